@@ -1,0 +1,6 @@
+package cmd
+
+import "github.com/spf13/cobra"
+
+// commands builds the subcommands. Each lives in the file of its name.
+var commands = []func() *cobra.Command{}

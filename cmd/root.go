@@ -1,0 +1,89 @@
+// Package cmd is the rocspm command line: flags in, wiring, text out.
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/version"
+)
+
+// Exit statuses. record has its own, because it passes on the application's.
+const (
+	statusFailure      = 1
+	statusUsage        = 2
+	statusRecordFailed = 125
+)
+
+// Main runs one rocspm command line, without the program's name, and returns its exit status.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args when given nil
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	ran := false // until a command runs, every error is cobra's and concerns usage
+	root.PersistentPreRunE = func(c *cobra.Command, _ []string) error {
+		err := errors.Join(c.ValidateRequiredFlags(), c.ValidateFlagGroups())
+		ran = err == nil
+		return err
+	}
+	c, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	exit := &exitError{statusFailure, err}
+	if !errors.As(err, &exit) && !ran {
+		exit.status = statusUsage
+	}
+	if exit.err == nil {
+		return exit.status
+	}
+	fmt.Fprintf(stderr, "rocspm: %s\n", text.Lines(err.Error()))
+	if exit.status == statusUsage {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", c.CommandPath())
+	}
+	if c.Name() == "record" && exit.status <= statusUsage {
+		return statusRecordFailed
+	}
+	return exit.status
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "rocspm",
+		Short:         "Stream the hardware counters of AMD Instinct GPUs",
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand())
+	}
+	return root
+}
+
+// exitError ends the program with a given status. Nothing is printed when err is nil.
+type exitError struct {
+	status int
+	err    error
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return fmt.Sprintf("exit status %d", e.status)
+	}
+	return e.err.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+// usagef reports a command line that makes no sense, as opposed to work that failed.
+func usagef(format string, args ...any) error {
+	return &exitError{statusUsage, fmt.Errorf(format, args...)}
+}

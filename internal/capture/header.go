@@ -1,0 +1,76 @@
+// Package capture is the .spm file: a header that describes a recording, then its records.
+// The same values flow from the recorder to every output, whether or not a file lies between.
+package capture
+
+// Header describes a recording fully, so that reading it needs no counter or product table.
+type Header struct {
+	Version      string   `json:"version"`      // of the rocspm that recorded
+	CommandLine  []string `json:"command_line"` // rocspm's own
+	Application  []string `json:"application"`  // empty when none was launched
+	Host         string   `json:"host"`
+	BootID       string   `json:"boot_id"` // names the boot that CLOCK_BOOTTIME counts from
+	Rank         int      `json:"rank"`    // under Slurm or MPI, else 0
+	Simulated    bool     `json:"simulated"`
+	StartNs      int64    `json:"start_ns"`       // CLOCK_BOOTTIME just before sampling began
+	WallOffsetNs int64    `json:"wall_offset_ns"` // add to CLOCK_BOOTTIME to get Unix time
+	Devices      []Device `json:"devices"`
+	Streams      []Stream `json:"streams"`
+	Metrics      []string `json:"metrics"` // the user's own, each as name=expression
+}
+
+// Device is one GPU, or one partition of a GPU.
+type Device struct {
+	Index     int     `json:"gpu"`     // the gpu column; unique in a header, not always its position
+	Product   string  `json:"product"` // "mi300x", "mi300x-cpx"
+	Target    string  `json:"target"`  // "gfx942"
+	PCI       string  `json:"pci"`
+	UUID      string  `json:"uuid"`
+	Node      int     `json:"node"` // KFD topology node, which counts CPUs too
+	XCCs      int     `json:"xccs"`
+	SEs       int     `json:"se_per_xcc"`
+	CUs       int     `json:"cus"`
+	ClockHz   float64 `json:"peak_clock_hz"`
+	Bandwidth float64 `json:"peak_bytes_per_second"` // this partition's share; 0 if unknown
+	TickHz    float64 `json:"tick_hz"`               // nominal rate of gpu_ticks
+}
+
+// Stream is one set of counters on one device. A device has several when counters are
+// multiplexed; they take turns and never sample at the same time.
+type Stream struct {
+	GPU         int      `json:"gpu"`          // Device.Index
+	Interval    int      `json:"interval"`     // shader cycles
+	SegmentSize int      `json:"segment_size"` // bytes in one raw sample of one XCC
+	Columns     []Column `json:"columns"`      // those of one counter are adjacent
+}
+
+// Column is one hardware instance of one counter, and its place in a raw sample.
+type Column struct {
+	Name     string `json:"name"`    // "TA_TA_BUSY_se1_i4"
+	Counter  string `json:"counter"` // "TA_TA_BUSY"
+	Block    string `json:"block"`
+	SE       int    `json:"se"` // -1 in a global block
+	Instance int    `json:"instance"`
+	Offset   int    `json:"offset"` // of the low 16 bits, in bytes; a high half lies HighHalf further on
+	Bits     int    `json:"bits"`   // 16 or 32
+	// Wraps marks the low half of a 32-bit counter, for which all ones is an ordinary value.
+	// In other columns all ones means saturated.
+	Wraps bool `json:"wraps,omitempty"`
+	// MaxPerCycle is the most that the hardware can count in a shader cycle; 0 if unknown.
+	MaxPerCycle float64 `json:"max_per_cycle,omitempty"`
+	// Partial is set when only some instances of the counter were asked for, so that their sum is
+	// not the device's total.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// HighHalf is the distance in bytes from the low half of a 32-bit value to its high half.
+const HighHalf = 32
+
+// Device returns the device with the given index, or nil.
+func (h *Header) Device(index int) *Device {
+	for i := range h.Devices {
+		if h.Devices[i].Index == index {
+			return &h.Devices[i]
+		}
+	}
+	return nil
+}

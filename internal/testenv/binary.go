@@ -1,0 +1,61 @@
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// scratch lives as long as Main runs.
+var scratch string
+
+// Main is the TestMain of a package that calls Binary or Scratch. It also keeps the tests out of
+// the user's cache and away from the user's recorders.
+func Main(m *testing.M) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "rocspm-test"); err == nil {
+		err = os.Setenv("ROCSPM_CACHE_DIR", filepath.Join(scratch, "cache"))
+	}
+	if err == nil {
+		err = os.Setenv("ROCSPM_LOCK_DIR", scratch)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	status := m.Run()
+	_ = os.RemoveAll(scratch)
+	os.Exit(status)
+}
+
+// Scratch returns a folder that the package's tests share, for things that are built once.
+func Scratch() string {
+	if scratch == "" {
+		panic("testenv: the package's TestMain must call testenv.Main")
+	}
+	return scratch
+}
+
+var binary = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(Scratch(), "rocspm")
+	build := exec.Command("go", "build", "-o", path, ".")
+	build.Dir = Root()
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building rocspm: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// Binary returns the path of rocspm, built as it ships.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := binary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

@@ -1,0 +1,72 @@
+// Package testenv finds what tests need from outside the repository. A test whose need is missing
+// skips with the reason, except under ROCSPM_TEST_STRICT=1, where it fails.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Missing skips the test, or fails it where skips are forbidden.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	reason := fmt.Sprintf(format, args...)
+	if os.Getenv("ROCSPM_TEST_STRICT") == "1" {
+		t.Fatalf("%s (ROCSPM_TEST_STRICT forbids skipping)", reason)
+	}
+	t.Skip(reason)
+}
+
+// Root returns the top of the repository.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Reference returns a path under the folder of AMD's vectors, which lies beside the repository.
+func Reference(t testing.TB, elem ...string) string {
+	t.Helper()
+	path := filepath.Join(Root(), "..", "shared", "reference", filepath.Join(elem...))
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, "needs the reference vectors in ../shared: %v", err)
+	}
+	return path
+}
+
+// Program returns the path of a program on PATH.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, "needs %s on PATH", name)
+	}
+	return path
+}
+
+// Python returns an interpreter that can import the given modules: $ROCSPM_TEST_PYTHON, or python3.
+func Python(t testing.TB, modules ...string) string {
+	t.Helper()
+	python := os.Getenv("ROCSPM_TEST_PYTHON")
+	if python == "" {
+		python = Program(t, "python3")
+	}
+	const probe = "import sys, importlib.util as u; sys.exit(not all(map(u.find_spec, sys.argv[1:])))"
+	if err := exec.Command(python, append([]string{"-c", probe}, modules...)...).Run(); err != nil {
+		Missing(t, "needs a Python with %v: set ROCSPM_TEST_PYTHON to one", modules)
+	}
+	return python
+}
+
+// ROCm returns the prefix that holds AMD's runtime in its lib folder: $ROCSPM_TEST_ROCM.
+func ROCm(t testing.TB) string {
+	t.Helper()
+	prefix := os.Getenv("ROCSPM_TEST_ROCM")
+	if _, err := os.Stat(filepath.Join(prefix, "lib", "libhsa-runtime64.so.1")); prefix == "" || err != nil {
+		Missing(t, "needs AMD's runtime: set ROCSPM_TEST_ROCM to a prefix with rocr-runtime and hip-runtime-amd")
+	}
+	return prefix
+}

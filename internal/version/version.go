@@ -1,0 +1,18 @@
+// Package version names this build of rocspm.
+package version
+
+import "runtime/debug"
+
+// release is set by the packager, with -ldflags "-X".
+var release string
+
+// String returns the release, or else the module version that Go recorded, or else "devel".
+func String() string {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}

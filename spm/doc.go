@@ -1,0 +1,2 @@
+// Package spm records the streaming performance monitor of a GPU.
+package spm
