@@ -6,7 +6,7 @@ import "time"
 type Device interface {
 	// EnableCounting takes the driver's profiler lock, which switches counting on in every queue
 	// of the GPU. Without CAP_PERFMON the error wraps syscall.EPERM; when another profiler holds
-	// the lock, syscall.EBUSY. Release undoes it.
+	// the lock, syscall.EBUSY; when the driver has none, errors.ErrUnsupported. Release undoes it.
 	EnableCounting() error
 	// Acquire suspends the GPU's clock limiter and claims its SPM unit.
 	Acquire() error

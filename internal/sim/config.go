@@ -1,0 +1,95 @@
+// Package sim is a simulated GPU and its driver. It executes the PM4 that it is sent into
+// registers, and makes samples from those registers alone. Its numbers are invented.
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rocspm/rocspm/counters"
+)
+
+// maxGPUs is a node of eight boards, each cut into eight partitions.
+const maxGPUs = 64
+
+// Config describes one simulated GPU.
+type Config struct {
+	Product  counters.Product
+	Index    int    // varies the noise and the clock, and selects faults
+	Workload string // one of Workloads; empty for the first
+	Faults   []Fault
+	Now      func() int64 // stands in for CLOCK_BOOTTIME when set
+}
+
+// ParseModels reads a list of MODEL[:COUNT], separated by commas, into one product for each GPU.
+func ParseModels(list string) ([]counters.Product, error) {
+	var products []counters.Product
+	for item := range strings.SplitSeq(list, ",") {
+		model, number, counted := strings.Cut(strings.TrimSpace(item), ":")
+		product, err := counters.Lookup(model)
+		if err != nil {
+			return nil, err
+		}
+		count := 1
+		if counted {
+			count, err = strconv.Atoi(number)
+		}
+		if err != nil || count < 1 || count > maxGPUs-len(products) {
+			return nil, fmt.Errorf("cannot simulate %q: give MODEL or MODEL:COUNT, for 1 to %d GPUs in all", item, maxGPUs)
+		}
+		products = append(products, slices.Repeat([]counters.Product{product}, count)...)
+	}
+	return products, nil
+}
+
+// Fault is a misbehaviour of the simulated GPU or driver.
+type Fault struct {
+	Name  string        // a key of Faults
+	GPU   int           // -1 for all
+	After time.Duration // since the first start packet
+}
+
+// Faults says what each fault does.
+var Faults = map[string]string{
+	"no-lock":      "the profiler lock is refused for lack of privilege",
+	"busy":         "another profiler holds the lock",
+	"no-spm":       "the driver has no SPM",
+	"swap-fails":   "buffer swaps fail",
+	"swap-hangs":   "buffer swaps never return",
+	"stop-hangs":   "the stop packet never completes",
+	"bad-header":   "the last XCC's buffer header has an impossible size",
+	"torn":         "the driver's copies end in the middle of a sample",
+	"lost-tail":    "the last 5 ms of samples never leave the ring",
+	"drop":         "100 of every 2000 samples are lost",
+	"merge":        "every 50th sample covers three windows",
+	"high-half":    "the high halves of SQ counters are corrupt",
+	"wrong-clock":  "timestamps come from another clock",
+	"wrong-cycles": "the interval is half as long again as was programmed",
+	"silent-xcc":   "the last XCC sends nothing",
+	"ghost-cu":     "instances of harvested CUs count",
+	"imbalance":    "the last XCC does half the work, and L2 channel 5 is hot",
+	"slow":         "kernels take half as long again",
+}
+
+// ParseFault reads NAME[:GPU][@TIME].
+func ParseFault(s string) (Fault, error) {
+	rest, after, timed := strings.Cut(s, "@")
+	name, gpu, aimed := strings.Cut(rest, ":")
+	f := Fault{Name: strings.ToLower(name), GPU: -1}
+	var err error
+	if timed {
+		f.After, err = time.ParseDuration(after)
+	}
+	if aimed && err == nil {
+		f.GPU, err = strconv.Atoi(gpu)
+	}
+	if err != nil || Faults[f.Name] == "" {
+		return f, fmt.Errorf("no simulated fault %q: give NAME[:GPU][@TIME], such as swap-fails:1@200ms, with one of %s",
+			s, strings.Join(slices.Sorted(maps.Keys(Faults)), ", "))
+	}
+	return f, nil
+}

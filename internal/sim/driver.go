@@ -1,0 +1,147 @@
+package sim
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"syscall"
+)
+
+const (
+	ringSize      = 4 << 20
+	headerSize    = 32
+	headerVersion = 4 // revision 0.4
+)
+
+// stream is one XCC's way from the hardware through its ring to its slice of the buffer.
+// Samples are made when someone asks for them, as if they had arrived on time.
+type stream struct {
+	xcc
+	out        []byte // the slice's payload; its capacity is the room
+	ring       []byte // what the slice had no room for
+	hint       bool
+	made, lost int64
+}
+
+// Swap completes the driver's buffer and takes the next.
+func (d *Device) Swap(buffer []byte) error {
+	d.mu.Lock()
+	if d.faulty("swap-hangs") {
+		d.mu.Unlock()
+		<-d.closed
+		return fmt.Errorf("simulated driver: %w", syscall.ENODEV)
+	}
+	defer d.mu.Unlock()
+	xccs := d.config.Product.XCCs
+	slice := len(buffer) / xccs &^ 31
+	switch {
+	case !d.acquired || slice <= headerSize:
+		return fmt.Errorf("simulated driver: %w", syscall.EINVAL)
+	case d.faulty("swap-fails"):
+		return fmt.Errorf("simulated driver: %w", syscall.EIO)
+	case d.buffer == nil:
+		d.streams = make([]stream, xccs)
+	default:
+		d.advance()
+		d.complete()
+	}
+	d.buffer = buffer
+	for i := range d.streams {
+		s := &d.streams[i]
+		out := buffer[i*slice+headerSize : (i+1)*slice : (i+1)*slice]
+		n := copy(out, s.ring)
+		s.out, s.ring = out[:n], s.ring[:copy(s.ring, s.ring[n:])]
+	}
+	return nil
+}
+
+// complete writes the headers of the buffer that is being given back.
+func (d *Device) complete() {
+	slice := len(d.buffer) / len(d.streams) &^ 31
+	for i := range d.streams {
+		s := &d.streams[i]
+		// The hint is raised by a full slice too, when nothing has been lost yet.
+		size, hint := len(s.out), s.hint || len(s.ring) > 0
+		if d.faulty("torn") && d.sampler != nil && size > 32 && len(s.ring) == 0 {
+			size -= 32
+			s.ring = append(s.ring, s.out[size:]...)
+		}
+		if d.faulty("bad-header") && i == len(d.streams)-1 {
+			size = math.MaxInt32
+		}
+		header := d.buffer[i*slice:]
+		binary.LittleEndian.PutUint32(header, headerVersion)
+		binary.LittleEndian.PutUint32(header[4:], uint32(size))
+		if hint {
+			binary.LittleEndian.PutUint32(header[8:], 1)
+		}
+		s.hint = false
+	}
+}
+
+// advance makes the samples that are due.
+func (d *Device) advance() {
+	if d.sampler == nil {
+		return
+	}
+	now := float64(d.now() - d.origin)
+	if d.faulty("lost-tail") {
+		now -= 5e6
+	}
+	for i := range d.streams {
+		if !d.faulty("silent-xcc") || i < len(d.streams)-1 {
+			d.produce(&d.streams[i], now)
+		}
+	}
+}
+
+func (d *Device) produce(s *stream, now float64) {
+	segment := d.sampler.segment
+	drops, merges, wrongClock := d.faulty("drop"), d.faulty("merge"), d.faulty("wrong-clock")
+	for {
+		if s.ns >= s.until {
+			d.sampler.enter(&s.xcc, d.workload)
+		}
+		windows := 1.0
+		if merges && s.samples%50 == 49 {
+			windows = 3
+		}
+		// The clock may fall in the middle of a sample, so the end of one is not known in advance.
+		if end := s.ns + windows*s.period; end > now || end > s.until && d.sampler.end(s.xcc, d.workload, windows) > now {
+			return
+		}
+		s.samples++
+		if drops && s.samples%2000 >= 1900 {
+			s.ns += s.period
+			s.lost, s.hint = s.lost+1, true
+			continue
+		}
+		direct := len(s.ring) == 0 && cap(s.out)-len(s.out) >= segment
+		var place []byte
+		switch {
+		case direct:
+			s.out = s.out[:len(s.out)+segment]
+			place = s.out[len(s.out)-segment:]
+		case len(s.ring)+segment <= ringSize:
+			s.ring = append(s.ring, make([]byte, segment)...)
+			place = s.ring[len(s.ring)-segment:]
+		default: // the ring stalls
+			skipped := max(1, math.Floor((min(now, s.until)-s.ns)/s.period))
+			s.ns += skipped * s.period
+			s.lost, s.hint = s.lost+int64(skipped), true
+			continue
+		}
+		d.sampler.sample(&s.xcc, d.workload, windows, place)
+		ticks := d.ticks(d.origin, s.ns)
+		if wrongClock {
+			ticks = uint64(s.ns * 2)
+		}
+		binary.LittleEndian.PutUint64(place, ticks)
+		s.made++
+		if room := cap(s.out) - len(s.out); !direct && room > 0 { // the driver copies bytes, not samples
+			n := min(room, len(s.ring))
+			s.out = append(s.out, s.ring[:n]...)
+			s.ring = s.ring[:copy(s.ring, s.ring[n:])]
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package sim
+
+import (
+	"hash/crc32"
+	"math"
+	"strings"
+)
+
+// window is what one hardware instance did in one interval. All its counters derive from the same
+// window, which keeps them in agreement.
+type window struct {
+	*kernel
+	target string
+	cycles float64
+	cus    float64 // in this shader engine
+	load   float64 // about 1: noise and imbalance
+	// channelBytes is the peak traffic of one L2 channel in a cycle, and cuShare the L2 channels
+	// for each CU.
+	channelBytes, cuShare float64
+}
+
+// busy is the cycles in which there was work.
+func (w window) busy() float64 {
+	if w.name == "" {
+		return 0
+	}
+	return w.cycles
+}
+
+// share is a fraction of the cycles, with noise.
+func (w window) share(fraction float64) float64 { return w.cycles * min(fraction*w.load, 1) }
+
+// traffic is one L2 channel's requests to memory, and those that it served itself.
+func (w window) traffic() (reads, writes, hits float64) {
+	reads = math.Round(w.share(w.read) * w.channelBytes / w.readSize())
+	writes = math.Round(w.share(w.write) * w.channelBytes / 64)
+	return reads, writes, math.Round((reads + writes) * w.l2Hit / (1 - w.l2Hit))
+}
+
+func (w window) readSize() float64 {
+	if w.target == "gfx90a" {
+		return 64
+	}
+	return 128
+}
+
+// count is the value of a counter in the window. Counters that the model does not describe follow
+// the general activity, at a low rate that depends on their name.
+func (w window) count(name string) float64 {
+	block, event, _ := strings.Cut(name, "_")
+	var value float64
+	var known bool
+	switch block {
+	case "SQ":
+		value, known = w.shader(event)
+	case "TCC":
+		value, known = w.l2(strings.Replace(event, "EA0_", "EA_", 1))
+	case "TCP":
+		value, known = w.l1(event)
+	}
+	switch {
+	case known:
+		return value
+	case strings.HasSuffix(name, "_CYCLE"), name == "CPC_ALWAYS_COUNT":
+		return w.cycles
+	case strings.HasSuffix(name, "_IDLE"):
+		return w.cycles - w.busy()
+	case name == "TA_TA_BUSY", name == "TD_TD_BUSY":
+		return w.share(0.8*(w.read+w.write) + 0.3*w.mfma)
+	case strings.HasSuffix(name, "_BUSY"):
+		return w.busy()
+	case name == "SPI_CSN_WAVE":
+		return w.count("SQ_WAVES")
+	}
+	return w.busy() * w.load * float64(1+crc32.ChecksumIEEE([]byte(name))%32) / 512
+}
+
+func (w window) shader(event string) (float64, bool) {
+	// FP16 operations in a CU's cycle, over the 512 that one count stands for.
+	matrixOps := map[string]float64{"gfx90a": 2, "gfx942": 4, "gfx950": 8}
+	switch event {
+	case "CYCLES":
+		return w.cycles, true
+	case "BUSY_CYCLES":
+		return w.busy(), true
+	case "BUSY_CU_CYCLES":
+		return w.busy() * w.cus, true
+	case "WAVES", "WAVES_EQ_64": // a wave lives for 4000 cycles
+		return w.share(w.occupancy) * w.cus * 32 / 4000, true
+	case "WAVE_CYCLES": // in units of four cycles
+		return w.share(w.occupancy) * w.cus * 8, true
+	case "WAIT_ANY":
+		return w.share(w.occupancy) * w.cus * 8 * (w.read + w.write), true
+	case "ACTIVE_INST_VALU", "INSTS_VALU":
+		return w.share(w.valu) * w.cus, true
+	case "INSTS_VALU_FMA_F32":
+		return w.share(w.valu) * w.cus * 0.5, true
+	case "INSTS_VALU_ADD_F32", "INSTS_VALU_MUL_F32":
+		return w.share(w.valu) * w.cus * 0.15, true
+	case "VALU_MFMA_BUSY_CYCLES":
+		return w.share(w.mfma) * w.cus * 4, true
+	case "INSTS_VALU_MFMA_MOPS_F16":
+		return w.share(w.mfma) * w.cus * matrixOps[w.target], true
+	case "INSTS_MFMA", "INSTS_VALU_MFMA_F16":
+		return w.share(w.mfma) * w.cus / 8, true
+	case "LDS_IDX_ACTIVE":
+		return w.share(w.lds) * w.cus, true
+	case "LDS_BANK_CONFLICT":
+		return w.share(w.lds) * w.cus * 0.1, true
+	}
+	return 0, strings.HasPrefix(event, "INSTS_VALU_") || strings.HasPrefix(event, "WAVES_")
+}
+
+func (w window) l2(event string) (float64, bool) {
+	reads, writes, hits := w.traffic()
+	switch event {
+	case "EA_RDREQ", "EA_RDREQ_DRAM", "EA_RDREQ_128B":
+		return reads, true
+	case "BUBBLE": // gfx942 counts its 128-byte reads here
+		if w.target == "gfx942" {
+			return reads, true
+		}
+		return 0, true
+	case "EA_RDREQ_DRAM_32B":
+		return reads * w.readSize() / 32, true
+	case "EA_WRREQ", "EA_WRREQ_64B", "EA_WRREQ_DRAM", "EA_WRREQ_WRITE_DRAM", "WRITE":
+		return writes, true
+	case "EA_WRREQ_WRITE_DRAM_32B":
+		return writes * 2, true
+	case "HIT":
+		return hits, true
+	case "MISS":
+		return reads + writes, true
+	case "READ":
+		return reads + hits, true
+	case "REQ":
+		return reads + writes + hits, true
+	}
+	return 0, event == "EA_RDREQ_32B" || event == "EA_RDREQ_64B" || strings.Contains(event, "ATOMIC")
+}
+
+func (w window) l1(event string) (float64, bool) {
+	reads, writes, hits := w.traffic()
+	reads, writes = math.Round((reads+hits)*w.cuShare), math.Round(writes*w.cuShare)
+	switch event {
+	case "TCC_READ_REQ":
+		return reads, true
+	case "TCC_WRITE_REQ":
+		return writes, true
+	case "TOTAL_CACHE_ACCESSES":
+		return (reads + writes) / (1 - w.l1Hit), true
+	}
+	return 0, strings.Contains(event, "ATOMIC")
+}

@@ -1,0 +1,188 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"math/rand/v2"
+
+	"github.com/rocspm/rocspm/counters"
+)
+
+// poolRows is how many noisy samples are prepared for each kernel. Copying one at random is what
+// lets the simulator keep up with the hardware's data rate.
+const poolRows = 512
+
+// lane is where one counter instance appears in a segment.
+type lane struct {
+	counter      string
+	block        string
+	se, instance int
+	low, high    int // byte offsets; high is 0 when that half is not streamed
+	wide         bool
+}
+
+// program is what the registers say to sample.
+type program struct {
+	interval int
+	segment  int
+	lanes    []lane
+}
+
+// sampler makes the segments of a program.
+type sampler struct {
+	program
+	product counters.Product
+	faulty  func(name string) bool
+	random  *rand.PCG
+	pools   map[poolKey][]byte
+	counts  []float64 // scratch, one for each lane
+}
+
+type poolKey struct {
+	*kernel
+	weak bool // an XCC with half the work
+}
+
+// pool returns the prepared samples of a kernel.
+func (s *sampler) pool(key poolKey) []byte {
+	pool := s.pools[key]
+	if pool == nil {
+		pool = make([]byte, poolRows*s.segment)
+		for row := range poolRows {
+			clear(s.counts)
+			s.add(key, float64(s.interval))
+			s.store(pool[row*s.segment:])
+		}
+		s.pools[key] = pool
+	}
+	return pool
+}
+
+// row picks a sample from a pool.
+func (s *sampler) row(pool []byte) []byte {
+	return pool[int(s.random.Uint64()%poolRows)*s.segment:][:s.segment]
+}
+
+// add counts some cycles of a kernel.
+func (s *sampler) add(key poolKey, cycles float64) {
+	p := s.product
+	tcc, _ := p.Block("TCC")
+	channels := float64(tcc.Instances * p.XCCs)
+	w := window{
+		kernel: key.kernel, target: p.Target, cycles: cycles,
+		channelBytes: p.Bandwidth / p.ClockHz / channels, cuShare: channels / float64(p.CUs),
+	}
+	imbalance, ghosts := s.faulty("imbalance"), s.faulty("ghost-cu")
+	seed := s.random.Uint64()
+	for i, l := range s.lanes {
+		// CUs are spread evenly, and the first shader engines get the odd ones.
+		cus := (p.CUs/p.XCCs + p.SEs - 1 - max(l.se, 0)) / p.SEs
+		if l.se >= 0 && l.instance >= cus && !ghosts {
+			continue
+		}
+		w.cus, w.load = float64(cus), noise(seed, l)
+		if key.weak {
+			w.load /= 2
+		}
+		if imbalance && l.block == "TCC" && l.instance == 5 {
+			w.load *= 2
+		}
+		s.counts[i] += w.count(l.counter)
+	}
+}
+
+// noise is near 1, and the same for all counters of one instance in one sample.
+func noise(seed uint64, l lane) float64 {
+	var r rand.PCG
+	r.Seed(seed, uint64(crc32.ChecksumIEEE([]byte(l.block)))<<32|uint64(l.se+1)<<8|uint64(l.instance))
+	bits := r.Uint64()
+	sum := float64(bits&0xFFFF+bits>>16&0xFFFF+bits>>32&0xFFFF+bits>>48) / 0xFFFF
+	return 1 + 0.1*(sum-2)
+}
+
+// store writes the counts as the hardware would: clamped, and split into halves.
+func (s *sampler) store(segment []byte) {
+	corrupt := s.faulty("high-half")
+	for i, l := range s.lanes {
+		limit := float64(math.MaxUint16)
+		if l.wide {
+			limit = math.MaxUint32
+		}
+		value := uint32(min(math.Round(s.counts[i]), limit))
+		binary.LittleEndian.PutUint16(segment[l.low:], uint16(value))
+		if l.high != 0 {
+			if corrupt {
+				value |= 0x4000_0000
+			}
+			binary.LittleEndian.PutUint16(segment[l.high:], uint16(value>>16))
+		}
+	}
+}
+
+// blend adds a share of a prepared sample to the counts.
+func (s *sampler) blend(row []byte, share float64) {
+	for i, l := range s.lanes {
+		value := float64(binary.LittleEndian.Uint16(row[l.low:]))
+		if l.high != 0 {
+			value += 65536 * float64(binary.LittleEndian.Uint16(row[l.high:]))
+		}
+		s.counts[i] += share * value
+	}
+}
+
+// xcc is one XCC's place in the workload.
+type xcc struct {
+	weak    bool
+	ns      float64 // since the workload began, at the end of the last sample
+	samples int     // since the start packet
+
+	// What runs at ns, until when, and the length of its interval.
+	pool          []byte
+	until, period float64
+}
+
+// enter looks up what runs at x.ns.
+func (s *sampler) enter(x *xcc, w *workload) {
+	var k *kernel
+	k, x.until = w.at(x.ns)
+	x.pool = s.pool(poolKey{k, x.weak})
+	wander := 1 + 0.01*math.Sin(x.ns/50e6)
+	x.period = float64(s.interval) / (cmp.Or(s.product.ClockHz, 2e9) * k.clock * wander) * 1e9
+}
+
+// cross moves an XCC over some windows, and visits each kernel's share of them.
+func (s *sampler) cross(x *xcc, w *workload, windows float64, visit func(share float64)) {
+	for windows > 1e-9 {
+		if x.ns >= x.until {
+			s.enter(x, w)
+		}
+		share := min(windows, (x.until-x.ns)/x.period)
+		visit(share)
+		if windows -= share; windows > 0 {
+			x.ns = x.until
+		} else {
+			x.ns += share * x.period
+		}
+	}
+}
+
+// end returns when the next sample would end.
+func (s *sampler) end(x xcc, w *workload, windows float64) float64 {
+	s.cross(&x, w, windows, func(float64) {})
+	return x.ns
+}
+
+// sample writes the next segment, but for its timestamp. It covers the given number of windows.
+func (s *sampler) sample(x *xcc, w *workload, windows float64, segment []byte) {
+	if windows == 1 && x.ns+x.period <= x.until {
+		x.ns += x.period
+		copy(segment, s.row(x.pool))
+		return
+	}
+	clear(s.counts)
+	s.cross(x, w, windows, func(share float64) { s.blend(s.row(x.pool), share) })
+	clear(segment)
+	s.store(segment)
+}

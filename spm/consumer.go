@@ -1,0 +1,158 @@
+package spm
+
+import (
+	"fmt"
+
+	"github.com/rocspm/rocspm/aqlprofile"
+)
+
+// parcel is what the producer hands to the consumer. Sending it gives the buffer away.
+type parcel struct {
+	buffer *buffer // nil when there is only news
+	clock  reading
+
+	begin *aqlprofile.Layout // sampling began with this layout, just after clock was read
+	end   *ending            // sampling has ended, and nothing more is in the driver
+	idle  chan struct{}      // closed when the consumer gets here
+}
+
+// ending describes a stop.
+type ending struct {
+	beforeTicks uint64 // before the stop packet was submitted; 0 if unknown
+	afterNs     int64  // after it completed
+	drained     bool   // the driver was seen to be empty
+}
+
+// lane is the consumer's state for one XCC.
+type lane struct {
+	gaps    gapFinder
+	line    line
+	chunk   Chunk
+	pending []byte // a partial segment, and any whole ones that wait for later samples
+	joined  []byte // scratch for pending and what follows it
+	hint    bool   // not yet delivered
+	stalled bool   // the driver has hinted at loss since the last gap
+}
+
+// consumer cuts buffers into chunks for the handler. It alone touches its fields.
+type consumer struct {
+	handler Handler
+	tickHz  float64
+	fail    func(error)
+
+	clock      *clock
+	beganTicks uint64
+	lanes      []lane
+	delivery   Delivery
+	refused    bool // the handler has failed
+}
+
+// run serves parcels until the channel is closed.
+func (c *consumer) run(parcels <-chan parcel, free chan<- *buffer) {
+	for p := range parcels {
+		if p.idle != nil {
+			close(p.idle)
+			continue
+		}
+		c.consume(p)
+		switch {
+		case p.buffer == nil:
+		case p.buffer.spare:
+			p.buffer.free()
+		default:
+			free <- p.buffer
+		}
+	}
+}
+
+func (c *consumer) consume(p parcel) {
+	if p.begin != nil {
+		c.begin(p.begin, p.clock)
+	}
+	c.clock.observe(p.clock)
+	d := &c.delivery
+	d.Chunks, d.Clock, d.ClockErrorNs = d.Chunks[:0], c.clock.latest.ClockPair, c.clock.latest.errorNs
+	for xcc := range c.lanes {
+		l := &c.lanes[xcc]
+		var data []byte
+		if p.buffer != nil {
+			var hint bool
+			data, hint, _ = p.buffer.payload(xcc) // the producer has reported a bad header
+			l.hint, l.stalled = l.hint || hint, l.stalled || hint
+		}
+		if c.cut(l, data, p.end != nil) {
+			d.Chunks = append(d.Chunks, l.chunk)
+		}
+	}
+	if p.end != nil {
+		c.end(p.end)
+	}
+	if !c.refused && (len(d.Chunks) > 0 || d.BeganNs != 0 || d.EndedNs != 0) {
+		if err := c.handler(d); err != nil {
+			c.refused = true
+			c.fail(err)
+		}
+	}
+	d.BeganNs, d.EndedNs, d.MissingAtEnd = 0, 0, nil
+}
+
+func (c *consumer) begin(layout *aqlprofile.Layout, now reading) {
+	if c.clock == nil {
+		c.clock = newClock(c.tickHz, now)
+		c.lanes = make([]lane, layout.Product.XCCs)
+	}
+	c.clock.observe(now)
+	c.beganTicks = now.Ticks
+	c.delivery.Layout, c.delivery.BeganNs = layout, now.Ns-now.errorNs
+	gaps := newGapFinder(layout, c.tickHz)
+	for xcc := range c.lanes {
+		l := &c.lanes[xcc]
+		*l = lane{gaps: gaps, line: c.clock.lineFrom(c.clock.latest.ClockPair), pending: l.pending[:0], joined: l.joined}
+		l.chunk.XCC = xcc
+	}
+}
+
+// cut makes the lane's chunk from its pending bytes and data, and reports whether it has samples.
+func (c *consumer) cut(l *lane, data []byte, final bool) bool {
+	if len(l.pending) > 0 {
+		l.joined = append(append(l.joined[:0], l.pending...), data...)
+		data = l.joined
+	}
+	// Timestamps far outside the recording are on some other clock, or damaged. They must not
+	// steer the line, and a step to one is no measure of loss.
+	slack := c.clock.ticks(10e9)
+	latest := c.clock.latest.Ticks + slack
+	if last := l.gaps.last; !l.gaps.started {
+		l.line = c.clock.lineFrom(l.line.earlier)
+	} else if last+slack > c.beganTicks && last < latest {
+		l.line = c.clock.lineFrom(l.line.at(last))
+	}
+	l.gaps.scan(&l.chunk, data, float64(latest-c.beganTicks), final)
+	l.pending = append(l.pending[:0], data[len(l.chunk.Data):]...)
+	if len(l.chunk.Data) == 0 {
+		return false
+	}
+	l.chunk.Earlier, l.chunk.Later = l.line.earlier, l.line.later
+	l.chunk.LossHint, l.hint = l.hint, false
+	if len(l.chunk.Gaps) > 0 && !l.chunk.LossHint {
+		l.stalled = false
+	}
+	return true
+}
+
+func (c *consumer) end(e *ending) {
+	d := &c.delivery
+	d.EndedNs = max(e.afterNs, c.clock.latest.Ns)
+	d.MissingAtEnd = make([]int64, len(c.lanes))
+	for xcc := range c.lanes {
+		l := &c.lanes[xcc]
+		// A ring that stalled at the very end has no later sample to show the gap.
+		if l.stalled || !e.drained {
+			d.MissingAtEnd[xcc] = l.gaps.missingUntil(e.beforeTicks)
+		}
+		if len(l.pending) > 0 && e.drained {
+			c.fail(fmt.Errorf("XCC %d: the stream ended %d bytes into a sample, so the GPU's segment may not be the planned %d bytes; "+
+				"check it with 'rocspm doctor --self-test'", xcc, len(l.pending), l.gaps.segment))
+		}
+	}
+}

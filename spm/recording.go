@@ -1,0 +1,289 @@
+package spm
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/rocspm/rocspm/aqlprofile"
+)
+
+// Options tune a recording. The zero value suits most.
+type Options struct {
+	// BufferSize is the size in bytes of each of the three buffers, which the XCCs share equally.
+	// The default is 5 MiB for each XCC.
+	BufferSize int
+	// Timeout bounds each wait for the device. The default is 5 seconds.
+	Timeout time.Duration
+	// AllowUnlocked goes on when the driver has no profiler lock or refuses it for lack of
+	// privilege. Only queues that switch counting on themselves are then counted.
+	AllowUnlocked bool
+}
+
+// Check reports whether the options can record a layout.
+func (o Options) Check(layout *aqlprofile.Layout) error {
+	xccs, segment := layout.Product.XCCs, layout.SegmentSize()
+	if xccs < 1 || segment < 1 {
+		return errors.New("the layout was not made by aqlprofile.Plan")
+	}
+	if size := o.bufferSize(xccs); size > maxBufferSize || segmentsPerSlice(size, xccs, segment) < 1 {
+		return fmt.Errorf("a buffer of %d bytes is impossible: for %d XCCs and samples of %d bytes, use %d bytes to 1 GiB",
+			size, xccs, segment, xccs*(headerSize+segment))
+	}
+	return nil
+}
+
+func (o Options) bufferSize(xccs int) int { return cmp.Or(o.BufferSize, xccs*defaultSlice) }
+
+// Recording holds a device's SPM unit, from NewRecording to Close. In between, sampling can start
+// and stop any number of times. Only Failed may be called while another method runs.
+type Recording struct {
+	device   *watchedDevice
+	options  Options
+	handler  Handler
+	unlocked error
+
+	packets  map[*aqlprofile.Layout]packets
+	producer *producer     // nil until the first Start
+	consumed chan struct{} // closed when the consumer has ended
+	running  *span
+	closed   bool
+
+	failed chan struct{}
+	mu     sync.Mutex
+	errs   []error
+}
+
+// packets are the AQL packets of a layout whose streams are in the device's memory.
+type packets struct{ start, stop [64]byte }
+
+// span is one stretch of sampling.
+type span struct {
+	stopPacket [64]byte
+	stop, done chan struct{} // to and from the producer
+}
+
+// NewRecording takes the profiler lock and acquires the device. Close the recording before the
+// device.
+func NewRecording(device Device, options Options, handler Handler) (*Recording, error) {
+	r := &Recording{
+		device:  &watchedDevice{Device: device, timeout: cmp.Or(options.Timeout, 5*time.Second)},
+		options: options,
+		handler: handler,
+		packets: map[*aqlprofile.Layout]packets{},
+		failed:  make(chan struct{}),
+	}
+	err := r.device.call(2*r.device.timeout, device.EnableCounting)
+	if options.AllowUnlocked && (errors.Is(err, os.ErrPermission) || errors.Is(err, errors.ErrUnsupported)) {
+		r.unlocked, err = err, nil
+	}
+	if err == nil {
+		err = r.device.call(r.device.timeout, device.Acquire)
+	}
+	if err != nil {
+		return nil, errors.Join(err, r.device.release())
+	}
+	return r, nil
+}
+
+// Unlocked returns why the profiler lock is not held, or nil if it is.
+func (r *Recording) Unlocked() error { return r.unlocked }
+
+// Failed is closed when the device or the handler has failed. Close then gives the cause.
+func (r *Recording) Failed() <-chan struct{} { return r.failed }
+
+func (r *Recording) fail(err error) {
+	if err == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.errs) == 0 {
+		close(r.failed)
+	}
+	for _, known := range r.errs {
+		if errors.Is(known, err) {
+			return
+		}
+	}
+	r.errs = append(r.errs, err)
+}
+
+func (r *Recording) err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return errors.Join(r.errs...)
+}
+
+// Start begins sampling with a layout that was planned for the device's product. It first waits,
+// as long as ctx allows, until the handler has had the samples from before the last Stop.
+func (r *Recording) Start(ctx context.Context, layout *aqlprofile.Layout) error {
+	if r.closed || r.running != nil {
+		return errors.New("the recording is closed or already sampling")
+	}
+	if err := errors.Join(r.err(), r.options.Check(layout)); err != nil {
+		return err
+	}
+	if r.producer == nil {
+		if err := r.launch(layout.Product.XCCs); err != nil {
+			return err
+		}
+	}
+	idle := make(chan struct{})
+	r.producer.parcels <- parcel{idle: idle}
+	select {
+	case <-idle:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	r.fail(r.begin(layout))
+	return r.err()
+}
+
+// launch makes the buffers and starts the consumer.
+func (r *Recording) launch(xccs int) error {
+	// There is room for every buffer and for the news between them, so sending never waits.
+	parcels := make(chan parcel, bufferCount+maxSpares+4)
+	p := &producer{
+		device: r.device, size: r.options.bufferSize(xccs), xccs: xccs,
+		free: make(chan *buffer, bufferCount), parcels: parcels,
+	}
+	for range bufferCount {
+		b, err := newBuffer(p.size, xccs)
+		if err != nil {
+			for len(p.free) > 0 {
+				(<-p.free).free()
+			}
+			return err
+		}
+		p.free <- b
+	}
+	r.producer, r.consumed = p, make(chan struct{})
+	c := &consumer{handler: r.handler, tickHz: r.device.TickHz(), fail: r.fail}
+	go func() {
+		defer close(r.consumed)
+		c.run(parcels, p.free)
+	}()
+	return nil
+}
+
+func (r *Recording) begin(layout *aqlprofile.Layout) error {
+	packets, err := r.load(layout)
+	if err != nil {
+		return err
+	}
+	p := r.producer
+	p.segment = layout.SegmentSize()
+	if p.lent == nil {
+		// This resets the SPM unit, so it has to come before the start packet.
+		if _, err := p.lend(<-p.free); err != nil {
+			return err
+		}
+	}
+	now, err := r.device.clock()
+	if err != nil {
+		return err
+	}
+	p.parcels <- parcel{begin: layout, clock: now}
+	// From here on a stop is owed, even if the start packet is not seen to complete.
+	s := &span{stopPacket: packets.stop, stop: make(chan struct{}), done: make(chan struct{})}
+	r.running = s
+	if err = r.device.submit(packets.start); err != nil {
+		err = fmt.Errorf("submitting the start packet: %w", err)
+	} else {
+		_, _, err = p.swap(<-p.free) // so that a driver that cannot stream is found out now
+	}
+	if err != nil {
+		close(s.done)
+		return err
+	}
+	go func() {
+		defer close(s.done)
+		r.fail(p.run(swapPeriod(layout, p.size), s.stop))
+	}()
+	return nil
+}
+
+// load puts a layout's streams in the device's memory, once.
+func (r *Recording) load(layout *aqlprofile.Layout) (packets, error) {
+	if p, ok := r.packets[layout]; ok {
+		return p, nil
+	}
+	start, startErr := layout.Start().Encode()
+	stop, stopErr := layout.Stop().Encode()
+	if err := errors.Join(startErr, stopErr); err != nil {
+		return packets{}, err
+	}
+	stopAt := (4*len(start) + 255) &^ 255
+	memory, address, err := r.device.Alloc(stopAt + 4*len(stop))
+	if err == nil {
+		_, err = binary.Encode(memory, binary.LittleEndian, start)
+	}
+	if err == nil {
+		_, err = binary.Encode(memory[stopAt:], binary.LittleEndian, stop)
+	}
+	if err != nil {
+		return packets{}, fmt.Errorf("loading the command streams: %w", err)
+	}
+	r.packets[layout] = packets{aqlprofile.Packet(address, len(start)), aqlprofile.Packet(address+uint64(stopAt), len(stop))}
+	return r.packets[layout], nil
+}
+
+// Stop ends sampling and drains the driver. The handler may still be at work on the last samples.
+func (r *Recording) Stop() error {
+	s, p := r.running, r.producer
+	if s == nil {
+		return r.err()
+	}
+	r.running = nil
+	before, _ := r.device.clock() // only refines the count of lost samples
+	swaps := 1024 + 4*ringSize/(p.size/p.xccs)
+	if err := r.device.submit(s.stopPacket); err != nil {
+		r.fail(fmt.Errorf("submitting the stop packet: %w", err))
+		swaps = maxSpares // the GPU may still be sampling, and would never run dry
+	}
+	after, _ := r.device.clock()
+	close(s.stop)
+	<-s.done
+	err := p.drain(swaps)
+	if err != nil && r.err() == nil {
+		r.fail(fmt.Errorf("draining the last samples: %w", err))
+	}
+	p.parcels <- parcel{clock: after, end: &ending{before.Ticks, after.Ns + after.errorNs, err == nil && r.err() == nil}}
+	return r.err()
+}
+
+// Close stops sampling and releases the device, whatever has failed, and then waits for the
+// handler to finish. It returns every error that the recording met.
+func (r *Recording) Close() error {
+	if r.closed {
+		return r.err()
+	}
+	_ = r.Stop() // its errors are kept
+	r.closed = true
+	released := r.device.release()
+	if released != nil {
+		r.fail(fmt.Errorf("releasing the GPU: %w", released))
+	}
+	if p := r.producer; p != nil {
+		close(p.parcels)
+		<-r.consumed
+		for len(p.free) > 0 {
+			(<-p.free).free()
+		}
+		// While the driver may still write to its buffers, they have to stay mapped.
+		if released == nil && !r.device.stuck.Load() {
+			for _, b := range append(p.suspect, p.lent) {
+				if b != nil {
+					b.free()
+				}
+			}
+		}
+	}
+	return r.err()
+}
