@@ -1,0 +1,134 @@
+// The packet processor: a thread for each AQL queue. Kernels take time but compute nothing.
+#include "mock.h"
+
+#include <sched.h>
+#include <signal.h>
+
+enum { MAX_QUEUES = 256, QUEUE_AQL = 2 };
+enum { VENDOR = 0, INVALID = 1, DISPATCH = 2, BARRIER_AND = 3, BARRIER_OR = 5 };
+enum { FORMAT_IB = 1, FORMAT_BARRIER_VALUE = 2 };
+
+// amd_signal_t
+struct signal {
+    int64_t kind, value;
+    u64 mailbox;
+    u32 event, pad;
+    u64 begin_ticks, end_ticks;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct queue queues[MAX_QUEUES];
+static u64 *doorbells[MAX_GPUS];
+
+static u64 doorbell_offset(int gpu) { return 1ull << 42 | (u64)gpu << 20; }
+
+// A doorbell starts as all ones, because the first ring writes 0.
+void queue_mapped(u64 offset, void *address, size_t size) {
+    for (int gpu = 0; gpu < gpu_count; gpu++)
+        if (offset == doorbell_offset(gpu)) STORE(&doorbells[gpu], memset(address, 0xFF, size));
+}
+
+bool queue_idle(struct queue *q, unsigned *rounds) {
+    if (++*rounds < 20) sched_yield();
+    else nap(*rounds < 200 ? 50000 : 500000);
+    return !LOAD(&q->quit);
+}
+
+static int64_t value_of(u64 signal) { return LOAD(&((struct signal *)signal)->value); }
+
+static bool is_blocked(const u32 *packet) {
+    const u64 *fields = (const u64 *)packet;
+    if ((packet[0] & 0xFF) == VENDOR) {
+        if (!fields[1]) return false;
+        int64_t value = value_of(fields[1]) & fields[3], wanted = fields[2];
+        bool met[] = {value == wanted, value != wanted, value < wanted, value >= wanted};
+        return !met[packet[8] & 3];
+    }
+    int named = 0, done = 0;
+    for (int i = 1; i <= 5; i++) named += fields[i] != 0, done += fields[i] && !value_of(fields[i]);
+    return (packet[0] & 0xFF) == BARRIER_AND ? done < named : named && !done;
+}
+
+static void run_kernel(struct queue *q, const u32 *packet) {
+    if (!q->dispatched) note("dispatch gpu=%d queue=%d counting=%d grid=%u", q->gpu, q->id, q->counting, packet[3]);
+    q->dispatched = true;
+    for (u64 end = gpu_ticks() + 1 + knob("KERNEL_NS") / NS_PER_TICK, now; (now = gpu_ticks()) < end;)
+        if (end - now > 100000 / NS_PER_TICK) nap(50000);
+}
+
+static bool execute(struct queue *q, const u32 *packet) {
+    u32 type = packet[0] & 0xFF, format = packet[0] >> 16 & 0xFF;
+    if (type == DISPATCH) return run_kernel(q, packet), true;
+    if (type == VENDOR && format == FORMAT_IB) {
+        u32 dwords = packet[4] & 0xFFFFF;
+        if (packet[1] != 0xC0023F00 || !(packet[4] >> 23 & 1) || packet[5] != 10) fault("malformed IB packet");
+        return pm4_run(q, memory_for_gpu(q->gpu, packet[2] | (u64)packet[3] << 32, dwords * 4, true), dwords);
+    }
+    if (type != BARRIER_AND && type != BARRIER_OR && !(type == VENDOR && format == FORMAT_BARRIER_VALUE))
+        fault("unknown AQL header %#x", packet[0]);
+    for (unsigned rounds = 0; is_blocked(packet);)
+        if (!queue_idle(q, &rounds)) return false;
+    return true;
+}
+
+static void complete(struct queue *q, u32 *packet, u64 begin_ticks) {
+    struct signal *signal = (struct signal *)((u64 *)packet)[7];
+    const u32 *properties = (const u32 *)((char *)q->read_index + 52);
+    if (signal && LOAD(properties) >> 3 & 1) signal->begin_ticks = begin_ticks, signal->end_ticks = gpu_ticks();
+    STORE(packet, INVALID);
+    STORE(q->read_index, *q->read_index + 1);
+    if (!signal) return;
+    u32 event = signal->mailbox ? signal->event : 0; // its owner may free it once it changes
+    __atomic_fetch_sub(&signal->value, 1, __ATOMIC_ACQ_REL);
+    if (event) event_set(event);
+}
+
+static void *process(void *arg) {
+    struct queue *q = arg;
+    for (unsigned rounds = 0;;) {
+        u64 index = *q->read_index, *page = LOAD(&doorbells[q->gpu]);
+        u32 *packet = q->ring + index % q->slots * 16;
+        // Producers may ring out of order, so only the first ring of all is waited for.
+        bool rung = page && LOAD(&page[q->id]) != UINT64_MAX;
+        if (!rung || (LOAD(packet) & 0xFF) == INVALID) {
+            if (!queue_idle(q, &rounds)) return NULL;
+            continue;
+        }
+        u64 begin_ticks = gpu_ticks();
+        if (!execute(q, packet)) return NULL;
+        complete(q, packet, begin_ticks);
+        rounds = 0;
+    }
+}
+
+int queue_create(void *raw) {
+    struct { u32 *ring; u64 *write, *read, doorbell; u32 ring_size, gpu_id, type, share, priority, id; } *args = raw;
+    int gpu = gpu_index(args->gpu_id), id = 0;
+    if (gpu < 0 || args->type != QUEUE_AQL) return EINVAL; // without SDMA the runtime copies with kernels
+    pthread_mutex_lock(&lock);
+    while (queues[id].used)
+        if (++id == MAX_QUEUES) fault("too many queues");
+    struct queue *q = &queues[id];
+    *q = (struct queue){.id = id, .gpu = gpu, .ring = args->ring, .slots = args->ring_size / 64, .read_index = args->read, .used = true};
+    if (LOAD(&doorbells[gpu])) STORE(&doorbells[gpu][id], UINT64_MAX);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&q->thread, NULL, process, q);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_mutex_unlock(&lock);
+    args->id = id;
+    args->doorbell = doorbell_offset(gpu) + 8 * id;
+    return error;
+}
+
+int queue_destroy(u32 id) {
+    if (id >= MAX_QUEUES) return EINVAL;
+    STORE(&queues[id].quit, true);
+    pthread_join(queues[id].thread, NULL);
+    note("destroy-queue gpu=%d queue=%u", queues[id].gpu, id);
+    pthread_mutex_lock(&lock);
+    queues[id].used = false;
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
