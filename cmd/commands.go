@@ -3,4 +3,7 @@ package cmd
 import "github.com/spf13/cobra"
 
 // commands builds the subcommands. Each lives in the file of its name.
-var commands = []func() *cobra.Command{}
+var commands = []func() *cobra.Command{
+	newListCounters,
+	newPackets,
+}

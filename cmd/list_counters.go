@@ -1,0 +1,100 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/catalog"
+)
+
+type listFlags struct {
+	gpu, format string
+	blocks      []string
+}
+
+func newListCounters() *cobra.Command {
+	var f listFlags
+	c := &cobra.Command{
+		Use:   "list-counters [PATTERN]",
+		Short: "List what a GPU can sample",
+		Long: `List the blocks and counters of a GPU model. No GPU is needed.
+
+PATTERN is part of a name (mfma), a wildcard (TCC_*_32B) or a regular expression
+(hit|miss), in any letter case. If no name matches, descriptions are searched.`,
+		Example: `  rocspm list-counters --gpu mi300x
+  rocspm list-counters --gpu mi355x --block TCC rdreq`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(c *cobra.Command, args []string) error { return f.run(c, strings.Join(args, "")) },
+	}
+	modelFlag(c, &f.gpu, "; by default this machine's")
+	c.Flags().StringSliceVar(&f.blocks, "block", nil, "only the counters of these `blocks`, such as SQ or TCC")
+	choiceFlag(c, &f.format, "format", "what to print", "table", "json", "csv")
+	return c
+}
+
+func (f *listFlags) run(c *cobra.Command, pattern string) error {
+	product, err := f.product(c)
+	if err != nil {
+		return usagef("%w", err)
+	}
+	match, err := matcher(pattern)
+	if err != nil {
+		return usagef("cannot read the pattern %q: %w", pattern, err)
+	}
+	list := catalog.Of(product)
+	if len(f.blocks) > 0 {
+		if err := list.KeepBlocks(f.blocks); err != nil {
+			return usagef("%w", err)
+		}
+	}
+	if pattern != "" {
+		if err := list.Search(pattern, match); err != nil {
+			return err
+		}
+	}
+	switch f.format {
+	case "json":
+		return printJSON(c.OutOrStdout(), list)
+	case "csv":
+		return list.WriteCSV(c.OutOrStdout())
+	}
+	return list.WriteTables(c.OutOrStdout())
+}
+
+func (f *listFlags) product(c *cobra.Command) (counters.Product, error) {
+	if c.Flags().Changed("gpu") {
+		return counters.Lookup(f.gpu)
+	}
+	p, found := localModel()
+	if !found {
+		fmt.Fprintf(c.ErrOrStderr(), "No supported GPU was found, so this is the list for %s. Choose another with --gpu.\n", p.Name)
+	}
+	return p, nil
+}
+
+// matcher reads a pattern as a regular expression, a wildcard or plain text, by the signs in it.
+func matcher(pattern string) (func(string) bool, error) {
+	upper := strings.ToUpper(pattern)
+	switch {
+	case strings.ContainsAny(pattern, `^$|(+\.`):
+		re, err := regexp.Compile("(?i)" + pattern)
+		if err != nil {
+			return nil, errors.New(strings.Replace(err.Error(), "(?i)", "", 1))
+		}
+		return re.MatchString, nil
+	case strings.ContainsAny(pattern, "*?["):
+		_, err := path.Match(upper, "")
+		return func(s string) bool {
+			matched, _ := path.Match(upper, strings.ToUpper(s))
+			return matched
+		}, err
+	}
+	return func(s string) bool { return strings.Contains(strings.ToUpper(s), upper) }, nil
+}

@@ -1,0 +1,62 @@
+package cmd
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/kfd"
+)
+
+// fallbackModel is described when the user names no model and the machine has no GPU.
+const fallbackModel = "mi300x"
+
+// modelFlag adds --gpu.
+func modelFlag(c *cobra.Command, model *string, note string) {
+	c.Flags().StringVar(model, "gpu", "", "`model`: a product (mi300x), a partition (mi300x-cpx) or a target (gfx942)"+note)
+	// Registration fails only for a flag that does not exist.
+	_ = c.RegisterFlagCompletionFunc("gpu", cobra.FixedCompletions(counters.Models(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+// localModel returns this machine's first supported GPU, or else fallbackModel.
+func localModel() (p counters.Product, found bool) {
+	gpus, _ := kfd.GPUs() // a machine without any is the case that the fallback is for
+	for _, g := range gpus {
+		if p, err := counters.Identify(g.Target, g.DeviceID, g.XCCs, g.SEs, g.CUs); err == nil {
+			return p, true
+		}
+	}
+	p, _ = counters.Lookup(fallbackModel)
+	return p, false
+}
+
+// completionModel returns the product that a half-typed command line is about.
+func completionModel(c *cobra.Command) counters.Product {
+	gpu, _ := c.Flags().GetString("gpu")
+	simulated, _ := c.Flags().GetString("simulate")
+	model, _, _ := strings.Cut(cmp.Or(gpu, simulated), ":")
+	p, err := counters.Lookup(model)
+	if err != nil {
+		p, _ = localModel()
+	}
+	return p
+}
+
+// completeCounters completes the last name of a comma-separated list.
+func completeCounters(c *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var names []cobra.Completion
+	for _, counter := range completionModel(c).Counters() {
+		names = appendCompletion(names, typed, counter.Name, counter.Description)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func appendCompletion(names []cobra.Completion, typed, name, description string) []cobra.Completion {
+	last := strings.LastIndexByte(typed, ',') + 1
+	if !strings.HasPrefix(strings.ToUpper(name), strings.ToUpper(typed[last:])) {
+		return names
+	}
+	return append(names, cobra.CompletionWithDesc(typed[:last]+name, description))
+}
