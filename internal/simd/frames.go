@@ -1,0 +1,133 @@
+package simd
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// A packed column is a series of frames of frameSize values; the last may be shorter. A frame is
+//
+//	one byte   the width in bits, plus sameBase if the base is that of the frame before (at first 0)
+//	the base   2 or 4 bytes, unless sameBase
+//	the values each less the base, in width bits, lowest bit first, padded to a multiple of 8 values
+const (
+	frameSize = 64
+	sameBase  = 0x80
+)
+
+// FramePadding is how many bytes must follow the last packed column, for the unpackers to read.
+const FramePadding = slack
+
+// width32 returns the bits in which a 32-bit span is packed. Above 16 the number is even, so that
+// four values end on a byte.
+func width32(span uint32) int {
+	width := bits.Len32(span)
+	if width > 16 {
+		width += width & 1
+	}
+	return width
+}
+
+// packedSize returns the bytes that n values of a width take.
+func packedSize(n, width int) int { return (n + 7) / 8 * width }
+
+// room returns all of dst's capacity, grown to take n more values of size bytes in frames.
+func room(dst []byte, n, size int) []byte {
+	dst = slices.Grow(dst, (n/frameSize+1)*(1+size+frameSize*size)+slack)
+	return dst[:cap(dst)]
+}
+
+// fullFrame returns the first frame of src. A short one is filled up, in spare, with its last value.
+func fullFrame[T any](src []T, spare *[frameSize]T) []T {
+	if len(src) >= frameSize {
+		return src[:frameSize]
+	}
+	Fill(spare[copy(spare[:], src):], src[len(src)-1])
+	return spare[:]
+}
+
+// AppendFrames16 appends src to dst as a packed column.
+func AppendFrames16(dst []byte, src []uint16) []byte {
+	at, out := len(dst), room(dst, len(src), 2)
+	var spare [frameSize]uint16
+	var base uint16
+	for i := 0; i < len(src); i += frameSize {
+		frame := fullFrame(src[i:], &spare)
+		least, most := range16(frame)
+		width := bits.Len16(most - least)
+		out[at] = byte(width) | sameBase
+		if least != base {
+			out[at], base = byte(width), least
+			le.PutUint16(out[at+1:], base)
+			at += 2
+		}
+		pack16(out[at+1:], frame, base, width)
+		at += 1 + packedSize(min(frameSize, len(src)-i), width)
+	}
+	return out[:at]
+}
+
+// AppendFrames32 appends src to dst as a packed column.
+func AppendFrames32(dst []byte, src []uint32) []byte {
+	at, out := len(dst), room(dst, len(src), 4)
+	var spare [frameSize]uint32
+	var base uint32
+	for i := 0; i < len(src); i += frameSize {
+		frame := fullFrame(src[i:], &spare)
+		least, most := range32(frame)
+		width := width32(most - least)
+		out[at] = byte(width) | sameBase
+		if least != base {
+			out[at], base = byte(width), least
+			le.PutUint32(out[at+1:], base)
+			at += 4
+		}
+		pack32(out[at+1:], frame, base, width)
+		at += 1 + packedSize(min(frameSize, len(src)-i), width)
+	}
+	return out[:at]
+}
+
+// ReadFrames16 fills dst from the packed column that src begins with, and returns the rest of src.
+// It may write to dst's capacity up to the next multiple of 16 values, which must exist.
+// It reports false if the column is malformed or FramePadding bytes do not follow it.
+func ReadFrames16(dst []uint16, src []byte) (rest []byte, ok bool) {
+	var base uint16
+	for i := 0; i < len(dst); i += frameSize {
+		if len(src) < slack {
+			return nil, false
+		}
+		n, width, at := min(frameSize, len(dst)-i), int(src[0]&^sameBase), 1
+		if src[0]&sameBase == 0 {
+			base, at = le.Uint16(src[1:]), 3
+		}
+		end := at + packedSize(n, width)
+		if width > 16 || len(src) < end+slack {
+			return nil, false
+		}
+		unpack16(dst[i:i+whole(n+lanes-1)], src[at:], base, width)
+		src = src[end:]
+	}
+	return src, true
+}
+
+// ReadFrames32 is ReadFrames16 for 32-bit values.
+func ReadFrames32(dst []uint32, src []byte) (rest []byte, ok bool) {
+	var base uint32
+	for i := 0; i < len(dst); i += frameSize {
+		if len(src) < slack {
+			return nil, false
+		}
+		n, width, at := min(frameSize, len(dst)-i), int(src[0]&^sameBase), 1
+		if src[0]&sameBase == 0 {
+			base, at = le.Uint32(src[1:]), 5
+		}
+		end := at + packedSize(n, width)
+		if width > 32 || width > 16 && width%2 != 0 || len(src) < end+slack {
+			return nil, false
+		}
+		unpack32(dst[i:i+whole(n+lanes-1)], src[at:], base, width)
+		src = src[end:]
+	}
+	return src, true
+}

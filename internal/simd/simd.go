@@ -1,0 +1,132 @@
+// Package simd holds the loops that touch every value: transposing, checking, summing and packing.
+//
+// Each kernel has a portable version, whose name ends in Go, and on amd64 an AVX2 version that is
+// chosen at run time. The two give the same bytes. Exported functions check every size before a
+// kernel runs, and handle the values that do not fill a vector. Build with -tags purego, or run
+// with GODEBUG=cpu.avx2=off, to use the portable kernels alone.
+package simd
+
+// lanes is the multiple of values that the kernels work on.
+const lanes = 16
+
+// whole returns the part of n that fills vectors.
+func whole(n int) int { return n &^ (lanes - 1) }
+
+// Join sets dst[i] to the 32-bit value whose halves are low[i] and high[i].
+func Join(dst []uint32, low, high []uint16) {
+	low, high = low[:len(dst)], high[:len(dst)]
+	n := whole(len(dst))
+	if n > 0 {
+		join(dst[:n], low, high)
+	}
+	joinGo(dst[n:], low[n:], high[n:])
+}
+
+// Range16 returns the least and greatest of src, which must not be empty.
+func Range16(src []uint16) (least, most uint16) {
+	if len(src) < lanes {
+		return rangeGo(src)
+	}
+	return range16(src)
+}
+
+// Range32 is Range16 for 32-bit values.
+func Range32(src []uint32) (least, most uint32) {
+	if len(src) < lanes {
+		return rangeGo(src)
+	}
+	return range32(src)
+}
+
+// MarkSaturated sets bit in flags[i] wherever src[i] is all ones.
+func MarkSaturated(flags []uint8, src []uint16, bit uint8) {
+	flags = flags[:len(src)]
+	n := whole(len(src))
+	if n > 0 {
+		markSaturated(flags, src[:n], bit)
+	}
+	markSaturatedGo(flags[n:], src[n:], bit)
+}
+
+// Add16 adds src[i] to dst[i].
+func Add16(dst []uint32, src []uint16) {
+	dst = dst[:len(src)]
+	n := whole(len(src))
+	if n > 0 {
+		add16(dst, src[:n])
+	}
+	addGo(dst[n:], src[n:])
+}
+
+// Add32 adds src[i] to dst[i].
+func Add32(dst []uint64, src []uint32) {
+	dst = dst[:len(src)]
+	n := whole(len(src))
+	if n > 0 {
+		add32(dst, src[:n])
+	}
+	addGo(dst[n:], src[n:])
+}
+
+// Sum16 returns the total of src.
+func Sum16(src []uint16) (total uint64) {
+	n := whole(len(src))
+	if n > 0 {
+		total = sum16(src[:n])
+	}
+	return total + sumGo(src[n:])
+}
+
+// Sum32 returns the total of src.
+func Sum32(src []uint32) (total uint64) {
+	n := whole(len(src))
+	if n > 0 {
+		total = sum32(src[:n])
+	}
+	return total + sumGo(src[n:])
+}
+
+// Fill sets every element of dst to v.
+func Fill[T any](dst []T, v T) {
+	if len(dst) == 0 {
+		return
+	}
+	dst[0] = v
+	for n := 1; n < len(dst); n *= 2 {
+		copy(dst[n:], dst[:n])
+	}
+}
+
+// Widen sets dst[i] to src[i].
+func Widen(dst []uint16, src []uint8) {
+	dst = dst[:len(src)]
+	n := whole(len(src))
+	if n > 0 {
+		widen(dst, src[:n])
+	}
+	widenGo(dst[n:], src[n:])
+}
+
+// Range returns the least and greatest of src[i] ^ sign, where sign is 0 or the top bit: flipping
+// that makes signed values order as unsigned ones do. src must not be empty.
+func Range[T uint16 | uint32 | uint64](src []T, sign T) (least, most T) {
+	switch any(sign).(type) {
+	case uint16:
+		lo, hi := Range16(Cast[uint16](src))
+		least, most = T(lo), T(hi)
+	case uint32:
+		lo, hi := Range32(Cast[uint32](src))
+		least, most = T(lo), T(hi)
+	default:
+		lo, hi := range64(Cast[uint64](src))
+		least, most = T(lo), T(hi)
+	}
+	if (least^most)&sign == 0 { // all have the same sign, so their order stays
+		return least ^ sign, most ^ sign
+	}
+	least, most = ^T(0), 0
+	for _, v := range src {
+		least, most = min(least, v^sign), max(most, v^sign)
+	}
+	return least, most
+}
