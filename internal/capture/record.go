@@ -36,6 +36,10 @@ type Samples struct {
 	// Data holds Count raw segments as the driver gave them or, if Packed, their packed columns.
 	Data   []byte
 	Packed bool
+	// Stored is set in place of Data when a Reader was told to Defer. See Load.
+	Stored Stored
+
+	lastTicks uint64 // known without Data, once the record has been packed or stored
 }
 
 // Gap is a stretch of time just before a sample, for which samples are missing.
@@ -65,6 +69,9 @@ type Span struct {
 	Stream int   `json:"stream"`
 	Begin  bool  `json:"begin"`
 	Ns     int64 `json:"ns"` // before the start packet was submitted, or after the stop packet completed
+	// Missing is, on an end, for each XCC the samples lost between its last sample and the stop.
+	// No later sample could carry those as a Gap.
+	Missing []int64 `json:"missing,omitempty"`
 }
 
 // Note is something that the reader of a recording should be told.

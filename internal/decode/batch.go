@@ -1,6 +1,8 @@
 // Package decode turns sample records into columns.
 package decode
 
+import "github.com/rocspm/rocspm/internal/capture"
+
 // The bits of the flags column.
 const (
 	FlagGap       = 1 << iota // samples are missing before this one
@@ -22,10 +24,9 @@ type Batch struct {
 	Time    []int64  // CLOCK_BOOTTIME at the end of each interval
 	Flags   []uint8
 	Values  []Values // one for each of the stream's columns
+
+	partial []uint32 // room for Sum
 }
 
 // Values is one column: U16 or U32 is set, according to its Bits.
-type Values struct {
-	U16 []uint16
-	U32 []uint32
-}
+type Values = capture.Values

@@ -1,0 +1,155 @@
+package capture
+
+import (
+	"fmt"
+
+	"github.com/rocspm/rocspm/internal/simd"
+)
+
+// Values is one column: U16 or U32 is set, according to its Bits.
+type Values struct {
+	U16 []uint16
+	U32 []uint32
+}
+
+// Columns turns sample records, raw or packed, into columns, and packs them. It reuses its memory:
+// Ticks and Values hold the record last given to Read or Pack.
+//
+// Packed data is a series of columns in simd's frames: the low and the high 32 bits of each
+// timestamp's step from the one before (the first from StartTicks), the stream's columns in order,
+// and simd.FramePadding zero bytes.
+type Columns struct {
+	Ticks  []uint64
+	Values []Values
+
+	header      *Header
+	transposers []*simd.Transposer // by stream, made on first use
+	loaded      []byte
+	narrow      []uint16 // a column for each 16-bit lane
+	wide        []uint32 // a column for each 32-bit value
+	steps       []uint32 // the low halves of the timestamps' steps, then the high halves
+}
+
+// NewColumns prepares for the records of a valid header.
+func NewColumns(h *Header) *Columns {
+	return &Columns{header: h, transposers: make([]*simd.Transposer, len(h.Streams))}
+}
+
+// Read sets Ticks and Values from s, which the header must have passed in Check.
+func (c *Columns) Read(s *Samples) error {
+	data, err := s.Load(&c.loaded)
+	if err != nil {
+		return err
+	}
+	stream := &c.header.Streams[s.Stream]
+	pitch := c.arrange(stream, s.Count)
+	if !s.Packed {
+		c.transpose(s.Stream, data, pitch)
+	} else if !c.unpack(data, s.StartTicks) {
+		return fmt.Errorf("%w: packed samples of GPU %d, XCC %d are malformed", ErrDamaged, stream.GPU, s.XCC)
+	}
+	return nil
+}
+
+// arrange points Values at room for rows samples, and returns the distance between columns.
+// In narrow, the low halves come in the order of the columns, and the high halves after them all.
+func (c *Columns) arrange(stream *Stream, rows int) (pitch int) {
+	pitch = simd.Pitch(rows)
+	count := len(stream.Columns)
+	highs := (stream.RowSize()-ticksSize)/2 - count
+	c.narrow = simd.Resize(c.narrow, (count+highs+1)*pitch)
+	c.wide = simd.Resize(c.wide, highs*pitch)
+	c.steps = simd.Resize(c.steps, 2*pitch)
+	c.Ticks = simd.Resize(c.Ticks, rows)
+	c.Values = simd.Resize(c.Values, count)
+	wide := c.wide
+	for i := range stream.Columns {
+		if stream.Columns[i].Bits == 16 {
+			c.Values[i] = Values{U16: c.narrow[i*pitch:][:rows]}
+		} else {
+			c.Values[i], wide = Values{U32: wide[:rows]}, wide[pitch:]
+		}
+	}
+	return pitch
+}
+
+func (c *Columns) transpose(index int, data []byte, pitch int) {
+	stream := &c.header.Streams[index]
+	if c.transposers[index] == nil {
+		c.transposers[index] = newTransposer(stream)
+	}
+	c.transposers[index].Transpose(c.narrow, pitch, data)
+	ticks, size := c.Ticks, stream.SegmentSize
+	for i := range ticks {
+		ticks[i] = le.Uint64(data[i*size : i*size+ticksSize])
+	}
+	high := c.narrow[len(c.Values)*pitch:]
+	for i := range c.Values {
+		if wide := c.Values[i].U32; wide != nil {
+			simd.Join(wide, c.narrow[i*pitch:], high)
+			high = high[pitch:]
+		}
+	}
+}
+
+func newTransposer(stream *Stream) *simd.Transposer {
+	var lows, highs []int
+	for _, column := range stream.Columns {
+		lows = append(lows, column.Offset)
+		if column.Bits == 32 {
+			highs = append(highs, column.Offset+HighHalf)
+		}
+	}
+	return simd.NewTransposer(stream.SegmentSize, append(lows, highs...))
+}
+
+// halves returns room for the two halves of each timestamp's step.
+func (c *Columns) halves() (low, high []uint32) {
+	return c.steps[:len(c.Ticks)], c.steps[len(c.steps)/2:][:len(c.Ticks)]
+}
+
+func (c *Columns) unpack(data []byte, previous uint64) (ok bool) {
+	low, high := c.halves()
+	if data, ok = simd.ReadFrames32(low, data); ok {
+		data, ok = simd.ReadFrames32(high, data)
+	}
+	for i := 0; ok && i < len(c.Values); i++ {
+		if v := &c.Values[i]; v.U32 != nil {
+			data, ok = simd.ReadFrames32(v.U32, data)
+		} else {
+			data, ok = simd.ReadFrames16(v.U16, data)
+		}
+	}
+	ticks := c.Ticks
+	for i := range ticks {
+		previous += uint64(low[i]) | uint64(high[i])<<32
+		ticks[i] = previous
+	}
+	return ok
+}
+
+// Pack appends the packed form of the data of s to dst.
+func (c *Columns) Pack(dst []byte, s *Samples) ([]byte, error) {
+	if s.Packed {
+		data, err := s.Load(&c.loaded)
+		return append(dst, data...), err
+	}
+	if err := c.Read(s); err != nil {
+		return dst, err
+	}
+	low, high := c.halves()
+	previous := s.StartTicks
+	for i, ticks := range c.Ticks {
+		step := ticks - previous
+		low[i], high[i], previous = uint32(step), uint32(step>>32), ticks
+	}
+	dst = simd.AppendFrames32(simd.AppendFrames32(dst, low), high)
+	for i := range c.Values {
+		if v := &c.Values[i]; v.U32 != nil {
+			dst = simd.AppendFrames32(dst, v.U32)
+		} else {
+			dst = simd.AppendFrames16(dst, v.U16)
+		}
+	}
+	return append(dst, make([]byte, simd.FramePadding)...), nil
+}

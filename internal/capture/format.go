@@ -1,0 +1,142 @@
+package capture
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+)
+
+// A file is magic, a 32-bit version, and records. docs/formats.md describes every byte.
+const (
+	magic        = "\x89SPM\r\n\x1a\n" // does not survive a transfer as text
+	version      = 1
+	preambleSize = len(magic) + 4
+)
+
+// The kinds of record. A reader skips those that it does not know.
+const (
+	kindHeader = 1 + iota
+	kindRawSamples
+	kindPackedSamples
+	kindClock
+	kindSpan
+	kindNote
+	kindTrace
+	kindEnd
+)
+
+var (
+	le         = binary.LittleEndian
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// ErrDamaged is wrapped by errors that mean that a capture's bytes are not those that were written.
+// The records before the damage are sound.
+var ErrDamaged = errors.New("the capture is damaged")
+
+var (
+	errChecksum = errors.New("a checksum does not match")
+	errShort    = errors.New("a record lacks some of its fields")
+)
+
+func damaged(file string, offset int64, cause error) error {
+	return fmt.Errorf("%s: %w at byte %d: %w", file, ErrDamaged, offset, cause)
+}
+
+// envelope precedes the two parts of a record: its fields, which are small, and its data.
+// It ends with its own checksum, so that a damaged size is not mistaken for a file that was cut.
+type envelope struct {
+	kind, fieldsSize, dataSize, fieldsSum, dataSum uint32
+}
+
+const envelopeSize = 24
+
+// beginRecord appends room for an envelope. The caller appends the fields and calls sealRecord.
+func beginRecord(dst []byte) []byte { return append(dst, make([]byte, envelopeSize)...) }
+
+// sealRecord fills in the envelope at the start of record, whose rest is the fields.
+func sealRecord(record []byte, kind uint32, data []byte) {
+	fields := record[envelopeSize:]
+	for i, v := range [...]uint32{
+		kind, uint32(len(fields)), uint32(len(data)),
+		crc32.Checksum(fields, castagnoli), crc32.Checksum(data, castagnoli),
+	} {
+		le.PutUint32(record[4*i:], v)
+	}
+	le.PutUint32(record[20:], crc32.Checksum(record[:20], castagnoli))
+}
+
+func parseEnvelope(b []byte) (envelope, error) {
+	if crc32.Checksum(b[:20], castagnoli) != le.Uint32(b[20:]) {
+		return envelope{}, errChecksum
+	}
+	return envelope{le.Uint32(b), le.Uint32(b[4:]), le.Uint32(b[8:]), le.Uint32(b[12:]), le.Uint32(b[16:])}, nil
+}
+
+// appendJSON appends a record whose fields are JSON.
+func appendJSON(dst []byte, kind uint32, v any) ([]byte, error) {
+	fields, err := json.Marshal(v)
+	if err == nil {
+		err = checkJSONSize(fields)
+	}
+	if err != nil {
+		return dst, err
+	}
+	start := len(dst)
+	dst = append(beginRecord(dst), fields...)
+	sealRecord(dst[start:], kind, nil)
+	return dst, nil
+}
+
+func parseJSON(fields []byte, v any) error {
+	if err := checkJSONSize(fields); err != nil {
+		return err
+	}
+	return json.Unmarshal(fields, v)
+}
+
+func checkJSONSize(fields []byte) error {
+	if len(fields) > maxFieldsSize || bytes.Count(fields, []byte{','}) > maxJSONItems {
+		return fmt.Errorf("a description is over the limit of %d bytes or %d items", maxFieldsSize, maxJSONItems)
+	}
+	return nil
+}
+
+// storedHeader is a Header in which a stream with the columns of an earlier one omits them.
+type storedHeader struct {
+	Header
+	ColumnsFrom []int `json:"columns_from"` // for each stream, the first with the same columns
+}
+
+func appendPreamble(dst []byte, h *Header) ([]byte, error) {
+	stored := storedHeader{Header: *h}
+	stored.Streams = slices.Clone(h.Streams)
+	for i := range h.Streams {
+		from := slices.IndexFunc(h.Streams[:i], func(s Stream) bool { return slices.Equal(s.Columns, h.Streams[i].Columns) })
+		if from < 0 {
+			from = i
+		} else {
+			stored.Streams[i].Columns = nil
+		}
+		stored.ColumnsFrom = append(stored.ColumnsFrom, from)
+	}
+	return appendJSON(le.AppendUint32(append(dst, magic...), version), kindHeader, stored)
+}
+
+func parseHeader(fields []byte) (*Header, error) {
+	var stored storedHeader
+	if err := parseJSON(fields, &stored); err != nil {
+		return nil, err
+	}
+	for i, from := range stored.ColumnsFrom {
+		if i >= len(stored.Streams) || from < 0 || from > i {
+			return nil, fmt.Errorf("stream %d cannot take the columns of stream %d", i, from)
+		}
+		stored.Streams[i].Columns = stored.Streams[from].Columns
+	}
+	return &stored.Header, stored.Validate()
+}

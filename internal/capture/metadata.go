@@ -1,0 +1,100 @@
+package capture
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// metadata is the JSON that tables keep under their schema's key "rocspm".
+type metadata struct {
+	Version      string           `json:"version"`
+	Simulated    bool             `json:"simulated"`
+	Complete     bool             `json:"complete"`
+	CommandLine  []string         `json:"command_line"`
+	Application  []string         `json:"application"`
+	ExitStatus   *int             `json:"exit_status"`
+	Host         string           `json:"host"`
+	BootID       string           `json:"boot_id"`
+	Rank         int              `json:"rank"`
+	WallOffsetNs int64            `json:"wall_offset_ns"`
+	StartNs      int64            `json:"start_ns"`
+	FirstNs      int64            `json:"first_ns"`
+	LastNs       int64            `json:"last_ns"`
+	Devices      []Device         `json:"devices"`
+	Events       []string         `json:"events"`
+	Interval     int              `json:"interval"`
+	Streams      []streamMetadata `json:"streams"`
+	Metrics      []string         `json:"metrics"`
+	ClockPairs   []Clock          `json:"clock_pairs"`
+	Samples      int64            `json:"samples"`
+	LostSamples  int64            `json:"lost_samples"`
+	Loss         []XCCCounts      `json:"loss"`
+	Dropped      int64            `json:"dropped_events"`
+	Notes        []Note           `json:"notes"`
+}
+
+type streamMetadata struct {
+	GPU      int      `json:"gpu"`
+	Interval int      `json:"interval"`
+	Events   []string `json:"events"`
+	Wrapping []string `json:"wrapping"` // counters of which only the low half was sampled
+	Partial  []string `json:"partial"`  // counters of which only some instances were
+}
+
+// Metadata returns the JSON for a table's "rocspm" key.
+func (s *Summary) Metadata() []byte {
+	h := s.header
+	m := metadata{
+		Version: h.Version, Simulated: h.Simulated, Complete: s.Complete(),
+		CommandLine: list(h.CommandLine), Application: list(h.Application),
+		Host: h.Host, BootID: h.BootID, Rank: h.Rank,
+		WallOffsetNs: h.WallOffsetNs, StartNs: h.StartNs, FirstNs: s.FirstNs, LastNs: s.LastNs,
+		Devices: list(h.Devices), Events: []string{}, Streams: []streamMetadata{}, Metrics: list(h.Metrics),
+		ClockPairs: s.Clocks(), Samples: s.Samples, LostSamples: s.LostSamples, Loss: list(s.XCCs),
+		Dropped: s.Dropped, Notes: list(s.Notes),
+	}
+	if s.End != nil {
+		m.ExitStatus = s.End.Status
+	}
+	for i, stream := range h.Streams {
+		if i == 0 {
+			m.Interval = stream.Interval
+		}
+		described := describe(&stream)
+		m.Streams = append(m.Streams, described)
+		for _, event := range described.Events {
+			m.Events = include(m.Events, event)
+		}
+	}
+	encoded, _ := json.Marshal(m) // fails only for an infinite rate, which Validate refuses
+	return encoded
+}
+
+func describe(stream *Stream) streamMetadata {
+	m := streamMetadata{stream.GPU, stream.Interval, []string{}, []string{}, []string{}}
+	for _, c := range stream.Columns {
+		m.Events = include(m.Events, c.Counter)
+		if c.Wraps {
+			m.Wrapping = include(m.Wrapping, c.Counter)
+		}
+		if c.Partial {
+			m.Partial = include(m.Partial, c.Counter)
+		}
+	}
+	return m
+}
+
+func include(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(names, name)
+}
+
+// list makes an empty list appear as [] instead of null.
+func list[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}

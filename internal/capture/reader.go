@@ -1,0 +1,216 @@
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/simd"
+)
+
+// ErrNotCapture is wrapped by the error for a file that does not begin as a capture does.
+var ErrNotCapture = errors.New("not a rocspm capture")
+
+// Reader is a Source that reads a capture file. Every record that it yields has passed
+// Header.Check. A file that was cut ends with io.EOF after its last whole record, and has no End.
+type Reader struct {
+	name     string
+	from     io.Reader
+	in       *input
+	header   *Header
+	deferred bool
+	err      error
+
+	fields, data []byte
+	samples      Samples
+	trace        Trace
+	traces       traceDecoder
+}
+
+// NewReader reads the header of a capture. name stands for it in errors.
+// Closing the Reader closes r, if that can be closed.
+func NewReader(r io.Reader, name string) (*Reader, error) {
+	reader := &Reader{name: name, from: r, in: newInput(r)}
+	err := reader.readHeader()
+	if isEOF(err) {
+		err = fmt.Errorf("%s was cut short after %d bytes, within its description, and holds no samples", name, reader.in.offset)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return reader, nil
+}
+
+func (r *Reader) readHeader() error {
+	preamble := make([]byte, preambleSize)
+	err := r.in.read(preamble)
+	switch got := string(preamble[:min(int(r.in.offset), len(magic))]); {
+	case err != nil && !isEOF(err):
+		return err
+	case got == "":
+		return fmt.Errorf("%s is empty: it was cut short before anything was recorded", r.name)
+	case !strings.HasPrefix(magic, got):
+		return fmt.Errorf("%s is %w%s", r.name, ErrNotCapture, guess(got))
+	case err != nil:
+		return err
+	}
+	if v := le.Uint32(preamble[len(magic):]); v != version {
+		return fmt.Errorf("%s is in capture format %d, and this rocspm reads format %d: use a newer rocspm", r.name, v, version)
+	}
+	e, err := r.readEnvelope()
+	if err == nil {
+		err = r.readPart(&r.fields, e.fieldsSize, maxFieldsSize, e.fieldsSum)
+	}
+	if err != nil {
+		return err
+	}
+	if r.header, err = parseHeader(r.fields); e.kind != kindHeader {
+		err = errors.New("the description is missing")
+	}
+	if err != nil {
+		return damaged(r.name, int64(preambleSize), err)
+	}
+	return r.in.skip(int64(e.dataSize))
+}
+
+// guess says what a file that is not a capture seems to be.
+func guess(start string) string {
+	switch {
+	case strings.HasPrefix(start, "PAR1"), strings.HasPrefix(start, "ARROW1"):
+		return ": it is a table already; give the .spm file that it was made from"
+	case strings.HasPrefix(start, "\x1f\x8b"), strings.HasPrefix(start, "\x28\xb5\x2f\xfd"), strings.HasPrefix(start, "PK"):
+		return ": it is compressed; unpack it first"
+	case strings.Contains(start, "SPM"):
+		return ": it was altered as if it were text; copy it again in binary mode"
+	}
+	return ": give a .spm file made by 'rocspm record'"
+}
+
+// Header returns the description of the recording.
+func (r *Reader) Header() *Header { return r.header }
+
+// Defer makes Next leave the data of samples in the file, as Samples.Stored. A pass that wants only
+// the other records then costs almost nothing, and another can load samples on several cores.
+// It reports false, and changes nothing, if the input is a pipe.
+func (r *Reader) Defer() bool {
+	r.deferred = r.in.at != nil
+	return r.deferred
+}
+
+// Progress returns the bytes passed so far, and the size of the file or else 0.
+func (r *Reader) Progress() (done, total int64) { return r.in.offset, r.in.size }
+
+// Close closes the input.
+func (r *Reader) Close() error {
+	if c, ok := r.from.(io.Closer); ok {
+		return c.Close()
+	}
+	return nil
+}
+
+// Next returns the next record, which is lent until the following call.
+func (r *Reader) Next() (record Record, err error) {
+	for record == nil && r.err == nil {
+		record, r.err = r.next()
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	return record, nil
+}
+
+// next returns nil for a record of an unknown kind.
+func (r *Reader) next() (Record, error) {
+	start := r.in.offset
+	e, err := r.readEnvelope()
+	if err != nil {
+		return nil, err
+	}
+	if e.kind < kindHeader || e.kind > kindEnd {
+		return nil, r.in.skip(int64(e.fieldsSize) + int64(e.dataSize))
+	}
+	if err := r.readPart(&r.fields, e.fieldsSize, maxFieldsSize, e.fieldsSum); err != nil {
+		return nil, err
+	}
+	record, err := r.parse(e.kind)
+	if err != nil {
+		return nil, damaged(r.name, start, err)
+	}
+	if s, ok := record.(*Samples); ok {
+		err = r.readData(s, e)
+	} else {
+		err = r.in.skip(int64(e.dataSize))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := r.header.Check(record); err != nil {
+		return nil, damaged(r.name, start, err)
+	}
+	return record, nil
+}
+
+func (r *Reader) parse(kind uint32) (Record, error) {
+	var record Record
+	switch kind {
+	case kindRawSamples, kindPackedSamples:
+		err := parseSampleFields(&r.samples, r.fields)
+		r.samples.Packed = kind == kindPackedSamples
+		return &r.samples, err
+	case kindTrace:
+		return &r.trace, r.traces.parse(&r.trace, r.fields)
+	case kindClock:
+		record = &Clock{}
+	case kindSpan:
+		record = &Span{}
+	case kindNote:
+		record = &Note{}
+	case kindEnd:
+		record = &End{}
+	default:
+		return nil, errors.New("a second description")
+	}
+	return record, parseJSON(r.fields, record)
+}
+
+func (r *Reader) readData(s *Samples, e envelope) error {
+	if r.deferred && e.dataSize <= maxDataSize {
+		s.Stored = Stored{From: r.in.at, Offset: r.in.offset, Size: int(e.dataSize), file: r.name, checksum: e.dataSum}
+		return r.in.skip(int64(e.dataSize))
+	}
+	err := r.readPart(&r.data, e.dataSize, maxDataSize, e.dataSum)
+	s.Data = r.data
+	return err
+}
+
+func (r *Reader) readEnvelope() (envelope, error) {
+	r.fields = simd.Resize(r.fields, envelopeSize)
+	if err := r.in.read(r.fields); err != nil {
+		return envelope{}, err
+	}
+	e, err := parseEnvelope(r.fields)
+	if err != nil && string(r.fields[:len(magic)]) == magic {
+		err = errors.New("another capture begins here; captures cannot be joined with cat")
+	}
+	if err != nil {
+		return e, damaged(r.name, r.in.offset-envelopeSize, err)
+	}
+	return e, nil
+}
+
+func (r *Reader) readPart(buf *[]byte, size, limit, checksum uint32) error {
+	start := r.in.offset
+	if size > limit {
+		return damaged(r.name, start, fmt.Errorf("a record of %d bytes is over the limit of %d", size, limit))
+	}
+	*buf = simd.Resize(*buf, int(size))
+	if err := r.in.read(*buf); err != nil {
+		return err
+	}
+	if crc32.Checksum(*buf, castagnoli) != checksum {
+		return damaged(r.name, start, errChecksum)
+	}
+	return nil
+}

@@ -1,0 +1,174 @@
+package capture
+
+import "slices"
+
+// The most that a Summary keeps of things whose number grows with a recording.
+const (
+	maxClockPairs = 64 // for each GPU
+	maxNotes      = 100
+)
+
+// Summary is what the records of a recording add up to. Its size does not grow with theirs.
+// It needs no sample data, so it can follow a Reader that defers.
+type Summary struct {
+	Counts                   // of all GPUs
+	XCCs         []XCCCounts // in the order of the header's devices
+	Values       int64       // samples times their columns
+	RawBytes     int64       // that the driver delivered
+	FirstNs      int64       // when the earliest sample's interval began; 0 without samples
+	LastNs       int64       // when the latest sample's ended
+	Notes        []Note      // without repeats
+	OmittedNotes int64       // beyond the number that is kept
+	Kernels      int64
+	Markers      int64
+	Dropped      int64 // trace events
+	End          *End  // nil while recording, and if the capture was cut short
+
+	header *Header
+	first  map[int]int // from a GPU's index to its first entry in XCCs
+	clocks map[int]*clockPairs
+}
+
+// Counts says how many samples arrived and how many did not.
+type Counts struct {
+	Samples     int64 `json:"samples"`
+	LostSamples int64 `json:"lost_samples"` // estimated from timestamps
+	Gaps        int64 `json:"gaps"`
+	LossHints   int64 `json:"loss_hints"` // buffers in which the driver suspected loss
+}
+
+// XCCCounts is the Counts of one XCC.
+type XCCCounts struct {
+	GPU int `json:"gpu"`
+	XCC int `json:"xcc"`
+	Counts
+}
+
+// NewSummary returns the summary of no records.
+func NewSummary(h *Header) *Summary {
+	s := &Summary{header: h, first: map[int]int{}, clocks: map[int]*clockPairs{}}
+	for _, d := range h.Devices {
+		s.first[d.Index], s.clocks[d.Index] = len(s.XCCs), &clockPairs{every: 1}
+		for xcc := range d.XCCs {
+			s.XCCs = append(s.XCCs, XCCCounts{GPU: d.Index, XCC: xcc})
+		}
+	}
+	return s
+}
+
+// Add takes records that pass Header.Check.
+func (s *Summary) Add(records ...Record) {
+	for _, record := range records {
+		switch r := record.(type) {
+		case *Samples:
+			s.addSamples(r)
+		case *Clock:
+			s.clocks[r.GPU].add(*r)
+		case *Span:
+			s.addSpan(r)
+		case *Note:
+			s.addNote(*r)
+		case *Trace:
+			s.Kernels += int64(len(r.Kernels))
+			s.Markers += int64(len(r.Markers))
+			s.Dropped += r.Dropped
+		case *End:
+			s.End = &End{Ns: r.Ns, Complete: r.Complete}
+			if r.Status != nil {
+				s.End.Status = new(*r.Status)
+			}
+		}
+	}
+}
+
+// Cut reports whether the records ended without an End.
+func (s *Summary) Cut() bool { return s.End == nil }
+
+// Complete reports whether the recording was shut down in order and nothing failed.
+// A complete recording may still have lost samples.
+func (s *Summary) Complete() bool { return s.End != nil && s.End.Complete }
+
+func (s *Summary) addSamples(r *Samples) {
+	if r.Count == 0 {
+		return
+	}
+	line := s.header.Timeline(r)
+	first, last := line.Ns(r.StartTicks), line.Ns(r.LastTicks())
+	if s.Samples == 0 {
+		s.FirstNs, s.LastNs = first, last
+	}
+	s.FirstNs, s.LastNs = min(s.FirstNs, first), max(s.LastNs, last)
+	stream := &s.header.Streams[r.Stream]
+	s.Values += int64(r.Count) * int64(len(stream.Columns))
+	s.RawBytes += int64(r.Count) * int64(stream.SegmentSize)
+	s.add(r)
+	s.XCCs[s.first[stream.GPU]+r.XCC].add(r)
+}
+
+func (c *Counts) add(r *Samples) {
+	c.Samples += int64(r.Count)
+	c.Gaps += int64(len(r.Gaps))
+	for _, gap := range r.Gaps {
+		c.LostSamples += gap.Missing
+	}
+	if r.LossHint {
+		c.LossHints++
+	}
+}
+
+func (s *Summary) addSpan(r *Span) {
+	xccs := s.XCCs[s.first[s.header.Streams[r.Stream].GPU]:]
+	for xcc, missing := range r.Missing {
+		if missing > 0 {
+			s.LostSamples += missing
+			s.Gaps++
+			xccs[xcc].LostSamples += missing
+			xccs[xcc].Gaps++
+		}
+	}
+}
+
+// addNote keeps room for as many warnings again when other notes have filled the list.
+func (s *Summary) addNote(n Note) {
+	switch {
+	case slices.Contains(s.Notes, n):
+	case len(s.Notes) < maxNotes || n.Warning && len(s.Notes) < 2*maxNotes:
+		s.Notes = append(s.Notes, n)
+	default:
+		s.OmittedNotes++
+	}
+}
+
+// Clocks returns clock pairs spread evenly over the recording, with each GPU's first and last.
+func (s *Summary) Clocks() []Clock {
+	all := []Clock{}
+	for _, d := range s.header.Devices {
+		c := s.clocks[d.Index]
+		all = append(all, c.kept...)
+		if c.seen > 0 && (c.seen-1)%c.every != 0 {
+			all = append(all, c.last)
+		}
+	}
+	return all
+}
+
+// clockPairs keeps one pair in every so many, and halves that share whenever it has too many.
+type clockPairs struct {
+	kept        []Clock
+	last        Clock
+	seen, every int
+}
+
+func (c *clockPairs) add(pair Clock) {
+	if c.seen%c.every == 0 {
+		c.kept = append(c.kept, pair)
+	}
+	c.last = pair
+	c.seen++
+	if len(c.kept) == maxClockPairs {
+		for i := range maxClockPairs / 2 {
+			c.kept[i] = c.kept[2*i]
+		}
+		c.kept, c.every = c.kept[:maxClockPairs/2], 2*c.every
+	}
+}
