@@ -4,6 +4,7 @@ import "github.com/spf13/cobra"
 
 // commands builds the subcommands. Each lives in the file of its name.
 var commands = []func() *cobra.Command{
+	newConvert,
 	newListCounters,
 	newPackets,
 }

@@ -1,0 +1,65 @@
+package export
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Open opens a recording. Every input of every command is opened here.
+func Open(path string) (capture.Source, error) {
+	file, err := os.Open(path)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("cannot read %s: %w", path, pathErr.Err)
+	}
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		_ = file.Close()
+		return nil, fmt.Errorf("%s is a folder: name the .spm files in it", path)
+	}
+	reader, err := capture.NewReader(file, path)
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return reader, nil
+}
+
+// Defer asks a source to leave the data of its samples stored, and reports whether it will.
+// Such a source is a file, which can be opened again for another pass.
+func Defer(src capture.Source) bool {
+	d, ok := src.(interface{ Defer() bool })
+	return ok && d.Defer()
+}
+
+// Progress returns how many of its bytes a source has read. total is 0 if it is unknown.
+func Progress(src capture.Source) (done, total int64) {
+	if p, ok := src.(interface{ Progress() (int64, int64) }); ok {
+		return p.Progress()
+	}
+	return 0, 0
+}
+
+// Summarize reads a recording without its samples' data, which for a capture file is quick.
+// After an error from the records, the summary holds those before it.
+func Summarize(path string) (*capture.Summary, error) {
+	src, err := Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	Defer(src)
+	summary := capture.NewSummary(src.Header())
+	for {
+		record, err := src.Next()
+		if errors.Is(err, io.EOF) {
+			return summary, nil
+		} else if err != nil {
+			return summary, err
+		}
+		summary.Add(record)
+	}
+}

@@ -1,0 +1,58 @@
+// Package arrowipc writes tables as Arrow IPC files and streams. Arrow's library makes every
+// message; the values go from our buffers to the kernel without another copy.
+package arrowipc
+
+import (
+	"github.com/rocspm/rocspm/internal/table"
+)
+
+const (
+	fileMagic   = "ARROW1"
+	endOfStream = "\xff\xff\xff\xff\x00\x00\x00\x00"
+	prefixSize  = 8 // of a message: a marker and the length of its description
+)
+
+type format struct {
+	fields       []table.Field
+	out          table.Output
+	file         *table.GroupFile
+	stream       bool
+	descriptions []int32 // for each batch, the bytes before its body
+}
+
+// NewFile returns an Arrow file. Readers take its schema, with the final metadata, from the footer.
+func NewFile(out table.Output, fields []table.Field, o table.Options) (table.Format, error) {
+	schema, err := SchemaMessage(fields, o.Metadata)
+	file := table.NewGroupFile(out, append([]byte(fileMagic+"\x00\x00"), schema...))
+	return &format{fields: fields, out: out, file: file}, err
+}
+
+// NewStream returns an Arrow stream. Its schema comes first, so it has only the metadata in o.
+func NewStream(out table.Output, fields []table.Field, o table.Options) (table.Format, error) {
+	schema, err := SchemaMessage(fields, o.Metadata)
+	return &format{fields: fields, out: out, file: table.NewGroupFile(out, schema), stream: true}, err
+}
+
+func (f *format) NewGroup() table.Group        { return newGroup(f.fields) }
+func (f *format) GroupSize() (bytes, rows int) { return 8 << 20, 128 << 10 }
+
+func (f *format) Commit(sealed table.Group) error {
+	g := sealed.(*group)
+	f.descriptions = append(f.descriptions, int32(g.message.Tell()-g.bodySize))
+	err := f.file.Append(g.message.Pieces...)
+	g.reset()
+	return err
+}
+
+func (f *format) Close(metadata []byte) error {
+	return f.file.Finish(metadata, func(batches int, metadata []byte) error {
+		if f.stream {
+			return f.out.WriteAll([]byte(endOfStream))
+		}
+		footer, err := f.footer(batches, metadata)
+		if err != nil {
+			return err
+		}
+		return f.out.WriteAll([]byte(endOfStream), footer, le.AppendUint32(nil, uint32(len(footer))), []byte(fileMagic))
+	})
+}
