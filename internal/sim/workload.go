@@ -74,9 +74,9 @@ type workload struct {
 	length        int64
 }
 
-// CheckWorkload reports whether name is one of Workloads.
+// CheckWorkload reports whether name is empty or one of Workloads.
 func CheckWorkload(name string) error {
-	if stages[name] == nil {
+	if name != "" && stages[name] == nil {
 		return fmt.Errorf("no simulated workload %q: use one of %s", name, strings.Join(Workloads, ", "))
 	}
 	return nil

@@ -1,0 +1,87 @@
+// Package machine finds the GPUs that a command works on, real or simulated.
+package machine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rocspm/rocspm/internal/sim"
+	"github.com/rocspm/rocspm/spm"
+)
+
+// Options say which machine is meant, and which of its GPUs.
+type Options struct {
+	Devices  []string // indices, PCI addresses and UUIDs; none for those that the application sees
+	Override bool     // use GPUs on which AMD refuses SPM
+
+	Simulate string // MODEL[:COUNT],...; empty for the real machine
+	Workload string
+	Faults   []string
+}
+
+// GPU is a GPU and the way to open it.
+type GPU struct {
+	spm.GPU
+	override bool
+	sim      sim.Config
+}
+
+func (g GPU) String() string { return fmt.Sprintf("GPU %d (%s)", g.Index, g.Product.Name) }
+
+// List returns every GPU of the machine.
+func (o Options) List() ([]GPU, error) {
+	found, config, err := o.find()
+	gpus := make([]GPU, len(found))
+	for i, g := range found {
+		config.Product, config.Index = g.Product, g.Index
+		gpus[i] = GPU{GPU: g, override: o.Override, sim: config}
+	}
+	return gpus, err
+}
+
+func (o Options) find() ([]spm.GPU, sim.Config, error) {
+	config := sim.Config{Workload: o.Workload}
+	if o.Simulate == "" {
+		if o.Workload != "" || len(o.Faults) > 0 {
+			return nil, config, errors.New("--sim-workload and --sim-fault need --simulate MODEL")
+		}
+		gpus, err := spm.GPUs()
+		return gpus, config, err
+	}
+	if err := sim.CheckWorkload(o.Workload); err != nil {
+		return nil, config, err
+	}
+	for _, s := range o.Faults {
+		fault, err := sim.ParseFault(s)
+		if err != nil {
+			return nil, config, err
+		}
+		config.Faults = append(config.Faults, fault)
+	}
+	gpus, err := spm.Simulate(o.Simulate)
+	return gpus, config, err
+}
+
+// Usable returns nil if SPM may be run on the GPU, and otherwise the cause and the cure.
+func (g GPU) Usable() error {
+	err := g.Supported()
+	switch {
+	case err == nil, errors.Is(err, spm.ErrRefused) && g.override:
+		return nil
+	case errors.Is(err, spm.ErrRefused):
+		return fmt.Errorf("%v: %w; add --allow-unsupported to try it on a machine that you can afford to lose", g, err)
+	}
+	return fmt.Errorf("%v: %w", g, err)
+}
+
+// Open opens the GPU. A simulated one is a *sim.Device.
+func (g GPU) Open() (spm.Device, error) {
+	if g.Simulated {
+		return sim.New(g.sim), nil
+	}
+	device, err := g.GPU.Open(g.override)
+	if err != nil {
+		return nil, fmt.Errorf("%v: %w", g, err)
+	}
+	return device, nil
+}
