@@ -7,4 +7,6 @@ var commands = []func() *cobra.Command{
 	newConvert,
 	newListCounters,
 	newPackets,
+	newRecord,
+	newDevices,
 }

@@ -19,8 +19,13 @@ type choice struct {
 func choiceFlag(c *cobra.Command, value *string, name, usage string, allowed ...string) {
 	*value = allowed[0]
 	c.Flags().Var(choice{value, allowed}, name, usage)
-	// Registration fails only for an unknown or repeated flag, which Var has just excluded.
-	_ = c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
+	complete(c, name, allowed...)
+}
+
+// complete has the shell offer words for a flag.
+func complete(c *cobra.Command, flag string, words ...string) {
+	// This fails only for a flag that does not exist or has its words already.
+	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (c choice) String() string { return *c.value }

@@ -70,12 +70,6 @@ func stream(gpu int, layout *aqlprofile.Layout) capture.Stream {
 	return s
 }
 
-// Has reports whether the layout is one of the device's.
-func (d *Device) Has(layout *aqlprofile.Layout) bool {
-	_, ok := d.streams[layout]
-	return ok
-}
-
 // Records returns a delivery's records. They share its memory, and last until the next call.
 func (d *Device) Records(delivery *spm.Delivery) []capture.Record {
 	stream, records := d.streams[delivery.Layout], d.records[:0]

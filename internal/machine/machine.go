@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rocspm/rocspm/internal/kfd"
 	"github.com/rocspm/rocspm/internal/sim"
 	"github.com/rocspm/rocspm/spm"
 )
@@ -46,6 +47,9 @@ func (o Options) find() ([]spm.GPU, sim.Config, error) {
 			return nil, config, errors.New("--sim-workload and --sim-fault need --simulate MODEL")
 		}
 		gpus, err := spm.GPUs()
+		if err != nil {
+			err = fmt.Errorf("%w; run on a node with an Instinct GPU and its driver, or try rocspm without one: --simulate mi300x", err)
+		}
 		return gpus, config, err
 	}
 	if err := sim.CheckWorkload(o.Workload); err != nil {
@@ -65,6 +69,9 @@ func (o Options) find() ([]spm.GPU, sim.Config, error) {
 // Usable returns nil if SPM may be run on the GPU, and otherwise the cause and the cure.
 func (g GPU) Usable() error {
 	err := g.Supported()
+	if err == nil && !g.Simulated {
+		err = driverSupported()
+	}
 	switch {
 	case err == nil, errors.Is(err, spm.ErrRefused) && g.override:
 		return nil
@@ -72,6 +79,15 @@ func (g GPU) Usable() error {
 		return fmt.Errorf("%v: %w; add --allow-unsupported to try it on a machine that you can afford to lose", g, err)
 	}
 	return fmt.Errorf("%v: %w", g, err)
+}
+
+// driverSupported refuses a driver that is known to be too old. One that gives no version may be
+// a kernel's own with SPM, which only trying it can tell.
+func driverSupported() error {
+	if version, err := kfd.DriverVersion(); err == nil && kfd.DriverTooOld(version) {
+		return fmt.Errorf("the amdgpu driver is %s, and should be updated to %s or later: %w", version, kfd.MinDriverVersion, spm.ErrRefused)
+	}
+	return nil
 }
 
 // Open opens the GPU. A simulated one is a *sim.Device.

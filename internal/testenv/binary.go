@@ -20,7 +20,7 @@ func Main(m *testing.M) {
 		err = os.Setenv("ROCSPM_CACHE_DIR", filepath.Join(scratch, "cache"))
 	}
 	if err == nil {
-		err = os.Setenv("ROCSPM_LOCK_DIR", scratch)
+		err = os.Setenv("ROCSPM_SCOPE", scratch)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -1,0 +1,56 @@
+package recorder
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/progress"
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+// console is the recorder's side of standard error. Any goroutine may call it.
+type console struct {
+	mu   sync.Mutex
+	out  io.Writer
+	line *progress.Line
+}
+
+func newConsole(out io.Writer) *console { return &console{out: out, line: progress.New(out)} }
+
+// forApp is the application's side: the file itself, if it is one.
+func (c *console) forApp() io.Writer {
+	if file, ok := c.out.(*os.File); ok {
+		return file
+	}
+	return c
+}
+
+func (c *console) Write(b []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.line.Clear()
+	return c.out.Write(b)
+}
+
+func (c *console) printf(format string, args ...any) {
+	fmt.Fprintf(c, "rocspm: %s\n", text.Lines(fmt.Sprintf(format, args...)))
+}
+
+func (c *console) notes(notes ...capture.Note) {
+	for _, note := range notes {
+		if note.Warning {
+			c.printf("warning: %s", note.Text)
+		} else {
+			c.printf("%s", note.Text)
+		}
+	}
+}
+
+func (c *console) progress(message func() string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.line.Update(message)
+}

@@ -1,0 +1,130 @@
+package recorder
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/boottime"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+const (
+	// lastWords is how long the files stay open for an application that was sent a signal.
+	lastWords = 2 * time.Second
+	// patience is how long a stalled output, or the application, is waited for after a second signal.
+	patience = 10 * time.Second
+)
+
+// finish stops, drains and releases the GPUs, and closes the outputs. Signals cannot cut it
+// short, unless there are two and an output has stalled.
+func (r *recorder) finish() error {
+	r.stopUnits()
+	done := make(chan error, 1)
+	signalled := r.signals.count > 0
+	go func() { done <- r.conclude(signalled) }()
+	began := time.Now()
+	tick := time.NewTicker(100 * time.Millisecond)
+	defer tick.Stop()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case sig := <-r.signals.c:
+			r.interrupted(sig)
+			r.console.printf("still releasing the GPU and closing the files")
+		case <-tick.C:
+			if r.signals.count > 1 && min(r.writer.stalled(), time.Since(began)) > patience {
+				return fmt.Errorf("an output has taken no data for %v, and is left as it is; a .spm capture is readable up to there", patience)
+			}
+		}
+	}
+}
+
+func (r *recorder) conclude(signalled bool) error {
+	<-r.unitsDone
+	r.claim.Release()
+	end := capture.End{Ns: boottime.Now(), Complete: true}
+	sampled, failed := false, 0
+	for _, u := range r.units {
+		sampled = sampled || u.sampled.Load()
+		if u.failed.Load() {
+			end.Complete = false
+			failed++
+		}
+	}
+	if signalled && r.running {
+		select {
+		case <-r.appDone():
+		case <-time.After(lastWords):
+		}
+	}
+	select {
+	case <-r.appDone():
+		end.Status = new(r.app.Status())
+	default:
+	}
+	summary, err := r.writer.close(end)
+	r.printTotals(summary)
+	switch {
+	case failed > 0:
+		return errors.Join(err, fmt.Errorf("%d of %d GPUs failed; what they recorded until then is saved", failed, len(r.units)))
+	case err == nil && sampled && summary.Samples == 0 && !signalled:
+		return errors.New("the GPU sent no samples; run 'rocspm doctor --self-test' to find out why")
+	}
+	return err
+}
+
+// printTotals tells the samples, rate, loss and size.
+func (r *recorder) printTotals(s *capture.Summary) {
+	var gpus []string
+	for _, u := range r.units {
+		gpus = append(gpus, u.gpu.String())
+	}
+	source := strings.Join(gpus, ", ")
+	if len(gpus) > 2 {
+		source = fmt.Sprintf("%d GPUs", len(gpus))
+	}
+	if r.header.Simulated {
+		source = "simulated " + source
+	}
+	seconds := max(float64(s.LastNs-s.FirstNs)/1e9, 1e-9)
+	r.console.printf("%s samples from %s in %s (%s, %s from the driver), %s lost",
+		text.Count(s.Samples), source, text.Duration(s.LastNs-s.FirstNs),
+		text.SI(float64(s.Values)/seconds, " values/s"), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
+	if s.LostSamples > 0 {
+		r.console.printf("warning: %s of the samples were lost, in %s gaps; use a longer --interval, fewer counters, or a faster disk and .spm output",
+			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps))
+	}
+	if s.Samples == 0 {
+		r.console.printf("warning: nothing was sampled")
+	}
+	for _, o := range r.writer.outputs {
+		r.console.printf("wrote %s (%s)", text.Line(o.path), text.Bytes(o.sink.Size()))
+	}
+}
+
+// awaitApp returns the status to exit with, once the application has ended.
+func (r *recorder) awaitApp() int {
+	var enough <-chan time.Time
+	for r.running {
+		if r.signals.count > 1 && enough == nil {
+			enough = time.After(patience)
+		}
+		select {
+		case <-r.app.Done():
+			return r.app.Status()
+		case sig := <-r.signals.c:
+			r.interrupted(sig)
+		case <-enough:
+			r.console.printf("the application has not ended, and is left running")
+			r.running = false
+		}
+	}
+	if r.signals.first != 0 {
+		return 128 + int(r.signals.first)
+	}
+	return 0
+}

@@ -1,0 +1,72 @@
+package recorder
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/progress"
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+// watch follows the schedule and the signals until the recording has to end.
+// It never waits for a GPU or an output.
+func (r *recorder) watch() {
+	// A progress line would garble an application that writes to the same terminal.
+	showProgress := r.app == nil || !progress.IsTerminal(r.Stdout)
+	if r.app == nil && r.Schedule.Duration == 0 {
+		r.console.printf("recording; press Ctrl-C to stop")
+	}
+	tick := time.NewTicker(100 * time.Millisecond)
+	defer tick.Stop()
+	change := time.NewTimer(0)
+	defer change.Stop()
+	for {
+		select {
+		case <-r.appDone():
+			return
+		case sig := <-r.signals.c:
+			r.interrupted(sig)
+			return
+		case <-r.writer.stopped:
+			return
+		case <-r.unitsDone:
+			return
+		case <-change.C:
+			now := r.elapsed()
+			on, next, over := r.Schedule.At(now)
+			if over {
+				return
+			}
+			r.steer(on)
+			change.Reset(next - now)
+		case <-tick.C:
+			if showProgress {
+				r.console.progress(r.progress)
+			}
+		}
+	}
+}
+
+// appDone is nil, and so never ready, unless an application has been started.
+func (r *recorder) appDone() <-chan struct{} {
+	if !r.running {
+		return nil
+	}
+	return r.app.Done()
+}
+
+// steer tells the units whether to sample.
+func (r *recorder) steer(on bool) {
+	r.sampling.Store(on)
+	for _, u := range r.units {
+		select {
+		case u.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (r *recorder) progress() string {
+	return fmt.Sprintf("recording %.1f s: %s samples, %s, %s lost", r.elapsed().Seconds(),
+		text.Count(r.writer.samples.Load()), text.Bytes(r.writer.size()), text.Count(r.writer.lost.Load()))
+}
