@@ -87,21 +87,35 @@ func beginBlock(dst []byte, least int64, width int) (grown, packed []byte) {
 }
 
 func appendBlocks16(dst []byte, src []uint16) []byte {
-	var deltas [deltaBlock]uint16
-	var packed []byte
-	for ; len(src) > deltaBlock; src = src[deltaBlock:] {
-		least, most := deltas16(&deltas, (*[deltaBlock + 1]uint16)(src))
-		if least == 0 || most == 0xFFFF { // a jump that may need 17 bits
+	const worst = 4 + 2*deltaBlock // bytes in a block that the 16-bit kernel takes
+	for len(src) > deltaBlock {
+		dst = slices.Grow(dst, len(src)/deltaBlock*worst+slack)
+		size, done := deltaBlocks16(dst[len(dst):cap(dst)], src)
+		if dst, src = dst[:len(dst)+size], src[done:]; len(src) > deltaBlock {
 			var wide [deltaBlock + 1]uint32
 			Add16(wide[:], src[:deltaBlock+1])
-			dst = appendBlocks32(dst, wide[:])
-			continue
+			dst, src = appendBlocks32(dst, wide[:]), src[deltaBlock:]
 		}
-		width := bits.Len16(most - least)
-		dst, packed = beginBlock(dst, int64(least)-0x8000, width)
-		pack16(packed, deltas[:], least, width)
 	}
 	return dst
+}
+
+// deltaBlocks16Go encodes blocks until src ends, or one has a jump that may need 17 bits.
+// It returns the bytes written and the values encoded.
+func deltaBlocks16Go(dst []byte, src []uint16) (size, done int) {
+	var deltas [deltaBlock]uint16
+	for ; len(src)-done > deltaBlock; done += deltaBlock {
+		least, most := deltas16Go(&deltas, (*[deltaBlock + 1]uint16)(src[done:]))
+		if least == 0 || most == 0xFFFF {
+			break
+		}
+		width := bits.Len16(most - least)
+		size += binary.PutVarint(dst[size:], int64(least)-0x8000)
+		dst[size] = byte(width)
+		pack16Go(dst[size+1:], deltas[:], least, width)
+		size += 1 + deltaBlock/8*width
+	}
+	return size, done
 }
 
 func appendBlocks32(dst []byte, src []uint32) []byte {

@@ -49,22 +49,35 @@ func fullFrame[T any](src []T, spare *[frameSize]T) []T {
 // AppendFrames16 appends src to dst as a packed column.
 func AppendFrames16(dst []byte, src []uint16) []byte {
 	at, out := len(dst), room(dst, len(src), 2)
-	var spare [frameSize]uint16
 	var base uint16
-	for i := 0; i < len(src); i += frameSize {
-		frame := fullFrame(src[i:], &spare)
-		least, most := range16(frame)
-		width := bits.Len16(most - least)
-		out[at] = byte(width) | sameBase
-		if least != base {
-			out[at], base = byte(width), least
-			le.PutUint16(out[at+1:], base)
-			at += 2
-		}
-		pack16(out[at+1:], frame, base, width)
-		at += 1 + packedSize(min(frameSize, len(src)-i), width)
+	full := len(src) &^ (frameSize - 1)
+	if full > 0 {
+		at += packFrames16(out[at:], src[:full], &base)
+	}
+	if n := len(src) - full; n > 0 {
+		var spare [frameSize]uint16
+		size := packFrames16(out[at:], fullFrame(src[full:], &spare), &base)
+		width := int(out[at] &^ sameBase)
+		at += size - packedSize(frameSize, width) + packedSize(n, width)
 	}
 	return out[:at]
+}
+
+// packFrames16Go packs whole frames that follow one with the given base, and returns their size.
+func packFrames16Go(dst []byte, src []uint16, base *uint16) (size int) {
+	for ; len(src) > 0; src = src[frameSize:] {
+		least, most := rangeGo(src[:frameSize])
+		width := bits.Len16(most - least)
+		dst[size] = byte(width) | sameBase
+		if least != *base {
+			dst[size], *base = byte(width), least
+			le.PutUint16(dst[size+1:], least)
+			size += 2
+		}
+		pack16Go(dst[size+1:], src[:frameSize], least, width)
+		size += 1 + packedSize(frameSize, width)
+	}
+	return size
 }
 
 // AppendFrames32 appends src to dst as a packed column.
@@ -93,22 +106,40 @@ func AppendFrames32(dst []byte, src []uint32) []byte {
 // It reports false if the column is malformed or FramePadding bytes do not follow it.
 func ReadFrames16(dst []uint16, src []byte) (rest []byte, ok bool) {
 	var base uint16
-	for i := 0; i < len(dst); i += frameSize {
-		if len(src) < slack {
+	full := len(dst) &^ (frameSize - 1)
+	if full > 0 {
+		size := unpackFrames16(dst[:full], src, &base)
+		if size < 0 {
 			return nil, false
 		}
-		n, width, at := min(frameSize, len(dst)-i), int(src[0]&^sameBase), 1
-		if src[0]&sameBase == 0 {
-			base, at = le.Uint16(src[1:]), 3
-		}
-		end := at + packedSize(n, width)
-		if width > 16 || len(src) < end+slack {
+		src = src[size:]
+	}
+	if full < len(dst) {
+		size := unpackFrames16Go(dst[full:], src, &base)
+		if size < 0 {
 			return nil, false
 		}
-		unpack16(dst[i:i+whole(n+lanes-1)], src[at:], base, width)
-		src = src[end:]
+		src = src[size:]
 	}
 	return src, true
+}
+
+// unpackFrames16Go undoes packFrames16Go, and also takes a short last frame. It returns -1 for bad frames.
+func unpackFrames16Go(dst []uint16, src []byte, base *uint16) (size int) {
+	for i := 0; i < len(dst); i += frameSize {
+		if len(src) < size+slack {
+			return -1
+		}
+		n, width, at := min(frameSize, len(dst)-i), int(src[size]&^sameBase), size+1
+		if src[size]&sameBase == 0 {
+			*base, at = le.Uint16(src[at:]), at+2
+		}
+		if size = at + packedSize(n, width); width > 16 || len(src) < size+slack {
+			return -1
+		}
+		unpack16Go(dst[i:i+whole(n+lanes-1)], src[at:], *base, width)
+	}
+	return size
 }
 
 // ReadFrames32 is ReadFrames16 for 32-bit values.

@@ -1,32 +1,36 @@
+//go:build !amd64 || purego
+
 package simd
 
 func join(dst []uint32, low, high []uint16)                { joinGo(dst, low, high) }
+func widen(dst []uint16, src []uint8)                      { widenGo(dst, src) }
 func range16(src []uint16) (least, most uint16)            { return rangeGo(src) }
 func range32(src []uint32) (least, most uint32)            { return rangeGo(src) }
+func range64(src []uint64) (least, most uint64)            { return rangeGo(src) }
 func markSaturated(flags []uint8, src []uint16, bit uint8) { markSaturatedGo(flags, src, bit) }
 func add16(dst []uint32, src []uint16)                     { addGo(dst, src) }
 func add32(dst []uint64, src []uint32)                     { addGo(dst, src) }
 func sum16(src []uint16) uint64                            { return sumGo(src) }
 func sum32(src []uint32) uint64                            { return sumGo(src) }
 
+type vectorPlan struct{}
+
 func (t *Transposer) transpose(dst []uint16, pitch int, src []byte, rows int) {
 	t.transposeGo(dst, pitch, src, rows)
 }
 
-func deltas16(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least, most uint16) {
-	return deltas16Go(dst, src)
-}
+func deltaBlocks16(dst []byte, src []uint16) (size, done int) { return deltaBlocks16Go(dst, src) }
 
 func deltas32(dst *[deltaBlock]uint32, src *[deltaBlock + 1]uint32) (least, most uint32) {
 	return deltas32Go(dst, src)
 }
 
-func pack16(dst []byte, src []uint16, base uint16, width int)   { pack16Go(dst, src, base, width) }
-func pack32(dst []byte, src []uint32, base uint32, width int)   { pack32Go(dst, src, base, width) }
-func unpack16(dst []uint16, src []byte, base uint16, width int) { unpack16Go(dst, src, base, width) }
-func unpack32(dst []uint32, src []byte, base uint32, width int) { unpack32Go(dst, src, base, width) }
-
 func deltas64(dst *[deltaBlock]uint32, src *[deltaBlock + 1]uint64) bool { return deltas64Go(dst, src) }
 
-func range64(src []uint64) (least, most uint64) { return rangeGo(src) }
-func widen(dst []uint16, src []uint8)           { widenGo(dst, src) }
+func packFrames16(dst []byte, src []uint16, base *uint16) int { return packFrames16Go(dst, src, base) }
+func unpackFrames16(dst []uint16, src []byte, base *uint16) int {
+	return unpackFrames16Go(dst, src, base)
+}
+
+func pack32(dst []byte, src []uint32, base uint32, width int)   { pack32Go(dst, src, base, width) }
+func unpack32(dst []uint32, src []byte, base uint32, width int) { unpack32Go(dst, src, base, width) }

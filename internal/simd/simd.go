@@ -118,6 +118,10 @@ func Range[T uint16 | uint32 | uint64](src []T, sign T) (least, most T) {
 		lo, hi := Range32(Cast[uint32](src))
 		least, most = T(lo), T(hi)
 	default:
+		if len(src) < lanes {
+			least, most = rangeGo(src)
+			break
+		}
 		lo, hi := range64(Cast[uint64](src))
 		least, most = T(lo), T(hi)
 	}

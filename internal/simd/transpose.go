@@ -3,10 +3,11 @@ package simd
 // tile is how many rows are transposed at a time: they fill one cache line of each column.
 const tile = 32
 
-// Transposer turns rows of 16-bit lanes into columns.
+// Transposer turns rows of 16-bit lanes into columns. It serves one goroutine.
 type Transposer struct {
 	stride  int
 	offsets []int
+	vectorPlan
 }
 
 // NewTransposer prepares for rows of stride bytes, a multiple of 16. Column i is the lane at the
@@ -29,7 +30,7 @@ func Pitch(rows int) int { return ((rows+tile-1)/tile | 1) * tile }
 // more than was asked for, which takes the lanes that nobody wants.
 func (t *Transposer) Transpose(dst []uint16, pitch int, src []byte) {
 	rows := len(src) / t.stride
-	if rows > pitch || len(dst) < (len(t.offsets)+1)*pitch {
+	if size := (len(t.offsets) + 1) * pitch; rows > pitch || len(dst) < size || size >= 1<<31 {
 		panic("simd: no room for the columns")
 	}
 	t.transpose(dst, pitch, src, rows)

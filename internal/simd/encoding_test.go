@@ -1,0 +1,135 @@
+package simd
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// readDeltas decodes DELTA_BINARY_PACKED a bit at a time, as Parquet's specification describes it.
+func readDeltas(t *testing.T, page []byte, maxWidth int) []int64 {
+	r := bytes.NewReader(page)
+	block, _ := binary.ReadUvarint(r)
+	miniblocks, _ := binary.ReadUvarint(r)
+	count, _ := binary.ReadUvarint(r)
+	value, _ := binary.ReadVarint(r)
+	values := []int64{value}
+	for len(values) < int(count) {
+		least, _ := binary.ReadVarint(r)
+		widths := make([]byte, miniblocks)
+		_, _ = r.Read(widths)
+		for _, width := range widths {
+			packed := make([]byte, int(block/miniblocks)*int(width)/8)
+			if n, _ := r.Read(packed); n < len(packed) || int(width) > maxWidth {
+				t.Fatalf("a miniblock of width %d has %d bytes", width, n)
+			}
+			for i := range int(block / miniblocks) {
+				value += least
+				for bit := range int(width) {
+					at := i*int(width) + bit
+					value += int64(packed[at/8]>>(at%8)&1) << bit
+				}
+				values = append(values, value)
+			}
+		}
+	}
+	if r.Len() > 0 {
+		t.Fatalf("%d bytes are left over", r.Len())
+	}
+	return values[:count]
+}
+
+func testDelta[T uint16 | uint32 | uint64](t *testing.T, physical int) {
+	r := rand.New(rand.NewPCG(5, 6))
+	var d Delta[T]
+	eachSeries(t, func(src []T) {
+		var first []byte
+		eachVariant(func(name string) {
+			for _, step := range []int{len(src), 1 + r.IntN(300)} {
+				var blocks []byte
+				for piece := range slices.Chunk(src, step) {
+					blocks = d.Append(blocks, piece)
+				}
+				header, blocks := d.Finish(nil, blocks)
+				if page := append(header, blocks...); first == nil {
+					first = page
+				} else if !bytes.Equal(page, first) {
+					t.Fatalf("%s in steps of %d gives other bytes for %v", name, step, src)
+				}
+			}
+		})
+		got := readDeltas(t, first, physical)
+		if !slices.EqualFunc(got, src, func(a int64, b T) bool { return (uint64(a)^uint64(b))<<(64-physical) == 0 }) {
+			t.Fatalf("got %v, want %v", got, src)
+		}
+	})
+}
+
+func TestDelta(t *testing.T) {
+	testDelta[uint16](t, 32)
+	testDelta[uint32](t, 32)
+	testDelta[uint64](t, 64)
+}
+
+func testFrames[T uint16 | uint32](t *testing.T, pack func([]byte, []T) []byte, read func([]T, []byte) ([]byte, bool)) {
+	eachSeries(t, func(src []T) {
+		var first []byte
+		eachVariant(func(name string) {
+			packed := append(pack([]byte{9}, src), make([]byte, FramePadding)...)
+			if first == nil {
+				first = packed
+			}
+			dst := fenced(t, make([]T, whole(len(src)+lanes-1)))[:len(src)]
+			rest, ok := read(dst, fenced(t, packed[1:]))
+			if !bytes.Equal(packed, first) || packed[0] != 9 || !ok || len(rest) != FramePadding || !slices.Equal(dst, src) {
+				t.Fatalf("%s: %v came back as %v, from %x", name, src, dst, packed)
+			}
+			if _, ok := read(dst, packed[1:len(packed)-1]); ok {
+				t.Fatalf("%s: a column without its padding was read", name)
+			}
+		})
+	})
+}
+
+func TestFrames(t *testing.T) {
+	testFrames(t, AppendFrames16, ReadFrames16)
+	testFrames(t, AppendFrames32, ReadFrames32)
+}
+
+func TestFrameBytes(t *testing.T) {
+	src := append(slices.Repeat([]uint16{0x1234}, frameSize), 0x1234, 0x1235, 0x123B)
+	want := []byte{0, 0x34, 0x12, 0x83, 0b11_001_000, 0b1_111_111_1, 0xFF}
+	eachVariant(func(name string) {
+		if got := AppendFrames16(nil, src); !bytes.Equal(got, want) {
+			t.Errorf("%s: %x, want %x", name, got, want)
+		}
+	})
+}
+
+// FuzzReadFrames checks that the twins agree on any bytes, and stay within them.
+func FuzzReadFrames(f *testing.F) {
+	f.Add(append(AppendFrames16(nil, slices.Repeat([]uint16{7, 900, 31}, 50)), make([]byte, FramePadding)...), uint8(150))
+	f.Add(append(AppendFrames32(nil, slices.Repeat([]uint32{7, 1 << 20}, 40)), make([]byte, FramePadding)...), uint8(80))
+	f.Add(bytes.Repeat([]byte{17, 0xFF}, 200), uint8(64))
+	f.Fuzz(func(t *testing.T, src []byte, n uint8) {
+		agree(t, fenced(t, src), int(n), ReadFrames16)
+		agree(t, fenced(t, src), int(n), ReadFrames32)
+	})
+}
+
+func agree[T uint16 | uint32](t *testing.T, src []byte, n int, read func([]T, []byte) ([]byte, bool)) {
+	var results [][]T
+	eachVariant(func(string) {
+		dst := fenced(t, make([]T, whole(n+lanes-1)))[:n]
+		rest, ok := read(dst, src)
+		if !ok {
+			dst = nil
+		}
+		results = append(results, append(slices.Clone(dst), T(len(rest))))
+	})
+	if !slices.Equal(results[0], results[len(results)-1]) {
+		t.Errorf("the twins differ: %v", results)
+	}
+}
