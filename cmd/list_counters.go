@@ -23,7 +23,7 @@ func newListCounters() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "list-counters [PATTERN]",
 		Short: "List what a GPU can sample",
-		Long: `List the blocks and counters of a GPU model. No GPU is needed.
+		Long: `List the blocks, counters, metrics and presets of a GPU model. No GPU is needed.
 
 PATTERN is part of a name (mfma), a wildcard (TCC_*_32B) or a regular expression
 (hit|miss), in any letter case. If no name matches, descriptions are searched.`,

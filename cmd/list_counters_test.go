@@ -11,12 +11,15 @@ import (
 func TestListCountersNeedsNoGPU(t *testing.T) {
 	t.Setenv("ROCSPM_SYSFS", t.TempDir())
 	r := mustRun(t, "list-counters")
-	wantText(t, r.stdout, "mi300x (gfx942)", "16 per XCC", "TCC_HIT", "Hits in L2")
+	wantText(t, r.stdout, "mi300x (gfx942)", "16 per XCC", "TCC_HIT", "Hits in L2",
+		"TCC_HIT / (TCC_HIT + TCC_MISS)", "5.30 TB/s", "overview")
 	wantText(t, r.stderr, "--gpu")
 }
 
 func TestListCountersFilters(t *testing.T) {
 	for want, args := range map[string][]string{
+		"cache":                {"^cache"},
+		"l2_hit_rate":          {"L2CacheHit"},
 		"TCA_BUSY TCA_CYCLE":   {"--block", "tca"},
 		"TCC_HIT":              {"--block", "TCC,TD", "hit"},
 		"TCC_EA0_RDREQ_32B":    {"tcc_*req_32?"},

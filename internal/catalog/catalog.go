@@ -19,6 +19,8 @@ type Catalog struct {
 	CUs      int       `json:"cus"`
 	Blocks   []block   `json:"blocks"`
 	Counters []counter `json:"counters"`
+	Metrics  []metric  `json:"metrics"`
+	Presets  []preset  `json:"presets"`
 }
 
 // shape is how many of a block there are, and how much each can sample.
@@ -59,6 +61,7 @@ func Of(p counters.Product) *Catalog {
 	for _, k := range p.Counters() {
 		c.Counters = append(c.Counters, counter{k.Name, k.Block, k.ID, k.Kind, shapes[k.Block], p.MaxPerCycle(k), k.Description})
 	}
+	c.addMetrics(p)
 	return c
 }
 
@@ -112,12 +115,20 @@ func (c *Catalog) entries() []entry {
 	for _, k := range c.Counters {
 		entries = append(entries, k.entry())
 	}
+	for _, m := range c.Metrics {
+		entries = append(entries, m.entry())
+	}
+	for _, p := range c.Presets {
+		entries = append(entries, p.entry())
+	}
 	return entries
 }
 
 // keep drops the entries that fail the test, and the blocks that are left without a counter.
 func (c *Catalog) keep(test func(entry) bool) {
 	c.Counters = slices.DeleteFunc(c.Counters, func(k counter) bool { return !test(k.entry()) })
+	c.Metrics = slices.DeleteFunc(c.Metrics, func(m metric) bool { return !test(m.entry()) })
+	c.Presets = slices.DeleteFunc(c.Presets, func(p preset) bool { return !test(p.entry()) })
 	c.Blocks = slices.DeleteFunc(c.Blocks, func(b block) bool {
 		return !slices.ContainsFunc(c.Counters, func(k counter) bool { return k.Block == b.Name })
 	})

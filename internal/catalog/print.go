@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,7 @@ func (c *Catalog) WriteTables(w io.Writer) error {
 		c.Product, c.Target, c.XCCs, c.SEs, c.CUs); err != nil {
 		return err
 	}
-	for _, t := range []table{c.blockTable(), c.counterTable()} {
+	for _, t := range []table{c.blockTable(), c.counterTable(), c.metricTable(), c.presetTable()} {
 		if len(t.rows) == 0 {
 			continue
 		}
@@ -57,14 +58,53 @@ func (c *Catalog) counterTable() table {
 	return t
 }
 
+func (c *Catalog) metricTable() table {
+	t := table{header: []string{"METRIC", "UNIT", "PEAK", "FORMULA"}}
+	for _, m := range c.Metrics {
+		peak := ""
+		if m.Unit == fraction && m.Peak > 0 {
+			peak = text.Percent(m.Peak)
+		} else if m.Peak > 0 {
+			peak = text.SI(m.Peak, m.Unit)
+		}
+		t.rows = append(t.rows, []string{m.Name, m.Unit, peak, m.Formula})
+		if m.Approximate != "" {
+			t.rows = append(t.rows, []string{"", "", "", "  approximate: " + m.Approximate})
+		}
+	}
+	return t
+}
+
+func (c *Catalog) presetTable() table {
+	t := table{header: []string{"PRESET", "WHAT IT RECORDS"}}
+	list := func(label string, names []string) {
+		for line := range slices.Chunk(names, 4) {
+			t.rows = append(t.rows, []string{"", fmt.Sprintf("  %-9s %s", label, strings.Join(line, " "))})
+			label = ""
+		}
+	}
+	for _, p := range c.Presets {
+		t.rows = append(t.rows, []string{p.Name, p.Description})
+		list("counters:", p.Counters)
+		list("metrics:", p.Metrics)
+	}
+	return t
+}
+
 // WriteCSV prints the catalog as one table.
 func (c *Catalog) WriteCSV(w io.Writer) error {
-	rows := [][]string{{"name", "block", "event", "kind", "scope", "instances", "slots", "description"}}
+	rows := [][]string{{"name", "block", "event", "kind", "scope", "instances", "slots", "description", "unit", "formula"}}
 	for _, k := range c.Counters {
 		rows = append(rows, []string{
 			k.Name, k.Block, strconv.Itoa(k.Event), string(k.Kind), k.Scope,
-			strconv.Itoa(k.Instances), strconv.Itoa(k.Slots), k.Description,
+			strconv.Itoa(k.Instances), strconv.Itoa(k.Slots), k.Description, "", "",
 		})
+	}
+	for _, m := range c.Metrics {
+		rows = append(rows, []string{m.Name, "", "", "metric", "", "", "", m.Title, m.Unit, m.Formula})
+	}
+	for _, p := range c.Presets {
+		rows = append(rows, []string{p.Name, "", "", "preset", "", "", "", p.Description, "", strings.Join(p.Counters, " ")})
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

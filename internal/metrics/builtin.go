@@ -1,0 +1,172 @@
+package metrics
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// definition is a built-in metric and its formulas, the best first. The formulas follow AMD's
+// counter_defs.yaml and rocprofiler-compute, with elapsed cycles in place of GRBM_GUI_ACTIVE.
+type definition struct {
+	Metric
+	variants []variant
+}
+
+type variant struct {
+	formula     string
+	approximate string
+	loss        int // ranks approximations when slots are short
+}
+
+func exact(formula string) []variant { return []variant{{formula: formula}} }
+
+func ratio(name, title, formula string) definition {
+	return definition{Metric{Name: name, Title: title, Ratio: true}, exact(formula)}
+}
+
+// share is a ratio that the hardware limits to 1.
+func share(name, title, formula string, fallbacks ...variant) definition {
+	return definition{Metric{Name: name, Title: title, Ratio: true, Peak: 1}, append(exact(formula), fallbacks...)}
+}
+
+func figure(name, title, unit string, peak float64, formula string, fallbacks ...variant) definition {
+	return definition{Metric{Name: name, Title: title, Unit: unit, Peak: peak}, append(exact(formula), fallbacks...)}
+}
+
+// builtins returns the definitions for a device. Each can use those before it.
+func builtins(d capture.Device, counters []string) []definition {
+	return slices.Concat(
+		[]definition{share("gpu_busy", "GPU busy", "CPF_CPF_STAT_BUSY / (cycles * xccs)",
+			variant{"SQ_BUSY_CYCLES / (cycles * ses)", "counts only the time in which shader engines hold waves", 1})},
+		memoryMetrics(d), cacheMetrics(), waveMetrics(), flopMetrics(d, counters),
+		[]definition{figure("shader_clock", "Shader clock", "Hz", d.ClockHz, "SQ_CYCLES / (ses * seconds)",
+			variant{"cycles / seconds", "without SQ_CYCLES, reads low if the hardware merges windows", 1})},
+	)
+}
+
+// fabric returns the prefix of the counters between L2 and memory.
+func fabric(target string) *strings.Replacer {
+	if target == "gfx90a" {
+		return strings.NewReplacer("EA_", "TCC_EA_")
+	}
+	return strings.NewReplacer("EA_", "TCC_EA0_")
+}
+
+func memoryMetrics(d capture.Device) []definition {
+	const (
+		smallReads = "counts a 32-byte read as 64 bytes"
+		localOnly  = "counts only traffic to this GPU's own memory"
+	)
+	var reads, writes []variant
+	writes = exact("64*EA_WRREQ_64B + 32*(EA_WRREQ - EA_WRREQ_64B)")
+	switch d.Target {
+	case "gfx90a":
+		reads = append(exact("32*EA_RDREQ_32B + 64*(EA_RDREQ - EA_RDREQ_32B)"), variant{"64*EA_RDREQ", smallReads, 1})
+	case "gfx942":
+		reads = append(exact("128*TCC_BUBBLE + 32*EA_RDREQ_32B + 64*(EA_RDREQ - TCC_BUBBLE - EA_RDREQ_32B)"),
+			variant{"128*TCC_BUBBLE + 64*(EA_RDREQ - TCC_BUBBLE)", smallReads, 1})
+	case "gfx950":
+		reads = append(exact("32*EA_RDREQ_32B + 64*EA_RDREQ_64B + 128*EA_RDREQ_128B"),
+			variant{"128*EA_RDREQ_128B + 64*(EA_RDREQ - EA_RDREQ_128B)", smallReads, 1},
+			variant{"32*EA_RDREQ_DRAM_32B", localOnly, 2})
+		writes = append(writes, variant{"32*EA_WRREQ_WRITE_DRAM_32B", localOnly, 2})
+	}
+	writes = append(writes, variant{"64*EA_WRREQ", "counts a 32-byte write as 64 bytes", 3})
+	total := func(name, title string, variants []variant) definition {
+		for i := range variants {
+			variants[i].formula = fabric(d.Target).Replace(variants[i].formula)
+		}
+		return definition{Metric{Name: name, Title: title, Unit: "B", Total: true}, variants}
+	}
+	return []definition{
+		total("read_bytes", "Bytes read", reads),
+		total("write_bytes", "Bytes written", writes),
+		figure("read_bandwidth", "Read bandwidth", "B/s", d.Bandwidth, "read_bytes / seconds"),
+		figure("write_bandwidth", "Write bandwidth", "B/s", d.Bandwidth, "write_bytes / seconds"),
+		figure("memory_bandwidth", "Read + write bandwidth", "B/s", d.Bandwidth, "(read_bytes + write_bytes) / seconds"),
+		share("vmem_util", "Vector memory unit busy", "TA_TA_BUSY / (cycles * cus)"),
+	}
+}
+
+func cacheMetrics() []definition {
+	l1 := func(atomics string) string {
+		return "1 - (TCP_TCC_READ_REQ + TCP_TCC_WRITE_REQ" + atomics + ") / TCP_TOTAL_CACHE_ACCESSES"
+	}
+	const with, without = " + TCP_TCC_ATOMIC_WITH_RET_REQ", " + TCP_TCC_ATOMIC_WITHOUT_RET_REQ"
+	// The exact formula needs five slots of TCP's four.
+	l1HitRate := ratio("l1_hit_rate", "L1 hit rate", l1(with+without))
+	l1HitRate.variants = append(l1HitRate.variants,
+		variant{l1(without), "counts atomics that return a value as hits", 1},
+		variant{l1(with), "counts atomics that return nothing as hits", 1},
+		variant{l1(""), "counts atomics as hits", 2})
+	return []definition{
+		ratio("l2_hit_rate", "L2 hit rate", "TCC_HIT / (TCC_HIT + TCC_MISS)"),
+		l1HitRate,
+		ratio("scalar_cache_hit_rate", "Scalar cache hit rate", "SQC_DCACHE_HITS / SQC_DCACHE_REQ"),
+		ratio("instruction_cache_hit_rate", "Instruction cache hit rate", "SQC_ICACHE_HITS / SQC_ICACHE_REQ"),
+		figure("lds_conflicts_per_access", "LDS conflicts per access", "", 0, "SQ_LDS_BANK_CONFLICT / (SQ_LDS_IDX_ACTIVE - SQ_LDS_BANK_CONFLICT)"),
+		ratio("lds_conflict_share", "Time lost to LDS conflicts", "SQ_LDS_BANK_CONFLICT / (cycles * cus)"),
+	}
+}
+
+func waveMetrics() []definition {
+	return []definition{
+		share("valu_util", "VALU utilisation", "SQ_ACTIVE_INST_VALU / (cycles * cus)"),
+		share("mfma_util", "MFMA utilisation", "SQ_VALU_MFMA_BUSY_CYCLES / (4 * cycles * cus)"),
+		share("valu_active_lanes", "VALU lanes active", "SQ_THREAD_CYCLES_VALU / (64 * SQ_ACTIVE_INST_VALU)"),
+		share("occupancy", "Occupancy", "4*SQ_WAVE_CYCLES / (32 * cycles * cus)"),
+		figure("waves_per_cu", "Waves per CU", "waves", 32, "4*SQ_WAVE_CYCLES / (cycles * cus)"),
+		figure("wave_rate", "Waves started", "waves/s", 0, "SQ_WAVES / seconds"),
+		ratio("wave_wait_share", "Wave time blocked", "SQ_WAIT_ANY / SQ_WAVE_CYCLES"),
+		ratio("wave_issue_wait_share", "Wave time waiting to issue", "SQ_WAIT_INST_ANY / SQ_WAVE_CYCLES"),
+	}
+}
+
+// precision is a data type, and the dense operations that a compute unit does on it in a cycle.
+type precision struct {
+	suffix, title string
+	perCycle      float64
+}
+
+var matrixPrecisions = map[string][]precision{
+	"gfx90a": {{"F16", "FP16", 1024}, {"BF16", "BF16", 1024}, {"F32", "FP32", 256}, {"F64", "FP64", 256}},
+	"gfx942": {{"F8", "FP8", 4096}, {"F16", "FP16", 2048}, {"BF16", "BF16", 2048}, {"F32", "FP32", 256}, {"F64", "FP64", 256}},
+	"gfx950": {{"F6F4", "FP6/FP4", 16384}, {"F8", "FP8", 8192}, {"F16", "FP16", 4096}, {"BF16", "BF16", 4096}, {"F32", "FP32", 256}, {"F64", "FP64", 128}},
+}
+
+// The FP16 and FP32 peaks are those of packed instructions.
+var vectorPrecisions = []precision{{"F16", "FP16", 256}, {"F32", "FP32", 256}, {"F64", "FP64", 128}}
+
+const matrixOps = "SQ_INSTS_VALU_MFMA_MOPS_"
+
+func flopMetrics(d capture.Device, counters []string) []definition {
+	var all []definition
+	add := func(kind string, p precision, formula string) {
+		all = append(all, figure(strings.ToLower(kind+"_flops_"+p.suffix), kind+" "+p.title, "FLOP/s", p.perCycle*float64(d.CUs)*d.ClockHz, formula))
+	}
+	var held, missing []string
+	for _, p := range matrixPrecisions[d.Target] {
+		add("Matrix", p, "512*"+matrixOps+p.suffix+" / seconds")
+		if slices.Contains(counters, matrixOps+p.suffix) {
+			held = append(held, matrixOps+p.suffix)
+		} else {
+			missing = append(missing, p.title)
+		}
+	}
+	if held != nil {
+		// The sum has no peak, since each precision has its own.
+		sum := figure("matrix_flops", "Matrix FLOP/s", "FLOP/s", 0, "512*("+strings.Join(held, " + ")+") / seconds")
+		if missing != nil {
+			sum.variants[0].approximate = "leaves out " + strings.Join(missing, ", ")
+		}
+		all = append(all, sum)
+	}
+	all = append(all, figure("matrix_intensity", "Matrix FLOPs per byte", "FLOP/B", 0, "matrix_flops / memory_bandwidth"))
+	for _, p := range vectorPrecisions {
+		add("Vector", p, strings.ReplaceAll("64*(SQ_INSTS_VALU_ADD_@ + SQ_INSTS_VALU_MUL_@ + SQ_INSTS_VALU_TRANS_@ + 2*SQ_INSTS_VALU_FMA_@) / seconds", "@", p.suffix))
+		all[len(all)-1].variants[0].approximate = "takes all 64 lanes to be active"
+	}
+	return all
+}

@@ -1,0 +1,127 @@
+package metrics
+
+import "math"
+
+type operation uint8
+
+const (
+	opConstant operation = iota
+	opCounter
+	opSeconds
+	opCycles
+	opAdd
+	opSubtract
+	opMultiply
+	opDivide
+	opMin
+	opMax
+)
+
+// node is a compiled expression. NaN stands for null, and passes through every operation.
+type node struct {
+	op          operation
+	value       float64 // of a constant
+	index       int     // of a counter
+	left, right *node
+	size        int // operations in the tree, a metric that is used twice counting twice
+}
+
+func constant(v float64) *node { return &node{op: opConstant, value: v} }
+
+func binary(op operation, left, right *node) *node {
+	n := &node{op: op, left: left, right: right, size: 1 + left.size + right.size}
+	if left.op == opConstant && right.op == opConstant {
+		return constant(n.one(nil, 0, 0))
+	}
+	return n
+}
+
+func divide(a, b float64) float64 {
+	if b == 0 {
+		return math.NaN()
+	}
+	return a / b
+}
+
+// one evaluates a single window.
+func (n *node) one(sums []float64, seconds, cycles float64) float64 {
+	switch n.op {
+	case opConstant:
+		return n.value
+	case opCounter:
+		return sums[n.index]
+	case opSeconds:
+		return seconds
+	case opCycles:
+		return cycles
+	}
+	a, b := n.left.one(sums, seconds, cycles), n.right.one(sums, seconds, cycles)
+	switch n.op {
+	case opAdd:
+		return a + b
+	case opSubtract:
+		return a - b
+	case opMultiply:
+		return a * b
+	case opDivide:
+		return divide(a, b)
+	case opMin:
+		return min(a, b)
+	}
+	return max(a, b)
+}
+
+// stride is how many windows are evaluated at once: few enough for temporaries on the stack.
+const stride = 128
+
+// many evaluates len(out) windows from at.
+func (n *node) many(out []float64, w *Windows, at int) {
+	switch n.op {
+	case opConstant:
+		for i := range out {
+			out[i] = n.value
+		}
+	case opCounter:
+		copy(out, w.Sums[n.index][at:at+len(out)])
+	case opSeconds:
+		copy(out, w.Seconds[at:at+len(out)])
+	case opCycles:
+		copy(out, w.Cycles[at:at+len(out)])
+	default:
+		var right [stride]float64
+		n.left.many(out, w, at)
+		n.right.many(right[:len(out)], w, at)
+		apply(n.op, out, right[:len(out)])
+	}
+}
+
+// apply sets a[i] to a[i] op b[i].
+func apply(op operation, a, b []float64) {
+	b = b[:len(a)]
+	switch op {
+	case opAdd:
+		for i := range a {
+			a[i] += b[i]
+		}
+	case opSubtract:
+		for i := range a {
+			a[i] -= b[i]
+		}
+	case opMultiply:
+		for i := range a {
+			a[i] *= b[i]
+		}
+	case opDivide:
+		for i := range a {
+			a[i] = divide(a[i], b[i])
+		}
+	case opMin:
+		for i := range a {
+			a[i] = min(a[i], b[i])
+		}
+	default:
+		for i := range a {
+			a[i] = max(a[i], b[i])
+		}
+	}
+}
