@@ -1,0 +1,69 @@
+package bins
+
+import (
+	"math"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// maxNs bounds times, at 36 years from boot, so that no sum of a few of them overflows.
+const maxNs = 1 << 60
+
+func clamp(ns int64) int64 { return min(max(ns, -maxNs), maxNs) }
+
+// grid is where the edges lie. Times inside this package count from origin, and bin n is the time
+// from n*every to (n+1)*every.
+type grid struct {
+	origin, every int64
+	from, to      int64 // what lies outside is left out
+}
+
+func newGrid(startNs int64, o Options) grid {
+	from, to := clamp(int64(o.From)), clamp(int64(o.To))
+	g := grid{origin: clamp(startNs) + from, every: int64(o.Every), from: math.MinInt64, to: math.MaxInt64}
+	if from != 0 {
+		g.from = 0
+	}
+	if to != 0 {
+		g.to = to - from
+	}
+	return g
+}
+
+func (g *grid) since(ns int64) int64 { return clamp(ns) - g.origin }
+
+func (g *grid) bin(t int64) int64 {
+	n := t / g.every
+	if t%g.every < 0 {
+		n--
+	}
+	return n
+}
+
+// end returns when a bin ends.
+func (g *grid) end(bin int64) int64 { return min((bin+1)*g.every, g.to) }
+
+// pace is how long the samples of a stream can take, in nanoseconds.
+type pace struct {
+	shortest int64 // at the peak clock
+	longest  int64 // any more, with no gap to explain it, and the timestamp is not believed
+	tick     float64
+}
+
+func newPace(d *capture.Device, s *capture.Stream, every time.Duration) pace {
+	const (
+		slowestCycle = 1000    // 16 merged windows at a clock of 16 MHz
+		maxSpread    = 1 << 16 // bins for one sample
+	)
+	longest := max(float64(s.Interval)*slowestCycle, float64(10*time.Millisecond))
+	longest = min(longest, float64(time.Second), float64(every)*maxSpread)
+	p := pace{longest: int64(longest)}
+	if d.ClockHz > 0 {
+		p.shortest = int64(min(float64(s.Interval)*1e9/d.ClockHz, longest))
+	}
+	if d.TickHz >= 1 {
+		p.tick = 1e9 / d.TickHz
+	}
+	return p
+}

@@ -1,0 +1,102 @@
+package bins
+
+import "slices"
+
+// blockRows is the number of rows from which a block is given out without waiting for more.
+const blockRows = 2 * pageBins
+
+// release gives out the bins of a series that come before until.
+func (b *Binner) release(s *series, until int64) error {
+	if until <= s.open {
+		return nil
+	}
+	done := 0
+	for _, p := range s.pages {
+		if p.first >= until {
+			break
+		}
+		end := pageBins
+		if until < p.first+pageBins {
+			end = int(until - p.first)
+		}
+		if err := b.releasePage(s, &p, int(max(s.open, p.first)-p.first), end); err != nil {
+			return err
+		}
+		if end == pageBins {
+			done++
+		}
+	}
+	for _, p := range s.pages[:done] {
+		for _, slab := range p.slabs {
+			b.slabs.put(slab)
+		}
+	}
+	s.pages = slices.Delete(s.pages, 0, done)
+	if s.begun { // until then, samples may still come from before the recording's start
+		s.open = until
+	}
+	return b.flush(s, 1)
+}
+
+// releasePage leaves unsampled bins for later, when the next sample shows how many there are.
+func (b *Binner) releasePage(s *series, p *page, at, end int) error {
+	for at = p.run(at, end, false); at < end; at = p.run(at, end, false) {
+		if nulls := p.first + int64(at) - s.given; s.begun && nulls > maxNulls {
+			b.appendBins(s, 1, nulls)
+		} else if s.begun && nulls > 0 {
+			b.appendBins(s, int(nulls), 1)
+		}
+		s.begun, s.given = true, p.first+int64(at)
+		to := p.run(at, end, true)
+		row := b.appendBins(s, to-at, 1)
+		for slot, from := range p.slabs {
+			if from != nil {
+				b.fill(s, slot, row, from, at, to)
+			}
+		}
+		if err := b.flush(s, blockRows); err != nil {
+			return err
+		}
+		at = to
+	}
+	return nil
+}
+
+// appendBins adds empty rows of so many bins each to the block, and returns the first.
+func (b *Binner) appendBins(s *series, rows int, bins int64) int {
+	block, g := s.block, &b.grid
+	first := block.Rows
+	block.resize(first + rows)
+	for row := first; row < block.Rows; row++ {
+		end := g.end(s.given + bins - 1)
+		block.Time[row], block.Duration[row] = g.origin+end, end-s.given*g.every
+		s.given += bins
+	}
+	return first
+}
+
+// fill copies some bins of a slab to the block's rows from row on.
+func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
+	to := &s.block.Streams[slot]
+	for c, sums := range to.Sums {
+		copy(sums[row:], from.column(slabCounters + c)[at:end])
+	}
+	copy(to.Samples[row:], from.column(slabSamples)[at:end])
+	xccs := float64(len(s.lanes))
+	engines := xccs * float64(max(1, b.streams[to.Index].engines))
+	ns, cycles, flags := from.column(slabNs), from.column(slabCycles), from.column(slabFlags)
+	for ; at < end; at, row = at+1, row+1 {
+		to.Seconds[row], to.Cycles[row] = float64(ns[at])/xccs/1e9, float64(cycles[at])/engines
+		s.block.Flags[row] |= uint8(flags[at])
+	}
+}
+
+// flush gives out the block if it has so many rows.
+func (b *Binner) flush(s *series, rows int) error {
+	if s.block.Rows < rows {
+		return nil
+	}
+	s.block.XCC = s.xcc
+	defer s.block.resize(0)
+	return b.yield(s.block)
+}

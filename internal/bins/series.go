@@ -1,0 +1,130 @@
+package bins
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	pageBins = 256 // a power of two
+	// maxNulls is the most unsampled bins that are given out one by one. More make a single row.
+	maxNulls = 1000
+	// maxLeap is how far from its last batch an XCC's next may begin, and be believed at once.
+	maxLeap = int64(time.Second)
+)
+
+// series is the bins of one GPU or XCC that are still being filled.
+type series struct {
+	block *Block // shared by the series of a GPU
+	xcc   int
+	lanes []lane // one for each XCC that adds to the bins
+	pages []page // in order; only those that samples have touched
+	open  int64  // the first bin that can still be added to
+	given int64  // the bin after the last that was given out
+	begun bool   // some bin has been
+}
+
+func newSeries(block *Block, xcc, lanes int) *series {
+	s := &series{block: block, xcc: xcc, lanes: make([]lane, lanes), open: math.MinInt64}
+	for i := range s.lanes {
+		s.lanes[i].reached = math.MinInt64
+	}
+	return s
+}
+
+// lane is how far one XCC has come.
+type lane struct {
+	reached int64 // no more of its samples are expected before this
+	last    int64 // where its last batch ended
+}
+
+// cover notes a batch. One that is far from the last counts only once another has followed it,
+// so that a stray one does not make all later samples late.
+func (l *lane) cover(start, end int64) {
+	if start-l.last <= maxLeap {
+		l.reached = max(l.reached, end)
+	}
+	l.last = end
+}
+
+// reach notes a time that every XCC has passed.
+func (s *series) reach(t int64) {
+	for i := range s.lanes {
+		s.lanes[i] = lane{max(s.lanes[i].reached, t), t}
+	}
+}
+
+// page is pageBins bins from first on.
+type page struct {
+	first int64
+	slabs []slab // for each of the GPU's streams; nil if it has no sample here
+}
+
+// slab is one stream's columns in a page.
+type slab []uint64
+
+const (
+	slabNs = iota
+	slabCycles
+	slabSamples
+	slabFlags
+	slabCounters
+)
+
+func (s slab) column(n int) []uint64 { return s[n*pageBins:][:pageBins] }
+
+// slabs recycles slabs, and counts the bytes of those in use.
+type slabs struct {
+	free []slab
+	used int
+}
+
+func (p *slabs) get(columns int) slab {
+	size := columns * pageBins
+	p.used += 8 * size
+	if last := len(p.free) - 1; last >= 0 {
+		s := p.free[last]
+		if p.free = slices.Delete(p.free, last, last+1); cap(s) >= size {
+			clear(s[:size])
+			return s[:size]
+		}
+	}
+	return make(slab, size)
+}
+
+func (p *slabs) put(s slab) {
+	if s != nil {
+		p.used -= 8 * len(s)
+		p.free = append(p.free, s)
+	}
+}
+
+// slab returns a stream's part of the page that holds a bin.
+func (s *series) slab(bin int64, st *stream, pool *slabs) slab {
+	first := bin &^ (pageBins - 1)
+	at, found := slices.BinarySearchFunc(s.pages, first, func(p page, first int64) int { return cmp.Compare(p.first, first) })
+	if !found {
+		s.pages = slices.Insert(s.pages, at, page{first, make([]slab, len(s.block.Streams))})
+	}
+	own := &s.pages[at].slabs[st.slot]
+	if *own == nil {
+		*own = pool.get(slabCounters + len(st.counters))
+	}
+	return *own
+}
+
+// run returns the end of the bins from at on, and before end, that are all sampled or all not.
+func (p *page) run(at, end int, sampled bool) int {
+	for ; at < end; at++ {
+		seen := false
+		for _, s := range p.slabs {
+			seen = seen || s != nil && s[slabNs*pageBins+at]|s[slabSamples*pageBins+at] != 0
+		}
+		if seen != sampled {
+			break
+		}
+	}
+	return at
+}
