@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+// bench is what cases work with.
+type bench struct {
+	ctx    context.Context
+	out    io.Writer
+	dir    string
+	home   string // holds the binary, since dir may forbid running programs
+	binary string // rocspm, built as it ships
+	python string
+	scale  float64
+	runs   int
+}
+
+func (b *bench) prepare() (cleanUp func(), err error) {
+	var made []string
+	cleanUp = func() {
+		for _, dir := range made {
+			_ = os.RemoveAll(dir)
+		}
+	}
+	for _, dir := range []*string{&b.home, &b.dir} {
+		if *dir, err = os.MkdirTemp(*dir, "rocspm-bench"); err != nil {
+			return cleanUp, err
+		}
+		made = append(made, *dir)
+	}
+	b.binary = filepath.Join(b.home, "rocspm")
+	build := exec.CommandContext(b.ctx, "go", "build", "-o", b.binary, "github.com/rocspm/rocspm")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return cleanUp, fmt.Errorf("building rocspm: %w\n%s", err, out)
+	}
+	return cleanUp, nil
+}
+
+// path returns a place for one of the current case's files.
+func (b *bench) path(name string) string { return filepath.Join(b.dir, "case", name) }
+
+// seconds returns a scaled duration, as a flag's value.
+func (b *bench) seconds(s float64) string {
+	return time.Duration(s * b.scale * float64(time.Second)).Round(time.Millisecond).String()
+}
+
+// table prints a Markdown table. The first column is aligned to the left and the others to the right.
+func (b *bench) table(header []string, rows [][]string) {
+	fmt.Fprintf(b.out, "\n| %s |\n| --- |%s\n", strings.Join(header, " | "), strings.Repeat(" ---: |", len(header)-1))
+	for _, row := range rows {
+		fmt.Fprintf(b.out, "| %s |\n", strings.Join(row, " | "))
+	}
+}
+
+// columns prints a table that has a column for each thing measured, and a row for each figure.
+// Every column lists the same figures.
+func (b *bench) columns(columns [][]figure) {
+	var rows [][]string
+	for i, f := range columns[0] {
+		row := []string{f.name}
+		for _, column := range columns {
+			row = append(row, column[i].value)
+		}
+		rows = append(rows, row)
+	}
+	b.table(rows[0], rows[1:])
+}
+
+type figure struct{ name, value string }
+
+func times(ratio float64) string { return text.Number(ratio) + "x" }
+func mebibytes(n int64) string   { return fmt.Sprintf("%d MiB", n>>20) }
+
+func fileSize(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+func init() { register("convert", "`convert` beside pyarrow, Polars and DuckDB", benchConvert) }
+
+//go:embed peers.py
+var peersScript string
+
+// peers is what peers.py prints.
+type peers struct {
+	Versions string
+	Writers  []struct {
+		Name    string
+		Seconds float64
+		Size    int64
+		Tuned   bool // not the library's default settings
+	}
+	Readers []struct {
+		Name         string
+		Ours, Theirs float64
+	}
+}
+
+// conversion is the measurements of one shape.
+type conversion struct {
+	values, rawBytes         float64
+	columns                  int
+	raw, packed, portable    usage
+	arrow, pack              usage
+	parquetSize, captureSize float64
+	memcpy                   time.Duration
+	peers
+}
+
+func benchConvert(b *bench) error {
+	var speed, size [][]figure
+	var versions string
+	for _, s := range shapes {
+		c, err := measureConversion(b, s)
+		if err != nil {
+			return err
+		}
+		speed, size, versions = append(speed, c.speed(s)), append(size, c.size(s)), c.Versions
+	}
+	b.columns(speed)
+	b.columns(size)
+	fmt.Fprintf(b.out, "\n%s.\n", versions)
+	return nil
+}
+
+func measureConversion(b *bench, s shape) (*conversion, error) {
+	raw, packed, parquet, arrow := b.path("raw.spm"), b.path("packed.spm"), b.path("ours.parquet"), b.path("ours.arrow")
+	summary, err := b.noisyCapture(raw, s, s.size, true)
+	if err != nil {
+		return nil, err
+	}
+	portable := b.rocspm("convert", raw, "-o", parquet)
+	portable.env = []string{"GODEBUG=cpu.avx2=off"}
+	commands := []command{
+		b.rocspm("convert", raw, "-o", packed), b.rocspm("convert", raw, "-o", arrow), portable,
+		b.rocspm("convert", packed, "-o", parquet), b.rocspm("convert", raw, "-o", parquet),
+	}
+	for i := range commands {
+		commands[i].cores = 1 // as the peers have one thread
+	}
+	u, err := b.bestOfEach(commands...)
+	if err != nil {
+		return nil, err
+	}
+	c := &conversion{
+		values: float64(summary.Values), rawBytes: float64(summary.RawBytes), columns: int(summary.Values / summary.Samples),
+		pack: u[0], arrow: u[1], portable: u[2], packed: u[3], raw: u[4],
+		parquetSize: float64(fileSize(parquet)), captureSize: float64(fileSize(packed)), memcpy: timeMemcpy(summary.RawBytes),
+	}
+	if err := os.Remove(raw); err != nil {
+		return nil, err
+	}
+	theirs, err := b.once(command{args: []string{b.python, "-c", peersScript, arrow, parquet, b.path(""), strconv.Itoa(b.runs)}})
+	if err != nil {
+		return nil, fmt.Errorf("running the peers (-python names a Python that has them): %w", err)
+	}
+	return c, json.Unmarshal([]byte(theirs.stdout), &c.peers)
+}
+
+// timeMemcpy returns how long one core takes to copy so many bytes from memory to memory.
+func timeMemcpy(size int64) time.Duration {
+	const block = 256 << 20 // more than any cache holds
+	from, to := make([]byte, block), make([]byte, block)
+	best := time.Duration(math.MaxInt64)
+	for range 5 {
+		from, to = to, from // after two rounds both are mapped
+		start := time.Now()
+		copy(to, from)
+		best = min(best, time.Since(start))
+	}
+	return time.Duration(float64(best) * float64(size) / block)
+}
+
+func (c *conversion) speed(s shape) []figure {
+	rate := func(seconds float64) string { return text.Number(c.values / seconds / 1e6) }
+	figures := []figure{
+		{"million values per CPU second", s.name},
+		{"counter columns, values", fmt.Sprintf("%d, %s", c.columns, text.SI(c.values, ""))},
+		{"rocspm, raw capture to Parquet", rate(c.raw.CPU.Seconds())},
+		{"rocspm, the same without AVX2", rate(c.portable.CPU.Seconds())},
+		{"rocspm, packed capture to Parquet", rate(c.packed.CPU.Seconds())},
+		{"rocspm, raw capture to Arrow", rate(c.arrow.CPU.Seconds())},
+		{"rocspm, raw capture to packed", rate(c.pack.CPU.Seconds())},
+	}
+	fastest := math.Inf(1)
+	for _, w := range c.Writers {
+		figures, fastest = append(figures, figure{w.Name, rate(w.Seconds)}), min(fastest, w.Seconds)
+	}
+	return append(figures,
+		figure{"memcpy of the driver's bytes", rate(c.memcpy.Seconds())},
+		figure{"driver data converted per CPU second", text.SI(c.rawBytes/c.raw.CPU.Seconds(), "B")},
+		figure{"**raw capture to Parquet against the fastest peer** (target 5x, goal 10x)", times(fastest / c.raw.CPU.Seconds())},
+		figure{"packed capture to Parquet against the fastest peer", times(fastest / c.packed.CPU.Seconds())})
+}
+
+func (c *conversion) size(s shape) []figure {
+	perValue := func(size float64) string { return text.Number(size / c.values) }
+	figures := []figure{
+		{"bytes per value, with timestamps", s.name},
+		{"raw capture", perValue(c.rawBytes)},
+		{"packed capture", perValue(c.captureSize)},
+		{"rocspm's Parquet", perValue(c.parquetSize)},
+	}
+	smallest := math.Inf(1)
+	for _, w := range c.Writers {
+		if figures = append(figures, figure{w.Name, perValue(float64(w.Size))}); !w.Tuned {
+			smallest = min(smallest, float64(w.Size))
+		}
+	}
+	figures = append(figures,
+		figure{"**Parquet against the smallest default** (target 1.1x, goal 0.9x)", times(c.parquetSize / smallest)},
+		figure{"**packed capture against the smallest default** (target 1.1x, goal 0.9x)", times(c.captureSize / smallest)})
+	for _, r := range c.Readers {
+		figures = append(figures, figure{r.Name + "'s time to read ours against pyarrow's file (target 1.5x)", times(r.Ours / r.Theirs)})
+	}
+	return figures
+}

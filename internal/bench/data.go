@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"encoding/binary"
+	"strings"
+
+	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	"github.com/rocspm/rocspm/internal/export"
+)
+
+const model = "mi300x"
+
+// shape is a set of counters, as flags of record.
+type shape struct {
+	name  string
+	flags []string
+	size  float64 // bytes of driver data that hold some 100 million values
+}
+
+var (
+	oneCounter = shape{"1 counter", []string{"-e", "TCC_HIT"}, 2e9}
+	defaultSet = shape{"default set", nil, 6e8}
+	everySlot  = shape{"every slot", []string{"-e", fullSlots()}, 4e8}
+	shapes     = []shape{oneCounter, defaultSet, everySlot}
+)
+
+// fullSlots names as many counters of each block as it has slots.
+func fullSlots() string {
+	product, err := counters.Lookup(model)
+	if err != nil {
+		panic(err)
+	}
+	names, used := []string{"SQ_CYCLES"}, map[string]int{"SQ": 1} // record would add it anyway
+	for _, c := range product.Counters() {
+		if block, _ := product.Block(c.Block); used[c.Block] < block.Slots && c.Name != names[0] && c.Kind == counters.Count {
+			names = append(names, c.Name)
+			used[c.Block]++
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+// record returns the command that records a shape on simulated GPUs.
+func (b *bench) record(s shape, gpus, duration, output string, more ...string) command {
+	args := append([]string{"record", "--simulate", gpus, "--duration", duration, "-o", output}, s.flags...)
+	return b.rocspm(append(args, more...)...)
+}
+
+// header returns the description that record gives a shape.
+func (b *bench) header(s shape) (*capture.Header, error) {
+	path := b.path("header.spm")
+	if _, err := b.once(b.record(s, model, "50ms", path)); err != nil {
+		return nil, err
+	}
+	src, err := export.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	return src.Header(), nil
+}
+
+// noisyCapture writes a capture of a shape with about so many bytes of driver data, before scaling.
+// Unlike the simulator, which replays rows, it draws fresh noise for every value.
+func (b *bench) noisyCapture(path string, s shape, size float64, raw bool) (*capture.Summary, error) {
+	h, err := b.header(s)
+	if err != nil {
+		return nil, err
+	}
+	sink, err := export.Create(path, h, export.Options{Raw: raw, Force: true})
+	if err != nil {
+		return nil, err
+	}
+	var xccs []*capturetest.Series
+	for xcc := range h.Devices[0].XCCs {
+		xccs = append(xccs, capturetest.NewSeries(h, 0, xcc))
+	}
+	perBuffer := int(0.010 * h.Devices[0].ClockHz / float64(h.Streams[0].Interval)) // a swap every 10 ms
+	summary := capture.NewSummary(h)
+	var buf []byte
+	for err == nil && float64(summary.RawBytes) < size*b.scale {
+		for _, series := range xccs {
+			samples := series.Next(perBuffer, buf)
+			buf = samples.Data
+			summary.Add(samples)
+			err = cmp.Or(sink.Write(samples), b.ctx.Err())
+		}
+	}
+	return summary, cmp.Or(err, sink.Write(&capture.End{Ns: summary.LastNs, Complete: true}), sink.Close())
+}
+
+// repeatCapture writes the samples of a raw capture so many times over, each time later, which is
+// quicker than making them up.
+func repeatCapture(b *bench, to, from string, count int) error {
+	whole, err := export.Summarize(from)
+	if err != nil {
+		return err
+	}
+	var sink export.Sink
+	for round := 0; round < count && err == nil; round++ {
+		var src capture.Source
+		if src, err = export.Open(from); err != nil {
+			break
+		}
+		if round == 0 {
+			if sink, err = export.Create(to, src.Header(), export.Options{Raw: true, Force: true}); err != nil {
+				return cmp.Or(err, src.Close())
+			}
+			defer sink.Abort()
+		}
+		err = cmp.Or(copyLater(sink, src, uint64(round)*uint64(whole.LastNs-whole.FirstNs)/10), src.Close(), b.ctx.Err())
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(sink.Write(whole.End), sink.Close())
+}
+
+// copyLater copies the samples of a made-up raw capture, so many ticks later.
+func copyLater(dst capture.Sink, src capture.Source, ticks uint64) error {
+	for {
+		record, err := src.Next()
+		s, ok := record.(*capture.Samples)
+		if !ok { // the end follows the last samples
+			return err
+		}
+		for at := 0; at < len(s.Data); at += len(s.Data) / s.Count {
+			binary.LittleEndian.PutUint64(s.Data[at:], binary.LittleEndian.Uint64(s.Data[at:])+ticks)
+		}
+		s.StartTicks += ticks
+		if err := dst.Write(s); err != nil {
+			return err
+		}
+	}
+}

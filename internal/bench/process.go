@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// usage is what one process cost.
+type usage struct {
+	Wall, CPU time.Duration // CPU is user and system time
+	Memory    int64         // peak resident bytes
+	stdout    string
+	stderr    string
+}
+
+// command is a process to measure.
+type command struct {
+	cores  int // to confine it to; 0 for all
+	env    []string
+	args   []string // the program first
+	output string   // removed before each run, outside the measurement
+}
+
+// rocspm returns a command of the product, on two cores. The word after -o is its output.
+func (b *bench) rocspm(args ...string) command {
+	c := command{cores: 2, args: append([]string{b.binary}, args...)}
+	if i := slices.Index(args, "-o"); i >= 0 {
+		c.output = args[i+1]
+	}
+	return c
+}
+
+// best runs a command several times, and returns the least of each time and the most memory.
+func (b *bench) best(c command) (usage, error) {
+	all, err := b.bestOfEach(c)
+	return all[0], err
+}
+
+// bestOfEach is best for commands that are compared. They take turns, so that a slow spell of the
+// machine falls on them all.
+func (b *bench) bestOfEach(commands ...command) ([]usage, error) {
+	best := make([]usage, len(commands))
+	for run := range b.runs {
+		for i, c := range commands {
+			u, err := b.once(c)
+			if err != nil {
+				return best, err
+			}
+			if old := best[i]; run > 0 {
+				u.Wall, u.CPU, u.Memory = min(u.Wall, old.Wall), min(u.CPU, old.CPU), max(u.Memory, old.Memory)
+			}
+			best[i] = u
+		}
+	}
+	return best, nil
+}
+
+// once runs a command. A child's peak memory starts at its parent's, so a fresh copy of this
+// program, which is small, stands between.
+func (b *bench) once(c command) (usage, error) {
+	if err := os.Remove(c.output); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return usage{}, err
+	}
+	report, sender, err := os.Pipe()
+	if err != nil {
+		return usage{}, err
+	}
+	defer report.Close()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(b.ctx, "/proc/self/exe", append([]string{measureCommand, strconv.Itoa(c.cores)}, c.args...)...)
+	cmd.Env = append(append(os.Environ(), "ROCSPM_CACHE_DIR="+b.home), c.env...)
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &stdout, &stderr, []*os.File{sender}
+	if err := errors.Join(cmd.Run(), sender.Close()); err != nil {
+		return usage{}, fmt.Errorf("%.80q: %w\n%s", c.args, err, stderr.Bytes())
+	}
+	u := usage{stdout: stdout.String(), stderr: stderr.String()}
+	err = json.NewDecoder(report).Decode(&u)
+	return u, err
+}
+
+// measureCommand is the first argument of the copy of this program that runs a command.
+const measureCommand = "-measure"
+
+// measure runs a command on so many cores, and sends its usage to descriptor 3.
+func measure(cores string, args []string) (status int) {
+	runtime.LockOSThread() // the child inherits this thread's cores
+	syscall.CloseOnExec(3)
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	err := confine(cores)
+	start := time.Now()
+	if err == nil {
+		err = cmd.Run()
+	}
+	if state := cmd.ProcessState; err == nil {
+		err = json.NewEncoder(os.NewFile(3, "report")).Encode(usage{
+			Wall: time.Since(start), CPU: state.UserTime() + state.SystemTime(),
+			Memory: state.SysUsage().(*syscall.Rusage).Maxrss << 10,
+		})
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+func confine(cores string) error {
+	n, err := strconv.Atoi(cores)
+	if err != nil || n == 0 {
+		return err
+	}
+	var allowed, chosen unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+		return err
+	}
+	for cpu := 0; chosen.Count() < min(n, allowed.Count()); cpu++ {
+		if allowed.IsSet(cpu) {
+			chosen.Set(cpu)
+		}
+	}
+	return unix.SchedSetaffinity(0, &chosen)
+}
