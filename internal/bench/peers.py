@@ -76,6 +76,7 @@ def main() -> None:
     source, ours, folder, runs = sys.argv[1:]
     pa.set_cpu_count(1)
     db = duckdb.connect(config={"threads": 1})
+    db.execute("set enable_progress_bar = false")
     with pa.OSFile(source) as file:
         table = pa.ipc.open_file(file).read_all()
     writers = measure_writers(table, db, folder, int(runs))
