@@ -17,7 +17,7 @@ import (
 //	release           samples and dropped (over all XCCs), left (bytes never delivered)
 //	counting          queue, on: a write to COMPUTE_PERFCOUNT_ENABLE
 //	dispatch          queue, counting, grid: the first kernel of each queue
-//	destroy-queue     queue
+//	destroy-queue     queue, dispatches, barriers
 //	fault
 type Event struct {
 	PID    int

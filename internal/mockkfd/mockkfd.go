@@ -3,6 +3,7 @@
 package mockkfd
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -70,7 +71,7 @@ func New(t testing.TB, c Config) *Mock {
 	m := &Mock{t: t, log: filepath.Join(t.TempDir(), "driver.log")}
 	m.Env = slices.DeleteFunc(os.Environ(), func(e string) bool { return strings.Contains(e, "_VISIBLE_DEVICES=") })
 	m.Env = append(m.Env, "LD_PRELOAD="+path, "LD_LIBRARY_PATH="+filepath.Join(rocm, "lib"), "ROCSPM_SYSFS="+Sysfs(t, c),
-		"ROCSPM_LOCK_DIR="+t.TempDir(), "MOCKKFD_LOG="+m.log)
+		"ROCSPM_SCOPE="+rand.Text(), "MOCKKFD_LOG="+m.log)
 	m.Env = append(m.Env, c.knobs()...)
 	t.Cleanup(func() {
 		for _, e := range m.Events("fault") {

@@ -10,8 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/hsa"
 	"github.com/rocspm/rocspm/internal/kfd"
 )
@@ -175,9 +174,9 @@ func (d *Device) Clock() (ticks uint64, ns, errorNs int64, err error) {
 	err = d.use(func() error {
 		width := int64(math.MaxInt64)
 		for range 3 {
-			before := bootNs()
+			before := boottime.Now()
 			read, driverNs, err := d.driver.Clocks(d.gpu.ID)
-			after := bootNs()
+			after := boottime.Now()
 			if err != nil {
 				return err
 			}
@@ -192,12 +191,6 @@ func (d *Device) Clock() (ticks uint64, ns, errorNs int64, err error) {
 		return nil
 	})
 	return ticks, ns, errorNs, err
-}
-
-func bootNs() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // cannot fail
-	return now.Nano()
 }
 
 // TickHz is the nominal rate of the GPU's clock.

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/kfd"
 	"github.com/rocspm/rocspm/internal/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
@@ -160,7 +161,7 @@ func (r *drain) check(t *testing.T, gpu int, from, to int64) {
 // sample takes a device that is acquired through as many starts and stops as asked.
 func sample(t *testing.T, d *Device, gpu, times int) {
 	start, stop := amdPacket(t, d, "start"), amdPacket(t, d, "stop")
-	r, from := newDrain(t, d), bootNs()
+	r, from := newDrain(t, d), boottime.Now()
 	for range times {
 		must(t, d.Submit(start, patience))
 		for bytes := 0; bytes < 24*sliceSize; {
@@ -171,7 +172,7 @@ func sample(t *testing.T, d *Device, gpu, times int) {
 		for r.swap(t) > 0 {
 		}
 	}
-	r.check(t, gpu, from, bootNs())
+	r.check(t, gpu, from, boottime.Now())
 }
 
 func TestSamplesOnEveryKindOfDriver(t *testing.T) {
@@ -317,11 +318,11 @@ func TestLatePacket(t *testing.T) {
 		atomic.StoreUint32(&words[0], 2)
 
 		answer := packet(t, d, 0xC0044000, 0x110509, 0, 0, low+8, high, 0xC0033700, 0x100500, low+4, high, 77)
-		before := bootNs()
+		before := boottime.Now()
 		for range 30 { // once around the ring
 			must(t, d.Submit(answer, patience))
 		}
-		if ns := mockkfd.Ns(binary.LittleEndian.Uint64(memory[8:])); words[1] != 77 || ns < before || ns > bootNs() {
+		if ns := mockkfd.Ns(binary.LittleEndian.Uint64(memory[8:])); words[1] != 77 || ns < before || ns > boottime.Now() {
 			t.Errorf("the GPU wrote %d at %d ns, asked at %d", words[1], ns, before)
 		}
 	}, func(m *mockkfd.Mock) {

@@ -39,6 +39,7 @@ int memory_free(void *raw) {
     if (i >= MAX_ALLOCATIONS) return EINVAL;
     pthread_mutex_lock(&lock);
     allocations[i].size = 0;
+    queue_unmapped(allocations[i].address);
     pthread_mutex_unlock(&lock);
     return 0;
 }

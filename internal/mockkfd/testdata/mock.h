@@ -53,12 +53,14 @@ struct queue {
     int id, gpu;
     u32 *ring;
     u64 slots, *read_index;
-    bool used, quit, counting, dispatched;
+    u64 kernel_ticks, dispatches, barriers;
+    bool used, quit, counting;
     pthread_t thread;
 };
 int queue_create(void *args);
 int queue_destroy(u32 id);
 void queue_mapped(u64 offset, void *address, size_t size);
+void queue_unmapped(u64 address);
 bool queue_idle(struct queue *q, unsigned *rounds); // false once the queue is being destroyed
 
 // pm4.c

@@ -28,6 +28,11 @@ void queue_mapped(u64 offset, void *address, size_t size) {
         if (offset == doorbell_offset(gpu)) STORE(&doorbells[gpu], memset(address, 0xFF, size));
 }
 
+void queue_unmapped(u64 address) {
+    for (int gpu = 0; gpu < gpu_count; gpu++)
+        if (address == (u64)LOAD(&doorbells[gpu])) STORE(&doorbells[gpu], NULL);
+}
+
 bool queue_idle(struct queue *q, unsigned *rounds) {
     if (++*rounds < 20) sched_yield();
     else nap(*rounds < 200 ? 50000 : 500000);
@@ -50,9 +55,8 @@ static bool is_blocked(const u32 *packet) {
 }
 
 static void run_kernel(struct queue *q, const u32 *packet) {
-    if (!q->dispatched) note("dispatch gpu=%d queue=%d counting=%d grid=%u", q->gpu, q->id, q->counting, packet[3]);
-    q->dispatched = true;
-    for (u64 end = gpu_ticks() + 1 + knob("KERNEL_NS") / NS_PER_TICK, now; (now = gpu_ticks()) < end;)
+    if (!q->dispatches++) note("dispatch gpu=%d queue=%d counting=%d grid=%u", q->gpu, q->id, q->counting, packet[3]);
+    for (u64 end = gpu_ticks() + 1 + q->kernel_ticks, now; (now = gpu_ticks()) < end;)
         if (end - now > 100000 / NS_PER_TICK) nap(50000);
 }
 
@@ -66,6 +70,7 @@ static bool execute(struct queue *q, const u32 *packet) {
     }
     if (type != BARRIER_AND && type != BARRIER_OR && !(type == VENDOR && format == FORMAT_BARRIER_VALUE))
         fault("unknown AQL header %#x", packet[0]);
+    q->barriers++;
     for (unsigned rounds = 0; is_blocked(packet);)
         if (!queue_idle(q, &rounds)) return false;
     return true;
@@ -85,6 +90,7 @@ static void complete(struct queue *q, u32 *packet, u64 begin_ticks) {
 
 static void *process(void *arg) {
     struct queue *q = arg;
+    pthread_setname_np(pthread_self(), "mockgpu");
     for (unsigned rounds = 0;;) {
         u64 index = *q->read_index, *page = LOAD(&doorbells[q->gpu]);
         u32 *packet = q->ring + index % q->slots * 16;
@@ -110,6 +116,7 @@ int queue_create(void *raw) {
         if (++id == MAX_QUEUES) fault("too many queues");
     struct queue *q = &queues[id];
     *q = (struct queue){.id = id, .gpu = gpu, .ring = args->ring, .slots = args->ring_size / 64, .read_index = args->read, .used = true};
+    q->kernel_ticks = knob("KERNEL_NS") / NS_PER_TICK;
     if (LOAD(&doorbells[gpu])) STORE(&doorbells[gpu][id], UINT64_MAX);
     sigset_t all, before;
     sigfillset(&all);
@@ -126,7 +133,7 @@ int queue_destroy(u32 id) {
     if (id >= MAX_QUEUES) return EINVAL;
     STORE(&queues[id].quit, true);
     pthread_join(queues[id].thread, NULL);
-    note("destroy-queue gpu=%d queue=%u", queues[id].gpu, id);
+    note("destroy-queue gpu=%d queue=%u dispatches=%lu barriers=%lu", queues[id].gpu, id, queues[id].dispatches, queues[id].barriers);
     pthread_mutex_lock(&lock);
     queues[id].used = false;
     pthread_mutex_unlock(&lock);

@@ -100,8 +100,8 @@ static int dispatch(unsigned number, void *args) {
     case 0x84: return spm_ioctl(args);
     case 0x28:
     case 0x86: return profiler_ioctl(number, args);
-    // Memory policy, queue update, scratch, trap handler, VM, CU mask and debugger need nothing.
-    case 0x04: case 0x07: case 0x11: case 0x13: case 0x15: case 0x1A: case 0x25: return 0;
+    // Memory policy, queue update, scratch, trap handler, VM, CU mask, GWS and debugger need nothing.
+    case 0x04: case 0x07: case 0x11: case 0x13: case 0x15: case 0x1A: case 0x1E: case 0x25: return 0;
     }
     return EINVAL;
 }
