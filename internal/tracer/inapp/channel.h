@@ -1,0 +1,87 @@
+// The channel to the recorder: a shared buffer of packets, a free stack, a ready stack and a
+// doorbell. Nothing here waits for the recorder. protocol.go mirrors the shared layout; a change
+// to it needs a new CHANNEL_VERSION.
+#pragma once
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+
+#define EXPORT __attribute__((visibility("default")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define LOAD(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+#define STORE(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
+#define ADD(p, n) __atomic_add_fetch(p, n, __ATOMIC_RELAXED)
+#define CAS(p, old, new) __atomic_compare_exchange_n(p, old, new, false, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
+
+enum { CHANNEL_MAGIC = 0x4D505352, CHANNEL_VERSION = 1, PACKET_COUNT = 1 << 18, MAX_NAME = 65535 };
+
+enum service { SERVICE_SYMBOL = 1, SERVICE_DISPATCH, SERVICE_MARKER, SERVICE_CONTROL, SERVICE_TEXT };
+enum marker_kind { MARK, THREAD_RANGE, PROCESS_RANGE, RANGE_END };
+enum control_kind { PAUSE, RESUME, UNKNOWN_TABLE, UNTRACED_QUEUE };
+
+// Packets are named by index, and 0 means none. A text that does not fit in its message goes on in
+// SERVICE_TEXT packets, which directly follow it.
+struct packet {
+    u32 next;
+    u8 service, kind;
+    u16 length; // of the whole text
+    union {
+        struct message {
+            u32 id, tid; // a symbol's number, or the packet that will end a range
+            u64 ns;
+            char text[40];
+        } message;
+        struct dispatch {
+            u32 symbol, tid, gpu_id, queue, grid[3];
+            u32 workgroup; // each of x, y and z, less one, in 10 bits
+            u64 launch_ns, begin_ns, end_ns;
+        } dispatch;
+        char text[56];
+    };
+};
+
+// The header takes the place of the first packets. Each part has a cache line of its own.
+struct header {
+    _Alignas(64) u64 free;   // the top's index, below a count of changes that defeats ABA
+    u32 fresh;               // the first packet never used: its pages cost nothing yet
+    _Alignas(64) u32 ready;  // the top's index; the recorder takes the whole stack
+    _Alignas(64) u32 asleep; // the recorder wants the doorbell rung
+    u32 closed;              // the recorder reads this buffer no more
+    _Alignas(64) u64 dropped;
+    u32 runtimes, queues, counting_queues;
+};
+
+enum { FIRST_PACKET = 4 };
+_Static_assert(sizeof(struct packet) == 64 && sizeof(struct header) == 64 * FIRST_PACKET, "shared layout");
+
+struct channel {
+    union {
+        struct header *header;
+        struct packet *packets;
+    };
+    int socket;
+    ino_t inode; // tells our socket from a file that has since got its number
+    u32 open_ranges;
+    u32 range_serials[PACKET_COUNT]; // by the packet that is kept for the range's end
+};
+
+// connection.c
+struct channel *channel_get(void); // connects on first use; NULL if nobody is recording
+void channel_ring(struct channel *c);
+u32 thread_id(void);
+u64 boot_ns(void);
+
+// stacks.c
+u32 packet_take(struct channel *c); // 0 if the buffer is full
+void packet_return(struct channel *c, u32 index);
+void packet_send(struct channel *c, u32 index);
+bool message_send(struct channel *c, u8 service, u8 kind, u32 id, const char *text); // false if full
+void count_dropped(struct channel *c);
+void control_send(enum control_kind kind, u32 value);

@@ -1,0 +1,140 @@
+// Registering this process's buffer with the recorder. A process that has nothing to report never
+// gets here, and so has no buffer, socket or thread of ours.
+#include "channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BUFFER_SIZE = PACKET_COUNT * sizeof(struct packet) };
+
+static pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
+static struct channel *current;
+static bool alone; // there is no recorder, or no longer
+static THREAD_LOCAL u32 tid;
+
+u32 thread_id(void) { return tid ? tid : (tid = syscall(SYS_gettid)); }
+
+u64 boot_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+// The address is an abstract socket, written with @ for its leading zero. Anyone may take such a
+// name once the recorder has gone, hence the check of its owner.
+static int dial(void) {
+    const char *name = getenv("ROCSPM_CHANNEL");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = name ? strlen(name) : 0;
+    if (length < 2 || length > sizeof address.sun_path) return -1;
+    memcpy(address.sun_path + 1, name + 1, length - 1);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0) return -1;
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (!connect(fd, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + length) &&
+        !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid())
+        return fd;
+    close(fd);
+    return -1;
+}
+
+// The seals promise the recorder that the pages cannot vanish under it.
+static int make_buffer(void) {
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < BUFFER_SIZE) return -1; // or SIGXFSZ
+    int fd = memfd_create("rocspm", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || (!ftruncate(fd, BUFFER_SIZE) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW))) return fd;
+    close(fd);
+    return -1;
+}
+
+static bool say_hello(int socket, int buffer) {
+    u32 hello[] = {CHANNEL_MAGIC, CHANNEL_VERSION};
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof buffer)] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){hello, sizeof hello}, .msg_iovlen = 1,
+                             .msg_control = control, .msg_controllen = sizeof control};
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    rights->cmsg_len = CMSG_LEN(sizeof buffer), rights->cmsg_level = SOL_SOCKET, rights->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(rights), &buffer, sizeof buffer);
+    return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof hello;
+}
+
+static struct channel *open_channel(void) {
+    int socket = dial(), buffer = socket < 0 ? -1 : make_buffer();
+    if (socket < 0) return NULL;
+    struct header *header = buffer < 0 ? MAP_FAILED : mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, buffer, 0);
+    struct channel *c = mmap(NULL, sizeof *c, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct stat status;
+    bool ok = header != MAP_FAILED && c != MAP_FAILED && !fstat(socket, &status);
+    if (ok) {
+        header->fresh = FIRST_PACKET;
+        c->header = header, c->socket = socket, c->inode = status.st_ino;
+        ok = say_hello(socket, buffer);
+    }
+    if (buffer >= 0) close(buffer);
+    if (ok) return c;
+    if (header != MAP_FAILED) munmap(header, BUFFER_SIZE);
+    if (c != MAP_FAILED) munmap(c, sizeof *c);
+    close(socket);
+    return NULL;
+}
+
+// Daemons close every descriptor, and then open others under the same numbers.
+static bool has_socket(const struct channel *c) {
+    struct stat status;
+    return !fstat(c->socket, &status) && S_ISSOCK(status.st_mode) && status.st_ino == c->inode;
+}
+
+// A closed channel stays mapped, since other threads may still be writing to it. It is replaced
+// only if the application took the socket away: otherwise it was the recorder that hung up.
+static struct channel *replace(struct channel *old) {
+    int saved = errno;
+    pthread_mutex_lock(&connecting);
+    if (current == old && !alone) {
+        struct channel *c = old && has_socket(old) ? NULL : open_channel();
+        if (c) STORE(&current, c);
+        else STORE(&alone, true);
+    }
+    struct channel *c = alone ? NULL : current;
+    pthread_mutex_unlock(&connecting);
+    errno = saved;
+    return c;
+}
+
+struct channel *channel_get(void) {
+    struct channel *c = LOAD(&current);
+    if (c && !LOAD(&c->header->closed)) return c;
+    return LOAD(&alone) ? NULL : replace(c);
+}
+
+void channel_ring(struct channel *c) {
+    int saved = errno;
+    if (has_socket(c)) send(c->socket, "", 1, MSG_NOSIGNAL);
+    errno = saved;
+}
+
+// A child registers a buffer of its own, and must not keep its parent's socket open: its closing
+// is how the recorder learns of the parent's end.
+static void forget_parent(void) {
+    pthread_mutex_init(&connecting, NULL);
+    tid = 0;
+    if (!current) return;
+    if (has_socket(current)) close(current->socket);
+    munmap(current->header, BUFFER_SIZE);
+    munmap(current, sizeof *current);
+    current = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_parent); }

@@ -1,0 +1,214 @@
+package tracer
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/mockkfd"
+	"github.com/rocspm/rocspm/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var warnings = []string{"-Wall", "-Wextra", "-Werror"}
+
+var built sync.Map
+
+// once makes a file that the tests share.
+func once(t testing.TB, name string, build func(path string) error) string {
+	t.Helper()
+	testenv.Program(t, "cc")
+	path := filepath.Join(testenv.Scratch(), name)
+	result, _ := built.LoadOrStore(name, sync.OnceValue(func() error { return build(path) }))
+	must(t, result.(func() error)())
+	return path
+}
+
+// build says how the C is compiled: plainly, or with a sanitizer.
+type build string
+
+const (
+	plain   build = ""
+	address build = "address,undefined"
+	thread  build = "thread"
+)
+
+func (b build) flags() []string {
+	if b == plain {
+		return warnings
+	}
+	return append([]string{"-g", "-fsanitize=" + string(b), "-fno-sanitize-recover=all"}, warnings...)
+}
+
+func (b build) library(t testing.TB) string {
+	return once(t, "lib"+string(b)+".so", func(path string) error { return compile(path, b.flags()...) })
+}
+
+func (b build) program(t testing.TB, name string, flags ...string) string {
+	return once(t, name+string(b), func(path string) error {
+		args := append([]string{"-O1", "-fPIC", "-pthread", "-o", path, "testdata/" + name + ".c"}, b.flags()...)
+		return failure(exec.Command("cc", append(args, flags...)...))
+	})
+}
+
+// gpuProgram builds hip.c or hsa.c.
+func (b build) gpuProgram(t testing.TB, name string) string {
+	rocm := testenv.ROCm(t)
+	libraries := map[string][]string{"hip": {"-lamdhip64", "-lhiprtc"}, "hsa": {"-lhsa-runtime64"}}[name]
+	return b.program(t, name, append(libraries, "-isystem", rocm+"/include", "-L"+rocm+"/lib", "-Wl,--allow-shlib-undefined")...)
+}
+
+// kernels returns a code object that hiprtc has compiled.
+func kernels(t testing.TB) string {
+	hip, m := plain.gpuProgram(t, "hip"), mockkfd.New(t, mockkfd.Config{})
+	return once(t, "kernels.co", func(path string) error { return failure(m.Command(hip, "compile", path)) })
+}
+
+// failure runs a command, which must also leave its stderr alone.
+func failure(cmd *exec.Cmd) error {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	if err := cmd.Run(); err != nil || stderr.Len() > 0 {
+		return fmt.Errorf("%s: %v\n%s", cmd, cmd.ProcessState, &stderr)
+	}
+	return nil
+}
+
+// recording is a server and all that it has heard.
+type recording struct {
+	t      testing.TB
+	server *Server
+	stall  sync.Mutex // stops the consumer while it is held
+
+	mu sync.Mutex
+	capture.Trace
+	pauses  []bool
+	notices map[string]string
+}
+
+func record(t testing.TB) *recording { return recordAs(t, os.Geteuid()) }
+
+func recordAs(t testing.TB, uid int) *recording {
+	r := &recording{t: t, notices: map[string]string{}}
+	locked := func(f func()) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		f()
+	}
+	var err error
+	r.server, err = listen(Handlers{
+		Trace: func(batch *capture.Trace) {
+			locked(func() {
+				r.Kernels, r.Markers = append(r.Kernels, batch.Kernels...), append(r.Markers, batch.Markers...)
+				r.Dropped += batch.Dropped
+			})
+			r.stall.Lock()
+			defer r.stall.Unlock()
+		},
+		GPU:     func(id uint32) int { return int(id - mockkfd.FirstGPUID) },
+		Control: func(pause bool) { locked(func() { r.pauses = append(r.pauses, pause) }) },
+		Notice:  func(code, text string) { locked(func() { r.notices[code] = text }) },
+	}, uid)
+	must(t, err)
+	t.Cleanup(func() { r.close() })
+	return r
+}
+
+// trace makes a command load the library and report here.
+func (r *recording) trace(b build, cmd *exec.Cmd) *exec.Cmd {
+	// AMD's libraries leak at exit, and synchronize in ways that the sanitizer cannot see.
+	env := append(cmd.Environ(), "ASAN_OPTIONS=detect_leaks=0:use_sigaltstack=0", "TSAN_OPTIONS=atexit_sleep_ms=0:suppressions=testdata/tsan.supp")
+	cmd.Env = Environ(env, b.library(r.t), r.server.Address())
+	return cmd
+}
+
+func (r *recording) markers(b build, args ...string) *exec.Cmd {
+	return r.trace(b, exec.CommandContext(r.t.Context(), b.program(r.t, "markers"), args...))
+}
+
+// finish runs a command to its end, and closes the server.
+func (r *recording) finish(cmd *exec.Cmd) Stats {
+	r.t.Helper()
+	must(r.t, failure(cmd))
+	return r.close()
+}
+
+func (r *recording) close() Stats {
+	stats, err := r.server.Close()
+	must(r.t, err)
+	return stats
+}
+
+// await waits until something has been heard.
+func (r *recording) await(heard func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		r.mu.Lock()
+		ok := heard()
+		r.mu.Unlock()
+		if ok {
+			return
+		}
+	}
+	r.t.Fatal("waited in vain")
+}
+
+// meet starts a command and waits for its meet_test. The result lets it go on, and returns the
+// rest of its output.
+func meet(t testing.TB, cmd *exec.Cmd) (resume func() string) {
+	t.Helper()
+	childIn, in, err := os.Pipe()
+	must(t, err)
+	out, childOut, err := os.Pipe()
+	must(t, err)
+	t.Cleanup(func() { _, _ = in.Close(), out.Close() })
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, os.Stderr
+	must(t, cmd.Start())
+	_, _ = childIn.Close(), childOut.Close()
+	reader := bufio.NewReader(out)
+	if line, err := reader.ReadString('\n'); line != "ready\n" {
+		t.Fatalf("the program said %q, %v", line, err)
+	}
+	return func() string {
+		must(t, in.Close())
+		rest, err := io.ReadAll(reader)
+		must(t, err)
+		return string(rest)
+	}
+}
+
+func names(markers []capture.Marker) string {
+	var list []string
+	for _, m := range markers {
+		list = append(list, m.Name)
+	}
+	return strings.Join(list, ",")
+}
+
+// each runs a test once for each way of building.
+func each(t *testing.T, test func(*testing.T, build), builds ...build) {
+	t.Parallel()
+	for _, b := range builds {
+		t.Run(map[build]string{plain: "plain", address: "ASan", thread: "TSan"}[b], func(t *testing.T) {
+			t.Parallel()
+			test(t, b)
+		})
+	}
+}
