@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -8,9 +9,10 @@ import (
 	"os"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/rocprof"
 )
 
-// Open opens a recording. Every input of every command is opened here.
+// Open opens a recording: a capture, or rocprofv3's JSON. Every input of every command is opened here.
 func Open(path string) (capture.Source, error) {
 	file, err := os.Open(path)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -20,12 +22,31 @@ func Open(path string) (capture.Source, error) {
 		_ = file.Close()
 		return nil, fmt.Errorf("%s is a folder: name the .spm files in it", path)
 	}
-	reader, err := capture.NewReader(file, path)
+	head, in := peek(file)
+	if rocprof.IsJSON(head) {
+		defer file.Close()
+		return rocprof.Open(in, path)
+	}
+	reader, err := capture.NewReader(in, path)
 	if err != nil {
 		_ = file.Close()
 		return nil, err
 	}
 	return reader, nil
+}
+
+// peek returns the first bytes of a file or a pipe, and all of it still to be read.
+func peek(file *os.File) ([]byte, io.ReadCloser) {
+	head := make([]byte, 256)
+	if n, err := file.ReadAt(head, 0); err == nil || err == io.EOF {
+		return head[:n], file
+	}
+	buffered := bufio.NewReader(file)
+	head, _ = buffered.Peek(len(head)) // an error comes again with the next read
+	return head, struct {
+		io.Reader
+		io.Closer
+	}{buffered, file}
 }
 
 // Defer asks a source to leave the data of its samples stored, and reports whether it will.
