@@ -35,12 +35,12 @@ func safeInterval(p counters.Product, c counter) int {
 	return int(min(largest/p.MaxPerCycle(c.Counter), aqlprofile.MaxInterval)) &^ (aqlprofile.MinInterval - 1)
 }
 
-// defaultInterval starts from AMD's default, doubles it while the data rate is high, and then
+// defaultInterval starts from AMD's default, doubles it while the data rate is over maxRate, and then
 // shortens it until no counter can saturate or wrap.
-func defaultInterval(l *aqlprofile.Layout) int {
+func defaultInterval(l *aqlprofile.Layout, maxRate float64) int {
 	interval := aqlprofile.DefaultInterval
-	for rateAt(l, interval) > comfortableRate && 2*interval <= aqlprofile.MaxInterval {
-		interval *= 2
+	for rateAt(l, interval) > maxRate && interval < aqlprofile.MaxInterval {
+		interval = min(2*interval, aqlprofile.MaxInterval)
 	}
 	for _, c := range sampled(l) {
 		if safe := safeInterval(l.Product, c); safe >= shortestUseful {

@@ -2,6 +2,7 @@
 package request
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,9 @@ type Request struct {
 	Interval  string // cycles or a time; empty to have one chosen
 	SQBits    int    // 0 means 32
 	Multiplex bool
+	// MaxRate is the bytes a second from one GPU that a chosen interval should stay under, as far
+	// as the counters allow. 0 means a rate that an ordinary disk keeps up with.
+	MaxRate float64
 }
 
 // Name is a counter or metric in a file.
@@ -80,7 +84,7 @@ func (p *Plan) addLayout(events []counters.Event, r Request) error {
 	if err != nil {
 		return err
 	}
-	if o.Interval = defaultInterval(l); r.Interval != "" {
+	if o.Interval = defaultInterval(l, cmp.Or(r.MaxRate, comfortableRate)); r.Interval != "" {
 		if o.Interval, err = aqlprofile.ParseInterval(r.Interval, p.Product); err != nil {
 			return err
 		}

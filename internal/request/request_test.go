@@ -119,6 +119,8 @@ func TestIntervals(t *testing.T) {
 	}{
 		{"mi300x", events("CPC_CPC_STAT_BUSY SQ_WAVES"), 16384, ""}, // 320 bytes of 8 XCCs at 8192 cycles is 656 MB/s
 		{"mi300x-cpx", events("SQ_WAVES"), 8192, ""},
+		{"mi300x", Request{MaxRate: 1}, 65504, ""},
+		{"mi355x", Request{MaxRate: 1}, 16352, ""},         // its 32-byte units come 4 a cycle
 		{"mi300x-cpx", events("TCP_TOTAL_READ"), 4064, ""}, // 16 a cycle
 		{"mi300x-cpx", Request{Events: []string{"SQ_WAVE_CYCLES"}, SQBits: 16}, 640, ""},
 		{"mi300x", Request{Events: []string{"TCC_HIT"}, Interval: "65504"}, 65504, ""},
