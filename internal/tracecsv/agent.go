@@ -1,0 +1,112 @@
+package tracecsv
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Agent is a GPU as a trace names it. rocprofv3 writes "Agent 4", which counts CPUs too: the driver's
+// node under --agent-index absolute, and by default the position among the nodes that the process
+// could see. Under --agent-index type-relative it writes "GPU 0".
+type Agent struct {
+	Number    int
+	AmongGPUs bool
+}
+
+// unnamed is the Number of the agent of a trace that names none.
+const unnamed = -1
+
+// ParseAgent reads "Agent 4", "4" or "GPU 0".
+func ParseAgent(s string) (a Agent, ok bool) {
+	s = strings.TrimSpace(s)
+	for _, word := range [...]string{"Agent", "GPU"} {
+		if len(s) > len(word) && strings.EqualFold(s[:len(word)], word) {
+			s, a.AmongGPUs = strings.TrimSpace(s[len(word):]), word == "GPU"
+			break
+		}
+	}
+	n, damage := parseNumber(s)
+	a.Number = int(n)
+	return a, s != "" && damage == "" && n < 1<<31
+}
+
+func (a Agent) String() string {
+	switch {
+	case a.AmongGPUs:
+		return "GPU " + strconv.Itoa(a.Number)
+	case a.Number == unnamed:
+		return "an unnamed agent"
+	}
+	return "Agent " + strconv.Itoa(a.Number)
+}
+
+func (a Agent) is(d capture.Device) bool {
+	return a.AmongGPUs && a.Number == d.Index || !a.AmongGPUs && a.Number == d.Node
+}
+
+// resolve returns the GPU of each agent, by its id, or -1 if that GPU was not recorded.
+//
+// Agents that the user did not place are matched by number. If that leaves both an agent and a GPU
+// over, the trace counts in another way, and the matches cannot be trusted either.
+func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gpus []int, note string, err error) {
+	free := slices.Clone(h.Devices)
+	for _, agent := range sortedAgents(given) {
+		gpu := given[agent]
+		if _, present := agents[agent]; !present {
+			return nil, "", fmt.Errorf("--agent names %s, but the kernel trace has %s", agent, list(sortedAgents(agents)))
+		} else if gpu >= 0 && h.Device(gpu) == nil {
+			return nil, "", fmt.Errorf("--agent names GPU %d, but the capture has %s", gpu, describe(h.Devices))
+		}
+		free = slices.DeleteFunc(free, func(d capture.Device) bool { return d.Index == gpu })
+	}
+	gpus = make([]int, len(agents))
+	var strays []Agent
+	for _, agent := range sortedAgents(agents) {
+		gpu, placed := given[agent]
+		if at := slices.IndexFunc(free, agent.is); !placed && at >= 0 {
+			gpu, free = free[at].Index, slices.Delete(free, at, at+1)
+		} else if !placed {
+			gpu, strays = -1, append(strays, agent)
+		}
+		gpus[agents[agent]] = gpu
+	}
+	switch {
+	case len(strays) == 0 || len(free) == 0:
+		return gpus, "", nil
+	case len(agents) == 1 && len(h.Devices) == 1:
+		return []int{free[0].Index}, fmt.Sprintf("The trace's only GPU, %s, was taken to be the capture's only one, %s.", strays[0], describe(free)), nil
+	case strays[0].Number == unnamed:
+		return nil, "", fmt.Errorf("a kernel trace has no Agent_Id column, and the capture has %s: use the file as rocprofv3 wrote it", describe(h.Devices))
+	}
+	return nil, "", fmt.Errorf("cannot tell which GPU the kernel trace means by %s: the capture has %s\n"+
+		"Say which, as in --agent '%s=%d' (or =none for a GPU that was not recorded), or trace again with rocprofv3 --agent-index absolute",
+		list(strays), describe(h.Devices), strays[0], free[0].Index)
+}
+
+func sortedAgents[V any](agents map[Agent]V) []Agent {
+	return slices.SortedFunc(maps.Keys(agents), func(a, b Agent) int {
+		return cmp.Or(a.Number-b.Number, cmp.Compare(a.String(), b.String()))
+	})
+}
+
+func list(agents []Agent) string {
+	var names []string
+	for _, a := range agents {
+		names = append(names, a.String())
+	}
+	return cmp.Or(strings.Join(names, ", "), "no agents")
+}
+
+func describe(devices []capture.Device) string {
+	var names []string
+	for _, d := range devices {
+		names = append(names, fmt.Sprintf("GPU %d (node %d)", d.Index, d.Node))
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,78 @@
+package tracecsv
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const resave = ". Use the file as rocprofv3 wrote it, or import the column as text before saving"
+
+// The ways in which a spreadsheet writes a whole number. A point or a comma with three digits after it
+// separates thousands, as no column holds fractions.
+var (
+	grouped    = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '_\x{A0}\x{2009}\x{2019}\x{202F}\x{FFFD}]\d{3})+|(?:,\d{2})+,\d{3})([.,]0{1,2})?$`)
+	decimals   = regexp.MustCompile(`^\d+([.,]0*)$`)
+	scientific = regexp.MustCompile(`^(\d)(?:[.,](\d*))?[eE]\+?(\d{1,2})$`)
+)
+
+// parseNumber reads a whole number that is not negative, or says what is wrong with it.
+// An empty cell is 0.
+func parseNumber(s string) (n int64, damage string) {
+	if n, err := strconv.ParseInt(s, 10, 64); err == nil && n >= 0 || s == "" {
+		return n, ""
+	}
+	// A cell is kept as text by an apostrophe before it, or as the formula ="123".
+	s = strings.Trim(strings.TrimLeft(strings.TrimSpace(s), "='"), `"`)
+	floating := false
+	if m := grouped.FindStringSubmatch(s); m != nil {
+		s = strings.Map(onlyDigits, strings.TrimSuffix(s, m[1]))
+	} else if m := decimals.FindStringSubmatch(s); m != nil {
+		s, floating = strings.TrimSuffix(s, m[1]), true
+	} else if m := scientific.FindStringSubmatch(s); m != nil {
+		exponent, _ := strconv.Atoi(m[3]) // two digits
+		if len(m[2]) < exponent {
+			return 0, "is in scientific notation, and has lost its last digits: a spreadsheet has rounded it" + resave
+		} else if strings.Trim(m[2][exponent:], "0") == "" {
+			s, floating = m[1]+m[2][:exponent], true
+		}
+	}
+	n, err := strconv.ParseInt(s, 10, 64)
+	switch {
+	case s == "":
+		return 0, ""
+	case err != nil || n < 0:
+		return 0, "is not a whole number from 0 to 2^63"
+	case floating && n >= 1<<53 && n%2 == 0:
+		return 0, "was saved as a floating-point number, which has rounded it" + resave
+	}
+	return n, ""
+}
+
+func onlyDigits(r rune) rune {
+	if r < '0' || r > '9' {
+		return -1
+	}
+	return r
+}
+
+// rounding notices when every long time in a file has zeros after its 15th digit, which is all that
+// a spreadsheet keeps of a number.
+type rounding struct {
+	rounded, exact int
+	example        int64
+}
+
+func (r *rounding) add(ns int64) {
+	unit := int64(1)
+	for rest := ns; rest >= 1e15; rest /= 10 {
+		unit *= 10
+	}
+	if unit > 1 && ns%unit == 0 {
+		r.rounded, r.example = r.rounded+1, ns
+	} else if unit > 1 {
+		r.exact++
+	}
+}
+
+func (r *rounding) suspected() bool { return r.exact == 0 && r.rounded >= 4 }
