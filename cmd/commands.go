@@ -9,4 +9,7 @@ var commands = []func() *cobra.Command{
 	newPackets,
 	newRecord,
 	newDevices,
+	newCtl,
+	newLatency,
+	newDoctor,
 }

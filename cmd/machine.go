@@ -23,9 +23,13 @@ func simulateFlags(c *cobra.Command, o *machine.Options) {
 	complete(c, "sim-fault", slices.Sorted(maps.Keys(sim.Faults))...)
 }
 
+func deviceFlag(c *cobra.Command, o *machine.Options) {
+	c.Flags().StringSliceVar(&o.Devices, "device", nil, "`GPUs`, by index, PCI address or UUID (default: those that an application would see)")
+}
+
 // machineFlags adds the flags that choose GPUs.
 func machineFlags(c *cobra.Command, o *machine.Options) {
-	c.Flags().StringSliceVar(&o.Devices, "device", nil, "`GPUs`, by index, PCI address or UUID (default: those that an application would see)")
+	deviceFlag(c, o)
 	c.Flags().BoolVar(&o.Override, "allow-unsupported", false, "run on gfx90a or under SR-IOV, where AMD refuses SPM; it may reboot the machine")
 	simulateFlags(c, o)
 }

@@ -22,7 +22,7 @@ const (
 // Main runs one rocspm command line, without the program's name, and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRoot()
-	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args when given nil
+	root.SetArgs(append([]string{}, joinRocprofLists(args)...)) // cobra reads os.Args when given nil
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

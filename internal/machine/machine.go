@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rocspm/rocspm/internal/kfd"
 	"github.com/rocspm/rocspm/internal/sim"
 	"github.com/rocspm/rocspm/spm"
@@ -79,6 +81,25 @@ func (g GPU) Usable() error {
 		return fmt.Errorf("%v: %w; add --allow-unsupported to try it on a machine that you can afford to lose", g, err)
 	}
 	return fmt.Errorf("%v: %w", g, err)
+}
+
+// node returns the driver's own description, which is empty for a simulated GPU.
+func (g GPU) node() kfd.GPU {
+	if nodes, _ := kfd.GPUs(); !g.Simulated && g.Index < len(nodes) {
+		return nodes[g.Index]
+	}
+	return kfd.GPU{}
+}
+
+// Virtual reports whether the GPU is an SR-IOV virtual function.
+func (g GPU) Virtual() bool { return g.node().Virtual }
+
+// Access returns an error, with the cure, if this user may not open the GPU's render node.
+func (g GPU) Access() error {
+	if file := g.node().RenderNode(); errors.Is(unix.Access(file, unix.R_OK|unix.W_OK), unix.EACCES) {
+		return kfd.OpenError(file, unix.EACCES)
+	}
+	return nil
 }
 
 // driverSupported refuses a driver that is known to be too old. One that gives no version may be

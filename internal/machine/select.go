@@ -40,6 +40,18 @@ func (o Options) Select() (gpus []GPU, skipped []error, err error) {
 	return gpus, skipped, nil
 }
 
+// One returns the GPU that was named, or else the first that Select would.
+func (o Options) One() (GPU, error) {
+	gpus, _, err := o.Select()
+	if err != nil {
+		return GPU{}, err
+	}
+	if len(gpus) > 1 && len(o.Devices) > 0 {
+		return GPU{}, fmt.Errorf("--device names %d GPUs: this works on one at a time", len(gpus))
+	}
+	return gpus[0], nil
+}
+
 // named resolves the values of --device.
 func named(all []GPU, names []string) ([]GPU, error) {
 	var gpus []GPU

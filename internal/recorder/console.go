@@ -41,12 +41,16 @@ func (c *console) printf(format string, args ...any) {
 
 func (c *console) notes(notes ...capture.Note) {
 	for _, note := range notes {
-		if note.Warning {
-			c.printf("warning: %s", note.Text)
-		} else {
-			c.printf("%s", note.Text)
-		}
+		c.printf("%s", Wording(note))
 	}
+}
+
+// Wording is how a note is told to the user.
+func Wording(note capture.Note) string {
+	if note.Warning {
+		return "warning: " + note.Text
+	}
+	return note.Text
 }
 
 func (c *console) progress(message func() string) {

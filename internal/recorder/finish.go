@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/boottime"
@@ -18,10 +19,11 @@ const (
 	patience = 10 * time.Second
 )
 
-// finish stops, drains and releases the GPUs, and closes the outputs. Signals cannot cut it
+var errStalled = fmt.Errorf("an output has taken no data for %v, and is left as it is; a .spm capture is readable up to there", patience)
+
+// finish waits until the GPUs are stopped, drained and released, and closes the outputs. Signals cannot cut it
 // short, unless there are two and an output has stalled.
 func (r *recorder) finish() error {
-	r.stopUnits()
 	done := make(chan error, 1)
 	signalled := r.signals.count > 0
 	go func() { done <- r.conclude(signalled) }()
@@ -37,7 +39,7 @@ func (r *recorder) finish() error {
 			r.console.printf("still releasing the GPU and closing the files")
 		case <-tick.C:
 			if r.signals.count > 1 && min(r.writer.stalled(), time.Since(began)) > patience {
-				return fmt.Errorf("an output has taken no data for %v, and is left as it is; a .spm capture is readable up to there", patience)
+				return errStalled
 			}
 		}
 	}
@@ -49,7 +51,7 @@ func (r *recorder) conclude(signalled bool) error {
 	end := capture.End{Ns: boottime.Now(), Complete: true}
 	sampled, failed := false, 0
 	for _, u := range r.units {
-		sampled = sampled || u.sampled.Load()
+		sampled = sampled || u.sampledUntil.Load() != 0
 		if u.failed.Load() {
 			end.Complete = false
 			failed++
@@ -66,6 +68,8 @@ func (r *recorder) conclude(signalled bool) error {
 		end.Status = new(r.app.Status())
 	default:
 	}
+	r.closeTrace()
+	r.closeSnapshots()
 	summary, err := r.writer.close(end)
 	r.printTotals(summary)
 	switch {
@@ -91,9 +95,9 @@ func (r *recorder) printTotals(s *capture.Summary) {
 		source = "simulated " + source
 	}
 	seconds := max(float64(s.LastNs-s.FirstNs)/1e9, 1e-9)
-	r.console.printf("%s samples from %s in %s (%s, %s from the driver), %s lost",
+	r.console.printf("%s samples from %s in %s (%s values/s, %s from the driver), %s lost",
 		text.Count(s.Samples), source, text.Duration(s.LastNs-s.FirstNs),
-		text.SI(float64(s.Values)/seconds, " values/s"), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
+		text.SI(float64(s.Values)/seconds, ""), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
 	if s.LostSamples > 0 {
 		r.console.printf("warning: %s of the samples were lost, in %s gaps; use a longer --interval, fewer counters, or a faster disk and .spm output",
 			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps))
@@ -101,15 +105,13 @@ func (r *recorder) printTotals(s *capture.Summary) {
 	if s.Samples == 0 {
 		r.console.printf("warning: nothing was sampled")
 	}
-	for _, o := range r.writer.outputs {
-		r.console.printf("wrote %s (%s)", text.Line(o.path), text.Bytes(o.sink.Size()))
-	}
+	r.writer.files.announce(r.console)
 }
 
 // awaitApp returns the status to exit with, once the application has ended.
 func (r *recorder) awaitApp() int {
 	var enough <-chan time.Time
-	for r.running {
+	for waiting := r.running; waiting; {
 		if r.signals.count > 1 && enough == nil {
 			enough = time.After(patience)
 		}
@@ -118,10 +120,15 @@ func (r *recorder) awaitApp() int {
 			return r.app.Status()
 		case sig := <-r.signals.c:
 			r.interrupted(sig)
+		case sig := <-r.signals.commands: // with no recording to command, it is the application's
+			r.app.Forward(sig.(syscall.Signal))
 		case <-enough:
 			r.console.printf("the application has not ended, and is left running")
-			r.running = false
+			waiting = false
 		}
+	}
+	if r.signals.pending() { // it came before there was an application to start
+		r.interrupted(<-r.signals.c)
 	}
 	if r.signals.first != 0 {
 		return 128 + int(r.signals.first)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,10 +16,13 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/claim"
 	"github.com/rocspm/rocspm/internal/cluster"
+	"github.com/rocspm/rocspm/internal/control"
 	"github.com/rocspm/rocspm/internal/describe"
 	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/flight"
 	"github.com/rocspm/rocspm/internal/machine"
 	"github.com/rocspm/rocspm/internal/schedule"
+	"github.com/rocspm/rocspm/internal/tracer"
 	"github.com/rocspm/rocspm/spm"
 )
 
@@ -37,51 +39,89 @@ type Config struct {
 	Stdin       io.Reader
 	Stdout      io.Writer
 	Stderr      io.Writer
+	NoTrace     bool // leave the in-app library out
 
-	Outputs []string
-	Export  export.Options
+	Outputs       []string
+	Folders       []string // to create for them
+	Export        export.Options
+	MaxSize       int64         // of any output; 0 for no limit
+	Ring          time.Duration // keep only so much of the end; 0 keeps all
+	RingSize      int64         // 0 for the default
+	Triggers      []flight.Condition
+	TriggerWindow time.Duration
+	Metrics       []string // the user's own
 
 	Schedule schedule.Schedule
+	Paused   bool          // at the start
+	Turn     time.Duration // how long each of several layouts samples
 }
 
-// recorder is the state of Run. Its fields belong to Run's goroutine unless they say otherwise.
+// recorder is the state of Run. Its fields are set before the writer opens, and only read after
+// that, unless they have their own means of being shared.
 type recorder struct {
 	Config
 	console *console
-	signals *signals
+	signals *signals // Run's goroutine's
 	app     *app.App // nil without a command
 	running bool     // the application has been started
 
-	claim  *claim.Claim
-	header *capture.Header
-	writer *writer
-	units  []*unit
+	library string         // the in-app library, if there is one
+	server  *tracer.Server // its channel
+	claim   *claim.Claim
+	header  *capture.Header
+	writer  *writer
+	units   []*unit
+	began   int64 // when the schedule did
 
-	sampling  atomic.Bool // what the units are to be doing
-	stopUnits context.CancelFunc
-	unitsDone chan struct{}
+	scheduled, paused atomic.Bool
+	snapshots         snapshots
+	serving           sync.RWMutex // read-held while a command is being served
+
+	askStop   func()
+	stopAsked chan struct{}
+	unitsDone chan struct{} // closed when every GPU has been released
+	finished  chan struct{} // closed when the files are, and failure is set
+	failure   error
 }
 
-// Run records, and returns the status to exit with unless there is an error.
-// A command that cannot be run gives an *app.LaunchError.
+// ErrReported is the error of a recording whose failure has been printed.
+var ErrReported = errors.New("the recording failed")
+
+// Run records, and returns the status to exit with unless there is an error. Without GPUs it only
+// runs the command. A command that cannot be run gives an *app.LaunchError.
 func Run(config Config) (int, error) {
-	r := &recorder{Config: config, console: newConsole(config.Stderr), signals: catchSignals()}
+	r := &recorder{
+		Config: config, console: newConsole(config.Stderr), signals: catchSignals(),
+		stopAsked: make(chan struct{}), unitsDone: make(chan struct{}), finished: make(chan struct{}),
+	}
 	defer r.signals.release()
+	r.askStop = sync.OnceFunc(func() { close(r.stopAsked) })
+	r.writer = newWriter(r.console)
+	var err error
 	if len(r.Command) > 0 {
-		var err error
 		if r.app, err = app.Find(r.Command, r.Stdin, r.Stdout, r.console.forApp()); err != nil {
 			return 0, err
 		}
 		defer r.app.Close()
 	}
-	var err error
-	if r.claim, err = claim.Take(r.GPUs, r.Job, ""); err != nil {
+	if len(r.GPUs) == 0 {
+		return r.standBy("")
+	}
+	r.listen()
+	if r.claim, err = claim.Take(r.GPUs, r.Job, r.channel()); err != nil {
+		r.abandon()
 		return 0, err
 	}
 	defer r.claim.Release()
-	if err := r.record(); err != nil && !r.running {
+	if len(r.claim.GPUs) == 0 {
+		r.abandon()
+		return r.standBy(r.claim.Channel)
+	}
+	if err := r.prepare(); err != nil {
+		r.abandon()
 		return 0, err
-	} else if err != nil {
+	}
+	if err := r.record(); err != nil {
 		r.console.printf("%v", err) // now, because the application may run on for hours
 		r.awaitApp()
 		return 0, ErrReported
@@ -89,33 +129,29 @@ func Run(config Config) (int, error) {
 	return r.awaitApp(), nil
 }
 
-// ErrReported is the error of a recording whose failure has been printed.
-var ErrReported = errors.New("the recording failed")
-
-func (r *recorder) record() error {
-	r.header = describe.Header()
-	r.header.CommandLine, r.header.Application, r.header.Rank = r.CommandLine, r.Command, r.Job.Rank
-	r.writer = newWriter(r.console)
-	if err := r.prepare(); err != nil {
-		// The units have no goroutines yet, and nothing has been written.
-		r.writer.abort()
-		r.eachUnit(func(u *unit) error { return u.close() })
-		return err
+// standBy runs the application of a rank that does not record.
+func (r *recorder) standBy(channel string) (int, error) {
+	if err := r.launch(channel); err != nil {
+		return 0, err
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	r.stopUnits, r.unitsDone = cancel, make(chan struct{})
-	go func() {
-		defer close(r.unitsDone)
-		r.eachUnit(func(u *unit) error { return u.run(ctx) })
-	}()
-	r.watch()
-	return r.finish()
+	return r.awaitApp(), nil
+}
+
+// launch starts the application, unless a signal has come first.
+func (r *recorder) launch(channel string) (err error) {
+	if r.app != nil && !r.signals.pending() {
+		err = r.app.Start(r.environ(channel))
+		r.running = err == nil
+	}
+	return err
 }
 
 // prepare does all that can be refused, and then starts the application. The writer holds back
 // the first samples until then, so that a refusal leaves no file and replaces none.
 func (r *recorder) prepare() error {
+	r.header = describe.Header()
+	r.header.CommandLine, r.header.Application = r.CommandLine, r.Command
+	r.header.Rank, r.header.Metrics = r.Job.Rank, r.Metrics
 	for _, gpu := range r.claim.GPUs {
 		device, err := gpu.Open()
 		if err != nil {
@@ -123,44 +159,74 @@ func (r *recorder) prepare() error {
 		}
 		r.units = append(r.units, newUnit(r, gpu, device))
 	}
-	if err := r.writer.create(r.header, r.Outputs, r.Export); err != nil {
+	if err := r.writer.create(r.header, &r.Config); err != nil {
 		return err
 	}
-	if err := errors.Join(r.eachUnit((*unit).acquire)...); err != nil {
+	if len(r.Triggers) > 0 {
+		trigger, err := flight.NewTrigger(r.header, r.Triggers, r.TriggerWindow, r.Ring, func(why capture.Note) { r.snapshotAside(why) })
+		if err != nil {
+			return err
+		}
+		r.writer.observers = append(r.writer.observers, trigger)
+	}
+	if err := r.eachUnit((*unit).acquire); err != nil {
 		return err
 	}
-	notes := append(r.Notes, r.lockNotes()...)
-	r.console.notes(notes...)
+	if unlocked := r.unlocked(); unlocked != nil && r.library == "" {
+		r.Notes = append(r.Notes, countingOff("it does not run with rocspm's library", unlocked))
+	}
+	r.console.notes(r.Notes...)
 
 	r.header.StartNs = boottime.Now()
 	on, _, _ := r.Schedule.At(0)
-	r.sampling.Store(on)
-	if err := errors.Join(r.eachUnit(func(u *unit) error { return u.obey(context.Background()) })...); err != nil {
+	r.scheduled.Store(on)
+	r.paused.Store(r.Paused)
+	if err := r.eachUnit(func(u *unit) error { return u.obey(context.Background()) }); err != nil {
 		return err
 	}
-	if r.app != nil && !r.signals.pending() {
-		if err := r.app.Start(os.Environ()); err != nil {
-			return err
-		}
-		r.running = true
+	r.began = boottime.Now()
+	if err := r.launch(r.channel()); err != nil {
+		return err
 	}
-	r.writer.open(notes)
+	r.writer.open(r.header, r.Notes)
 	return nil
 }
 
-// lockNotes says what it means that a GPU's profiler lock could not be had.
-func (r *recorder) lockNotes() []capture.Note {
-	for _, u := range r.units {
-		if why := u.recording.Unlocked(); why != nil {
-			return []capture.Note{{GPU: -1, Code: "counting_off", Warning: true, Text: fmt.Sprintf(
-				"counting is not switched on in the application's queues, so counters may read zero or too low while it works: %v", why)}}
-		}
+// abandon undoes whatever was done for a recording that will not take place.
+func (r *recorder) abandon() {
+	r.writer.abort()
+	_ = r.eachUnit((*unit).close) // the caller has the first error
+	if r.server != nil {
+		_, _ = r.server.Close()
 	}
-	return nil
+}
+
+func (r *recorder) record() error {
+	ctx, stopUnits := context.WithCancel(context.Background())
+	go func() {
+		defer close(r.unitsDone)
+		_ = r.eachUnit(func(u *unit) error { return u.run(ctx) }) // each has told of its failure
+	}()
+	commands, err := control.Serve(r.serve)
+	if err != nil {
+		r.console.printf("warning: 'rocspm ctl' cannot reach this recording: %v", err)
+	}
+	r.watch()
+	stopUnits()
+	r.failure = r.finish()
+	if commands != nil {
+		_ = commands.Close() // a listener holds no data
+	}
+	close(r.finished)
+	if !errors.Is(r.failure, errStalled) {
+		r.serving.Lock()
+		defer r.serving.Unlock()
+	}
+	return r.failure
 }
 
 // eachUnit runs f on all units at once, so that a GPU that does not answer delays no other.
-func (r *recorder) eachUnit(f func(*unit) error) []error {
+func (r *recorder) eachUnit(f func(*unit) error) error {
 	errs := make([]error, len(r.units))
 	var wg sync.WaitGroup
 	for i, u := range r.units {
@@ -171,8 +237,8 @@ func (r *recorder) eachUnit(f func(*unit) error) []error {
 		})
 	}
 	wg.Wait()
-	return errs
+	return errors.Join(errs...)
 }
 
 // elapsed is the time on the schedule.
-func (r *recorder) elapsed() time.Duration { return time.Duration(boottime.Now() - r.header.StartNs) }
+func (r *recorder) elapsed() time.Duration { return time.Duration(boottime.Now() - r.began) }

@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/rocspm/rocspm/aqlprofile"
+	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/describe"
 	"github.com/rocspm/rocspm/internal/machine"
+	"github.com/rocspm/rocspm/internal/sim"
 	"github.com/rocspm/rocspm/spm"
 )
 
@@ -25,8 +31,10 @@ type unit struct {
 
 	wake     chan struct{} // the recorder has changed its mind
 	sampling atomic.Bool
-	sampled  atomic.Bool // at any time
 	failed   atomic.Bool
+	ended    atomic.Bool
+	// sampledUntil is 0 before any sampling, the end of time during it, and else when it stopped.
+	sampledUntil atomic.Int64
 
 	describer *describe.Device // the consumer's
 }
@@ -40,35 +48,75 @@ func newUnit(r *recorder, gpu machine.GPU, device spm.Device) *unit {
 func (u *unit) acquire() (err error) {
 	options := u.recorder.SPM
 	options.AllowUnlocked = true
-	u.recording, err = spm.NewRecording(u.device, options, u.deliver)
+	device := u.device
+	// The partitions of a board share one lock, so of the ranks on them only one can have it.
+	if u.recorder.Job.Size > 1 && u.recorder.library != "" && strings.Contains(u.gpu.Product.Name, "-") {
+		device = lockShared{device}
+	}
+	u.recording, err = spm.NewRecording(device, options, u.deliver)
+	return err
+}
+
+// lockShared is a device that does without the profiler lock when another process has it.
+type lockShared struct{ spm.Device }
+
+func (d lockShared) EnableCounting() error {
+	err := d.Device.EnableCounting()
+	if errors.Is(err, syscall.EBUSY) {
+		return fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
 	return err
 }
 
 // deliver never fails: when an output does, the others still get the tail.
 func (u *unit) deliver(d *spm.Delivery) error {
-	u.recorder.writer.write(u.describer.Records(d)...)
+	records := u.describer.Records(d)
+	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
+		records = append(records, simulated.Trace())
+	}
+	u.recorder.writer.write(records...)
 	return nil
 }
 
 // obey starts or stops sampling, as the recorder wants it now.
 func (u *unit) obey(ctx context.Context) error {
-	want := u.recorder.sampling.Load()
+	want := u.recorder.wanted()
 	if want == u.sampling.Load() {
 		return nil
 	}
 	defer u.sampling.Store(want)
 	if !want {
+		defer func() { u.sampledUntil.Store(boottime.Now()) }()
 		return u.recording.Stop()
 	}
-	u.sampled.Store(true)
+	u.sampledUntil.Store(math.MaxInt64)
+	return u.recording.Start(ctx, u.layouts[u.turn])
+}
+
+// rotate gives the next group of counters its turn.
+func (u *unit) rotate(ctx context.Context) error {
+	if err := u.recording.Stop(); err != nil {
+		return err
+	}
+	u.turn = (u.turn + 1) % len(u.layouts)
 	return u.recording.Start(ctx, u.layouts[u.turn])
 }
 
 // run serves the recorder until ctx is done or the GPU fails, and then releases the GPU.
 func (u *unit) run(ctx context.Context) error {
+	defer u.ended.Store(true)
 	var err error
+	var turnOver <-chan time.Time
 	for err == nil {
+		if len(u.layouts) > 1 && turnOver == nil && u.sampling.Load() {
+			// Turns vary in length, so that they cannot lock onto a workload that repeats.
+			turnOver = time.After(u.recorder.Turn*3/4 + rand.N(u.recorder.Turn/2))
+		}
 		select {
+		case <-turnOver:
+			if turnOver = nil; u.sampling.Load() {
+				err = u.rotate(ctx)
+			}
 		case <-u.wake:
 			err = u.obey(ctx)
 		case <-u.recording.Failed():

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/progress"
@@ -13,16 +14,30 @@ import (
 func (r *recorder) watch() {
 	// A progress line would garble an application that writes to the same terminal.
 	showProgress := r.app == nil || !progress.IsTerminal(r.Stdout)
-	if r.app == nil && r.Schedule.Duration == 0 {
+	if r.app == nil && r.Schedule.Duration == 0 && len(r.Schedule.Periods) == 0 {
 		r.console.printf("recording; press Ctrl-C to stop")
 	}
 	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
 	change := time.NewTimer(0)
 	defer change.Stop()
+	appDone, lingering := r.appDone(), false
 	for {
 		select {
-		case <-r.appDone():
+		case <-appDone:
+			// Other ranks on these GPUs may have more to do, unless the job has failed.
+			if r.app.Status() != 0 || r.claim.Guests() == 0 {
+				return
+			}
+			appDone, lingering = nil, true
+		case sig := <-r.signals.commands:
+			if sig == syscall.SIGUSR2 {
+				r.snapshotAside()
+			} else {
+				r.pause(!r.paused.Load())
+				r.console.printf("%s", r.state())
+			}
+		case <-r.stopAsked:
 			return
 		case sig := <-r.signals.c:
 			r.interrupted(sig)
@@ -37,9 +52,13 @@ func (r *recorder) watch() {
 			if over {
 				return
 			}
-			r.steer(on)
+			r.scheduled.Store(on)
+			r.steer()
 			change.Reset(next - now)
 		case <-tick.C:
+			if lingering && r.claim.Guests() == 0 {
+				return
+			}
 			if showProgress {
 				r.console.progress(r.progress)
 			}
@@ -55,18 +74,7 @@ func (r *recorder) appDone() <-chan struct{} {
 	return r.app.Done()
 }
 
-// steer tells the units whether to sample.
-func (r *recorder) steer(on bool) {
-	r.sampling.Store(on)
-	for _, u := range r.units {
-		select {
-		case u.wake <- struct{}{}:
-		default:
-		}
-	}
-}
-
 func (r *recorder) progress() string {
-	return fmt.Sprintf("recording %.1f s: %s samples, %s, %s lost", r.elapsed().Seconds(),
-		text.Count(r.writer.samples.Load()), text.Bytes(r.writer.size()), text.Count(r.writer.lost.Load()))
+	return fmt.Sprintf("%s %.1f s: %s samples, %s, %s lost", r.state(), r.elapsed().Seconds(),
+		text.Count(r.writer.samples.Load()), text.Bytes(r.writer.files.size()), text.Count(r.writer.lost.Load()))
 }

@@ -1,37 +1,39 @@
 package recorder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/flight"
 )
 
-// writer gives the records of all GPUs to all outputs. Any goroutine may call it. While an output
-// stalls, so do its callers, and the GPUs lose samples instead of piling them up.
+// writer gives the records of all GPUs to the files, or to the ring. Any goroutine may call it.
+// While an output stalls, so do its callers, and the GPUs lose samples instead of piling them up.
 type writer struct {
 	console *console
 	ready   chan struct{} // closed by open or abort
 	stopped chan struct{} // closed when the recording has to end for an output's sake
 	stop    func()
 
+	// These are set before ready is closed.
+	files       files
+	filesHeader *capture.Header
+	ring        *flight.Ring   // nil unless the files get only the last seconds
+	quota       *quota         // nil without a limit on size
+	observers   []capture.Sink // that work something out, and cannot fail the recording
+
 	samples, lost atomic.Int64 // for those who must not wait for mu
 	busySince     atomic.Int64 // when the call that holds mu began; 0 if none does
 
 	mu      sync.Mutex
-	outputs []*output
 	summary *capture.Summary // nil when records are not wanted
-}
-
-type output struct {
-	path string
-	sink export.Sink
-	err  error
 }
 
 func newWriter(console *console) *writer {
@@ -40,38 +42,46 @@ func newWriter(console *console) *writer {
 	return w
 }
 
-func (w *writer) create(h *capture.Header, paths []string, options export.Options) error {
-	w.summary = capture.NewSummary(h)
-	for _, path := range paths {
-		sink, err := export.Create(path, h, options)
-		if err != nil {
+func (w *writer) create(h *capture.Header, c *Config) (err error) {
+	for _, folder := range c.Folders {
+		if err := os.MkdirAll(folder, 0o777); err != nil { // which lets ranks race
+			return fmt.Errorf("cannot create the folder for the output: %w; choose another with -o or -d", err)
+		}
+	}
+	w.filesHeader = h
+	if c.Ring > 0 {
+		w.filesHeader = new(*h)
+		if w.ring, err = flight.New(h, c.Ring, cmp.Or(c.RingSize, flight.DefaultSize*int64(len(h.Devices)))); err != nil {
 			return err
 		}
-		w.outputs = append(w.outputs, &output{path: path, sink: sink})
 	}
-	return nil
+	if w.files, err = createFiles(w.filesHeader, c.Outputs, c.Export); err == nil && c.MaxSize > 0 {
+		w.quota = newQuota(c.MaxSize, h, w.files, c.Export)
+	}
+	return err
 }
 
-// abort removes the outputs, and lets waiting callers go.
+// abort removes the files, and lets waiting callers go.
 func (w *writer) abort() {
-	for _, o := range w.outputs {
-		o.sink.Abort()
+	w.files.abort()
+	if w.ring != nil {
+		_ = w.ring.Close() // it holds nothing
 	}
-	w.summary = nil
 	close(w.ready)
 }
 
 // open lets records through, after the notes that have been printed so far.
-func (w *writer) open(notes []capture.Note) {
+func (w *writer) open(h *capture.Header, notes []capture.Note) {
 	var records []capture.Record
 	for _, note := range notes {
 		records = append(records, &note)
 	}
 	w.mu.Lock()
+	w.summary = capture.NewSummary(h)
 	close(w.ready)
 	go func() { // the caller has signals to attend to, whatever the disk does
 		defer w.mu.Unlock()
-		w.send(records)
+		w.send(records...)
 	}()
 }
 
@@ -79,7 +89,18 @@ func (w *writer) write(records ...capture.Record) {
 	<-w.ready
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.send(records)
+	if w.quota == nil || w.summary == nil {
+		w.send(records...)
+		return
+	}
+	wasFull := w.quota.full
+	w.quota.pass(records, w.send)
+	if w.quota.full && !wasFull {
+		note := capture.Note{GPU: -1, Code: "max_size", Text: "the recording ends here, to stay within --max-size"}
+		w.console.notes(note)
+		w.send(&note)
+		w.stop()
+	}
 }
 
 // note prints a note and keeps it in the recording.
@@ -88,7 +109,7 @@ func (w *writer) note(note capture.Note) {
 	w.write(&note)
 }
 
-func (w *writer) send(records []capture.Record) {
+func (w *writer) send(records ...capture.Record) {
 	if w.summary == nil {
 		return
 	}
@@ -97,13 +118,13 @@ func (w *writer) send(records []capture.Record) {
 	w.summary.Add(records...)
 	w.samples.Store(w.summary.Samples)
 	w.lost.Store(w.summary.LostSamples)
-	for _, o := range w.outputs {
-		if o.err != nil {
-			continue
-		}
-		if o.err = o.sink.Write(records...); o.err != nil {
-			w.stop()
-		}
+	if w.ring != nil {
+		_ = w.ring.Write(records...) // memory does not fail, and a snapshot checks the records again
+	} else if w.files.Write(records...) != nil || w.files.failure() != nil {
+		w.stop()
+	}
+	for _, observer := range w.observers {
+		_ = observer.Write(records...)
 	}
 }
 
@@ -115,34 +136,35 @@ func (w *writer) stalled() time.Duration {
 	return 0
 }
 
-// size is the bytes in the largest output.
-func (w *writer) size() (size int64) {
-	for _, o := range w.outputs {
-		size = max(size, o.sink.Size())
-	}
-	return size
-}
-
-// close ends the recording in every output that can still take it, and returns what it came to.
+// close ends the recording in every file that can still take it, and returns what it came to.
 func (w *writer) close(end capture.End) (*capture.Summary, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, o := range w.outputs {
-		if o.err != nil {
-			end.Complete = false
-			w.send([]capture.Record{&capture.Note{
-				GPU: -1, Code: "output_failed", Warning: true, Text: fmt.Sprintf("the recording stopped early: %v", o.err),
-			}})
-		}
+	if err := w.files.failure(); err != nil {
+		end.Complete = false
+		w.send(&capture.Note{GPU: -1, Code: "output_failed", Warning: true, Text: fmt.Sprintf("the recording stopped early: %v", err)})
 	}
-	w.send([]capture.Record{&end})
-	w.busySince.Store(boottime.Now())
-	defer w.busySince.Store(0)
-	var errs []error
-	for _, o := range w.outputs {
-		errs = append(errs, o.sink.Close()) // it repeats the error of a Write
-	}
+	w.send(&end)
 	summary := w.summary
 	w.summary = nil
-	return summary, errors.Join(errs...)
+	w.busySince.Store(boottime.Now())
+	defer w.busySince.Store(0)
+	if w.ring == nil {
+		return summary, w.files.Close()
+	}
+	return summary, errors.Join(w.snapshot(w.files, w.filesHeader), w.ring.Close())
+}
+
+// snapshot writes the ring to files that were created with h, and closes them.
+func (w *writer) snapshot(to files, h *capture.Header) error {
+	held, err := w.ring.Snapshot(to, h)
+	if err = cmp.Or(to.Close(), err); err != nil {
+		return err
+	}
+	for _, note := range held.Notes {
+		if note.Code == flight.ShortCode {
+			w.console.notes(note)
+		}
+	}
+	return nil
 }

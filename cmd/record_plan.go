@@ -1,0 +1,118 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rocspm/rocspm/aqlprofile"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/cluster"
+	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/recorder"
+	"github.com/rocspm/rocspm/internal/request"
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+func (f *recordFlags) note(code string, warning bool, message string) {
+	if note := (capture.Note{GPU: -1, Code: code, Warning: warning, Text: message}); !slices.Contains(f.config.Notes, note) {
+		f.config.Notes = append(f.config.Notes, note)
+	}
+}
+
+// plan chooses the GPUs and lays out the counters of each.
+func (f *recordFlags) plan() ([]*request.Plan, error) {
+	config := &f.config
+	gpus, skipped, err := f.machine.Select()
+	if err != nil {
+		return nil, err
+	}
+	for _, why := range skipped {
+		f.note("gpu_skipped", false, "not recording "+why.Error())
+	}
+	var plans []*request.Plan
+	config.Layouts = map[int][]*aqlprofile.Layout{}
+	for _, gpu := range gpus {
+		plan, err := f.request.Plan(gpu.Product, gpu.Index)
+		if errors.Is(err, request.ErrOtherDevices) {
+			continue
+		}
+		for i := 0; err == nil && i < len(plan.Layouts); i++ {
+			err = config.SPM.Check(plan.Layouts[i])
+		}
+		if err != nil && len(gpus) > 1 {
+			return nil, fmt.Errorf("%v: %w", gpu, err)
+		} else if err != nil {
+			return nil, err
+		}
+		for _, warning := range plan.Warnings {
+			f.note("plan", true, warning)
+		}
+		plans, config.GPUs, config.Layouts[gpu.Index] = append(plans, plan), append(config.GPUs, gpu), plan.Layouts
+	}
+	if len(plans) == 0 {
+		return nil, fmt.Errorf("%w; 'rocspm devices' lists the indices", request.ErrOtherDevices)
+	}
+	return plans, nil
+}
+
+// name works out the paths of the outputs.
+func (f *recordFlags) name(names cluster.Names) error {
+	config := &f.config
+	if len(f.outputs) == 0 {
+		f.outputs = []string{names.Default()}
+	}
+	directory, err := names.Expand(f.directory)
+	if err != nil {
+		return usagef("%w", err)
+	}
+	for _, template := range f.outputs {
+		path, err := names.Expand(template)
+		if err != nil {
+			return usagef("%w", err)
+		}
+		if path == export.Stdout {
+			return usagef("standard output is the command's: record to a file, then use 'rocspm convert FILE -o -'")
+		}
+		if filepath.Ext(template) == "" && !strings.HasSuffix(path, "/") { // as rocprofv3's names are
+			path += ".spm"
+		}
+		if directory != "" && !filepath.IsAbs(path) {
+			path = filepath.Join(directory, path)
+		}
+		if err := export.CheckPath(path); err != nil {
+			return usagef("%w", err)
+		}
+		if slices.ContainsFunc(config.Outputs, func(other string) bool { return filepath.Clean(other) == filepath.Clean(path) }) {
+			return usagef("%s is named twice as an output", path)
+		}
+		// Any other folder that is missing is more likely a slip of the hand.
+		if directory != "" || strings.Contains(template, "%") {
+			config.Folders = append(config.Folders, filepath.Dir(path))
+		}
+		config.Outputs = append(config.Outputs, path)
+	}
+	return nil
+}
+
+func (f *recordFlags) printPlans(c *cobra.Command, plans []*request.Plan) error {
+	out := c.OutOrStdout()
+	if f.machine.Simulate != "" {
+		fmt.Fprint(out, "A plan for simulated GPUs.\n\n")
+	}
+	for _, plan := range plans {
+		if err := plan.Print(out); err != nil {
+			return err
+		}
+		fmt.Fprintln(out)
+	}
+	for _, note := range f.config.Notes {
+		fmt.Fprintf(c.ErrOrStderr(), "rocspm: %s\n", text.Lines(recorder.Wording(note)))
+	}
+	_, err := fmt.Fprintf(out, "would write %s\n", text.Line(strings.Join(f.config.Outputs, ", ")))
+	return err
+}

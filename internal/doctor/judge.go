@@ -1,0 +1,127 @@
+package doctor
+
+import (
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+const (
+	cureReport = "please report it, with the bundle"
+	cureLoad   = "run the self-test again while a workload keeps the whole GPU busy"
+)
+
+// Judge settles what the evidence can, and reports whether it is simulated.
+func Judge(e *Evidence) (findings []Finding, simulated bool, err error) {
+	o, err := observe(e.Capture)
+	if err != nil {
+		return nil, false, err
+	}
+	recording := found("recording", OK, "start, swaps, stop, drain and release all worked")
+	if e.Failure != "" {
+		recording = found("recording", Fail, "%s", e.Failure)
+	}
+	findings = []Finding{recording, o.streaming()}
+	if o.samples() == 0 {
+		return findings, o.simulated, nil
+	}
+	clock := o.clock()
+	tail := found("drained tail", Unsettled, "it can be judged only on the GPU's own clock, after a stop that worked")
+	if clock.Status == OK && e.StopTicks != 0 && e.Failure == "" {
+		tail = o.tail(e.StopTicks)
+	}
+	return append(findings, clock, o.interval(e.Locked), o.highHalves(), o.harvested(e.Instances), tail), o.simulated, nil
+}
+
+func (o *observations) samples() (n int) {
+	for _, x := range o.xccs {
+		n += x.samples
+	}
+	return n
+}
+
+func (o *observations) streaming() Finding {
+	const check = "all XCCs streaming"
+	var counts []int
+	for _, x := range o.xccs {
+		counts = append(counts, x.samples)
+	}
+	if slices.Min(counts) <= slices.Max(counts)/2 {
+		return found(check, Fail, "the XCCs sent %v samples, so totals will be too low; %s", counts, cureReport)
+	}
+	return found(check, OK, "each of %d sent %d to %d samples", len(counts), slices.Min(counts), slices.Max(counts))
+}
+
+func (o *observations) clock() Finding {
+	const check = "timestamp clock"
+	rate := text.SI(o.device.TickHz, "Hz")
+	if o.outside > 0 {
+		return found(check, Fail, "read as the GPU's %s clock, %d of %d timestamps lie outside the recording, "+
+			"so time_ns, rates and kernel attribution will be wrong: use gpu_ticks; %s", rate, o.outside, o.samples(), cureReport)
+	}
+	return found(check, OK, "read as the GPU's %s clock, all lie between the start and the stop", rate)
+}
+
+func (o *observations) interval(locked bool) Finding {
+	const check = "SQ_CYCLES"
+	if wrong := o.cycles - o.oneWindow - o.merged; wrong > o.cycles/100 || o.cycles == 0 {
+		cure := cureReport
+		if !locked {
+			cure = "try again with CAP_PERFMON, for the profiler lock, and if it stays so, " + cure
+		}
+		return found(check, Fail, "%d of %d values are not the interval of %d cycles or a multiple, so utilisations will be wrong; %s",
+			wrong, o.cycles, o.stream.Interval, cure)
+	}
+	return found(check, OK, "%d of %d values are the interval, and %d are merged windows", o.oneWindow, o.cycles, o.merged)
+}
+
+func (o *observations) highHalves() Finding {
+	const check = "SQ high halves"
+	switch {
+	case o.badHigh > 0:
+		return found(check, Fail, "%d are more than the hardware could have counted; record with --sq-bits 16, and %s", o.badHigh, cureReport)
+	case o.goodHigh == 0:
+		return found(check, Unsettled, "none is wrong, but no count passed 65535; %s", cureLoad)
+	}
+	return found(check, OK, "%d are in use, and all are possible", o.goodHigh)
+}
+
+func (o *observations) harvested(present int) Finding {
+	const check = "harvested instances"
+	counting, positions := 0, 0
+	for _, x := range o.xccs {
+		counting += len(x.counting)
+	}
+	for _, column := range o.stream.Columns {
+		if column.Counter == perCUCounter {
+			positions += o.device.XCCs
+		}
+	}
+	switch cus := o.device.CUs; {
+	case counting > cus:
+		return found(check, Fail, "%d positions count, for %d CUs, so TA, TD and TCP sums will be too high; %s", counting, cus, cureReport)
+	case counting < cus:
+		return found(check, Unsettled, "only %d of %d CUs counted; %s", counting, cus, cureLoad)
+	}
+	for _, x := range o.xccs {
+		for i := range x.counting {
+			if column := o.stream.Columns[i]; column.Instance >= present {
+				return found(check, Fail, "%s counts, but lies beyond the %d instances that rocspm records, so sums will be too low; %s",
+					column.Name, present, cureReport)
+			}
+		}
+	}
+	return found(check, OK, "the %d CUs count, and the other %d positions read zero", counting, positions-counting)
+}
+
+func (o *observations) tail(stopTicks uint64) Finding {
+	const check = "drained tail"
+	for xcc, x := range o.xccs {
+		// The interval in progress is never sampled, and the clock may just have dropped.
+		if short := int64(stopTicks - x.lastTicks); x.samples > 0 && short > int64(16*x.longest) {
+			return found(check, Fail, "the last sample of XCC %d is %s before the stop, so recordings will lack their end; %s",
+				xcc, text.Duration(int64(float64(short)/o.device.TickHz*1e9)), cureReport)
+		}
+	}
+	return found(check, OK, "every XCC's samples reach the stop")
+}

@@ -1,0 +1,111 @@
+package doctor
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/decode"
+)
+
+// observations are what a self-test's samples come to.
+type observations struct {
+	simulated      bool
+	device         capture.Device
+	stream         capture.Stream
+	beganNs, endNs int64
+	xccs           []xccObservations
+
+	outside int // samples whose time is not within the recording
+	// SQ_CYCLES values: all, and those whose low half is that of one interval, or of a few.
+	cycles, oneWindow, merged int
+	badHigh, goodHigh         int // SQ values whose high half is impossible, or is possible and not zero
+}
+
+type xccObservations struct {
+	samples   int
+	lastTicks uint64
+	longest   uint64       // step between samples
+	counting  map[int]bool // the per-CU columns that counted anything
+}
+
+// maxWindows is the most intervals that a sample is taken to cover.
+const maxWindows = 16
+
+func observe(file []byte) (*observations, error) {
+	source, err := capture.NewReader(bytes.NewReader(file), "the self-test's samples")
+	if err != nil {
+		return nil, err
+	}
+	h := source.Header()
+	if len(h.Devices) != 1 || len(h.Streams) != 1 {
+		return nil, errors.New("these are not a self-test's samples")
+	}
+	o := &observations{simulated: h.Simulated, device: h.Devices[0], stream: h.Streams[0], xccs: make([]xccObservations, h.Devices[0].XCCs)}
+	var times []int64
+	err = decode.Each(source, func(record capture.Record) error {
+		if span, ok := record.(*capture.Span); ok && span.Begin {
+			o.beganNs = span.Ns
+		} else if ok {
+			o.endNs = span.Ns
+		}
+		return nil
+	}, func(b *decode.Batch) error {
+		times = append(times, b.Time...)
+		o.batch(b)
+		return nil
+	})
+	const slack = 100_000 // ns, for the error of a clock pair
+	for _, ns := range times {
+		if ns < o.beganNs-slack || ns > o.endNs+slack {
+			o.outside++
+		}
+	}
+	return o, err
+}
+
+func (o *observations) batch(b *decode.Batch) {
+	x := &o.xccs[b.XCC]
+	if x.counting == nil {
+		x.counting = map[int]bool{}
+	}
+	for row := 1; row < b.Rows; row++ {
+		x.longest = max(x.longest, b.Ticks[row]-b.Ticks[row-1])
+	}
+	x.samples, x.lastTicks = x.samples+b.Rows, b.Ticks[b.Rows-1]
+	for i, column := range o.stream.Columns {
+		if column.Counter == perCUCounter && b.Total(i, 0, b.Rows) > 0 {
+			x.counting[i] = true
+		}
+		for _, value := range b.Values[i].U32 {
+			if column.Counter == cyclesCounter {
+				o.cyclesValue(value)
+			} else if float64(value) > column.MaxPerCycle*float64(o.stream.Interval)*maxWindows {
+				o.badHigh++
+			} else if value > 0xFFFF {
+				o.goodHigh++
+			}
+		}
+	}
+}
+
+// cyclesValue judges the halves apart: the low one says how many windows passed, and that says
+// what the high one must be.
+func (o *observations) cyclesValue(value uint32) {
+	o.cycles++
+	for windows := 1; windows <= maxWindows; windows++ {
+		want := windows * o.stream.Interval
+		if off := int16(uint16(value) - uint16(want)); off < -8 || off > 8 {
+			continue
+		}
+		if windows == 1 {
+			o.oneWindow++
+		} else {
+			o.merged++
+		}
+		if off := int(value) - want; off < -8 || off > 8 {
+			o.badHigh++
+		}
+		return
+	}
+}

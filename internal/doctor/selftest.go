@@ -1,0 +1,103 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rocspm/rocspm/aqlprofile"
+	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/boottime"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/claim"
+	"github.com/rocspm/rocspm/internal/cluster"
+	"github.com/rocspm/rocspm/internal/describe"
+	"github.com/rocspm/rocspm/internal/machine"
+	"github.com/rocspm/rocspm/spm"
+)
+
+const (
+	// testLength is short enough for the driver's rings to hold it all, whatever else is slow.
+	testLength = 25 * time.Millisecond
+
+	cyclesCounter = "SQ_CYCLES"
+	largeCounter  = "SQ_WAVE_CYCLES" // passes 65535 in one interval on a busy GPU
+	perCUCounter  = "TA_TA_BUSY"
+)
+
+// Evidence is a self-test's recording, and what is needed besides to judge it.
+type Evidence struct {
+	Capture []byte `json:"-"` // raw, and without the host's name or the GPU's identity
+	Packets string `json:"-"` // the disassembly
+	// StopTicks is the GPU's clock just before the stop was asked for.
+	StopTicks uint64 `json:"stop_ticks"`
+	Locked    bool   `json:"profiler_lock"`
+	Instances int    `json:"cu_instances"`      // in each shader engine, according to the tables
+	Failure   string `json:"failure,omitempty"` // of the recording itself
+}
+
+// SelfTest takes a short recording. It fails only if sampling could not be attempted.
+func SelfTest(ctx context.Context, gpu machine.GPU) (*Evidence, error) {
+	layout, err := testLayout(gpu.Product)
+	if err != nil {
+		return nil, err
+	}
+	held, err := claim.Take([]machine.GPU{gpu}, cluster.Job{}, "")
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+	device, err := gpu.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer device.Close()
+
+	header, anonymous := describe.Header(), gpu.GPU
+	header.CommandLine, header.Host, header.BootID, anonymous.UUID, anonymous.PCI = nil, "", "", "", ""
+	describer := describe.AddDevice(header, anonymous, device.TickHz(), layout)
+	var file bytes.Buffer
+	writer, err := capture.NewWriter(&file, header, capture.WriterOptions{Raw: true})
+	if err != nil {
+		return nil, err
+	}
+	recording, err := spm.NewRecording(device, spm.Options{AllowUnlocked: true}, func(d *spm.Delivery) error {
+		return writer.Write(describer.Records(d)...)
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%v: %w", gpu, err), writer.Close())
+	}
+	e := &Evidence{Locked: recording.Unlocked() == nil, Packets: fmt.Sprintf("start:\n%v\nstop:\n%v", layout.Start(), layout.Stop())}
+	block, _ := gpu.Product.Block("TA")
+	e.Instances = block.Instances
+	if recording.Start(ctx, layout) == nil { // Close gives any error
+		time.Sleep(testLength)
+		e.StopTicks, _, _, _ = device.Clock() // zero leaves the tail unsettled
+	}
+	if err := recording.Close(); err != nil {
+		e.Failure = err.Error()
+	}
+	err = errors.Join(writer.Write(&capture.End{Ns: boottime.Now(), Complete: e.Failure == ""}), writer.Close(), context.Cause(ctx))
+	e.Capture = file.Bytes()
+	return e, err
+}
+
+// testLayout samples at the longest interval, and every position of a CU that AMD's own tools do.
+func testLayout(p counters.Product) (*aqlprofile.Layout, error) {
+	names := []string{cyclesCounter, largeCounter}
+	block, _ := p.Block("TA")
+	positions := block.Addressable
+	if p.SEs > 4 { // more would make the segment larger than is known to be safe
+		positions = block.Instances
+	}
+	for i := range positions {
+		names = append(names, fmt.Sprintf("%s[%d]", perCUCounter, i))
+	}
+	events, err := p.Events(names...)
+	if err != nil {
+		return nil, err
+	}
+	return aqlprofile.Plan(p, events, aqlprofile.Options{Interval: aqlprofile.MaxInterval})
+}

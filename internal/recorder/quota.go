@@ -1,0 +1,121 @@
+package recorder
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/table"
+)
+
+const (
+	// reserve is kept for what follows the last sample: the end of a capture, a table's footer.
+	reserve = 64 << 10
+	// tableLag is more than the rows that a table holds back, for each GPU, before it writes them.
+	tableLag = 192 << 20
+	// csvGrowth is the most bytes of text for a byte of a row: "65535," for two.
+	csvGrowth = 3
+	// minStep is more samples than a GPU has XCCs, so that a step always takes some.
+	minStep = 64
+)
+
+// MinMaxSize is the lowest limit on size that leaves room for samples.
+const MinMaxSize = 4 * reserve
+
+// quota keeps every file under a size, by letting through only the samples that are sure to fit.
+type quota struct {
+	limit    int64
+	header   *capture.Header
+	files    files
+	rowSize  int64 // of the lossless table; 0 if the tables are reduced
+	admitted int64 // samples
+	full     bool
+}
+
+func newQuota(limit int64, h *capture.Header, files files, _ export.Options) *quota {
+	return &quota{limit: limit - reserve, header: h, files: files, rowSize: int64(table.RowSize(export.NewLayout(h).Fields))}
+}
+
+// room returns how many more samples fit, of the given raw size.
+func (q *quota) room(segment int64) int64 {
+	room := q.limit
+	for _, f := range q.files {
+		size, each := f.sink.Size(), segment+1 // a capture is written at once, and is no larger than raw
+		if extension := strings.ToLower(filepath.Ext(f.path)); extension != ".spm" && q.rowSize > 0 {
+			if each = q.rowSize; extension == ".csv" {
+				each *= csvGrowth
+			}
+			size = min(q.admitted*each, size+tableLag*int64(len(q.header.Devices)))
+		}
+		room = min(room, (q.limit-size)/each)
+	}
+	return max(room, 0)
+}
+
+// pass sends on the records that fit. A capture's samples usually take far less than their bound,
+// so it goes in steps, each with as many as fit for certain, from all XCCs alike.
+func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
+	for {
+		var count, segment int64
+		for _, record := range records {
+			if s, ok := record.(*capture.Samples); ok {
+				count, segment = count+int64(s.Count), int64(q.header.Streams[s.Stream].SegmentSize)
+			}
+		}
+		room := q.room(segment)
+		if !q.full && room >= max(count, 1) {
+			q.admitted += count
+			send(records...)
+			return
+		}
+		if q.full = q.full || room < minStep || count == 0; q.full {
+			send(slices.DeleteFunc(records, takesRoom)...)
+			return
+		}
+		var step, rest []capture.Record
+		for _, record := range records {
+			switch r := record.(type) {
+			case *capture.Samples:
+				if n := int(int64(r.Count) * room / count); n > 0 {
+					step, q.admitted = append(step, cutOff(r, n, int(segment))), q.admitted+int64(n)
+				}
+			case *capture.Span:
+				if r.Begin {
+					step = append(step, r)
+					continue
+				}
+			}
+			rest = append(rest, record)
+		}
+		send(step...)
+		records = rest
+	}
+}
+
+func takesRoom(record capture.Record) bool {
+	switch record.(type) {
+	case *capture.Samples, *capture.Trace:
+		return true
+	}
+	return false
+}
+
+// cutOff returns the first n samples of s, which has more, and leaves the others in it.
+func cutOff(s *capture.Samples, n, segment int) *capture.Samples {
+	head, gaps := *s, s.Gaps
+	head.Count, head.Data, head.Gaps = n, s.Data[:n*segment], nil
+	s.Count, s.Data, s.Gaps, s.StartTicks, s.LossHint = s.Count-n, s.Data[n*segment:], nil, head.LastTicks(), false
+	for _, gap := range gaps {
+		if gap.Sample < n {
+			head.Gaps = append(head.Gaps, gap)
+			continue
+		}
+		if gap.Sample -= n; gap.Sample == 0 {
+			s.StartTicks = gap.StartTicks
+		}
+		s.Gaps = append(s.Gaps, gap)
+	}
+	return &head
+}

@@ -1,0 +1,130 @@
+package recorder
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/tracer"
+)
+
+const traceless = "kernels and ROCTx markers will be missing"
+
+// listen makes the in-app library and its channel ready. Without them, counters still record.
+func (r *recorder) listen() {
+	if r.app == nil {
+		return
+	}
+	if r.NoTrace {
+		r.Notes = append(r.Notes, capture.Note{GPU: -1, Code: "no_trace", Text: "with --no-trace, " + traceless})
+		return
+	}
+	library, err := tracer.Library()
+	if err == nil {
+		r.server, err = tracer.Listen(tracer.Handlers{Trace: r.trace, GPU: r.gpuIndex, Control: r.traceControl, Notice: r.traceNotice})
+	}
+	if err != nil {
+		r.Notes = append(r.Notes, capture.Note{GPU: -1, Code: "no_trace", Text: fmt.Sprintf("%s: %v", traceless, err)})
+		return
+	}
+	r.library = library
+}
+
+func (r *recorder) channel() string {
+	if r.server == nil {
+		return ""
+	}
+	return r.server.Address()
+}
+
+// environ is the application's environment, leading it to a channel if it has the library.
+func (r *recorder) environ(channel string) []string {
+	if r.library == "" {
+		return os.Environ()
+	}
+	return tracer.Environ(os.Environ(), r.library, channel)
+}
+
+// The channel's handlers wait for the writer, because another rank's application can call before
+// this recorder has its units.
+
+func (r *recorder) gpuIndex(id uint32) int {
+	<-r.writer.ready
+	for _, u := range r.units {
+		if u.gpu.ID == id && !u.gpu.Simulated {
+			return u.gpu.Index
+		}
+	}
+	return -1
+}
+
+func (r *recorder) traceControl(pause bool) {
+	<-r.writer.ready
+	r.pause(pause)
+}
+
+func (r *recorder) traceNotice(code, message string) {
+	r.writer.note(capture.Note{GPU: -1, Code: code, Text: message})
+}
+
+// trace keeps the events, except those that began after sampling stopped: a recording that is
+// paused for an hour must not grow.
+func (r *recorder) trace(t *capture.Trace) {
+	<-r.writer.ready
+	var until int64
+	for _, u := range r.units {
+		until = max(until, u.sampledUntil.Load())
+	}
+	kept := *t
+	if !r.wanted() {
+		kept.Kernels = slices.DeleteFunc(t.Kernels, func(k capture.Kernel) bool { return k.BeginNs > until })
+		kept.Markers = slices.DeleteFunc(t.Markers, func(m capture.Marker) bool { return m.BeginNs > until })
+	}
+	if len(kept.Kernels)+len(kept.Markers) > 0 || kept.Dropped > 0 {
+		r.writer.write(&kept)
+	}
+}
+
+// unlocked returns why some GPU's profiler lock is not held, or nil.
+func (r *recorder) unlocked() error {
+	for _, u := range r.units {
+		if why := u.recording.Unlocked(); why != nil {
+			return why
+		}
+	}
+	return nil
+}
+
+// countingOff says what it means to have neither the profiler lock nor the in-app library.
+func countingOff(because string, unlocked error) capture.Note {
+	return capture.Note{GPU: -1, Code: "counting_off", Warning: true, Text: fmt.Sprintf(
+		"counters may read zero or too low: counting is off in the application's queues, because %s, and there is no profiler lock: %v",
+		because, unlocked)}
+}
+
+// closeTrace takes the last events, and tells what the library could not do.
+func (r *recorder) closeTrace() {
+	if r.server == nil {
+		return
+	}
+	stats, err := r.server.Close()
+	if err != nil {
+		r.traceNotice("no_trace", fmt.Sprintf("the last kernels and markers may be missing: %v", err))
+	}
+	if stats.Dropped > 0 {
+		r.writer.note(capture.Note{GPU: -1, Code: "events_dropped", Warning: true, Text: fmt.Sprintf(
+			"%s kernels and markers were dropped, because they came faster than they could be written", text.Count(stats.Dropped))})
+	}
+	const unloaded = "no ROCm runtime in the application loaded rocspm's library (it used no GPU, or lost LD_PRELOAD)"
+	switch unlocked := r.unlocked(); {
+	case r.header.Simulated || !r.running:
+	case stats.Runtimes == 0 && unlocked != nil:
+		r.writer.note(countingOff(unloaded, unlocked))
+	case stats.Runtimes == 0:
+		r.traceNotice("no_trace", "kernels are missing: "+unloaded)
+	case stats.CountingQueues < stats.Queues && unlocked != nil:
+		r.writer.note(countingOff(fmt.Sprintf("rocspm's library reached only %d of %d", stats.CountingQueues, stats.Queues), unlocked))
+	}
+}
