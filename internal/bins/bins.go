@@ -149,7 +149,7 @@ func (b *Binner) Batch(batch *decode.Batch) error {
 		s, lane = st.series[batch.XCC], 0
 	}
 	c := &b.cutter
-	c.load(batch, &b.grid, &st.pace)
+	c.load(batch, &b.grid, &st.pace, s.lanes[lane].last)
 	for c.next(s.open) {
 		c.addTo(s.slab(c.bin, st, &b.slabs), st)
 		b.late += int64(c.late)

@@ -40,11 +40,17 @@ func (e *edge) share(v uint64) uint64 {
 	return high + low>>63
 }
 
-func (c *cutter) load(b *decode.Batch, g *grid, p *pace) {
+// load takes a batch. last is where the one before it ended.
+func (c *cutter) load(b *decode.Batch, g *grid, p *pace, last int64) {
 	c.batch, c.grid, c.flags = b, g, b.Flags
 	c.time = simd.Resize(c.time, b.Rows)
 	c.start = g.since(min(b.StartNs, b.Time[0]))
-	if first := g.since(b.Time[0]); first-c.start > p.longest && b.Rows > 1 && b.Time[1] > b.Time[0] && b.Time[1]-b.Time[0] <= p.longest {
+	const rounding = 2 // by which two records can disagree about the moment between them
+	first := g.since(b.Time[0])
+	if max(c.start-last, last-c.start) <= rounding {
+		c.start = min(last, first)
+	}
+	if first-c.start > p.longest && b.Rows > 1 && b.Time[1] > b.Time[0] && b.Time[1]-b.Time[0] <= p.longest {
 		c.start = first - p.shortest // the rows agree with each other, so it is the start that is wrong
 	}
 	previous := c.start
@@ -56,11 +62,11 @@ func (c *cutter) load(b *decode.Batch, g *grid, p *pace) {
 		}
 		c.time[row], previous = t, t
 	}
-	first := edge{time: c.start}
+	e := edge{time: c.start}
 	if g.from > c.start {
-		first = c.edgeAt(g.from, 0)
+		e = c.edgeAt(g.from, 0)
 	}
-	c.edges, c.more = append(c.edges[:0], first), first.row < b.Rows && first.time < g.to
+	c.edges, c.more = append(c.edges[:0], e), e.row < b.Rows && e.time < g.to
 }
 
 // repair gives times to the rows from one whose timestamp is absurd. The decoder has given that

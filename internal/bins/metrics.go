@@ -106,6 +106,15 @@ func (m *Metrics) poolFor(metric *metrics.Metric, names []string, streams []*cap
 	return p
 }
 
+// Keep takes out of List the metrics that are not wanted, to save their time.
+func (m *Metrics) Keep(wanted func(name string) bool) {
+	for i := len(m.List) - 1; i >= 0; i-- {
+		if !wanted(m.List[i].Name) {
+			m.List, m.pools, m.columns = slices.Delete(m.List, i, i+1), slices.Delete(m.pools, i, i+1), m.columns[1:]
+		}
+	}
+}
+
 // Eval returns a column for each metric of List, which lasts until the next call.
 // NaN stands for no value.
 func (m *Metrics) Eval(b *Block) [][]float64 {

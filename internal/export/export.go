@@ -1,16 +1,18 @@
 // Package export is the one path from records to files, which record and convert share.
 //
 // This file holds the options and chooses what writes each kind of output. To add a format, add a
-// line to formats. To put stages between batches and a table, return another body from newTable.
+// line to formats.
 package export
 
 import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/shape"
 	"github.com/rocspm/rocspm/internal/table"
 	"github.com/rocspm/rocspm/internal/table/arrowipc"
 	"github.com/rocspm/rocspm/internal/table/csv"
@@ -30,6 +32,10 @@ type Options struct {
 	// Metadata is the final "rocspm" JSON, if a first pass has found it. An Arrow stream needs
 	// it before the first row; without it, its metadata says nothing of loss.
 	Metadata []byte
+	// Extension, if set, picks the format in place of the path's.
+	Extension string
+	// Shape says what a table holds. Other kinds of output ignore it.
+	Shape shape.Options
 }
 
 // body turns records into the bytes of one kind of file.
@@ -72,6 +78,11 @@ func CheckPath(path string) error {
 	return err
 }
 
+// IsTable reports whether a path names an output that Options.Shape applies to.
+func IsTable(path string) bool {
+	return path == Stdout || slices.Contains([]string{".parquet", ".arrow", ".csv"}, strings.ToLower(filepath.Ext(path)))
+}
+
 func choose(path string) (newBody, error) {
 	if path == Stdout {
 		return newTable(arrowipc.NewStream), nil
@@ -86,6 +97,9 @@ func choose(path string) (newBody, error) {
 
 func newTable(create newFormat) newBody {
 	return func(out *File, h *capture.Header, o Options) (body, error) {
+		if !o.Shape.Lossless() {
+			return newShaped(create, out, h, o)
+		}
 		layout := NewLayout(h)
 		format, err := create(out, layout.Fields, tableOptions(h, o))
 		if err != nil {

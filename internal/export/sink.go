@@ -26,7 +26,7 @@ type Sink interface {
 // cannot be written, but changes no existing file before the first Write or Close. Until then,
 // the header's times and texts may still change; its devices and streams may not.
 func Create(path string, h *capture.Header, o Options) (Sink, error) {
-	create, err := choose(path)
+	create, err := choose(cmp.Or(o.Extension, path))
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,62 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/dataset"
+	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/progress"
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+// toDataset converts captures to one partitioned folder.
+func (f *convertFlags) toDataset(ctx context.Context, inputs []string, stderr io.Writer) error {
+	dir := f.outputs[0]
+	if len(f.outputs) > 1 {
+		return usagef("a dataset must be the only output: give one -o")
+	}
+	if export.CheckPath(dir) == nil && !strings.EqualFold(filepath.Ext(dir), ".parquet") {
+		return usagef("several captures make a Parquet dataset, which -o %s cannot be: name a folder, or convert them one at a time", dir)
+	}
+	if err := f.finishTable(".parquet"); err != nil {
+		return err
+	}
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	line := progress.New(stderr)
+	warn := f.export.Shape.Warn
+	f.export.Shape.Warn = func(warning string) {
+		line.Clear()
+		warn(text.Line(warning))
+	}
+	result, err := dataset.Write(ctx, dir, inputs, f.export, func(done, total int64) { line.Bytes("Converting", done, total) })
+	line.Clear()
+	if result == nil {
+		return err
+	}
+	var samples int64
+	for _, c := range result.Captures {
+		warnAbout(stderr, c.Path, c.Summary)
+		samples += c.Summary.Samples
+	}
+	fmt.Fprintf(stderr, "Converted %s of %s to %s in %s (%s).\n", countSamples(samples, result.Captures[0].Header.Simulated),
+		counted(len(result.Captures), "capture"), counted(result.Written, "file"), text.Line(dir), text.Bytes(result.Size))
+	if result.Removed > 0 {
+		fmt.Fprintf(stderr, "Removed %s of other captures.\n", counted(result.Removed, "file"))
+	}
+	if result.Kept > 0 {
+		fmt.Fprintf(stderr, "The dataset also holds %s from earlier conversions.\n", counted(result.Kept, "file"))
+	}
+	return err
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return text.Count(int64(n)) + " " + noun
+}

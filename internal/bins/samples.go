@@ -1,0 +1,47 @@
+package bins
+
+import (
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/decode"
+	"github.com/rocspm/rocspm/internal/simd"
+)
+
+// Unbinned presents batches as blocks of XCC detail in which every sample is a bin of its own.
+type Unbinned struct {
+	binner *Binner // only for what it knows of the streams
+	cycles []uint64
+}
+
+// NewUnbinned prepares for the batches of a valid header.
+func NewUnbinned(h *capture.Header) *Unbinned {
+	return &Unbinned{binner: New(h, Options{Detail: XCC}, nil)}
+}
+
+// Block returns the rows of a batch, which last until the next call.
+func (u *Unbinned) Block(batch *decode.Batch) *Block {
+	st := &u.binner.streams[batch.Stream]
+	b := st.series[0].block
+	b.resize(0)
+	b.resize(batch.Rows)
+	b.XCC = batch.XCC
+	copy(b.Time, batch.Time)
+	copy(b.Flags, batch.Flags)
+	s := &b.Streams[st.slot]
+	for i, counter := range st.counters {
+		s.Sums[i] = batch.Sum(s.Sums[i], counter)
+	}
+	simd.Fill(s.Samples, 1)
+	previous := batch.StartNs
+	for row, end := range b.Time {
+		b.Duration[row], s.Seconds[row], previous = end-previous, float64(end-previous)/1e9, end
+	}
+	if st.cycles < 0 {
+		simd.Fill(s.Cycles, float64(st.interval))
+		return b
+	}
+	u.cycles = batch.Sum(u.cycles, decode.Counter{From: st.cycles, To: st.cycles + st.engines})
+	for row, cycles := range u.cycles {
+		s.Cycles[row] = float64(cycles) / float64(st.engines)
+	}
+	return b
+}
