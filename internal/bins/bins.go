@@ -7,6 +7,8 @@ package bins
 import (
 	"cmp"
 	"math"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -51,12 +53,13 @@ type Binner struct {
 	options Options
 	yield   func(*Block) error
 	grid    grid
-	started bool
+	started sync.Once
 
 	streams []stream
 	series  []*series
 	slabs   slabs
 	limit   int // of slabs.used
+	piece   Piece
 	cutter  cutter
 	late    int64
 }
@@ -64,11 +67,12 @@ type Binner struct {
 // stream is what is known of one of the header's streams.
 type stream struct {
 	counters []decode.Counter
-	slot     int       // position among the streams of its GPU
-	series   []*series // one, or one for each XCC
+	sums     []decode.Counter // those, and SQ_CYCLES if it is not one of them
+	slot     int              // position among the streams of its GPU
+	series   []*series        // one, or one for each XCC
 	interval uint64
-	cycles   int // position of SQ_CYCLES in the stream's columns, or -1
-	engines  int // how many instances of it follow
+	cycles   int // position of SQ_CYCLES in sums, or -1
+	engines  int // how many instances it has
 	pace     pace
 }
 
@@ -101,9 +105,13 @@ func (b *Binner) addDevice(d *capture.Device) {
 			counters: Counters(described, b.options.Detail), slot: len(block.Streams), series: b.series[first:],
 			interval: uint64(described.Interval), cycles: -1, pace: newPace(d, described, b.options.Every),
 		}
+		s.sums = slices.Clone(s.counters)
 		for _, c := range decode.Counters(described) {
 			if c.Name == "SQ_CYCLES" && !described.Columns[c.From].Wraps {
-				s.cycles, s.engines = c.From, c.To-c.From
+				if !slices.Contains(s.sums, c) {
+					s.sums = append(s.sums, c)
+				}
+				s.cycles, s.engines = slices.Index(s.sums, c), c.To-c.From
 			}
 		}
 		b.streams[i] = s
@@ -112,13 +120,12 @@ func (b *Binner) addDevice(d *capture.Device) {
 }
 
 func (b *Binner) start() {
-	if b.started {
-		return
-	}
-	b.started, b.grid = true, newGrid(b.header.StartNs, b.options)
-	for _, s := range b.series {
-		s.reach(b.grid.since(b.header.StartNs))
-	}
+	b.started.Do(func() {
+		b.grid = newGrid(b.header.StartNs, b.options)
+		for _, s := range b.series {
+			s.reach(b.grid.since(b.header.StartNs))
+		}
+	})
 }
 
 // Record takes any record. Only spans matter: nothing waits for the time that they leave out.
@@ -139,17 +146,22 @@ func (b *Binner) Record(record capture.Record) error {
 
 // Batch takes samples. Those of one XCC should come in order.
 func (b *Binner) Batch(batch *decode.Batch) error {
-	if batch.Rows == 0 {
+	b.Prepare(&b.piece, batch)
+	return b.Add(&b.piece)
+}
+
+// Add is Batch for samples that have been through Prepare.
+func (b *Binner) Add(p *Piece) error {
+	if len(p.time) == 0 {
 		return nil
 	}
-	b.start()
-	st := &b.streams[batch.Stream]
-	s, lane := st.series[0], batch.XCC
+	st := &b.streams[p.stream]
+	s, lane := st.series[0], p.xcc
 	if b.options.Detail != GPU {
-		s, lane = st.series[batch.XCC], 0
+		s, lane = st.series[p.xcc], 0
 	}
 	c := &b.cutter
-	c.load(batch, &b.grid, &st.pace, s.lanes[lane].last)
+	c.load(p, &b.grid, s.lanes[lane].last)
 	for c.next(s.open) {
 		c.addTo(s.slab(c.bin, st, &b.slabs), st)
 		b.late += int64(c.late)

@@ -9,7 +9,6 @@ import (
 // Unbinned presents batches as blocks of XCC detail in which every sample is a bin of its own.
 type Unbinned struct {
 	binner *Binner // only for what it knows of the streams
-	cycles []uint64
 }
 
 // NewUnbinned prepares for the batches of a valid header.
@@ -39,8 +38,7 @@ func (u *Unbinned) Block(batch *decode.Batch) *Block {
 		simd.Fill(s.Cycles, float64(st.interval))
 		return b
 	}
-	u.cycles = batch.Sum(u.cycles, decode.Counter{From: st.cycles, To: st.cycles + st.engines})
-	for row, cycles := range u.cycles {
+	for row, cycles := range s.Sums[st.cycles] {
 		s.Cycles[row] = float64(cycles) / float64(st.engines)
 	}
 	return b

@@ -24,7 +24,7 @@ func newShaped(create newFormat, out *File, h *capture.Header, o Options) (body,
 		return nil, err
 	}
 	if t.Summed() {
-		return &shaped{body: t.NewWriter(format), table: t}, nil
+		return &shaped{body: t.NewWriter(format, o.Workers), table: t}, nil
 	}
 	layout := NewLayout(h)
 	return &shaped{body: newLossless(h, layout, t.Project(format, layout.Fields), o.Workers), table: t}, nil
