@@ -5,6 +5,7 @@ import "github.com/spf13/cobra"
 // commands builds the subcommands. Each lives in the file of its name.
 var commands = []func() *cobra.Command{
 	newConvert,
+	newReport,
 	newListCounters,
 	newPackets,
 	newRecord,
