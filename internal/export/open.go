@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/rocprof"
@@ -23,7 +25,7 @@ func Open(path string) (capture.Source, error) {
 		return nil, fmt.Errorf("%s is a folder: name the .spm files in it", path)
 	}
 	head, in := peek(file)
-	if rocprof.IsJSON(head) {
+	if rocprof.IsJSON(head) || strings.EqualFold(filepath.Ext(path), ".json") {
 		defer file.Close()
 		return rocprof.Open(in, path)
 	}

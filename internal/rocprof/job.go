@@ -74,6 +74,7 @@ func parseJob(path string, data []byte) (*Job, error) {
 	}
 	// What is not UTF-8 can only be meant for a comment, in some legacy encoding.
 	source := strings.ToValidUTF8(string(data), "\uFFFD")
+	source = strings.ReplaceAll(source, "\u00A0", " ") // pasted from a web page
 	r := &jobReader{path: path}
 	var err error
 	switch extension := strings.ToLower(filepath.Ext(path)); {

@@ -90,6 +90,7 @@ func TestBadJobs(t *testing.T) {
 		"sclk_cycles only":                   "spm: a\nspm_sample_interval_unit: refclk_cycles\n",
 		"a.yaml:2: spm was already given":    "spm: a\nSPM: b\n",
 		"space after a colon":                "spm:\n- a: device=0\n",
+		"spaces, not tabs":                   "jobs:\n\t- spm: a\n",
 		"takes one value":                    "output_file: [a, b]\n",
 		"expected a job":                     "hello\n",
 		"nested more than 16":                "spm: &a [*a]\n",

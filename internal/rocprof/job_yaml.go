@@ -26,14 +26,24 @@ func (r *jobReader) readYAML(source string) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			parts := yamlError.FindStringSubmatch(err.Error())
-			line, _ := strconv.Atoi(parts[1]) // the parser names no line for the first
-			return r.errorf(max(line, 1), "bad syntax, here or just after: %.200s", parts[2])
+			return r.syntaxError(source, err)
 		}
 		if err := r.jobs(document.Content[0], 0); err != nil {
 			return err
 		}
 	}
+}
+
+func (r *jobReader) syntaxError(source string, err error) error {
+	parts := yamlError.FindStringSubmatch(err.Error())
+	number, _ := strconv.Atoi(parts[1]) // the parser gives none for the first line
+	lines := strings.Split(source, "\n")
+	number = min(max(number, 1), len(lines))
+	cure := ""
+	if strings.HasPrefix(strings.TrimLeft(lines[number-1], " "), "\t") && strings.Contains(parts[2], "character") {
+		cure = "; indent YAML with spaces, not tabs"
+	}
+	return r.errorf(number, "bad syntax in or just after %.60q: %.200s%s", lines[number-1], parts[2], cure)
 }
 
 // visit resolves an alias, and enforces the limits.

@@ -127,6 +127,7 @@ func (g *gpu) addSample(index int, ticks uint64) {
 	start = max(start, g.began)
 	if x.batch == nil {
 		x.batch = &capture.Samples{Stream: g.index, XCC: index, StartTicks: start, Earlier: capture.ClockPair{Ticks: g.origin}}
+		x.batch.Data = g.source.buffer()
 		x.batch.Later = x.batch.Earlier // equal pairs mean the nominal rate
 	}
 	if missing > 0 {

@@ -159,7 +159,7 @@ func (s *scanner) scalar() []byte {
 func (s *scanner) string() string {
 	const longest = 256
 	value := s.scalar()
-	return string(bytes.ToValidUTF8(value[:min(len(value), longest)], nil))
+	return string(bytes.TrimSpace(bytes.ToValidUTF8(value[:min(len(value), longest)], nil)))
 }
 
 func (s *scanner) float() float64 {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rocspm/rocspm/counters"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/textfile"
 	"github.com/rocspm/rocspm/internal/version"
@@ -33,6 +34,8 @@ type source struct {
 	current *gpu
 	moment  []value
 	ready   []capture.Record
+	lent    *capture.Samples
+	spare   [][]byte // the data of samples that were lent, to be filled again
 	endNs   int64
 	err     error // for Next, once the ready records are gone
 }
@@ -103,6 +106,9 @@ func (s *source) addGPU(survey *survey, interval int) (*gpu, error) {
 	g := &gpu{source: s, index: len(s.header.Streams), lanes: survey.lanes, xccs: make([]xcc, d.XCCs)}
 	g.stream.GPU = d.Index
 	g.stream.Interval, g.period = survey.timing(interval, d)
+	if _, err := counters.Lookup(d.Target); err != nil {
+		s.note(d.Index, "unknown_target", true, "GPU %d is a %q, for which rocspm has no tables: it gets no peaks, and some metrics are missing.", d.Index, d.Target)
+	}
 	xccs := survey.xccsWithValues()
 	for _, lanes := range survey.byCounter() {
 		if slices.ContainsFunc(lanes, func(l *lane) bool { return l.unfit }) {
@@ -145,6 +151,9 @@ func (s *source) Header() *capture.Header { return &s.header }
 
 // Next returns the records of one GPU after another, each in time order.
 func (s *source) Next() (capture.Record, error) {
+	if s.lent != nil {
+		s.spare, s.lent = append(s.spare, s.lent.Data[:0]), nil
+	}
 	for len(s.ready) == 0 && s.err == nil {
 		s.err = s.advance()
 	}
@@ -153,7 +162,16 @@ func (s *source) Next() (capture.Record, error) {
 	}
 	record := s.ready[0]
 	s.ready = slices.Delete(s.ready, 0, 1)
+	s.lent, _ = record.(*capture.Samples)
 	return record, nil
+}
+
+// buffer returns an empty slice for the data of a batch.
+func (s *source) buffer() (data []byte) {
+	if last := len(s.spare) - 1; last >= 0 {
+		data, s.spare = s.spare[last], s.spare[:last]
+	}
+	return data
 }
 
 // advance takes the values of the next timestamp.

@@ -102,11 +102,13 @@ func (s *spool) sort(inspect func([]value)) (*merger, error) {
 	})
 	length := int64(cap(s.pending))
 	// The runs share one run's worth of memory between them.
-	share := max(8, length/(s.count/length+1))
-	s.pending = nil
+	runs := s.count/length + 1
+	share := max(8, length/runs)
+	memory := slices.Grow(s.pending, int(share*runs))[:share*runs]
 	m := &merger{spool: s}
 	for at := int64(0); at < s.count && err == nil; at += length {
-		r := &run{buffer: make([]value, share), next: at, end: min(at+length, s.count)}
+		r := &run{buffer: memory[:share], next: at, end: min(at+length, s.count)}
+		memory = memory[share:]
 		m.runs, err = append(m.runs, r), r.fill(s)
 	}
 	if err == nil {
