@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -13,10 +14,14 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/cluster"
 	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/flight"
 	"github.com/rocspm/rocspm/internal/recorder"
 	"github.com/rocspm/rocspm/internal/request"
 	"github.com/rocspm/rocspm/internal/text"
 )
+
+// packingRatio is how much smaller than the driver's data a ring's is taken to be, to be safe.
+const packingRatio = 3
 
 func (f *recordFlags) note(code string, warning bool, message string) {
 	if note := (capture.Note{GPU: -1, Code: code, Warning: warning, Text: message}); !slices.Contains(f.config.Notes, note) {
@@ -33,6 +38,10 @@ func (f *recordFlags) plan() ([]*request.Plan, error) {
 	}
 	for _, why := range skipped {
 		f.note("gpu_skipped", false, "not recording "+why.Error())
+	}
+	if config.Ring > 0 {
+		size := cmp.Or(float64(config.RingSize)/float64(len(gpus)), flight.DefaultSize)
+		f.request.MaxRate = packingRatio * size / config.Ring.Seconds()
 	}
 	var plans []*request.Plan
 	config.Layouts = map[int][]*aqlprofile.Layout{}

@@ -1,0 +1,194 @@
+package cmd
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/mockkfd"
+	"github.com/rocspm/rocspm/internal/testenv"
+)
+
+// recordArgs is a record of one simulated XCC at a rate that any machine keeps up with.
+func recordArgs(args ...string) []string {
+	return append([]string{"record", "--simulate", "mi300x-cpx", "--interval", "60000"}, args...)
+}
+
+func recorded(t *testing.T, path string) (*capture.Header, *capture.Summary) {
+	t.Helper()
+	source, err := export.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer source.Close()
+	summary, err := export.Summarize(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return source.Header(), summary
+}
+
+func recordedNote(s *capture.Summary, code string) bool {
+	return slices.ContainsFunc(s.Notes, func(n capture.Note) bool { return n.Code == code })
+}
+
+func TestRecordThenConvert(t *testing.T) {
+	t.Chdir(t.TempDir())
+	r := mustRun(t, "record", "--simulate", "mi300x", "-e", "SQ_WAVES,TCC_HIT", "-e", "tcc_miss TCC_REQ TCC_HIT", "--interval", "30us",
+		"-o", "run.spm", "-o", "direct.parquet", "--", "sleep", "0.1")
+	wantText(t, r.stderr, "samples from simulated GPU 0 (mi300x)", "values/s", " 0 lost", "wrote run.spm", "wrote direct.parquet")
+	mustRun(t, "convert", "run.spm", "-o", "run.parquet")
+
+	const check = `
+import json, pyarrow.parquet as pq, pyarrow.compute as pc
+order = [("xcc", "ascending"), ("gpu_ticks", "ascending")]
+t, direct = (pq.read_table(name).sort_by(order) for name in ("run.parquet", "direct.parquet"))
+assert t.equals(direct)
+assert json.loads(t.schema.metadata[b"rocspm"])["simulated"] is True
+assert t.column_names[:6] == ["gpu", "xcc", "time_ns", "gpu_ticks", "flags", "SQ_WAVES_se0"], t.column_names
+assert len(t.column_names) == 5 + 4 + 3 * 16 + 4
+assert sorted(pc.unique(t["xcc"]).to_pylist()) == list(range(8))
+assert pc.unique(t["SQ_CYCLES_se3"]).to_pylist() == [63008]  # 30 us at 2.1 GHz, to a multiple of 32
+hit, miss, requests = (pc.sum(t[f"TCC_{name}_i9"]).as_py() for name in ("HIT", "MISS", "REQ"))
+assert requests > 0 and abs(hit + miss - requests) < requests / 1000
+assert pc.max(t["time_ns"]).as_py() - pc.min(t["time_ns"]).as_py() > 99e6
+`
+	if out, err := exec.Command(testenv.Python(t, "pyarrow"), "-c", check).CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
+func TestRecordLeavesTheStreamsAndStatusToTheApplication(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("bare", []byte("exit 7\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	for want, command := range map[int][]string{
+		0: {"--", "cat"}, 2: {"sh", "-c", "cat; exit 2"}, 139: {"--", "sh", "-c", "cat; ulimit -c 0; kill -SEGV $$"},
+		7: {"--", "sh", "-c", "cat; exit 7"},
+	} {
+		var stdout, stderr bytes.Buffer
+		status := Main(recordArgs(append([]string{"-o", "run.spm", "--force"}, command...)...), strings.NewReader("typed"), &stdout, &stderr)
+		_, s := recorded(t, "run.spm")
+		if status != want || stdout.String() != "typed" || !s.Complete() || *s.End.Status != want {
+			t.Errorf("%v: status %d, stdout %q, end %+v\n%s", command, status, &stdout, s.End, &stderr)
+		}
+	}
+	if r := run(recordArgs("--", "./bare")...); r.status != 7 {
+		t.Errorf("a script without #!: %+v", r)
+	}
+}
+
+func TestRecordRefusesBeforeTheApplicationStarts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("old.spm", []byte("precious"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for args, want := range map[string]string{
+		"-e TCC_HTI": "TCC_HIT",
+		"-e TCC_HIT,TCC_MISS,TCC_REQ,TCC_READ,TCC_WRITE": "--multiplex",
+		"--interval 70000":                          "65504",
+		"--buffer-size 100":                         "impossible",
+		"--buffer-size 2GiB":                        "impossible",
+		"--duration 0":                              "at least 1ms",
+		"--nonsense":                                "unknown flag",
+		"-o old.spm":                                "--force",
+		"-o a.spm -o missing/b.parquet":             "missing",
+		"-o a.spm -o ./a.spm":                       "twice",
+		"-o a.txt":                                  ".parquet",
+		"-o -":                                      "standard output",
+		"-o %hots%.spm":                             "template key",
+		"--device 1":                                "rocspm devices",
+		"--trigger gpu_busy<1":                      "--ring",
+		"--ring 1s --trigger l1_hit_rate<1":         "add it with -e",
+		"--spm-sample-interval-unit ns":             "sclk_cycles",
+		"-o old.spm --force --sim-fault busy":       "another profiler",
+		"-o old.spm --force --sim-fault no-spm":     "has no SPM",
+		"-o old.spm --force --sim-fault swap-fails": "swapping buffers",
+	} {
+		r := run(recordArgs(append(strings.Fields(args), "--", "touch", "started")...)...)
+		if r.status != 125 || !strings.Contains(r.stderr, want) {
+			t.Errorf("%s: status %d, want 125 and %q in:\n%s", args, r.status, want, r.stderr)
+		}
+	}
+	for command, want := range map[string]int{"./missing": 127, "missing-program": 127, "./old.spm": 126, "/": 126} {
+		if r := run(recordArgs("--", command)...); r.status != want {
+			t.Errorf("%s: %+v, want %d", command, r, want)
+		}
+	}
+	left, _ := filepath.Glob("*")
+	if old, _ := os.ReadFile("old.spm"); len(left) != 1 || string(old) != "precious" {
+		t.Errorf("left %v, and %q", left, old)
+	}
+}
+
+func TestRecordNeverFallsBackToSimulation(t *testing.T) {
+	t.Setenv("ROCSPM_SYSFS", t.TempDir())
+	r := run("record", "--", "true")
+	if r.status != 125 {
+		t.Errorf("%+v", r)
+	}
+	wantText(t, r.stderr, "no AMD GPU", "--simulate")
+}
+
+func TestRecordSavesTheOtherGPUs(t *testing.T) {
+	t.Chdir(t.TempDir())
+	r := run("record", "--simulate", "mi300x-cpx,mi355x-cpx,mi210", "--interval", "60000", "-e", "TCC_HIT", "--duration", "1500ms",
+		"--sim-fault", "swap-fails:1@500ms,bad-header:2@500ms", "-o", "run.spm")
+	_, s := recorded(t, "run.spm")
+	if r.status != 125 || s.Cut() || s.Complete() || !recordedNote(s, "device_failed") {
+		t.Fatalf("%+v\n%+v", r, s)
+	}
+	wantText(t, r.stderr, "GPU 1 (mi355x-cpx) failed", "header is impossible", "2 of 3 GPUs failed")
+	if good := s.XCCs[0].Samples; good < 20_000 || s.XCCs[1].Samples == 0 || s.XCCs[2].Samples == 0 || s.XCCs[1].Samples > good*2/3 {
+		t.Errorf("samples %+v", s.XCCs)
+	}
+}
+
+func TestRecordWithNoWayToCountSaysSo(t *testing.T) {
+	t.Chdir(t.TempDir())
+	r := mustRun(t, recordArgs("--sim-fault", "no-lock", "--no-trace", "-o", "run.spm", "--", "true")...)
+	wantText(t, r.stderr, "counting is off", "CAP_PERFMON", "kernels and ROCTx markers will be missing")
+	if _, s := recorded(t, "run.spm"); !recordedNote(s, "counting_off") || s.Kernels != 0 {
+		t.Errorf("%+v", s)
+	}
+	if r := mustRun(t, recordArgs("--sim-fault", "no-lock", "--", "true")...); strings.Contains(r.stderr, "counting is off") {
+		t.Errorf("the in-app library needs no lock:\n%s", r.stderr)
+	}
+}
+
+func TestRecordWithoutSamplesFails(t *testing.T) {
+	t.Chdir(t.TempDir())
+	r := run(recordArgs("--sim-fault", "silent-xcc", "--duration", "30ms")...)
+	if r.status != 125 {
+		t.Errorf("%+v", r)
+	}
+	wantText(t, r.stderr, "sent no samples")
+}
+
+func TestRecordDryRunTouchesNothing(t *testing.T) {
+	t.Chdir(t.TempDir())
+	r := mustRun(t, "record", "--simulate", "mi300x", "-e", "SQ_WAVES", "--interval", "8192", "-d", "out", "--dry-run", "--", "touch", "started")
+	wantText(t, r.stdout, "656 MB/s", "SQ 2/8", "would write out/rocspm-") // 320 bytes, 8 XCCs, 2.1 GHz
+	if left, _ := filepath.Glob("*"); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}
+
+func TestDevices(t *testing.T) {
+	wantText(t, mustRun(t, "devices", "--simulate", "mi300a,mi355x-cpx").stdout, "mi300a", "gfx950", "ffff:02:00.0", "228  simulated")
+	t.Setenv("ROCSPM_SYSFS", mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI210, mockkfd.MI300XVF}}))
+	wantText(t, mustRun(t, "devices").stdout, "0000:10:00.0", "304  yes", "104  no", "gfx90a", "SR-IOV", "--allow-unsupported")
+	wantText(t, mustRun(t, "devices", "--format", "json").stdout, `"spm": true`, `"xccs": 8`, `"reason"`)
+	wantText(t, mustRun(t, "record", "--dry-run").stderr, "not recording GPU 1", "not recording GPU 2")
+	if r := run("record", "--device", "0,1", "--dry-run"); r.status != 125 {
+		t.Errorf("%+v", r)
+	}
+	mustRun(t, "record", "--device", "0,1", "--allow-unsupported", "--dry-run")
+}

@@ -1,0 +1,158 @@
+package recorder_test
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow/go/v15/parquet/file"
+
+	"github.com/rocspm/rocspm/internal/boottime"
+	"github.com/rocspm/rocspm/internal/testenv"
+)
+
+// listener logs each signal that it gets. Unlike a shell, it does not fold two into one.
+func listener(t *testing.T) []string {
+	return []string{"--", testenv.Program(t, "perl"), "-e", `
+		sub note { open my $f, ">>", "heard"; print $f "$_[0]\n"; close $f }
+		$SIG{$_} = \&note for qw(INT TERM HUP);
+		note("ready");
+		select undef, undef, undef, 0.01 until -e "go";
+		exit 3`}
+}
+
+func parquetRows(t *testing.T, elem ...string) int64 {
+	t.Helper()
+	table, err := file.OpenParquetFile(filepath.Join(elem...), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer table.Close()
+	return table.NumRows()
+}
+
+func TestEachSignalReachesTheApplicationOnce(t *testing.T) {
+	for name, sig := range map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP} {
+		for target, sign := range map[string]int{"process": 1, "group": -1} {
+			t.Run(name+" to the "+target, func(t *testing.T) {
+				t.Parallel()
+				dir := t.TempDir()
+				p := record(t, dir, nil, append([]string{"-o", "run.spm", "-o", "run.parquet"}, listener(t)...)...)
+				sampling(t, dir, "run.spm")
+				want := "ready\n"
+				for range 2 { // the second comes while rocspm is closing down
+					until(t, want, func() bool { return len(read(dir, "heard")) >= len(want) })
+					time.Sleep(200 * time.Millisecond) // for a repeat to arrive
+					_ = syscall.Kill(sign*p.Process.Pid, sig)
+					want += name + "\n"
+				}
+				until(t, want, func() bool { return len(read(dir, "heard")) >= len(want) })
+				time.Sleep(200 * time.Millisecond)
+				write(t, dir, "go")
+				p.exits(3)
+				if s := summary(dir, "run.spm"); read(dir, "heard") != want || !s.Complete() || parquetRows(t, dir, "run.parquet") != s.Samples {
+					t.Errorf("heard %q; %+v", read(dir, "heard"), s)
+				}
+			})
+		}
+	}
+}
+
+func TestSignalsControlARecordingWithoutACommand(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p := record(t, dir, nil, "-o", "run.spm", "--ring", "1s")
+	for _, step := range []struct {
+		sig  syscall.Signal
+		want string
+	}{{0, "Ctrl-C"}, {syscall.SIGUSR1, "rocspm: paused"}, {syscall.SIGUSR2, "wrote run-1.spm"}, {syscall.SIGUSR1, "rocspm: recording\n"}} {
+		p.signal(step.sig)
+		until(t, step.want, func() bool { return strings.Contains(p.output(), step.want) })
+	}
+	p.signal(syscall.SIGINT)
+	p.exits(130)
+	if s := summary(dir, "run.spm"); !s.Complete() || s.Samples == 0 || s.LostSamples != 0 || !summary(dir, "run-1.spm").Complete() {
+		t.Errorf("%+v", s)
+	}
+}
+
+func TestKilledRecorderLeavesItsSamplesAndItsChild(t *testing.T) {
+	t.Parallel()
+	dir, env := t.TempDir(), []string{"ROCSPM_SIM_MACHINE=" + t.Name()}
+	p := record(t, dir, env, "-o", "run.spm", "--", "sh", "-c", untilGo+"; echo >survived")
+	// The file keeps up with the GPU by itself: nothing is flushed on the way out.
+	var seen int64
+	until(t, "fresh samples", func() bool {
+		seen = summary(dir, "run.spm").LastNs
+		return seen > boottime.Now()-500e6
+	})
+	p.signal(syscall.SIGKILL)
+	p.exits(-1)
+	if s := summary(dir, "run.spm"); !s.Cut() || s.LastNs < seen {
+		t.Errorf("%+v", s)
+	}
+	record(t, dir, env, "--", "true").exits(0) // the child has not inherited the claim
+	write(t, dir, "go")
+	until(t, "the child", func() bool { return read(dir, "survived") != "" })
+}
+
+func TestChildThatOutlivesTheApplicationIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	record(t, dir, nil, "-o", "run.spm", "--", "sh", "-c", "("+untilGo+"; echo >survived) & exit 4").exits(4)
+	write(t, dir, "go")
+	until(t, "the child", func() bool { return read(dir, "survived") != "" })
+	if !summary(dir, "run.spm").Complete() {
+		t.Error("the capture is incomplete")
+	}
+}
+
+// stalledDisk is an output that takes nothing until it is read.
+func stalledDisk(t *testing.T, dir string) *os.File {
+	path := filepath.Join(dir, "slow.spm")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	fifo, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = fifo.Close() })
+	return fifo
+}
+
+func TestDiskStallsAndThenFills(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	fifo := stalledDisk(t, dir)
+	// No file may pass 30 MB, in blocks of 512 bytes. The rate overflows every buffer in a tenth of a second.
+	p := start(t, dir, nil, "sh", "-c", `ulimit -f 60000; exec "$@"`, "sh", testenv.Binary(t), "record", "--simulate", "mi300x-cpx", "-e", "TCC_HIT",
+		"--interval", "2048", "--raw", "-o", "slow.spm", "-o", "run.spm", "-o", "run.parquet", "--", "sh", "-c", "echo >started; "+untilGo)
+	until(t, "the application", func() bool { return read(dir, "started") != "" })
+	time.Sleep(500 * time.Millisecond)
+	go func() { _, _ = io.Copy(io.Discard, fifo) }()
+	until(t, "the failure", func() bool { return strings.Contains(p.output(), "too large") })
+	write(t, dir, "go") // the application was left to run
+	p.exits(125, "were lost", "run.spm")
+	if s := summary(dir, "run.spm"); !s.Cut() || s.Samples == 0 || s.LostSamples == 0 || parquetRows(t, dir, "run.parquet") < s.Samples {
+		t.Errorf("%+v", s)
+	}
+}
+
+func TestSecondCtrlCGivesUpOnAStalledDisk(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	stalledDisk(t, dir)
+	p := record(t, dir, nil, "-o", "run.spm", "-o", "slow.spm", "--raw")
+	until(t, "samples", func() bool { return summary(dir, "run.spm").Samples > 0 })
+	time.Sleep(100 * time.Millisecond)
+	until(t, "a second signal to be taken", func() bool {
+		p.signal(syscall.SIGINT)
+		return strings.Contains(p.output(), "still releasing")
+	})
+	p.exits(125, "has taken no data")
+}
