@@ -10,6 +10,7 @@ import (
 	"github.com/rocspm/rocspm/internal/dataset"
 	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/progress"
+	"github.com/rocspm/rocspm/internal/tracetable"
 )
 
 const maxConvertWorkers = 256
@@ -17,6 +18,8 @@ const maxConvertWorkers = 256
 type convertFlags struct {
 	outputs     []string
 	export      export.Options
+	traces      traceFlags
+	events      tracetable.Options
 	finishTable func(outputs ...string) error
 }
 
@@ -31,6 +34,8 @@ sums the XCCs, over bins of time, and adds a column for each metric.
 
 The extension of the output picks the format: .parquet, .arrow, .csv, or .spm to pack a
 raw capture. "-o -" writes an Arrow stream to standard output.
+
+Kernels and ranges go beside the output, as in run.kernels.parquet and run.ranges.parquet.
 
 Several captures, or an output that ends in /, make a Parquet dataset: a folder that is
 partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force replaces it.`,
@@ -51,6 +56,7 @@ partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force r
 	flags.Var((*timeValue)(&table.From), "from", "leave out what lies before this long after the recording's start")
 	flags.Var((*timeValue)(&table.To), "to", "leave out what lies beyond this long after the recording's start")
 	flags.StringArrayVar(&table.Metrics, "metric", nil, "add a column, as `name=expression`; may be repeated")
+	f.traces.register(c)
 	flags.BoolVar(&f.export.Force, "force", false, "replace an existing output")
 	flags.IntVar(&f.export.Workers, "workers", 0, "use `N` cores (default: all, up to 8)")
 	return c
@@ -58,7 +64,11 @@ partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force r
 
 func (f *convertFlags) run(c *cobra.Command, inputs []string) error {
 	f.export.Inputs, f.export.Stdout = inputs, c.OutOrStdout()
+	var err error
+	f.events, err = f.eventOptions(len(inputs))
 	switch {
+	case err != nil:
+		return err
 	case len(f.outputs) == 0 || slices.Contains(f.outputs, ""):
 		return usagef("name the output with -o, as in -o run.parquet")
 	case f.export.Workers < 0 || f.export.Workers > maxConvertWorkers:

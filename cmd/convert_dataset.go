@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -27,6 +28,11 @@ func (f *convertFlags) toDataset(ctx context.Context, inputs []string, stderr io
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
+	writeEvents, release, err := f.datasetEvents(ctx, inputs, stderr)
+	defer release()
+	if err != nil {
+		return err
+	}
 	line := progress.New(stderr)
 	warn := f.export.Shape.Warn
 	f.export.Shape.Warn = func(warning string) {
@@ -51,7 +57,7 @@ func (f *convertFlags) toDataset(ctx context.Context, inputs []string, stderr io
 	if result.Kept > 0 {
 		fmt.Fprintf(stderr, "The dataset also holds %s from earlier conversions.\n", counted(result.Kept, "file"))
 	}
-	return err
+	return errors.Join(err, writeEvents(result))
 }
 
 func counted(n int, noun string) string {

@@ -31,6 +31,12 @@ func (f *convertFlags) toFiles(ctx context.Context, input string, stderr io.Writ
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
+	tables, err := f.eventTables(ctx, input, src, stderr)
+	if err != nil {
+		sinks.abort()
+		return err
+	}
+	sinks = append(sinks, tables)
 	line := progress.New(stderr)
 	summary, err := export.Copy(ctx, sinks, src, func(*capture.Summary) {
 		done, total := export.Progress(src)
@@ -57,6 +63,7 @@ func (f *convertFlags) toFiles(ctx context.Context, input string, stderr io.Writ
 		fmt.Fprintf(stderr, "%s %s to %s (%s).\n",
 			verb, countSamples(summary.Samples, src.Header().Simulated), text.Line(name), text.Bytes(sinks[i].Size()))
 	}
+	announceEvents(stderr, tables.Files)
 	return nil
 }
 
@@ -72,9 +79,7 @@ func (f *convertFlags) createAll(input string, src capture.Source) (fanOut, erro
 	for _, path := range f.outputs {
 		sink, err := f.create(path, src.Header())
 		if err != nil {
-			for _, made := range sinks {
-				made.Abort()
-			}
+			sinks.abort()
 			return nil, err
 		}
 		sinks = append(sinks, sink)
@@ -92,6 +97,12 @@ func (sinks fanOut) Write(records ...capture.Record) error {
 		}
 	}
 	return nil
+}
+
+func (sinks fanOut) abort() {
+	for _, sink := range sinks {
+		sink.Abort()
+	}
 }
 
 func (sinks fanOut) Close() error {

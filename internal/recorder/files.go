@@ -1,11 +1,13 @@
 package recorder
 
 import (
+	"context"
 	"errors"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/tracetable"
 )
 
 // files are outputs that take the same records. When one fails, the others go on.
@@ -17,7 +19,7 @@ type file struct {
 	err  error
 }
 
-// createFiles makes all the outputs, or none.
+// createFiles makes all the outputs, or none. The last is the tables of kernels and ranges beside them.
 func createFiles(h *capture.Header, paths []string, options export.Options) (files, error) {
 	var all files
 	for _, path := range paths {
@@ -28,7 +30,12 @@ func createFiles(h *capture.Header, paths []string, options export.Options) (fil
 		}
 		all = append(all, &file{path: path, sink: sink})
 	}
-	return all, nil
+	tables, err := tracetable.Beside(context.Background(), paths, h, options, tracetable.Options{})
+	if err != nil {
+		all.abort()
+		return nil, err
+	}
+	return append(all, &file{sink: tables}), nil
 }
 
 func (all files) abort() {
@@ -44,7 +51,7 @@ func (all files) Write(records ...capture.Record) error {
 		if f.err == nil {
 			f.err = f.sink.Write(records...)
 		}
-		left = left || f.err == nil
+		left = left || f.err == nil && f.path != "" // the tables of kernels and ranges do not count
 	}
 	if !left {
 		return all.failure()
@@ -82,7 +89,11 @@ func (all files) size() (size int64) {
 // announce tells the user of those that were closed without an error.
 func (all files) announce(c *console) {
 	for _, f := range all {
-		if f.err == nil {
+		if tables, ok := f.sink.(*tracetable.Sink); ok {
+			for _, table := range tables.Files {
+				c.printf("wrote %s", table)
+			}
+		} else if f.err == nil {
 			c.printf("wrote %s (%s)", text.Line(f.path), text.Bytes(f.sink.Size()))
 		}
 	}

@@ -56,7 +56,7 @@ func (w *writer) create(h *capture.Header, c *Config) (err error) {
 		}
 	}
 	if w.files, err = createFiles(w.filesHeader, c.Outputs, c.Export); err == nil && c.MaxSize > 0 {
-		w.quota = newQuota(c.MaxSize, h, w.files, c.Export)
+		w.quota = newQuota(c.MaxSize, h, w.files[:len(c.Outputs)], c.Export)
 	}
 	return err
 }

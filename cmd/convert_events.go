@@ -1,0 +1,87 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/dataset"
+	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/tracetable"
+)
+
+// eventOptions says which kernels and ranges go beside the outputs.
+func (f *convertFlags) eventOptions(captures int) (tracetable.Options, error) {
+	o, err := f.traces.options(captures)
+	f.export.Inputs = slices.Concat(f.export.Inputs, o.Traces.Kernels, o.Traces.Markers)
+	return tracetable.Options{Traces: o.Traces, Filter: o.Filter, From: f.export.Shape.From, To: f.export.Shape.To}, err
+}
+
+// eventTables prepares the tables that go beside the output files. It reads the trace files at once,
+// so that a bad one is refused before anything is written.
+func (f *convertFlags) eventTables(ctx context.Context, input string, src capture.Source, stderr io.Writer) (*tracetable.Sink, error) {
+	switch o := &f.events; {
+	case (!o.Traces.Empty() || o.Filter != nil) && !slices.ContainsFunc(f.outputs, tracetable.CanGoBeside):
+		return nil, usagef("kernels and ranges are written beside a .parquet, .arrow or .csv output, and there is none")
+	case !o.Traces.Empty() && !export.Defer(src):
+		return nil, fmt.Errorf("a trace can be joined only to a .spm file, and %s is not one", input)
+	}
+	tables, err := tracetable.Beside(ctx, f.outputs, src.Header(), f.export, f.events)
+	if err != nil || f.events.Traces.Empty() {
+		return tables, err
+	}
+	var notes []string
+	whole, err := export.Summarize(input)
+	if err == nil || whole != nil && errors.Is(err, capture.ErrDamaged) { // the conversion reports damage
+		notes, err = tables.Events.ReadTraces(ctx, whole)
+	}
+	if err != nil {
+		tables.Abort()
+		return nil, err
+	}
+	printNotes(stderr, notes)
+	return tables, nil
+}
+
+// datasetEvents refuses what would keep a dataset from having its kernels and ranges, and returns
+// the function that writes them. Call release in any case.
+func (f *convertFlags) datasetEvents(ctx context.Context, inputs []string, stderr io.Writer) (write func(*dataset.Result) error, release func(), err error) {
+	var early *tracetable.Events // of the one capture that trace files go with
+	release = func() {
+		if early != nil {
+			early.Close()
+		}
+	}
+	load := func(path string) (*tracetable.Events, error) {
+		if early != nil {
+			return early, nil
+		}
+		events, notes, err := tracetable.Load(ctx, path, f.events)
+		printNotes(stderr, notes)
+		return events, err
+	}
+	if err = dataset.CheckEvents(f.outputs[0], f.export.Force); err == nil && !f.events.Traces.Empty() {
+		early, err = load(inputs[0])
+	}
+	return func(r *dataset.Result) error {
+		folders, err := r.WriteEvents(ctx, f.outputs[0], f.export.Force, load)
+		announceEvents(stderr, folders)
+		return err
+	}, release, err
+}
+
+func printNotes(w io.Writer, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintf(w, "Note: %s\n", text.Line(note))
+	}
+}
+
+func announceEvents(w io.Writer, files []tracetable.File) {
+	for _, file := range files {
+		fmt.Fprintf(w, "Wrote %s.\n", file)
+	}
+}
