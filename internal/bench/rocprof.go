@@ -23,13 +23,19 @@ func benchRocprof(b *bench) error {
 		if err := errors.Join(rocproftest.Write(file, samples), file.Close()); err != nil {
 			return err
 		}
-		u, err := b.once(b.rocspm("convert", json, "--force", "-o", b.path("out.parquet")))
+		// A capture shows the reader alone. Parquet adds row groups, which only the longer file fills.
+		capture, err := b.once(b.rocspm("convert", json, "--force", "-o", b.path("out.spm")))
+		if err != nil {
+			return err
+		}
+		parquet, err := b.once(b.rocspm("convert", json, "--force", "-o", b.path("out.parquet")))
 		if err != nil {
 			return err
 		}
 		size := fileSize(json)
-		rows = append(rows, []string{text.Bytes(size), text.SI(float64(size)/u.CPU.Seconds(), "B"), mebibytes(u.Memory)})
+		rate := text.SI(float64(size)/parquet.CPU.Seconds(), "B")
+		rows = append(rows, []string{text.Bytes(size), mebibytes(capture.Memory), mebibytes(parquet.Memory), rate})
 	}
-	b.table([]string{"JSON", "per CPU second", "**memory** (target: the same)"}, rows)
+	b.table([]string{"JSON", "**memory, to a capture** (target: the same)", "memory, to Parquet", "JSON per CPU second, to Parquet"}, rows)
 	return nil
 }

@@ -37,7 +37,7 @@ type Windows struct {
 
 // Eval returns the metric over one window, or NaN if it has no value there. sums holds, for each of
 // the counters given to For, its sum over all instances and XCCs. cycles is the shader cycles that
-// passed in one shader engine. An input that is NaN makes the result NaN.
+// passed in one shader engine, or 0 if unknown. An input that is NaN makes the result NaN.
 func (m *Metric) Eval(sums []float64, seconds, cycles float64) float64 {
 	return finite(m.root.one(sums, seconds, cycles))
 }

@@ -128,6 +128,9 @@ func TestNullAndNoClamping(t *testing.T) {
 	if got, _ := evaluate(t, "mi300x", "l2_hit_rate", sums{"TCC_HIT": 0, "TCC_MISS": 0}); !math.IsNaN(got) {
 		t.Errorf("0/0 is %v", got)
 	}
+	if _, clock := evaluate(t, "mi300x", "shader_clock", nil); !math.IsNaN(clock.Eval(nil, 1, 0)) {
+		t.Error("a window of unknown cycles has a clock")
+	}
 	counts := sums{"TCP_TOTAL_CACHE_ACCESSES": 10, "TCP_TCC_READ_REQ": 12, "TCP_TCC_WRITE_REQ": 3}
 	if got, m := evaluate(t, "mi300x", "l1_hit_rate", counts); got != -0.5 || m.Approximate == "" {
 		t.Errorf("L1 hit rate %v, approximation %q", got, m.Approximate)

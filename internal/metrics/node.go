@@ -43,6 +43,14 @@ func divide(a, b float64) float64 {
 	return a / b
 }
 
+// knownCycles takes 0 for unknown, as in samples that have neither SQ_CYCLES nor a stated interval.
+func knownCycles(cycles float64) float64 {
+	if cycles == 0 {
+		return math.NaN()
+	}
+	return cycles
+}
+
 // one evaluates a single window.
 func (n *node) one(sums []float64, seconds, cycles float64) float64 {
 	switch n.op {
@@ -53,7 +61,7 @@ func (n *node) one(sums []float64, seconds, cycles float64) float64 {
 	case opSeconds:
 		return seconds
 	case opCycles:
-		return cycles
+		return knownCycles(cycles)
 	}
 	a, b := n.left.one(sums, seconds, cycles), n.right.one(sums, seconds, cycles)
 	switch n.op {
@@ -86,7 +94,9 @@ func (n *node) many(out []float64, w *Windows, at int) {
 	case opSeconds:
 		copy(out, w.Seconds[at:at+len(out)])
 	case opCycles:
-		copy(out, w.Cycles[at:at+len(out)])
+		for i, cycles := range w.Cycles[at : at+len(out)] {
+			out[i] = knownCycles(cycles)
+		}
 	default:
 		var right [stride]float64
 		n.left.many(out, w, at)
