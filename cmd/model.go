@@ -8,6 +8,7 @@ import (
 
 	"github.com/rocspm/rocspm/counters"
 	"github.com/rocspm/rocspm/internal/kfd"
+	"github.com/rocspm/rocspm/internal/request"
 )
 
 // fallbackModel is described when the user names no model and the machine has no GPU.
@@ -47,8 +48,14 @@ func completionModel(c *cobra.Command) counters.Product {
 // completeCounters completes the last name of a comma-separated list.
 func completeCounters(c *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []cobra.Completion
-	for _, counter := range completionModel(c).Counters() {
+	product := completionModel(c)
+	for _, counter := range product.Counters() {
 		names = appendCompletion(names, typed, counter.Name, counter.Description)
+	}
+	if c.Flags().Lookup("metric") != nil { // a command that can define metrics takes their names too
+		for _, m := range request.Metrics(product) {
+			names = appendCompletion(names, typed, m.Name, m.Title)
+		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -58,4 +58,5 @@ func TestPacketsRefusesBadRequests(t *testing.T) {
 
 func TestCounterNamesComplete(t *testing.T) {
 	wantText(t, mustRun(t, "__complete", "packets", "--gpu", "mi210", "-e", "SQ_WAVES,tcc_ea_rdreq_3").stdout, "SQ_WAVES,TCC_EA_RDREQ_32B\t")
+	wantText(t, mustRun(t, "__complete", "record", "--simulate", "mi355x:2", "-e", "matrix_flops_f6").stdout, "matrix_flops_f6f4\t")
 }
