@@ -70,7 +70,8 @@ func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gp
 	for _, agent := range sortedAgents(agents) {
 		gpu, placed := given[agent]
 		if at := slices.IndexFunc(free, agent.is); !placed && at >= 0 {
-			gpu, free = free[at].Index, slices.Delete(free, at, at+1)
+			gpu = free[at].Index
+			free = slices.Delete(free, at, at+1)
 		} else if !placed {
 			gpu, strays = -1, append(strays, agent)
 		}

@@ -105,7 +105,8 @@ type spell struct{ begin, end int64 }
 
 func (e *estimator) launch(key int64, d *dispatch) int64 {
 	for e.after != nil && e.after.Key <= key {
-		e.before, e.after = *e.after, e.anchors.Next()
+		e.before = *e.after
+		e.after = e.anchors.Next()
 	}
 	launch, process := e.spell(d).begin-launchLatencyNs, key>>correlationBits
 	bounded := d.correlation > 0 && e.before.Key>>correlationBits == process

@@ -152,7 +152,7 @@ func (r *reader) readFile(path string, columns *columns, add func(*sheet) error)
 	defer s.close()
 	r.inFile = extent{}
 	for s.next() {
-		if err := cmp.Or(add(s), s.err, context.Cause(r.ctx)); err != nil {
+		if err := cmp.Or(add(s), context.Cause(r.ctx)); err != nil {
 			return err
 		}
 	}
