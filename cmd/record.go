@@ -53,7 +53,7 @@ func (f *recordFlags) run(c *cobra.Command, command []string) error {
 		if err != nil {
 			return err
 		}
-		if err := f.name(cluster.Names{Job: config.Job, Command: command, Launch: time.Now()}); err != nil {
+		if err := f.name(c, cluster.Names{Job: config.Job, Command: command, Launch: time.Now()}); err != nil {
 			return err
 		}
 		if f.dryRun {

@@ -31,6 +31,7 @@ type recordFlags struct {
 	periods, triggers             []string
 	periodUnit, ranks             string
 	bufferSize                    sizeValue
+	finishTable                   func(outputs ...string) error
 	dryRun                        bool
 }
 
@@ -40,10 +41,12 @@ func (f *recordFlags) register(c *cobra.Command) {
 	flags.SortFlags = false
 	f.registerCounters(c, flags)
 	f.registerOutputs(flags)
+	f.finishTable = tableFlags(c, &f.config.Export.Shape)
 	f.registerControl(c, flags)
 	machineFlags(c, &f.machine)
 	flags.StringVar(&f.ranks, "ranks", "", "under Slurm or MPI, record only in these `ranks`, such as 0,4-7")
 	flags.BoolVar(&f.config.NoTrace, "no-trace", false, "do not load rocspm's library into the command: no kernels or markers")
+	flags.BoolVar(&f.config.NoSummary, "no-summary", false, "do not work out what the GPUs were doing, which saves CPU time at high rates")
 	flags.Var(&f.bufferSize, "buffer-size", "of each of a GPU's three buffers (default 5MiB for each XCC)")
 	f.registerRocprof(flags)
 }
@@ -80,7 +83,7 @@ func (f *recordFlags) registerControl(c *cobra.Command, flags *pflag.FlagSet) {
 	choiceFlag(c, &f.periodUnit, "collection-period-unit", "`unit` of bare numbers in periods: "+strings.Join(units, ", ")+" or sec", append([]string{"sec"}, units...)...)
 	flags.BoolVar(&f.config.Paused, "paused", false, "start paused, until roctxProfilerResume, SIGUSR1 or 'rocspm ctl resume'")
 	flags.Var((*timeValue)(&f.config.Ring), "ring", "keep only the last so much in memory; write it on a snapshot, a trigger or at exit")
-	flags.Var((*sizeValue)(&f.config.RingSize), "ring-size", "the most memory for --ring (default 256MiB for each GPU)")
+	flags.Var((*sizeValue)(&f.config.RingSize), "ring-size", "the most memory for --ring (default 320MiB for each GPU)")
 	flags.StringArrayVar(&f.triggers, "trigger", nil, "with --ring, take a snapshot when a `condition` such as 'gpu_busy<10%' comes to hold")
 	f.config.TriggerWindow = time.Millisecond
 	flags.Var((*timeValue)(&f.config.TriggerWindow), "trigger-window", "over which a trigger's metric is averaged")

@@ -70,8 +70,12 @@ func (f *recordFlags) plan() ([]*request.Plan, error) {
 }
 
 // name works out the paths of the outputs.
-func (f *recordFlags) name(names cluster.Names) error {
+func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 	config := &f.config
+	extension := ".spm"
+	if slices.ContainsFunc([]string{"detail", "every", "columns", "layout"}, c.Flags().Changed) {
+		extension = ".parquet"
+	}
 	if len(f.outputs) == 0 {
 		f.outputs = []string{names.Default()}
 	}
@@ -88,7 +92,7 @@ func (f *recordFlags) name(names cluster.Names) error {
 			return usagef("standard output is the command's: record to a file, then use 'rocspm convert FILE -o -'")
 		}
 		if filepath.Ext(template) == "" && !strings.HasSuffix(path, "/") { // as rocprofv3's names are
-			path += ".spm"
+			path += extension
 		}
 		if directory != "" && !filepath.IsAbs(path) {
 			path = filepath.Join(directory, path)
@@ -105,7 +109,7 @@ func (f *recordFlags) name(names cluster.Names) error {
 		}
 		config.Outputs = append(config.Outputs, path)
 	}
-	return nil
+	return f.finishTable(config.Outputs...)
 }
 
 func (f *recordFlags) printPlans(c *cobra.Command, plans []*request.Plan) error {

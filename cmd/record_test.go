@@ -64,6 +64,17 @@ assert pc.max(t["time_ns"]).as_py() - pc.min(t["time_ns"]).as_py() > 99e6
 	}
 }
 
+func TestRecordWithNoFlagsSaysWhatTheGPUDid(t *testing.T) {
+	t.Chdir(t.TempDir())
+	wantText(t, mustRun(t, "record", "--simulate", "mi300x-cpx", "--", "sleep", "0.3").stderr, "Simulated", "ompute-bound", "emory-bound", "dle")
+	mustRun(t, recordArgs("--detail", "gpu", "--every", "10ms", "--duration", "50ms")...)
+	captures, _ := filepath.Glob("rocspm-*.spm")
+	tables, _ := filepath.Glob("rocspm-*[0-9].parquet")
+	if len(captures) != 1 || len(tables) != 1 {
+		t.Errorf("default names: %v and %v", captures, tables)
+	}
+}
+
 func TestRecordLeavesTheStreamsAndStatusToTheApplication(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("bare", []byte("exit 7\n"), 0o755); err != nil {

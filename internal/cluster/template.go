@@ -29,12 +29,12 @@ type Names struct {
 	Launch  time.Time
 }
 
-// Default is the capture's name when none is given. No two recorders get the same.
+// Default is the output's name, without an extension, when none is given. No two recorders get the same.
 func (n Names) Default() string {
 	if n.Job.Launched {
-		return "rocspm-%hostname%-%launch_time%-rank%rank%-%pid%.spm"
+		return "rocspm-%hostname%-%launch_time%-rank%rank%-%pid%"
 	}
-	return "rocspm-%hostname%-%launch_time%-%pid%.spm"
+	return "rocspm-%hostname%-%launch_time%-%pid%"
 }
 
 // Expand fills in a template.

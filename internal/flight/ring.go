@@ -24,7 +24,7 @@ import (
 // Sizes of a ring's memory.
 const (
 	MinSize     = 16 << 20
-	DefaultSize = 256 << 20 // for each GPU
+	DefaultSize = 320 << 20 // for each GPU
 )
 
 // ShortCode is that of the note in a snapshot that holds less time than was asked for.

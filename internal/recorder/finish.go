@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -72,6 +73,12 @@ func (r *recorder) conclude(signalled bool) error {
 	r.closeSnapshots()
 	summary, err := r.writer.close(end)
 	r.printTotals(summary)
+	if r.live != nil && summary.Samples > 0 {
+		fmt.Fprintln(r.console)
+		if err := cmp.Or(r.live.Close(), r.live.Print(r.console)); err != nil {
+			r.console.printf("no summary: %v", err)
+		}
+	}
 	switch {
 	case failed > 0:
 		return errors.Join(err, fmt.Errorf("%d of %d GPUs failed; what they recorded until then is saved", failed, len(r.units)))

@@ -34,8 +34,12 @@ type quota struct {
 	full     bool
 }
 
-func newQuota(limit int64, h *capture.Header, files files, _ export.Options) *quota {
-	return &quota{limit: limit - reserve, header: h, files: files, rowSize: int64(table.RowSize(export.NewLayout(h).Fields))}
+func newQuota(limit int64, h *capture.Header, files files, o export.Options) *quota {
+	q := &quota{limit: limit - reserve, header: h, files: files}
+	if o.Shape.Lossless() {
+		q.rowSize = int64(table.RowSize(export.NewLayout(h).Fields))
+	}
+	return q
 }
 
 // room returns how many more samples fit, of the given raw size.
@@ -43,8 +47,8 @@ func (q *quota) room(segment int64) int64 {
 	room := q.limit
 	for _, f := range q.files {
 		size, each := f.sink.Size(), segment+1 // a capture is written at once, and is no larger than raw
-		if extension := strings.ToLower(filepath.Ext(f.path)); extension != ".spm" && q.rowSize > 0 {
-			if each = q.rowSize; extension == ".csv" {
+		if export.IsTable(f.path) && q.rowSize > 0 {
+			if each = q.rowSize; strings.EqualFold(filepath.Ext(f.path), ".csv") {
 				each *= csvGrowth
 			}
 			size = min(q.admitted*each, size+tableLag*int64(len(q.header.Devices)))

@@ -21,6 +21,7 @@ import (
 	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/flight"
 	"github.com/rocspm/rocspm/internal/machine"
+	"github.com/rocspm/rocspm/internal/report"
 	"github.com/rocspm/rocspm/internal/schedule"
 	"github.com/rocspm/rocspm/internal/tracer"
 	"github.com/rocspm/rocspm/spm"
@@ -39,6 +40,7 @@ type Config struct {
 	Stdin       io.Reader
 	Stdout      io.Writer
 	Stderr      io.Writer
+	NoSummary   bool
 	NoTrace     bool // leave the in-app library out
 
 	Outputs       []string
@@ -70,6 +72,7 @@ type recorder struct {
 	claim   *claim.Claim
 	header  *capture.Header
 	writer  *writer
+	live    *report.Live // nil without a summary
 	units   []*unit
 	began   int64 // when the schedule did
 
@@ -162,12 +165,8 @@ func (r *recorder) prepare() error {
 	if err := r.writer.create(r.header, &r.Config); err != nil {
 		return err
 	}
-	if len(r.Triggers) > 0 {
-		trigger, err := flight.NewTrigger(r.header, r.Triggers, r.TriggerWindow, r.Ring, func(why capture.Note) { r.snapshotAside(why) })
-		if err != nil {
-			return err
-		}
-		r.writer.observers = append(r.writer.observers, trigger)
+	if err := r.observe(); err != nil {
+		return err
 	}
 	if err := r.eachUnit((*unit).acquire); err != nil {
 		return err
@@ -190,6 +189,22 @@ func (r *recorder) prepare() error {
 	}
 	r.writer.open(r.header, r.Notes)
 	return nil
+}
+
+// observe sets up what follows the samples as they are written.
+func (r *recorder) observe() (err error) {
+	if len(r.Triggers) > 0 {
+		trigger, err := flight.NewTrigger(r.header, r.Triggers, r.TriggerWindow, r.Ring, func(why capture.Note) { r.snapshotAside(why) })
+		if err != nil {
+			return err
+		}
+		r.writer.observers = append(r.writer.observers, trigger)
+	}
+	if !r.NoSummary {
+		r.live, err = report.NewLive(r.header)
+		r.writer.observers = append(r.writer.observers, r.live)
+	}
+	return err
 }
 
 // abandon undoes whatever was done for a recording that will not take place.

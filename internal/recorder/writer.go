@@ -118,13 +118,15 @@ func (w *writer) send(records ...capture.Record) {
 	w.summary.Add(records...)
 	w.samples.Store(w.summary.Samples)
 	w.lost.Store(w.summary.LostSamples)
+	var observing sync.WaitGroup
+	defer observing.Wait()
+	for _, observer := range w.observers {
+		observing.Go(func() { _ = observer.Write(records...) })
+	}
 	if w.ring != nil {
 		_ = w.ring.Write(records...) // memory does not fail, and a snapshot checks the records again
 	} else if w.files.Write(records...) != nil || w.files.failure() != nil {
 		w.stop()
-	}
-	for _, observer := range w.observers {
-		_ = observer.Write(records...)
 	}
 }
 

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"hash/crc32"
 	"math"
 	"strings"
 )
@@ -54,7 +53,7 @@ func (w window) count(name string) float64 {
 	case "SQ":
 		value, known = w.shader(event)
 	case "TCC":
-		value, known = w.l2(strings.Replace(event, "EA0_", "EA_", 1))
+		value, known = w.l2(strings.TrimPrefix(strings.TrimPrefix(event, "EA0_"), "EA_"))
 	case "TCP":
 		value, known = w.l1(event)
 	}
@@ -72,12 +71,13 @@ func (w window) count(name string) float64 {
 	case name == "SPI_CSN_WAVE":
 		return w.count("SQ_WAVES")
 	}
-	return w.busy() * w.load * float64(1+crc32.ChecksumIEEE([]byte(name))%32) / 512
+	return w.busy() * w.load * float64(1+len(name)*int(name[len(name)-1])%32) / 512
 }
 
+// matrixOps is the FP16 operations in a CU's cycle, over the 512 that one count stands for.
+var matrixOps = map[string]float64{"gfx90a": 2, "gfx942": 4, "gfx950": 8}
+
 func (w window) shader(event string) (float64, bool) {
-	// FP16 operations in a CU's cycle, over the 512 that one count stands for.
-	matrixOps := map[string]float64{"gfx90a": 2, "gfx942": 4, "gfx950": 8}
 	switch event {
 	case "CYCLES":
 		return w.cycles, true
@@ -111,21 +111,22 @@ func (w window) shader(event string) (float64, bool) {
 	return 0, strings.HasPrefix(event, "INSTS_VALU_") || strings.HasPrefix(event, "WAVES_")
 }
 
+// l2 takes names without the EA or EA0 that marks traffic to memory.
 func (w window) l2(event string) (float64, bool) {
 	reads, writes, hits := w.traffic()
 	switch event {
-	case "EA_RDREQ", "EA_RDREQ_DRAM", "EA_RDREQ_128B":
+	case "RDREQ", "RDREQ_DRAM", "RDREQ_128B":
 		return reads, true
 	case "BUBBLE": // gfx942 counts its 128-byte reads here
 		if w.target == "gfx942" {
 			return reads, true
 		}
 		return 0, true
-	case "EA_RDREQ_DRAM_32B":
+	case "RDREQ_DRAM_32B":
 		return reads * w.readSize() / 32, true
-	case "EA_WRREQ", "EA_WRREQ_64B", "EA_WRREQ_DRAM", "EA_WRREQ_WRITE_DRAM", "WRITE":
+	case "WRREQ", "WRREQ_64B", "WRREQ_DRAM", "WRREQ_WRITE_DRAM", "WRITE":
 		return writes, true
-	case "EA_WRREQ_WRITE_DRAM_32B":
+	case "WRREQ_WRITE_DRAM_32B":
 		return writes * 2, true
 	case "HIT":
 		return hits, true
@@ -136,7 +137,7 @@ func (w window) l2(event string) (float64, bool) {
 	case "REQ":
 		return reads + writes + hits, true
 	}
-	return 0, event == "EA_RDREQ_32B" || event == "EA_RDREQ_64B" || strings.Contains(event, "ATOMIC")
+	return 0, event == "RDREQ_32B" || event == "RDREQ_64B" || strings.Contains(event, "ATOMIC")
 }
 
 func (w window) l1(event string) (float64, bool) {

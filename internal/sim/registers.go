@@ -135,7 +135,7 @@ func (r *registers) lanes(names map[counters.Counter]string, sources map[uint16]
 			continue
 		}
 		selected := r.get(src.selects[slot/2], instance)
-		l := lane{block: src.block, se: se, instance: instance, low: offset + 2*i, wide: src.block == "SQ"}
+		l := lane{block: src.block, source: word >> 6 & 31, se: se, instance: instance, low: offset + 2*i, wide: src.block == "SQ"}
 		id := selected >> (10 * (slot % 2)) & 0x3FF
 		if l.wide {
 			if slot%2 == 1 {

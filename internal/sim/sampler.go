@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"encoding/binary"
-	"hash/crc32"
 	"math"
 	"math/rand/v2"
 
@@ -18,6 +17,7 @@ const poolRows = 512
 type lane struct {
 	counter      string
 	block        string
+	source       uint16 // the block's muxsel id
 	se, instance int
 	low, high    int // byte offsets; high is 0 when that half is not streamed
 	wide         bool
@@ -96,7 +96,7 @@ func (s *sampler) add(key poolKey, cycles float64) {
 // noise is near 1, and the same for all counters of one instance in one sample.
 func noise(seed uint64, l lane) float64 {
 	var r rand.PCG
-	r.Seed(seed, uint64(crc32.ChecksumIEEE([]byte(l.block)))<<32|uint64(l.se+1)<<8|uint64(l.instance))
+	r.Seed(seed, uint64(l.source)<<32|uint64(l.se+1)<<8|uint64(l.instance))
 	bits := r.Uint64()
 	sum := float64(bits&0xFFFF+bits>>16&0xFFFF+bits>>32&0xFFFF+bits>>48) / 0xFFFF
 	return 1 + 0.1*(sum-2)

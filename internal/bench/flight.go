@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/control"
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+func init() {
+	register("flight", "A flight recording of ten minutes, with `--ring 10s` and a snapshot at each reading", benchFlight)
+}
+
+func benchFlight(b *bench) error {
+	if !slices.Contains(flag.Args(), "flight") {
+		fmt.Fprintln(b.out, "\nThis case takes ten minutes, and runs only when it is named.")
+		return nil
+	}
+	record := exec.CommandContext(b.ctx, b.binary, "record", "--simulate", model, "--ring", "10s", "-o", b.path("ring.spm"))
+	if err := record.Start(); err != nil {
+		return err
+	}
+	pid, start := record.Process.Pid, time.Now()
+	var rows [][]string
+	var err error
+	for _, minutes := range []float64{1, 2, 5, 10} {
+		select {
+		case <-time.After(time.Until(start.Add(time.Duration(minutes * b.scale * float64(time.Minute))))):
+		case <-b.ctx.Done():
+		}
+		var row []string
+		if row, err = readFlight(pid); err != nil {
+			break
+		}
+		rows = append(rows, append([]string{b.seconds(60 * minutes)}, row...))
+	}
+	_, stopped := control.Send(pid, control.Stop)
+	if err := errors.Join(err, stopped, record.Wait()); err != nil {
+		return err
+	}
+	b.table([]string{"after", "resident memory", "goroutines", "descriptors", "samples", "lost", "snapshot"}, rows)
+	return nil
+}
+
+func readFlight(pid int) ([]string, error) {
+	status, statusErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	descriptors, descriptorsErr := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	now, nowErr := control.Send(pid, control.Status)
+	snapshot, snapshotErr := control.Send(pid, control.Snapshot)
+	if err := errors.Join(statusErr, descriptorsErr, nowErr, snapshotErr); err != nil {
+		return nil, err
+	}
+	var kibibytes int64
+	_, resident, _ := strings.Cut(string(status), "VmRSS:")
+	if _, err := fmt.Sscan(resident, &kibibytes); err != nil {
+		return nil, err
+	}
+	held, err := readTotals(snapshot.Files[0], "spm")
+	return []string{
+		mebibytes(kibibytes << 10), strconv.Itoa(now.Goroutines), strconv.Itoa(len(descriptors)),
+		text.Count(now.Samples), text.Count(now.LostSamples), text.Duration(held.LastNs - held.FirstNs),
+	}, errors.Join(err, os.Remove(snapshot.Files[0]))
+}
