@@ -68,7 +68,7 @@ struct channel {
     };
     int socket;
     ino_t inode; // tells our socket from a file that has since got its number
-    u32 open_ranges;
+    u32 started;                     // ranges that roctxRangeStop has yet to end
     u32 range_serials[PACKET_COUNT]; // by the packet that is kept for the range's end
 };
 

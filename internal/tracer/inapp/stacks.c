@@ -15,7 +15,9 @@ u32 packet_take(struct channel *c) {
     struct header *h = c->header;
     u64 top = LOAD(&h->free);
     for (u32 index; (index = top % PACKET_COUNT);) {
-        if (!CAS(&h->free, &top, changed(top, LOAD(&c->packets[index].next)))) continue;
+        u32 next = LOAD(&c->packets[index].next);
+        if (!CAS(&h->free, &top, changed(top, next))) continue;
+        __builtin_prefetch(&c->packets[next % PACKET_COUNT], 1); // the recorder's core has it
 #ifdef __SANITIZE_THREAD__
         (void)LOAD(&h->ready); // the packet came from there, through a process that the sanitizer cannot see
 #endif
