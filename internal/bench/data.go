@@ -21,7 +21,7 @@ type shape struct {
 }
 
 var (
-	oneCounter = shape{"1 counter", []string{"-e", "TCC_HIT"}, 2e9}
+	oneCounter = shape{"1 counter", []string{"-e", "TCC_HIT"}, 8e8}
 	defaultSet = shape{"default set", nil, 6e8}
 	everySlot  = shape{"every slot", []string{"-e", fullSlots()}, 4e8}
 	shapes     = []shape{oneCounter, defaultSet, everySlot}

@@ -24,6 +24,8 @@ type Columns struct {
 
 	header      *Header
 	transposers []*simd.Transposer // by stream, made on first use
+	arranged    *Stream
+	pitch       int // the distance between columns
 	loaded      []byte
 	narrow      []uint16 // a column for each 16-bit lane
 	wide        []uint32 // a column for each 32-bit value
@@ -37,24 +39,26 @@ func NewColumns(h *Header) *Columns {
 
 // Read sets Ticks and Values from s, which the header must have passed in Check.
 func (c *Columns) Read(s *Samples) error {
-	data, err := s.Load(&c.loaded)
-	if err != nil {
-		return err
-	}
 	stream := &c.header.Streams[s.Stream]
-	pitch := c.arrange(stream, s.Count)
+	c.arrange(stream, s.Count)
 	if !s.Packed {
-		c.transpose(s.Stream, data, pitch)
-	} else if !c.unpack(data, s.StartTicks) {
-		return fmt.Errorf("%w: packed samples of GPU %d, XCC %d are malformed", ErrDamaged, stream.GPU, s.XCC)
+		return c.transpose(s)
 	}
-	return nil
+	data, err := s.Load(&c.loaded)
+	if err == nil && !c.unpack(data, s.StartTicks) {
+		err = fmt.Errorf("%w: packed samples of GPU %d, XCC %d are malformed", ErrDamaged, stream.GPU, s.XCC)
+	}
+	return err
 }
 
-// arrange points Values at room for rows samples, and returns the distance between columns.
+// arrange points Values at room for rows samples.
 // In narrow, the low halves come in the order of the columns, and the high halves after them all.
-func (c *Columns) arrange(stream *Stream, rows int) (pitch int) {
-	pitch = simd.Pitch(rows)
+func (c *Columns) arrange(stream *Stream, rows int) {
+	if stream == c.arranged && rows == len(c.Ticks) {
+		return
+	}
+	pitch := simd.Pitch(rows)
+	c.arranged, c.pitch = stream, pitch
 	count := len(stream.Columns)
 	highs := (stream.RowSize()-ticksSize)/2 - count
 	c.narrow = simd.Resize(c.narrow, (count+highs+1)*pitch)
@@ -70,26 +74,32 @@ func (c *Columns) arrange(stream *Stream, rows int) (pitch int) {
 			c.Values[i], wide = Values{U32: wide[:rows]}, wide[pitch:]
 		}
 	}
-	return pitch
 }
 
-func (c *Columns) transpose(index int, data []byte, pitch int) {
-	stream := &c.header.Streams[index]
-	if c.transposers[index] == nil {
-		c.transposers[index] = newTransposer(stream)
+// stepSize is about how many raw bytes are read, checked and transposed at a time, within the cache.
+const stepSize = 128 << 10
+
+func (c *Columns) transpose(s *Samples) error {
+	if c.transposers[s.Stream] == nil {
+		c.transposers[s.Stream] = newTransposer(c.arranged)
 	}
-	c.transposers[index].Transpose(c.narrow, pitch, data)
-	ticks, size := c.Ticks, stream.SegmentSize
-	for i := range ticks {
-		ticks[i] = le.Uint64(data[i*size : i*size+ticksSize])
-	}
-	high := c.narrow[len(c.Values)*pitch:]
+	size, row := c.arranged.SegmentSize, 0
+	err := s.stream(&c.loaded, max(stepSize/size&^31, 32)*size, func(data []byte) {
+		c.transposers[s.Stream].Transpose(c.narrow[row:], c.pitch, data)
+		ticks := c.Ticks[row:][:len(data)/size]
+		for i := range ticks {
+			ticks[i] = le.Uint64(data[i*size : i*size+ticksSize])
+		}
+		row += len(ticks)
+	})
+	high := c.narrow[len(c.Values)*c.pitch:]
 	for i := range c.Values {
 		if wide := c.Values[i].U32; wide != nil {
-			simd.Join(wide, c.narrow[i*pitch:], high)
-			high = high[pitch:]
+			simd.Join(wide, c.narrow[i*c.pitch:], high)
+			high = high[c.pitch:]
 		}
 	}
+	return err
 }
 
 func newTransposer(stream *Stream) *simd.Transposer {

@@ -6,8 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
+
+	"github.com/rocspm/rocspm/internal/simd"
 )
 
 // A file is magic, a 32-bit version, and records. docs/formats.md describes every byte.
@@ -29,10 +30,7 @@ const (
 	kindEnd
 )
 
-var (
-	le         = binary.LittleEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-)
+var le = binary.LittleEndian
 
 // ErrDamaged is wrapped by errors that mean that a capture's bytes are not those that were written.
 // The records before the damage are sound.
@@ -63,15 +61,15 @@ func sealRecord(record []byte, kind uint32, data []byte) {
 	fields := record[envelopeSize:]
 	for i, v := range [...]uint32{
 		kind, uint32(len(fields)), uint32(len(data)),
-		crc32.Checksum(fields, castagnoli), crc32.Checksum(data, castagnoli),
+		simd.Checksum(0, fields), simd.Checksum(0, data),
 	} {
 		le.PutUint32(record[4*i:], v)
 	}
-	le.PutUint32(record[20:], crc32.Checksum(record[:20], castagnoli))
+	le.PutUint32(record[20:], simd.Checksum(0, record[:20]))
 }
 
 func parseEnvelope(b []byte) (envelope, error) {
-	if crc32.Checksum(b[:20], castagnoli) != le.Uint32(b[20:]) {
+	if simd.Checksum(0, b[:20]) != le.Uint32(b[20:]) {
 		return envelope{}, errChecksum
 	}
 	return envelope{le.Uint32(b), le.Uint32(b[4:]), le.Uint32(b[8:]), le.Uint32(b[12:]), le.Uint32(b[16:])}, nil

@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"io/fs"
+	"os"
 )
 
 // input is the bytes of a capture: a file, in which data can be passed over, or a pipe.
@@ -26,12 +26,10 @@ func newInput(r io.Reader) *input {
 		Size() int64
 	}:
 		in.at, in.size = r, r.Size()
-	case interface {
-		io.ReaderAt
-		Stat() (fs.FileInfo, error)
-	}:
-		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() {
-			in.at, in.size = r, info.Size()
+	case *os.File:
+		info, statErr := r.Stat()
+		if file, err := newCachedFile(r); err == nil && statErr == nil && info.Mode().IsRegular() {
+			in.at, in.size = file, info.Size()
 		}
 	}
 	if in.at != nil {

@@ -3,7 +3,6 @@ package capture
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"strings"
 
@@ -209,7 +208,7 @@ func (r *Reader) readPart(buf *[]byte, size, limit, checksum uint32) error {
 	if err := r.in.read(*buf); err != nil {
 		return err
 	}
-	if crc32.Checksum(*buf, castagnoli) != checksum {
+	if simd.Checksum(0, *buf) != checksum {
 		return damaged(r.name, start, errChecksum)
 	}
 	return nil

@@ -2,7 +2,6 @@ package capture
 
 import (
 	"fmt"
-	"hash/crc32"
 	"io"
 
 	"github.com/rocspm/rocspm/internal/simd"
@@ -28,19 +27,34 @@ func (s *Samples) DataSize() int {
 }
 
 // Load returns the data of s. Stored data is read into *buf, which grows as needed, and checked.
-func (s *Samples) Load(buf *[]byte) ([]byte, error) {
-	at := &s.Stored
-	if at.From == nil {
-		return s.Data, nil
+func (s *Samples) Load(buf *[]byte) (data []byte, err error) {
+	err = s.stream(buf, s.DataSize(), func(all []byte) { data = all })
+	return data, err
+}
+
+// stream passes the data of s to use, at most step bytes at a time. Stored data goes through *buf,
+// and is known to be sound only when stream has returned.
+func (s *Samples) stream(buf *[]byte, step int, use func([]byte)) error {
+	at, sum := &s.Stored, uint32(0)
+	for done, size := 0, s.DataSize(); done < size; done += step {
+		n := min(step, size-done)
+		if at.From == nil {
+			use(s.Data[done : done+n])
+			continue
+		}
+		*buf = simd.Resize(*buf, n)
+		if got, err := at.From.ReadAt(*buf, at.Offset+int64(done)); got < n {
+			return fmt.Errorf("cannot read the samples at byte %d of %s: %v", at.Offset, at.file, err) // even io.EOF is a failure
+		}
+		if at.file != "" {
+			sum = simd.Checksum(sum, *buf)
+		}
+		use(*buf)
 	}
-	*buf = simd.Resize(*buf, at.Size)
-	if n, err := at.From.ReadAt(*buf, at.Offset); n < at.Size {
-		return nil, fmt.Errorf("reading samples at byte %d of %s: %w", at.Offset, at.file, err)
+	if sum != at.checksum {
+		return damaged(at.file, at.Offset, errChecksum)
 	}
-	if at.file != "" && crc32.Checksum(*buf, castagnoli) != at.checksum {
-		return nil, damaged(at.file, at.Offset, errChecksum)
-	}
-	return *buf, nil
+	return nil
 }
 
 // LastTicks returns the timestamp of the last sample, without loading or unpacking anything.
@@ -61,8 +75,12 @@ func (s *Samples) Set(from *Samples) {
 	s.Gaps, s.lastTicks = gaps, from.LastTicks()
 }
 
-// pieceSize is about how many raw bytes are worked on at a time, so that they stay in the cache.
-const pieceSize = 512 << 10
+// pieceRows returns how many samples of a size are best handled together: few enough for their
+// columns to stay in the cache, and enough to repay the work that each column costs.
+func pieceRows(segmentSize int) int {
+	const size, fewest, most = 1024 << 10, 1024, 4096
+	return min(max(size/segmentSize&^127, fewest), most, maxDataSize/segmentSize/2)
+}
 
 // Piece sets s to the samples of from that begin at first, as many as are best handled together.
 // Packed and stored samples are not divided. The next piece begins s.Count further on.
@@ -72,7 +90,7 @@ func (s *Samples) Piece(from *Samples, first int) {
 		return
 	}
 	segment := len(from.Data) / from.Count
-	s.Count = min(from.Count-first, max(pieceSize/segment&^127, 256))
+	s.Count = min(from.Count-first, pieceRows(segment))
 	s.Data = from.Data[first*segment:][:s.Count*segment]
 	s.lastTicks = s.LastTicks()
 	s.Gaps = s.Gaps[:0]

@@ -35,6 +35,30 @@ func (t Timeline) Ns(ticks uint64) int64 {
 	return t.origin.Ns + t.scale(ticks-t.origin.Ticks)
 }
 
+// Times sets dst[i] to the time of ticks[i]. A tick that runs backwards gets the time of the one before.
+func (t Timeline) Times(dst []int64, ticks []uint64) {
+	dst = dst[:len(ticks)]
+	i, latest := 0, uint64(0)
+	for ; i < len(ticks) && ticks[i] < t.origin.Ticks; i++ {
+		latest = max(latest, ticks[i])
+		dst[i] = t.Ns(latest)
+	}
+	scaleAll(dst[i:], ticks[i:], t.origin.Ticks, t.origin.Ns, t.whole, t.fraction)
+}
+
+// scaleAll is the usual case of Times. On its own, it keeps everything in registers.
+//
+//go:noinline
+func scaleAll(dst []int64, ticks []uint64, from uint64, ns int64, whole, fraction uint64) {
+	dst = dst[:len(ticks)]
+	latest := from
+	for i, tick := range ticks {
+		latest = max(latest, tick)
+		high, _ := bits.Mul64(latest-from, fraction)
+		dst[i] = ns + int64((latest-from)*whole+high)
+	}
+}
+
 func (t Timeline) scale(ticks uint64) int64 {
 	high, _ := bits.Mul64(ticks, t.fraction)
 	return int64(ticks*t.whole + high)

@@ -140,6 +140,9 @@ func (w *Writer) encode(worker int, job *writeJob) (err error) {
 }
 
 func (w *Writer) commit(job *writeJob) error {
+	if out, ok := w.out.(interface{ WriteAll(...[]byte) error }); ok {
+		return out.WriteAll(job.head, job.data)
+	}
 	_, err := w.out.Write(job.head)
 	if err == nil && len(job.data) > 0 {
 		_, err = w.out.Write(job.data)

@@ -16,6 +16,7 @@ type Decoder struct {
 	piece   capture.Samples
 	time    []int64
 	flags   []uint8
+	values  []Values
 	batch   Batch
 }
 
@@ -33,24 +34,14 @@ func (d *Decoder) Decode(s *capture.Samples, yield func(*Batch) error) error {
 			return err
 		}
 		line := d.header.Timeline(s)
-		d.setTimes(line)
+		d.time = simd.Resize(d.time, d.piece.Count)
+		line.Times(d.time, d.columns.Ticks)
 		d.setFlags()
 		if err := d.split(line, yield); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// setTimes converts the ticks. A timestamp that runs backwards gets the time of the one before.
-func (d *Decoder) setTimes(line capture.Timeline) {
-	ticks := d.columns.Ticks
-	d.time = simd.Resize(d.time, len(ticks))
-	time, latest := d.time[:len(ticks)], line.Ns(ticks[0])
-	for i, t := range ticks {
-		latest = max(latest, line.Ns(t))
-		time[i] = latest
-	}
 }
 
 // split yields the rows between one gap and the next.
@@ -81,7 +72,11 @@ func (d *Decoder) rows(from, to int) *Batch {
 	b := &d.batch
 	b.Stream, b.XCC, b.Rows = d.piece.Stream, d.piece.XCC, to-from
 	b.Ticks, b.Time, b.Flags = d.columns.Ticks[from:to], d.time[from:to], d.flags[from:to]
-	b.Values = simd.Resize(b.Values, len(d.columns.Values))
+	if b.Values = d.columns.Values; b.Rows == d.piece.Count {
+		return b
+	}
+	d.values = simd.Resize(d.values, len(b.Values))
+	b.Values = d.values
 	for i, v := range d.columns.Values {
 		if v.U32 != nil {
 			b.Values[i] = Values{U32: v.U32[from:to]}

@@ -3,7 +3,6 @@ package export
 import (
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ordered"
@@ -21,9 +20,8 @@ type holder struct {
 	pipe    *ordered.Pipe[*packJob]
 	columns []*capture.Columns // by worker
 
-	mu       sync.Mutex
-	chunks   [][]byte
-	backlogs []*backlog
+	chunks   pool[[]byte]
+	backlogs pool[*backlog]
 }
 
 type packJob struct {
@@ -83,23 +81,11 @@ func (k *holder) pack(worker int, job *packJob) (err error) {
 func (k *holder) close() { _ = k.pipe.Close() } // write has reported any error
 
 func (k *holder) newBacklog() *backlog {
-	return reuse(&k.mu, &k.backlogs, func() *backlog { return &backlog{holder: k} })
+	return k.backlogs.get(func() *backlog { return &backlog{holder: k} })
 }
 
 func (k *holder) newChunk() []byte {
-	return reuse(&k.mu, &k.chunks, func() []byte { return make([]byte, chunkSize) })
-}
-
-func reuse[T any](mu *sync.Mutex, free *[]T, fresh func() T) T {
-	mu.Lock()
-	defer mu.Unlock()
-	n := len(*free)
-	if n == 0 {
-		return fresh()
-	}
-	item := (*free)[n-1]
-	*free = (*free)[:n-1]
-	return item
+	return k.chunks.get(func() []byte { return make([]byte, chunkSize) })
 }
 
 // backlog is the records of one XCC that wait to become a group. All are stored: in the input
@@ -143,10 +129,7 @@ func (b *backlog) ReadAt(p []byte, offset int64) (n int, err error) {
 }
 
 func (b *backlog) release() {
-	k := b.holder
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.chunks = append(k.chunks, b.chunks...)
+	b.holder.chunks.put(b.chunks...)
 	b.records, b.rows, b.chunks, b.size = b.records[:0], 0, b.chunks[:0], 0
-	k.backlogs = append(k.backlogs, b)
+	b.holder.backlogs.put(b)
 }

@@ -2,6 +2,7 @@ package export
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -23,6 +24,8 @@ type lossless struct {
 	holder  *holder
 	pipe    *ordered.Pipe[*groupJob]
 	workers []groupWorker
+	groups  pool[table.Group]
+	damage  error // the first that was passed over
 
 	backlogs  map[int]*backlog // by Key
 	groupRows int              // at which a backlog is a group
@@ -34,6 +37,8 @@ type lossless struct {
 type groupJob struct {
 	backlog *backlog
 	group   table.Group
+	empty   bool
+	damage  error
 }
 
 type groupWorker struct {
@@ -112,25 +117,38 @@ func (l *lossless) submit(key int) error {
 	return nil
 }
 
+// encode passes over samples that are damaged, and marks the gap, so that the rest are saved.
 func (l *lossless) encode(worker int, job *groupJob) error {
 	defer job.backlog.release()
-	if job.group == nil {
-		job.group = l.format.NewGroup()
-	}
-	w := &l.workers[worker]
+	*job = groupJob{backlog: job.backlog, group: l.groups.get(l.format.NewGroup), empty: true}
+	job.group.Reserve(job.backlog.rows)
+	w, gap := &l.workers[worker], uint8(0)
 	encode := func(b *decode.Batch) error {
+		b.Flags[0] |= gap
 		job.group.Append(w.framer.Frame(b))
+		job.empty, gap = false, 0
 		return nil
 	}
 	for i := range job.backlog.records {
-		if err := w.decoder.Decode(&job.backlog.records[i], encode); err != nil {
+		if err := w.decoder.Decode(&job.backlog.records[i], encode); errors.Is(err, capture.ErrDamaged) {
+			job.damage, gap = cmp.Or(job.damage, err), decode.FlagGap
+		} else if err != nil {
 			return err
 		}
+	}
+	if job.empty {
+		return nil
 	}
 	return job.group.Seal()
 }
 
-func (l *lossless) commit(job *groupJob) error { return l.format.Commit(job.group) }
+func (l *lossless) commit(job *groupJob) error {
+	defer l.groups.put(job.group)
+	if l.damage = cmp.Or(l.damage, job.damage); job.empty {
+		return nil
+	}
+	return l.format.Commit(job.group)
+}
 
 func (l *lossless) Close(metadata []byte) error {
 	l.holder.close()
@@ -140,6 +158,7 @@ func (l *lossless) Close(metadata []byte) error {
 		}
 	}
 	err := l.pipe.Close()
+	err = cmp.Or(err, l.damage)
 	if err != nil {
 		metadata = table.MarkTruncated(metadata)
 	}

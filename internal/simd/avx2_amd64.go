@@ -14,6 +14,7 @@ var shifts = func() (table [17]widthShifts) {
 			pair: both((16 - w) * twice), quad: both(32 - 2*w),
 			keep: [2]uint64{0, 64 - 4*w}, carry: both(4 * w),
 			lower: [2]uint64{0, 4 * w}, upper: [2]uint64{64, 64 - 4*w},
+			raise:  both((1<<(16-w)&0xFFFF | 1<<16) * twice),
 			mask16: both((1<<w - 1) * fourTimes), mask32: both((1<<(2*w) - 1) * twice),
 		}
 	}
@@ -21,7 +22,7 @@ var shifts = func() (table [17]widthShifts) {
 }()
 
 type widthShifts struct {
-	pair, quad, keep, carry, lower, upper, mask16, mask32 [2]uint64
+	pair, quad, keep, carry, raise, lower, upper, mask16, mask32 [2]uint64
 }
 
 //go:noescape
@@ -74,3 +75,8 @@ func pack32AVX2(dst []byte, src []uint32, base uint32, width int)
 
 //go:noescape
 func unpack32AVX2(dst []uint32, src []byte, base uint32, width int)
+
+// Prefetch asks for the first n bytes of b's spare capacity to be brought into the cache.
+//
+//go:noescape
+func Prefetch(b []byte, n int)

@@ -267,3 +267,17 @@ loop:
 	MOVQ   AX, ret+24(FP)
 	VZEROUPPER
 	RET
+
+// func Prefetch(b []byte, n int)
+TEXT ·Prefetch(SB), NOSPLIT, $0-32
+	MOVQ b_base+0(FP), SI
+	ADDQ b_len+8(FP), SI
+	MOVQ n+24(FP), CX
+
+loop:
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       $128, SI
+	SUBQ       $128, CX
+	JGT        loop
+	RET

@@ -34,3 +34,8 @@ func unpackFrames16(dst []uint16, src []byte, base *uint16) int {
 
 func pack32(dst []byte, src []uint32, base uint32, width int)   { pack32Go(dst, src, base, width) }
 func unpack32(dst []uint32, src []byte, base uint32, width int) { unpack32Go(dst, src, base, width) }
+
+func checksumPrefix(sum uint32, _ []byte) (newSum uint32, done int) { return sum, 0 }
+
+// Prefetch asks for the first n bytes of b's spare capacity to be brought into the cache.
+func Prefetch(b []byte, n int) {}

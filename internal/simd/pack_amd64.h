@@ -16,20 +16,17 @@
 	VBROADCASTI128 widthShifts_quad(R8), Y11  \
 	VBROADCASTI128 widthShifts_keep(R8), Y12  \
 	VBROADCASTI128 widthShifts_carry(R8), Y13 \
-	VPXOR          Y14, Y14, Y14
+	VBROADCASTI128 widthShifts_raise(R8), Y14
 
+// The first two steps raise the lower lane of each pair until it meets the upper, and lower them together.
 #define SQUEEZE_PAIRS(y) \
-	VPBLENDW $0xAA, y, Y14, Y8 \
-	VPXOR    Y8, y, y          \
-	VPSRLVD  Y10, Y8, Y8       \
-	VPOR     Y8, y, y
+	VPMULLW Y14, y, y \
+	VPSRLVD Y10, y, y
 
 // SQUEEZE_STORE does the last two steps, writes 2w bytes and some slack at DI, and steps past them.
 #define SQUEEZE_STORE(y, x) \
-	VPBLENDD     $0xAA, y, Y14, Y8 \
-	VPXOR        Y8, y, y          \
-	VPSRLVQ      Y11, Y8, Y8       \
-	VPOR         Y8, y, y          \
+	VPSLLVD      Y11, y, y         \
+	VPSRLVQ      Y11, y, y         \
 	VPSRLDQ      $8, y, Y8         \
 	VPSRLVQ      Y12, y, y         \
 	VPSLLVQ      Y13, Y8, Y8       \

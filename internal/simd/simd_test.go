@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -156,5 +157,20 @@ func TestTranspose(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestChecksum(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	for _, n := range []int{0, 1, 4606, 4607, 4608, 4609, 4896, 100_003} {
+		data := fenced(t, make([]byte, n))
+		for i := range data {
+			data[i] = byte(r.Uint32())
+		}
+		eachVariant(func(name string) {
+			if got, want := Checksum(Checksum(0, data[:n/9]), data[n/9:]), crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)); got != want {
+				t.Errorf("%s: %08x for %d bytes, want %08x", name, got, n, want)
+			}
+		})
 	}
 }

@@ -30,7 +30,7 @@ func Pitch(rows int) int { return ((rows+tile-1)/tile | 1) * tile }
 // more than was asked for, which takes the lanes that nobody wants.
 func (t *Transposer) Transpose(dst []uint16, pitch int, src []byte) {
 	rows := len(src) / t.stride
-	if size := (len(t.offsets) + 1) * pitch; rows > pitch || len(dst) < size || size >= 1<<31 {
+	if size := len(t.offsets)*pitch + rows; rows > pitch || len(dst) < size || size >= 1<<31 {
 		panic("simd: no room for the columns")
 	}
 	t.transpose(dst, pitch, src, rows)

@@ -3,7 +3,7 @@ package table
 // Format is a table file that is built from groups of rows. Groups can be filled and sealed on
 // several goroutines at once. NewWriter makes a Writer of a Format.
 type Format interface {
-	// NewGroup returns an empty group.
+	// NewGroup returns an empty group, which lasts until Close. Calls do not overlap.
 	NewGroup() Group
 	// GroupSize is the size at which a group should be sealed, as RowSize measures it, and in rows.
 	GroupSize() (bytes, rows int)
@@ -16,6 +16,9 @@ type Format interface {
 
 // Group is rows on their way to a Format: a row group, a record batch, or lines of text.
 type Group interface {
+	// Reserve tells an empty group how many rows will come. It is only a hint, and may be left out.
+	// The memory that it takes is held until the Format is closed.
+	Reserve(rows int)
 	// Append encodes a frame, which is only lent until it returns.
 	Append(*Frame)
 	// Seal finishes the encoding of a group that has at least one row.

@@ -16,6 +16,7 @@ type format struct {
 	fields       []table.Field
 	out          table.Output
 	file         *table.GroupFile
+	arenas       table.Arenas
 	stream       bool
 	descriptions []int32 // for each batch, the bytes before its body
 }
@@ -33,7 +34,12 @@ func NewStream(out table.Output, fields []table.Field, o table.Options) (table.F
 	return &format{fields: fields, out: out, file: table.NewGroupFile(out, schema), stream: true}, err
 }
 
-func (f *format) NewGroup() table.Group        { return newGroup(f.fields) }
+func (f *format) NewGroup() table.Group {
+	g := newGroup(f.fields)
+	g.arena = f.arenas.New()
+	return g
+}
+
 func (f *format) GroupSize() (bytes, rows int) { return 8 << 20, 128 << 10 }
 
 func (f *format) Commit(sealed table.Group) error {
@@ -45,6 +51,7 @@ func (f *format) Commit(sealed table.Group) error {
 }
 
 func (f *format) Close(metadata []byte) error {
+	defer f.arenas.Free()
 	return f.file.Finish(metadata, func(batches int, metadata []byte) error {
 		if f.stream {
 			return f.out.WriteAll([]byte(endOfStream))

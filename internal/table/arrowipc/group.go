@@ -82,6 +82,7 @@ type group struct {
 	*Columns
 	writer   *ipc.Writer // of a stream of its own, into message
 	begun    bool
+	arena    *table.Arena
 	message  table.Gather
 	bodySize int64
 }
@@ -90,6 +91,13 @@ func newGroup(fields []table.Field) *group {
 	g := &group{Columns: NewColumns(fields, Schema(fields, nil))}
 	g.writer = ipc.NewWriter(&g.message, ipc.WithSchema(g.schema))
 	return g
+}
+
+func (g *group) Reserve(rows int) {
+	g.arena.Reset(len(g.fields), rows*table.RowSize(g.fields))
+	for i, field := range g.fields {
+		g.columns[i].values = g.arena.Take(rows * field.Type.Size())
+	}
 }
 
 func (g *group) Seal() error {

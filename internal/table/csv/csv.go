@@ -50,6 +50,7 @@ type group struct {
 	text []byte
 }
 
+func (g *group) Reserve(int) {}
 func (g *group) Seal() error { return nil }
 
 func (g *group) Append(f *table.Frame) {

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow/go/v15/parquet/file"
 	"github.com/apache/arrow/go/v15/parquet/metadata"
 
+	"github.com/rocspm/rocspm/internal/simd"
 	"github.com/rocspm/rocspm/internal/table"
 )
 
@@ -17,6 +18,7 @@ type group struct {
 	columns []column
 	rows    int
 	scratch []byte
+	arena   *table.Arena
 
 	pages     table.Gather
 	writer    file.PageWriter
@@ -26,22 +28,36 @@ type group struct {
 
 type column struct {
 	encoder
+	buf     pageBuffer
 	valid   table.Validity
 	builder *metadata.ColumnChunkMetaDataBuilder
 }
 
 func newGroup(f *format) *group {
-	g := &group{format: f, columns: make([]column, len(f.fields))}
+	g := &group{format: f, columns: make([]column, len(f.fields)), arena: f.arenas.New()}
 	for i, field := range f.fields {
-		g.columns[i].encoder = newEncoder(field.Type)
+		g.columns[i].encoder = newEncoder(field.Type, &g.columns[i].buf)
 	}
 	return g
+}
+
+// Reserve allows an eighth more than the values' size: deltas can take 17 bits, and blocks have headers.
+func (g *group) Reserve(rows int) {
+	const spare = 2048 // for the headroom, a last block and the kernels' slack
+	room := func(size int) int { return rows*size*9/8 + spare }
+	g.arena.Reset(len(g.columns), room(table.RowSize(g.format.fields))+len(g.columns)*spare)
+	for i, field := range g.format.fields {
+		g.columns[i].buf = g.arena.Take(room(field.Type.Size()))
+	}
 }
 
 func (g *group) Append(f *table.Frame) {
 	g.rows += f.Rows
 	for i := range g.columns {
 		c, v := &g.columns[i], &f.Columns[i]
+		if next := i + 2; next < len(g.columns) { // there are more pages than the hardware can follow
+			simd.Prefetch(g.columns[next].buf, min(f.Rows, 1024))
+		}
 		c.valid.Append(v, f.Rows)
 		if !v.Absent {
 			c.append(v, f.Rows, &g.scratch)

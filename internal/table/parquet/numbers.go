@@ -13,7 +13,7 @@ import (
 type integers[T uint16 | uint32 | uint64] struct {
 	kind        table.Type
 	delta       simd.Delta[T]
-	buf         pageBuffer
+	buf         *pageBuffer
 	least, most T // with the sign bit flipped in a signed column, so that they order as unsigned
 	bounds      [16]byte
 	widened     []uint16
@@ -44,7 +44,7 @@ func (e *integers[T]) append(v *table.Vector, rows int, scratch *[]byte) {
 	}
 	e.least, e.most = least, most
 	e.buf.open()
-	e.buf = e.delta.Append(e.buf, values)
+	*e.buf = e.delta.Append(*e.buf, values)
 }
 
 func (e *integers[T]) finish(levels []byte) page {
@@ -59,10 +59,10 @@ func (e *integers[T]) finish(levels []byte) page {
 	p.stats.SetMin(e.bounds[:size]).SetMax(e.bounds[8 : 8+size])
 
 	var prefix []byte
-	prefix, e.buf = e.delta.Finish(levels, e.buf)
+	prefix, *e.buf = e.delta.Finish(levels, *e.buf)
 	if e.least == e.most { // one run of index 0, in one bit
 		p.encoding, p.dictionary, p.entries = pq.Encodings.RLEDict, e.bounds[:size], 1
-		prefix, e.buf = append(appendRun(append(levels, 1), count), 0), e.buf[:0]
+		prefix, *e.buf = append(appendRun(append(levels, 1), count), 0), (*e.buf)[:0]
 	}
 	p.data = e.buf.take(prefix)
 	return p
@@ -70,7 +70,7 @@ func (e *integers[T]) finish(levels []byte) page {
 
 // floats encodes doubles as they are.
 type floats struct {
-	buf         pageBuffer
+	buf         *pageBuffer
 	least, most float64
 	any         bool
 	bounds      [16]byte
@@ -85,7 +85,7 @@ func (e *floats) append(v *table.Vector, rows int, scratch *[]byte) {
 		e.least, e.most = min(e.least, x), max(e.most, x) // a NaN stays
 	}
 	e.buf.open()
-	e.buf = append(e.buf, simd.Cast[byte](values)...)
+	*e.buf = append(*e.buf, simd.Cast[byte](values)...)
 }
 
 func (e *floats) finish(levels []byte) page {

@@ -29,18 +29,18 @@ type page struct {
 	signed     bool
 }
 
-func newEncoder(t table.Type) encoder {
+func newEncoder(t table.Type, buf *pageBuffer) encoder {
 	switch t {
 	case table.Uint8, table.Uint16:
-		return &integers[uint16]{kind: t}
+		return &integers[uint16]{kind: t, buf: buf}
 	case table.Uint32, table.Int32:
-		return &integers[uint32]{kind: t}
+		return &integers[uint32]{kind: t, buf: buf}
 	case table.Float64:
-		return &floats{}
+		return &floats{buf: buf}
 	case table.String:
-		return &texts{positions: map[string]uint32{}}
+		return &texts{positions: map[string]uint32{}, buf: buf}
 	}
-	return &integers[uint64]{kind: t}
+	return &integers[uint64]{kind: t, buf: buf}
 }
 
 // present returns the values whose rows are not null, in scratch unless that is all of them.

@@ -26,6 +26,7 @@ type format struct {
 	out        table.Output
 	file       *table.GroupFile
 	footer     *footer
+	arenas     table.Arenas
 }
 
 // New returns a Parquet file.
@@ -86,6 +87,7 @@ func (f *format) Commit(sealed table.Group) error {
 }
 
 func (f *format) Close(metadata []byte) error {
+	defer f.arenas.Free()
 	defer f.footer.spool.close()
 	return f.file.Finish(metadata, f.writeFooter)
 }

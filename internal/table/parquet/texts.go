@@ -18,7 +18,7 @@ type texts struct {
 	dictionary  []byte
 	indices     []uint32
 	least, most string
-	buf         pageBuffer
+	buf         *pageBuffer
 }
 
 func (e *texts) append(v *table.Vector, rows int, _ *[]byte) {
@@ -61,7 +61,7 @@ func (e *texts) finish(levels []byte) page {
 	}
 	width := max(1, bits.Len(uint(p.entries-1)))
 	e.buf.open()
-	e.buf = appendIndices(append(e.buf, byte(width)), e.indices, width)
+	*e.buf = appendIndices(append(*e.buf, byte(width)), e.indices, width)
 	p.data = e.buf.take(levels)
 	e.indices = e.indices[:0]
 	clear(e.positions)

@@ -1,0 +1,39 @@
+//go:build !purego
+
+package simd
+
+import (
+	"hash/crc32"
+
+	"golang.org/x/sys/cpu"
+)
+
+// The standard library's CRC-32C was a tenth of convert's time. Carry-less multiplication of
+// 512-bit vectors folds the data, foldSize bytes at a time, into foldSize bytes with the same checksum.
+const foldSize = 256
+
+var canFold = cpu.X86.HasAVX512F && cpu.X86.HasAVX512VPCLMULQDQ
+
+// foldFactors move the two halves of 16 bytes foldSize bytes further on.
+var foldFactors = [2]uint64{power(8*foldSize + 31), power(8*foldSize - 33)}
+
+// power returns x^n modulo the polynomial, with its bits in the checksum's order.
+func power(n int) uint64 {
+	p := uint32(1 << 31)
+	for range n {
+		p = p>>1 ^ p&1*crc32.Castagnoli
+	}
+	return uint64(p)
+}
+
+//go:noescape
+func foldAVX512(src []byte, sum uint32) uint32
+
+// checksumPrefix returns the checksum of so many of the first bytes of data.
+func checksumPrefix(sum uint32, data []byte) (newSum uint32, done int) {
+	if !useAVX2 || !canFold || len(data) < 16*foldSize {
+		return sum, 0
+	}
+	done = len(data) &^ (foldSize - 1)
+	return foldAVX512(data[:done], sum), done
+}
