@@ -15,6 +15,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/progress"
+	"github.com/rocspm/rocspm/internal/rocprof"
 	"github.com/rocspm/rocspm/internal/text"
 )
 
@@ -143,6 +144,8 @@ func warnAbout(w io.Writer, input string, s *capture.Summary) {
 	for _, note := range s.Notes {
 		if note.Warning {
 			warn("%s", note.Text)
+		} else if note.Code == rocprof.NoteClock {
+			fmt.Fprintf(w, "Note: %s\n", text.Line(note.Text))
 		}
 	}
 }

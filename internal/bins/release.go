@@ -82,11 +82,10 @@ func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
 		copy(sums[row:], from.column(slabCounters + c)[at:end])
 	}
 	copy(to.Samples[row:], from.column(slabSamples)[at:end])
-	xccs := float64(len(s.lanes))
-	engines := xccs * float64(max(1, b.streams[to.Index].engines))
+	st, xccs := &b.streams[to.Index], len(s.lanes)
 	ns, cycles, flags := from.column(slabNs), from.column(slabCycles), from.column(slabFlags)
 	for ; at < end; at, row = at+1, row+1 {
-		to.Seconds[row], to.Cycles[row] = float64(ns[at])/xccs/1e9, float64(cycles[at])/engines
+		to.Seconds[row], to.Cycles[row] = float64(ns[at])/float64(xccs)/1e9, st.perEngine(cycles[at], xccs)
 		s.block.Flags[row] |= uint8(flags[at])
 	}
 }

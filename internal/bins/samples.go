@@ -35,11 +35,11 @@ func (u *Unbinned) Block(batch *decode.Batch) *Block {
 		b.Duration[row], s.Seconds[row], previous = end-previous, float64(end-previous)/1e9, end
 	}
 	if st.cycles < 0 {
-		simd.Fill(s.Cycles, float64(st.interval))
+		simd.Fill(s.Cycles, st.perEngine(st.interval, 1))
 		return b
 	}
 	for row, cycles := range s.Sums[st.cycles] {
-		s.Cycles[row] = float64(cycles) / float64(st.engines)
+		s.Cycles[row] = st.perEngine(cycles, 1)
 	}
 	return b
 }

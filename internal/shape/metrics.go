@@ -51,9 +51,14 @@ func (s *Schema) addMetrics(o *Options, headers []*capture.Header) error {
 				return err
 			}
 			for _, metric := range m.List {
-				if find(s.values[first:], metric.Name) < 0 {
-					field := table.Field{Name: metric.Name, Type: table.Float64, Nullable: true, Unit: metric.Unit}
-					s.values = append(s.values, value{Field: field, asked: o.Detail == GPU || metric.User})
+				v := value{Field: table.Field{Name: metric.Name, Type: table.Float64, Nullable: true, Unit: metric.Unit}}
+				if v.asked = o.Detail == GPU || metric.User; metric.User {
+					v.formula = strings.ToLower(strings.Join(strings.Fields(metric.Formula), ""))
+				}
+				if i := find(s.values[first:], v.Name); i < 0 {
+					s.values = append(s.values, v)
+				} else if s.values[first+i].formula != v.formula {
+					return refuse("the captures define the metric %s in different ways: settle it with --metric %[1]s=EXPRESSION", v.Name)
 				}
 			}
 		}

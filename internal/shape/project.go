@@ -100,7 +100,7 @@ func (g *group) Append(f *table.Frame) {
 			for row := range room.I64 {
 				room.I64[row] += t.header.WallOffsetNs
 			}
-			g.frame.Columns[i] = *room
+			g.frame.Columns[i] = table.Vector{I64: room.I64, Absent: t.header.WallOffsetNs == 0}
 		default:
 			g.set(i, f, at, from)
 		}

@@ -20,7 +20,7 @@ var (
 	durationField = table.Field{Name: "duration_ns", Type: table.Int64}
 	coverageField = table.Field{Name: "coverage", Type: table.Float64}
 	samplesField  = table.Field{Name: "samples", Type: table.Int64}
-	wallField     = table.Field{Name: "wall_time", Type: table.Timestamp}
+	wallField     = table.Field{Name: "wall_time", Type: table.Timestamp, Nullable: true}
 	rankField     = table.Field{Name: "rank", Type: table.Int32}
 )
 
@@ -38,6 +38,7 @@ type Schema struct {
 type value struct {
 	table.Field
 	counter      string // empty for a metric
+	formula      string // of a metric that the user defined
 	se, instance int    // at Instance detail
 	asked        bool   // is in the table even when no column is named
 	streams      int    // that have it

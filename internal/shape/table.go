@@ -74,7 +74,7 @@ type Description struct {
 	FromNs  int64  `json:"from_ns"`
 	ToNs    int64  `json:"to_ns"`
 	Dataset bool   `json:"dataset"`
-	// Columns is a hash of their names and types, by which the parts of a dataset are compared.
+	// Columns is a hash of their names, types and formulas, by which the parts of a dataset are compared.
 	Columns     string    `json:"columns_hash"`
 	LateSamples int64     `json:"late_samples"`
 	Metrics     []formula `json:"metrics"`
@@ -101,6 +101,9 @@ func (s *Schema) Describe(o Options) Description {
 	hash := sha256.New()
 	for _, f := range s.Fields {
 		fmt.Fprintln(hash, f.Name, f.Type, f.Nullable)
+	}
+	for _, v := range s.values { // in the long layout these are not fields
+		fmt.Fprintln(hash, v.Name, v.formula)
 	}
 	d.Columns = fmt.Sprintf("%.8x", hash.Sum(nil))
 	return d
