@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -91,11 +92,13 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 		if path == export.Stdout {
 			return usagef("standard output is the command's: record to a file, then use 'rocspm convert FILE -o -'")
 		}
-		if filepath.Ext(template) == "" && !strings.HasSuffix(path, "/") { // as rocprofv3's names are
-			path += extension
-		}
 		if directory != "" && !filepath.IsAbs(path) {
 			path = filepath.Join(directory, path)
+		}
+		// rocprofv3's names have no extension. A device or a pipe without one is refused below.
+		info, err := os.Stat(path)
+		if filepath.Ext(template) == "" && !strings.HasSuffix(template, "/") && (err != nil || info.Mode().IsRegular() || info.IsDir()) {
+			path += extension
 		}
 		if err := export.CheckPath(path); err != nil {
 			return usagef("%w", err)

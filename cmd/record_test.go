@@ -113,6 +113,7 @@ func TestRecordRefusesBeforeTheApplicationStarts(t *testing.T) {
 		"-o a.spm -o missing/b.parquet":             "missing",
 		"-o a.spm -o ./a.spm":                       "twice",
 		"-o a.txt":                                  ".parquet",
+		"-o /dev/null":                              "cannot tell the format",
 		"-o -":                                      "standard output",
 		"-o %hots%.spm":                             "template key",
 		"--device 1":                                "rocspm devices",

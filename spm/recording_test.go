@@ -267,8 +267,8 @@ func TestDeviceFaultsKeepWhatWasRecorded(t *testing.T) {
 					t.Errorf("XCC %d: %d delivered, %d made before the fault", xcc, r.samples[xcc], n)
 				}
 			}
-			if r.State().Held || len(r.spans) != 2 {
-				t.Errorf("held %v, spans %v", r.State().Held, r.spans)
+			if r.State().Held || r.truth.Sampling != (fault == "stop-hangs") || len(r.spans) != 2 {
+				t.Errorf("held %v, sampling at release %v, spans %v", r.State().Held, r.truth.Sampling, r.spans)
 			}
 		})
 	}

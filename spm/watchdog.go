@@ -8,7 +8,7 @@ import (
 )
 
 // watchedDevice bounds every wait on a device. A call that runs out of time is left behind on its
-// goroutine, and after that only a release is attempted.
+// goroutine, and after that only the stop packet and the release are attempted.
 type watchedDevice struct {
 	Device
 	timeout time.Duration
@@ -43,7 +43,7 @@ func (d *watchedDevice) swap(buffer []byte) error {
 
 func (d *watchedDevice) submit(packet [64]byte) error {
 	// Submit has its own bound and a better message, so give it time to speak first.
-	return d.call(2*d.timeout, func() error { return d.Submit(packet, d.timeout) })
+	return d.force(2*d.timeout, func() error { return d.Submit(packet, d.timeout) })
 }
 
 func (d *watchedDevice) clock() (reading, error) {

@@ -18,8 +18,8 @@ type witness struct {
 
 // newWitness returns nil if none can be started. Every signal is then forwarded.
 func newWitness() *witness {
-	// The shell keeps SIGQUIT from leaving a core file.
-	w := &witness{cmd: exec.Command("/bin/sh", "-c", "ulimit -c 0; exec cat"), done: make(chan struct{})}
+	// It must outlive the signals that steer a recording, and leave no core file on SIGQUIT.
+	w := &witness{cmd: exec.Command("/bin/sh", "-c", "trap '' USR1 USR2; ulimit -c 0; exec cat"), done: make(chan struct{})}
 	w.cmd.Env = []string{"PATH=/usr/bin:/bin"}
 	var err error
 	if w.stdin, err = w.cmd.StdinPipe(); err != nil || w.cmd.Start() != nil {
