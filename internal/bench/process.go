@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/tracetable"
 )
 
 // usage is what one process cost.
@@ -70,7 +71,7 @@ func (b *bench) bestOfEach(commands ...command) ([]usage, error) {
 // once runs a command. A child's peak memory starts at its parent's, so a fresh copy of this
 // program, which is small, stands between.
 func (b *bench) once(c command) (usage, error) {
-	if err := os.Remove(c.output); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := removeOutput(c.output); err != nil {
 		return usage{}, err
 	}
 	report, sender, err := os.Pipe()
@@ -88,6 +89,17 @@ func (b *bench) once(c command) (usage, error) {
 	u := usage{stdout: stdout.String(), stderr: stderr.String()}
 	err = json.NewDecoder(report).Decode(&u)
 	return u, err
+}
+
+// removeOutput removes an output, and the tables of kernels and ranges that may lie beside it.
+func removeOutput(path string) (err error) {
+	if path == "" {
+		return nil
+	}
+	for _, kind := range tracetable.Kinds {
+		err = errors.Join(err, os.RemoveAll(kind.Path(path)))
+	}
+	return errors.Join(err, os.RemoveAll(path))
 }
 
 // measureCommand is the first argument of the copy of this program that runs a command.

@@ -6,11 +6,13 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ordered"
+	"github.com/rocspm/rocspm/internal/table"
 )
 
 const (
 	chunkSize         = 64 << 10 // of the memory in which backlogs keep packed samples
-	maxBacklogRecords = 4096     // bounds a backlog of very short records
+	chunksPerArena    = 256
+	maxBacklogRecords = 4096 // bounds a backlog of very short records
 )
 
 // holder makes samples outlast the Write that lent them. Stored ones do already; raw ones are
@@ -22,6 +24,8 @@ type holder struct {
 
 	chunks   pool[[]byte]
 	backlogs pool[*backlog]
+	arenas   table.Arenas // behind the chunks
+	fresh    int          // chunks left in the last arena
 }
 
 type packJob struct {
@@ -85,7 +89,14 @@ func (k *holder) newBacklog() *backlog {
 }
 
 func (k *holder) newChunk() []byte {
-	return k.chunks.get(func() []byte { return make([]byte, chunkSize) })
+	return k.chunks.get(func() []byte {
+		if k.fresh == 0 {
+			k.fresh = chunksPerArena
+			k.arenas.New().Reset(chunksPerArena, chunksPerArena*chunkSize)
+		}
+		k.fresh--
+		return slices.Grow(k.arenas[len(k.arenas)-1].Take(chunkSize), chunkSize)[:chunkSize]
+	})
 }
 
 // backlog is the records of one XCC that wait to become a group. All are stored: in the input

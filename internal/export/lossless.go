@@ -46,13 +46,19 @@ type groupWorker struct {
 	framer  *Framer
 }
 
-// maxBacklogs bounds memory when there are very many XCCs, at the cost of smaller groups.
-const maxBacklogs = 64
+const (
+	// maxBacklogs bounds memory when there are very many XCCs, at the cost of smaller groups.
+	maxBacklogs = 64
+	// workerMemory bounds the default number of workers, each of which holds a group.
+	workerMemory = 128 << 20
+)
 
 func newLossless(h *capture.Header, layout *Layout, format table.Format, workers int) *lossless {
-	workers = ordered.Workers(workers)
 	l := &lossless{header: h, format: format, backlogs: map[int]*backlog{}}
 	bytes, rows := format.GroupSize()
+	if workers <= 0 {
+		workers = min(ordered.Workers(0), max(1, workerMemory/bytes))
+	}
 	full := max(1, bytes/table.RowSize(layout.Fields))
 	l.groupRows = min(rows, full)
 
@@ -158,6 +164,7 @@ func (l *lossless) Close(metadata []byte) error {
 		}
 	}
 	err := l.pipe.Close()
+	l.holder.arenas.Free()
 	err = cmp.Or(err, l.damage)
 	if err != nil {
 		metadata = table.MarkTruncated(metadata)

@@ -2,7 +2,7 @@ package table
 
 import "golang.org/x/sys/unix"
 
-// Arena is the memory of one group's columns. It lies outside Go's heap, where the collector would
+// Arena is memory for buffers that are taken back together, such as a group's columns. It lies outside Go's heap, where the collector would
 // let as much garbage again pile up beside it, so a long conversion needs no more than a short one.
 type Arena struct {
 	memory []byte
@@ -24,7 +24,6 @@ func (a *Arena) Reset(buffers, size int) {
 	memory, err := unix.Mmap(-1, 0, 2*size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err == nil {
 		a.memory = memory
-		_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only a hint
 	}
 }
 
@@ -46,7 +45,7 @@ func (a *Arena) free() {
 	}
 }
 
-// Arenas is those of one Format.
+// Arenas is arenas that are freed together.
 type Arenas []*Arena
 
 // New returns an arena that has no memory yet.
