@@ -159,7 +159,7 @@ func TestTimeRange(t *testing.T) {
 		t.Errorf("three ranges that meet hold %.0f, not %.0f", sum, want)
 	}
 	r := mustRun(t, "convert", m.path, "-o", filepath.Join(t.TempDir(), "late.parquet"), "--from", "1h")
-	wantText(t, r.stderr, "no sample lies in the time range")
+	wantText(t, r.stderr, "no sample lies in the time range", "from 0 ns to 3.91 ms")
 }
 
 func TestMetricsInTables(t *testing.T) {
@@ -254,4 +254,20 @@ func TestBinsAgreeWithDuckDB(t *testing.T) {
 	mustRun(t, "convert", in("run.spm"), "-o", in("xcc.parquet"), "--detail", "xcc")
 	mustRun(t, "convert", in("run.spm"), "-o", in("gpu.parquet"), "-o", in("gpu.arrow"), "--detail", "gpu", "--every", "250us")
 	runScript(t, python, "check_bins.py", dir)
+}
+
+func TestRecordReducesTablesAsConvertDoes(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	record := []string{"record", "--simulate", "mi300x", "--interval", "32768", "--duration", "100ms", "-o", in("run.spm")}
+	reduce := []string{"--detail", "gpu", "--every", "1ms"}
+	wantText(t, run(slices.Concat(record, reduce)...).stderr, "always holds every sample")
+	mustRun(t, slices.Concat(record, reduce, []string{"-o", in("live.csv"), "--metric", "own=2*gpu_busy"})...)
+	mustRun(t, append([]string{"convert", in("run.spm"), "-o", in("later.csv")}, reduce...)...)
+	live, err := os.ReadFile(in("live.csv"))
+	later, _ := os.ReadFile(in("later.csv"))
+	if wantText(t, string(live), ",own,simulated\n0,"); err != nil || !bytes.Equal(live, later) {
+		t.Errorf("the tables differ (%v)", err)
+	}
 }

@@ -123,7 +123,7 @@ func (b *Binner) start() {
 	b.started.Do(func() {
 		b.grid = newGrid(b.header.StartNs, b.options)
 		for _, s := range b.series {
-			s.reach(b.grid.since(b.header.StartNs))
+			s.expect(b.grid.since(b.header.StartNs))
 		}
 	})
 }
@@ -145,7 +145,11 @@ func (b *Binner) Record(record capture.Record) error {
 	}
 	b.start()
 	for _, s := range b.streams[span.Stream].series {
-		s.reach(b.grid.since(span.Ns))
+		if span.Begin {
+			s.expect(b.grid.since(span.Ns))
+			continue
+		}
+		s.stop(b.grid.since(span.Ns))
 		if err := b.advance(s); err != nil {
 			return err
 		}
@@ -178,7 +182,8 @@ func (b *Binner) Add(p *Piece) error {
 			return err
 		}
 	}
-	s.lanes[lane].cover(c.start, c.time[len(c.time)-1])
+	s.latest = c.time[len(c.time)-1]
+	s.lanes[lane].cover(c.start, s.latest)
 	return b.advance(s)
 }
 
@@ -188,7 +193,7 @@ func (b *Binner) advance(s *series) error {
 	for _, l := range s.lanes {
 		behind, ahead = min(behind, l.reached), max(ahead, l.reached)
 	}
-	if patience := int64(min(b.options.Patience, MaxEvery)); patience > 0 {
+	if patience := int64(min(b.options.Patience, MaxEvery)); patience > 0 && ahead > behind {
 		behind = max(behind, ahead-patience)
 	}
 	return b.release(s, b.grid.bin(behind))

@@ -224,6 +224,28 @@ func TestAbsurdTimestampsSpoilOnlyTheirSamples(t *testing.T) {
 	}
 }
 
+func TestSamplesOnAnotherClockKeepTheirBins(t *testing.T) {
+	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Every: 1000})
+	for i := range int64(3) {
+		b.must(b.Record(&capture.Span{Begin: true, Ns: b.h.StartNs + 1000*i}))
+		b.even(0, 1000*i-int64(time.Hour), 1000, 1, 1)
+		b.even(1, 1000*i-int64(time.Hour), 1000, 1, 2)
+		b.must(b.Record(&capture.Span{Ns: b.h.StartNs + 1000*(i+1)}))
+	}
+	if sums, _ := b.finish(); !slices.Equal(sums, []uint64{3, 3, 3}) {
+		t.Errorf("the sums are %v", sums)
+	}
+}
+
+func TestAStopReleasesWhatWaitedForASilentXCC(t *testing.T) {
+	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Every: 1000})
+	b.even(0, 0, 1000, 3, 1)
+	waiting := len(b.rows) == 0
+	if b.must(b.Record(&capture.Span{Ns: b.h.StartNs + 3500})); !waiting || len(b.rows) != 3 {
+		t.Errorf("the rows are %+v", b.rows)
+	}
+}
+
 func TestAnyTimesConserveTotalsInFewRows(t *testing.T) {
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 2))

@@ -17,13 +17,14 @@ const (
 
 // series is the bins of one GPU or XCC that are still being filled.
 type series struct {
-	block *Block // shared by the series of a GPU
-	xcc   int
-	lanes []lane // one for each XCC that adds to the bins
-	pages []page // in order; only those that samples have touched
-	open  int64  // the first bin that can still be added to
-	given int64  // the bin after the last that was given out
-	begun bool   // some bin has been
+	block  *Block // shared by the series of a GPU
+	xcc    int
+	lanes  []lane // one for each XCC that adds to the bins
+	pages  []page // in order; only those that samples have touched
+	open   int64  // the first bin that can still be added to
+	given  int64  // the bin after the last that was given out
+	latest int64  // where the last batch ended
+	begun  bool   // some bin has been
 }
 
 func newSeries(block *Block, xcc, lanes int) *series {
@@ -49,10 +50,18 @@ func (l *lane) cover(start, end int64) {
 	l.last = end
 }
 
-// reach notes a time that every XCC has passed.
-func (s *series) reach(t int64) {
+// expect notes the time at which the next samples should begin.
+func (s *series) expect(t int64) {
 	for i := range s.lanes {
-		s.lanes[i] = lane{max(s.lanes[i].reached, t), t}
+		s.lanes[i].last = t
+	}
+}
+
+// stop notes that no XCC has more samples from before a time. That is on the host's clock, and
+// says nothing of samples whose timestamps are evidently on another.
+func (s *series) stop(t int64) {
+	for i := 0; i < len(s.lanes) && t-s.latest <= maxLeap; i++ {
+		s.lanes[i].reached = max(s.lanes[i].reached, t)
 	}
 }
 

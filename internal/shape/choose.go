@@ -44,7 +44,7 @@ func (s *Schema) choose(o *Options, headers []*capture.Header) error {
 			return s.unknown(pattern, o, headers)
 		}
 	}
-	take(func(v *value) bool { return v.counter == "" && defines(o.Metrics, v.Name) })
+	take(func(v *value) bool { return v.isMetric() && defines(o.Metrics, v.Name) })
 	s.values = chosen
 	return nil
 }

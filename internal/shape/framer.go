@@ -48,7 +48,7 @@ func (f *framer) sourcesOf(b *bins.Block) []source {
 	sources := make([]source, len(f.table.values))
 	for i, v := range f.table.values {
 		sources[i] = source{metric: -1}
-		if v.Type != table.Float64 {
+		if !v.isMetric() {
 			sources[i].sums = places[v.Name]
 		}
 	}

@@ -14,7 +14,7 @@ func (s *Schema) longFields(o *Options) []table.Field {
 		fields = append(fields, table.Field{Name: "se", Type: table.Int32, Nullable: true}, table.Field{Name: "instance", Type: table.Int32})
 	}
 	kind := table.Int64
-	if slices.ContainsFunc(s.values, func(v value) bool { return v.Type == table.Float64 }) {
+	if slices.ContainsFunc(s.values, func(v value) bool { return v.isMetric() }) {
 		kind = table.Float64
 	}
 	return append(fields, table.Field{Name: "value", Type: kind, Nullable: true})

@@ -43,7 +43,6 @@ func (o *Options) newMetrics(h *capture.Header, gpu int) (*bins.Metrics, error) 
 
 // addMetrics adds every metric that some GPU's counters allow.
 func (s *Schema) addMetrics(o *Options, headers []*capture.Header) error {
-	first := len(s.values)
 	for _, h := range headers {
 		for _, device := range h.Devices {
 			m, err := o.newMetrics(h, device.Index)
@@ -55,24 +54,25 @@ func (s *Schema) addMetrics(o *Options, headers []*capture.Header) error {
 				if v.asked = o.Detail == GPU || metric.User; metric.User {
 					v.formula = strings.ToLower(strings.Join(strings.Fields(metric.Formula), ""))
 				}
-				if i := find(s.values[first:], v.Name); i < 0 {
+				if i := find(s.values, v.Name); i < 0 {
 					s.values = append(s.values, v)
-				} else if s.values[first+i].formula != v.formula {
+				} else if s.values[i].formula != v.formula {
 					return refuse("the captures define the metric %s in different ways: settle it with --metric %[1]s=EXPRESSION", v.Name)
 				}
 			}
 		}
 	}
 	for _, definition := range o.Metrics {
-		if find(s.values[first:], metricName(definition)) < 0 {
+		if find(s.values, metricName(definition)) < 0 {
 			return o.explainMissing(headers[0], definition)
 		}
 	}
 	return nil
 }
 
+// find returns the position of a metric, or -1.
 func find(values []value, name string) int {
-	return slices.IndexFunc(values, func(v value) bool { return strings.EqualFold(v.Name, name) })
+	return slices.IndexFunc(values, func(v value) bool { return v.isMetric() && strings.EqualFold(v.Name, name) })
 }
 
 // explainMissing says why no stream can have one of the options' metrics.

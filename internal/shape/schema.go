@@ -44,6 +44,8 @@ type value struct {
 	streams      int    // that have it
 }
 
+func (v *value) isMetric() bool { return v.Type == table.Float64 }
+
 // NewDataset returns the one schema of the parts that some recordings make.
 func NewDataset(o Options, headers ...*capture.Header) (*Schema, error) {
 	return newSchema(&o, true, headers)
@@ -103,6 +105,7 @@ func (s *Schema) addCounters(o *Options, dataset bool, headers []*capture.Header
 			stream := &h.Streams[i]
 			perGPU[stream.GPU]++
 			streams, s.streams = streams+1, max(s.streams, perGPU[stream.GPU])
+			seen := map[string]bool{}
 			for _, c := range bins.Counters(stream, o.Detail.ofBins()) {
 				column := &stream.Columns[c.From]
 				at, known := positions[c.Name]
@@ -113,7 +116,9 @@ func (s *Schema) addCounters(o *Options, dataset bool, headers []*capture.Header
 					})
 				}
 				v := &s.values[at]
-				v.Type, v.streams = max(v.Type, countType(o, column)), v.streams+1
+				if v.Type = max(v.Type, countType(o, column)); !seen[c.Name] {
+					v.streams, seen[c.Name] = v.streams+1, true
+				}
 			}
 		}
 	}
@@ -144,7 +149,7 @@ func (s *Schema) valueFields() []table.Field {
 // checkNames refuses two columns of one name, in any letter case, since SQL cannot tell them apart.
 func (s *Schema) checkNames() error {
 	taken := map[string]bool{"host": true, "simulated": true, "gpu": s.Fields[0] != gpuField}
-	for _, f := range s.Fields {
+	for _, f := range slices.Concat(s.Fields[:s.shared], s.valueFields()) {
 		name := strings.ToLower(f.Name)
 		if taken[name] {
 			return refuse("the column name %.80q is taken: give the metric another, or leave it out with --columns", f.Name)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/bins"
@@ -20,11 +21,13 @@ type Table struct {
 	metrics map[int]*bins.Metrics // by GPU; only those that are columns
 	rows    int64                 // written so far
 	late    int64
+	// firstNs and lastNs bound all samples, once there is a range for them to miss.
+	firstNs, lastNs int64
 }
 
 // New plans the table of a valid header, whose times are not read before the first record.
 func New(h *capture.Header, o Options) (*Table, error) {
-	t := &Table{Schema: o.Dataset, header: h, options: o, metrics: map[int]*bins.Metrics{}}
+	t := &Table{Schema: o.Dataset, header: h, options: o, metrics: map[int]*bins.Metrics{}, firstNs: math.MaxInt64, lastNs: math.MinInt64}
 	var err error
 	if t.Schema == nil {
 		if t.Schema, err = newSchema(&o, false, []*capture.Header{h}); err != nil {
@@ -62,8 +65,9 @@ func (t *Table) Wants(record capture.Record) bool {
 		return true
 	}
 	line := t.header.Timeline(s)
-	side := t.outside(line.Ns(s.StartTicks))
-	return side == 0 || side != t.outside(line.Ns(s.LastTicks()))
+	first, last := line.Ns(s.StartTicks), line.Ns(s.LastTicks())
+	t.firstNs, t.lastNs = min(t.firstNs, first), max(t.lastNs, last)
+	return t.outside(first) == 0 || t.outside(first) != t.outside(last)
 }
 
 // Description is what the metadata's key "table" says of a table that is not the lossless one.
@@ -134,8 +138,9 @@ func (t *Table) warn() {
 	if o.Warn == nil {
 		return
 	}
-	if t.rows == 0 && (o.From != 0 || o.To != 0) {
-		o.Warn("no sample lies in the time range. --from and --to count from the start of the recording.")
+	if t.rows == 0 && t.firstNs <= t.lastNs {
+		o.Warn(fmt.Sprintf("no sample lies in the time range. The samples run from %s to %s after the start of the recording.",
+			text.Duration(t.firstNs-t.header.StartNs), text.Duration(t.lastNs-t.header.StartNs)))
 	}
 	if t.late > 0 {
 		o.Warn(text.Count(t.late) + " samples came too far behind those of other XCCs, and count in a later bin than " +
