@@ -18,6 +18,7 @@ type bench struct {
 	ctx    context.Context
 	out    io.Writer
 	dir    string
+	disk   string // like dir, on an ordinary file system
 	home   string // holds the binary, since dir may forbid running programs
 	binary string // rocspm, built as it ships
 	python string
@@ -32,7 +33,7 @@ func (b *bench) prepare() (cleanUp func(), err error) {
 			_ = os.RemoveAll(dir)
 		}
 	}
-	for _, dir := range []*string{&b.home, &b.dir} {
+	for _, dir := range []*string{&b.home, &b.dir, &b.disk} {
 		if *dir, err = os.MkdirTemp(*dir, "rocspm-bench"); err != nil {
 			return cleanUp, err
 		}

@@ -3,10 +3,13 @@ package main
 import (
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/text"
@@ -27,8 +30,8 @@ type peers struct {
 		Tuned   bool // not the library's default settings
 	}
 	Readers []struct {
-		Name         string
-		Ours, Theirs float64
+		Name                string
+		Ours, Theirs, Delta float64
 	}
 }
 
@@ -37,7 +40,7 @@ type conversion struct {
 	values, rawBytes         float64
 	columns                  int
 	raw, packed, portable    usage
-	arrow, pack              usage
+	tmpfs, pack              usage
 	parquetSize, captureSize float64
 	memcpy                   time.Duration
 	peers
@@ -59,34 +62,51 @@ func benchConvert(b *bench) error {
 	return nil
 }
 
+// measureConversion keeps its files on the disk, where captures usually are, and in the page cache.
 func measureConversion(b *bench, s shape) (*conversion, error) {
-	raw, packed, parquet, arrow := b.path("raw.spm"), b.path("packed.spm"), b.path("ours.parquet"), b.path("ours.arrow")
-	summary, err := b.noisyCapture(raw, s, s.size, true)
+	dir, err := os.MkdirTemp(b.disk, "")
 	if err != nil {
 		return nil, err
 	}
+	defer os.RemoveAll(dir)
+	in := func(name string) string { return filepath.Join(dir, name) }
+	raw, packed, parquet, arrow := in("raw.spm"), in("packed.spm"), in("ours.parquet"), b.path("ours.arrow")
+	summary, err := b.noisyCapture(b.path("raw.spm"), s, s.size, true)
+	if err == nil {
+		err = repeatCapture(b, raw, b.path("raw.spm"), 1)
+	}
+	if err != nil {
+		return nil, err
+	}
+	syscall.Sync() // so that no writing back disturbs the runs
 	portable := b.rocspm("convert", raw, "-o", parquet)
 	portable.env = []string{"GODEBUG=cpu.avx2=off"}
 	commands := []command{
-		b.rocspm("convert", raw, "-o", packed), b.rocspm("convert", raw, "-o", arrow), portable,
-		b.rocspm("convert", packed, "-o", parquet), b.rocspm("convert", raw, "-o", parquet),
+		b.rocspm("convert", raw, "-o", packed), portable, b.rocspm("convert", packed, "-o", parquet),
+		b.rocspm("convert", raw, "-o", parquet), b.rocspm("convert", b.path("raw.spm"), "-o", b.path("ours.parquet")),
 	}
 	for i := range commands {
 		commands[i].cores = 1 // as the peers have one thread
 	}
 	u, err := b.bestOfEach(commands...)
+	if err == nil {
+		_, err = b.once(b.rocspm("convert", raw, "-o", arrow))
+	}
 	if err != nil {
 		return nil, err
 	}
 	c := &conversion{
 		values: float64(summary.Values), rawBytes: float64(summary.RawBytes), columns: int(summary.Values / summary.Samples),
-		pack: u[0], arrow: u[1], portable: u[2], packed: u[3], raw: u[4],
+		pack: u[0], portable: u[1], packed: u[2], raw: u[3], tmpfs: u[4],
 		parquetSize: float64(fileSize(parquet)), captureSize: float64(fileSize(packed)), memcpy: timeMemcpy(summary.RawBytes),
 	}
-	if err := os.Remove(raw); err != nil {
+	if err := errors.Join(os.Remove(raw), os.Remove(b.path("raw.spm"))); err != nil {
 		return nil, err
 	}
-	theirs, err := b.once(command{args: []string{b.python, "-c", peersScript, arrow, parquet, b.path(""), strconv.Itoa(b.runs)}})
+	theirs, err := b.once(command{
+		env:  []string{"POLARS_MAX_THREADS=1"},
+		args: []string{b.python, "-c", peersScript, arrow, parquet, dir, strconv.Itoa(b.runs)},
+	})
 	if err != nil {
 		return nil, fmt.Errorf("running the peers (-python names a Python that has them): %w", err)
 	}
@@ -113,9 +133,9 @@ func (c *conversion) speed(s shape) []figure {
 		{"million values per CPU second", s.name},
 		{"counter columns, values", fmt.Sprintf("%d, %s", c.columns, text.SI(c.values, ""))},
 		{"rocspm, raw capture to Parquet", rate(c.raw.CPU.Seconds())},
+		{"rocspm, the same on tmpfs", rate(c.tmpfs.CPU.Seconds())},
 		{"rocspm, the same without AVX2", rate(c.portable.CPU.Seconds())},
 		{"rocspm, packed capture to Parquet", rate(c.packed.CPU.Seconds())},
-		{"rocspm, raw capture to Arrow", rate(c.arrow.CPU.Seconds())},
 		{"rocspm, raw capture to packed", rate(c.pack.CPU.Seconds())},
 	}
 	fastest := math.Inf(1)
@@ -148,6 +168,11 @@ func (c *conversion) size(s shape) []figure {
 		figure{"**packed capture against the smallest default** (target 1.1x, goal 0.9x)", times(c.captureSize / smallest)})
 	for _, r := range c.Readers {
 		figures = append(figures, figure{r.Name + "'s time to read ours against pyarrow's file (target 1.5x)", times(r.Ours / r.Theirs)})
+	}
+	for _, r := range c.Readers {
+		if r.Delta > 0 {
+			figures = append(figures, figure{r.Name + "'s time to read ours against pyarrow's delta file", times(r.Ours / r.Delta)})
+		}
 	}
 	return figures
 }

@@ -2,6 +2,7 @@
 
 Usage: peers.py TABLE.arrow OURS.parquet FOLDER RUNS
 Each writes the table from its own memory, and reads our file and pyarrow's. Times are CPU seconds.
+POLARS_MAX_THREADS must be 1.
 """
 
 import json
@@ -12,11 +13,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-os.environ["POLARS_MAX_THREADS"] = "1"
-
 import duckdb
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 
@@ -33,8 +33,8 @@ def measure_writers(table: Any, db: Any, folder: str, runs: int) -> list[dict[st
     db.from_arrow(table).create("samples")
     delta = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED", "compression": "none"}
     writers: dict[str, Callable[[str], object]] = {
-        "pyarrow": partial(pq.write_table, table),
         "pyarrow, delta": partial(pq.write_table, table, **delta),
+        "pyarrow": partial(pq.write_table, table),
         "Polars": frame.write_parquet,
         "DuckDB": db.table("samples").write_parquet,
     }
@@ -55,20 +55,30 @@ def measure_writers(table: Any, db: Any, folder: str, runs: int) -> list[dict[st
     return results
 
 
-def measure_readers(table: Any, db: Any, ours: str, theirs: str, runs: int) -> list[dict[str, object]]:
+def same_rows(got: Any, want: Any) -> bool:
+    """Compare two tables in which the rows of each XCC are in order."""
+    if got.num_rows != want.num_rows or got.column_names != want.column_names:
+        return False
+    ours, theirs = (pc.sort_indices(table["xcc"]) for table in (got, want))
+    return all(a.take(ours).equals(b.take(theirs)) for a, b in zip(got.columns, want.columns))
+
+
+def measure_readers(table: Any, db: Any, ours: str, folder: str, runs: int) -> list[dict[str, object]]:
     readers: dict[str, Callable[[str], Any]] = {
         "pyarrow": pq.read_table,
-        "Polars": pl.read_parquet,
         "DuckDB": lambda path: pa.table(db.read_parquet(path).arrow()),
+        "Polars": pl.read_parquet,
     }
-    order = [("xcc", "ascending"), ("gpu_ticks", "ascending")]
-    want = table.sort_by(order)
     results = []
     for name, read in readers.items():
-        if not pa.table(read(ours)).cast(table.schema).sort_by(order).equals(want):
+        if not same_rows(pa.table(read(ours)), table):
             sys.exit(f"{name} read other values from {ours}")
-        pairs = [[cpu_seconds(partial(read, path)) for path in (ours, theirs)] for _ in range(runs)]
-        results.append({"name": name, "ours": min(p[0] for p in pairs), "theirs": min(p[1] for p in pairs)})
+        paths = {"ours": ours, "theirs": os.path.join(folder, "pyarrow.parquet")}
+        if name == "Polars":  # tells the cost of the encoding from that of our use of it
+            paths["delta"] = os.path.join(folder, "pyarrow, delta.parquet")
+        rounds = [{key: cpu_seconds(partial(read, path)) for key, path in paths.items()} for _ in range(runs)]
+        result: dict[str, object] = {key: min(seconds[key] for seconds in rounds) for key in paths}
+        results.append({"name": name, **result})
     return results
 
 
@@ -77,10 +87,9 @@ def main() -> None:
     pa.set_cpu_count(1)
     db = duckdb.connect(config={"threads": 1})
     db.execute("set enable_progress_bar = false")
-    with pa.OSFile(source) as file:
-        table = pa.ipc.open_file(file).read_all()
+    table = pa.ipc.open_file(pa.memory_map(source)).read_all()
     writers = measure_writers(table, db, folder, int(runs))
-    readers = measure_readers(table, db, ours, os.path.join(folder, "pyarrow.parquet"), int(runs))
+    readers = measure_readers(table, db, ours, folder, int(runs))
     versions = f"pyarrow {pa.__version__}, Polars {pl.__version__}, DuckDB {duckdb.__version__}"
     json.dump({"versions": versions, "writers": writers, "readers": readers}, sys.stdout)
 

@@ -66,7 +66,7 @@ func AppendFrames16(dst []byte, src []uint16) []byte {
 // packFrames16Go packs whole frames that follow one with the given base, and returns their size.
 func packFrames16Go(dst []byte, src []uint16, base *uint16) (size int) {
 	for ; len(src) > 0; src = src[frameSize:] {
-		least, most := rangeGo(src[:frameSize])
+		least, most := range16Go(src[:frameSize])
 		width := bits.Len16(most - least)
 		dst[size] = byte(width) | sameBase
 		if least != *base {

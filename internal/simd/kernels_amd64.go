@@ -27,7 +27,7 @@ func range16(src []uint16) (least, most uint16) {
 	if useAVX2 {
 		return range16AVX2(src)
 	}
-	return rangeGo(src)
+	return range16Go(src)
 }
 
 func range32(src []uint32) (least, most uint32) {

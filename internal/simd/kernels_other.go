@@ -4,7 +4,7 @@ package simd
 
 func join(dst []uint32, low, high []uint16)                { joinGo(dst, low, high) }
 func widen(dst []uint16, src []uint8)                      { widenGo(dst, src) }
-func range16(src []uint16) (least, most uint16)            { return rangeGo(src) }
+func range16(src []uint16) (least, most uint16)            { return range16Go(src) }
 func range32(src []uint32) (least, most uint32)            { return rangeGo(src) }
 func range64(src []uint64) (least, most uint64)            { return rangeGo(src) }
 func markSaturated(flags []uint8, src []uint16, bit uint8) { markSaturatedGo(flags, src, bit) }

@@ -7,6 +7,12 @@ import (
 
 var le = binary.LittleEndian
 
+// Several portable kernels treat a word as four 16-bit lanes.
+const (
+	ones = 0x0001_0001_0001_0001
+	tops = 0x8000_8000_8000_8000
+)
+
 func joinGo(dst []uint32, low, high []uint16) {
 	low, high = low[:len(dst)], high[:len(dst)]
 	for i := range dst {
@@ -32,20 +38,53 @@ func rangeGo[T uint16 | uint32 | uint64](src []T) (least, most T) {
 	return T(min(lo0, lo1)), T(max(hi0, hi1))
 }
 
-// markSaturatedGo tests four values at once: the complement of a saturated one is a zero lane.
-func markSaturatedGo(flags []uint8, src []uint16, bit uint8) {
-	const ones, tops = 0x0001_0001_0001_0001, 0x8000_8000_8000_8000
+// sortLanes returns the lesser and the greater of each lane. Lanes must be below 1<<15.
+func sortLanes(a, b uint64) (lesser, greater uint64) {
+	notLess := (a | tops - b) & tops
+	swap := (a ^ b) & (notLess - notLess>>15)
+	return a ^ swap, b ^ swap
+}
+
+// laneRange returns the least lane of lo and the greatest of hi.
+func laneRange(lo, hi uint64) (least, most uint16) {
+	return min(uint16(lo), uint16(lo>>16), uint16(lo>>32), uint16(lo>>48)),
+		max(uint16(hi), uint16(hi>>16), uint16(hi>>32), uint16(hi>>48))
+}
+
+// range16Go takes 8 values or more, and compares four at once unless some are too large for that.
+func range16Go(src []uint16) (least, most uint16) {
 	raw := Cast[byte](src)
-	for i := 0; i < len(src); i += 4 {
-		if i+4 <= len(src) {
-			if x := le.Uint64(raw[2*i : 2*i+8]); (^x-ones)&x&tops == 0 {
-				continue
-			}
-		}
-		for j := i; j < min(i+4, len(src)); j++ {
-			if src[j] == 0xFFFF {
-				flags[j] |= bit
-			}
+	a, b := le.Uint64(raw[len(raw)-16:]), le.Uint64(raw[len(raw)-8:])
+	all := a | b
+	lo, hi := sortLanes(a, b)
+	for i := 0; i <= len(raw)-16; i += 16 {
+		words := (*[16]byte)(raw[i : i+16])
+		a, b = le.Uint64(words[:]), le.Uint64(words[8:])
+		all |= a | b
+		a, b = sortLanes(a, b)
+		lo, _ = sortLanes(lo, a)
+		_, hi = sortLanes(hi, b)
+	}
+	if all&tops != 0 {
+		return rangeGo(src)
+	}
+	return laneRange(lo, hi)
+}
+
+// markSaturatedGo first looks, four values at once, for any with its top bit set.
+func markSaturatedGo(flags []uint8, src []uint16, bit uint8) {
+	var all uint64
+	raw := Cast[byte](src)
+	for ; len(raw) >= 32; raw = raw[32:] {
+		all |= le.Uint64(raw) | le.Uint64(raw[8:]) | le.Uint64(raw[16:]) | le.Uint64(raw[24:])
+	}
+	first := 0
+	if all&tops == 0 {
+		first = whole(len(src))
+	}
+	for i := first; i < len(src); i++ {
+		if src[i] == 0xFFFF {
+			flags[i] |= bit
 		}
 	}
 }
@@ -83,12 +122,34 @@ func gatherGo(dst []uint16, src []byte, stride int) {
 
 // deltas16Go sets dst[i] to src[i+1] - src[i] + 0x8000, clamped to 16 bits, and returns their range.
 func deltas16Go(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least, most uint16) {
+	if least, most, ok := smallDeltas16(dst, src); ok {
+		return least, most
+	}
 	lo, hi := int32(0xFFFF), int32(0)
 	for i := range dst {
 		d := int32(src[i+1]) - int32(src[i]) + 0x8000
 		dst[i], lo, hi = uint16(d), min(lo, d), max(hi, d)
 	}
 	return uint16(max(lo, 0)), uint16(min(hi, 0xFFFF))
+}
+
+// smallDeltas16 is deltas16Go, four values at once, for values below 1<<14. It reports whether they were.
+func smallDeltas16(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least, most uint16, ok bool) {
+	const quarter = tops >> 1
+	in, out := (*[2*deltaBlock + 2]byte)(unsafe.Pointer(src)), (*[2 * deltaBlock]byte)(unsafe.Pointer(dst))
+	lo, hi, all := ^uint64(tops), uint64(0), uint64(src[0])
+	for i := 0; i <= len(out)-16; i += 16 {
+		a, b := le.Uint64(in[i+2:]), le.Uint64(in[i+10:])
+		all |= a | b
+		a, b = a+quarter-le.Uint64(in[i:]), b+quarter-le.Uint64(in[i+8:])
+		le.PutUint64(out[i:], a+quarter)
+		le.PutUint64(out[i+8:], b+quarter)
+		a, b = sortLanes(a, b)
+		lo, _ = sortLanes(lo, a)
+		_, hi = sortLanes(hi, b)
+	}
+	least, most = laneRange(lo+quarter, hi+quarter)
+	return least, most, all&(tops|quarter) == 0
 }
 
 // deltas32Go sets dst[i] to src[i+1] - src[i] + 1<<31, which wraps, and returns their range.
@@ -99,63 +160,6 @@ func deltas32Go(dst *[deltaBlock]uint32, src *[deltaBlock + 1]uint32) (least, mo
 		dst[i], least, most = d, min(least, d), max(most, d)
 	}
 	return least, most
-}
-
-// The packers write src[i] - base in width bits each, lowest bit first, and the unpackers undo
-// that. They work on eight values at a time, and may touch up to slack bytes past the packed ones.
-const slack = 64
-
-// pack16Go squeezes the four lanes of a word together, in two steps.
-func pack16Go(dst []byte, src []uint16, base uint16, width int) {
-	w, bases := uint(width), uint64(base)*0x0001_0001_0001_0001
-	squeeze := func(x uint64) uint64 {
-		x = x&0x0000_FFFF_0000_FFFF | x&0xFFFF_0000_FFFF_0000>>((16-w)&63)
-		return x&0xFFFF_FFFF | x>>32<<(2*w&63)
-	}
-	for raw, at := Cast[byte](src), 0; len(raw) >= 16; raw, at = raw[16:], at+width {
-		a, b := squeeze(le.Uint64(raw)-bases), squeeze(le.Uint64(raw[8:])-bases)
-		out := dst[at : at+16]
-		le.PutUint64(out, a|b<<(4*w))
-		le.PutUint64(out[8:], b>>(64-4*w))
-	}
-}
-
-func unpack16Go(dst []uint16, src []byte, base uint16, width int) {
-	const tops = 0x8000_8000_8000_8000
-	w, bases := uint(width), uint64(base)*0x0001_0001_0001_0001
-	pair, single := uint64(1)<<(2*w)-1, (uint64(1)<<w-1)*0x1_0000_0001
-	spread := func(x uint64) uint64 {
-		x = x&pair | x>>(2*w&63)&pair<<32
-		x = x&single | x>>(w&63)&single<<16
-		return (x&^tops + bases&^tops) ^ (x^bases)&tops // no carry leaves its lane
-	}
-	for raw, at := Cast[byte](dst), 0; len(raw) >= 16; raw, at = raw[16:], at+width {
-		in := src[at : at+16]
-		a, b := le.Uint64(in), le.Uint64(in[8:])
-		le.PutUint64(raw, spread(a))
-		le.PutUint64(raw[8:], spread(a>>(4*w)|b<<(64-4*w)))
-	}
-}
-
-func pack32Go(dst []byte, src []uint32, base uint32, width int) {
-	var word uint64
-	var used uint
-	for _, v := range src {
-		word |= uint64(v-base) << (used & 63)
-		if used += uint(width); used >= 32 {
-			le.PutUint32(dst, uint32(word))
-			dst, word, used = dst[4:], word>>32, used-32
-		}
-	}
-	le.PutUint32(dst, uint32(word))
-}
-
-func unpack32Go(dst []uint32, src []byte, base uint32, width int) {
-	mask := uint32(uint64(1)<<width - 1)
-	for i := range dst {
-		bit := uint(i * width)
-		dst[i] = base + uint32(le.Uint64(src[bit/8:])>>(bit%8))&mask
-	}
 }
 
 // deltas64Go sets dst[i] to src[i+1] - src[i] + 1<<31, and reports whether all of them fit.

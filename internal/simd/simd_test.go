@@ -45,6 +45,7 @@ func eachSeries[T uint16 | uint32 | uint64](t *testing.T, f func(src []T)) {
 		for width := range size + 1 {
 			base := T(r.Uint64())
 			generate(func(int) T { return base + T(r.Uint64()>>(64-width)) })
+			generate(func(int) T { return T(r.Uint64() >> (64 - width)) })
 			generate(func(i int) T { return base + T(i)*(top>>width)*T(1-width%2*2) })
 		}
 		for kinds := 2; kinds <= len(extremes); kinds++ {

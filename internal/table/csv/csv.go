@@ -3,9 +3,11 @@ package csv
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/table"
@@ -47,24 +49,47 @@ func (f *format) Close([]byte) error {
 
 type group struct {
 	*format
-	text []byte
+	text   []byte
+	counts [][]uint16 // of the frame in hand: its 16-bit columns without nulls
 }
 
 func (g *group) Reserve(int) {}
 func (g *group) Seal() error { return nil }
 
+// smallCells holds the cells of the commonest counts: digits and a comma, and in the last byte their length.
+var smallCells = sync.OnceValue(func() *[10_000]uint64 {
+	cells := new([10_000]uint64)
+	for n := range cells {
+		cell := [8]byte{}
+		cell[7] = byte(copy(cell[:], strconv.Itoa(n)+","))
+		cells[n] = binary.LittleEndian.Uint64(cell[:])
+	}
+	return cells
+})
+
 func (g *group) Append(f *table.Frame) {
-	text := g.text
+	g.counts = g.counts[:0]
+	for i, field := range g.fields {
+		var counts []uint16
+		if v := &f.Columns[i]; field.Type == table.Uint16 && !v.Absent && v.Null == nil {
+			counts = v.U16
+		}
+		g.counts = append(g.counts, counts)
+	}
+	text, cells := g.text, smallCells()
 	for row := range f.Rows {
-		for i := range g.fields {
-			if i > 0 {
-				text = append(text, ',')
+		for i, counts := range g.counts {
+			if row < len(counts) && int(counts[row]) < len(cells) {
+				cell := cells[counts[row]]
+				text = binary.LittleEndian.AppendUint64(text, cell)[:len(text)+int(cell>>56)]
+				continue
 			}
 			if v := &f.Columns[i]; !v.IsNull(row) {
 				text = appendCell(text, g.fields[i].Type, v, row)
 			}
+			text = append(text, ',')
 		}
-		text = append(text, g.lineEnd...)
+		text = append(text[:len(text)-1], g.lineEnd...)
 	}
 	g.text = text
 }
