@@ -26,7 +26,7 @@ type Request struct {
 	SQBits    int    // 0 means 32
 	Multiplex bool
 	// MaxRate is the bytes a second from one GPU that a chosen interval should stay under, as far
-	// as the counters allow. 0 means a rate that an ordinary disk keeps up with.
+	// as the counters allow, if that is less than an ordinary disk keeps up with. 0 is no such limit.
 	MaxRate float64
 }
 
@@ -84,7 +84,7 @@ func (p *Plan) addLayout(events []counters.Event, r Request) error {
 	if err != nil {
 		return err
 	}
-	if o.Interval = defaultInterval(l, cmp.Or(r.MaxRate, comfortableRate)); r.Interval != "" {
+	if o.Interval = defaultInterval(l, min(cmp.Or(r.MaxRate, comfortableRate), comfortableRate)); r.Interval != "" {
 		if o.Interval, err = aqlprofile.ParseInterval(r.Interval, p.Product); err != nil {
 			return err
 		}
