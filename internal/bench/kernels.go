@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/text"
+)
+
+func init() {
+	register("kernels", "Attribution to kernels and ranges", benchKernels)
+}
+
+// benchKernels puts more and more dispatches beside the same samples.
+func benchKernels(b *bench) error {
+	samples, traced := b.path("samples.spm"), b.path("traced.spm")
+	whole, err := b.noisyCapture(samples, defaultSet, defaultSet.size, false)
+	if err != nil {
+		return err
+	}
+	var rows [][]string
+	for _, rate := range []int64{5_000, 100_000, 1_000_000} {
+		app := &application{now: whole.FirstNs, period: 1e9 / rate, random: rand.New(rand.NewPCG(1, 1))}
+		if err := addEvents(traced, samples, app); err != nil {
+			return err
+		}
+		u, err := b.bestOfEach(b.rocspm("report", traced, "--format", "json"), b.rocspm("convert", traced, "-o", b.path("out.parquet")))
+		if err == nil {
+			err = checkCalls(u[0].stdout, app.count)
+		}
+		if err != nil {
+			return err
+		}
+		rows = append(rows, []string{
+			text.Count(rate), text.Count(app.count), text.Duration(int64(u[0].CPU)), times(float64(u[0].CPU) / float64(u[1].CPU)),
+			mebibytes(u[0].Memory), mebibytes(u[1].Memory),
+		})
+	}
+	b.table([]string{"dispatches a second", "dispatches", "`report`, CPU", "against `convert`", "`report`, memory", "`convert`, memory"}, rows)
+	return nil
+}
+
+func checkCalls(report string, want int64) error {
+	var parsed struct{ Kernels []struct{ Calls int64 } }
+	if err := json.Unmarshal([]byte(report), &parsed); err != nil {
+		return err
+	}
+	for _, k := range parsed.Kernels {
+		want -= k.Calls
+	}
+	if want != 0 {
+		return fmt.Errorf("the report misses %d dispatches", want)
+	}
+	return nil
+}
+
+// application makes up events: 40 kernels in turn on two queues, one call in 16 overlapping the next,
+// launched well ahead inside a range for each layer and a range with a name of its own for each step.
+type application struct {
+	now, period, count int64
+	random             *rand.Rand
+}
+
+const (
+	kernelsPerLayer = 40
+	kernelsPerStep  = 10 * kernelsPerLayer
+)
+
+// until returns the events up to a time. As from the tracer, one queue's come after the other's.
+func (a *application) until(ns int64, names []string) *capture.Trace {
+	var queues [2][]capture.Kernel
+	t := &capture.Trace{}
+	for ; a.now < ns; a.now, a.count = a.now+a.period, a.count+1 {
+		k := capture.Kernel{
+			Name: names[a.count%kernelsPerLayer], PID: 1, TID: 1, Grid: [3]uint32{1 << (10 + a.count%8), 1, 1}, Workgroup: [3]uint32{256, 1, 1},
+			LaunchNs: a.now - 100*a.period, BeginNs: a.now, EndNs: a.now + a.period/2 + a.random.Int64N(a.period/2),
+		}
+		if a.random.IntN(16) == 0 {
+			k.Queue, k.EndNs = 1, k.EndNs+a.period
+		}
+		queues[k.Queue] = append(queues[k.Queue], k)
+		push := func(name string, kernels int64) {
+			t.Markers = append(t.Markers, capture.Marker{
+				Name: name, Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: k.LaunchNs, EndNs: k.LaunchNs + kernels*a.period,
+			})
+		}
+		if a.count%kernelsPerLayer == 0 {
+			push("layer", kernelsPerLayer)
+		}
+		if a.count%kernelsPerStep == 0 {
+			push(fmt.Sprint("step ", a.count/kernelsPerStep), kernelsPerStep)
+		}
+	}
+	t.Kernels = append(queues[0], queues[1]...)
+	return t
+}
+
+// addEvents copies a capture, with the application's events among its samples.
+func addEvents(to, from string, app *application) error {
+	src, err := export.Open(from)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	sink, err := export.Create(to, src.Header(), export.Options{Force: true})
+	if err != nil {
+		return err
+	}
+	var names []string
+	for i := range kernelsPerLayer {
+		names = append(names, fmt.Sprintf("_Z9gemm_tileILi%dELi128EEvPKDF16_S1_PDF16_iii", i))
+	}
+	for err == nil {
+		var record capture.Record
+		if record, err = src.Next(); err == nil {
+			err = sink.Write(record)
+		}
+		if s, ok := record.(*capture.Samples); ok && err == nil && s.XCC == 0 {
+			err = sink.Write(app.until(src.Header().Timeline(s).Ns(s.LastTicks()), names))
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return cmp.Or(err, sink.Close())
+}
