@@ -116,19 +116,20 @@ func TestTooManyNamesAreJoinedAndNothingIsLost(t *testing.T) {
 	}
 }
 
-// More pairs of a kernel and a range than there are labels, and more kernels than fit in memory.
+// More sets of ranges than there are labels, and more kernels than fit in memory.
 func TestManyShuffledKernels(t *testing.T) {
 	const names, count = 200, 80_000
 	trace := &capture.Trace{}
 	for i := range int64(count) {
 		trace.Kernels = append(trace.Kernels, kernel(fmt.Sprint("k", i%names), 50*i-7, 50*i, 50*i+25))
+		trace.Markers = append(trace.Markers, pushed(fmt.Sprint("inner", i%names), 50*i-7, 50*i))
 		if i%names == 0 {
-			trace.Markers = append(trace.Markers, pushed(fmt.Sprint("r", i/names%names), 50*i-7, 50*(i+names)-7))
+			trace.Markers = append(trace.Markers, pushed(fmt.Sprint("outer", i/names%names), 50*i-7, 50*(i+names)-7))
 		}
 	}
 	rand.New(rand.NewPCG(1, 1)).Shuffle(count, func(i, j int) { trace.Kernels[i], trace.Kernels[j] = trace.Kernels[j], trace.Kernels[i] })
 	r := attribute(t, header(1, 1, l2), Options{}, trace, batch(0, 0, 0, slices.Repeat([]uint32{8}, count/2), make([]uint32, count/2)))
-	if len(r.Kernels) != names || len(r.Ranges) != names {
+	if len(r.Kernels) != names || len(r.Ranges) != 2*names {
 		t.Fatalf("%d kernels and %d ranges", len(r.Kernels), len(r.Ranges))
 	}
 	for _, e := range append(r.Kernels, r.Ranges...) {

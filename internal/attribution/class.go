@@ -46,15 +46,15 @@ type tally struct {
 // tally returns the sums of some labels.
 func (l *ledger) tally(labels []int32) tally {
 	t := tally{class: l.class, sums: make([]float64, len(l.counters))}
-	if l.ns == nil {
+	if l.times == nil {
 		return t
 	}
 	for _, label := range labels {
 		for i := range t.sums {
-			t.sums[i] += l.sums[i][label]
+			t.sums[i] += l.sums[i/len(quad{})][label][i%len(quad{})]
 		}
-		t.seconds += l.ns[label] / 1e9 / float64(l.device.XCCs)
-		t.cycles += l.rows[label] * float64(l.interval) / float64(l.device.XCCs)
+		t.seconds += l.times[label].ns / 1e9 / float64(l.device.XCCs)
+		t.cycles += l.times[label].rows * float64(l.interval) / float64(l.device.XCCs)
 	}
 	// Unlike the number of samples, this counter includes the windows that the hardware merged.
 	if i := slices.Index(l.counters, "SQ_CYCLES"); i >= 0 && t.sums[i] > 0 && l.device.SEs > 0 {

@@ -22,11 +22,11 @@ type gpu struct {
 	covered  []int64 // the same for each account
 }
 
-// piece is a stretch of time that is credited to a label. A GPU's pieces are in order of due.
+// piece is a stretch of time that is credited to one label or two. A GPU's pieces are in order of due.
 type piece struct {
-	due        int64 // when its kernel began: begin, or earlier if the piece was cut
-	begin, end int64
-	label      int32
+	due         int64 // when its kernel began: begin, or earlier if the piece was cut
+	begin, end  int64
+	label, also int32 // also may be noLabel
 }
 
 // group is the accounts that one kernel is credited to.
@@ -35,57 +35,50 @@ type group struct {
 	ranges accountSet
 }
 
-// labels numbers what pieces are credited to: first each account alone, then groups. A group lets
-// one piece serve a kernel and all its ranges.
+// labels numbers what pieces are credited to: first each account alone, then sets of ranges.
+// So one piece can serve a kernel and all its ranges.
 type labels struct {
-	groups []group
-	ids    map[groupKey]int32
-	bytes  int
-	recent [256]labelled // by a hash of the key
-}
-
-type groupKey struct {
-	kernel int32
-	ranges spill.Text
+	sets  []accountSet
+	ids   map[spill.Text]int32
+	bytes int
+	last  labelled
 }
 
 type labelled struct {
-	key groupKey
-	group
+	text  spill.Text
+	set   accountSet
 	label int32
 }
 
-// Past these limits, a new group gets no label, and each of its accounts gets a piece.
+// Past these limits, a new set gets no label, and each of its ranges gets a piece.
 const (
-	maxGroups     = 1 << 14
-	maxGroupBytes = 4 << 20
-	noLabel       = -1
+	maxSets     = 1 << 14
+	maxSetBytes = 4 << 20
+	noLabel     = -1
 )
 
-func (a *Attributor) label(key groupKey) (group, int32) {
-	if key.ranges == 0 {
-		return group{kernel: key.kernel}, key.kernel
-	}
+func (a *Attributor) label(text spill.Text) (accountSet, int32) {
 	l := &a.labels
-	recent := &l.recent[uint8(int64(key.kernel)*31+int64(key.ranges)/4)]
-	if recent.key == key {
-		return recent.group, recent.label
+	if text == 0 {
+		return "", noLabel
+	} else if text == l.last.text {
+		return l.last.set, l.last.label
 	}
-	g := group{key.kernel, accountSet(a.sets.Get(key.ranges))}
-	label, known := l.ids[key]
+	set := accountSet(a.sets.Get(text))
+	label, known := l.ids[text]
 	if !known {
-		if label = noLabel; len(l.groups) < maxGroups && l.bytes < maxGroupBytes {
-			label = int32(len(a.accounts) + len(l.groups))
-			l.ids[key], l.groups, l.bytes = label, append(l.groups, g), l.bytes+len(g.ranges)
+		if label = noLabel; len(l.sets) < maxSets && l.bytes < maxSetBytes {
+			label = int32(len(a.accounts) + len(l.sets))
+			l.ids[text], l.sets, l.bytes = label, append(l.sets, set), l.bytes+len(set)
 		}
 	}
-	*recent = labelled{key, g, label}
-	return g, label
+	l.last = labelled{text, set, label}
+	return set, label
 }
 
 // plan counts the kernels and cuts them into pieces.
 func (a *Attributor) plan(ctx context.Context) error {
-	a.labels.ids = map[groupKey]int32{}
+	a.labels.ids = map[spill.Text]int32{}
 	runs := a.runs.Sorted()
 	for step, r := 0, runs.Next(); r != nil; step, r = step+1, runs.Next() {
 		if err := interrupted(ctx, step); err != nil {
@@ -103,7 +96,8 @@ func (a *Attributor) plan(ctx context.Context) error {
 }
 
 func (a *Attributor) addRun(g *gpu, begin int64, r *run) {
-	accounts, label := a.label(groupKey{r.account, r.ranges})
+	ranges, label := a.label(r.ranges)
+	accounts := group{r.account, ranges}
 	length, kernel := r.end-begin, &a.accounts[r.account]
 	g.Calls++
 	g.KernelNs += length
@@ -119,7 +113,8 @@ func (a *Attributor) addRun(g *gpu, begin int64, r *run) {
 		a.gpuLanes.add(laneKey{kind: KernelLane, gpu: int32(g.GPU)}, r.account, begin, r.end)
 	}
 	if length > 0 {
-		a.cut(g, accounts, piece{begin, begin, r.end, label}, a.markOverlaps(g, accounts, begin, r.end))
+		a.markOverlaps(g, accounts, begin, r.end)
+		a.cut(g, accounts, label, begin, r.end)
 	}
 }
 
@@ -130,8 +125,7 @@ func (a *Attributor) each(g group, change func(*account)) {
 	}
 }
 
-// markOverlaps reports whether a kernel overlaps an earlier one.
-func (a *Attributor) markOverlaps(g *gpu, accounts group, begin, end int64) bool {
+func (a *Attributor) markOverlaps(g *gpu, accounts group, begin, end int64) {
 	earlier, previous := g.overlaps.Next(begin, end)
 	if previous && !g.marked {
 		a.each(g.previous, func(c *account) { c.overlapped++ })
@@ -140,44 +134,51 @@ func (a *Attributor) markOverlaps(g *gpu, accounts group, begin, end int64) bool
 		a.each(accounts, func(c *account) { c.overlapped++ })
 	}
 	g.previous, g.marked = accounts, earlier
-	return earlier
 }
 
 // cut credits each account with the part of a kernel's time that it does not have yet.
-func (a *Attributor) cut(g *gpu, accounts group, whole piece, overlaps bool) {
+// label stands for all the ranges.
+func (a *Attributor) cut(g *gpu, accounts group, label int32, begin, end int64) {
 	if g.covered == nil {
 		g.covered, g.busyTo = make([]int64, len(a.accounts)), math.MinInt64
 		simd.Fill(g.covered, math.MinInt64)
 	}
-	g.BusyNs += max(0, whole.end-max(whole.begin, g.busyTo))
-	g.busyTo = max(g.busyTo, whole.end)
+	g.BusyNs += max(0, end-max(begin, g.busyTo))
+	g.busyTo = max(g.busyTo, end)
 
-	together := whole.label != noLabel && (!overlaps || g.isNew(accounts, whole.begin))
-	if together {
-		g.pieces.Append(whole)
+	// take returns where an account's new time begins.
+	take := func(id int32) int64 {
+		from := min(max(begin, g.covered[id]), end)
+		a.accounts[id].busyNs += end - from
+		g.covered[id] = max(g.covered[id], end)
+		return from
 	}
-	for i := -1; i < accounts.ranges.len(); i++ {
-		id := accounts.kernel
-		if i >= 0 {
-			id = accounts.ranges.at(i)
+	add := func(from int64, label, also int32) {
+		if from < end {
+			g.pieces.Append(piece{begin, from, end, label, also})
 		}
-		begin := max(whole.begin, g.covered[id])
-		if begin >= whole.end {
-			continue
+	}
+	together, kernelFrom, from := label != noLabel && g.alike(accounts.ranges, begin), take(accounts.kernel), end
+	for i := range accounts.ranges.len() {
+		if from = take(accounts.ranges.at(i)); !together {
+			add(from, accounts.ranges.at(i), noLabel)
 		}
-		a.accounts[id].busyNs += whole.end - begin
-		if g.covered[id] = whole.end; !together {
-			g.pieces.Append(piece{whole.due, begin, whole.end, id})
-		}
+	}
+	if together && from == kernelFrom {
+		add(from, accounts.kernel, label)
+		return
+	}
+	if add(kernelFrom, accounts.kernel, noLabel); together {
+		add(from, label, noLabel)
 	}
 }
 
-// isNew reports whether none of the accounts has any time after begin.
-func (g *gpu) isNew(accounts group, begin int64) bool {
-	for i := range accounts.ranges.len() {
-		if g.covered[accounts.ranges.at(i)] > begin {
+// alike reports whether all the ranges have the same time after begin already.
+func (g *gpu) alike(ranges accountSet, begin int64) bool {
+	for i := 1; i < ranges.len(); i++ {
+		if max(g.covered[ranges.at(i)], begin) != max(g.covered[ranges.at(0)], begin) {
 			return false
 		}
 	}
-	return g.covered[accounts.kernel] <= begin
+	return true
 }

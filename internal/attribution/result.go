@@ -73,11 +73,9 @@ func (a *Attributor) Result() *Result {
 	for id := range labels {
 		labels[id] = []int32{int32(id)}
 	}
-	for i, g := range a.labels.groups {
-		label := int32(len(a.accounts) + i)
-		labels[g.kernel] = append(labels[g.kernel], label)
-		for r := range g.ranges.len() {
-			labels[g.ranges.at(r)] = append(labels[g.ranges.at(r)], label)
+	for i, set := range a.labels.sets {
+		for r := range set.len() {
+			labels[set.at(r)] = append(labels[set.at(r)], int32(len(a.accounts)+i))
 		}
 	}
 	r := &Result{

@@ -9,17 +9,15 @@ import (
 )
 
 // sharer shares samples among labels. A batch first becomes a list of which rows, and which parts
-// of rows, go to each label. Then every counter runs down that list, so that the work for a counter
-// grows with the rows and not with the number of short kernels in a row.
+// of rows, go to each label. Then the counters run down that list.
 type sharer struct {
 	streams []stream
 	ledgers []*ledger
 
-	parts    []part
-	blocks   []block
-	lastPart []int32 // by label: where in parts it may be
-	sum      []uint64
-	running  []uint64
+	parts   []part
+	blocks  []block
+	sums    [len(quad{})][]uint64
+	running [][len(quad{})]uint64
 }
 
 // stream is where one stream's batches go.
@@ -48,14 +46,17 @@ type (
 // ledger is what the streams of one class have credited to each label.
 type ledger struct {
 	*class
-	sums [][]float64 // by counter, then by label
-	ns   []float64   // summed over XCCs
-	rows []float64
+	sums  [][]quad  // by four counters, then by label
+	times []sampled // by label
 }
 
+// quad is the sums of four counters, which are credited in one pass.
+type quad [4]float64
+
+// sampled is time with samples, summed over XCCs.
+type sampled struct{ ns, rows float64 }
+
 func (a *Attributor) prepareSharing() error {
-	labels := len(a.accounts) + len(a.labels.groups)
-	a.lastPart = make([]int32, labels)
 	cursors := map[int][]cursor{}
 	for i := range a.header.Streams {
 		s := &a.header.Streams[i]
@@ -76,9 +77,9 @@ func (a *Attributor) prepareSharing() error {
 }
 
 func (l *ledger) open(labels int) {
-	l.ns, l.rows = make([]float64, labels), make([]float64, labels)
-	for range l.counters {
-		l.sums = append(l.sums, make([]float64, labels))
+	l.times = make([]sampled, labels)
+	for range slices.Chunk(l.counters, len(quad{})) {
+		l.sums = append(l.sums, make([]quad, labels))
 	}
 }
 
@@ -90,71 +91,102 @@ func (a *Attributor) Add(b *decode.Batch, sums [][]uint64) error {
 	if b.Rows == 0 || s.gpu.BusyNs == 0 {
 		return nil
 	}
-	if s.ledger.ns == nil {
-		s.ledger.open(len(a.lastPart))
+	if s.ledger.times == nil {
+		s.ledger.open(len(a.accounts) + len(a.labels.sets))
 	}
 	c := &s.cursors[b.XCC]
 	if c.reader == nil {
 		c.reader = s.gpu.pieces.Read()
 	}
-	if a.divide(c, s.ledger, b.StartNs, b.Time[:b.Rows]); len(a.parts) > 0 {
-		a.creditRows(s.ledger.rows)
-		for i, counter := range s.counters {
-			if sums != nil {
-				a.credit(s.ledger.sums[i], sums[i][:b.Rows])
-			} else {
-				a.sum = b.Sum(a.sum, counter)
-				a.credit(s.ledger.sums[i], a.sum)
-			}
-		}
-	}
+	a.divide(c, s.ledger.times, b.StartNs, b.Time[:b.Rows], func() { a.creditAll(s, b, sums) })
 	return s.gpu.pieces.Err()
 }
 
-// divide lists the parts and blocks of a batch whose rows end at the given times.
-func (s *sharer) divide(c *cursor, l *ledger, start int64, ends []int64) {
-	s.parts, s.blocks = s.parts[:0], s.blocks[:0]
-	end, open := ends[len(ends)-1], c.open
+func (a *Attributor) creditAll(s *stream, b *decode.Batch, sums [][]uint64) {
+	for q := 0; q < len(s.ledger.sums) && len(a.parts) > 0; q++ {
+		var columns [len(quad{})][]uint64
+		for i := range columns {
+			switch counter := q*len(columns) + i; {
+			case counter >= len(s.counters): // its sums are never read
+				columns[i] = columns[0]
+			case sums != nil:
+				columns[i] = sums[counter][:b.Rows]
+			default:
+				a.sums[i] = b.Sum(a.sums[i], s.counters[counter])
+				columns[i] = a.sums[i]
+			}
+		}
+		a.credit(s.ledger.sums[q], &columns)
+	}
+	a.parts, a.blocks = a.parts[:0], a.blocks[:0]
+}
+
+// maxParts bounds the list, however many kernels lie in one batch.
+const maxParts = 1 << 15
+
+// divide lists the parts and blocks of a batch whose rows end at the given times. credit empties the list.
+func (s *sharer) divide(c *cursor, times []sampled, start int64, ends []int64, credit func()) {
+	open := c.open
 	c.open = c.open[:0]
 	for i := range open {
-		if s.addPiece(&open[i], l, start, ends, 0); open[i].end > end {
-			c.open = append(c.open, open[i])
-		}
+		s.addPiece(c, &open[i], times, start, ends, 0)
 	}
-	row := 0
-	for p := c.reader.Peek(); p != nil && p.due < end; p = c.reader.Peek() {
-		for ends[row] <= p.due {
-			row++
+	p, begin := c.reader.Peek(), start
+	for row := 0; row < len(ends) && p != nil; row, begin = row+1, ends[row] {
+		if p.due >= ends[row] {
+			continue
 		}
-		if s.addPiece(p, l, start, ends, row); p.end > end {
-			c.open = append(c.open, *p)
+		// Where pieces are many, most lie within one row, and those of a row have the same ranges.
+		end, perNs := ends[row], 1/float64(ends[row]-begin)
+		ranges, rangesNs := int32(noLabel), int64(0)
+		for ; p != nil && p.due < end; p = c.reader.Peek() {
+			if p.begin < begin || p.end > end {
+				s.addPiece(c, p, times, start, ends, row)
+			} else if s.addPart(times, row, p.label, p.end-p.begin, perNs); p.also == ranges {
+				rangesNs += p.end - p.begin
+			} else if p.also != noLabel {
+				s.addPart(times, row, ranges, rangesNs, perNs)
+				ranges, rangesNs = p.also, p.end-p.begin
+			}
+			if c.reader.Skip(); len(s.parts) >= maxParts {
+				credit()
+			}
 		}
-		c.reader.Skip()
+		s.addPart(times, row, ranges, rangesNs, perNs)
 	}
+	credit()
 }
 
 // addPiece lists what a piece covers, which is nothing before the given row.
-func (s *sharer) addPiece(p *piece, l *ledger, start int64, ends []int64, row int) {
+func (s *sharer) addPiece(c *cursor, p *piece, times []sampled, start int64, ends []int64, row int) {
 	from, to := max(p.begin, start), min(p.end, ends[len(ends)-1])
+	if to < p.end {
+		c.open = append(c.open, *p)
+	}
 	if from >= to {
 		return
 	}
-	l.ns[p.label] += float64(to - from)
 	if ends[row] <= from {
 		row = seek(ends, row, from+1)
 	}
 	if row > 0 {
 		start = ends[row-1]
 	}
-	s.addPart(row, p.label, float64(min(to, ends[row])-from)/float64(ends[row]-start))
-	if to <= ends[row] {
-		return
+	last := seek(ends, row, to)
+	for _, label := range [...]int32{p.label, p.also} {
+		if label == noLabel {
+			return
+		}
+		s.addPart(times, row, label, min(to, ends[row])-from, 1/float64(ends[row]-start))
+		if last > row {
+			s.addPart(times, last, label, to-ends[last-1], 1/float64(ends[last]-ends[last-1]))
+		}
+		if last > row+1 {
+			s.blocks = append(s.blocks, block{int32(row + 1), int32(last), label})
+			times[label].ns += float64(ends[last-1] - ends[row])
+			times[label].rows += float64(last - row - 1)
+		}
 	}
-	last := seek(ends, row+1, to)
-	if last > row+1 {
-		s.blocks = append(s.blocks, block{int32(row + 1), int32(last), p.label})
-	}
-	s.addPart(last, p.label, float64(to-ends[last-1])/float64(ends[last]-ends[last-1]))
 }
 
 // seek returns the first row, not before the given one, that ends at ns or later. There is one.
@@ -169,38 +201,41 @@ func seek(ends []int64, row int, ns int64) int {
 	return row
 }
 
-func (s *sharer) addPart(row int, label int32, fraction float64) {
-	if at := int(s.lastPart[label]); at < len(s.parts) && s.parts[at].label == label && s.parts[at].row == int32(row) {
-		s.parts[at].fraction += fraction
-		return
-	}
-	s.lastPart[label] = int32(len(s.parts))
-	s.parts = append(s.parts, part{int32(row), label, fraction})
-}
-
-func (s *sharer) creditRows(rows []float64) {
-	for _, p := range s.parts {
-		rows[p.label] += p.fraction
-	}
-	for _, b := range s.blocks {
-		rows[b.label] += float64(b.to - b.from)
+// addPart gives a label so many nanoseconds of a row, each of which is perNs of it.
+func (s *sharer) addPart(times []sampled, row int, label int32, ns int64, perNs float64) {
+	if label != noLabel {
+		t, fraction := &times[label], float64(ns)*perNs
+		t.ns, t.rows = t.ns+float64(ns), t.rows+fraction
+		s.parts = append(s.parts, part{int32(row), label, fraction})
 	}
 }
 
-// credit adds one counter's values to the sums of the labels.
-func (s *sharer) credit(sums []float64, values []uint64) {
+// credit adds the values of four counters to the sums of the labels.
+func (s *sharer) credit(sums []quad, columns *[len(quad{})][]uint64) {
+	c0 := columns[0]
+	c1, c2, c3 := columns[1][:len(c0)], columns[2][:len(c0)], columns[3][:len(c0)]
 	for _, p := range s.parts {
-		sums[p.label] += p.fraction * float64(int64(values[p.row]))
+		q := &sums[p.label]
+		q[0] += p.fraction * float64(int64(c0[p.row]))
+		q[1] += p.fraction * float64(int64(c1[p.row]))
+		q[2] += p.fraction * float64(int64(c2[p.row]))
+		q[3] += p.fraction * float64(int64(c3[p.row]))
 	}
 	if len(s.blocks) == 0 {
 		return
 	}
-	s.running = simd.Resize(s.running, len(values))
-	running, total := s.running[:len(values)], uint64(0)
-	for row, v := range values {
-		running[row], total = total, total+v
+	s.running = simd.Resize(s.running, len(c0))
+	running := s.running[:len(c0)]
+	var t0, t1, t2, t3 uint64
+	for row := range running {
+		r := &running[row]
+		r[0], r[1], r[2], r[3] = t0, t1, t2, t3
+		t0, t1, t2, t3 = t0+c0[row], t1+c1[row], t2+c2[row], t3+c3[row]
 	}
 	for _, b := range s.blocks { // a block never holds the last row
-		sums[b.label] += float64(int64(running[b.to] - running[b.from]))
+		q, from, to := &sums[b.label], &running[b.from], &running[b.to]
+		for i := range q {
+			q[i] += float64(int64(to[i] - from[i]))
+		}
 	}
 }

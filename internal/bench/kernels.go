@@ -69,7 +69,7 @@ type application struct {
 
 const (
 	kernelsPerLayer = 40
-	kernelsPerStep  = 10 * kernelsPerLayer
+	stepNs          = 8_000_000
 )
 
 // until returns the events up to a time. As from the tracer, one queue's come after the other's.
@@ -93,7 +93,7 @@ func (a *application) until(ns int64, names []string) *capture.Trace {
 		if a.count%kernelsPerLayer == 0 {
 			push("layer", kernelsPerLayer)
 		}
-		if a.count%kernelsPerStep == 0 {
+		if kernelsPerStep := stepNs / a.period; a.count%kernelsPerStep == 0 {
 			push(fmt.Sprint("step ", a.count/kernelsPerStep), kernelsPerStep)
 		}
 	}

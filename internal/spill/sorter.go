@@ -71,8 +71,8 @@ func (s *Sorter[T]) flush() {
 	if len(s.ends) > 0 && s.compare(&s.last, &run[0]) <= 0 {
 		s.ends = s.ends[:len(s.ends)-1]
 	}
-	s.runs.Append(run...)
-	s.ends, s.last, s.pending = append(s.ends, s.runs.Len()), run[len(run)-1], s.pending[:0]
+	s.runs.appendAll(run)
+	s.ends, s.last, s.pending = append(s.ends, s.runs.seal()), run[len(run)-1], s.pending[:0]
 }
 
 func (s *Sorter[T]) sortPending() []Item[T] {
@@ -164,7 +164,7 @@ func (s *Sorter[T]) Sorted() *Merger[T] {
 			for item := m.Next(); item != nil; item = m.Next() {
 				longer.Append(*item)
 			}
-			ends = append(ends, longer.Len())
+			ends = append(ends, longer.seal())
 		}
 		longer.err = cmp.Or(s.Err(), longer.err)
 		s.runs.Close()

@@ -78,7 +78,9 @@ func TestOnlyLongListsNeedADisk(t *testing.T) {
 	if l.Append(7); l.Err() != nil || *l.Read().Peek() != 7 {
 		t.Fatalf("a short list: %v", l.Err())
 	}
-	l.Append(make([]int64, tailSize)...)
+	for range tailSize {
+		l.Append(1)
+	}
 	if l.Read().Peek() != nil || l.Err() == nil || !strings.Contains(l.Err().Error(), "set TMPDIR") {
 		t.Errorf("a long list: %v", l.Err())
 	}

@@ -33,7 +33,7 @@ type Events struct {
 	markers spill.Sorter[marker] // by beginning
 
 	prepared   bool
-	overlapped map[int32]*spill.List[bool] // for each GPU's kernels that take any time
+	overlapped map[int32]*spill.List[flag] // for each GPU's kernels that take any time
 	ranges     spill.Sorter[rangeRow]      // by time_ns
 }
 
@@ -54,7 +54,7 @@ type marker struct {
 
 // NewEvents prepares for a recording with a valid header.
 func NewEvents(h *capture.Header, o Options) *Events {
-	e := &Events{header: h, options: o, overlapped: map[int32]*spill.List[bool]{}}
+	e := &Events{header: h, options: o, overlapped: map[int32]*spill.List[flag]{}}
 	e.markers.Tie = func(a, b *marker) int { return cmp.Compare(b.end, a.end) }
 	e.ranges.Tie = func(a, b *rangeRow) int {
 		return cmp.Or(cmp.Compare(a.begin, b.begin), cmp.Compare(b.end, a.end), cmp.Compare(a.gpu, b.gpu))
@@ -153,23 +153,29 @@ func (e *Events) prepare() error {
 		o.add(begin, k.end)
 	}
 	for _, o := range overlaps {
-		o.flags.Append(o.last)
+		o.flags.Append(flag{set: o.last})
 	}
 	e.meet(launches.Sorted())
 	return cmp.Or(launches.Err(), e.err())
 }
 
+// flag is a bool that a List can hold.
+type flag struct {
+	_   [0]int64
+	set bool
+}
+
 // overlapper lists a flag for each kernel, one kernel late.
 type overlapper struct {
 	attribution.Overlaps
-	flags     spill.List[bool]
+	flags     spill.List[flag]
 	any, last bool
 }
 
 func (o *overlapper) add(begin, end int64) {
 	earlier, previous := o.Next(begin, end)
 	if o.any {
-		o.flags.Append(o.last || previous)
+		o.flags.Append(flag{set: o.last || previous})
 	}
 	o.any, o.last = true, earlier
 }

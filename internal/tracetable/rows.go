@@ -66,14 +66,14 @@ func (e *Events) kernelName(known *spill.Cache[spill.Text, kernelName], text spi
 
 // flagger yields the flags of one GPU's kernels, in order.
 type flagger struct {
-	overlapped *spill.Reader[bool]
+	overlapped *spill.Reader[flag]
 	intervalNs float64
 }
 
 func (f *flagger) next(length int64) (overlapped, short bool) {
 	if length > 0 && f.overlapped != nil {
-		if flag := f.overlapped.Peek(); flag != nil {
-			overlapped = *flag
+		if next := f.overlapped.Peek(); next != nil {
+			overlapped = next.set
 			f.overlapped.Skip()
 		}
 	}
