@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -52,8 +51,8 @@ var load = sync.OnceValues(func() (*Runtime, error) {
 // capability for one. The caller must then have no say in what code is loaded.
 func privileged() bool {
 	const atSecure = 23
-	vector, _ := unix.Auxv()
-	return slices.ContainsFunc(vector, func(e [2]uintptr) bool { return e[0] == atSecure && e[1] != 0 })
+	// Go finds no auxiliary vector once the loader has removed variables from the environment.
+	return libc.Lazy("getauxval")().Call(atSecure) != 0
 }
 
 func candidates(rocmPath string, privileged bool) []string {

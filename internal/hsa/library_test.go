@@ -2,10 +2,12 @@ package hsa
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/testenv"
@@ -56,5 +58,37 @@ func TestPrivilegeIgnoresTheCallersPaths(t *testing.T) {
 	}
 	if !hides("HSA_TOOLS_LIB", false) || hides("HSA_XNACK", false) || !hides("HSA_MODEL_LIB", true) || hides("ROCR_VISIBLE_DEVICES", true) {
 		t.Error("the wrong variables reach the runtime")
+	}
+}
+
+// The loader treats a program whose real and effective users differ as it does one with a file
+// capability. It then removes LD_LIBRARY_PATH, which must not hide that from us.
+func TestPrivilegeIsNoticed(t *testing.T) {
+	const nobody = 65534
+	args := []string{os.Args[0], "-test.run=^" + t.Name() + "$"}
+	switch {
+	case os.Getenv("PLANTED") == "":
+		if os.Geteuid() != 0 {
+			testenv.Missing(t, "needs root, to start a privileged process")
+		}
+		planted := compile(t, "int hsa_init(void) { return 0; }")
+		prefix := t.TempDir()
+		if err := os.Symlink(filepath.Dir(planted), filepath.Join(prefix, "lib")); err != nil {
+			t.Fatal(err)
+		}
+		cmd := exec.Command(args[0], args[1:]...)
+		cmd.Env = []string{"PLANTED=1", "ROCM_PATH=" + prefix, "LD_LIBRARY_PATH=" + filepath.Dir(planted)}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, out)
+		}
+	case os.Getuid() != nobody:
+		if err := syscall.Setreuid(nobody, 0); err != nil {
+			t.Fatal(err)
+		}
+		t.Fatal(syscall.Exec(args[0], args, os.Environ()))
+	default:
+		if library, _ := Probe(); !privileged() || strings.HasPrefix(library.Path, os.Getenv("ROCM_PATH")) {
+			t.Errorf("privileged: %v; loaded %q", privileged(), library.Path)
+		}
 	}
 }
