@@ -2,21 +2,25 @@ package cmd
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/analysis"
+	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/report"
+	"github.com/rocspm/rocspm/internal/text"
 	"github.com/rocspm/rocspm/internal/tracecsv"
 )
 
 type reportFlags struct {
-	format    string
-	baselines []string
-	traces    traceFlags
-	reader    reportReader
-	show      report.Options
+	format, output string
+	force          bool
+	baselines      []string
+	traces         traceFlags
+	reader         reportReader
+	show           report.Options
 }
 
 func newReport() *cobra.Command {
@@ -25,8 +29,12 @@ func newReport() *cobra.Command {
 		Use:   "report CAPTURE...",
 		Short: "Say whether the GPU was waiting on memory, computing or idle, and when",
 		Long: `Say what the GPUs of one or more captures were doing: the quality of the data, metrics
-with percentiles, phases, imbalance, kernels and ranges, and the straggler among several GPUs.`,
+with percentiles, phases, imbalance, kernels and ranges, and the straggler among several GPUs.
+
+-o FILE.html writes a page with zoomable timelines, which works offline. -o FILE.json
+writes a trace for Perfetto. For the report itself as JSON, use --format json.`,
 		Example: `  rocspm report run.spm
+  rocspm report run.spm -o run.html
   rocspm report after.spm --baseline before.spm
   rocspm report job/*.spm
   rocspm report run.spm --from 2s --to 2.5s --metric 'misses_per_wave=TCC_MISS/SQ_WAVES'`,
@@ -38,6 +46,8 @@ with percentiles, phases, imbalance, kernels and ranges, and the straggler among
 	}
 	flags := c.Flags()
 	choiceFlag(c, &f.format, "format", "of what is printed", "table", "json")
+	flags.StringVarP(&f.output, "output", "o", "", "write a page (.html) or a trace (.json) to this `FILE`, and print only a summary")
+	flags.BoolVar(&f.force, "force", false, "replace an existing output")
 	flags.StringArrayVar(&f.baselines, "baseline", nil, "compare with this `CAPTURE`; repeat it for a run of several")
 	flags.StringArrayVar(&f.reader.metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
 	flags.Var((*timeValue)(&f.reader.analysis.From), "from", "leave out what lies before this long after the recording's start")
@@ -53,6 +63,8 @@ func (f *reportFlags) check(c *cobra.Command, inputs []string) (err error) {
 	switch {
 	case c.Flags().Changed("to") && o.To <= o.From:
 		return usagef("--to must be later than --from: both count from the start of the recording")
+	case c.Flags().Changed("output") && export.DrawingFor(f.output) == nil:
+		return usagef("cannot tell the format of %q: end its name with .html for a page or .json for a trace; convert writes tables", f.output)
 	case f.show.Rows < 1:
 		return usagef("--rows must be 1 or more")
 	}
@@ -70,16 +82,43 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	if err := f.check(c, inputs); err != nil {
 		return err
 	}
-	r, flaws, err := f.analyse(c, inputs)
-	if err != nil {
-		return err
+	analyse := f.analyse
+	if f.output != "" {
+		analyse = f.draw
 	}
-	if f.format == "json" {
+	r, flaws, err := analyse(c, inputs)
+	switch {
+	case err != nil:
+		return err
+	case f.format == "json":
 		err = printJSON(c.OutOrStdout(), r)
-	} else {
+	case f.output != "" && !c.Flags().Changed("format"):
+		err = report.Summarize(c.OutOrStdout(), r)
+	default:
 		err = report.Print(c.OutOrStdout(), r, f.show)
 	}
 	return errors.Join(err, flaws)
+}
+
+// draw is analyse, and also writes the output.
+func (f *reportFlags) draw(c *cobra.Command, inputs []string) (r *analysis.Report, flaws, err error) {
+	drawing := export.DrawingFor(f.output)
+	out, err := export.CreateFile(f.output, export.Options{Force: f.force, Inputs: slices.Concat(inputs, f.baselines)})
+	if err != nil {
+		return nil, nil, err
+	}
+	f.reader.events.MaxSpans = drawing.MaxSpans / len(inputs)
+	if r, flaws, err = f.analyse(c, inputs); err == nil {
+		err = drawing.Write(out, r, f.show.Rows)
+	}
+	if err != nil {
+		out.Abort()
+		return nil, nil, err
+	}
+	if err = out.Close(); err == nil {
+		fmt.Fprintf(c.ErrOrStderr(), "Wrote %s (%s).\n", text.Line(f.output), text.Bytes(out.Size()))
+	}
+	return r, flaws, err
 }
 
 // analyse returns the report, and the flaws of its captures that make the command fail all the same.

@@ -36,7 +36,8 @@ const (
 
 // Analyser is a capture.Sink whose Result is ready after Close.
 type Analyser struct {
-	header  *capture.Header
+	header  *capture.Header // as it was at the first record
+	pending *capture.Header // the caller's, until then
 	options Options
 	summary *capture.Summary
 	decoder *decode.Decoder
@@ -47,11 +48,12 @@ type Analyser struct {
 	slice   decode.Batch
 }
 
-// New returns an Analyser for a valid header, whose StartNs is not read before the first record.
+// New returns an Analyser for a valid header, whose times and texts are read at the first record.
 // It fails if a metric of the header is malformed.
-func New(h *capture.Header, o Options) (*Analyser, error) {
+func New(header *capture.Header, o Options) (*Analyser, error) {
+	h := new(*header)
 	a := &Analyser{
-		header: h, options: o, summary: capture.NewSummary(h), decoder: decode.NewDecoder(h),
+		header: h, pending: header, options: o, summary: capture.NewSummary(h), decoder: decode.NewDecoder(h),
 		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
 	}
 	binning := bins.Options{Every: binWidth(h), From: o.From, To: o.To}
@@ -91,6 +93,9 @@ func binWidth(h *capture.Header) time.Duration {
 
 // Write takes records that pass Header.Check.
 func (a *Analyser) Write(records ...capture.Record) error {
+	if a.pending != nil && len(records) > 0 {
+		*a.header, a.pending = *a.pending, nil
+	}
 	for _, record := range records {
 		var err error
 		switch r := record.(type) {
@@ -198,7 +203,7 @@ func (a *Analyser) Result(name string) *Capture {
 	c := &Capture{
 		Name: name, Host: h.Host, Rank: h.Rank, Application: append([]string{}, h.Application...),
 		Simulated: h.Simulated, Complete: s.Complete(), Samples: s.Samples, LostSamples: s.LostSamples,
-		StartNs: h.StartNs, From: a.options.From, To: a.options.To, Events: &attribution.Result{},
+		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To, Events: &attribution.Result{},
 	}
 	if s.End != nil {
 		c.ExitStatus = s.End.Status
@@ -206,6 +211,9 @@ func (a *Analyser) Result(name string) *Capture {
 	for _, d := range h.Devices {
 		g := a.gpus[d.Index].result()
 		g.Capture, g.CaptureName = c, name
+		if a.times.useless(h.StartNs, g) || a.binner.Late() > s.Samples/2 {
+			g.dropPhases()
+		}
 		c.GPUs = append(c.GPUs, g)
 	}
 	c.Findings = a.findings()

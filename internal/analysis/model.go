@@ -54,18 +54,19 @@ type Report struct {
 
 // Capture is the analysis of one recording.
 type Capture struct {
-	Name        string        `json:"name"`
-	Host        string        `json:"host"`
-	Rank        int           `json:"rank"`
-	Application []string      `json:"application"`
-	ExitStatus  *int          `json:"exit_status"`
-	Simulated   bool          `json:"simulated"`
-	Complete    bool          `json:"complete"`
-	Samples     int64         `json:"samples"`
-	LostSamples int64         `json:"lost_samples"`
-	StartNs     int64         `json:"start_ns"` // from which the times on screen count
-	From        time.Duration `json:"from_ns,omitempty"`
-	To          time.Duration `json:"to_ns,omitempty"`
+	Name         string        `json:"name"`
+	Host         string        `json:"host"`
+	Rank         int           `json:"rank"`
+	Application  []string      `json:"application"`
+	ExitStatus   *int          `json:"exit_status"`
+	Simulated    bool          `json:"simulated"`
+	Complete     bool          `json:"complete"`
+	Samples      int64         `json:"samples"`
+	LostSamples  int64         `json:"lost_samples"`
+	StartNs      int64         `json:"start_ns"`       // from which the times on screen count
+	WallOffsetNs int64         `json:"wall_offset_ns"` // add to a time to get Unix time
+	From         time.Duration `json:"from_ns,omitempty"`
+	To           time.Duration `json:"to_ns,omitempty"`
 
 	GPUs     []*GPU    `json:"-"`
 	Findings []Finding `json:"-"`
@@ -108,6 +109,8 @@ type GPU struct {
 	Blind           []string `json:"missing_for_phases"`
 	ShortestPhaseNs int64    `json:"shortest_phase_ns"`
 	Phases          []Phase  `json:"phases"`
+
+	Untimed bool `json:"-"` // the timestamps are too wrong for phases
 
 	source *gpu
 	total  []float64 // a cell for the whole capture

@@ -60,6 +60,11 @@ func (t *timeCheck) outside(startNs int64) string {
 	return strings.Join(ways, " and ")
 }
 
+// useless reports whether a GPU's samples took much longer than the recording, or came after it.
+func (t *timeCheck) useless(startNs int64, g *GPU) bool {
+	return t.ended && t.outside(startNs) != "" && (g.SampledNs/5 > (t.latest-startNs)/4 || g.BeginNs > t.latest)
+}
+
 // findingList joins those that several GPUs have in common.
 type findingList []Finding
 
@@ -108,12 +113,11 @@ func (a *Analyser) findings() []Finding {
 	if how := a.times.outside(a.header.StartNs); how != "" {
 		l.add(-1, warning("timestamps", "Timestamps lie outside the recording, up to %s. They may come from another clock: "+
 			"distrust rates, times and kernels. %s", how, selfTest))
+	} else if n := a.binner.Late(); n > 0 {
+		l.add(-1, warning("late", "%s samples came too far out of order, and count at a later time than their own.", text.Count(n)))
 	}
 	if n := a.times.backwards; n > 0 {
 		l.add(-1, warning("timestamps_backwards", "%s timestamps run backwards. %s", text.Count(n), selfTest))
-	}
-	if n := a.binner.Late(); n > 0 {
-		l.add(-1, warning("late", "%s samples came too far out of order, and count at a later time than their own.", text.Count(n)))
 	}
 	if s.Dropped > 0 {
 		l.add(-1, told(warning("dropped_events", "%s kernels and markers were dropped while recording, so their counts are too low.", text.Count(s.Dropped))))

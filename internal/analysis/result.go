@@ -81,3 +81,8 @@ func (g *gpu) addPhases(r *GPU) {
 		}
 	}
 }
+
+// dropPhases withdraws the verdict on a GPU whose windows and rates rest on wrong times.
+func (r *GPU) dropPhases() {
+	r.Untimed, r.Phases, r.Time = true, []Phase{}, []KindTime{{phase.Unknown, r.SampledNs, 1, evidence(&phase.Evidence{})}}
+}

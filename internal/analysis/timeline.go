@@ -46,7 +46,9 @@ func (r *GPU) Timeline(points int) *Timeline {
 	for at := range t.Points {
 		cell := cells.row(at)
 		times, kind := cell[sumKinds:][:phase.Kinds], phase.Kinds
-		if longest := slices.Max(times); longest > 0 && g.seconds(cell) > 0 {
+		if longest := slices.Max(times); longest > 0 && r.Untimed {
+			kind = phase.Unknown
+		} else if longest > 0 && g.seconds(cell) > 0 {
 			kind = phase.Kind(slices.Index(times, longest))
 		}
 		// The first and the last step reach beyond the samples.

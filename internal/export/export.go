@@ -61,6 +61,8 @@ var formats = []struct {
 	{".parquet", newTable(parquet.New)},
 	{".arrow", newTable(arrowipc.NewFile)},
 	{".csv", newTable(csv.New)},
+	{".json", traceDrawing.newBody},
+	{".html", pageDrawing.newBody},
 }
 
 // Extensions lists the extensions that outputs may have, with their dots.

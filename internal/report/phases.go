@@ -42,7 +42,7 @@ func Verdict(r *analysis.Report) string {
 		subject, verb = "The GPUs", "were"
 	}
 	if parts == nil {
-		return "These counters cannot tell whether the GPU was idle, waiting on memory or computing."
+		return "This recording cannot tell whether the GPU was idle, waiting on memory or computing."
 	}
 	if slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.SampledNs < (g.EndNs-g.BeginNs)/20*19 }) {
 		parts[0] += " of the sampled time"
@@ -87,6 +87,8 @@ func blindness(g *analysis.GPU) []string {
 	switch {
 	case g.Share(phase.Unknown) < mentionFrom:
 		return nil
+	case g.Untimed:
+		return []string{"Undetermined: the timestamps are wrong."}
 	case len(g.Blind) > 0:
 		return []string{fmt.Sprintf("Undetermined: the counters give no share of peak for %s. The default preset, overview, does.", list(g.Blind))}
 	case g.Multiplexed:

@@ -28,7 +28,11 @@ func Print(w io.Writer, r *analysis.Report, o Options) error {
 	if r.Simulated {
 		all = append(all, Section{Title: Simulated})
 	}
-	all = slices.Concat(all, Quality(r), []Section{Heading(r)}, Overview(r))
+	verdict := Section{Title: Verdict(r)}
+	if len(r.GPUs) == 1 {
+		verdict.Strip = stripWithAxis(r.GPUs[0], Width-2*len(indent))
+	}
+	all = slices.Concat(all, Quality(r), []Section{Heading(r), verdict}, Overview(r))
 	shown := 0
 	for _, g := range r.GPUs {
 		if o.EachGPU || len(r.GPUs) <= 2 || r.Straggler != nil && r.Straggler.Label == g.Label {
@@ -127,12 +131,9 @@ func findings(r *analysis.Report, all []analysis.Finding) (items []string) {
 	return items
 }
 
-// Overview answers the question: what the GPUs were doing, which lagged, and what changed.
-func Overview(r *analysis.Report) []Section {
-	all := []Section{{Title: Verdict(r)}}
-	if len(r.GPUs) == 1 {
-		all[0].Strip = stripWithAxis(r.GPUs[0], Width-2*len(indent))
-	} else {
+// Overview makes the comparisons: between GPUs, within each, and with a baseline.
+func Overview(r *analysis.Report) (all []Section) {
+	if len(r.GPUs) > 1 {
 		all = append(all, gpuSection(r, maxGPURows), stragglerSection(r))
 	}
 	all = append(all, imbalanceSection(r)...)

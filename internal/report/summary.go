@@ -28,6 +28,11 @@ func (l *Live) Print(w io.Writer) error {
 	}
 	r := analysis.Combine(c)
 	r.Quality = slices.DeleteFunc(r.Quality, func(f analysis.Finding) bool { return f.Told })
+	return Summarize(w, r)
+}
+
+// Summarize writes the shortest form of a report.
+func Summarize(w io.Writer, r *analysis.Report) error {
 	answer := Section{Title: Verdict(r)}
 	if r.Simulated {
 		answer.Title += " (Simulated, not measured.)"
