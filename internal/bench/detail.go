@@ -13,7 +13,7 @@ func benchDetail(b *bench) error {
 	for _, s := range shapes {
 		short, long, packed := b.path("short.spm"), b.path("long.spm"), b.path("packed.spm")
 		lossless, reduced := b.path("lossless.parquet"), b.path("gpu.parquet")
-		summary, err := b.noisyCapture(short, s, s.size/5, true)
+		summary, err := b.noisyCapture(short, s, s.size/10, true)
 		if err == nil {
 			err = repeatCapture(b, long, short, 10)
 		}

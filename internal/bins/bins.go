@@ -128,12 +128,8 @@ func (b *Binner) start() {
 	})
 }
 
-// perEngine returns the cycles of one shader engine, from those of so many XCCs. They are unknown
-// in an imported recording that has neither SQ_CYCLES nor an interval.
+// perEngine returns the cycles of one shader engine, from those of so many XCCs.
 func (s *stream) perEngine(cycles uint64, xccs int) float64 {
-	if s.cycles < 0 && s.interval == 0 {
-		return math.NaN()
-	}
 	return float64(cycles) / float64(xccs*max(1, s.engines))
 }
 

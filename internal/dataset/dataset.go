@@ -71,7 +71,7 @@ func Write(ctx context.Context, dir string, inputs []string, o export.Options, p
 		if err := w.convert(ctx, c); errors.Is(err, capture.ErrDamaged) {
 			damage = append(damage, fmt.Errorf("%w\nThe dataset holds only a part of %s, marked as incomplete", err, c.Path))
 		} else if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w\nThe new files were discarded, and nothing was added to %s", err, dir)
 		}
 	}
 	result := &Result{Captures: captures, Size: w.size, Written: len(names)}
