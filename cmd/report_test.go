@@ -59,8 +59,8 @@ func reportAsText(t *testing.T, args ...string) string {
 	return out
 }
 
-// steadyCapture is 4 ms of an MI300X that reads so many bytes a second, in one kernel if it has a name.
-func steadyCapture(t *testing.T, file string, bandwidth float64, kernel string, kernelNs int64) string {
+// readingCapture is 4 ms of an MI300X that reads so many bytes a second, in one kernel if it has a name.
+func readingCapture(t *testing.T, file string, bandwidth float64, kernel string, kernelNs int64) string {
 	r := made.Recording{Length: 4 * time.Millisecond, Load: made.Steady(made.Load{Read: bandwidth / 5.3e12, VALU: 0.1})}
 	if kernel != "" {
 		r.Trace.Kernels = []capture.Kernel{{Name: kernel, LaunchNs: made.StartNs + 1, BeginNs: made.StartNs + 2, EndNs: made.StartNs + 2 + kernelNs}}
@@ -79,7 +79,7 @@ func recordSimulated(t *testing.T, args ...string) string {
 }
 
 func TestReportGivesTheShareOfPeak(t *testing.T) {
-	path := steadyCapture(t, "run.spm", 2022e9, "", 0)
+	path := readingCapture(t, "run.spm", 2022e9, "", 0)
 	out := reportAsText(t, path)
 	if !regexp.MustCompile(`read_bandwidth ~ +TB/s +2\.02 +2\.02 +2\.02 +2\.02 +38\.2% +█+\n`).MatchString(out) || strings.Contains(out, "Data quality") {
 		t.Errorf("want 2022 GB/s as 38%% of peak, and no complaint:\n%s", out)
@@ -131,7 +131,7 @@ func TestReportSaysWhenCountersCannotTell(t *testing.T) {
 }
 
 func TestReportOfCutDamagedAndEmptyCaptures(t *testing.T) {
-	path := steadyCapture(t, "run.spm", 1e12, "", 0)
+	path := readingCapture(t, "run.spm", 1e12, "", 0)
 	whole, _ := os.ReadFile(path)
 	write := func(content []byte) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
@@ -156,7 +156,7 @@ func TestReportOfCutDamagedAndEmptyCaptures(t *testing.T) {
 	if _, err := os.Stat(page); err == nil {
 		t.Error("an empty capture left a page")
 	}
-	if r := run("report", steadyCapture(t, "good.spm", 1e12, "", 0), empty); r.status != 1 || !strings.Contains(r.stdout, "read_bandwidth") {
+	if r := run("report", readingCapture(t, "good.spm", 1e12, "", 0), empty); r.status != 1 || !strings.Contains(r.stdout, "read_bandwidth") {
 		t.Errorf("an empty capture beside a good one gives %+v", r)
 	}
 }
@@ -165,7 +165,7 @@ func TestReportNamesTheStragglerAndComparesRuns(t *testing.T) {
 	kernel := "\x1b[2J\r" + strings.Repeat("long_name_", 50)
 	var paths []string
 	for i, ns := range []int64{2e6, 2e6, 3e6, 2e6} {
-		paths = append(paths, steadyCapture(t, fmt.Sprintf("node%d.spm", i), 6e18/float64(ns), kernel, ns))
+		paths = append(paths, readingCapture(t, fmt.Sprintf("node%d.spm", i), 6e18/float64(ns), kernel, ns))
 	}
 	wantText(t, reportAsText(t, paths...), "The straggler is node2 GPU 0", "1.50 times", "Metrics of node2 GPU 0", `\x1b[2J\r`)
 	out := reportAsText(t, paths[2], "--baseline", paths[0])
@@ -175,7 +175,7 @@ func TestReportNamesTheStragglerAndComparesRuns(t *testing.T) {
 }
 
 func TestReportReadsAPipe(t *testing.T) {
-	content, _ := os.ReadFile(steadyCapture(t, "run.spm", 1e12, "copy", 1e6))
+	content, _ := os.ReadFile(readingCapture(t, "run.spm", 1e12, "copy", 1e6))
 	pipe := filepath.Join(t.TempDir(), "pipe")
 	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		t.Fatal(err)
@@ -185,7 +185,7 @@ func TestReportReadsAPipe(t *testing.T) {
 }
 
 func TestReportOutputs(t *testing.T) {
-	path, dir := steadyCapture(t, "run.spm", 4e12, "copy_kernel", 1e6), t.TempDir()
+	path, dir := readingCapture(t, "run.spm", 4e12, "copy_kernel", 1e6), t.TempDir()
 	for extension, want := range map[string]string{".html": "<!doctype html>", ".json": `"traceEvents"`} {
 		for _, command := range []string{"report", "convert"} {
 			output := filepath.Join(dir, command+extension)
@@ -206,7 +206,7 @@ func TestReportOutputs(t *testing.T) {
 }
 
 func TestReportRefuses(t *testing.T) {
-	path := steadyCapture(t, "run.spm", 1e12, "", 0)
+	path := readingCapture(t, "run.spm", 1e12, "", 0)
 	for _, c := range []struct {
 		args   []string
 		status int
