@@ -49,7 +49,7 @@ func (s *Summary) Metadata() []byte {
 		CommandLine: list(h.CommandLine), Application: list(h.Application),
 		Host: h.Host, BootID: h.BootID, Rank: h.Rank,
 		WallOffsetNs: h.WallOffsetNs, StartNs: h.StartNs, FirstNs: s.FirstNs, LastNs: s.LastNs,
-		Devices: list(h.Devices), Events: []string{}, Streams: []streamMetadata{}, Metrics: list(h.Metrics),
+		Devices: list(h.Devices), Streams: []streamMetadata{}, Metrics: list(h.Metrics),
 		ClockPairs: s.Clocks(), Samples: s.Samples, LostSamples: s.LostSamples, Loss: list(s.XCCs),
 		Dropped: s.Dropped, Notes: list(s.Notes),
 	}
@@ -62,33 +62,35 @@ func (s *Summary) Metadata() []byte {
 		}
 		described := describe(&stream)
 		m.Streams = append(m.Streams, described)
-		for _, event := range described.Events {
-			m.Events = include(m.Events, event)
-		}
+		m.Events = append(m.Events, described.Events...)
 	}
+	m.Events = distinct(m.Events)
 	encoded, _ := json.Marshal(m) // fails only for an infinite rate, which Validate refuses
 	return encoded
 }
 
 func describe(stream *Stream) streamMetadata {
-	m := streamMetadata{stream.GPU, stream.Interval, []string{}, []string{}, []string{}}
+	var events, wrapping, partial []string
 	for _, c := range stream.Columns {
-		m.Events = include(m.Events, c.Counter)
+		events = append(events, c.Counter)
 		if c.Wraps {
-			m.Wrapping = include(m.Wrapping, c.Counter)
+			wrapping = append(wrapping, c.Counter)
 		}
 		if c.Partial {
-			m.Partial = include(m.Partial, c.Counter)
+			partial = append(partial, c.Counter)
 		}
 	}
-	return m
+	return streamMetadata{stream.GPU, stream.Interval, distinct(events), distinct(wrapping), distinct(partial)}
 }
 
-func include(names []string, name string) []string {
-	if slices.Contains(names, name) {
-		return names
-	}
-	return append(names, name)
+// distinct drops the repeats from names.
+func distinct(names []string) []string {
+	seen := map[string]bool{}
+	return list(slices.DeleteFunc(names, func(name string) bool {
+		repeat := seen[name]
+		seen[name] = true
+		return repeat
+	}))
 }
 
 // list makes an empty list appear as [] instead of null.

@@ -75,11 +75,14 @@ func (s *Samples) Set(from *Samples) {
 	s.Gaps, s.lastTicks = gaps, from.LastTicks()
 }
 
+// MaxPieceRows is the most samples that Piece takes from raw ones.
+const MaxPieceRows = 4096
+
 // pieceRows returns how many samples of a size are best handled together: few enough for their
 // columns to stay in the cache, and enough to repay the work that each column costs.
 func pieceRows(segmentSize int) int {
-	const size, fewest, most = 1024 << 10, 1024, 4096
-	return min(max(size/segmentSize&^127, fewest), most, maxDataSize/segmentSize/2)
+	const size, fewest = 1 << 20, 1024
+	return min(max(size/segmentSize&^127, fewest), MaxPieceRows, maxDataSize/segmentSize/2)
 }
 
 // Piece sets s to the samples of from that begin at first, as many as are best handled together.

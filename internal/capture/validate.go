@@ -12,6 +12,7 @@ const (
 	maxXCCs        = 64
 	maxStreams     = 4096
 	maxColumns     = 4096
+	maxAllColumns  = 1 << 19 // of all streams together
 	maxSegmentSize = 16 << 10
 	maxFieldsSize  = 8 << 20 // of one record
 	maxDataSize    = 8 << 20 // of one record's samples, whether raw or packed
@@ -41,7 +42,11 @@ func (h *Header) Validate() error {
 			return fmt.Errorf("GPU %d has an impossible size or rate", d.Index)
 		}
 	}
+	columns := 0
 	for i := range h.Streams {
+		if columns += len(h.Streams[i].Columns); columns > maxAllColumns {
+			return fmt.Errorf("the streams have more columns than the limit of %d", maxAllColumns)
+		}
 		if err := h.validateStream(&h.Streams[i]); err != nil {
 			return fmt.Errorf("stream %d: %w", i, err)
 		}

@@ -26,6 +26,7 @@ func NewDecoder(h *capture.Header) *Decoder {
 }
 
 // Decode passes the samples of s to yield, in order, as batches that are lent until it returns.
+// yield may change their values, but not the slices that hold them.
 // s may be raw, packed or stored, and must pass Header.Check.
 func (d *Decoder) Decode(s *capture.Samples, yield func(*Batch) error) error {
 	for first := 0; first < s.Count; first += d.piece.Count {

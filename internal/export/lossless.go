@@ -127,7 +127,8 @@ func (l *lossless) submit(key int) error {
 func (l *lossless) encode(worker int, job *groupJob) error {
 	defer job.backlog.release()
 	*job = groupJob{backlog: job.backlog, group: l.groups.get(l.format.NewGroup), empty: true}
-	job.group.Reserve(job.backlog.rows)
+	// Only memory that is used costs anything. With the same room each time, that is the same memory.
+	job.group.Reserve(max(job.backlog.rows, l.groupRows+capture.MaxPieceRows))
 	w, gap := &l.workers[worker], uint8(0)
 	encode := func(b *decode.Batch) error {
 		b.Flags[0] |= gap

@@ -5,6 +5,8 @@ package simd
 // The AVX2 kernels do what their portable twins do, and check no size.
 
 // shifts holds, for each width w up to 16, the operands of the steps in pack_amd64.h.
+//
+//nolint:unused // by the assembly
 var shifts = func() (table [17]widthShifts) {
 	for i := range table {
 		w := uint64(i)
@@ -21,6 +23,7 @@ var shifts = func() (table [17]widthShifts) {
 	return table
 }()
 
+//nolint:unused // by the assembly
 type widthShifts struct {
 	pair, quad, keep, carry, raise, lower, upper, mask16, mask32 [2]uint64
 }

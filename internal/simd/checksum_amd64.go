@@ -27,7 +27,7 @@ func power(n int) uint64 {
 }
 
 //go:noescape
-func foldAVX512(src []byte, sum uint32) uint32
+func foldAVX512(src []byte, factors *[2]uint64, sum uint32) uint32
 
 // checksumPrefix returns the checksum of so many of the first bytes of data.
 func checksumPrefix(sum uint32, data []byte) (newSum uint32, done int) {
@@ -35,5 +35,5 @@ func checksumPrefix(sum uint32, data []byte) (newSum uint32, done int) {
 		return sum, 0
 	}
 	done = len(data) &^ (foldSize - 1)
-	return foldAVX512(data[:done], sum), done
+	return foldAVX512(data[:done], &foldFactors, sum), done
 }

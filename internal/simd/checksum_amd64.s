@@ -8,14 +8,15 @@
 	VPCLMULQDQ $0x11, Z4, z, z  \
 	VPTERNLOGQ $0x96, at(SI), Z5, z
 
-// func foldAVX512(src []byte, sum uint32) uint32
+// func foldAVX512(src []byte, factors *[2]uint64, sum uint32) uint32
 // src is a multiple of foldSize bytes, at least twice that.
-TEXT ·foldAVX512(SB), NOSPLIT, $256-36
+TEXT ·foldAVX512(SB), NOSPLIT, $256-44
 	MOVQ            src_base+0(FP), SI
 	MOVQ            src_len+8(FP), DX
 	LEAQ            -const_foldSize(SI)(DX*1), DX
-	VBROADCASTI32X4 ·foldFactors(SB), Z4
-	MOVL            sum+24(FP), AX
+	MOVQ            factors+24(FP), AX
+	VBROADCASTI32X4 (AX), Z4
+	MOVL            sum+32(FP), AX
 	NOTL            AX
 	VMOVD           AX, X0
 	VPXORQ          (SI), Z0, Z0
@@ -46,6 +47,6 @@ finish:
 	JB     finish
 
 	NOTL AX
-	MOVL AX, ret+32(FP)
+	MOVL AX, ret+40(FP)
 	VZEROUPPER
 	RET

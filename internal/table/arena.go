@@ -20,8 +20,7 @@ func (a *Arena) Reset(buffers, size int) {
 		return
 	}
 	a.free()
-	// Pages cost nothing until they are used, so there is room to spare for a larger group.
-	memory, err := unix.Mmap(-1, 0, 2*size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err == nil {
 		a.memory = memory
 	}
