@@ -105,7 +105,7 @@ func measureConversion(b *bench, s shape) (*conversion, error) {
 	}
 	theirs, err := b.once(command{
 		env:  []string{"POLARS_MAX_THREADS=1"},
-		args: []string{b.python, "-c", peersScript, arrow, parquet, dir, strconv.Itoa(b.runs)},
+		args: []string{b.python, "-c", peersScript, arrow, parquet, dir, strconv.Itoa(min(b.runs, 2))},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("running the peers (-python names a Python that has them): %w", err)

@@ -17,13 +17,13 @@ const model = "mi300x"
 type shape struct {
 	name  string
 	flags []string
-	size  float64 // bytes of driver data that hold some 100 million values
+	size  float64 // bytes of driver data that the peers can write in a second or two
 }
 
 var (
 	oneCounter = shape{"1 counter", []string{"-e", "TCC_HIT"}, 8e8}
-	defaultSet = shape{"default set", nil, 6e8}
-	everySlot  = shape{"every slot", []string{"-e", fullSlots()}, 4e8}
+	defaultSet = shape{"default set", nil, 4.5e8}
+	everySlot  = shape{"every slot", []string{"-e", fullSlots()}, 2.7e8}
 	shapes     = []shape{oneCounter, defaultSet, everySlot}
 )
 

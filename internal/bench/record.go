@@ -25,10 +25,8 @@ func benchRecord(b *bench) error {
 		format  string
 		seconds float64
 	}{
-		{defaultSet, 0, "spm", 1}, {defaultSet, 0, "spm", 10},
-		{defaultSet, 0, "parquet", 1}, {defaultSet, 0, "parquet", 10},
-		{everySlot, 1e9, "parquet", 10},
-		{everySlot, 3e9, "spm", 10}, {everySlot, 3e9, "parquet", 10}, {oneCounter, 3e9, "spm", 10},
+		{defaultSet, 0, "spm", 1}, {defaultSet, 0, "spm", 10}, {defaultSet, 0, "parquet", 2}, {defaultSet, 0, "parquet", 10},
+		{defaultSet, 1e9, "spm", 10}, {defaultSet, 1e9, "parquet", 10}, {oneCounter, 3e9, "spm", 10}, {everySlot, 3e9, "spm", 10},
 	} {
 		h, err := b.header(r.shape)
 		if err != nil {

@@ -83,6 +83,8 @@ block:
 	MOVB    CX, (DI)(R11*1)
 	LEAQ    1(DI)(R11*1), DI
 
+	TESTL CX, CX // idle counters have no bits
+	JZ    next
 	SQUEEZE_SETUP
 	PACK16(Y0, X0)
 	PACK16(Y1, X1)
@@ -92,6 +94,8 @@ block:
 	PACK16(Y5, X5)
 	PACK16(Y6, X6)
 	PACK16(Y7, X7)
+
+next:
 	ADDQ $(2*const_deltaBlock), SI
 	SUBQ $const_deltaBlock, DX
 	JMP  block

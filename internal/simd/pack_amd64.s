@@ -129,11 +129,15 @@ frame:
 	MOVQ    R13, DI
 	MOVL    AX, R10
 
+	TESTL CX, CX // idle counters have no bits
+	JZ    next
 	SQUEEZE_SETUP
 	PACK16(Y0, X0)
 	PACK16(Y1, X1)
 	PACK16(Y2, X2)
 	PACK16(Y3, X3)
+
+next:
 	ADDQ $(2*const_frameSize), SI
 	SUBQ $const_frameSize, DX
 	JNZ  frame
