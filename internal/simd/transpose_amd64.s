@@ -87,8 +87,8 @@ group:
 	ADDQ share-8(SP), R13
 
 fetch:
-	PREFETCHT1 (DX)
-	PREFETCHT1 64(DX)
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
 	ADDQ       $128, DX
 	CMPQ       DX, R13
 	JB         fetch
