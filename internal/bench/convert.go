@@ -40,7 +40,7 @@ type conversion struct {
 	values, rawBytes         float64
 	columns                  int
 	raw, packed, portable    usage
-	tmpfs, pack              usage
+	tmpfs, arrow, pack       usage
 	parquetSize, captureSize float64
 	memcpy                   time.Duration
 	peers
@@ -89,15 +89,16 @@ func measureConversion(b *bench, s shape) (*conversion, error) {
 		commands[i].cores = 1 // as the peers have one thread
 	}
 	u, err := b.bestOfEach(commands...)
+	var toArrow usage
 	if err == nil {
-		_, err = b.once(b.rocspm("convert", raw, "-o", arrow))
+		toArrow, err = b.best(b.rocspm("convert", raw, "-o", arrow))
 	}
 	if err != nil {
 		return nil, err
 	}
 	c := &conversion{
 		values: float64(summary.Values), rawBytes: float64(summary.RawBytes), columns: int(summary.Values / summary.Samples),
-		pack: u[0], portable: u[1], packed: u[2], raw: u[3], tmpfs: u[4],
+		pack: u[0], portable: u[1], packed: u[2], raw: u[3], tmpfs: u[4], arrow: toArrow,
 		parquetSize: float64(fileSize(parquet)), captureSize: float64(fileSize(packed)), memcpy: timeMemcpy(summary.RawBytes),
 	}
 	if err := errors.Join(os.Remove(raw), os.Remove(b.path("raw.spm"))); err != nil {
@@ -136,6 +137,7 @@ func (c *conversion) speed(s shape) []figure {
 		{"rocspm, the same on tmpfs", rate(c.tmpfs.CPU.Seconds())},
 		{"rocspm, the same without AVX2", rate(c.portable.CPU.Seconds())},
 		{"rocspm, packed capture to Parquet", rate(c.packed.CPU.Seconds())},
+		{"rocspm, raw capture to Arrow on tmpfs", rate(c.arrow.CPU.Seconds())},
 		{"rocspm, raw capture to packed", rate(c.pack.CPU.Seconds())},
 	}
 	fastest := math.Inf(1)

@@ -26,7 +26,7 @@ func benchRecord(b *bench) error {
 		seconds float64
 	}{
 		{defaultSet, 0, "spm", 1}, {defaultSet, 0, "spm", 10}, {defaultSet, 0, "parquet", 2}, {defaultSet, 0, "parquet", 10},
-		{defaultSet, 1e9, "spm", 10}, {defaultSet, 1e9, "parquet", 10}, {oneCounter, 3e9, "spm", 10}, {everySlot, 3e9, "spm", 10},
+		{defaultSet, 1e9, "spm", 10}, {defaultSet, 1e9, "parquet", 10}, {defaultSet, 2e9, "spm", 10}, {oneCounter, 3e9, "spm", 10},
 	} {
 		h, err := b.header(r.shape)
 		if err != nil {
@@ -35,8 +35,8 @@ func benchRecord(b *bench) error {
 		device, stream, output := h.Devices[0], h.Streams[0], b.path("out."+r.format)
 		command, interval := b.record(r.shape, model, b.seconds(r.seconds), output), "default"
 		if r.rate > 0 {
-			const slowestClock = 0.8 // of the peak, in the simulator
-			interval = strconv.Itoa(int(slowestClock*device.ClockHz*float64(device.XCCs*stream.SegmentSize)/r.rate) &^ 31)
+			const meanClock = 0.92 // of the peak: a little under that of the simulated workload
+			interval = strconv.Itoa(int(meanClock*device.ClockHz*float64(device.XCCs*stream.SegmentSize)/r.rate) &^ 31)
 			command.args = append(command.args, "--interval", interval)
 		}
 		u, err := b.once(command)
