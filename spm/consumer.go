@@ -31,7 +31,27 @@ type lane struct {
 	pending []byte // a partial segment, and any whole ones that wait for later samples
 	joined  []byte // scratch for pending and what follows it
 	hint    bool   // not yet delivered
-	stalled bool   // the driver has hinted at loss since the last gap
+	broken  bool   // bytes were lost with a bad header, so later ones cannot be cut into samples
+
+	// received counts bytes, and hintedAt is what it was after the driver's last hint of loss.
+	received, hintedAt int64
+}
+
+// take returns the lane's part of a buffer.
+func (l *lane) take(b *buffer) []byte {
+	data, hint, err := b.payload(l.chunk.XCC)
+	if l.broken = l.broken || err != nil; l.broken { // the producer reports the error
+		return nil
+	}
+	if l.received += int64(len(data)); hint {
+		l.hint, l.hintedAt = true, l.received
+	}
+	return data
+}
+
+// mayBeStalled reports whether the stream may end with the contents of a ring that had filled up.
+func (l *lane) mayBeStalled() bool {
+	return l.hintedAt > 0 && l.received >= ringSize/2 && l.received-l.hintedAt <= ringSize
 }
 
 // consumer cuts buffers into chunks for the handler. It alone touches its fields.
@@ -76,9 +96,7 @@ func (c *consumer) consume(p parcel) {
 		l := &c.lanes[xcc]
 		var data []byte
 		if p.buffer != nil {
-			var hint bool
-			data, hint, _ = p.buffer.payload(xcc) // the producer has reported a bad header
-			l.hint, l.stalled = l.hint || hint, l.stalled || hint
+			data = l.take(p.buffer)
 		}
 		if c.cut(l, data, p.end != nil) {
 			d.Chunks = append(d.Chunks, l.chunk)
@@ -134,9 +152,6 @@ func (c *consumer) cut(l *lane, data []byte, final bool) bool {
 	}
 	l.chunk.Earlier, l.chunk.Later = l.line.earlier, l.line.later
 	l.chunk.LossHint, l.hint = l.hint, false
-	if len(l.chunk.Gaps) > 0 && !l.chunk.LossHint {
-		l.stalled = false
-	}
 	return true
 }
 
@@ -146,8 +161,9 @@ func (c *consumer) end(e *ending) {
 	d.MissingAtEnd = make([]int64, len(c.lanes))
 	for xcc := range c.lanes {
 		l := &c.lanes[xcc]
-		// A ring that stalled at the very end has no later sample to show the gap.
-		if l.stalled || !e.drained {
+		// A ring that stalled at the very end has no later sample to show the gap. The silence can
+		// be measured only if the timestamps are on the clock that timed the stop.
+		if (l.mayBeStalled() || !e.drained) && l.gaps.last >= c.beganTicks {
 			d.MissingAtEnd[xcc] = l.gaps.missingUntil(e.beforeTicks)
 		}
 		if len(l.pending) > 0 && e.drained {

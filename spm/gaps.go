@@ -12,6 +12,8 @@ const (
 	lookahead = 2
 	// maxMerged is the most windows that one sample may cover before the others count as lost.
 	maxMerged = 16
+	// maxSlowdown is the most that the shader clock is taken to fall by, from its peak to idle.
+	maxSlowdown = 32
 )
 
 // gapFinder counts the missing samples of one XCC from its timestamps.
@@ -25,6 +27,7 @@ type gapFinder struct {
 	cycles   *aqlprofile.Column // SQ_CYCLES, which shows windows that the hardware merged; may be nil
 
 	started bool
+	stepped bool    // there has been a second sample
 	last    uint64  // timestamp of the last sample
 	period  float64 // ticks in a recent window
 }
@@ -65,7 +68,7 @@ func (g *gapFinder) scan(c *Chunk, data []byte, maxStep float64, final bool) {
 	for ; i < count; i++ {
 		rest := data[i*g.segment : count*g.segment]
 		ticks := binary.LittleEndian.Uint64(rest)
-		step := float64(int64(ticks - g.last))
+		step, isStep := float64(int64(ticks-g.last)), g.started
 		switch {
 		case g.started && step >= 0 && !long(step, g.period):
 			if step > 0 && long(g.period, step) {
@@ -88,7 +91,7 @@ func (g *gapFinder) scan(c *Chunk, data []byte, maxStep float64, final bool) {
 				}
 			}
 		}
-		g.last = ticks
+		g.last, g.stepped = ticks, isStep
 	}
 	c.Data = data[:i*g.segment]
 }
@@ -98,6 +101,11 @@ func (g *gapFinder) judge(rest []byte, step, maxStep float64) Gap {
 	before, after := g.period, g.periodAhead(rest, maxStep)
 	g.period = after
 	period := (before + after) / 2
+	// The first and the last step have a neighbour on one side only, which a change of clock explains.
+	if (!g.stepped || len(rest) == g.segment) && step <= maxSlowdown*period {
+		g.period = step
+		return Gap{}
+	}
 	windows := g.windows(rest, step/min(before, after)+1)
 	if windows <= maxMerged && !long(step-(windows-1)*max(before, after), max(before, after)) {
 		return Gap{}
@@ -150,7 +158,7 @@ func (g *gapFinder) missingUntil(ticks uint64) int64 {
 		return 0
 	}
 	// A clock that had just dropped to idle would explain a shorter silence.
-	if n := int64(float64(ticks-g.last) / max(g.period, 1)); n > 32 {
+	if n := int64(float64(ticks-g.last) / max(g.period, 1)); n > maxSlowdown {
 		return n
 	}
 	return 0

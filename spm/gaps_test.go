@@ -83,3 +83,28 @@ func FuzzGaps(f *testing.F) {
 		}
 	})
 }
+
+// Under multiplexing there are fifty starts and stops a second, so some meet a change of clock.
+func TestClockChangeAtEitherEndIsNotLoss(t *testing.T) {
+	for _, c := range []struct {
+		steps []uint64
+		want  int64
+	}{
+		{[]uint64{1600, 900, 400, 400, 400, 400}, 0},
+		{[]uint64{1600, 400, 400, 400, 400, 400}, 0},
+		{[]uint64{400, 400, 400, 400, 400, 1300}, 0},
+		{[]uint64{400, 400, 400, 400, 400, 40_400}, 100},
+		{[]uint64{400, 1200, 400, 400, 1200, 400}, 4},
+	} {
+		ticks, got := []uint64{1e9}, int64(0)
+		for i, step := range c.steps {
+			ticks = append(ticks, ticks[i]+step)
+		}
+		for _, n := range missingIn(t, ticks, rand.New(rand.NewPCG(1, 1))) {
+			got += n
+		}
+		if got != c.want {
+			t.Errorf("steps %v: %d missing, want %d", c.steps, got, c.want)
+		}
+	}
+}
