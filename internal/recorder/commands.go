@@ -98,3 +98,9 @@ func (r *recorder) settle() error {
 	}
 	return nil
 }
+
+func (r *recorder) closeCommands() {
+	if r.commands != nil {
+		_ = r.commands.Close() // a listener holds no data
+	}
+}

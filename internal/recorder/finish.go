@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/boottime"
@@ -16,7 +15,7 @@ import (
 const (
 	// lastWords is how long the files stay open for an application that was sent a signal.
 	lastWords = 2 * time.Second
-	// patience is how long a stalled output, or the application, is waited for after a second signal.
+	// patience is how long a stalled output is waited for after a second signal.
 	patience = 10 * time.Second
 )
 
@@ -106,7 +105,7 @@ func (r *recorder) printTotals(s *capture.Summary) {
 		text.Count(s.Samples), source, text.Duration(s.LastNs-s.FirstNs),
 		text.SI(float64(s.Values)/seconds, ""), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
 	if s.LostSamples > 0 {
-		r.console.printf("warning: %s of the samples were lost, in %s gaps; use a longer --interval, fewer counters, or a faster disk and .spm output",
+		r.console.printf("warning: %s of the samples were lost (gaps: %s); use a longer --interval, fewer counters, or a faster disk and .spm output",
 			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps))
 	}
 	if s.Samples == 0 {
@@ -115,23 +114,15 @@ func (r *recorder) printTotals(s *capture.Summary) {
 	r.writer.files.announce(r.console)
 }
 
-// awaitApp returns the status to exit with, once the application has ended.
+// awaitApp returns the status to exit with, once the application has ended. However many signals
+// come, that is the application's to decide: it may be a debugger, or be writing a checkpoint.
 func (r *recorder) awaitApp() int {
-	var enough <-chan time.Time
-	for waiting := r.running; waiting; {
-		if r.signals.count > 1 && enough == nil {
-			enough = time.After(patience)
-		}
+	for r.running {
 		select {
 		case <-r.app.Done():
 			return r.app.Status()
 		case sig := <-r.signals.c:
 			r.interrupted(sig)
-		case sig := <-r.signals.commands: // with no recording to command, it is the application's
-			r.app.Forward(sig.(syscall.Signal))
-		case <-enough:
-			r.console.printf("the application has not ended, and is left running")
-			waiting = false
 		}
 	}
 	if r.signals.pending() { // it came before there was an application to start

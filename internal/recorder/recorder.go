@@ -67,14 +67,15 @@ type recorder struct {
 	app     *app.App // nil without a command
 	running bool     // the application has been started
 
-	library string         // the in-app library, if there is one
-	server  *tracer.Server // its channel
-	claim   *claim.Claim
-	header  *capture.Header
-	writer  *writer
-	live    *report.Live // nil without a summary
-	units   []*unit
-	began   int64 // when the schedule did
+	library  string         // the in-app library, if there is one
+	server   *tracer.Server // its channel
+	commands io.Closer      // the listener for rocspm ctl, if there is one
+	claim    *claim.Claim
+	header   *capture.Header
+	writer   *writer
+	live     *report.Live // nil without a summary
+	units    []*unit
+	began    int64 // when the schedule did
 
 	scheduled, paused atomic.Bool
 	snapshots         snapshots
@@ -120,7 +121,10 @@ func Run(config Config) (int, error) {
 		r.abandon()
 		return r.standBy(r.claim.Channel)
 	}
-	if err := r.prepare(); err != nil {
+	switch err := r.prepare(); {
+	case errors.Is(err, errInterrupted):
+		return r.awaitApp(), nil // no GPU is programmed, and an open may still be blocked
+	case err != nil:
 		r.abandon()
 		return 0, err
 	}
@@ -162,7 +166,7 @@ func (r *recorder) prepare() error {
 		}
 		r.units = append(r.units, newUnit(r, gpu, device))
 	}
-	if err := r.writer.create(r.header, &r.Config); err != nil {
+	if err := r.createOutputs(); err != nil {
 		return err
 	}
 	if err := r.observe(); err != nil {
@@ -184,11 +188,37 @@ func (r *recorder) prepare() error {
 		return err
 	}
 	r.began = boottime.Now()
+	var err error
+	if r.commands, err = control.Serve(r.serve); err != nil { // the application may use it at once
+		r.console.printf("warning: 'rocspm ctl' cannot reach this recording: %v", err)
+	}
 	if err := r.launch(r.channel()); err != nil {
 		return err
 	}
 	r.writer.open(r.header, r.Notes)
 	return nil
+}
+
+var errInterrupted = errors.New("a signal came before the recording")
+
+// createOutputs gives way to a signal. One that has come already must not cost the file that
+// --force would replace, and opening a FIFO that nobody reads never ends.
+func (r *recorder) createOutputs() error {
+	if r.signals.pending() {
+		return errInterrupted
+	}
+	done := make(chan error, 1)
+	go func() { done <- r.writer.create(r.header, &r.Config) }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(2 * time.Second):
+			if r.signals.pending() {
+				return errInterrupted
+			}
+		}
+	}
 }
 
 // observe sets up what follows the samples as they are written.
@@ -209,6 +239,7 @@ func (r *recorder) observe() (err error) {
 
 // abandon undoes whatever was done for a recording that will not take place.
 func (r *recorder) abandon() {
+	r.closeCommands()
 	r.writer.abort()
 	_ = r.eachUnit((*unit).close) // the caller has the first error
 	if r.server != nil {
@@ -222,16 +253,10 @@ func (r *recorder) record() error {
 		defer close(r.unitsDone)
 		_ = r.eachUnit(func(u *unit) error { return u.run(ctx) }) // each has told of its failure
 	}()
-	commands, err := control.Serve(r.serve)
-	if err != nil {
-		r.console.printf("warning: 'rocspm ctl' cannot reach this recording: %v", err)
-	}
 	r.watch()
 	stopUnits()
 	r.failure = r.finish()
-	if commands != nil {
-		_ = commands.Close() // a listener holds no data
-	}
+	r.closeCommands()
 	close(r.finished)
 	if !errors.Is(r.failure, errStalled) {
 		r.serving.Lock()

@@ -80,6 +80,66 @@ func TestSignalsControlARecordingWithoutACommand(t *testing.T) {
 	}
 }
 
+// A script that steers by signal cannot know that the recording has ended, or which rank records.
+func TestSteeringSignalsNeverReachTheApplication(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{"--duration=1ms", "--ranks=1"} {
+		dir := t.TempDir()
+		p := record(t, dir, nil, flag, "--", "sh", "-c", "echo >started; "+untilGo+"; exit 5")
+		until(t, "the end of any recording", func() bool {
+			return read(dir, "started") != "" && (flag == "--ranks=1" || strings.Contains(p.output(), "wrote"))
+		})
+		p.signal(syscall.SIGUSR1)
+		p.signal(syscall.SIGUSR2)
+		time.Sleep(300 * time.Millisecond) // for them to be passed on
+		write(t, dir, "go")
+		p.exits(5)
+	}
+}
+
+func TestApplicationTakesItsTimeAfterTwoSignals(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p := record(t, dir, nil, append([]string{"-o", "run.spm"}, listener(t)...)...)
+	for n := 1; n <= 2; n++ {
+		until(t, "the listener", func() bool { return strings.Count(read(dir, "heard"), "\n") == n })
+		p.signal(syscall.SIGTERM)
+	}
+	until(t, "the capture", func() bool { return summary(dir, "run.spm").Complete() })
+	time.Sleep(10500 * time.Millisecond) // longer than a stalled output gets
+	write(t, dir, "go")
+	p.exits(3)
+}
+
+func TestSignalEndsTheWaitForAFIFOsReader(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := syscall.Mkfifo(filepath.Join(dir, "unread.spm"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p := record(t, dir, nil, "-o", "first.spm", "-o", "unread.spm", "--", "touch", "started")
+	until(t, "the first output", func() bool { return len(glob(dir, "first.spm")) == 1 })
+	p.signal(syscall.SIGINT)
+	if p.exits(130); len(glob(dir, "started")) > 0 {
+		t.Error("the application was started")
+	}
+}
+
+func TestSignalBeforeTheRecordingReplacesNoFile(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "old.spm")
+	// The compiler for the in-app library runs while rocspm gets ready.
+	if err := os.WriteFile(filepath.Join(dir, "cc"), []byte("#!/bin/sh\nkill -TERM $PPID; sleep 1; exit 1\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	env := []string{"CC=" + filepath.Join(dir, "cc"), "ROCSPM_CACHE_DIR=" + t.TempDir()}
+	record(t, dir, env, "-o", "old.spm", "--force", "--", "true").exits(143)
+	if old := read(dir, "old.spm"); old != "x" {
+		t.Errorf("the file now has %d bytes", len(old))
+	}
+}
+
 func TestKilledRecorderLeavesItsSamplesAndItsChild(t *testing.T) {
 	t.Parallel()
 	dir, env := t.TempDir(), []string{"ROCSPM_SIM_MACHINE=" + t.Name()}
