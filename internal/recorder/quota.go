@@ -17,6 +17,8 @@ const (
 	tableLag = 192 << 20
 	// csvGrowth is the most bytes of text for a byte of a row: "65535," for two.
 	csvGrowth = 3
+	// eventSize is more than a capture takes for a kernel or a marker, besides its name.
+	eventSize = 64
 	// minStep is more samples than a GPU has XCCs, so that a step always takes some.
 	minStep = 64
 )
@@ -42,8 +44,8 @@ func newQuota(limit int64, h *capture.Header, files files, o export.Options) *qu
 	return q
 }
 
-// room returns how many more samples fit, of the given raw size.
-func (q *quota) room(segment int64) int64 {
+// room returns how many more samples fit, of the given raw size, beside so many bytes of events.
+func (q *quota) room(segment, events int64) int64 {
 	room := q.limit
 	for _, f := range q.files {
 		size, each := f.sink.Size(), segment+1 // a capture is written at once, and is no larger than raw
@@ -52,6 +54,8 @@ func (q *quota) room(segment int64) int64 {
 				each *= csvGrowth
 			}
 			size = min(q.admitted*each, size+tableLag*int64(len(q.header.Devices)))
+		} else if !export.IsTable(f.path) {
+			size += events
 		}
 		room = min(room, (q.limit-size)/each)
 	}
@@ -62,13 +66,16 @@ func (q *quota) room(segment int64) int64 {
 // so it goes in steps, each with as many as fit for certain, from all XCCs alike.
 func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 	for {
-		var count, segment int64
+		var count, segment, events int64
 		for _, record := range records {
-			if s, ok := record.(*capture.Samples); ok {
-				count, segment = count+int64(s.Count), int64(q.header.Streams[s.Stream].SegmentSize)
+			switch r := record.(type) {
+			case *capture.Samples:
+				count, segment = count+int64(r.Count), int64(q.header.Streams[r.Stream].SegmentSize)
+			case *capture.Trace:
+				events += traceSize(r)
 			}
 		}
-		room := q.room(segment)
+		room := q.room(segment, events)
 		if !q.full && room >= max(count, 1) {
 			q.admitted += count
 			send(records...)
@@ -96,6 +103,22 @@ func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 		send(step...)
 		records = rest
 	}
+}
+
+// traceSize is more than a capture takes for some events. It stores each name once.
+func traceSize(t *capture.Trace) int64 {
+	names := map[string]bool{}
+	for i := range t.Kernels {
+		names[t.Kernels[i].Name] = true
+	}
+	for i := range t.Markers {
+		names[t.Markers[i].Name] = true
+	}
+	size := eventSize * (len(t.Kernels) + len(t.Markers))
+	for name := range names {
+		size += len(name)
+	}
+	return int64(size)
 }
 
 func takesRoom(record capture.Record) bool {

@@ -1,0 +1,35 @@
+package recorder
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	"github.com/rocspm/rocspm/internal/export"
+)
+
+func TestMaxSizeHoldsAgainstAFloodOfMarkers(t *testing.T) {
+	const limit = 1 << 20
+	h, path := capturetest.Header(1, 1, 16, 4), filepath.Join(t.TempDir(), "run.spm")
+	all, err := createFiles(h, []string{path}, export.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	q := newQuota(limit, h, all[:1], export.Options{})
+	for batch := 0; !q.full; batch++ {
+		trace := &capture.Trace{}
+		for i := range 4000 {
+			trace.Markers = append(trace.Markers, capture.Marker{Name: fmt.Sprintf("request %d %0100d", batch, i), BeginNs: h.StartNs, EndNs: h.StartNs})
+		}
+		q.pass([]capture.Record{trace}, func(records ...capture.Record) { _ = all.Write(records...) })
+	}
+	if err := all.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Stat(path); err != nil || info.Size() > limit || info.Size() < limit/4 {
+		t.Errorf("%d bytes, %v", info.Size(), err)
+	}
+}
