@@ -124,6 +124,18 @@ func TestTriggerFiresWhenTheGPUGoesIdle(t *testing.T) {
 	}
 }
 
+func TestTriggerFiresOnAGroupThatHasAThirdOfTheTime(t *testing.T) {
+	t.Chdir(t.TempDir())
+	done := recordAside("-o", "run.spm", "--ring", "1m", "--trigger", "l2_hit_rate>0", "--trigger-window", "500ms", "--multiplex",
+		"-e", "l2_hit_rate,TCC_REQ,TCC_READ,TCC_WRITE,TCC_ATOMIC,TCC_WRITEBACK,TCC_CYCLE,TCC_BUSY,TCC_PROBE")
+	ctlUntil(t, "status", func(control.Reply) bool { _, err := os.Stat("run-1.spm"); return err == nil })
+	ctlUntil(t, "stop", nil)
+	wantText(t, (<-done).stderr, "fired on GPU 0")
+	if h, _ := recorded(t, "run.spm"); len(h.Streams) != 3 {
+		t.Errorf("%d groups", len(h.Streams))
+	}
+}
+
 func TestCollectionPeriods(t *testing.T) {
 	t.Chdir(t.TempDir())
 	mustRun(t, recordArgs("-o", "run.spm", "--delay", "100ms", "-P", "0:400:1", "400:400:1", "--collection-period-unit", "msec")...)

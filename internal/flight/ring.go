@@ -165,7 +165,7 @@ func (r *Ring) closing() []capture.Record {
 	}
 	var records []capture.Record
 	for _, stream := range slices.Sorted(maps.Keys(r.open)) {
-		records = append(records, &capture.Span{Stream: stream, Ns: r.summary.LastNs})
+		records = append(records, &capture.Span{Stream: stream, Ns: max(r.summary.LastNs, r.open[stream])})
 	}
 	failed := slices.ContainsFunc(r.summary.Notes, func(n capture.Note) bool { return n.Code == "device_failed" })
 	return append(records, &capture.End{Ns: r.now(), Complete: !failed})

@@ -103,3 +103,33 @@ func TestWriterWaitsForASlowSnapshot(t *testing.T) {
 		t.Errorf("the snapshot was overwritten: %v", err)
 	}
 }
+
+// spanSink keeps the spans that it is given.
+type spanSink struct{ spans []capture.Span }
+
+func (s *spanSink) Close() error { return nil }
+
+func (s *spanSink) Write(records ...capture.Record) error {
+	for _, record := range records {
+		if span, ok := record.(*capture.Span); ok {
+			s.spans = append(s.spans, *span)
+		}
+	}
+	return nil
+}
+
+func TestSnapshotJustAfterAResumeEndsNoEarlier(t *testing.T) {
+	h := capturetest.Header(1, 1, 16, 4)
+	ring, err := New(h, time.Minute, MinSize)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ring.Close()
+	if err := ring.Write(&capture.Span{Begin: true, Ns: h.StartNs}); err != nil {
+		t.Fatal(err)
+	}
+	var sink spanSink
+	if _, err := ring.Snapshot(&sink, new(*h)); err != nil || len(sink.spans) != 2 || sink.spans[1].Ns != h.StartNs {
+		t.Errorf("spans %+v, %v", sink.spans, err)
+	}
+}

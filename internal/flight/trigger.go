@@ -109,9 +109,10 @@ func (t *Trigger) look(block *bins.Block) error {
 	for row := range block.Rows {
 		for i := range w.tests {
 			test := &w.tests[i]
-			// A sliver of a window, at a start or a stop, is no mean over it.
+			// A sliver of a window, at a start or a stop, is no mean over it. The turns of other
+			// groups count as sampled, or a window longer than a turn would never be full enough.
 			v := values[test.metric][row]
-			if math.IsNaN(v) || w.metrics.Seconds(test.metric)[row]*1e9 < float64(block.Duration[row])/2 {
+			if math.IsNaN(v) || block.Coverage(row) < 0.5 {
 				continue
 			}
 			before := test.held
