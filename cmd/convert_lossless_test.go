@@ -144,7 +144,7 @@ func TestConvertInterruptedLeavesAReadableTable(t *testing.T) {
 // A limit on file size fails a write as a full disk does: part way, and again after the file is cut.
 func TestConvertOnAFullDisk(t *testing.T) {
 	input, output := saveCapture(t, madeUpCapture(t, 50)) // two row groups of about 1 MB
-	script := `trap "" XFSZ; ulimit -f 3000; exec "$@"`  // in blocks of 512 bytes
+	script := `trap "" XFSZ; ulimit -f 3000; exec "$@"`   // in blocks of 512 bytes
 	out, err := exec.Command("sh", "-c", script, "sh", testenv.Binary(t), "convert", input, "-o", output).CombinedOutput()
 	wantText(t, string(out), "file too large", "readable")
 	if rows, complete := parquetRows(t, output); err == nil || rows != 50_000 || complete {

@@ -52,6 +52,12 @@ func TestEachSelfTestCheckCanFail(t *testing.T) {
 	}
 }
 
+func TestDoctorRefusesAnUnknownModel(t *testing.T) {
+	if r := run("doctor", "--simulate", "mi3000"); r.status != 1 || !strings.Contains(r.stdout, "mi3000") {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestSelfTestOfAnIdleGPUClaimsNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
 	r := mustRun(t, "doctor", "--self-test", "--simulate", "mi355x-cpx", "--sim-workload", "idle", "--format", "json")
@@ -90,11 +96,12 @@ func TestDoctorOnTheRealRuntime(t *testing.T) {
 		status      doctor.Status
 		check, cure string
 	}{
-		"healthy":       {mockkfd.Config{}, doctor.OK, "profiler lock", "every process"},
-		"no capability": {mockkfd.Config{RefuseLock: true}, doctor.Warn, "profiler lock", "setcap"},
-		"no permission": {mockkfd.Config{OpenError: syscall.EACCES}, doctor.Fail, "device permissions", "render"},
-		"no version":    {mockkfd.Config{Minimal: true}, doctor.Warn, "driver version", "amdgpu-dkms"},
-		"SR-IOV":        {mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300XVF}}, doctor.Fail, "virtualization", "bare metal"},
+		"healthy":        {mockkfd.Config{}, doctor.OK, "profiler lock", "every process"},
+		"no capability":  {mockkfd.Config{RefuseLock: true}, doctor.Warn, "profiler lock", "setcap"},
+		"other profiler": {mockkfd.Config{BusyLocks: 1000}, doctor.Fail, "profiler lock", "will be refused"},
+		"no permission":  {mockkfd.Config{OpenError: syscall.EACCES}, doctor.Fail, "device permissions", "render"},
+		"no version":     {mockkfd.Config{Minimal: true}, doctor.Warn, "driver version", "amdgpu-dkms"},
+		"SR-IOV":         {mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300XVF}}, doctor.Fail, "virtualization", "bare metal"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			out, err := mockkfd.New(t, c.mock).Command(testenv.Binary(t), "doctor", "--format", "json").Output()

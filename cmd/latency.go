@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,6 +58,9 @@ func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
 	defer device.Close()
 	ctx, stop := untilSignal(ctx)
 	defer stop()
+	// A process that is killed or suspended cannot end the GPU's wait.
+	ctx, release := signal.NotifyContext(ctx, syscall.SIGQUIT, syscall.SIGTSTP)
+	defer release()
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out in %v; raise --timeout, or lower --iterations", f.timeout))
 	defer cancel()
 	r, err := latency.Measure(ctx, device, f.iterations)

@@ -2,7 +2,11 @@ package cmd
 
 import (
 	"encoding/json"
+	"os"
+	"os/signal"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rocspm/rocspm/internal/latency"
 	"github.com/rocspm/rocspm/internal/mockkfd"
@@ -31,5 +35,20 @@ func TestLatencyFindsTheMocksOffset(t *testing.T) {
 	// rocspm reads CLOCK_BOOTTIME by way of Go's clock, which can cost a microsecond.
 	if off := int64(r.Ticks)*10 + r.OffsetNs - mockkfd.Ns(r.Ticks); !r.Consistent || max(off, -off) > r.OffsetErrorNs+1000 || r.MinNs <= 0 {
 		t.Errorf("%+v is off by %d ns", r, off)
+	}
+}
+
+func TestLatencyIsNeverSuspendedWithTheQueueWaiting(t *testing.T) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTSTP) // for good, so that an early or late one stops no test
+	done := make(chan result, 1)
+	go func() { done <- run("latency", "--simulate", "mi300x", "--iterations", "9000000", "--timeout", "1m") }()
+	for {
+		select {
+		case r := <-done:
+			wantText(t, r.stderr, "of 9000000 rounds", "signal")
+			return
+		case <-time.After(10 * time.Millisecond):
+			_ = syscall.Kill(os.Getpid(), syscall.SIGTSTP)
+		}
 	}
 }

@@ -97,7 +97,8 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 		}
 		// rocprofv3's names have no extension. A device or a pipe without one is refused below.
 		info, err := os.Stat(path)
-		if filepath.Ext(template) == "" && !strings.HasSuffix(template, "/") && (err != nil || info.Mode().IsRegular() || info.IsDir()) {
+		bare := filepath.Ext(template) == "" && !strings.HasSuffix(template, "/") && export.CheckPath(path) != nil
+		if bare && (err != nil || info.Mode().IsRegular() || info.IsDir()) {
 			path += extension
 		}
 		if err := export.CheckPath(path); err != nil {

@@ -193,6 +193,13 @@ func TestRecordDryRunTouchesNothing(t *testing.T) {
 	}
 }
 
+func TestRecordTakesAnExtensionFromTheEnvironment(t *testing.T) {
+	for value, want := range map[string]string{"run.parquet": "run.parquet", "run.1": "run.1.spm"} {
+		t.Setenv("OUT", value)
+		wantText(t, mustRun(t, recordArgs("-o", "%env{OUT}%", "--dry-run")...).stdout, "would write "+want+"\n")
+	}
+}
+
 func TestDevices(t *testing.T) {
 	wantText(t, mustRun(t, "devices", "--simulate", "mi300a,mi355x-cpx").stdout, "mi300a", "gfx950", "ffff:02:00.0", "228  simulated")
 	t.Setenv("ROCSPM_SYSFS", mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI210, mockkfd.MI300XVF}}))

@@ -42,6 +42,9 @@ func found(check string, status Status, format string, args ...any) Finding {
 // Examine checks the machine. It programs no GPU.
 func Examine(o machine.Options) []Finding {
 	if o.Simulate != "" {
+		if _, _, err := o.Select(); err != nil {
+			return []Finding{presence(nil, err)}
+		}
 		return []Finding{found("machine", Unsettled, "simulated, so its driver and runtime are not checked"), compiler()}
 	}
 	gpus, _, unusable := o.Select()
@@ -120,10 +123,14 @@ func profilerLock(gpus []machine.GPU) Finding {
 		return found(check, Unsettled, "%v", err)
 	}
 	defer device.Close()
-	if err := device.EnableCounting(); err != nil {
+	switch err := device.EnableCounting(); {
+	case err == nil:
+		return found(check, OK, "it can be taken, so every process on the GPU will be counted")
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, errors.ErrUnsupported):
 		return found(check, Warn, "only commands that rocspm starts, with its library, will be counted: %v", err)
+	default:
+		return found(check, Fail, "record will be refused: %v", err)
 	}
-	return found(check, OK, "it can be taken, so every process on the GPU will be counted")
 }
 
 func virtualization(gpus []machine.GPU) Finding {
