@@ -59,9 +59,10 @@ const (
 
 func (a *Attributor) label(text spill.Text) (accountSet, int32) {
 	l := &a.labels
-	if text == 0 {
+	switch text {
+	case 0:
 		return "", noLabel
-	} else if text == l.last.text {
+	case l.last.text:
 		return l.last.set, l.last.label
 	}
 	set := accountSet(a.sets.Get(text))
