@@ -17,16 +17,17 @@ import (
 // eventOptions says which kernels and ranges go beside the outputs.
 func (f *convertFlags) eventOptions(captures int) (tracetable.Options, error) {
 	o, err := f.traces.options(captures)
-	f.export.Inputs = slices.Concat(f.export.Inputs, o.Traces.Kernels, o.Traces.Markers)
+	f.export.Events, f.export.Inputs = o, slices.Concat(f.export.Inputs, o.Traces.Kernels, o.Traces.Markers)
 	return tracetable.Options{Traces: o.Traces, Filter: o.Filter, From: f.export.Shape.From, To: f.export.Shape.To}, err
 }
 
 // eventTables prepares the tables that go beside the output files. It reads the trace files at once,
 // so that a bad one is refused before anything is written.
 func (f *convertFlags) eventTables(ctx context.Context, input string, src capture.Source, stderr io.Writer) (*tracetable.Sink, error) {
+	showsEvents := func(path string) bool { return tracetable.CanGoBeside(path) || export.DrawingFor(path) != nil }
 	switch o := &f.events; {
-	case (!o.Traces.Empty() || o.Filter != nil) && !slices.ContainsFunc(f.outputs, tracetable.CanGoBeside):
-		return nil, usagef("kernels and ranges are written beside a .parquet, .arrow or .csv output, and there is none")
+	case (!o.Traces.Empty() || o.Filter != nil) && !slices.ContainsFunc(f.outputs, showsEvents):
+		return nil, usagef("kernels and ranges go beside a .parquet, .arrow or .csv output or into a .html or .json one, and there is none")
 	case !o.Traces.Empty() && !export.Defer(src):
 		return nil, fmt.Errorf("a trace can be joined only to a .spm file, and %s is not one", input)
 	}

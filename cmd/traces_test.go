@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -119,6 +120,15 @@ func TestRocprofTracesGiveTheSameTables(t *testing.T) {
 	table, _ := os.ReadFile("run.kernels.csv")
 	wantText(t, string(table), ",9100000000260003,9100000000261503,1500,,1,4096,1,1,64,1,1,5120,5120,1,1,")
 	wantText(t, mustRun(t, append([]string{"convert", "run.spm", "-o", "job/"}, traces...)...).stderr, "4 kernels to job.kernels")
+	for _, args := range [][]string{{"convert", "-o", "converted.json"}, {"report", "-o", "reported.json"}, {"report", "-o", "reported.html"}} {
+		mustRun(t, slices.Concat(args, traces, []string{"run.spm", "--kernel", "^ring"})...)
+		drawn, _ := os.ReadFile(args[2])
+		for name, shown := range map[string]bool{"ring_reduce": true, "decode, step 1": true, "first token": true, "scale_rows": false} {
+			if strings.Contains(string(drawn), name) != shown {
+				t.Errorf("%s shows %s: %v", args[2], name, !shown)
+			}
+		}
+	}
 }
 
 func TestBadTracesAreRefusedBeforeAnythingIsWritten(t *testing.T) {

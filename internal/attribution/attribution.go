@@ -25,8 +25,8 @@ import (
 // Options says which events are attributed.
 type Options struct {
 	Traces tracecsv.Files // take the place of the capture's own kernels or markers
-	// Filter, if set, lists only the kernels whose demangled name it matches. Ranges, overlaps and
-	// each GPU's time still count all kernels.
+	// Filter, if set, lists only the kernels whose demangled name it matches. Ranges and overlaps
+	// still count all kernels.
 	Filter   *regexp.Regexp
 	MaxSpans int // in the timeline, over all lanes; 0 for no timeline
 }
@@ -84,7 +84,7 @@ func New(h *capture.Header, o Options) *Attributor {
 	a := &Attributor{header: h, options: o, gpuAt: map[int]int32{}, gpus: make([]gpu, len(h.Devices))}
 	for i, d := range h.Devices {
 		a.gpuAt[d.Index] = int32(i)
-		a.gpus[i] = gpu{GPUTime: GPUTime{GPU: d.Index}, intervalNs: IntervalNs(h, d.Index)}
+		a.gpus[i] = gpu{index: d.Index, intervalNs: IntervalNs(h, d.Index)}
 	}
 	a.kernelNames = names{kind: "kernel", limit: maxKernelNames}
 	a.rangeNames = names{kind: "range", limit: maxMarkerNames}

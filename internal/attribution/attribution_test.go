@@ -41,8 +41,8 @@ func TestARangeGetsWhatItLaunchedAndNotWhatRanDuringIt(t *testing.T) {
 	if len(r.Kernels) != 1 || r.Kernels[0].Overlapped != 1 {
 		t.Errorf("the filter must keep one kernel, and its overlap with a hidden one: %+v", r.Kernels)
 	}
-	if want := (GPUTime{0, 4, 450, 400}); r.GPUs[0] != want || !slices.Equal(r.Marks, []Mark{{"token", 2}}) {
-		t.Errorf("%+v, %+v", r.GPUs, r.Marks)
+	if !slices.Equal(r.Marks, []Mark{{"token", 2}}) {
+		t.Errorf("%+v", r.Marks)
 	}
 }
 

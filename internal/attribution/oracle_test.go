@@ -154,11 +154,6 @@ func TestAgreesWithBruteForce(t *testing.T) {
 			for _, e := range r.Ranges {
 				o.compare(t, &e, calls[e.Name], durations[e.Name], func(k *capture.Kernel) bool { return o.launchedIn(e.Name, k) })
 			}
-			for _, g := range r.GPUs {
-				if want, _ := o.entry(func(k *capture.Kernel) bool { return k.GPU == g.GPU }); g.BusyNs != want.BusyNs || g.Calls != want.Kernels {
-					t.Errorf("%+v, want %d calls and %d ns busy", g, want.Kernels, want.BusyNs)
-				}
-			}
 		})
 	}
 }

@@ -11,15 +11,15 @@ import (
 
 // gpu is one device's kernels, as pieces of time.
 type gpu struct {
-	GPUTime
+	index      int
 	intervalNs float64
 	pieces     spill.List[piece]
+	ran        bool // there are pieces
 
 	overlaps Overlaps
 	previous group   // the last kernel's accounts
 	marked   bool    // it has been counted as overlapping
-	busyTo   int64   // the latest end so far
-	covered  []int64 // the same for each account
+	covered  []int64 // for each account, the latest end so far
 }
 
 // piece is a stretch of time that is credited to one label or two. A GPU's pieces are in order of due.
@@ -100,8 +100,6 @@ func (a *Attributor) addRun(g *gpu, begin int64, r *run) {
 	ranges, label := a.label(r.ranges)
 	accounts := group{r.account, ranges}
 	length, kernel := r.end-begin, &a.accounts[r.account]
-	g.Calls++
-	g.KernelNs += length
 	kernel.calls++
 	kernel.durationNs += length
 	for i := range accounts.ranges.len() {
@@ -111,7 +109,7 @@ func (a *Attributor) addRun(g *gpu, begin int64, r *run) {
 		a.each(accounts, func(c *account) { c.short++ })
 	}
 	if !kernel.hidden {
-		a.gpuLanes.add(laneKey{kind: KernelLane, gpu: int32(g.GPU)}, r.account, begin, r.end)
+		a.gpuLanes.add(laneKey{kind: KernelLane, gpu: int32(g.index)}, r.account, begin, r.end)
 	}
 	if length > 0 {
 		a.markOverlaps(g, accounts, begin, r.end)
@@ -141,11 +139,9 @@ func (a *Attributor) markOverlaps(g *gpu, accounts group, begin, end int64) {
 // label stands for all the ranges.
 func (a *Attributor) cut(g *gpu, accounts group, label int32, begin, end int64) {
 	if g.covered == nil {
-		g.covered, g.busyTo = make([]int64, len(a.accounts)), math.MinInt64
+		g.covered, g.ran = make([]int64, len(a.accounts)), true
 		simd.Fill(g.covered, math.MinInt64)
 	}
-	g.BusyNs += max(0, end-max(begin, g.busyTo))
-	g.busyTo = max(g.busyTo, end)
 
 	// take returns where an account's new time begins.
 	take := func(id int32) int64 {

@@ -12,11 +12,8 @@ import (
 type Result struct {
 	Kernels, Ranges []Entry // longest first; never nil
 	Marks           []Mark  // most frequent first; never nil
-	GPUs            []GPUTime
 	Lanes           []Lane
 	Notes           []string // for the user
-	// ApproximateLaunches is set when ranges were credited by estimated launch times.
-	ApproximateLaunches bool
 }
 
 // Entry is all the kernels, or all the ranges, of one name.
@@ -59,14 +56,6 @@ type Mark struct {
 	Calls int64  `json:"calls"`
 }
 
-// GPUTime is all the kernels of one GPU, whatever the filter.
-type GPUTime struct {
-	GPU      int   `json:"gpu"`
-	Calls    int64 `json:"calls"`
-	KernelNs int64 `json:"kernel_ns"` // the sum of their durations
-	BusyNs   int64 `json:"busy_ns"`   // the time in which any ran
-}
-
 // Result returns what has been credited.
 func (a *Attributor) Result() *Result {
 	labels := make([][]int32, len(a.accounts))
@@ -89,9 +78,6 @@ func (a *Attributor) Result() *Result {
 		if c := &a.accounts[id]; c.calls > 0 {
 			r.Marks = append(r.Marks, Mark{c.name, c.calls})
 		}
-	}
-	for i := range a.gpus {
-		r.GPUs = append(r.GPUs, a.gpus[i].GPUTime)
 	}
 	a.explain(r)
 	r.finish()
@@ -127,7 +113,6 @@ func (a *Attributor) explain(r *Result) {
 	case !anyKernel:
 		r.Notes = append(r.Notes, "Ranges have no metrics, because they are credited with the kernels launched inside them and there are no kernels. Add --kernel-trace.")
 	case len(a.options.Traces.Kernels) > 0:
-		r.ApproximateLaunches = true
 		r.Notes = append(r.Notes, "The metrics of ranges are approximate: a kernel trace has no launch times, so they were estimated from correlation ids, threads and start times.")
 	}
 }
@@ -150,7 +135,7 @@ func (r *Result) finish() {
 	slices.SortFunc(r.Marks, func(a, b Mark) int { return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Name, b.Name)) })
 }
 
-// Merge joins the results of several captures by name. GPUs and Lanes belong to one capture, and are left out.
+// Merge joins the results of several captures by name. Lanes belong to one capture, and are left out.
 func Merge(results ...*Result) *Result {
 	merged := &Result{Kernels: []Entry{}, Ranges: []Entry{}, Marks: []Mark{}}
 	kernels, ranges, marks := map[string]int{}, map[string]int{}, map[string]int64{}
@@ -165,7 +150,6 @@ func Merge(results ...*Result) *Result {
 				merged.Notes = append(merged.Notes, note)
 			}
 		}
-		merged.ApproximateLaunches = merged.ApproximateLaunches || r.ApproximateLaunches
 	}
 	for name, calls := range marks {
 		merged.Marks = append(merged.Marks, Mark{name, calls})

@@ -88,7 +88,7 @@ func (l *ledger) open(labels int) {
 // needs no Values; it may be nil.
 func (a *Attributor) Add(b *decode.Batch, sums [][]uint64) error {
 	s := &a.streams[b.Stream]
-	if b.Rows == 0 || s.gpu.BusyNs == 0 {
+	if b.Rows == 0 || !s.gpu.ran {
 		return nil
 	}
 	if s.ledger.times == nil {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/attribution"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/shape"
 	"github.com/rocspm/rocspm/internal/table"
@@ -36,6 +37,8 @@ type Options struct {
 	Extension string
 	// Shape says what a table holds. Other kinds of output ignore it.
 	Shape shape.Options
+	// Events says which kernels and ranges a page or a trace shows. Its MaxSpans is ignored.
+	Events attribution.Options
 }
 
 // body turns records into the bytes of one kind of file.

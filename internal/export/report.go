@@ -40,12 +40,13 @@ type drawn struct {
 	summary *capture.Summary
 }
 
-func (d *Drawing) newBody(out *File, h *capture.Header, _ Options) (body, error) {
+func (d *Drawing) newBody(out *File, h *capture.Header, o Options) (body, error) {
 	a, err := analysis.New(h, analysis.Options{})
 	if err != nil {
 		return nil, err
 	}
-	return &drawn{a, d, out, attribution.New(h, attribution.Options{MaxSpans: d.MaxSpans}), capture.NewSummary(h)}, nil
+	o.Events.MaxSpans = d.MaxSpans
+	return &drawn{a, d, out, attribution.New(h, o.Events), capture.NewSummary(h)}, nil
 }
 
 func (d *drawn) Write(records ...capture.Record) error {
