@@ -86,7 +86,7 @@ func (r *reportReader) read(ctx context.Context, input string, show func(done, t
 	collector := &eventCollector{events, &h, r.analysis}
 	options, twice := r.analysis, export.Defer(src)
 	if twice {
-		if err := collector.firstPass(ctx, input); err != nil {
+		if options.Samples, err = collector.firstPass(ctx, input); err != nil {
 			return nil, err
 		}
 		options.Batch = func(b *decode.Batch) error { return events.Add(b, nil) }
@@ -147,17 +147,17 @@ func (c *eventCollector) Close() error { return nil }
 
 // firstPass reads the events, which samples can be credited to only once all are known.
 // It skips the samples, and leaves damage for the second pass to report.
-func (c *eventCollector) firstPass(ctx context.Context, input string) error {
+func (c *eventCollector) firstPass(ctx context.Context, input string) (samples int64, err error) {
 	src, err := export.Open(input)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer src.Close()
 	whole, err := export.Copy(ctx, c, src, nil)
 	if err != nil && !errors.Is(err, capture.ErrDamaged) {
-		return err
+		return 0, err
 	}
-	return c.events.Prepare(ctx, whole)
+	return whole.Samples, c.events.Prepare(ctx, whole)
 }
 
 // bothSinks writes to one and then the other.

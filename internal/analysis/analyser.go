@@ -22,6 +22,8 @@ type Options struct {
 	// Coarse gives up the detail of single samples in percentiles, peaks and timelines, for speed.
 	// Means and phases stay the same.
 	Coarse bool
+	// Samples is how many the recording holds, if that is known. See binWidth.
+	Samples int64
 	// Captures is how many analyses will be held at once. They share one budget of memory.
 	Captures int
 	// Batch, if set, is also given the decoded samples between From and To.
@@ -56,10 +58,7 @@ func New(header *capture.Header, o Options) (*Analyser, error) {
 		header: h, pending: header, options: o, summary: capture.NewSummary(h), decoder: decode.NewDecoder(h),
 		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
 	}
-	binning := bins.Options{Every: binWidth(h), From: o.From, To: o.To}
-	if o.Coarse {
-		binning.Every = phase.WindowNs
-	}
+	binning := bins.Options{Every: o.binWidth(h), From: o.From, To: o.To}
 	for i := range h.Devices {
 		g, err := newGPU(h, &h.Devices[i], o.From, int64(binning.Every), len(h.Devices)*max(o.Captures, 1))
 		if err != nil {
@@ -78,11 +77,22 @@ func New(header *capture.Header, o Options) (*Analyser, error) {
 }
 
 // binWidth is the shortest interval of the recording, rounded up to a power of two of microseconds.
-// An imported recording may give neither its interval nor its clock.
-func binWidth(h *capture.Header) time.Duration {
+// With few counters or XCCs a bin costs more than the values in it, so the whole of a long recording of
+// that kind gets bins of up to four intervals.
+func (o Options) binWidth(h *capture.Header) time.Duration {
+	const fewValues, manyIntervals = 512, 100_000
+	if o.Coarse {
+		return phase.WindowNs
+	}
 	shortest := math.Inf(1)
 	for _, s := range h.Streams {
-		shortest = min(shortest, float64(cmp.Or(s.Interval, 8192))/cmp.Or(h.Device(s.GPU).ClockHz, 2e9)*1e9)
+		d := h.Device(s.GPU)
+		// An imported recording may give neither its interval nor its clock.
+		ns := float64(cmp.Or(s.Interval, 8192)) / cmp.Or(d.ClockHz, 2e9) * 1e9
+		if values := len(s.Columns) * d.XCCs; values < fewValues && o.Samples/int64(d.XCCs) > manyIntervals && o.From == 0 && o.To == 0 {
+			ns *= min(fewValues/float64(values), 4)
+		}
+		shortest = min(shortest, ns)
 	}
 	width := time.Microsecond
 	for float64(width) < shortest && width < phase.WindowNs {
@@ -100,7 +110,9 @@ func (a *Analyser) Write(records ...capture.Record) error {
 		var err error
 		switch r := record.(type) {
 		case *capture.Samples:
-			err = a.decoder.Decode(r, a.addBatch)
+			if a.overlaps(r) {
+				err = a.decoder.Decode(r, a.addBatch)
+			}
 		case *capture.Trace:
 			a.addKernels(a.options.Keep(a.header, r).Kernels)
 		default:
@@ -113,6 +125,13 @@ func (a *Analyser) Write(records ...capture.Record) error {
 		a.summary.Add(record)
 	}
 	return nil
+}
+
+// overlaps reports whether any of the samples may lie in the range.
+func (a *Analyser) overlaps(s *capture.Samples) bool {
+	from, to := a.options.limits(a.header)
+	line := a.header.Timeline(s)
+	return line.Ns(s.LastTicks()) >= from && line.Ns(s.StartTicks) <= to
 }
 
 func (a *Analyser) addBatch(b *decode.Batch) error {
@@ -181,9 +200,14 @@ func (a *Analyser) within(b *decode.Batch) *decode.Batch {
 }
 
 func (a *Analyser) addKernels(kernels []capture.Kernel) {
+	const maxPIDs = 16
 	for i := range kernels {
 		if k := &kernels[i]; k.GPU >= 0 {
-			a.gpus[k.GPU].kernels.add(k.Name, k.EndNs-k.BeginNs)
+			g := a.gpus[k.GPU]
+			g.kernels.add(k.Name, k.EndNs-k.BeginNs)
+			if len(g.pids) < maxPIDs && !slices.Contains(g.pids, k.PID) {
+				g.pids = append(g.pids, k.PID)
+			}
 		}
 	}
 }

@@ -161,7 +161,7 @@ func TestQuality(t *testing.T) {
 		"loss":        {gemm, func(_ *capture.Header, all records) records { return made.Lose(all, 1, 2*ms, 4*ms) }, "500 samples (10.0%)"},
 		"silent_xcc":  {gemm, func(_ *capture.Header, all records) records { return made.Lose(all, 1, 0, time.Hour) }, "XCC 1 "},
 		"short_xcc":   {gemm, func(_ *capture.Header, all records) records { return made.Lose(all, 1, 4*ms, time.Hour) }, "XCC 1 "},
-		"saturated":   {gemm, set("TCC_EA0_WRREQ", 0xFFFF), "of TCC_EA0_WRREQ,"},
+		"saturated":   {gemm, set("TCC_EA0_WRREQ", 0xFFFF), "TCC_EA0_WRREQ saturated in 1 of"},
 		"doubtful":    {gemm, set("SQ_WAVE_CYCLES", 1<<30), "high halves"},
 		"all_zero":    {made.Load{}, set("SQ_CYCLES", 8400), "counting was not"},
 		"zero_series": {made.Load{VALU: 0.5}, set("SQ_CYCLES", 8400), ": TCC_EA0_RDREQ."},

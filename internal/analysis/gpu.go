@@ -46,6 +46,7 @@ type gpu struct {
 	windows    windows
 	tracker    *phase.Tracker
 	kernels    tasks
+	pids       []int
 
 	scratch bins.Block
 	runs    []run

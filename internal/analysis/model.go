@@ -110,7 +110,8 @@ type GPU struct {
 	ShortestPhaseNs int64    `json:"shortest_phase_ns"`
 	Phases          []Phase  `json:"phases"`
 
-	Untimed bool `json:"-"` // the timestamps are too wrong for phases
+	PIDs    []int `json:"-"` // some of the processes that launched its kernels
+	Untimed bool  `json:"-"` // the timestamps are too wrong for phases
 
 	source *gpu
 	total  []float64 // a cell for the whole capture

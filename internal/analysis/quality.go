@@ -122,9 +122,14 @@ func (a *Analyser) findings() []Finding {
 	if s.Dropped > 0 {
 		l.add(-1, told(warning("dropped_events", "%s kernels and markers were dropped while recording, so their counts are too low.", text.Count(s.Dropped))))
 	}
+	warnedOfWrap := slices.ContainsFunc(s.Notes, func(n capture.Note) bool { return n.Code == "plan" && strings.Contains(n.Text, "wrap") })
 	for _, d := range a.header.Devices {
 		if s.Samples > 0 {
-			a.gpus[d.Index].findings(func(f Finding) { l.add(d.Index, f) })
+			a.gpus[d.Index].findings(func(f Finding) {
+				if f.Code != "may_wrap" || !warnedOfWrap {
+					l.add(d.Index, f)
+				}
+			})
 		}
 	}
 	return l
@@ -179,14 +184,14 @@ func (g *gpu) findings(add func(Finding)) {
 	}
 	findSilence(rows, add)
 	share := func(n int64) string {
-		return fmt.Sprintf("%s samples (%s)", text.Count(n), text.Percent(float64(n)/float64(sum(rows))))
+		return fmt.Sprintf("%s of the samples (%s)", text.Count(n), text.Percent(float64(n)/float64(sum(rows))))
 	}
 	if saturated > 0 {
-		add(warning("saturated", "%s hold a saturated value of %s, so what depends on it is too low. Record with a shorter --interval.",
-			share(saturated), names(stuck)))
+		add(warning("saturated", "%s saturated in %s, so what depends on it is too low. Record with a shorter --interval.",
+			names(stuck), share(saturated)))
 	}
 	if doubtful > 0 {
-		add(warning("doubtful", "%s hold a doubtful value, more than the hardware can count: the high halves of SQ counters may be corrupt. "+
+		add(warning("doubtful", "There are doubtful values, more than the hardware can count, in %s: the high halves of SQ counters may be corrupt. "+
 			"Distrust what depends on them, and record with --sq-bits 16.", share(doubtful)))
 	}
 	if wrapping != nil {
@@ -194,7 +199,7 @@ func (g *gpu) findings(add func(Finding)) {
 			"Record with --sq-bits 32 or a shorter --interval.", names(wrapping))))
 	}
 	if merged > 0 {
-		add(note("merged", "%s cover several intervals, which the hardware merged. No count is lost by that.", share(merged)))
+		add(note("merged", "The hardware merged several intervals in %s. No count is lost by that.", share(merged)))
 	}
 	g.findZeros(add)
 }

@@ -12,7 +12,7 @@ func (g *gpu) result() *GPU {
 	r := &GPU{
 		Index: g.device.Index, Product: g.device.Product, XCCs: g.device.XCCs, BinNs: g.binNs, Multiplexed: len(g.streams) > 1,
 		Metrics: map[string]Value{}, Counters: map[string]uint64{}, Statistics: []Statistic{},
-		Imbalance: g.imbalance(), source: g, total: g.cells.total(),
+		Imbalance: g.imbalance(), PIDs: g.pids, source: g, total: g.cells.total(),
 	}
 	if r.BeginNs, r.EndNs = g.origin(), g.origin(); g.begin < g.end {
 		r.BeginNs, r.EndNs = r.BeginNs+g.begin, r.EndNs+g.end

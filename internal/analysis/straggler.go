@@ -55,28 +55,30 @@ type clue struct {
 	measure func(gpus []*GPU) []float64
 	// from is the ratio to the median of the other GPUs that counts: above it if it is more than
 	// 1, and else below it.
-	from     float64
+	from float64
+	// standIn is set if it only hints at slow kernels, and so names nobody when their times are known.
+	standIn  bool
 	describe func(own, others float64) string
 }
 
 // clues are in falling order of trust.
 var clues = []clue{
-	{paces(kernelTasks(false)), 1.1, func(own, others float64) string {
+	{paces(kernelTasks(false)), 1.1, false, func(own, others float64) string {
 		return fmt.Sprintf("its kernels take %.2f times as long as the same kernels on the other GPUs", own/others)
 	}},
-	{paces(kernelTasks(true)), 0.5, func(own, others float64) string {
+	{paces(kernelTasks(true)), 0.5, false, func(own, others float64) string {
 		return fmt.Sprintf("it waits the least in collectives, which take %.2f times as long as on the others", own/others)
 	}},
-	{paces(phaseTasks), 1.2, func(own, others float64) string {
+	{paces(phaseTasks), 1.2, true, func(own, others float64) string {
 		return fmt.Sprintf("its phases of work last %.2f times as long as theirs", own/others)
 	}},
-	{each(busyNs), 1.1, func(own, others float64) string {
+	{each(busyNs), 1.15, false, func(own, others float64) string {
 		return fmt.Sprintf("it is at work for %s, against %s on the others", text.Duration(int64(own)), text.Duration(int64(others)))
 	}},
-	{each(func(g *GPU) float64 { return g.working().ClockHz() }), 0.9, func(own, others float64) string {
-		return fmt.Sprintf("its shader clock at work is %s, against %s on the others", text.SI(own, "Hz"), text.SI(others, "Hz"))
+	{each(func(g *GPU) float64 { return g.working().ClockHz() / g.source.device.ClockHz }), 0.85, true, func(own, others float64) string {
+		return fmt.Sprintf("its shader clock at work is %s of its peak, against %s on the others", text.Percent(own), text.Percent(others))
 	}},
-	{each(throughput), 0.75, func(own, others float64) string {
+	{each(throughput), 0.75, true, func(own, others float64) string {
 		return fmt.Sprintf("at work, it uses its memory and ALUs %.2f times as much as the others", own/others)
 	}},
 }
@@ -107,7 +109,11 @@ func busyNs(g *GPU) float64 {
 	if busy := g.working().Mean(phase.Busy); busy > 0 {
 		share *= busy
 	}
-	return share * float64(g.EndNs-g.BeginNs)
+	var length int64 // the GPUs of one capture differ only by how quickly they were started
+	for _, other := range g.Capture.GPUs {
+		length = max(length, other.EndNs-other.BeginNs)
+	}
+	return share * float64(length)
 }
 
 func throughput(g *GPU) float64 {
@@ -180,7 +186,7 @@ func (c *clue) suspect(gpus []*GPU) (worst int, evidence string) {
 		return -1, ""
 	}
 	own := figures[worst]
-	others := median(slices.DeleteFunc(slices.Delete(figures, worst, worst+1), math.IsNaN))
+	others := median(slices.DeleteFunc(slices.Delete(figures, worst, worst+1), func(v float64) bool { return !Value(v).Known() }))
 	if ratio := own / others; c.from > 1 && ratio >= c.from || c.from < 1 && ratio <= c.from {
 		return worst, c.describe(own, others)
 	}
@@ -194,10 +200,10 @@ func (r *GPU) Working() bool { return r.Samples > 0 && r.Share(phase.Idle) < 0.9
 func findStraggler(all []*GPU) *Straggler {
 	gpus := slices.DeleteFunc(slices.Clone(all), func(g *GPU) bool { return !g.Working() })
 	var found *Straggler
-	named := -1
+	named, timed := -1, slices.ContainsFunc(clues[0].measure(gpus), func(v float64) bool { return !math.IsNaN(v) })
 	for _, c := range clues {
 		i, evidence := c.suspect(gpus)
-		if i >= 0 && found == nil {
+		if i >= 0 && found == nil && (!c.standIn || !timed) {
 			g := gpus[i]
 			named, found = i, &Straggler{Label: g.Label, Capture: g.Capture.Name, Host: g.Capture.Host, Rank: g.Capture.Rank, GPU: g.Index}
 		}

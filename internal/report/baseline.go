@@ -33,12 +33,15 @@ func baselineSection(r *analysis.Report) Section {
 		}
 	}
 	var shown []*analysis.Description
+	var unpaired []string
 	for _, d := range b.Series {
 		c := b.Metrics[d.Name]
 		if d.Counter {
 			c, d.Unit = b.Counters[d.Name], ""
 		}
-		if c.Baseline != 0 || c.Value != 0 {
+		if !c.Baseline.Known() || !c.Value.Known() {
+			unpaired = append(unpaired, d.Name)
+		} else if c.Baseline != 0 || c.Value != 0 {
 			t.Rows, shown = append(t.Rows, []string{marked(&d), figure(&d, c.Baseline), figure(&d, c.Value), signed(c.Change)}), append(shown, &d)
 		}
 	}
@@ -52,6 +55,9 @@ func baselineSection(r *analysis.Report) Section {
 	s := Section{Title: "Against the baseline, " + name, Tables: []Table{t}}
 	if slices.ContainsFunc(shown, func(d *analysis.Description) bool { return d.Approximate != "" }) {
 		s.Notes = append(s.Notes, "~ Approximate, as the table of metrics explains.")
+	}
+	if unpaired != nil {
+		s.Notes = append(s.Notes, "Without a value in both runs: "+Shorten(list(unpaired), 4*Width)+".")
 	}
 	return s
 }

@@ -79,6 +79,8 @@ func wholePercent(v analysis.Value) string {
 // moment prints a time since the start, finely enough to tell apart the ends of a stretch.
 func moment(ns, lengthNs int64) string {
 	switch {
+	case ns != 0 && ns > -1e6 && ns < 1e6:
+		return text.Duration(ns)
 	case ns < 1e9:
 		return fmt.Sprintf("%.1f ms", float64(ns)/1e6)
 	case lengthNs < 20e6:

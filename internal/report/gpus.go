@@ -41,12 +41,12 @@ func gpuSection(r *analysis.Report, most int) Section {
 	}
 	t.dropEmpty()
 	width, strips := t.room(16, 64), ""
-	t.Header = append(t.Header, "over its time")
+	t.Header, t.Drawn = append(t.Header, "over its time"), "strip"
 	for i, g := range gpus {
 		line := strip(g, width)
 		t.Rows[i], strips = append(t.Rows[i], line), strips+line
 	}
-	s := Section{Title: "GPUs", Tables: []Table{t}, Notes: []string{legend(strips)}}
+	s := Section{Title: "GPUs", Tables: []Table{t}, Strip: []string{legend(strips)}}
 	if more := len(r.GPUs) - len(gpus); more > 0 {
 		s.Notes = append(s.Notes, fmt.Sprintf("Not listed: %s. 'rocspm report --format json' has them all.", plural(more, "GPU")))
 	}
@@ -62,7 +62,7 @@ func stragglerSection(r *analysis.Report) Section {
 		if len(r.Captures) > 1 {
 			title += fmt.Sprintf(" (%s, host %s, rank %d)", s.Capture, Shorten(s.Host, 60), s.Rank)
 		}
-		return Section{Title: title + ":", Items: s.Evidence}
+		return Section{Title: title, Items: s.Evidence}
 	}
 	working := 0
 	for _, g := range r.GPUs {
@@ -78,7 +78,7 @@ func stragglerSection(r *analysis.Report) Section {
 
 // spreadSection gives each metric over all GPUs, and those at its ends.
 func spreadSection(r *analysis.Report) Section {
-	t := Table{Header: []string{"metric", "mean", "of hw peak", "lowest", "on", "highest", "on"}, Numeric: []int{1, 2, 3, 5}}
+	t := Table{Header: []string{"metric", "mean", "of hw peak", "lowest", "on", "highest", "on"}, Numeric: []int{1, 2, 3, 5}, Labels: []int{4, 6}}
 	var shown []*analysis.Description
 	for i := range r.Series {
 		d := &r.Series[i]
@@ -105,10 +105,9 @@ func spreadSection(r *analysis.Report) Section {
 			continue
 		}
 		t.Rows, shown = append(t.Rows, []string{
-			marked(d), figure(d, mean), percent(share / count), figure(d, least), Shorten(low.Label, 18), figure(d, most), Shorten(high.Label, 18),
+			marked(d), figure(d, mean), percent(share / count), figure(d, least), low.Label, figure(d, most), high.Label,
 		}), append(shown, d)
 	}
-	t.dropEmpty()
 	return Section{Title: "Metrics of the average GPU", Tables: []Table{t}, Notes: approximations(shown)}
 }
 

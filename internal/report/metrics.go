@@ -59,7 +59,7 @@ func statisticTable(g *analysis.GPU, t Table, stats []*analysis.Statistic) Table
 	}
 	t.dropEmpty()
 	lines := g.Timeline(t.room(10, 40)).Lines
-	t.Header = append(t.Header, "over time")
+	t.Header, t.Drawn = append(t.Header, "over time"), "spark"
 	for i, s := range stats {
 		at := slices.IndexFunc(lines, func(l analysis.Line) bool { return l.Name == s.Name })
 		t.Rows[i] = append(t.Rows[i], sparkline(lines[at].Mean))
@@ -88,7 +88,11 @@ func metricSection(g *analysis.GPU) []Section {
 	if amounts != nil {
 		s.Notes = append(s.Notes, "In all: "+strings.Join(amounts, ", ")+".")
 	}
-	s.Notes = append(s.Notes, fmt.Sprintf(`Percentiles and peaks are of %s bins. "of hw peak" is the mean against the hardware's peak.`, text.Duration(g.BinNs)))
+	columns := fmt.Sprintf("Percentiles and peaks are of %s bins.", text.Duration(g.BinNs))
+	if slices.Contains(s.Tables[0].Header, "of hw peak") {
+		columns += ` "of hw peak" is the mean against the hardware's peak.`
+	}
+	s.Notes = append(s.Notes, columns)
 	if busy := float64(g.Metrics["gpu_busy"]); busy > 1.03-g.Share(phase.Idle) {
 		s.Notes = append(s.Notes, "Utilisations are shares of shader cycles, not of time, and the clock ran slower while idle.")
 	}

@@ -14,8 +14,8 @@ import (
 // mentionFrom is the share of the time from which a sentence names a kind.
 const mentionFrom = 0.005
 
-// letters draws each kind, and then time that was not sampled.
-const letters = "CMn.? "
+// Letters draws each kind, and then time that was not sampled.
+const Letters = "CMn.? "
 
 var kindWords = [phase.Kinds]string{
 	phase.Compute: "compute-bound", phase.Memory: "memory-bound", phase.Neither: "busy at neither limit",
@@ -110,7 +110,7 @@ func longest(g *analysis.GPU, kind phase.Kind) (found *analysis.Phase) {
 func strip(g *analysis.GPU, width int) string {
 	var b strings.Builder
 	for _, kind := range g.Timeline(width).Kinds {
-		b.WriteByte(letters[kind])
+		b.WriteByte(Letters[kind])
 	}
 	return b.String()
 }
@@ -119,7 +119,7 @@ func strip(g *analysis.GPU, width int) string {
 func legend(strips string) string {
 	var parts []string
 	for kind := range phase.Kinds {
-		if letter := letters[kind : kind+1]; strings.Contains(strips, letter) {
+		if letter := Letters[kind : kind+1]; strings.Contains(strips, letter) {
 			parts = append(parts, letter+" "+kind.String())
 		}
 	}

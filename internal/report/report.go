@@ -134,7 +134,7 @@ func findings(r *analysis.Report, all []analysis.Finding) (items []string) {
 // Overview makes the comparisons: between GPUs, within each, and with a baseline.
 func Overview(r *analysis.Report) (all []Section) {
 	if len(r.GPUs) > 1 {
-		all = append(all, gpuSection(r, maxGPURows), stragglerSection(r))
+		all = append(all, stragglerSection(r), gpuSection(r, maxGPURows))
 	}
 	all = append(all, imbalanceSection(r)...)
 	if r.Baseline != nil {

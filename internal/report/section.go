@@ -5,6 +5,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
@@ -23,8 +24,8 @@ type Section struct {
 	Alert  bool // it gives reasons to distrust the rest
 	Lead   string
 	Items  []string
-	Strip  []string // lines that are drawn with letters, for a terminal only
 	Tables []Table
+	Strip  []string // lines that are drawn with letters, or explain them, for a terminal only
 	Notes  []string
 }
 
@@ -33,6 +34,9 @@ type Table struct {
 	Header  []string
 	Rows    [][]string
 	Numeric []int // the columns that are aligned to the right
+	Labels  []int // further columns of names, which may be cut short too
+	// Drawn is set if the last column is a picture made of letters: "spark" for a sparkline, "strip" for phases.
+	Drawn string
 }
 
 // span lists the whole numbers from first to last.
@@ -64,11 +68,18 @@ func (t *Table) room(least, most int) int {
 }
 
 func (t *Table) print(w *strings.Builder) {
-	const leastName = 16
 	columns, all := t.widths()
+	names := append([]int{0}, t.Labels...)
+	for ; all > Width; all-- {
+		widest := slices.MaxFunc(names, func(a, b int) int { return columns[a] - columns[b] })
+		columns[widest] = max(columns[widest]-1, len(t.Header[widest]), 8)
+	}
 	fitted := make([][]string, len(t.Rows))
 	for i, row := range t.Rows {
-		fitted[i] = append([]string{Shorten(row[0], max(columns[0]+Width-all, leastName))}, row[1:]...)
+		fitted[i] = slices.Clone(row)
+		for _, c := range names {
+			fitted[i][c] = Shorten(row[c], columns[c])
+		}
 	}
 	var plain strings.Builder
 	_ = text.Table(&plain, t.Header, fitted, t.Numeric...) // a Builder never fails
@@ -128,14 +139,14 @@ func (s *Section) print(w *strings.Builder) {
 	for _, item := range s.Items {
 		wrap(w, indent+bullet, item)
 	}
-	for _, line := range s.Strip {
-		w.WriteString(strings.TrimRight(indent+line, " ") + "\n")
-	}
 	for i := range s.Tables {
 		if i > 0 {
 			w.WriteByte('\n')
 		}
 		s.Tables[i].print(w)
+	}
+	for _, line := range s.Strip {
+		w.WriteString(strings.TrimRight(indent+line, " ") + "\n")
 	}
 	for _, note := range s.Notes {
 		wrap(w, indent, note)

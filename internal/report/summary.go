@@ -7,6 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/analysis"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/phase"
 	"github.com/rocspm/rocspm/internal/text"
 )
 
@@ -42,7 +43,7 @@ func Summarize(w io.Writer, r *analysis.Report) error {
 		answer.Notes = append(kindSentences(g), blindness(g)...)
 	} else {
 		gpus := gpuSection(r, 16)
-		answer.Tables, answer.Notes = gpus.Tables, gpus.Notes
+		answer.Tables, answer.Strip, answer.Notes = gpus.Tables, gpus.Strip, gpus.Notes
 	}
 	if s := r.Straggler; s != nil {
 		answer.Notes = append(answer.Notes, fmt.Sprintf("The straggler is %s: %s.", s.Label, s.Evidence[0]))
@@ -56,7 +57,7 @@ func Summarize(w io.Writer, r *analysis.Report) error {
 // kindSentences gives the evidence for each way in which the GPU spent a fair part of its time.
 func kindSentences(g *analysis.GPU) (sentences []string) {
 	for _, t := range g.Time {
-		if t.Share < mentionFrom {
+		if t.Share < mentionFrom || t.Kind == phase.Unknown {
 			continue
 		}
 		sentence := fmt.Sprintf("%s for %s", capital(kindWords[t.Kind]), text.Duration(t.DurationNs))

@@ -16,8 +16,9 @@ type data struct {
 	GPUs     []gpuData    `json:"gpus"`
 	First    int          `json:"first"` // the GPU to show at first
 	Kinds    []phase.Kind `json:"kinds"`
-	Lanes    [][]lane     `json:"lanes"` // by capture
-	Names    []string     `json:"names"` // of spans
+	Letters  string       `json:"letters"` // that stand for them in tables
+	Lanes    [][]lane     `json:"lanes"`   // by capture
+	Names    []string     `json:"names"`   // of spans
 	nameAt   map[string]int
 	nameRoom int
 }
@@ -26,6 +27,7 @@ type gpuData struct {
 	Label    string    `json:"label"`
 	Index    int       `json:"index"`
 	Capture  int       `json:"capture"`
+	PIDs     []int     `json:"pids"`
 	Begin    int64     `json:"begin"`
 	End      int64     `json:"end"`
 	Charts   []chart   `json:"charts"`
@@ -100,7 +102,7 @@ func unit(d *analysis.Description) string {
 }
 
 func newData(r *analysis.Report, gpus []*analysis.GPU, b budget) *data {
-	d := &data{Names: []string{"(too many names to keep)"}, nameAt: map[string]int{}, nameRoom: b.nameBytes}
+	d := &data{Letters: report.Letters, Names: []string{"(too many names to keep)"}, nameAt: map[string]int{}, nameRoom: b.nameBytes}
 	for kind := range phase.Kinds {
 		d.Kinds = append(d.Kinds, kind)
 	}
@@ -114,7 +116,7 @@ func newData(r *analysis.Report, gpus []*analysis.GPU, b budget) *data {
 		}
 		charts := newCharts(g)
 		d.GPUs = append(d.GPUs, gpuData{
-			Label: report.Shorten(g.Label, 60), Index: g.Index, Capture: slices.Index(captures, g.Capture),
+			Label: report.Shorten(g.Label, 60), Index: g.Index, PIDs: append([]int{}, g.PIDs...), Capture: slices.Index(captures, g.Capture),
 			Begin: g.BeginNs - g.Capture.StartNs, End: g.EndNs - g.Capture.StartNs,
 			Charts: charts, Levels: levels(g, charts, b.points/len(gpus)), Heat: newHeat(g, charts, b.heat/len(gpus)), Roofline: newRoofline(g),
 		})
@@ -164,6 +166,7 @@ type lane struct {
 	Title  string `json:"title"`
 	Kernel bool   `json:"kernel"`
 	GPU    int    `json:"gpu"`
+	PID    int    `json:"pid"`
 	// Spans has four numbers for each: its distance from the end of the one before, its length, the
 	// position of its name, and how many events it stands for, negated if they have several names.
 	Spans []int64 `json:"spans"`
@@ -172,7 +175,7 @@ type lane struct {
 func (d *data) lanes(c *analysis.Capture) []lane {
 	all := []lane{}
 	for _, from := range c.Events.Lanes {
-		l, end := lane{from.Title, from.Kind == attribution.KernelLane, from.GPU, []int64{}}, c.StartNs
+		l, end := lane{from.Title, from.Kind == attribution.KernelLane, from.GPU, from.PID, []int64{}}, c.StartNs
 		for _, s := range from.Spans {
 			if s.Mixed {
 				s.Count = -s.Count

@@ -18,6 +18,7 @@ function logScale(values, from, to) {
 function drawRoofline(roof) {
   $("#roofline").hidden = !roof;
   $("#roofline div").replaceChildren();
+  $("#roofline ol").replaceChildren();
   if (!roof) return;
   const [left, right, top, bottom] = [88, 504, 12, 340];
   const points = [...roof.moments, ...roof.kernels], peaks = roof.ceilings.map((c) => c.peak);
@@ -46,18 +47,13 @@ function drawRoofline(roof) {
   }
 
   for (const p of roof.moments) shape(svg, "circle", { cx: x(p.y / p.b), cy: y(p.y), r: 3, fill: `var(--kind${p.kind})`, opacity: 0.35 });
-  const labelled = [];
-  for (const p of roof.kernels) {
-    const cx = x(p.y / p.b), cy = y(p.y), r = 4 + 8 * Math.sqrt(p.ns / (roof.kernels[0].ns || 1));
-    const dot = shape(svg, "circle", { cx, cy, r, fill: spanColour(Math.max(data.names.indexOf(p.name), 0)), "fill-opacity": 0.85, stroke: "var(--ink)" });
+  roof.kernels.forEach((p, i) => {
+    const cx = x(p.y / p.b), cy = y(p.y), r = 7 + 4 * Math.sqrt(p.ns / (roof.kernels[0].ns || 1));
+    const dot = shape(svg, "circle", { cx, cy, r, fill: spanColour(Math.max(data.names.indexOf(p.name), 0)), stroke: "var(--ink)" });
     tip(dot, () => `${p.name}\n${figure(p.y, "FLOP/s")} and ${figure(p.b, "B/s")}, for ${duration(p.ns)}`);
-    const free = (at) => labelled.every(([lx, ly]) => Math.abs(lx - cx) > 130 || Math.abs(ly - at) > 13);
-    const at = [0, 14, 28].map((down) => cy + r + 13 + down).find(free);
-    if (!at) continue;
-    labelled.push([cx, at]);
-    const name = p.name.replace(/^void /, "").replace(/(?<=.)[<(].*/, "").slice(0, 26);
-    shape(svg, "text", { class: "name", x: Math.min(Math.max(cx, left + 50), right - 60), y: at, "text-anchor": "middle" }, name);
-  }
+    shape(svg, "text", { class: "number", x: cx, y: cy + 4, "text-anchor": "middle" }, i + 1);
+    element($("#roofline ol"), "li", "", p.name).title = p.name;
+  });
   $("#roofline p").textContent = `Small dots are steps of ${duration(roof.step)}, in the colour of their phase. ` +
     (roof.kernels.length ? "Circles are kernels, sized by their time. " : "") +
     `Only the arithmetic that was counted is included: ${roof.ceilings.map((c) => c.title).join(", ")}.`;

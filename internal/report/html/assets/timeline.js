@@ -63,6 +63,11 @@ function showGPU(index) {
   zoom(...(zoomed ? [view.from, view.to] : extent()));
 }
 
+for (const cell of document.querySelectorAll(".strip td:last-child")) {
+  const kinds = [...cell.textContent].map((letter) => data.letters.indexOf(letter));
+  cell.replaceChildren();
+  for (const kind of kinds) element(cell, "span", "kind" + kind).title = data.kinds[kind] ?? "not sampled";
+}
 for (const { label } of data.gpus) element($("#gpu"), "option", "", label);
 Object.assign($("#gpu"), { hidden: data.gpus.length === 1, selectedIndex: data.first, onchange: () => showGPU($("#gpu").selectedIndex) });
 $("#reset").onclick = showAll;

@@ -89,7 +89,7 @@ function box(ctx, left, right, top, height, colour, name, ink) {
 }
 
 function axisTrack() {
-  const values = (u, splits, axis, space, step) => splits.map((ns) => moment(ns, step, view.to));
+  const values = (u, splits, axis, space, step) => splits.map((ns) => (view.to - ns < step / 6 ? "" : moment(ns, step, view.to)));
   const ticks = { stroke: theme("hatch"), size: 4, width: 1 };
   const incrs = Array.from({ length: 18 }, (_, power) => [1, 2, 5].map((n) => n * 10 ** power)).flat();
   addTrack(26, { axes: [{ side: 0, size: 22, gap: 2, space: 100, font: FONT, stroke: theme("faint"), grid: { show: false }, ticks, values, incrs }, { show: false }] });
@@ -141,7 +141,9 @@ function drawLane(ctx, x, lane, top) {
 function laneTrack() {
   const all = data.lanes[view.gpu.capture];
   const kernels = all.filter((lane) => lane.kernel && (lane.gpu === view.gpu.index || lane.gpu < 0));
-  const host = all.filter((lane) => !lane.kernel);
+  // The ranges of a process that used only other GPUs belong on their timelines.
+  const theirs = new Set(data.gpus.filter((g) => g.capture === view.gpu.capture).flatMap((g) => g.pids));
+  const host = all.filter((lane) => !lane.kernel && (view.gpu.pids.includes(lane.pid) || !theirs.has(lane.pid)));
   const lanes = [...host.slice(0, 12), ...kernels.slice(0, 8)];
   if (lanes.length === 0) return;
   const { plot, label } = addTrack(lanes.length * ROW_HEIGHT + 5, { draw: (ctx, x) => lanes.forEach((lane, i) => drawLane(ctx, x, lane, i * ROW_HEIGHT)) });
@@ -207,17 +209,18 @@ function coverageTrack() {
   }
 }
 
-const RAMP = [[236, 242, 250], [150, 195, 225], [58, 128, 200], [40, 60, 140], [20, 20, 60]];
-
-function rampColour(share) {
-  const at = Math.min(Math.max(share, 0), 1) * (RAMP.length - 1), low = Math.min(Math.floor(at), RAMP.length - 2);
-  return `rgb(${RAMP[low].map((v, i) => Math.round(v + (RAMP[low + 1][i] - v) * (at - low)))})`;
+// rampColour mixes two colours that are written as #rrggbb.
+function rampColour(low, high, share) {
+  const part = (colour, at) => parseInt(colour.slice(at, at + 2), 16);
+  return `rgb(${[1, 3, 5].map((at) => Math.round(part(low, at) + share * (part(high, at) - part(low, at))))})`;
 }
 
 function heatTrack() {
   const { heat } = view.gpu;
   if (heat.layers.length === 0 || heat.points === 0) return;
   let layer = heat.layers[0];
+  const [low, high] = [theme("cold"), theme("hot")];
+  const ramp = Array.from({ length: 101 }, (_, i) => rampColour(low, high, i / 100));
   const { plot, label } = addTrack(Math.min(Math.max(13 * heat.xccs + 6, 80), 320), {
     draw(ctx, x, height) {
       const values = unpack(layer.values), { least, most } = layer.values, rowHeight = height / heat.xccs;
@@ -227,7 +230,7 @@ function heatTrack() {
         for (let xcc = 0; xcc < heat.xccs; xcc++) {
           const value = values[xcc * heat.points + step];
           if (value === null) continue;
-          ctx.fillStyle = rampColour((value - least) / (most - least || 1));
+          ctx.fillStyle = ramp[Math.round((100 * (value - least)) / (most - least || 1))];
           ctx.fillRect(left, Math.round(xcc * rowHeight), Math.max(right - left, 1), Math.round(rowHeight) - 1);
         }
       }
@@ -243,7 +246,7 @@ function heatTrack() {
   element(label, "b", "", "Each XCC");
   const choice = element(label, "select");
   for (const { title } of heat.layers) element(choice, "option", "", title);
-  element(label, "div", "ramp").style.background = `linear-gradient(to right, ${RAMP.map((c) => `rgb(${c})`)})`;
+  element(label, "div", "ramp").style.background = `linear-gradient(to right, ${low}, ${high})`;
   const ends = element(label, "div", "ends");
   const showEnds = () => {
     ends.replaceChildren();
