@@ -1,9 +1,12 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,12 +18,13 @@ import (
 )
 
 type reportFlags struct {
-	format, output string
-	force          bool
-	baselines      []string
-	traces         traceFlags
-	reader         reportReader
-	show           report.Options
+	format    string
+	outputs   []string
+	force     bool
+	baselines []string
+	traces    traceFlags
+	reader    reportReader
+	show      report.Options
 }
 
 func newReport() *cobra.Command {
@@ -46,7 +50,7 @@ writes a trace for Perfetto. For the report itself as JSON, use --format json.`,
 	}
 	flags := c.Flags()
 	choiceFlag(c, &f.format, "format", "of what is printed", "table", "json")
-	flags.StringVarP(&f.output, "output", "o", "", "write a page (.html) or a trace (.json) to this `FILE`, and print only a summary")
+	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write a page (.html) or a trace (.json) to this `FILE`, and print only a summary; may be repeated")
 	flags.BoolVar(&f.force, "force", false, "replace an existing output")
 	flags.StringArrayVar(&f.baselines, "baseline", nil, "compare with this `CAPTURE`; repeat it for a run of several")
 	flags.StringArrayVar(&f.reader.metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
@@ -63,10 +67,13 @@ func (f *reportFlags) check(c *cobra.Command, inputs []string) (err error) {
 	switch {
 	case c.Flags().Changed("to") && o.To <= o.From:
 		return usagef("--to must be later than --from: both count from the start of the recording")
-	case c.Flags().Changed("output") && export.DrawingFor(f.output) == nil:
-		return usagef("cannot tell the format of %q: end its name with .html for a page or .json for a trace; convert writes tables", f.output)
 	case f.show.Rows < 1:
 		return usagef("--rows must be 1 or more")
+	}
+	for _, path := range f.outputs {
+		if export.DrawingFor(path) == nil {
+			return usagef("cannot tell the format of %q: end its name with .html for a page or .json for a trace; convert writes tables", path)
+		}
 	}
 	for i, input := range inputs {
 		if slices.Contains(inputs[:i], input) {
@@ -82,17 +89,16 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	if err := f.check(c, inputs); err != nil {
 		return err
 	}
-	analyse := f.analyse
-	if f.output != "" {
-		analyse = f.draw
+	if f.format == "json" && slices.ContainsFunc(f.outputs, func(path string) bool { return strings.EqualFold(filepath.Ext(path), ".json") }) {
+		fmt.Fprintln(c.ErrOrStderr(), "Note: -o FILE.json is a trace for Perfetto. The report as JSON goes to standard output.")
 	}
-	r, flaws, err := analyse(c, inputs)
+	r, flaws, err := f.draw(c, inputs)
 	switch {
 	case err != nil:
 		return err
 	case f.format == "json":
 		err = printJSON(c.OutOrStdout(), r)
-	case f.output != "" && !c.Flags().Changed("format"):
+	case f.outputs != nil && !c.Flags().Changed("format"):
 		err = report.Summarize(c.OutOrStdout(), r)
 	default:
 		err = report.Print(c.OutOrStdout(), r, f.show)
@@ -100,25 +106,35 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	return errors.Join(err, flaws)
 }
 
-// draw is analyse, and also writes the output.
+// draw is analyse, and also writes the outputs. One that cannot be made is refused before any reading.
 func (f *reportFlags) draw(c *cobra.Command, inputs []string) (r *analysis.Report, flaws, err error) {
-	drawing := export.DrawingFor(f.output)
-	out, err := export.CreateFile(f.output, export.Options{Force: f.force, Inputs: slices.Concat(inputs, f.baselines)})
-	if err != nil {
+	var files []*export.File
+	defer func() {
+		for _, unwritten := range files {
+			unwritten.Abort()
+		}
+	}()
+	for i, path := range f.outputs {
+		out, err := export.CreateFile(path, export.Options{Force: f.force, Inputs: slices.Concat(inputs, f.baselines)})
+		if err != nil {
+			return nil, nil, err
+		}
+		files = append(files, out)
+		if spans := export.DrawingFor(path).MaxSpans / len(inputs); i == 0 || spans < f.reader.events.MaxSpans {
+			f.reader.events.MaxSpans = spans
+		}
+	}
+	if r, flaws, err = f.analyse(c, inputs); err != nil {
 		return nil, nil, err
 	}
-	f.reader.events.MaxSpans = drawing.MaxSpans / len(inputs)
-	if r, flaws, err = f.analyse(c, inputs); err == nil {
-		err = drawing.Write(out, r, f.show.Rows)
+	for _, path := range f.outputs {
+		if err := cmp.Or(export.DrawingFor(path).Write(files[0], r, f.show.Rows), files[0].Close()); err != nil {
+			return nil, nil, err
+		}
+		fmt.Fprintf(c.ErrOrStderr(), "Wrote %s (%s).\n", text.Line(path), text.Bytes(files[0].Size()))
+		files = files[1:]
 	}
-	if err != nil {
-		out.Abort()
-		return nil, nil, err
-	}
-	if err = out.Close(); err == nil {
-		fmt.Fprintf(c.ErrOrStderr(), "Wrote %s (%s).\n", text.Line(f.output), text.Bytes(out.Size()))
-	}
-	return r, flaws, err
+	return r, flaws, nil
 }
 
 // analyse returns the report, and the flaws of its captures that make the command fail all the same.

@@ -198,6 +198,9 @@ func TestReportOutputs(t *testing.T) {
 			mustRun(t, command, path, "-o", output, "--force")
 		}
 	}
+	both := mustRun(t, "report", path, "-o", filepath.Join(dir, "a.html"), "-o", filepath.Join(dir, "a.json"))
+	wantText(t, both.stderr, "a.html (", "a.json (")
+	wantText(t, both.stdout, "memory-bound 100%")
 	trace := filepath.Join(dir, "record.json")
 	recordSimulated(t, "--duration", "100ms", "-o", trace)
 	if content, _ := os.ReadFile(trace); !json.Valid(content) || !strings.Contains(string(content), "gemm_tile") {

@@ -20,7 +20,7 @@ type Options struct {
 	// From and To count from the header's StartNs, and leave out what lies outside. Zero is no limit.
 	From, To time.Duration
 	// Coarse gives up the detail of single samples in percentiles, peaks and timelines, for speed.
-	// Means and phases stay the same.
+	// Means and phases stay the same. It is for a live recording, so a silent XCC is not waited for long.
 	Coarse bool
 	// Samples is how many the recording holds, if that is known. See binWidth.
 	Samples int64
@@ -33,6 +33,7 @@ type Options struct {
 // The budgets for all GPUs together, and the least and most that one gets.
 const (
 	gridBudget, leastCells, mostCells    = 4 << 20, 64, 16384 // the budget is in numbers
+	coarseCells                          = 1024
 	phaseBudget, leastPhases, mostPhases = 65536, 64, 8192
 )
 
@@ -59,8 +60,11 @@ func New(header *capture.Header, o Options) (*Analyser, error) {
 		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
 	}
 	binning := bins.Options{Every: o.binWidth(h), From: o.From, To: o.To}
+	if o.Coarse {
+		binning.Patience = 10 * time.Second
+	}
 	for i := range h.Devices {
-		g, err := newGPU(h, &h.Devices[i], o.From, int64(binning.Every), len(h.Devices)*max(o.Captures, 1))
+		g, err := newGPU(h, &h.Devices[i], o, int64(binning.Every))
 		if err != nil {
 			return nil, err
 		}

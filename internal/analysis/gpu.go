@@ -65,9 +65,10 @@ type series struct {
 // run is the rows of a block that share a cell or a window.
 type run struct{ from, to int }
 
-func newGPU(h *capture.Header, d *capture.Device, from time.Duration, binNs int64, among int) (*gpu, error) {
+func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu, error) {
+	among := len(h.Devices) * max(o.Captures, 1)
 	g := &gpu{
-		header: h, device: d, from: from, binNs: binNs, sums: sumStreams, begin: math.MaxInt64, end: math.MinInt64,
+		header: h, device: d, from: o.From, binNs: binNs, sums: sumStreams, begin: math.MaxInt64, end: math.MinInt64,
 		tracker: phase.NewTracker(min(max(phaseBudget/among, leastPhases), mostPhases)),
 	}
 	var err error
@@ -88,6 +89,9 @@ func newGPU(h *capture.Header, d *capture.Device, from time.Duration, binNs int6
 	g.findSignals()
 
 	cells := min(max(gridBudget/among/(g.sums+2*len(g.series)), leastCells), mostCells)
+	if o.Coarse {
+		cells = min(cells, coarseCells)
+	}
 	g.cells = grid{width: binNs, limit: cells, sums: g.sums, maxima: 2 * len(g.series)}
 	g.xccs = slices.Repeat([]grid{{width: phase.WindowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)
 	return g, nil

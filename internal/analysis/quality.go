@@ -179,7 +179,7 @@ func (g *gpu) findings(add func(Finding)) {
 		}
 	}
 	if sum(rows) == 0 {
-		add(warning("silent_gpu", "No samples arrived."))
+		add(warning("silent_gpu", "There are no samples of it in the time that was analysed."))
 		return
 	}
 	findSilence(rows, add)

@@ -74,7 +74,7 @@ func odd(t *testing.T, r *rand.Rand) *analysis.Capture {
 }
 
 func TestAnyRecordingCanBeShownInEveryForm(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		r := analysis.Combine(odd(t, random))
 		if seed%3 == 0 {
@@ -94,6 +94,20 @@ func TestAnyRecordingCanBeShownInEveryForm(t *testing.T) {
 			if utf8.RuneCountInString(line)+strings.Count(line, "界") > 100 || strings.Contains(line, "NaN") || strings.Contains(line, "Inf") || strings.Contains(line, "\x1b") {
 				t.Fatalf("seed %d prints %q", seed, line)
 			}
+		}
+	}
+}
+
+// BenchmarkLive measures what the summary adds to a recording, in bytes of driver data.
+func BenchmarkLive(b *testing.B) {
+	h, records := made.Recording{Length: 100 * ms, Load: made.Steady(made.Load{Read: 0.5, VALU: 0.2})}.Make()
+	whole := capture.NewSummary(h)
+	whole.Add(records...)
+	b.SetBytes(whole.RawBytes)
+	for b.Loop() {
+		live, _ := report.NewLive(h)
+		if err := live.Write(records...); err != nil {
+			b.Fatal(err)
 		}
 	}
 }

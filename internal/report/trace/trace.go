@@ -25,6 +25,10 @@ const (
 	maxName   = 300
 )
 
+// apart is the nanoseconds between slices that touch. A reader takes times as floats, and rounding
+// could make them cross.
+const apart = 1
+
 // event is one of the format's. Its times are microseconds.
 type event struct {
 	Name     string         `json:"name"`
@@ -55,9 +59,7 @@ type writer struct {
 // Write writes the trace.
 func Write(w io.Writer, r *analysis.Report) error {
 	t := &writer{out: bufio.NewWriterSize(w, 1<<16), simulated: r.Simulated}
-	about := map[string]any{"simulated": r.Simulated, "complete": r.Complete, "lost_samples": r.LostSamples, "quality": r.Quality}
-	t.value(`{"displayTimeUnit":"ns","otherData":`, about)
-	t.separator = `,"traceEvents":[` + "\n"
+	fmt.Fprintln(t.out, `{"traceEvents":[`)
 	series := 0
 	for _, g := range r.GPUs {
 		series += len(g.Statistics)
@@ -70,7 +72,9 @@ func Write(w io.Writer, r *analysis.Report) error {
 		}
 		t.host(c, shift)
 	}
-	fmt.Fprint(t.out, "\n]}\n")
+	about := map[string]any{"simulated": r.Simulated, "complete": r.Complete, "lost_samples": r.LostSamples, "quality": r.Quality}
+	t.value("\n"+`],"displayTimeUnit":"ns","otherData":`, about)
+	fmt.Fprintln(t.out, "}")
 	if t.err != nil {
 		return t.err
 	}
@@ -117,13 +121,13 @@ func (t *writer) gpu(g *analysis.GPU, points int, shift int64) {
 	tid, end := t.thread(pid, "Phases"), g.BeginNs
 	for _, p := range g.Phases {
 		if p.BeginNs > end {
-			t.slice(pid, tid, "phase", "not sampled", end+shift, p.BeginNs+shift, nil)
+			t.slice(pid, tid, "phase", "not sampled", end+shift, p.BeginNs-apart+shift, nil)
 		}
 		var args map[string]any
 		if why := report.Reason(g, p.Kind, &p.Evidence); why != "" {
 			args = map[string]any{"evidence": why}
 		}
-		t.slice(pid, tid, "phase", p.Kind.String(), p.BeginNs+shift, p.EndNs+shift, args)
+		t.slice(pid, tid, "phase", p.Kind.String(), p.BeginNs+shift, p.EndNs-apart+shift, args)
 		end = p.EndNs
 	}
 	for _, lane := range g.Capture.Events.Lanes {
@@ -184,7 +188,10 @@ func (t *writer) host(c *analysis.Capture, shift int64) {
 
 func (t *writer) lane(pid int, lane *attribution.Lane, shift int64) {
 	tid, category := t.thread(pid, lane.Title), [...]string{"kernel", "range", "mark"}[lane.Kind]
-	for _, s := range lane.Spans {
+	for i, s := range lane.Spans {
+		if i+1 < len(lane.Spans) {
+			s.EndNs = max(min(s.EndNs, lane.Spans[i+1].BeginNs-apart), s.BeginNs)
+		}
 		switch {
 		case s.Count > 1:
 			name := s.Name + " (merged)"

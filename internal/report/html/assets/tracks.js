@@ -102,7 +102,7 @@ function phaseTrack() {
       hatchGaps(ctx, x, height);
       eachRun((kind, from, to) => {
         const name = data.kinds[kind];
-        if (name) box(ctx, x(from), x(to), 0, height, colours[kind], name, name === "idle" ? theme("ink") : "#fff");
+        if (name) box(ctx, x(from), x(to), 0, height, colours[kind], x(to) - x(from) < 100 ? name.split("-")[0] : name, name === "idle" ? theme("ink") : "#fff");
       });
     },
   });
