@@ -183,6 +183,14 @@ func TestEverySampleArrivesOnce(t *testing.T) {
 	}
 }
 
+func TestFullRingsDrainThroughTheSmallestBuffer(t *testing.T) {
+	layout := plan(t, "mi300x-cpx", 1024, "SQ_WAVES TCC_HIT")
+	r := newRig(t, layout, Options{BufferSize: headerSize + layout.SegmentSize()})
+	r.now.Add(10e6) // twice the ring
+	r.finish()
+	r.wantMissing(0.05)
+}
+
 func TestDroppedSamplesAreCounted(t *testing.T) {
 	r := newRig(t, plan(t, "mi300x", 8192, "TCC_HIT"), Options{}, "drop")
 	for range 4 {

@@ -19,8 +19,29 @@ type stream struct {
 	xcc
 	out        []byte // the slice's payload; its capacity is the room
 	ring       []byte // what the slice had no room for
+	store      []byte // which ring slides along
 	hint       bool
 	made, lost int64
+}
+
+// extend makes the ring longer, and returns the new part.
+func (s *stream) extend(size int) []byte {
+	if cap(s.ring)-len(s.ring) < size {
+		if s.store == nil {
+			s.store = make([]byte, ringSize+ringSize/4)
+		}
+		s.ring = s.store[:copy(s.store, s.ring)]
+	}
+	s.ring = s.ring[:len(s.ring)+size]
+	return s.ring[len(s.ring)-size:]
+}
+
+// copyOut moves as much of the ring to the slice as fits: the driver copies bytes, not samples.
+func (s *stream) copyOut() {
+	n := min(cap(s.out)-len(s.out), len(s.ring))
+	if s.out, s.ring = append(s.out, s.ring[:n]...), s.ring[n:]; len(s.ring) == 0 {
+		s.ring = s.store[:0]
+	}
 }
 
 // Swap completes the driver's buffer and takes the next.
@@ -48,9 +69,8 @@ func (d *Device) Swap(buffer []byte) error {
 	d.buffer = buffer
 	for i := range d.streams {
 		s := &d.streams[i]
-		out := buffer[i*slice+headerSize : (i+1)*slice : (i+1)*slice]
-		n := copy(out, s.ring)
-		s.out, s.ring = out[:n], s.ring[:copy(s.ring, s.ring[n:])]
+		s.out = buffer[i*slice+headerSize : i*slice+headerSize : (i+1)*slice]
+		s.copyOut()
 	}
 	return nil
 }
@@ -64,7 +84,7 @@ func (d *Device) complete() {
 		size, hint := len(s.out), s.hint || len(s.ring) > 0
 		if d.faulty("torn") && d.sampler != nil && size > 32 && len(s.ring) == 0 {
 			size -= 32
-			s.ring = append(s.ring, s.out[size:]...)
+			copy(s.extend(32), s.out[size:])
 		}
 		if d.faulty("bad-header") && i == len(d.streams)-1 {
 			size = math.MaxInt32
@@ -123,8 +143,7 @@ func (d *Device) produce(s *stream, now float64) {
 			s.out = s.out[:len(s.out)+segment]
 			place = s.out[len(s.out)-segment:]
 		case len(s.ring)+segment <= ringSize:
-			s.ring = append(s.ring, make([]byte, segment)...)
-			place = s.ring[len(s.ring)-segment:]
+			place = s.extend(segment)
 		default: // the ring stalls
 			skipped := max(1, math.Floor((min(now, s.until)-s.ns)/s.period))
 			s.ns += skipped * s.period
@@ -138,10 +157,8 @@ func (d *Device) produce(s *stream, now float64) {
 		}
 		binary.LittleEndian.PutUint64(place, ticks)
 		s.made++
-		if room := cap(s.out) - len(s.out); !direct && room > 0 { // the driver copies bytes, not samples
-			n := min(room, len(s.ring))
-			s.out = append(s.out, s.ring[:n]...)
-			s.ring = s.ring[:copy(s.ring, s.ring[n:])]
+		if !direct {
+			s.copyOut()
 		}
 	}
 }
