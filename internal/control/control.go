@@ -23,7 +23,12 @@ const (
 )
 
 // replyTimeout allows for a snapshot or a last row group on a slow file system.
-const replyTimeout = 2 * time.Minute
+func replyTimeout(command string) time.Duration {
+	if command == Status {
+		return 10 * time.Second
+	}
+	return 2 * time.Minute
+}
 
 // Reply is a recorder's state after a command has taken effect.
 type Reply struct {
@@ -75,10 +80,10 @@ func Send(pid int, command string) (Reply, error) {
 		return reply, fmt.Errorf("the socket of recorder %d belongs to uid %d", pid, conn.UID)
 	}
 	if err = conn.Send(command); err == nil {
-		err = conn.Receive(&reply, replyTimeout)
+		err = conn.Receive(&reply, replyTimeout(command))
 	}
 	if err != nil {
-		return reply, fmt.Errorf("recorder %d did not answer: %w", pid, err)
+		return reply, fmt.Errorf("recorder %d did not answer: %w; it may have ended, or be suspended", pid, err)
 	}
 	if reply.Error != "" {
 		return reply, errors.New(reply.Error)

@@ -3,6 +3,10 @@ package recorder
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/export"
@@ -17,6 +21,23 @@ type file struct {
 	path string
 	sink export.Sink
 	err  error
+	// ballast holds disk space until the file is closed. Without it, a capture or the application
+	// could fill the disk before a table has written anything, and leave no room for its footer.
+	ballast *os.File
+}
+
+// ballastSize is enough for the schema and footer of a table without rows.
+const ballastSize = 256 << 10
+
+// newBallast returns a nameless file on the same disk as path, or nil if there can be none.
+func newBallast(path string) *os.File {
+	ballast, err := os.CreateTemp(filepath.Dir(path), ".rocspm-")
+	if err != nil {
+		return nil
+	}
+	_ = os.Remove(ballast.Name())
+	_ = unix.Fallocate(int(ballast.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, ballastSize) // not every file system can
+	return ballast
 }
 
 // createFiles makes all the outputs, or none. The last is the tables of kernels and ranges beside them.
@@ -35,11 +56,17 @@ func createFiles(h *capture.Header, paths []string, options export.Options) (fil
 		all.abort()
 		return nil, err
 	}
+	for _, f := range all {
+		if export.IsTable(f.path) {
+			f.ballast = newBallast(f.path)
+		}
+	}
 	return append(all, &file{sink: tables}), nil
 }
 
 func (all files) abort() {
 	for _, f := range all {
+		_ = f.ballast.Close() // it may be nil
 		f.sink.Abort()
 	}
 }
@@ -72,6 +99,7 @@ func (all files) failure() error {
 func (all files) Close() error {
 	var errs []error
 	for _, f := range all {
+		_ = f.ballast.Close()  // it may be nil
 		f.err = f.sink.Close() // it repeats the error of a Write, with what became of the file
 		errs = append(errs, f.err)
 	}

@@ -93,12 +93,13 @@ func (r *recorder) printTotals(s *capture.Summary) {
 	for _, u := range r.units {
 		gpus = append(gpus, u.gpu.String())
 	}
-	source := strings.Join(gpus, ", ")
-	if len(gpus) > 2 {
-		source = fmt.Sprintf("%d GPUs", len(gpus))
-	}
+	var kind string
 	if r.header.Simulated {
-		source = "simulated " + source
+		kind = "simulated "
+	}
+	source := kind + strings.Join(gpus, ", ")
+	if len(gpus) > 2 {
+		source = fmt.Sprintf("%d %sGPUs", len(gpus), kind)
 	}
 	seconds := max(float64(s.LastNs-s.FirstNs)/1e9, 1e-9)
 	r.console.printf("%s samples from %s in %s (%s values/s, %s from the driver), %s lost",
