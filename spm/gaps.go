@@ -30,6 +30,7 @@ type gapFinder struct {
 	stepped bool    // there has been a second sample
 	last    uint64  // timestamp of the last sample
 	period  float64 // ticks in a recent window
+	slowest float64 // more than any clock explains, however many such steps follow each other
 }
 
 func newGapFinder(layout *aqlprofile.Layout, tickHz float64) gapFinder {
@@ -80,7 +81,8 @@ func (g *gapFinder) scan(c *Chunk, data []byte, maxStep float64, final bool) {
 			c.Data = data[:i*g.segment]
 			return
 		case !g.started:
-			g.started, g.period = true, g.periodAhead(rest, maxStep)
+			first := g.periodAhead(rest, maxStep)
+			g.started, g.period, g.slowest = true, first, maxSlowdown*max(g.period, first)
 			c.StartTicks = ticks - min(ticks, uint64(math.Round(g.period*g.windows(rest, maxMerged))))
 		default:
 			if gap := g.judge(rest, step, maxStep); gap.Missing > 0 {
@@ -99,6 +101,9 @@ func (g *gapFinder) scan(c *Chunk, data []byte, maxStep float64, final bool) {
 // judge explains a long step before the first sample of rest.
 func (g *gapFinder) judge(rest []byte, step, maxStep float64) Gap {
 	before, after := g.period, g.periodAhead(rest, maxStep)
+	if after > g.slowest {
+		after = before
+	}
 	g.period = after
 	period := (before + after) / 2
 	// The first and the last step have a neighbour on one side only, which a change of clock explains.

@@ -85,7 +85,7 @@ func FuzzGaps(f *testing.F) {
 }
 
 // Under multiplexing there are fifty starts and stops a second, so some meet a change of clock.
-func TestClockChangeAtEitherEndIsNotLoss(t *testing.T) {
+func TestGapsAndClockChangesAtEitherEnd(t *testing.T) {
 	for _, c := range []struct {
 		steps []uint64
 		want  int64
@@ -95,6 +95,8 @@ func TestClockChangeAtEitherEndIsNotLoss(t *testing.T) {
 		{[]uint64{400, 400, 400, 400, 400, 1300}, 0},
 		{[]uint64{400, 400, 400, 400, 400, 40_400}, 100},
 		{[]uint64{400, 1200, 400, 400, 1200, 400}, 4},
+		// A stalled ring that is given room for one sample at a time.
+		{[]uint64{400, 400, 400, 40_400, 40_400, 40_400, 40_400}, 400},
 	} {
 		ticks, got := []uint64{1e9}, int64(0)
 		for i, step := range c.steps {
