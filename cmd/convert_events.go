@@ -32,8 +32,14 @@ func (f *convertFlags) eventTables(ctx context.Context, input string, src captur
 		return nil, fmt.Errorf("a trace can be joined only to a .spm file, and %s is not one", input)
 	}
 	tables, err := tracetable.Beside(ctx, f.outputs, src.Header(), f.export, f.events)
-	if err != nil || f.events.Traces.Empty() {
-		return tables, err
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range tables.Warnings {
+		fmt.Fprintf(stderr, "Warning: %s.\n", text.Line(warning))
+	}
+	if f.events.Traces.Empty() {
+		return tables, nil
 	}
 	var notes []string
 	whole, err := export.Summarize(input)

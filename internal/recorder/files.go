@@ -121,6 +121,9 @@ func (all files) announce(c *console) {
 			for _, table := range tables.Files {
 				c.printf("wrote %s", table)
 			}
+			for _, warning := range tables.Warnings {
+				c.printf("warning: %s", warning)
+			}
 		} else if f.err == nil {
 			c.printf("wrote %s (%s)", text.Line(f.path), text.Bytes(f.sink.Size()))
 		}

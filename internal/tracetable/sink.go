@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -18,6 +19,8 @@ import (
 type Sink struct {
 	Events *Events
 	Files  []File // those that Close wrote
+	// Warnings name the tables that are not written, because a file is in the way.
+	Warnings []string
 
 	ctx          context.Context
 	options      export.Options
@@ -45,16 +48,21 @@ func (f File) String() string {
 	return fmt.Sprintf("%s %s to %s (%s)", text.Count(f.Rows), noun, text.Line(f.Path), text.Bytes(f.Size))
 }
 
-// Beside prepares the tables for each of the outputs that can have them. Under the rules of o, it
-// refuses at once a table that is in the way. Such a table is replaced even if there are no events,
-// as it would be taken for this recording's. ctx can cut the writing short.
+// Beside prepares the tables for each of the outputs that can have them. With o.Force, a table that
+// is in the way is replaced even if there are no events, as it would be taken for this recording's.
+// Without, it is left with a warning, or refused if the user asked for events by trace or filter.
+// ctx can cut the writing short.
 func Beside(ctx context.Context, outputs []string, h *capture.Header, o export.Options, events Options) (*Sink, error) {
 	s := &Sink{Events: NewEvents(h, events), ctx: ctx, options: o, summary: capture.NewSummary(h)}
 	for _, output := range outputs {
 		for i := 0; i < len(Kinds) && CanGoBeside(output); i++ {
 			f := File{Path: Kinds[i].Path(output), Kind: Kinds[i]}
 			if _, err := os.Stat(f.Path); err == nil {
-				if f.out, err = export.CreateFile(f.Path, o); err != nil {
+				f.out, err = export.CreateFile(f.Path, o)
+				if errors.Is(err, fs.ErrExist) && events.Traces.Empty() && events.Filter == nil {
+					s.Warnings = append(s.Warnings, fmt.Sprintf("%s is from an earlier run, and was left as it is; --force replaces it", f.Path))
+					continue
+				} else if err != nil {
 					s.Abort()
 					return nil, fmt.Errorf("the table of %s goes beside %s, but %w", f.Kind, output, err)
 				}

@@ -123,10 +123,14 @@ func TestNoEventsMakeNoFilesAndLeaveNoStaleOnes(t *testing.T) {
 		t.Fatal(left)
 	}
 	write(t, Options{}, example(), output)
-	if _, err := Beside(t.Context(), []string{output}, header, export.Options{}, Options{}); !errors.Is(err, fs.ErrExist) {
-		t.Errorf("without force: %v", err)
+	if _, err := Beside(t.Context(), []string{output}, header, export.Options{}, Options{Filter: regexp.MustCompile("k")}); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("asked for, without force: %v", err)
 	}
-	s, err := Beside(t.Context(), []string{output}, header, export.Options{Force: true}, Options{})
+	s, err := Beside(t.Context(), []string{output}, header, export.Options{}, Options{})
+	if err != nil || s.Close() != nil || len(s.Warnings) != 2 || len(s.Files) != 0 {
+		t.Fatalf("without force: %v, %+v", err, s)
+	}
+	s, err = Beside(t.Context(), []string{output}, header, export.Options{Force: true}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
