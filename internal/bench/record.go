@@ -35,7 +35,7 @@ func benchRecord(b *bench) error {
 		device, stream, output := h.Devices[0], h.Streams[0], b.path("out."+r.format)
 		command, interval := b.record(r.shape, model, b.seconds(r.seconds), output), "default"
 		if r.rate > 0 {
-			const meanClock = 0.92 // of the peak: a little under that of the simulated workload
+			const meanClock = 0.8 // of the peak: a little under that of the simulated workload
 			interval = strconv.Itoa(int(meanClock*device.ClockHz*float64(device.XCCs*stream.SegmentSize)/r.rate) &^ 31)
 			command.args = append(command.args, "--interval", interval)
 		}
