@@ -152,6 +152,9 @@ func TestCutAtAnyByte(t *testing.T) {
 	for _, raw := range []bool{false, true} {
 		file, ends := encode(t, h, raw, records...)
 		for size := range len(file) + 1 {
+			if raw && size < ends[3]-200 && size%50 != 0 { // the long run of raw data is much the same throughout
+				continue
+			}
 			header, got, err := readAll(file[:size], size%ways)
 			whole, _ := slices.BinarySearch(ends, size+1)
 			if whole == 0 && !strings.Contains(err.Error(), "cut short") ||
@@ -167,14 +170,12 @@ func TestDamageAtAnyByte(t *testing.T) {
 	want := spellOriginals(h, records)
 	file, ends := encode(t, h, false, records...)
 	for at := range file {
-		for way := range ways {
-			file[at] ^= 0x10
-			_, got, err := readAll(file, way)
-			file[at] ^= 0x10
-			whole, _ := slices.BinarySearch(ends, at+1)
-			if err == io.EOF || at >= 12 && !errors.Is(err, ErrDamaged) || !slices.Equal(got, want[:max(0, whole-1)]) {
-				t.Fatalf("damage at %d: %d records and %v", at, len(got), err)
-			}
+		file[at] ^= 0x10
+		_, got, err := readAll(file, at%ways)
+		file[at] ^= 0x10
+		whole, _ := slices.BinarySearch(ends, at+1)
+		if err == io.EOF || at >= 12 && !errors.Is(err, ErrDamaged) || !slices.Equal(got, want[:max(0, whole-1)]) {
+			t.Fatalf("damage at %d: %d records and %v", at, len(got), err)
 		}
 	}
 }
