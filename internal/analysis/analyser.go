@@ -81,10 +81,10 @@ func New(header *capture.Header, o Options) (*Analyser, error) {
 }
 
 // binWidth is the shortest interval of the recording, rounded up to a power of two of microseconds.
-// With few counters or XCCs a bin costs more than the values in it, so the whole of a long recording of
+// Unless it holds many values, a bin costs more than decoding them, so the whole of a long recording of
 // that kind gets bins of up to four intervals.
 func (o Options) binWidth(h *capture.Header) time.Duration {
-	const fewValues, manyIntervals = 512, 100_000
+	const fewValues, manyIntervals = 1024, 100_000
 	if o.Coarse {
 		return phase.WindowNs
 	}

@@ -255,3 +255,12 @@ func TestWildTimestampsAreReportedAndCostLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheWholeOfALongRecordingGetsWiderBins(t *testing.T) {
+	h, records := made.Recording{XCCs: 1, Length: 2 * ms, Load: made.Steady(gemv)}.Make()
+	for want, o := range map[int64]analysis.Options{16_000: {Samples: 1e6}, 4000: {Samples: 1e6, To: ms}} {
+		g := made.Analyse(t, h, records, o).GPUs[0]
+		near(t, "the width", g.BinNs, float64(want), 0)
+		near(t, "the share of peak", g.Statistic("read_bandwidth").ShareOfPeak, 0.7, 1e-4)
+	}
+}

@@ -172,12 +172,13 @@ func (g *gpu) addBlock(b *bins.Block) {
 	g.eval(g.whole, b)
 	// Rounding rules a bin that holds only the edge of a sample, so it is no peak and no percentile.
 	least := float64(g.binNs) / 2e9 / float64(g.device.XCCs)
+	covered := len(b.Streams) == 1 && !slices.ContainsFunc(b.Streams[0].Seconds, func(seconds float64) bool { return seconds < least })
 	for _, s := range g.series {
 		if s.Total {
 			continue
 		}
-		for row, seconds := range s.seconds[:b.Rows] {
-			if seconds < least {
+		for row := 0; !covered && row < b.Rows; row++ {
+			if s.seconds[row] < least {
 				s.values[row] = math.NaN()
 			}
 		}

@@ -17,7 +17,12 @@ type histogram struct {
 
 // add counts the values that are not NaN.
 func (h *histogram) add(values []float64) {
-	for _, v := range values {
+	var count uint64
+	for i := 0; i < len(values); {
+		v, from := values[i], i
+		for i++; v == 0 && i < len(values) && values[i] == 0; { // zeros come in long runs
+			i++
+		}
 		if v != v {
 			continue
 		}
@@ -27,9 +32,10 @@ func (h *histogram) add(values []float64) {
 			page = new([1 << pageBits]uint64)
 			h.pages[bucket>>pageBits] = page
 		}
-		page[uint8(bucket)]++
-		h.count++
+		page[uint8(bucket)] += uint64(i - from)
+		count += uint64(i - from)
 	}
+	h.count += count
 }
 
 // quantile returns the least value that a share q of the values do not exceed, or NaN.

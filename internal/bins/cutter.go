@@ -127,6 +127,9 @@ func (c *cutter) addFlags(dst []uint64) {
 // spread adds to each bin the difference of a running total at its edges. Rounding that total,
 // and not the differences, is what conserves the sum.
 func spread(dst, totals []uint64, edges []edge) {
+	if totals[edges[0].row] == totals[edges[len(edges)-1].row+1] { // as on an idle GPU, and for many rare events
+		return
+	}
 	before := edges[0].at(totals)
 	edges = edges[1:]
 	dst = dst[:len(edges)]
@@ -139,5 +142,6 @@ func spread(dst, totals []uint64, edges []edge) {
 
 // at returns a running total at the edge.
 func (e *edge) at(totals []uint64) uint64 {
-	return totals[e.row] + e.share(totals[e.row+1]-totals[e.row])
+	next, before := totals[e.row+1], totals[e.row]
+	return before + e.share(next-before)
 }
