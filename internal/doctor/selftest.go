@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/rocspm/rocspm/aqlprofile"
@@ -38,6 +39,19 @@ type Evidence struct {
 	Failure   string `json:"failure,omitempty"` // of the recording itself
 }
 
+// timedDevice reads the GPU's clock right before each packet, of which the stop is the last. Any
+// delay between the two would hide as much of a lost tail.
+type timedDevice struct {
+	spm.Device
+	submitted atomic.Uint64
+}
+
+func (d *timedDevice) Submit(packet [64]byte, timeout time.Duration) error {
+	ticks, _, _, _ := d.Clock() // zero leaves the tail unsettled
+	d.submitted.Store(ticks)
+	return d.Device.Submit(packet, timeout)
+}
+
 // SelfTest takes a short recording. It fails only if sampling could not be attempted.
 func SelfTest(ctx context.Context, gpu machine.GPU) (*Evidence, error) {
 	layout, err := testLayout(gpu.Product)
@@ -63,7 +77,8 @@ func SelfTest(ctx context.Context, gpu machine.GPU) (*Evidence, error) {
 	if err != nil {
 		return nil, err
 	}
-	recording, err := spm.NewRecording(device, spm.Options{AllowUnlocked: true}, func(d *spm.Delivery) error {
+	timed := &timedDevice{Device: device}
+	recording, err := spm.NewRecording(timed, spm.Options{AllowUnlocked: true}, func(d *spm.Delivery) error {
 		return writer.Write(describer.Records(d)...)
 	})
 	if err != nil {
@@ -74,11 +89,11 @@ func SelfTest(ctx context.Context, gpu machine.GPU) (*Evidence, error) {
 	e.Instances = block.Instances
 	if recording.Start(ctx, layout) == nil { // Close gives any error
 		time.Sleep(testLength)
-		e.StopTicks, _, _, _ = device.Clock() // zero leaves the tail unsettled
 	}
 	if err := recording.Close(); err != nil {
 		e.Failure = err.Error()
 	}
+	e.StopTicks = timed.submitted.Load()
 	err = errors.Join(writer.Write(&capture.End{Ns: boottime.Now(), Complete: e.Failure == ""}), writer.Close(), context.Cause(ctx))
 	e.Capture = file.Bytes()
 	return e, err

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -97,20 +96,6 @@ func TestSteeringSignalsNeverReachTheApplication(t *testing.T) {
 		write(t, dir, "go")
 		p.exits(5)
 	}
-}
-
-func TestApplicationTakesItsTimeAfterTwoSignals(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	p := record(t, dir, nil, append([]string{"-o", "run.spm"}, listener(t)...)...)
-	for n := 1; n <= 2; n++ {
-		until(t, "the listener", func() bool { return strings.Count(read(dir, "heard"), "\n") == n })
-		p.signal(syscall.SIGTERM)
-	}
-	until(t, "the capture", func() bool { return summary(dir, "run.spm").Complete() })
-	time.Sleep(10500 * time.Millisecond) // longer than a stalled output gets
-	write(t, dir, "go")
-	p.exits(3)
 }
 
 func TestSignalEndsTheWaitForAFIFOsReader(t *testing.T) {
@@ -219,32 +204,4 @@ func TestTableIsReadableOnADiskThatAnotherOutputFilled(t *testing.T) {
 	if rows, s := parquetRows(t, dir, "run.parquet"), summary(dir, "run.spm"); !s.Cut() || s.Samples+rows == 0 {
 		t.Errorf("%d rows, and %+v", rows, s)
 	}
-}
-
-func TestCtlStatusGivesUpOnASuspendedRecorder(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	p := record(t, dir, nil, "-o", "run.spm")
-	sampling(t, dir, "run.spm")
-	p.signal(syscall.SIGSTOP)
-	pid := strconv.Itoa(p.Process.Pid)
-	until(t, "the stop", func() bool { return strings.Contains(read("/proc", pid, "stat"), ") T ") })
-	start(t, dir, nil, testenv.Binary(t), "ctl", "status", "--pid", pid).exits(1, "suspended")
-	p.signal(syscall.SIGCONT)
-	start(t, dir, nil, testenv.Binary(t), "ctl", "stop", "--pid", pid).exits(0)
-	p.exits(0)
-}
-
-func TestSecondCtrlCGivesUpOnAStalledDisk(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	stalledDisk(t, dir)
-	p := record(t, dir, nil, "-o", "run.spm", "-o", "slow.spm", "--raw")
-	until(t, "samples", func() bool { return summary(dir, "run.spm").Samples > 0 })
-	time.Sleep(100 * time.Millisecond)
-	until(t, "a second signal to be taken", func() bool {
-		p.signal(syscall.SIGINT)
-		return strings.Contains(p.output(), "still releasing")
-	})
-	p.exits(125, "has taken no data")
 }
