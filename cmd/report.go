@@ -80,7 +80,7 @@ func (f *reportFlags) check(c *cobra.Command, inputs []string) (err error) {
 			return usagef("%s is given twice", input)
 		}
 	}
-	o.Captures = len(inputs) + len(f.baselines)
+	o.Captures, o.Zoom = len(inputs)+len(f.baselines), f.outputs != nil
 	f.reader.events, err = f.traces.options(len(inputs))
 	return err
 }

@@ -19,9 +19,11 @@ import (
 type Options struct {
 	// From and To count from the header's StartNs, and leave out what lies outside. Zero is no limit.
 	From, To time.Duration
-	// Coarse gives up the detail of single samples in percentiles, peaks and timelines, for speed.
+	// Coarse gives up the detail of single samples in percentiles and peaks, for speed.
 	// Means and phases stay the same. It is for a live recording, so a silent XCC is not waited for long.
 	Coarse bool
+	// Zoom keeps timelines fine enough to zoom into, where sparklines need only a few points.
+	Zoom bool
 	// Samples is how many the recording holds, if that is known. See binWidth.
 	Samples int64
 	// Captures is how many analyses will be held at once. They share one budget of memory.
@@ -33,7 +35,7 @@ type Options struct {
 // The budgets for all GPUs together, and the least and most that one gets.
 const (
 	gridBudget, leastCells, mostCells    = 4 << 20, 64, 16384 // the budget is in numbers
-	coarseCells                          = 1024
+	sparkCells                           = 1024
 	phaseBudget, leastPhases, mostPhases = 65536, 64, 8192
 )
 
@@ -84,7 +86,7 @@ func New(header *capture.Header, o Options) (*Analyser, error) {
 // Unless it holds many values, a bin costs more than decoding them, so the whole of a long recording of
 // that kind gets bins of up to four intervals.
 func (o Options) binWidth(h *capture.Header) time.Duration {
-	const fewValues, manyIntervals = 1024, 100_000
+	const fewValues, manyIntervals = 1024, 50_000
 	if o.Coarse {
 		return phase.WindowNs
 	}

@@ -89,8 +89,8 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 	g.findSignals()
 
 	cells := min(max(gridBudget/among/(g.sums+2*len(g.series)), leastCells), mostCells)
-	if o.Coarse {
-		cells = min(cells, coarseCells)
+	if !o.Zoom {
+		cells = min(cells, sparkCells)
 	}
 	g.cells = grid{width: binNs, limit: cells, sums: g.sums, maxima: 2 * len(g.series)}
 	g.xccs = slices.Repeat([]grid{{width: phase.WindowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)

@@ -41,7 +41,7 @@ type drawn struct {
 }
 
 func (d *Drawing) newBody(out *File, h *capture.Header, o Options) (body, error) {
-	a, err := analysis.New(h, analysis.Options{})
+	a, err := analysis.New(h, analysis.Options{Zoom: true})
 	if err != nil {
 		return nil, err
 	}

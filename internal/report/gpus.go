@@ -60,7 +60,7 @@ func stragglerSection(r *analysis.Report) Section {
 	if s := r.Straggler; s != nil {
 		title := "The straggler is " + s.Label
 		if len(r.Captures) > 1 {
-			title += fmt.Sprintf(" (%s, host %s, rank %d)", s.Capture, Shorten(s.Host, 60), s.Rank)
+			title += fmt.Sprintf(": rank %d on %s, in %s", s.Rank, Shorten(s.Host, 60), s.Capture)
 		}
 		return Section{Title: title, Items: s.Evidence}
 	}

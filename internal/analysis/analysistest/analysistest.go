@@ -189,6 +189,7 @@ func Analyse(t testing.TB, h *capture.Header, records []capture.Record, o analys
 	}
 	summary.Add(records...)
 	must(t, events.Prepare(t.Context(), summary))
+	o.Zoom = true
 	o.Batch = func(b *decode.Batch) error { return events.Add(b, nil) }
 	a, err := analysis.New(h, o)
 	must(t, err)
