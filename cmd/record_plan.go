@@ -21,8 +21,12 @@ import (
 	"github.com/rocspm/rocspm/internal/text"
 )
 
-// packingRatio is how much smaller than the driver's data a ring's is taken to be, to be safe.
-const packingRatio = 3
+const (
+	// totalRate is the bytes a second from all GPUs, which share one disk, at the default interval.
+	totalRate = 1e9
+	// packingRatio is how much smaller than the driver's data a ring's is taken to be, to be safe.
+	packingRatio = 3
+)
 
 func (f *recordFlags) note(code string, warning bool, message string) {
 	if note := (capture.Note{GPU: -1, Code: code, Warning: warning, Text: message}); !slices.Contains(f.config.Notes, note) {
@@ -40,9 +44,10 @@ func (f *recordFlags) plan() ([]*request.Plan, error) {
 	for _, why := range skipped {
 		f.note("gpu_skipped", false, "not recording "+why.Error())
 	}
+	f.request.MaxRate = totalRate / float64(len(gpus))
 	if config.Ring > 0 {
 		size := cmp.Or(float64(config.RingSize)/float64(len(gpus)), flight.DefaultSize)
-		f.request.MaxRate = packingRatio * size / config.Ring.Seconds()
+		f.request.MaxRate = min(f.request.MaxRate, packingRatio*size/config.Ring.Seconds())
 	}
 	var plans []*request.Plan
 	config.Layouts = map[int][]*aqlprofile.Layout{}

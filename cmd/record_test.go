@@ -200,6 +200,13 @@ func TestRecordTakesAnExtensionFromTheEnvironment(t *testing.T) {
 	}
 }
 
+func TestManyGPUsGetALongerDefaultInterval(t *testing.T) {
+	// A sample of 448 bytes from each of 8 XCCs at 2.1 GHz is 459 MB/s at 16384 cycles.
+	for machine, want := range map[string]string{"mi300x:2": "16384 cycles", "mi300x:4": "32768 cycles", "mi300x:8": "65504 cycles"} {
+		wantText(t, mustRun(t, "record", "--simulate", machine, "--dry-run").stdout, want)
+	}
+}
+
 func TestDevices(t *testing.T) {
 	wantText(t, mustRun(t, "devices", "--simulate", "mi300a,mi355x-cpx").stdout, "mi300a", "gfx950", "ffff:02:00.0", "228  simulated")
 	t.Setenv("ROCSPM_SYSFS", mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI210, mockkfd.MI300XVF}}))

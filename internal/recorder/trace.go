@@ -115,7 +115,7 @@ func (r *recorder) closeTrace() {
 	}
 	if stats.Dropped > 0 {
 		r.writer.note(capture.Note{GPU: -1, Code: "events_dropped", Warning: true, Text: fmt.Sprintf(
-			"%s kernels and markers were dropped, because they came faster than they could be written", text.Count(stats.Dropped))})
+			"%s kernels and markers are missing: they came faster than they could be written, were nested too deep, or could not be timed", text.Count(stats.Dropped))})
 	}
 	const unloaded = "no ROCm runtime in the application loaded rocspm's library (it used no GPU, or lost LD_PRELOAD)"
 	switch unlocked := r.unlocked(); {
