@@ -151,14 +151,26 @@ func TestBadTracesAreRefusedBeforeAnythingIsWritten(t *testing.T) {
 		{append([]string{"report", "run.spm", "--agent", "2"}, traces...), 2, "4=0"},
 		{[]string{"report", "run.spm", "--kernel", "f(int"}, 2, `f\(int`},
 		{[]string{"convert", "run.spm", "-o", "run.csv", "--kernel-trace", "absent.csv"}, 1, "cannot read absent.csv"},
-		{[]string{"convert", "run.spm", "-o", "old.parquet"}, 1, "old.ranges.parquet already exists"},
-		{[]string{"record", "--simulate", "mi300x", "-o", "old.parquet", "--", "touch", "ran"}, 125, "old.ranges.parquet already exists"},
+		{[]string{"convert", "run.spm", "-o", "old.parquet", "--kernel", "gemm"}, 1, "old.ranges.parquet already exists"},
 	} {
 		r := run(c.args...)
 		if left, _ := filepath.Glob("*"); r.status != c.status || len(left) != 2 {
 			t.Errorf("%q: status %d, and the folder holds %q", c.args, r.status, left)
 		}
 		wantText(t, r.stderr, c.want)
+	}
+}
+
+func TestALeftoverTableIsKeptWithAWarning(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("run.ranges.csv", []byte("earlier"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, args := range [][]string{recordArgs("-o", "run.spm", "-o", "run.csv", "--duration", "10ms"), {"convert", "run.spm", "-o", "run.csv"}} {
+		wantText(t, mustRun(t, args...).stderr, "run.ranges.csv is from an earlier run")
+		if kept, _ := os.ReadFile("run.ranges.csv"); string(kept) != "earlier" || os.Remove("run.csv") != nil {
+			t.Errorf("%q replaced the table, or wrote no output", args)
+		}
 	}
 }
 
