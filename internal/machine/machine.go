@@ -4,6 +4,7 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -43,7 +44,7 @@ func (o Options) List() ([]GPU, error) {
 }
 
 func (o Options) find() ([]spm.GPU, sim.Config, error) {
-	config := sim.Config{Workload: o.Workload}
+	config := sim.Config{Workload: o.Workload, Shared: &sync.Map{}}
 	if o.Simulate == "" {
 		if o.Workload != "" || len(o.Faults) > 0 {
 			return nil, config, errors.New("--sim-workload and --sim-fault need --simulate MODEL")

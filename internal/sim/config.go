@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rocspm/rocspm/counters"
@@ -22,6 +23,7 @@ type Config struct {
 	Index    int    // varies the noise and the clock, and selects faults
 	Workload string // one of Workloads; empty for the first
 	Faults   []Fault
+	Shared   *sync.Map    // lets the GPUs of a machine use the same prepared samples; may be nil
 	Now      func() int64 // stands in for CLOCK_BOOTTIME when set
 }
 

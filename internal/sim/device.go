@@ -175,7 +175,7 @@ func (d *Device) samplerFor(prog program) *sampler {
 	}
 	s := &sampler{
 		program: prog, product: d.config.Product, faulty: d.faulty, random: rand.NewPCG(uint64(d.config.Index), 1),
-		pools: map[poolKey][]byte{}, counts: make([]float64, len(prog.lanes)),
+		pools: map[poolKey][]byte{}, shared: cmp.Or(d.config.Shared, &sync.Map{}), counts: make([]float64, len(prog.lanes)),
 	}
 	for _, step := range d.workload.steps {
 		s.pool(poolKey{kernel: step.kernel})

@@ -31,9 +31,9 @@ func (w window) share(fraction float64) float64 { return w.cycles * min(fraction
 
 // traffic is one L2 channel's requests to memory, and those that it served itself.
 func (w window) traffic() (reads, writes, hits float64) {
-	reads = math.Round(w.share(w.read) * w.channelBytes / w.readSize())
-	writes = math.Round(w.share(w.write) * w.channelBytes / 64)
-	return reads, writes, math.Round((reads + writes) * w.l2Hit / (1 - w.l2Hit))
+	reads = math.RoundToEven(w.share(w.read) * w.channelBytes / w.readSize())
+	writes = math.RoundToEven(w.share(w.write) * w.channelBytes / 64)
+	return reads, writes, math.RoundToEven((reads + writes) * w.l2Hit / (1 - w.l2Hit))
 }
 
 func (w window) readSize() float64 {
@@ -142,7 +142,7 @@ func (w window) l2(event string) (float64, bool) {
 
 func (w window) l1(event string) (float64, bool) {
 	reads, writes, hits := w.traffic()
-	reads, writes = math.Round((reads+hits)*w.cuShare), math.Round(writes*w.cuShare)
+	reads, writes = math.RoundToEven((reads+hits)*w.cuShare), math.RoundToEven(writes*w.cuShare)
 	switch event {
 	case "TCC_READ_REQ":
 		return reads, true

@@ -3,8 +3,10 @@ package sim
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"sync"
 
 	"github.com/rocspm/rocspm/counters"
 )
@@ -37,6 +39,7 @@ type sampler struct {
 	faulty  func(name string) bool
 	random  *rand.PCG
 	pools   map[poolKey][]byte
+	shared  *sync.Map // pools that like GPUs have made, by all that they depend on
 	counts  []float64 // scratch, one for each lane
 }
 
@@ -47,17 +50,20 @@ type poolKey struct {
 
 // pool returns the prepared samples of a kernel.
 func (s *sampler) pool(key poolKey) []byte {
-	pool := s.pools[key]
-	if pool == nil {
-		pool = make([]byte, poolRows*s.segment)
-		for row := range poolRows {
-			clear(s.counts)
-			s.add(key, float64(s.interval))
-			s.store(pool[row*s.segment:])
-		}
-		s.pools[key] = pool
+	if s.pools[key] == nil {
+		name := fmt.Sprint(s.product, s.program, *key.kernel, key.weak, s.faulty("imbalance"), s.faulty("ghost-cu"), s.faulty("high-half"))
+		build, _ := s.shared.LoadOrStore(name, sync.OnceValue(func() []byte {
+			pool := make([]byte, poolRows*s.segment)
+			for row := range poolRows {
+				clear(s.counts)
+				s.add(key, float64(s.interval))
+				s.store(pool[row*s.segment:])
+			}
+			return pool
+		}))
+		s.pools[key] = build.(func() []byte)()
 	}
-	return pool
+	return s.pools[key]
 }
 
 // row picks a sample from a pool.
@@ -105,12 +111,12 @@ func noise(seed uint64, l lane) float64 {
 // store writes the counts as the hardware would: clamped, and split into halves.
 func (s *sampler) store(segment []byte) {
 	corrupt := s.faulty("high-half")
-	for i, l := range s.lanes {
-		limit := float64(math.MaxUint16)
+	for i := range s.lanes {
+		l, limit := &s.lanes[i], int64(math.MaxUint16)
 		if l.wide {
 			limit = math.MaxUint32
 		}
-		value := uint32(min(math.Round(s.counts[i]), limit))
+		value := uint32(min(int64(s.counts[i]+0.5), limit))
 		binary.LittleEndian.PutUint16(segment[l.low:], uint16(value))
 		if l.high != 0 {
 			if corrupt {
@@ -123,12 +129,13 @@ func (s *sampler) store(segment []byte) {
 
 // blend adds a share of a prepared sample to the counts.
 func (s *sampler) blend(row []byte, share float64) {
-	for i, l := range s.lanes {
-		value := float64(binary.LittleEndian.Uint16(row[l.low:]))
+	for i := range s.lanes {
+		l := &s.lanes[i]
+		value := int64(binary.LittleEndian.Uint16(row[l.low:]))
 		if l.high != 0 {
-			value += 65536 * float64(binary.LittleEndian.Uint16(row[l.high:]))
+			value |= int64(binary.LittleEndian.Uint16(row[l.high:])) << 16
 		}
-		s.counts[i] += share * value
+		s.counts[i] += share * float64(value)
 	}
 }
 
