@@ -13,9 +13,8 @@ func init() {
 func benchScaling(b *bench) error {
 	var columns [][]figure
 	for _, s := range shapes {
-		const longSize = 5e9
 		short, long, parquet := b.path("short.spm"), b.path("long.spm"), b.path("out.parquet")
-		if _, err := b.noisyCapture(short, s, longSize/10, true); err != nil {
+		if _, err := b.noisyCapture(short, s, min(s.size, 4e8), true); err != nil {
 			return err
 		}
 		if err := repeatCapture(b, long, short, 10); err != nil {

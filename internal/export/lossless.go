@@ -48,7 +48,7 @@ type groupWorker struct {
 
 const (
 	// maxBacklogs bounds memory when there are very many XCCs, at the cost of smaller groups.
-	maxBacklogs = 64
+	maxBacklogs = 32
 	// workerMemory bounds the default number of workers, each of which holds a group.
 	workerMemory = 128 << 20
 )
