@@ -143,11 +143,11 @@ func TestConvertInterruptedLeavesAReadableTable(t *testing.T) {
 
 // A limit on file size fails a write as a full disk does: part way, and again after the file is cut.
 func TestConvertOnAFullDisk(t *testing.T) {
-	input, output := saveCapture(t, madeUpCapture(t, 50)) // two row groups of about 1 MB
+	input, output := saveCapture(t, madeUpCapture(t, 50)) // about 2 MB of table
 	script := `trap "" XFSZ; ulimit -f 3000; exec "$@"`   // in blocks of 512 bytes
 	out, err := exec.Command("sh", "-c", script, "sh", testenv.Binary(t), "convert", input, "-o", output).CombinedOutput()
 	wantText(t, string(out), "file too large", "readable")
-	if rows, complete := parquetRows(t, output); err == nil || rows != 50_000 || complete {
+	if rows, complete := parquetRows(t, output); err == nil || rows < 55_000 || rows >= 100_000 || complete {
 		t.Errorf("%v, %d rows, complete %v", err, rows, complete)
 	}
 }

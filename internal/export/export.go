@@ -110,7 +110,7 @@ func newTable(create newFormat) newBody {
 		if err != nil {
 			return nil, err
 		}
-		return newLossless(h, layout, format, o.Workers), nil
+		return newLossless(h, layout, fit(format, out), o.Workers), nil
 	}
 }
 
