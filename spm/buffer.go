@@ -17,7 +17,7 @@ const (
 )
 
 // buffer is memory that the driver copies samples into, cut into one slice for each XCC. It lies
-// outside Go's heap, and only the pages that samples reach become resident.
+// outside Go's heap, and only the pages that samples reach become resident, unless it is populated.
 type buffer struct {
 	memory []byte
 	xccs   int
@@ -34,6 +34,10 @@ func newBuffer(size, xccs int) (*buffer, error) {
 	_ = unix.Madvise(memory, unix.MADV_DONTFORK)
 	return &buffer{memory: memory, xccs: xccs}, nil
 }
+
+// populate makes the whole buffer resident. At a high rate, the page faults of its first use would
+// delay the swaps enough to lose samples. Kernels before 5.14 refuse, and fault as they go.
+func (b *buffer) populate() { _ = unix.Madvise(b.memory, unix.MADV_POPULATE_WRITE) }
 
 func (b *buffer) free() { _ = unix.Munmap(b.memory) } // fails only for memory that is not mapped
 

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	bufferCount = 3
+	bufferCount   = 3
+	longestPeriod = 20 * time.Millisecond // between swaps
 	// maxSpares is enough for a full slice, a full ring and the empty swap that ends a drain.
 	maxSpares = 3
 )
@@ -32,7 +33,7 @@ type producer struct {
 func swapPeriod(layout *aqlprofile.Layout, size int) time.Duration {
 	bytesPerSecond := float64(layout.SegmentSize()) * peakClock(layout) / float64(layout.Interval)
 	room := float64(min(ringSize, size/layout.Product.XCCs)) / 3
-	return min(max(time.Duration(room/bytesPerSecond*1e9), 500*time.Microsecond), 20*time.Millisecond)
+	return min(max(time.Duration(room/bytesPerSecond*1e9), 500*time.Microsecond), longestPeriod)
 }
 
 // lend gives the driver a buffer, and returns the one that it had.

@@ -130,7 +130,7 @@ func (r *Recording) Start(ctx context.Context, layout *aqlprofile.Layout) error 
 		return err
 	}
 	if r.producer == nil {
-		if err := r.launch(layout.Product.XCCs); err != nil {
+		if err := r.launch(layout); err != nil {
 			return err
 		}
 	}
@@ -146,7 +146,8 @@ func (r *Recording) Start(ctx context.Context, layout *aqlprofile.Layout) error 
 }
 
 // launch makes the buffers and starts the consumer.
-func (r *Recording) launch(xccs int) error {
+func (r *Recording) launch(layout *aqlprofile.Layout) error {
+	xccs := layout.Product.XCCs
 	// There is room for every buffer and for the news between them, so sending never waits.
 	parcels := make(chan parcel, bufferCount+maxSpares+4)
 	p := &producer{
@@ -160,6 +161,9 @@ func (r *Recording) launch(xccs int) error {
 				(<-p.free).free()
 			}
 			return err
+		}
+		if swapPeriod(layout, p.size) < longestPeriod {
+			b.populate()
 		}
 		p.free <- b
 	}

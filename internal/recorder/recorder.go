@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/flight"
 	"github.com/rocspm/rocspm/internal/machine"
+	"github.com/rocspm/rocspm/internal/ordered"
 	"github.com/rocspm/rocspm/internal/report"
 	"github.com/rocspm/rocspm/internal/schedule"
 	"github.com/rocspm/rocspm/internal/tracer"
@@ -88,6 +90,9 @@ type recorder struct {
 	failure   error
 }
 
+// spareThreads are for a producer and the summary.
+const spareThreads = 2
+
 // ErrReported is the error of a recording whose failure has been printed.
 var ErrReported = errors.New("the recording failed")
 
@@ -99,6 +104,10 @@ func Run(config Config) (int, error) {
 		stopAsked: make(chan struct{}), unitsDone: make(chan struct{}), finished: make(chan struct{}),
 	}
 	defer r.signals.release()
+	// Go lets a busy goroutine keep its thread for 10 ms, which is much of what a ring can hold.
+	// With threads to spare beside the encoders, the kernel runs a producer as soon as it wakes.
+	r.Export.Workers = ordered.Workers(r.Export.Workers)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads))
 	r.askStop = sync.OnceFunc(func() { close(r.stopAsked) })
 	r.writer = newWriter(r.console)
 	var err error
