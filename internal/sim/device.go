@@ -161,7 +161,9 @@ func (d *Device) start() error {
 	d.origin = cmp.Or(d.origin, now)
 	for i := range d.streams {
 		// The XCCs start a moment apart, and so sample out of phase.
-		d.streams[i].xcc = xcc{weak: d.faulty("imbalance") && i == len(d.streams)-1, ns: float64(now-d.origin) + 130*float64(i)}
+		d.streams[i].xcc = xcc{
+			weak: d.faulty("imbalance") && i == len(d.streams)-1, ns: float64(now-d.origin) + 130*float64(i), samples: d.streams[i].samples,
+		}
 	}
 	return nil
 }

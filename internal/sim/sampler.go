@@ -143,7 +143,7 @@ func (s *sampler) blend(row []byte, share float64) {
 type xcc struct {
 	weak    bool
 	ns      float64 // since the workload began, at the end of the last sample
-	samples int     // since the start packet
+	samples int     // since the first start packet, so that faults also strike short spans
 
 	// What runs at ns, until when, and the length of its interval.
 	pool          []byte
