@@ -17,8 +17,7 @@ const fallbackModel = "mi300x"
 // modelFlag adds --gpu.
 func modelFlag(c *cobra.Command, model *string, note string) {
 	c.Flags().StringVar(model, "gpu", "", "`model`: a product (mi300x), a partition (mi300x-cpx) or a target (gfx942)"+note)
-	// Registration fails only for a flag that does not exist.
-	_ = c.RegisterFlagCompletionFunc("gpu", cobra.FixedCompletions(counters.Models(), cobra.ShellCompDirectiveNoFileComp))
+	complete(c, "gpu", counters.Models()...)
 }
 
 // localModel returns this machine's first supported GPU, or else fallbackModel.
