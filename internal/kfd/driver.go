@@ -37,15 +37,15 @@ type Driver struct {
 func Open() (*Driver, error) {
 	fd, errno := cOpen().CallErrno(uintptr(libc.String(path)), syscall.O_RDWR|syscall.O_CLOEXEC)
 	if int32(fd) < 0 {
-		return nil, OpenError(path, errno)
+		return nil, openError(path, errno)
 	}
 	d := &Driver{fd: uintptr(int32(fd))}
 	d.profiler = sync.OnceValues(d.probeProfiler)
 	return d, nil
 }
 
-// OpenError explains why one of the driver's device files could not be opened.
-func OpenError(file string, errno syscall.Errno) error {
+// openError explains why one of the driver's device files could not be opened.
+func openError(file string, errno syscall.Errno) error {
 	cure := "see dmesg for what the amdgpu driver says"
 	switch errno {
 	case syscall.EACCES:
@@ -116,7 +116,6 @@ const (
 type profilerABI struct {
 	request uintptr
 	union   int // in words: 2 in AMD's headers, 1 in the mainline kernel
-	version uint32
 }
 
 // probeProfiler asks for the profiler's version, and sees where the answer lands.
@@ -137,7 +136,7 @@ func (d *Driver) probeProfiler() (profilerABI, error) {
 		}
 		for union := 1; union <= 2; union++ {
 			if args[union] != 0 {
-				return profilerABI{request, union, args[union]}, nil
+				return profilerABI{request, union}, nil
 			}
 		}
 	}
@@ -159,16 +158,10 @@ func (d *Driver) profile(op uint32, union ...uint32) error {
 	return d.ioctl(abi.request, unsafe.Pointer(&args))
 }
 
-// ProfilerVersion returns the version of the driver's profiler interface. If there is none, its
-// error wraps errors.ErrUnsupported, as do those of SetLock and SetPTL.
-func (d *Driver) ProfilerVersion() (uint32, error) {
-	abi, err := d.profiler()
-	return abi.version, err
-}
-
 // SetLock takes or gives up the profiler lock of the physical device and, only if that succeeds,
 // switches counting in all queues of the one GPU or partition. It fails with EPERM without
 // CAP_PERFMON, EBUSY if another process has the lock, and on some drivers EALREADY if this one has.
+// On a driver with no profiler interface its error wraps errors.ErrUnsupported, as does SetPTL's.
 func (d *Driver) SetLock(gpuID uint32, locked, counting bool) error {
 	return d.profile(opLock, gpuID, word(locked), word(counting))
 }

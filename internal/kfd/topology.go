@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // ErrNoGPU is wrapped by the error of GPUs when this process can see none.
@@ -39,8 +41,16 @@ func (g GPU) SameDevice(other GPU) bool {
 	return g.ID == other.ID || g.PCI != "" && slot(g) == slot(other)
 }
 
-// RenderNode returns the path of the GPU's DRM device, which the runtime opens beside /dev/kfd.
-func (g GPU) RenderNode() string { return fmt.Sprintf("/dev/dri/renderD%d", g.RenderMinor) }
+// renderNode returns the path of the GPU's DRM device, which the runtime opens beside /dev/kfd.
+func (g GPU) renderNode() string { return fmt.Sprintf("/dev/dri/renderD%d", g.RenderMinor) }
+
+// Access returns an error, with the cure, if this user may not open the GPU's render node.
+func (g GPU) Access() error {
+	if errors.Is(unix.Access(g.renderNode(), unix.R_OK|unix.W_OK), unix.EACCES) {
+		return openError(g.renderNode(), unix.EACCES)
+	}
+	return nil
+}
 
 func sysfs() string {
 	if root := os.Getenv("ROCSPM_SYSFS"); root != "" {
@@ -62,7 +72,7 @@ func GPUs() ([]GPU, error) {
 // renderNodeHidden is the runtime's own test. A node that merely lacks file permissions is not
 // hidden: opening it fails later, with the cure.
 func renderNodeHidden(g GPU) bool {
-	file, err := os.OpenFile(g.RenderNode(), os.O_RDWR, 0)
+	file, err := os.OpenFile(g.renderNode(), os.O_RDWR, 0)
 	if err == nil {
 		_ = file.Close()
 	}
@@ -175,7 +185,7 @@ func isVirtual(root string, g GPU) bool {
 		return err == nil
 	}
 	if slices.Contains(virtualFunctions, g.DeviceID) ||
-		hasParent(filepath.Join(root, "class/drm", filepath.Base(g.RenderNode()), "device")) ||
+		hasParent(filepath.Join(root, "class/drm", filepath.Base(g.renderNode()), "device")) ||
 		g.PCI != "" && hasParent(filepath.Join(root, "bus/pci/devices", g.PCI)) {
 		return true
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/rocspm/rocspm/internal/kfd"
 	"github.com/rocspm/rocspm/internal/sim"
 	"github.com/rocspm/rocspm/spm"
@@ -96,12 +94,7 @@ func (g GPU) node() kfd.GPU {
 func (g GPU) Virtual() bool { return g.node().Virtual }
 
 // Access returns an error, with the cure, if this user may not open the GPU's render node.
-func (g GPU) Access() error {
-	if file := g.node().RenderNode(); errors.Is(unix.Access(file, unix.R_OK|unix.W_OK), unix.EACCES) {
-		return kfd.OpenError(file, unix.EACCES)
-	}
-	return nil
-}
+func (g GPU) Access() error { return g.node().Access() }
 
 // driverSupported refuses a driver that is known to be too old. One that gives no version may be
 // a kernel's own with SPM, which only trying it can tell.

@@ -6,8 +6,6 @@ import (
 	"os"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/rocspm/rocspm/internal/hsa"
 	"github.com/rocspm/rocspm/internal/kfd"
 )
@@ -18,8 +16,8 @@ const (
 )
 
 func explainInit(gpu kfd.GPU, err error) error {
-	if errors.Is(unix.Access(gpu.RenderNode(), unix.R_OK|unix.W_OK), syscall.EACCES) {
-		return kfd.OpenError(gpu.RenderNode(), syscall.EACCES)
+	if denied := gpu.Access(); denied != nil {
+		return denied
 	}
 	return fmt.Errorf("the ROCm runtime did not start (%w); check that rocminfo works, and that ROCm is new enough for this GPU", err)
 }
