@@ -6,18 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/dataset"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/progress"
+	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/tracetable"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 const maxConvertWorkers = 256
 
 type convertFlags struct {
 	outputs     []string
-	export      export.Options
+	export      write.Options
 	traces      traceFlags
 	events      tracetable.Options
 	finishTable func(outputs ...string) error
@@ -75,7 +75,7 @@ func (f *convertFlags) run(c *cobra.Command, inputs []string) error {
 		return usagef("--workers must be from 1 to %d", maxConvertWorkers)
 	case c.Flags().Changed("to") && f.export.Shape.To == 0:
 		return usagef("--to must be more than zero: it counts from the start of the recording")
-	case len(inputs) > 1 || slices.ContainsFunc(f.outputs, dataset.Names):
+	case len(inputs) > 1 || slices.ContainsFunc(f.outputs, replay.Names):
 		return f.toDataset(c.Context(), inputs, c.ErrOrStderr())
 	}
 	if err := f.checkFiles(); err != nil {
@@ -86,14 +86,14 @@ func (f *convertFlags) run(c *cobra.Command, inputs []string) error {
 
 func (f *convertFlags) checkFiles() error {
 	for i, output := range f.outputs {
-		switch err := export.CheckPath(output); {
+		switch err := write.CheckPath(output); {
 		case err != nil && filepath.Ext(output) == "":
 			return usagef("%w, or with / for a dataset", err)
 		case err != nil:
 			return usagef("%w", err)
 		case slices.Contains(f.outputs[:i], output):
 			return usagef("-o %s is given twice", output)
-		case output == export.Stdout && progress.IsTerminal(f.export.Stdout):
+		case output == write.Stdout && term.IsTerminal(f.export.Stdout):
 			return usagef("-o - writes a binary Arrow stream: pipe it into a program, or name a file")
 		}
 	}
@@ -101,6 +101,6 @@ func (f *convertFlags) checkFiles() error {
 }
 
 // create makes one output file.
-func (f *convertFlags) create(path string, h *capture.Header) (export.Sink, error) {
-	return export.Create(path, h, f.export)
+func (f *convertFlags) create(path string, h *capture.Header) (write.Sink, error) {
+	return write.Create(path, h, f.export)
 }

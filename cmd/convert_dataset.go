@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/dataset"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/progress"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/driver/replay"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // toDataset converts captures to one partitioned folder.
@@ -20,7 +20,7 @@ func (f *convertFlags) toDataset(ctx context.Context, inputs []string, stderr io
 	if len(f.outputs) > 1 {
 		return usagef("a dataset must be the only output: give one -o")
 	}
-	if export.CheckPath(dir) == nil && !strings.EqualFold(filepath.Ext(dir), ".parquet") {
+	if write.CheckPath(dir) == nil && !strings.EqualFold(filepath.Ext(dir), ".parquet") {
 		return usagef("several captures make a Parquet dataset, which -o %s cannot be: name a folder, or convert them one at a time", dir)
 	}
 	if err := f.finishTable(".parquet"); err != nil {
@@ -33,13 +33,13 @@ func (f *convertFlags) toDataset(ctx context.Context, inputs []string, stderr io
 	if err != nil {
 		return err
 	}
-	line := progress.New(stderr)
+	line := term.NewProgress(stderr)
 	warn := f.export.Shape.Warn
 	f.export.Shape.Warn = func(warning string) {
 		line.Clear()
 		warn(text.Line(warning))
 	}
-	result, err := dataset.Write(ctx, dir, inputs, f.export, func(done, total int64) { line.Bytes("Converting", done, total) })
+	result, err := replay.Write(ctx, dir, inputs, f.export, func(done, total int64) { line.Bytes("Converting", done, total) })
 	line.Clear()
 	if result == nil {
 		return err

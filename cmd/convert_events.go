@@ -7,11 +7,12 @@ import (
 	"io"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/dataset"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/driver/replay"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/tracetable"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // eventOptions says which kernels and ranges go beside the outputs.
@@ -24,11 +25,11 @@ func (f *convertFlags) eventOptions(captures int) (tracetable.Options, error) {
 // eventTables prepares the tables that go beside the output files. It reads the trace files at once,
 // so that a bad one is refused before anything is written.
 func (f *convertFlags) eventTables(ctx context.Context, input string, src capture.Source, stderr io.Writer) (*tracetable.Sink, error) {
-	showsEvents := func(path string) bool { return tracetable.CanGoBeside(path) || export.DrawingFor(path) != nil }
+	showsEvents := func(path string) bool { return tracetable.CanGoBeside(path) || write.DrawingFor(path) != nil }
 	switch o := &f.events; {
 	case (!o.Traces.Empty() || o.Filter != nil) && !slices.ContainsFunc(f.outputs, showsEvents):
 		return nil, usagef("kernels and ranges go beside a .parquet, .arrow or .csv output or into a .html or .json one, and there is none")
-	case !o.Traces.Empty() && !export.Defer(src):
+	case !o.Traces.Empty() && !capture.Defer(src):
 		return nil, fmt.Errorf("a trace can be joined only to a .spm file, and %s is not one", input)
 	}
 	tables, err := tracetable.Beside(ctx, f.outputs, src.Header(), f.export, f.events)
@@ -42,7 +43,7 @@ func (f *convertFlags) eventTables(ctx context.Context, input string, src captur
 		return tables, nil
 	}
 	var notes []string
-	whole, err := export.Summarize(input)
+	whole, err := ingest.Summarize(input)
 	if err == nil || whole != nil && errors.Is(err, capture.ErrDamaged) { // the conversion reports damage
 		notes, err = tables.Events.ReadTraces(ctx, whole)
 	}
@@ -56,7 +57,7 @@ func (f *convertFlags) eventTables(ctx context.Context, input string, src captur
 
 // datasetEvents refuses what would keep a dataset from having its kernels and ranges, and returns
 // the function that writes them. Call release in any case.
-func (f *convertFlags) datasetEvents(ctx context.Context, inputs []string, stderr io.Writer) (write func(*dataset.Result) error, release func(), err error) {
+func (f *convertFlags) datasetEvents(ctx context.Context, inputs []string, stderr io.Writer) (write func(*replay.Result) error, release func(), err error) {
 	var early *tracetable.Events // of the one capture that trace files go with
 	release = func() {
 		if early != nil {
@@ -71,10 +72,10 @@ func (f *convertFlags) datasetEvents(ctx context.Context, inputs []string, stder
 		printNotes(stderr, notes)
 		return events, err
 	}
-	if err = dataset.CheckEvents(f.outputs[0], f.export.Force); err == nil && !f.events.Traces.Empty() {
+	if err = replay.CheckEvents(f.outputs[0], f.export.Force); err == nil && !f.events.Traces.Empty() {
 		early, err = load(inputs[0])
 	}
-	return func(r *dataset.Result) error {
+	return func(r *replay.Result) error {
 		folders, err := r.WriteEvents(ctx, f.outputs[0], f.export.Force, load)
 		announceEvents(stderr, folders)
 		return err

@@ -12,16 +12,17 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/progress"
-	"github.com/rocspm/rocspm/internal/rocprof"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/ingest/spmjson"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // toFiles converts one capture, which it reads once, to every output.
 func (f *convertFlags) toFiles(ctx context.Context, input string, stderr io.Writer) error {
-	src, err := export.Open(input)
+	src, err := ingest.Open(input)
 	if err != nil {
 		return err
 	}
@@ -38,16 +39,16 @@ func (f *convertFlags) toFiles(ctx context.Context, input string, stderr io.Writ
 		return err
 	}
 	sinks = append(sinks, tables)
-	line := progress.New(stderr)
-	summary, err := export.Copy(ctx, sinks, src, func(*capture.Summary) {
-		done, total := export.Progress(src)
+	line := term.NewProgress(stderr)
+	summary, err := capture.Copy(ctx, sinks, src, func(*capture.Summary) {
+		done, total := capture.Progress(src)
 		line.Bytes("Converting", done, total)
 	})
 	line.Clear()
 	err = cmp.Or(sinks.Close(), err)
 
 	names := slices.Clone(f.outputs)
-	if i := slices.Index(names, export.Stdout); i >= 0 {
+	if i := slices.Index(names, write.Stdout); i >= 0 {
 		names[i] = "standard output"
 	}
 	if _, stopped := errors.AsType[*exitError](err); stopped || errors.Is(err, capture.ErrDamaged) {
@@ -58,7 +59,7 @@ func (f *convertFlags) toFiles(ctx context.Context, input string, stderr io.Writ
 	warnAbout(stderr, input, summary)
 	for i, name := range names {
 		verb := "Wrote"
-		if !f.export.Shape.Lossless() && export.IsTable(f.outputs[i]) {
+		if !f.export.Shape.Lossless() && write.IsTable(f.outputs[i]) {
 			verb = "Reduced"
 		}
 		fmt.Fprintf(stderr, "%s %s to %s (%s).\n",
@@ -70,9 +71,9 @@ func (f *convertFlags) toFiles(ctx context.Context, input string, stderr io.Writ
 
 // createAll makes every output, or none.
 func (f *convertFlags) createAll(input string, src capture.Source) (fanOut, error) {
-	if slices.Contains(f.outputs, export.Stdout) && export.Defer(src) {
+	if slices.Contains(f.outputs, write.Stdout) && capture.Defer(src) {
 		// A stream's metadata comes before its rows. Damage is left for the second pass to report.
-		if whole, _ := export.Summarize(input); whole != nil {
+		if whole, _ := ingest.Summarize(input); whole != nil {
 			f.export.Metadata = whole.Metadata()
 		}
 	}
@@ -89,7 +90,7 @@ func (f *convertFlags) createAll(input string, src capture.Source) (fanOut, erro
 }
 
 // fanOut gives the same records to several outputs.
-type fanOut []export.Sink
+type fanOut []write.Sink
 
 func (sinks fanOut) Write(records ...capture.Record) error {
 	for _, sink := range sinks {
@@ -144,7 +145,7 @@ func warnAbout(w io.Writer, input string, s *capture.Summary) {
 	for _, note := range s.Notes {
 		if note.Warning {
 			warn("%s", note.Text)
-		} else if note.Code == rocprof.NoteClock {
+		} else if note.Code == spmjson.NoteClock {
 			fmt.Fprintf(w, "Note: %s\n", text.Line(note.Text))
 		}
 	}

@@ -10,13 +10,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rocspm/rocspm/internal/rocprof/rocproftest"
+	"github.com/rocspm/rocspm/internal/capture/capturetest"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
 func TestConvertReadsRocprofJSONFromAFileOrAPipe(t *testing.T) {
 	var json bytes.Buffer
-	if err := rocproftest.Write(&json, 3); err != nil {
+	if err := capturetest.WriteJSON(&json, 3); err != nil {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
@@ -36,12 +36,12 @@ func TestConvertReadsRocprofJSONFromAFileOrAPipe(t *testing.T) {
 			t.Fatal(err)
 		}
 		rows, err := csv.NewReader(bytes.NewReader(data)).ReadAll()
-		if err != nil || len(rows) != 1+3*rocproftest.XCCs {
+		if err != nil || len(rows) != 1+3*capturetest.JSONXCCs {
 			t.Fatalf("%s: %d rows, %v", path, len(rows), err)
 		}
 		ticks, miss := slices.Index(rows[0], "gpu_ticks"), slices.Index(rows[0], "TCC_MISS_i3")
 		if !slices.ContainsFunc(rows, func(row []string) bool {
-			return row[ticks] == fmt.Sprint(rocproftest.Ticks(6, 2)) && row[miss] == fmt.Sprint(rocproftest.Value(6, 2, 19))
+			return row[ticks] == fmt.Sprint(capturetest.JSONTicks(6, 2)) && row[miss] == fmt.Sprint(capturetest.JSONValue(6, 2, 19))
 		}) {
 			t.Errorf("%s lacks the last sample of XCC 6:\n%s", path, data)
 		}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
-	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/testenv"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // madeUp is a capture, with the raw records that tables are checked against.
@@ -31,7 +31,7 @@ type madeUp struct {
 func makeUp(t *testing.T, h *capture.Header) madeUp {
 	t.Helper()
 	m := madeUp{filepath.Join(t.TempDir(), "in.spm"), h, capturetest.Records(h, 4, 250)}
-	sink, err := export.Create(m.path, h, export.Options{})
+	sink, err := write.Create(m.path, h, write.Options{})
 	if err == nil {
 		err = errors.Join(sink.Write(m.records...), sink.Close())
 	}

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/control"
-	"github.com/rocspm/rocspm/internal/text"
 )
 
 func newCtl() *cobra.Command {
@@ -93,5 +94,5 @@ func printReplies(w io.Writer, replies []control.Reply, format string) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	return text.Table(w, []string{"PID", "STATE", "GPUS", "SAMPLES", "LOST", "FILES"}, rows, 0, 3, 4)
+	return term.Table(w, []string{"PID", "STATE", "GPUS", "SAMPLES", "LOST", "FILES"}, rows, 0, 3, 4)
 }

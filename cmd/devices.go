@@ -8,8 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/machine"
-	"github.com/rocspm/rocspm/internal/text"
 )
 
 func newDevices() *cobra.Command {
@@ -60,7 +61,7 @@ func printDevices(w io.Writer, gpus []machine.GPU, format string) error {
 	if format == "json" {
 		return printJSON(w, objects)
 	}
-	err := text.Table(w, []string{"GPU", "PRODUCT", "TARGET", "PCI", "UUID", "XCCS", "CUS", "SPM"}, rows, 0, 5, 6)
+	err := term.Table(w, []string{"GPU", "PRODUCT", "TARGET", "PCI", "UUID", "XCCS", "CUS", "SPM"}, rows, 0, 5, 6)
 	if err == nil && reasons != "" {
 		_, err = fmt.Fprintln(w, reasons)
 	}

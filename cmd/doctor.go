@@ -13,10 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/doctor"
-	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/machine"
-	"github.com/rocspm/rocspm/internal/text"
 )
 
 type doctorFlags struct {
@@ -91,7 +92,7 @@ func (f *doctorFlags) test(ctx context.Context, d diagnosis) (*doctor.Evidence, 
 	if err != nil {
 		return nil, fmt.Errorf("no self-test: %w", err)
 	}
-	file, err := export.CreateFile(d.Bundle, export.Options{Force: f.force})
+	file, err := outfile.Create(d.Bundle, outfile.Options{Force: f.force})
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +128,7 @@ func (d diagnosis) print(w io.Writer, format string) error {
 			rows = append(rows, []string{f.Check, string(f.Status), line})
 		}
 	}
-	err := text.Table(w, []string{"CHECK", "RESULT", "DETAIL"}, rows)
+	err := term.Table(w, []string{"CHECK", "RESULT", "DETAIL"}, rows)
 	if err == nil && d.Bundle != "" {
 		_, err = fmt.Fprintf(w, "\nWrote %s: findings, packets and raw samples, for a bug report.\n", text.Line(d.Bundle))
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/latency"
 	"github.com/rocspm/rocspm/internal/machine"
-	"github.com/rocspm/rocspm/internal/text"
 )
 
 type latencyFlags struct {

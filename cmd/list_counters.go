@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/counters"
-	"github.com/rocspm/rocspm/internal/catalog"
+	"github.com/rocspm/rocspm/internal/collect/plan"
 )
 
 type listFlags struct {
@@ -48,7 +48,7 @@ func (f *listFlags) run(c *cobra.Command, pattern string) error {
 	if err != nil {
 		return usagef("cannot read the pattern %q: %w", pattern, err)
 	}
-	list := catalog.Of(product)
+	list := plan.Of(product)
 	if len(f.blocks) > 0 {
 		if err := list.KeepBlocks(f.blocks); err != nil {
 			return usagef("%w", err)

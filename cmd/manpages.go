@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra/doc"
 	"github.com/spf13/pflag"
 
-	"github.com/rocspm/rocspm/internal/version"
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // The build tag keeps the generator and its Markdown parser out of the shipped program:
@@ -31,7 +31,7 @@ func newManPages() *cobra.Command {
 			root.DisableAutoGenTag = true
 			root.InitDefaultVersionFlag()
 			toMarkdown(root)
-			return doc.GenManTree(root, &doc.GenManHeader{Source: "rocspm " + version.String(), Manual: "rocspm manual"}, args[0])
+			return doc.GenManTree(root, &doc.GenManHeader{Source: "rocspm " + capture.Version(), Manual: "rocspm manual"}, args[0])
 		},
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/collect/plan"
 	"github.com/rocspm/rocspm/internal/kfd"
-	"github.com/rocspm/rocspm/internal/request"
 )
 
 // fallbackModel is described when the user names no model and the machine has no GPU.
@@ -52,7 +52,7 @@ func completeCounters(c *cobra.Command, _ []string, typed string) ([]cobra.Compl
 		names = appendCompletion(names, typed, counter.Name, counter.Description)
 	}
 	if c.Flags().Lookup("metric") != nil { // a command that can define metrics takes their names too
-		for _, m := range request.Metrics(product) {
+		for _, m := range plan.Metrics(product) {
 			names = appendCompletion(names, typed, m.Name, m.Title)
 		}
 	}

@@ -11,21 +11,20 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/control"
-	"github.com/rocspm/rocspm/internal/decode"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/ingest"
 )
 
 // recordedSpans returns a capture's spans, and fails if a sample lies outside its stream's.
 func recordedSpans(t *testing.T, path string) (spans []capture.Span) {
 	t.Helper()
-	source, err := export.Open(path)
+	source, err := ingest.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer source.Close()
 	const slack = 5000 // ns of clock error
 	var last int64
-	err = decode.Each(source, func(record capture.Record) error {
+	err = capture.Each(source, func(record capture.Record) error {
 		if span, ok := record.(*capture.Span); ok {
 			if span.Begin != (len(spans)%2 == 0) || span.Ns < last-slack {
 				t.Errorf("span %d is %+v, after a sample at %d", len(spans), span, last)
@@ -33,7 +32,7 @@ func recordedSpans(t *testing.T, path string) (spans []capture.Span) {
 			spans = append(spans, *span)
 		}
 		return nil
-	}, func(b *decode.Batch) error {
+	}, func(b *capture.Batch) error {
 		if n := len(spans); n%2 == 0 || spans[n-1].Stream != b.Stream || b.Time[0] < max(last, spans[n-1].Ns-slack) {
 			t.Fatalf("samples of stream %d at %d, after %d and spans %+v", b.Stream, b.Time[0], last, spans)
 		}

@@ -10,19 +10,19 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/collect/plan"
 	"github.com/rocspm/rocspm/internal/flight"
 	"github.com/rocspm/rocspm/internal/machine"
 	"github.com/rocspm/rocspm/internal/recorder"
-	"github.com/rocspm/rocspm/internal/request"
 	"github.com/rocspm/rocspm/internal/schedule"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // recordFlags is record's command line. Most flags go straight into the first three fields.
 type recordFlags struct {
 	config  recorder.Config
-	request request.Request
+	request plan.Request
 	machine machine.Options
 
 	sqBits, jobFile, intervalUnit string
@@ -68,7 +68,7 @@ func (f *recordFlags) registerCounters(c *cobra.Command, flags *pflag.FlagSet) {
 
 func (f *recordFlags) registerOutputs(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil,
-		"`file` to write ("+strings.Join(export.Extensions(), " ")+"); may repeat, and hold %hostname%, %rank%, %job%, %pid%")
+		"`file` to write ("+strings.Join(write.Extensions(), " ")+"); may repeat, and hold %hostname%, %rank%, %job%, %pid%")
 	flags.StringVarP(&f.directory, "output-directory", "d", "", "`folder` for the outputs, created if need be")
 	flags.BoolVar(&f.config.Export.Force, "force", false, "replace files that exist")
 	flags.BoolVar(&f.config.Export.Raw, "raw", false, "keep the driver's bytes untouched in the capture")

@@ -12,13 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/aqlprofile"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/cluster"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/collect/plan"
 	"github.com/rocspm/rocspm/internal/flight"
 	"github.com/rocspm/rocspm/internal/recorder"
-	"github.com/rocspm/rocspm/internal/request"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 const (
@@ -35,7 +35,7 @@ func (f *recordFlags) note(code string, warning bool, message string) {
 }
 
 // plan chooses the GPUs and lays out the counters of each.
-func (f *recordFlags) plan() ([]*request.Plan, error) {
+func (f *recordFlags) plan() ([]*plan.Plan, error) {
 	config := &f.config
 	gpus, skipped, err := f.machine.Select()
 	if err != nil {
@@ -49,28 +49,28 @@ func (f *recordFlags) plan() ([]*request.Plan, error) {
 		size := cmp.Or(float64(config.RingSize)/float64(len(gpus)), flight.DefaultSize)
 		f.request.MaxRate = min(f.request.MaxRate, packingRatio*size/config.Ring.Seconds())
 	}
-	var plans []*request.Plan
+	var plans []*plan.Plan
 	config.Layouts = map[int][]*aqlprofile.Layout{}
 	for _, gpu := range gpus {
-		plan, err := f.request.Plan(gpu.Product, gpu.Index)
-		if errors.Is(err, request.ErrOtherDevices) {
+		p, err := f.request.Plan(gpu.Product, gpu.Index)
+		if errors.Is(err, plan.ErrOtherDevices) {
 			continue
 		}
-		for i := 0; err == nil && i < len(plan.Layouts); i++ {
-			err = config.SPM.Check(plan.Layouts[i])
+		for i := 0; err == nil && i < len(p.Layouts); i++ {
+			err = config.SPM.Check(p.Layouts[i])
 		}
 		if err != nil && len(gpus) > 1 {
 			return nil, fmt.Errorf("%v: %w", gpu, err)
 		} else if err != nil {
 			return nil, err
 		}
-		for _, warning := range plan.Warnings {
+		for _, warning := range p.Warnings {
 			f.note("plan", true, warning)
 		}
-		plans, config.GPUs, config.Layouts[gpu.Index] = append(plans, plan), append(config.GPUs, gpu), plan.Layouts
+		plans, config.GPUs, config.Layouts[gpu.Index] = append(plans, p), append(config.GPUs, gpu), p.Layouts
 	}
 	if len(plans) == 0 {
-		return nil, fmt.Errorf("%w; 'rocspm devices' lists the indices", request.ErrOtherDevices)
+		return nil, fmt.Errorf("%w; 'rocspm devices' lists the indices", plan.ErrOtherDevices)
 	}
 	return plans, nil
 }
@@ -94,7 +94,7 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 		if err != nil {
 			return usagef("%w", err)
 		}
-		if path == export.Stdout {
+		if path == write.Stdout {
 			return usagef("standard output is the command's: record to a file, then use 'rocspm convert FILE -o -'")
 		}
 		if directory != "" && !filepath.IsAbs(path) {
@@ -102,11 +102,11 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 		}
 		// rocprofv3's names have no extension. A device or a pipe without one is refused below.
 		info, err := os.Stat(path)
-		bare := filepath.Ext(template) == "" && !strings.HasSuffix(template, "/") && export.CheckPath(path) != nil
+		bare := filepath.Ext(template) == "" && !strings.HasSuffix(template, "/") && write.CheckPath(path) != nil
 		if bare && (err != nil || info.Mode().IsRegular() || info.IsDir()) {
 			path += extension
 		}
-		if err := export.CheckPath(path); err != nil {
+		if err := write.CheckPath(path); err != nil {
 			return usagef("%w", err)
 		}
 		if slices.ContainsFunc(config.Outputs, func(other string) bool { return filepath.Clean(other) == filepath.Clean(path) }) {
@@ -121,13 +121,13 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 	return f.finishTable(config.Outputs...)
 }
 
-func (f *recordFlags) printPlans(c *cobra.Command, plans []*request.Plan) error {
+func (f *recordFlags) printPlans(c *cobra.Command, plans []*plan.Plan) error {
 	out := c.OutOrStdout()
 	if f.machine.Simulate != "" {
 		fmt.Fprint(out, "A plan for simulated GPUs.\n\n")
 	}
-	for _, plan := range plans {
-		if err := plan.Print(out); err != nil {
+	for _, p := range plans {
+		if err := p.Print(out); err != nil {
 			return err
 		}
 		fmt.Fprintln(out)

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rocspm/rocspm/internal/rocprof"
+	"github.com/rocspm/rocspm/internal/collect/plan"
 )
 
 // rocprofAliases are rocprofv3's names for flags that rocspm has under its own.
@@ -93,13 +93,13 @@ func joinRocprofLists(args []string) []string {
 
 // readJobFile takes from -i whatever the command line has not set.
 func (f *recordFlags) readJobFile(c *cobra.Command) error {
-	if err := rocprof.CheckIntervalUnit(f.intervalUnit); err != nil {
+	if err := plan.CheckIntervalUnit(f.intervalUnit); err != nil {
 		return usagef("%w", err)
 	}
 	if f.jobFile == "" {
 		return nil
 	}
-	job, err := rocprof.ReadJob(f.jobFile)
+	job, err := plan.ReadJob(f.jobFile)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
@@ -22,12 +22,12 @@ func recordArgs(args ...string) []string {
 
 func recorded(t *testing.T, path string) (*capture.Header, *capture.Summary) {
 	t.Helper()
-	source, err := export.Open(path)
+	source, err := ingest.Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer source.Close()
-	summary, err := export.Summarize(path)
+	summary, err := ingest.Summarize(path)
 	if err != nil {
 		t.Fatal(err)
 	}

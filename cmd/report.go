@@ -10,11 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rocspm/rocspm/internal/analysis"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/report"
-	"github.com/rocspm/rocspm/internal/text"
-	"github.com/rocspm/rocspm/internal/tracecsv"
+	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/ingest/tracecsv"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 type reportFlags struct {
@@ -71,7 +72,7 @@ func (f *reportFlags) check(c *cobra.Command, inputs []string) (err error) {
 		return usagef("--rows must be 1 or more")
 	}
 	for _, path := range f.outputs {
-		if export.DrawingFor(path) == nil {
+		if write.DrawingFor(path) == nil {
 			return usagef("cannot tell the format of %q: end its name with .html for a page or .json for a trace; convert writes tables", path)
 		}
 	}
@@ -108,19 +109,19 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 
 // draw is analyse, and also writes the outputs. One that cannot be made is refused before any reading.
 func (f *reportFlags) draw(c *cobra.Command, inputs []string) (r *analysis.Report, flaws, err error) {
-	var files []*export.File
+	var files []*outfile.File
 	defer func() {
 		for _, unwritten := range files {
 			unwritten.Abort()
 		}
 	}()
 	for i, path := range f.outputs {
-		out, err := export.CreateFile(path, export.Options{Force: f.force, Inputs: slices.Concat(inputs, f.baselines)})
+		out, err := outfile.Create(path, outfile.Options{Force: f.force, Inputs: slices.Concat(inputs, f.baselines)})
 		if err != nil {
 			return nil, nil, err
 		}
 		files = append(files, out)
-		if spans := export.DrawingFor(path).MaxSpans / len(inputs); i == 0 || spans < f.reader.events.MaxSpans {
+		if spans := write.DrawingFor(path).MaxSpans / len(inputs); i == 0 || spans < f.reader.events.MaxSpans {
 			f.reader.events.MaxSpans = spans
 		}
 	}
@@ -128,7 +129,7 @@ func (f *reportFlags) draw(c *cobra.Command, inputs []string) (r *analysis.Repor
 		return nil, nil, err
 	}
 	for _, path := range f.outputs {
-		if err := cmp.Or(export.DrawingFor(path).Write(files[0], r, f.show.Rows), files[0].Close()); err != nil {
+		if err := cmp.Or(write.DrawingFor(path).Write(files[0], r, f.show.Rows), files[0].Close()); err != nil {
 			return nil, nil, err
 		}
 		fmt.Fprintf(c.ErrOrStderr(), "Wrote %s (%s).\n", text.Line(path), text.Bytes(files[0].Size()))

@@ -9,26 +9,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/analysis"
-	"github.com/rocspm/rocspm/internal/attribution"
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/decode"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/progress"
-	"github.com/rocspm/rocspm/internal/shape"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // reportReader analyses captures.
 type reportReader struct {
 	analysis analysis.Options
-	events   attribution.Options
+	events   kernels.Options
 	metrics  []string
 	lenient  bool // a capture may lack the counters of a metric
 }
 
 // readAll also returns the flaws, damage and emptiness, of captures that a report could be made in spite of.
 func (r *reportReader) readAll(ctx context.Context, inputs []string, stderr io.Writer) (_ *analysis.Report, flaws, err error) {
-	line := progress.New(stderr)
+	line := term.NewProgress(stderr)
 	defer line.Clear()
 	var captures []*analysis.Capture
 	for i, input := range inputs {
@@ -72,24 +71,24 @@ func emptyError(c *analysis.Capture) error {
 
 // read returns both a result and an error if the capture is damaged part of the way through.
 func (r *reportReader) read(ctx context.Context, input string, show func(done, total int64)) (*analysis.Capture, error) {
-	src, err := export.Open(input)
+	src, err := ingest.Open(input)
 	if err != nil {
 		return nil, err
 	}
 	defer src.Close()
 	h := *src.Header()
-	if h.Metrics, err = shape.Definitions(&h, r.metrics); err != nil && !r.lenient {
+	if h.Metrics, err = table.Definitions(&h, r.metrics); err != nil && !r.lenient {
 		return nil, usagef("%s: %w", input, err)
 	}
-	events := attribution.New(&h, r.events)
+	events := kernels.New(&h, r.events)
 	defer events.Close()
 	collector := &eventCollector{events, &h, r.analysis}
-	options, twice := r.analysis, export.Defer(src)
+	options, twice := r.analysis, capture.Defer(src)
 	if twice {
 		if options.Samples, err = collector.firstPass(ctx, input); err != nil {
 			return nil, err
 		}
-		options.Batch = func(b *decode.Batch) error { return events.Add(b, nil) }
+		options.Batch = func(b *capture.Batch) error { return events.Add(b, nil) }
 	}
 	a, err := analysis.New(&h, options)
 	if err != nil {
@@ -99,7 +98,7 @@ func (r *reportReader) read(ctx context.Context, input string, show func(done, t
 	if !twice {
 		sink = bothSinks{a, collector}
 	}
-	whole, damage := export.Copy(ctx, sink, src, func(*capture.Summary) { show(export.Progress(src)) })
+	whole, damage := capture.Copy(ctx, sink, src, func(*capture.Summary) { show(capture.Progress(src)) })
 	if damage != nil && !errors.Is(damage, capture.ErrDamaged) {
 		return nil, damage
 	}
@@ -127,7 +126,7 @@ func (r *reportReader) explainEvents(c *analysis.Capture, twice bool) {
 
 // eventCollector is a sink for the kernels and markers in the range of an analysis.
 type eventCollector struct {
-	events  *attribution.Attributor
+	events  *kernels.Attributor
 	header  *capture.Header
 	options analysis.Options
 }
@@ -148,12 +147,12 @@ func (c *eventCollector) Close() error { return nil }
 // firstPass reads the events, which samples can be credited to only once all are known.
 // It skips the samples, and leaves damage for the second pass to report.
 func (c *eventCollector) firstPass(ctx context.Context, input string) (samples int64, err error) {
-	src, err := export.Open(input)
+	src, err := ingest.Open(input)
 	if err != nil {
 		return 0, err
 	}
 	defer src.Close()
-	whole, err := export.Copy(ctx, c, src, nil)
+	whole, err := capture.Copy(ctx, c, src, nil)
 	if err != nil && !errors.Is(err, capture.ErrDamaged) {
 		return 0, err
 	}

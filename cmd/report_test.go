@@ -13,8 +13,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	made "github.com/rocspm/rocspm/internal/analysis/analysistest"
 	"github.com/rocspm/rocspm/internal/capture"
+	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
 )
 
 // reportJSON is the part of a report that scripts rely on, and a little more.

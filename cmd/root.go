@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rocspm/rocspm/internal/text"
-	"github.com/rocspm/rocspm/internal/version"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // Exit statuses. record has its own, because it passes on the application's.
@@ -58,7 +58,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rocspm",
 		Short:         "Stream the hardware counters of AMD Instinct GPUs",
-		Version:       version.String(),
+		Version:       capture.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rocspm/rocspm/internal/attribution"
-	"github.com/rocspm/rocspm/internal/tracecsv"
+	"github.com/rocspm/rocspm/internal/ingest/tracecsv"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
 // traceFlags says where kernels and ranges come from, and which kernels to show.
@@ -28,7 +28,7 @@ func (f *traceFlags) register(c *cobra.Command) {
 }
 
 // options checks the flags of a command that was given so many captures.
-func (f *traceFlags) options(captures int) (o attribution.Options, err error) {
+func (f *traceFlags) options(captures int) (o kernels.Options, err error) {
 	o.Traces = tracecsv.Files{Kernels: f.kernels, Markers: f.markers, Agents: map[tracecsv.Agent]int{}}
 	switch {
 	case captures > 1 && !o.Traces.Empty():

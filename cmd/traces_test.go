@@ -14,8 +14,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
-	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/testenv"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 type attributed struct {
@@ -76,7 +76,7 @@ func steadyCapture(t *testing.T, path string, startNs int64, more ...capture.Rec
 	t.Helper()
 	h := capturetest.Header(1, 2, 1, 0)
 	h.StartNs, h.Devices[0].Node = startNs, 2
-	sink, err := export.Create(path, h, export.Options{})
+	sink, err := write.Create(path, h, write.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

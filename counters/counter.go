@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rocspm/rocspm/internal/suggest"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 // Counter is something that a block can count.
@@ -115,7 +115,7 @@ func (p Product) Counter(name string) (Counter, error) {
 	for i, c := range t.counters {
 		names[i] = c.Name
 	}
-	if nearest := suggest.Nearest(name, names); nearest != "" {
+	if nearest := text.Nearest(name, names); nearest != "" {
 		return Counter{}, fmt.Errorf("%s: did you mean %s?", problem, nearest)
 	}
 	return Counter{}, fmt.Errorf("%s: 'rocspm list-counters --gpu %s' shows them all", problem, p.Name)

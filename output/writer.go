@@ -12,7 +12,7 @@ import (
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/describe"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/spm"
 )
 
@@ -32,7 +32,7 @@ type Source struct {
 // Writer streams recordings to one file. Its methods may be called from several goroutines.
 type Writer struct {
 	mu      sync.Mutex
-	sink    export.Sink
+	sink    write.Sink
 	sources map[*aqlprofile.Layout]*describe.Device
 }
 
@@ -49,7 +49,7 @@ func Create(path string, options Options, sources ...Source) (*Writer, error) {
 		}
 	}
 	var err error
-	if w.sink, err = export.Create(path, header, export.Options{Force: options.Force, Raw: options.Raw}); err != nil {
+	if w.sink, err = write.Create(path, header, write.Options{Force: options.Force, Raw: options.Raw}); err != nil {
 		return nil, err
 	}
 	return w, nil

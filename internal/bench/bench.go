@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 // bench is what cases work with.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 func init() { register("convert", "`convert` beside pyarrow, Polars and DuckDB", benchConvert) }

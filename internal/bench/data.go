@@ -8,7 +8,8 @@ import (
 	"github.com/rocspm/rocspm/counters"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 const model = "mi300x"
@@ -55,7 +56,7 @@ func (b *bench) header(s shape) (*capture.Header, error) {
 	if _, err := b.once(b.record(s, model, "50ms", path)); err != nil {
 		return nil, err
 	}
-	src, err := export.Open(path)
+	src, err := ingest.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func (b *bench) noisyCapture(path string, s shape, size float64, raw bool) (*cap
 	if err != nil {
 		return nil, err
 	}
-	sink, err := export.Create(path, h, export.Options{Raw: raw, Force: true})
+	sink, err := write.Create(path, h, write.Options{Raw: raw, Force: true})
 	if err != nil {
 		return nil, err
 	}
@@ -95,18 +96,18 @@ func (b *bench) noisyCapture(path string, s shape, size float64, raw bool) (*cap
 // repeatCapture writes the samples of a raw capture so many times over, each time later, which is
 // quicker than making them up.
 func repeatCapture(b *bench, to, from string, count int) error {
-	whole, err := export.Summarize(from)
+	whole, err := ingest.Summarize(from)
 	if err != nil {
 		return err
 	}
-	var sink export.Sink
+	var sink write.Sink
 	for round := 0; round < count && err == nil; round++ {
 		var src capture.Source
-		if src, err = export.Open(from); err != nil {
+		if src, err = ingest.Open(from); err != nil {
 			break
 		}
 		if round == 0 {
-			if sink, err = export.Create(to, src.Header(), export.Options{Raw: true, Force: true}); err != nil {
+			if sink, err = write.Create(to, src.Header(), write.Options{Raw: true, Force: true}); err != nil {
 				return cmp.Or(err, src.Close())
 			}
 			defer sink.Abort()

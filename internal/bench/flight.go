@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/control"
-	"github.com/rocspm/rocspm/internal/text"
 )
 
 func init() {

@@ -8,9 +8,10 @@ import (
 	"io"
 	"math/rand/v2"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 func init() {
@@ -103,12 +104,12 @@ func (a *application) until(ns int64, names []string) *capture.Trace {
 
 // addEvents copies a capture, with the application's events among its samples.
 func addEvents(to, from string, app *application) error {
-	src, err := export.Open(from)
+	src, err := ingest.Open(from)
 	if err != nil {
 		return err
 	}
 	defer src.Close()
-	sink, err := export.Create(to, src.Header(), export.Options{Force: true})
+	sink, err := write.Create(to, src.Header(), write.Options{Force: true})
 	if err != nil {
 		return err
 	}

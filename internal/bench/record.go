@@ -8,9 +8,9 @@ import (
 
 	"github.com/apache/arrow/go/v15/parquet/file"
 
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/table"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 func init() {
@@ -71,7 +71,7 @@ type totals struct {
 
 func readTotals(path, format string) (t totals, err error) {
 	if format == "spm" {
-		s, err := export.Summarize(path)
+		s, err := ingest.Summarize(path)
 		if err != nil {
 			return t, err
 		}
@@ -82,6 +82,6 @@ func readTotals(path, format string) (t totals, err error) {
 		return t, err
 	}
 	defer reader.Close()
-	err = json.Unmarshal([]byte(*reader.MetaData().KeyValueMetadata().FindValue(table.MetadataKey)), &t)
+	err = json.Unmarshal([]byte(*reader.MetaData().KeyValueMetadata().FindValue(columnar.MetadataKey)), &t)
 	return t, err
 }

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/rocspm/rocspm/internal/text"
+import "github.com/rocspm/rocspm/internal/base/text"
 
 func init() { register("report", "`report` beside a lossless `convert`", benchReport) }
 

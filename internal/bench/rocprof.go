@@ -4,8 +4,8 @@ import (
 	"errors"
 	"os"
 
-	"github.com/rocspm/rocspm/internal/rocprof/rocproftest"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture/capturetest"
 )
 
 func init() {
@@ -20,7 +20,7 @@ func benchRocprof(b *bench) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(rocproftest.Write(file, samples), file.Close()); err != nil {
+		if err := errors.Join(capturetest.WriteJSON(file, samples), file.Close()); err != nil {
 			return err
 		}
 		// A capture shows the reader alone. Parquet adds row groups, which only the longer file fills.

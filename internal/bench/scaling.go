@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 func init() {

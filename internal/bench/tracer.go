@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 func init() {

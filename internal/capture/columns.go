@@ -3,7 +3,7 @@ package capture
 import (
 	"fmt"
 
-	"github.com/rocspm/rocspm/internal/simd"
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // Values is one column: U16 or U32 is set, according to its Bits.

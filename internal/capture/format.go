@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/simd"
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // A file is magic, a 32-bit version, and records. docs/formats.md describes every byte.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/simd"
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // ErrNotCapture is wrapped by the error for a file that does not begin as a capture does.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/rocspm/rocspm/internal/simd"
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // Stored says where the Data of a Samples can be read. Unlike the record, it stays valid until

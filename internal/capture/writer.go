@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/rocspm/rocspm/internal/ordered"
+	"github.com/rocspm/rocspm/internal/base/ordered"
 )
 
 // WriterOptions says how a capture is written. The bytes do not depend on Workers.

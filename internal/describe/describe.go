@@ -9,7 +9,6 @@ import (
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/version"
 	"github.com/rocspm/rocspm/spm"
 )
 
@@ -19,7 +18,7 @@ func Header() *capture.Header {
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	now := boottime.Now()
 	return &capture.Header{
-		Version: version.String(), CommandLine: os.Args, Host: host, BootID: strings.TrimSpace(string(bootID)),
+		Version: capture.Version(), CommandLine: os.Args, Host: host, BootID: strings.TrimSpace(string(bootID)),
 		StartNs: now, WallOffsetNs: time.Now().UnixNano() - now,
 	}
 }

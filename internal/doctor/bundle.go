@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/kfd"
-	"github.com/rocspm/rocspm/internal/version"
 )
 
 const (
@@ -32,7 +32,7 @@ type manifest struct {
 
 // WriteBundle writes a self-test as a zip file that is safe to publish.
 func WriteBundle(w io.Writer, e *Evidence, machine []Finding) error {
-	m := manifest{Version: version.String(), Machine: map[string]Status{}, Evidence: e}
+	m := manifest{Version: capture.Version(), Machine: map[string]Status{}, Evidence: e}
 	var err error
 	if m.Findings, m.Simulated, err = Judge(e); err != nil {
 		return err

@@ -3,7 +3,7 @@ package doctor
 import (
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 const (

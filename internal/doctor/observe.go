@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/decode"
 )
 
 // observations are what a self-test's samples come to.
@@ -43,14 +42,14 @@ func observe(file []byte) (*observations, error) {
 	}
 	o := &observations{simulated: h.Simulated, device: h.Devices[0], stream: h.Streams[0], xccs: make([]xccObservations, h.Devices[0].XCCs)}
 	var times []int64
-	err = decode.Each(source, func(record capture.Record) error {
+	err = capture.Each(source, func(record capture.Record) error {
 		if span, ok := record.(*capture.Span); ok && span.Begin {
 			o.beganNs = span.Ns
 		} else if ok {
 			o.endNs = span.Ns
 		}
 		return nil
-	}, func(b *decode.Batch) error {
+	}, func(b *capture.Batch) error {
 		times = append(times, b.Time...)
 		o.batch(b)
 		return nil
@@ -64,7 +63,7 @@ func observe(file []byte) (*observations, error) {
 	return o, err
 }
 
-func (o *observations) batch(b *decode.Batch) {
+func (o *observations) batch(b *capture.Batch) {
 	x := &o.xccs[b.XCC]
 	if x.counting == nil {
 		x.counting = map[int]bool{}

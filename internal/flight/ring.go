@@ -15,10 +15,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/text"
 )
 
 // Sizes of a ring's memory.
@@ -130,7 +129,7 @@ func (r *Ring) Snapshot(sink capture.Sink, h *capture.Header) (*capture.Summary,
 	if err != nil {
 		return nil, err
 	}
-	return export.Copy(context.Background(), sink, source, nil)
+	return capture.Copy(context.Background(), sink, source, nil)
 }
 
 // opening returns what a snapshot needs from before its first mark.

@@ -10,12 +10,11 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
-	"github.com/rocspm/rocspm/internal/decode"
 )
 
 // ticksSink keeps the timestamps that it is given.
 type ticksSink struct {
-	decoder *decode.Decoder
+	decoder *capture.Decoder
 	ticks   []uint64
 }
 
@@ -24,7 +23,7 @@ func (s *ticksSink) Close() error { return nil }
 func (s *ticksSink) Write(records ...capture.Record) (err error) {
 	for _, record := range records {
 		if samples, ok := record.(*capture.Samples); ok && err == nil {
-			err = s.decoder.Decode(samples, func(b *decode.Batch) error {
+			err = s.decoder.Decode(samples, func(b *capture.Batch) error {
 				s.ticks = append(s.ticks, b.Ticks...)
 				return nil
 			})
@@ -61,7 +60,7 @@ func TestSnapshotIsTheEndOfTheRecording(t *testing.T) {
 				}
 			}
 			copied := *h
-			sink := &ticksSink{decoder: decode.NewDecoder(h)}
+			sink := &ticksSink{decoder: capture.NewDecoder(h)}
 			summary, err := ring.Snapshot(sink, &copied)
 			if err != nil || !summary.Complete() {
 				t.Fatal(err, summary)

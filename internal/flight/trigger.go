@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/bins"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/decode"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
 // Condition compares a metric with a number.
@@ -42,7 +41,7 @@ func (c Condition) holds(v float64) bool {
 
 // Trigger is a capture.Sink that fires when a condition comes to hold on any GPU.
 type Trigger struct {
-	decoder *decode.Decoder
+	decoder *capture.Decoder
 	binner  *bins.Binner
 	gpus    map[int]*watched
 	rest    time.Duration
@@ -63,7 +62,7 @@ type test struct {
 
 // NewTrigger watches the means over windows of time. After firing, it rests for a while.
 func NewTrigger(h *capture.Header, conditions []Condition, window, rest time.Duration, fire func(capture.Note)) (*Trigger, error) {
-	t := &Trigger{decoder: decode.NewDecoder(h), gpus: map[int]*watched{}, rest: rest, fire: fire}
+	t := &Trigger{decoder: capture.NewDecoder(h), gpus: map[int]*watched{}, rest: rest, fire: fire}
 	for _, device := range h.Devices {
 		metrics, err := bins.NewMetrics(h, device.Index, bins.GPU, h.Metrics)
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -60,7 +60,7 @@ func TestRanksElectARecorderForEachGPU(t *testing.T) {
 	gpus := map[int]bool{}
 	captures := glob(dir, "a/9/b/rocspm-*-rank[2-7]-*.spm")
 	for _, path := range captures {
-		source, err := export.Open(path)
+		source, err := ingest.Open(path)
 		if err != nil {
 			t.Fatal(err)
 		}

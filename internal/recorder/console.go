@@ -6,19 +6,19 @@ import (
 	"os"
 	"sync"
 
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/progress"
-	"github.com/rocspm/rocspm/internal/text"
 )
 
 // console is the recorder's side of standard error. Any goroutine may call it.
 type console struct {
 	mu   sync.Mutex
 	out  io.Writer
-	line *progress.Line
+	line *term.Progress
 }
 
-func newConsole(out io.Writer) *console { return &console{out: out, line: progress.New(out)} }
+func newConsole(out io.Writer) *console { return &console{out: out, line: term.NewProgress(out)} }
 
 // forApp is the application's side: the file itself, if it is one.
 func (c *console) forApp() io.Writer {

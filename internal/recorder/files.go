@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/text"
 	"github.com/rocspm/rocspm/internal/tracetable"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // files are outputs that take the same records. When one fails, the others go on.
@@ -19,7 +19,7 @@ type files []*file
 
 type file struct {
 	path string
-	sink export.Sink
+	sink write.Sink
 	err  error
 	// ballast holds disk space until the file is closed. Without it, a capture or the application
 	// could fill the disk before a table has written anything, and leave no room for its footer.
@@ -41,10 +41,10 @@ func newBallast(path string) *os.File {
 }
 
 // createFiles makes all the outputs, or none. The last is the tables of kernels and ranges beside them.
-func createFiles(h *capture.Header, paths []string, options export.Options) (files, error) {
+func createFiles(h *capture.Header, paths []string, options write.Options) (files, error) {
 	var all files
 	for _, path := range paths {
-		sink, err := export.Create(path, h, options)
+		sink, err := write.Create(path, h, options)
 		if err != nil {
 			all.abort()
 			return nil, err
@@ -57,7 +57,7 @@ func createFiles(h *capture.Header, paths []string, options export.Options) (fil
 		return nil, err
 	}
 	for _, f := range all {
-		if export.IsTable(f.path) {
+		if write.IsTable(f.path) {
 			f.ballast = newBallast(f.path)
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/text"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -92,7 +92,7 @@ func until(t *testing.T, what string, done func() bool) {
 
 // summary is empty while the capture cannot be read.
 func summary(elem ...string) *capture.Summary {
-	if s, err := export.Summarize(filepath.Join(elem...)); err == nil {
+	if s, err := ingest.Summarize(filepath.Join(elem...)); err == nil {
 		return s
 	}
 	return &capture.Summary{}

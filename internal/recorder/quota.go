@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/table"
+	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 const (
@@ -36,10 +36,10 @@ type quota struct {
 	full     bool
 }
 
-func newQuota(limit int64, h *capture.Header, files files, o export.Options) *quota {
+func newQuota(limit int64, h *capture.Header, files files, o write.Options) *quota {
 	q := &quota{limit: limit - reserve, header: h, files: files}
 	if o.Shape.Lossless() {
-		q.rowSize = int64(table.RowSize(export.NewLayout(h).Fields))
+		q.rowSize = int64(columnar.RowSize(write.NewLayout(h).Fields))
 	}
 	return q
 }
@@ -49,12 +49,12 @@ func (q *quota) room(segment, events int64) int64 {
 	room := q.limit
 	for _, f := range q.files {
 		size, each := f.sink.Size(), segment+1 // a capture is written at once, and is no larger than raw
-		if export.IsTable(f.path) && q.rowSize > 0 {
+		if write.IsTable(f.path) && q.rowSize > 0 {
 			if each = q.rowSize; strings.EqualFold(filepath.Ext(f.path), ".csv") {
 				each *= csvGrowth
 			}
 			size = min(q.admitted*each, size+tableLag*int64(len(q.header.Devices)))
-		} else if !export.IsTable(f.path) {
+		} else if !write.IsTable(f.path) {
 			size += events
 		}
 		room = min(room, (q.limit-size)/each)

@@ -8,17 +8,17 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 func TestMaxSizeHoldsAgainstAFloodOfMarkers(t *testing.T) {
 	const limit = 1 << 20
 	h, path := capturetest.Header(1, 1, 16, 4), filepath.Join(t.TempDir(), "run.spm")
-	all, err := createFiles(h, []string{path}, export.Options{})
+	all, err := createFiles(h, []string{path}, write.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	q := newQuota(limit, h, all[:1], export.Options{})
+	q := newQuota(limit, h, all[:1], write.Options{})
 	for batch := 0; !q.full; batch++ {
 		trace := &capture.Trace{}
 		for i := range 4000 {

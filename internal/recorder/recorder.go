@@ -13,19 +13,19 @@ import (
 
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/app"
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/claim"
 	"github.com/rocspm/rocspm/internal/cluster"
 	"github.com/rocspm/rocspm/internal/control"
 	"github.com/rocspm/rocspm/internal/describe"
-	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/flight"
 	"github.com/rocspm/rocspm/internal/machine"
-	"github.com/rocspm/rocspm/internal/ordered"
-	"github.com/rocspm/rocspm/internal/report"
 	"github.com/rocspm/rocspm/internal/schedule"
 	"github.com/rocspm/rocspm/internal/tracer"
+	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/report"
 	"github.com/rocspm/rocspm/spm"
 )
 
@@ -47,7 +47,7 @@ type Config struct {
 
 	Outputs       []string
 	Folders       []string // to create for them
-	Export        export.Options
+	Export        write.Options
 	MaxSize       int64         // of any output; 0 for no limit
 	Ring          time.Duration // keep only so much of the end; 0 keeps all
 	RingSize      int64         // 0 for the default

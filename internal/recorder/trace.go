@@ -5,8 +5,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/text"
 	"github.com/rocspm/rocspm/internal/tracer"
 )
 

@@ -5,15 +5,15 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/progress"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 // watch follows the schedule and the signals until the recording has to end.
 // It never waits for a GPU or an output.
 func (r *recorder) watch() {
 	// A progress line would garble an application that writes to the same terminal.
-	showProgress := r.app == nil || !progress.IsTerminal(r.Stdout)
+	showProgress := r.app == nil || !term.IsTerminal(r.Stdout)
 	if r.app == nil && r.Schedule.Duration == 0 && len(r.Schedule.Periods) == 0 {
 		r.console.printf("recording; press Ctrl-C to stop")
 	}

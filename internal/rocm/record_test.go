@@ -11,8 +11,7 @@ import (
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/decode"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
@@ -64,18 +63,18 @@ func (r *run) wantOrder(gpu int, want string) {
 // read checks every value and time in the capture, and returns the samples of each GPU.
 func (r *run) read() (samples map[int]int, complete bool) {
 	r.t.Helper()
-	src, err := export.Open(r.path)
+	src, err := ingest.Open(r.path)
 	if err != nil {
 		r.t.Fatal(err)
 	}
 	defer src.Close()
 	h, samples := src.Header(), map[int]int{}
-	err = decode.Each(src, func(record capture.Record) error {
+	err = capture.Each(src, func(record capture.Record) error {
 		if end, ok := record.(*capture.End); ok {
 			complete = end.Complete
 		}
 		return nil
-	}, func(b *decode.Batch) error {
+	}, func(b *capture.Batch) error {
 		r.checkBatch(h.Streams[b.Stream], b)
 		samples[h.Streams[b.Stream].GPU] += b.Rows
 		return nil
@@ -86,7 +85,7 @@ func (r *run) read() (samples map[int]int, complete bool) {
 	return samples, complete
 }
 
-func (r *run) checkBatch(stream capture.Stream, b *decode.Batch) {
+func (r *run) checkBatch(stream capture.Stream, b *capture.Batch) {
 	const slack = 1e6 // ns; the clock pairs are read on a busy machine
 	for row, ticks := range b.Ticks {
 		if off := b.Time[row] - mockkfd.Ns(ticks); max(off, -off) > slack {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
@@ -35,7 +35,7 @@ func stderrOf(t *testing.T, cmd *exec.Cmd) string {
 // readCapture takes a capture that may still be growing.
 func readCapture(t *testing.T, path string) (trace capture.Trace, samples int) {
 	t.Helper()
-	src, err := export.Open(path)
+	src, err := ingest.Open(path)
 	must(t, err)
 	defer src.Close()
 	for {

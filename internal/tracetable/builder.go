@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/table"
+	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 // A frame is written when it has so many rows, or bytes of text.
@@ -16,19 +16,19 @@ const (
 // builder makes frames a row at a time. Each call gives the next cell of the row.
 type builder struct {
 	ctx    context.Context
-	writer table.Writer
-	frame  table.Frame
+	writer columnar.Writer
+	frame  columnar.Frame
 	column int
 	bytes  int
 	rows   int64
 	err    error
 }
 
-func newBuilder(ctx context.Context, w table.Writer, fields []table.Field) *builder {
-	return &builder{ctx: ctx, writer: w, frame: table.Frame{Columns: make([]table.Vector, len(fields))}}
+func newBuilder(ctx context.Context, w columnar.Writer, fields []columnar.Field) *builder {
+	return &builder{ctx: ctx, writer: w, frame: columnar.Frame{Columns: make([]columnar.Vector, len(fields))}}
 }
 
-func (b *builder) cell() *table.Vector {
+func (b *builder) cell() *columnar.Vector {
 	b.column++
 	return &b.frame.Columns[b.column-1]
 }
@@ -67,7 +67,7 @@ func (b *builder) endRow() {
 }
 
 func (b *builder) flush() {
-	frame := table.Frame{Rows: b.frame.Rows, Columns: slices.Clone(b.frame.Columns)}
+	frame := columnar.Frame{Rows: b.frame.Rows, Columns: slices.Clone(b.frame.Columns)}
 	for i := range frame.Columns {
 		v := &b.frame.Columns[i]
 		if !slices.Contains(v.Null, true) {

@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/attribution"
+	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/spill"
-	"github.com/rocspm/rocspm/internal/tracecsv"
+	"github.com/rocspm/rocspm/internal/ingest/tracecsv"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
 // Options says which events the tables hold.
@@ -74,12 +74,12 @@ func (e *Events) ReadTraces(ctx context.Context, whole *capture.Summary) ([]stri
 func (e *Events) add(t *capture.Trace) error {
 	for i := range t.Kernels {
 		k := &t.Kernels[i]
-		begin, end := attribution.Times(k.BeginNs, k.EndNs)
+		begin, end := kernels.Times(k.BeginNs, k.EndNs)
 		e.kernels.Add(begin, kernel{e.names.Put(k.Name), end, k.LaunchNs, k.Queue, k.Grid, k.Workgroup, int32(k.GPU), int32(k.PID), int32(k.TID)})
 	}
 	for i := range t.Markers {
 		m := &t.Markers[i]
-		begin, end := attribution.Times(m.BeginNs, m.EndNs)
+		begin, end := kernels.Times(m.BeginNs, m.EndNs)
 		if m.Kind == capture.Mark {
 			end = begin
 		}
@@ -114,11 +114,11 @@ func (e *Events) Close() {
 // window returns the times that Options.From and To stand for.
 func (e *Events) window() (from, to int64) {
 	from, to = math.MinInt64, math.MaxInt64
-	start, _ := attribution.Times(e.header.StartNs, 0)
-	if after, _ := attribution.Times(int64(e.options.From), 0); after > 0 {
+	start, _ := kernels.Times(e.header.StartNs, 0)
+	if after, _ := kernels.Times(int64(e.options.From), 0); after > 0 {
 		from = start + after
 	}
-	if after, _ := attribution.Times(int64(e.options.To), 0); after > 0 {
+	if after, _ := kernels.Times(int64(e.options.To), 0); after > 0 {
 		to = start + after
 	}
 	return from, to
@@ -167,7 +167,7 @@ type flag struct {
 
 // overlapper lists a flag for each kernel, one kernel late.
 type overlapper struct {
-	attribution.Overlaps
+	kernels.Overlaps
 	flags     spill.List[flag]
 	any, last bool
 }

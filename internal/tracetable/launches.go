@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/spill"
 )
 
 // maxOpen is how many ranges of one thread or process are followed at once. An application that

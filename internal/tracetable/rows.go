@@ -1,48 +1,47 @@
 package tracetable
 
 import (
-	"github.com/rocspm/rocspm/internal/attribution"
+	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/spill"
-	"github.com/rocspm/rocspm/internal/symbol"
-	"github.com/rocspm/rocspm/internal/table"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-var kernelFields = []table.Field{
-	{Name: "gpu", Type: table.Int32, Nullable: true},
-	{Name: "time_ns", Type: table.Int64},
-	{Name: "name", Type: table.String},
-	{Name: "mangled_name", Type: table.String},
-	{Name: "begin_ns", Type: table.Int64},
-	{Name: "end_ns", Type: table.Int64},
-	{Name: "duration_ns", Type: table.Int64},
-	{Name: "launch_ns", Type: table.Int64, Nullable: true},
-	{Name: "queue", Type: table.Uint64},
-	{Name: "grid_x", Type: table.Uint32},
-	{Name: "grid_y", Type: table.Uint32},
-	{Name: "grid_z", Type: table.Uint32},
-	{Name: "workgroup_x", Type: table.Uint32},
-	{Name: "workgroup_y", Type: table.Uint32},
-	{Name: "workgroup_z", Type: table.Uint32},
-	{Name: "pid", Type: table.Int32, Nullable: true},
-	{Name: "tid", Type: table.Int32, Nullable: true},
-	{Name: "overlapped", Type: table.Uint8, Nullable: true},
-	{Name: "short", Type: table.Uint8, Nullable: true},
+var kernelFields = []columnar.Field{
+	{Name: "gpu", Type: columnar.Int32, Nullable: true},
+	{Name: "time_ns", Type: columnar.Int64},
+	{Name: "name", Type: columnar.String},
+	{Name: "mangled_name", Type: columnar.String},
+	{Name: "begin_ns", Type: columnar.Int64},
+	{Name: "end_ns", Type: columnar.Int64},
+	{Name: "duration_ns", Type: columnar.Int64},
+	{Name: "launch_ns", Type: columnar.Int64, Nullable: true},
+	{Name: "queue", Type: columnar.Uint64},
+	{Name: "grid_x", Type: columnar.Uint32},
+	{Name: "grid_y", Type: columnar.Uint32},
+	{Name: "grid_z", Type: columnar.Uint32},
+	{Name: "workgroup_x", Type: columnar.Uint32},
+	{Name: "workgroup_y", Type: columnar.Uint32},
+	{Name: "workgroup_z", Type: columnar.Uint32},
+	{Name: "pid", Type: columnar.Int32, Nullable: true},
+	{Name: "tid", Type: columnar.Int32, Nullable: true},
+	{Name: "overlapped", Type: columnar.Uint8, Nullable: true},
+	{Name: "short", Type: columnar.Uint8, Nullable: true},
 }
 
-var rangeFields = []table.Field{
-	{Name: "gpu", Type: table.Int32, Nullable: true},
-	{Name: "time_ns", Type: table.Int64},
-	{Name: "name", Type: table.String},
-	{Name: "kind", Type: table.String},
-	{Name: "begin_ns", Type: table.Int64},
-	{Name: "end_ns", Type: table.Int64},
-	{Name: "duration_ns", Type: table.Int64},
-	{Name: "kernels", Type: table.Int64, Nullable: true},
-	{Name: "gpu_begin_ns", Type: table.Int64, Nullable: true},
-	{Name: "gpu_end_ns", Type: table.Int64, Nullable: true},
-	{Name: "pid", Type: table.Int32, Nullable: true},
-	{Name: "tid", Type: table.Int32, Nullable: true},
+var rangeFields = []columnar.Field{
+	{Name: "gpu", Type: columnar.Int32, Nullable: true},
+	{Name: "time_ns", Type: columnar.Int64},
+	{Name: "name", Type: columnar.String},
+	{Name: "kind", Type: columnar.String},
+	{Name: "begin_ns", Type: columnar.Int64},
+	{Name: "end_ns", Type: columnar.Int64},
+	{Name: "duration_ns", Type: columnar.Int64},
+	{Name: "kernels", Type: columnar.Int64, Nullable: true},
+	{Name: "gpu_begin_ns", Type: columnar.Int64, Nullable: true},
+	{Name: "gpu_end_ns", Type: columnar.Int64, Nullable: true},
+	{Name: "pid", Type: columnar.Int32, Nullable: true},
+	{Name: "tid", Type: columnar.Int32, Nullable: true},
 }
 
 var kinds = [...]string{capture.Mark: "mark", capture.ThreadRange: "thread_range", capture.ProcessRange: "process_range"}
@@ -57,7 +56,7 @@ func (e *Events) kernelName(known *spill.Cache[spill.Text, kernelName], text spi
 	name, ok := known.Get(text)
 	if !ok {
 		name.mangled = e.names.Get(text)
-		name.plain = symbol.Demangle(name.mangled)
+		name.plain = kernels.Demangle(name.mangled)
 		name.wanted = e.options.Filter == nil || e.options.Filter.MatchString(name.plain)
 		known.Set(text, name, len(name.plain)+len(name.mangled))
 	}
@@ -83,7 +82,7 @@ func (f *flagger) next(length int64) (overlapped, short bool) {
 func (e *Events) flaggers() map[int32]*flagger {
 	all := map[int32]*flagger{-1: {}}
 	for _, d := range e.header.Devices {
-		f := &flagger{intervalNs: attribution.IntervalNs(e.header, d.Index)}
+		f := &flagger{intervalNs: kernels.IntervalNs(e.header, d.Index)}
 		if list := e.overlapped[int32(d.Index)]; list != nil {
 			f.overlapped = list.Read()
 		}

@@ -9,9 +9,11 @@ import (
 	"os"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/text"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // Sink is an export.Sink for the tables that go beside some outputs. It writes them when it is
@@ -23,7 +25,7 @@ type Sink struct {
 	Warnings []string
 
 	ctx          context.Context
-	options      export.Options
+	options      write.Options
 	summary      *capture.Summary
 	planned      []File
 	used, closed bool
@@ -36,7 +38,7 @@ type File struct {
 	Kind       Kind
 	Rows, Size int64
 
-	out *export.File // already open if the file was there before
+	out *outfile.File // already open if the file was there before
 }
 
 // String describes the table: "1,024 kernels to run.kernels.parquet (9.10 kB)".
@@ -52,13 +54,13 @@ func (f File) String() string {
 // is in the way is replaced even if there are no events, as it would be taken for this recording's.
 // Without, it is left with a warning, or refused if the user asked for events by trace or filter.
 // ctx can cut the writing short.
-func Beside(ctx context.Context, outputs []string, h *capture.Header, o export.Options, events Options) (*Sink, error) {
+func Beside(ctx context.Context, outputs []string, h *capture.Header, o write.Options, events Options) (*Sink, error) {
 	s := &Sink{Events: NewEvents(h, events), ctx: ctx, options: o, summary: capture.NewSummary(h)}
 	for _, output := range outputs {
 		for i := 0; i < len(Kinds) && CanGoBeside(output); i++ {
 			f := File{Path: Kinds[i].Path(output), Kind: Kinds[i]}
 			if _, err := os.Stat(f.Path); err == nil {
-				f.out, err = export.CreateFile(f.Path, o)
+				f.out, err = outfile.Create(f.Path, o.File())
 				if errors.Is(err, fs.ErrExist) && events.Traces.Empty() && events.Filter == nil {
 					s.Warnings = append(s.Warnings, fmt.Sprintf("%s is from an earlier run, and was left as it is; --force replaces it", f.Path))
 					continue
@@ -113,7 +115,7 @@ func (s *Sink) Close() error {
 
 func (s *Sink) write(f File) {
 	if f.out == nil && s.err == nil && !s.Events.Empty() {
-		f.out, s.err = export.CreateFile(f.Path, s.options)
+		f.out, s.err = outfile.Create(f.Path, s.options.File())
 	}
 	switch {
 	case f.out == nil:
@@ -143,12 +145,12 @@ func (s *Sink) Abort() {
 // Load returns the events of a capture file and of its trace files, with notes for the user.
 // A damaged capture gives the events before the damage.
 func Load(ctx context.Context, path string, o Options) (_ *Events, notes []string, err error) {
-	src, err := export.Open(path)
+	src, err := ingest.Open(path)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer src.Close()
-	export.Defer(src)
+	capture.Defer(src)
 	e, whole := NewEvents(src.Header(), o), capture.NewSummary(src.Header())
 	for err == nil {
 		var record capture.Record

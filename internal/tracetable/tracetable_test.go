@@ -15,8 +15,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/table/tabletest"
+	"github.com/rocspm/rocspm/internal/testenv"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 var (
@@ -24,9 +24,9 @@ var (
 	t0     = header.StartNs
 )
 
-func write(t *testing.T, o Options, trace *capture.Trace, outputs ...string) {
+func writeTables(t *testing.T, o Options, trace *capture.Trace, outputs ...string) {
 	t.Helper()
-	s, err := Beside(t.Context(), outputs, header, export.Options{Force: true}, o)
+	s, err := Beside(t.Context(), outputs, header, write.Options{Force: true}, o)
 	if err == nil {
 		err = errors.Join(s.Write(trace, &capture.End{Complete: true}), s.Close())
 	}
@@ -73,11 +73,11 @@ func example() *capture.Trace {
 func TestReadersSeeEveryColumn(t *testing.T) {
 	dir := t.TempDir()
 	outputs := []string{filepath.Join(dir, "run.parquet"), filepath.Join(dir, "run.arrow"), filepath.Join(dir, "run.csv")}
-	write(t, Options{}, example(), outputs...)
-	c := func(name, kind string, values ...any) tabletest.Column {
-		return tabletest.Column{Name: name, Type: kind, Values: values}
+	writeTables(t, Options{}, example(), outputs...)
+	c := func(name, kind string, values ...any) testenv.Column {
+		return testenv.Column{Name: name, Type: kind, Values: values}
 	}
-	for kind, columns := range map[string][]tabletest.Column{
+	for kind, columns := range map[string][]testenv.Column{
 		"kernels": {
 			c("gpu", "int32", 1, 1, nil), c("time_ns", "int64", t0+100, t0+4000, t0+9000),
 			c("name", "string", "gemm(float*)", "copy", "elsewhere"), c("mangled_name", "string", "_Z4gemmPf", "copy", "elsewhere"),
@@ -95,9 +95,9 @@ func TestReadersSeeEveryColumn(t *testing.T) {
 			c("pid", "int32", 7, 7), c("tid", "int32", 8, 8),
 		},
 	} {
-		want := tabletest.Table{Columns: columns, Order: []string{"time_ns"}, Metadata: map[string]any{"simulated": true, "complete": true}}
+		want := testenv.Table{Columns: columns, Order: []string{"time_ns"}, Metadata: map[string]any{"simulated": true, "complete": true}}
 		base := filepath.Join(dir, "run."+kind)
-		tabletest.ReadBack(t, want, base+".parquet", base+".arrow", base+".csv")
+		testenv.ReadBack(t, want, base+".parquet", base+".arrow", base+".csv")
 	}
 }
 
@@ -107,7 +107,7 @@ func TestFilterAndWindow(t *testing.T) {
 		`[gemm(float*) 1] [2 0]`: {Filter: regexp.MustCompile(`^gemm\(`)},
 		`[copy 1] [2]`:           {From: 5000, To: 6000},
 	} {
-		write(t, o, example(), output)
+		writeTables(t, o, example(), output)
 		if got := fmt.Sprint(cells(t, Kernels.Path(output), "name", "overlapped"), cells(t, Ranges.Path(output), "kernels")); got != want {
 			t.Errorf("%s, want %s", got, want)
 		}
@@ -117,27 +117,27 @@ func TestFilterAndWindow(t *testing.T) {
 func TestNoEventsMakeNoFilesAndLeaveNoStaleOnes(t *testing.T) {
 	dir := t.TempDir()
 	output := filepath.Join(dir, "run.csv")
-	write(t, Options{}, &capture.Trace{}, output)
-	write(t, Options{}, example(), filepath.Join(dir, "run.spm"), export.Stdout)
+	writeTables(t, Options{}, &capture.Trace{}, output)
+	writeTables(t, Options{}, example(), filepath.Join(dir, "run.spm"), write.Stdout)
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Fatal(left)
 	}
-	write(t, Options{}, example(), output)
-	if _, err := Beside(t.Context(), []string{output}, header, export.Options{}, Options{Filter: regexp.MustCompile("k")}); !errors.Is(err, fs.ErrExist) {
+	writeTables(t, Options{}, example(), output)
+	if _, err := Beside(t.Context(), []string{output}, header, write.Options{}, Options{Filter: regexp.MustCompile("k")}); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("asked for, without force: %v", err)
 	}
-	s, err := Beside(t.Context(), []string{output}, header, export.Options{}, Options{})
+	s, err := Beside(t.Context(), []string{output}, header, write.Options{}, Options{})
 	if err != nil || s.Close() != nil || len(s.Warnings) != 2 || len(s.Files) != 0 {
 		t.Fatalf("without force: %v, %+v", err, s)
 	}
-	s, err = Beside(t.Context(), []string{output}, header, export.Options{Force: true}, Options{})
+	s, err = Beside(t.Context(), []string{output}, header, write.Options{Force: true}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	if s.Abort(); len(cells(t, Kernels.Path(output))) != 3 {
 		t.Error("a refusal or an abort changed the table")
 	}
-	if write(t, Options{}, &capture.Trace{}, output); len(cells(t, Kernels.Path(output))) != 0 {
+	if writeTables(t, Options{}, &capture.Trace{}, output); len(cells(t, Kernels.Path(output))) != 0 {
 		t.Error("the kernels of another recording stayed")
 	}
 }
@@ -148,7 +148,7 @@ func TestRangesThatNeverEndAreBounded(t *testing.T) {
 		trace.Markers = append(trace.Markers, capture.Marker{Name: "r", Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: t0 + i, EndNs: t0 + 9000})
 	}
 	output := filepath.Join(t.TempDir(), "run.csv")
-	write(t, Options{}, trace, output)
+	writeTables(t, Options{}, trace, output)
 	if got := cells(t, Ranges.Path(output), "kernels"); !slices.Equal(got, append([]string{""}, slices.Repeat([]string{"1"}, maxOpen)...)) {
 		t.Errorf("%d rows: %q", len(got), got[:3])
 	}
@@ -170,7 +170,7 @@ func TestAgreesWithBruteForce(t *testing.T) {
 				Name: fmt.Sprint(i), Kind: capture.MarkerKind(r.IntN(3)), PID: 1 + r.IntN(2), TID: 1 + r.IntN(2), BeginNs: begin, EndNs: begin + r.Int64N(100),
 			})
 		}
-		write(t, Options{}, trace, output)
+		writeTables(t, Options{}, trace, output)
 		for _, c := range []struct{ got, want []string }{
 			{cells(t, Kernels.Path(output), "time_ns", "name", "overlapped"), bruteKernels(trace)},
 			{cells(t, Ranges.Path(output), "time_ns", "name", "gpu", "kernels", "gpu_end_ns"), bruteRanges(trace)},

@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/export"
-	"github.com/rocspm/rocspm/internal/table"
-	"github.com/rocspm/rocspm/internal/table/arrowipc"
-	"github.com/rocspm/rocspm/internal/table/csv"
-	"github.com/rocspm/rocspm/internal/table/parquet"
+	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/write/columnar"
+	"github.com/rocspm/rocspm/internal/write/columnar/arrowipc"
+	"github.com/rocspm/rocspm/internal/write/columnar/csv"
+	"github.com/rocspm/rocspm/internal/write/columnar/parquet"
 )
 
 // Kind is one of the two tables.
@@ -25,7 +25,7 @@ const (
 // Kinds lists the tables.
 var Kinds = []Kind{Kernels, Ranges}
 
-var formats = map[string]func(table.Output, []table.Field, table.Options) (table.Format, error){
+var formats = map[string]func(columnar.Output, []columnar.Field, columnar.Options) (columnar.Format, error){
 	".parquet": parquet.New, ".arrow": arrowipc.NewFile, ".csv": csv.New,
 }
 
@@ -46,21 +46,21 @@ func (k Kind) Path(output string) string {
 
 // Write writes one table, in the format of an extension such as ".parquet", and closes out.
 // metadata is the recording's. No event may be added afterwards.
-func (e *Events) Write(ctx context.Context, k Kind, out *export.File, ext string, metadata []byte) (rows int64, err error) {
+func (e *Events) Write(ctx context.Context, k Kind, out *outfile.File, ext string, metadata []byte) (rows int64, err error) {
 	fields, fill := kernelFields, e.kernelRows
 	if k == Ranges {
 		fields, fill = rangeFields, e.rangeRows
 	}
-	format, err := formats[ext](out, fields, table.Options{Metadata: metadata, Simulated: e.header.Simulated})
+	format, err := formats[ext](out, fields, columnar.Options{Metadata: metadata, Simulated: e.header.Simulated})
 	if err = cmp.Or(err, e.prepare()); err != nil {
 		out.Abort()
 		return 0, err
 	}
-	b := newBuilder(ctx, table.NewWriter(format, fields), fields)
+	b := newBuilder(ctx, columnar.NewWriter(format, fields), fields)
 	fill(b)
 	b.flush()
 	if err = cmp.Or(b.err, e.err()); err != nil {
-		metadata = table.MarkTruncated(metadata)
+		metadata = columnar.MarkTruncated(metadata)
 	}
 	return b.rows, cmp.Or(b.writer.Close(metadata), err, out.Close())
 }

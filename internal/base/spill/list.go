@@ -1,0 +1,151 @@
+package spill
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
+)
+
+// A List is stored as blocks. A block is its number of words and of bytes, 32 bits each, then a byte
+// for each word that gives its length, then the words. Each word is stored as its distance from the
+// same word of the value before, without leading zeros: events shrink to a third.
+const (
+	blockWords = 4096
+	headerSize = 8
+	wordSize   = 8
+)
+
+var le = binary.LittleEndian
+
+// List is a sequence that is appended to and read in order. Values are stored as their memory, so T
+// must hold no pointer, string or slice, and must be aligned as an int64 is. The zero List is empty.
+// It must be closed.
+type List[T any] struct {
+	file
+	pending []T
+	block   []byte
+}
+
+// stride returns the words in a value.
+func stride[T any]() int {
+	var v T
+	if unsafe.Alignof(v) != wordSize {
+		panic("spill: a value is not made of words")
+	}
+	return int(unsafe.Sizeof(v) / wordSize)
+}
+
+func wordsOf[T any](values []T) []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*stride[T]())
+}
+
+// Append adds a value at the end.
+func (l *List[T]) Append(value T) {
+	if l.pending = append(l.pending, value); len(l.pending)*int(unsafe.Sizeof(value)) >= blockWords*wordSize {
+		l.seal()
+	}
+}
+
+// appendAll adds values at the end, in blocks of their own.
+func (l *List[T]) appendAll(values []T) {
+	l.seal()
+	for len(values) > 0 {
+		n := min(len(values), blockWords/stride[T]()+1)
+		l.store(values[:n])
+		values = values[n:]
+	}
+}
+
+// seal stores the pending values, and returns the offset at which the next block begins.
+func (l *List[T]) seal() int64 {
+	if len(l.pending) > 0 {
+		l.store(l.pending)
+		l.pending = l.pending[:0]
+	}
+	return l.size()
+}
+
+func (l *List[T]) store(values []T) {
+	words := wordsOf(values)
+	l.block = simd.Resize(l.block, headerSize+len(words)*(1+wordSize))
+	size := pack(l.block[headerSize:], words, stride[T]())
+	le.PutUint64(l.block, uint64(size)<<32|uint64(len(words)))
+	l.append(l.block[:headerSize+size])
+}
+
+func pack(dst []byte, words []uint64, stride int) (size int) {
+	size = len(words)
+	for i, w := range words {
+		if i >= stride {
+			w -= words[i-stride]
+		}
+		w = w<<1 ^ uint64(int64(w)>>63)
+		n := (bits.Len64(w) + 7) / 8
+		le.PutUint64(dst[size:], w)
+		dst[i], size = byte(n), size+n
+	}
+	return size
+}
+
+var lowBytes = [16]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+
+// unpack reverses pack. src has a word of room after its end.
+func unpack(words []uint64, src []byte, stride int) {
+	at := len(words)
+	for i, n := range src[:len(words)] {
+		w := le.Uint64(src[at:at+wordSize]) & lowBytes[n&15]
+		if w = w>>1 ^ -(w & 1); i >= stride {
+			w += words[i-stride]
+		}
+		words[i], at = w, at+int(n)
+	}
+}
+
+// Close frees the memory and the disk space. Err still works.
+func (l *List[T]) Close() {
+	l.file.Close()
+	l.pending, l.block = nil, nil
+}
+
+// Read returns a reader of the values that the list has now. Several may be in use, on one goroutine.
+func (l *List[T]) Read() *Reader[T] { return l.slice(0, l.seal()) }
+
+func (l *List[T]) slice(from, to int64) *Reader[T] {
+	return &Reader[T]{list: l, next: from, end: to}
+}
+
+// Reader is a position in a List.
+type Reader[T any] struct {
+	list      *List[T]
+	buf       []T
+	at        int   // in buf
+	next, end int64 // the blocks that are yet to be fetched
+}
+
+// Peek returns the value at the position, which is lent until the next Peek, or nil at the end.
+func (r *Reader[T]) Peek() *T {
+	if r.at < len(r.buf) {
+		return &r.buf[r.at]
+	}
+	return r.fetch()
+}
+
+// Skip moves past the value that Peek returned.
+func (r *Reader[T]) Skip() { r.at++ }
+
+func (r *Reader[T]) fetch() *T {
+	var header [headerSize]byte
+	l := r.list
+	if r.next == r.end || !l.read(header[:], r.next) {
+		return nil
+	}
+	words, size := int(le.Uint32(header[:])), int(le.Uint32(header[4:]))
+	if l.block = simd.Resize(l.block, size+wordSize); !l.read(l.block[:size], r.next+headerSize) {
+		return nil
+	}
+	r.buf, r.at, r.next = simd.Resize(r.buf, words/stride[T]()), 0, r.next+headerSize+int64(size)
+	unpack(wordsOf(r.buf), l.block, stride[T]())
+	return &r.buf[0]
+}

@@ -1,0 +1,92 @@
+// Package term lays text out for a terminal: tables, and the line that shows progress.
+package term
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+)
+
+const (
+	quietTime = 500 * time.Millisecond // work that ends sooner shows nothing
+	period    = 100 * time.Millisecond
+	eraseRest = "\x1b[K"
+)
+
+// Progress is a line that is rewritten in place. It shows nothing unless its output is a terminal.
+// Its methods must not be called concurrently.
+type Progress struct {
+	terminal    *os.File
+	start, next time.Time
+	shown       bool
+}
+
+// NewProgress returns a Progress on w, which is usually standard error.
+func NewProgress(w io.Writer) *Progress {
+	now := time.Now()
+	l := &Progress{start: now, next: now.Add(quietTime)}
+	if IsTerminal(w) && os.Getenv("TERM") != "dumb" {
+		l.terminal = w.(*os.File)
+	}
+	return l
+}
+
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+	return err == nil
+}
+
+// Update shows what message returns. It is cheap to call often: message runs ten times a second at most.
+func (l *Progress) Update(message func() string) {
+	if l.terminal == nil || time.Now().Before(l.next) {
+		return
+	}
+	l.next = time.Now().Add(period)
+	fd := int(l.terminal.Fd())
+	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
+		return // a job in the background must not write over the prompt
+	}
+	line := []rune(text.Line(message()))
+	if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil && size.Col > 0 {
+		line = line[:min(len(line), int(size.Col)-1)] // a line that wraps cannot be rewritten
+	}
+	fmt.Fprint(l.terminal, "\r", string(line), eraseRest)
+	l.shown = true
+}
+
+// Bytes shows how much of total bytes has been read, and the time left. total is 0 if unknown.
+func (l *Progress) Bytes(label string, done, total int64) {
+	l.Update(func() string { return describe(label, done, total, time.Since(l.start)) })
+}
+
+func describe(label string, done, total int64, elapsed time.Duration) string {
+	rate := text.SI(float64(done)/elapsed.Seconds(), "B/s")
+	if total <= 0 || done <= 0 {
+		return fmt.Sprintf("%s  %s  %s", label, text.Bytes(done), rate)
+	}
+	const width = 20
+	share := min(1, float64(done)/float64(total))
+	filled := int(share * width)
+	left := time.Duration(float64(elapsed) * (1 - share) / share).Round(time.Second)
+	return fmt.Sprintf("%s  [%s%s] %3.0f%% of %s  %s  %s left",
+		label, strings.Repeat("#", filled), strings.Repeat("-", width-filled), 100*share, text.Bytes(total), rate, left)
+}
+
+// Clear erases the line, as must be done before anything else is printed. Update shows it again.
+func (l *Progress) Clear() {
+	if l.shown {
+		fmt.Fprint(l.terminal, "\r", eraseRest)
+		l.shown = false
+	}
+}

@@ -1,0 +1,109 @@
+package capture
+
+import (
+	"errors"
+	"io"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
+)
+
+// Decoder turns the sample records of one recording into batches. It reuses its memory, and keeps
+// nothing from one record to the next, so several decoders can share a recording's records.
+type Decoder struct {
+	header  *Header
+	columns *Columns
+	piece   Samples
+	time    []int64
+	flags   []uint8
+	values  []Values
+	batch   Batch
+}
+
+// NewDecoder prepares for the records of a valid header.
+func NewDecoder(h *Header) *Decoder {
+	return &Decoder{header: h, columns: NewColumns(h)}
+}
+
+// Decode passes the samples of s to yield, in order, as batches that are lent until it returns.
+// yield may change their values, but not the slices that hold them.
+// s may be raw, packed or stored, and must pass Header.Check.
+func (d *Decoder) Decode(s *Samples, yield func(*Batch) error) error {
+	for first := 0; first < s.Count; first += d.piece.Count {
+		d.piece.Piece(s, first)
+		if err := d.columns.Read(&d.piece); err != nil {
+			return err
+		}
+		line := d.header.Timeline(s)
+		d.time = simd.Resize(d.time, d.piece.Count)
+		line.Times(d.time, d.columns.Ticks)
+		d.setFlags()
+		if err := d.split(line, yield); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// split yields the rows between one gap and the next.
+func (d *Decoder) split(line Timeline, yield func(*Batch) error) error {
+	s := &d.piece
+	gap, gaps := Gap{StartTicks: s.StartTicks}, s.Gaps
+	if len(gaps) > 0 && gaps[0].Sample == 0 {
+		gap, gaps = gaps[0], gaps[1:]
+	}
+	for {
+		from, to := gap.Sample, s.Count
+		if len(gaps) > 0 {
+			to = gaps[0].Sample
+		}
+		b := d.rows(from, to)
+		b.Missing, b.StartNs = gap.Missing, min(line.Ns(gap.StartTicks), b.Time[0])
+		if from > 0 {
+			b.StartNs = max(b.StartNs, d.time[from-1])
+		}
+		if err := yield(b); err != nil || len(gaps) == 0 {
+			return err
+		}
+		gap, gaps = gaps[0], gaps[1:]
+	}
+}
+
+func (d *Decoder) rows(from, to int) *Batch {
+	b := &d.batch
+	b.Stream, b.XCC, b.Rows = d.piece.Stream, d.piece.XCC, to-from
+	b.Ticks, b.Time, b.Flags = d.columns.Ticks[from:to], d.time[from:to], d.flags[from:to]
+	if b.Values = d.columns.Values; b.Rows == d.piece.Count {
+		return b
+	}
+	d.values = simd.Resize(d.values, len(b.Values))
+	b.Values = d.values
+	for i, v := range d.columns.Values {
+		if v.U32 != nil {
+			b.Values[i] = Values{U32: v.U32[from:to]}
+		} else {
+			b.Values[i] = Values{U16: v.U16[from:to]}
+		}
+	}
+	return b
+}
+
+// Each reads src to its end. It passes every record to record, if that is not nil, and after
+// a record of samples passes its batches to batch.
+func Each(src Source, record func(Record) error, batch func(*Batch) error) error {
+	d := NewDecoder(src.Header())
+	for {
+		r, err := src.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && record != nil {
+			err = record(r)
+		}
+		if s, ok := r.(*Samples); ok && err == nil {
+			err = d.Decode(s, batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+)
+
+// fraction is the unit of a ratio.
+const fraction = "fraction"
+
+type metric struct {
+	Name        string   `json:"name"`
+	Title       string   `json:"description"`
+	Unit        string   `json:"unit"`
+	Peak        float64  `json:"peak,omitempty"`
+	Formula     string   `json:"formula"`
+	Approximate string   `json:"approximate,omitempty"`
+	Counters    []string `json:"counters"`
+	AMDNames    []string `json:"amd_names,omitempty"`
+}
+
+type preset struct {
+	Name        string   `json:"name"`
+	Description string   `json:"description"`
+	Counters    []string `json:"counters"`
+	Metrics     []string `json:"metrics"`
+}
+
+func (m metric) entry() entry {
+	return entry{name: m.Name, description: m.Title + " " + strings.Join(m.AMDNames, " ")}
+}
+
+func (p preset) entry() entry { return entry{name: p.Name, description: p.Description} }
+
+// addMetrics lists each metric by the formula that it has when it is recorded alone.
+func (c *Catalog) addMetrics(p counters.Product) {
+	for _, m := range Metrics(p) {
+		if m.Ratio {
+			m.Unit = fraction
+		}
+		c.Metrics = append(c.Metrics, metric{m.Name, m.Title, m.Unit, m.Peak, m.Formula, m.Approximate, m.Counters, metrics.AMDNames(m.Name)})
+	}
+	for _, each := range metrics.Presets(p.Target) {
+		var names []string
+		for _, m := range metrics.Builtin(Device(p), each.Counters) {
+			names = append(names, m.Name)
+		}
+		c.Presets = append(c.Presets, preset{each.Name, each.Question, each.Counters, names})
+	}
+}

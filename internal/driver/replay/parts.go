@@ -1,0 +1,94 @@
+package replay
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/apache/arrow/go/v15/parquet/file"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/write/columnar"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+const partPattern = `\d{8}T\d{6}Z-[0-9a-f]{16}\.parquet`
+
+var (
+	partName  = regexp.MustCompile(`^` + partPattern + `$`)
+	draftName = regexp.MustCompile(`^\.` + partPattern + `\.([0-9a-f]{8})-(\d{1,9})-[A-Z2-7]+\.draft$`)
+)
+
+// list returns the files below dir that are named as parts and as drafts. It follows no link.
+func list(dir string) (parts, drafts []string, err error) {
+	err = fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		depth := strings.Count(path, "/")
+		switch {
+		case errors.Is(err, fs.ErrNotExist): // not yet made, or just removed by another conversion
+		case err != nil:
+			return fmt.Errorf("cannot read the dataset %s: %w", dir, err)
+		case path == ".":
+		case entry.IsDir() && (depth > 1 || !strings.HasPrefix(entry.Name(), []string{"host=", "gpu="}[depth])):
+			return fs.SkipDir
+		case depth != 2 || !entry.Type().IsRegular():
+		case partName.MatchString(entry.Name()):
+			parts = append(parts, path)
+		case draftName.MatchString(entry.Name()):
+			drafts = append(drafts, path)
+		}
+		return nil
+	})
+	return parts, drafts, err
+}
+
+// identity is what the parts of a dataset have in common, as their metadata has it.
+type identity struct {
+	Simulated bool              `json:"simulated"`
+	Table     table.Description `json:"table"`
+}
+
+// identify reads a file's footer. It reports false unless rocspm wrote the file as a part.
+func identify(dir, part string) (identity, bool) {
+	id, ours := readFooter(filepath.Join(dir, part))
+	return id, ours && id.Table.Dataset
+}
+
+// readFooter reports false unless rocspm wrote the file.
+func readFooter(path string) (id identity, ours bool) {
+	defer func() { _ = recover() }() // the library panics on some damaged footers
+	f, err := os.Open(path)
+	if err != nil {
+		return id, false
+	}
+	defer f.Close()
+	reader, err := file.NewParquetReader(f)
+	if err != nil {
+		return id, false
+	}
+	metadata := reader.MetaData().KeyValueMetadata().FindValue(columnar.MetadataKey)
+	ours = metadata != nil && json.Unmarshal([]byte(*metadata), &id) == nil
+	return id, ours
+}
+
+// conflict says why parts of two identities cannot be read as one table, or is empty.
+func (id *identity) conflict(added *identity) string {
+	have, want := &id.Table, &added.Table
+	switch {
+	case id.Simulated != added.Simulated:
+		return fmt.Sprintf("holds %s data, and this is %s", origin(id.Simulated), origin(added.Simulated))
+	case have.Detail != want.Detail || have.EveryNs != want.EveryNs || have.Layout != want.Layout:
+		every := ""
+		if have.EveryNs != 0 {
+			every = " --every " + strings.ReplaceAll(text.Duration(have.EveryNs), " ", "")
+		}
+		return fmt.Sprintf("was made with --detail %s%s --layout %s", have.Detail, every, have.Layout)
+	case have.Columns != want.Columns:
+		return "has other columns"
+	}
+	return ""
+}

@@ -1,0 +1,171 @@
+package spmjson
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// batchSize is about how many bytes of one GPU's samples are passed on together.
+const batchSize = 1 << 20
+
+// gpu rebuilds the samples of one GPU from its values, which come in time order.
+type gpu struct {
+	source *source
+	index  int // of the stream
+	stream capture.Stream
+	lanes  map[uint32]*lane
+	period uint64 // the usual ticks between samples
+	origin uint64 // the tick at which time is 0
+	xccs   []xcc
+
+	sampling     bool // within a span
+	dispatch     uint32
+	began, ended uint64 // of the span so far, in ticks
+	held         int    // bytes in the XCCs' batches
+	ragged       int64  // samples that lacked a value
+}
+
+// xcc is the state of one XCC's timeline.
+type xcc struct {
+	width   int // values in a whole sample
+	batch   *capture.Samples
+	last    uint64 // when its latest sample in this span ended
+	started bool   // it has a sample in this span
+	dropped int64  // ragged samples since then
+
+	// The sample being put together.
+	segment        []byte
+	set            []bool // by column
+	values         int
+	cycles, clocks float64 // the sum and number of its SQ_CYCLES values
+}
+
+func (g *gpu) ns(ticks uint64) int64 { return int64(ticks-g.origin) * (1e9 / tickHz) }
+
+// add takes all the values of one timestamp.
+func (g *gpu) add(moment []value) error {
+	for _, v := range moment {
+		if l := g.lanes[v.series]; l.column >= 0 {
+			if err := g.put(&g.xccs[l.xcc], l, v); err != nil {
+				return err
+			}
+		}
+	}
+	// rocprofv3 samples only during dispatches. The time between two is not loss.
+	ticks, dispatch := moment[0].ticks, moment[0].dispatch
+	if g.sampling && dispatch != g.dispatch && ticks-g.ended > g.period {
+		g.endSpan()
+	}
+	g.dispatch = dispatch
+	for i := range g.xccs {
+		if x := &g.xccs[i]; x.values > 0 {
+			g.addSample(i, ticks)
+			clear(x.set)
+			x.values, x.cycles, x.clocks = 0, 0, 0
+		}
+	}
+	if g.held >= batchSize {
+		g.flush()
+	}
+	return nil
+}
+
+func (g *gpu) put(x *xcc, l *lane, v value) error {
+	if x.segment == nil {
+		x.segment, x.set = make([]byte, g.stream.SegmentSize), make([]bool, len(g.stream.Columns))
+	}
+	column := &g.stream.Columns[l.column]
+	count := uint32(min(v.count, math.MaxUint32))
+	low, high := x.segment[column.Offset:], x.segment[column.Offset+capture.HighHalf:]
+	if x.set[l.column] {
+		if binary.LittleEndian.Uint16(low) == uint16(count) && binary.LittleEndian.Uint16(high) == uint16(count>>16) {
+			return nil
+		}
+		return fmt.Errorf("%s of XCC %d has two different values at timestamp %d: a program may have rounded the instance ids, so use the file as rocprofv3 wrote it",
+			column.Name, l.xcc, v.ticks)
+	}
+	binary.LittleEndian.PutUint16(low, uint16(count))
+	binary.LittleEndian.PutUint16(high, uint16(count>>16))
+	x.set[l.column] = true
+	x.values++
+	if l.name == "SQ_CYCLES" && count < math.MaxUint32 {
+		x.cycles += v.count
+		x.clocks++
+	}
+	return nil
+}
+
+func (g *gpu) addSample(index int, ticks uint64) {
+	x := &g.xccs[index]
+	// The hardware may add a window that it skipped to the next. SQ_CYCLES tells that from loss.
+	windows := 1.0
+	if x.clocks > 0 && g.stream.Interval > 0 {
+		windows = max(1, math.Round(x.cycles/x.clocks/float64(g.stream.Interval)))
+	}
+	start := ticks - uint64(min(windows*float64(g.period), float64(ticks-g.origin)))
+	if !g.sampling {
+		g.sampling, g.began = true, max(start, g.ended)
+		g.source.ready = append(g.source.ready, &capture.Span{Stream: g.index, Begin: true, Ns: g.ns(g.began)})
+	}
+	g.ended = ticks
+	if x.values < x.width {
+		x.dropped++
+		g.ragged++
+		return
+	}
+	missing := x.dropped
+	if x.started {
+		// The shader clock varies, so a little less than a whole interval is no proof of loss.
+		missing = max(missing, int64(min(float64(ticks-x.last)/float64(g.period)-windows+0.25, 1<<40)))
+		if missing == 0 || start < x.last {
+			start = x.last
+		}
+	}
+	start = max(start, g.began)
+	if x.batch == nil {
+		x.batch = &capture.Samples{Stream: g.index, XCC: index, StartTicks: start, Earlier: capture.ClockPair{Ticks: g.origin}}
+		x.batch.Data = g.source.buffer()
+		x.batch.Later = x.batch.Earlier // equal pairs mean the nominal rate
+	}
+	if missing > 0 {
+		x.batch.Gaps = append(x.batch.Gaps, capture.Gap{Sample: x.batch.Count, Missing: missing, StartTicks: start})
+	}
+	binary.LittleEndian.PutUint64(x.segment, ticks)
+	x.batch.Data = append(x.batch.Data, x.segment...)
+	x.batch.Count++
+	x.last, x.started, x.dropped = ticks, true, 0
+	g.held += len(x.segment)
+}
+
+func (g *gpu) flush() {
+	for i := range g.xccs {
+		if x := &g.xccs[i]; x.batch != nil {
+			g.source.ready, x.batch = append(g.source.ready, x.batch), nil
+		}
+	}
+	g.held = 0
+}
+
+func (g *gpu) endSpan() {
+	g.flush()
+	end := &capture.Span{Stream: g.index, Ns: g.ns(g.ended), Missing: make([]int64, len(g.xccs))}
+	for i := range g.xccs {
+		x := &g.xccs[i]
+		end.Missing[i], x.dropped, x.started = x.dropped, 0, false
+	}
+	g.sampling = false
+	g.source.ready, g.source.endNs = append(g.source.ready, end), max(g.source.endNs, end.Ns)
+}
+
+func (g *gpu) finish() {
+	if g.sampling {
+		g.endSpan()
+	}
+	if g.ragged > 0 {
+		g.source.note(g.stream.GPU, "ragged_samples", true, "%d samples lack a value for some counter instance, and count as lost.", g.ragged)
+	}
+	g.xccs = nil
+}

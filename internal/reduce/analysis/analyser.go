@@ -1,0 +1,249 @@
+// Package analysis answers what the GPUs of a recording were doing, in one pass and bounded memory.
+// It makes figures and findings, and leaves their layout to package report.
+package analysis
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+)
+
+// Options says what an Analyser looks at.
+type Options struct {
+	// From and To count from the header's StartNs, and leave out what lies outside. Zero is no limit.
+	From, To time.Duration
+	// Coarse gives up the detail of single samples in percentiles and peaks, for speed.
+	// Means and phases stay the same. It is for a live recording, so a silent XCC is not waited for long.
+	Coarse bool
+	// Zoom keeps timelines fine enough to zoom into, where sparklines need only a few points.
+	Zoom bool
+	// Samples is how many the recording holds, if that is known. See binWidth.
+	Samples int64
+	// Captures is how many analyses will be held at once. They share one budget of memory.
+	Captures int
+	// Batch, if set, is also given the decoded samples between From and To.
+	Batch func(*capture.Batch) error
+}
+
+// The budgets for all GPUs together, and the least and most that one gets.
+const (
+	gridBudget, leastCells, mostCells    = 4 << 20, 64, 16384 // the budget is in numbers
+	sparkCells                           = 1024
+	phaseBudget, leastPhases, mostPhases = 65536, 64, 8192
+)
+
+// Analyser is a capture.Sink whose Result is ready after Close.
+type Analyser struct {
+	header  *capture.Header // as it was at the first record
+	pending *capture.Header // the caller's, until then
+	options Options
+	summary *capture.Summary
+	decoder *capture.Decoder
+	binner  *bins.Binner
+	gpus    map[int]*gpu // by Device.Index
+	streams []*stream    // by position in the header
+	times   timeCheck
+	slice   capture.Batch
+}
+
+// New returns an Analyser for a valid header, whose times and texts are read at the first record.
+// It fails if a metric of the header is malformed.
+func New(header *capture.Header, o Options) (*Analyser, error) {
+	h := new(*header)
+	a := &Analyser{
+		header: h, pending: header, options: o, summary: capture.NewSummary(h), decoder: capture.NewDecoder(h),
+		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
+	}
+	binning := bins.Options{Every: o.binWidth(h), From: o.From, To: o.To}
+	if o.Coarse {
+		binning.Patience = 10 * time.Second
+	}
+	for i := range h.Devices {
+		g, err := newGPU(h, &h.Devices[i], o, int64(binning.Every))
+		if err != nil {
+			return nil, err
+		}
+		a.gpus[g.device.Index] = g
+		for _, s := range g.streams {
+			a.streams[s.index] = s
+		}
+	}
+	a.binner = bins.New(h, binning, func(b *bins.Block) error {
+		a.gpus[b.GPU].addBlock(b)
+		return nil
+	})
+	return a, nil
+}
+
+// binWidth is the shortest interval of the recording, rounded up to a power of two of microseconds.
+// Unless it holds many values, a bin costs more than decoding them, so the whole of a long recording of
+// that kind gets bins of up to four intervals.
+func (o Options) binWidth(h *capture.Header) time.Duration {
+	const fewValues, manyIntervals = 1024, 50_000
+	if o.Coarse {
+		return WindowNs
+	}
+	shortest := math.Inf(1)
+	for _, s := range h.Streams {
+		d := h.Device(s.GPU)
+		// An imported recording may give neither its interval nor its clock.
+		ns := float64(cmp.Or(s.Interval, 8192)) / cmp.Or(d.ClockHz, 2e9) * 1e9
+		if values := len(s.Columns) * d.XCCs; values < fewValues && o.Samples/int64(d.XCCs) > manyIntervals && o.From == 0 && o.To == 0 {
+			ns *= min(fewValues/float64(values), 4)
+		}
+		shortest = min(shortest, ns)
+	}
+	width := time.Microsecond
+	for float64(width) < shortest && width < WindowNs {
+		width *= 2
+	}
+	return width
+}
+
+// Write takes records that pass Header.Check.
+func (a *Analyser) Write(records ...capture.Record) error {
+	if a.pending != nil && len(records) > 0 {
+		*a.header, a.pending = *a.pending, nil
+	}
+	for _, record := range records {
+		var err error
+		switch r := record.(type) {
+		case *capture.Samples:
+			if a.overlaps(r) {
+				err = a.decoder.Decode(r, a.addBatch)
+			}
+		case *capture.Trace:
+			a.addKernels(a.options.Keep(a.header, r).Kernels)
+		default:
+			a.times.addRecord(record)
+			err = a.binner.Record(record)
+		}
+		if err != nil {
+			return err
+		}
+		a.summary.Add(record)
+	}
+	return nil
+}
+
+// overlaps reports whether any of the samples may lie in the range.
+func (a *Analyser) overlaps(s *capture.Samples) bool {
+	from, to := a.options.limits(a.header)
+	line := a.header.Timeline(s)
+	return line.Ns(s.LastTicks()) >= from && line.Ns(s.StartTicks) <= to
+}
+
+func (a *Analyser) addBatch(b *capture.Batch) error {
+	a.times.addBatch(b)
+	if err := a.binner.Batch(b); err != nil {
+		return err
+	}
+	if b = a.within(b); b.Rows == 0 {
+		return nil
+	}
+	a.streams[b.Stream].addBatch(b)
+	if a.options.Batch != nil {
+		return a.options.Batch(b)
+	}
+	return nil
+}
+
+// Keep returns the events of t that overlap the range of time.
+func (o Options) Keep(h *capture.Header, t *capture.Trace) *capture.Trace {
+	if o.From == 0 && o.To == 0 {
+		return t
+	}
+	from, to := o.limits(h)
+	return &capture.Trace{
+		Kernels: slices.DeleteFunc(slices.Clone(t.Kernels), func(k capture.Kernel) bool { return k.EndNs < from || k.BeginNs > to }),
+		Markers: slices.DeleteFunc(slices.Clone(t.Markers), func(m capture.Marker) bool { return m.EndNs < from || m.BeginNs > to }),
+	}
+}
+
+// limits returns the times between which the analysis lies.
+func (o Options) limits(h *capture.Header) (fromNs, toNs int64) {
+	fromNs, toNs = math.MinInt64, math.MaxInt64
+	if o.From != 0 {
+		fromNs = h.StartNs + int64(o.From)
+	}
+	if o.To != 0 {
+		toNs = h.StartNs + int64(o.To)
+	}
+	return fromNs, toNs
+}
+
+// within returns the rows of b that end inside the range.
+func (a *Analyser) within(b *capture.Batch) *capture.Batch {
+	fromNs, toNs := a.options.limits(a.header)
+	if b.Time[0] > fromNs && b.Time[b.Rows-1] <= toNs {
+		return b
+	}
+	from := rowsUntil(b.Time, fromNs)
+	to := max(from, rowsUntil(b.Time, toNs))
+	s := &a.slice
+	*s = capture.Batch{
+		Stream: b.Stream, XCC: b.XCC, Rows: to - from, StartNs: b.StartNs, Missing: b.Missing,
+		Ticks: b.Ticks[from:to], Time: b.Time[from:to], Flags: b.Flags[from:to], Values: s.Values[:0],
+	}
+	if from > 0 {
+		s.StartNs, s.Missing = b.Time[from-1], 0
+	}
+	for _, v := range b.Values {
+		if v.U32 != nil {
+			s.Values = append(s.Values, capture.Values{U32: v.U32[from:to]})
+		} else {
+			s.Values = append(s.Values, capture.Values{U16: v.U16[from:to]})
+		}
+	}
+	return s
+}
+
+func (a *Analyser) addKernels(kernels []capture.Kernel) {
+	const maxPIDs = 16
+	for i := range kernels {
+		if k := &kernels[i]; k.GPU >= 0 {
+			g := a.gpus[k.GPU]
+			g.kernels.add(k.Name, k.EndNs-k.BeginNs)
+			if len(g.pids) < maxPIDs && !slices.Contains(g.pids, k.PID) {
+				g.pids = append(g.pids, k.PID)
+			}
+		}
+	}
+}
+
+// Close takes in the samples that were still waiting for those of other XCCs.
+func (a *Analyser) Close() error {
+	err := a.binner.Close()
+	for _, g := range a.gpus {
+		g.judgeWindows(true)
+	}
+	return err
+}
+
+// Result returns the analysis of a closed Analyser. name is what the recording is called.
+func (a *Analyser) Result(name string) *Capture {
+	h, s := a.header, a.summary
+	c := &Capture{
+		Name: name, Host: h.Host, Rank: h.Rank, Application: append([]string{}, h.Application...),
+		Simulated: h.Simulated, Complete: s.Complete(), Samples: s.Samples, LostSamples: s.LostSamples,
+		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To, Events: &kernels.Result{},
+	}
+	if s.End != nil {
+		c.ExitStatus = s.End.Status
+	}
+	for _, d := range h.Devices {
+		g := a.gpus[d.Index].result()
+		g.Capture, g.CaptureName = c, name
+		if a.times.useless(h.StartNs, g) || a.binner.Late() > s.Samples/2 {
+			g.dropPhases()
+		}
+		c.GPUs = append(c.GPUs, g)
+	}
+	c.Findings = a.findings()
+	return c
+}

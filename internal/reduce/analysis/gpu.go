@@ -1,0 +1,262 @@
+package analysis
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+)
+
+// The sums of a cell of time begin with these. Each stream's follow, from stream.offset.
+const (
+	sumKinds    = 0 // nanoseconds of each phase.Kind
+	sumDoubtful = int(Kinds)
+	sumStreams  = sumDoubtful + 1
+)
+
+// The sums of one stream.
+const (
+	sumSeconds = iota
+	sumCycles
+	sumCounters
+)
+
+// gpu gathers the figures of one device. Its times count from origin.
+type gpu struct {
+	header  *capture.Header
+	device  *capture.Device
+	from    time.Duration
+	binNs   int64
+	streams []*stream
+	sums    int // in a cell
+
+	whole, part *bins.Metrics // of the GPU, and of one XCC
+	series      []*series     // the metrics, then the counters that none of them reads
+	signals     [Signals]signalSource
+	wraps       bool // a counter may have wrapped
+
+	cells      grid   // with the greatest and least bin of each series
+	xccs       []grid // coarser
+	begin, end int64  // of the sampled bins
+	windows    windows
+	tracker    *Tracker
+	kernels    tasks
+	pids       []int
+
+	scratch bins.Block
+	runs    []run
+}
+
+// series is a metric, or the rate of a counter.
+type series struct {
+	metrics.Metric
+	counter   bool
+	sources   [][2]int // of a counter: a stream's slot, and the position in that stream
+	histogram histogram
+
+	values, seconds []float64 // of the block last evaluated
+}
+
+// run is the rows of a block that share a cell or a window.
+type run struct{ from, to int }
+
+func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu, error) {
+	among := len(h.Devices) * max(o.Captures, 1)
+	g := &gpu{
+		header: h, device: d, from: o.From, binNs: binNs, sums: sumStreams, begin: math.MaxInt64, end: math.MinInt64,
+		tracker: NewTracker(min(max(phaseBudget/among, leastPhases), mostPhases)),
+	}
+	var err error
+	if g.whole, err = bins.NewMetrics(h, d.Index, bins.GPU, h.Metrics); err != nil {
+		return nil, err
+	}
+	if g.part, err = bins.NewMetrics(h, d.Index, bins.XCC, h.Metrics); err != nil {
+		return nil, err
+	}
+	for _, m := range g.whole.List {
+		g.series = append(g.series, &series{Metric: m})
+	}
+	for i := range h.Streams {
+		if h.Streams[i].GPU == d.Index {
+			g.addStream(newStream(g, i))
+		}
+	}
+	g.findSignals()
+
+	cells := min(max(gridBudget/among/(g.sums+2*len(g.series)), leastCells), mostCells)
+	if !o.Zoom {
+		cells = min(cells, sparkCells)
+	}
+	g.cells = grid{width: binNs, limit: cells, sums: g.sums, maxima: 2 * len(g.series)}
+	g.xccs = slices.Repeat([]grid{{width: WindowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)
+	return g, nil
+}
+
+func (g *gpu) addStream(s *stream) {
+	slot := len(g.streams)
+	g.streams, s.offset = append(g.streams, s), g.sums
+	g.sums += sumCounters + len(s.counters)
+	for i, c := range s.counters {
+		column := &s.Columns[c.From]
+		g.wraps = g.wraps || mayWrap(s.Stream, column)
+		if !column.Partial && slices.ContainsFunc(g.whole.List, func(m metrics.Metric) bool { return slices.Contains(m.Counters, c.Name) }) {
+			continue
+		}
+		at := slices.IndexFunc(g.series, func(old *series) bool { return old.counter && old.Name == c.Name })
+		if at < 0 {
+			at = len(g.series)
+			g.series = append(g.series, &series{counter: true, Metric: metrics.Metric{Name: c.Name, Title: c.Name, Unit: "/s"}})
+		}
+		if column.Partial {
+			g.series[at].Approximate = "sums only the instances that were recorded"
+		}
+		g.series[at].sources = append(g.series[at].sources, [2]int{slot, i})
+	}
+}
+
+// origin is the CLOCK_BOOTTIME at which the first bin of the range begins.
+func (g *gpu) origin() int64 { return g.header.StartNs + int64(g.from) }
+
+// eval sets the values and seconds of every series, from the metrics of the GPU or of one XCC.
+func (g *gpu) eval(m *bins.Metrics, b *bins.Block) {
+	for i, values := range m.Eval(b) {
+		g.series[i].values, g.series[i].seconds = values, m.Seconds(i)
+	}
+	for _, s := range g.series[len(m.List):] {
+		s.values, s.seconds = simd.Resize(s.values, b.Rows), simd.Resize(s.seconds, b.Rows)
+		clear(s.values)
+		clear(s.seconds)
+		for _, source := range s.sources {
+			from := &b.Streams[source[0]]
+			for row, sum := range from.Sums[source[1]][:b.Rows] {
+				s.values[row] += float64(sum)
+				s.seconds[row] += from.Seconds[row]
+			}
+		}
+		for row, seconds := range s.seconds {
+			if s.values[row] /= seconds; seconds == 0 {
+				s.values[row] = math.NaN()
+			}
+		}
+	}
+}
+
+// evalCells is eval for cells, given as their rows one after another.
+func (g *gpu) evalCells(m *bins.Metrics, data []float64, stride int) {
+	b := &g.scratch
+	b.Rows, b.Streams = len(data)/stride, simd.Resize(b.Streams, len(g.streams))
+	for slot, s := range g.streams {
+		to := &b.Streams[slot]
+		to.Seconds, to.Cycles, to.Samples = simd.Resize(to.Seconds, b.Rows), simd.Resize(to.Cycles, b.Rows), simd.Resize(to.Samples, b.Rows)
+		to.Sums = simd.Resize(to.Sums, len(s.counters))
+		for c := range to.Sums {
+			to.Sums[c] = simd.Resize(to.Sums[c], b.Rows)
+		}
+		for row := range b.Rows {
+			sums := data[row*stride+s.offset:]
+			to.Seconds[row], to.Cycles[row], to.Samples[row] = sums[sumSeconds], sums[sumCycles], 0
+			for c := range to.Sums {
+				to.Sums[c][row] = uint64(sums[sumCounters+c])
+			}
+		}
+	}
+	g.eval(m, b)
+}
+
+func (g *gpu) addBlock(b *bins.Block) {
+	g.eval(g.whole, b)
+	// Rounding rules a bin that holds only the edge of a sample, so it is no peak and no percentile.
+	least := float64(g.binNs) / 2e9 / float64(g.device.XCCs)
+	covered := len(b.Streams) == 1 && !slices.ContainsFunc(b.Streams[0].Seconds, func(seconds float64) bool { return seconds < least })
+	for _, s := range g.series {
+		if s.Total {
+			continue
+		}
+		for row := 0; !covered && row < b.Rows; row++ {
+			if s.seconds[row] < least {
+				s.values[row] = math.NaN()
+			}
+		}
+		s.histogram.add(s.values)
+	}
+	g.findRuns(b)
+	origin := g.origin()
+	for _, r := range g.runs {
+		g.begin, g.end = min(g.begin, b.Time[r.from]-b.Duration[r.from]-origin), max(g.end, b.Time[r.to-1]-origin)
+		for from := r.from; from < r.to; {
+			ns := b.Time[from] - b.Duration[from] - origin
+			cell, end := g.cells.at(ns)
+			to := from + min(r.to-from, int(ceilDiv(end-ns, g.binNs)))
+			g.addSums(cell, b, from, to)
+			g.addExtremes(cell[g.sums:], from, to)
+			from = to
+		}
+		g.addWindows(b, r)
+	}
+	g.judgeWindows(false)
+}
+
+// findRuns lists the stretches of sampled bins.
+func (g *gpu) findRuns(b *bins.Block) {
+	g.runs = g.runs[:0]
+	for row := range b.Rows {
+		sampled := false
+		for i := range b.Streams {
+			sampled = sampled || b.Streams[i].Sampled(row)
+		}
+		if n := len(g.runs) - 1; sampled && n >= 0 && g.runs[n].to == row {
+			g.runs[n].to++
+		} else if sampled {
+			g.runs = append(g.runs, run{row, row + 1})
+		}
+	}
+}
+
+// addSums adds some rows of a block to a cell.
+func (g *gpu) addSums(cell []float64, b *bins.Block, from, to int) {
+	for slot, s := range g.streams {
+		in, sums := &b.Streams[slot], cell[s.offset:]
+		sums[sumSeconds] += sum(in.Seconds[from:to])
+		sums[sumCycles] += sum(in.Cycles[from:to])
+		for c, column := range in.Sums {
+			sums[sumCounters+c] += float64(sum(column[from:to]))
+		}
+	}
+}
+
+func (g *gpu) addExtremes(extremes []float64, from, to int) {
+	for i, s := range g.series {
+		if s.Total {
+			continue
+		}
+		most, least := extremes[2*i], -extremes[2*i+1]
+		for _, v := range s.values[from:to] { // NaN passes neither test
+			if v > most {
+				most = v
+			}
+			if v < least {
+				least = v
+			}
+		}
+		extremes[2*i], extremes[2*i+1] = most, -least
+	}
+}
+
+// seconds returns the sampled time of a cell, over all streams.
+func (g *gpu) seconds(cell []float64) (seconds float64) {
+	for _, s := range g.streams {
+		seconds += cell[s.offset+sumSeconds]
+	}
+	return seconds
+}
+
+func sum[T int64 | uint64 | float64](values []T) (total T) {
+	for _, v := range values {
+		total += v
+	}
+	return total
+}

@@ -1,0 +1,121 @@
+package analysis
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Imbalance is an XCC or an L2 channel that does much more or less than its peers.
+type Imbalance struct {
+	Unit    string `json:"unit"` // "xcc" or "l2_channel"
+	Index   int    `json:"index"`
+	Counter string `json:"counter"`        // that shows it best
+	Ratio   Value  `json:"ratio"`          // to the median peer, or to their mean where the median did nothing
+	XCCs    []int  `json:"xccs,omitempty"` // on which a channel stands out
+}
+
+const (
+	// unevenRatio is how far from its peers a unit must be, either way.
+	unevenRatio = 1.25
+	// leastCounts is the count of an average peer from which a difference is no accident.
+	leastCounts = 1000
+)
+
+// distance is the same for half and for double.
+func (i Imbalance) distance() float64 { return math.Abs(math.Log(float64(i.Ratio))) }
+
+// imbalance compares rates, not totals, so that lost samples do not look like less work.
+func (g *gpu) imbalance() []Imbalance {
+	found := []Imbalance{}
+	keep := func(next Imbalance) {
+		i := slices.IndexFunc(found, func(old Imbalance) bool { return old.Unit == next.Unit && old.Index == next.Index })
+		if i < 0 {
+			found = append(found, next)
+		} else if next.distance() > found[i].distance()+0.05 {
+			found[i] = next
+		}
+	}
+	for _, s := range g.streams {
+		for i, c := range s.counters {
+			if slices.Contains(s.work, i) {
+				s.compareXCCs(c, keep)
+			}
+			if s.Columns[c.From].Block == "TCC" && (slices.Contains(s.work, i) || writeCounter(c.Name)) {
+				s.compareChannels(c, keep)
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Imbalance) int {
+		return cmp.Or(cmp.Compare(b.Unit, a.Unit), cmp.Compare(b.distance(), a.distance()))
+	})
+	return found
+}
+
+func writeCounter(name string) bool {
+	return slices.Contains([]string{"TCC_WRITE", "TCC_EA_WRREQ", "TCC_EA0_WRREQ", "TCC_EA0_WRREQ_WRITE_DRAM_32B"}, name)
+}
+
+func (s *stream) compareXCCs(c capture.Counter, keep func(Imbalance)) {
+	var xccs []int
+	var rates []float64
+	var all uint64
+	for xcc, rows := range s.rows {
+		if rows > slices.Max(s.rows)/2 { // with fewer, it has seen another part of the run
+			total := s.total(xcc, c)
+			xccs, rates, all = append(xccs, xcc), append(rates, float64(total)/float64(rows)), all+total
+		}
+	}
+	if all >= leastCounts*uint64(len(rates)) && !mayWrap(s.Stream, &s.Columns[c.From]) {
+		outliers(rates, func(i int, ratio float64) {
+			keep(Imbalance{Unit: "xcc", Index: xccs[i], Counter: c.Name, Ratio: Value(ratio)})
+		})
+	}
+}
+
+func (s *stream) compareChannels(c capture.Counter, keep func(Imbalance)) {
+	channels, counts := make([]Imbalance, c.To-c.From), make([]float64, c.To-c.From)
+	for xcc, totals := range s.totals {
+		if s.total(xcc, c) < leastCounts*uint64(len(counts)) {
+			continue
+		}
+		for i := range counts {
+			counts[i] = float64(totals[c.From+i])
+		}
+		outliers(counts, func(i int, ratio float64) {
+			channels[i].XCCs, channels[i].Ratio = append(channels[i].XCCs, xcc), channels[i].Ratio+Value(ratio)
+		})
+	}
+	for i, channel := range channels {
+		if n := len(channel.XCCs); n > 0 {
+			keep(Imbalance{"l2_channel", s.Columns[c.From+i].Instance, c.Name, channel.Ratio / Value(n), channel.XCCs})
+		}
+	}
+}
+
+// outliers visits the values that are far from the typical one.
+func outliers(values []float64, visit func(i int, ratio float64)) {
+	if len(values) < 2 {
+		return
+	}
+	typical, idle := median(values), false
+	if typical == 0 { // the few that work are the news, not the many that do not
+		typical, idle = sum(values)/float64(len(values)), true
+	}
+	for i, v := range values {
+		if ratio := v / typical; ratio > unevenRatio || ratio < 1/unevenRatio && !idle {
+			visit(i, ratio)
+		}
+	}
+}
+
+// median returns NaN for no values.
+func median(values []float64) float64 {
+	sorted, n := slices.Sorted(slices.Values(values)), len(values)
+	if n == 0 {
+		return math.NaN()
+	}
+	return (sorted[(n-1)/2] + sorted[n/2]) / 2
+}

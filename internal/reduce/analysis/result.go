@@ -1,0 +1,86 @@
+package analysis
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+func (g *gpu) result() *GPU {
+	r := &GPU{
+		Index: g.device.Index, Product: g.device.Product, XCCs: g.device.XCCs, BinNs: g.binNs, Multiplexed: len(g.streams) > 1,
+		Metrics: map[string]Value{}, Counters: map[string]uint64{}, Statistics: []Statistic{},
+		Imbalance: g.imbalance(), PIDs: g.pids, source: g, total: g.cells.total(),
+	}
+	if r.BeginNs, r.EndNs = g.origin(), g.origin(); g.begin < g.end {
+		r.BeginNs, r.EndNs = r.BeginNs+g.begin, r.EndNs+g.end
+	}
+	r.SampledNs = int64(math.Round(g.seconds(r.total) * 1e9))
+	for _, s := range g.streams {
+		r.Samples += sum(s.rows)
+		for _, c := range s.counters {
+			for xcc := range s.totals {
+				r.Counters[c.Name] += s.total(xcc, c)
+			}
+		}
+	}
+	g.addStatistics(r)
+	g.addPhases(r)
+	return r
+}
+
+func (s *series) describe() Description {
+	return Description{
+		Name: s.Name, Title: s.Title, Unit: s.Unit, Ratio: s.Ratio, Amount: s.Total, Counter: s.counter, User: s.User,
+		Approximate: s.Approximate, HardwarePeak: s.Peak,
+	}
+}
+
+func (g *gpu) addStatistics(r *GPU) {
+	g.evalCells(g.whole, r.total, len(r.total))
+	extremes := r.total[g.sums:]
+	for i, s := range g.series {
+		most, least := extremes[2*i], -extremes[2*i+1]
+		if most < least {
+			most, least = math.NaN(), math.NaN()
+		}
+		quantile := func(q float64) Value { return Value(min(max(s.histogram.quantile(q), least), most)) }
+		stat := Statistic{
+			Description: s.describe(), Mean: Value(s.values[0]), Min: Value(least), Peak: Value(most),
+			P50: quantile(0.5), P95: quantile(0.95), P99: quantile(0.99),
+			ShareOfPeak: Value(s.values[0] / s.Peak), Coverage: Value(s.seconds[0] * 1e9 / float64(r.EndNs-r.BeginNs)),
+		}
+		if r.Statistics = append(r.Statistics, stat); !s.counter {
+			r.Metrics[s.Name] = stat.Mean
+		}
+	}
+}
+
+func evidence(e *signalPool) Evidence {
+	mean := func(s Signal) Value { return Value(e.Mean(s)) }
+	return Evidence{mean(Busy), mean(Bandwidth), mean(Matrix), mean(Vector), mean(Occupancy)}
+}
+
+func (g *gpu) addPhases(r *GPU) {
+	t := g.tracker
+	r.Time, r.Phases, r.Blind, r.ShortestPhaseNs = []KindTime{}, []Phase{}, []string{}, t.ShortestNs
+	for kind, ns := range t.TimeNs {
+		if ns > 0 {
+			r.Time = append(r.Time, KindTime{Kind(kind), ns, Value(ns) / Value(sum(t.TimeNs[:])), evidence(&t.Evidence[kind])})
+		}
+	}
+	slices.SortStableFunc(r.Time, func(a, b KindTime) int { return cmp.Compare(b.DurationNs, a.DurationNs) })
+	for _, p := range t.Phases() {
+		r.Phases = append(r.Phases, Phase{p.Kind, p.BeginNs, p.EndNs, Value(p.Share()), evidence(&p.Evidence)})
+	}
+	for signal := range Occupancy {
+		if g.signals[signal].whole == nil {
+			r.Blind = append(r.Blind, signalMetrics[signal].whole)
+		}
+	}
+}
+
+// dropPhases withdraws the verdict on a GPU whose windows and rates rest on wrong times.
+func (r *GPU) dropPhases() {
+	r.Untimed, r.Phases, r.Time = true, []Phase{}, []KindTime{{Unknown, r.SampledNs, 1, evidence(&signalPool{})}}
+}

@@ -1,0 +1,146 @@
+package analysis
+
+import (
+	"math"
+	"sort"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// stream gathers what the bins of the whole GPU hide: each XCC, each instance, and odd samples.
+type stream struct {
+	*capture.Stream
+	gpu      *gpu
+	index    int // in the header
+	offset   int // of its sums in a cell
+	counters []capture.Counter
+	work     []int // the counters that match workCounter
+	cycles   int   // the position of a whole SQ_CYCLES among the counters, or -1
+
+	rows   []int64    // by XCC
+	totals [][]uint64 // by XCC and column
+
+	saturated, doubtful, merged int64  // samples
+	stuck                       []bool // by counter: it saturated
+}
+
+func newStream(g *gpu, index int) *stream {
+	s := &stream{Stream: &g.header.Streams[index], gpu: g, index: index, cycles: -1}
+	s.counters = capture.Counters(s.Stream)
+	for i, c := range s.counters {
+		if workCounter.MatchString(c.Name) {
+			s.work = append(s.work, i)
+		}
+		if c.Name == "SQ_CYCLES" && !s.Columns[c.From].Wraps {
+			s.cycles = i
+		}
+	}
+	s.rows, s.totals, s.stuck = make([]int64, g.device.XCCs), make([][]uint64, g.device.XCCs), make([]bool, len(s.counters))
+	return s
+}
+
+// mayWrap reports whether a column holds the low half of a counter that can pass 65535 in an interval.
+func mayWrap(s *capture.Stream, c *capture.Column) bool {
+	return c.Wraps && c.MaxPerCycle*float64(s.Interval) > math.MaxUint16
+}
+
+// rowsUntil returns how many of the times, which are in order, are not after ns.
+func rowsUntil(times []int64, ns int64) int {
+	return sort.Search(len(times), func(i int) bool { return times[i] > ns })
+}
+
+func (s *stream) addBatch(b *capture.Batch) {
+	s.rows[b.XCC] += int64(b.Rows)
+	s.check(b)
+	if s.totals[b.XCC] == nil {
+		s.totals[b.XCC] = make([]uint64, len(s.Columns))
+	}
+	// A sample counts in the cell where it ends.
+	const far = 1 << 60 // keeps absurd times from overflowing
+	origin, before := s.gpu.origin(), b.StartNs
+	for from := 0; from < b.Rows; {
+		cell, end := s.gpu.xccs[b.XCC].at(min(max(b.Time[from]-origin, -far), far) - 1)
+		to := from + max(1, rowsUntil(b.Time[from:], origin+end))
+		s.addRows(cell[s.offset:], b, from, to)
+		cell[s.offset+sumSeconds] += float64(b.Time[to-1]-before) / 1e9
+		from, before = to, b.Time[to-1]
+	}
+}
+
+func (s *stream) addRows(sums []float64, b *capture.Batch, from, to int) {
+	totals, cycles := s.totals[b.XCC], float64((to-from)*s.Interval)
+	for i, c := range s.counters {
+		var all uint64
+		for column := c.From; column < c.To; column++ {
+			total := b.Total(column, from, to)
+			totals[column] += total
+			all += total
+		}
+		if sums[sumCounters+i] += float64(all); i == s.cycles {
+			cycles = float64(all) / float64(c.To-c.From)
+		}
+	}
+	sums[sumCycles] += cycles
+}
+
+// check counts the samples that are saturated, doubtful or merged.
+func (s *stream) check(b *capture.Batch) {
+	var seen uint8
+	for _, f := range b.Flags {
+		seen |= f
+	}
+	if seen&(capture.FlagSaturated|capture.FlagDoubtful) != 0 {
+		s.countFlags(b)
+	}
+	if seen&capture.FlagSaturated != 0 {
+		s.findStuck(b)
+	}
+	if s.cycles < 0 || s.Interval == 0 || seen&capture.FlagDoubtful != 0 {
+		return
+	}
+	cycles, usual := b.Values[s.counters[s.cycles].From].U32, uint32(min(s.Interval+s.Interval*3/4, math.MaxUint32))
+	if len(cycles) == 0 {
+		return
+	}
+	if _, most := simd.Range32(cycles); most > usual {
+		for _, v := range cycles {
+			if v > usual {
+				s.merged++
+			}
+		}
+	}
+}
+
+func (s *stream) countFlags(b *capture.Batch) {
+	for _, f := range b.Flags {
+		if f&capture.FlagSaturated != 0 {
+			s.saturated++
+		}
+		if f&capture.FlagDoubtful != 0 {
+			s.doubtful++
+		}
+	}
+}
+
+func (s *stream) findStuck(b *capture.Batch) {
+	for i, c := range s.counters {
+		for column := c.From; column < c.To && !s.stuck[i] && !s.Columns[column].Wraps; column++ {
+			if v := b.Values[column]; v.U32 != nil {
+				_, most := simd.Range32(v.U32)
+				s.stuck[i] = most == math.MaxUint32
+			} else {
+				_, most := simd.Range16(v.U16)
+				s.stuck[i] = most == math.MaxUint16
+			}
+		}
+	}
+}
+
+// total returns what the instances of a counter counted on one XCC.
+func (s *stream) total(xcc int, c capture.Counter) uint64 {
+	if s.totals[xcc] == nil {
+		return 0
+	}
+	return sum(s.totals[xcc][c.From:c.To])
+}

@@ -1,0 +1,94 @@
+package analysis
+
+import (
+	"math"
+	"slices"
+)
+
+// Timeline is a GPU's series over time. Its axis counts from the capture's StartNs.
+type Timeline struct {
+	Axis
+	Lines    []Line    // one for each of the GPU's Statistics that is no Amount
+	Kinds    []Kind    // that took the most of each step; phase.Kinds where nothing was sampled
+	Coverage []float64 // the share of each step that was sampled
+}
+
+// Line is one series. Min and Max are those of the bins in each step, so that no spike is lost.
+// All three are NaN where there is no value.
+type Line struct {
+	Description
+	Mean, Min, Max []float64
+}
+
+// Timeline returns at most so many steps, which must be 2 or more.
+func (r *GPU) Timeline(points int) *Timeline {
+	g := r.source
+	t := &Timeline{Axis: cover(points, &g.cells)}
+	cells := g.cells.along(t.Axis)
+	t.BeginNs += int64(g.from)
+	g.evalCells(g.whole, cells.data, cells.stride())
+	for i, s := range g.series {
+		if s.Total {
+			continue
+		}
+		line := Line{s.describe(), slices.Clone(s.values), slices.Clone(s.values), slices.Clone(s.values)}
+		for at := range t.Points {
+			if extremes := cells.row(at)[g.sums+2*i:]; extremes[0] >= -extremes[1] {
+				line.Max[at], line.Min[at] = extremes[0], -extremes[1]
+			} else { // only the edge of a sample
+				line.Mean[at], line.Max[at], line.Min[at] = math.NaN(), math.NaN(), math.NaN()
+			}
+		}
+		t.Lines = append(t.Lines, line)
+	}
+	for at := range t.Points {
+		cell := cells.row(at)
+		times, kind := cell[sumKinds:][:Kinds], Kinds
+		if longest := slices.Max(times); longest > 0 && r.Untimed {
+			kind = Unknown
+		} else if longest > 0 && g.seconds(cell) > 0 {
+			kind = Kind(slices.Index(times, longest))
+		}
+		// The first and the last step reach beyond the samples.
+		begin := r.Capture.StartNs + t.BeginNs + int64(at)*t.StepNs
+		ns := min(begin+t.StepNs, r.EndNs) - max(begin, r.BeginNs)
+		t.Kinds, t.Coverage = append(t.Kinds, kind), append(t.Coverage, g.seconds(cell)*1e9/float64(max(ns, 1)))
+	}
+	return t
+}
+
+// HeatMap is some series of each XCC over time. Its axis counts from the capture's StartNs.
+type HeatMap struct {
+	Axis
+	Layers []Layer
+}
+
+// Layer is one series, as Points values for each XCC in turn.
+type Layer struct {
+	Description
+	Values []float64
+}
+
+// HeatMap returns the named series in at most so many steps, which must be 2 or more.
+func (r *GPU) HeatMap(points int, names []string) *HeatMap {
+	g := r.source
+	grids := make([]*grid, len(g.xccs))
+	for i := range grids {
+		grids[i] = &g.xccs[i]
+	}
+	m := &HeatMap{Axis: cover(points, grids...)}
+	var chosen []*series
+	for _, name := range names {
+		if i := slices.IndexFunc(g.series, func(s *series) bool { return s.Name == name }); i >= 0 {
+			chosen, m.Layers = append(chosen, g.series[i]), append(m.Layers, Layer{Description: g.series[i].describe()})
+		}
+	}
+	for _, xcc := range grids {
+		g.evalCells(g.part, xcc.along(m.Axis).data, g.sums)
+		for i, s := range chosen {
+			m.Layers[i].Values = append(m.Layers[i].Values, s.values...)
+		}
+	}
+	m.BeginNs += int64(g.from)
+	return m
+}

@@ -1,0 +1,135 @@
+package analysis
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+)
+
+// windows are those that wait to be judged. The last may still grow.
+type windows struct {
+	spans []window
+	sums  []float64 // a cell for each
+}
+
+type window struct{ beginNs, endNs int64 }
+
+// signalSource is the series that give a signal: the one meant for it, or else the greatest of
+// some that each see a part.
+type signalSource struct {
+	whole *series
+	parts []*series
+}
+
+var signalMetrics = [Signals]struct {
+	whole string
+	parts []string // prefixes
+}{
+	Busy:      {"gpu_busy", nil},
+	Bandwidth: {"memory_bandwidth", []string{"read_bandwidth", "write_bandwidth"}},
+	Matrix:    {"mfma_util", []string{"matrix_flops_"}},
+	Vector:    {"valu_util", []string{"vector_flops_"}},
+	Occupancy: {"occupancy", nil},
+}
+
+// workCounter matches the counters that move whenever a kernel does anything much.
+var workCounter = regexp.MustCompile(`^(SQ_(WAVES|WAVE_CYCLES|BUSY_CYCLES|BUSY_CU_CYCLES|INSTS|INSTS_VALU|ACTIVE_INST_VALU)|` +
+	`TCC_(HIT|MISS|REQ|READ|EA0?_RDREQ|EA0_RDREQ_DRAM_32B)|TA_TA_BUSY|TD_TD_BUSY|TCP_TOTAL_CACHE_ACCESSES|SPI_CSN_(WAVE|BUSY))$`)
+
+func (g *gpu) findSignals() {
+	for _, s := range g.series {
+		for signal, names := range signalMetrics {
+			switch source := &g.signals[signal]; {
+			case s.Peak <= 0: // as with a metric that the user has redefined
+			case s.Name == names.whole:
+				source.whole = s
+			case slices.ContainsFunc(names.parts, func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }):
+				source.parts = append(source.parts, s)
+			}
+		}
+	}
+}
+
+// value returns the signal in a row of the block last evaluated, and whether that is all of it.
+func (s *signalSource) value(row int) (v float64, whole bool) {
+	if s.whole != nil && !math.IsNaN(s.whole.values[row]) {
+		return s.whole.values[row] / s.whole.Peak, true
+	}
+	v = math.NaN()
+	for _, part := range s.parts {
+		if share := part.values[row] / part.Peak; share > v || math.IsNaN(v) {
+			v = share
+		}
+	}
+	return v, false
+}
+
+func (g *gpu) addWindows(b *bins.Block, r run) {
+	w, origin := &g.windows, g.origin()
+	for from := r.from; from < r.to; {
+		ns := b.Time[from] - b.Duration[from] - origin
+		begin := floorDiv(ns, WindowNs) * WindowNs
+		if n := len(w.spans); n == 0 || w.spans[n-1].beginNs < begin {
+			w.spans, w.sums = append(w.spans, window{beginNs: ns}), append(w.sums, make([]float64, g.sums)...)
+		}
+		to := from + min(r.to-from, int(ceilDiv(begin+WindowNs-ns, g.binNs)))
+		cell := w.sums[len(w.sums)-g.sums:]
+		w.spans[len(w.spans)-1].endNs = b.Time[to-1] - origin
+		g.addSums(cell, b, from, to)
+		if slices.ContainsFunc(b.Flags[from:to], func(f uint8) bool { return f&capture.FlagDoubtful != 0 }) {
+			cell[sumDoubtful] = 1
+		}
+		from = to
+	}
+}
+
+// judgeWindows passes on the windows that can grow no more, once enough have gathered.
+func (g *gpu) judgeWindows(final bool) {
+	w := &g.windows
+	ready := len(w.spans)
+	if !final {
+		ready--
+	}
+	if ready < 64 && !final || ready == 0 {
+		return
+	}
+	g.evalCells(g.whole, w.sums[:ready*g.sums], g.sums)
+	origin := g.origin()
+	for row, span := range w.spans[:ready] {
+		judged := g.window(row, w.sums[row*g.sums:][:g.sums])
+		judged.BeginNs, judged.EndNs = origin+span.beginNs, origin+span.endNs
+		kind := g.tracker.Add(&judged)
+		for ns := span.beginNs; ns < span.endNs; {
+			cell, end := g.cells.at(ns)
+			cell[sumKinds+int(kind)] += float64(min(end, span.endNs) - ns)
+			ns = end
+		}
+	}
+	w.spans, w.sums = slices.Delete(w.spans, 0, ready), slices.Delete(w.sums, 0, ready*g.sums)
+}
+
+func (g *gpu) window(row int, cell []float64) Window {
+	w := Window{SampledNs: int64(math.Round(g.seconds(cell) * 1e9)), Whole: !g.wraps}
+	for signal := range Signals {
+		v, whole := g.signals[signal].value(row)
+		if cell[sumDoubtful] > 0 && signal != Bandwidth { // the others rest on 32-bit counters
+			v, whole = math.NaN(), false
+		}
+		w.Signals[signal] = v
+		w.Whole = w.Whole && (whole || signal == Busy || signal == Occupancy)
+	}
+	watched, work := false, 0.0
+	for _, s := range g.streams {
+		sums := cell[s.offset:]
+		w.Cycles += sums[sumCycles]
+		for _, c := range s.work {
+			watched, work = watched || sums[sumSeconds] > 0, work+sums[sumCounters+c]
+		}
+	}
+	w.Silent = watched && work == 0
+	return w
+}

@@ -1,0 +1,222 @@
+// Package bins sums samples over common bins of time, as a stream and in bounded memory.
+//
+// A sample that straddles an edge is shared between the bins by time, in integers, so that every
+// counter's total is exactly that of the samples.
+package bins
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Detail says what is summed besides time.
+type Detail uint8
+
+// The levels of detail.
+const (
+	GPU      Detail = iota // instances and XCCs
+	XCC                    // instances
+	Instance               // nothing
+)
+
+// The narrowest and the widest bin. Options.Every is held between them.
+const (
+	MinEvery = 100 * time.Nanosecond
+	MaxEvery = 100_000 * time.Hour
+)
+
+// Options says which bins are wanted.
+type Options struct {
+	Every  time.Duration // the width of a bin
+	Detail Detail
+	// From and To count from the header's StartNs, and leave out what lies before and after them.
+	// Zero is no limit. From is also an edge, from which the others follow.
+	From, To time.Duration
+	// Patience is how far an XCC may fall behind the others before bins are given out without it.
+	// Zero waits for as long as memory allows.
+	Patience time.Duration
+}
+
+// maxWaiting is the bytes of bins that may wait for an XCC, over all GPUs.
+const maxWaiting = 96 << 20
+
+// Binner turns the records and batches of a recording into blocks. A bin is given out as soon as
+// every XCC has passed it. The bins of a GPU run from its first sample to its last.
+type Binner struct {
+	header  *capture.Header
+	options Options
+	yield   func(*Block) error
+	grid    grid
+	started sync.Once
+
+	streams []stream
+	series  []*series
+	slabs   slabs
+	limit   int // of slabs.used
+	piece   Piece
+	cutter  cutter
+	late    int64
+}
+
+// stream is what is known of one of the header's streams.
+type stream struct {
+	counters []capture.Counter
+	sums     []capture.Counter // those, and SQ_CYCLES if it is not one of them
+	slot     int               // position among the streams of its GPU
+	series   []*series         // one, or one for each XCC
+	interval uint64
+	cycles   int // position of SQ_CYCLES in sums, or -1
+	engines  int // how many instances it has
+	pace     pace
+}
+
+// New returns a Binner for a valid header, whose StartNs is not read before the first record.
+// A block is lent to yield until it returns.
+func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
+	o.Every = min(max(o.Every, MinEvery), MaxEvery)
+	b := &Binner{header: h, options: o, yield: yield, streams: make([]stream, len(h.Streams)), limit: maxWaiting}
+	for i := range h.Devices {
+		b.addDevice(&h.Devices[i])
+	}
+	return b
+}
+
+func (b *Binner) addDevice(d *capture.Device) {
+	block, first := &Block{GPU: d.Index}, len(b.series)
+	if b.options.Detail == GPU {
+		b.series = append(b.series, newSeries(block, -1, d.XCCs))
+	} else {
+		for xcc := range d.XCCs {
+			b.series = append(b.series, newSeries(block, xcc, 1))
+		}
+	}
+	for i := range b.header.Streams {
+		described := &b.header.Streams[i]
+		if described.GPU != d.Index {
+			continue
+		}
+		s := stream{
+			counters: Counters(described, b.options.Detail), slot: len(block.Streams), series: b.series[first:],
+			interval: uint64(described.Interval), cycles: -1, pace: newPace(d, described, b.options.Every),
+		}
+		s.sums = slices.Clone(s.counters)
+		for _, c := range capture.Counters(described) {
+			if c.Name == "SQ_CYCLES" && !described.Columns[c.From].Wraps {
+				if !slices.Contains(s.sums, c) {
+					s.sums = append(s.sums, c)
+				}
+				s.cycles, s.engines = slices.Index(s.sums, c), c.To-c.From
+			}
+		}
+		b.streams[i] = s
+		block.Streams = append(block.Streams, Stream{Index: i, Counters: s.counters})
+	}
+}
+
+func (b *Binner) start() {
+	b.started.Do(func() {
+		b.grid = newGrid(b.header.StartNs, b.options)
+		for _, s := range b.series {
+			s.expect(b.grid.since(b.header.StartNs))
+		}
+	})
+}
+
+// perEngine returns the cycles of one shader engine, from those of so many XCCs.
+func (s *stream) perEngine(cycles uint64, xccs int) float64 {
+	return float64(cycles) / float64(xccs*max(1, s.engines))
+}
+
+// Record takes any record. Only spans matter: nothing waits for the time that they leave out.
+func (b *Binner) Record(record capture.Record) error {
+	span, ok := record.(*capture.Span)
+	if !ok {
+		return nil
+	}
+	b.start()
+	for _, s := range b.streams[span.Stream].series {
+		if span.Begin {
+			s.expect(b.grid.since(span.Ns))
+			continue
+		}
+		s.stop(b.grid.since(span.Ns))
+		if err := b.advance(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Batch takes samples. Those of one XCC should come in order.
+func (b *Binner) Batch(batch *capture.Batch) error {
+	b.Prepare(&b.piece, batch)
+	return b.Add(&b.piece)
+}
+
+// Add is Batch for samples that have been through Prepare.
+func (b *Binner) Add(p *Piece) error {
+	if len(p.time) == 0 {
+		return nil
+	}
+	st := &b.streams[p.stream]
+	s, lane := st.series[0], p.xcc
+	if b.options.Detail != GPU {
+		s, lane = st.series[p.xcc], 0
+	}
+	c := &b.cutter
+	c.load(p, &b.grid, s.lanes[lane].last)
+	for c.next(s.open) {
+		c.addTo(s.slab(c.bin, st, &b.slabs), st)
+		b.late += int64(c.late)
+		if err := b.makeRoom(); err != nil {
+			return err
+		}
+	}
+	s.latest = c.time[len(c.time)-1]
+	s.lanes[lane].cover(c.start, s.latest)
+	return b.advance(s)
+}
+
+// advance gives out the bins that no XCC will add to.
+func (b *Binner) advance(s *series) error {
+	behind, ahead := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, l := range s.lanes {
+		behind, ahead = min(behind, l.reached), max(ahead, l.reached)
+	}
+	if patience := int64(min(b.options.Patience, MaxEvery)); patience > 0 && ahead > behind {
+		behind = max(behind, ahead-patience)
+	}
+	return b.release(s, b.grid.bin(behind))
+}
+
+// makeRoom stops waiting for the oldest bins of the series that has the most.
+func (b *Binner) makeRoom() error {
+	for b.slabs.used > b.limit {
+		most := b.series[0]
+		for _, s := range b.series {
+			if len(s.pages) > len(most.pages) {
+				most = s
+			}
+		}
+		if err := b.release(most, most.pages[0].first+pageBins); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close gives out the bins that are left.
+func (b *Binner) Close() (err error) {
+	for _, s := range b.series {
+		err = cmp.Or(err, b.release(s, math.MaxInt64))
+	}
+	return err
+}
+
+// Late returns how many samples were counted in a later bin than their own. See FlagLate.
+func (b *Binner) Late() int64 { return b.late }

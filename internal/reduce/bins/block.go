@@ -1,0 +1,83 @@
+package bins
+
+import (
+	"github.com/rocspm/rocspm/internal/base/simd"
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// FlagLate joins decode's flags. The bin also holds samples of an earlier time, which came after
+// their own bin had been given out.
+const FlagLate = 1 << 4
+
+// Block is consecutive bins of one GPU or one XCC, as columns of equal length. Each bin begins
+// where the one before it ended, in this block or the last.
+type Block struct {
+	GPU  int // Device.Index
+	XCC  int // -1 for the whole GPU
+	Rows int
+	Time []int64 // CLOCK_BOOTTIME at the end of each bin
+	// Duration is Options.Every, except for a long unsampled stretch and a bin that Options.To cuts.
+	Duration []int64
+	Flags    []uint8  // of all samples that overlap the bin
+	Streams  []Stream // the GPU's, in the order of the header
+}
+
+// Stream is what one set of counters saw in the bins of a block. All its columns hold zero where
+// it was not sampling, which Sampled tells from a count of zero.
+type Stream struct {
+	Index    int               // position in the header's streams
+	Counters []capture.Counter // at Instance detail, one for each column, under the column's name
+	Sums     [][]uint64        // a column for each counter
+	Samples  []uint64          // that ended in the bin
+	// Seconds is the time that was sampled, and Cycles the shader cycles of one shader engine in
+	// that time. Both are means over the XCCs, so Sums over either is a rate of the whole GPU even
+	// where one XCC has a gap.
+	Seconds, Cycles []float64
+}
+
+// Sampled reports whether any sample of the stream overlaps a bin.
+func (s *Stream) Sampled(row int) bool { return s.Seconds[row] > 0 || s.Samples[row] > 0 }
+
+// Coverage returns the share of a bin that was sampled, by any stream, as a mean over the XCCs.
+func (b *Block) Coverage(row int) float64 {
+	seconds := 0.0
+	for i := range b.Streams {
+		seconds += b.Streams[i].Seconds[row]
+	}
+	return seconds / (float64(b.Duration[row]) / 1e9)
+}
+
+// Counters lists what a stream's sums are of, at a level of detail.
+func Counters(s *capture.Stream, detail Detail) []capture.Counter {
+	if detail != Instance {
+		return capture.Counters(s)
+	}
+	counters := make([]capture.Counter, len(s.Columns))
+	for i, column := range s.Columns {
+		counters[i] = capture.Counter{Name: column.Name, From: i, To: i + 1}
+	}
+	return counters
+}
+
+// resize sets the number of rows. Those that are added hold zeros.
+func (b *Block) resize(rows int) {
+	b.Rows = rows
+	extend(&b.Time, rows)
+	extend(&b.Duration, rows)
+	extend(&b.Flags, rows)
+	for i := range b.Streams {
+		s := &b.Streams[i]
+		s.Sums = simd.Resize(s.Sums, len(s.Counters))
+		for c := range s.Sums {
+			extend(&s.Sums[c], rows)
+		}
+		extend(&s.Samples, rows)
+		extend(&s.Seconds, rows)
+		extend(&s.Cycles, rows)
+	}
+}
+
+func extend[T any](column *[]T, rows int) {
+	kept := min(len(*column), rows)
+	*column = append((*column)[:kept], make([]T, rows-kept)...)
+}

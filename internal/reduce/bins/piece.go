@@ -1,0 +1,125 @@
+package bins
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Piece is a batch made ready for Binner.Add: its times are checked, and its counters are running
+// totals, so that a bin costs the same however many samples it holds. It has its own memory.
+type Piece struct {
+	stream, xcc int
+	start       int64   // of the first row
+	time        []int64 // at the end of each row
+	flags       []uint8
+	flagged     bool
+	totals      []uint64 // for each of the stream's sums, those before each row and after the last, twice
+
+	narrow []uint32
+}
+
+// Prepare sets p from a batch. This is most of the work of binning, and unlike the other methods
+// it may run on several goroutines at once.
+func (b *Binner) Prepare(p *Piece, batch *capture.Batch) {
+	b.start()
+	st := &b.streams[batch.Stream]
+	p.stream, p.xcc = batch.Stream, batch.XCC
+	p.time, p.flags = simd.Resize(p.time, batch.Rows), append(p.flags[:0], batch.Flags...)
+	if batch.Rows == 0 {
+		return
+	}
+	p.setTimes(batch, &b.grid, &st.pace)
+	p.flagged = bytes.Count(p.flags, []byte{0}) < len(p.flags)
+	p.totals = simd.Resize(p.totals, len(st.sums)*(batch.Rows+2))
+	for i, counter := range st.sums {
+		p.setTotals(p.total(i), batch.Values[counter.From:counter.To])
+	}
+}
+
+func (p *Piece) total(sum int) []uint64 {
+	size := len(p.time) + 2
+	return p.totals[sum*size:][:size]
+}
+
+func (p *Piece) setTimes(b *capture.Batch, g *grid, pace *pace) {
+	p.start = g.since(min(b.StartNs, b.Time[0]))
+	if first := g.since(b.Time[0]); first-p.start > pace.longest && b.Rows > 1 && b.Time[1] > b.Time[0] && b.Time[1]-b.Time[0] <= pace.longest {
+		p.start = first - pace.shortest // the rows agree with each other, so it is the start that is wrong
+	}
+	previous, times := p.start, p.time
+	for row, ns := range b.Time[:len(times)] {
+		t := g.since(ns)
+		if uint64(t-previous) > uint64(pace.longest) {
+			p.repair(b.Ticks, row, previous, pace)
+			return
+		}
+		times[row], previous = t, t
+	}
+}
+
+// repair gives times to the rows from one whose timestamp is absurd. The decoder has given that
+// time to all later rows, so theirs are worked out again from their ticks.
+func (p *Piece) repair(ticks []uint64, from int, previous int64, pace *pace) {
+	known, knownTime := ticks[max(from-1, 0)], previous
+	for row := from; row < len(p.time); row++ {
+		step := float64(knownTime-previous) + float64(ticks[row]-known)*pace.tick
+		if step > 0 && step <= float64(pace.longest) {
+			previous += int64(math.Round(step))
+		} else {
+			previous += pace.shortest
+			p.flags[row] |= capture.FlagDoubtful
+		}
+		p.time[row] = previous
+	}
+}
+
+// setTotals sets dst to the running total of the sum of some columns.
+func (p *Piece) setTotals(dst []uint64, columns []capture.Values) {
+	rows := len(p.time)
+	sums := dst[1 : rows+1]
+	narrow, wide := false, false
+	for _, v := range columns {
+		narrow, wide = narrow || v.U32 == nil, wide || v.U32 != nil
+	}
+	if narrow {
+		p.narrow = simd.Resize(p.narrow, rows)
+		clear(p.narrow)
+	}
+	if wide {
+		clear(sums)
+	}
+	for _, v := range columns {
+		if v.U32 != nil {
+			simd.Add32(sums, v.U32)
+		} else {
+			simd.Add16(p.narrow, v.U16) // a stream has too few columns for this to overflow
+		}
+	}
+	if narrow && wide {
+		simd.Add32(sums, p.narrow)
+	}
+	if wide {
+		runningTotal(sums, sums)
+	} else {
+		runningTotal(sums, p.narrow)
+	}
+	dst[0], dst[rows+1] = 0, dst[rows]
+}
+
+func runningTotal[T uint32 | uint64](dst []uint64, values []T) {
+	total := uint64(0)
+	for ; len(values) >= 4 && len(dst) >= 4; dst, values = dst[4:], values[4:] {
+		a := total + uint64(values[0])
+		b := a + uint64(values[1])
+		c := b + uint64(values[2])
+		total = c + uint64(values[3])
+		dst[0], dst[1], dst[2], dst[3] = a, b, c, total
+	}
+	for i, v := range values {
+		total += uint64(v)
+		dst[i] = total
+	}
+}

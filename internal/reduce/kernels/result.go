@@ -1,0 +1,179 @@
+package kernels
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Result is the kernels, ranges and marks of a capture.
+type Result struct {
+	Kernels, Ranges []Entry // longest first; never nil
+	Marks           []Mark  // most frequent first; never nil
+	Lanes           []Lane
+	Notes           []string // for the user
+}
+
+// Entry is all the kernels, or all the ranges, of one name.
+type Entry struct {
+	Name       string `json:"name"`
+	Calls      int64  `json:"calls"`
+	DurationNs int64  `json:"duration_ns"` // summed over calls: on the GPU for kernels, on the host for ranges
+	// BusyNs is the time in which any of its kernels ran, summed over GPUs.
+	// SampledNs is the part of that for which there are samples, which Metrics and Counters cover.
+	BusyNs    int64  `json:"busy_ns"`
+	SampledNs int64  `json:"sampled_ns"`
+	Metrics   Values `json:"metrics"`
+	Counters  Values `json:"counters"`
+	// Kernels is the dispatches that are credited to it: for a kernel, its calls. Overlapped is those
+	// that shared their GPU with another, and Short those that took less than the sampling interval.
+	Kernels    int64 `json:"kernels"`
+	Overlapped int64 `json:"overlapped"`
+	Short      int64 `json:"short"`
+
+	tallies []tally
+}
+
+// Values are numbers by name. NaN stands for no value, and is null in JSON.
+type Values map[string]float64
+
+// MarshalJSON implements json.Marshaler.
+func (v Values) MarshalJSON() ([]byte, error) {
+	nullable := make(map[string]*float64, len(v))
+	for name, value := range v {
+		if nullable[name] = nil; !math.IsNaN(value) {
+			nullable[name] = &value
+		}
+	}
+	return json.Marshal(nullable)
+}
+
+// Mark is all the marks of one name.
+type Mark struct {
+	Name  string `json:"name"`
+	Calls int64  `json:"calls"`
+}
+
+// Result returns what has been credited.
+func (a *Attributor) Result() *Result {
+	labels := make([][]int32, len(a.accounts))
+	for id := range labels {
+		labels[id] = []int32{int32(id)}
+	}
+	for i, set := range a.labels.sets {
+		for r := range set.len() {
+			labels[set.at(r)] = append(labels[set.at(r)], int32(len(a.accounts)+i))
+		}
+	}
+	r := &Result{
+		Kernels: a.entries(&a.kernelNames, labels), Ranges: a.entries(&a.rangeNames, labels), Marks: []Mark{},
+		Lanes: append(a.gpuLanes.finish(a.accounts), a.hostLanes.finish(a.accounts)...), Notes: slices.Clone(a.notes),
+	}
+	for i := range r.Kernels {
+		r.Kernels[i].Kernels = r.Kernels[i].Calls
+	}
+	for _, id := range a.markNames.ids {
+		if c := &a.accounts[id]; c.calls > 0 {
+			r.Marks = append(r.Marks, Mark{c.name, c.calls})
+		}
+	}
+	a.explain(r)
+	r.finish()
+	return r
+}
+
+func (a *Attributor) entries(list *names, labels [][]int32) []Entry {
+	entries := []Entry{}
+	for _, id := range list.ids {
+		c := &a.accounts[id]
+		if c.calls == 0 || c.hidden {
+			continue
+		}
+		e := Entry{
+			Name: c.name, Calls: c.calls, DurationNs: c.durationNs, BusyNs: c.busyNs,
+			Kernels: c.kernels, Overlapped: c.overlapped, Short: c.short,
+		}
+		for _, l := range a.ledgers {
+			e.tallies = append(e.tallies, l.tally(labels[id]))
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+func (a *Attributor) explain(r *Result) {
+	anyKernel := len(a.kernelNames.ids) > 0
+	if anyKernel && len(r.Kernels) == 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("No kernel's demangled name matches --kernel '%s'.", a.options.Filter))
+	}
+	switch {
+	case len(r.Ranges) == 0:
+	case !anyKernel:
+		r.Notes = append(r.Notes, "Ranges have no metrics, because they are credited with the kernels launched inside them and there are no kernels. Add --kernel-trace.")
+	case len(a.options.Traces.Kernels) > 0:
+		r.Notes = append(r.Notes, "The metrics of ranges are approximate: a kernel trace has no launch times, so they were estimated from correlation ids, threads and start times.")
+	}
+}
+
+// finish works out the metrics and puts the lists in order.
+func (r *Result) finish() {
+	for _, entries := range [][]Entry{r.Kernels, r.Ranges} {
+		for i := range entries {
+			e, seconds := &entries[i], 0.0
+			for _, t := range e.tallies {
+				seconds += t.seconds
+			}
+			e.SampledNs = int64(math.Round(seconds * 1e9))
+			e.Metrics, e.Counters = evaluate(e.tallies)
+		}
+		slices.SortFunc(entries, func(a, b Entry) int {
+			return cmp.Or(cmp.Compare(b.DurationNs, a.DurationNs), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	slices.SortFunc(r.Marks, func(a, b Mark) int { return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Name, b.Name)) })
+}
+
+// Merge joins the results of several captures by name. Lanes belong to one capture, and are left out.
+func Merge(results ...*Result) *Result {
+	merged := &Result{Kernels: []Entry{}, Ranges: []Entry{}, Marks: []Mark{}}
+	kernels, ranges, marks := map[string]int{}, map[string]int{}, map[string]int64{}
+	for _, r := range results {
+		merged.Kernels = mergeEntries(merged.Kernels, kernels, r.Kernels)
+		merged.Ranges = mergeEntries(merged.Ranges, ranges, r.Ranges)
+		for _, m := range r.Marks {
+			marks[m.Name] += m.Calls
+		}
+		for _, note := range r.Notes {
+			if !slices.Contains(merged.Notes, note) {
+				merged.Notes = append(merged.Notes, note)
+			}
+		}
+	}
+	for name, calls := range marks {
+		merged.Marks = append(merged.Marks, Mark{name, calls})
+	}
+	merged.finish()
+	return merged
+}
+
+func mergeEntries(merged []Entry, positions map[string]int, more []Entry) []Entry {
+	for _, e := range more {
+		if _, known := positions[e.Name]; !known {
+			positions[e.Name], merged = len(merged), append(merged, Entry{Name: e.Name})
+		}
+		m := &merged[positions[e.Name]]
+		m.Calls, m.DurationNs, m.BusyNs = m.Calls+e.Calls, m.DurationNs+e.DurationNs, m.BusyNs+e.BusyNs
+		m.Kernels, m.Overlapped, m.Short = m.Kernels+e.Kernels, m.Overlapped+e.Overlapped, m.Short+e.Short
+		for _, t := range e.tallies {
+			if at := slices.IndexFunc(m.tallies, func(other tally) bool { return other.key == t.key }); at >= 0 {
+				m.tallies[at].add(&t)
+			} else {
+				t.sums = slices.Clone(t.sums)
+				m.tallies = append(m.tallies, t)
+			}
+		}
+	}
+	return merged
+}

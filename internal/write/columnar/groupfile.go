@@ -1,0 +1,91 @@
+package columnar
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// GroupFile is an Output that is a beginning, groups of rows, and a footer. When the disk fills,
+// it gives up as many groups as the footer needs room, so that the file can still be read.
+type GroupFile struct {
+	out   Output
+	first []byte  // the beginning, until it is written
+	ends  []int64 // of the beginning and of each group
+	err   error
+}
+
+// NewGroupFile writes nothing yet.
+func NewGroupFile(out Output, beginning []byte) *GroupFile {
+	return &GroupFile{out: out, first: beginning, ends: []int64{int64(len(beginning))}}
+}
+
+// Offset returns where a group begins.
+func (f *GroupFile) Offset(group int) int64 { return f.ends[group] }
+
+// Size returns where the next group will begin.
+func (f *GroupFile) Size() int64 { return f.ends[len(f.ends)-1] }
+
+// Fail stops the file from taking more groups.
+func (f *GroupFile) Fail(err error) error {
+	if f.err == nil {
+		f.err = err
+	}
+	return f.err
+}
+
+func (f *GroupFile) begin() error {
+	if f.first != nil {
+		if err := f.out.WriteAll(f.first); err != nil {
+			return f.Fail(err)
+		}
+		f.first = nil
+	}
+	return nil
+}
+
+// Append writes one group. After one has failed, all fail.
+func (f *GroupFile) Append(pieces ...[]byte) error {
+	if f.err != nil || f.begin() != nil {
+		return f.err
+	}
+	if err := f.out.WriteAll(pieces...); err != nil {
+		return f.Fail(err)
+	}
+	end := f.Size()
+	for _, p := range pieces {
+		end += int64(len(p))
+	}
+	f.ends = append(f.ends, end)
+	return nil
+}
+
+// Finish has footer write a footer for so many groups, and tries again with fewer until it fits.
+// Once rows are lost, the metadata says so. It returns the first error that the file has had.
+func (f *GroupFile) Finish(metadata []byte, footer func(groups int, metadata []byte) error) error {
+	groups := len(f.ends) - 1
+	if f.err == nil && f.begin() == nil && f.Fail(footer(groups, metadata)) == nil {
+		return nil
+	}
+	metadata = MarkTruncated(metadata)
+	for drop := 1; f.first == nil && f.out.Truncate(f.ends[groups]) == nil; drop *= 2 {
+		if footer(groups, metadata) == nil {
+			return fmt.Errorf("%w; the file is readable, but lacks the later rows", f.err)
+		}
+		if groups == 0 {
+			break
+		}
+		groups = max(0, groups-drop)
+	}
+	return f.err
+}
+
+// MarkTruncated says in the metadata that the table has fewer rows than it describes.
+func MarkTruncated(metadata []byte) []byte {
+	keys := map[string]json.RawMessage{}
+	if json.Unmarshal(metadata, &keys) != nil || keys == nil {
+		return metadata
+	}
+	keys["complete"], keys["truncated"] = json.RawMessage("false"), json.RawMessage("true")
+	marked, _ := json.Marshal(keys) // the values have just been parsed
+	return marked
+}

@@ -1,0 +1,208 @@
+// Package perfetto writes a report in the trace-event JSON format, which Perfetto opens.
+//
+// Each GPU is a process with a counter track for each series, and a thread for its phases and for
+// each row of kernels. Ranges and marks lie in a process for the host. Times are CLOCK_BOOTTIME.
+package perfetto
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write/report"
+)
+
+// The bounds of a trace.
+const (
+	MaxSpans  = 100_000 // kernels, ranges and marks
+	maxPoints = 200_000 // of all counter tracks
+	maxName   = 300
+)
+
+// apart is the nanoseconds between slices that touch. A reader takes times as floats, and rounding
+// could make them cross.
+const apart = 1
+
+// event is one of the format's. Its times are microseconds.
+type event struct {
+	Name     string         `json:"name"`
+	Category string         `json:"cat,omitempty"`
+	Type     string         `json:"ph"`
+	Scope    string         `json:"s,omitempty"`
+	Time     json.Number    `json:"ts"`
+	Length   json.Number    `json:"dur,omitempty"`
+	PID      int            `json:"pid"`
+	TID      int            `json:"tid"`
+	Args     map[string]any `json:"args,omitempty"`
+}
+
+// micros writes nanoseconds as microseconds, without the rounding of a float.
+func micros(ns int64) json.Number {
+	ns = max(ns, 0) // the format has no time before boot, which only a wrong clock gives
+	return json.Number(fmt.Sprintf("%d.%03d", ns/1000, ns%1000))
+}
+
+type writer struct {
+	out       *bufio.Writer
+	separator string
+	err       error
+	ids       int // given to processes and threads so far
+	simulated bool
+}
+
+// Write writes the trace.
+func Write(w io.Writer, r *analysis.Report) error {
+	t := &writer{out: bufio.NewWriterSize(w, 1<<16), simulated: r.Simulated}
+	fmt.Fprintln(t.out, `{"traceEvents":[`)
+	series := 0
+	for _, g := range r.GPUs {
+		series += len(g.Statistics)
+	}
+	for _, c := range r.Captures {
+		// One boot's clock says nothing of another's, so wall time lines the captures up with the first.
+		shift := c.WallOffsetNs - r.Captures[0].WallOffsetNs
+		for _, g := range c.GPUs {
+			t.gpu(g, max(maxPoints/max(2*series, 1), 2), shift)
+		}
+		t.host(c, shift)
+	}
+	about := map[string]any{"simulated": r.Simulated, "complete": r.Complete, "lost_samples": r.LostSamples, "quality": r.Quality}
+	t.value("\n"+`],"displayTimeUnit":"ns","otherData":`, about)
+	fmt.Fprintln(t.out, "}")
+	if t.err != nil {
+		return t.err
+	}
+	return t.out.Flush()
+}
+
+// value writes some text, and then v. Flush reports what fails in writing.
+func (t *writer) value(before string, v any) {
+	encoded, err := json.Marshal(v)
+	if err != nil {
+		t.err = err
+	}
+	fmt.Fprintf(t.out, "%s%s", before, encoded)
+}
+
+func (t *writer) event(e event) {
+	t.value(t.separator, e)
+	t.separator = ",\n"
+}
+
+func (t *writer) process(name string) (pid int) {
+	if t.ids++; t.simulated {
+		name = "SIMULATED " + name
+	}
+	t.event(event{Name: "process_name", Type: "M", PID: t.ids, Args: map[string]any{"name": report.Shorten(name, maxName)}})
+	return t.ids
+}
+
+func (t *writer) thread(pid int, name string) (tid int) {
+	t.ids++
+	t.event(event{Name: "thread_name", Type: "M", PID: pid, TID: t.ids, Args: map[string]any{"name": name}})
+	return t.ids
+}
+
+func (t *writer) slice(pid, tid int, category, name string, beginNs, endNs int64, args map[string]any) {
+	t.event(event{
+		Name: report.Shorten(name, maxName), Category: category, Type: "X", PID: pid, TID: tid, Args: args,
+		Time: micros(beginNs), Length: micros(max(endNs, 0) - max(beginNs, 0)),
+	})
+}
+
+func (t *writer) gpu(g *analysis.GPU, points int, shift int64) {
+	pid := t.process(fmt.Sprintf("%s (%s)", g.Label, g.Product))
+	tid, end := t.thread(pid, "Phases"), g.BeginNs
+	for _, p := range g.Phases {
+		if p.BeginNs > end {
+			t.slice(pid, tid, "phase", "not sampled", end+shift, p.BeginNs-apart+shift, nil)
+		}
+		var args map[string]any
+		if why := report.Reason(g, p.Kind, &p.Evidence); why != "" {
+			args = map[string]any{"evidence": why}
+		}
+		t.slice(pid, tid, "phase", p.Kind.String(), p.BeginNs+shift, p.EndNs-apart+shift, args)
+		end = p.EndNs
+	}
+	for _, lane := range g.Capture.Events.Lanes {
+		if lane.GPU == g.Index {
+			t.lane(pid, &lane, shift)
+		}
+	}
+	timeline := g.Timeline(points)
+	timeline.BeginNs += g.Capture.StartNs + shift
+	for _, line := range timeline.Lines {
+		if !report.Unused(g.Statistic(line.Name)) {
+			t.counter(pid, timeline.Axis, &line.Description, "", line.Mean)
+			if timeline.StepNs > g.BinNs { // the mean would hide spikes
+				t.counter(pid, timeline.Axis, &line.Description, "peak", line.Max)
+			}
+		}
+	}
+	t.counter(pid, timeline.Axis, &analysis.Description{Name: "sampled", Ratio: true}, "", timeline.Coverage)
+}
+
+// counter writes a track. The format has no way to say that there is no value, so where there is
+// none a track keeps its last; the track "sampled" tells.
+func (t *writer) counter(pid int, axis analysis.Axis, d *analysis.Description, variant string, values []float64) {
+	name, scale := strings.TrimSpace(report.Shorten(d.Name, 64)+" "+variant), 1.0
+	if d.Approximate != "" {
+		name += " ~"
+	}
+	unit := d.Unit
+	if d.Ratio {
+		unit, scale = "%", 100
+	}
+	key := "value" // Perfetto calls the track by the name and the key
+	if unit != "" {
+		key = "(" + unit + ")"
+	}
+	last := ""
+	for at, v := range values {
+		number := strconv.FormatFloat(v*scale, 'g', 5, 64)
+		if math.IsNaN(v) || math.IsInf(v*scale, 0) || number == last && at < len(values)-1 {
+			continue
+		}
+		last = number
+		t.event(event{Name: name, Type: "C", PID: pid, Time: micros(axis.BeginNs + int64(at)*axis.StepNs), Args: map[string]any{key: json.Number(number)}})
+	}
+}
+
+func (t *writer) host(c *analysis.Capture, shift int64) {
+	pid := 0
+	for _, lane := range c.Events.Lanes {
+		if lane.GPU >= 0 {
+			continue
+		} else if pid == 0 {
+			pid = t.process(strings.TrimSpace("Host " + c.Host))
+		}
+		t.lane(pid, &lane, shift)
+	}
+}
+
+func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
+	tid, category := t.thread(pid, lane.Title), [...]string{"kernel", "range", "mark"}[lane.Kind]
+	for i, s := range lane.Spans {
+		if i+1 < len(lane.Spans) {
+			s.EndNs = max(min(s.EndNs, lane.Spans[i+1].BeginNs-apart), s.BeginNs)
+		}
+		switch {
+		case s.Count > 1:
+			name := s.Name + " (merged)"
+			if s.Mixed {
+				name = s.Name + " and others (merged)"
+			}
+			t.slice(pid, tid, category, name, s.BeginNs+shift, s.EndNs+shift, map[string]any{"events": s.Count})
+		case lane.Kind == kernels.MarkLane:
+			t.event(event{Name: report.Shorten(s.Name, maxName), Category: category, Type: "i", Scope: "t", PID: pid, TID: tid, Time: micros(s.BeginNs + shift)})
+		default:
+			t.slice(pid, tid, category, s.Name, s.BeginNs+shift, s.EndNs+shift, nil)
+		}
+	}
+}

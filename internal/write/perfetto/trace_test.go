@@ -1,0 +1,112 @@
+package perfetto
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
+)
+
+type parsed struct {
+	Name, Ph, Cat string
+	Ts, Dur       json.Number
+	Pid, Tid      int
+	Args          map[string]any
+}
+
+func nanoseconds(t *testing.T, n json.Number) int64 {
+	ns, err := json.Number(strings.Replace(string(n), ".", "", 1)).Int64()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ns
+}
+
+// read returns a report's events by name, and checks what an importer asks of them: named
+// processes and threads, numeric counters in order, and slices of a thread that do not cross.
+func read(t *testing.T, r *analysis.Report) (byName map[string][]parsed, count int) {
+	var out bytes.Buffer
+	var file struct{ TraceEvents []parsed }
+	if err := Write(&out, r); err != nil {
+		t.Fatal(err)
+	} else if err := json.Unmarshal(out.Bytes(), &file); err != nil {
+		t.Fatal(err)
+	}
+	type track struct {
+		pid, tid int
+		name     string
+	}
+	byName, named, reached := map[string][]parsed{}, map[int]bool{0: true}, map[track]int64{}
+	for _, e := range file.TraceEvents {
+		byName[e.Name] = append(byName[e.Name], e)
+		key, begin, length := track{e.Pid, e.Tid, ""}, nanoseconds(t, e.Ts), int64(0)
+		switch e.Ph {
+		case "M":
+			named[e.Pid], named[e.Tid] = true, true
+			continue
+		case "C":
+			key.name = e.Name
+			for _, v := range e.Args {
+				if _, ok := v.(float64); !ok {
+					t.Fatalf("%+v is no number", e)
+				}
+			}
+		case "X":
+			length = nanoseconds(t, e.Dur)
+		}
+		if !named[e.Pid] || !named[e.Tid] || begin < reached[key] || length < 0 {
+			t.Fatalf("%+v is on an unnamed track, or comes before %d", e, reached[key])
+		}
+		reached[key] = begin + length
+	}
+	return byName, len(file.TraceEvents)
+}
+
+func TestTrace(t *testing.T) {
+	const ms, start = time.Millisecond, made.StartNs
+	h, records := made.Recording{XCCs: 1, Length: 60 * ms, Trace: capture.Trace{
+		Kernels: []capture.Kernel{{Name: "_Z4copyPf", BeginNs: start + 2, EndNs: start + 5001}, {Name: "a\"\x1b", BeginNs: start + 900, EndNs: start + 9000}},
+		Markers: []capture.Marker{{Name: "step", Kind: capture.ThreadRange, BeginNs: start, EndNs: start + 1e6}, {Name: "here", BeginNs: start, EndNs: start}},
+	}, Load: func(p made.Place) made.Load {
+		if p.At == 20*ms {
+			return made.Load{MFMA: 0.95}
+		}
+		return made.Load{MFMA: 0.5}
+	}}.Make()
+	events, _ := read(t, analysis.Combine(made.Analyse(t, h, made.Lose(records, 0, 40*ms, 50*ms), analysis.Options{})))
+
+	if k := events["copy(float*)"]; len(k) != 1 || k[0].Ts != "9007199254740.995" || k[0].Dur != "4.999" {
+		t.Errorf("the kernel is %+v", k)
+	}
+	for _, name := range []string{`a"\x1b`, "step", "here", "compute-bound", "not sampled", "sampled", "mfma_util"} {
+		if len(events[name]) == 0 {
+			t.Errorf("no event is called %q", name)
+		}
+	}
+	if name := events["process_name"][0].Args["name"].(string); !strings.HasPrefix(name, "SIMULATED") {
+		t.Errorf("the process is %q", name)
+	}
+	least, most := math.Inf(1), 0.0
+	for _, e := range events["mfma_util peak"] {
+		least, most = min(least, e.Args["(%)"].(float64)), max(most, e.Args["(%)"].(float64))
+	}
+	if least != 50 || most != 95 {
+		t.Errorf("the peaks run from %v to %v, want 50 (a gap is not zero) to 95", least, most)
+	}
+}
+
+func TestPointsAreBounded(t *testing.T) {
+	r := made.Recording{GPUs: 4, XCCs: 1, Length: 40 * time.Millisecond, Load: func(p made.Place) made.Load {
+		v := 0.5 + 0.4*math.Sin(float64(p.At))
+		return made.Load{Read: v, Write: v / 3, MFMA: 1 - v, VALU: v * v}
+	}}.Report(t)
+	if _, count := read(t, r); count > 200_000 || count < 20_000 {
+		t.Errorf("40,000 samples of 12 metrics make %d events", count)
+	}
+}

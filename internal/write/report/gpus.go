@@ -1,0 +1,146 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+)
+
+const maxGPURows = 64
+
+// Prominent returns at most so many GPUs: the first ones, and the straggler.
+func Prominent(r *analysis.Report, most int) []*analysis.GPU {
+	gpus := slices.Clone(r.GPUs[:min(len(r.GPUs), most)])
+	for _, g := range r.GPUs[len(gpus):] {
+		if r.Straggler != nil && g.Label == r.Straggler.Label {
+			gpus[most-1] = g
+		}
+	}
+	return gpus
+}
+
+// gpuSection has a row for each GPU.
+func gpuSection(r *analysis.Report, most int) Section {
+	t := Table{Header: []string{"GPU", "product", "time", "compute", "memory", "neither", "idle", "unknown"}, Numeric: span(2, 7)}
+	gpus := Prominent(r, most)
+	mixed := slices.ContainsFunc(gpus, func(g *analysis.GPU) bool { return g.Product != gpus[0].Product })
+	for _, g := range gpus {
+		row := []string{g.Label, "", text.Duration(g.EndNs - g.BeginNs)}
+		if mixed {
+			row[1] = Shorten(g.Product, 12)
+		}
+		for kind := range analysis.Kinds {
+			if row = append(row, none); g.Share(kind) >= mentionFrom {
+				row[len(row)-1] = percent(analysis.Value(g.Share(kind)))
+			}
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	t.dropEmpty()
+	width, strips := t.room(16, 64), ""
+	t.Header, t.Drawn = append(t.Header, "over its time"), "strip"
+	for i, g := range gpus {
+		line := strip(g, width)
+		t.Rows[i], strips = append(t.Rows[i], line), strips+line
+	}
+	s := Section{Title: "GPUs", Tables: []Table{t}, Strip: []string{legend(strips)}}
+	if more := len(r.GPUs) - len(gpus); more > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("Not listed: %s. 'rocspm report --format json' has them all.", plural(more, "GPU")))
+	}
+	if i := slices.IndexFunc(gpus, func(g *analysis.GPU) bool { return blindness(g) != nil }); i >= 0 {
+		s.Notes = append(s.Notes, blindness(gpus[i])...)
+	}
+	return s
+}
+
+func stragglerSection(r *analysis.Report) Section {
+	if s := r.Straggler; s != nil {
+		title := "The straggler is " + s.Label
+		if len(r.Captures) > 1 {
+			title += fmt.Sprintf(": rank %d on %s, in %s", s.Rank, Shorten(s.Host, 60), s.Capture)
+		}
+		return Section{Title: title, Items: s.Evidence}
+	}
+	working := 0
+	for _, g := range r.GPUs {
+		if g.Working() {
+			working++
+		}
+	}
+	if working < 2 {
+		return Section{Title: "No straggler: fewer than two GPUs were at work."}
+	}
+	return Section{Title: fmt.Sprintf("No straggler: none of the %d GPUs at work is clearly slower than the others.", working)}
+}
+
+// spreadSection gives each metric over all GPUs, and those at its ends.
+func spreadSection(r *analysis.Report) Section {
+	t := Table{Header: []string{"metric", "mean", "of hw peak", "lowest", "on", "highest", "on"}, Numeric: []int{1, 2, 3, 5}, Labels: []int{4, 6}}
+	var shown []*analysis.Description
+	for i := range r.Series {
+		d := &r.Series[i]
+		var low, high *analysis.GPU
+		var least, most, sum, share, count analysis.Value
+		for _, g := range r.GPUs {
+			s := g.Statistic(d.Name)
+			if s == nil || !s.Mean.Known() {
+				continue
+			}
+			if low == nil || s.Mean < least {
+				low, least = g, s.Mean
+			}
+			if high == nil || s.Mean > most {
+				high, most = g, s.Mean
+			}
+			sum, share, count = sum+s.Mean, share+s.ShareOfPeak, count+1
+		}
+		mean, pooled := r.Metrics[d.Name]
+		if !pooled {
+			mean = sum / count
+		}
+		if low == nil || d.Amount || Unused(&analysis.Statistic{Description: *d, Mean: mean}) {
+			continue
+		}
+		t.Rows, shown = append(t.Rows, []string{
+			marked(d), figure(d, mean), percent(share / count), figure(d, least), low.Label, figure(d, most), high.Label,
+		}), append(shown, d)
+	}
+	return Section{Title: "Metrics of the average GPU", Tables: []Table{t}, Notes: approximations(shown)}
+}
+
+func imbalanceSection(r *analysis.Report) []Section {
+	const mostOfOne, mostInAll = 4, 12
+	var items []string
+	omitted := 0
+	for _, g := range r.GPUs {
+		seen := map[string]int{}
+		for _, found := range g.Imbalance {
+			if seen[found.Unit]++; seen[found.Unit] > mostOfOne || len(items) == mostInAll {
+				omitted++
+			} else if item := uneven(g, &found); len(r.GPUs) > 1 {
+				items = append(items, g.Label+": "+item)
+			} else {
+				items = append(items, item)
+			}
+		}
+	}
+	if items == nil {
+		return nil
+	} else if omitted > 0 {
+		items = append(items, fmt.Sprintf("%d more: --format json lists them all.", omitted))
+	}
+	return []Section{{Title: "Imbalance", Items: items}}
+}
+
+func uneven(g *analysis.GPU, found *analysis.Imbalance) string {
+	if found.Unit == "xcc" {
+		return fmt.Sprintf("XCC %d counts %.2f times the %s of a typical XCC.", found.Index, found.Ratio, found.Counter)
+	}
+	where := ""
+	if len(found.XCCs) < g.XCCs {
+		where = ", on XCC " + numbers(found.XCCs)
+	}
+	return fmt.Sprintf("L2 channel %d counts %.2f times the %s of a typical channel%s.", found.Index, found.Ratio, found.Counter, where)
+}

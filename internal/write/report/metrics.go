@@ -1,0 +1,119 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+)
+
+// Unused reports whether a series is the rate of a kind of arithmetic that the program never did.
+func Unused(s *analysis.Statistic) bool { return s.Unit == "FLOP/s" && s.Mean == 0 }
+
+// marked returns the name of a series, with a sign if it is approximate.
+func marked(d *analysis.Description) string {
+	if d.Approximate != "" {
+		return d.Name + " ~"
+	}
+	return d.Name
+}
+
+// approximations explains the signs of marked.
+func approximations(series []*analysis.Description) (notes []string) {
+	var reasons []string
+	names := map[string][]string{}
+	for _, d := range series {
+		for reason := range strings.SplitSeq(d.Approximate, "; ") {
+			if names[reason] == nil && reason != "" {
+				reasons = append(reasons, reason)
+			}
+			names[reason] = append(names[reason], d.Name)
+		}
+	}
+	for _, reason := range reasons {
+		notes = append(notes, fmt.Sprintf("~ Approximate: %s (%s).", reason, strings.Join(names[reason], ", ")))
+	}
+	return notes
+}
+
+// statisticTable adds the columns that metrics and counters have in common to rows that name them.
+func statisticTable(g *analysis.GPU, t Table, stats []*analysis.Statistic) Table {
+	first := len(t.Header)
+	t.Header = append(t.Header, "unit", "mean", "p50", "p95", "peak", "of hw peak", "coverage")
+	t.Numeric = append(t.Numeric, span(first+1, first+6)...)
+	for i, s := range stats {
+		size := math.Abs(float64(s.Mean))
+		if s.P95.Known() {
+			size = max(size, math.Abs(float64(s.P95))/10)
+		}
+		scale, coverage := ScaleOf(&s.Description, size), none
+		if g.Multiplexed || s.Coverage < 0.99 {
+			coverage = percent(s.Coverage)
+		}
+		t.Rows[i] = append(t.Rows[i], scale.Unit, scale.number(s.Mean), scale.number(s.P50), scale.number(s.P95), scale.number(s.Peak),
+			percent(s.ShareOfPeak), coverage)
+	}
+	t.dropEmpty()
+	lines := g.Timeline(t.room(10, 40)).Lines
+	t.Header, t.Drawn = append(t.Header, "over time"), "spark"
+	for i, s := range stats {
+		at := slices.IndexFunc(lines, func(l analysis.Line) bool { return l.Name == s.Name })
+		t.Rows[i] = append(t.Rows[i], sparkline(lines[at].Mean))
+	}
+	return t
+}
+
+func metricSection(g *analysis.GPU) []Section {
+	t := Table{Header: []string{"metric"}}
+	var stats []*analysis.Statistic
+	var shown []*analysis.Description
+	var amounts []string
+	for i := range g.Statistics {
+		switch s := &g.Statistics[i]; {
+		case s.Counter || Unused(s):
+		case s.Amount:
+			amounts, shown = append(amounts, marked(&s.Description)+" "+figure(&s.Description, s.Mean)), append(shown, &s.Description)
+		default:
+			t.Rows, stats, shown = append(t.Rows, []string{marked(&s.Description)}), append(stats, s), append(shown, &s.Description)
+		}
+	}
+	if stats == nil {
+		return nil
+	}
+	s := Section{Title: "Metrics", Tables: []Table{statisticTable(g, t, stats)}}
+	if amounts != nil {
+		s.Notes = append(s.Notes, "In all: "+strings.Join(amounts, ", ")+".")
+	}
+	columns := fmt.Sprintf("Percentiles and peaks are of %s bins.", text.Duration(g.BinNs))
+	if slices.Contains(s.Tables[0].Header, "of hw peak") {
+		columns += ` "of hw peak" is the mean against the hardware's peak.`
+	}
+	s.Notes = append(s.Notes, columns)
+	if busy := float64(g.Metrics["gpu_busy"]); busy > 1.03-g.Share(analysis.Idle) {
+		s.Notes = append(s.Notes, "Utilisations are shares of shader cycles, not of time, and the clock ran slower while idle.")
+	}
+	if g.Multiplexed {
+		s.Notes = append(s.Notes, "The counters took turns. Each figure, totals too, is of the share of the time under coverage.")
+	}
+	s.Notes = append(s.Notes, approximations(shown)...)
+	return []Section{s}
+}
+
+func counterSection(g *analysis.GPU) []Section {
+	t := Table{Header: []string{"counter", "total"}, Numeric: []int{1}}
+	var stats []*analysis.Statistic
+	var shown []*analysis.Description
+	for i := range g.Statistics {
+		if s := &g.Statistics[i]; s.Counter {
+			t.Rows = append(t.Rows, []string{marked(&s.Description), text.Count(int64(min(g.Counters[s.Name], math.MaxInt64)))})
+			stats, shown = append(stats, s), append(shown, &s.Description)
+		}
+	}
+	if stats == nil {
+		return nil
+	}
+	return []Section{{Title: "Other counters", Tables: []Table{statisticTable(g, t, stats)}, Notes: approximations(shown)}}
+}

@@ -1,0 +1,95 @@
+package table
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/write/columnar"
+)
+
+func metricName(definition string) string {
+	name, _, _ := strings.Cut(definition, "=")
+	return strings.TrimSpace(name)
+}
+
+// defines reports whether one of the definitions is of that name.
+func defines(definitions []string, name string) bool {
+	return slices.ContainsFunc(definitions, func(d string) bool { return strings.EqualFold(metricName(d), name) })
+}
+
+// definitions returns the header's metrics and the options', which take the place of a namesake.
+func (o *Options) definitions(h *capture.Header) []string {
+	all := slices.Clone(h.Metrics)
+	for _, own := range o.Metrics {
+		if i := slices.IndexFunc(h.Metrics, func(d string) bool { return strings.EqualFold(metricName(d), metricName(own)) }); i >= 0 {
+			all[i] = own
+		} else {
+			all = append(all, own)
+		}
+	}
+	return all
+}
+
+func (o *Options) newMetrics(h *capture.Header, gpu int) (*bins.Metrics, error) {
+	m, err := bins.NewMetrics(h, gpu, o.Detail.ofBins(), o.definitions(h))
+	if err != nil {
+		return nil, OptionError{err}
+	}
+	return m, nil
+}
+
+// addMetrics adds every metric that some GPU's counters allow.
+func (s *Schema) addMetrics(o *Options, headers []*capture.Header) error {
+	for _, h := range headers {
+		for _, device := range h.Devices {
+			m, err := o.newMetrics(h, device.Index)
+			if err != nil {
+				return err
+			}
+			for _, metric := range m.List {
+				v := value{Field: columnar.Field{Name: metric.Name, Type: columnar.Float64, Nullable: true, Unit: metric.Unit}}
+				if v.asked = o.Detail == GPU || metric.User; metric.User {
+					v.formula = strings.ToLower(strings.Join(strings.Fields(metric.Formula), ""))
+				}
+				if i := find(s.values, v.Name); i < 0 {
+					s.values = append(s.values, v)
+				} else if s.values[i].formula != v.formula {
+					return refuse("the captures define the metric %s in different ways: settle it with --metric %[1]s=EXPRESSION", v.Name)
+				}
+			}
+		}
+	}
+	for _, definition := range o.Metrics {
+		if find(s.values, metricName(definition)) < 0 {
+			return o.explainMissing(headers[0], definition)
+		}
+	}
+	return nil
+}
+
+// find returns the position of a metric, or -1.
+func find(values []value, name string) int {
+	return slices.IndexFunc(values, func(v value) bool { return v.isMetric() && strings.EqualFold(v.Name, name) })
+}
+
+// explainMissing says why no stream can have one of the options' metrics.
+func (o *Options) explainMissing(h *capture.Header, definition string) error {
+	name := metricName(definition)
+	if len(h.Streams) == 0 {
+		return refuse("metric %.80s: the recording has no counters", name)
+	}
+	var counters []string
+	for i := range h.Streams {
+		counters = append(counters, bins.WholeCounters(&h.Streams[i])...)
+	}
+	device, all := *h.Device(h.Streams[0].GPU), o.definitions(h)
+	allowed, _ := metrics.For(device, counters, all) // Check repeats its error
+	all = slices.DeleteFunc(all, func(d string) bool { return d != definition && metrics.Find(allowed, metricName(d)) == nil })
+	if err := metrics.Check(device, counters, all); err != nil {
+		return OptionError{err}
+	}
+	return refuse("metric %s: its counters were never sampled at the same time: give it to record, which keeps them together", name)
+}
