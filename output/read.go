@@ -6,7 +6,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/write"
-	"github.com/rocspm/rocspm/internal/write/columnar/arrowipc"
+	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 // Read passes the samples of a capture to visit, some rows of one XCC at a time, until they end
@@ -23,9 +23,9 @@ func Read(path string, visit func(arrow.Record) error) error {
 	}
 	defer source.Close()
 	layout := write.NewLayout(source.Header())
-	schema, framer := arrowipc.Schema(layout.Fields, summary.Metadata()), layout.NewFramer()
+	schema, framer := columnar.ArrowSchema(layout.Fields, summary.Metadata()), layout.NewFramer()
 	return capture.Each(source, nil, func(batch *capture.Batch) error {
-		columns := arrowipc.NewColumns(layout.Fields, schema)
+		columns := columnar.NewArrowColumns(layout.Fields, schema)
 		columns.Append(framer.Frame(batch))
 		record := columns.Record()
 		defer record.Release()

@@ -16,7 +16,7 @@ const (
 // builder makes frames a row at a time. Each call gives the next cell of the row.
 type builder struct {
 	ctx    context.Context
-	writer columnar.Writer
+	writer *columnar.Writer
 	frame  columnar.Frame
 	column int
 	bytes  int
@@ -24,7 +24,7 @@ type builder struct {
 	err    error
 }
 
-func newBuilder(ctx context.Context, w columnar.Writer, fields []columnar.Field) *builder {
+func newBuilder(ctx context.Context, w *columnar.Writer, fields []columnar.Field) *builder {
 	return &builder{ctx: ctx, writer: w, frame: columnar.Frame{Columns: make([]columnar.Vector, len(fields))}}
 }
 

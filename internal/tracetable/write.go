@@ -8,9 +8,6 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/write/columnar"
-	"github.com/rocspm/rocspm/internal/write/columnar/arrowipc"
-	"github.com/rocspm/rocspm/internal/write/columnar/csv"
-	"github.com/rocspm/rocspm/internal/write/columnar/parquet"
 )
 
 // Kind is one of the two tables.
@@ -26,7 +23,7 @@ const (
 var Kinds = []Kind{Kernels, Ranges}
 
 var formats = map[string]func(columnar.Output, []columnar.Field, columnar.Options) (columnar.Format, error){
-	".parquet": parquet.New, ".arrow": arrowipc.NewFile, ".csv": csv.New,
+	".parquet": columnar.NewParquet, ".arrow": columnar.NewArrowFile, ".csv": columnar.NewCSV,
 }
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }

@@ -15,9 +15,6 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/columnar"
-	"github.com/rocspm/rocspm/internal/write/columnar/arrowipc"
-	"github.com/rocspm/rocspm/internal/write/columnar/csv"
-	"github.com/rocspm/rocspm/internal/write/columnar/parquet"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
@@ -67,9 +64,9 @@ var formats = []struct {
 	create    newBody
 }{
 	{".spm", newCapture},
-	{".parquet", newTable(parquet.New)},
-	{".arrow", newTable(arrowipc.NewFile)},
-	{".csv", newTable(csv.New)},
+	{".parquet", newTable(columnar.NewParquet)},
+	{".arrow", newTable(columnar.NewArrowFile)},
+	{".csv", newTable(columnar.NewCSV)},
 	{".json", traceDrawing.newBody},
 	{".html", pageDrawing.newBody},
 }
@@ -96,7 +93,7 @@ func IsTable(path string) bool {
 
 func choose(path string) (newBody, error) {
 	if path == Stdout {
-		return newTable(arrowipc.NewStream), nil
+		return newTable(columnar.NewArrowStream), nil
 	}
 	for _, f := range formats {
 		if strings.EqualFold(filepath.Ext(path), f.extension) {
@@ -116,7 +113,7 @@ func newTable(create newFormat) newBody {
 		if err != nil {
 			return nil, err
 		}
-		return newLossless(h, layout, fit(format, out), o.Workers), nil
+		return newLossless(h, layout, format, o.Workers), nil
 	}
 }
 

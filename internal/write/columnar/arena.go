@@ -2,8 +2,9 @@ package columnar
 
 import "golang.org/x/sys/unix"
 
-// Arena is memory for buffers that are taken back together, such as a group's columns. It lies outside Go's heap, where the collector would
-// let as much garbage again pile up beside it, so a long conversion needs no more than a short one.
+// Arena is memory for buffers that are taken back together, such as a group's columns. It lies
+// outside Go's heap, where the collector would let as much garbage again pile up beside it, so a
+// long conversion needs no more than a short one.
 type Arena struct {
 	memory []byte
 	used   int
@@ -16,7 +17,8 @@ const line = 64
 // Reset takes back all buffers, and makes room for so many with size bytes in all.
 func (a *Arena) Reset(buffers, size int) {
 	a.used = 0
-	if size += buffers * 2 * line; size <= len(a.memory) {
+	size += buffers * 2 * line
+	if size <= len(a.memory) {
 		return
 	}
 	a.free()

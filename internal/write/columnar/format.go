@@ -31,7 +31,12 @@ type Output interface {
 	WriteAll(pieces ...[]byte) error
 	// Truncate cuts the output back to size bytes, and continues from there. A stream cannot.
 	Truncate(size int64) error
+	// Room returns how large the output can become, as far as can be known.
+	Room() int
 }
+
+// NewFormat makes a kind of table file. It writes nothing yet.
+type NewFormat func(Output, []Field, Options) (Format, error)
 
 // Options is what a Format needs to know besides its fields.
 type Options struct {

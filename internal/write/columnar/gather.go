@@ -1,8 +1,8 @@
 package columnar
 
-// Gather is an io.Writer that collects pieces for Output.WriteAll. It copies what it is given,
+// gather is an io.Writer that collects pieces for Output.WriteAll. It copies what it is given,
 // except for buffers that were lent to it, so that a library can frame our data without moving it.
-type Gather struct {
+type gather struct {
 	Pieces [][]byte
 	size   int64
 	lent   map[*byte]bool
@@ -10,7 +10,7 @@ type Gather struct {
 }
 
 // Lend promises that b stays as it is until Reset.
-func (g *Gather) Lend(b []byte) {
+func (g *gather) Lend(b []byte) {
 	if g.lent == nil {
 		g.lent = map[*byte]bool{}
 	}
@@ -19,7 +19,7 @@ func (g *Gather) Lend(b []byte) {
 	}
 }
 
-func (g *Gather) Write(b []byte) (int, error) {
+func (g *gather) Write(b []byte) (int, error) {
 	if len(b) == 0 {
 		return 0, nil
 	}
@@ -33,11 +33,13 @@ func (g *Gather) Write(b []byte) (int, error) {
 }
 
 // Tell returns the bytes written so far.
-func (g *Gather) Tell() int64 { return g.size }
+func (g *gather) Tell() int64 { return g.size }
 
 // Reset forgets the pieces and the loans.
-func (g *Gather) Reset() {
+func (g *gather) Reset() {
 	clear(g.Pieces)
 	clear(g.lent)
-	g.Pieces, g.copies, g.size = g.Pieces[:0], g.copies[:0], 0
+	g.Pieces = g.Pieces[:0]
+	g.copies = g.copies[:0]
+	g.size = 0
 }

@@ -5,35 +5,43 @@ import (
 	"fmt"
 )
 
-// GroupFile is an Output that is a beginning, groups of rows, and a footer. When the disk fills,
+// groupFile is an Output that is a beginning, groups of rows, and a footer. When the disk fills,
 // it gives up as many groups as the footer needs room, so that the file can still be read.
-type GroupFile struct {
+type groupFile struct {
 	out   Output
 	first []byte  // the beginning, until it is written
 	ends  []int64 // of the beginning and of each group
+	room  int
 	err   error
 }
 
-// NewGroupFile writes nothing yet.
-func NewGroupFile(out Output, beginning []byte) *GroupFile {
-	return &GroupFile{out: out, first: beginning, ends: []int64{int64(len(beginning))}}
+// newGroupFile writes nothing yet.
+func newGroupFile(out Output, beginning []byte) *groupFile {
+	return &groupFile{out: out, first: beginning, room: out.Room(), ends: []int64{int64(len(beginning))}}
+}
+
+// fit makes groups small beside the room that the file has. A full disk costs the group that did
+// not fit, and on a small disk a group of the usual size would be all there is.
+func (f *groupFile) fit(bytes int) int {
+	const groups, smallest = 16, 256 << 10
+	return min(bytes, max(f.room/groups, smallest))
 }
 
 // Offset returns where a group begins.
-func (f *GroupFile) Offset(group int) int64 { return f.ends[group] }
+func (f *groupFile) Offset(group int) int64 { return f.ends[group] }
 
 // Size returns where the next group will begin.
-func (f *GroupFile) Size() int64 { return f.ends[len(f.ends)-1] }
+func (f *groupFile) Size() int64 { return f.ends[len(f.ends)-1] }
 
 // Fail stops the file from taking more groups.
-func (f *GroupFile) Fail(err error) error {
+func (f *groupFile) Fail(err error) error {
 	if f.err == nil {
 		f.err = err
 	}
 	return f.err
 }
 
-func (f *GroupFile) begin() error {
+func (f *groupFile) begin() error {
 	if f.first != nil {
 		if err := f.out.WriteAll(f.first); err != nil {
 			return f.Fail(err)
@@ -44,7 +52,7 @@ func (f *GroupFile) begin() error {
 }
 
 // Append writes one group. After one has failed, all fail.
-func (f *GroupFile) Append(pieces ...[]byte) error {
+func (f *groupFile) Append(pieces ...[]byte) error {
 	if f.err != nil || f.begin() != nil {
 		return f.err
 	}
@@ -61,7 +69,7 @@ func (f *GroupFile) Append(pieces ...[]byte) error {
 
 // Finish has footer write a footer for so many groups, and tries again with fewer until it fits.
 // Once rows are lost, the metadata says so. It returns the first error that the file has had.
-func (f *GroupFile) Finish(metadata []byte, footer func(groups int, metadata []byte) error) error {
+func (f *groupFile) Finish(metadata []byte, footer func(groups int, metadata []byte) error) error {
 	groups := len(f.ends) - 1
 	if f.err == nil && f.begin() == nil && f.Fail(footer(groups, metadata)) == nil {
 		return nil

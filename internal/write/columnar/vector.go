@@ -2,8 +2,8 @@ package columnar
 
 import "github.com/rocspm/rocspm/internal/base/simd"
 
-// Bytes returns the memory of the first rows values of a vector of any type but String.
-func (v *Vector) Bytes(t Type, rows int) []byte {
+// bytes returns the memory of the first rows values of a vector of any type but String.
+func (v *Vector) bytes(t Type, rows int) []byte {
 	switch t {
 	case Uint8:
 		return v.U8[:rows]
@@ -21,17 +21,17 @@ func (v *Vector) Bytes(t Type, rows int) []byte {
 	return simd.Cast[byte](v.I64[:rows])
 }
 
-// IsNull reports whether a row has no value.
-func (v *Vector) IsNull(row int) bool { return v.Absent || v.Null != nil && v.Null[row] }
+// isNull reports whether a row has no value.
+func (v *Vector) isNull(row int) bool { return v.Absent || v.Null != nil && v.Null[row] }
 
-// Validity records which rows of a column have a value, one bit each as Arrow and Parquet want it.
-type Validity struct {
+// validity records which rows of a column have a value, one bit each as Arrow and Parquet want it.
+type validity struct {
 	Rows, Nulls int
 	Bits        []byte // empty while there are no nulls
 }
 
 // Append adds the rows of a vector.
-func (b *Validity) Append(v *Vector, rows int) {
+func (b *validity) Append(v *Vector, rows int) {
 	first := b.Rows
 	b.Rows += rows
 	if b.Nulls == 0 && !v.Absent && v.Null == nil {
@@ -61,4 +61,4 @@ func (b *Validity) Append(v *Vector, rows int) {
 }
 
 // Reset forgets the rows.
-func (b *Validity) Reset() { *b = Validity{Bits: b.Bits[:0]} }
+func (b *validity) Reset() { *b = validity{Bits: b.Bits[:0]} }

@@ -9,8 +9,8 @@ import (
 // openGroups is how many full groups' worth of rows a Writer holds, over all keys.
 const openGroups = 2
 
-// writer keeps an open group for each key.
-type writer struct {
+// Writer writes frames to a Format, and keeps an open group for each key.
+type Writer struct {
 	format  Format
 	rowSize int
 	open    map[int]*openGroup
@@ -26,11 +26,12 @@ type openGroup struct {
 
 // NewWriter returns a Writer that encodes on the caller's goroutine, in bounded memory.
 // Frames are not divided, so they should be much smaller than a group.
-func NewWriter(format Format, fields []Field) Writer {
-	return &writer{format: format, rowSize: RowSize(fields), open: map[int]*openGroup{}}
+func NewWriter(format Format, fields []Field) *Writer {
+	return &Writer{format: format, rowSize: RowSize(fields), open: map[int]*openGroup{}}
 }
 
-func (w *writer) Write(f *Frame) error {
+// Write appends a frame, which is only lent until it returns.
+func (w *Writer) Write(f *Frame) error {
 	if w.err != nil || f.Rows == 0 {
 		return w.err
 	}
@@ -40,11 +41,14 @@ func (w *writer) Write(f *Frame) error {
 			w.spare = w.format.NewGroup()
 		}
 		g = &openGroup{Group: w.spare}
-		w.open[f.Key], w.spare = g, nil
+		w.open[f.Key] = g
+		w.spare = nil
 	}
 	g.Append(f)
 	size := f.Rows*w.rowSize + textSize(f)
-	g.size, g.rows, w.size = g.size+size, g.rows+f.Rows, w.size+size
+	g.rows += f.Rows
+	g.size += size
+	w.size += size
 	switch bytes, rows := w.format.GroupSize(); {
 	case g.size >= bytes || g.rows >= rows:
 		w.commit(f.Key)
@@ -65,18 +69,20 @@ func textSize(f *Frame) (size int) {
 	return size
 }
 
-func (w *writer) keys() []int { return slices.Sorted(maps.Keys(w.open)) }
+func (w *Writer) keys() []int { return slices.Sorted(maps.Keys(w.open)) }
 
-func (w *writer) commit(key int) {
+func (w *Writer) commit(key int) {
 	g := w.open[key]
 	delete(w.open, key)
 	if w.err = g.Seal(); w.err == nil {
 		w.err = w.format.Commit(g.Group)
 	}
-	w.size, w.spare = w.size-g.size, g.Group
+	w.size -= g.size
+	w.spare = g.Group
 }
 
-func (w *writer) Close(metadata []byte) error {
+// Close is as the Format's, after the last groups.
+func (w *Writer) Close(metadata []byte) error {
 	for _, key := range w.keys() {
 		if w.err == nil {
 			w.commit(key)

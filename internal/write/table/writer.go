@@ -33,7 +33,7 @@ func (t *Table) NewWriter(file columnar.Format, workers int) Writer {
 
 // sampleWriter writes a row for each sample.
 type sampleWriter struct {
-	columnar.Writer
+	*columnar.Writer
 	decoder *capture.Decoder
 	batch   func(*capture.Batch) error
 }
@@ -53,7 +53,7 @@ func (w *sampleWriter) Write(records ...capture.Record) error {
 // binned in the order in which they came, so the file is the same for any number of workers.
 type binWriter struct {
 	table    *Table
-	out      columnar.Writer
+	out      *columnar.Writer
 	binner   *bins.Binner
 	decoders []*capture.Decoder // by worker
 	pipe     *ordered.Pipe[*job]
@@ -65,7 +65,7 @@ type job struct {
 	pieces  []bins.Piece
 }
 
-func newBinWriter(t *Table, out columnar.Writer, f *framer, workers int) *binWriter {
+func newBinWriter(t *Table, out *columnar.Writer, f *framer, workers int) *binWriter {
 	o, w := &t.options, &binWriter{table: t, out: out}
 	w.binner = bins.New(t.header, bins.Options{Every: o.width(), Detail: o.Detail.ofBins(), From: o.From, To: o.To},
 		func(b *bins.Block) error { return out.Write(f.frame(b, nil)) })

@@ -1,13 +1,9 @@
-package arrowipc
+package columnar
 
 import (
-	"encoding/binary"
-
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	flatbuffers "github.com/google/flatbuffers/go"
 )
-
-var le = binary.LittleEndian
 
 // Slots of the tables Footer (File.fbs) and Message (Message.fbs), and the size of the struct Block.
 const (
@@ -22,8 +18,8 @@ const (
 // footer lists the first so many batches. The library's own file writer cannot be used, as it can
 // neither change the schema's metadata at the end nor forget batches that a full disk has cost.
 // The schema is still the library's: its message is embedded whole, and the footer points into it.
-func (f *format) footer(batches int, metadata []byte) ([]byte, error) {
-	message, err := SchemaMessage(f.fields, metadata)
+func (f *arrowFile) footer(batches int, metadata []byte) ([]byte, error) {
+	message, err := schemaMessage(f.fields, metadata)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package parquet
+package columnar
 
 import (
 	"bufio"
@@ -11,15 +11,13 @@ import (
 
 	"github.com/apache/arrow/go/v15/parquet/metadata"
 	"github.com/apache/thrift/lib/go/thrift"
-
-	"github.com/rocspm/rocspm/internal/write/columnar"
-	"github.com/rocspm/rocspm/internal/write/columnar/arrowipc"
 )
 
 // maxFooterSize keeps well within the 32 bits of a footer's length, and what readers will load.
 const maxFooterSize = 1 << 30
 
-var errFooterFull = errors.New("the table has more row groups than one Parquet file can describe: convert it in parts, or with less detail")
+var errFooterFull = errors.New(
+	"the table has more row groups than one Parquet file can describe: convert it in parts, or with less detail")
 
 // footer keeps the description of each row group in its serialized form, which is a tenth of the
 // library's objects, and on disk once there is much of it. So memory does not grow with the file.
@@ -40,7 +38,8 @@ func newFooter() *footer {
 // add takes the only row group of holder, whose pages will lie at offset.
 func (f *footer) add(holder *metadata.FileMetaData, offset int64) error {
 	group := holder.RowGroups[0]
-	group.FileOffset, group.Ordinal = &offset, nil // ordinals have 16 bits, and serve only encryption
+	group.FileOffset = &offset
+	group.Ordinal = nil // ordinals have 16 bits, and serve only encryption
 	for _, chunk := range group.Columns {
 		chunk.FileOffset = 0 // as the format asks of a chunk that is described only in the footer
 		chunk.MetaData.DataPageOffset += offset
@@ -63,7 +62,7 @@ func (f *footer) add(holder *metadata.FileMetaData, offset int64) error {
 }
 
 // writeFooter ends a file of the first so many row groups.
-func (f *format) writeFooter(groups int, ours []byte) error {
+func (f *parquetFile) writeFooter(groups int, ours []byte) error {
 	keys, err := f.keyValues(ours)
 	if err != nil {
 		return err
@@ -87,19 +86,19 @@ func (f *format) writeFooter(groups int, ours []byte) error {
 	if err := buffered.Flush(); err != nil {
 		return err
 	}
-	return f.out.WriteAll(le.AppendUint32(nil, uint32(counted.size)), []byte(magic))
+	return f.out.WriteAll(le.AppendUint32(nil, uint32(counted.size)), []byte(parquetMagic))
 }
 
 // keyValues adds the Arrow schema when there are units, for which Parquet has no place of its own.
-func (f *format) keyValues(ours []byte) (metadata.KeyValueMetadata, error) {
+func (f *parquetFile) keyValues(ours []byte) (metadata.KeyValueMetadata, error) {
 	keys := metadata.NewKeyValueMetadata()
-	if err := keys.Append(columnar.MetadataKey, string(ours)); err != nil {
+	if err := keys.Append(MetadataKey, string(ours)); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(f.fields, func(f columnar.Field) bool { return f.Unit != "" }) {
+	if !slices.ContainsFunc(f.fields, func(f Field) bool { return f.Unit != "" }) {
 		return keys, nil
 	}
-	message, err := arrowipc.SchemaMessage(f.fields, ours)
+	message, err := schemaMessage(f.fields, ours)
 	if err == nil {
 		err = keys.Append("ARROW:schema", base64.StdEncoding.EncodeToString(message))
 	}
@@ -132,7 +131,7 @@ func (s *splicer) WriteListBegin(ctx context.Context, t thrift.TType, size int) 
 }
 
 type countingWriter struct {
-	out  columnar.Output
+	out  Output
 	size int
 	err  error // as the output gave it, without the library's wrapping
 }

@@ -1,12 +1,10 @@
-package parquet
+package columnar
 
 import (
 	"math/bits"
 	"strings"
 
 	pq "github.com/apache/arrow/go/v15/parquet"
-
-	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 // maxBound is the longest text that statistics repeat.
@@ -21,10 +19,10 @@ type texts struct {
 	buf         *pageBuffer
 }
 
-func (e *texts) append(v *columnar.Vector, rows int, _ *[]byte) {
+func (e *texts) append(v *Vector, rows int, _ *[]byte) {
 	last, position := -1, uint32(0)
 	for row, s := range v.Str[:rows] {
-		if v.IsNull(row) {
+		if v.isNull(row) {
 			continue
 		}
 		if last < 0 || s != v.Str[last] {
@@ -44,7 +42,8 @@ func (e *texts) position(s string) uint32 {
 	e.positions[s] = position
 	s = strings.ToValidUTF8(s, "\uFFFD")
 	if position == 0 {
-		e.dictionary, e.least, e.most = e.dictionary[:0], s, s
+		e.dictionary = e.dictionary[:0]
+		e.least, e.most = s, s
 	}
 	e.least, e.most = min(e.least, s), max(e.most, s)
 	e.dictionary = append(le.AppendUint32(e.dictionary, uint32(len(s))), s...)
@@ -86,7 +85,8 @@ func appendIndices(dst []byte, indices []uint32, width int) []byte {
 			dst = appendPacked(dst, indices[:packed], width)
 		}
 		dst = le.AppendUint32(appendRun(dst, run), indices[packed])
-		dst, indices = dst[:len(dst)-4+(width+7)/8], indices[packed+run:]
+		dst = dst[:len(dst)-4+(width+7)/8]
+		indices = indices[packed+run:]
 	}
 	return dst
 }
@@ -108,7 +108,8 @@ func appendPacked(dst []byte, indices []uint32, width int) []byte {
 			word |= uint64(indices[i]) << used
 		}
 		for used += width; used >= 8; used -= 8 {
-			dst, word = append(dst, byte(word)), word>>8
+			dst = append(dst, byte(word))
+			word >>= 8
 		}
 	}
 	return dst

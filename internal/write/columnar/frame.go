@@ -1,4 +1,4 @@
-// Package columnar is the column batches that every tabular output is written from.
+// Package columnar encodes frames, which are some rows of a table as columns, as Parquet, Arrow or CSV.
 package columnar
 
 // Type is the type of a column's values.
@@ -48,12 +48,4 @@ type Frame struct {
 	Key     int
 	Rows    int
 	Columns []Vector // one for each field
-}
-
-// Writer writes one table to one file or stream.
-type Writer interface {
-	// Write appends a frame, which is only lent until it returns.
-	Write(*Frame) error
-	// Close finishes the table. metadata is the final JSON for the schema's "rocspm" key.
-	Close(metadata []byte) error
 }

@@ -1,4 +1,4 @@
-package parquet
+package columnar
 
 import (
 	"github.com/apache/arrow/go/v15/arrow/memory"
@@ -8,33 +8,32 @@ import (
 	"github.com/apache/arrow/go/v15/parquet/metadata"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
-	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-// group is one row group. Its offsets count from its own start until it is committed.
+// rowGroup is one row group. Its offsets count from its own start until it is committed.
 // The library's builders are made once and refilled, since making them costs more than a page.
-type group struct {
-	format  *format
-	columns []column
+type rowGroup struct {
+	format  *parquetFile
+	columns []chunk
 	rows    int
 	scratch []byte
-	arena   *columnar.Arena
+	arena   *Arena
 
-	pages     columnar.Gather
+	pages     gather
 	writer    file.PageWriter
 	builder   *metadata.RowGroupMetaDataBuilder
 	described *metadata.FileMetaData // holds the builder's row group, and no other
 }
 
-type column struct {
+type chunk struct {
 	encoder
 	buf     pageBuffer
-	valid   columnar.Validity
+	valid   validity
 	builder *metadata.ColumnChunkMetaDataBuilder
 }
 
-func newGroup(f *format) *group {
-	g := &group{format: f, columns: make([]column, len(f.fields)), arena: f.arenas.New()}
+func newRowGroup(f *parquetFile) *rowGroup {
+	g := &rowGroup{format: f, columns: make([]chunk, len(f.fields)), arena: f.arenas.New()}
 	for i, field := range f.fields {
 		g.columns[i].encoder = newEncoder(field.Type, &g.columns[i].buf)
 	}
@@ -42,16 +41,16 @@ func newGroup(f *format) *group {
 }
 
 // Reserve allows an eighth more than the values' size: deltas can take 17 bits, and blocks have headers.
-func (g *group) Reserve(rows int) {
+func (g *rowGroup) Reserve(rows int) {
 	const spare = 2048 // for the headroom, a last block and the kernels' slack
 	room := func(size int) int { return rows*size*9/8 + spare }
-	g.arena.Reset(len(g.columns), room(columnar.RowSize(g.format.fields))+len(g.columns)*spare)
+	g.arena.Reset(len(g.columns), room(RowSize(g.format.fields))+len(g.columns)*spare)
 	for i, field := range g.format.fields {
 		g.columns[i].buf = g.arena.Take(room(field.Type.Size()))
 	}
 }
 
-func (g *group) Append(f *columnar.Frame) {
+func (g *rowGroup) Append(f *Frame) {
 	g.rows += f.Rows
 	for i := range g.columns {
 		c, v := &g.columns[i], &f.Columns[i]
@@ -65,7 +64,7 @@ func (g *group) Append(f *columnar.Frame) {
 	}
 }
 
-func (g *group) prepare() (err error) {
+func (g *rowGroup) prepare() (err error) {
 	holder := metadata.NewFileMetadataBuilder(g.format.schema, g.format.properties, nil)
 	g.builder = holder.AppendRowGroup()
 	for i := range g.columns {
@@ -74,11 +73,12 @@ func (g *group) prepare() (err error) {
 	if g.described, err = holder.Finish(); err != nil {
 		return err
 	}
-	g.writer, err = file.NewPageWriter(&g.pages, compress.Codecs.Uncompressed, 0, nil, -1, -1, memory.DefaultAllocator, false, nil, nil)
+	g.writer, err = file.NewPageWriter(&g.pages, compress.Codecs.Uncompressed, 0, nil, -1, -1,
+		memory.DefaultAllocator, false, nil, nil)
 	return err
 }
 
-func (g *group) Seal() error {
+func (g *rowGroup) Seal() error {
 	if g.writer == nil {
 		if err := g.prepare(); err != nil {
 			return err
@@ -93,7 +93,7 @@ func (g *group) Seal() error {
 	return g.builder.Finish(g.pages.Tell(), 0)
 }
 
-func (g *group) writeChunk(c *column, nullable bool) error {
+func (g *rowGroup) writeChunk(c *chunk, nullable bool) error {
 	g.scratch = g.scratch[:0]
 	if nullable {
 		g.scratch = appendLevels(g.scratch, &c.valid)
@@ -121,7 +121,7 @@ func (g *group) writeChunk(c *column, nullable bool) error {
 
 // describe fills in a chunk's metadata. The page writer's Close would do it too, but would also
 // write a second copy into the file, which no reader uses and whose offsets are not yet known.
-func (c *column) describe(p *page, rows int, start, dataStart, end int64) error {
+func (c *chunk) describe(p *page, rows int, start, dataStart, end int64) error {
 	info := metadata.ChunkMetaInfo{
 		NumValues: int64(rows), IndexPageOffset: -1, DataPageOffset: dataStart,
 		CompressedSize: end - start, UncompressedSize: end - start,
@@ -144,7 +144,7 @@ func (c *column) describe(p *page, rows int, start, dataStart, end int64) error 
 // assign sets a value of the library's private type for encodings.
 func assign[T ~int64](dst *T, e pq.Encoding) { *dst = T(e) }
 
-func (g *group) reset() {
+func (g *rowGroup) reset() {
 	g.rows = 0
 	g.pages.Reset()
 	for i := range g.columns {

@@ -1,4 +1,4 @@
-package parquet
+package columnar
 
 import (
 	"math"
@@ -6,12 +6,11 @@ import (
 	pq "github.com/apache/arrow/go/v15/parquet"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
-	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 // integers encodes a column whose values have the bits of a T. Bytes are widened to 16 bits.
 type integers[T uint16 | uint32 | uint64] struct {
-	kind        columnar.Type
+	kind        Type
 	delta       simd.Delta[T]
 	buf         *pageBuffer
 	least, most T // with the sign bit flipped in a signed column, so that they order as unsigned
@@ -21,15 +20,15 @@ type integers[T uint16 | uint32 | uint64] struct {
 
 // sign returns the sign bit of a signed column, or 0.
 func (e *integers[T]) sign() T {
-	if e.kind == columnar.Int32 || e.kind == columnar.Int64 || e.kind == columnar.Timestamp {
+	if e.kind == Int32 || e.kind == Int64 || e.kind == Timestamp {
 		return ^(^T(0) >> 1)
 	}
 	return 0
 }
 
-func (e *integers[T]) append(v *columnar.Vector, rows int, scratch *[]byte) {
-	raw := v.Bytes(e.kind, rows)
-	if e.kind == columnar.Uint8 {
+func (e *integers[T]) append(v *Vector, rows int, scratch *[]byte) {
+	raw := v.bytes(e.kind, rows)
+	if e.kind == Uint8 {
 		e.widened = simd.Resize(e.widened, rows)
 		simd.Widen(e.widened, raw)
 		raw = simd.Cast[byte](e.widened)
@@ -61,8 +60,10 @@ func (e *integers[T]) finish(levels []byte) page {
 	var prefix []byte
 	prefix, *e.buf = e.delta.Finish(levels, *e.buf)
 	if e.least == e.most { // one run of index 0, in one bit
-		p.encoding, p.dictionary, p.entries = pq.Encodings.RLEDict, e.bounds[:size], 1
-		prefix, *e.buf = append(appendRun(append(levels, 1), count), 0), (*e.buf)[:0]
+		p.encoding = pq.Encodings.RLEDict
+		p.dictionary, p.entries = e.bounds[:size], 1
+		prefix = append(appendRun(append(levels, 1), count), 0)
+		*e.buf = (*e.buf)[:0]
 	}
 	p.data = e.buf.take(prefix)
 	return p
@@ -76,10 +77,11 @@ type floats struct {
 	bounds      [16]byte
 }
 
-func (e *floats) append(v *columnar.Vector, rows int, scratch *[]byte) {
+func (e *floats) append(v *Vector, rows int, scratch *[]byte) {
 	values := present(v.F64[:rows], v.Null, scratch)
 	if len(values) > 0 && !e.any {
-		e.least, e.most, e.any = values[0], values[0], true
+		e.least, e.most = values[0], values[0]
+		e.any = true
 	}
 	for _, x := range values {
 		e.least, e.most = min(e.least, x), max(e.most, x) // a NaN stays

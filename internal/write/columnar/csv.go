@@ -1,5 +1,4 @@
-// Package csv writes tables as comma-separated text that spreadsheets cannot take for formulas.
-package csv
+package columnar
 
 import (
 	"bytes"
@@ -9,52 +8,51 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-type format struct {
-	fields  []columnar.Field
+type csvFile struct {
+	fields  []Field
 	lineEnd string
-	file    *columnar.GroupFile
+	file    *groupFile
 }
 
-// New returns a CSV file with a line of names. A null is an empty cell.
-func New(out columnar.Output, fields []columnar.Field, o columnar.Options) (columnar.Format, error) {
-	f := &format{fields: fields, lineEnd: "\n"}
+// NewCSV returns a CSV file with a line of names. A null is an empty cell.
+func NewCSV(out Output, fields []Field, o Options) (Format, error) {
+	f := &csvFile{fields: fields, lineEnd: "\n"}
 	var names []byte
 	for _, field := range fields {
-		names = append(AppendText(names, field.Name), ',')
+		names = append(appendText(names, field.Name), ',')
 	}
 	if o.Simulated {
-		names, f.lineEnd = append(names, "simulated,"...), ",1\n"
+		names = append(names, "simulated,"...)
+		f.lineEnd = ",1\n"
 	}
-	f.file = columnar.NewGroupFile(out, append(bytes.TrimSuffix(names, []byte(",")), '\n'))
+	f.file = newGroupFile(out, append(bytes.TrimSuffix(names, []byte(",")), '\n'))
 	return f, nil
 }
 
-func (f *format) NewGroup() columnar.Group     { return &group{format: f} }
-func (f *format) GroupSize() (bytes, rows int) { return 1 << 20, math.MaxInt }
+func (f *csvFile) NewGroup() Group              { return &csvLines{csvFile: f} }
+func (f *csvFile) GroupSize() (bytes, rows int) { return f.file.fit(1 << 20), math.MaxInt }
 
-func (f *format) Commit(sealed columnar.Group) error {
-	g := sealed.(*group)
+func (f *csvFile) Commit(sealed Group) error {
+	g := sealed.(*csvLines)
 	err := f.file.Append(g.text)
 	g.text = g.text[:0]
 	return err
 }
 
-func (f *format) Close([]byte) error {
+func (f *csvFile) Close([]byte) error {
 	return f.file.Finish(nil, func(int, []byte) error { return nil })
 }
 
-type group struct {
-	*format
+type csvLines struct {
+	*csvFile
 	text   []byte
 	counts [][]uint16 // of the frame in hand: its 16-bit columns without nulls
 }
 
-func (g *group) Reserve(int) {}
-func (g *group) Seal() error { return nil }
+func (g *csvLines) Reserve(int) {}
+func (g *csvLines) Seal() error { return nil }
 
 // smallCells holds the cells of the commonest counts: digits and a comma, and in the last byte their length.
 var smallCells = sync.OnceValue(func() *[10_000]uint64 {
@@ -67,11 +65,11 @@ var smallCells = sync.OnceValue(func() *[10_000]uint64 {
 	return cells
 })
 
-func (g *group) Append(f *columnar.Frame) {
+func (g *csvLines) Append(f *Frame) {
 	g.counts = g.counts[:0]
 	for i, field := range g.fields {
 		var counts []uint16
-		if v := &f.Columns[i]; field.Type == columnar.Uint16 && !v.Absent && v.Null == nil {
+		if v := &f.Columns[i]; field.Type == Uint16 && !v.Absent && v.Null == nil {
 			counts = v.U16
 		}
 		g.counts = append(g.counts, counts)
@@ -84,7 +82,7 @@ func (g *group) Append(f *columnar.Frame) {
 				text = binary.LittleEndian.AppendUint64(text, cell)[:len(text)+int(cell>>56)]
 				continue
 			}
-			if v := &f.Columns[i]; !v.IsNull(row) {
+			if v := &f.Columns[i]; !v.isNull(row) {
 				text = appendCell(text, g.fields[i].Type, v, row)
 			}
 			text = append(text, ',')
@@ -94,26 +92,26 @@ func (g *group) Append(f *columnar.Frame) {
 	g.text = text
 }
 
-func appendCell(dst []byte, t columnar.Type, v *columnar.Vector, row int) []byte {
+func appendCell(dst []byte, t Type, v *Vector, row int) []byte {
 	switch t {
-	case columnar.Uint8:
+	case Uint8:
 		return strconv.AppendUint(dst, uint64(v.U8[row]), 10)
-	case columnar.Uint16:
+	case Uint16:
 		return strconv.AppendUint(dst, uint64(v.U16[row]), 10)
-	case columnar.Uint32:
+	case Uint32:
 		return strconv.AppendUint(dst, uint64(v.U32[row]), 10)
-	case columnar.Uint64:
+	case Uint64:
 		return strconv.AppendUint(dst, v.U64[row], 10)
-	case columnar.Int32:
+	case Int32:
 		return strconv.AppendInt(dst, int64(v.I32[row]), 10)
-	case columnar.Int64:
+	case Int64:
 		return strconv.AppendInt(dst, v.I64[row], 10)
-	case columnar.Float64:
+	case Float64:
 		return appendFloat(dst, v.F64[row])
-	case columnar.Timestamp:
+	case Timestamp:
 		return time.Unix(0, v.I64[row]).UTC().AppendFormat(dst, "2006-01-02T15:04:05.000000000Z")
 	}
-	return AppendText(dst, v.Str[row])
+	return appendText(dst, v.Str[row])
 }
 
 // appendFloat gives a whole number a decimal point, so that a reader that guesses types from the
@@ -130,9 +128,9 @@ func appendFloat(dst []byte, v float64) []byte {
 	return strconv.AppendFloat(dst, v, 'g', -1, 64)
 }
 
-// AppendText appends s as one cell. Text that a spreadsheet would run as a formula gets an
+// appendText appends s as one cell. Text that a spreadsheet would run as a formula gets an
 // apostrophe in front. Semicolons and tabs are quoted too, as some spreadsheets split at them.
-func AppendText(dst []byte, s string) []byte {
+func appendText(dst []byte, s string) []byte {
 	s = strings.ToValidUTF8(s, "\uFFFD")
 	if rest := strings.TrimLeft(s, " \t\r\n"); rest != "" && strings.IndexByte("=+-@", rest[0]) >= 0 {
 		s = "'" + s

@@ -1,4 +1,4 @@
-package columnar_test
+package columnar
 
 import (
 	"bytes"
@@ -15,14 +15,10 @@ import (
 	"github.com/apache/arrow/go/v15/parquet/file"
 
 	"github.com/rocspm/rocspm/internal/testenv"
-	"github.com/rocspm/rocspm/internal/write/columnar"
-	"github.com/rocspm/rocspm/internal/write/columnar/arrowipc"
-	"github.com/rocspm/rocspm/internal/write/columnar/csv"
-	"github.com/rocspm/rocspm/internal/write/columnar/parquet"
 )
 
-var formats = map[string]func(columnar.Output, []columnar.Field, columnar.Options) (columnar.Format, error){
-	".parquet": parquet.New, ".arrow": arrowipc.NewFile, ".arrows": arrowipc.NewStream, ".csv": csv.New,
+var formats = map[string]NewFormat{
+	".parquet": NewParquet, ".arrow": NewArrowFile, ".arrows": NewArrowStream, ".csv": NewCSV,
 }
 
 // disk is an Output with room for so many bytes.
@@ -41,6 +37,8 @@ func (d *disk) WriteAll(pieces ...[]byte) error {
 	return nil
 }
 
+func (d *disk) Room() int { return d.room }
+
 func (d *disk) Truncate(size int64) error {
 	d.data = d.data[:size]
 	return nil
@@ -56,57 +54,57 @@ func (d *disk) save(t *testing.T, extension string) string {
 
 // smallGroups makes a format seal its groups early.
 type smallGroups struct {
-	columnar.Format
+	Format
 	rows int
 }
 
 func (s smallGroups) GroupSize() (bytes, rows int) { return 1 << 20, s.rows }
 
-const metadata = `{"complete":true,"host":"é"}`
+const described = `{"complete":true,"host":"é"}`
 
-func write(t *testing.T, d *disk, extension string, fields []columnar.Field, frames []*columnar.Frame, groupRows int) error {
-	o := columnar.Options{Simulated: true}
+func write(t *testing.T, d *disk, extension string, fields []Field, frames []*Frame, groupRows int) error {
+	o := Options{Simulated: true}
 	if extension == ".arrows" {
-		o.Metadata = []byte(metadata)
+		o.Metadata = []byte(described)
 	}
 	format, err := formats[extension](d, fields, o)
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := columnar.NewWriter(smallGroups{format, groupRows}, fields)
+	w := NewWriter(smallGroups{format, groupRows}, fields)
 	for _, f := range frames {
 		_ = w.Write(f) // Close reports it again
 	}
-	return w.Close([]byte(metadata))
+	return w.Close([]byte(described))
 }
 
 var typeNames = []string{"uint8", "uint16", "uint32", "uint64", "int32", "int64", "double", "string", "timestamp"}
 
 // appendValue adds the value that the bits stand for to v, and returns it.
-func appendValue(v *columnar.Vector, t columnar.Type, bits uint64) any {
+func appendValue(v *Vector, t Type, bits uint64) any {
 	switch t {
-	case columnar.Uint8:
+	case Uint8:
 		v.U8 = append(v.U8, uint8(bits))
 		return uint8(bits)
-	case columnar.Uint16:
+	case Uint16:
 		v.U16 = append(v.U16, uint16(bits))
 		return uint16(bits)
-	case columnar.Uint32:
+	case Uint32:
 		v.U32 = append(v.U32, uint32(bits))
 		return uint32(bits)
-	case columnar.Uint64:
+	case Uint64:
 		v.U64 = append(v.U64, bits)
 		return bits
-	case columnar.Int32:
+	case Int32:
 		v.I32 = append(v.I32, int32(bits))
 		return int32(bits)
-	case columnar.Int64:
+	case Int64:
 		v.I64 = append(v.I64, int64(bits))
 		return int64(bits)
-	case columnar.Float64:
+	case Float64:
 		v.F64 = append(v.F64, float64(int32(bits))/7)
 		return float64(int32(bits)) / 7
-	case columnar.Timestamp: // DuckDB keeps microseconds
+	case Timestamp: // DuckDB keeps microseconds
 		v.I64 = append(v.I64, int64(int32(bits))*1000)
 		return int64(int32(bits)) * 1000
 	}
@@ -128,11 +126,11 @@ var patterns = []func(r *rand.Rand, row int) uint64{
 }
 
 // everything returns frames of two keys with every type, pattern and kind of null.
-func everything() (fields []columnar.Field, frames []*columnar.Frame, want testenv.Table) {
-	fields = []columnar.Field{{Name: "key", Type: columnar.Int32}}
+func everything() (fields []Field, frames []*Frame, want testenv.Table) {
+	fields = []Field{{Name: "key", Type: Int32}}
 	for kind, name := range typeNames {
 		for p := range 2 * len(patterns) {
-			fields = append(fields, columnar.Field{Name: fmt.Sprint(name, "_", p), Type: columnar.Type(kind), Nullable: p%2 == 1})
+			fields = append(fields, Field{Name: fmt.Sprint(name, "_", p), Type: Type(kind), Nullable: p%2 == 1})
 		}
 	}
 	fields[1].Unit = "B/s"
@@ -142,7 +140,7 @@ func everything() (fields []columnar.Field, frames []*columnar.Frame, want teste
 	}
 	r := rand.New(rand.NewPCG(1, 2))
 	for n, rows := range []int{1, 127, 1, 2, 128, 129, 1500, 3, 17, 256, 5, 2900, 1} {
-		f := &columnar.Frame{Key: n % 2, Rows: rows, Columns: make([]columnar.Vector, len(fields))}
+		f := &Frame{Key: n % 2, Rows: rows, Columns: make([]Vector, len(fields))}
 		for i, field := range fields {
 			v, nulls := &f.Columns[i], field.Nullable && r.IntN(2) == 0
 			v.Absent = field.Nullable && r.IntN(4) == 0
@@ -181,18 +179,18 @@ func TestEveryTypeReadsBack(t *testing.T) {
 	testenv.ReadBack(t, want, paths...)
 }
 
-func counting(frames, rows int) ([]columnar.Field, []*columnar.Frame, []any) {
+func counting(frames, rows int) ([]Field, []*Frame, []any) {
 	r := rand.New(rand.NewPCG(3, 4))
-	var all []*columnar.Frame
+	var all []*Frame
 	var values []any
 	for range frames {
-		f := &columnar.Frame{Rows: rows, Columns: make([]columnar.Vector, 1)}
+		f := &Frame{Rows: rows, Columns: make([]Vector, 1)}
 		for range rows {
-			values = append(values, appendValue(&f.Columns[0], columnar.Uint32, uint64(1e9+r.Uint32N(3e9))))
+			values = append(values, appendValue(&f.Columns[0], Uint32, uint64(1e9+r.Uint32N(3e9))))
 		}
 		all = append(all, f)
 	}
-	return []columnar.Field{{Name: "n", Type: columnar.Uint32}}, all, values
+	return []Field{{Name: "n", Type: Uint32}}, all, values
 }
 
 func TestFullDiskLeavesWholeGroups(t *testing.T) {
@@ -250,11 +248,11 @@ func TestManyRowGroups(t *testing.T) {
 
 func TestCSVKeepsTextAsText(t *testing.T) {
 	texts := []string{"=1+1", " @SUM(A1)", "-2", "+x", "a;=b", "plain", "", "bad\xff"}
-	fields := []columnar.Field{{Name: "=name", Type: columnar.String}, {Name: "x", Type: columnar.Float64}}
+	fields := []Field{{Name: "=name", Type: String}, {Name: "x", Type: Float64}}
 	numbers := []float64{0, -1.5, 3e20, math.Inf(1), 1e-9, 1234567, math.NaN(), 2}
-	frame := &columnar.Frame{Rows: len(texts), Columns: []columnar.Vector{{Str: texts}, {F64: numbers}}}
+	frame := &Frame{Rows: len(texts), Columns: []Vector{{Str: texts}, {F64: numbers}}}
 	d := &disk{room: math.MaxInt}
-	if err := write(t, d, ".csv", fields, []*columnar.Frame{frame}, 100); err != nil {
+	if err := write(t, d, ".csv", fields, []*Frame{frame}, 100); err != nil {
 		t.Fatal(err)
 	}
 	const want = `'=name,x,simulated

@@ -1,4 +1,4 @@
-package parquet
+package columnar
 
 import (
 	"encoding/binary"
@@ -8,13 +8,12 @@ import (
 	"github.com/apache/arrow/go/v15/parquet/metadata"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
-	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 // encoder makes the pages of one column, a chunk at a time.
 type encoder interface {
 	// append takes the values of the rows that are not null. It may use scratch as it likes.
-	append(v *columnar.Vector, rows int, scratch *[]byte)
+	append(v *Vector, rows int, scratch *[]byte)
 	// finish returns the page, which begins with levels and lasts until the next append.
 	finish(levels []byte) page
 }
@@ -29,15 +28,15 @@ type page struct {
 	signed     bool
 }
 
-func newEncoder(t columnar.Type, buf *pageBuffer) encoder {
+func newEncoder(t Type, buf *pageBuffer) encoder {
 	switch t {
-	case columnar.Uint8, columnar.Uint16:
+	case Uint8, Uint16:
 		return &integers[uint16]{kind: t, buf: buf}
-	case columnar.Uint32, columnar.Int32:
+	case Uint32, Int32:
 		return &integers[uint32]{kind: t, buf: buf}
-	case columnar.Float64:
+	case Float64:
 		return &floats{buf: buf}
-	case columnar.String:
+	case String:
 		return &texts{positions: map[string]uint32{}, buf: buf}
 	}
 	return &integers[uint64]{kind: t, buf: buf}
@@ -89,7 +88,7 @@ func appendRun(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint
 func appendPackedRun(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n+7)/8<<1|1) }
 
 // appendLevels appends the definition levels of a nullable column, after their length.
-func appendLevels(dst []byte, valid *columnar.Validity) []byte {
+func appendLevels(dst []byte, valid *validity) []byte {
 	start := len(dst)
 	dst = le.AppendUint32(dst, 0)
 	switch valid.Nulls {

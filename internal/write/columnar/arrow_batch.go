@@ -1,4 +1,4 @@
-package arrowipc
+package columnar
 
 import (
 	"bytes"
@@ -8,52 +8,50 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
-
-	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-// Columns collects frames in Arrow's layout.
-type Columns struct {
-	fields  []columnar.Field
+// ArrowColumns collects frames in Arrow's layout.
+type ArrowColumns struct {
+	fields  []Field
 	schema  *arrow.Schema
-	columns []column
+	columns []arrowColumn
 	rows    int
 }
 
-type column struct {
-	valid  columnar.Validity
+type arrowColumn struct {
+	valid  validity
 	values []byte // for strings, their offsets
 	text   []byte
 }
 
-// NewColumns returns empty columns for a schema that Schema made from fields.
-func NewColumns(fields []columnar.Field, schema *arrow.Schema) *Columns {
-	return &Columns{fields: fields, schema: schema, columns: make([]column, len(fields))}
+// NewArrowColumns returns empty columns for a schema that ArrowSchema made from fields.
+func NewArrowColumns(fields []Field, schema *arrow.Schema) *ArrowColumns {
+	return &ArrowColumns{fields: fields, schema: schema, columns: make([]arrowColumn, len(fields))}
 }
 
 // Append copies the rows of a frame.
-func (c *Columns) Append(f *columnar.Frame) {
+func (c *ArrowColumns) Append(f *Frame) {
 	c.rows += f.Rows
 	for i, field := range c.fields {
 		col, v := &c.columns[i], &f.Columns[i]
 		col.valid.Append(v, f.Rows)
 		switch {
-		case field.Type == columnar.String:
+		case field.Type == String:
 			col.appendStrings(v, f.Rows)
 		case v.Absent:
 			col.values = append(col.values, make([]byte, f.Rows*field.Type.Size())...)
 		default:
-			col.values = append(col.values, v.Bytes(field.Type, f.Rows)...)
+			col.values = append(col.values, v.bytes(field.Type, f.Rows)...)
 		}
 	}
 }
 
-func (c *column) appendStrings(v *columnar.Vector, rows int) {
+func (c *arrowColumn) appendStrings(v *Vector, rows int) {
 	if len(c.values) == 0 {
 		c.values = le.AppendUint32(c.values, 0)
 	}
 	for row := range rows {
-		if !v.IsNull(row) {
+		if !v.isNull(row) {
 			c.text = append(c.text, strings.ToValidUTF8(v.Str[row], "\uFFFD")...)
 		}
 		c.values = le.AppendUint32(c.values, uint32(len(c.text)))
@@ -61,7 +59,7 @@ func (c *column) appendStrings(v *columnar.Vector, rows int) {
 }
 
 // Record returns the rows so far. It shares their memory.
-func (c *Columns) Record() arrow.Record {
+func (c *ArrowColumns) Record() arrow.Record {
 	arrays := make([]arrow.Array, len(c.columns))
 	for i, field := range c.fields {
 		col := &c.columns[i]
@@ -69,38 +67,32 @@ func (c *Columns) Record() arrow.Record {
 		if col.valid.Nulls > 0 {
 			buffers[0] = memory.NewBufferBytes(col.valid.Bits)
 		}
-		if field.Type == columnar.String {
+		if field.Type == String {
 			buffers = append(buffers, memory.NewBufferBytes(col.text))
 		}
-		arrays[i] = array.MakeFromData(array.NewData(types[field.Type], c.rows, buffers, nil, col.valid.Nulls, 0))
+		arrays[i] = array.MakeFromData(array.NewData(arrowTypes[field.Type], c.rows, buffers, nil, col.valid.Nulls, 0))
 	}
 	return array.NewRecord(c.schema, arrays, int64(c.rows))
 }
 
-// group is one record batch.
-type group struct {
-	*Columns
+// arrowBatch is one record batch.
+type arrowBatch struct {
+	*ArrowColumns
 	writer   *ipc.Writer // of a stream of its own, into message
 	begun    bool
-	arena    *columnar.Arena
-	message  columnar.Gather
+	arena    *Arena
+	message  gather
 	bodySize int64
 }
 
-func newGroup(fields []columnar.Field) *group {
-	g := &group{Columns: NewColumns(fields, Schema(fields, nil))}
-	g.writer = ipc.NewWriter(&g.message, ipc.WithSchema(g.schema))
-	return g
-}
-
-func (g *group) Reserve(rows int) {
-	g.arena.Reset(len(g.fields), rows*columnar.RowSize(g.fields))
+func (g *arrowBatch) Reserve(rows int) {
+	g.arena.Reset(len(g.fields), rows*RowSize(g.fields))
 	for i, field := range g.fields {
 		g.columns[i].values = g.arena.Take(rows * field.Type.Size())
 	}
 }
 
-func (g *group) Seal() error {
+func (g *arrowBatch) Seal() error {
 	record := g.Record()
 	if !g.begun { // the first write begins with the schema, which the file has already
 		g.begun = true
@@ -121,12 +113,13 @@ func (g *group) Seal() error {
 	return nil
 }
 
-func (g *group) reset() {
+func (g *arrowBatch) reset() {
 	g.rows = 0
 	g.message.Reset()
 	for i := range g.columns {
 		c := &g.columns[i]
 		c.valid.Reset()
-		c.values, c.text = c.values[:0], c.text[:0]
+		c.values = c.values[:0]
+		c.text = c.text[:0]
 	}
 }
