@@ -1,4 +1,4 @@
-// Package term lays text out for a terminal: tables, and the line that shows progress.
+// Package term lays text out for a terminal: tables, paragraphs, notes, and the line that shows progress.
 package term
 
 import (
@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 )
@@ -40,11 +42,7 @@ func NewProgress(w io.Writer) *Progress {
 // IsTerminal reports whether w is a terminal.
 func IsTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
-	return err == nil
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // Update shows what message returns. It is cheap to call often: message runs ten times a second at most.
@@ -57,11 +55,11 @@ func (l *Progress) Update(message func() string) {
 	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
 		return // a job in the background must not write over the prompt
 	}
-	line := []rune(text.Line(message()))
-	if size, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ); err == nil && size.Col > 0 {
-		line = line[:min(len(line), int(size.Col)-1)] // a line that wraps cannot be rewritten
+	line := text.Line(message())
+	if width, _, err := term.GetSize(fd); err == nil && width > 0 {
+		line = twwidth.Truncate(line, width-1) // a line that wraps cannot be rewritten
 	}
-	fmt.Fprint(l.terminal, "\r", string(line), eraseRest)
+	fmt.Fprint(l.terminal, "\r", line, eraseRest)
 	l.shown = true
 }
 

@@ -26,7 +26,8 @@ func TestOnlyTerminalsGetProgress(t *testing.T) {
 	l := NewProgress(&file)
 	l.next = time.Time{}
 	l.Bytes("x", 1, 2)
-	if l.Clear(); file.Len() > 0 {
+	l.Clear()
+	if file.Len() > 0 {
 		t.Errorf("a file got %q", file.String())
 	}
 
@@ -37,7 +38,8 @@ func TestOnlyTerminalsGetProgress(t *testing.T) {
 	defer screen.Close()
 	fd := int(screen.Fd())
 	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	err = errors.Join(err, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0), unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: 9}))
+	err = errors.Join(err, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	err = errors.Join(err, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: 9}))
 	terminal, openErr := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil || openErr != nil {
 		t.Fatal(err, openErr)

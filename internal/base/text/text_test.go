@@ -17,6 +17,12 @@ func TestFormats(t *testing.T) {
 		{Count(-1234567), "-1,234,567"},
 		{Count(-123), "-123"},
 		{Percent(0.3815), "38.1%"},
+		{TenthsPercent(0.05), "5.0%"},
+		{WholePercent(0.5), "50%"},
+		{WholePercent(0.996), "99.6%"},
+		{Plural(1, "GPU"), "1 GPU"},
+		{Plural(2048, "GPU"), "2,048 GPUs"},
+		{List([]string{"a", "b", "c"}), "a, b and c"},
 		{Number(0), "0"},
 	} {
 		if c.got != c.want {

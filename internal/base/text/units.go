@@ -1,9 +1,13 @@
 package text
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // Number prints v with about three significant digits and no exponent.
@@ -17,12 +21,20 @@ func Number(v float64) string {
 
 // SI prints v with a decimal prefix on its unit: "1.25 GB/s".
 func SI(v float64, unit string) string {
-	prefixes := []string{"", "k", "M", "G", "T", "P", "E"}
-	for len(prefixes) > 1 && math.Abs(v) >= 999.5 {
-		v /= 1000
-		prefixes = prefixes[1:]
+	prefix, divisor := Prefix(v)
+	return strings.TrimSpace(Number(v/divisor) + " " + prefix + unit)
+}
+
+// Prefix returns the decimal prefix that leaves v with at most three digits before its point.
+func Prefix(v float64) (prefix string, divisor float64) {
+	divisor = 1
+	for _, larger := range "kMGTPE" {
+		if math.Abs(v) >= 999.5*divisor && !math.IsInf(v, 0) {
+			prefix = string(larger)
+			divisor *= 1000
+		}
 	}
-	return strings.TrimSpace(Number(v) + " " + prefixes[0] + unit)
+	return prefix, divisor
 }
 
 // Bytes prints a size in decimal units.
@@ -47,13 +59,29 @@ func Duration(ns int64) string {
 }
 
 // Count prints an exact number with thousands separators.
-func Count(n int64) string {
-	s := strconv.FormatInt(n, 10)
-	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
-		s = s[:i] + "," + s[i:]
+func Count(n int64) string { return humanize.Comma(n) }
+
+// Plural prints a count of things: "1 GPU", "2,048 GPUs".
+func Plural(n int, thing string) string { return english.Plural(n, thing, "") }
+
+// List joins words as a sentence does: "a, b and c".
+func List(words []string) string { return english.WordSeries(words, "and") }
+
+// Percent prints a fraction to three significant digits, so that a small one still shows: "0.0125%".
+func Percent(fraction float64) string { return Number(100*fraction) + "%" }
+
+// TenthsPercent prints a fraction for a column, whose points line up: "5.0%".
+func TenthsPercent(fraction float64) string {
+	if math.Abs(fraction) >= 1e4 {
+		return fmt.Sprintf("%.1e%%", 100*fraction)
 	}
-	return s
+	return fmt.Sprintf("%.1f%%", 100*fraction)
 }
 
-// Percent prints a fraction as a percentage.
-func Percent(fraction float64) string { return Number(100*fraction) + "%" }
+// WholePercent prints a fraction for a sentence, without rounding it to nothing or to all.
+func WholePercent(fraction float64) string {
+	if fraction > 0.0005 && fraction < 0.01 || fraction > 0.99 && fraction < 0.9995 {
+		return TenthsPercent(fraction)
+	}
+	return fmt.Sprintf("%.0f%%", 100*fraction)
+}
