@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -24,14 +23,15 @@ func Copy(ctx context.Context, dst Sink, src Source, progress func(*Summary)) (*
 			err = context.Cause(ctx)
 		}
 		if err != nil {
-			if errors.Is(err, io.EOF) {
-				err = nil
+			if failed := dst.Write(run...); failed != nil || errors.Is(err, io.EOF) {
+				return summary, failed
 			}
-			return summary, cmp.Or(dst.Write(run...), err)
+			return summary, err
 		}
 		summary.Add(record)
 		s, lasts := record.(*Samples)
-		if lasts = lasts && s.Stored.From != nil; lasts {
+		lasts = lasts && s.Stored.From != nil
+		if lasts {
 			stored[len(run)].Set(s)
 			record = &stored[len(run)]
 		}

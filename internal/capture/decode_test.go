@@ -174,7 +174,7 @@ func TestDoubtfulValues(t *testing.T) {
 		{390, 160_000, capture.FlagGap}, // may hold the nine windows that are missing
 		{390, 16_384, 0},
 		{390, 65_536 + 7, capture.FlagDoubtful}, // a stray bit in the high half
-		{3 * 390, 3 * 16_384, 0},        // merged windows
+		{3 * 390, 3 * 16_384, 0},                // merged windows
 		{3 * 390, 5 * 16_384, capture.FlagDoubtful},
 		{0, 16_384, 0},
 		{390, math.MaxUint32, capture.FlagDoubtful | capture.FlagSaturated},

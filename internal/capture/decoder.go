@@ -1,9 +1,6 @@
 package capture
 
 import (
-	"errors"
-	"io"
-
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
@@ -85,25 +82,4 @@ func (d *Decoder) rows(from, to int) *Batch {
 		}
 	}
 	return b
-}
-
-// Each reads src to its end. It passes every record to record, if that is not nil, and after
-// a record of samples passes its batches to batch.
-func Each(src Source, record func(Record) error, batch func(*Batch) error) error {
-	d := NewDecoder(src.Header())
-	for {
-		r, err := src.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil && record != nil {
-			err = record(r)
-		}
-		if s, ok := r.(*Samples); ok && err == nil {
-			err = d.Decode(s, batch)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// metadata is the JSON that tables keep under their schema's key "rocspm".
-type metadata struct {
+// Metadata is the JSON that tables keep under their schema's key "rocspm".
+type Metadata struct {
 	Version      string           `json:"version"`
 	Simulated    bool             `json:"simulated"`
 	Complete     bool             `json:"complete"`
@@ -31,6 +31,10 @@ type metadata struct {
 	Loss         []XCCCounts      `json:"loss"`
 	Dropped      int64            `json:"dropped_events"`
 	Notes        []Note           `json:"notes"`
+	// Truncated says that the table has fewer rows than the rest describes.
+	Truncated bool `json:"truncated,omitempty"`
+	// Table describes a table other than the lossless one.
+	Table any `json:"table,omitempty"`
 }
 
 type streamMetadata struct {
@@ -41,10 +45,22 @@ type streamMetadata struct {
 	Partial  []string `json:"partial"`  // counters of which only some instances were
 }
 
+// JSON encodes the metadata. A truncated table is never called complete.
+func (m Metadata) JSON() []byte {
+	m.Complete = m.Complete && !m.Truncated
+	encoded, _ := json.Marshal(m) // fails only for an infinite rate, which Validate refuses
+	return encoded
+}
+
 // Metadata returns the JSON for a table's "rocspm" key.
-func (s *Summary) Metadata() []byte {
+//
+// Deprecated: use Describe.
+func (s *Summary) Metadata() []byte { return s.Describe().JSON() }
+
+// Describe returns the metadata of the records so far.
+func (s *Summary) Describe() Metadata {
 	h := s.header
-	m := metadata{
+	m := Metadata{
 		Version: h.Version, Simulated: h.Simulated, Complete: s.Complete(),
 		CommandLine: list(h.CommandLine), Application: list(h.Application),
 		Host: h.Host, BootID: h.BootID, Rank: h.Rank,
@@ -60,16 +76,15 @@ func (s *Summary) Metadata() []byte {
 		if i == 0 {
 			m.Interval = stream.Interval
 		}
-		described := describe(&stream)
+		described := describeStream(&stream)
 		m.Streams = append(m.Streams, described)
 		m.Events = append(m.Events, described.Events...)
 	}
 	m.Events = distinct(m.Events)
-	encoded, _ := json.Marshal(m) // fails only for an infinite rate, which Validate refuses
-	return encoded
+	return m
 }
 
-func describe(stream *Stream) streamMetadata {
+func describeStream(stream *Stream) streamMetadata {
 	var events, wrapping, partial []string
 	for _, c := range stream.Columns {
 		events = append(events, c.Counter)

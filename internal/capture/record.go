@@ -74,15 +74,6 @@ type Span struct {
 	Missing []int64 `json:"missing,omitempty"`
 }
 
-// Note is something that the reader of a recording should be told.
-type Note struct {
-	GPU  int    `json:"gpu"`  // -1 if it concerns none in particular
-	Code string `json:"code"` // stable, for programs: "counting_off", "device_failed"
-	Text string `json:"text"` // cause and cure, for people
-	// Warning is set when the data may be wrong or incomplete.
-	Warning bool `json:"warning"`
-}
-
 // Trace holds what the application did. Events come late, when they have ended, and in no order.
 type Trace struct {
 	Kernels []Kernel

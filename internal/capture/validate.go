@@ -67,14 +67,14 @@ func (h *Header) validateStream(s *Stream) error {
 	case len(s.Columns) > maxColumns || s.RowSize() > s.SegmentSize:
 		return fmt.Errorf("%d columns do not fit in a sample of %d bytes", len(s.Columns), s.SegmentSize)
 	}
-	names := map[string]bool{"": true, "gpu": true, "xcc": true, "time_ns": true, "gpu_ticks": true, "flags": true}
+	names := map[string]bool{"": true}
 	for _, c := range s.Columns {
 		end := s.SegmentSize
 		if c.Bits == 32 {
 			end -= HighHalf
 		}
 		switch {
-		case names[c.Name]:
+		case names[c.Name] || slices.Contains(keyColumns, c.Name):
 			return fmt.Errorf("the column name %q is empty or taken", c.Name)
 		case c.Bits != 16 && c.Bits != 32:
 			return fmt.Errorf("column %q has %d bits", c.Name, c.Bits)

@@ -83,7 +83,7 @@ func NewTrigger(h *capture.Header, conditions []Condition, window, rest time.Dur
 		}
 		t.gpus[device.Index] = w
 	}
-	t.binner = bins.New(h, bins.Options{Every: window, Patience: 100 * time.Millisecond}, t.look)
+	t.binner = bins.New(h, bins.Options{Every: window, Detail: bins.GPU, Patience: 100 * time.Millisecond}, t.look)
 	return t, nil
 }
 

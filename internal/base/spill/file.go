@@ -5,54 +5,71 @@
 package spill
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 )
 
-// tailSize is how many bytes a file keeps in memory before it writes them out.
+// tailSize is how many bytes a File keeps in memory before it writes them out.
 const tailSize = 256 << 10
 
-// file is bytes that are appended to. It touches no disk while it is small.
-type file struct {
+// File is bytes that are appended to. It touches no disk while it is small. The zero File is empty.
+// It must be closed.
+type File struct {
+	// Hold keeps in memory what the temporary folder cannot take, in place of an error.
+	Hold bool
+
 	disk    *os.File
-	written int64
+	written int64 // to disk
 	tail    []byte
+	full    bool // Hold has come into play
 	err     error
 }
 
-func (f *file) size() int64 { return f.written + int64(len(f.tail)) }
+// Size returns the number of bytes appended.
+func (f *File) Size() int64 { return f.written + int64(len(f.tail)) }
 
-func (f *file) append(b []byte) {
-	if len(f.tail)+len(b) > tailSize {
-		f.write(f.tail)
-		f.tail = f.tail[:0]
+// Append adds bytes at the end.
+func (f *File) Append(b []byte) {
+	f.tail = append(f.tail, b...)
+	if len(f.tail) < tailSize || f.full {
+		return
 	}
-	if len(b) > tailSize {
-		f.write(b)
-	} else {
-		f.tail = append(f.tail, b...)
-	}
-}
-
-func (f *file) write(b []byte) {
-	if f.disk == nil && f.err == nil {
-		disk, err := os.CreateTemp("", "rocspm-")
-		if f.disk = disk; err == nil {
-			err = os.Remove(disk.Name())
+	if f.err == nil {
+		err := f.writeTail()
+		if err != nil && f.Hold {
+			f.full = true
+			return
 		}
 		f.fail(err)
 	}
-	if f.err == nil {
-		_, err := f.disk.Write(b)
-		f.fail(err)
+	f.written += int64(len(f.tail))
+	f.tail = f.tail[:0]
+}
+
+func (f *File) writeTail() (err error) {
+	if f.disk == nil {
+		if f.disk, err = os.CreateTemp("", "rocspm-"); err != nil {
+			return err
+		}
+		if err = os.Remove(f.disk.Name()); err != nil {
+			return err
+		}
 	}
-	f.written += int64(len(b))
+	_, err = f.disk.Write(f.tail)
+	return err
+}
+
+// Reader returns the bytes so far. It lasts until the next Append. Check Err first.
+func (f *File) Reader() io.Reader {
+	return io.MultiReader(io.NewSectionReader(f.disk, 0, f.written), bytes.NewReader(f.tail))
 }
 
 // read fills b from an offset, and reports whether it could.
-func (f *file) read(b []byte, offset int64) bool {
+func (f *File) read(b []byte, offset int64) bool {
 	if n := min(f.written-offset, int64(len(b))); n > 0 && f.err == nil {
 		_, err := f.disk.ReadAt(b[:n], offset)
 		f.fail(err)
@@ -64,7 +81,7 @@ func (f *file) read(b []byte, offset int64) bool {
 	return f.err == nil
 }
 
-func (f *file) fail(err error) {
+func (f *File) fail(err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -74,12 +91,12 @@ func (f *file) fail(err error) {
 }
 
 // Err returns the first failure to write or read.
-func (f *file) Err() error { return f.err }
+func (f *File) Err() error { return f.err }
 
 // Close frees the memory and the disk space. Err still works.
-func (f *file) Close() {
+func (f *File) Close() {
 	if f.disk != nil {
 		_ = f.disk.Close() // nobody will read it again
 	}
-	*f = file{err: f.err}
+	*f = File{err: f.err}
 }

@@ -23,7 +23,7 @@ var le = binary.LittleEndian
 // must hold no pointer, string or slice, and must be aligned as an int64 is. The zero List is empty.
 // It must be closed.
 type List[T any] struct {
-	file
+	file    File
 	pending []T
 	block   []byte
 }
@@ -64,7 +64,7 @@ func (l *List[T]) seal() int64 {
 		l.store(l.pending)
 		l.pending = l.pending[:0]
 	}
-	return l.size()
+	return l.file.Size()
 }
 
 func (l *List[T]) store(values []T) {
@@ -72,7 +72,7 @@ func (l *List[T]) store(values []T) {
 	l.block = simd.Resize(l.block, headerSize+len(words)*(1+wordSize))
 	size := pack(l.block[headerSize:], words, stride[T]())
 	le.PutUint64(l.block, uint64(size)<<32|uint64(len(words)))
-	l.append(l.block[:headerSize+size])
+	l.file.Append(l.block[:headerSize+size])
 }
 
 func pack(dst []byte, words []uint64, stride int) (size int) {
@@ -102,6 +102,9 @@ func unpack(words []uint64, src []byte, stride int) {
 		words[i], at = w, at+int(n)
 	}
 }
+
+// Err returns the first failure to write or read.
+func (l *List[T]) Err() error { return l.file.Err() }
 
 // Close frees the memory and the disk space. Err still works.
 func (l *List[T]) Close() {
@@ -138,11 +141,11 @@ func (r *Reader[T]) Skip() { r.at++ }
 func (r *Reader[T]) fetch() *T {
 	var header [headerSize]byte
 	l := r.list
-	if r.next == r.end || !l.read(header[:], r.next) {
+	if r.next == r.end || !l.file.read(header[:], r.next) {
 		return nil
 	}
 	words, size := int(le.Uint32(header[:])), int(le.Uint32(header[4:]))
-	if l.block = simd.Resize(l.block, size+wordSize); !l.read(l.block[:size], r.next+headerSize) {
+	if l.block = simd.Resize(l.block, size+wordSize); !l.file.read(l.block[:size], r.next+headerSize) {
 		return nil
 	}
 	r.buf, r.at, r.next = simd.Resize(r.buf, words/stride[T]()), 0, r.next+headerSize+int64(size)

@@ -166,7 +166,7 @@ func (s *Sorter[T]) Sorted() *Merger[T] {
 			}
 			ends = append(ends, longer.seal())
 		}
-		longer.err = cmp.Or(s.Err(), longer.err)
+		longer.file.err = cmp.Or(s.runs.file.err, longer.file.err)
 		s.runs.Close()
 		s.runs, s.ends = longer, ends
 	}

@@ -3,6 +3,7 @@ package spill
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -83,5 +84,22 @@ func TestOnlyLongListsNeedADisk(t *testing.T) {
 	}
 	if l.Read().Peek() != nil || l.Err() == nil || !strings.Contains(l.Err().Error(), "set TMPDIR") {
 		t.Errorf("a long list: %v", l.Err())
+	}
+}
+
+func TestAFileThatHoldsOutlastsItsFolder(t *testing.T) {
+	for _, dir := range []string{t.TempDir(), filepath.Join(t.TempDir(), "absent")} {
+		t.Setenv("TMPDIR", dir)
+		f := File{Hold: true}
+		var want []byte
+		for i := range tailSize {
+			f.Append([]byte(fmt.Sprint(i)))
+			want = fmt.Append(want, i)
+		}
+		got, err := io.ReadAll(f.Reader())
+		if err != nil || f.Err() != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: %d bytes of %d: %v, %v", dir, len(got), len(want), err, f.Err())
+		}
+		f.Close()
 	}
 }

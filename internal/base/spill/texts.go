@@ -11,9 +11,9 @@ type Text int64
 // Texts lets the values of a List or a Sorter refer to strings. A string that repeats is usually
 // stored once, but not always: different Texts may be equal strings. It must be closed.
 type Texts struct {
-	file
-	put Cache[string, Text]
-	got Cache[Text, string]
+	file File
+	put  Cache[string, Text]
+	got  Cache[Text, string]
 }
 
 // Put stores a string.
@@ -22,8 +22,8 @@ func (t *Texts) Put(s string) Text {
 	if known || s == "" {
 		return text
 	}
-	text = Text(t.size() + 1)
-	t.append(append(binary.LittleEndian.AppendUint32(nil, uint32(len(s))), s...))
+	text = Text(t.file.Size() + 1)
+	t.file.Append(append(binary.LittleEndian.AppendUint32(nil, uint32(len(s))), s...))
 	t.put.Set(strings.Clone(s), text, len(s))
 	return text
 }
@@ -35,17 +35,23 @@ func (t *Texts) Get(text Text) string {
 		return s
 	}
 	var length [4]byte
-	if !t.read(length[:], int64(text)-1) {
+	if !t.file.read(length[:], int64(text)-1) {
 		return ""
 	}
 	b := make([]byte, binary.LittleEndian.Uint32(length[:]))
-	if !t.read(b, int64(text)-1+int64(len(length))) {
+	if !t.file.read(b, int64(text)-1+int64(len(length))) {
 		return ""
 	}
 	s = string(b)
 	t.got.Set(text, s, len(s))
 	return s
 }
+
+// Err returns the first failure to write or read.
+func (t *Texts) Err() error { return t.file.Err() }
+
+// Close frees the memory and the disk space. Err still works.
+func (t *Texts) Close() { t.file.Close() }
 
 // Cache is a map that forgets everything whenever it has grown to a few megabytes.
 // The zero Cache is empty.

@@ -7,16 +7,13 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 const maxUserMetrics = 256
 
 var validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
-
-// reserved are the other columns of the tables that a metric becomes a column of.
-var reserved = []string{
-	"host", "rank", "gpu", "xcc", "time_ns", "wall_time", "gpu_ticks", "flags", "samples", "duration_ns", "coverage", "name", "calls",
-}
 
 // define adds the user's metrics. One that has the name of a built-in metric takes its place.
 func (s *scope) define(user []string, skipAbsent bool) error {
@@ -58,7 +55,7 @@ func (s *scope) checkName(name string) error {
 		return errors.New("a name is up to 64 letters, digits and underscores, and does not begin with a digit")
 	case slices.Contains(s.counters, strings.ToUpper(name)):
 		return errors.New("that is the name of a counter; choose another")
-	case slices.Contains(reserved, lower), slices.Contains(variables, lower):
+	case capture.Reserved(name), slices.Contains(variables, lower):
 		return errors.New("that name is reserved; choose another")
 	}
 	return nil

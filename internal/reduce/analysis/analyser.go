@@ -59,7 +59,7 @@ func New(header *capture.Header, o Options) (*Analyser, error) {
 		header: h, pending: header, options: o, summary: capture.NewSummary(h), decoder: capture.NewDecoder(h),
 		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
 	}
-	binning := bins.Options{Every: o.binWidth(h), From: o.From, To: o.To}
+	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: capture.Window{From: o.From, To: o.To}}
 	if o.Coarse {
 		binning.Patience = 10 * time.Second
 	}

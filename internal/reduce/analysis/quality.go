@@ -121,7 +121,8 @@ func (a *Analyser) findings() []Finding {
 	if s.Dropped > 0 {
 		l.add(-1, told(warning("dropped_events", "%s kernels and markers were dropped while recording, so their counts are too low.", text.Count(s.Dropped))))
 	}
-	warnedOfWrap := slices.ContainsFunc(s.Notes, func(n capture.Note) bool { return n.Code == "plan" && strings.Contains(n.Text, "wrap") })
+	// A plan warns of every counter that may wrap, so a recording with its warnings has that one.
+	warnedOfWrap := slices.ContainsFunc(s.Notes, func(n capture.Note) bool { return n.Code == capture.NotePlan })
 	for _, d := range a.header.Devices {
 		if s.Samples > 0 {
 			a.gpus[d.Index].findings(func(f Finding) {

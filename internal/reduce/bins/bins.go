@@ -5,7 +5,6 @@
 package bins
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -19,9 +18,9 @@ type Detail uint8
 
 // The levels of detail.
 const (
-	GPU      Detail = iota // instances and XCCs
+	Instance Detail = iota // nothing
 	XCC                    // instances
-	Instance               // nothing
+	GPU                    // instances and XCCs
 )
 
 // The narrowest and the widest bin. Options.Every is held between them.
@@ -34,8 +33,9 @@ const (
 type Options struct {
 	Every  time.Duration // the width of a bin
 	Detail Detail
-	// From and To count from the header's StartNs, and leave out what lies before and after them.
-	// Zero is no limit. From is also an edge, from which the others follow.
+	// Window leaves out what lies outside it. Its From is also an edge, from which the others follow.
+	Window capture.Window
+	// Deprecated: set Window.
 	From, To time.Duration
 	// Patience is how far an XCC may fall behind the others before bins are given out without it.
 	// Zero waits for as long as memory allows.
@@ -79,6 +79,9 @@ type stream struct {
 // A block is lent to yield until it returns.
 func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
 	o.Every = min(max(o.Every, MinEvery), MaxEvery)
+	if o.Window.Whole() {
+		o.Window = capture.Window{From: o.From, To: o.To}
+	}
 	b := &Binner{header: h, options: o, yield: yield, streams: make([]stream, len(h.Streams)), limit: maxWaiting}
 	for i := range h.Devices {
 		b.addDevice(&h.Devices[i])
@@ -120,7 +123,7 @@ func (b *Binner) addDevice(d *capture.Device) {
 
 func (b *Binner) start() {
 	b.started.Do(func() {
-		b.grid = newGrid(b.header.StartNs, b.options)
+		b.grid = newGrid(b.header, b.options)
 		for _, s := range b.series {
 			s.expect(b.grid.since(b.header.StartNs))
 		}
@@ -211,11 +214,13 @@ func (b *Binner) makeRoom() error {
 }
 
 // Close gives out the bins that are left.
-func (b *Binner) Close() (err error) {
+func (b *Binner) Close() error {
 	for _, s := range b.series {
-		err = cmp.Or(err, b.release(s, math.MaxInt64))
+		if err := b.release(s, math.MaxInt64); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // Late returns how many samples were counted in a later bin than their own. See FlagLate.

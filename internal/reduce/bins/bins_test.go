@@ -101,7 +101,7 @@ func (b *bench) finish() (sums []uint64, total uint64) {
 }
 
 func TestStraddlingSamplesAreSharedByTime(t *testing.T) {
-	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Every: 1000})
+	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Detail: GPU, Every: 1000})
 	b.even(0, 0, 1500, 2, 300)
 	b.even(1, 500, 1000, 2, 10)
 	if sums, _ := b.finish(); !slices.Equal(sums, []uint64{205, 210, 205}) {
@@ -122,7 +122,7 @@ func TestBinsAgreeWithAPlainModel(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		h := capturetest.Header(1, 1+r.IntN(4), 3, 2)
 		every := int64(100 * math.Pow(3000, r.Float64()))
-		b := newBench(t, h, Options{Every: time.Duration(every)})
+		b := newBench(t, h, Options{Detail: GPU, Every: time.Duration(every)})
 		model, overlaps := map[int64]float64{}, map[int64]float64{}
 		var narrow, wide uint64
 		now := make([]int64, h.Devices[0].XCCs)
@@ -158,7 +158,7 @@ func TestBinsAgreeWithAPlainModel(t *testing.T) {
 }
 
 func TestUnsampledTime(t *testing.T) {
-	b := newBench(t, capturetest.Header(1, 1, 1, 0), Options{Every: 1000})
+	b := newBench(t, capturetest.Header(1, 1, 1, 0), Options{Detail: GPU, Every: 1000})
 	hour := int64(time.Hour)
 	b.even(0, 0, 1000, 1, 0)
 	b.even(0, 3000, 1000, 1, 7)
@@ -179,7 +179,7 @@ func TestUnsampledTime(t *testing.T) {
 }
 
 func TestRangeCutsSamples(t *testing.T) {
-	b := newBench(t, capturetest.Header(1, 1, 1, 0), Options{Every: 1000, From: 1500, To: 4000})
+	b := newBench(t, capturetest.Header(1, 1, 1, 0), Options{Detail: GPU, Every: 1000, Window: capture.Window{From: 1500, To: 4000}})
 	for start := int64(0); start < 8000; start += 800 {
 		b.even(0, start, 400, 2, 400)
 	}
@@ -189,7 +189,7 @@ func TestRangeCutsSamples(t *testing.T) {
 }
 
 func TestAnXCCThatIsFarBehind(t *testing.T) {
-	for name, o := range map[string]Options{"memory": {Every: 1000}, "patience": {Every: 1000, Patience: time.Millisecond}} {
+	for name, o := range map[string]Options{"memory": {Detail: GPU, Every: 1000}, "patience": {Detail: GPU, Every: 1000, Patience: time.Millisecond}} {
 		b := newBench(t, capturetest.Header(1, 3, 1, 0), o)
 		if o.Patience == 0 {
 			b.limit = 50_000
@@ -210,7 +210,7 @@ func TestAnXCCThatIsFarBehind(t *testing.T) {
 }
 
 func TestAbsurdTimestampsSpoilOnlyTheirSamples(t *testing.T) {
-	b := newBench(t, capturetest.Header(1, 1, 1, 0), Options{Every: 4000})
+	b := newBench(t, capturetest.Header(1, 1, 1, 0), Options{Detail: GPU, Every: 4000})
 	b.must(b.Batch(makeBatch(b.h, 0, 0, 0, []int64{4000, 1 << 62, 12000, 16000}, []uint32{1, 2, 0, 4})))
 	b.even(0, 1<<58*4, 4000, 1, 5)
 	b.even(0, 16000, 4000, 2, 6)
@@ -224,7 +224,7 @@ func TestAbsurdTimestampsSpoilOnlyTheirSamples(t *testing.T) {
 }
 
 func TestSamplesOnAnotherClockKeepTheirBins(t *testing.T) {
-	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Every: 1000})
+	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Detail: GPU, Every: 1000})
 	for i := range int64(3) {
 		b.must(b.Record(&capture.Span{Begin: true, Ns: b.h.StartNs + 1000*i}))
 		b.even(0, 1000*i-int64(time.Hour), 1000, 1, 1)
@@ -237,7 +237,7 @@ func TestSamplesOnAnotherClockKeepTheirBins(t *testing.T) {
 }
 
 func TestAStopReleasesWhatWaitedForASilentXCC(t *testing.T) {
-	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Every: 1000})
+	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Detail: GPU, Every: 1000})
 	b.even(0, 0, 1000, 3, 1)
 	waiting := len(b.rows) == 0
 	if b.must(b.Record(&capture.Span{Ns: b.h.StartNs + 3500})); !waiting || len(b.rows) != 3 {
@@ -283,7 +283,7 @@ func TestCyclesFollowMergedWindows(t *testing.T) {
 	for wraps, want := range map[bool]float64{false: 8000, true: 4000} {
 		h := withStreams([]string{"SQ_CYCLES", "SQ_CYCLES"})
 		h.Streams[0].Columns[0].Wraps = wraps
-		b := newBench(t, h, Options{Every: 4000})
+		b := newBench(t, h, Options{Detail: GPU, Every: 4000})
 		b.must(b.Batch(makeBatch(h, 0, 0, 0, []int64{1000, 4000}, []uint32{2000, 6000})))
 		if b.finish(); b.rows[0].cycle != want {
 			t.Errorf("with wraps %v there are %v cycles, not %v", wraps, b.rows[0].cycle, want)
@@ -299,7 +299,7 @@ func TestMetricsComeFromTheStreamsThatHoldTheirCounters(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := map[string][]float64{}
-	b := New(h, Options{Every: time.Millisecond}, func(block *Block) error {
+	b := New(h, Options{Detail: GPU, Every: time.Millisecond}, func(block *Block) error {
 		for i, column := range m.Eval(block) {
 			got[m.List[i].Name] = append(got[m.List[i].Name], column...)
 		}

@@ -7,11 +7,6 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// maxNs bounds times, at 36 years from boot, so that no sum of a few of them overflows.
-const maxNs = 1 << 60
-
-func clamp(ns int64) int64 { return min(max(ns, -maxNs), maxNs) }
-
 // grid is where the edges lie. Times inside this package count from origin, and bin n is the time
 // from n*every to (n+1)*every.
 type grid struct {
@@ -19,19 +14,19 @@ type grid struct {
 	from, to      int64 // what lies outside is left out
 }
 
-func newGrid(startNs int64, o Options) grid {
-	from, to := clamp(int64(o.From)), clamp(int64(o.To))
-	g := grid{origin: clamp(startNs) + from, every: int64(o.Every), from: math.MinInt64, to: math.MaxInt64}
-	if from != 0 {
+func newGrid(h *capture.Header, o Options) grid {
+	origin := capture.ClampNs(h.StartNs) + capture.ClampNs(int64(o.Window.From))
+	g := grid{origin: origin, every: int64(o.Every), from: math.MinInt64, to: math.MaxInt64}
+	if o.Window.From != 0 {
 		g.from = 0
 	}
-	if to != 0 {
-		g.to = to - from
+	if o.Window.To != 0 {
+		g.to = o.Window.Bounds(h).ToNs - origin
 	}
 	return g
 }
 
-func (g *grid) since(ns int64) int64 { return clamp(ns) - g.origin }
+func (g *grid) since(ns int64) int64 { return capture.ClampNs(ns) - g.origin }
 
 func (g *grid) bin(t int64) int64 {
 	n := t / g.every
