@@ -1,5 +1,7 @@
 package capture
 
+import "sort"
+
 // The bits of the flags column.
 const (
 	FlagGap       = 1 << iota // samples are missing before this one
@@ -23,4 +25,32 @@ type Batch struct {
 	Values  []Values // one for each of the stream's columns
 
 	partial []uint32 // room for Sum
+}
+
+// RowsUntil returns how many rows end at ns or before.
+func (b *Batch) RowsUntil(ns int64) int {
+	return sort.Search(b.Rows, func(row int) bool { return b.Time[row] > ns })
+}
+
+// Slice returns the rows from up to to. Unless those are all, it describes them in dst, which must not be b.
+func (b *Batch) Slice(dst *Batch, from, to int) *Batch {
+	if to-from == b.Rows {
+		return b
+	}
+	*dst = Batch{
+		Stream: b.Stream, XCC: b.XCC, Rows: to - from, StartNs: b.StartNs, Missing: b.Missing,
+		Ticks: b.Ticks[from:to], Time: b.Time[from:to], Flags: b.Flags[from:to],
+		Values: dst.Values[:0], partial: dst.partial,
+	}
+	if from > 0 {
+		dst.StartNs, dst.Missing = b.Time[from-1], 0
+	}
+	for _, v := range b.Values {
+		if v.U32 != nil {
+			dst.Values = append(dst.Values, Values{U32: v.U32[from:to]})
+		} else {
+			dst.Values = append(dst.Values, Values{U16: v.U16[from:to]})
+		}
+	}
+	return dst
 }

@@ -7,13 +7,12 @@ import (
 // Decoder turns the sample records of one recording into batches. It reuses its memory, and keeps
 // nothing from one record to the next, so several decoders can share a recording's records.
 type Decoder struct {
-	header  *Header
-	columns *Columns
-	piece   Samples
-	time    []int64
-	flags   []uint8
-	values  []Values
-	batch   Batch
+	header      *Header
+	columns     *Columns
+	piece       Samples
+	time        []int64
+	flags       []uint8
+	whole, part Batch // the piece, and its rows between two gaps
 }
 
 // NewDecoder prepares for the records of a valid header.
@@ -44,6 +43,10 @@ func (d *Decoder) Decode(s *Samples, yield func(*Batch) error) error {
 // split yields the rows between one gap and the next.
 func (d *Decoder) split(line Timeline, yield func(*Batch) error) error {
 	s := &d.piece
+	d.whole = Batch{
+		Stream: s.Stream, XCC: s.XCC, Rows: s.Count,
+		Ticks: d.columns.Ticks, Time: d.time, Flags: d.flags, Values: d.columns.Values, partial: d.whole.partial,
+	}
 	gap, gaps := Gap{StartTicks: s.StartTicks}, s.Gaps
 	if len(gaps) > 0 && gaps[0].Sample == 0 {
 		gap, gaps = gaps[0], gaps[1:]
@@ -53,8 +56,9 @@ func (d *Decoder) split(line Timeline, yield func(*Batch) error) error {
 		if len(gaps) > 0 {
 			to = gaps[0].Sample
 		}
-		b := d.rows(from, to)
-		b.Missing, b.StartNs = gap.Missing, min(line.Ns(gap.StartTicks), b.Time[0])
+		b := d.whole.Slice(&d.part, from, to)
+		b.Missing = gap.Missing
+		b.StartNs = min(line.Ns(gap.StartTicks), b.Time[0])
 		if from > 0 {
 			b.StartNs = max(b.StartNs, d.time[from-1])
 		}
@@ -63,23 +67,4 @@ func (d *Decoder) split(line Timeline, yield func(*Batch) error) error {
 		}
 		gap, gaps = gaps[0], gaps[1:]
 	}
-}
-
-func (d *Decoder) rows(from, to int) *Batch {
-	b := &d.batch
-	b.Stream, b.XCC, b.Rows = d.piece.Stream, d.piece.XCC, to-from
-	b.Ticks, b.Time, b.Flags = d.columns.Ticks[from:to], d.time[from:to], d.flags[from:to]
-	if b.Values = d.columns.Values; b.Rows == d.piece.Count {
-		return b
-	}
-	d.values = simd.Resize(d.values, len(b.Values))
-	b.Values = d.values
-	for i, v := range d.columns.Values {
-		if v.U32 != nil {
-			b.Values[i] = Values{U32: v.U32[from:to]}
-		} else {
-			b.Values[i] = Values{U16: v.U16[from:to]}
-		}
-	}
-	return b
 }

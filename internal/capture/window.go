@@ -3,7 +3,6 @@ package capture
 import (
 	"math"
 	"slices"
-	"sort"
 	"time"
 )
 
@@ -39,11 +38,6 @@ func (b Bounds) Touches(begin, end int64) bool { return end >= b.FromNs && begin
 func (b Bounds) Rows(batch *Batch) (from, to int) {
 	from = batch.RowsUntil(b.FromNs)
 	return from, max(from, batch.RowsUntil(b.ToNs))
-}
-
-// RowsUntil returns how many rows end at ns or before.
-func (b *Batch) RowsUntil(ns int64) int {
-	return sort.Search(b.Rows, func(row int) bool { return b.Time[row] > ns })
 }
 
 // Events returns the events of t that touch the window. That may be t itself.

@@ -1,9 +1,10 @@
 // Package analysis answers what the GPUs of a recording were doing, in one pass and bounded memory.
-// It makes figures and findings, and leaves their layout to package report.
+// It makes figures and findings, and leaves their layout to package write.
 package analysis
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 	"time"
@@ -15,8 +16,9 @@ import (
 
 // Options says what an Analyser looks at.
 type Options struct {
-	// From and To count from the header's StartNs, and leave out what lies outside. Zero is no limit.
-	From, To time.Duration
+	capture.Window
+	// Events, if set, asks for kernels and ranges too. Its own Window is not used.
+	Events *kernels.Options
 	// Coarse gives up the detail of single samples in percentiles and peaks, for speed.
 	// Means and phases stay the same. It is for a live recording, so a silent XCC is not waited for long.
 	Coarse bool
@@ -26,7 +28,7 @@ type Options struct {
 	Samples int64
 	// Captures is how many analyses will be held at once. They share one budget of memory.
 	Captures int
-	// Batch, if set, is also given the decoded samples between From and To.
+	// Deprecated: use Read.
 	Batch func(*capture.Batch) error
 }
 
@@ -47,19 +49,29 @@ type Analyser struct {
 	binner  *bins.Binner
 	gpus    map[int]*gpu // by Device.Index
 	streams []*stream    // by position in the header
+	events  *events      // may be nil
 	times   timeCheck
 	slice   capture.Batch
 }
 
 // New returns an Analyser for a valid header, whose times and texts are read at the first record.
 // It fails if a metric of the header is malformed.
+// In its one pass, kernels and ranges get their times but no metrics.
 func New(header *capture.Header, o Options) (*Analyser, error) {
+	if o.Events == nil {
+		return newAnalyser(header, o, nil)
+	}
+	return newAnalyser(header, o, newEvents(header, o))
+}
+
+func newAnalyser(header *capture.Header, o Options, e *events) (*Analyser, error) {
 	h := new(*header)
 	a := &Analyser{
-		header: h, pending: header, options: o, summary: capture.NewSummary(h), decoder: capture.NewDecoder(h),
+		header: h, pending: header, options: o, events: e,
+		summary: capture.NewSummary(h), decoder: capture.NewDecoder(h),
 		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
 	}
-	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: capture.Window{From: o.From, To: o.To}}
+	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: o.Window}
 	if o.Coarse {
 		binning.Patience = 10 * time.Second
 	}
@@ -93,7 +105,8 @@ func (o Options) binWidth(h *capture.Header) time.Duration {
 		d := h.Device(s.GPU)
 		// An imported recording may give neither its interval nor its clock.
 		ns := float64(cmp.Or(s.Interval, 8192)) / cmp.Or(d.ClockHz, 2e9) * 1e9
-		if values := len(s.Columns) * d.XCCs; values < fewValues && o.Samples/int64(d.XCCs) > manyIntervals && o.From == 0 && o.To == 0 {
+		values := len(s.Columns) * d.XCCs
+		if values < fewValues && o.Samples/int64(d.XCCs) > manyIntervals && o.Whole() {
 			ns *= min(fewValues/float64(values), 4)
 		}
 		shortest = min(shortest, ns)
@@ -118,7 +131,10 @@ func (a *Analyser) Write(records ...capture.Record) error {
 				err = a.decoder.Decode(r, a.addBatch)
 			}
 		case *capture.Trace:
-			a.addKernels(a.options.Keep(a.header, r).Kernels)
+			a.addKernels(a.options.Window.Events(a.header, r).Kernels)
+			if a.events != nil && !a.events.early {
+				err = a.events.Collect(r)
+			}
 		default:
 			a.times.addRecord(record)
 			err = a.binner.Record(record)
@@ -133,9 +149,8 @@ func (a *Analyser) Write(records ...capture.Record) error {
 
 // overlaps reports whether any of the samples may lie in the range.
 func (a *Analyser) overlaps(s *capture.Samples) bool {
-	from, to := a.options.limits(a.header)
 	line := a.header.Timeline(s)
-	return line.Ns(s.LastTicks()) >= from && line.Ns(s.StartTicks) <= to
+	return a.options.Bounds(a.header).Touches(line.Ns(s.StartTicks), line.Ns(s.LastTicks()))
 }
 
 func (a *Analyser) addBatch(b *capture.Batch) error {
@@ -143,10 +158,15 @@ func (a *Analyser) addBatch(b *capture.Batch) error {
 	if err := a.binner.Batch(b); err != nil {
 		return err
 	}
-	if b = a.within(b); b.Rows == 0 {
+	from, to := a.options.Bounds(a.header).Rows(b)
+	if from == to {
 		return nil
 	}
+	b = b.Slice(&a.slice, from, to)
 	a.streams[b.Stream].addBatch(b)
+	if a.events != nil && a.events.early {
+		return a.events.Add(b)
+	}
 	if a.options.Batch != nil {
 		return a.options.Batch(b)
 	}
@@ -154,53 +174,10 @@ func (a *Analyser) addBatch(b *capture.Batch) error {
 }
 
 // Keep returns the events of t that overlap the range of time.
+//
+// Deprecated: use Read.
 func (o Options) Keep(h *capture.Header, t *capture.Trace) *capture.Trace {
-	if o.From == 0 && o.To == 0 {
-		return t
-	}
-	from, to := o.limits(h)
-	return &capture.Trace{
-		Kernels: slices.DeleteFunc(slices.Clone(t.Kernels), func(k capture.Kernel) bool { return k.EndNs < from || k.BeginNs > to }),
-		Markers: slices.DeleteFunc(slices.Clone(t.Markers), func(m capture.Marker) bool { return m.EndNs < from || m.BeginNs > to }),
-	}
-}
-
-// limits returns the times between which the analysis lies.
-func (o Options) limits(h *capture.Header) (fromNs, toNs int64) {
-	fromNs, toNs = math.MinInt64, math.MaxInt64
-	if o.From != 0 {
-		fromNs = h.StartNs + int64(o.From)
-	}
-	if o.To != 0 {
-		toNs = h.StartNs + int64(o.To)
-	}
-	return fromNs, toNs
-}
-
-// within returns the rows of b that end inside the range.
-func (a *Analyser) within(b *capture.Batch) *capture.Batch {
-	fromNs, toNs := a.options.limits(a.header)
-	if b.Time[0] > fromNs && b.Time[b.Rows-1] <= toNs {
-		return b
-	}
-	from := rowsUntil(b.Time, fromNs)
-	to := max(from, rowsUntil(b.Time, toNs))
-	s := &a.slice
-	*s = capture.Batch{
-		Stream: b.Stream, XCC: b.XCC, Rows: to - from, StartNs: b.StartNs, Missing: b.Missing,
-		Ticks: b.Ticks[from:to], Time: b.Time[from:to], Flags: b.Flags[from:to], Values: s.Values[:0],
-	}
-	if from > 0 {
-		s.StartNs, s.Missing = b.Time[from-1], 0
-	}
-	for _, v := range b.Values {
-		if v.U32 != nil {
-			s.Values = append(s.Values, capture.Values{U32: v.U32[from:to]})
-		} else {
-			s.Values = append(s.Values, capture.Values{U16: v.U16[from:to]})
-		}
-	}
-	return s
+	return o.Window.Events(h, t)
 }
 
 func (a *Analyser) addKernels(kernels []capture.Kernel) {
@@ -217,12 +194,22 @@ func (a *Analyser) addKernels(kernels []capture.Kernel) {
 }
 
 // Close takes in the samples that were still waiting for those of other XCCs.
-func (a *Analyser) Close() error {
-	err := a.binner.Close()
+func (a *Analyser) Close() error { return a.finish(context.Background()) }
+
+func (a *Analyser) finish(ctx context.Context) error {
+	if a.events != nil {
+		defer a.events.Close()
+	}
+	if err := a.binner.Close(); err != nil {
+		return err
+	}
 	for _, g := range a.gpus {
 		g.judgeWindows(true)
 	}
-	return err
+	if a.events != nil && !a.events.early {
+		return a.events.Prepare(ctx, a.summary)
+	}
+	return nil
 }
 
 // Result returns the analysis of a closed Analyser. name is what the recording is called.
@@ -231,7 +218,11 @@ func (a *Analyser) Result(name string) *Capture {
 	c := &Capture{
 		Name: name, Host: h.Host, Rank: h.Rank, Application: append([]string{}, h.Application...),
 		Simulated: h.Simulated, Complete: s.Complete(), Samples: s.Samples, LostSamples: s.LostSamples,
-		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To, Events: &kernels.Result{},
+		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To,
+		Events: &kernels.Result{},
+	}
+	if a.events != nil {
+		c.Events = a.events.result(a.options)
 	}
 	if s.End != nil {
 		c.ExitStatus = s.End.Status

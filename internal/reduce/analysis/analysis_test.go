@@ -99,7 +99,7 @@ func TestTimeRange(t *testing.T) {
 	h, records := made.Recording{XCCs: 2, Length: 20 * ms, Load: func(p made.Place) made.Load {
 		return []made.Load{gemm, gemv}[p.At/(10*ms)]
 	}}.Make()
-	g := made.Analyse(t, h, records, analysis.Options{From: 9 * ms, To: 13 * ms}).GPUs[0]
+	g := made.Analyse(t, h, records, analysis.Options{Window: capture.Window{From: 9 * ms, To: 13 * ms}}).GPUs[0]
 	near(t, "the share of peak", g.Statistic("read_bandwidth").ShareOfPeak, (0.1+3*0.7)/4, 1e-4)
 	if g.Samples != 2000 || g.Counters["SQ_CYCLES"] != 2000*4*8400 || g.Timeline(10).BeginNs != 9e6 || g.EndNs != made.StartNs+13e6 {
 		t.Errorf("%d samples and %d cycles until %d", g.Samples, g.Counters["SQ_CYCLES"], g.EndNs)
@@ -256,9 +256,9 @@ func TestWildTimestampsAreReportedAndCostLittle(t *testing.T) {
 }
 
 func TestOnlyTheWholeOfALongRecordingGetsWiderBins(t *testing.T) {
-	h, records := made.Recording{XCCs: 1, Length: 2 * ms, Load: made.Steady(gemv)}.Make()
-	for want, o := range map[int64]analysis.Options{16_000: {Samples: 1e6}, 4000: {Samples: 1e6, To: ms}} {
-		g := made.Analyse(t, h, records, o).GPUs[0]
+	h, records := made.Recording{XCCs: 1, Length: 202 * ms, Load: made.Steady(gemv)}.Make()
+	for want, window := range map[int64]capture.Window{16_000: {}, 4000: {To: ms}} {
+		g := made.Analyse(t, h, records, analysis.Options{Window: window}).GPUs[0]
 		near(t, "the width", g.BinNs, float64(want), 0)
 		near(t, "the share of peak", g.Statistic("read_bandwidth").ShareOfPeak, 0.7, 1e-4)
 	}

@@ -69,7 +69,7 @@ type Capture struct {
 
 	GPUs     []*GPU    `json:"-"`
 	Findings []Finding `json:"-"`
-	// Events is the kernels and ranges. The Analyser leaves it empty.
+	// Events is the kernels and ranges. It is empty unless Options.Events asked for them.
 	Events *kernels.Result `json:"-"`
 }
 

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"math"
-	"sort"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -45,11 +44,6 @@ func mayWrap(s *capture.Stream, c *capture.Column) bool {
 	return c.Wraps && c.MaxPerCycle*float64(s.Interval) > math.MaxUint16
 }
 
-// rowsUntil returns how many of the times, which are in order, are not after ns.
-func rowsUntil(times []int64, ns int64) int {
-	return sort.Search(len(times), func(i int) bool { return times[i] > ns })
-}
-
 func (s *stream) addBatch(b *capture.Batch) {
 	s.rows[b.XCC] += int64(b.Rows)
 	s.check(b)
@@ -57,11 +51,10 @@ func (s *stream) addBatch(b *capture.Batch) {
 		s.totals[b.XCC] = make([]uint64, len(s.Columns))
 	}
 	// A sample counts in the cell where it ends.
-	const far = 1 << 60 // keeps absurd times from overflowing
 	origin, before := s.gpu.origin(), b.StartNs
 	for from := 0; from < b.Rows; {
-		cell, end := s.gpu.xccs[b.XCC].at(min(max(b.Time[from]-origin, -far), far) - 1)
-		to := from + max(1, rowsUntil(b.Time[from:], origin+end))
+		cell, end := s.gpu.xccs[b.XCC].at(capture.ClampNs(b.Time[from]-origin) - 1)
+		to := max(from+1, b.RowsUntil(origin+end))
 		s.addRows(cell[s.offset:], b, from, to)
 		cell[s.offset+sumSeconds] += float64(b.Time[to-1]-before) / 1e9
 		from, before = to, b.Time[to-1]

@@ -55,7 +55,7 @@ func attribute(t testing.TB, h *capture.Header, o Options, trace *capture.Trace,
 	check(t, a.Collect(trace))
 	check(t, a.Prepare(t.Context(), capture.NewSummary(h)))
 	for _, b := range batches {
-		check(t, a.Add(b, nil))
+		check(t, a.Add(b))
 	}
 	return a.Result()
 }

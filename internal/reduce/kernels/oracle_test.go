@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -53,10 +54,19 @@ func randomCase(r *rand.Rand) *oracle {
 	return o
 }
 
+func holds(m *capture.Marker, k *capture.Kernel) bool {
+	same := m.Kind == capture.ProcessRange || m.Kind == capture.ThreadRange && m.TID == k.TID
+	return same && m.PID == k.PID && m.BeginNs <= k.LaunchNs && k.LaunchNs < m.EndNs
+}
+
 func (o *oracle) launchedIn(name string, k *capture.Kernel) bool {
-	for _, m := range o.trace.Markers {
-		same := m.PID == k.PID && (m.Kind == capture.ProcessRange || m.Kind == capture.ThreadRange && m.TID == k.TID)
-		if m.Name == name && same && m.BeginNs <= k.LaunchNs && k.LaunchNs < m.EndNs {
+	return slices.ContainsFunc(o.trace.Markers, func(m capture.Marker) bool { return m.Name == name && holds(&m, k) })
+}
+
+func (o *oracle) overlapped(i int) bool {
+	k := o.trace.Kernels[i]
+	for j, other := range o.trace.Kernels {
+		if i != j && k.GPU == other.GPU && max(k.BeginNs, other.BeginNs) < min(k.EndNs, other.EndNs) {
 			return true
 		}
 	}
@@ -74,11 +84,8 @@ func (o *oracle) entry(chosen func(*capture.Kernel) bool) (e Entry, hitRate floa
 		if k.EndNs-k.BeginNs < 100 {
 			e.Short++
 		}
-		for j, other := range o.trace.Kernels {
-			if i != j && k.GPU == other.GPU && max(k.BeginNs, other.BeginNs) < min(k.EndNs, other.EndNs) {
-				e.Overlapped++
-				break
-			}
+		if o.overlapped(i) {
+			e.Overlapped++
 		}
 		for ns := k.BeginNs; ns < k.EndNs; ns++ {
 			running[[2]int64{int64(k.GPU), ns}] = true

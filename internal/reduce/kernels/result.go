@@ -112,7 +112,7 @@ func (a *Attributor) explain(r *Result) {
 	case len(r.Ranges) == 0:
 	case !anyKernel:
 		r.Notes = append(r.Notes, "Ranges have no metrics, because they are credited with the kernels launched inside them and there are no kernels. Add --kernel-trace.")
-	case len(a.options.Traces.Kernels) > 0:
+	case a.options.Imported.Kernels:
 		r.Notes = append(r.Notes, "The metrics of ranges are approximate: a kernel trace has no launch times, so they were estimated from correlation ids, threads and start times.")
 	}
 }

@@ -2,7 +2,7 @@ package kernels
 
 import "github.com/rocspm/rocspm/internal/capture"
 
-// The rules in this file are shared with the tables of kernels and ranges, so that both agree.
+// Events and Attributor share the rules in this file, so that they agree.
 
 // maxNs is far beyond any uptime, and low enough that no difference of times overflows.
 const maxNs = 1 << 61

@@ -84,9 +84,8 @@ func (l *ledger) open(labels int) {
 }
 
 // Add credits the samples of a batch. The batches of an XCC must come in time order, and calls must
-// not overlap. sums holds Batch.Sum for each of the stream's decode.Counters, and the batch then
-// needs no Values; it may be nil.
-func (a *Attributor) Add(b *capture.Batch, sums [][]uint64) error {
+// not overlap.
+func (a *Attributor) Add(b *capture.Batch, _ ...[][]uint64) error {
 	s := &a.streams[b.Stream]
 	if b.Rows == 0 || !s.gpu.ran {
 		return nil
@@ -98,22 +97,19 @@ func (a *Attributor) Add(b *capture.Batch, sums [][]uint64) error {
 	if c.reader == nil {
 		c.reader = s.gpu.pieces.Read()
 	}
-	a.divide(c, s.ledger.times, b.StartNs, b.Time[:b.Rows], func() { a.creditAll(s, b, sums) })
+	a.divide(c, s.ledger.times, b.StartNs, b.Time[:b.Rows], func() { a.creditAll(s, b) })
 	return s.gpu.pieces.Err()
 }
 
-func (a *Attributor) creditAll(s *stream, b *capture.Batch, sums [][]uint64) {
+func (a *Attributor) creditAll(s *stream, b *capture.Batch) {
 	for q := 0; q < len(s.ledger.sums) && len(a.parts) > 0; q++ {
 		var columns [len(quad{})][]uint64
 		for i := range columns {
-			switch counter := q*len(columns) + i; {
-			case counter >= len(s.counters): // its sums are never read
-				columns[i] = columns[0]
-			case sums != nil:
-				columns[i] = sums[counter][:b.Rows]
-			default:
+			if counter := q*len(columns) + i; counter < len(s.counters) {
 				a.sums[i] = b.Sum(a.sums[i], s.counters[counter])
 				columns[i] = a.sums[i]
+			} else {
+				columns[i] = columns[0] // its sums are never read
 			}
 		}
 		a.credit(s.ledger.sums[q], &columns)

@@ -4,6 +4,7 @@ package analysistest
 import (
 	"encoding/binary"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -176,27 +177,33 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// Analyse analyses records, with their kernels and ranges.
+// Analyse reads records as report reads a capture, with their kernels and ranges.
 func Analyse(t testing.TB, h *capture.Header, records []capture.Record, o analysis.Options) *analysis.Capture {
 	t.Helper()
-	events, summary := kernels.New(h, kernels.Options{MaxSpans: 40_000}), capture.NewSummary(h)
-	defer events.Close()
-	for _, record := range records {
-		if trace, ok := record.(*capture.Trace); ok {
-			must(t, events.Collect(trace))
-		}
-	}
-	summary.Add(records...)
-	must(t, events.Prepare(t.Context(), summary))
-	o.Zoom = true
-	o.Batch = func(b *capture.Batch) error { return events.Add(b, nil) }
-	a, err := analysis.New(h, o)
+	open := func() (capture.Source, error) { return &source{h, records}, nil }
+	o.Zoom, o.Events = true, &kernels.Options{MaxSpans: 40_000}
+	c, err := analysis.Read(t.Context(), analysis.Input{Name: "made-up.spm", Source: &source{h, records}, Reopen: open}, o)
 	must(t, err)
-	must(t, a.Write(records...))
-	must(t, a.Close())
-	c := a.Result("made-up.spm")
-	c.Events = events.Result()
 	return c
+}
+
+// source is records that can be read again, as those of a file can.
+type source struct {
+	header  *capture.Header
+	records []capture.Record
+}
+
+func (s *source) Header() *capture.Header { return s.header }
+func (s *source) Defer() bool             { return true }
+func (s *source) Close() error            { return nil }
+
+func (s *source) Next() (capture.Record, error) {
+	if len(s.records) == 0 {
+		return nil, io.EOF
+	}
+	next := s.records[0]
+	s.records = s.records[1:]
+	return next, nil
 }
 
 // Report makes a recording and reports on it.

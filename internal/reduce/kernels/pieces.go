@@ -1,7 +1,6 @@
 package kernels
 
 import (
-	"cmp"
 	"context"
 	"math"
 
@@ -89,9 +88,10 @@ func (a *Attributor) plan(ctx context.Context) error {
 	}
 	a.runs.Close()
 	a.sets.Close()
-	err := cmp.Or(a.runs.Err(), a.sets.Err())
+	err := firstError(a.runs.Err(), a.sets.Err())
 	for i := range a.gpus {
-		a.gpus[i].covered, err = nil, cmp.Or(err, a.gpus[i].pieces.Err())
+		a.gpus[i].covered = nil
+		err = firstError(err, a.gpus[i].pieces.Err())
 	}
 	return err
 }

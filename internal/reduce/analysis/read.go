@@ -1,0 +1,112 @@
+package analysis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+)
+
+// Input is a recording to be read.
+type Input struct {
+	Name   string
+	Source capture.Source // the caller's to close
+	// Reopen gives the same records again. It is called only if Source is a file.
+	Reopen   func() (capture.Source, error)
+	Metrics  []string                // if not nil, take the place of the header's
+	Progress func(done, total int64) // may be nil
+}
+
+// Read analyses a recording with its kernels and ranges. Samples can be credited to those only once
+// all are known, so they have metrics only if the recording can be read twice.
+// If it is damaged part of the way through, Read returns both a result and an error.
+func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
+	h := *in.Source.Header()
+	if in.Metrics != nil {
+		h.Metrics = in.Metrics
+	}
+	if o.Events == nil {
+		o.Events = &kernels.Options{}
+	}
+	events := newEvents(&h, o)
+	defer events.Close()
+	events.unmeasured = "Kernels and ranges have no metrics, because a pipe cannot be read twice: " +
+		"save the capture as a file."
+	if capture.Defer(in.Source) {
+		whole, err := events.readFirst(ctx, in.Reopen)
+		if err != nil {
+			return nil, err
+		}
+		o.Samples = whole.Samples
+	}
+	a, err := newAnalyser(&h, o, events)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.Name, err)
+	}
+	_, damage := capture.Copy(ctx, a, in.Source, func(*capture.Summary) {
+		if in.Progress != nil {
+			in.Progress(capture.Progress(in.Source))
+		}
+	})
+	if damage != nil && !errors.Is(damage, capture.ErrDamaged) {
+		return nil, damage
+	}
+	if err := a.finish(ctx); err != nil {
+		return nil, err
+	}
+	c := a.Result(in.Name)
+	if damage != nil {
+		c.Warn("damaged", "Only the part before the damage is analysed: %v", damage)
+	}
+	return c, damage
+}
+
+// events is the kernels and ranges of an analysis.
+type events struct {
+	*kernels.Attributor
+	early      bool   // they were read before the samples
+	unmeasured string // says why they have no metrics, if not
+}
+
+func newEvents(h *capture.Header, o Options) *events {
+	options := *o.Events
+	options.Window = o.Window
+	return &events{
+		Attributor: kernels.New(h, options),
+		unmeasured: "For the metrics of kernels and ranges, save a .spm capture and give it to 'rocspm report'.",
+	}
+}
+
+// readFirst skips the samples, and leaves damage for the second pass to report.
+func (e *events) readFirst(ctx context.Context, open func() (capture.Source, error)) (*capture.Summary, error) {
+	src, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	whole, err := capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
+		if t, ok := record.(*capture.Trace); ok {
+			return e.Collect(t)
+		}
+		return nil
+	}), src, nil)
+	if err != nil && !errors.Is(err, capture.ErrDamaged) {
+		return nil, err
+	}
+	e.early = true
+	return whole, e.Prepare(ctx, whole)
+}
+
+func (e *events) result(o Options) *kernels.Result {
+	r := e.Result()
+	if !e.early && len(r.Kernels) > 0 {
+		r.Notes = append(r.Notes, e.unmeasured)
+	}
+	if !o.Events.Imported.Empty() && !o.Whole() {
+		r.Notes = append(r.Notes, "The calls and times of kernels and ranges are those of the whole trace files; "+
+			"their metrics follow --from and --to.")
+	}
+	return r
+}

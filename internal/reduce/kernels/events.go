@@ -1,0 +1,81 @@
+package kernels
+
+import (
+	"context"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Events gathers events in any order and number, to list each in time order. None may be added once
+// Kernels or Ranges has been called. It must be closed.
+type Events struct {
+	header  *capture.Header
+	options Options
+
+	names       spill.Texts
+	kernels     spill.Sorter[dispatch] // by beginning
+	sweep       *sweep
+	ranges      spill.Sorter[launcher] // by RangeRow.TimeNs
+	any, ranged bool                   // there are events; some are markers
+	swept       bool
+}
+
+// dispatch is a capture.Kernel that a Sorter can hold.
+type dispatch struct {
+	name            spill.Text
+	end, launch     int64
+	queue           uint64
+	grid, workgroup [3]uint32
+	gpu, pid, tid   int32
+}
+
+// NewEvents prepares for a recording with a valid header.
+func NewEvents(h *capture.Header, o Options) *Events {
+	e := &Events{header: h, options: o, sweep: newSweep()}
+	e.ranges.Tie = compareLaunchers
+	return e
+}
+
+// Add takes the events of one of the capture's records.
+func (e *Events) Add(t *capture.Trace) error { return e.add(e.options.Imported.keep(t)) }
+
+// Import takes the imported events, given the summary of the whole capture. It returns notes for the user.
+func (e *Events) Import(ctx context.Context, whole *capture.Summary) (notes []string, err error) {
+	if e.options.Imported.Empty() {
+		return nil, nil
+	}
+	return e.options.Imported.Read(ctx, e.header, whole, e.add)
+}
+
+func (e *Events) add(t *capture.Trace) error {
+	for i := range t.Kernels {
+		k := &t.Kernels[i]
+		begin, end := Times(k.BeginNs, k.EndNs)
+		e.kernels.Add(begin, dispatch{
+			name: e.names.Put(k.Name), end: end, launch: k.LaunchNs, queue: k.Queue,
+			grid: k.Grid, workgroup: k.Workgroup, gpu: int32(k.GPU), pid: int32(k.PID), tid: int32(k.TID),
+		})
+	}
+	for i := range t.Markers {
+		e.sweep.addMarker(&t.Markers[i], int64(e.names.Put(t.Markers[i].Name)))
+	}
+	e.ranged = e.ranged || len(t.Markers) > 0
+	e.any = e.any || e.ranged || len(t.Kernels) > 0
+	return e.err()
+}
+
+// Empty reports whether there is no event, and none was meant to be imported.
+func (e *Events) Empty() bool { return !e.any && e.options.Imported.Empty() }
+
+func (e *Events) err() error {
+	return firstError(e.names.Err(), e.kernels.Err(), e.sweep.err(), e.ranges.Err())
+}
+
+// Close frees the temporary files.
+func (e *Events) Close() {
+	e.names.Close()
+	e.kernels.Close()
+	e.sweep.close()
+	e.ranges.Close()
+}

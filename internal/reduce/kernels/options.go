@@ -1,0 +1,50 @@
+package kernels
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest/tracecsv"
+)
+
+// Options says which events are wanted.
+type Options struct {
+	Window   capture.Window
+	Imported Imported
+	// Filter, if set, lists only the kernels whose demangled name it matches. Ranges and overlaps
+	// still count all kernels.
+	Filter   *regexp.Regexp
+	MaxSpans int // in an Attributor's timeline, over all lanes; 0 for no timeline
+
+	// Deprecated: set Imported.
+	Traces tracecsv.Files
+}
+
+func (o *Options) matches(name string) bool { return o.Filter == nil || o.Filter.MatchString(name) }
+
+// Imported is events from outside a capture. The zero value has none.
+type Imported struct {
+	// Kernels and Markers say which of the capture's own events are replaced.
+	// The launch times of imported kernels are estimates.
+	Kernels, Markers bool
+	// Read lends the events to yield, and returns notes for the user. whole sums up the capture.
+	Read func(
+		ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
+	) (notes []string, err error)
+}
+
+// Empty reports whether nothing is imported.
+func (i *Imported) Empty() bool { return !i.Kernels && !i.Markers }
+
+// keep returns those of a capture's own events that are not replaced.
+func (i *Imported) keep(t *capture.Trace) *capture.Trace {
+	kept := *t
+	if i.Kernels {
+		kept.Kernels = nil
+	}
+	if i.Markers {
+		kept.Markers = nil
+	}
+	return &kept
+}
