@@ -11,15 +11,15 @@ import (
 
 // Catalog is the list for one product. Its JSON form is that of list-counters.
 type Catalog struct {
-	Product  string   `json:"product"`
-	Target   string   `json:"target"`
-	XCCs     int      `json:"xccs"`
-	SEs      int      `json:"se_per_xcc"`
-	CUs      int      `json:"cus"`
-	Blocks   []block  `json:"blocks"`
+	Product  string           `json:"product"`
+	Target   string           `json:"target"`
+	XCCs     int              `json:"xccs"`
+	SEs      int              `json:"se_per_xcc"`
+	CUs      int              `json:"cus"`
+	Blocks   []block          `json:"blocks"`
 	Counters []catalogCounter `json:"counters"`
-	Metrics  []metric `json:"metrics"`
-	Presets  []preset `json:"presets"`
+	Metrics  []metric         `json:"metrics"`
+	Presets  []preset         `json:"presets"`
 }
 
 // shape is how many of a block there are, and how much each can sample.

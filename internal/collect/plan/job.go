@@ -2,16 +2,16 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/textfile"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 // Limits on a job file.
@@ -38,52 +38,51 @@ type Job struct {
 // ReadJob reads a text, YAML or JSON job file. Errors name the file and the line.
 func ReadJob(path string) (*Job, error) {
 	file, err := os.Open(path)
-	var data []byte
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(textfile.NewReader(file), maxJobSize+1))
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(text.NewReader(file), maxJobSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	return parseJob(path, data)
 }
 
-// jobReader gathers a Job from one file.
+// jobReader gathers a Job from one file. Its first error sticks, and ends the walk.
 type jobReader struct {
 	Job
 	path  string
 	items int
+	err   error
 }
 
 // jobsKey tells YAML or JSON from the text format, in a file whose name does not.
 var jobsKey = regexp.MustCompile(`(?im)^\s*(jobs\s*:|[{\[-])`)
+
+// plainSpace leaves one kind of line end, and undoes the no-break spaces of text pasted from a web page.
+var plainSpace = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00A0", " ")
 
 func parseJob(path string, data []byte) (*Job, error) {
 	switch {
 	case len(data) > maxJobSize:
 		return nil, fmt.Errorf("%s is over the limit of %d MiB for a job file", path, maxJobSize>>20)
 	case bytes.IndexByte(data, 0) >= 0:
-		return nil, fmt.Errorf("%s is not text: a job file is .txt, .yaml or .json", path)
+		return nil, fmt.Errorf("%s is not text, as a .txt, .yaml or .json job file is: %w", path, text.ErrNUL)
 	}
 	// What is not UTF-8 can only be meant for a comment, in some legacy encoding.
-	source := strings.ToValidUTF8(string(data), "\uFFFD")
-	source = strings.ReplaceAll(source, "\u00A0", " ") // pasted from a web page
+	source := plainSpace.Replace(strings.ToValidUTF8(string(data), "\uFFFD"))
 	r := &jobReader{path: path}
-	var err error
 	switch extension := strings.ToLower(filepath.Ext(path)); {
 	case extension == ".json":
-		err = r.readYAML(withoutComments(source))
+		r.readJSON(source)
 	case extension == ".yaml", extension == ".yml", extension != ".txt" && jobsKey.MatchString(source):
-		err = r.readYAML(source)
+		r.readYAML(source)
 	default:
-		err = r.readText(source)
+		r.readText(source)
 	}
-	if err != nil {
-		return nil, err
+	if r.err != nil {
+		return nil, r.err
 	}
 	if len(r.Passes) == 0 {
 		problem := path + ": no counters: a text file needs a line such as 'pmc: SQ_WAVES', and a YAML or JSON job the key spm or pmc"
@@ -92,26 +91,29 @@ func parseJob(path string, data []byte) (*Job, error) {
 	return &r.Job, nil
 }
 
-func (r *jobReader) readText(source string) error {
+func (r *jobReader) readText(source string) {
 	for i, line := range strings.Split(source, "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		key, value, _ := strings.Cut(line, ":")
 		switch strings.ToLower(strings.TrimSpace(key)) {
 		case "":
 		case "pmc", "spm":
-			var pass []Name
-			for _, word := range Words(value) {
-				if err := r.count(i + 1); err != nil {
-					return err
-				}
-				pass = append(pass, Name{Text: word, Where: r.where(i + 1)})
-			}
-			r.addPass(pass)
+			r.addPass(r.words(value, i+1))
 		default:
 			r.notef(i+1, "skipped %.40q: only lines that begin with 'pmc:' count", strings.TrimSpace(line))
 		}
 	}
-	return nil
+}
+
+// words returns the names in some text on a line.
+func (r *jobReader) words(list string, line int) (names []Name) {
+	for _, word := range splitWords(list) {
+		if !r.count(line) {
+			break
+		}
+		names = append(names, Name{Text: word, Where: r.where(line)})
+	}
+	return names
 }
 
 func (r *jobReader) addPass(pass []Name) {
@@ -122,33 +124,25 @@ func (r *jobReader) addPass(pass []Name) {
 
 func (r *jobReader) where(line int) string { return fmt.Sprintf("%s:%d", r.path, line) }
 
-func (r *jobReader) errorf(line int, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", r.where(line), fmt.Errorf(format, args...))
+func (r *jobReader) failf(line int, format string, args ...any) {
+	if r.err == nil {
+		r.err = fmt.Errorf("%s: %w", r.where(line), fmt.Errorf(format, args...))
+	}
 }
 
 func (r *jobReader) notef(line int, format string, args ...any) {
 	if len(r.Notes) < maxNotes {
-		r.Notes = append(r.Notes, r.errorf(line, format, args...).Error())
+		r.Notes = append(r.Notes, r.where(line)+": "+fmt.Sprintf(format, args...))
 	} else if len(r.Notes) == maxNotes {
 		r.Notes = append(r.Notes, r.where(line)+": further notes are left out")
 	}
 }
 
-func (r *jobReader) count(line int) error {
-	if r.items++; r.items > maxJobItems {
-		return r.errorf(line, "the file has more than %d keys and names", maxJobItems)
+// count notes one more item, and reports whether all is still well.
+func (r *jobReader) count(line int) bool {
+	r.items++
+	if r.items > maxJobItems {
+		r.failf(line, "the file has more than %d keys and names", maxJobItems)
 	}
-	return nil
-}
-
-var jsonComment = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|//.*|(?s:/\*.*?\*/)`)
-
-// withoutComments blanks the comments that people put in JSON, and keeps the lines where they are.
-func withoutComments(source string) string {
-	return jsonComment.ReplaceAllStringFunc(source, func(match string) string {
-		if match[0] == '"' {
-			return match
-		}
-		return " " + strings.Repeat("\n", strings.Count(match, "\n"))
-	})
+	return r.err == nil
 }

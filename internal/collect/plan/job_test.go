@@ -38,7 +38,8 @@ func TestExampleJobsHoweverSaved(t *testing.T) {
 		windows := strings.ReplaceAll(string(data), "\n", "\r\n")
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 		for _, saved := range []struct{ name, text string }{
-			{name, string(data)}, {strings.ToUpper(name), "\uFEFF" + windows}, {name, utf16}, {"no-extension", string(data)},
+			{name, string(data)}, {strings.ToUpper(name), "\uFEFF" + windows}, {name, utf16},
+			{"no-extension", string(data)}, {name, strings.ReplaceAll(string(data), "\n", "\r")},
 		} {
 			path := filepath.Join(t.TempDir(), saved.name)
 			if err := os.WriteFile(path, []byte(saved.text), 0o600); err != nil {
@@ -64,6 +65,9 @@ func TestJobsAsPeopleWriteThem(t *testing.T) {
 		{"a.yml", "spm: a\nspm_sample_intervall: 64\n", "a", "is it spm_sample_interval?"},
 		{"a.yaml", "jobs:\n- &j {pmc: [a], output_file: x}\n- {<<: *j, output_file: y, pmc: [b]}\n- *j\n", "a | b | a", `a.yaml:3: output_file stays "x"`},
 		{"a.yaml", "jobs:\n  pmc_groups: [[a, b], c d]\n---\nspm: e\n", "a b | c d | e", ""},
+		{"a.json", "{'spm': [a]}", "a", ""},
+		{"a.json", `{"spm": "a"} // no line end`, "a", ""},
+		{"a.yaml", "x: &x {SPM: a, output-format: csv}\njobs: {<<: [*x], spm: b}", "b", "a.yaml:1: output_format does"},
 		{"a.json", "{ // first\n\t\"jobs\":[{/* a\nb */\"spm\":\"a//b\",\n\t\"x\": null,},]}", "a//b", "a.json:4: x does not apply"},
 	} {
 		job, err := parseJob(c.name, []byte(c.text))
@@ -97,9 +101,22 @@ func TestBadJobs(t *testing.T) {
 		"max depth":                          strings.Repeat("[", 500_000),
 		"more than 20000":                    laughs + "spm: *a12\n",
 		"limit of 1 MiB":                     strings.Repeat("#", maxJobSize+1),
+		"without a byte order mark":          "s\x00p\x00m\x00",
+		"contains itself":                    "jobs: &a {<<: *a}",
 		"not text":                           "\x7fELF\x00",
 	} {
 		if _, err := parseJob("a.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want one with %q", err, want)
+		}
+	}
+}
+
+func TestBadJSONWithComments(t *testing.T) {
+	for want, text := range map[string]string{
+		"a.json:3: bad syntax": "// first\n{\"spm\": \"a\"\n\"x\": 1}",
+		"more than 20000":      "//\n" + strings.Repeat("[", 1_000_000),
+	} {
+		if _, err := parseJob("a.json", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want one with %q", err, want)
 		}
 	}

@@ -36,8 +36,8 @@ type resolver struct {
 	notes   []string
 }
 
-// Words splits lists of names at commas and spaces.
-func Words(lists ...string) []string {
+// splitWords splits lists of names at commas and spaces.
+func splitWords(lists ...string) []string {
 	return strings.FieldsFunc(strings.Join(lists, " "), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
@@ -50,7 +50,7 @@ func resolve(r Request, product counters.Product, gpu int) (*resolver, error) {
 		return nil, err
 	}
 	res := &resolver{product: product, gpu: gpu, choices: choices}
-	words, presets := Words(r.Events...), Words(r.Presets...)
+	words, presets := splitWords(r.Events...), splitWords(r.Presets...)
 	switch {
 	case len(r.Events) > 0 && len(words) == 0, len(r.Presets) > 0 && len(presets) == 0:
 		return nil, errors.New("-e or --preset names nothing: leave it out to record the overview")

@@ -1,8 +1,11 @@
 package spmjson
 
 import (
+	"cmp"
 	"math"
 	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
 )
 
 // Limits on what the JSON describes, all of which is held in memory.
@@ -12,10 +15,19 @@ const (
 	maxSeries = 1 << 18 // instances of counters that have values
 )
 
-// results is a JSON file but for its values, which go to the spool as they are read.
+// value is one record of the JSON.
+type value struct {
+	ticks                   uint64
+	count                   float64
+	agent, series, dispatch uint32
+}
+
+// results is a JSON file. It has its values in no useful order, and may name their counters and GPUs
+// only after the last.
 type results struct {
 	*scanner
-	spool *spool
+	values spill.Sorter[value] // by time
+	count  int64               // of values
 
 	agents     []*agent
 	agentIndex map[uint64]uint32 // from a handle
@@ -67,7 +79,8 @@ func (r *results) readFile() {
 }
 
 func (r *results) readProcess() {
-	if r.processes++; r.processes > 1 {
+	r.processes++
+	if r.processes > 1 {
 		r.skip()
 		return
 	}
@@ -98,14 +111,17 @@ func (r *results) agent(handle uint64) uint32 {
 			r.failf("more than %d agents", maxAgents)
 		}
 		i = uint32(len(r.agents))
-		r.agents, r.agentIndex[handle] = append(r.agents, &agent{handle: handle, gpu: -1}), i
+		r.agents = append(r.agents, &agent{handle: handle, gpu: -1})
+		r.agentIndex[handle] = i
 	}
 	return i
 }
 
 func (r *results) readAgent() {
 	a := agent{gpu: -1}
-	numbers := map[string]*int{"node_id": &a.node, "num_xcc": &a.xccs, "cu_count": &a.cus, "max_engine_clk_fcompute": &a.mhz}
+	numbers := map[string]*int{
+		"node_id": &a.node, "num_xcc": &a.xccs, "cu_count": &a.cus, "max_engine_clk_fcompute": &a.mhz,
+	}
 	r.object(func(key []byte) {
 		switch number := numbers[string(key)]; {
 		case number != nil:
@@ -139,7 +155,10 @@ func (r *results) readCounter() {
 		case "name":
 			info.name = r.string()
 		case "instances":
-			r.array(func() { r.readInstance(info.places); info.instances++ })
+			r.array(func() {
+				r.readInstance(info.places)
+				info.instances++
+			})
 		default:
 			r.skip()
 		}
@@ -149,7 +168,8 @@ func (r *results) readCounter() {
 }
 
 func (r *results) countName() {
-	if r.names++; r.names > maxNames {
+	r.names++
+	if r.names > maxNames {
 		r.failf("more than %d counters and instances are described", maxNames)
 	}
 }
@@ -163,7 +183,10 @@ func (r *results) readInstance(places map[uint64]place) {
 		case "instance_id":
 			id = r.uint()
 		case "dimensions":
-			r.array(func() { r.readDimension(&at); given = true })
+			r.array(func() {
+				r.readDimension(&at)
+				given = true
+			})
 		default:
 			r.skip()
 		}
@@ -188,7 +211,8 @@ func (r *results) readDimension(at *place) {
 		}
 	})
 	set := func(field *int, limit int) {
-		if *field = index; index >= limit {
+		*field = index
+		if index >= limit {
 			r.failf("%s cannot be %d", name, index)
 		}
 	}
@@ -204,78 +228,91 @@ func (r *results) readDimension(at *place) {
 
 // readCollection reads the values of one dispatch, or a part of them.
 func (r *results) readCollection() {
-	var handle, dispatch uint64
-	var owner value
-	first, known := r.spool.count, int64(-1) // the values before known came ahead of their owner
-	learn := func() {
-		owner, known = value{agent: r.agent(handle), dispatch: uint32(dispatch)}, r.spool.count
-	}
+	var early spill.List[value] // the values that come ahead of their dispatch
+	defer early.Close()
+	var owner *value
 	r.object(func(key []byte) {
-		switch string(key) {
-		case "dispatch_data":
-			r.member("dispatch_info", func() { handle, dispatch = r.readDispatch() })
-			learn()
-		case "records":
-			r.array(func() { r.readRecord(owner) })
-		default:
+		switch {
+		case string(key) == "dispatch_data":
+			owner = r.readDispatch()
+		case string(key) != "records":
 			r.skip()
+		case owner == nil:
+			r.array(func() { early.Append(r.readRecord()) })
+		default:
+			r.array(func() { r.add(r.readRecord(), owner) })
 		}
 	})
-	if known < 0 && r.spool.count > first {
-		r.failf("%s has records but no dispatch_data to name their GPU", r.path())
+	for values := early.Read(); r.err == nil && values.Peek() != nil; values.Skip() {
+		if owner == nil {
+			r.failf("%s has records but no dispatch_data to name their GPU", r.path())
+			return
+		}
+		r.add(*values.Peek(), owner)
 	}
-	if known > first && r.err == nil {
-		r.err = r.spool.update(first, known, func(values []value) {
-			for i := range values {
-				values[i].agent, values[i].dispatch = owner.agent, owner.dispatch
+	r.err = cmp.Or(r.err, early.Err())
+}
+
+func (r *results) add(v value, owner *value) {
+	v.agent, v.dispatch = owner.agent, owner.dispatch
+	r.values.Add(int64(v.ticks^1<<63), v) // keys are signed
+	r.count++
+	if r.err == nil {
+		r.err = r.values.Err()
+	}
+}
+
+// readDispatch returns what the values of a dispatch have in common.
+func (r *results) readDispatch() *value {
+	var handle, dispatch uint64
+	r.member("dispatch_info", func() {
+		r.object(func(key []byte) {
+			switch string(key) {
+			case "agent_id":
+				handle = r.handle()
+			case "dispatch_id":
+				dispatch = r.uint()
+			default:
+				r.skip()
 			}
 		})
-	}
-}
-
-func (r *results) readDispatch() (agent, dispatch uint64) {
-	r.object(func(key []byte) {
-		switch string(key) {
-		case "agent_id":
-			agent = r.handle()
-		case "dispatch_id":
-			dispatch = r.uint()
-		default:
-			r.skip()
-		}
 	})
-	return agent, dispatch
+	return &value{agent: r.agent(handle), dispatch: uint32(dispatch)}
 }
 
-func (r *results) readRecord(v value) {
+func (r *results) readRecord() (v value) {
 	var s series
-	seen := 0
+	seen := 0 // a bit for each key
 	r.object(func(key []byte) {
 		switch string(key) {
 		case "counter_id":
-			s.counter, seen = r.handle(), seen|1
+			s.counter = r.handle()
+			seen |= 1
 		case "instance_id":
-			s.instance, seen = r.uint(), seen|2
+			s.instance = r.uint()
+			seen |= 2
 		case "timestamp":
-			v.ticks, seen = r.uint(), seen|4
+			v.ticks = r.uint()
+			seen |= 4
 		case "value":
-			v.count, seen = r.float(), seen|8
+			v.count = r.float()
+			seen |= 8
 		default:
 			r.skip()
 		}
 	})
-	if seen != 15 {
+	if seen != 0b1111 {
 		r.failf("%s needs counter_id, instance_id, timestamp and value", r.path())
 	}
-	var ok bool
-	if v.series, ok = r.seriesOf[s]; !ok {
+	var known bool
+	v.series, known = r.seriesOf[s]
+	if !known {
 		if len(r.series) == maxSeries {
 			r.failf("more than %d counter instances have values", maxSeries)
 		}
 		v.series = uint32(len(r.series))
-		r.series, r.seriesOf[s] = append(r.series, s), v.series
+		r.series = append(r.series, s)
+		r.seriesOf[s] = v.series
 	}
-	if r.err == nil {
-		r.err = r.spool.add(v)
-	}
+	return v
 }

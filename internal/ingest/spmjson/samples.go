@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
@@ -16,7 +17,8 @@ type gpu struct {
 	source *source
 	index  int // of the stream
 	stream capture.Stream
-	lanes  map[uint32]*lane
+	survey *survey
+	values *spill.Reader[value]
 	period uint64 // the usual ticks between samples
 	origin uint64 // the tick at which time is 0
 	xccs   []xcc
@@ -45,24 +47,26 @@ type xcc struct {
 
 func (g *gpu) ns(ticks uint64) int64 { return int64(ticks-g.origin) * (1e9 / tickHz) }
 
-// add takes all the values of one timestamp.
-func (g *gpu) add(moment []value) error {
-	for _, v := range moment {
-		if l := g.lanes[v.series]; l.column >= 0 {
+// addMoment takes all the values of the next timestamp.
+func (g *gpu) addMoment() error {
+	first := *g.values.Peek()
+	for v := &first; v != nil && v.ticks == first.ticks; v = g.values.Peek() {
+		if l := g.survey.lanes[v.series]; l.column >= 0 {
 			if err := g.put(&g.xccs[l.xcc], l, v); err != nil {
 				return err
 			}
 		}
+		g.values.Skip()
+		g.source.taken++
 	}
 	// rocprofv3 samples only during dispatches. The time between two is not loss.
-	ticks, dispatch := moment[0].ticks, moment[0].dispatch
-	if g.sampling && dispatch != g.dispatch && ticks-g.ended > g.period {
+	if g.sampling && first.dispatch != g.dispatch && first.ticks-g.ended > g.period {
 		g.endSpan()
 	}
-	g.dispatch = dispatch
+	g.dispatch = first.dispatch
 	for i := range g.xccs {
 		if x := &g.xccs[i]; x.values > 0 {
-			g.addSample(i, ticks)
+			g.addSample(i, first.ticks)
 			clear(x.set)
 			x.values, x.cycles, x.clocks = 0, 0, 0
 		}
@@ -73,15 +77,16 @@ func (g *gpu) add(moment []value) error {
 	return nil
 }
 
-func (g *gpu) put(x *xcc, l *lane, v value) error {
+func (g *gpu) put(x *xcc, l *lane, v *value) error {
 	if x.segment == nil {
-		x.segment, x.set = make([]byte, g.stream.SegmentSize), make([]bool, len(g.stream.Columns))
+		x.segment = make([]byte, g.stream.SegmentSize)
+		x.set = make([]bool, len(g.stream.Columns))
 	}
 	column := &g.stream.Columns[l.column]
 	count := uint32(min(v.count, math.MaxUint32))
 	low, high := x.segment[column.Offset:], x.segment[column.Offset+capture.HighHalf:]
 	if x.set[l.column] {
-		if binary.LittleEndian.Uint16(low) == uint16(count) && binary.LittleEndian.Uint16(high) == uint16(count>>16) {
+		if uint32(binary.LittleEndian.Uint16(high))<<16|uint32(binary.LittleEndian.Uint16(low)) == count {
 			return nil
 		}
 		return fmt.Errorf("%s of XCC %d has two different values at timestamp %d: a program may have rounded the instance ids, so use the file as rocprofv3 wrote it",
@@ -107,7 +112,8 @@ func (g *gpu) addSample(index int, ticks uint64) {
 	}
 	start := ticks - uint64(min(windows*float64(g.period), float64(ticks-g.origin)))
 	if !g.sampling {
-		g.sampling, g.began = true, max(start, g.ended)
+		g.sampling = true
+		g.began = max(start, g.ended)
 		g.source.ready = append(g.source.ready, &capture.Span{Stream: g.index, Begin: true, Ns: g.ns(g.began)})
 	}
 	g.ended = ticks
@@ -126,8 +132,8 @@ func (g *gpu) addSample(index int, ticks uint64) {
 	}
 	start = max(start, g.began)
 	if x.batch == nil {
-		x.batch = &capture.Samples{Stream: g.index, XCC: index, StartTicks: start, Earlier: capture.ClockPair{Ticks: g.origin}}
-		x.batch.Data = g.source.buffer()
+		x.batch = &capture.Samples{Stream: g.index, XCC: index, StartTicks: start, Data: g.source.buffer()}
+		x.batch.Earlier = capture.ClockPair{Ticks: g.origin}
 		x.batch.Later = x.batch.Earlier // equal pairs mean the nominal rate
 	}
 	if missing > 0 {
@@ -136,14 +142,17 @@ func (g *gpu) addSample(index int, ticks uint64) {
 	binary.LittleEndian.PutUint64(x.segment, ticks)
 	x.batch.Data = append(x.batch.Data, x.segment...)
 	x.batch.Count++
-	x.last, x.started, x.dropped = ticks, true, 0
+	x.last = ticks
+	x.started = true
+	x.dropped = 0
 	g.held += len(x.segment)
 }
 
 func (g *gpu) flush() {
 	for i := range g.xccs {
 		if x := &g.xccs[i]; x.batch != nil {
-			g.source.ready, x.batch = append(g.source.ready, x.batch), nil
+			g.source.ready = append(g.source.ready, x.batch)
+			x.batch = nil
 		}
 	}
 	g.held = 0
@@ -154,10 +163,13 @@ func (g *gpu) endSpan() {
 	end := &capture.Span{Stream: g.index, Ns: g.ns(g.ended), Missing: make([]int64, len(g.xccs))}
 	for i := range g.xccs {
 		x := &g.xccs[i]
-		end.Missing[i], x.dropped, x.started = x.dropped, 0, false
+		end.Missing[i] = x.dropped
+		x.dropped = 0
+		x.started = false
 	}
 	g.sampling = false
-	g.source.ready, g.source.endNs = append(g.source.ready, end), max(g.source.endNs, end.Ns)
+	g.source.ready = append(g.source.ready, end)
+	g.source.endNs = max(g.source.endNs, end.Ns)
 }
 
 func (g *gpu) finish() {
@@ -167,5 +179,4 @@ func (g *gpu) finish() {
 	if g.ragged > 0 {
 		g.source.note(g.stream.GPU, "ragged_samples", true, "%d samples lack a value for some counter instance, and count as lost.", g.ragged)
 	}
-	g.xccs = nil
 }

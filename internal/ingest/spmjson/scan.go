@@ -9,6 +9,8 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 // Limits on the JSON. Its length has none.
@@ -40,6 +42,9 @@ func (s *scanner) Read(p []byte) (int, error) {
 		return 0, fmt.Errorf("one value is longer than %d MiB", maxTokenSize>>20)
 	}
 	n, err := s.in.Read(p)
+	if s.read == 0 && bytes.IndexByte(p[:min(n, 2)], 0) >= 0 {
+		return 0, text.ErrNUL
+	}
 	s.read += int64(n)
 	s.lines += bytes.Count(p[:n], []byte("\n"))
 	return n, err
@@ -53,7 +58,8 @@ func (s *scanner) failAt(offset int64, err error) {
 	if s.err == nil {
 		unread := s.decoder.UnreadBuffer()
 		unread = unread[max(0, len(unread)-int(max(0, s.read-offset))):]
-		s.err = fmt.Errorf("%s:%d: %w (at byte %d)", s.name, 1+s.lines-bytes.Count(unread, []byte("\n")), err, offset)
+		line := 1 + s.lines - bytes.Count(unread, []byte("\n"))
+		s.err = fmt.Errorf("%s:%d: %w (at byte %d)", s.name, line, err, offset)
 	}
 }
 
@@ -163,26 +169,26 @@ func (s *scanner) string() string {
 }
 
 func (s *scanner) float() float64 {
-	text := s.scalar()
-	v, err := strconv.ParseFloat(string(text), 64)
+	digits := s.scalar()
+	v, err := strconv.ParseFloat(string(digits), 64)
 	if s.err == nil && (err != nil || math.IsNaN(v) || v < 0) {
-		s.failf("%s should be a number from 0 up, not %.40q", s.path(), text)
+		s.failf("%s should be a number from 0 up, not %.40q", s.path(), digits)
 	}
 	return v
 }
 
 // uint reads an integer without passing it through a float, which holds only 53 bits.
 func (s *scanner) uint() uint64 {
-	text := s.scalar()
-	n, err := strconv.ParseUint(string(text), 10, 64)
+	digits := s.scalar()
+	n, err := strconv.ParseUint(string(digits), 10, 64)
 	if err == nil || s.err != nil {
 		return n
 	}
-	switch v, err := strconv.ParseFloat(string(text), 64); {
+	switch v, err := strconv.ParseFloat(string(digits), 64); {
 	case err != nil || v < 0 || v != math.Trunc(v):
-		s.failf("%s should be a whole number from 0 up, not %.40q", s.path(), text)
+		s.failf("%s should be a whole number from 0 up, not %.40q", s.path(), digits)
 	case v >= 1<<53:
-		s.failf("%s is %.40s: a program has rounded it to a float, so use the file as rocprofv3 wrote it", s.path(), text)
+		s.failf("%s is %.40s: a program has rounded it to a float, so use the file as rocprofv3 wrote it", s.path(), digits)
 	default:
 		n = uint64(v)
 	}

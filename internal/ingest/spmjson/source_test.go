@@ -22,8 +22,8 @@ type reading struct {
 	spans  []int64
 }
 
-func read(in io.Reader, runLength int, each func(*capture.Batch, int, []uint32)) (*reading, error) {
-	src, err := open(in, "x.json", runLength)
+func read(in io.Reader, each func(*capture.Batch, int, []uint32)) (*reading, error) {
+	src, err := Open(in, "x.json")
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func read(in io.Reader, runLength int, each func(*capture.Batch, int, []uint32))
 
 func mustRead(t *testing.T, json string) *reading {
 	t.Helper()
-	r, err := read(strings.NewReader(json), 3, nil)
+	r, err := read(strings.NewReader(json), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +96,7 @@ func TestEveryValueArrivesWhateverTheOrder(t *testing.T) {
 		t.Fatal(err)
 	}
 	var next [capturetest.JSONXCCs]int
-	r, err := read(&json, 5000, func(b *capture.Batch, row int, values []uint32) {
+	r, err := read(&json, func(b *capture.Batch, row int, values []uint32) {
 		sample := next[b.XCC]
 		next[b.XCC]++
 		for column, v := range values {
@@ -115,9 +115,10 @@ func TestEveryValueArrivesWhateverTheOrder(t *testing.T) {
 
 // document wraps dispatches. Agents 1 and 2 count TCC_HIT as counter 1, and agent 1 SQ_WAVES as 2.
 func document(dispatches ...string) string {
-	return `{"rocprofiler-sdk-tool": [{"agents": [{"id": {"handle": 1}, "name": "gfx942"}, {"id": {"handle": 2}, "name": "gfx950"}],
-"counters": [{"agent_id": {"handle": 1}, "id": {"handle": 1}, "name": "TCC_HIT"}, {"agent_id": {"handle": 1}, "id": {"handle": 2}, "name": "SQ_WAVES"},
-{"agent_id": {"handle": 2}, "id": {"handle": 1}, "name": "TCC_HIT", "instances": [{"instance_id": 0, "dimensions": [{"index": 5, "dimension_name": "DIMENSION_XCC"}]}]}],
+	return `{"rocprofiler-sdk-tool": [{"agents": [{"id": 1, "name": "gfx942"}, {"id": {"handle": 2}, "name": "gfx950"}],
+"counters": [{"agent_id": 1, "id": 1, "name": "TCC_HIT"}, {"agent_id": {"handle": 1}, "id": 2, "name": "SQ_WAVES"},
+{"agent_id": {"handle": 2}, "id": {"handle": 1}, "name": "TCC_HIT", ` +
+		`"instances": [{"instance_id": 0, "dimensions": [{"index": 5, "dimension_name": "DIMENSION_XCC"}]}]}],
 "callback_records": {"spm_counter_collection": [` + strings.Join(dispatches, ",") + `]}}]}`
 }
 
@@ -163,29 +164,32 @@ func TestHugeTimestampsKeepTheirOrder(t *testing.T) {
 
 func TestBadResults(t *testing.T) {
 	good := document(dispatch(1, 1, "1 0 100 1", "1 0 200 2"))
+	negative := document(dispatch(1, 1, "1 0 100 -1"))
+	const firstValue = "/rocprofiler-sdk-tool/0/callback_records/spm_counter_collection/0/records/0/value"
 	for want, json := range map[string]string{
-		`no "rocprofiler-sdk-tool"`:              `{"traceEvents": []}`,
-		"no SPM samples":                         document(),
-		"x.json:6: the JSON is cut short":        good[:len(good)-10],
-		"x.json:6: bad JSON":                     strings.Replace(good, ": 200", " 200", 1),
-		"more follows":                           good + good,
-		"x.json:1: the JSON is nested more than": `{"a":` + strings.Repeat("[", 1e6),
-		"longer than 16 MiB":                     `{"a":"` + strings.Repeat("x", 40<<20),
-		`/counters" should be a list`:            `{"rocprofiler-sdk-tool": [{"counters": 1}]}`,
-		`x.json:5: "/rocprofiler-sdk-tool/0/callback_records/spm_counter_collection/0/records/0/value" should be a number`: document(dispatch(1, 1, "1 0 100 -1")),
-		"rounded it to a float": document(dispatch(1, 1, "1 1.9703248369745921e16 100 1")),
-		"two different values":  document(dispatch(1, 1, "1 0 100 1", "1 0 100 2")),
-		"counter 9, which":      document(dispatch(1, 1, "9 0 100 1")),
-		"decades":               document(dispatch(1, 1, "1 0 1 1", "1 0 18446744073709551615 1")),
-		"needs counter_id":      strings.Replace(good, `"timestamp"`, `"time"`, 1),
-		"no dispatch_data":      strings.Replace(good, "dispatch_data", "other", 1),
+		`no "rocprofiler-sdk-tool"`:                         `{"traceEvents": []}`,
+		"no SPM samples":                                    document(),
+		"x.json:6: the JSON is cut short":                   good[:len(good)-10],
+		"x.json:6: bad JSON":                                strings.Replace(good, ": 200", " 200", 1),
+		"more follows":                                      good + good,
+		"x.json:1: the JSON is nested more than":            `{"a":` + strings.Repeat("[", 1e6),
+		"longer than 16 MiB":                                `{"a":"` + strings.Repeat("x", 40<<20),
+		`/counters" should be a list`:                       `{"rocprofiler-sdk-tool": [{"counters": 1}]}`,
+		`x.json:5: "` + firstValue + `" should be a number`: negative,
+		"rounded it to a float":                             document(dispatch(1, 1, "1 1.9703248369745921e16 100 1")),
+		"two different values":                              document(dispatch(1, 1, "1 0 100 1", "1 0 100 2")),
+		"counter 9, which":                                  document(dispatch(1, 1, "9 0 100 1")),
+		"decades":                                           document(dispatch(1, 1, "1 0 1 1", "1 0 18446744073709551615 1")),
+		"needs counter_id":                                  strings.Replace(good, `"timestamp"`, `"time"`, 1),
+		"byte order mark":                                   strings.Join(strings.Split(good, ""), "\x00"),
+		"no dispatch_data":                                  strings.Replace(good, "dispatch_data", "other", 1),
 	} {
-		if _, err := read(strings.NewReader(json), 3, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := read(strings.NewReader(json), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want one with %q", err, want)
 		}
 	}
 	for n := range len(good) {
-		if _, err := read(strings.NewReader(good[:n]), 3, nil); err == nil || !strings.Contains(err.Error(), "cut short") {
+		if _, err := read(strings.NewReader(good[:n]), nil); err == nil || !strings.Contains(err.Error(), "cut short") {
 			t.Fatalf("cut to %d bytes: %v", n, err)
 		}
 	}
@@ -194,7 +198,7 @@ func TestBadResults(t *testing.T) {
 func FuzzResults(f *testing.F) {
 	f.Add(document(dispatch(1, 1, "1 0 100 1", "2 4097 100 1", "1 0 900 2"), dispatch(2, 2, "1 0 5 5")))
 	f.Fuzz(func(t *testing.T, json string) {
-		_, _ = read(strings.NewReader(json), 3, func(b *capture.Batch, row int, _ []uint32) {
+		_, _ = read(strings.NewReader(json), func(b *capture.Batch, row int, _ []uint32) {
 			if b.Time[row] < b.StartNs || b.StartNs < 0 {
 				t.Errorf("a sample runs from %d to %d", b.StartNs, b.Time[row])
 			}

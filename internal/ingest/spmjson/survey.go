@@ -11,6 +11,7 @@ import (
 
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
@@ -23,13 +24,15 @@ const (
 	surveySize = 4096
 )
 
-// survey is what the values of one GPU show of its layout.
+// survey is the values of one GPU, and what they show of its layout.
 type survey struct {
 	agent       *agent
-	lanes       map[uint32]*lane // by series
-	first, last uint64           // ticks
-	periods     []uint64         // ticks between samples
-	cycles      []uint64         // values of SQ_CYCLES
+	values      spill.List[value] // in time order
+	latest      map[int]value     // by XCC, while periods are wanted
+	lanes       map[uint32]*lane  // by series
+	first, last uint64            // ticks
+	periods     []uint64          // ticks between samples
+	cycles      []uint64          // values of SQ_CYCLES
 }
 
 // lane is one instance of one counter on one GPU.
@@ -42,62 +45,65 @@ type lane struct {
 	column int     // in the stream, or -1 if it is left out
 }
 
-// surveyor learns the layout of each GPU from sorted runs of values.
-type surveyor struct {
-	*results
-	surveys map[uint32]*survey // by agent
-	lanes   int
-}
-
-func (s *surveyor) inspect(values []value) {
-	var previous [64]*value // by XCC
-	for i := range values {
-		v := &values[i]
-		g := s.surveys[v.agent]
+// survey deals the sorted values to the surveys of their agents.
+func (r *results) survey(surveys map[uint32]*survey) error {
+	lanes := 0
+	sorted := r.values.Sorted()
+	for item := sorted.Next(); item != nil; item = sorted.Next() {
+		v := &item.Value
+		g := surveys[v.agent]
 		if g == nil {
-			g = &survey{agent: s.agents[v.agent], lanes: map[uint32]*lane{}, first: v.ticks}
-			s.surveys[v.agent] = g
+			g = &survey{agent: r.agents[v.agent], lanes: map[uint32]*lane{}, latest: map[int]value{}, first: v.ticks}
+			surveys[v.agent] = g
 		}
 		l := g.lanes[v.series]
 		if l == nil {
-			if l = s.newLane(g, v.series); l == nil {
-				return
-			}
+			l = r.newLane(g.agent, r.series[v.series])
+			g.lanes[v.series] = l
+			lanes++
 		}
-		g.first, g.last = min(g.first, v.ticks), max(g.last, v.ticks)
-		if v.count < invalid {
-			l.most, l.unfit = max(l.most, v.count), l.unfit || v.count > math.MaxUint32 || v.count != math.Trunc(v.count)
-			if len(g.cycles) < surveySize && l.name == "SQ_CYCLES" && v.count >= 1 {
-				g.cycles = append(g.cycles, uint64(v.count))
-			}
+		switch {
+		case lanes > maxSeries:
+			return fmt.Errorf("more than %d counter instances have values", maxSeries)
+		case l.name == "":
+			return fmt.Errorf(`records of agent %d use counter %d, which "counters" does not name`,
+				g.agent.handle, l.handle)
+		case g.values.Err() != nil:
+			return g.values.Err()
 		}
-		if p := previous[l.xcc]; p != nil && len(g.periods) < surveySize && p.agent == v.agent && p.dispatch == v.dispatch && p.ticks < v.ticks {
-			g.periods = append(g.periods, v.ticks-p.ticks)
-		}
-		previous[l.xcc] = v
+		g.add(l, v)
 	}
+	return r.values.Err()
 }
 
-func (s *surveyor) newLane(g *survey, index uint32) *lane {
-	series := s.series[index]
-	info, ok := s.counters[counterKey{g.agent.handle, series.counter}]
+func (r *results) newLane(a *agent, s series) *lane {
+	info, ok := r.counters[counterKey{a.handle, s.counter}]
 	if !ok {
-		info = s.counters[counterKey{0, series.counter}] // one that names no agent
+		info = r.counters[counterKey{0, s.counter}] // one that names no agent
 	}
-	if s.lanes++; s.lanes > maxSeries {
-		s.err = cmp.Or(s.err, fmt.Errorf("%s: more than %d counter instances have values", s.name, maxSeries))
-	} else if info.name == "" {
-		s.err = cmp.Or(s.err, fmt.Errorf("%s: records of agent %d use counter %d, which \"counters\" does not name", s.name, g.agent.handle, series.counter))
-	}
-	if s.err != nil {
-		return nil
-	}
-	at, ok := info.places[series.instance]
+	at, ok := info.places[s.instance]
 	if !ok {
-		at = placeOf(series.instance)
+		at = placeOf(s.instance)
 	}
-	g.lanes[index] = &lane{counterInfo: info, place: at, handle: series.counter, column: -1}
-	return g.lanes[index]
+	return &lane{counterInfo: info, place: at, handle: s.counter, column: -1}
+}
+
+func (g *survey) add(l *lane, v *value) {
+	g.values.Append(*v)
+	g.last = v.ticks
+	if v.count < invalid {
+		l.most = max(l.most, v.count)
+		l.unfit = l.unfit || v.count > math.MaxUint32 || v.count != math.Trunc(v.count)
+		if len(g.cycles) < surveySize && l.name == "SQ_CYCLES" && v.count >= 1 {
+			g.cycles = append(g.cycles, uint64(v.count))
+		}
+	}
+	if len(g.periods) < surveySize {
+		if before, ok := g.latest[l.xcc]; ok && before.dispatch == v.dispatch && before.ticks < v.ticks {
+			g.periods = append(g.periods, v.ticks-before.ticks)
+		}
+		g.latest[l.xcc] = *v
+	}
 }
 
 // lowerMedian returns 0 for no values.
@@ -114,14 +120,19 @@ func lowerMedian(values []uint64) uint64 {
 func (g *survey) device() capture.Device {
 	a := g.agent
 	target, _, _ := strings.Cut(a.target, ":")
-	d := capture.Device{Index: a.gpu, Product: target, Target: target, Node: a.node, SEs: 1, ClockHz: 1e6 * float64(a.mhz), TickHz: tickHz}
+	d := capture.Device{
+		Index: a.gpu, Product: target, Target: target, Node: a.node, SEs: 1,
+		ClockHz: 1e6 * float64(a.mhz), TickHz: tickHz,
+	}
 	for _, l := range g.lanes {
 		d.XCCs, d.SEs = max(d.XCCs, l.xcc+1), max(d.SEs, l.se+1)
 	}
 	d.CUs = a.cus * d.XCCs / max(a.xccs, d.XCCs)
 	if usual, err := counters.Lookup(target); err == nil {
 		if p, err := counters.Identify(target, a.deviceID, d.XCCs, usual.SEs, d.CUs); err == nil {
-			d.Product, d.Bandwidth, d.ClockHz = p.Name, p.Bandwidth, cmp.Or(p.ClockHz, d.ClockHz)
+			d.Product = p.Name
+			d.Bandwidth = p.Bandwidth
+			d.ClockHz = cmp.Or(p.ClockHz, d.ClockHz)
 		}
 	}
 	return d
@@ -169,7 +180,8 @@ func addColumns(stream *capture.Stream, d capture.Device, lanes []*lane) {
 	block, _ := product.Block(counter.Block)
 	width := 16
 	for _, l := range lanes {
-		block.PerSE, block.Instances = block.PerSE || l.se > 0, max(block.Instances, l.instance+1)
+		block.PerSE = block.PerSE || l.se > 0
+		block.Instances = max(block.Instances, l.instance+1)
 		if l.most > math.MaxUint16 || block.Name == "SQ" || block.Name == "" {
 			width = 32
 		}
@@ -177,9 +189,13 @@ func addColumns(stream *capture.Stream, d capture.Device, lanes []*lane) {
 	first := len(stream.Columns)
 	for i, l := range lanes {
 		if i == 0 || l.se != lanes[i-1].se || l.instance != lanes[i-1].instance {
-			c := capture.Column{Name: name, Counter: name, Block: block.Name, SE: -1, Instance: l.instance, Bits: width, Offset: offsetOf(len(stream.Columns))}
+			c := capture.Column{
+				Name: name, Counter: name, Block: block.Name, SE: -1, Instance: l.instance,
+				Bits: width, Offset: offsetOf(len(stream.Columns)),
+			}
 			if block.PerSE {
-				c.Name, c.SE = fmt.Sprintf("%s_se%d", c.Name, l.se), l.se
+				c.Name = fmt.Sprintf("%s_se%d", c.Name, l.se)
+				c.SE = l.se
 			}
 			if block.Instances > 1 {
 				c.Name = fmt.Sprintf("%s_i%d", c.Name, l.instance)

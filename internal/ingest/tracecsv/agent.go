@@ -27,7 +27,8 @@ func ParseAgent(s string) (a Agent, ok bool) {
 	s = strings.TrimSpace(s)
 	for _, word := range [...]string{"Agent", "GPU"} {
 		if len(s) > len(word) && strings.EqualFold(s[:len(word)], word) {
-			s, a.AmongGPUs = strings.TrimSpace(s[len(word):]), word == "GPU"
+			s = strings.TrimSpace(s[len(word):])
+			a.AmongGPUs = word == "GPU"
 			break
 		}
 	}
@@ -73,7 +74,8 @@ func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gp
 			gpu = free[at].Index
 			free = slices.Delete(free, at, at+1)
 		} else if !placed {
-			gpu, strays = -1, append(strays, agent)
+			gpu = -1
+			strays = append(strays, agent)
 		}
 		gpus[agents[agent]] = gpu
 	}
@@ -81,7 +83,8 @@ func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gp
 	case len(strays) == 0 || len(free) == 0:
 		return gpus, "", nil
 	case len(agents) == 1 && len(h.Devices) == 1:
-		return []int{free[0].Index}, fmt.Sprintf("The trace's only GPU, %s, was taken to be the capture's only one, %s.", strays[0], describe(free)), nil
+		note = fmt.Sprintf("The trace's only GPU, %s, was taken to be the capture's only one, %s.", strays[0], describe(free))
+		return []int{free[0].Index}, note, nil
 	case strays[0].Number == unnamed:
 		return nil, "", fmt.Errorf("a kernel trace has no Agent_Id column, and the capture has %s: use the file as rocprofv3 wrote it", describe(h.Devices))
 	}

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-)
 
-// separators are those that spreadsheets put between cells.
-const separators = ",;\t|"
+	"github.com/rocspm/rocspm/internal/base/text"
+)
 
 // readHeader finds the header below any titles and "sep=" line, and the separator from the header.
 func (s *sheet) readHeader(in *bufio.Reader) error {
@@ -20,26 +19,26 @@ func (s *sheet) readHeader(in *bufio.Reader) error {
 	var nearest []string // the line most like a header
 	for s.skipped < maxTitleRows {
 		line, err := in.ReadString('\n')
-		if s.skipped++; !filled(first) {
+		s.skipped++
+		if !filled(first) {
 			first = line
 		}
 		if errors.Is(err, errLongRow) {
 			break
-		} else if err != nil && !errors.Is(err, io.EOF) {
+		}
+		if err != nil && err != io.EOF {
 			return unreadable(s.path, err)
 		}
-		for _, separator := range separators {
+		for _, separator := range ",;\t|" {
 			cells := split(line, separator)
-			if len(s.columns.missing(cells)) == 0 {
-				s.csv, s.line, s.resaved = newCSV(in, separator), s.skipped, !strings.HasPrefix(line, `"`) || separator != ','
-				s.csv.ReuseRecord = true
-				return s.locate(cells)
-			} else if len(s.columns.missing(cells)) < len(s.columns.missing(nearest)) {
+			if len(s.columns.missing(cells)) < len(s.columns.missing(nearest)) {
 				nearest = cells
 			}
-		}
-		if err != nil {
-			break
+			if s.columns.missing(cells) == nil {
+				s.csv = newCSV(in, separator)
+				s.resaved = !strings.HasPrefix(line, `"`) || separator != ','
+				return s.locate(cells)
+			}
 		}
 	}
 	return s.columns.explain(s.path, first, nearest)
@@ -48,7 +47,11 @@ func (s *sheet) readHeader(in *bufio.Reader) error {
 // newCSV allows quotation marks inside a cell, as rocprofv3 does not escape those in names.
 func newCSV(r io.Reader, separator rune) *csv.Reader {
 	c := csv.NewReader(r)
-	c.Comma, c.FieldsPerRecord, c.LazyQuotes, c.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	c.Comma = separator
+	c.FieldsPerRecord = -1
+	c.LazyQuotes = true
+	c.TrimLeadingSpace = separator != '\t'
+	c.ReuseRecord = true
 	return c
 }
 
@@ -86,12 +89,14 @@ func (c *columns) missing(cells []string) (names []string) {
 
 func (s *sheet) locate(heading []string) error {
 	s.heading = heading
+	s.line = s.skipped
 	for c, name := range s.columns.names {
 		at := position(heading, name)
 		if at >= 0 && position(heading[at+1:], name) >= 0 {
 			s.fail("two columns are named %s: remove one", name)
 		}
-		s.at[c], s.needed = at, max(s.needed, at+1)
+		s.at[c] = at
+		s.needed = max(s.needed, at+1)
 	}
 	return s.err
 }
@@ -120,6 +125,8 @@ func (c *columns) explain(path, firstLine string, nearest []string) error {
 		what = "is a workbook or a zip archive, not CSV"
 	case begins("{", "["):
 		what = "is JSON, not CSV"
+	case strings.Contains(firstLine, "\x00"):
+		return unreadable(path, text.ErrNUL)
 	}
 	return fmt.Errorf("%s %s: %s takes the *_%s that 'rocprofv3 %s --output-format csv' writes", path, what, c.flag, c.file, c.flag)
 }

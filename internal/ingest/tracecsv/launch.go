@@ -2,6 +2,7 @@ package tracecsv
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -41,7 +42,8 @@ func (r *reader) addAnchor(s *sheet, m *capture.Marker) {
 		process = int64(len(r.processes))
 		r.processes[pid] = process
 	}
-	if correlation := s.number(colCorrelation, 1<<63-1); correlation > 0 && correlation < maxCorrelation && len(r.pids) > 0 {
+	correlation := s.number(colCorrelation, math.MaxInt64)
+	if correlation > 0 && correlation < maxCorrelation && len(r.pids) > 0 {
 		r.anchors.Add(sortKey(process, correlation), m.BeginNs)
 	}
 }
@@ -77,14 +79,15 @@ func (r *reader) yieldKernels(gpus []int) error {
 	for item := sorted.Next(); item != nil; item = sorted.Next() {
 		d := &item.Value
 		r.trace.Kernels = append(r.trace.Kernels, capture.Kernel{
-			Name: r.names.Get(d.name), GPU: gpus[d.agent], PID: int(r.pids[d.source]), TID: int(d.tid), Queue: d.queue,
-			Grid: d.grid, Workgroup: d.workgroup, LaunchNs: e.launch(item.Key, d), BeginNs: d.begin, EndNs: d.end,
+			Name: r.names.Get(d.name), GPU: gpus[d.agent], PID: int(r.pids[d.source]), TID: int(d.tid),
+			Queue: d.queue, Grid: d.grid, Workgroup: d.workgroup,
+			LaunchNs: e.launch(item.Key, d), BeginNs: d.begin, EndNs: d.end,
 		})
 		if err := r.added(); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(r.dispatches.Err(), sorter.Err(), r.anchors.Err(), r.names.Err())
+	return cmp.Or(sorter.Err(), r.spillErr())
 }
 
 // estimator dates the launches of kernels that come in the order of their keys.
@@ -108,7 +111,8 @@ func (e *estimator) launch(key int64, d *dispatch) int64 {
 		e.before = *e.after
 		e.after = e.anchors.Next()
 	}
-	launch, process := e.spell(d).begin-launchLatencyNs, key>>correlationBits
+	launch := e.spell(d).begin - launchLatencyNs
+	process := key >> correlationBits
 	bounded := d.correlation > 0 && e.before.Key>>correlationBits == process
 	switch {
 	case e.before.Key == key && e.before.Value <= d.begin:

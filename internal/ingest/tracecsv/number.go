@@ -1,6 +1,7 @@
 package tracecsv
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,9 +12,10 @@ const resave = ". Use the file as rocprofv3 wrote it, or import the column as te
 // The ways in which a spreadsheet writes a whole number. A point or a comma with three digits after it
 // separates thousands, as no column holds fractions.
 var (
-	grouped    = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:[ '_\x{A0}\x{2009}\x{2019}\x{202F}\x{FFFD}]\d{3})+|(?:,\d{2})+,\d{3})([.,]0{1,2})?$`)
-	decimals   = regexp.MustCompile(`^\d+([.,]0*)$`)
-	scientific = regexp.MustCompile(`^(\d)(?:[.,](\d*))?[eE]\+?(\d{1,2})$`)
+	grouped = regexp.MustCompile(`^([1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:,\d{2})+,\d{3}|` +
+		`(?:[ '_\x{A0}\x{2009}\x{2019}\x{202F}\x{FFFD}]\d{3})+))(?:[.,]0{1,2})?$`)
+	decimal  = regexp.MustCompile(`^(\d+)(?:[.,](\d*))?(?:[eE]\+?(\d{1,2}))?$`)
+	notDigit = regexp.MustCompile(`\D`)
 )
 
 // parseNumber reads a whole number that is not negative, or says what is wrong with it.
@@ -24,36 +26,27 @@ func parseNumber(s string) (n int64, damage string) {
 	}
 	// A cell is kept as text by an apostrophe before it, or as the formula ="123".
 	s = strings.Trim(strings.TrimLeft(strings.TrimSpace(s), "='"), `"`)
-	floating := false
 	if m := grouped.FindStringSubmatch(s); m != nil {
-		s = strings.Map(onlyDigits, strings.TrimSuffix(s, m[1]))
-	} else if m := decimals.FindStringSubmatch(s); m != nil {
-		s, floating = strings.TrimSuffix(s, m[1]), true
-	} else if m := scientific.FindStringSubmatch(s); m != nil {
-		exponent, _ := strconv.Atoi(m[3]) // two digits
+		s = notDigit.ReplaceAllString(m[1], "")
+	}
+	floating := strings.ContainsAny(s, ".,eE")
+	if m := decimal.FindStringSubmatch(s); m != nil {
+		exponent, _ := strconv.Atoi(m[3]) // 0 if there is none
 		if len(m[2]) < exponent {
 			return 0, "is in scientific notation, and has lost its last digits: a spreadsheet has rounded it" + resave
-		} else if strings.Trim(m[2][exponent:], "0") == "" {
-			s, floating = m[1]+m[2][:exponent], true
+		}
+		if strings.Trim(m[2][exponent:], "0") == "" {
+			s = m[1] + m[2][:exponent]
 		}
 	}
-	n, err := strconv.ParseInt(s, 10, 64)
+	n, err := strconv.ParseInt(cmp.Or(s, "0"), 10, 64)
 	switch {
-	case s == "":
-		return 0, ""
 	case err != nil || n < 0:
 		return 0, "is not a whole number from 0 to 2^63"
 	case floating && n >= 1<<53 && n%2 == 0:
 		return 0, "was saved as a floating-point number, which has rounded it" + resave
 	}
 	return n, ""
-}
-
-func onlyDigits(r rune) rune {
-	if r < '0' || r > '9' {
-		return -1
-	}
-	return r
 }
 
 // rounding notices when every long time in a file has zeros after its 15th digit, which is all that
@@ -69,7 +62,8 @@ func (r *rounding) add(ns int64) {
 		unit *= 10
 	}
 	if unit > 1 && ns%unit == 0 {
-		r.rounded, r.example = r.rounded+1, ns
+		r.rounded++
+		r.example = ns
 	} else if unit > 1 {
 		r.exact++
 	}

@@ -1,7 +1,6 @@
 package tracecsv
 
 import (
-	"cmp"
 	"math"
 	"strings"
 
@@ -39,8 +38,10 @@ var (
 	kernelColumns = &columns{
 		events: "kernels", flag: "--kernel-trace", file: "kernel_trace.csv",
 		names: [...]string{
-			colName: "Kernel_Name", "Start_Timestamp", "End_Timestamp", "Agent_Id", "Queue_Id", "Process_Id", "Thread_Id", "Correlation_Id",
-			colGUID: "Guid", "Grid_Size_X", "Grid_Size_Y", "Grid_Size_Z", "Workgroup_Size_X", "Workgroup_Size_Y", "Workgroup_Size_Z",
+			colName: "Kernel_Name", "Start_Timestamp", "End_Timestamp",
+			"Agent_Id", "Queue_Id", "Process_Id", "Thread_Id", "Correlation_Id",
+			colGUID: "Guid", "Grid_Size_X", "Grid_Size_Y", "Grid_Size_Z",
+			"Workgroup_Size_X", "Workgroup_Size_Y", "Workgroup_Size_Z",
 		},
 		required: []column{colName, colBegin, colEnd},
 	}
@@ -77,15 +78,19 @@ type sourceKey struct {
 	pid  int32
 }
 
-func (r *reader) addKernel(s *sheet) error {
+func (r *reader) addKernel(s *sheet) {
 	d := dispatch{
-		correlation: s.number(colCorrelation, math.MaxInt64), queue: uint64(s.number(colQueue, math.MaxInt64)),
-		tid: int32(s.number(colThread, math.MaxInt32)), agent: r.agent(s), source: r.source(s),
-		name: r.names.Put(strings.TrimSuffix(strings.TrimSpace(s.text(colName)), ".kd")),
+		correlation: s.number(colCorrelation, math.MaxInt64),
+		queue:       uint64(s.number(colQueue, math.MaxInt64)),
+		tid:         int32(s.number(colThread, math.MaxInt32)),
+		agent:       r.agent(s),
+		source:      r.source(s),
+		name:        r.names.Put(strings.TrimSuffix(strings.TrimSpace(s.text(colName)), ".kd")),
 	}
 	d.begin, d.end = s.times()
 	for i := range column(3) {
-		d.grid[i], d.workgroup[i] = uint32(s.number(colGrid+i, math.MaxUint32)), uint32(s.number(colWorkgroup+i, math.MaxUint32))
+		d.grid[i] = uint32(s.number(colGrid+i, math.MaxUint32))
+		d.workgroup[i] = uint32(s.number(colWorkgroup+i, math.MaxUint32))
 	}
 	if _, known := r.threads[d.tid]; !known && len(r.threads) < maxThreads {
 		r.threads[d.tid] = d.source
@@ -93,7 +98,6 @@ func (r *reader) addKernel(s *sheet) error {
 	r.unthreaded = r.unthreaded || d.tid == 0
 	r.inFile.add(d.begin, d.end)
 	r.dispatches.Append(d)
-	return cmp.Or(r.dispatches.Err(), r.names.Err())
 }
 
 func (r *reader) agent(s *sheet) int32 {
@@ -123,22 +127,29 @@ func (r *reader) source(s *sheet) int32 {
 	case !known && len(r.sources) == maxProcesses:
 		s.fail("there are more processes than the limit of 65,536")
 	case !known:
-		id, key.guid = int32(len(r.pids)), strings.Clone(key.guid)
-		r.sources[key], r.pids = id, append(r.pids, key.pid)
+		id = int32(len(r.pids))
+		key.guid = strings.Clone(key.guid)
+		r.sources[key] = id
+		r.pids = append(r.pids, key.pid)
 	}
 	return id
 }
 
-func (r *reader) addMarker(s *sheet) error {
-	m := capture.Marker{Name: s.text(colName), PID: int(s.number(colProcess, math.MaxInt32)), TID: int(s.number(colThread, math.MaxInt32))}
+func (r *reader) addMarker(s *sheet) {
+	m := capture.Marker{
+		Name: s.text(colName),
+		PID:  int(s.number(colProcess, math.MaxInt32)),
+		TID:  int(s.number(colThread, math.MaxInt32)),
+	}
 	m.BeginNs, m.EndNs = s.times()
-	if r.addAnchor(s, &m); s.err != nil {
-		return s.err
+	r.addAnchor(s, &m)
+	if s.err != nil {
+		return
 	}
 	domain := strings.ToUpper(strings.TrimSpace(s.text(colDomain)))
 	switch {
 	case domain != "" && !strings.HasPrefix(domain, "MARKER_CORE"):
-		return r.anchors.Err() // a call to another API, which only helps to date launches
+		return // a call to another API, which only helps to date launches
 	case m.EndNs == m.BeginNs:
 		m.Kind = capture.Mark
 	case r.unthreaded || m.Name == "roctxProcessRangeA": // rocpd may give the call in place of its message
@@ -149,5 +160,4 @@ func (r *reader) addMarker(s *sheet) error {
 	m.Name = strings.Clone(m.Name) // or else it would keep its whole row alive
 	r.inFile.add(m.BeginNs, m.EndNs)
 	r.trace.Markers = append(r.trace.Markers, m)
-	return cmp.Or(r.anchors.Err(), r.added())
 }

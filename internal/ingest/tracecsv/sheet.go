@@ -2,6 +2,7 @@ package tracecsv
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/textfile"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 // The limits on a file.
@@ -32,7 +33,7 @@ type sheet struct {
 	path    string
 	file    *os.File
 	columns *columns
-	limit   rowLimit
+	lines   lines
 	csv     *csv.Reader
 	skipped int // lines before those that csv reads
 
@@ -46,18 +47,29 @@ type sheet struct {
 	err      error
 }
 
-// rowLimit fails once a row has taken too many bytes.
-type rowLimit struct {
-	r    io.Reader
-	left int
+// lines feeds the CSV parser, which has no limit on a row and does not know a lone CR as a line end.
+type lines struct {
+	in   *bufio.Reader
+	left int // bytes, before the row is too long
 }
 
-func (l *rowLimit) Read(p []byte) (int, error) {
+func (l *lines) Read(p []byte) (int, error) {
 	if l.left <= 0 {
 		return 0, errLongRow
 	}
-	n, err := l.r.Read(p)
+	n, err := l.in.Read(p)
 	l.left -= n
+	for rest := p[:n]; bytes.IndexByte(rest, '\r') >= 0; {
+		cr := bytes.IndexByte(rest, '\r')
+		next := rest[cr+1:]
+		if len(next) == 0 {
+			next, _ = l.in.Peek(1) // an error comes again with the next Read
+		}
+		if len(next) == 0 || next[0] != '\n' {
+			rest[cr] = '\n'
+		}
+		rest = rest[cr+1:]
+	}
 	return n, err
 }
 
@@ -66,8 +78,9 @@ func openSheet(path string, c *columns) (*sheet, error) {
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	s := &sheet{path: path, file: file, columns: c, limit: rowLimit{textfile.NewReader(file), maxRowSize}}
-	if err := s.readHeader(bufio.NewReaderSize(&s.limit, bufferSize)); err != nil {
+	s := &sheet{path: path, file: file, columns: c}
+	s.lines = lines{bufio.NewReader(text.NewReader(bufio.NewReaderSize(file, bufferSize))), maxRowSize}
+	if err := s.readHeader(bufio.NewReaderSize(&s.lines, bufferSize)); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -83,13 +96,13 @@ func unreadable(path string, err error) error {
 
 func (s *sheet) close() {
 	_ = s.file.Close() // it was only read
-	s.csv, s.row, s.heading, s.limit = nil, nil, nil, rowLimit{}
+	*s = sheet{}       // a sourceKey keeps the sheet alive
 }
 
 // next moves to the next row that holds an event, and reports whether there is one.
 func (s *sheet) next() bool {
 	for s.err == nil {
-		s.limit.left = maxRowSize + bufferSize
+		s.lines.left = maxRowSize + bufferSize
 		row, err := s.csv.Read()
 		if errors.Is(err, io.EOF) {
 			return false
@@ -98,7 +111,9 @@ func (s *sheet) next() bool {
 			return false
 		}
 		line, _ := s.csv.FieldPos(0)
-		if s.row, s.line = row, s.skipped+line; !s.isFiller() {
+		s.row = row
+		s.line = s.skipped + line
+		if !s.isFiller() {
 			s.checkShape()
 			return s.err == nil
 		}
@@ -120,7 +135,8 @@ func (s *sheet) failToRead(err error) {
 
 // isFiller reports whether the row is empty, or the header again, as where files were joined.
 func (s *sheet) isFiller() bool {
-	if at := s.at[colBegin]; at < len(s.row) && s.row[at] == s.heading[at] && slices.Equal(s.row[1:], s.heading[1:]) {
+	at := s.at[colBegin]
+	if at < len(s.row) && s.row[at] == s.heading[at] && slices.Equal(s.row[1:], s.heading[1:]) {
 		return true
 	}
 	return !slices.ContainsFunc(s.row, filled)
@@ -174,7 +190,8 @@ func (s *sheet) number(c column, most int64) int64 {
 func (s *sheet) times() (begin, end int64) {
 	var ns [2]int64
 	for i, c := range [...]column{colBegin, colEnd} {
-		if ns[i] = s.number(c, maxTime); ns[i] == 0 && !filled(s.text(c)) {
+		ns[i] = s.number(c, maxTime)
+		if ns[i] == 0 && !filled(s.text(c)) {
 			s.fail("%s is empty: remove the row if it is not an event", s.columns.names[c])
 		}
 		s.rounding.add(ns[i])

@@ -43,14 +43,20 @@ func (f Files) Keep(t *capture.Trace) *capture.Trace {
 // After an error, what was yielded must not be used.
 //
 // A kernel's LaunchNs is an estimate, and its PID is 0 unless a marker trace tells it.
-func (f Files) Read(ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error) (notes []string, err error) {
+func (f Files) Read(
+	ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
+) (notes []string, err error) {
 	if err := f.checkDistinct(); err != nil || f.Empty() {
 		return nil, err
 	}
 	if slices.ContainsFunc(whole.Notes, func(n capture.Note) bool { return n.Code == spmjson.NoteClock }) {
 		return nil, errors.New("a trace cannot be joined to rocprofv3's SPM JSON, whose samples are not on the trace's clock: record the counters with 'rocspm record'")
 	}
-	r := &reader{ctx: ctx, yield: yield, agents: map[Agent]int32{}, sources: map[sourceKey]int32{}, threads: map[int32]int32{}, processes: map[int32]int64{}}
+	r := &reader{
+		ctx: ctx, yield: yield,
+		agents: map[Agent]int32{}, sources: map[sourceKey]int32{},
+		threads: map[int32]int32{}, processes: map[int32]int64{},
+	}
 	defer r.close()
 	r.known = extent{whole.FirstNs, whole.LastNs, whole.Samples > 0}
 	r.recorded = r.known
@@ -72,7 +78,10 @@ func (f Files) Read(ctx context.Context, h *capture.Header, whole *capture.Summa
 	if len(f.Kernels) > 0 && whole.Kernels > 0 || len(f.Markers) > 0 && whole.Markers > 0 {
 		r.note("The capture has events of its own. Where a trace file was given, its events are used in their place.")
 	}
-	return r.notes, cmp.Or(r.yieldKernels(gpus), r.flush())
+	if err := r.yieldKernels(gpus); err != nil {
+		return nil, err
+	}
+	return r.notes, r.flush()
 }
 
 // checkDistinct refuses a file that would be counted twice.
@@ -123,6 +132,8 @@ func (r *reader) close() {
 	r.anchors.Close()
 }
 
+func (r *reader) spillErr() error { return cmp.Or(r.names.Err(), r.dispatches.Err(), r.anchors.Err()) }
+
 func (r *reader) note(note string) {
 	if note != "" {
 		r.notes = append(r.notes, note)
@@ -139,12 +150,15 @@ func (r *reader) added() error {
 }
 
 func (r *reader) flush() error {
-	err := cmp.Or(context.Cause(r.ctx), r.yield(&r.trace))
+	if err := context.Cause(r.ctx); err != nil {
+		return err
+	}
+	err := r.yield(&r.trace)
 	r.trace.Kernels, r.trace.Markers = r.trace.Kernels[:0], r.trace.Markers[:0]
 	return err
 }
 
-func (r *reader) readFile(path string, columns *columns, add func(*sheet) error) error {
+func (r *reader) readFile(path string, columns *columns, add func(*sheet)) error {
 	s, err := openSheet(path, columns)
 	if err != nil {
 		return err
@@ -152,14 +166,19 @@ func (r *reader) readFile(path string, columns *columns, add func(*sheet) error)
 	defer s.close()
 	r.inFile = extent{}
 	for s.next() {
-		if err := cmp.Or(add(s), context.Cause(r.ctx)); err != nil {
+		add(s)
+		if err := cmp.Or(r.spillErr(), context.Cause(r.ctx)); err != nil {
+			return err
+		}
+		if err := r.added(); err != nil {
 			return err
 		}
 	}
 	note, err := s.finish()
-	if r.note(note); err != nil {
+	if err != nil {
 		return err
 	}
+	r.note(note)
 	if !r.inFile.any {
 		r.note(fmt.Sprintf("%s holds no %s.", path, columns.events))
 		return nil

@@ -1,7 +1,9 @@
 package tracecsv
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -9,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"unicode/utf16"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -46,7 +49,8 @@ func read(t testing.TB, f Files, nodes ...int) (all capture.Trace, notes string,
 	}
 	whole := &capture.Summary{Counts: capture.Counts{Samples: 1}, FirstNs: origin, LastNs: origin + 1e9}
 	list, err := f.Read(t.Context(), h, whole, func(t *capture.Trace) error {
-		all.Kernels, all.Markers = append(all.Kernels, t.Kernels...), append(all.Markers, t.Markers...)
+		all.Kernels = append(all.Kernels, t.Kernels...)
+		all.Markers = append(all.Markers, t.Markers...)
 		return nil
 	})
 	return all, strings.Join(list, "\n"), err
@@ -114,6 +118,7 @@ func TestSavedAgainReadsTheSame(t *testing.T) {
 	for name, content := range map[string]string{
 		"as written":     kernelFile,
 		"BOM and CRLF":   "\uFEFF" + strings.ReplaceAll(kernelFile, "\n", "\r\n"),
+		"CR":             strings.ReplaceAll(kernelFile, "\n", "\r"),
 		"UTF-16":         string(wide),
 		"semicolons":     "sep=;\n" + separated(";"),
 		"titles":         "Kernel trace, \"run 7\n,,,\n\n" + kernelFile + ",,,,,,,,\n",
@@ -138,27 +143,31 @@ func TestDamageIsNamed(t *testing.T) {
 	change := func(old, to string) string { return strings.Replace(kernelFile, old, to, 1) }
 	rounded := regexp.MustCompile(`(\d{15})\d`).ReplaceAllString(kernelFile, "${1}0")
 	for content, parts := range map[string][]string{
-		change("9100000000010001", "9.1E+15"):                  {"line 3", "Start_Timestamp", "9.1E+15", "scientific"},
-		change("9100000000010001", `"9,10000000001E+15"`):      {"scientific"},
-		change("9100000000010001", "9100000000010000.0"):       {"floating-point"},
-		change("9100000000010001", "9,100,000,000,010,001"):    {"14 cells", "quotation marks"},
-		change("9100000000010001", "####"):                     {"not a whole number"},
-		change("9100000000010001", "99999999999999999999"):     {"not a whole number"},
-		change("9100000000010001", ""):                         {"Start_Timestamp is empty"},
-		change("9100000000020007", "91000000"):                 {"is before"},
-		change(`"Kind"`, "Kind,End_Timestamp"):                 {"two columns"},
-		change("End_Timestamp", "Finish"):                      {"no column End_Timestamp"},
-		change("Kernel_Name", "Function"):                      {"give it to --marker-trace"},
-		change("Agent 2", "CPU 0"):                             {"line 2", "not a GPU"},
-		change("_Z1gv", strings.Repeat("x", maxFieldSize)):     {"limit of 1 MiB"},
-		change("_Z1gv", strings.Repeat("x\n", maxRowSize)):     {"line 3", "limit of 2 MiB"},
-		strings.Replace(rounded, `"Kind"`, "Kind", 1):          {"15th digit", "spreadsheet"},
-		kernelFile[:len(kernelFile)-30]:                        {"line 3", "cut short"},
-		strings.ReplaceAll(kernelFile, "9100000", "9100001"):   {"another run", "9100001000010001 to 9100001000040003", "9100000000000000 to 9100001000000000 ns", "after the capture"},
+		change("9100000000010001", "9.1E+15"):               {"line 3", "Start_Timestamp", "9.1E+15", "scientific"},
+		change("9100000000010001", `"9,10000000001E+15"`):   {"scientific"},
+		change("9100000000010001", "9100000000010000.0"):    {"floating-point"},
+		change("9100000000010001", "9,100,000,000,010,001"): {"14 cells", "quotation marks"},
+		change("9100000000010001", "####"):                  {"not a whole number"},
+		change("9100000000010001", "99999999999999999999"):  {"not a whole number"},
+		change("9100000000010001", ""):                      {"Start_Timestamp is empty"},
+		change("9100000000020007", "91000000"):              {"is before"},
+		change(`"Kind"`, "Kind,End_Timestamp"):              {"two columns"},
+		change("End_Timestamp", "Finish"):                   {"no column End_Timestamp"},
+		change("Kernel_Name", "Function"):                   {"give it to --marker-trace"},
+		change("Agent 2", "CPU 0"):                          {"line 2", "not a GPU"},
+		change("_Z1gv", strings.Repeat("x", maxFieldSize)):  {"limit of 1 MiB"},
+		change("_Z1gv", strings.Repeat("x\n", maxRowSize)):  {"line 3", "limit of 2 MiB"},
+		strings.Replace(rounded, `"Kind"`, "Kind", 1):       {"15th digit", "spreadsheet"},
+		kernelFile[:len(kernelFile)-30]:                     {"line 3", "cut short"},
+		strings.ReplaceAll(kernelFile, "9100000", "9100001"): {
+			"another run", "after the capture",
+			"9100001000010001 to 9100001000040003", "9100000000000000 to 9100001000000000 ns",
+		},
 		strings.ReplaceAll(kernelFile, "91000000000", "12345"): {"before the capture"},
 		"":                    {"is empty"},
 		"SQLite format 3\x00": {"rocpd convert"},
-		"PK\x03\x04":          {"workbook"},
+		strings.Join(strings.Split(kernelFile, ""), "\x00"): {"UTF-16 without a byte order mark"},
+		"PK\x03\x04": {"workbook"},
 	} {
 		_, _, err := read(t, Files{Kernels: save(t, content)}, 2)
 		wantError(t, parts[0], err, parts...)
@@ -268,4 +277,13 @@ func FuzzParseNumber(f *testing.F) {
 			t.Errorf("%q: %d %s", text, n, damage)
 		}
 	})
+}
+
+func TestEveryKindOfLineEndCountsOnce(t *testing.T) {
+	const saved, want = "a\r\nb\r\r\n\nc\r", "a\r\nb\n\r\n\nc\n"
+	for _, in := range []io.Reader{strings.NewReader(saved), iotest.OneByteReader(strings.NewReader(saved))} {
+		if got, err := io.ReadAll(&lines{bufio.NewReader(in), maxRowSize}); err != nil || string(got) != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
 }
