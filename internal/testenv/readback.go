@@ -32,7 +32,9 @@ func ReadBack(t *testing.T, want Table, paths ...string) {
 	for _, c := range want.Columns {
 		columns = append(columns, []any{c.Name, c.Type, append([]any{}, c.Values...)})
 	}
-	encoded, err := json.Marshal(map[string]any{"columns": columns, "order": want.Order, "units": want.Units, "metadata": want.Metadata})
+	encoded, err := json.Marshal(map[string]any{
+		"columns": columns, "order": want.Order, "units": want.Units, "metadata": want.Metadata,
+	})
 	expected := filepath.Join(t.TempDir(), "expected.json")
 	if err == nil {
 		err = os.WriteFile(expected, encoded, 0o600)

@@ -16,10 +16,10 @@ type Catalog struct {
 	XCCs     int              `json:"xccs"`
 	SEs      int              `json:"se_per_xcc"`
 	CUs      int              `json:"cus"`
-	Blocks   []block          `json:"blocks"`
+	Blocks   []catalogBlock   `json:"blocks"`
 	Counters []catalogCounter `json:"counters"`
-	Metrics  []metric         `json:"metrics"`
-	Presets  []preset         `json:"presets"`
+	Metrics  []catalogMetric  `json:"metrics"`
+	Presets  []catalogPreset  `json:"presets"`
 }
 
 // shape is how many of a block there are, and how much each can sample.
@@ -29,7 +29,7 @@ type shape struct {
 	Slots     int    `json:"slots"`
 }
 
-type block struct {
+type catalogBlock struct {
 	Name string `json:"name"`
 	shape
 	Description string `json:"description"`
@@ -45,8 +45,8 @@ type catalogCounter struct {
 	Description string  `json:"description"`
 }
 
-// Of returns everything that the product has.
-func Of(p counters.Product) *Catalog {
+// NewCatalog returns everything that the product has.
+func NewCatalog(p counters.Product) *Catalog {
 	c := &Catalog{Product: p.Name, Target: p.Target, XCCs: p.XCCs, SEs: p.SEs, CUs: p.CUs}
 	shapes := map[string]shape{}
 	for _, b := range p.Blocks() {
@@ -55,10 +55,12 @@ func Of(p counters.Product) *Catalog {
 			s.Scope = "se"
 		}
 		shapes[b.Name] = s
-		c.Blocks = append(c.Blocks, block{b.Name, s, b.Description})
+		c.Blocks = append(c.Blocks, catalogBlock{b.Name, s, b.Description})
 	}
 	for _, k := range p.Counters() {
-		c.Counters = append(c.Counters, catalogCounter{k.Name, k.Block, k.ID, k.Kind, shapes[k.Block], p.MaxPerCycle(k), k.Description})
+		c.Counters = append(c.Counters, catalogCounter{
+			k.Name, k.Block, k.ID, k.Kind, shapes[k.Block], p.MaxPerCycle(k), k.Description,
+		})
 	}
 	c.addMetrics(p)
 	return c
@@ -126,9 +128,14 @@ func (c *Catalog) entries() []entry {
 // keep drops the entries that fail the test, and the blocks that are left without a counter.
 func (c *Catalog) keep(test func(entry) bool) {
 	c.Counters = slices.DeleteFunc(c.Counters, func(k catalogCounter) bool { return !test(k.entry()) })
-	c.Metrics = slices.DeleteFunc(c.Metrics, func(m metric) bool { return !test(m.entry()) })
-	c.Presets = slices.DeleteFunc(c.Presets, func(p preset) bool { return !test(p.entry()) })
-	c.Blocks = slices.DeleteFunc(c.Blocks, func(b block) bool {
+	c.Metrics = slices.DeleteFunc(c.Metrics, func(m catalogMetric) bool { return !test(m.entry()) })
+	c.Presets = slices.DeleteFunc(c.Presets, func(p catalogPreset) bool { return !test(p.entry()) })
+	c.Blocks = slices.DeleteFunc(c.Blocks, func(b catalogBlock) bool {
 		return !slices.ContainsFunc(c.Counters, func(k catalogCounter) bool { return k.Block == b.Name })
 	})
 }
+
+// Of is NewCatalog.
+//
+// Deprecated: call NewCatalog.
+func Of(p counters.Product) *Catalog { return NewCatalog(p) }

@@ -19,7 +19,7 @@ func (c *Catalog) WriteTables(w io.Writer) error {
 		c.Product, c.Target, c.XCCs, c.SEs, c.CUs); err != nil {
 		return err
 	}
-	for _, t := range []table{c.blockTable(), c.counterTable(), c.metricTable(), c.presetTable()} {
+	for _, t := range []catalogTable{c.blockTable(), c.counterTable(), c.metricTable(), c.presetTable()} {
 		if len(t.rows) == 0 {
 			continue
 		}
@@ -31,7 +31,7 @@ func (c *Catalog) WriteTables(w io.Writer) error {
 	return nil
 }
 
-type table struct {
+type catalogTable struct {
 	header []string
 	rows   [][]string
 }
@@ -40,16 +40,16 @@ func (s shape) instances() string {
 	return fmt.Sprintf("%d per %s", s.Instances, strings.ToUpper(s.Scope))
 }
 
-func (c *Catalog) blockTable() table {
-	t := table{header: []string{"BLOCK", "INSTANCES", "SLOTS", "WHAT IT IS"}}
+func (c *Catalog) blockTable() catalogTable {
+	t := catalogTable{header: []string{"BLOCK", "INSTANCES", "SLOTS", "WHAT IT IS"}}
 	for _, b := range c.Blocks {
 		t.rows = append(t.rows, []string{b.Name, b.instances(), strconv.Itoa(b.Slots), b.Description})
 	}
 	return t
 }
 
-func (c *Catalog) counterTable() table {
-	t := table{header: []string{"COUNTER", "BLOCK", "INSTANCES", "SLOTS", "DESCRIPTION"}}
+func (c *Catalog) counterTable() catalogTable {
+	t := catalogTable{header: []string{"COUNTER", "BLOCK", "INSTANCES", "SLOTS", "DESCRIPTION"}}
 	for _, k := range c.Counters {
 		if k.Kind != counters.Count {
 			k.Description += " (unconfirmed under SPM)"
@@ -59,8 +59,8 @@ func (c *Catalog) counterTable() table {
 	return t
 }
 
-func (c *Catalog) metricTable() table {
-	t := table{header: []string{"METRIC", "UNIT", "PEAK", "FORMULA"}}
+func (c *Catalog) metricTable() catalogTable {
+	t := catalogTable{header: []string{"METRIC", "UNIT", "PEAK", "FORMULA"}}
 	for _, m := range c.Metrics {
 		peak := ""
 		if m.Unit == fraction && m.Peak > 0 {
@@ -76,8 +76,8 @@ func (c *Catalog) metricTable() table {
 	return t
 }
 
-func (c *Catalog) presetTable() table {
-	t := table{header: []string{"PRESET", "WHAT IT RECORDS"}}
+func (c *Catalog) presetTable() catalogTable {
+	t := catalogTable{header: []string{"PRESET", "WHAT IT RECORDS"}}
 	list := func(label string, names []string) {
 		for line := range slices.Chunk(names, 4) {
 			t.rows = append(t.rows, []string{"", fmt.Sprintf("  %-9s %s", label, strings.Join(line, " "))})
@@ -94,7 +94,9 @@ func (c *Catalog) presetTable() table {
 
 // WriteCSV prints the catalog as one table.
 func (c *Catalog) WriteCSV(w io.Writer) error {
-	rows := [][]string{{"name", "block", "event", "kind", "scope", "instances", "slots", "description", "unit", "formula"}}
+	rows := [][]string{
+		{"name", "block", "event", "kind", "scope", "instances", "slots", "description", "unit", "formula"},
+	}
 	for _, k := range c.Counters {
 		rows = append(rows, []string{
 			k.Name, k.Block, strconv.Itoa(k.Event), string(k.Kind), k.Scope,
@@ -105,7 +107,9 @@ func (c *Catalog) WriteCSV(w io.Writer) error {
 		rows = append(rows, []string{m.Name, "", "", "metric", "", "", "", m.Title, m.Unit, m.Formula})
 	}
 	for _, p := range c.Presets {
-		rows = append(rows, []string{p.Name, "", "", "preset", "", "", "", p.Description, "", strings.Join(p.Counters, " ")})
+		rows = append(rows, []string{
+			p.Name, "", "", "preset", "", "", "", p.Description, "", strings.Join(p.Counters, " "),
+		})
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -27,9 +27,11 @@ func passes(job *Job) string {
 
 func TestExampleJobsHoweverSaved(t *testing.T) {
 	for name, want := range map[string]string{
-		"counters.txt": "SQ_CYCLES SQ_WAVE_CYCLES TCC_HIT TCC_MISS | TCC_EA0_RDREQ_sum TCC_BUBBLE_sum GRBM_GUI_ACTIVE;;;;0 notes;line 2",
+		"counters.txt": "SQ_CYCLES SQ_WAVE_CYCLES TCC_HIT TCC_MISS | " +
+			"TCC_EA0_RDREQ_sum TCC_BUBBLE_sum GRBM_GUI_ACTIVE;;;;0 notes;line 2",
 		"spm_job.json": "SQ_CYCLES TCC_EA0_RDREQ TCC_BUBBLE TCC_EA0_WRREQ TCC_EA0_WRREQ_64B;16384;;;2 notes;line 4",
-		"spm_job.yaml": "SQ_CYCLES SQ_VALU_MFMA_BUSY_CYCLES TCC_HIT TCC_MISS;5000;prof/%job%;%hostname%_%rank%_%pid%;2 notes;line 5",
+		"spm_job.yaml": "SQ_CYCLES SQ_VALU_MFMA_BUSY_CYCLES " +
+			"TCC_HIT TCC_MISS;5000;prof/%job%;%hostname%_%rank%_%pid%;2 notes;line 5",
 	} {
 		data, err := os.ReadFile(testenv.Reference(t, "inputs", name))
 		if err != nil {
@@ -49,7 +51,8 @@ func TestExampleJobsHoweverSaved(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got := fmt.Sprintf("%s;%s;%s;%s;%d notes;line %s", passes(job), job.Interval, job.OutputDirectory, job.OutputFile,
+			got := fmt.Sprintf("%s;%s;%s;%s;%d notes;line %s", passes(job),
+				job.Interval, job.OutputDirectory, job.OutputFile,
 				len(job.Notes), strings.TrimPrefix(job.Passes[0][0].Where, path+":"))
 			if got != want {
 				t.Errorf("%s as %.20q:\n got %s\nwant %s", name, saved.text, got, want)
@@ -61,22 +64,33 @@ func TestExampleJobsHoweverSaved(t *testing.T) {
 func TestJobsAsPeopleWriteThem(t *testing.T) {
 	for _, c := range []struct{ name, text, passes, note string }{
 		{"a.txt", "PMC : a,b\u00a0c # caf\xe9\nrange: 0:1\n", "a b c", `a.txt:2: skipped "range: 0:1"`},
-		{"a.yaml", "Jobs:\n- SPM: a, b:device=1\n  kernel-include-regex: x\n", "a b:device=1", "a.yaml:3: kernel_include_regex does not apply"},
+		{
+			"a.yaml", "Jobs:\n- SPM: a, b:device=1\n  kernel-include-regex: x\n",
+			"a b:device=1", "a.yaml:3: kernel_include_regex does not apply",
+		},
 		{"a.yml", "spm: a\nspm_sample_intervall: 64\n", "a", "is it spm_sample_interval?"},
-		{"a.yaml", "jobs:\n- &j {pmc: [a], output_file: x}\n- {<<: *j, output_file: y, pmc: [b]}\n- *j\n", "a | b | a", `a.yaml:3: output_file stays "x"`},
+		{
+			"a.yaml", "jobs:\n- &j {pmc: [a], output_file: x}\n- {<<: *j, output_file: y, pmc: [b]}\n- *j\n",
+			"a | b | a", `a.yaml:3: output_file stays "x"`,
+		},
 		{"a.yaml", "jobs:\n  pmc_groups: [[a, b], c d]\n---\nspm: e\n", "a b | c d | e", ""},
 		{"a.json", "{'spm': [a]}", "a", ""},
 		{"a.json", `{"spm": "a"} // no line end`, "a", ""},
 		{"a.yaml", "x: &x {SPM: a, output-format: csv}\njobs: {<<: [*x], spm: b}", "b", "a.yaml:1: output_format does"},
-		{"a.json", "{ // first\n\t\"jobs\":[{/* a\nb */\"spm\":\"a//b\",\n\t\"x\": null,},]}", "a//b", "a.json:4: x does not apply"},
+		{
+			"a.json", "{ // first\n\t\"jobs\":[{/* a\nb */\"spm\":\"a//b\",\n\t\"x\": null,},]}",
+			"a//b", "a.json:4: x does not apply",
+		},
 	} {
 		job, err := parseJob(c.name, []byte(c.text))
 		if err != nil || passes(job) != c.passes || !strings.Contains(fmt.Sprint(job.Notes), c.note) {
 			t.Errorf("%q: %+v, %v", c.text, job, err)
 		}
 	}
-	job, err := parseJob("a.yaml", []byte("{spm: a, spm_gpu_index: 1, collection_period: ['1:2:3', 0:1:0], collection_period_unit: msec, spm_sample_interval: 4096.0}"))
-	if err != nil || fmt.Sprint(job.GPUs, job.CollectionPeriods, job.CollectionPeriodUnit, job.Interval) != "[1] [1:2:3 0:1:0]msec4096" {
+	job, err := parseJob("a.yaml", []byte("{spm: a, spm_gpu_index: 1, collection_period: "+
+		"['1:2:3', 0:1:0], collection_period_unit: msec, spm_sample_interval: 4096.0}"))
+	if err != nil || fmt.Sprint(job.GPUs, job.CollectionPeriods,
+		job.CollectionPeriodUnit, job.Interval) != "[1] [1:2:3 0:1:0]msec4096" {
 		t.Errorf("%+v, %v", job, err)
 	}
 }
@@ -127,7 +141,8 @@ func FuzzJob(f *testing.F) {
 	f.Add("jobs:\n- &j {spm: [a], spm_sample_interval: 64}\n- {<<: *j}\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, name := range []string{"a.txt", "a.yaml", "a.json"} {
-			if job, err := parseJob(name, []byte(text)); err != nil && !strings.HasPrefix(err.Error(), name) || err == nil && passes(job) == "" {
+			job, err := parseJob(name, []byte(text))
+			if err != nil && !strings.HasPrefix(err.Error(), name) || err == nil && passes(job) == "" {
 				t.Errorf("%+v, %v", job, err)
 			}
 		}

@@ -46,20 +46,9 @@ func overfull(p counters.Product, events []counters.Event) (b counters.Block, ne
 	return counters.Block{}, 0, false
 }
 
-// shortage returns a block that is overfull although each unit takes its smallest option. The units
-// must be known not to fit.
-func shortage(p counters.Product, units ...unit) (counters.Block, int) {
-	var events []counters.Event
-	for _, u := range units {
-		events = append(events, slices.MinFunc(u.options, func(a, b option) int { return len(a.events) - len(b.events) }).events...)
-	}
-	b, need, _ := overfull(p, events)
-	return b, need
-}
-
-// schedule deals units into the fewest groups that fit and, among those, loses the least to
+// pack deals units into the fewest groups that fit and, among those, loses the least to
 // approximation. The search is exact unless it runs out of steps, when it settles for the best found.
-func schedule(p counters.Product, units []unit) ([]group, error) {
+func pack(p counters.Product, units []unit) ([]group, error) {
 	s, err := newSearch(p, units)
 	if err != nil {
 		return nil, err
@@ -127,9 +116,11 @@ func newSearch(p counters.Product, units []unit) (*search, error) {
 			c := cell{e.Counter.Block, e.Instance}
 			if _, ok := cells[c]; !ok {
 				block, _ := p.Block(c.block)
-				cells[c], s.capacity = len(s.capacity), append(s.capacity, block.Slots)
+				cells[c] = len(s.capacity)
+				s.capacity = append(s.capacity, block.Slots)
 			}
-			events[e], s.cellOf = len(s.cellOf), append(s.cellOf, cells[c])
+			events[e] = len(s.cellOf)
+			s.cellOf = append(s.cellOf, cells[c])
 		}
 		return events[e]
 	}
@@ -145,7 +136,8 @@ func newSearch(p counters.Product, units []unit) (*search, error) {
 		}
 		if s.ways[i] == nil {
 			block, need := shortage(p, u)
-			return nil, fmt.Errorf("%w for block %s: it has %d slots, and metric %s needs %d at once. Split it into smaller metrics",
+			return nil, fmt.Errorf("%w for block %s: it has %d slots, and metric %s needs %d at once. "+
+				"Split it into smaller metrics",
 				aqlprofile.ErrSlots, block.Name, block.Slots, u.metric, need)
 		}
 		s.order = append(s.order, i)
@@ -172,7 +164,8 @@ func (s *search) run(n int) bool {
 		s.holders[g], s.used[g] = make([]int, len(s.cellOf)), make([]int, len(s.capacity))
 	}
 	// With a group for each unit the first descent succeeds, and it must have the steps for that.
-	s.leastLoss, s.steps = math.MaxInt, searchSteps+len(s.order)
+	s.leastLoss = math.MaxInt
+	s.steps = searchSteps + len(s.order)
 	s.place(0, 0, 0)
 	return s.best != nil
 }
@@ -180,7 +173,8 @@ func (s *search) run(n int) bool {
 // place tries the units from order[next] on, given how many groups are open and the loss so far.
 func (s *search) place(next, open, loss int) {
 	if next == len(s.order) {
-		s.best, s.leastLoss = slices.Clone(s.current), loss
+		s.best = slices.Clone(s.current)
+		s.leastLoss = loss
 		return
 	}
 	s.steps--

@@ -89,7 +89,8 @@ func (g *gpu) put(x *xcc, l *lane, v *value) error {
 		if uint32(binary.LittleEndian.Uint16(high))<<16|uint32(binary.LittleEndian.Uint16(low)) == count {
 			return nil
 		}
-		return fmt.Errorf("%s of XCC %d has two different values at timestamp %d: a program may have rounded the instance ids, so use the file as rocprofv3 wrote it",
+		return fmt.Errorf("%s of XCC %d has two different values at timestamp %d: "+
+			"a program may have rounded the instance ids, so use the file as rocprofv3 wrote it",
 			column.Name, l.xcc, v.ticks)
 	}
 	binary.LittleEndian.PutUint16(low, uint16(count))
@@ -177,6 +178,7 @@ func (g *gpu) finish() {
 		g.endSpan()
 	}
 	if g.ragged > 0 {
-		g.source.note(g.stream.GPU, "ragged_samples", true, "%d samples lack a value for some counter instance, and count as lost.", g.ragged)
+		g.source.note(g.stream.GPU, "ragged_samples", true,
+			"%d samples lack a value for some counter instance, and count as lost.", g.ragged)
 	}
 }

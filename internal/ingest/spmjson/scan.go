@@ -69,7 +69,8 @@ func (s *scanner) check(err error) bool {
 		return s.err == nil
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		s.failAt(s.read, errors.New("the JSON is cut short: rocprofv3 writes it when the application ends, and may not have finished"))
+		s.failAt(s.read, errors.New("the JSON is cut short: "+
+			"rocprofv3 writes it when the application ends, and may not have finished"))
 	} else if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		s.failAt(syntax.ByteOffset, fmt.Errorf("bad JSON: %w", syntax.Err))
 	} else {
@@ -188,7 +189,8 @@ func (s *scanner) uint() uint64 {
 	case err != nil || v < 0 || v != math.Trunc(v):
 		s.failf("%s should be a whole number from 0 up, not %.40q", s.path(), digits)
 	case v >= 1<<53:
-		s.failf("%s is %.40s: a program has rounded it to a float, so use the file as rocprofv3 wrote it", s.path(), digits)
+		s.failf("%s is %.40s: a program has rounded it to a float, so use the file as rocprofv3 wrote it",
+			s.path(), digits)
 	default:
 		n = uint64(v)
 	}

@@ -52,7 +52,8 @@ func read(in io.Reader, each func(*capture.Batch, int, []uint32)) (*reading, err
 			if each != nil {
 				each(b, row, values)
 			}
-			r.rows = append(r.rows, fmt.Sprintf("%d/%d %d..%d %d %v", h.Streams[b.Stream].GPU, b.XCC, start, b.Time[row], b.Flags[row], values))
+			r.rows = append(r.rows, fmt.Sprintf("%d/%d %d..%d %d %v", h.Streams[b.Stream].GPU,
+				b.XCC, start, b.Time[row], b.Flags[row], values))
 		}
 		return nil
 	})
@@ -72,7 +73,8 @@ func mustRead(t *testing.T, json string) *reading {
 func (r *reading) want(t *testing.T, lost int64, rows ...string) {
 	t.Helper()
 	if !slices.Equal(r.rows, rows) || r.LostSamples != lost || !r.Complete() {
-		t.Errorf("%d lost, rows\n%s\nwant %d lost, rows\n%s", r.LostSamples, strings.Join(r.rows, "\n"), lost, strings.Join(rows, "\n"))
+		t.Errorf("%d lost, rows\n%s\nwant %d lost, rows\n%s", r.LostSamples,
+			strings.Join(r.rows, "\n"), lost, strings.Join(rows, "\n"))
 	}
 }
 
@@ -84,7 +86,8 @@ func TestExampleWithAMergedWindow(t *testing.T) {
 	r := mustRead(t, string(data))
 	r.want(t, 0, "0/0 70000000..70001950 0 [4096 40]", "0/0 70001950..70003900 0 [4096 12]",
 		"0/1 70000030..70001980 0 [4096 38]", "0/1 70001980..70005880 0 [8192 20]")
-	if s := r.header.Streams[0]; s.Interval != 4096 || s.Columns[1].Name != "SQ_WAVES_se0" || r.Notes[0].Code != NoteClock {
+	s := r.header.Streams[0]
+	if s.Interval != 4096 || s.Columns[1].Name != "SQ_WAVES_se0" || r.Notes[0].Code != NoteClock {
 		t.Errorf("stream %+v, notes %v", s, r.Notes)
 	}
 }
@@ -100,7 +103,8 @@ func TestEveryValueArrivesWhateverTheOrder(t *testing.T) {
 		sample := next[b.XCC]
 		next[b.XCC]++
 		for column, v := range values {
-			if v != uint32(capturetest.JSONValue(b.XCC, sample, column)) || b.Ticks[row] != capturetest.JSONTicks(b.XCC, sample) {
+			if v != uint32(capturetest.JSONValue(b.XCC, sample, column)) ||
+				b.Ticks[row] != capturetest.JSONTicks(b.XCC, sample) {
 				t.Fatalf("XCC %d, sample %d, column %d: %d at tick %d", b.XCC, sample, column, v, b.Ticks[row])
 			}
 		}
@@ -108,7 +112,8 @@ func TestEveryValueArrivesWhateverTheOrder(t *testing.T) {
 	if err != nil || r.Values != samples*8*32 || r.LostSamples != 0 {
 		t.Fatalf("%v, %+v", err, r)
 	}
-	if d, c := r.header.Devices[0], r.header.Streams[0].Columns[19]; d.Index != 0 || d.Product != "mi300x" || d.Bandwidth != 5.3e12 || c.Name != "TCC_MISS_i3" {
+	d, c := r.header.Devices[0], r.header.Streams[0].Columns[19]
+	if d.Index != 0 || d.Product != "mi300x" || d.Bandwidth != 5.3e12 || c.Name != "TCC_MISS_i3" {
 		t.Errorf("device %+v, column %+v", d, c)
 	}
 }
@@ -126,7 +131,8 @@ func document(dispatches ...string) string {
 func dispatch(agent, id int, records ...string) string {
 	for i, record := range records {
 		f := strings.Fields(record)
-		records[i] = fmt.Sprintf("\n"+`{"counter_id": {"handle": %s}, "instance_id": %s, "timestamp": %s, "value": %s}`, f[0], f[1], f[2], f[3])
+		records[i] = fmt.Sprintf("\n"+`{"counter_id": {"handle": %s}, "instance_id": %s, "timestamp": %s, "value": %s}`,
+			f[0], f[1], f[2], f[3])
 	}
 	return fmt.Sprintf(`{"dispatch_data": {"dispatch_info": {"agent_id": {"handle": %d}, "dispatch_id": %d}}, "records": [%s]}`,
 		agent, id, strings.Join(records, ","))
@@ -138,7 +144,8 @@ func TestLossWithinADispatchAndPausesBetween(t *testing.T) {
 		dispatch(2, 3, "1 0 150 7", "1 0 100 6"),
 		dispatch(1, 1, "1 0 100 1", "1 0 200 2", "1 0 300 3", "1 0 600 4", "1 0 600 4"),
 	))
-	r.want(t, 2, "0/0 0..1000 0 [1]", "0/0 1000..2000 0 [2]", "0/0 2000..3000 0 [3]", "0/0 5000..6000 1 [4]", "0/0 89000..90000 0 [5]",
+	r.want(t, 2, "0/0 0..1000 0 [1]", "0/0 1000..2000 0 [2]", "0/0 2000..3000 0 [3]",
+		"0/0 5000..6000 1 [4]", "0/0 89000..90000 0 [5]",
 		"1/5 1000..1500 0 [7]", "1/5 500..1000 0 [6]")
 	if want := []int64{0, 6000, 89000, 90000, 500, 1500}; !slices.Equal(r.spans, want) {
 		t.Errorf("spans %v, want %v", r.spans, want)
@@ -179,10 +186,11 @@ func TestBadResults(t *testing.T) {
 		"rounded it to a float":                             document(dispatch(1, 1, "1 1.9703248369745921e16 100 1")),
 		"two different values":                              document(dispatch(1, 1, "1 0 100 1", "1 0 100 2")),
 		"counter 9, which":                                  document(dispatch(1, 1, "9 0 100 1")),
-		"decades":                                           document(dispatch(1, 1, "1 0 1 1", "1 0 18446744073709551615 1")),
 		"needs counter_id":                                  strings.Replace(good, `"timestamp"`, `"time"`, 1),
 		"byte order mark":                                   strings.Join(strings.Split(good, ""), "\x00"),
 		"no dispatch_data":                                  strings.Replace(good, "dispatch_data", "other", 1),
+
+		"decades": document(dispatch(1, 1, "1 0 1 1", "1 0 18446744073709551615 1")),
 	} {
 		if _, err := read(strings.NewReader(json), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want one with %q", err, want)

@@ -60,7 +60,8 @@ func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gp
 	for _, agent := range sortedAgents(given) {
 		gpu := given[agent]
 		if _, present := agents[agent]; !present {
-			return nil, "", fmt.Errorf("--agent names %s, but the kernel trace has %s", agent, list(sortedAgents(agents)))
+			return nil, "", fmt.Errorf("--agent names %s, but the kernel trace has %s",
+				agent, list(sortedAgents(agents)))
 		} else if gpu >= 0 && h.Device(gpu) == nil {
 			return nil, "", fmt.Errorf("--agent names GPU %d, but the capture has %s", gpu, describe(h.Devices))
 		}
@@ -83,13 +84,16 @@ func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gp
 	case len(strays) == 0 || len(free) == 0:
 		return gpus, "", nil
 	case len(agents) == 1 && len(h.Devices) == 1:
-		note = fmt.Sprintf("The trace's only GPU, %s, was taken to be the capture's only one, %s.", strays[0], describe(free))
+		note = fmt.Sprintf("The trace's only GPU, %s, was taken to be the capture's only one, %s.",
+			strays[0], describe(free))
 		return []int{free[0].Index}, note, nil
 	case strays[0].Number == unnamed:
-		return nil, "", fmt.Errorf("a kernel trace has no Agent_Id column, and the capture has %s: use the file as rocprofv3 wrote it", describe(h.Devices))
+		return nil, "", fmt.Errorf("a kernel trace has no Agent_Id column, and the capture has %s: "+
+			"use the file as rocprofv3 wrote it", describe(h.Devices))
 	}
 	return nil, "", fmt.Errorf("cannot tell which GPU the kernel trace means by %s: the capture has %s\n"+
-		"Say which, as in --agent '%s=%d' (or =none for a GPU that was not recorded), or trace again with rocprofv3 --agent-index absolute",
+		"Say which, as in --agent '%s=%d' (or =none for a GPU that was not recorded), "+
+		"or trace again with rocprofv3 --agent-index absolute",
 		list(strays), describe(h.Devices), strays[0], free[0].Index)
 }
 

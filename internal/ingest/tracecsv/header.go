@@ -118,7 +118,8 @@ func (c *columns) explain(path, firstLine string, nearest []string) error {
 	case !filled(firstLine):
 		what = "is empty"
 	case begins("SQLite format"):
-		return fmt.Errorf("%s is a rocpd database: make CSV files of it with 'rocpd convert -i FILE --output-format csv'", path)
+		return fmt.Errorf("%s is a rocpd database: "+
+			"make CSV files of it with 'rocpd convert -i FILE --output-format csv'", path)
 	case begins("\x1f\x8b", "\x28\xb5\x2f\xfd", "BZh", "\xfd7zXZ"):
 		return fmt.Errorf("%s is compressed: unpack it first", path)
 	case begins("PK\x03\x04", "\xd0\xcf\x11\xe0"):
@@ -128,5 +129,6 @@ func (c *columns) explain(path, firstLine string, nearest []string) error {
 	case strings.Contains(firstLine, "\x00"):
 		return unreadable(path, text.ErrNUL)
 	}
-	return fmt.Errorf("%s %s: %s takes the *_%s that 'rocprofv3 %s --output-format csv' writes", path, what, c.flag, c.file, c.flag)
+	return fmt.Errorf("%s %s: %s takes the *_%s that 'rocprofv3 %s --output-format csv' writes",
+		path, what, c.flag, c.file, c.flag)
 }

@@ -147,9 +147,11 @@ func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
 func (s *sheet) checkShape() {
 	switch {
 	case len(s.row) < s.needed:
-		s.fail("the row has %d cells and the header has %d: the file was cut short or edited. Remove the row", len(s.row), len(s.heading))
+		s.fail("the row has %d cells and the header has %d: the file was cut short or edited. Remove the row",
+			len(s.row), len(s.heading))
 	case len(s.row) > len(s.heading) && slices.ContainsFunc(s.row[len(s.heading):], filled):
-		s.fail("the row has %d cells and the header has %d: a name or a number that holds %q needs quotation marks", len(s.row), len(s.heading), s.csv.Comma)
+		s.fail("the row has %d cells and the header has %d: a name or a number that holds %q needs quotation marks",
+			len(s.row), len(s.heading), s.csv.Comma)
 	case len(s.text(colName)) > maxFieldSize:
 		s.refuse(colName, "is longer than the limit of 1 MiB")
 	}
@@ -197,7 +199,8 @@ func (s *sheet) times() (begin, end int64) {
 		s.rounding.add(ns[i])
 	}
 	if ns[1] < ns[0] {
-		s.fail("End_Timestamp %d is before Start_Timestamp %d: the file was cut short or edited. Remove the row", ns[1], ns[0])
+		s.fail("End_Timestamp %d is before Start_Timestamp %d: the file was cut short or edited. Remove the row",
+			ns[1], ns[0])
 	}
 	return ns[0], ns[1]
 }
@@ -208,7 +211,8 @@ func (s *sheet) finish() (note string, err error) {
 	if s.err != nil || !s.rounding.suspected() {
 		return "", s.err
 	}
-	damage := fmt.Sprintf("%s: every time has zeros after its 15th digit, as in %d: a spreadsheet seems to have rounded them%s", s.path, s.rounding.example, resave)
+	damage := fmt.Sprintf("%s: every time has zeros after its 15th digit, as in %d: "+
+		"a spreadsheet seems to have rounded them%s", s.path, s.rounding.example, resave)
 	if s.resaved {
 		return "", errors.New(damage)
 	}

@@ -50,7 +50,8 @@ func (f Files) Read(
 		return nil, err
 	}
 	if slices.ContainsFunc(whole.Notes, func(n capture.Note) bool { return n.Code == spmjson.NoteClock }) {
-		return nil, errors.New("a trace cannot be joined to rocprofv3's SPM JSON, whose samples are not on the trace's clock: record the counters with 'rocspm record'")
+		return nil, errors.New("a trace cannot be joined to rocprofv3's SPM JSON, " +
+			"whose samples are not on the trace's clock: record the counters with 'rocspm record'")
 	}
 	r := &reader{
 		ctx: ctx, yield: yield,
@@ -215,6 +216,7 @@ func (r *reader) checkTime(path string, within extent) error {
 	}
 	return fmt.Errorf("%s is from another run, boot or host: it %s\n"+
 		"  trace:   %d to %d ns\n  capture: %d to %d ns\n"+
-		"Both count from boot. Make them in one run: rocspm record --no-trace -- rocprofv3 --kernel-trace --marker-trace --output-format csv -- ./app",
+		"Both count from boot. Make them in one run: "+
+		"rocspm record --no-trace -- rocprofv3 --kernel-trace --marker-trace --output-format csv -- ./app",
 		path, apart, in.first, in.last, r.recorded.first, r.recorded.last)
 }

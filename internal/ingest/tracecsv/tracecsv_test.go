@@ -20,14 +20,21 @@ import (
 
 const origin = 9_100_000_000_000_000
 
-const kernelFile = `"Kind","Agent_Id","Queue_Id","Thread_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp","Grid_Size_X"
+const kernelFile = `"Kind","Agent_Id","Queue_Id","Thread_Id","Kernel_Name",` +
+	`"Correlation_Id","Start_Timestamp","End_Timestamp","Grid_Size_X"
 "KERNEL_DISPATCH","Agent 2",3,4242,"f<a, b>(int; x)",2,9100000000030001,9100000000040003,65536
 "KERNEL_DISPATCH","Agent 2",1,4242,"_Z1gv.kd",1,9100000000010001,9100000000020007,64
 `
 
 var fromKernelFile = []capture.Kernel{
-	{Name: "_Z1gv", TID: 4242, Queue: 1, Grid: [3]uint32{64}, LaunchNs: origin + 10001, BeginNs: origin + 10001, EndNs: origin + 20007},
-	{Name: "f<a, b>(int; x)", TID: 4242, Queue: 3, Grid: [3]uint32{65536}, LaunchNs: origin + 30001, BeginNs: origin + 30001, EndNs: origin + 40003},
+	{
+		Name: "_Z1gv", TID: 4242, Queue: 1, Grid: [3]uint32{64}, LaunchNs: origin + 10001,
+		BeginNs: origin + 10001, EndNs: origin + 20007,
+	},
+	{
+		Name: "f<a, b>(int; x)", TID: 4242, Queue: 3, Grid: [3]uint32{65536},
+		LaunchNs: origin + 30001, BeginNs: origin + 30001, EndNs: origin + 40003,
+	},
 }
 
 func save(t testing.TB, contents ...string) (paths []string) {
@@ -74,13 +81,23 @@ func TestRocprofExamples(t *testing.T) {
 		t.Fatal(got, notes, err)
 	}
 	short := capture.Kernel{
-		Name: "scale_rows(float*, int)", GPU: 1, PID: 5120, TID: 5120, Queue: 1, Grid: [3]uint32{4096, 1, 1}, Workgroup: [3]uint32{64, 1, 1},
+		Name: "scale_rows(float*, int)", GPU: 1, PID: 5120, TID: 5120, Queue: 1,
+		Grid: [3]uint32{4096, 1, 1}, Workgroup: [3]uint32{64, 1, 1},
 		LaunchNs: got.Kernels[2].LaunchNs, BeginNs: 9100000000260003, EndNs: 9100000000261503,
 	}
 	markers := []capture.Marker{
-		{Name: "prefill", Kind: capture.ThreadRange, PID: 5120, TID: 5120, BeginNs: 9100000000000001, EndNs: 9100000000150001},
-		{Name: "first token", Kind: capture.Mark, PID: 5120, TID: 5120, BeginNs: 9100000000160001, EndNs: 9100000000160001},
-		{Name: "decode, step 1", Kind: capture.ThreadRange, PID: 5120, TID: 5120, BeginNs: 9100000000200001, EndNs: 9100000000300001},
+		{
+			Name: "prefill", Kind: capture.ThreadRange, PID: 5120, TID: 5120,
+			BeginNs: 9100000000000001, EndNs: 9100000000150001,
+		},
+		{
+			Name: "first token", Kind: capture.Mark, PID: 5120, TID: 5120,
+			BeginNs: 9100000000160001, EndNs: 9100000000160001,
+		},
+		{
+			Name: "decode, step 1", Kind: capture.ThreadRange, PID: 5120,
+			TID: 5120, BeginNs: 9100000000200001, EndNs: 9100000000300001,
+		},
 	}
 	if got.Kernels[2] != short || !slices.Equal(got.Markers, markers) {
 		t.Errorf("%+v", got)
@@ -172,7 +189,8 @@ func TestDamageIsNamed(t *testing.T) {
 		_, _, err := read(t, Files{Kernels: save(t, content)}, 2)
 		wantError(t, parts[0], err, parts...)
 	}
-	if _, notes, err := read(t, Files{Kernels: save(t, rounded)}, 2); err != nil || !strings.Contains(notes, "15th digit") {
+	_, notes, err := read(t, Files{Kernels: save(t, rounded)}, 2)
+	if err != nil || !strings.Contains(notes, "15th digit") {
 		t.Errorf("round times under rocprofv3's own header: %q, %v", notes, err)
 	}
 	paths := save(t, kernelFile)
@@ -200,7 +218,8 @@ func TestAgents(t *testing.T) {
 		{[2]string{"Agent 2", "Agent 2"}, []int{2}, map[Agent]int{{Number: 2}: 7}, "names GPU 7"},
 		{[2]string{"Agent 2", "Agent 2"}, []int{2}, map[Agent]int{{Number: 4}: 0}, "names Agent 4"},
 	} {
-		content := fmt.Sprintf("Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n%s,a,%d,%[2]d\n%s,b,%d,%[4]d\n", c.agents[0], origin+1, c.agents[1], origin+2)
+		content := fmt.Sprintf("Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n%s,a,%d,%[2]d\n%s,b,%d,%[4]d\n",
+			c.agents[0], origin+1, c.agents[1], origin+2)
 		got, _, err := read(t, Files{Kernels: save(t, content), Agents: c.given}, c.nodes...)
 		if part, fails := c.want.(string); fails {
 			wantError(t, fmt.Sprint(c), err, part)
@@ -244,14 +263,16 @@ func TestLaunchesAreDatedByCorrelationIDs(t *testing.T) {
 		t.Fatal(got, err)
 	}
 	for i, c := range cases {
-		if k := got.Kernels[i]; k.Name != c.name || k.PID != c.tid || k.LaunchNs < at(c.earliest) || k.LaunchNs >= at(c.latest+1) {
+		k := got.Kernels[i]
+		if k.Name != c.name || k.PID != c.tid || k.LaunchNs < at(c.earliest) || k.LaunchNs >= at(c.latest+1) {
 			t.Errorf("%s: pid %d, launched at %d us", k.Name, k.PID, (k.LaunchNs-origin)/1000)
 		}
 	}
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(kernelFile, "Function;Thread_Id;Process_Id;Correlation_Id;Start_Timestamp;End_Timestamp\nr;4242;1;1;9100000000000001;9100000000000009\n")
+	f.Add(kernelFile, "Function;Thread_Id;Process_Id;Correlation_Id;Start_Timestamp;End_Timestamp\n"+
+		"r;4242;1;1;9100000000000001;9100000000000009\n")
 	f.Add(numbers(group(".")), "\xff\xfeF\x00")
 	f.Fuzz(func(t *testing.T, kernels, markers string) {
 		paths := save(t, kernels, markers)

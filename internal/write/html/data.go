@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/report"
@@ -101,23 +102,29 @@ func unit(d *analysis.Description) string {
 }
 
 func newData(r *analysis.Report, gpus []*analysis.GPU, b budget) *data {
-	d := &data{Letters: report.Letters, Names: []string{"(too many names to keep)"}, nameAt: map[string]int{}, nameRoom: b.nameBytes}
+	d := &data{
+		Letters: report.Letters, Names: []string{"(too many names to keep)"},
+		nameAt: map[string]int{}, nameRoom: b.nameBytes,
+	}
 	for kind := range analysis.Kinds {
 		d.Kinds = append(d.Kinds, kind)
 	}
 	var captures []*analysis.Capture
 	for i, g := range gpus {
 		if !slices.Contains(captures, g.Capture) {
-			captures, d.Lanes = append(captures, g.Capture), append(d.Lanes, d.lanes(g.Capture))
+			captures = append(captures, g.Capture)
+			d.Lanes = append(d.Lanes, d.lanes(g.Capture))
 		}
 		if s := r.Straggler; s != nil && s.Label == g.Label || s == nil && g.Working() && !gpus[d.First].Working() {
 			d.First = i
 		}
 		charts := newCharts(g)
 		d.GPUs = append(d.GPUs, gpuData{
-			Label: report.Shorten(g.Label, 60), Index: g.Index, PIDs: append([]int{}, g.PIDs...), Capture: slices.Index(captures, g.Capture),
-			Begin: g.BeginNs - g.Capture.StartNs, End: g.EndNs - g.Capture.StartNs,
-			Charts: charts, Levels: levels(g, charts, b.points/len(gpus)), Heat: newHeat(g, charts, b.heat/len(gpus)), Roofline: newRoofline(g),
+			Label: term.Shorten(g.Label, 60), Index: g.Index, PIDs: append([]int{}, g.PIDs...),
+			Capture: slices.Index(captures, g.Capture),
+			Begin:   g.BeginNs - g.Capture.StartNs, End: g.EndNs - g.Capture.StartNs,
+			Charts: charts, Levels: levels(g, charts, b.points/len(gpus)),
+			Heat: newHeat(g, charts, b.heat/len(gpus)), Roofline: newRoofline(g),
 		})
 	}
 	return d
@@ -126,7 +133,8 @@ func newData(r *analysis.Report, gpus []*analysis.GPU, b budget) *data {
 func levels(g *analysis.GPU, charts []chart, points int) (all []level) {
 	const coarsest = 1000 // points that a chart shows as they are
 	names := lineNames(charts)
-	for points = max(points/max(len(names), 1), 16); ; points /= 3 {
+	points = max(points/max(len(names), 1), 16)
+	for {
 		t := g.Timeline(points)
 		l := level{axis: newAxis(t.Axis), Kinds: []byte{}, Coverage: pack(t.Coverage), Lines: map[string]packed{}}
 		for _, kind := range t.Kinds {
@@ -137,16 +145,19 @@ func levels(g *analysis.GPU, charts []chart, points int) (all []level) {
 				l.Lines[line.Name] = pack(slices.Concat(line.Mean, line.Min, line.Max))
 			}
 		}
-		if all, points = append(all, l), t.Points+2; t.Points <= coarsest {
+		all = append(all, l)
+		if t.Points <= coarsest {
 			return all
 		}
+		points = (t.Points + 2) / 3
 	}
 }
 
 func newHeat(g *analysis.GPU, charts []chart, cells int) heat {
 	const mostLayers = 5
 	names := lineNames(charts)
-	wanted := slices.DeleteFunc([]string{"memory_bandwidth", "mfma_util", "valu_util", "occupancy"}, func(name string) bool { return !slices.Contains(names, name) })
+	wanted := []string{"memory_bandwidth", "mfma_util", "valu_util", "occupancy"}
+	wanted = slices.DeleteFunc(wanted, func(name string) bool { return !slices.Contains(names, name) })
 	for _, name := range names {
 		if len(wanted) < mostLayers && !slices.Contains(wanted, name) {
 			wanted = append(wanted, name)
@@ -155,7 +166,7 @@ func newHeat(g *analysis.GPU, charts []chart, cells int) heat {
 	m := g.HeatMap(max(cells/g.XCCs/mostLayers, 2), wanted)
 	h := heat{axis: newAxis(m.Axis), XCCs: g.XCCs, Layers: []layer{}}
 	for _, l := range m.Layers {
-		h.Layers = append(h.Layers, layer{report.Shorten(l.Title, 40), unit(&l.Description), pack(l.Values)})
+		h.Layers = append(h.Layers, layer{term.Shorten(l.Title, 40), unit(&l.Description), pack(l.Values)})
 	}
 	return h
 }
@@ -174,12 +185,14 @@ type lane struct {
 func (d *data) lanes(c *analysis.Capture) []lane {
 	all := []lane{}
 	for _, from := range c.Events.Lanes {
-		l, end := lane{from.Title, from.Kind == kernels.KernelLane, from.GPU, from.PID, []int64{}}, c.StartNs
+		l := lane{from.Title, from.Kind == kernels.KernelLane, from.GPU, from.PID, []int64{}}
+		end := c.StartNs
 		for _, s := range from.Spans {
 			if s.Mixed {
 				s.Count = -s.Count
 			}
-			l.Spans, end = append(l.Spans, s.BeginNs-end, s.EndNs-s.BeginNs, int64(d.name(s.Name)), s.Count), s.EndNs
+			l.Spans = append(l.Spans, s.BeginNs-end, s.EndNs-s.BeginNs, int64(d.name(s.Name)), s.Count)
+			end = s.EndNs
 		}
 		all = append(all, l)
 	}
@@ -189,8 +202,10 @@ func (d *data) lanes(c *analysis.Capture) []lane {
 func (d *data) name(name string) int {
 	at, known := d.nameAt[name]
 	if !known && d.nameRoom > 0 {
-		short := report.Shorten(name, 200)
-		at, d.Names, d.nameRoom = len(d.Names), append(d.Names, short), d.nameRoom-len(short)
+		short := term.Shorten(name, 200)
+		at = len(d.Names)
+		d.Names = append(d.Names, short)
+		d.nameRoom -= len(short)
 		d.nameAt[name] = at
 	}
 	return at

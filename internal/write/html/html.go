@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/write/report"
@@ -79,7 +80,8 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 // Write writes the page, with room for at least so many rows in its tables. It is always under 10 MB.
 func Write(w io.Writer, r *analysis.Report, rows int) error {
 	var out bytes.Buffer
-	for b := (budget{gpus: 64, rows: min(max(rows, 30), 1000), points: 400_000, heat: 250_000, nameBytes: 400_000}); ; b = b.half() {
+	whole := budget{gpus: 64, rows: min(max(rows, 30), 1000), points: 400_000, heat: 250_000, nameBytes: 400_000}
+	for b := whole; ; b = b.half() {
 		out.Reset()
 		if err := pageTemplate().Execute(&out, newPage(r, b)); err != nil {
 			return err
@@ -92,15 +94,17 @@ func Write(w io.Writer, r *analysis.Report, rows int) error {
 }
 
 func newPage(r *analysis.Report, b budget) *page {
-	script := concat("third_party/uplot/uPlot.iife.min.js", "assets/common.js", "assets/tracks.js", "assets/roofline.js", "assets/timeline.js")
+	script := concat("third_party/uplot/uPlot.iife.min.js",
+		"assets/common.js", "assets/tracks.js", "assets/roofline.js", "assets/timeline.js")
 	hash := sha256.Sum256([]byte(script))
 	gpus := report.Prominent(r, b.gpus)
 	p := &page{
-		Title: report.Shorten(r.Captures[0].Name, 100), Heading: report.Heading(r), Verdict: report.Verdict(r),
+		Title: term.Shorten(r.Captures[0].Name, 100), Heading: report.Heading(r), Verdict: report.Verdict(r),
 		Quality: report.Quality(r), Overview: report.Overview(r), Closing: report.Closing(r, b.rows),
 		Omitted: len(r.GPUs) - len(gpus), Data: newData(r, gpus, b),
 		Style:  template.CSS(concat("third_party/uplot/uPlot.min.css", "assets/page.css")),
-		Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]), Credit: concat("third_party/uplot/LICENSE"),
+		Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+		Credit: concat("third_party/uplot/LICENSE"),
 	}
 	if r.Simulated {
 		p.Simulated = report.Simulated

@@ -36,7 +36,9 @@ func save(t *testing.T, r *analysis.Report) string {
 func eventful(t *testing.T) *analysis.Report {
 	h, records := made.Recording{XCCs: 2, Length: 100 * ms, Trace: capture.Trace{
 		Kernels: []capture.Kernel{{Name: hostile, BeginNs: made.StartNs, EndNs: made.StartNs + 50e6}},
-		Markers: []capture.Marker{{Name: hostile, Kind: capture.ThreadRange, TID: 1, BeginNs: made.StartNs, EndNs: made.StartNs + 50e6}},
+		Markers: []capture.Marker{
+			{Name: hostile, Kind: capture.ThreadRange, TID: 1, BeginNs: made.StartNs, EndNs: made.StartNs + 50e6},
+		},
 	}, Load: func(p made.Place) made.Load {
 		if p.At == 20*ms {
 			return made.Load{Read: 0.9, MFMA: 0.6, VALU: 0.1}
@@ -52,7 +54,7 @@ func eventful(t *testing.T) *analysis.Report {
 
 func TestPageInChromium(t *testing.T) {
 	b := startBrowser(t)
-	b.open(save(t, eventful(t)))
+	b.open(t, save(t, eventful(t)))
 	const lanes, memory = 2, 3 // tracks
 	wantRanges := func(t *testing.T, from, to float64) {
 		t.Helper()
@@ -66,7 +68,10 @@ func TestPageInChromium(t *testing.T) {
 
 	t.Run("content", func(t *testing.T) {
 		text := eval[string](b, t, "document.body.innerText")
-		order := []string{"SIMULATED", "Data quality", "compute-bound 100%", "Timeline", "Each XCC", "Roofline", "Matrix FP16", "Metrics", "Phases", "Kernels", "Ranges"}
+		order := []string{
+			"SIMULATED", "Data quality", "compute-bound 100%", "Timeline", "Each XCC", "Roofline",
+			"Matrix FP16", "Metrics", "Phases", "Kernels", "Ranges",
+		}
 		for rest := text; len(order) > 0; order = order[1:] {
 			var found bool
 			if _, rest, found = strings.Cut(rest, order[0]); !found {
@@ -91,7 +96,8 @@ func TestPageInChromium(t *testing.T) {
 		if want := 0.9 * made.Bandwidth / 4; math.Abs(most/want-1) > 0.005 {
 			t.Errorf("the spike is drawn as %v, want %v", most, want)
 		}
-		const coloured = `(ns => { const u = tracks[3].plot, copy = new OffscreenCanvas(1, u.bbox.height).getContext("2d");
+		const coloured = `(ns => { const u = tracks[3].plot,
+				copy = new OffscreenCanvas(1, u.bbox.height).getContext("2d");
 			copy.drawImage(u.ctx.canvas, -Math.round(u.valToPos(ns, "x", true)), -u.bbox.top);
 			const p = copy.getImageData(0, 0, 1, u.bbox.height).data;
 			return p.some((v, i) => i % 4 == 3 && v > 100 && Math.abs(p[i-1] - p[i-3]) > 60) })`
@@ -100,7 +106,7 @@ func TestPageInChromium(t *testing.T) {
 		}
 	})
 	t.Run("names stay text", func(t *testing.T) {
-		b.mouse(t, "mouseMoved", lanes, 0.25, object{})
+		b.mouse(t, lanes, 0.25, mouseEvent{Type: "mouseMoved"})
 		if tip := eval[string](b, t, `$("#tip").innerText`); !strings.HasPrefix(tip, hostile) {
 			t.Errorf("the tip is %q", tip)
 		}
@@ -113,15 +119,16 @@ func TestPageInChromium(t *testing.T) {
 	})
 	t.Run("zoom is linked", func(t *testing.T) {
 		wantRanges(t, 0, 100e6)
-		b.mouse(t, "mouseMoved", memory, 0.1, object{})
-		b.mouse(t, "mousePressed", memory, 0.1, object{"button": "left", "clickCount": 1})
-		b.mouse(t, "mouseMoved", memory, 0.3, object{"button": "left", "buttons": 1})
-		b.mouse(t, "mouseReleased", memory, 0.3, object{"button": "left", "clickCount": 1})
+		b.mouse(t, memory, 0.1, mouseEvent{Type: "mouseMoved"})
+		b.mouse(t, memory, 0.1, mouseEvent{Type: "mousePressed", Button: "left", ClickCount: 1})
+		b.mouse(t, memory, 0.3, mouseEvent{Type: "mouseMoved", Button: "left", Buttons: 1})
+		b.mouse(t, memory, 0.3, mouseEvent{Type: "mouseReleased", Button: "left", ClickCount: 1})
 		wantRanges(t, 10e6, 30e6)
 		if step := eval[float64](b, t, "view.level.step"); step > 100e3 {
 			t.Errorf("zoomed in, steps are still %v ns", step)
 		}
-		b.mouse(t, "mouseWheel", lanes, 0.5, object{"deltaX": 500, "deltaY": 0})
+		// Chromium wants both deltas, and a zero one is not sent.
+		b.mouse(t, lanes, 0.5, mouseEvent{Type: "mouseWheel", DeltaX: 500, DeltaY: 1e-9})
 		wantRanges(t, 20e6, 40e6)
 		eval[any](b, t, `$("#reset").click()`)
 		wantRanges(t, 0, 100e6)
@@ -132,18 +139,21 @@ func TestPageInChromium(t *testing.T) {
 		r := made.Recording{GPUs: 70, XCCs: 1, Length: 2 * ms, Load: made.Steady(made.Load{Read: 0.5, VALU: 0.1})}
 		for i := range int64(10_000) {
 			name := fmt.Sprint(i%2000, strings.Repeat("<", 300))
-			r.Trace.Kernels = append(r.Trace.Kernels, capture.Kernel{Name: name, GPU: int(i % 70), BeginNs: made.StartNs + 200*i, EndNs: made.StartNs + 200*i + 30})
+			r.Trace.Kernels = append(r.Trace.Kernels, capture.Kernel{
+				Name: name, GPU: int(i % 70), BeginNs: made.StartNs + 200*i, EndNs: made.StartNs + 200*i + 30,
+			})
 		}
-		b.open(save(t, r.Report(t)))
+		b.open(t, save(t, r.Report(t)))
 		eval[any](b, t, `($("#gpu").selectedIndex = 63, $("#gpu").dispatchEvent(new Event("change")))`)
 		text := eval[string](b, t, "document.body.innerText")
-		if !strings.Contains(text, "Metrics of GPU 63") || strings.Contains(text, "Metrics of GPU 0") || !strings.Contains(text, "6 more GPUs") {
+		if !strings.Contains(text, "Metrics of GPU 63") || strings.Contains(text, "Metrics of GPU 0") ||
+			!strings.Contains(text, "6 more GPUs") {
 			t.Errorf("after choosing GPU 63 the page reads:\n%s", text)
 		}
 		b.wantQuiet(t)
 	})
 	t.Run("no samples", func(t *testing.T) {
-		b.open(save(t, made.Recording{}.Report(t)))
+		b.open(t, save(t, made.Recording{}.Report(t)))
 		b.wantQuiet(t)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/report"
@@ -72,7 +73,9 @@ func Write(w io.Writer, r *analysis.Report) error {
 		}
 		t.host(c, shift)
 	}
-	about := map[string]any{"simulated": r.Simulated, "complete": r.Complete, "lost_samples": r.LostSamples, "quality": r.Quality}
+	about := map[string]any{
+		"simulated": r.Simulated, "complete": r.Complete, "lost_samples": r.LostSamples, "quality": r.Quality,
+	}
 	t.value("\n"+`],"displayTimeUnit":"ns","otherData":`, about)
 	fmt.Fprintln(t.out, "}")
 	if t.err != nil {
@@ -96,10 +99,12 @@ func (t *writer) event(e event) {
 }
 
 func (t *writer) process(name string) (pid int) {
-	if t.ids++; t.simulated {
+	t.ids++
+	if t.simulated {
 		name = "SIMULATED " + name
 	}
-	t.event(event{Name: "process_name", Type: "M", PID: t.ids, Args: map[string]any{"name": report.Shorten(name, maxName)}})
+	name = term.Shorten(name, maxName)
+	t.event(event{Name: "process_name", Type: "M", PID: t.ids, Args: map[string]any{"name": name}})
 	return t.ids
 }
 
@@ -111,14 +116,15 @@ func (t *writer) thread(pid int, name string) (tid int) {
 
 func (t *writer) slice(pid, tid int, category, name string, beginNs, endNs int64, args map[string]any) {
 	t.event(event{
-		Name: report.Shorten(name, maxName), Category: category, Type: "X", PID: pid, TID: tid, Args: args,
+		Name: term.Shorten(name, maxName), Category: category, Type: "X", PID: pid, TID: tid, Args: args,
 		Time: micros(beginNs), Length: micros(max(endNs, 0) - max(beginNs, 0)),
 	})
 }
 
 func (t *writer) gpu(g *analysis.GPU, points int, shift int64) {
 	pid := t.process(fmt.Sprintf("%s (%s)", g.Label, g.Product))
-	tid, end := t.thread(pid, "Phases"), g.BeginNs
+	tid := t.thread(pid, "Phases")
+	end := g.BeginNs
 	for _, p := range g.Phases {
 		if p.BeginNs > end {
 			t.slice(pid, tid, "phase", "not sampled", end+shift, p.BeginNs-apart+shift, nil)
@@ -151,11 +157,11 @@ func (t *writer) gpu(g *analysis.GPU, points int, shift int64) {
 // counter writes a track. The format has no way to say that there is no value, so where there is
 // none a track keeps its last; the track "sampled" tells.
 func (t *writer) counter(pid int, axis analysis.Axis, d *analysis.Description, variant string, values []float64) {
-	name, scale := strings.TrimSpace(report.Shorten(d.Name, 64)+" "+variant), 1.0
+	name := strings.TrimSpace(term.Shorten(d.Name, 64) + " " + variant)
 	if d.Approximate != "" {
 		name += " ~"
 	}
-	unit := d.Unit
+	unit, scale := d.Unit, 1.0
 	if d.Ratio {
 		unit, scale = "%", 100
 	}
@@ -170,7 +176,10 @@ func (t *writer) counter(pid int, axis analysis.Axis, d *analysis.Description, v
 			continue
 		}
 		last = number
-		t.event(event{Name: name, Type: "C", PID: pid, Time: micros(axis.BeginNs + int64(at)*axis.StepNs), Args: map[string]any{key: json.Number(number)}})
+		t.event(event{
+			Name: name, Type: "C", PID: pid, Time: micros(axis.BeginNs + int64(at)*axis.StepNs),
+			Args: map[string]any{key: json.Number(number)},
+		})
 	}
 }
 
@@ -179,7 +188,8 @@ func (t *writer) host(c *analysis.Capture, shift int64) {
 	for _, lane := range c.Events.Lanes {
 		if lane.GPU >= 0 {
 			continue
-		} else if pid == 0 {
+		}
+		if pid == 0 {
 			pid = t.process(strings.TrimSpace("Host " + c.Host))
 		}
 		t.lane(pid, &lane, shift)
@@ -187,7 +197,8 @@ func (t *writer) host(c *analysis.Capture, shift int64) {
 }
 
 func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
-	tid, category := t.thread(pid, lane.Title), [...]string{"kernel", "range", "mark"}[lane.Kind]
+	tid := t.thread(pid, lane.Title)
+	category := [...]string{"kernel", "range", "mark"}[lane.Kind]
 	for i, s := range lane.Spans {
 		if i+1 < len(lane.Spans) {
 			s.EndNs = max(min(s.EndNs, lane.Spans[i+1].BeginNs-apart), s.BeginNs)
@@ -200,7 +211,10 @@ func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
 			}
 			t.slice(pid, tid, category, name, s.BeginNs+shift, s.EndNs+shift, map[string]any{"events": s.Count})
 		case lane.Kind == kernels.MarkLane:
-			t.event(event{Name: report.Shorten(s.Name, maxName), Category: category, Type: "i", Scope: "t", PID: pid, TID: tid, Time: micros(s.BeginNs + shift)})
+			t.event(event{
+				Name: term.Shorten(s.Name, maxName), Category: category, Type: "i", Scope: "t",
+				PID: pid, TID: tid, Time: micros(s.BeginNs + shift),
+			})
 		default:
 			t.slice(pid, tid, category, s.Name, s.BeginNs+shift, s.EndNs+shift, nil)
 		}

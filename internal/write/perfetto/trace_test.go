@@ -42,7 +42,9 @@ func read(t *testing.T, r *analysis.Report) (byName map[string][]parsed, count i
 		pid, tid int
 		name     string
 	}
-	byName, named, reached := map[string][]parsed{}, map[int]bool{0: true}, map[track]int64{}
+	byName = map[string][]parsed{}
+	named := map[int]bool{0: true}
+	reached := map[track]int64{}
 	for _, e := range file.TraceEvents {
 		byName[e.Name] = append(byName[e.Name], e)
 		key, begin, length := track{e.Pid, e.Tid, ""}, nanoseconds(t, e.Ts), int64(0)
@@ -71,8 +73,14 @@ func read(t *testing.T, r *analysis.Report) (byName map[string][]parsed, count i
 func TestTrace(t *testing.T) {
 	const ms, start = time.Millisecond, made.StartNs
 	h, records := made.Recording{XCCs: 1, Length: 60 * ms, Trace: capture.Trace{
-		Kernels: []capture.Kernel{{Name: "_Z4copyPf", BeginNs: start + 2, EndNs: start + 5001}, {Name: "a\"\x1b", BeginNs: start + 900, EndNs: start + 9000}},
-		Markers: []capture.Marker{{Name: "step", Kind: capture.ThreadRange, BeginNs: start, EndNs: start + 1e6}, {Name: "here", BeginNs: start, EndNs: start}},
+		Kernels: []capture.Kernel{
+			{Name: "_Z4copyPf", BeginNs: start + 2, EndNs: start + 5001},
+			{Name: "a\"\x1b", BeginNs: start + 900, EndNs: start + 9000},
+		},
+		Markers: []capture.Marker{
+			{Name: "step", Kind: capture.ThreadRange, BeginNs: start, EndNs: start + 1e6},
+			{Name: "here", BeginNs: start, EndNs: start},
+		},
 	}, Load: func(p made.Place) made.Load {
 		if p.At == 20*ms {
 			return made.Load{MFMA: 0.95}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
@@ -28,7 +29,8 @@ func eventColumns(r *analysis.Report, most int) (columns []column) {
 	add := func(header string, wanted func(*analysis.Description) bool) {
 		for i := range r.Series {
 			d := &r.Series[i]
-			if len(columns) < most && wanted(d) && !slices.ContainsFunc(columns, func(c column) bool { return c.Description == d }) {
+			taken := slices.ContainsFunc(columns, func(c column) bool { return c.Description == d })
+			if len(columns) < most && wanted(d) && !taken {
 				columns = append(columns, column{d, header})
 			}
 		}
@@ -42,7 +44,7 @@ func eventColumns(r *analysis.Report, most int) (columns []column) {
 	})
 	for i, c := range columns {
 		if c.header == "" {
-			columns[i].header = Shorten(c.Name, 14)
+			columns[i].header = term.Shorten(c.Name, 14)
 		}
 		if c.Approximate != "" {
 			columns[i].header += " ~"
@@ -52,9 +54,11 @@ func eventColumns(r *analysis.Report, most int) (columns []column) {
 }
 
 func (c *column) cell(e *kernels.Entry) string {
-	values, d := e.Metrics, *c.Description
+	values := e.Metrics
+	d := *c.Description
 	if d.Counter {
-		values, d.Unit = e.Counters, ""
+		values = e.Counters
+		d.Unit = ""
 	}
 	v, ok := values[d.Name]
 	if !ok {
@@ -64,7 +68,7 @@ func (c *column) cell(e *kernels.Entry) string {
 }
 
 // eventName is a name that fits any table; JSON has the whole.
-func eventName(name string) string { return Shorten(name, 3*Width) }
+func eventName(name string) string { return term.Shorten(name, 3*pageWidth) }
 
 func eventSections(r *analysis.Report, rows int) (all []Section) {
 	if len(r.Kernels) > 0 {
@@ -72,18 +76,18 @@ func eventSections(r *analysis.Report, rows int) (all []Section) {
 	}
 	if len(r.Ranges) > 0 {
 		s := entrySection(r, "range", r.Ranges, rows)
-		s.Notes = append(s.Notes, "A range's time is the host's. Its metrics are those of the kernels that were launched inside it.")
+		s.notef("A range's time is the host's. Its metrics are those of the kernels that were launched inside it.")
 		all = append(all, s)
 	}
 	if len(r.Marks) > 0 {
 		var marks []string
 		for _, m := range r.Marks[:min(len(r.Marks), rows)] {
-			marks = append(marks, fmt.Sprintf("%s (%s)", Shorten(m.Name, 40), text.Count(m.Calls)))
+			marks = append(marks, fmt.Sprintf("%s (%s)", term.Shorten(m.Name, 40), text.Count(m.Calls)))
 		}
 		if more := len(r.Marks) - len(marks); more > 0 {
-			marks = append(marks, plural(more, "other"))
+			marks = append(marks, text.Plural(more, "other"))
 		}
-		all = append(all, Section{Title: "Marks", Lead: list(marks)})
+		all = append(all, Section{Title: "Marks", Lead: text.List(marks)})
 	}
 	return all
 }
@@ -94,13 +98,16 @@ func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows
 	for _, e := range entries {
 		allNs += e.DurationNs
 	}
-	columns, signs := eventColumns(r, 3), ""
+	columns := eventColumns(r, 3)
+	signs := ""
 	for _, c := range columns {
 		t.Header = append(t.Header, c.header)
 	}
-	t.Header, t.Numeric = append(t.Header, ""), span(1, len(t.Header)-1)
+	t.Numeric = span(1, len(t.Header)-1)
+	t.Header = append(t.Header, "")
 	for _, e := range entries[:min(len(entries), rows)] {
-		row := []string{eventName(e.Name), text.Count(e.Calls), text.Duration(e.DurationNs), none, text.Duration(e.DurationNs / max(e.Calls, 1)), none}
+		each := text.Duration(e.DurationNs / max(e.Calls, 1))
+		row := []string{eventName(e.Name), text.Count(e.Calls), text.Duration(e.DurationNs), none, each, none}
 		if kind == "kernel" { // ranges nest, so they are no parts of a whole
 			row[3] = percent(analysis.Value(e.DurationNs) / analysis.Value(allNs))
 		}
@@ -112,21 +119,22 @@ func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows
 		for _, c := range columns {
 			row = append(row, c.cell(&e))
 		}
-		t.Rows, signs = append(t.Rows, append(row, caveats(&e))), signs+caveats(&e)
+		t.Rows = append(t.Rows, append(row, caveats(&e)))
+		signs += caveats(&e)
 	}
 	t.dropEmpty()
 	s := Section{Title: capital(kind) + "s", Tables: []Table{t}}
 	if more := len(entries) - len(t.Rows); more > 0 {
-		s.Notes = append(s.Notes, fmt.Sprintf("Not listed: %s with less time. --rows shows more.", plural(more, kind)))
+		s.notef("Not listed: %s with less time. --rows shows more.", text.Plural(more, kind))
 	}
 	if slices.Contains(t.Header, "change") {
-		s.Notes = append(s.Notes, "change: of the time of each call, against the baseline.")
+		s.notef("change: of the time of each call, against the baseline.")
 	}
 	if strings.Contains(signs, "s") {
-		s.Notes = append(s.Notes, "s: some kernels were shorter than the sampling interval, so their counts are blurred.")
+		s.notef("s: some kernels were shorter than the sampling interval, so their counts are blurred.")
 	}
 	if strings.Contains(signs, "o") {
-		s.Notes = append(s.Notes, "o: some kernels overlapped with others, and the counters cannot tell them apart.")
+		s.notef("o: some kernels overlapped with others, and the counters cannot tell them apart.")
 	}
 	return s
 }

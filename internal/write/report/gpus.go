@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
@@ -23,31 +24,39 @@ func Prominent(r *analysis.Report, most int) []*analysis.GPU {
 
 // gpuSection has a row for each GPU.
 func gpuSection(r *analysis.Report, most int) Section {
-	t := Table{Header: []string{"GPU", "product", "time", "compute", "memory", "neither", "idle", "unknown"}, Numeric: span(2, 7)}
+	t := Table{
+		Header:  []string{"GPU", "product", "time", "compute", "memory", "neither", "idle", "unknown"},
+		Numeric: span(2, 7),
+	}
 	gpus := Prominent(r, most)
 	mixed := slices.ContainsFunc(gpus, func(g *analysis.GPU) bool { return g.Product != gpus[0].Product })
 	for _, g := range gpus {
 		row := []string{g.Label, "", text.Duration(g.EndNs - g.BeginNs)}
 		if mixed {
-			row[1] = Shorten(g.Product, 12)
+			row[1] = term.Shorten(g.Product, 12)
 		}
 		for kind := range analysis.Kinds {
-			if row = append(row, none); g.Share(kind) >= mentionFrom {
-				row[len(row)-1] = percent(analysis.Value(g.Share(kind)))
+			cell := none
+			if g.Share(kind) >= mentionFrom {
+				cell = text.TenthsPercent(g.Share(kind))
 			}
+			row = append(row, cell)
 		}
 		t.Rows = append(t.Rows, row)
 	}
 	t.dropEmpty()
-	width, strips := t.room(16, 64), ""
-	t.Header, t.Drawn = append(t.Header, "over its time"), "strip"
+	width := t.room(16, 64)
+	strips := ""
+	t.Header = append(t.Header, "over its time")
+	t.Drawn = "strip"
 	for i, g := range gpus {
 		line := strip(g, width)
-		t.Rows[i], strips = append(t.Rows[i], line), strips+line
+		t.Rows[i] = append(t.Rows[i], line)
+		strips += line
 	}
 	s := Section{Title: "GPUs", Tables: []Table{t}, Strip: []string{legend(strips)}}
 	if more := len(r.GPUs) - len(gpus); more > 0 {
-		s.Notes = append(s.Notes, fmt.Sprintf("Not listed: %s. 'rocspm report --format json' has them all.", plural(more, "GPU")))
+		s.notef("Not listed: %s. 'rocspm report --format json' has them all.", text.Plural(more, "GPU"))
 	}
 	if i := slices.IndexFunc(gpus, func(g *analysis.GPU) bool { return blindness(g) != nil }); i >= 0 {
 		s.Notes = append(s.Notes, blindness(gpus[i])...)
@@ -59,7 +68,7 @@ func stragglerSection(r *analysis.Report) Section {
 	if s := r.Straggler; s != nil {
 		title := "The straggler is " + s.Label
 		if len(r.Captures) > 1 {
-			title += fmt.Sprintf(": rank %d on %s, in %s", s.Rank, Shorten(s.Host, 60), s.Capture)
+			title += fmt.Sprintf(": rank %d on %s, in %s", s.Rank, term.Shorten(s.Host, 60), s.Capture)
 		}
 		return Section{Title: title, Items: s.Evidence}
 	}
@@ -72,12 +81,16 @@ func stragglerSection(r *analysis.Report) Section {
 	if working < 2 {
 		return Section{Title: "No straggler: fewer than two GPUs were at work."}
 	}
-	return Section{Title: fmt.Sprintf("No straggler: none of the %d GPUs at work is clearly slower than the others.", working)}
+	title := fmt.Sprintf("No straggler: none of the %d GPUs at work is clearly slower than the others.", working)
+	return Section{Title: title}
 }
 
 // spreadSection gives each metric over all GPUs, and those at its ends.
 func spreadSection(r *analysis.Report) Section {
-	t := Table{Header: []string{"metric", "mean", "of hw peak", "lowest", "on", "highest", "on"}, Numeric: []int{1, 2, 3, 5}, Labels: []int{4, 6}}
+	t := Table{
+		Header:  []string{"metric", "mean", "of hw peak", "lowest", "on", "highest", "on"},
+		Numeric: []int{1, 2, 3, 5}, Labels: []int{4, 6},
+	}
 	var shown []*analysis.Description
 	for i := range r.Series {
 		d := &r.Series[i]
@@ -94,7 +107,9 @@ func spreadSection(r *analysis.Report) Section {
 			if high == nil || s.Mean > most {
 				high, most = g, s.Mean
 			}
-			sum, share, count = sum+s.Mean, share+s.ShareOfPeak, count+1
+			sum += s.Mean
+			share += s.ShareOfPeak
+			count++
 		}
 		mean, pooled := r.Metrics[d.Name]
 		if !pooled {
@@ -103,9 +118,11 @@ func spreadSection(r *analysis.Report) Section {
 		if low == nil || d.Amount || Unused(&analysis.Statistic{Description: *d, Mean: mean}) {
 			continue
 		}
-		t.Rows, shown = append(t.Rows, []string{
-			marked(d), figure(d, mean), percent(share / count), figure(d, least), low.Label, figure(d, most), high.Label,
-		}), append(shown, d)
+		t.Rows = append(t.Rows, []string{
+			marked(d), figure(d, mean), percent(share / count),
+			figure(d, least), low.Label, figure(d, most), high.Label,
+		})
+		shown = append(shown, d)
 	}
 	return Section{Title: "Metrics of the average GPU", Tables: []Table{t}, Notes: approximations(shown)}
 }
@@ -117,7 +134,8 @@ func imbalanceSection(r *analysis.Report) []Section {
 	for _, g := range r.GPUs {
 		seen := map[string]int{}
 		for _, found := range g.Imbalance {
-			if seen[found.Unit]++; seen[found.Unit] > mostOfOne || len(items) == mostInAll {
+			seen[found.Unit]++
+			if seen[found.Unit] > mostOfOne || len(items) == mostInAll {
 				omitted++
 			} else if item := uneven(g, &found); len(r.GPUs) > 1 {
 				items = append(items, g.Label+": "+item)
@@ -128,7 +146,8 @@ func imbalanceSection(r *analysis.Report) []Section {
 	}
 	if items == nil {
 		return nil
-	} else if omitted > 0 {
+	}
+	if omitted > 0 {
 		items = append(items, fmt.Sprintf("%d more: --format json lists them all.", omitted))
 	}
 	return []Section{{Title: "Imbalance", Items: items}}
@@ -142,5 +161,6 @@ func uneven(g *analysis.GPU, found *analysis.Imbalance) string {
 	if len(found.XCCs) < g.XCCs {
 		where = ", on XCC " + numbers(found.XCCs)
 	}
-	return fmt.Sprintf("L2 channel %d counts %.2f times the %s of a typical channel%s.", found.Index, found.Ratio, found.Counter, where)
+	return fmt.Sprintf("L2 channel %d counts %.2f times the %s of a typical channel%s.",
+		found.Index, found.Ratio, found.Counter, where)
 }

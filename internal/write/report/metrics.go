@@ -49,16 +49,19 @@ func statisticTable(g *analysis.GPU, t Table, stats []*analysis.Statistic) Table
 		if s.P95.Known() {
 			size = max(size, math.Abs(float64(s.P95))/10)
 		}
-		scale, coverage := ScaleOf(&s.Description, size), none
+		scale := scaleOf(&s.Description, size)
+		coverage := none
 		if g.Multiplexed || s.Coverage < 0.99 {
 			coverage = percent(s.Coverage)
 		}
-		t.Rows[i] = append(t.Rows[i], scale.Unit, scale.number(s.Mean), scale.number(s.P50), scale.number(s.P95), scale.number(s.Peak),
+		t.Rows[i] = append(t.Rows[i], scale.unit,
+			scale.number(s.Mean), scale.number(s.P50), scale.number(s.P95), scale.number(s.Peak),
 			percent(s.ShareOfPeak), coverage)
 	}
 	t.dropEmpty()
 	lines := g.Timeline(t.room(10, 40)).Lines
-	t.Header, t.Drawn = append(t.Header, "over time"), "spark"
+	t.Header = append(t.Header, "over time")
+	t.Drawn = "spark"
 	for i, s := range stats {
 		at := slices.IndexFunc(lines, func(l analysis.Line) bool { return l.Name == s.Name })
 		t.Rows[i] = append(t.Rows[i], sparkline(lines[at].Mean))
@@ -75,9 +78,12 @@ func metricSection(g *analysis.GPU) []Section {
 		switch s := &g.Statistics[i]; {
 		case s.Counter || Unused(s):
 		case s.Amount:
-			amounts, shown = append(amounts, marked(&s.Description)+" "+figure(&s.Description, s.Mean)), append(shown, &s.Description)
+			amounts = append(amounts, marked(&s.Description)+" "+figure(&s.Description, s.Mean))
+			shown = append(shown, &s.Description)
 		default:
-			t.Rows, stats, shown = append(t.Rows, []string{marked(&s.Description)}), append(stats, s), append(shown, &s.Description)
+			t.Rows = append(t.Rows, []string{marked(&s.Description)})
+			stats = append(stats, s)
+			shown = append(shown, &s.Description)
 		}
 	}
 	if stats == nil {
@@ -93,10 +99,10 @@ func metricSection(g *analysis.GPU) []Section {
 	}
 	s.Notes = append(s.Notes, columns)
 	if busy := float64(g.Metrics["gpu_busy"]); busy > 1.03-g.Share(analysis.Idle) {
-		s.Notes = append(s.Notes, "Utilisations are shares of shader cycles, not of time, and the clock ran slower while idle.")
+		s.notef("Utilisations are shares of shader cycles, not of time, and the clock ran slower while idle.")
 	}
 	if g.Multiplexed {
-		s.Notes = append(s.Notes, "The counters took turns. Each figure, totals too, is of the share of the time under coverage.")
+		s.notef("The counters took turns. Each figure, totals too, is of the share of the time under coverage.")
 	}
 	s.Notes = append(s.Notes, approximations(shown)...)
 	return []Section{s}
@@ -108,12 +114,15 @@ func counterSection(g *analysis.GPU) []Section {
 	var shown []*analysis.Description
 	for i := range g.Statistics {
 		if s := &g.Statistics[i]; s.Counter {
-			t.Rows = append(t.Rows, []string{marked(&s.Description), text.Count(int64(min(g.Counters[s.Name], math.MaxInt64)))})
-			stats, shown = append(stats, s), append(shown, &s.Description)
+			total := int64(min(g.Counters[s.Name], math.MaxInt64))
+			t.Rows = append(t.Rows, []string{marked(&s.Description), text.Count(total)})
+			stats = append(stats, s)
+			shown = append(shown, &s.Description)
 		}
 	}
 	if stats == nil {
 		return nil
 	}
-	return []Section{{Title: "Other counters", Tables: []Table{statisticTable(g, t, stats)}, Notes: approximations(shown)}}
+	t = statisticTable(g, t, stats)
+	return []Section{{Title: "Other counters", Tables: []Table{t}, Notes: approximations(shown)}}
 }

@@ -1,3 +1,4 @@
+// Package report puts an analysis into words and tables, and prints them on a terminal.
 package report
 
 import (
@@ -6,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
@@ -30,13 +32,14 @@ func Print(w io.Writer, r *analysis.Report, o Options) error {
 	}
 	verdict := Section{Title: Verdict(r)}
 	if len(r.GPUs) == 1 {
-		verdict.Strip = stripWithAxis(r.GPUs[0], Width-2*len(indent))
+		verdict.Strip = stripWithAxis(r.GPUs[0], pageWidth-2*len(indent))
 	}
 	all = slices.Concat(all, Quality(r), []Section{Heading(r), verdict}, Overview(r))
 	shown := 0
 	for _, g := range r.GPUs {
 		if o.EachGPU || len(r.GPUs) <= 2 || r.Straggler != nil && r.Straggler.Label == g.Label {
-			all, shown = append(all, Details(r, g, o.Rows)...), shown+1
+			all = append(all, Details(r, g, o.Rows)...)
+			shown++
 		}
 	}
 	all = slices.Concat(all, Closing(r, o.Rows))
@@ -50,32 +53,35 @@ func Print(w io.Writer, r *analysis.Report, o Options) error {
 func Heading(r *analysis.Report) Section {
 	var products, hosts []string
 	for _, g := range r.GPUs {
-		products, hosts = append(products, g.Product), append(hosts, g.Capture.Host)
+		products = append(products, g.Product)
+		hosts = append(hosts, g.Capture.Host)
 	}
 	slices.Sort(products)
 	slices.Sort(hosts)
 	first := r.Captures[0]
-	name, devices := first.Name, plural(len(r.GPUs), "GPU")
+	name := first.Name
+	devices := text.Plural(len(r.GPUs), "GPU")
 	if len(r.Captures) > 1 {
-		name = plural(len(r.Captures), "capture")
+		name = text.Plural(len(r.Captures), "capture")
 	}
 	if len(r.GPUs) == 1 {
 		devices = r.GPUs[0].Label
 	}
-	devices += " (" + Shorten(strings.Join(slices.Compact(products), ", "), 60) + ")"
-	if hosts = slices.Compact(hosts); len(hosts) > 1 {
-		devices += " on " + plural(len(hosts), "host")
+	devices += " (" + term.Shorten(strings.Join(slices.Compact(products), ", "), 60) + ")"
+	hosts = slices.Compact(hosts)
+	if len(hosts) > 1 {
+		devices += " on " + text.Plural(len(hosts), "host")
 	} else if first.Host != "" {
-		devices += " on " + Shorten(first.Host, 60)
+		devices += " on " + term.Shorten(first.Host, 60)
 	}
 	s := Section{Title: fmt.Sprintf("%s: %s of %s, %s samples, %s lost",
 		name, text.Duration(r.DurationNs), devices, text.Count(r.Samples), text.Count(r.LostSamples))}
 	if len(first.Application) > 0 {
-		s.Notes = append(s.Notes, "Command: "+Shorten(text.Command(first.Application), 3*Width))
+		s.Notes = append(s.Notes, "Command: "+term.Shorten(text.Command(first.Application), 3*pageWidth))
 	}
 	for _, c := range r.Captures {
 		if c.ExitStatus != nil && *c.ExitStatus != 0 {
-			s.Notes = append(s.Notes, fmt.Sprintf("The application of %s exited with status %d.", c.Name, *c.ExitStatus))
+			s.notef("The application of %s exited with status %d.", c.Name, *c.ExitStatus)
 			break
 		}
 	}
@@ -84,7 +90,7 @@ func Heading(r *analysis.Report) Section {
 		if first.To != 0 {
 			end = first.To.String()
 		}
-		s.Notes = append(s.Notes, fmt.Sprintf("Only the time from %v to %s is analysed. The counts of samples are of the whole.", first.From, end))
+		s.notef("Only the time from %v to %s is analysed. The counts of samples are of the whole.", first.From, end)
 	}
 	return s
 }
@@ -106,9 +112,11 @@ func Quality(r *analysis.Report) []Section {
 // findings words each finding with its place. Of those with one code, it gives only the first few.
 func findings(r *analysis.Report, all []analysis.Finding) (items []string) {
 	const mostAlike, mostInAll = 3, 40
-	seen, omitted := map[string]int{}, 0
+	seen := map[string]int{}
+	omitted := 0
 	for _, f := range all {
-		if seen[f.Code]++; seen[f.Code] > mostAlike || len(items) == mostInAll {
+		seen[f.Code]++
+		if seen[f.Code] > mostAlike || len(items) == mostInAll {
 			omitted++
 			continue
 		}
@@ -119,7 +127,7 @@ func findings(r *analysis.Report, all []analysis.Finding) (items []string) {
 		if len(r.GPUs) != len(r.Captures) && len(f.GPUs) > 0 {
 			place = append(place, "GPU "+numbers(slices.Sorted(slices.Values(f.GPUs))))
 		}
-		item := Shorten(f.Text, 10*Width)
+		item := term.Shorten(f.Text, 10*pageWidth)
 		if place != nil {
 			item = strings.Join(place, ", ") + ": " + item
 		}

@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"strings"
@@ -21,19 +22,17 @@ const ms = time.Millisecond
 
 func TestLiveSummarySaysWhatAndWhen(t *testing.T) {
 	h, records := made.Recording{XCCs: 1, Length: 40 * ms, Load: func(p made.Place) made.Load {
-		return []made.Load{{}, {Read: 0.8, VALU: 0.1}, {Read: 0.8, VALU: 0.1}, {Read: 0.1, MFMA: 0.6, VALU: 0.2}}[p.At/(10*ms)]
+		memory, compute := made.Load{Read: 0.8, VALU: 0.1}, made.Load{Read: 0.1, MFMA: 0.6, VALU: 0.2}
+		return []made.Load{{}, memory, memory, compute}[p.At/(10*ms)]
 	}}.Make()
-	h.StartNs = 0 // a recorder learns it only after making its sinks
-	live, err := report.NewLive(h)
+	live, err := analysis.New(h, analysis.Options{Coarse: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	h.StartNs = made.StartNs
 	var out strings.Builder
-	for _, err := range []error{live.Write(records...), live.Close(), live.Print(&out)} {
-		if err != nil {
-			t.Fatal(err)
-		}
+	err = errors.Join(live.Write(records...), live.Close(), report.SummarizeRecording(&out, live.Result("")))
+	if err != nil {
+		t.Fatal(err)
 	}
 	for _, want := range []string{
 		"memory-bound 50% of the time", "idle 25%", "compute-bound 25%", "Simulated", "....MMMM", "MMMMCCCC",
@@ -49,9 +48,14 @@ func TestLiveSummarySaysWhatAndWhen(t *testing.T) {
 func odd(t *testing.T, r *rand.Rand) *analysis.Capture {
 	pick := func(n int) bool { return r.IntN(n) == 0 }
 	recording := made.Recording{
-		GPUs: 1 + r.IntN(3), XCCs: 1 + r.IntN(2), Counters: []string{}, Length: time.Duration(r.IntN(3000)>>r.IntN(10)) * time.Microsecond,
-		Load:  made.Steady(made.Load{Read: float64(r.IntN(3)) / 2, MFMA: float64(r.IntN(3)) / 2, VALU: float64(r.IntN(2)) / 10}),
-		Trace: capture.Trace{Kernels: []capture.Kernel{{Name: strings.Repeat("界\x1b", r.IntN(200)), BeginNs: made.StartNs, EndNs: made.StartNs + r.Int64N(3)*5000}}},
+		GPUs: 1 + r.IntN(3), XCCs: 1 + r.IntN(2), Counters: []string{},
+		Length: time.Duration(r.IntN(3000)>>r.IntN(10)) * time.Microsecond,
+		Load: made.Steady(made.Load{
+			Read: float64(r.IntN(3)) / 2, MFMA: float64(r.IntN(3)) / 2, VALU: float64(r.IntN(2)) / 10,
+		}),
+		Trace: capture.Trace{Kernels: []capture.Kernel{{
+			Name: strings.Repeat("界\x1b", r.IntN(200)), BeginNs: made.StartNs, EndNs: made.StartNs + r.Int64N(3)*5000,
+		}}},
 	}
 	for _, name := range append([]string{"TCC_HIT", "TCC_MISS", "SPI_" + strings.Repeat("LONG", 30)}, made.Overview...) {
 		if !pick(4) || len(recording.Counters) == 0 {
@@ -61,7 +65,8 @@ func odd(t *testing.T, r *rand.Rand) *analysis.Capture {
 	h, records := recording.Make()
 	h.Metrics = []string{"huge=TCC_MISS*1e300", "negative=-SQ_CYCLES/1e12", "gpu_busy=1/0"}[:r.IntN(4)]
 	for _, zero := range []func(){
-		func() { h.Devices[0].CUs = 0 }, func() { h.Devices[0].ClockHz = 0 }, func() { h.Devices[0].Bandwidth = 0 },
+		func() { h.Devices[0].CUs = 0 }, func() { h.Devices[0].ClockHz = 0 },
+		func() { h.Devices[0].Bandwidth = 0 },
 		func() { h.Streams[0].Interval = 0 }, func() { h.Devices[0].SEs = 0 }, func() { h.StartNs = 0 },
 		func() { h.Devices = append(h.Devices, capture.Device{Index: 9, XCCs: 1}) },
 		func() { records = records[:r.IntN(len(records))] },
@@ -91,7 +96,8 @@ func TestAnyRecordingCanBeShownInEveryForm(t *testing.T) {
 			}
 		}
 		for line := range strings.SplitSeq(out.String(), "\n") {
-			if utf8.RuneCountInString(line)+strings.Count(line, "界") > 100 || strings.Contains(line, "NaN") || strings.Contains(line, "Inf") || strings.Contains(line, "\x1b") {
+			if utf8.RuneCountInString(line)+strings.Count(line, "界") > 100 || strings.Contains(line, "NaN") ||
+				strings.Contains(line, "Inf") || strings.Contains(line, "\x1b") {
 				t.Fatalf("seed %d prints %q", seed, line)
 			}
 		}
@@ -105,7 +111,7 @@ func BenchmarkLive(b *testing.B) {
 	whole.Add(records...)
 	b.SetBytes(whole.RawBytes)
 	for b.Loop() {
-		live, _ := report.NewLive(h)
+		live, _ := analysis.New(h, analysis.Options{Coarse: true})
 		if err := live.Write(records...); err != nil {
 			b.Fatal(err)
 		}

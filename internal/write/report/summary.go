@@ -5,24 +5,12 @@ import (
 	"io"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
 
-// Live follows a recording as one of its sinks, and sums it up at the end.
-type Live struct{ *analysis.Analyser }
-
-// NewLive prepares for a valid header, whose StartNs is not read before the first record.
-func NewLive(h *capture.Header) (*Live, error) {
-	a, err := analysis.New(h, analysis.Options{Coarse: true})
-	return &Live{a}, err
-}
-
-// Print writes a few lines on what the GPUs were doing, and when. Call it after Close. It leaves out
-// what a recorder tells by itself, loss and notes, and prints nothing if nothing was sampled.
-func (l *Live) Print(w io.Writer) error {
-	c := l.Result("")
+// SummarizeRecording writes a few lines on what the GPUs were doing, and when. It leaves out what a
+// recorder tells by itself, loss and notes, and prints nothing if nothing was sampled.
+func SummarizeRecording(w io.Writer, c *analysis.Capture) error {
 	if c.Empty() {
 		return nil
 	}
@@ -51,22 +39,4 @@ func Summarize(w io.Writer, r *analysis.Report) error {
 		answer.Notes = append(answer.Notes, s.Items[:min(len(s.Items), 3)]...)
 	}
 	return printSections(w, append(Quality(r), answer))
-}
-
-// kindSentences gives the evidence for each way in which the GPU spent a fair part of its time.
-func kindSentences(g *analysis.GPU) (sentences []string) {
-	for _, t := range g.Time {
-		if t.Share < mentionFrom || t.Kind == analysis.Unknown {
-			continue
-		}
-		sentence := fmt.Sprintf("%s for %s", capital(kindWords[t.Kind]), text.Duration(t.DurationNs))
-		if p := longest(g, t.Kind); p != nil && t.Share < 1-mentionFrom {
-			sentence += ", longest at " + moment(max(p.BeginNs-g.Capture.StartNs, 0), p.EndNs-p.BeginNs)
-		}
-		if why := Reason(g, t.Kind, &t.Evidence); why != "" {
-			sentence += ": " + why
-		}
-		sentences = append(sentences, sentence+".")
-	}
-	return sentences
 }

@@ -45,7 +45,7 @@ func resolve(r Request, product counters.Product, gpu int) (*resolver, error) {
 	if err := product.Validate(); err != nil {
 		return nil, err
 	}
-	choices, err := metrics.Choices(Device(product), counterNames(product), r.Metrics)
+	choices, err := metrics.Choices(deviceOf(product), counterNames(product), r.Metrics)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func (r *resolver) addPass(pass []Name, tie bool) error {
 	units := r.units
 	r.units = earlier
 	if tie && len(units) > 1 {
-		if groups, err := schedule(r.product, units); err == nil && len(groups) == 1 {
+		if groups, err := pack(r.product, units); err == nil && len(groups) == 1 {
 			var words []string
 			for _, u := range units {
 				words = append(words, u.word)
@@ -176,7 +176,8 @@ func (r *resolver) addName(n Name) error {
 		return r.addMetric("-e", lower, lower)
 	}
 	if ours := metrics.FromAMD(name); ours != "" {
-		r.notef(n, "%s is recorded as %s (ratios are fractions of elapsed time or of events, and sizes are bytes)", name, ours)
+		r.notef(n, "%s is recorded as %s (ratios are fractions of elapsed time or of events, and sizes are bytes)",
+			name, ours)
 		return r.addMetric("-e", ours, ours)
 	}
 	if substitute, ok := substitutes[withoutReduction(upper)]; ok {
@@ -229,7 +230,8 @@ var substitutes = map[string]string{
 func (r *resolver) explain(name string, err error) error {
 	lower := strings.ToLower(name)
 	if strings.HasPrefix(lower, "grbm_") {
-		return fmt.Errorf("SPM cannot sample %.80q or the rest of block GRBM: SQ_CYCLES counts elapsed cycles, and CPF_CPF_STAT_BUSY busy ones", name)
+		return fmt.Errorf("SPM cannot sample %.80q or the rest of block GRBM: "+
+			"SQ_CYCLES counts elapsed cycles, and CPF_CPF_STAT_BUSY busy ones", name)
 	}
 	if slices.ContainsFunc(metrics.Presets(r.product.Target), func(p metrics.Preset) bool { return p.Name == lower }) {
 		return fmt.Errorf("%s is a preset: use --preset %s", name, lower)

@@ -10,7 +10,7 @@ import (
 // fraction is the unit of a ratio.
 const fraction = "fraction"
 
-type metric struct {
+type catalogMetric struct {
 	Name        string   `json:"name"`
 	Title       string   `json:"description"`
 	Unit        string   `json:"unit"`
@@ -21,18 +21,18 @@ type metric struct {
 	AMDNames    []string `json:"amd_names,omitempty"`
 }
 
-type preset struct {
+type catalogPreset struct {
 	Name        string   `json:"name"`
 	Description string   `json:"description"`
 	Counters    []string `json:"counters"`
 	Metrics     []string `json:"metrics"`
 }
 
-func (m metric) entry() entry {
+func (m catalogMetric) entry() entry {
 	return entry{name: m.Name, description: m.Title + " " + strings.Join(m.AMDNames, " ")}
 }
 
-func (p preset) entry() entry { return entry{name: p.Name, description: p.Description} }
+func (p catalogPreset) entry() entry { return entry{name: p.Name, description: p.Description} }
 
 // addMetrics lists each metric by the formula that it has when it is recorded alone.
 func (c *Catalog) addMetrics(p counters.Product) {
@@ -40,13 +40,15 @@ func (c *Catalog) addMetrics(p counters.Product) {
 		if m.Ratio {
 			m.Unit = fraction
 		}
-		c.Metrics = append(c.Metrics, metric{m.Name, m.Title, m.Unit, m.Peak, m.Formula, m.Approximate, m.Counters, metrics.AMDNames(m.Name)})
+		c.Metrics = append(c.Metrics, catalogMetric{
+			m.Name, m.Title, m.Unit, m.Peak, m.Formula, m.Approximate, m.Counters, metrics.AMDNames(m.Name),
+		})
 	}
 	for _, each := range metrics.Presets(p.Target) {
 		var names []string
-		for _, m := range metrics.Builtin(Device(p), each.Counters) {
+		for _, m := range metrics.Builtin(deviceOf(p), each.Counters) {
 			names = append(names, m.Name)
 		}
-		c.Presets = append(c.Presets, preset{each.Name, each.Question, each.Counters, names})
+		c.Presets = append(c.Presets, catalogPreset{each.Name, each.Question, each.Counters, names})
 	}
 }

@@ -16,7 +16,8 @@ import (
 // Print describes the plan, as record --dry-run shows it. It leaves the warnings to the caller.
 func (p *Plan) Print(out io.Writer) error {
 	w := bufio.NewWriter(out)
-	fmt.Fprintf(w, "GPU %d: %s (%s), %d XCC, %d compute units\n", p.GPU, p.Product.Name, p.Product.Target, p.Product.XCCs, p.Product.CUs)
+	fmt.Fprintf(w, "GPU %d: %s (%s), %d XCC, %d compute units\n",
+		p.GPU, p.Product.Name, p.Product.Target, p.Product.XCCs, p.Product.CUs)
 	for i, l := range p.Layouts {
 		if len(p.Layouts) > 1 {
 			fmt.Fprintf(w, "\nGroup %d of %d\n", i+1, len(p.Layouts))
@@ -33,10 +34,11 @@ func (p *Plan) Print(out io.Writer) error {
 }
 
 func printRates(w io.Writer, l *aqlprofile.Layout) {
-	interval, data := fmt.Sprintf("%d cycles", l.Interval), fmt.Sprintf("%d bytes a sample from each XCC", l.SegmentSize())
+	interval := fmt.Sprintf("%d cycles", l.Interval)
+	data := fmt.Sprintf("%d bytes a sample from each XCC", l.SegmentSize())
 	if hz := l.Product.ClockHz; hz > 0 {
 		interval += fmt.Sprintf(" (%s at %s)", text.Duration(int64(float64(l.Interval)/hz*1e9)), text.SI(hz, "Hz"))
-		data = fmt.Sprintf("%s MB/s from the driver, before packing (%s)", text.Number(Rate(l)/1e6), data)
+		data = fmt.Sprintf("%s MB/s from the driver, before packing (%s)", text.Number(dataRate(l)/1e6), data)
 	}
 	var events []counters.Event
 	for _, c := range l.Columns() {

@@ -36,7 +36,7 @@ func events(names string) Request { return Request{Events: []string{names}} }
 func groups(p *Plan) string {
 	var all []string
 	for _, l := range p.Layouts {
-		all = append(all, strings.ReplaceAll(list(sampled(l)), ",", ""))
+		all = append(all, strings.ReplaceAll(namesOf(sampled(l)), ",", ""))
 	}
 	return strings.Join(all, " | ")
 }
@@ -65,7 +65,8 @@ func TestNames(t *testing.T) {
 			t.Errorf("%s\nrecords %s\nwant    %s", names, got, want)
 		}
 	}
-	p := plan(t, "mi300x", Request{Events: []string{"write_bytes"}, Metrics: []string{"per_wave = read_bytes / SQ_WAVES"}})
+	p := plan(t, "mi300x",
+		Request{Events: []string{"write_bytes"}, Metrics: []string{"per_wave = read_bytes / SQ_WAVES"}})
 	wantText(t, groups(p), "SQ_WAVES", "TCC_BUBBLE")
 	wantText(t, p.Warnings, "per_wave is approximate")
 }
@@ -74,7 +75,7 @@ func TestEveryCounterAndMetricCanBeAskedFor(t *testing.T) {
 	for _, model := range []string{"gfx90a", "gfx942", "gfx950"} {
 		p := product(t, model)
 		names := counterNames(p)
-		for _, m := range metrics.Builtin(Device(p), counterNames(p)) {
+		for _, m := range metrics.Builtin(deviceOf(p), counterNames(p)) {
 			names = append(names, m.Name)
 		}
 		all := plan(t, model, Request{Events: names, Multiplex: true})
@@ -98,14 +99,16 @@ func TestPresetsFitWithoutWarnings(t *testing.T) {
 		for _, name := range []string{"overview", "memory", "Compute", "cache", "occupancy"} {
 			p := plan(t, model, Request{Presets: []string{name}})
 			if p.Product.Target == "gfx90a" { // its eight shader engines make large samples
-				p.Warnings = slices.DeleteFunc(p.Warnings, func(w string) bool { return strings.Contains(w, "driver's ring") })
+				p.Warnings = slices.DeleteFunc(p.Warnings,
+					func(w string) bool { return strings.Contains(w, "driver's ring") })
 			}
 			if len(p.Layouts) != 1 || len(p.Warnings) > 0 {
 				t.Errorf("%s on %s: %d groups, warnings %q", name, model, len(p.Layouts), p.Warnings)
 			}
 		}
 	}
-	if got, want := groups(plan(t, "mi300x", Request{})), groups(plan(t, "mi300x", Request{Presets: []string{"overview"}})); got != want {
+	got, want := groups(plan(t, "mi300x", Request{})), groups(plan(t, "mi300x", Request{Presets: []string{"overview"}}))
+	if got != want {
 		t.Errorf("the default is %s, want %s", got, want)
 	}
 }
@@ -124,7 +127,10 @@ func TestIntervals(t *testing.T) {
 		{"mi300x-cpx", events("TCP_TOTAL_READ"), 4064, ""}, // 16 a cycle
 		{"mi300x-cpx", Request{Events: []string{"SQ_WAVE_CYCLES"}, SQBits: 16}, 640, ""},
 		{"mi300x", Request{Events: []string{"TCC_HIT"}, Interval: "65504"}, 65504, ""},
-		{"mi300x", Request{Events: []string{"TCP_TOTAL_READ"}, Interval: "10us"}, 20992, "TCP_TOTAL_READ can saturate, which reads low and is flagged: --interval 4064"},
+		{
+			"mi300x", Request{Events: []string{"TCP_TOTAL_READ"}, Interval: "10us"}, 20992,
+			"TCP_TOTAL_READ can saturate, which reads low and is flagged: --interval 4064",
+		},
 		{"mi300x", Request{Events: []string{"SQ_WAVE_CYCLES"}, SQBits: 16, Interval: "8192"}, 8192, "can wrap"},
 		{"mi300x", Request{Events: []string{"SQ_WAVES"}, Interval: "32"}, 32, "168 GB/s"},
 		{"mi300x-cpx", events("TCC_EA0_RDREQ_LEVEL"), 8192, "unconfirmed"},
@@ -153,7 +159,8 @@ func TestErrors(t *testing.T) {
 		"metric x needs 3 at once":     {Metrics: []string{"x=TD_TD_BUSY+TD_TC_STALL+TD_SPI_STALL"}, Multiplex: true},
 		"a.txt:3: unknown counter":     {Passes: [][]Name{{{"NOPE", "a.txt:3"}}}},
 		"runs:\n  --preset overview\n": {Events: []string{"l2_hit_rate"}, Presets: []string{"overview"}},
-		"block TCC: it has 4 slots, and the request needs 5. Add --multiplex to take turns within one run, or split it over 2 runs:\n" +
+		"block TCC: it has 4 slots, and the request needs 5. " +
+			"Add --multiplex to take turns within one run, or split it over 2 runs:\n" +
 			"  -e TCC_REQ,TCC_READ,l2_hit_rate\n  -e TCC_WRITE": events("TCC_REQ TCC_READ TCC_WRITE l2_hit_rate"),
 	} {
 		_, err := r.Plan(product(t, "mi300x"), 0)
@@ -171,8 +178,10 @@ func TestPassesStayTogetherAndTakeTurns(t *testing.T) {
 		}
 		return p
 	}
-	p := plan(t, "mi300x", Request{Passes: [][]Name{pass("TCC_HIT TCC_MISS TCC_REQ"), pass("TCC_READ_sum TCC_WRITE GRBM_GUI_ACTIVE")}})
-	if got, want := groups(p), "TCC_HIT TCC_MISS TCC_REQ SQ_CYCLES | TCC_READ TCC_WRITE CPF_CPF_STAT_BUSY SQ_CYCLES"; got != want {
+	p := plan(t, "mi300x",
+		Request{Passes: [][]Name{pass("TCC_HIT TCC_MISS TCC_REQ"), pass("TCC_READ_sum TCC_WRITE GRBM_GUI_ACTIVE")}})
+	got, want := groups(p), "TCC_HIT TCC_MISS TCC_REQ SQ_CYCLES | TCC_READ TCC_WRITE CPF_CPF_STAT_BUSY SQ_CYCLES"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	wantText(t, p.Warnings, "in.txt:2: SPM cannot sample GRBM_GUI_ACTIVE", "take turns")
@@ -227,9 +236,11 @@ func TestMultiplexUsesTheFewestGroups(t *testing.T) {
 
 func TestPrint(t *testing.T) {
 	var b strings.Builder
-	if err := plan(t, "mi300x", Request{Events: []string{"l2_hit_rate TD_TD_BUSY[2]"}, Interval: "4096"}).Print(&b); err != nil {
+	err := plan(t, "mi300x", Request{Events: []string{"l2_hit_rate TD_TD_BUSY[2]"}, Interval: "4096"}).Print(&b)
+	if err != nil {
 		t.Fatal(err)
 	}
 	// 4 global lines and 2 for each of 4 SEs make 384 bytes, from 8 XCCs, 512,695 times a second.
-	wantText(t, b.String(), "4096 cycles (1.95 us at 2.10 GHz)", "1575 MB/s", "SQ 1/8, TCC 2/4, TD 1/2", "TD_TD_BUSY[2]", "TCC_HIT / (TCC_HIT + TCC_MISS)")
+	wantText(t, b.String(), "4096 cycles (1.95 us at 2.10 GHz)", "1575 MB/s",
+		"SQ 1/8, TCC 2/4, TD 1/2", "TD_TD_BUSY[2]", "TCC_HIT / (TCC_HIT + TCC_MISS)")
 }

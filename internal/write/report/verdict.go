@@ -1,0 +1,123 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+)
+
+// mentionFrom is the share of the time from which a sentence names a kind.
+const mentionFrom = 0.005
+
+var kindWords = [analysis.Kinds]string{
+	analysis.Compute: "compute-bound", analysis.Memory: "memory-bound", analysis.Neither: "busy at neither limit",
+	analysis.Idle: "idle", analysis.Unknown: "undetermined",
+}
+
+// Verdict says in one sentence how the time was spent.
+func Verdict(r *analysis.Report) string {
+	var kinds []analysis.Kind
+	for kind := range analysis.Kinds {
+		if r.TimeShare[kind] >= mentionFrom {
+			kinds = append(kinds, kind)
+		}
+	}
+	slices.SortStableFunc(kinds, func(a, b analysis.Kind) int { return cmp.Compare(r.TimeShare[b], r.TimeShare[a]) })
+	var parts []string
+	for _, kind := range kinds {
+		if kind != analysis.Unknown {
+			parts = append(parts, kindWords[kind]+" "+text.WholePercent(float64(r.TimeShare[kind])))
+		}
+	}
+	subject := "The GPU was"
+	if len(r.GPUs) > 1 {
+		subject = "The GPUs were"
+	}
+	if parts == nil {
+		return "This recording cannot tell whether the GPU was idle, waiting on memory or computing."
+	}
+	if slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.SampledNs < (g.EndNs-g.BeginNs)/20*19 }) {
+		parts[0] += " of the sampled time"
+	} else {
+		parts[0] += " of the time"
+	}
+	verdict := fmt.Sprintf("%s %s.", subject, text.List(parts))
+	if slices.Contains(kinds, analysis.Unknown) {
+		rest := text.WholePercent(float64(r.TimeShare[analysis.Unknown]))
+		verdict += " For the other " + rest + ", these counters cannot tell."
+	}
+	return verdict
+}
+
+// Reason gives the figures that a kind was told by.
+func Reason(g *analysis.GPU, kind analysis.Kind, e *analysis.Evidence) string {
+	var parts []string
+	add := func(name string, v analysis.Value) {
+		if v.Known() {
+			parts = append(parts, name+" "+text.WholePercent(float64(v)))
+		}
+	}
+	if kind == analysis.Idle || e.Busy < 0.9 {
+		add("busy", e.Busy)
+	}
+	if kind == analysis.Idle {
+		return cmp.Or(strings.Join(parts, ""), "no counter of work moved")
+	}
+	if s := g.Statistic("read_bandwidth"); s != nil && e.Memory.Known() {
+		bandwidth := text.SI(float64(e.Memory)*s.HardwarePeak, "B/s")
+		parts = append(parts, fmt.Sprintf("%s (%s of peak)", bandwidth, text.WholePercent(float64(e.Memory))))
+	} else {
+		add("memory", e.Memory)
+	}
+	add("MFMA", e.Matrix)
+	add("VALU", e.Vector)
+	return strings.Join(parts, ", ")
+}
+
+// blindness explains undetermined time.
+func blindness(g *analysis.GPU) []string {
+	switch {
+	case g.Share(analysis.Unknown) < mentionFrom:
+		return nil
+	case g.Untimed:
+		return []string{"Undetermined: the timestamps are wrong."}
+	case len(g.Blind) > 0:
+		return []string{fmt.Sprintf("Undetermined: the counters give no share of peak for %s. "+
+			"The default preset, overview, does.", text.List(g.Blind))}
+	case g.Multiplexed:
+		return []string{"Undetermined: the groups of counters take turns, " +
+			"and not every group sees both memory and arithmetic."}
+	}
+	return []string{"Undetermined: the counters that would tell were doubtful, or may have wrapped."}
+}
+
+func longest(g *analysis.GPU, kind analysis.Kind) (found *analysis.Phase) {
+	for i := range g.Phases {
+		if p := &g.Phases[i]; p.Kind == kind && (found == nil || p.EndNs-p.BeginNs > found.EndNs-found.BeginNs) {
+			found = p
+		}
+	}
+	return found
+}
+
+// kindSentences gives the evidence for each way in which the GPU spent a fair part of its time.
+func kindSentences(g *analysis.GPU) (sentences []string) {
+	for _, t := range g.Time {
+		if t.Share < mentionFrom || t.Kind == analysis.Unknown {
+			continue
+		}
+		sentence := fmt.Sprintf("%s for %s", capital(kindWords[t.Kind]), text.Duration(t.DurationNs))
+		if p := longest(g, t.Kind); p != nil && t.Share < 1-mentionFrom {
+			sentence += ", longest at " + moment(max(p.BeginNs-g.Capture.StartNs, 0), p.EndNs-p.BeginNs)
+		}
+		if why := Reason(g, t.Kind, &t.Evidence); why != "" {
+			sentence += ": " + why
+		}
+		sentences = append(sentences, sentence+".")
+	}
+	return sentences
+}
