@@ -85,8 +85,8 @@ func parseJob(path string, data []byte) (*Job, error) {
 		return nil, r.err
 	}
 	if len(r.Passes) == 0 {
-		problem := path + ": no counters: a text file needs a line such as 'pmc: " +
-			"SQ_WAVES', and a YAML or JSON job the key spm or pmc"
+		problem := path + ": no counters: a text file needs a line such as 'pmc: SQ_WAVES', " +
+			"and a YAML or JSON job the key spm or pmc"
 		return nil, errors.New(strings.Join(append([]string{problem}, r.Notes...), "\n"))
 	}
 	return &r.Job, nil

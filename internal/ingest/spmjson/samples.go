@@ -178,7 +178,7 @@ func (g *gpu) finish() {
 		g.endSpan()
 	}
 	if g.ragged > 0 {
-		g.source.note(g.stream.GPU, "ragged_samples", true,
+		g.source.note(g.stream.GPU, capture.NoteRaggedSamples, true,
 			"%d samples lack a value for some counter instance, and count as lost.", g.ragged)
 	}
 }

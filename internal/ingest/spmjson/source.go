@@ -17,7 +17,9 @@ import (
 )
 
 // NoteClock is the code of the note that says that a source's times are not CLOCK_BOOTTIME.
-const NoteClock = "gpu_clock_only"
+//
+// Deprecated: use capture.NoteGPUClockOnly.
+const NoteClock = capture.NoteGPUClockOnly
 
 // IsJSON reports whether a file that begins with head holds a JSON object.
 func IsJSON(head []byte) bool {
@@ -74,10 +76,11 @@ func (s *source) load(r *results) error {
 	if err := r.survey(s.surveys); err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
-	s.note(-1, NoteClock, false, "These samples are from rocprofv3. time_ns is their GPU timestamp at an "+
-		"assumed 100 MHz, and has no known relation to CLOCK_BOOTTIME or to traces.")
+	s.note(-1, capture.NoteGPUClockOnly, false, "These samples are from rocprofv3. time_ns is their GPU timestamp "+
+		"at an assumed 100 MHz, and has no known relation to CLOCK_BOOTTIME or to traces.")
 	if r.processes > 1 {
-		s.note(-1, "processes_skipped", true, "The file holds %d processes, and only the first was read.", r.processes)
+		s.note(-1, capture.NoteProcessesSkipped, true,
+			"The file holds %d processes, and only the first was read.", r.processes)
 	}
 	for _, index := range slices.Sorted(maps.Keys(s.surveys)) {
 		survey := s.surveys[index]
@@ -103,20 +106,20 @@ func (s *source) addGPU(survey *survey, interval int) error {
 	g.stream.GPU = d.Index
 	g.stream.Interval, g.period = survey.timing(interval, d)
 	if _, err := counters.Lookup(d.Target); err != nil {
-		s.note(d.Index, "unknown_target", true, "GPU %d is a %q, for which rocspm has no tables: "+
+		s.note(d.Index, capture.NoteUnknownTarget, true, "GPU %d is a %q, for which rocspm has no tables: "+
 			"it gets no peaks, and some metrics are missing.", d.Index, d.Target)
 	}
 	xccs := survey.xccsWithValues()
 	for _, lanes := range survey.byCounter() {
 		if slices.ContainsFunc(lanes, func(l *lane) bool { return l.unfit }) {
-			s.note(d.Index, "counter_skipped", true, "%s was left out: "+
+			s.note(d.Index, capture.NoteCounterSkipped, true, "%s was left out: "+
 				"its values are not all 32-bit counts, as happens with a derived metric.", lanes[0].name)
 			continue
 		}
 		before := len(g.stream.Columns)
 		addColumns(&g.stream, d, lanes)
 		if len(lanes) < xccs*(len(g.stream.Columns)-before) {
-			s.note(d.Index, "instances_missing", true,
+			s.note(d.Index, capture.NoteInstancesMissing, true,
 				"Some XCCs have no values for some instances of %s. Those read as 0.", lanes[0].name)
 		}
 	}

@@ -87,7 +87,7 @@ func TestExampleWithAMergedWindow(t *testing.T) {
 	r.want(t, 0, "0/0 70000000..70001950 0 [4096 40]", "0/0 70001950..70003900 0 [4096 12]",
 		"0/1 70000030..70001980 0 [4096 38]", "0/1 70001980..70005880 0 [8192 20]")
 	s := r.header.Streams[0]
-	if s.Interval != 4096 || s.Columns[1].Name != "SQ_WAVES_se0" || r.Notes[0].Code != NoteClock {
+	if s.Interval != 4096 || s.Columns[1].Name != "SQ_WAVES_se0" || r.Notes[0].Code != capture.NoteGPUClockOnly {
 		t.Errorf("stream %+v, notes %v", s, r.Notes)
 	}
 }
@@ -134,8 +134,8 @@ func dispatch(agent, id int, records ...string) string {
 		records[i] = fmt.Sprintf("\n"+`{"counter_id": {"handle": %s}, "instance_id": %s, "timestamp": %s, "value": %s}`,
 			f[0], f[1], f[2], f[3])
 	}
-	return fmt.Sprintf(`{"dispatch_data": {"dispatch_info": {"agent_id": {"handle": %d}, "dispatch_id": %d}}, "records": [%s]}`,
-		agent, id, strings.Join(records, ","))
+	return fmt.Sprintf(`{"dispatch_data": {"dispatch_info": {"agent_id": {"handle": %d}, "dispatch_id": %d}}, `+
+		`"records": [%s]}`, agent, id, strings.Join(records, ","))
 }
 
 func TestLossWithinADispatchAndPausesBetween(t *testing.T) {

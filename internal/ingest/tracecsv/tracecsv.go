@@ -14,7 +14,6 @@ import (
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/ingest/spmjson"
 )
 
 // Files is the traces that go with one capture.
@@ -49,7 +48,7 @@ func (f Files) Read(
 	if err := f.checkDistinct(); err != nil || f.Empty() {
 		return nil, err
 	}
-	if slices.ContainsFunc(whole.Notes, func(n capture.Note) bool { return n.Code == spmjson.NoteClock }) {
+	if slices.ContainsFunc(whole.Notes, func(n capture.Note) bool { return n.Code == capture.NoteGPUClockOnly }) {
 		return nil, errors.New("a trace cannot be joined to rocprofv3's SPM JSON, " +
 			"whose samples are not on the trace's clock: record the counters with 'rocspm record'")
 	}

@@ -194,7 +194,7 @@ func TestDamageIsNamed(t *testing.T) {
 		t.Errorf("round times under rocprofv3's own header: %q, %v", notes, err)
 	}
 	paths := save(t, kernelFile)
-	_, _, err := read(t, Files{Kernels: append(paths, paths...)}, 2)
+	_, _, err = read(t, Files{Kernels: append(paths, paths...)}, 2)
 	wantError(t, "a repeated file", err, "given twice")
 }
 
