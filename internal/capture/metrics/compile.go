@@ -54,6 +54,7 @@ func (s *scope) compile(m *Metric) error {
 	} else if err != nil {
 		return fault{0, err}
 	}
+	m.inputs = s.counters
 	m.root, err = c.expression(tree)
 	return err
 }

@@ -25,25 +25,14 @@ type Metric struct {
 	User        bool     // defined by the user
 	Counters    []string // that the formula reads
 
-	root *node
-	uses uses
+	root   *node
+	inputs []string // all the counters that were on offer, by whose positions root reads them
+	uses   uses
 }
 
-// Windows is consecutive windows of time, as columns of equal length.
-type Windows struct {
-	Sums            [][]float64 // a column for each of the counters given to For
-	Seconds, Cycles []float64
-}
-
-// Eval returns the metric over one window, or NaN if it has no value there. sums holds, for each of
-// the counters given to For, its sum over all instances and XCCs. cycles is the shader cycles that
-// passed in one shader engine, or 0 if unknown. An input that is NaN makes the result NaN.
-func (m *Metric) Eval(sums []float64, seconds, cycles float64) float64 {
-	return finite(m.root.one(sums, seconds, cycles))
-}
-
-// EvalColumns is Eval for the first len(dst) windows.
-func (m *Metric) EvalColumns(dst []float64, w *Windows) {
+// evalColumns sets dst to the metric in each window, or NaN where it has no value. w has a column
+// for each of inputs, and 0 for cycles that are unknown. An input that is NaN makes the result NaN.
+func (m *Metric) evalColumns(dst []float64, w *Counts[float64]) {
 	for at := 0; at < len(dst); at += stride {
 		out := dst[at:min(at+stride, len(dst))]
 		m.root.many(out, w, at)

@@ -40,7 +40,16 @@ func evaluate(t *testing.T, model, name string, counts sums, user ...string) (fl
 	for _, n := range names {
 		values = append(values, counts[n])
 	}
-	return m.Eval(values, 1e-3, 2e6), m
+	return single(m, values, 1e-3, 2e6), m
+}
+
+// single evaluates one window.
+func single(m *Metric, values []float64, seconds, cycles float64) float64 {
+	w := &Counts[float64]{Seconds: []float64{seconds}, Cycles: []float64{cycles}}
+	w.Sums = slices.Collect(slices.Chunk(values, 1))
+	result := make([]float64, 1)
+	m.evalColumns(result, w)
+	return result[0]
 }
 
 func near(a, b, tolerance float64) bool { return math.Abs(a-b) <= tolerance*math.Abs(b) }
@@ -128,7 +137,7 @@ func TestNullAndNoClamping(t *testing.T) {
 	if got, _ := evaluate(t, "mi300x", "l2_hit_rate", sums{"TCC_HIT": 0, "TCC_MISS": 0}); !math.IsNaN(got) {
 		t.Errorf("0/0 is %v", got)
 	}
-	if _, clock := evaluate(t, "mi300x", "shader_clock", nil); !math.IsNaN(clock.Eval(nil, 1, 0)) {
+	if _, clock := evaluate(t, "mi300x", "shader_clock", nil); !math.IsNaN(single(clock, nil, 1, 0)) {
 		t.Error("a window of unknown cycles has a clock")
 	}
 	counts := sums{"TCP_TOTAL_CACHE_ACCESSES": 10, "TCP_TCC_READ_REQ": 12, "TCP_TCC_WRITE_REQ": 3}
@@ -212,7 +221,7 @@ func TestUserErrors(t *testing.T) {
 	}
 }
 
-func randomWindows(counters, n int) *Windows {
+func randomWindows(counters, n int) *Counts[float64] {
 	r := rand.New(rand.NewPCG(1, 2))
 	column := func() []float64 {
 		c := make([]float64, n)
@@ -221,22 +230,50 @@ func randomWindows(counters, n int) *Windows {
 		}
 		return c
 	}
-	w := &Windows{Seconds: column(), Cycles: column()}
+	w := &Counts[float64]{Seconds: column(), Cycles: column()}
 	for range counters {
 		w.Sums = append(w.Sums, column())
 	}
 	return w
 }
 
-func checkColumns(t *testing.T, m *Metric, w *Windows) {
+// one evaluates a single window, in the plainest way.
+func (n *node) one(sums []float64, seconds, cycles float64) float64 {
+	switch n.op {
+	case opConstant:
+		return n.value
+	case opCounter:
+		return sums[n.index]
+	case opSeconds:
+		return seconds
+	case opCycles:
+		return knownCycles(cycles)
+	}
+	a, b := n.left.one(sums, seconds, cycles), n.right.one(sums, seconds, cycles)
+	switch n.op {
+	case opAdd:
+		return a + b
+	case opSubtract:
+		return a - b
+	case opMultiply:
+		return a * b
+	case opDivide:
+		return divide(a, b)
+	case opMin:
+		return min(a, b)
+	}
+	return max(a, b)
+}
+
+func checkColumns(t *testing.T, m *Metric, w *Counts[float64]) {
 	t.Helper()
 	got, row := make([]float64, len(w.Seconds)), make([]float64, len(w.Sums))
-	m.EvalColumns(got, w)
+	m.evalColumns(got, w)
 	for i := range got {
 		for c := range row {
 			row[c] = w.Sums[c][i]
 		}
-		if want := m.Eval(row, w.Seconds[i], w.Cycles[i]); math.IsInf(want, 0) || got[i] != want && (!math.IsNaN(got[i]) || !math.IsNaN(want)) {
+		if want := finite(m.root.one(row, w.Seconds[i], w.Cycles[i])); math.IsInf(want, 0) || got[i] != want && (!math.IsNaN(got[i]) || !math.IsNaN(want)) {
 			t.Fatalf("%s, window %d: %v by columns, %v alone", m.Formula, i, got[i], want)
 		}
 	}
@@ -248,7 +285,7 @@ func TestColumnsEqualSingleWindowsAndDoNotAllocate(t *testing.T) {
 	w, dst := randomWindows(len(names), 2*stride+5), make([]float64, stride+1)
 	for _, m := range all {
 		checkColumns(t, &m, w)
-		if n := testing.AllocsPerRun(3, func() { m.EvalColumns(dst, w) }); n > 0 {
+		if n := testing.AllocsPerRun(3, func() { m.evalColumns(dst, w) }); n > 0 {
 			t.Errorf("%s allocates %v times", m.Name, n)
 		}
 	}
@@ -273,7 +310,7 @@ func BenchmarkOverviewColumns(b *testing.B) {
 	w, dst := randomWindows(len(names), 1024), make([]float64, 1024)
 	for b.Loop() {
 		for i := range all {
-			all[i].EvalColumns(dst, w)
+			all[i].evalColumns(dst, w)
 		}
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(dst)), "ns/window")

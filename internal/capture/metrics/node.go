@@ -29,11 +29,12 @@ type node struct {
 func constant(v float64) *node { return &node{op: opConstant, value: v} }
 
 func binary(op operation, left, right *node) *node {
-	n := &node{op: op, left: left, right: right, size: 1 + left.size + right.size}
 	if left.op == opConstant && right.op == opConstant {
-		return constant(n.one(nil, 0, 0))
+		result := []float64{left.value}
+		apply(op, result, []float64{right.value})
+		return constant(result[0])
 	}
-	return n
+	return &node{op: op, left: left, right: right, size: 1 + left.size + right.size}
 }
 
 func divide(a, b float64) float64 {
@@ -51,39 +52,11 @@ func knownCycles(cycles float64) float64 {
 	return cycles
 }
 
-// one evaluates a single window.
-func (n *node) one(sums []float64, seconds, cycles float64) float64 {
-	switch n.op {
-	case opConstant:
-		return n.value
-	case opCounter:
-		return sums[n.index]
-	case opSeconds:
-		return seconds
-	case opCycles:
-		return knownCycles(cycles)
-	}
-	a, b := n.left.one(sums, seconds, cycles), n.right.one(sums, seconds, cycles)
-	switch n.op {
-	case opAdd:
-		return a + b
-	case opSubtract:
-		return a - b
-	case opMultiply:
-		return a * b
-	case opDivide:
-		return divide(a, b)
-	case opMin:
-		return min(a, b)
-	}
-	return max(a, b)
-}
-
 // stride is how many windows are evaluated at once: few enough for temporaries on the stack.
 const stride = 128
 
 // many evaluates len(out) windows from at.
-func (n *node) many(out []float64, w *Windows, at int) {
+func (n *node) many(out []float64, w *Counts[float64], at int) {
 	switch n.op {
 	case opConstant:
 		for i := range out {

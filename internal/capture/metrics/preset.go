@@ -26,7 +26,7 @@ func Presets(target string) []Preset {
 		overviewTraffic = "EA_RDREQ_DRAM_32B EA_WRREQ_WRITE_DRAM_32B TCC_HIT TCC_MISS"
 	}
 	preset := func(name, question string, lists ...string) Preset {
-		names := "SQ_CYCLES CPF_CPF_STAT_BUSY " + strings.ReplaceAll(strings.Join(lists, " "), "@", matrixOps)
+		names := ClockCounter + " " + BusyCounter + " " + strings.ReplaceAll(strings.Join(lists, " "), "@", matrixOps)
 		return Preset{name, question, strings.Fields(fabric(target).Replace(names))}
 	}
 	const alus = "SQ_ACTIVE_INST_VALU SQ_VALU_MFMA_BUSY_CYCLES"

@@ -2,11 +2,11 @@ package analysis
 
 import (
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
@@ -78,50 +78,25 @@ func (r *Report) label() {
 	}
 }
 
-// shape is equal for GPUs whose cells can be added, and have the same formulas.
-func (g *gpu) shape() string {
-	d := g.device
-	shape := fmt.Sprint(d.Target, d.XCCs, d.SEs, d.CUs, g.header.Metrics)
-	for _, s := range g.streams {
-		shape += fmt.Sprint(s.counters)
-	}
-	return shape
-}
-
-// poolMetrics sums the counters of GPUs that are alike before it divides. Between unlike GPUs,
-// which have different formulas, it takes the mean by sampled time.
+// poolMetrics returns the metrics of all the GPUs together.
 func poolMetrics(gpus []*GPU) map[string]Value {
-	var shapes []string
-	var pools []GPU
+	var sets []*metrics.Set
+	var counts []*metrics.Counts[float64]
 	for _, g := range gpus {
-		shape := g.source.shape()
-		if i := slices.Index(shapes, shape); i >= 0 {
-			for at := range pools[i].total {
-				pools[i].total[at] += g.total[at]
-			}
-		} else {
-			shapes, pools = append(shapes, shape), append(pools, GPU{source: g.source, total: slices.Clone(g.total[:g.source.sums])})
+		sets = append(sets, g.source.whole.Set)
+		for _, s := range g.source.streams {
+			sums := g.total[s.offset:]
+			counts = append(counts, &metrics.Counts[float64]{
+				Seconds: sums[sumSeconds:], Cycles: sums[sumCycles:],
+				Sums: slices.Collect(slices.Chunk(sums[sumCounters:][:len(s.counters)], 1)),
+			})
 		}
 	}
-	values, weights := map[string]Value{}, map[string]float64{}
-	for _, pool := range pools {
-		g := pool.source
-		g.evalCells(g.whole, pool.total, g.sums)
-		for _, s := range g.series[:len(g.whole.List)] {
-			v, seconds := Value(s.values[0]), s.seconds[0]
-			switch {
-			case weights[s.Name] == 0:
-				values[s.Name] = v
-			case !v.Known():
-			case s.Total:
-				values[s.Name] += v
-			default:
-				values[s.Name] += (v - values[s.Name]) * Value(seconds/(weights[s.Name]+seconds))
-			}
-			if !math.IsNaN(s.values[0]) {
-				weights[s.Name] += seconds
-			}
-		}
+	pool := metrics.NewPool[float64](sets...)
+	pool.Eval(1, func(stream int) *metrics.Counts[float64] { return counts[stream] })
+	values := map[string]Value{}
+	for i, m := range pool.List {
+		values[m.Name] = Value(pool.Values(i)[0])
 	}
 	return values
 }

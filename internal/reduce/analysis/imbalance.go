@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 // Imbalance is an XCC or an L2 channel that does much more or less than its peers.
@@ -43,7 +44,7 @@ func (g *gpu) imbalance() []Imbalance {
 			if slices.Contains(s.work, i) {
 				s.compareXCCs(c, keep)
 			}
-			if s.Columns[c.From].Block == "TCC" && (slices.Contains(s.work, i) || writeCounter(c.Name)) {
+			if s.Columns[c.From].Block == "TCC" && (slices.Contains(s.work, i) || metrics.CountsWrites(c.Name)) {
 				s.compareChannels(c, keep)
 			}
 		}
@@ -52,10 +53,6 @@ func (g *gpu) imbalance() []Imbalance {
 		return cmp.Or(cmp.Compare(b.Unit, a.Unit), cmp.Compare(b.distance(), a.distance()))
 	})
 	return found
-}
-
-func writeCounter(name string) bool {
-	return slices.Contains([]string{"TCC_WRITE", "TCC_EA_WRREQ", "TCC_EA0_WRREQ", "TCC_EA0_WRREQ_WRITE_DRAM_32B"}, name)
 }
 
 func (s *stream) compareXCCs(c capture.Counter, keep func(Imbalance)) {

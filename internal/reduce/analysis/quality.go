@@ -10,6 +10,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 // timeCheck compares the samples' times with the host's.
@@ -224,11 +225,6 @@ func findSilence(rows []int64, add func(Finding)) {
 	}
 }
 
-// clockCounter reports whether a counter counts on an idle GPU too.
-func clockCounter(name string) bool {
-	return name == "SQ_CYCLES" || name == "CPC_ALWAYS_COUNT" || strings.HasSuffix(name, "_CYCLE") || strings.HasSuffix(name, "_IDLE")
-}
-
 // findZeros tells a counter that should have moved from one of events that a program may never cause.
 func (g *gpu) findZeros(add func(Finding)) {
 	var all []string
@@ -240,14 +236,14 @@ func (g *gpu) findZeros(add func(Finding)) {
 					all, moved[c.Name] = include(all, c.Name), moved[c.Name] || s.total(xcc, c) > 0
 				}
 			}
-			working = working || moved[c.Name] && !clockCounter(c.Name)
+			working = working || moved[c.Name] && !metrics.CountsTime(c.Name)
 		}
 	}
 	var odd, rare []string
 	for _, name := range all {
 		switch {
 		case moved[name]:
-		case !working || workCounter.MatchString(name) || clockCounter(name) || name == "CPF_CPF_STAT_BUSY":
+		case !working || metrics.CountsWork(name) || metrics.CountsTime(name) || name == metrics.BusyCounter:
 			odd = append(odd, name)
 		default:
 			rare = append(rare, name)

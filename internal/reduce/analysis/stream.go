@@ -5,6 +5,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 // stream gathers what the bins of the whole GPU hide: each XCC, each instance, and odd samples.
@@ -14,8 +15,8 @@ type stream struct {
 	index    int // in the header
 	offset   int // of its sums in a cell
 	counters []capture.Counter
-	work     []int // the counters that match workCounter
-	cycles   int   // the position of a whole SQ_CYCLES among the counters, or -1
+	work     []int // the counters that count work
+	clock    metrics.Clock
 
 	rows   []int64    // by XCC
 	totals [][]uint64 // by XCC and column
@@ -25,14 +26,12 @@ type stream struct {
 }
 
 func newStream(g *gpu, index int) *stream {
-	s := &stream{Stream: &g.header.Streams[index], gpu: g, index: index, cycles: -1}
+	s := &stream{Stream: &g.header.Streams[index], gpu: g, index: index}
+	s.clock = metrics.ClockOf(s.Stream)
 	s.counters = capture.Counters(s.Stream)
 	for i, c := range s.counters {
-		if workCounter.MatchString(c.Name) {
+		if metrics.CountsWork(c.Name) {
 			s.work = append(s.work, i)
-		}
-		if c.Name == "SQ_CYCLES" && !s.Columns[c.From].Wraps {
-			s.cycles = i
 		}
 	}
 	s.rows, s.totals, s.stuck = make([]int64, g.device.XCCs), make([][]uint64, g.device.XCCs), make([]bool, len(s.counters))
@@ -62,7 +61,8 @@ func (s *stream) addBatch(b *capture.Batch) {
 }
 
 func (s *stream) addRows(sums []float64, b *capture.Batch, from, to int) {
-	totals, cycles := s.totals[b.XCC], float64((to-from)*s.Interval)
+	totals := s.totals[b.XCC]
+	var counted uint64
 	for i, c := range s.counters {
 		var all uint64
 		for column := c.From; column < c.To; column++ {
@@ -70,11 +70,12 @@ func (s *stream) addRows(sums []float64, b *capture.Batch, from, to int) {
 			totals[column] += total
 			all += total
 		}
-		if sums[sumCounters+i] += float64(all); i == s.cycles {
-			cycles = float64(all) / float64(c.To-c.From)
+		sums[sumCounters+i] += float64(all)
+		if i == s.clock.Counter {
+			counted = all
 		}
 	}
-	sums[sumCycles] += cycles
+	sums[sumCycles] += s.clock.Cycles(float64(counted), float64((to-from)*s.Interval))
 }
 
 // check counts the samples that are saturated, doubtful or merged.
@@ -89,10 +90,10 @@ func (s *stream) check(b *capture.Batch) {
 	if seen&capture.FlagSaturated != 0 {
 		s.findStuck(b)
 	}
-	if s.cycles < 0 || s.Interval == 0 || seen&capture.FlagDoubtful != 0 {
+	if s.clock.Counter < 0 || s.Interval == 0 || seen&capture.FlagDoubtful != 0 {
 		return
 	}
-	cycles, usual := b.Values[s.counters[s.cycles].From].U32, uint32(min(s.Interval+s.Interval*3/4, math.MaxUint32))
+	cycles, usual := b.Values[s.counters[s.clock.Counter].From].U32, uint32(min(s.Interval+s.Interval*3/4, math.MaxUint32))
 	if len(cycles) == 0 {
 		return
 	}

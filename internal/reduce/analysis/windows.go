@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -35,10 +34,6 @@ var signalMetrics = [Signals]struct {
 	Vector:    {"valu_util", []string{"vector_flops_"}},
 	Occupancy: {"occupancy", nil},
 }
-
-// workCounter matches the counters that move whenever a kernel does anything much.
-var workCounter = regexp.MustCompile(`^(SQ_(WAVES|WAVE_CYCLES|BUSY_CYCLES|BUSY_CU_CYCLES|INSTS|INSTS_VALU|ACTIVE_INST_VALU)|` +
-	`TCC_(HIT|MISS|REQ|READ|EA0?_RDREQ|EA0_RDREQ_DRAM_32B)|TA_TA_BUSY|TD_TD_BUSY|TCP_TOTAL_CACHE_ACCESSES|SPI_CSN_(WAVE|BUSY))$`)
 
 func (g *gpu) findSignals() {
 	for _, s := range g.series {

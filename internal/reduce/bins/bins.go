@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 // Detail says what is summed besides time.
@@ -66,12 +67,12 @@ type Binner struct {
 // stream is what is known of one of the header's streams.
 type stream struct {
 	counters []capture.Counter
-	sums     []capture.Counter // those, and SQ_CYCLES if it is not one of them
+	sums     []capture.Counter // those, and the clock's if it is not one of them
 	slot     int               // position among the streams of its GPU
 	series   []*series         // one, or one for each XCC
 	interval uint64
-	cycles   int // position of SQ_CYCLES in sums, or -1
-	engines  int // how many instances it has
+	clock    metrics.Clock
+	cycles   int // position of the clock's counter in sums, or -1
 	pace     pace
 }
 
@@ -105,16 +106,16 @@ func (b *Binner) addDevice(d *capture.Device) {
 		}
 		s := stream{
 			counters: Counters(described, b.options.Detail), slot: len(block.Streams), series: b.series[first:],
-			interval: uint64(described.Interval), cycles: -1, pace: newPace(d, described, b.options.Every),
+			interval: uint64(described.Interval), clock: metrics.ClockOf(described), cycles: -1,
+			pace: newPace(d, described, b.options.Every),
 		}
 		s.sums = slices.Clone(s.counters)
-		for _, c := range capture.Counters(described) {
-			if c.Name == "SQ_CYCLES" && !described.Columns[c.From].Wraps {
-				if !slices.Contains(s.sums, c) {
-					s.sums = append(s.sums, c)
-				}
-				s.cycles, s.engines = slices.Index(s.sums, c), c.To-c.From
+		if s.clock.Counter >= 0 {
+			c := capture.Counters(described)[s.clock.Counter]
+			if !slices.Contains(s.sums, c) {
+				s.sums = append(s.sums, c)
 			}
+			s.cycles = slices.Index(s.sums, c)
 		}
 		b.streams[i] = s
 		block.Streams = append(block.Streams, Stream{Index: i, Counters: s.counters})
@@ -128,11 +129,6 @@ func (b *Binner) start() {
 			s.expect(b.grid.since(b.header.StartNs))
 		}
 	})
-}
-
-// perEngine returns the cycles of one shader engine, from those of so many XCCs.
-func (s *stream) perEngine(cycles uint64, xccs int) float64 {
-	return float64(cycles) / float64(xccs*max(1, s.engines))
 }
 
 // Record takes any record. Only spans matter: nothing waits for the time that they leave out.

@@ -3,9 +3,10 @@ package bins
 import (
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
-// FlagLate joins decode's flags. The bin also holds samples of an earlier time, which came after
+// FlagLate joins the flags of package capture. The bin also holds samples of an earlier time, which came after
 // their own bin had been given out.
 const FlagLate = 1 << 4
 
@@ -22,21 +23,12 @@ type Block struct {
 	Streams  []Stream // the GPU's, in the order of the header
 }
 
-// Stream is what one set of counters saw in the bins of a block. All its columns hold zero where
-// it was not sampling, which Sampled tells from a count of zero.
+// Stream is what one set of counters saw in the bins of a block.
 type Stream struct {
 	Index    int               // position in the header's streams
 	Counters []capture.Counter // at Instance detail, one for each column, under the column's name
-	Sums     [][]uint64        // a column for each counter
-	Samples  []uint64          // that ended in the bin
-	// Seconds is the time that was sampled, and Cycles the shader cycles of one shader engine in
-	// that time. Both are means over the XCCs, so Sums over either is a rate of the whole GPU even
-	// where one XCC has a gap.
-	Seconds, Cycles []float64
+	metrics.Counts[uint64]
 }
-
-// Sampled reports whether any sample of the stream overlaps a bin.
-func (s *Stream) Sampled(row int) bool { return s.Seconds[row] > 0 || s.Samples[row] > 0 }
 
 // Coverage returns the share of a bin that was sampled, by any stream, as a mean over the XCCs.
 func (b *Block) Coverage(row int) float64 {

@@ -82,10 +82,12 @@ func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
 		copy(sums[row:], from.column(slabCounters + c)[at:end])
 	}
 	copy(to.Samples[row:], from.column(slabSamples)[at:end])
-	st, xccs := &b.streams[to.Index], len(s.lanes)
+	st, xccs := &b.streams[to.Index], float64(len(s.lanes))
 	ns, cycles, flags := from.column(slabNs), from.column(slabCycles), from.column(slabFlags)
 	for ; at < end; at, row = at+1, row+1 {
-		to.Seconds[row], to.Cycles[row] = float64(ns[at])/float64(xccs)/1e9, st.perEngine(cycles[at], xccs)
+		to.Seconds[row] = float64(ns[at]) / xccs / 1e9
+		either := float64(cycles[at]) // a slab holds the one that the clock goes by
+		to.Cycles[row] = st.clock.Cycles(either, either) / xccs
 		s.block.Flags[row] |= uint8(flags[at])
 	}
 }

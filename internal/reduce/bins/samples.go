@@ -34,11 +34,11 @@ func (u *Unbinned) Block(batch *capture.Batch) *Block {
 		b.Duration[row], s.Seconds[row], previous = end-previous, float64(end-previous)/1e9, end
 	}
 	if st.cycles < 0 {
-		simd.Fill(s.Cycles, st.perEngine(st.interval, 1))
+		simd.Fill(s.Cycles, float64(st.interval))
 		return b
 	}
 	for row, cycles := range s.Sums[st.cycles] {
-		s.Cycles[row] = st.perEngine(cycles, 1)
+		s.Cycles[row] = st.clock.Cycles(float64(cycles), float64(st.interval))
 	}
 	return b
 }

@@ -65,6 +65,14 @@ func TestMergedWindowsCountTheirCycles(t *testing.T) {
 	wantValue(t, "k", r.Kernels[0].Metrics, "valu_util", 2000.0/(400*10))
 }
 
+func TestAClockThatWrapsIsNotBelieved(t *testing.T) {
+	h := header(1, 1, []string{"SQ_ACTIVE_INST_VALU", "SQ_CYCLES"})
+	h.Streams[0].Interval = 1<<16 + 64
+	h.Streams[0].Columns[1].Wraps = true
+	r := attribute(t, h, Options{}, kernels(kernel("k", 0, 0, 100)), batch(0, 0, 0, []uint32{32_800}, []uint32{64}))
+	wantValue(t, "k", r.Kernels[0].Metrics, "valu_util", 0.05)
+}
+
 func TestPartOfACounterFeedsNoMetric(t *testing.T) {
 	h := header(1, 1, l2)
 	h.Streams[0].Columns[0].Partial = true

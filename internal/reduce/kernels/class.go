@@ -9,131 +9,144 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
-// class is the streams whose sums can simply be added: the same counters on the same product.
+// class is the GPUs whose sums can simply be added: the same streams on the same product.
 type class struct {
-	key      string
-	device   capture.Device // without what tells one GPU from another
+	key     string
+	xccs    int
+	metrics *metrics.Set
+	streams []streamClass
+}
+
+type streamClass struct {
+	counters []string
 	interval int
-	counters []string // a counter with only some of its instances has a name that no formula uses
-	metrics  []metrics.Metric
+	clock    metrics.Clock
 }
 
 // partialSuffix ends the name of a counter that lacks some instances.
 const partialSuffix = " (some instances)"
 
-func newClass(h *capture.Header, s *capture.Stream) (c *class, err error) {
-	c = &class{device: *h.Device(s.GPU), interval: s.Interval}
-	c.device.Index, c.device.Node, c.device.PCI, c.device.UUID = 0, 0, "", ""
-	for _, counter := range capture.Counters(s) {
-		if s.Columns[counter.From].Partial {
-			counter.Name += partialSuffix
-		}
-		c.counters = append(c.counters, counter.Name)
+func newClass(h *capture.Header, d capture.Device) (*class, error) {
+	set, err := metrics.NewSet(h, d, h.Metrics)
+	if err != nil {
+		return nil, err
 	}
-	c.key = fmt.Sprintf("%v %d %q %q", c.device, c.interval, c.counters, h.Metrics)
-	c.metrics, err = metrics.For(c.device, c.counters, h.Metrics)
-	return c, err
+	c := &class{xccs: d.XCCs, metrics: set}
+	for i := range h.Streams {
+		s := &h.Streams[i]
+		if s.GPU != d.Index {
+			continue
+		}
+		stream := streamClass{interval: s.Interval, clock: metrics.ClockOf(s)}
+		for _, counter := range capture.Counters(s) {
+			if s.Columns[counter.From].Partial {
+				counter.Name += partialSuffix
+			}
+			stream.counters = append(stream.counters, counter.Name)
+		}
+		c.streams = append(c.streams, stream)
+	}
+	c.key = fmt.Sprintf("%q %d %d %d %v %q", d.Target, d.XCCs, d.SEs, d.CUs, c.streams, h.Metrics)
+	return c, nil
 }
 
-// tally is what one class has sampled of one name. Times are means over a GPU's XCCs, and sums over GPUs.
+// tally is what one stream of a class has sampled of one name. Times are means over a GPU's XCCs,
+// and sums over GPUs.
 type tally struct {
 	*class
+	slot            int // in streams
 	sums            []float64
 	seconds, cycles float64
 }
 
 // tally returns the sums of some labels.
 func (l *ledger) tally(labels []int32) tally {
-	t := tally{class: l.class, sums: make([]float64, len(l.counters))}
+	stream := &l.streams[l.slot]
+	t := tally{class: l.class, slot: l.slot, sums: make([]float64, len(stream.counters))}
 	if l.times == nil {
 		return t
 	}
+	var counted, nominal float64
 	for _, label := range labels {
 		for i := range t.sums {
 			t.sums[i] += l.sums[i/len(quad{})][label][i%len(quad{})]
 		}
-		t.seconds += l.times[label].ns / 1e9 / float64(l.device.XCCs)
-		t.cycles += l.times[label].rows * float64(l.interval) / float64(l.device.XCCs)
+		t.seconds += l.times[label].ns / 1e9 / float64(l.xccs)
+		nominal += l.times[label].rows * float64(stream.interval)
 	}
-	// Unlike the number of samples, this counter includes the windows that the hardware merged.
-	if i := slices.Index(l.counters, "SQ_CYCLES"); i >= 0 && t.sums[i] > 0 && l.device.SEs > 0 {
-		t.cycles = t.sums[i] / float64(l.device.XCCs*l.device.SEs)
+	if stream.clock.Counter >= 0 {
+		counted = t.sums[stream.clock.Counter]
 	}
+	t.cycles = stream.clock.Cycles(counted, nominal) / float64(l.xccs)
 	return t
 }
 
-// add takes from another tally the counters that both have.
-func (t *tally) add(other *tally) {
-	for i, name := range t.counters {
-		if at := slices.Index(other.counters, name); at >= 0 {
-			t.sums[i] += other.sums[at]
-		}
-	}
-	t.seconds += other.seconds
-	t.cycles += other.cycles
+// sheet is the tallies of some entries as columns, with a row for each entry.
+type sheet struct {
+	rows    int
+	first   map[string]int // from a class's key to its first stream
+	sets    []*metrics.Set
+	streams []*metrics.Counts[float64]
 }
 
-// evaluate returns the metrics and the counters' totals over some tallies.
-func evaluate(tallies []tally) (values, totals Values) {
-	values, totals = Values{}, Values{}
-	for i := range tallies {
-		t := &tallies[i]
-		for m := range t.metrics {
-			if _, done := values[t.metrics[m].Name]; !done {
-				values[t.metrics[m].Name] = evaluateOne(t.metrics[m].Name, tallies[i:])
-			}
+func (s *sheet) add(row int, t *tally) {
+	first, known := s.first[t.key]
+	if !known {
+		first = len(s.streams)
+		s.first[t.key] = first
+		s.sets = append(s.sets, t.metrics)
+		for _, stream := range t.streams {
+			c := &metrics.Counts[float64]{Seconds: make([]float64, s.rows), Cycles: make([]float64, s.rows)}
+			c.Sums = slices.Collect(slices.Chunk(make([]float64, len(stream.counters)*s.rows), s.rows))
+			s.streams = append(s.streams, c)
 		}
-		for c, name := range t.counters {
-			switch total, known := totals[name]; {
-			case t.seconds > 0 && known && !math.IsNaN(total):
-				totals[name] += t.sums[c]
+	}
+	c := s.streams[first+t.slot]
+	c.Seconds[row] += t.seconds
+	c.Cycles[row] += t.cycles
+	for i, sum := range t.sums {
+		c.Sums[i][row] += sum
+	}
+}
+
+// evaluate sets what follows from the tallies of some entries.
+func evaluate(entries []Entry) {
+	s := sheet{rows: len(entries), first: map[string]int{}}
+	for row := range entries {
+		e := &entries[row]
+		seconds := 0.0
+		for i := range e.tallies {
+			s.add(row, &e.tallies[i])
+			seconds += e.tallies[i].seconds
+		}
+		e.SampledNs = int64(math.Round(seconds * 1e9))
+		e.Counters = totals(e.tallies)
+	}
+	pool := metrics.NewPool[float64](s.sets...)
+	pool.Eval(s.rows, func(stream int) *metrics.Counts[float64] { return s.streams[stream] })
+	for row := range entries {
+		values := make(Values, len(pool.List))
+		for i := range pool.List {
+			values[pool.List[i].Name] = pool.Values(i)[row]
+		}
+		entries[row].Metrics = values
+	}
+}
+
+// totals returns the sum of each counter, or NaN for one that was never sampled.
+func totals(tallies []tally) Values {
+	all := Values{}
+	for _, t := range tallies {
+		for i, name := range t.streams[t.slot].counters {
+			switch total, known := all[name]; {
+			case t.seconds > 0 && !math.IsNaN(total):
+				all[name] += t.sums[i]
 			case t.seconds > 0:
-				totals[name] = t.sums[c]
+				all[name] = t.sums[i]
 			case !known:
-				totals[name] = math.NaN()
+				all[name] = math.NaN()
 			}
 		}
 	}
-	return values, totals
-}
-
-// evaluateOne sums first and divides after, over the tallies that have the same formula on the same
-// product. Where those differ there is no common sum: amounts then add up, and the rest are averaged by time.
-func evaluateOne(name string, tallies []tally) float64 {
-	type pool struct {
-		tally
-		metric *metrics.Metric
-	}
-	var pools []pool
-	for i := range tallies {
-		t := &tallies[i]
-		m := metrics.Find(t.metrics, name)
-		if m == nil || t.seconds == 0 {
-			continue
-		}
-		at := slices.IndexFunc(pools, func(p pool) bool {
-			return p.device == t.device && p.metric.Formula == m.Formula && slices.Equal(p.metric.Counters, m.Counters)
-		})
-		if at >= 0 {
-			pools[at].add(t)
-		} else {
-			pools = append(pools, pool{tally{t.class, slices.Clone(t.sums), t.seconds, t.cycles}, m})
-		}
-	}
-	result, seconds := math.NaN(), 0.0
-	for _, p := range pools {
-		v := p.metric.Eval(p.sums, p.seconds, p.cycles)
-		switch {
-		case math.IsNaN(v):
-			continue
-		case seconds == 0:
-			result = v
-		case p.metric.Total:
-			result += v
-		default:
-			result += (v - result) * p.seconds / (seconds + p.seconds)
-		}
-		seconds += p.seconds
-	}
-	return result
+	return all
 }

@@ -120,14 +120,7 @@ func (a *Attributor) explain(r *Result) {
 // finish works out the metrics and puts the lists in order.
 func (r *Result) finish() {
 	for _, entries := range [][]Entry{r.Kernels, r.Ranges} {
-		for i := range entries {
-			e, seconds := &entries[i], 0.0
-			for _, t := range e.tallies {
-				seconds += t.seconds
-			}
-			e.SampledNs = int64(math.Round(seconds * 1e9))
-			e.Metrics, e.Counters = evaluate(e.tallies)
-		}
+		evaluate(entries)
 		slices.SortFunc(entries, func(a, b Entry) int {
 			return cmp.Or(cmp.Compare(b.DurationNs, a.DurationNs), cmp.Compare(a.Name, b.Name))
 		})
@@ -164,16 +157,13 @@ func mergeEntries(merged []Entry, positions map[string]int, more []Entry) []Entr
 			positions[e.Name], merged = len(merged), append(merged, Entry{Name: e.Name})
 		}
 		m := &merged[positions[e.Name]]
-		m.Calls, m.DurationNs, m.BusyNs = m.Calls+e.Calls, m.DurationNs+e.DurationNs, m.BusyNs+e.BusyNs
-		m.Kernels, m.Overlapped, m.Short = m.Kernels+e.Kernels, m.Overlapped+e.Overlapped, m.Short+e.Short
-		for _, t := range e.tallies {
-			if at := slices.IndexFunc(m.tallies, func(other tally) bool { return other.key == t.key }); at >= 0 {
-				m.tallies[at].add(&t)
-			} else {
-				t.sums = slices.Clone(t.sums)
-				m.tallies = append(m.tallies, t)
-			}
-		}
+		m.Calls += e.Calls
+		m.DurationNs += e.DurationNs
+		m.BusyNs += e.BusyNs
+		m.Kernels += e.Kernels
+		m.Overlapped += e.Overlapped
+		m.Short += e.Short
+		m.tallies = append(m.tallies, e.tallies...)
 	}
 	return merged
 }

@@ -43,9 +43,10 @@ type (
 	block struct{ from, to, label int32 }
 )
 
-// ledger is what the streams of one class have credited to each label.
+// ledger is what one stream of a class has credited to each label.
 type ledger struct {
 	*class
+	slot  int       // in streams
 	sums  [][]quad  // by four counters, then by label
 	times []sampled // by label
 }
@@ -57,28 +58,38 @@ type quad [4]float64
 type sampled struct{ ns, rows float64 }
 
 func (a *Attributor) prepareSharing() error {
-	cursors := map[int][]cursor{}
-	for i := range a.header.Streams {
-		s := &a.header.Streams[i]
-		c, err := newClass(a.header, s)
+	a.streams = make([]stream, len(a.header.Streams))
+	for at, d := range a.header.Devices {
+		c, err := newClass(a.header, d)
 		if err != nil {
 			return err
 		}
-		at := slices.IndexFunc(a.ledgers, func(l *ledger) bool { return l.key == c.key })
-		if at < 0 {
-			at, a.ledgers = len(a.ledgers), append(a.ledgers, &ledger{class: c})
+		ledgers, cursors := a.ledgersOf(c), make([]cursor, d.XCCs)
+		for i := range a.header.Streams {
+			if s := &a.header.Streams[i]; s.GPU == d.Index {
+				a.streams[i] = stream{capture.Counters(s), ledgers[0], &a.gpus[at], cursors}
+				ledgers = ledgers[1:]
+			}
 		}
-		if cursors[s.GPU] == nil {
-			cursors[s.GPU] = make([]cursor, c.device.XCCs)
-		}
-		a.streams = append(a.streams, stream{capture.Counters(s), a.ledgers[at], &a.gpus[a.gpuAt[s.GPU]], cursors[s.GPU]})
 	}
 	return nil
 }
 
+// ledgersOf returns a ledger for each stream of a class.
+func (s *sharer) ledgersOf(c *class) []*ledger {
+	first := slices.IndexFunc(s.ledgers, func(l *ledger) bool { return l.key == c.key })
+	if first < 0 {
+		first = len(s.ledgers)
+		for slot := range c.streams {
+			s.ledgers = append(s.ledgers, &ledger{class: c, slot: slot})
+		}
+	}
+	return s.ledgers[first:][:len(c.streams)]
+}
+
 func (l *ledger) open(labels int) {
 	l.times = make([]sampled, labels)
-	for range slices.Chunk(l.counters, len(quad{})) {
+	for range slices.Chunk(l.streams[l.slot].counters, len(quad{})) {
 		l.sums = append(l.sums, make([]quad, labels))
 	}
 }
