@@ -1,30 +1,17 @@
 package cmd
 
 import (
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/replay"
-	"github.com/rocspm/rocspm/internal/tracetable"
-	"github.com/rocspm/rocspm/internal/write"
 )
 
 const maxConvertWorkers = 256
 
-type convertFlags struct {
-	outputs     []string
-	export      write.Options
-	traces      traceFlags
-	events      tracetable.Options
-	finishTable func(outputs ...string) error
-}
-
 func newConvert() *cobra.Command {
-	var f convertFlags
+	var convert replay.Convert
 	c := &cobra.Command{
 		Use:   "convert CAPTURE... -o FILE",
 		Short: "Turn captures into a Parquet, Arrow or CSV table",
@@ -44,63 +31,33 @@ partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force r
   rocspm convert run.spm -o part.parquet --from 1.5s --to 2s
   rocspm convert job/*.spm -o job.parquet --detail gpu
   rocspm convert run.spm -o - | python analyse.py`,
-		Args: cobra.MinimumNArgs(1),
-		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			return []string{"spm", "json"}, cobra.ShellCompDirectiveFilterFileExt
-		},
-		RunE: func(c *cobra.Command, inputs []string) error { return asUsage(f.run(c, inputs)) },
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: completeCaptures,
 	}
-	flags, table := c.Flags(), &f.export.Shape
-	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write to this `FILE`; may be repeated")
-	f.finishTable = tableFlags(c, table)
-	flags.Var((*timeValue)(&table.From), "from", "leave out what lies before this long after the recording's start")
-	flags.Var((*timeValue)(&table.To), "to", "leave out what lies beyond this long after the recording's start")
-	flags.StringArrayVar(&table.Metrics, "metric", nil, "add a column, as `name=expression`; may be repeated")
-	f.traces.register(c)
-	flags.BoolVar(&f.export.Force, "force", false, "replace an existing output")
-	flags.IntVar(&f.export.Workers, "workers", 0, "use `N` cores (default: all, up to 8)")
-	return c
-}
+	flags, shape := c.Flags(), &convert.Write.Shape
+	flags.StringArrayVarP(&convert.Outputs, "output", "o", nil, "write to this `FILE`; may be repeated")
+	finishTable := tableFlags(c, shape)
+	windowFlags(c, &shape.Window)
+	flags.StringArrayVar(&shape.Metrics, "metric", nil, "add a column, as `name=expression`; may be repeated")
+	eventFlags(c, &convert.Events)
+	flags.BoolVar(&convert.Write.Force, "force", false, "replace an existing output")
+	flags.IntVar(&convert.Write.Workers, "workers", 0, "use `N` cores (default: all, up to 8)")
 
-func (f *convertFlags) run(c *cobra.Command, inputs []string) error {
-	f.export.Inputs, f.export.Stdout = inputs, c.OutOrStdout()
-	var err error
-	f.events, err = f.eventOptions(len(inputs))
-	switch {
-	case err != nil:
-		return err
-	case len(f.outputs) == 0 || slices.Contains(f.outputs, ""):
-		return usagef("name the output with -o, as in -o run.parquet")
-	case f.export.Workers < 0 || f.export.Workers > maxConvertWorkers:
-		return usagef("--workers must be from 1 to %d", maxConvertWorkers)
-	case c.Flags().Changed("to") && f.export.Shape.To == 0:
-		return usagef("--to must be more than zero: it counts from the start of the recording")
-	case len(inputs) > 1 || slices.ContainsFunc(f.outputs, replay.Names):
-		return f.toDataset(c.Context(), inputs, c.ErrOrStderr())
-	}
-	if err := f.checkFiles(); err != nil {
-		return err
-	}
-	return f.toFiles(c.Context(), inputs[0], c.ErrOrStderr())
-}
-
-func (f *convertFlags) checkFiles() error {
-	for i, output := range f.outputs {
-		switch err := write.CheckPath(output); {
-		case err != nil && filepath.Ext(output) == "":
-			return usagef("%w, or with / for a dataset", err)
-		case err != nil:
-			return usagef("%w", err)
-		case slices.Contains(f.outputs[:i], output):
-			return usagef("-o %s is given twice", output)
-		case output == write.Stdout && term.IsTerminal(f.export.Stdout):
-			return usagef("-o - writes a binary Arrow stream: pipe it into a program, or name a file")
+	c.RunE = func(c *cobra.Command, inputs []string) error {
+		switch {
+		case len(convert.Outputs) == 0 || slices.Contains(convert.Outputs, ""):
+			return usagef("name the output with -o, as in -o run.parquet")
+		case convert.Write.Workers < 0 || convert.Write.Workers > maxConvertWorkers:
+			return usagef("--workers must be from 1 to %d", maxConvertWorkers)
+		case flags.Changed("to") && shape.Window.To == 0:
+			return usagef("--to must be more than zero: it counts from the start of the recording")
 		}
+		if err := finishTable(); err != nil {
+			return err
+		}
+		convert.Console = replayConsole(c)
+		convert.Inputs = inputs
+		return asUsage(convert.Run())
 	}
-	return f.finishTable(f.outputs...)
-}
-
-// create makes one output file.
-func (f *convertFlags) create(path string, h *capture.Header) (write.Sink, error) {
-	return write.Create(path, h, f.export)
+	return c
 }

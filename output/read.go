@@ -1,12 +1,14 @@
 package output
 
 import (
+	"context"
+
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
-	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/columnar"
+	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // Read passes the samples of a capture to visit, some rows of one XCC at a time, until they end
@@ -22,13 +24,19 @@ func Read(path string, visit func(arrow.Record) error) error {
 		return err
 	}
 	defer source.Close()
-	layout := write.NewLayout(source.Header())
-	schema, framer := columnar.ArrowSchema(layout.Fields, summary.Metadata()), layout.NewFramer()
-	return capture.Each(source, nil, func(batch *capture.Batch) error {
-		columns := columnar.NewArrowColumns(layout.Fields, schema)
-		columns.Append(framer.Frame(batch))
+	lossless, err := table.New(source.Header(), table.Options{})
+	if err != nil {
+		return err
+	}
+	schema := columnar.ArrowSchema(lossless.Fields, summary.Describe().JSON())
+	framer := lossless.NewFramer()
+	sink := capture.Batches(source.Header(), func(batch *capture.Batch) error {
+		columns := columnar.NewArrowColumns(lossless.Fields, schema)
+		columns.Append(framer.Samples(batch))
 		record := columns.Record()
 		defer record.Release()
 		return visit(record)
 	})
+	_, err = capture.Copy(context.Background(), sink, source, nil)
+	return err
 }

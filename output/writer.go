@@ -32,13 +32,14 @@ type Source struct {
 // Writer streams recordings to one file. Its methods may be called from several goroutines.
 type Writer struct {
 	mu      sync.Mutex
-	sink    write.Sink
+	sink    *write.File
 	sources map[*aqlprofile.Layout]*describe.Device
 }
 
 // Create makes a file for the recordings of some GPUs.
 func Create(path string, options Options, sources ...Source) (*Writer, error) {
-	w, header := &Writer{sources: map[*aqlprofile.Layout]*describe.Device{}}, describe.Header()
+	w := &Writer{sources: map[*aqlprofile.Layout]*describe.Device{}}
+	header := describe.Header()
 	for _, s := range sources {
 		device := describe.AddDevice(header, s.GPU, s.TickHz, s.Layouts...)
 		for _, layout := range s.Layouts {
@@ -73,8 +74,10 @@ func (w *Writer) Close(cause error) error {
 	defer w.mu.Unlock()
 	var records []capture.Record
 	if cause != nil {
-		records = append(records, &capture.Note{GPU: -1, Code: "device_failed", Text: cause.Error(), Warning: true})
+		note := &capture.Note{GPU: -1, Code: capture.NoteDeviceFailed, Text: cause.Error(), Warning: true}
+		records = append(records, note)
 	}
-	_ = w.sink.Write(append(records, &capture.End{Ns: boottime.Now(), Complete: cause == nil})...) // Close repeats its error
+	records = append(records, &capture.End{Ns: boottime.Now(), Complete: cause == nil})
+	_ = w.sink.Write(records...) // Close repeats its error
 	return w.sink.Close()
 }

@@ -100,7 +100,7 @@ func repeatCapture(b *bench, to, from string, count int) error {
 	if err != nil {
 		return err
 	}
-	var sink write.Sink
+	var sink *write.File
 	for round := 0; round < count && err == nil; round++ {
 		var src capture.Source
 		if src, err = ingest.Open(from); err != nil {

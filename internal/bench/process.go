@@ -15,7 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rocspm/rocspm/internal/tracetable"
+	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // usage is what one process cost.
@@ -96,8 +97,8 @@ func removeOutput(path string) (err error) {
 	if path == "" {
 		return nil
 	}
-	for _, kind := range tracetable.Kinds {
-		err = errors.Join(err, os.RemoveAll(kind.Path(path)))
+	for _, kind := range table.EventKinds {
+		err = errors.Join(err, os.RemoveAll(write.EventsPath(path, kind)))
 	}
 	return errors.Join(err, os.RemoveAll(path))
 }

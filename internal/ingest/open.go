@@ -3,6 +3,7 @@ package ingest
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -60,15 +61,5 @@ func Summarize(path string) (*capture.Summary, error) {
 		return nil, err
 	}
 	defer src.Close()
-	capture.Defer(src)
-	summary := capture.NewSummary(src.Header())
-	for {
-		record, err := src.Next()
-		if errors.Is(err, io.EOF) {
-			return summary, nil
-		} else if err != nil {
-			return summary, err
-		}
-		summary.Add(record)
-	}
+	return capture.Copy(context.Background(), capture.Discard, src, nil)
 }

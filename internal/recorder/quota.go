@@ -1,22 +1,15 @@
 package recorder
 
 import (
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/write"
-	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 const (
 	// reserve is kept for what follows the last sample: the end of a capture, a table's footer.
 	reserve = 64 << 10
-	// tableLag is more than the rows that a table holds back, for each GPU, before it writes them.
-	tableLag = 192 << 20
-	// csvGrowth is the most bytes of text for a byte of a row: "65535," for two.
-	csvGrowth = 3
 	// eventSize is more than a capture takes for a kernel or a marker, besides its name.
 	eventSize = 64
 	// minStep is more samples than a GPU has XCCs, so that a step always takes some.
@@ -28,38 +21,14 @@ const MinMaxSize = 4 * reserve
 
 // quota keeps every file under a size, by letting through only the samples that are sure to fit.
 type quota struct {
-	limit    int64
-	header   *capture.Header
-	files    files
-	rowSize  int64 // of the lossless table; 0 if the tables are reduced
-	admitted int64 // samples
-	full     bool
+	limit  int64
+	header *capture.Header
+	files  *write.Files
+	full   bool
 }
 
-func newQuota(limit int64, h *capture.Header, files files, o write.Options) *quota {
-	q := &quota{limit: limit - reserve, header: h, files: files}
-	if o.Shape.Lossless() {
-		q.rowSize = int64(columnar.RowSize(write.NewLayout(h).Fields))
-	}
-	return q
-}
-
-// room returns how many more samples fit, of the given raw size, beside so many bytes of events.
-func (q *quota) room(segment, events int64) int64 {
-	room := q.limit
-	for _, f := range q.files {
-		size, each := f.sink.Size(), segment+1 // a capture is written at once, and is no larger than raw
-		if write.IsTable(f.path) && q.rowSize > 0 {
-			if each = q.rowSize; strings.EqualFold(filepath.Ext(f.path), ".csv") {
-				each *= csvGrowth
-			}
-			size = min(q.admitted*each, size+tableLag*int64(len(q.header.Devices)))
-		} else if !write.IsTable(f.path) {
-			size += events
-		}
-		room = min(room, (q.limit-size)/each)
-	}
-	return max(room, 0)
+func newQuota(limit int64, h *capture.Header, files files, _ write.Options) *quota {
+	return &quota{limit: limit - reserve, header: h, files: files[0]}
 }
 
 // pass sends on the records that fit. A capture's samples usually take far less than their bound,
@@ -70,18 +39,19 @@ func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 		for _, record := range records {
 			switch r := record.(type) {
 			case *capture.Samples:
-				count, segment = count+int64(r.Count), int64(q.header.Streams[r.Stream].SegmentSize)
+				count += int64(r.Count)
+				segment = int64(q.header.Streams[r.Stream].SegmentSize)
 			case *capture.Trace:
 				events += traceSize(r)
 			}
 		}
-		room := q.room(segment, events)
+		room := q.files.Room(q.limit, segment, events)
 		if !q.full && room >= max(count, 1) {
-			q.admitted += count
 			send(records...)
 			return
 		}
-		if q.full = q.full || room < minStep || count == 0; q.full {
+		q.full = q.full || room < minStep || count == 0
+		if q.full {
 			send(slices.DeleteFunc(records, takesRoom)...)
 			return
 		}
@@ -90,7 +60,7 @@ func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 			switch r := record.(type) {
 			case *capture.Samples:
 				if n := int(int64(r.Count) * room / count); n > 0 {
-					step, q.admitted = append(step, cutOff(r, n, int(segment))), q.admitted+int64(n)
+					step = append(step, cutOff(r, n, int(segment)))
 				}
 			case *capture.Span:
 				if r.Begin {
@@ -132,14 +102,19 @@ func takesRoom(record capture.Record) bool {
 // cutOff returns the first n samples of s, which has more, and leaves the others in it.
 func cutOff(s *capture.Samples, n, segment int) *capture.Samples {
 	head, gaps := *s, s.Gaps
-	head.Count, head.Data, head.Gaps = n, s.Data[:n*segment], nil
-	s.Count, s.Data, s.Gaps, s.StartTicks, s.LossHint = s.Count-n, s.Data[n*segment:], nil, head.LastTicks(), false
+	head.Count, head.Data = n, s.Data[:n*segment]
+	head.Gaps = nil
+	s.Count, s.Data = s.Count-n, s.Data[n*segment:]
+	s.Gaps = nil
+	s.StartTicks = head.LastTicks()
+	s.LossHint = false
 	for _, gap := range gaps {
 		if gap.Sample < n {
 			head.Gaps = append(head.Gaps, gap)
 			continue
 		}
-		if gap.Sample -= n; gap.Sample == 0 {
+		gap.Sample -= n
+		if gap.Sample == 0 {
 			s.StartTicks = gap.StartTicks
 		}
 		s.Gaps = append(s.Gaps, gap)

@@ -22,7 +22,8 @@ func TestMaxSizeHoldsAgainstAFloodOfMarkers(t *testing.T) {
 	for batch := 0; !q.full; batch++ {
 		trace := &capture.Trace{}
 		for i := range 4000 {
-			trace.Markers = append(trace.Markers, capture.Marker{Name: fmt.Sprintf("request %d %0100d", batch, i), BeginNs: h.StartNs, EndNs: h.StartNs})
+			name := fmt.Sprintf("request %d %0100d", batch, i)
+			trace.Markers = append(trace.Markers, capture.Marker{Name: name, BeginNs: h.StartNs, EndNs: h.StartNs})
 		}
 		q.pass([]capture.Record{trace}, func(records ...capture.Record) { _ = all.Write(records...) })
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -36,6 +35,7 @@ type File struct {
 	stale   bool // still holds what it held before
 	size    atomic.Int64
 	vectors [][]byte
+	ballast *os.File // has no name
 }
 
 // Create opens an output under the rules of Options, whatever its extension.
@@ -67,7 +67,8 @@ func (f *File) openExisting(info fs.FileInfo, o Options) (err error) {
 			return fmt.Errorf("%s is also an input: choose another name for the output", f.path)
 		}
 	}
-	f.regular, f.stale = info.Mode().IsRegular(), info.Mode().IsRegular()
+	f.regular = info.Mode().IsRegular()
+	f.stale = f.regular
 	switch {
 	case info.IsDir():
 		return fmt.Errorf("%s is a folder: name a file", f.path)
@@ -82,13 +83,15 @@ func (f *File) openExisting(info fs.FileInfo, o Options) (err error) {
 
 func (f *File) openNew() (err error) {
 	f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if _, linkErr := os.Readlink(f.path); errors.Is(err, fs.ErrExist) && linkErr == nil {
+	_, linkErr := os.Readlink(f.path)
+	if errors.Is(err, fs.ErrExist) && linkErr == nil {
 		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o666) // a link to a file that is yet to be made
 	}
 	if err != nil {
 		return f.explain(err)
 	}
-	f.regular, f.created = true, true
+	f.regular = true
+	f.created = true
 	// Reserving a block finds a disk that is full already. Not every file system can do it.
 	if err := unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, 1); isFull(err) {
 		return f.explain(err)
@@ -139,23 +142,6 @@ func (e existsError) Unwrap() error { return fs.ErrExist }
 // Path returns the name that the file was given.
 func (f *File) Path() string { return f.path }
 
-// Room returns how large the file can become, as far as can be known now.
-func (f *File) Room() int {
-	room := uint64(math.MaxInt64)
-	if !f.regular {
-		return int(room)
-	}
-	var disk unix.Statfs_t
-	if unix.Fstatfs(int(f.file.Fd()), &disk) == nil && disk.Blocks > 0 {
-		room = min(room, disk.Bavail*uint64(disk.Bsize))
-	}
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil {
-		room = min(room, limit.Cur)
-	}
-	return int(room)
-}
-
 // Size returns the bytes written so far. Any goroutine may call it.
 func (f *File) Size() int64 { return f.size.Load() }
 
@@ -184,7 +170,8 @@ func (f *File) WriteAll(pieces ...[]byte) error {
 	}
 	for _, piece := range pieces {
 		n, err := out.Write(piece)
-		if f.size.Add(int64(n)); err != nil {
+		f.size.Add(int64(n))
+		if err != nil {
 			return f.explain(err)
 		}
 	}
@@ -235,16 +222,21 @@ func (f *File) Close() error {
 	if f.stale {
 		err = f.Truncate(0)
 	}
-	err = cmp.Or(err, f.explain(f.file.Close()))
-	f.file, f.regular, f.stale = nil, false, false
-	return err
+	f.FreeRoom()
+	closeErr := f.explain(f.file.Close())
+	f.file = nil
+	f.regular = false
+	f.stale = false
+	return cmp.Or(err, closeErr)
 }
 
 // Abort closes the file without changing it further, and removes it if Create made it.
 func (f *File) Abort() {
-	f.stream, f.stale = nil, false
+	f.stream = nil
+	f.stale = false
 	_ = f.Close() // nothing in it matters
-	if made, err := filepath.EvalSymlinks(f.path); f.created && err == nil {
+	made, err := filepath.EvalSymlinks(f.path)
+	if f.created && err == nil {
 		_ = os.Remove(made) // at worst an empty file stays
 	}
 	f.created = false

@@ -1,10 +1,3 @@
-// Package replay turns captures into one Hive-partitioned Parquet dataset, with a file for each
-// GPU of each capture:
-//
-//	DIR/host=NAME/gpu=N/20260102T030405Z-0123456789abcdef.parquet
-//
-// The folder holds nothing else, since some readers take every file in it for a table. What has to
-// be known of a dataset is read from its parts.
 package replay
 
 import (
@@ -13,24 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/columnar"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
-// Result says what Write did.
-type Result struct {
-	Captures []*Capture // without repeats
-	Size     int64      // of the parts written
-	// Written counts the new parts, and Removed and Kept those of other captures.
-	Written, Removed, Kept int
-}
+// A dataset is a Hive-partitioned folder of Parquet files, one for each GPU of each capture:
+//
+//	DIR/host=NAME/gpu=N/20260102T030405Z-0123456789abcdef.parquet
+//
+// The folder holds nothing else, since some readers take every file in it for a table. What has to
+// be known of a dataset is read from its parts.
 
-// Names reports whether an output path stands for a dataset even when there is only one capture.
-func Names(path string) bool {
+// namesDataset reports whether an output path stands for a dataset even when there is only one capture.
+func namesDataset(path string) bool {
 	if strings.HasSuffix(path, "/") {
 		return true
 	}
@@ -41,94 +37,153 @@ func Names(path string) bool {
 	return len(parts) > 0 || write.CheckPath(path) != nil
 }
 
-// Write adds captures to the dataset in dir or, with o.Force, replaces the parts that it held.
-// The new parts appear together at the end. After an error there is no Result and the dataset is as
-// it was, except that a damaged capture gives its whole records and then its error.
-func Write(ctx context.Context, dir string, inputs []string, o write.Options, progress func(done, total int64)) (*Result, error) {
-	captures, err := survey(ctx, inputs, o.Shape.Warn)
+// toDataset adds the captures to a dataset or, with Force, replaces the parts that it held.
+func (c *Convert) toDataset() error {
+	dir := c.Outputs[0]
+	switch {
+	case len(c.Outputs) > 1:
+		return table.Refuse("a dataset must be the only output: give one -o")
+	case write.CheckPath(dir) == nil && !strings.EqualFold(filepath.Ext(dir), ".parquet"):
+		return table.Refuse("several captures make a Parquet dataset, which -o %s cannot be: "+
+			"name a folder, or convert them one at a time", dir)
+	}
+	if err := checkEventFolders(dir, c.Write.Force); err != nil {
+		return err
+	}
+	ctx, stop := c.UntilSignal()
+	defer stop()
+	members, err := survey(ctx, c.Inputs, c.notes())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	w := &writer{options: o, progress: progress}
-	var headers []*capture.Header
-	var names []string
-	for _, c := range captures {
-		headers = append(headers, c.Header)
-		for _, device := range c.Header.Devices {
-			names, w.total = append(names, c.partName(device.Index)), w.total+c.size
+	if !c.Write.Events.Imported.Empty() { // now, so that a bad trace file leaves the dataset as it was
+		if err := c.loadEvents(ctx, members[0]); err != nil {
+			return err
 		}
+		defer members[0].events.Close()
 	}
-	if w.options.Shape.Dataset, err = table.NewDataset(o.Shape, headers...); err != nil {
-		return nil, err
-	}
-	own := identity{Simulated: headers[0].Simulated, Table: w.options.Shape.Dataset.Describe(w.options.Shape)}
-	if w.folder, err = openFolder(dir, own, names, o.Force); err != nil {
-		return nil, err
-	}
-	defer w.folder.discard()
 
-	var damage []error
-	for _, c := range captures {
-		if err := w.convert(ctx, c); errors.Is(err, capture.ErrDamaged) {
-			damage = append(damage, fmt.Errorf("%w\nThe dataset holds only a part of %s, marked as incomplete", err, c.Path))
-		} else if err != nil {
-			return nil, fmt.Errorf("%w\nThe new files were discarded, and nothing was added to %s", err, dir)
-		}
+	line := term.NewProgress(c.Stderr)
+	d := &dataset{dir: dir, members: members, options: c.Write}
+	d.progress = func(done, total int64) { line.Bytes("Converting", done, total) }
+	d.warn = func(format string, args ...any) {
+		line.Clear()
+		c.notes().Warnf(format, args...)
 	}
-	result := &Result{Captures: captures, Size: w.size, Written: len(names)}
-	if result.Removed, result.Kept, err = w.folder.publish(); err != nil {
-		return nil, err
+	err = d.write(ctx)
+	line.Clear()
+	if err != nil {
+		return err
 	}
-	return result, errors.Join(damage...)
+	c.announceDataset(d)
+	return errors.Join(d.damage, c.writeEventFolders(ctx, dir, members))
 }
 
-type writer struct {
-	options           write.Options
-	folder            *folder
-	progress          func(done, total int64)
-	done, total, size int64
+func (c *Convert) announceDataset(d *dataset) {
+	var samples int64
+	for _, m := range d.members {
+		c.warnAbout(m.path, m.summary)
+		samples += m.summary.Samples
+	}
+	fmt.Fprintf(c.Stderr, "Converted %s of %s to %s in %s (%s).\n",
+		countSamples(samples, d.members[0].header.Simulated), text.Plural(len(d.members), "capture"),
+		text.Plural(len(d.folder.names), "file"), text.Line(d.dir), text.Bytes(d.size))
+	if n := d.folder.removed; n > 0 {
+		fmt.Fprintf(c.Stderr, "Removed %s of other captures.\n", text.Plural(n, "file"))
+	}
+	if n := d.folder.kept; n > 0 {
+		fmt.Fprintf(c.Stderr, "The dataset also holds %s from earlier conversions.\n", text.Plural(n, "file"))
+	}
+}
+
+// dataset writes the parts of some captures.
+type dataset struct {
+	dir      string
+	members  []*member
+	options  write.Options
+	progress func(done, total int64)
+	warn     func(format string, args ...any)
+
+	folder      *folder
+	done, total int64 // bytes of input
+	size        int64 // of the parts written
+	damage      error // of the captures that gave only some of their records
+}
+
+// write makes the new parts appear together, at the end. After an error the dataset is as it was.
+func (d *dataset) write(ctx context.Context) (err error) {
+	var headers []*capture.Header
+	var names []string
+	for _, m := range d.members {
+		headers = append(headers, m.header)
+		for _, device := range m.header.Devices {
+			names = append(names, m.partName(device.Index))
+			d.total += m.size
+		}
+	}
+	shape := &d.options.Shape
+	if shape.Dataset, err = table.NewDataset(*shape, headers...); err != nil {
+		return err
+	}
+	own := identity{Simulated: headers[0].Simulated, Table: shape.Dataset.Describe(*shape)}
+	if d.folder, err = openFolder(d.dir, own, names, d.options.Force); err != nil {
+		return err
+	}
+	defer d.folder.discard()
+	for _, m := range d.members {
+		if err := d.convert(ctx, m); errors.Is(err, capture.ErrDamaged) {
+			err = fmt.Errorf("%w\nThe dataset holds only a part of %s, marked as incomplete", err, m.path)
+			d.damage = errors.Join(d.damage, err)
+		} else if err != nil {
+			return fmt.Errorf("%w\nThe new files were discarded, and nothing was added to %s", err, d.dir)
+		}
+	}
+	return d.folder.publish()
 }
 
 // convert makes a pass for each GPU, so that memory does not depend on their number. Each pass
 // skips the samples of the others.
-func (w *writer) convert(ctx context.Context, c *Capture) (damage error) {
-	for _, device := range c.Header.Devices {
-		err := w.convertPart(ctx, c, device.Index)
-		if err != nil && !errors.Is(err, capture.ErrDamaged) {
+func (d *dataset) convert(ctx context.Context, m *member) (damage error) {
+	for _, device := range m.header.Devices {
+		err := d.convertPart(ctx, m, device.Index)
+		if unlessDamage(err) != nil {
 			return err
 		}
-		damage, w.done = cmp.Or(damage, err), w.done+c.size
+		damage = cmp.Or(damage, err)
+		d.done += m.size
 	}
 	return damage
 }
 
-func (w *writer) convertPart(ctx context.Context, c *Capture, gpu int) error {
-	whole, err := ingest.Open(c.Path)
+func (d *dataset) convertPart(ctx context.Context, m *member, gpu int) error {
+	whole, err := ingest.Open(m.path)
 	if err != nil {
 		return err
 	}
 	defer whole.Close()
-	if whole.Header().StartNs != c.Header.StartNs || whole.Header().Device(gpu) == nil {
-		return fmt.Errorf("%s was replaced while it was being converted", c.Path)
+	if whole.Header().StartNs != m.header.StartNs || whole.Header().Device(gpu) == nil {
+		return fmt.Errorf("%s was replaced while it was being converted", m.path)
 	}
-	src, o := newOneGPU(whole, gpu), w.options
-	o.Extension, o.Force = ".parquet", true // the draft exists, and is empty
-	if warn := o.Shape.Warn; warn != nil {
-		o.Shape.Warn = func(warning string) { warn(fmt.Sprintf("GPU %d of %s: %s", gpu, c.Path, warning)) }
-	}
-	path, err := w.folder.draft(c.partName(gpu))
+	src, shape := newOneGPU(whole, gpu), d.options.Shape
+	shape.Warn = func(warning string) { d.warn("GPU %d of %s: %s", gpu, m.path, warning) }
+	t, err := table.New(src.Header(), shape)
 	if err != nil {
 		return err
 	}
-	sink, err := write.Create(path, src.Header(), o)
+	draft, err := d.folder.draft(m.partName(gpu))
 	if err != nil {
 		return err
 	}
-	_, err = capture.Copy(ctx, sink, src, func(*capture.Summary) {
+	sink, err := t.NewWriter(table.Output{To: draft, Format: columnar.NewParquet}, d.options.Workers)
+	if err != nil {
+		return err
+	}
+	_, copyErr := capture.Copy(ctx, sink, src, func(*capture.Summary) {
 		done, _ := capture.Progress(whole)
-		w.progress(w.done+done, w.total)
+		d.progress(d.done+done, d.total)
 	})
-	err = cmp.Or(sink.Close(), err)
-	w.size += sink.Size()
-	return err
+	sinkErr := sink.Close()
+	closeErr := draft.Close()
+	d.size += draft.Size()
+	return cmp.Or(closeErr, sinkErr, copyErr)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
 	"github.com/rocspm/rocspm/internal/write"
 )
@@ -48,22 +51,31 @@ func newCapture(t *testing.T, host string) string {
 	return path
 }
 
+// writeDataset converts one capture.
+func writeDataset(ctx context.Context, dir, input string, force bool, progress func(done, total int64)) error {
+	members, err := survey(ctx, []string{input}, term.Notes{W: io.Discard})
+	if err != nil {
+		return err
+	}
+	d := &dataset{dir: dir, members: members, options: write.Options{Force: force}, progress: progress}
+	return d.write(ctx)
+}
+
 func TestInterruptionLeavesTheDatasetAsItWas(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Write(t.Context(), dir, []string{newCapture(t, "a")}, write.Options{}, func(int64, int64) {})
-	check(t, err)
+	check(t, writeDataset(t.Context(), dir, newCapture(t, "a"), false, func(int64, int64) {}))
 	before, _ := filepath.Glob(filepath.Join(dir, "*", "*", "*"))
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	result, err := Write(ctx, dir, []string{newCapture(t, "b")}, write.Options{Force: true}, func(done, total int64) {
+	err := writeDataset(ctx, dir, newCapture(t, "b"), true, func(done, total int64) {
 		if done > total*6/10 { // in the second GPU
 			cancel()
 		}
 	})
 	after, _ := filepath.Glob(filepath.Join(dir, "*", "*", "*"))
 	hosts, _ := os.ReadDir(dir)
-	if result != nil || !errors.Is(err, context.Canceled) || len(before) != 2 || !slices.Equal(before, after) || len(hosts) != 1 {
+	if !errors.Is(err, context.Canceled) || len(before) != 2 || !slices.Equal(before, after) || len(hosts) != 1 {
 		t.Errorf("%v, and %q became %q in %v", err, before, after, hosts)
 	}
 }
@@ -73,16 +85,20 @@ func TestOnlyAbandonedDraftsAreRemoved(t *testing.T) {
 	partition := filepath.Join(dir, "host=a", "gpu=0")
 	check(t, os.MkdirAll(partition, 0o700))
 	const nobody = 1 << 23 // beyond the highest process id
+	host, err := os.Hostname()
+	check(t, err)
+	machine := fmt.Sprintf("%08x-", crc32.ChecksumIEEE([]byte(host)))
 	stays := map[string]bool{}
 	for owner, want := range map[string]bool{
-		fmt.Sprint(machine(), "-", os.Getpid()): true, fmt.Sprint(machine(), "-", nobody): false, fmt.Sprint("00000000-", nobody): true,
+		fmt.Sprint(machine, os.Getpid()): true,
+		fmt.Sprint(machine, nobody):      false,
+		fmt.Sprint("00000000-", nobody):  true,
 	} {
 		path := filepath.Join(partition, ".20260102T030405Z-0123456789abcdef.parquet."+owner+"-ABCDEFGH.draft")
 		check(t, os.WriteFile(path, []byte("PAR1"), 0o600))
 		stays[path] = want
 	}
-	_, err := Write(t.Context(), dir, []string{newCapture(t, "a")}, write.Options{}, func(int64, int64) {})
-	check(t, err)
+	check(t, writeDataset(t.Context(), dir, newCapture(t, "a"), false, func(int64, int64) {}))
 	for path, want := range stays {
 		if _, err := os.Stat(path); (err == nil) != want {
 			t.Errorf("%s: %v", path, err)

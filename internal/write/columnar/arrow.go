@@ -1,6 +1,10 @@
 package columnar
 
-import "github.com/apache/arrow/go/v15/arrow/ipc"
+import (
+	"github.com/apache/arrow/go/v15/arrow/ipc"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
 
 const (
 	arrowMagic  = "ARROW1"
@@ -20,15 +24,15 @@ type arrowFile struct {
 }
 
 // NewArrowFile returns an Arrow file. Readers take its schema, with the final metadata, from the footer.
-func NewArrowFile(out Output, fields []Field, o Options) (Format, error) {
-	schema, err := schemaMessage(fields, o.Metadata)
+func NewArrowFile(out Output, fields []Field, known capture.Metadata) (Format, error) {
+	schema, err := schemaMessage(fields, known.JSON())
 	file := newGroupFile(out, append([]byte(arrowMagic+"\x00\x00"), schema...))
 	return &arrowFile{fields: fields, out: out, file: file}, err
 }
 
-// NewArrowStream returns an Arrow stream. Its schema comes first, so it has only the metadata in o.
-func NewArrowStream(out Output, fields []Field, o Options) (Format, error) {
-	schema, err := schemaMessage(fields, o.Metadata)
+// NewArrowStream returns an Arrow stream. Its schema comes first, so it has only the metadata that is known.
+func NewArrowStream(out Output, fields []Field, known capture.Metadata) (Format, error) {
+	schema, err := schemaMessage(fields, known.JSON())
 	return &arrowFile{fields: fields, out: out, file: newGroupFile(out, schema), stream: true}, err
 }
 
@@ -48,9 +52,9 @@ func (f *arrowFile) Commit(sealed Group) error {
 	return err
 }
 
-func (f *arrowFile) Close(metadata []byte) error {
+func (f *arrowFile) Close(final capture.Metadata) error {
 	defer f.arenas.Free()
-	return f.file.Finish(metadata, func(batches int, metadata []byte) error {
+	return f.file.Finish(final, func(batches int, metadata []byte) error {
 		if f.stream {
 			return f.out.WriteAll([]byte(endOfStream))
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/apache/arrow/go/v15/parquet/file"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -30,7 +31,8 @@ type disk struct {
 func (d *disk) WriteAll(pieces ...[]byte) error {
 	for _, p := range pieces {
 		n := min(len(p), d.room-len(d.data))
-		if d.data = append(d.data, p[:n]...); n < len(p) {
+		d.data = append(d.data, p[:n]...)
+		if n < len(p) {
 			return syscall.ENOSPC
 		}
 	}
@@ -60,14 +62,9 @@ type smallGroups struct {
 
 func (s smallGroups) GroupSize() (bytes, rows int) { return 1 << 20, s.rows }
 
-const described = `{"complete":true,"host":"é"}`
-
 func write(t *testing.T, d *disk, extension string, fields []Field, frames []*Frame, groupRows int) error {
-	o := Options{Simulated: true}
-	if extension == ".arrows" {
-		o.Metadata = []byte(described)
-	}
-	format, err := formats[extension](d, fields, o)
+	metadata := capture.Metadata{Simulated: true, Complete: true, Host: "é"}
+	format, err := formats[extension](d, fields, metadata)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +72,8 @@ func write(t *testing.T, d *disk, extension string, fields []Field, frames []*Fr
 	for _, f := range frames {
 		_ = w.Write(f) // Close reports it again
 	}
-	return w.Close([]byte(described))
+	_ = w.Flush()
+	return format.Close(metadata)
 }
 
 var typeNames = []string{"uint8", "uint16", "uint32", "uint64", "int32", "int64", "double", "string", "timestamp"}
@@ -224,7 +222,15 @@ func TestFullDiskLeavesWholeGroups(t *testing.T) {
 
 // The descriptions of this many row groups go through the temporary file, and outrun Parquet's ordinals.
 func TestManyRowGroups(t *testing.T) {
-	t.Parallel()
+	checkManyRowGroups(t)
+}
+
+func TestFooterNeedsNoTemporaryFolder(t *testing.T) {
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	checkManyRowGroups(t)
+}
+
+func checkManyRowGroups(t *testing.T) {
 	fields, frames, values := counting(33_000, 1)
 	d := &disk{room: math.MaxInt}
 	if err := write(t, d, ".parquet", fields, frames, 1); err != nil {
@@ -240,7 +246,8 @@ func TestManyRowGroups(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got [1]int32
-		if _, _, err := column.(*file.Int32ColumnChunkReader).ReadBatch(1, got[:], nil, nil); err != nil || uint32(got[0]) != values[group] {
+		_, _, err = column.(*file.Int32ColumnChunkReader).ReadBatch(1, got[:], nil, nil)
+		if err != nil || uint32(got[0]) != values[group] {
 			t.Errorf("group %d: %d, want %d (%v)", group, uint32(got[0]), values[group], err)
 		}
 	}

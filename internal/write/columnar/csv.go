@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 type csvFile struct {
@@ -17,13 +19,14 @@ type csvFile struct {
 }
 
 // NewCSV returns a CSV file with a line of names. A null is an empty cell.
-func NewCSV(out Output, fields []Field, o Options) (Format, error) {
+// It has no metadata, so simulated data gets a last column of ones, named "simulated".
+func NewCSV(out Output, fields []Field, known capture.Metadata) (Format, error) {
 	f := &csvFile{fields: fields, lineEnd: "\n"}
 	var names []byte
 	for _, field := range fields {
 		names = append(appendText(names, field.Name), ',')
 	}
-	if o.Simulated {
+	if known.Simulated {
 		names = append(names, "simulated,"...)
 		f.lineEnd = ",1\n"
 	}
@@ -41,8 +44,8 @@ func (f *csvFile) Commit(sealed Group) error {
 	return err
 }
 
-func (f *csvFile) Close([]byte) error {
-	return f.file.Finish(nil, func(int, []byte) error { return nil })
+func (f *csvFile) Close(final capture.Metadata) error {
+	return f.file.Finish(final, func(int, []byte) error { return nil })
 }
 
 type csvLines struct {

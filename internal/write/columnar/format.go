@@ -1,7 +1,9 @@
 package columnar
 
+import "github.com/rocspm/rocspm/internal/capture"
+
 // Format is a table file that is built from groups of rows. Groups can be filled and sealed on
-// several goroutines at once. NewWriter makes a Writer of a Format.
+// several goroutines at once. A Writer does it on one.
 type Format interface {
 	// NewGroup returns an empty group, which lasts until Close. Calls do not overlap.
 	NewGroup() Group
@@ -10,8 +12,7 @@ type Format interface {
 	// Commit appends a sealed group to the file and empties it for reuse. Calls do not overlap.
 	Commit(Group) error
 	// Close finishes the file, as far as it can be read after a failed Commit.
-	// metadata is the final JSON for the schema's "rocspm" key.
-	Close(metadata []byte) error
+	Close(final capture.Metadata) error
 }
 
 // Group is rows on their way to a Format: a row group, a record batch, or lines of text.
@@ -35,16 +36,9 @@ type Output interface {
 	Room() int
 }
 
-// NewFormat makes a kind of table file. It writes nothing yet.
-type NewFormat func(Output, []Field, Options) (Format, error)
-
-// Options is what a Format needs to know besides its fields.
-type Options struct {
-	// Metadata is the "rocspm" JSON as far as it is known at the start. An Arrow stream has no other.
-	Metadata []byte
-	// Simulated gives CSV, which has no metadata, a last column of ones named "simulated".
-	Simulated bool
-}
+// NewFormat makes a kind of table file, given its metadata as far as that is known at the start.
+// It writes nothing yet.
+type NewFormat func(Output, []Field, capture.Metadata) (Format, error)
 
 // MetadataKey is the key in a schema's metadata that holds our JSON.
 const MetadataKey = "rocspm"

@@ -1,8 +1,9 @@
 package columnar
 
 import (
-	"encoding/json"
 	"fmt"
+
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // groupFile is an Output that is a beginning, groups of rows, and a footer. When the disk fills,
@@ -69,14 +70,14 @@ func (f *groupFile) Append(pieces ...[]byte) error {
 
 // Finish has footer write a footer for so many groups, and tries again with fewer until it fits.
 // Once rows are lost, the metadata says so. It returns the first error that the file has had.
-func (f *groupFile) Finish(metadata []byte, footer func(groups int, metadata []byte) error) error {
+func (f *groupFile) Finish(metadata capture.Metadata, footer func(groups int, metadata []byte) error) error {
 	groups := len(f.ends) - 1
-	if f.err == nil && f.begin() == nil && f.Fail(footer(groups, metadata)) == nil {
+	if f.err == nil && f.begin() == nil && f.Fail(footer(groups, metadata.JSON())) == nil {
 		return nil
 	}
-	metadata = MarkTruncated(metadata)
+	metadata.Truncated = true
 	for drop := 1; f.first == nil && f.out.Truncate(f.ends[groups]) == nil; drop *= 2 {
-		if footer(groups, metadata) == nil {
+		if footer(groups, metadata.JSON()) == nil {
 			return fmt.Errorf("%w; the file is readable, but lacks the later rows", f.err)
 		}
 		if groups == 0 {
@@ -85,15 +86,4 @@ func (f *groupFile) Finish(metadata []byte, footer func(groups int, metadata []b
 		groups = max(0, groups-drop)
 	}
 	return f.err
-}
-
-// MarkTruncated says in the metadata that the table has fewer rows than it describes.
-func MarkTruncated(metadata []byte) []byte {
-	keys := map[string]json.RawMessage{}
-	if json.Unmarshal(metadata, &keys) != nil || keys == nil {
-		return metadata
-	}
-	keys["complete"], keys["truncated"] = json.RawMessage("false"), json.RawMessage("true")
-	marked, _ := json.Marshal(keys) // the values have just been parsed
-	return marked
 }

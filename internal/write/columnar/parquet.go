@@ -6,6 +6,8 @@ import (
 
 	pq "github.com/apache/arrow/go/v15/parquet"
 	"github.com/apache/arrow/go/v15/parquet/schema"
+
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 const parquetMagic = "PAR1"
@@ -27,7 +29,7 @@ type parquetFile struct {
 //
 // A column chunk is one uncompressed page: DELTA_BINARY_PACKED for integers, PLAIN for floats, and
 // a dictionary for strings and for a chunk of one repeated value. Every chunk has statistics.
-func NewParquet(out Output, fields []Field, _ Options) (Format, error) {
+func NewParquet(out Output, fields []Field, _ capture.Metadata) (Format, error) {
 	nodes := make(schema.FieldList, len(fields))
 	for i, field := range fields {
 		var err error
@@ -84,8 +86,8 @@ func (f *parquetFile) Commit(sealed Group) error {
 	return f.file.Append(g.pages.Pieces...)
 }
 
-func (f *parquetFile) Close(metadata []byte) error {
+func (f *parquetFile) Close(final capture.Metadata) error {
 	defer f.arenas.Free()
-	defer f.footer.spool.close()
-	return f.file.Finish(metadata, f.writeFooter)
+	defer f.footer.spool.Close()
+	return f.file.Finish(final, f.writeFooter)
 }

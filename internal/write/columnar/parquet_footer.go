@@ -11,6 +11,8 @@ import (
 
 	"github.com/apache/arrow/go/v15/parquet/metadata"
 	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
 )
 
 // maxFooterSize keeps well within the 32 bits of a footer's length, and what readers will load.
@@ -22,7 +24,7 @@ var errFooterFull = errors.New(
 // footer keeps the description of each row group in its serialized form, which is a tenth of the
 // library's objects, and on disk once there is much of it. So memory does not grow with the file.
 type footer struct {
-	spool    spool
+	spool    spill.File
 	buffer   *thrift.TMemoryBuffer
 	protocol thrift.TProtocol
 	totals   []total // after each number of row groups, from none
@@ -32,7 +34,12 @@ type total struct{ rows, spooled int64 }
 
 func newFooter() *footer {
 	buffer := thrift.NewTMemoryBuffer()
-	return &footer{buffer: buffer, protocol: thrift.NewTCompactProtocolConf(buffer, nil), totals: []total{{}}}
+	return &footer{
+		spool:    spill.File{Hold: true}, // a full temporary folder must not cost the whole table
+		buffer:   buffer,
+		protocol: thrift.NewTCompactProtocolConf(buffer, nil),
+		totals:   []total{{}},
+	}
 }
 
 // add takes the only row group of holder, whose pages will lie at offset.
@@ -56,7 +63,7 @@ func (f *footer) add(holder *metadata.FileMetaData, offset int64) error {
 	if next.spooled > maxFooterSize {
 		return errFooterFull
 	}
-	f.spool.write(f.buffer.Bytes())
+	f.spool.Append(f.buffer.Bytes())
 	f.totals = append(f.totals, next)
 	return nil
 }
@@ -78,7 +85,7 @@ func (f *parquetFile) writeFooter(groups int, ours []byte) error {
 	buffered := bufio.NewWriterSize(counted, 256<<10)
 	protocol := &splicer{
 		TProtocol: thrift.NewTCompactProtocolConf(&thrift.StreamTransport{Writer: buffered}, nil),
-		out:       buffered, groups: groups, serialized: io.LimitReader(f.footer.spool.reader(), total.spooled),
+		out:       buffered, groups: groups, serialized: io.LimitReader(f.footer.spool.Reader(), total.spooled),
 	}
 	if err := described.Write(context.Background(), protocol); err != nil {
 		return cmp.Or(counted.err, err)

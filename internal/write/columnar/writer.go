@@ -1,7 +1,6 @@
 package columnar
 
 import (
-	"errors"
 	"maps"
 	"slices"
 )
@@ -81,16 +80,12 @@ func (w *Writer) commit(key int) {
 	w.spare = g.Group
 }
 
-// Close is as the Format's, after the last groups.
-func (w *Writer) Close(metadata []byte) error {
+// Flush commits the open groups, after which the Format may be closed.
+func (w *Writer) Flush() error {
 	for _, key := range w.keys() {
 		if w.err == nil {
 			w.commit(key)
 		}
-	}
-	err := w.format.Close(metadata)
-	if w.err == nil || errors.Is(err, w.err) {
-		return err
 	}
 	return w.err
 }

@@ -23,7 +23,7 @@ func (s *Schema) choose(o *Options, headers []*capture.Header) error {
 		return r == ',' || r == ';' || r == '\uFEFF' || unicode.IsSpace(r)
 	})
 	if len(patterns) == 0 {
-		return refuse("--columns names no column")
+		return Refuse("--columns names no column")
 	}
 	var chosen []value
 	taken := make([]bool, len(s.values))
@@ -33,7 +33,8 @@ func (s *Schema) choose(o *Options, headers []*capture.Header) error {
 				if !taken[i] {
 					chosen = append(chosen, s.values[i])
 				}
-				found, taken[i] = true, true
+				taken[i] = true
+				found = true
 			}
 		}
 		return found
@@ -50,9 +51,9 @@ func (s *Schema) choose(o *Options, headers []*capture.Header) error {
 }
 
 // matches takes a pattern in lower case. A counter's name stands for all its instances.
-func (v *value) matches(pattern string, detail Detail) bool {
+func (v *value) matches(pattern string, detail bins.Detail) bool {
 	counter := strings.ToLower(v.counter)
-	if pattern == counter+"_sum" || detail == Instance && pattern == fmt.Sprintf("%s[%d]", counter, v.instance) {
+	if pattern == counter+"_sum" || detail == bins.Instance && pattern == fmt.Sprintf("%s[%d]", counter, v.instance) {
 		return counter != ""
 	}
 	return glob(pattern, strings.ToLower(v.Name)) || counter != "" && glob(pattern, counter)
@@ -73,10 +74,12 @@ func (s *Schema) isKey(pattern string) bool {
 // unknown explains a pattern that matches no column.
 func (s *Schema) unknown(pattern string, o *Options, headers []*capture.Header) error {
 	lower := strings.ToLower(pattern)
-	for _, other := range []Options{{Detail: GPU}, {Detail: Instance}} {
+	for _, other := range []Options{{Detail: bins.GPU}, {Detail: bins.Instance}} {
 		there, err := newSchema(&other, false, headers)
-		if err == nil && (there.isKey(lower) || slices.ContainsFunc(there.values, func(v value) bool { return v.matches(lower, other.Detail) })) {
-			return refuse("--columns: %.80s is not in this table, but in that of --detail %s", pattern, Details[other.Detail])
+		matches := func(v value) bool { return v.matches(lower, other.Detail) }
+		if err == nil && (there.isKey(lower) || slices.ContainsFunc(there.values, matches)) {
+			return Refuse("--columns: %.80s is not in this table, but in that of --detail %s",
+				pattern, Details[other.Detail])
 		}
 	}
 	var names []string
@@ -87,9 +90,10 @@ func (s *Schema) unknown(pattern string, o *Options, headers []*capture.Header) 
 		names = append(names, f.Name)
 	}
 	if nearest := text.Nearest(pattern, names); nearest != "" {
-		return refuse("--columns: nothing matches %.80q: did you mean %s?", pattern, nearest)
+		return Refuse("--columns: nothing matches %.80q: did you mean %s?", pattern, nearest)
 	}
-	return refuse("--columns: nothing matches %.80q: the counters are %.1000s", pattern, strings.Join(counterNames(headers[0]), ", "))
+	return Refuse("--columns: nothing matches %.80q: the counters are %.1000s",
+		pattern, strings.Join(counterNames(headers[0]), ", "))
 }
 
 func counterNames(h *capture.Header) (names []string) {

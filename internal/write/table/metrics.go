@@ -20,11 +20,22 @@ func defines(definitions []string, name string) bool {
 	return slices.ContainsFunc(definitions, func(d string) bool { return strings.EqualFold(metricName(d), name) })
 }
 
+// Definitions returns the header's metrics together with the user's own. It fails with an
+// OptionError if one of those is malformed, or no GPU has its counters.
+func Definitions(h *capture.Header, own []string) ([]string, error) {
+	if len(own) == 0 {
+		return h.Metrics, nil
+	}
+	o := Options{Detail: bins.GPU, Metrics: own}
+	return o.definitions(h), new(Schema).addMetrics(&o, []*capture.Header{h})
+}
+
 // definitions returns the header's metrics and the options', which take the place of a namesake.
 func (o *Options) definitions(h *capture.Header) []string {
 	all := slices.Clone(h.Metrics)
 	for _, own := range o.Metrics {
-		if i := slices.IndexFunc(h.Metrics, func(d string) bool { return strings.EqualFold(metricName(d), metricName(own)) }); i >= 0 {
+		namesake := func(d string) bool { return strings.EqualFold(metricName(d), metricName(own)) }
+		if i := slices.IndexFunc(h.Metrics, namesake); i >= 0 {
 			all[i] = own
 		} else {
 			all = append(all, own)
@@ -34,7 +45,7 @@ func (o *Options) definitions(h *capture.Header) []string {
 }
 
 func (o *Options) newMetrics(h *capture.Header, gpu int) (*bins.Metrics, error) {
-	m, err := bins.NewMetrics(h, gpu, o.Detail.ofBins(), o.definitions(h))
+	m, err := bins.NewMetrics(h, gpu, o.Detail, o.definitions(h))
 	if err != nil {
 		return nil, OptionError{err}
 	}
@@ -50,14 +61,16 @@ func (s *Schema) addMetrics(o *Options, headers []*capture.Header) error {
 				return err
 			}
 			for _, metric := range m.List {
-				v := value{Field: columnar.Field{Name: metric.Name, Type: columnar.Float64, Nullable: true, Unit: metric.Unit}}
-				if v.asked = o.Detail == GPU || metric.User; metric.User {
+				field := columnar.Field{Name: metric.Name, Type: columnar.Float64, Nullable: true, Unit: metric.Unit}
+				v := value{Field: field, asked: o.Detail == bins.GPU || metric.User}
+				if metric.User {
 					v.formula = strings.ToLower(strings.Join(strings.Fields(metric.Formula), ""))
 				}
 				if i := find(s.values, v.Name); i < 0 {
 					s.values = append(s.values, v)
 				} else if s.values[i].formula != v.formula {
-					return refuse("the captures define the metric %s in different ways: settle it with --metric %[1]s=EXPRESSION", v.Name)
+					return Refuse("the captures define the metric %s in different ways: "+
+						"settle it with --metric %[1]s=EXPRESSION", v.Name)
 				}
 			}
 		}
@@ -79,7 +92,7 @@ func find(values []value, name string) int {
 func (o *Options) explainMissing(h *capture.Header, definition string) error {
 	name := metricName(definition)
 	if len(h.Streams) == 0 {
-		return refuse("metric %.80s: the recording has no counters", name)
+		return Refuse("metric %.80s: the recording has no counters", name)
 	}
 	var counters []string
 	for i := range h.Streams {
@@ -87,9 +100,12 @@ func (o *Options) explainMissing(h *capture.Header, definition string) error {
 	}
 	device, all := *h.Device(h.Streams[0].GPU), o.definitions(h)
 	allowed, _ := metrics.For(device, counters, all) // Check repeats its error
-	all = slices.DeleteFunc(all, func(d string) bool { return d != definition && metrics.Find(allowed, metricName(d)) == nil })
+	all = slices.DeleteFunc(all, func(d string) bool {
+		return d != definition && metrics.Find(allowed, metricName(d)) == nil
+	})
 	if err := metrics.Check(device, counters, all); err != nil {
 		return OptionError{err}
 	}
-	return refuse("metric %s: its counters were never sampled at the same time: give it to record, which keeps them together", name)
+	return Refuse("metric %s: its counters were never sampled at the same time: "+
+		"give it to record, which keeps them together", name)
 }

@@ -1,5 +1,7 @@
-// Package table makes the tables other than the lossless one: summed over instances, XCCs or time,
-// cut to some rows and columns, laid out long, or made a part of a dataset.
+// Package table decides which rows and columns a table has. The lossless table has a row for each
+// sample and a column for each hardware instance. Others are summed over instances, XCCs or time,
+// cut to some rows and columns, laid out long, or made a part of a dataset. Two more list a
+// recording's kernels and ranges.
 package table
 
 import (
@@ -7,37 +9,24 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
-// Detail says what one count is of.
-type Detail uint8
-
-// The levels of detail.
-const (
-	Instance Detail = iota // one hardware instance
-	XCC                    // all instances in an XCC
-	GPU                    // all instances in all XCCs
-)
-
 // Details names the levels of detail, in order.
-var Details = []string{Instance: "instance", XCC: "xcc", GPU: "gpu"}
-
-func (d Detail) ofBins() bins.Detail {
-	return [...]bins.Detail{Instance: bins.Instance, XCC: bins.XCC, GPU: bins.GPU}[d]
-}
+var Details = []string{bins.Instance: "instance", bins.XCC: "xcc", bins.GPU: "gpu"}
 
 // DefaultEvery is the width of a bin at GPU detail, where XCCs have no sample times in common.
 const DefaultEvery = 100 * time.Microsecond
 
 // Options says what a table holds. The zero value is the lossless table.
 type Options struct {
-	Detail   Detail
-	Every    time.Duration // the width of a bin; 0 keeps a row for each sample where Detail allows
-	From, To time.Duration // from the start of the recording; 0 is no limit
-	Columns  []string      // names, counters or globs; none keeps all
-	Long     bool          // one value in each row
-	Metrics  []string      // as name=expression, besides the header's own
+	Detail  bins.Detail
+	Every   time.Duration // the width of a bin; 0 keeps a row for each sample where Detail allows
+	Window  capture.Window
+	Columns []string // names, counters or globs; none keeps all
+	Long    bool     // one value in each row
+	Metrics []string // as name=expression, besides the header's own
 	// Dataset makes the table one GPU's part of a dataset with this schema.
 	Dataset *Schema
 	// Warn, if not nil, is told as the table is closed what its reader should know.
@@ -46,14 +35,14 @@ type Options struct {
 
 // Lossless reports whether the options leave the table as it is.
 func (o *Options) Lossless() bool {
-	return o.Detail == Instance && o.Every == 0 && o.From == 0 && o.To == 0 &&
+	return o.Detail == bins.Instance && o.Every == 0 && o.Window.Whole() &&
 		len(o.Columns) == 0 && !o.Long && len(o.Metrics) == 0 && o.Dataset == nil
 }
 
 func (o *Options) binned() bool { return o.width() > 0 }
 
 func (o *Options) width() time.Duration {
-	if o.Every == 0 && o.Detail == GPU {
+	if o.Every == 0 && o.Detail == bins.GPU {
 		return DefaultEvery
 	}
 	return o.Every
@@ -62,17 +51,20 @@ func (o *Options) width() time.Duration {
 // OptionError is the error for options that make no sense, in themselves or for a recording.
 type OptionError struct{ error }
 
-func refuse(format string, args ...any) error { return OptionError{fmt.Errorf(format, args...)} }
+// Refuse returns an OptionError.
+func Refuse(format string, args ...any) error { return OptionError{fmt.Errorf(format, args...)} }
 
 // Check refuses the options that suit no recording.
 func (o *Options) Check() error {
 	switch {
 	case o.Every != 0 && (o.Every < bins.MinEvery || o.Every > bins.MaxEvery):
-		return refuse("--every must be from %s to %.0f hours", text.Duration(int64(bins.MinEvery)), bins.MaxEvery.Hours())
-	case o.To != 0 && o.To <= o.From:
-		return refuse("--to %v is not after --from %v: both count from the start of the recording", o.To, o.From)
-	case len(o.Metrics) > 0 && o.Detail == Instance:
-		return refuse("--metric works on the sums of counters: add --detail gpu or --detail xcc")
+		return Refuse("--every must be from %s to %.0f hours",
+			text.Duration(int64(bins.MinEvery)), bins.MaxEvery.Hours())
+	case o.Window.To != 0 && o.Window.To <= o.Window.From:
+		return Refuse("--to %v is not after --from %v: both count from the start of the recording",
+			o.Window.To, o.Window.From)
+	case len(o.Metrics) > 0 && o.Detail == bins.Instance:
+		return Refuse("--metric works on the sums of counters: add --detail gpu or --detail xcc")
 	}
 	return nil
 }

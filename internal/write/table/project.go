@@ -1,9 +1,10 @@
 package table
 
 import (
-	"sort"
+	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
@@ -12,41 +13,23 @@ import (
 type projection struct {
 	columnar.Format
 	table  *Table
-	source []columnar.Field
-	time   int   // position in source
-	keys   []int // for each of the table's keys and values, its position in source, or -1
-	values []int
-}
-
-// Project returns the Format for rows with the source's fields. file has the table's Fields.
-func (t *Table) Project(file columnar.Format, source []columnar.Field) columnar.Format {
-	positions := map[string]int{}
-	for i, f := range source {
-		positions[f.Name] = i + 1
-	}
-	p := &projection{Format: file, table: t, source: source, time: positions[timeField.Name] - 1}
-	for _, f := range t.Fields[:t.shared] {
-		p.keys = append(p.keys, positions[f.Name]-1)
-	}
-	for _, v := range t.values {
-		p.values = append(p.values, positions[v.Name]-1)
-	}
-	return p
+	bounds capture.Bounds
 }
 
 // GroupSize asks for smaller groups when a source row makes more bytes than it has.
 func (p *projection) GroupSize() (bytes, rows int) {
 	bytes, rows = p.Format.GroupSize()
-	in, out := columnar.RowSize(p.source), columnar.RowSize(p.table.Fields)
+	in, out := p.table.sourceSize, columnar.RowSize(p.table.Fields)
 	if p.table.options.Long {
 		const name = 24 // bytes
-		out = (out + name) * len(p.values)
+		out = (out + name) * len(p.table.values)
 	}
 	return max(1, bytes/max(in, out)) * in, rows
 }
 
 func (p *projection) NewGroup() columnar.Group {
-	g := &group{Group: p.Format.NewGroup(), projection: p, room: make([]columnar.Vector, len(p.table.Fields))}
+	g := &group{Group: p.Format.NewGroup(), table: p.table, bounds: p.bounds}
+	g.room = make([]columnar.Vector, len(p.table.Fields))
 	g.frame.Columns = make([]columnar.Vector, len(g.room))
 	return g
 }
@@ -56,21 +39,18 @@ func (p *projection) Commit(sealed columnar.Group) error {
 	if g.rows == 0 {
 		return nil
 	}
-	p.table.rows, g.rows = p.table.rows+int64(g.rows), 0
+	p.table.rows += int64(g.rows)
+	g.rows = 0
 	return p.Format.Commit(g.Group)
-}
-
-func (p *projection) Close(metadata []byte) error {
-	p.table.warn()
-	return p.Format.Close(p.table.Metadata(metadata))
 }
 
 type group struct {
 	columnar.Group
-	projection *projection
-	frame      columnar.Frame
-	room       []columnar.Vector // for the columns that are not the source's own memory
-	rows       int
+	table  *Table
+	bounds capture.Bounds
+	frame  columnar.Frame
+	room   []columnar.Vector // for the columns that are not the source's own memory
+	rows   int
 }
 
 func (g *group) Seal() error {
@@ -81,20 +61,21 @@ func (g *group) Seal() error {
 }
 
 func (g *group) Append(f *columnar.Frame) {
-	p, t := g.projection, g.projection.table
-	times, from, to := f.Columns[p.time].I64, 0, f.Rows
-	if !t.options.binned() { // bins have been cut to the range
-		from = sort.Search(f.Rows, func(row int) bool { return t.outside(times[row]) >= 0 })
-		to = sort.Search(f.Rows, func(row int) bool { return t.outside(times[row]) > 0 })
+	t := g.table
+	times := f.Columns[slices.Index(t.keys, timeField)].I64
+	from, to := 0, f.Rows
+	if !t.options.binned() { // bins have been cut to the window
+		from, to = g.bounds.Rows(&capture.Batch{Rows: f.Rows, Time: times})
 	}
 	if from >= to {
 		return
 	}
-	g.frame.Key, g.frame.Rows = f.Key, to-from
-	for i, at := range p.keys {
-		switch room := &g.room[i]; t.Fields[i] {
+	g.frame.Key = f.Key
+	g.frame.Rows = to - from
+	for i, key := range t.Fields[:t.shared] {
+		switch room := &g.room[i]; key {
 		case rankField:
-			g.frame.Columns[i].I32 = repeat(&room.I32, int32(t.header.Rank), to-from)
+			g.frame.Columns[i].I32 = constant(&room.I32, t.header.Rank, to-from)
 		case wallField:
 			room.I64 = append(room.I64[:0], times[from:to]...)
 			for row := range room.I64 {
@@ -102,15 +83,15 @@ func (g *group) Append(f *columnar.Frame) {
 			}
 			g.frame.Columns[i] = columnar.Vector{I64: room.I64, Absent: t.header.WallOffsetNs == 0}
 		default:
-			g.set(i, f, at, from)
+			g.set(i, f, slices.Index(t.keys, key), from)
 		}
 	}
 	if t.options.Long {
 		g.appendLong(f, from)
 		return
 	}
-	for i, at := range p.values {
-		g.set(t.shared+i, f, at, from)
+	for i := range t.values {
+		g.set(t.shared+i, f, len(t.keys)+i, from)
 	}
 	g.emit()
 }
@@ -122,20 +103,19 @@ func (g *group) emit() {
 
 // set makes a column of the frame hold a column of f, from a row on.
 func (g *group) set(column int, f *columnar.Frame, at, from int) {
-	dst, room, to := &g.frame.Columns[column], &g.room[column], from+g.frame.Rows
-	if at < 0 || f.Columns[at].Absent {
+	dst, room := &g.frame.Columns[column], &g.room[column]
+	to := from + g.frame.Rows
+	if f.Columns[at].Absent {
 		*dst = columnar.Vector{Absent: true}
 		return
 	}
-	v, have := &f.Columns[at], g.projection.source[at].Type
-	switch want := g.projection.table.Fields[column].Type; {
+	v, have := &f.Columns[at], g.table.wide[at].Type
+	switch want := g.table.Fields[column].Type; {
 	case have == want:
 		*dst = columnar.Vector{
 			U8: cut(v.U8, from, to), U16: cut(v.U16, from, to), U32: cut(v.U32, from, to), U64: cut(v.U64, from, to),
 			I32: cut(v.I32, from, to), I64: cut(v.I64, from, to), F64: cut(v.F64, from, to),
 		}
-	case want == columnar.Uint32:
-		*dst = columnar.Vector{U32: convert(&room.U32, v.U16[from:to])}
 	case want == columnar.Float64:
 		*dst = columnar.Vector{F64: convert(&room.F64, v.I64[from:to])}
 	case have == columnar.Uint16:
@@ -161,10 +141,4 @@ func convert[To, From simd.Number](room *[]To, values []From) []To {
 		dst[i] = To(v)
 	}
 	return dst
-}
-
-func repeat[T any](room *[]T, v T, rows int) []T {
-	*room = simd.Resize(*room, rows)
-	simd.Fill(*room, v)
-	return *room
 }

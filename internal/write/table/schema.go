@@ -28,10 +28,14 @@ var (
 type Schema struct {
 	Fields []columnar.Field // of the file
 
-	keys    []columnar.Field // of the wide rows, before a dataset changes them
+	keys    []columnar.Field // before a dataset changes them
 	values  []value
-	shared  int // how many of Fields are keys
-	streams int // the most that one GPU has
+	wide    []columnar.Field // the keys and then the values, as a Framer gives them
+	shared  int              // how many of Fields are keys
+	streams int              // the most that one GPU has
+	// sourceSize is the bytes that a row takes while it waits to be written. A sample waits whole,
+	// whichever of its columns are chosen.
+	sourceSize int
 }
 
 // value is a column of counts, or a metric.
@@ -57,7 +61,7 @@ func newSchema(o *Options, dataset bool, headers []*capture.Header) (*Schema, er
 	}
 	s := &Schema{}
 	s.addCounters(o, dataset, headers)
-	if o.Detail != Instance {
+	if o.Detail != bins.Instance {
 		if err := s.addMetrics(o, headers); err != nil {
 			return nil, err
 		}
@@ -70,30 +74,39 @@ func newSchema(o *Options, dataset bool, headers []*capture.Header) (*Schema, er
 		s.Fields = slices.Insert(s.Fields, 0, rankField)
 	}
 	s.shared = len(s.Fields)
+	s.sourceSize = columnar.RowSize(s.keys) + columnar.RowSize(s.valueFields())
 	if err := s.choose(o, headers); err != nil {
 		return nil, err
+	}
+	s.wide = slices.Concat(s.keys, s.valueFields())
+	if o.Detail != bins.Instance || o.binned() {
+		s.sourceSize = columnar.RowSize(s.wide)
 	}
 	if o.Long {
 		s.Fields = append(s.Fields, s.longFields(o)...)
 	} else {
 		s.Fields = append(s.Fields, s.valueFields()...)
 	}
+	if !dataset && o.Lossless() { // Header.Validate has seen to the names
+		return s, nil
+	}
 	return s, s.checkNames()
 }
 
 func (s *Schema) addKeys(o *Options) {
 	switch {
-	case o.Detail == GPU:
+	case o.Detail == bins.GPU:
 		s.keys = []columnar.Field{gpuField, timeField, flagsField, durationField, coverageField, samplesField}
 	case o.binned():
 		s.keys = []columnar.Field{gpuField, xccField, timeField, flagsField, durationField, coverageField, samplesField}
-	case o.Detail == XCC:
+	case o.Detail == bins.XCC:
 		s.keys = []columnar.Field{gpuField, xccField, timeField, ticksField, flagsField, durationField}
 	default:
 		s.keys = []columnar.Field{gpuField, xccField, timeField, ticksField, flagsField}
 	}
 	for i := 0; o.binned() && s.streams > 1 && i < s.streams; i++ {
-		s.keys = append(s.keys, columnar.Field{Name: fmt.Sprintf("coverage_%d", i), Type: columnar.Float64, Nullable: true})
+		name := fmt.Sprintf("coverage_%d", i)
+		s.keys = append(s.keys, columnar.Field{Name: name, Type: columnar.Float64, Nullable: true})
 	}
 }
 
@@ -104,20 +117,28 @@ func (s *Schema) addCounters(o *Options, dataset bool, headers []*capture.Header
 		for i := range h.Streams {
 			stream := &h.Streams[i]
 			perGPU[stream.GPU]++
-			streams, s.streams = streams+1, max(s.streams, perGPU[stream.GPU])
+			streams++
+			s.streams = max(s.streams, perGPU[stream.GPU])
 			seen := map[string]bool{}
-			for _, c := range bins.Counters(stream, o.Detail.ofBins()) {
+			for _, c := range bins.Counters(stream, o.Detail) {
 				column := &stream.Columns[c.From]
 				at, known := positions[c.Name]
 				if !known {
-					at, positions[c.Name] = len(s.values), len(s.values)
+					at = len(s.values)
+					positions[c.Name] = at
 					s.values = append(s.values, value{
-						Field: columnar.Field{Name: c.Name}, counter: column.Counter, se: column.SE, instance: column.Instance, asked: true,
+						Field:    columnar.Field{Name: c.Name},
+						counter:  column.Counter,
+						se:       column.SE,
+						instance: column.Instance,
+						asked:    true,
 					})
 				}
 				v := &s.values[at]
-				if v.Type = max(v.Type, countType(o, column)); !seen[c.Name] {
-					v.streams, seen[c.Name] = v.streams+1, true
+				v.Type = max(v.Type, countType(o, column))
+				if !seen[c.Name] {
+					seen[c.Name] = true
+					v.streams++
 				}
 			}
 		}
@@ -130,7 +151,7 @@ func (s *Schema) addCounters(o *Options, dataset bool, headers []*capture.Header
 // countType makes sums signed, so that the difference of two is safe in any reader.
 func countType(o *Options, c *capture.Column) columnar.Type {
 	switch {
-	case o.Detail != Instance || o.binned():
+	case o.Detail != bins.Instance || o.binned():
 		return columnar.Int64
 	case c.Bits == 32:
 		return columnar.Uint32
@@ -152,7 +173,8 @@ func (s *Schema) checkNames() error {
 	for _, f := range slices.Concat(s.Fields[:s.shared], s.valueFields()) {
 		name := strings.ToLower(f.Name)
 		if taken[name] {
-			return refuse("the column name %.80q is taken: give the metric another, or leave it out with --columns", f.Name)
+			return Refuse("the column name %.80q is taken: give the metric another, or leave it out with --columns",
+				f.Name)
 		}
 		taken[name] = true
 	}

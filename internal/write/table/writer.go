@@ -2,131 +2,110 @@ package table
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
+	"math"
 
-	"github.com/rocspm/rocspm/internal/base/ordered"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-// Writer writes a table that is Summed.
-type Writer interface {
-	// Write takes records that pass Header.Check, and are lent until it returns.
-	Write(records ...capture.Record) error
-	// Close finishes the file, as far as it can after a failed Write.
-	Close(metadata []byte) error
+// Output says where a table goes.
+type Output struct {
+	To     columnar.Output
+	Format columnar.NewFormat
+	// Whole is the summary of the recording, if a first pass has found it. An Arrow stream needs it
+	// before the first row; without it, its metadata says nothing of loss.
+	Whole *capture.Summary
 }
 
-// NewWriter returns a Writer to a file that has the table's Fields. workers is as for ordered.Workers.
-func (t *Table) NewWriter(file columnar.Format, workers int) Writer {
-	wide := t.wide()
-	out, framer := columnar.NewWriter(t.Project(file, wide), wide), newFramer(t)
-	if t.options.binned() {
-		return newBinWriter(t, out, framer, ordered.Workers(workers))
+// writer is the sink of every table of counters.
+type writer struct {
+	table   *Table
+	file    columnar.Format
+	rows    capture.Sink // commits rows to file, and leaves it open
+	summary *capture.Summary
+	bounds  capture.Bounds
+	wanted  []capture.Record
+	failed  bool
+	// firstNs and lastNs bound all samples, once there is a window for them to miss.
+	firstNs, lastNs int64
+}
+
+// NewWriter returns the sink that writes the table, given records that pass Header.Check.
+// workers is as for ordered.Workers.
+func (t *Table) NewWriter(out Output, workers int) (capture.Sink, error) {
+	w := &writer{table: t, summary: capture.NewSummary(t.header), firstNs: math.MaxInt64, lastNs: math.MinInt64}
+	w.bounds = t.options.Window.Bounds(t.header)
+	known := t.metadata(cmp.Or(out.Whole, w.summary))
+	var err error
+	if w.file, err = out.Format(out.To, t.Fields, known); err != nil {
+		return nil, err
 	}
-	unbinned := bins.NewUnbinned(t.header)
-	return &sampleWriter{out, capture.NewDecoder(t.header), func(b *capture.Batch) error {
-		return out.Write(framer.frame(unbinned.Block(b), b))
-	}}
+	if !t.options.Lossless() {
+		w.file = &projection{Format: w.file, table: t, bounds: w.bounds}
+	}
+	switch {
+	case t.options.binned():
+		w.rows = newBinWriter(t, w.file, workers)
+	case t.options.Detail == bins.XCC:
+		w.rows = newSumWriter(t, w.file)
+	default:
+		w.rows = newSampleWriter(t, w.file, workers)
+	}
+	return w, nil
 }
 
-// sampleWriter writes a row for each sample.
-type sampleWriter struct {
-	*columnar.Writer
-	decoder *capture.Decoder
-	batch   func(*capture.Batch) error
-}
-
-func (w *sampleWriter) Write(records ...capture.Record) error {
+func (w *writer) Write(records ...capture.Record) error {
+	w.summary.Add(records...)
+	w.wanted = w.wanted[:0]
 	for _, record := range records {
-		if s, ok := record.(*capture.Samples); ok {
-			if err := w.decoder.Decode(s, w.batch); err != nil {
-				return err
-			}
+		if w.wants(record) {
+			w.wanted = append(w.wanted, record)
 		}
 	}
-	return nil
+	err := w.rows.Write(w.wanted...)
+	w.failed = w.failed || err != nil
+	return err
 }
 
-// binWriter writes a row for each bin. Samples are decoded and summed on all cores, and then
-// binned in the order in which they came, so the file is the same for any number of workers.
-type binWriter struct {
-	table    *Table
-	out      *columnar.Writer
-	binner   *bins.Binner
-	decoders []*capture.Decoder // by worker
-	pipe     *ordered.Pipe[*job]
-}
-
-// job is some samples of one record, and a piece for each stretch between their gaps.
-type job struct {
-	samples capture.Samples
-	pieces  []bins.Piece
-}
-
-func newBinWriter(t *Table, out *columnar.Writer, f *framer, workers int) *binWriter {
-	o, w := &t.options, &binWriter{table: t, out: out}
-	w.binner = bins.New(t.header, bins.Options{Every: o.width(), Detail: o.Detail.ofBins(), From: o.From, To: o.To},
-		func(b *bins.Block) error { return out.Write(f.frame(b, nil)) })
-	var jobs []*job
-	for range workers {
-		w.decoders, jobs = append(w.decoders, capture.NewDecoder(t.header)), append(jobs, &job{}, &job{}, &job{}, &job{})
+// wants reports whether a record may add to the table. It reads no sample.
+func (w *writer) wants(record capture.Record) bool {
+	t := w.table
+	s, ok := record.(*capture.Samples)
+	if !ok || t.options.Window.Whole() {
+		return true
 	}
-	w.pipe = ordered.New(workers, jobs, w.prepare, w.add)
-	return w
+	line := t.header.Timeline(s)
+	first, last := line.Ns(s.StartTicks), line.Ns(s.LastTicks())
+	w.firstNs, w.lastNs = min(w.firstNs, first), max(w.lastNs, last)
+	return last > w.bounds.FromNs && first <= w.bounds.ToNs
 }
 
-func (w *binWriter) Write(records ...capture.Record) (err error) {
-	for i := 0; err == nil && i < len(records); i++ {
-		switch r := records[i].(type) {
-		case *capture.Samples:
-			err = w.put(r)
-		case *capture.Span:
-			if err = w.pipe.Flush(); err == nil {
-				err = w.binner.Record(r)
-			}
-		}
+func (w *writer) Close() error {
+	rowsErr := w.rows.Close()
+	w.warn()
+	metadata := w.table.metadata(w.summary)
+	metadata.Truncated = w.failed || rowsErr != nil
+	fileErr := w.file.Close(metadata) // says what became of the file
+	return cmp.Or(fileErr, rowsErr)
+}
+
+// warn tells what the reader of the finished table should know.
+func (w *writer) warn() {
+	t := w.table
+	if t.options.Warn == nil {
+		return
 	}
-	return cmp.Or(w.pipe.Flush(), err) // the workers must let go of what was lent
-}
-
-func (w *binWriter) put(s *capture.Samples) error {
-	for first := 0; first < s.Count; {
-		j, err := w.pipe.Next()
-		if err != nil {
-			return err
-		}
-		j.samples.Piece(s, first)
-		first += j.samples.Count
-		w.pipe.Put()
+	if t.rows == 0 && w.firstNs <= w.lastNs {
+		t.options.Warn(fmt.Sprintf(
+			"no sample lies in the time range. The samples run from %s to %s after the start of the recording.",
+			text.Duration(w.firstNs-t.header.StartNs), text.Duration(w.lastNs-t.header.StartNs)))
 	}
-	return nil
-}
-
-func (w *binWriter) prepare(worker int, j *job) error {
-	if j.pieces = j.pieces[:0]; cap(j.pieces) > 2 { // gaps are rare, and their pieces' memory would add up
-		j.pieces = nil
+	if t.late > 0 {
+		t.options.Warn(text.Count(t.late) + " samples came too far behind those of other XCCs, " +
+			"and count in a later bin than their own, which has flag 16. " +
+			"Totals are exact. A longer --every, or --detail xcc, avoids this.")
 	}
-	return w.decoders[worker].Decode(&j.samples, func(b *capture.Batch) error {
-		j.pieces = slices.Grow(j.pieces, 1)[:len(j.pieces)+1]
-		w.binner.Prepare(&j.pieces[len(j.pieces)-1], b)
-		return nil
-	})
-}
-
-func (w *binWriter) add(j *job) error {
-	for i := range j.pieces {
-		if err := w.binner.Add(&j.pieces[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *binWriter) Close(metadata []byte) error {
-	_ = w.pipe.Close() // Write has reported any error
-	err := w.binner.Close()
-	w.table.late = w.binner.Late()
-	return cmp.Or(w.out.Close(metadata), err)
 }

@@ -1,4 +1,4 @@
-package write
+package table
 
 import (
 	"io"
@@ -78,7 +78,8 @@ func (k *holder) take(s *capture.Samples) error {
 
 func (k *holder) pack(worker int, job *packJob) (err error) {
 	job.packed, err = k.columns[worker].Pack(job.packed[:0], &job.samples)
-	job.samples.Data, job.samples.Packed = job.packed, true
+	job.samples.Data = job.packed
+	job.samples.Packed = true
 	return err
 }
 
@@ -117,13 +118,15 @@ func (b *backlog) add(s *capture.Samples) {
 	if s.Stored.From != nil {
 		return
 	}
-	kept.Data, kept.Stored = nil, capture.Stored{From: b, Offset: int64(b.size), Size: len(s.Data)}
+	kept.Data = nil
+	kept.Stored = capture.Stored{From: b, Offset: int64(b.size), Size: len(s.Data)}
 	for data := s.Data; len(data) > 0; {
 		if b.size%chunkSize == 0 {
 			b.chunks = append(b.chunks, b.holder.newChunk())
 		}
 		n := copy(b.chunks[b.size/chunkSize][b.size%chunkSize:], data)
-		data, b.size = data[n:], b.size+n
+		data = data[n:]
+		b.size += n
 	}
 }
 
@@ -141,6 +144,6 @@ func (b *backlog) ReadAt(p []byte, offset int64) (n int, err error) {
 
 func (b *backlog) release() {
 	b.holder.chunks.put(b.chunks...)
-	b.records, b.rows, b.chunks, b.size = b.records[:0], 0, b.chunks[:0], 0
+	*b = backlog{holder: b.holder, records: b.records[:0], chunks: b.chunks[:0]}
 	b.holder.backlogs.put(b)
 }

@@ -2,37 +2,36 @@ package cmd
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // tableFlags adds the flags that say what a table holds. The function that it returns completes o
-// once they are parsed, and refuses them if none of the outputs is a table.
+// once they are parsed, and checks them as write.CheckShape does.
 func tableFlags(c *cobra.Command, o *table.Options) (finish func(outputs ...string) error) {
 	var detail, layout string
 	flags := c.Flags()
 	choiceFlag(c, &detail, "detail", "what a table's counts are of; gpu adds the metrics", table.Details...)
 	flags.Var((*timeValue)(&o.Every), "every", "sum a table's samples over bins this long (default with --detail gpu: "+
 		text.Duration(int64(table.DefaultEvery))+")")
-	flags.StringArrayVar(&o.Columns, "columns", nil, "keep only these `names` of columns, counters or metrics, between commas; * is a wildcard")
+	flags.StringArrayVar(&o.Columns, "columns", nil,
+		"keep only these `names` of columns, counters or metrics, between commas; * is a wildcard")
 	choiceFlag(c, &layout, "layout", "a column for each counter, or a row for each value", "wide", "long")
 	return func(outputs ...string) error {
-		o.Detail, o.Long = table.Detail(slices.Index(table.Details, detail)), layout == "long"
-		o.Warn = func(warning string) { fmt.Fprintf(c.ErrOrStderr(), "Warning: %s\n", warning) }
+		o.Detail = bins.Detail(slices.Index(table.Details, detail))
+		o.Long = layout == "long"
+		o.Warn = func(warning string) { term.Notes{W: c.ErrOrStderr()}.Tell(true, warning) }
 		if flags.Changed("every") && o.Every == 0 {
 			return usagef("--every must be more than zero")
 		}
-		if !o.Lossless() && !slices.ContainsFunc(outputs, write.IsTable) {
-			return usagef("--detail, --every and the like apply to tables, and a capture always holds every sample: " +
-				"name an output that ends in .parquet, .arrow or .csv")
-		}
-		return asUsage(o.Check())
+		return asUsage(write.CheckShape(*o, outputs...))
 	}
 }
 

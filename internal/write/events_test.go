@@ -1,9 +1,10 @@
-package tracetable
+package write
 
 import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -15,8 +16,9 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/testenv"
-	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 var (
@@ -26,7 +28,9 @@ var (
 
 func writeTables(t *testing.T, o Options, trace *capture.Trace, outputs ...string) {
 	t.Helper()
-	s, err := Beside(t.Context(), outputs, header, write.Options{Force: true}, o)
+	o.Force = true
+	o.Stdout = io.Discard
+	s, err := CreateAll(outputs, header, o)
 	if err == nil {
 		err = errors.Join(s.Write(trace, &capture.End{Complete: true}), s.Close())
 	}
@@ -104,11 +108,13 @@ func TestReadersSeeEveryColumn(t *testing.T) {
 func TestFilterAndWindow(t *testing.T) {
 	output := filepath.Join(t.TempDir(), "run.csv")
 	for want, o := range map[string]Options{
-		`[gemm(float*) 1] [2 0]`: {Filter: regexp.MustCompile(`^gemm\(`)},
-		`[copy 1] [2]`:           {From: 5000, To: 6000},
+		`[gemm(float*) 1] [2 0]`: {Events: kernels.Options{Filter: regexp.MustCompile(`^gemm\(`)}},
+		`[copy 1] [2]`:           {Shape: table.Options{Window: capture.Window{From: 5000, To: 6000}}},
 	} {
 		writeTables(t, o, example(), output)
-		if got := fmt.Sprint(cells(t, Kernels.Path(output), "name", "overlapped"), cells(t, Ranges.Path(output), "kernels")); got != want {
+		calls := cells(t, EventsPath(output, table.Kernels), "name", "overlapped")
+		ranges := cells(t, EventsPath(output, table.Ranges), "kernels")
+		if got := fmt.Sprint(calls, ranges); got != want {
 			t.Errorf("%s, want %s", got, want)
 		}
 	}
@@ -118,38 +124,41 @@ func TestNoEventsMakeNoFilesAndLeaveNoStaleOnes(t *testing.T) {
 	dir := t.TempDir()
 	output := filepath.Join(dir, "run.csv")
 	writeTables(t, Options{}, &capture.Trace{}, output)
-	writeTables(t, Options{}, example(), filepath.Join(dir, "run.spm"), write.Stdout)
-	if left, _ := os.ReadDir(dir); len(left) > 0 {
+	writeTables(t, Options{}, example(), filepath.Join(dir, "run.spm"), Stdout)
+	if left := must(os.ReadDir(dir)); len(left) != 2 {
 		t.Fatal(left)
 	}
 	writeTables(t, Options{}, example(), output)
-	if _, err := Beside(t.Context(), []string{output}, header, write.Options{}, Options{Filter: regexp.MustCompile("k")}); !errors.Is(err, fs.ErrExist) {
-		t.Errorf("asked for, without force: %v", err)
-	}
-	s, err := Beside(t.Context(), []string{output}, header, write.Options{}, Options{})
-	if err != nil || s.Close() != nil || len(s.Warnings) != 2 || len(s.Files) != 0 {
-		t.Fatalf("without force: %v, %+v", err, s)
-	}
-	s, err = Beside(t.Context(), []string{output}, header, write.Options{Force: true}, Options{})
-	if err != nil {
+	if err := os.Remove(output); err != nil {
 		t.Fatal(err)
 	}
-	if s.Abort(); len(cells(t, Kernels.Path(output))) != 3 {
+	outputs, calls := []string{output}, EventsPath(output, table.Kernels)
+	asked := Options{Events: kernels.Options{Filter: regexp.MustCompile("k")}}
+	if _, err := CreateAll(outputs, header, asked); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("asked for, without force: %v", err)
+	}
+	files := must(CreateAll(outputs, header, Options{}))
+	if err := files.Close(); err != nil || len(files.Warnings()) != 2 || len(files.EventTables()) != 0 {
+		t.Fatalf("without force: %v, %+v", err, files)
+	}
+	must(CreateAll(outputs, header, Options{Force: true})).Abort()
+	if len(cells(t, calls)) != 3 {
 		t.Error("a refusal or an abort changed the table")
 	}
-	if writeTables(t, Options{}, &capture.Trace{}, output); len(cells(t, Kernels.Path(output))) != 0 {
+	writeTables(t, Options{}, &capture.Trace{}, output)
+	if len(cells(t, calls)) != 0 {
 		t.Error("the kernels of another recording stayed")
 	}
 }
 
 func TestRangesThatNeverEndAreBounded(t *testing.T) {
 	trace := &capture.Trace{Kernels: []capture.Kernel{{Name: "k", PID: 1, TID: 1, BeginNs: t0 + 5000, EndNs: t0 + 6000}}}
-	for i := range int64(maxOpen + 1) {
+	for i := range int64(kernels.MaxOpen + 1) {
 		trace.Markers = append(trace.Markers, capture.Marker{Name: "r", Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: t0 + i, EndNs: t0 + 9000})
 	}
 	output := filepath.Join(t.TempDir(), "run.csv")
 	writeTables(t, Options{}, trace, output)
-	if got := cells(t, Ranges.Path(output), "kernels"); !slices.Equal(got, append([]string{""}, slices.Repeat([]string{"1"}, maxOpen)...)) {
+	if got := cells(t, EventsPath(output, table.Ranges), "kernels"); !slices.Equal(got, append([]string{""}, slices.Repeat([]string{"1"}, kernels.MaxOpen)...)) {
 		t.Errorf("%d rows: %q", len(got), got[:3])
 	}
 }
@@ -172,12 +181,13 @@ func TestAgreesWithBruteForce(t *testing.T) {
 		}
 		writeTables(t, Options{}, trace, output)
 		for _, c := range []struct{ got, want []string }{
-			{cells(t, Kernels.Path(output), "time_ns", "name", "overlapped"), bruteKernels(trace)},
-			{cells(t, Ranges.Path(output), "time_ns", "name", "gpu", "kernels", "gpu_end_ns"), bruteRanges(trace)},
+			{cells(t, EventsPath(output, table.Kernels), "time_ns", "name", "overlapped"), bruteKernels(trace)},
+			{cells(t, EventsPath(output, table.Ranges), "time_ns", "name", "gpu", "kernels", "gpu_end_ns"), bruteRanges(trace)},
 		} {
 			inOrder := slices.IsSortedFunc(c.got, func(a, b string) int { return strings.Compare(a[:16], b[:16]) })
 			slices.Sort(c.got)
-			if slices.Sort(c.want); !inOrder || !slices.Equal(c.got, c.want) {
+			slices.Sort(c.want)
+			if !inOrder || !slices.Equal(c.got, c.want) {
 				t.Fatalf("seed %d: in order: %v\n got %q\nwant %q", seed, inOrder, c.got, c.want)
 			}
 		}

@@ -1,4 +1,4 @@
-package write
+package table
 
 import (
 	"cmp"
@@ -11,13 +11,13 @@ import (
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-// lossless writes one row for each sample, on all cores.
+// sampleWriter writes a row for each sample, with its counts as they are, on all cores.
 //
 // The records of each XCC wait in a backlog, as references into the input file or else packed in
 // memory, until they make a group of rows. A worker then reads, decodes and encodes the whole
 // group, a cache-sized record at a time, and the groups are written in the order in which they
 // filled. That order follows from the records alone, so the file is the same for any number of workers.
-type lossless struct {
+type sampleWriter struct {
 	header  *capture.Header
 	format  columnar.Format
 	holder  *holder
@@ -26,7 +26,7 @@ type lossless struct {
 	groups  pool[columnar.Group]
 	damage  error // the first that was passed over
 
-	backlogs  map[int]*backlog // by Key
+	backlogs  map[int]*backlog // by seriesKey
 	groupRows int              // at which a backlog is a group
 	rows      int              // in all backlogs
 	maxRows   int              // at which the longest backlog is a group
@@ -52,14 +52,15 @@ const (
 	workerMemory = 128 << 20
 )
 
-func newLossless(h *capture.Header, layout *Layout, format columnar.Format, workers int) *lossless {
-	l := &lossless{header: h, format: format, backlogs: map[int]*backlog{}}
+func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWriter {
+	h := t.header
+	w := &sampleWriter{header: h, format: format, backlogs: map[int]*backlog{}}
 	bytes, rows := format.GroupSize()
 	if workers <= 0 {
 		workers = min(ordered.Workers(0), max(1, workerMemory/bytes))
 	}
-	full := max(1, bytes/columnar.RowSize(layout.Fields))
-	l.groupRows = min(rows, full)
+	full := max(1, bytes/t.sourceSize)
+	w.groupRows = min(rows, full)
 
 	// XCCs fill at the same pace. Allowing each a little over half a group makes them take turns,
 	// which halves the memory and spreads the work evenly over time.
@@ -67,42 +68,42 @@ func newLossless(h *capture.Header, layout *Layout, format columnar.Format, work
 	for _, d := range h.Devices {
 		xccs += d.XCCs
 	}
-	l.maxRows = min(l.groupRows*(xccs+1), full*(min(xccs, maxBacklogs)+1)*9/16)
+	w.maxRows = min(w.groupRows*(xccs+1), full*(min(xccs, maxBacklogs)+1)*9/16)
 
 	jobs := []*groupJob{{}}
 	for range workers {
-		l.workers = append(l.workers, groupWorker{capture.NewDecoder(h), layout.NewFramer()})
+		w.workers = append(w.workers, groupWorker{capture.NewDecoder(h), t.NewFramer()})
 		jobs = append(jobs, &groupJob{})
 	}
-	l.pipe = ordered.New(workers, jobs, l.encode, l.commit)
-	l.holder = newHolder(h, workers, l.add)
-	return l
+	w.pipe = ordered.New(workers, jobs, w.encode, w.commit)
+	w.holder = newHolder(h, workers, w.add)
+	return w
 }
 
-func (l *lossless) Write(records ...capture.Record) error { return l.holder.write(records) }
+func (w *sampleWriter) Write(records ...capture.Record) error { return w.holder.write(records) }
 
 // add takes samples that are stored, or whose packed data must be copied.
-func (l *lossless) add(s *capture.Samples) error {
-	key := Key(l.header.Streams[s.Stream].GPU, s.XCC)
-	b := l.backlogs[key]
+func (w *sampleWriter) add(s *capture.Samples) error {
+	key := seriesKey(w.header.Streams[s.Stream].GPU, s.XCC)
+	b := w.backlogs[key]
 	if b == nil {
-		b = l.holder.newBacklog()
-		l.backlogs[key] = b
+		b = w.holder.newBacklog()
+		w.backlogs[key] = b
 	}
 	b.add(s)
-	l.rows += s.Count
+	w.rows += s.Count
 	switch {
-	case b.rows >= l.groupRows || len(b.records) >= maxBacklogRecords:
-		return l.submit(key)
-	case l.rows >= l.maxRows:
-		return l.submit(l.longest())
+	case b.rows >= w.groupRows || len(b.records) >= maxBacklogRecords:
+		return w.submit(key)
+	case w.rows >= w.maxRows:
+		return w.submit(w.longest())
 	}
 	return nil
 }
 
-func (l *lossless) longest() (key int) {
+func (w *sampleWriter) longest() (key int) {
 	rows := 0
-	for k, b := range l.backlogs {
+	for k, b := range w.backlogs {
 		if b.rows > rows || b.rows == rows && k < key {
 			key, rows = k, b.rows
 		}
@@ -110,34 +111,37 @@ func (l *lossless) longest() (key int) {
 	return key
 }
 
-func (l *lossless) submit(key int) error {
-	job, err := l.pipe.Next()
+func (w *sampleWriter) submit(key int) error {
+	job, err := w.pipe.Next()
 	if err != nil {
 		return err
 	}
-	job.backlog = l.backlogs[key]
-	delete(l.backlogs, key)
-	l.rows -= job.backlog.rows
-	l.pipe.Put()
+	job.backlog = w.backlogs[key]
+	delete(w.backlogs, key)
+	w.rows -= job.backlog.rows
+	w.pipe.Put()
 	return nil
 }
 
 // encode passes over samples that are damaged, and marks the gap, so that the rest are saved.
-func (l *lossless) encode(worker int, job *groupJob) error {
+func (w *sampleWriter) encode(index int, job *groupJob) error {
 	defer job.backlog.release()
-	*job = groupJob{backlog: job.backlog, group: l.groups.get(l.format.NewGroup), empty: true}
+	*job = groupJob{backlog: job.backlog, group: w.groups.get(w.format.NewGroup), empty: true}
 	// Only memory that is used costs anything. With the same room each time, that is the same memory.
-	job.group.Reserve(max(job.backlog.rows, l.groupRows+capture.MaxPieceRows))
-	w, gap := &l.workers[worker], uint8(0)
+	job.group.Reserve(max(job.backlog.rows, w.groupRows+capture.MaxPieceRows))
+	worker, gap := &w.workers[index], uint8(0)
 	encode := func(b *capture.Batch) error {
 		b.Flags[0] |= gap
-		job.group.Append(w.framer.Frame(b))
-		job.empty, gap = false, 0
+		job.group.Append(worker.framer.Samples(b))
+		job.empty = false
+		gap = 0
 		return nil
 	}
 	for i := range job.backlog.records {
-		if err := w.decoder.Decode(&job.backlog.records[i], encode); errors.Is(err, capture.ErrDamaged) {
-			job.damage, gap = cmp.Or(job.damage, err), capture.FlagGap
+		err := worker.decoder.Decode(&job.backlog.records[i], encode)
+		if errors.Is(err, capture.ErrDamaged) {
+			job.damage = cmp.Or(job.damage, err)
+			gap = capture.FlagGap
 		} else if err != nil {
 			return err
 		}
@@ -148,26 +152,23 @@ func (l *lossless) encode(worker int, job *groupJob) error {
 	return job.group.Seal()
 }
 
-func (l *lossless) commit(job *groupJob) error {
-	defer l.groups.put(job.group)
-	if l.damage = cmp.Or(l.damage, job.damage); job.empty {
+func (w *sampleWriter) commit(job *groupJob) error {
+	defer w.groups.put(job.group)
+	w.damage = cmp.Or(w.damage, job.damage)
+	if job.empty {
 		return nil
 	}
-	return l.format.Commit(job.group)
+	return w.format.Commit(job.group)
 }
 
-func (l *lossless) Close(metadata []byte) error {
-	l.holder.close()
-	for _, key := range slices.Sorted(maps.Keys(l.backlogs)) {
-		if l.submit(key) != nil {
+func (w *sampleWriter) Close() error {
+	w.holder.close()
+	for _, key := range slices.Sorted(maps.Keys(w.backlogs)) {
+		if w.submit(key) != nil {
 			break
 		}
 	}
-	err := l.pipe.Close()
-	l.holder.arenas.Free()
-	err = cmp.Or(err, l.damage)
-	if err != nil {
-		metadata = columnar.MarkTruncated(metadata)
-	}
-	return cmp.Or(l.format.Close(metadata), err)
+	err := w.pipe.Close()
+	w.holder.arenas.Free()
+	return cmp.Or(err, w.damage)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
@@ -109,14 +110,14 @@ func FuzzAnyShapeConservesTotals(f *testing.F) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		h := oddHeader(r)
 		records, want := oddRecords(r, h)
-		o := table.Options{Detail: table.Detail(r.IntN(3)), Every: pick(r, 0, 0, 70*time.Microsecond, time.Hour), Long: r.IntN(3) == 0}
+		o := table.Options{Detail: bins.Detail(r.IntN(3)), Every: pick(r, 0, 0, 70*time.Microsecond, time.Hour), Long: r.IntN(3) == 0}
 		o.Columns = pick(r, nil, nil, []string{"*"}, []string{"TCC_*"})
 		var err error
 		if r.IntN(3) == 0 {
 			o.Dataset, err = table.NewDataset(o, oddHeader(r), h)
 		}
 		var stream bytes.Buffer
-		var sink write.Sink
+		var sink *write.File
 		if err == nil {
 			sink, err = write.Create(write.Stdout, h, write.Options{Shape: o, Stdout: &stream})
 		}

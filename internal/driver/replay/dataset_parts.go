@@ -7,21 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/apache/arrow/go/v15/parquet/file"
 
+	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 	"github.com/rocspm/rocspm/internal/write/table"
-)
-
-const partPattern = `\d{8}T\d{6}Z-[0-9a-f]{16}\.parquet`
-
-var (
-	partName  = regexp.MustCompile(`^` + partPattern + `$`)
-	draftName = regexp.MustCompile(`^\.` + partPattern + `\.([0-9a-f]{8})-(\d{1,9})-[A-Z2-7]+\.draft$`)
 )
 
 // list returns the files below dir that are named as parts and as drafts. It follows no link.
@@ -36,9 +29,9 @@ func list(dir string) (parts, drafts []string, err error) {
 		case entry.IsDir() && (depth > 1 || !strings.HasPrefix(entry.Name(), []string{"host=", "gpu="}[depth])):
 			return fs.SkipDir
 		case depth != 2 || !entry.Type().IsRegular():
-		case partName.MatchString(entry.Name()):
+		case partPattern.MatchString(entry.Name()):
 			parts = append(parts, path)
-		case draftName.MatchString(entry.Name()):
+		case partPattern.MatchString(outfile.DraftOf(entry.Name())):
 			drafts = append(drafts, path)
 		}
 		return nil

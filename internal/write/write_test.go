@@ -108,7 +108,7 @@ func TestEveryRouteGivesTheSameTable(t *testing.T) {
 
 	stream := must(os.Create(filepath.Join(t.TempDir(), "t.arrows")))
 	defer stream.Close()
-	sink := must(Create(Stdout, h, Options{Stdout: stream, Metadata: must(ingest.Summarize(packed)).Metadata()}))
+	sink := must(Create(Stdout, h, Options{Stdout: stream, Whole: must(ingest.Summarize(packed))}))
 	if err := errors.Join(sink.Write(records...), sink.Close()); err != nil {
 		t.Fatal(err)
 	}

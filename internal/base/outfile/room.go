@@ -1,0 +1,46 @@
+package outfile
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Room returns how large the file can become, as far as can be known now.
+func (f *File) Room() int {
+	room := uint64(math.MaxInt64)
+	if !f.regular {
+		return int(room)
+	}
+	var disk unix.Statfs_t
+	if unix.Fstatfs(int(f.file.Fd()), &disk) == nil && disk.Blocks > 0 {
+		room = min(room, disk.Bavail*uint64(disk.Bsize))
+	}
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil {
+		room = min(room, limit.Cur)
+	}
+	return int(room)
+}
+
+// HoldRoom keeps others from taking the last bytes of the file's disk, until FreeRoom or Close.
+// It does nothing where that cannot be done.
+func (f *File) HoldRoom(bytes int64) {
+	if !f.regular {
+		return
+	}
+	ballast, err := os.CreateTemp(filepath.Dir(f.path), ".rocspm-")
+	if err != nil {
+		return
+	}
+	f.ballast = ballast
+	_ = os.Remove(ballast.Name())
+	_ = unix.Fallocate(int(ballast.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, bytes)
+}
+
+// FreeRoom gives back what HoldRoom took, for the file to use.
+func (f *File) FreeRoom() {
+	_ = f.ballast.Close() // it may be nil, or closed
+}

@@ -1,0 +1,152 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+// Convert turns one capture into files, or any number into a dataset.
+type Convert struct {
+	Console
+	Inputs  []string
+	Outputs []string // at least one
+	Events  Events
+	Write   write.Options // Run sets those that follow from the other fields
+}
+
+// Run does the conversion.
+func (c Convert) Run() error {
+	var err error
+	if c.Write.Events, err = c.Events.options(len(c.Inputs)); err != nil {
+		return err
+	}
+	c.Write.Inputs = slices.Concat(c.Inputs, c.Events.KernelTraces, c.Events.MarkerTraces)
+	c.Write.Stdout = c.Stdout
+	if len(c.Inputs) > 1 || slices.ContainsFunc(c.Outputs, namesDataset) {
+		return c.toDataset()
+	}
+	if err := c.checkFiles(); err != nil {
+		return err
+	}
+	return c.toFiles(c.Inputs[0])
+}
+
+func (c *Convert) checkFiles() error {
+	for i, output := range c.Outputs {
+		switch err := write.CheckPath(output); {
+		case err != nil && filepath.Ext(output) == "":
+			return table.Refuse("%w, or with / for a dataset", err)
+		case err != nil:
+			return table.Refuse("%w", err)
+		case slices.Contains(c.Outputs[:i], output):
+			return table.Refuse("-o %s is given twice", output)
+		case output == write.Stdout && term.IsTerminal(c.Stdout):
+			return table.Refuse("-o - writes a binary Arrow stream: pipe it into a program, or name a file")
+		}
+	}
+	asked := !c.Write.Events.Imported.Empty() || c.Write.Events.Filter != nil
+	if asked && !slices.ContainsFunc(c.Outputs, write.ShowsEvents) {
+		return table.Refuse("kernels and ranges go beside a .parquet, .arrow or .csv output " +
+			"or into a .html or .json one, and there is none")
+	}
+	return write.CheckShape(c.Write.Shape, c.Outputs...)
+}
+
+// toFiles converts one capture, whose samples it reads once, to every output.
+func (c *Convert) toFiles(input string) error {
+	src, err := ingest.Open(input)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	if err := c.firstPass(input, src); err != nil {
+		return err
+	}
+	files, err := write.CreateAll(c.Outputs, src.Header(), c.Write)
+	if err != nil {
+		return err
+	}
+	for _, warning := range files.Warnings() {
+		c.notes().Warnf("%s.", warning)
+	}
+	ctx, stop := c.UntilSignal()
+	defer stop()
+	// Trace files are read before any sample, so that a bad one leaves every output as it was.
+	notes, err := files.Import(ctx, c.Write.Whole)
+	if err != nil {
+		files.Abort()
+		return err
+	}
+	c.tell(notes)
+
+	line := term.NewProgress(c.Stderr)
+	summary, copyErr := capture.Copy(ctx, files, src, func(*capture.Summary) {
+		done, total := capture.Progress(src)
+		line.Bytes("Converting", done, total)
+	})
+	line.Clear()
+	closeErr := files.CloseContext(ctx) // says what became of the files
+	switch err := cmp.Or(closeErr, copyErr); {
+	case err == nil:
+		c.warnAbout(input, summary)
+		c.announce(files, countSamples(summary.Samples, src.Header().Simulated))
+		return nil
+	case errors.Is(err, context.Cause(ctx)), errors.Is(err, capture.ErrDamaged):
+		return fmt.Errorf("%w\n%s holds only a part of the capture, and is marked as incomplete", err, names(files))
+	default:
+		return err
+	}
+}
+
+// firstPass sums up the capture, if that is needed before its rows: for a stream's metadata, and to
+// tell whether trace files belong to it.
+func (c *Convert) firstPass(input string, src capture.Source) (err error) {
+	traced, twice := !c.Write.Events.Imported.Empty(), capture.Defer(src)
+	if traced && !twice {
+		return fmt.Errorf("a trace can be joined only to a .spm file, and %s is not one", input)
+	}
+	if twice && (traced || slices.Contains(c.Outputs, write.Stdout)) {
+		c.Write.Whole, err = ingest.Summarize(input)
+	}
+	if c.Write.Whole == nil {
+		return err
+	}
+	return unlessDamage(err)
+}
+
+func (c *Convert) announce(files *write.Files, samples string) {
+	for _, f := range files.All {
+		verb := "Wrote"
+		if !c.Write.Shape.Lossless() && write.IsTable(f.Path()) {
+			verb = "Reduced"
+		}
+		fmt.Fprintf(c.Stderr, "%s %s to %s (%s).\n", verb, samples, text.Line(f.Path()), text.Bytes(f.Size()))
+	}
+	c.announceEvents(files.EventTables())
+}
+
+func (c *Convert) announceEvents(tables []write.EventTable) {
+	for _, t := range tables {
+		fmt.Fprintf(c.Stderr, "Wrote %s.\n", t)
+	}
+}
+
+func names(files *write.Files) string {
+	var all []string
+	for _, f := range files.All {
+		all = append(all, f.Path())
+	}
+	return strings.Join(all, " and ")
+}

@@ -1,0 +1,69 @@
+// Package replay runs the commands that read recordings back: convert and report.
+//
+// Options that make no sense, in themselves or for a recording, give a table.OptionError.
+package replay
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Console is how a command reaches its user.
+type Console struct {
+	Stdout, Stderr io.Writer
+	// UntilSignal returns a context that an interruption ends. It is called only when there is work
+	// to finish in order, since a pipe that is being opened heeds no context.
+	UntilSignal func() (_ context.Context, stop func())
+}
+
+func (c *Console) notes() term.Notes { return term.Notes{W: c.Stderr} }
+
+func (c *Console) tell(notes []string) {
+	for _, note := range notes {
+		c.notes().Tell(false, note)
+	}
+}
+
+// warnAbout tells what the reader of a table should know about its capture.
+func (c *Console) warnAbout(input string, s *capture.Summary) {
+	notes := c.notes()
+	switch {
+	case s.Cut():
+		notes.Warnf("%s was cut short, or is still being recorded. Every whole record in it was converted.", input)
+	case !s.Complete():
+		notes.Warnf("the recording in %s is incomplete.", input)
+	}
+	if s.Samples == 0 {
+		notes.Warnf("%s holds no samples.", input)
+	}
+	if s.LostSamples > 0 {
+		share := float64(s.LostSamples) / float64(s.LostSamples+s.Samples)
+		notes.Warnf("%s samples (%s) were lost while recording %s. The flags column marks the gaps.",
+			text.Count(s.LostSamples), text.Percent(share), input)
+	}
+	for _, note := range s.Notes {
+		if note.Warning || note.Code == capture.NoteGPUClockOnly {
+			notes.Tell(note.Warning, note.Text)
+		}
+	}
+}
+
+func countSamples(n int64, simulated bool) string {
+	if simulated {
+		return text.Count(n) + " simulated samples"
+	}
+	return text.Count(n) + " samples"
+}
+
+// unlessDamage drops the error of a first pass that the pass which converts will meet and report.
+func unlessDamage(err error) error {
+	if errors.Is(err, capture.ErrDamaged) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,169 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+// Report analyses the captures of one run.
+type Report struct {
+	Console
+	Inputs    []string
+	Baselines []string // the captures of a run to compare with
+	Outputs   []string // pages and traces
+	Force     bool
+	Rows      int // the least that the tables of a page have room for
+	Window    capture.Window
+	Metrics   []string // as name=expression, besides the captures' own
+	Events    Events
+
+	flaws error // damage and emptiness that a report could be made in spite of
+}
+
+// Run writes the outputs, and returns the report for the caller to print. If a capture is damaged or
+// empty, but a report can be made all the same, it returns both that and an error.
+func (r Report) Run() (*analysis.Report, error) {
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	events, err := r.Events.options(len(r.Inputs))
+	if err != nil {
+		return nil, err
+	}
+	inputs := slices.Concat(r.Inputs, r.Baselines, r.Events.KernelTraces, r.Events.MarkerTraces)
+	files, err := write.Reserve(r.Outputs, write.Options{Force: r.Force, Inputs: inputs})
+	if err != nil {
+		return nil, err
+	}
+	defer files.Abort() // those that are not drawn
+	events.MaxSpans = files.MaxSpans() / len(r.Inputs)
+	report, err := r.analyse(events)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range files.All {
+		if err := f.Draw(report, r.Rows); err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(r.Stderr, "Wrote %s (%s).\n", text.Line(f.Path()), text.Bytes(f.Size()))
+	}
+	return report, r.flaws
+}
+
+func (r *Report) check() error {
+	for _, path := range r.Outputs {
+		if !write.IsDrawing(path) {
+			return table.Refuse("cannot tell the format of %q: "+
+				"end its name with .html for a page or .json for a trace; convert writes tables", path)
+		}
+	}
+	for i, input := range r.Inputs {
+		if slices.Contains(r.Inputs[:i], input) {
+			return table.Refuse("%s is given twice", input)
+		}
+	}
+	return nil
+}
+
+func (r *Report) analyse(events kernels.Options) (*analysis.Report, error) {
+	ctx, stop := r.UntilSignal()
+	defer stop()
+	report, err := r.readRun(ctx, run{inputs: r.Inputs, events: events})
+	if err != nil || len(r.Baselines) == 0 {
+		return report, err
+	}
+	own := kernels.Options{Filter: events.Filter} // trace files go with the inputs
+	baseline, err := r.readRun(ctx, run{inputs: r.Baselines, events: own, lenient: true})
+	if err != nil {
+		return nil, err
+	}
+	report.Compare(baseline)
+	return report, nil
+}
+
+// run is the captures of the run, or of its baseline.
+type run struct {
+	inputs  []string
+	events  kernels.Options
+	lenient bool // a capture may lack the counters of a metric
+}
+
+// readRun fails if a capture cannot be read at all, or none has samples.
+func (r *Report) readRun(ctx context.Context, run run) (*analysis.Report, error) {
+	line := term.NewProgress(r.Stderr)
+	defer line.Clear()
+	var captures []*analysis.Capture
+	var flaws error
+	for i, input := range run.inputs {
+		label := "Reading"
+		if len(run.inputs) > 1 {
+			label = fmt.Sprintf("Reading %d of %d", i+1, len(run.inputs))
+		}
+		c, err := r.read(ctx, run, input, func(done, total int64) { line.Bytes(label, done, total) })
+		if c == nil {
+			return nil, err
+		}
+		if err == nil && c.Empty() {
+			err = emptyError(c)
+			c.Warn("empty", "There are no samples.")
+		}
+		captures = append(captures, c)
+		flaws = errors.Join(flaws, err)
+	}
+	if !slices.ContainsFunc(captures, func(c *analysis.Capture) bool { return !c.Empty() }) {
+		return nil, flaws
+	}
+	r.flaws = errors.Join(r.flaws, flaws)
+	return analysis.Combine(captures...), nil
+}
+
+// read returns what analysis.Read does.
+func (r *Report) read(ctx context.Context, run run, path string, show func(_, _ int64)) (*analysis.Capture, error) {
+	open := func() (capture.Source, error) { return ingest.Open(path) }
+	src, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	metrics, err := table.Definitions(src.Header(), r.Metrics)
+	if err != nil && !run.lenient {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	in := analysis.Input{Name: path, Source: src, Reopen: open, Metrics: metrics, Progress: show}
+	return analysis.Read(ctx, in, analysis.Options{
+		Window:   r.Window,
+		Events:   &run.events,
+		Zoom:     len(r.Outputs) > 0,
+		Captures: len(r.Inputs) + len(r.Baselines),
+	})
+}
+
+func emptyError(c *analysis.Capture) error {
+	if c.Samples > 0 {
+		return fmt.Errorf("%s holds no samples between --from and --to, which count from the start of the recording",
+			c.Name)
+	}
+	lines := []string{c.Name + " holds no samples"}
+	for _, f := range c.Findings {
+		if f.Warning {
+			lines = append(lines, "  "+f.Text)
+		}
+	}
+	if len(lines) == 1 {
+		lines[0] += ": the recording was paused or over before the first, " +
+			"or the GPU sent none ('rocspm doctor --self-test' tells)"
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}

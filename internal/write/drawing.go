@@ -1,0 +1,54 @@
+package write
+
+import (
+	"math"
+	"path/filepath"
+
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+)
+
+// Draw writes a report to a file from Reserve, and closes it. Its tables, if it has any, have room
+// for at least so many rows.
+func (f *File) Draw(r *analysis.Report, rows int) error {
+	if err := f.format.draw(f.out, r, rows); err != nil {
+		return err
+	}
+	f.closed = true
+	return f.out.Close()
+}
+
+// MaxSpans returns how many kernels and ranges every one of some drawings has room for.
+func (files *Files) MaxSpans() int {
+	if len(files.All) == 0 {
+		return 0
+	}
+	spans := math.MaxInt
+	for _, f := range files.All {
+		spans = min(spans, f.format.maxSpans)
+	}
+	return spans
+}
+
+// drawing is a sink that analyses the records as they come, and draws at the end.
+type drawing struct {
+	*analysis.Analyser
+	file *File
+}
+
+func newDrawing(f *File) (*drawing, error) {
+	events := f.options.EventOptions()
+	events.MaxSpans = f.format.maxSpans
+	a, err := analysis.New(f.header, analysis.Options{Window: events.Window, Events: &events, Zoom: true})
+	return &drawing{a, f}, err
+}
+
+func (d *drawing) Close() error {
+	if err := d.Analyser.Close(); err != nil {
+		return err
+	}
+	c := d.Result(filepath.Base(d.file.Path()))
+	if c.Empty() {
+		c.Warn("empty", "There are no samples.")
+	}
+	return d.file.format.draw(d.file.out, analysis.Combine(c), 0)
+}

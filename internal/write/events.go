@@ -1,0 +1,167 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+// EventsPath returns where a table of kernels or ranges goes for an output: run.kernels.parquet for
+// run.parquet, and job.kernels for job.
+func EventsPath(output string, kind table.EventKind) string {
+	extension := ""
+	if IsTable(output) {
+		extension = filepath.Ext(output)
+	}
+	return strings.TrimSuffix(output, extension) + "." + string(kind) + extension
+}
+
+// EventTable is a table of kernels or ranges that was written.
+type EventTable struct {
+	Path       string
+	Kind       table.EventKind
+	Rows, Size int64
+
+	out *outfile.File // open from the start if a file was there before
+}
+
+// String describes the table: "1,024 kernels to run.kernels.parquet (9.10 kB)".
+func (t EventTable) String() string {
+	rows := text.Plural(int(t.Rows), strings.TrimSuffix(string(t.Kind), "s"))
+	return fmt.Sprintf("%s to %s (%s)", rows, text.Line(t.Path), text.Bytes(t.Size))
+}
+
+// Import reads the events that Options.Events imports, given the summary of the whole recording.
+// It returns notes for the user.
+func (files *Files) Import(ctx context.Context, whole *capture.Summary) (notes []string, err error) {
+	return files.beside.events.Import(ctx, whole)
+}
+
+// EventTables returns the tables that Close wrote beside the files.
+func (files *Files) EventTables() []EventTable { return files.beside.written }
+
+// Warnings names the tables that will not be written beside the files, because a file is in the way.
+func (files *Files) Warnings() []string { return files.beside.warnings }
+
+// eventTables gathers kernels and ranges, and writes their tables at the end, if there were any.
+// Their failure does not stop a recording: only close reports it.
+type eventTables struct {
+	header   *capture.Header
+	options  outfile.Options
+	planned  []EventTable
+	written  []EventTable
+	warnings []string
+
+	events  *kernels.Events
+	summary *capture.Summary
+	err     error
+}
+
+// reserve opens the tables that are in the way. With Force they are replaced even if there are no
+// events, as they would be taken for this recording's. Without, they are left with a warning, or
+// refused if the user asked for events by a trace or a filter.
+func (t *eventTables) reserve(outputs []string, h *capture.Header, o Options) error {
+	*t = eventTables{header: h, options: o.file()}
+	t.events = kernels.NewEvents(h, o.EventOptions())
+	t.summary = capture.NewSummary(h)
+	asked := !o.Events.Imported.Empty() || o.Events.Filter != nil
+	for _, output := range outputs {
+		if !IsTable(output) || output == Stdout {
+			continue
+		}
+		for _, kind := range table.EventKinds {
+			switch err := t.plan(EventsPath(output, kind), kind); {
+			case errors.Is(err, fs.ErrExist) && !asked:
+				t.warnings = append(t.warnings,
+					EventsPath(output, kind)+" is from an earlier run, and was left as it is; --force replaces it")
+			case err != nil:
+				return fmt.Errorf("the table of %s goes beside %s, but %w", kind, output, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (t *eventTables) plan(path string, kind table.EventKind) error {
+	planned := EventTable{Path: path, Kind: kind}
+	if _, err := os.Stat(path); err == nil {
+		if planned.out, err = outfile.Create(path, t.options); err != nil {
+			return err
+		}
+	}
+	t.planned = append(t.planned, planned)
+	return nil
+}
+
+func (t *eventTables) add(records []capture.Record) {
+	for _, record := range records {
+		if len(t.planned) == 0 || t.err != nil {
+			return
+		}
+		if t.err = t.header.Check(record); t.err != nil {
+			return
+		}
+		t.summary.Add(record)
+		if trace, ok := record.(*capture.Trace); ok {
+			t.err = t.events.Add(trace)
+		}
+	}
+}
+
+func (t *eventTables) close(ctx context.Context) error {
+	for _, planned := range t.planned {
+		if t.err == nil {
+			t.err = t.write(ctx, planned)
+		} else if planned.out != nil {
+			_ = planned.out.Close() // empties the table of another recording; there is an error to report already
+		}
+	}
+	t.planned = nil
+	t.events.Close()
+	if t.err != nil {
+		return fmt.Errorf("the tables of kernels and ranges are missing or incomplete: %w", t.err)
+	}
+	return nil
+}
+
+func (t *eventTables) write(ctx context.Context, e EventTable) (err error) {
+	if e.out == nil {
+		if t.events.Empty() {
+			return nil
+		}
+		if e.out, err = outfile.Create(e.Path, t.options); err != nil {
+			return err
+		}
+	}
+	to := table.Output{To: e.out, Format: formatOf(e.Path).encode, Whole: t.summary}
+	e.Rows, err = table.WriteEvents(ctx, to, e.Kind, t.events)
+	if err = errors.Join(err, e.out.Close()); err != nil {
+		return err
+	}
+	e.Size = e.out.Size()
+	t.written = append(t.written, e)
+	return nil
+}
+
+// abort leaves every file as it was.
+func (t *eventTables) abort() {
+	for _, planned := range t.planned {
+		if planned.out != nil {
+			planned.out.Abort()
+		}
+	}
+	t.planned = nil
+	if t.events != nil {
+		t.events.Close()
+	}
+}

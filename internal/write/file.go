@@ -1,0 +1,168 @@
+package write
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+// footerRoom is enough for the schema and footer of a table without rows.
+const footerRoom = 256 << 10
+
+// File is a capture.Sink that writes one output. It must be closed or aborted.
+//
+// Stored samples may be read as late as Close, so their Source must stay open until then.
+type File struct {
+	format  format
+	out     *outfile.File
+	options Options
+
+	header *capture.Header
+	table  *table.Table // if it is one
+
+	body    capture.Sink // made by begin
+	samples int64        // taken so far
+	closed  bool
+	err     error
+}
+
+// Create makes an output in the format that the extension of path names. It refuses at once what
+// cannot be written, but changes no existing file before the first Write or Close. Until then the
+// header's times may still change, so that a file can be made before sampling starts.
+func Create(path string, h *capture.Header, o Options) (*File, error) {
+	if err := h.Validate(); err != nil {
+		return nil, fmt.Errorf("cannot describe the recording: %w", err)
+	}
+	f, err := reserve(path, o)
+	if err != nil {
+		return nil, err
+	}
+	f.header = h
+	if f.format.kind != tableKind {
+		return f, nil
+	}
+	if f.table, err = table.New(h, o.Shape); err != nil {
+		f.Abort()
+		return nil, err
+	}
+	if o.Live {
+		f.out.HoldRoom(footerRoom) // or a capture or the application could fill the disk first
+	}
+	return f, nil
+}
+
+func reserve(path string, o Options) (*File, error) {
+	if err := CheckPath(path); err != nil {
+		return nil, err
+	}
+	out, err := outfile.Create(path, o.file())
+	return &File{format: formatOf(path), out: out, options: o}, err
+}
+
+// begin makes the body, if there is none yet. The header is final from here on.
+func (f *File) begin() {
+	if f.body != nil || f.err != nil {
+		return
+	}
+	body, err := f.newBody()
+	if err != nil {
+		f.err = err
+		f.out.Abort()
+		return
+	}
+	f.body = body
+}
+
+func (f *File) newBody() (capture.Sink, error) {
+	o := &f.options
+	switch f.format.kind {
+	case captureKind:
+		return capture.NewWriter(f.out, f.header, capture.WriterOptions{Raw: o.Raw, Workers: o.Workers})
+	case tableKind:
+		return f.table.NewWriter(table.Output{To: f.out, Format: f.format.encode, Whole: o.Whole}, o.Workers)
+	}
+	return newDrawing(f)
+}
+
+// Write takes records in order. After it has failed, it takes no more.
+func (f *File) Write(records ...capture.Record) error {
+	if f.closed {
+		return errors.New("the output is closed")
+	}
+	f.begin()
+	if f.err == nil {
+		f.err = f.check(records)
+	}
+	if f.err == nil {
+		f.err = f.body.Write(records...)
+	}
+	return f.err
+}
+
+func (f *File) check(records []capture.Record) error {
+	for _, record := range records {
+		if err := f.header.Check(record); err != nil {
+			return fmt.Errorf("cannot record %w", err)
+		}
+		if s, ok := record.(*capture.Samples); ok {
+			f.samples += int64(s.Count)
+		}
+	}
+	return nil
+}
+
+// Close finishes the file. It reports the failure of an earlier Write again, with what became of the file.
+func (f *File) Close() error {
+	if f.closed {
+		return f.err
+	}
+	f.closed = true
+	f.begin()
+	if f.body == nil {
+		return f.err
+	}
+	f.out.FreeRoom()
+	bodyErr := f.body.Close()
+	closeErr := f.out.Close()
+	f.err = cmp.Or(bodyErr, f.err, closeErr)
+	return f.err
+}
+
+// Abort gives up an output before the first Write: a new file is removed, and one that Force would
+// have replaced stays as it was. After a Write it is Close.
+func (f *File) Abort() {
+	if f.body == nil && !f.closed {
+		f.closed = true
+		f.out.Abort()
+	}
+	_ = f.Close() // the caller has given up, for a cause of its own
+}
+
+// Path returns the name that the file was given, or "standard output".
+func (f *File) Path() string { return f.out.Path() }
+
+// Err returns why the file takes no more records or, once it is closed, is not whole.
+func (f *File) Err() error { return f.err }
+
+// Size returns the bytes written so far. Any goroutine may call it.
+// A table is written a group of rows at a time, so its size lags behind the records.
+func (f *File) Size() int64 { return f.out.Size() }
+
+// room is Files.Room for one file. It may be negative.
+func (f *File) room(limit, sampleSize, events int64) int64 {
+	// tableLag is more than the rows that a table holds back, for each GPU, before it writes them.
+	const tableLag = 192 << 20
+	size, each := f.Size(), sampleSize+1 // a capture is written at once, and is no larger than raw
+	switch {
+	case f.table == nil:
+		size += events
+	case f.options.Shape.Lossless():
+		each = f.format.growth * int64(f.table.RowSize())
+		size = min(f.samples*each, size+tableLag*int64(len(f.header.Devices)))
+	}
+	return (limit - size) / each
+}

@@ -1,0 +1,99 @@
+package table
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/write/columnar"
+)
+
+// A frame is written when it has so many rows, or bytes of text.
+const (
+	frameRows = 2048
+	frameText = 1 << 20
+)
+
+// builder makes frames a row at a time. Each call gives the next cell of the row.
+type builder struct {
+	ctx    context.Context
+	writer *columnar.Writer
+	frame  columnar.Frame
+	column int
+	bytes  int
+	rows   int64
+}
+
+func newBuilder(ctx context.Context, file columnar.Format, fields []columnar.Field) *builder {
+	columns := make([]columnar.Vector, len(fields))
+	return &builder{ctx: ctx, writer: columnar.NewWriter(file, fields), frame: columnar.Frame{Columns: columns}}
+}
+
+func (b *builder) cell() *columnar.Vector {
+	b.column++
+	return &b.frame.Columns[b.column-1]
+}
+
+// nullable says whether the next cell has a value. A column has it in every row or in none.
+func (b *builder) nullable(present bool) *builder {
+	v := &b.frame.Columns[b.column]
+	v.Null = append(v.Null, !present)
+	return b
+}
+
+func push[T any](column *[]T, x T) { *column = append(*column, x) }
+
+func (b *builder) int32(x int)     { push(&b.cell().I32, int32(x)) }
+func (b *builder) int64(x int64)   { push(&b.cell().I64, x) }
+func (b *builder) uint32(x uint32) { push(&b.cell().U32, x) }
+func (b *builder) uint64(x uint64) { push(&b.cell().U64, x) }
+
+func (b *builder) flag(set bool) {
+	var x uint8
+	if set {
+		x = 1
+	}
+	push(&b.cell().U8, x)
+}
+
+func (b *builder) text(s string) {
+	push(&b.cell().Str, s)
+	b.bytes += len(s)
+}
+
+func (b *builder) endRow() error {
+	b.column = 0
+	b.frame.Rows++
+	if b.frame.Rows < frameRows && b.bytes < frameText {
+		return nil
+	}
+	if err := b.flush(); err != nil {
+		return err
+	}
+	return context.Cause(b.ctx)
+}
+
+// flush writes the frame, and keeps its memory for the next.
+func (b *builder) flush() error {
+	full := columnar.Frame{Rows: b.frame.Rows, Columns: slices.Clone(b.frame.Columns)}
+	for i, v := range full.Columns {
+		if !slices.Contains(v.Null, true) {
+			full.Columns[i].Null = nil
+		}
+		b.frame.Columns[i] = columnar.Vector{
+			U8: v.U8[:0], U32: v.U32[:0], U64: v.U64[:0], I32: v.I32[:0], I64: v.I64[:0],
+			Str: v.Str[:0], Null: v.Null[:0],
+		}
+	}
+	b.rows += int64(full.Rows)
+	b.frame.Rows = 0
+	b.bytes = 0
+	return b.writer.Write(&full)
+}
+
+// close commits the last rows.
+func (b *builder) close() error {
+	if err := b.flush(); err != nil {
+		return err
+	}
+	return b.writer.Flush()
+}

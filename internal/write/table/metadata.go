@@ -1,0 +1,80 @@
+package table
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Description is what the metadata's key "table" says of a table that is not the lossless one.
+type Description struct {
+	Detail  string `json:"detail"`
+	EveryNs int64  `json:"every_ns"` // 0 when a row is a sample
+	Layout  string `json:"layout"`
+	FromNs  int64  `json:"from_ns"`
+	ToNs    int64  `json:"to_ns"`
+	Dataset bool   `json:"dataset"`
+	// Columns is a hash of their names, types and formulas, by which the parts of a dataset are compared.
+	Columns     string    `json:"columns_hash"`
+	LateSamples int64     `json:"late_samples"`
+	Metrics     []formula `json:"metrics"`
+}
+
+type formula struct {
+	Name        string  `json:"name"`
+	Product     string  `json:"product"`
+	Formula     string  `json:"formula"`
+	Unit        string  `json:"unit"`
+	Peak        float64 `json:"peak,omitempty"`
+	Approximate string  `json:"approximate,omitempty"`
+}
+
+// Describe returns what the tables of a schema and its options have in common.
+func (s *Schema) Describe(o Options) Description {
+	d := Description{
+		Detail:  Details[o.Detail],
+		EveryNs: int64(o.width()),
+		Layout:  "wide",
+		FromNs:  int64(o.Window.From),
+		ToNs:    int64(o.Window.To),
+		Dataset: o.Dataset != nil,
+		Metrics: []formula{},
+	}
+	if o.Long {
+		d.Layout = "long"
+	}
+	hash := sha256.New()
+	for _, f := range s.Fields {
+		fmt.Fprintln(hash, f.Name, f.Type, f.Nullable)
+	}
+	for _, v := range s.values { // in the long layout these are not fields
+		fmt.Fprintln(hash, v.Name, v.formula)
+	}
+	d.Columns = fmt.Sprintf("%.8x", hash.Sum(nil))
+	return d
+}
+
+// metadata adds the table's description, unless it is lossless, to the recording's.
+func (t *Table) metadata(recording *capture.Summary) capture.Metadata {
+	metadata := recording.Describe()
+	if t.options.Lossless() {
+		return metadata
+	}
+	d := t.Describe(t.options)
+	d.LateSamples = t.late
+	for _, device := range t.header.Devices {
+		if t.metrics[device.Index] == nil {
+			continue
+		}
+		for _, m := range t.metrics[device.Index].List {
+			f := formula{m.Name, device.Product, m.Formula, m.Unit, m.Peak, m.Approximate}
+			if !slices.Contains(d.Metrics, f) {
+				d.Metrics = append(d.Metrics, f)
+			}
+		}
+	}
+	metadata.Table = d
+	return metadata
+}

@@ -1,0 +1,98 @@
+package table
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/ordered"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/write/columnar"
+)
+
+// binWriter writes a row for each bin. Samples are decoded and summed on all cores, and then
+// binned in the order in which they came, so the file is the same for any number of workers.
+type binWriter struct {
+	table    *Table
+	out      *columnar.Writer
+	binner   *bins.Binner
+	decoders []*capture.Decoder // by worker
+	pipe     *ordered.Pipe[*binJob]
+}
+
+// binJob is some samples of one record, and a piece for each stretch between their gaps.
+type binJob struct {
+	samples capture.Samples
+	pieces  []bins.Piece
+}
+
+func newBinWriter(t *Table, file columnar.Format, workers int) *binWriter {
+	o, framer := &t.options, t.NewFramer()
+	w := &binWriter{table: t, out: columnar.NewWriter(file, t.wide)}
+	w.binner = bins.New(t.header, bins.Options{Every: o.width(), Detail: o.Detail, Window: o.Window},
+		func(b *bins.Block) error { return w.out.Write(framer.sums(b, nil)) })
+	var jobs []*binJob
+	for range ordered.Workers(workers) {
+		w.decoders = append(w.decoders, capture.NewDecoder(t.header))
+		jobs = append(jobs, &binJob{}, &binJob{}, &binJob{}, &binJob{})
+	}
+	w.pipe = ordered.New(len(w.decoders), jobs, w.prepare, w.add)
+	return w
+}
+
+func (w *binWriter) Write(records ...capture.Record) (err error) {
+	for i := 0; err == nil && i < len(records); i++ {
+		switch r := records[i].(type) {
+		case *capture.Samples:
+			err = w.put(r)
+		case *capture.Span:
+			if err = w.pipe.Flush(); err == nil {
+				err = w.binner.Record(r)
+			}
+		}
+	}
+	earlier := w.pipe.Flush() // the workers must let go of what was lent
+	return cmp.Or(earlier, err)
+}
+
+func (w *binWriter) put(s *capture.Samples) error {
+	for first := 0; first < s.Count; {
+		j, err := w.pipe.Next()
+		if err != nil {
+			return err
+		}
+		j.samples.Piece(s, first)
+		first += j.samples.Count
+		w.pipe.Put()
+	}
+	return nil
+}
+
+func (w *binWriter) prepare(worker int, j *binJob) error {
+	j.pieces = j.pieces[:0]
+	if cap(j.pieces) > 2 { // gaps are rare, and their pieces' memory would add up
+		j.pieces = nil
+	}
+	return w.decoders[worker].Decode(&j.samples, func(b *capture.Batch) error {
+		j.pieces = slices.Grow(j.pieces, 1)[:len(j.pieces)+1]
+		w.binner.Prepare(&j.pieces[len(j.pieces)-1], b)
+		return nil
+	})
+}
+
+func (w *binWriter) add(j *binJob) error {
+	for i := range j.pieces {
+		if err := w.binner.Add(&j.pieces[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *binWriter) Close() error {
+	_ = w.pipe.Close() // Write has reported any error
+	err := w.binner.Close()
+	w.table.late = w.binner.Late()
+	fileErr := w.out.Flush()
+	return cmp.Or(fileErr, err)
+}
