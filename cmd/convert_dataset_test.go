@@ -51,7 +51,8 @@ func putFile(t *testing.T, path string, data []byte) {
 func wantFailure(t *testing.T, message string, args ...string) {
 	t.Helper()
 	r := run(append([]string{"convert"}, args...)...)
-	if wantText(t, r.stderr, message); r.status == 0 {
+	wantText(t, r.stderr, message)
+	if r.status == 0 {
 		t.Errorf("%q succeeded", args)
 	}
 }
@@ -92,7 +93,8 @@ func TestDatasetGrowsAndIsReplaced(t *testing.T) {
 	a, b, c, dir := onHost(t, "a"), onHost(t, "b"), onHost(t, "c"), filepath.Join(t.TempDir(), "job.parquet")
 	mustRun(t, "convert", a, "-o", dir)
 	wantFailure(t, "--force", a, b, "-o", dir)
-	wantText(t, mustRun(t, "convert", a, b, a, "-o", dir, "--force").stderr, "the same recording", "4,000 simulated samples of 2 captures")
+	wantText(t, mustRun(t, "convert", a, b, a, "-o", dir, "--force").stderr, "the same recording",
+		"4,000 simulated samples of 2 captures")
 	wantText(t, mustRun(t, "convert", c, "-o", dir).stderr, "also holds 2 files")
 	wantFailure(t, "already exists", onHost(t, "d"), onHost(t, "c"), "-o", dir)
 	parts := wantHosts(t, dir, "a", "b", "c")
@@ -104,7 +106,8 @@ func TestDatasetGrowsAndIsReplaced(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantFailure(t, "in the way", a, "-o", dir, "--force")
-	wantText(t, mustRun(t, "convert", onHost(t, "d"), "-o", dir+"/", "--force", "--detail", "gpu").stderr, "Removed 1 file")
+	wantText(t, mustRun(t, "convert", onHost(t, "d"), "-o", dir+"/", "--force", "--detail", "gpu").stderr,
+		"Removed 1 file")
 	wantHosts(t, dir, "a", "b", "d", "notes")
 	wantFailure(t, "neither a folder nor", a, b, "-o", filepath.Join(dir, "notes"), "--force")
 	wantFailure(t, "neither a folder nor", a, b, "-o", filepath.Join(dir, "notes")+"/", "--force")
@@ -164,7 +167,8 @@ func TestConcurrentConversionsShareADataset(t *testing.T) {
 	running.Wait()
 	wantHosts(t, dir, hosts...)
 	for i := 0; i < len(results); i += 2 {
-		if wantText(t, results[i].stderr+results[i+1].stderr, "Converted", "already exists"); results[i].status+results[i+1].status != 1 {
+		wantText(t, results[i].stderr+results[i+1].stderr, "Converted", "already exists")
+		if results[i].status+results[i+1].status != 1 {
 			t.Errorf("%+v", results[i:i+2])
 		}
 	}

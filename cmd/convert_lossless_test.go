@@ -145,7 +145,8 @@ func TestConvertInterruptedLeavesAReadableTable(t *testing.T) {
 func TestConvertOnAFullDisk(t *testing.T) {
 	input, output := saveCapture(t, madeUpCapture(t, 50)) // about 2 MB of table
 	script := `trap "" XFSZ; ulimit -f 3000; exec "$@"`   // in blocks of 512 bytes
-	out, err := exec.Command("sh", "-c", script, "sh", testenv.Binary(t), "convert", input, "-o", output).CombinedOutput()
+	out, err := exec.Command("sh", "-c", script, "sh", testenv.Binary(t), "convert", input,
+		"-o", output).CombinedOutput()
 	wantText(t, string(out), "file too large", "readable")
 	if rows, complete := parquetRows(t, output); err == nil || rows < 55_000 || rows >= 100_000 || complete {
 		t.Errorf("%v, %d rows, complete %v", err, rows, complete)

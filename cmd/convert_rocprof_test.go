@@ -20,7 +20,8 @@ func TestConvertReadsRocprofJSONFromAFileOrAPipe(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := t.TempDir()
-	input, fromFile, fromPipe := filepath.Join(dir, "results.json"), filepath.Join(dir, "file.csv"), filepath.Join(dir, "pipe.csv")
+	input := filepath.Join(dir, "results.json")
+	fromFile, fromPipe := filepath.Join(dir, "file.csv"), filepath.Join(dir, "pipe.csv")
 	if err := os.WriteFile(input, json.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +42,8 @@ func TestConvertReadsRocprofJSONFromAFileOrAPipe(t *testing.T) {
 		}
 		ticks, miss := slices.Index(rows[0], "gpu_ticks"), slices.Index(rows[0], "TCC_MISS_i3")
 		if !slices.ContainsFunc(rows, func(row []string) bool {
-			return row[ticks] == fmt.Sprint(capturetest.JSONTicks(6, 2)) && row[miss] == fmt.Sprint(capturetest.JSONValue(6, 2, 19))
+			return row[ticks] == fmt.Sprint(capturetest.JSONTicks(6, 2)) &&
+				row[miss] == fmt.Sprint(capturetest.JSONValue(6, 2, 19))
 		}) {
 			t.Errorf("%s lacks the last sample of XCC 6:\n%s", path, data)
 		}

@@ -108,7 +108,9 @@ func TestEveryTableConservesTotals(t *testing.T) {
 	t.Parallel()
 	m := makeUp(t, unlikeGPUs())
 	for _, detail := range []string{"instance", "xcc", "gpu"} {
-		for _, more := range []string{"", "--every 2.7us", "--every 333us", "--every 1h", "--layout long", "--layout long --every 50us"} {
+		for _, more := range []string{
+			"", "--every 2.7us", "--every 333us", "--every 1h", "--layout long", "--layout long --every 50us",
+		} {
 			s := m.sheet(t, "--detail "+detail+" "+more)
 			for _, counter := range []string{"TCC_HIT", "SQ_WAVES"} {
 				if got, want := s.total(counter), m.total(counter, 0, math.MaxInt64); got != want || want == 0 {
@@ -167,14 +169,17 @@ func TestMetricsInTables(t *testing.T) {
 	h := capturetest.Header(1, 4, 2, 1)
 	h.Metrics = []string{"hits=TCC_HIT", "twice=2*hits"}
 	m := makeUp(t, h)
-	for flags, cus := range map[string]float64{"--detail gpu": 152, "--detail xcc": 38, "--detail xcc --every 1ms": 38} {
+	for flags, cus := range map[string]float64{
+		"--detail gpu": 152, "--detail xcc": 38, "--detail xcc --every 1ms": 38,
+	} {
 		s := m.sheet(t, flags+" --metric hits=TCC_HIT/cus --metric rate=TCC_HIT/seconds --metric never=1/0")
 		for _, row := range s.rows {
 			hits, seconds := s.number(row, "TCC_HIT"), s.number(row, "duration_ns")/1e9
 			if slices.Contains(s.names, "coverage") {
 				seconds *= s.number(row, "coverage")
 			}
-			if math.Abs(s.number(row, "twice")-2*hits/cus) > 1e-6 || math.Abs(s.number(row, "rate")*seconds-hits) > 1e-6 ||
+			if math.Abs(s.number(row, "twice")-2*hits/cus) > 1e-6 ||
+				math.Abs(s.number(row, "rate")*seconds-hits) > 1e-6 ||
 				row[slices.Index(s.names, "never")] != "" {
 				t.Fatalf("%s: a row of %v is %v", flags, s.names, row)
 			}
@@ -208,12 +213,15 @@ func TestTableOptionsThatAreRefused(t *testing.T) {
 		"-o " + filepath.Join(dir, "without-a-dot"): "with / for a dataset",
 	} {
 		r := run(append([]string{"convert", m.path, "-o", filepath.Join(dir, "t.csv")}, strings.Fields(flags)...)...)
-		if wantText(t, r.stderr, want); r.status != 2 {
+		wantText(t, r.stderr, want)
+		if r.status != 2 {
 			t.Errorf("%s: status %d", flags, r.status)
 		}
 	}
-	wantText(t, run("convert", m.path, "-o", filepath.Join(dir, "t.spm"), "--every", "1ms").stderr, "always holds every sample")
-	wantText(t, run("convert", m.path, "-o", filepath.Join(dir, "t.csv"), "-o", filepath.Join(dir, "no", "t.csv")).stderr, "create the folder")
+	wantText(t, run("convert", m.path, "-o", filepath.Join(dir, "t.spm"), "--every", "1ms").stderr,
+		"always holds every sample")
+	wantText(t, run("convert", m.path, "-o", filepath.Join(dir, "t.csv"),
+		"-o", filepath.Join(dir, "no", "t.csv")).stderr, "create the folder")
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("%v is left behind", left)
 	}
@@ -224,9 +232,12 @@ func TestReducedTablesDependOnTheCaptureAlone(t *testing.T) {
 	m, dir := makeUp(t, unlikeGPUs()), t.TempDir()
 	for i, flags := range []string{"--detail gpu --every 10us", "--layout long --from 1ms"} {
 		var files [][]byte
-		for _, more := range []string{"--workers 1", "--workers 5", "-o " + filepath.Join(dir, "other.arrow") + " --force"} {
+		for _, more := range []string{
+			"--workers 1", "--workers 5", "-o " + filepath.Join(dir, "other.arrow") + " --force",
+		} {
 			path := filepath.Join(dir, fmt.Sprint(i, "-", len(files), ".parquet"))
-			mustRun(t, slices.Concat([]string{"convert", m.path, "-o", path}, strings.Fields(flags), strings.Fields(more))...)
+			mustRun(t, slices.Concat([]string{"convert", m.path, "-o", path}, strings.Fields(flags),
+				strings.Fields(more))...)
 			data, err := os.ReadFile(path)
 			if files = append(files, data); err != nil || !bytes.Equal(data, files[0]) {
 				t.Errorf("%s differs with %s (%v)", flags, more, err)
@@ -238,7 +249,8 @@ func TestReducedTablesDependOnTheCaptureAlone(t *testing.T) {
 // runScript runs a Python program of testdata, and fails with its output if it does.
 func runScript(t *testing.T, python, name string, args ...string) {
 	t.Helper()
-	if out, err := exec.Command(python, append([]string{filepath.Join("testdata", name)}, args...)...).CombinedOutput(); err != nil {
+	out, err := exec.Command(python, append([]string{filepath.Join("testdata", name)}, args...)...).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%s: %v\n%s", name, err, out[max(0, len(out)-4000):])
 	}
 }
@@ -247,12 +259,14 @@ func TestBinsAgreeWithDuckDB(t *testing.T) {
 	t.Parallel()
 	python, dir := testenv.Python(t, "duckdb", "pyarrow"), t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
-	mustRun(t, "record", "--simulate", "mi300x,mi350x", "--interval", "32768", "--duration", "600ms", "-o", in("run.spm"),
+	mustRun(t, "record", "--simulate", "mi300x,mi350x", "--interval", "32768", "--duration", "600ms",
+		"-o", in("run.spm"),
 		"--multiplex", "-e", "TCC_HIT,TCC_MISS,TCC_READ,TCC_WRITE,TCC_REQ,SQ_WAVES",
 		"--sim-fault", "drop", "--sim-fault", "merge:0", "--sim-fault", "silent-xcc:1")
 	mustRun(t, "convert", in("run.spm"), "-o", in("instance.parquet"))
 	mustRun(t, "convert", in("run.spm"), "-o", in("xcc.parquet"), "--detail", "xcc")
-	mustRun(t, "convert", in("run.spm"), "-o", in("gpu.parquet"), "-o", in("gpu.arrow"), "--detail", "gpu", "--every", "250us")
+	mustRun(t, "convert", in("run.spm"), "-o", in("gpu.parquet"), "-o", in("gpu.arrow"),
+		"--detail", "gpu", "--every", "250us")
 	runScript(t, python, "check_bins.py", dir)
 }
 
@@ -260,14 +274,17 @@ func TestRecordReducesTablesAsConvertDoes(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
-	record := []string{"record", "--simulate", "mi300x", "--interval", "32768", "--duration", "100ms", "-o", in("run.spm")}
+	record := []string{
+		"record", "--simulate", "mi300x", "--interval", "32768", "--duration", "100ms", "-o", in("run.spm"),
+	}
 	reduce := []string{"--detail", "gpu", "--every", "1ms"}
 	wantText(t, run(slices.Concat(record, reduce)...).stderr, "always holds every sample")
 	mustRun(t, slices.Concat(record, reduce, []string{"-o", in("live.csv"), "--metric", "own=2*gpu_busy"})...)
 	mustRun(t, append([]string{"convert", in("run.spm"), "-o", in("later.csv")}, reduce...)...)
 	live, err := os.ReadFile(in("live.csv"))
 	later, _ := os.ReadFile(in("later.csv"))
-	if wantText(t, string(live), ",own,simulated\n0,"); err != nil || !bytes.Equal(live, later) {
+	wantText(t, string(live), ",own,simulated\n0,")
+	if err != nil || !bytes.Equal(live, later) {
 		t.Errorf("the tables differ (%v)", err)
 	}
 }

@@ -41,7 +41,8 @@ type reportJSON struct {
 
 func reportAsJSON(t *testing.T, args ...string) (r reportJSON) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(mustRun(t, append([]string{"report", "--format", "json"}, args...)...).stdout), &r); err != nil {
+	err := json.Unmarshal([]byte(mustRun(t, append([]string{"report", "--format", "json"}, args...)...).stdout), &r)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -63,8 +64,12 @@ func reportAsText(t *testing.T, args ...string) string {
 func readingCapture(t *testing.T, file string, bandwidth float64, kernel string, kernelNs int64) string {
 	r := made.Recording{Length: 4 * time.Millisecond, Load: made.Steady(made.Load{Read: bandwidth / 5.3e12, VALU: 0.1})}
 	if kernel != "" {
-		r.Trace.Kernels = []capture.Kernel{{Name: kernel, LaunchNs: made.StartNs + 1, BeginNs: made.StartNs + 2, EndNs: made.StartNs + 2 + kernelNs}}
-		r.Trace.Markers = []capture.Marker{{Name: kernel, Kind: capture.ThreadRange, BeginNs: made.StartNs, EndNs: made.StartNs + 1000}}
+		r.Trace.Kernels = []capture.Kernel{{
+			Name: kernel, LaunchNs: made.StartNs + 1, BeginNs: made.StartNs + 2, EndNs: made.StartNs + 2 + kernelNs,
+		}}
+		r.Trace.Markers = []capture.Marker{{
+			Name: kernel, Kind: capture.ThreadRange, BeginNs: made.StartNs, EndNs: made.StartNs + 1000,
+		}}
 	}
 	h, records := r.Make()
 	h.Host, h.Application = strings.TrimSuffix(file, ".spm"), []string{kernel}
@@ -74,20 +79,24 @@ func readingCapture(t *testing.T, file string, bandwidth float64, kernel string,
 func recordSimulated(t *testing.T, args ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "run.spm")
-	mustRun(t, append([]string{"record", "--simulate", "mi300x-cpx", "--interval", "32768", "--buffer-size", "64MiB", "-o", path}, args...)...)
+	mustRun(t, append([]string{
+		"record", "--simulate", "mi300x-cpx", "--interval", "32768", "--buffer-size", "64MiB", "-o", path,
+	}, args...)...)
 	return path
 }
 
 func TestReportGivesTheShareOfPeak(t *testing.T) {
 	path := readingCapture(t, "run.spm", 2022e9, "", 0)
 	out := reportAsText(t, path)
-	if !regexp.MustCompile(`read_bandwidth ~ +TB/s +2\.02 +2\.02 +2\.02 +2\.02 +38\.2% +█+\n`).MatchString(out) || strings.Contains(out, "Data quality") {
+	if !regexp.MustCompile(`read_bandwidth ~ +TB/s +2\.02 +2\.02 +2\.02 +2\.02 +38\.2% +█+\n`).MatchString(out) ||
+		strings.Contains(out, "Data quality") {
 		t.Errorf("want 2022 GB/s as 38%% of peak, and no complaint:\n%s", out)
 	}
 	wantText(t, out, "SIMULATED", "busy at neither limit 100%", "~ Approximate: counts a 32-byte read")
 
 	r := reportAsJSON(t, path, "--metric", "gb=read_bandwidth/1e9", "--metric", "nothing=1/TCC_EA0_WRREQ")
-	if v, listed := r.Metrics["nothing"]; !r.Simulated || !r.Complete || r.Samples != 8000 || *r.Lost != 0 || r.Kernels == nil || r.Ranges == nil ||
+	v, listed := r.Metrics["nothing"]
+	if !r.Simulated || !r.Complete || r.Samples != 8000 || *r.Lost != 0 || r.Kernels == nil || r.Ranges == nil ||
 		math.Abs(*r.Metrics["gb"]-2022) > 0.1 || v != nil || !listed {
 		t.Errorf("the JSON is %+v", r)
 	}
@@ -106,18 +115,23 @@ func TestReportFindsTheSimulatorsPhases(t *testing.T) {
 			t.Fatalf("phase %d is wrong in %+v", i, phases)
 		}
 	}
-	if k := r.Kernels[0]; !strings.HasPrefix(k.Name, "gemv_weight(") || *k.Metrics["mfma_util"] > 0.1 || r.Ranges[0].Duration != r.Ranges[0].Calls*128e6 {
+	k := r.Kernels[0]
+	if !strings.HasPrefix(k.Name, "gemv_weight(") || *k.Metrics["mfma_util"] > 0.1 ||
+		r.Ranges[0].Duration != r.Ranges[0].Calls*128e6 {
 		t.Errorf("the kernels are %+v, and the ranges %+v", r.Kernels, r.Ranges)
 	}
 }
 
 func TestReportPutsBadDataFirst(t *testing.T) {
-	for fault, want := range map[string]string{"drop": "were lost", "high-half": "high halves", "wrong-clock": "outside the recording"} {
+	for fault, want := range map[string]string{
+		"drop": "were lost", "high-half": "high halves", "wrong-clock": "outside the recording",
+	} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			path := recordSimulated(t, "--duration", "200ms", "--sim-workload", "gemm", "--sim-fault", fault)
 			out := reportAsText(t, path)
-			if _, rest, _ := strings.Cut(out, "\n\n"); !strings.HasPrefix(rest, "Data quality") || strings.Contains(out, "The GPU was") != (fault == "drop") {
+			_, rest, _ := strings.Cut(out, "\n\n")
+			if !strings.HasPrefix(rest, "Data quality") || strings.Contains(out, "The GPU was") != (fault == "drop") {
 				t.Errorf("want data quality first, and no false verdict:\n%s", out)
 			}
 			wantText(t, strings.Join(strings.Fields(out), " "), want)
@@ -126,7 +140,8 @@ func TestReportPutsBadDataFirst(t *testing.T) {
 }
 
 func TestReportSaysWhenCountersCannotTell(t *testing.T) {
-	out := reportAsText(t, recordSimulated(t, "--duration", "100ms", "--sim-workload", "copy", "-e", "SQ_WAVES,TCC_REQ"))
+	out := reportAsText(t,
+		recordSimulated(t, "--duration", "100ms", "--sim-workload", "copy", "-e", "SQ_WAVES,TCC_REQ"))
 	wantText(t, out, "cannot tell", "The default preset", "Other counters", "TCC_REQ")
 }
 
@@ -144,19 +159,23 @@ func TestReportOfCutDamagedAndEmptyCaptures(t *testing.T) {
 	}
 	whole[len(whole)*3/4] ^= 0xFF
 	write(whole)
-	if r := run("report", path); r.status != 1 || !strings.Contains(r.stdout, "before the damage") || !strings.Contains(r.stdout, "read_bandwidth") {
+	r := run("report", path)
+	if r.status != 1 || !strings.Contains(r.stdout, "before the damage") ||
+		!strings.Contains(r.stdout, "read_bandwidth") {
 		t.Errorf("a damaged file gives %+v", r)
 	}
 
 	h, records := made.Recording{}.Make()
 	empty, page := made.Save(t, "empty.spm", h, records), filepath.Join(t.TempDir(), "run.html")
-	if r := run("report", empty, "-o", page); r.status != 1 || r.stdout != "" || !strings.Contains(r.stderr, "holds no samples") {
+	r = run("report", empty, "-o", page)
+	if r.status != 1 || r.stdout != "" || !strings.Contains(r.stderr, "holds no samples") {
 		t.Errorf("an empty capture gives %+v", r)
 	}
 	if _, err := os.Stat(page); err == nil {
 		t.Error("an empty capture left a page")
 	}
-	if r := run("report", readingCapture(t, "good.spm", 1e12, "", 0), empty); r.status != 1 || !strings.Contains(r.stdout, "read_bandwidth") {
+	r = run("report", readingCapture(t, "good.spm", 1e12, "", 0), empty)
+	if r.status != 1 || !strings.Contains(r.stdout, "read_bandwidth") {
 		t.Errorf("an empty capture beside a good one gives %+v", r)
 	}
 }
@@ -167,9 +186,11 @@ func TestReportNamesTheStragglerAndComparesRuns(t *testing.T) {
 	for i, ns := range []int64{2e6, 2e6, 3e6, 2e6} {
 		paths = append(paths, readingCapture(t, fmt.Sprintf("node%d.spm", i), 6e18/float64(ns), kernel, ns))
 	}
-	wantText(t, reportAsText(t, paths...), "The straggler is node2 GPU 0", "1.50 times", "Metrics of node2 GPU 0", `\x1b[2J\r`)
+	wantText(t, reportAsText(t, paths...), "The straggler is node2 GPU 0", "1.50 times",
+		"Metrics of node2 GPU 0", `\x1b[2J\r`)
 	out := reportAsText(t, paths[2], "--baseline", paths[0])
-	if !regexp.MustCompile(`(?s)read_bandwidth ~ +3\.00 TB/s +2\.00 TB/s +-33\.3%.*Kernels.*3\.00 ms +\+50\.0%`).MatchString(out) {
+	const changes = `(?s)read_bandwidth ~ +3\.00 TB/s +2\.00 TB/s +-33\.3%.*Kernels.*3\.00 ms +\+50\.0%`
+	if !regexp.MustCompile(changes).MatchString(out) {
 		t.Errorf("want a third less bandwidth and a kernel half as long again:\n%s", out)
 	}
 }
@@ -191,7 +212,8 @@ func TestReportOutputs(t *testing.T) {
 			output := filepath.Join(dir, command+extension)
 			mustRun(t, command, path, "-o", output)
 			content, _ := os.ReadFile(output)
-			if !strings.Contains(string(content), want) || !strings.Contains(string(content), "copy_kernel") || !strings.Contains(string(content), "SIMULATED") {
+			if !strings.Contains(string(content), want) || !strings.Contains(string(content), "copy_kernel") ||
+				!strings.Contains(string(content), "SIMULATED") {
 				t.Errorf("%s is not a simulated drawing with its kernel", output)
 			}
 			wantText(t, run(command, path, "-o", output).stderr, "--force")
@@ -223,7 +245,8 @@ func TestReportRefuses(t *testing.T) {
 		{[]string{"--from", "1s"}, 1, "between --from and --to"},
 		{[]string{"--baseline", "missing.spm"}, 1, "missing.spm"},
 	} {
-		if r := run(append([]string{"report", path}, c.args...)...); r.status != c.status || !strings.Contains(r.stderr, c.text) || r.stdout != "" {
+		r := run(append([]string{"report", path}, c.args...)...)
+		if r.status != c.status || !strings.Contains(r.stderr, c.text) || r.stdout != "" {
 			t.Errorf("%q: want status %d and %q, got %+v", c.args, c.status, c.text, r)
 		}
 	}

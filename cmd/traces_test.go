@@ -30,7 +30,8 @@ type attributed struct {
 func attributedIn(t *testing.T, args ...string) map[string]attributed {
 	t.Helper()
 	var report struct{ Kernels, Ranges []attributed }
-	if err := json.Unmarshal([]byte(mustRun(t, append([]string{"report", "--format", "json"}, args...)...).stdout), &report); err != nil {
+	out := mustRun(t, append([]string{"report", "--format", "json"}, args...)...).stdout
+	if err := json.Unmarshal([]byte(out), &report); err != nil {
 		t.Fatal(err)
 	}
 	all := map[string]attributed{}
@@ -42,26 +43,27 @@ func attributedIn(t *testing.T, args ...string) map[string]attributed {
 
 func TestSimulatedKernelsHaveTheirKnownLoads(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "run.spm")
-	mustRun(t, "record", "--simulate", "mi300x", "--duration", "600ms", "-o", path)
-	got, checked := attributedIn(t, path), 0
-	// The loads of internal/sim/workload.go, and their means by time over a range's kernels.
+	// The buffer holds the whole recording, so that a loaded machine loses none of it.
+	mustRun(t, "record", "--simulate", "mi300x-cpx", "--duration", "600ms", "--buffer-size", "64MiB", "-o", path)
+	got := attributedIn(t, path)
+	// The loads of the simulator's workload.go, and their means by time over a range's kernels.
 	for name, want := range map[string]struct{ read, mfma float64 }{
-		"gemm_tile": {0.14, 0.72}, "flash_attention": {0.10, 0.55}, "gemv_weight": {0.74, 0.04}, "paged_attention": {0.58, 0.06},
-		"prefill": {(40*0.06 + 1950*0.14 + 500*0.10) / 2490, (1950*0.72 + 500*0.55) / 2490},
-		"decode":  {(3*0.06 + 395*0.74 + 90*0.58) / 488, (395*0.04 + 90*0.06) / 488},
+		"gemm_tile":       {0.14, 0.72},
+		"flash_attention": {0.10, 0.55},
+		"gemv_weight":     {0.74, 0.04},
+		"paged_attention": {0.58, 0.06},
+		"prefill":         {(40*0.06 + 1950*0.14 + 500*0.10) / 2490, (1950*0.72 + 500*0.55) / 2490},
+		"decode":          {(3*0.06 + 395*0.74 + 90*0.58) / 488, (395*0.04 + 90*0.06) / 488},
 	} {
 		e := got[name]
-		if e.SampledNs < 10e6 { // a loaded machine has lost its samples
-			continue
+		if e.SampledNs < 10e6 {
+			t.Errorf("%s has only %d ns of samples", name, e.SampledNs)
 		}
-		checked++
-		read, mfma := e.Metrics["read_bandwidth"]/5.3e12, e.Metrics["mfma_util"]
+		read, mfma := e.Metrics["read_bandwidth"]/(5.3e12/8), e.Metrics["mfma_util"]
 		if math.Abs(read-want.read) > 0.04 || math.Abs(mfma-want.mfma) > 0.04 {
-			t.Errorf("%s: %d calls read %.3f of the peak at an MFMA utilisation of %.3f, want %+v", name, e.Calls, read, mfma, want)
+			t.Errorf("%s: %d calls read %.3f of the peak at an MFMA utilisation of %.3f, want %+v",
+				name, e.Calls, read, mfma, want)
 		}
-	}
-	if checked < 2 {
-		t.Errorf("only %d kernels and ranges have samples", checked)
 	}
 	if norm := got["rms_norm"]; norm.Short == 0 || norm.Short == norm.Calls || norm.Overlapped != 0 {
 		t.Errorf("rms_norm is short only while decoding: %+v", norm)
@@ -69,6 +71,36 @@ func TestSimulatedKernelsHaveTheirKnownLoads(t *testing.T) {
 	if got = attributedIn(t, path, "--kernel", `^gemv_weight\(`); len(got) != 3 {
 		t.Errorf("the filter must leave one kernel and both ranges: %d", len(got))
 	}
+}
+
+func TestWindowCutsTheTraceAsItCutsTheTable(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const start = 1e12
+	steadyCapture(t, "run.spm", start, &capture.Trace{Kernels: []capture.Kernel{
+		{Name: "early_kernel", BeginNs: start + 10e3, EndNs: start + 20e3},
+		{Name: "late_kernel", BeginNs: start + 300e3, EndNs: start + 310e3},
+	}})
+	mustRun(t, "convert", "run.spm", "-o", "both.csv", "-o", "both.json", "--from", "200us")
+	mustRun(t, "convert", "run.spm", "-o", "alone.json", "--from", "200us")
+	for _, path := range []string{"both.kernels.csv", "both.json", "alone.json"} {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(string(content), "early_kernel") || !strings.Contains(string(content), "late_kernel") {
+			t.Errorf("%s must hold the late kernel alone", path)
+		}
+	}
+}
+
+func TestReportDoesNotReplaceItsTraceFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	steadyCapture(t, "run.spm", 1e12)
+	if err := os.WriteFile("trace.json", []byte("{}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r := run("report", "run.spm", "--kernel-trace", "trace.json", "-o", "trace.json", "--force")
+	wantText(t, r.stderr, "also an input")
 }
 
 // steadyCapture writes 400 us in which each of two XCCs counts one TCC_HIT in a nanosecond.
@@ -88,7 +120,8 @@ func steadyCapture(t *testing.T, path string, startNs int64, more ...capture.Rec
 		}
 		more = append(more, s)
 	}
-	if err := sink.Write(append(more, &capture.End{Ns: startNs + 1e6, Complete: true})...); err != nil || sink.Close() != nil {
+	err = sink.Write(append(more, &capture.End{Ns: startNs + 1e6, Complete: true})...)
+	if err != nil || sink.Close() != nil {
 		t.Fatal(err)
 	}
 }
@@ -104,26 +137,35 @@ func TestRocprofTracesGiveTheSameTables(t *testing.T) {
 	traces := rocprofTraces(t)
 	t.Chdir(t.TempDir())
 	const start = 9_100_000_000_000_000
-	steadyCapture(t, "run.spm", start, &capture.Trace{Kernels: []capture.Kernel{{Name: "own", BeginNs: start, EndNs: start + 9}}})
+	steadyCapture(t, "run.spm", start,
+		&capture.Trace{Kernels: []capture.Kernel{{Name: "own", BeginNs: start, EndNs: start + 9}}})
 	got := attributedIn(t, append(traces, "run.spm")...)
 	for name, want := range map[string][4]int64{ // duration, time credited, overlapped, short
 		"gemm_tile": {120_000, 120_000, 0, 0}, "attend_step": {45_000, 45_000, 1, 0}, "scale_rows": {1500, 1500, 1, 1},
 		"ring_reduce": {60_000, 60_000, 1, 0}, "prefill": {150_000, 120_000, 0, 0}, "decode": {100_000, 80_000, 3, 1},
 	} {
 		e := got[name]
-		if [4]int64{e.DurationNs, int64(math.Round(e.Counters["TCC_HIT"] / 2)), e.Overlapped, e.Short} != want || len(got) != 6 {
+		if [4]int64{e.DurationNs, int64(math.Round(e.Counters["TCC_HIT"] / 2)), e.Overlapped, e.Short} != want ||
+			len(got) != 6 {
 			t.Errorf("%s, one of %d: %+v, want %v", name, len(got), e, want)
 		}
 	}
-	wantText(t, mustRun(t, append([]string{"report", "run.spm"}, traces...)...).stdout, "scale_rows", "decode, step 1", "first token", "approximate")
-	wantText(t, mustRun(t, append([]string{"convert", "run.spm", "-o", "run.csv", "-o", "run.arrow"}, traces...)...).stderr, "4 kernels to run.kernels.arrow", "3 ranges to run.ranges.csv")
+	wantText(t, mustRun(t, append([]string{"report", "run.spm"}, traces...)...).stdout,
+		"scale_rows", "decode, step 1", "first token", "approximate")
+	wantText(t, mustRun(t, append([]string{"convert", "run.spm", "-o", "run.csv", "-o", "run.arrow"},
+		traces...)...).stderr, "4 kernels to run.kernels.arrow", "3 ranges to run.ranges.csv")
 	table, _ := os.ReadFile("run.kernels.csv")
 	wantText(t, string(table), ",9100000000260003,9100000000261503,1500,,1,4096,1,1,64,1,1,5120,5120,1,1,")
-	wantText(t, mustRun(t, append([]string{"convert", "run.spm", "-o", "job/"}, traces...)...).stderr, "4 kernels to job.kernels")
-	for _, args := range [][]string{{"convert", "-o", "converted.json"}, {"report", "-o", "reported.json"}, {"report", "-o", "reported.html"}} {
+	wantText(t, mustRun(t, append([]string{"convert", "run.spm", "-o", "job/"}, traces...)...).stderr,
+		"4 kernels to job.kernels")
+	for _, args := range [][]string{
+		{"convert", "-o", "converted.json"}, {"report", "-o", "reported.json"}, {"report", "-o", "reported.html"},
+	} {
 		mustRun(t, slices.Concat(args, traces, []string{"run.spm", "--kernel", "^ring"})...)
 		drawn, _ := os.ReadFile(args[2])
-		for name, shown := range map[string]bool{"ring_reduce": true, "decode, step 1": true, "first token": true, "scale_rows": false} {
+		for name, shown := range map[string]bool{
+			"ring_reduce": true, "decode, step 1": true, "first token": true, "scale_rows": false,
+		} {
 			if strings.Contains(string(drawn), name) != shown {
 				t.Errorf("%s shows %s: %v", args[2], name, !shown)
 			}
@@ -151,7 +193,8 @@ func TestBadTracesAreRefusedBeforeAnythingIsWritten(t *testing.T) {
 		{append([]string{"report", "run.spm", "--agent", "2"}, traces...), 2, "4=0"},
 		{[]string{"report", "run.spm", "--kernel", "f(int"}, 2, `f\(int`},
 		{[]string{"convert", "run.spm", "-o", "run.csv", "--kernel-trace", "absent.csv"}, 1, "cannot read absent.csv"},
-		{[]string{"convert", "run.spm", "-o", "old.parquet", "--kernel", "gemm"}, 1, "old.ranges.parquet already exists"},
+		{[]string{"convert", "run.spm", "-o", "old.parquet", "--kernel", "gemm"}, 1,
+			"old.ranges.parquet already exists"},
 	} {
 		r := run(c.args...)
 		if left, _ := filepath.Glob("*"); r.status != c.status || len(left) != 2 {
@@ -166,7 +209,9 @@ func TestALeftoverTableIsKeptWithAWarning(t *testing.T) {
 	if err := os.WriteFile("run.ranges.csv", []byte("earlier"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for _, args := range [][]string{recordArgs("-o", "run.spm", "-o", "run.csv", "--duration", "10ms"), {"convert", "run.spm", "-o", "run.csv"}} {
+	for _, args := range [][]string{
+		recordArgs("-o", "run.spm", "-o", "run.csv", "--duration", "10ms"), {"convert", "run.spm", "-o", "run.csv"},
+	} {
 		wantText(t, mustRun(t, args...).stderr, "run.ranges.csv is from an earlier run")
 		if kept, _ := os.ReadFile("run.ranges.csv"); string(kept) != "earlier" || os.Remove("run.csv") != nil {
 			t.Errorf("%q replaced the table, or wrote no output", args)
@@ -178,7 +223,8 @@ func TestADatasetsEventsFollowItsCaptures(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for i, name := range []string{"a.spm", "b.spm", "c.spm"} {
 		start := int64(i+1) * 1e12
-		steadyCapture(t, name, start, &capture.Trace{Kernels: []capture.Kernel{{Name: name, BeginNs: start, EndNs: start + 9}}})
+		steadyCapture(t, name, start,
+			&capture.Trace{Kernels: []capture.Kernel{{Name: name, BeginNs: start, EndNs: start + 9}}})
 	}
 	wantParts := func(want int, args ...string) {
 		t.Helper()
@@ -213,9 +259,11 @@ func TestDocumentedJoinsAgreeWithTheReport(t *testing.T) {
 		}
 	}
 	t.Chdir(t.TempDir())
-	mustRun(t, "record", "--simulate", "mi300x:2", "--sim-workload", "copy", "--duration", "400ms", "--interval", "32768", "-o", "run.spm", "-o", "live.arrow")
+	mustRun(t, "record", "--simulate", "mi300x:2", "--sim-workload", "copy", "--duration", "400ms",
+		"--interval", "32768", "-o", "run.spm", "-o", "live.arrow")
 	mustRun(t, "convert", "run.spm", "-o", "run.parquet", "--detail", "gpu", "--every", "20us")
-	out, err := exec.Command(python, "-c", script+"print(json.dumps([{'Name': n, 'Bytes': b} for n, b in rows]))").CombinedOutput()
+	out, err := exec.Command(python,
+		"-c", script+"print(json.dumps([{'Name': n, 'Bytes': b} for n, b in rows]))").CombinedOutput()
 	var rows []struct {
 		Name  string
 		Bytes float64

@@ -38,7 +38,8 @@ func Example() {
 	device := must(gpu.Open(false))
 	defer device.Close()
 
-	file := must(output.Create(path, output.Options{}, output.Source{GPU: gpu, TickHz: device.TickHz(), Layouts: []*aqlprofile.Layout{layout}}))
+	file := must(output.Create(path, output.Options{},
+		output.Source{GPU: gpu, TickHz: device.TickHz(), Layouts: []*aqlprofile.Layout{layout}}))
 	recording := must(spm.NewRecording(device, spm.Options{}, file.Write))
 	if recording.Start(context.Background(), layout) == nil { // if not, Close says why
 		time.Sleep(10 * time.Millisecond)

@@ -54,7 +54,9 @@ func benchConvert(b *bench) error {
 		if err != nil {
 			return err
 		}
-		speed, size, versions = append(speed, c.speed(s)), append(size, c.size(s)), c.Versions
+		speed = append(speed, c.speed(s))
+		size = append(size, c.size(s))
+		versions = c.Versions
 	}
 	b.columns(speed)
 	b.columns(size)
@@ -97,9 +99,11 @@ func measureConversion(b *bench, s shape) (*conversion, error) {
 		return nil, err
 	}
 	c := &conversion{
-		values: float64(summary.Values), rawBytes: float64(summary.RawBytes), columns: int(summary.Values / summary.Samples),
-		pack: u[0], portable: u[1], packed: u[2], raw: u[3], tmpfs: u[4], arrow: toArrow,
-		parquetSize: float64(fileSize(parquet)), captureSize: float64(fileSize(packed)), memcpy: timeMemcpy(summary.RawBytes),
+		values: float64(summary.Values), rawBytes: float64(summary.RawBytes),
+		columns: int(summary.Values / summary.Samples),
+		pack:    u[0], portable: u[1], packed: u[2], raw: u[3], tmpfs: u[4], arrow: toArrow,
+		parquetSize: float64(fileSize(parquet)), captureSize: float64(fileSize(packed)),
+		memcpy: timeMemcpy(summary.RawBytes),
 	}
 	if err := errors.Join(os.Remove(raw), os.Remove(b.path("raw.spm"))); err != nil {
 		return nil, err
@@ -142,12 +146,14 @@ func (c *conversion) speed(s shape) []figure {
 	}
 	fastest := math.Inf(1)
 	for _, w := range c.Writers {
-		figures, fastest = append(figures, figure{w.Name, rate(w.Seconds)}), min(fastest, w.Seconds)
+		figures = append(figures, figure{w.Name, rate(w.Seconds)})
+		fastest = min(fastest, w.Seconds)
 	}
 	return append(figures,
 		figure{"memcpy of the driver's bytes", rate(c.memcpy.Seconds())},
 		figure{"driver data converted per CPU second", text.SI(c.rawBytes/c.raw.CPU.Seconds(), "B")},
-		figure{"**raw capture to Parquet against the fastest peer** (target 5x, goal 10x)", times(fastest / c.raw.CPU.Seconds())},
+		figure{"**raw capture to Parquet against the fastest peer** (target 5x, goal 10x)",
+			times(fastest / c.raw.CPU.Seconds())},
 		figure{"packed capture to Parquet against the fastest peer", times(fastest / c.packed.CPU.Seconds())})
 }
 
@@ -161,19 +167,23 @@ func (c *conversion) size(s shape) []figure {
 	}
 	smallest := math.Inf(1)
 	for _, w := range c.Writers {
-		if figures = append(figures, figure{w.Name, perValue(float64(w.Size))}); !w.Tuned {
+		figures = append(figures, figure{w.Name, perValue(float64(w.Size))})
+		if !w.Tuned {
 			smallest = min(smallest, float64(w.Size))
 		}
 	}
 	figures = append(figures,
 		figure{"**Parquet against the smallest default** (target 1.1x, goal 0.9x)", times(c.parquetSize / smallest)},
-		figure{"**packed capture against the smallest default** (target 1.1x, goal 0.9x)", times(c.captureSize / smallest)})
+		figure{"**packed capture against the smallest default** (target 1.1x, goal 0.9x)",
+			times(c.captureSize / smallest)})
 	for _, r := range c.Readers {
-		figures = append(figures, figure{r.Name + "'s time to read ours against pyarrow's file (target 1.5x)", times(r.Ours / r.Theirs)})
+		name := r.Name + "'s time to read ours against pyarrow's file (target 1.5x)"
+		figures = append(figures, figure{name, times(r.Ours / r.Theirs)})
 	}
 	for _, r := range c.Readers {
 		if r.Delta > 0 {
-			figures = append(figures, figure{r.Name + "'s time to read ours against pyarrow's delta file", times(r.Ours / r.Delta)})
+			name := r.Name + "'s time to read ours against pyarrow's delta file"
+			figures = append(figures, figure{name, times(r.Ours / r.Delta)})
 		}
 	}
 	return figures

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"encoding/binary"
+	"errors"
 	"strings"
 
 	"github.com/rocspm/rocspm/counters"
@@ -34,9 +34,11 @@ func fullSlots() string {
 	if err != nil {
 		panic(err)
 	}
-	names, used := []string{"SQ_CYCLES"}, map[string]int{"SQ": 1} // record would add it anyway
+	names := []string{"SQ_CYCLES"} // record would add it anyway
+	used := map[string]int{"SQ": 1}
 	for _, c := range product.Counters() {
-		if block, _ := product.Block(c.Block); used[c.Block] < block.Slots && c.Name != names[0] && c.Kind == counters.Count {
+		block, _ := product.Block(c.Block)
+		if used[c.Block] < block.Slots && c.Name != names[0] && c.Kind == counters.Count {
 			names = append(names, c.Name)
 			used[c.Block]++
 		}
@@ -75,6 +77,7 @@ func (b *bench) noisyCapture(path string, s shape, size float64, raw bool) (*cap
 	if err != nil {
 		return nil, err
 	}
+	defer sink.Abort()
 	var xccs []*capturetest.Series
 	for xcc := range h.Devices[0].XCCs {
 		xccs = append(xccs, capturetest.NewSeries(h, 0, xcc))
@@ -82,15 +85,18 @@ func (b *bench) noisyCapture(path string, s shape, size float64, raw bool) (*cap
 	perBuffer := int(0.010 * h.Devices[0].ClockHz / float64(h.Streams[0].Interval)) // a swap every 10 ms
 	summary := capture.NewSummary(h)
 	var buf []byte
-	for err == nil && float64(summary.RawBytes) < size*b.scale {
+	for float64(summary.RawBytes) < size*b.scale {
 		for _, series := range xccs {
 			samples := series.Next(perBuffer, buf)
 			buf = samples.Data
 			summary.Add(samples)
-			err = cmp.Or(sink.Write(samples), b.ctx.Err())
+			if err := errors.Join(sink.Write(samples), b.ctx.Err()); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return summary, cmp.Or(err, sink.Write(&capture.End{Ns: summary.LastNs, Complete: true}), sink.Close())
+	_ = sink.Write(&capture.End{Ns: summary.LastNs, Complete: true}) // Close repeats its error
+	return summary, sink.Close()
 }
 
 // repeatCapture writes the samples of a raw capture so many times over, each time later, which is
@@ -100,28 +106,34 @@ func repeatCapture(b *bench, to, from string, count int) error {
 	if err != nil {
 		return err
 	}
-	var sink *write.File
-	for round := 0; round < count && err == nil; round++ {
-		var src capture.Source
-		if src, err = ingest.Open(from); err != nil {
-			break
-		}
-		if round == 0 {
-			if sink, err = write.Create(to, src.Header(), write.Options{Raw: true, Force: true}); err != nil {
-				return cmp.Or(err, src.Close())
-			}
-			defer sink.Abort()
-		}
-		err = cmp.Or(copyLater(sink, src, uint64(round)*uint64(whole.LastNs-whole.FirstNs)/10), src.Close(), b.ctx.Err())
-	}
+	src, err := ingest.Open(from)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(sink.Write(whole.End), sink.Close())
+	defer src.Close()
+	sink, err := write.Create(to, src.Header(), write.Options{Raw: true, Force: true})
+	if err != nil {
+		return err
+	}
+	defer sink.Abort()
+	ticks := uint64(whole.LastNs-whole.FirstNs) / 10
+	for round := range uint64(count) {
+		if err := errors.Join(copyLater(sink, from, round*ticks), b.ctx.Err()); err != nil {
+			return err
+		}
+	}
+	_ = sink.Write(whole.End) // Close repeats its error
+	return sink.Close()
 }
 
 // copyLater copies the samples of a made-up raw capture, so many ticks later.
-func copyLater(dst capture.Sink, src capture.Source, ticks uint64) error {
+// It changes their data, which capture.Copy would leave in the file.
+func copyLater(dst capture.Sink, path string, ticks uint64) error {
+	src, err := ingest.Open(path)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
 	for {
 		record, err := src.Next()
 		s, ok := record.(*capture.Samples)

@@ -31,11 +31,14 @@ func benchDetail(b *bench) error {
 		}
 		columns = append(columns, []figure{
 			{"`--detail gpu` to Parquet, bins of 100 us", s.name},
-			{"million values per CPU second, packed capture", text.Number(10 * float64(summary.Values) / u[3].CPU.Seconds() / 1e6)},
-			{"**CPU time against the lossless table, packed capture** (target 1x)", times(u[3].CPU.Seconds() / u[4].CPU.Seconds())},
+			{"million values per CPU second, packed capture",
+				text.Number(10 * float64(summary.Values) / u[3].CPU.Seconds() / 1e6)},
+			{"**CPU time against the lossless table, packed capture** (target 1x)",
+				times(u[3].CPU.Seconds() / u[4].CPU.Seconds())},
 			{"**the same, raw capture** (target 1x)", times(u[1].CPU.Seconds() / u[2].CPU.Seconds())},
 			{"size against the lossless table", text.Percent(float64(fileSize(reduced)) / float64(fileSize(lossless)))},
-			{"**memory, for a capture and ten times it**", fmt.Sprint(mebibytes(u[0].Memory), ", ", mebibytes(u[1].Memory))},
+			{"**memory, for a capture and ten times it**",
+				fmt.Sprint(mebibytes(u[0].Memory), ", ", mebibytes(u[1].Memory))},
 		})
 	}
 	b.columns(columns)

@@ -16,7 +16,8 @@ import (
 )
 
 func init() {
-	register("flight", "A flight recording of ten minutes, with `--ring 10s` and a snapshot at each reading", benchFlight)
+	register("flight", "A flight recording of ten minutes, with `--ring 10s` and a snapshot at each reading",
+		benchFlight)
 }
 
 func benchFlight(b *bench) error {
@@ -24,11 +25,13 @@ func benchFlight(b *bench) error {
 		fmt.Fprintln(b.out, "\nThis case takes ten minutes, and runs only when it is named.")
 		return nil
 	}
-	record := exec.CommandContext(b.ctx, b.binary, "record", "--simulate", model, "--ring", "10s", "-o", b.path("ring.spm"))
+	record := exec.CommandContext(b.ctx, b.binary, "record", "--simulate", model, "--ring", "10s",
+		"-o", b.path("ring.spm"))
 	if err := record.Start(); err != nil {
 		return err
 	}
-	pid, start := record.Process.Pid, time.Now()
+	pid := record.Process.Pid
+	start := time.Now()
 	var rows [][]string
 	var err error
 	for _, minutes := range []float64{1, 2, 5, 10} {

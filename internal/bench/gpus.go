@@ -17,7 +17,8 @@ func benchGPUs(b *bench) error {
 		var one float64
 		for _, gpus := range []int{1, 8} {
 			output := b.path("out." + format)
-			u, err := b.once(b.rocspm("record", "--simulate", fmt.Sprint(model, ":", gpus), "--interval", "65504", "--duration", b.seconds(5), "-o", output))
+			u, err := b.once(b.rocspm("record", "--simulate", fmt.Sprint(model, ":", gpus),
+				"--interval", "65504", "--duration", b.seconds(5), "-o", output))
 			if err != nil {
 				return err
 			}
@@ -38,6 +39,7 @@ func benchGPUs(b *bench) error {
 			}
 		}
 	}
-	b.table([]string{"GPUs", "samples", "lost", "CPU for each", "against one (target 1.2x)", "memory (target 2 GiB)"}, rows)
+	b.table([]string{"GPUs", "samples", "lost", "CPU for each", "against one (target 1.2x)", "memory (target 2 GiB)"},
+		rows)
 	return nil
 }

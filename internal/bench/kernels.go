@@ -1,11 +1,10 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -28,10 +27,11 @@ func benchKernels(b *bench) error {
 	var rows [][]string
 	for _, rate := range []int64{5_000, 100_000, 1_000_000} {
 		app := &application{now: whole.FirstNs, period: 1e9 / rate, random: rand.New(rand.NewPCG(1, 1))}
-		if err := addEvents(traced, samples, app); err != nil {
+		if err := addEvents(b.ctx, traced, samples, app); err != nil {
 			return err
 		}
-		u, err := b.bestOfEach(b.rocspm("report", traced, "--format", "json"), b.rocspm("convert", traced, "-o", b.path("out.parquet")))
+		u, err := b.bestOfEach(b.rocspm("report", traced, "--format", "json"),
+			b.rocspm("convert", traced, "-o", b.path("out.parquet")))
 		if err == nil {
 			err = checkCalls(u[0].stdout, app.count)
 		}
@@ -39,11 +39,15 @@ func benchKernels(b *bench) error {
 			return err
 		}
 		rows = append(rows, []string{
-			text.Count(rate), text.Count(app.count), text.Duration(int64(u[0].CPU)), times(float64(u[0].CPU) / float64(u[1].CPU)),
+			text.Count(rate), text.Count(app.count), text.Duration(int64(u[0].CPU)),
+			times(float64(u[0].CPU) / float64(u[1].CPU)),
 			mebibytes(u[0].Memory), mebibytes(u[1].Memory),
 		})
 	}
-	b.table([]string{"dispatches a second", "dispatches", "`report`, CPU", "against `convert`", "`report`, memory", "`convert`, memory"}, rows)
+	b.table([]string{
+		"dispatches a second", "dispatches", "`report`, CPU", "against `convert`",
+		"`report`, memory", "`convert`, memory",
+	}, rows)
 	return nil
 }
 
@@ -77,18 +81,21 @@ const (
 func (a *application) until(ns int64, names []string) *capture.Trace {
 	var queues [2][]capture.Kernel
 	t := &capture.Trace{}
-	for ; a.now < ns; a.now, a.count = a.now+a.period, a.count+1 {
+	for ; a.now < ns; a.now += a.period {
 		k := capture.Kernel{
-			Name: names[a.count%kernelsPerLayer], PID: 1, TID: 1, Grid: [3]uint32{1 << (10 + a.count%8), 1, 1}, Workgroup: [3]uint32{256, 1, 1},
-			LaunchNs: a.now - 100*a.period, BeginNs: a.now, EndNs: a.now + a.period/2 + a.random.Int64N(a.period/2),
+			Name: names[a.count%kernelsPerLayer], PID: 1, TID: 1, Grid: [3]uint32{1 << (10 + a.count%8), 1, 1},
+			Workgroup: [3]uint32{256, 1, 1},
+			LaunchNs:  a.now - 100*a.period, BeginNs: a.now, EndNs: a.now + a.period/2 + a.random.Int64N(a.period/2),
 		}
 		if a.random.IntN(16) == 0 {
-			k.Queue, k.EndNs = 1, k.EndNs+a.period
+			k.Queue = 1
+			k.EndNs += a.period
 		}
 		queues[k.Queue] = append(queues[k.Queue], k)
 		push := func(name string, kernels int64) {
 			t.Markers = append(t.Markers, capture.Marker{
-				Name: name, Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: k.LaunchNs, EndNs: k.LaunchNs + kernels*a.period,
+				Name: name, Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: k.LaunchNs,
+				EndNs: k.LaunchNs + kernels*a.period,
 			})
 		}
 		if a.count%kernelsPerLayer == 0 {
@@ -97,13 +104,14 @@ func (a *application) until(ns int64, names []string) *capture.Trace {
 		if kernelsPerStep := stepNs / a.period; a.count%kernelsPerStep == 0 {
 			push(fmt.Sprint("step ", a.count/kernelsPerStep), kernelsPerStep)
 		}
+		a.count++
 	}
 	t.Kernels = append(queues[0], queues[1]...)
 	return t
 }
 
 // addEvents copies a capture, with the application's events among its samples.
-func addEvents(to, from string, app *application) error {
+func addEvents(ctx context.Context, to, from string, app *application) error {
 	src, err := ingest.Open(from)
 	if err != nil {
 		return err
@@ -117,17 +125,11 @@ func addEvents(to, from string, app *application) error {
 	for i := range kernelsPerLayer {
 		names = append(names, fmt.Sprintf("_Z9gemm_tileILi%dELi128EEvPKDF16_S1_PDF16_iii", i))
 	}
-	for err == nil {
-		var record capture.Record
-		if record, err = src.Next(); err == nil {
-			err = sink.Write(record)
+	_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
+		if s, ok := record.(*capture.Samples); ok && s.XCC == 0 {
+			return sink.Write(s, app.until(src.Header().Timeline(s).Ns(s.LastTicks()), names))
 		}
-		if s, ok := record.(*capture.Samples); ok && err == nil && s.XCC == 0 {
-			err = sink.Write(app.until(src.Header().Timeline(s).Ns(s.LastTicks()), names))
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return cmp.Or(err, sink.Close())
+		return sink.Write(record)
+	}), src, nil)
+	return errors.Join(err, sink.Close())
 }

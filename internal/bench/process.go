@@ -60,8 +60,10 @@ func (b *bench) bestOfEach(commands ...command) ([]usage, error) {
 			if err != nil {
 				return best, err
 			}
-			if old := best[i]; run > 0 {
-				u.Wall, u.CPU, u.Memory = min(u.Wall, old.Wall), min(u.CPU, old.CPU), max(u.Memory, old.Memory)
+			if run > 0 {
+				u.Wall = min(u.Wall, best[i].Wall)
+				u.CPU = min(u.CPU, best[i].CPU)
+				u.Memory = max(u.Memory, best[i].Memory)
 			}
 			best[i] = u
 		}
@@ -81,9 +83,11 @@ func (b *bench) once(c command) (usage, error) {
 	}
 	defer report.Close()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(b.ctx, "/proc/self/exe", append([]string{measureCommand, strconv.Itoa(c.cores)}, c.args...)...)
+	args := append([]string{measureCommand, strconv.Itoa(c.cores)}, c.args...)
+	cmd := exec.CommandContext(b.ctx, "/proc/self/exe", args...)
 	cmd.Env = append(append(os.Environ(), "ROCSPM_CACHE_DIR="+b.home), c.env...)
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &stdout, &stderr, []*os.File{sender}
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.ExtraFiles = []*os.File{sender}
 	if err := errors.Join(cmd.Run(), sender.Close()); err != nil {
 		return usage{}, fmt.Errorf("%.80q: %w\n%s", c.args, err, stderr.Bytes())
 	}
@@ -118,7 +122,8 @@ func measure(cores string, args []string) (status int) {
 	if err == nil {
 		err = cmd.Run()
 	}
-	if state := cmd.ProcessState; err == nil {
+	if err == nil {
+		state := cmd.ProcessState
 		err = json.NewEncoder(os.NewFile(3, "report")).Encode(usage{
 			Wall: time.Since(start), CPU: state.UserTime() + state.SystemTime(),
 			Memory: state.SysUsage().(*syscall.Rusage).Maxrss << 10,

@@ -25,15 +25,23 @@ func benchRecord(b *bench) error {
 		format  string
 		seconds float64
 	}{
-		{defaultSet, 0, "spm", 1}, {defaultSet, 0, "spm", 10}, {defaultSet, 0, "parquet", 2}, {defaultSet, 0, "parquet", 10},
-		{defaultSet, 1e9, "spm", 10}, {defaultSet, 1e9, "parquet", 10}, {defaultSet, 2e9, "spm", 10}, {oneCounter, 3e9, "spm", 10},
+		{defaultSet, 0, "spm", 1},
+		{defaultSet, 0, "spm", 10},
+		{defaultSet, 0, "parquet", 2},
+		{defaultSet, 0, "parquet", 10},
+		{defaultSet, 1e9, "spm", 10},
+		{defaultSet, 1e9, "parquet", 10},
+		{defaultSet, 2e9, "spm", 10},
+		{oneCounter, 3e9, "spm", 10},
 	} {
 		h, err := b.header(r.shape)
 		if err != nil {
 			return err
 		}
-		device, stream, output := h.Devices[0], h.Streams[0], b.path("out."+r.format)
-		command, interval := b.record(r.shape, model, b.seconds(r.seconds), output), "default"
+		device, stream := h.Devices[0], h.Streams[0]
+		output := b.path("out." + r.format)
+		command := b.record(r.shape, model, b.seconds(r.seconds), output)
+		interval := "default"
 		if r.rate > 0 {
 			const meanClock = 0.8 // of the peak: a little under that of the simulated workload
 			interval = strconv.Itoa(int(meanClock*device.ClockHz*float64(device.XCCs*stream.SegmentSize)/r.rate) &^ 31)
@@ -57,7 +65,9 @@ func benchRecord(b *bench) error {
 			return err
 		}
 	}
-	b.table([]string{"", "interval", "length", "driver data (target 1 GB/s, goal 3)", "samples lost", "cores busy", "memory", "file"}, rows)
+	b.table([]string{
+		"", "interval", "length", "driver data (target 1 GB/s, goal 3)", "samples lost", "cores busy", "memory", "file",
+	}, rows)
 	return nil
 }
 

@@ -31,7 +31,8 @@ func benchReport(b *bench) error {
 
 func measureReport(b *bench, name, path string) ([]figure, error) {
 	page := b.path("run.html")
-	u, err := b.bestOfEach(b.rocspm("convert", path, "-o", b.path("run.parquet")), b.rocspm("report", path), b.rocspm("report", path, "-o", page))
+	u, err := b.bestOfEach(b.rocspm("convert", path, "-o", b.path("run.parquet")),
+		b.rocspm("report", path), b.rocspm("report", path, "-o", page))
 	if err != nil {
 		return nil, err
 	}

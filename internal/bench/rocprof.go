@@ -36,6 +36,8 @@ func benchRocprof(b *bench) error {
 		rate := text.SI(float64(size)/parquet.CPU.Seconds(), "B")
 		rows = append(rows, []string{text.Bytes(size), mebibytes(capture.Memory), mebibytes(parquet.Memory), rate})
 	}
-	b.table([]string{"JSON", "**memory, to a capture** (target: the same)", "memory, to Parquet", "JSON per CPU second, to Parquet"}, rows)
+	b.table([]string{
+		"JSON", "**memory, to a capture** (target: the same)", "memory, to Parquet", "JSON per CPU second, to Parquet",
+	}, rows)
 	return nil
 }

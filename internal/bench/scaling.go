@@ -22,7 +22,8 @@ func benchScaling(b *bench) error {
 		}
 		oneCore := b.rocspm("convert", long, "-o", parquet)
 		oneCore.cores = 1
-		u, err := b.bestOfEach(b.rocspm("convert", short, "-o", parquet), b.rocspm("convert", long, "-o", parquet), oneCore)
+		u, err := b.bestOfEach(b.rocspm("convert", short, "-o", parquet),
+			b.rocspm("convert", long, "-o", parquet), oneCore)
 		if err != nil {
 			return err
 		}
@@ -33,7 +34,8 @@ func benchScaling(b *bench) error {
 			{"long capture, wall time on two cores", text.Duration(u[1].Wall.Nanoseconds())},
 			{"**two cores against one** (target 1.7x, goal 1.9x)", times(u[2].Wall.Seconds() / u[1].Wall.Seconds())},
 			{"**wall time, long against short** (target 11x)", times(u[1].Wall.Seconds() / u[0].Wall.Seconds())},
-			{"**memory, short and long** (target: the same, under 512 MiB)", fmt.Sprint(mebibytes(u[0].Memory), ", ", mebibytes(u[1].Memory))},
+			{"**memory, short and long** (target: the same, under 512 MiB)",
+				fmt.Sprint(mebibytes(u[0].Memory), ", ", mebibytes(u[1].Memory))},
 		})
 	}
 	b.columns(columns)

@@ -24,7 +24,8 @@ func benchTracer(b *bench) error {
 		for line := range strings.Lines(string(out)) {
 			words := strings.Fields(line)
 			for i := 1; i < len(words); i++ {
-				if value, err := strconv.ParseFloat(words[i-1], 64); err == nil && words[i] == unit && strings.HasPrefix(line, benchmark) {
+				value, err := strconv.ParseFloat(words[i-1], 64)
+				if err == nil && words[i] == unit && strings.HasPrefix(line, benchmark) {
 					return text.Number(value)
 				}
 			}
@@ -37,7 +38,8 @@ func benchTracer(b *bench) error {
 			metric(marks, "ns/marker"), metric(ranges, "ns/marker"), metric(dispatches, "added-ns/dispatch")},
 		{"ns of CPU under the runtime's interception alone", "", "", metric(dispatches, "intercepted-ns/dispatch")},
 		{"ns of CPU in the recorder's consumer",
-			metric(marks, "recorder-ns/marker"), metric(ranges, "recorder-ns/marker"), metric(dispatches, "recorder-ns/dispatch")},
+			metric(marks, "recorder-ns/marker"), metric(ranges, "recorder-ns/marker"),
+			metric(dispatches, "recorder-ns/dispatch")},
 		{"**events a second** (target 1 million)", metric(marks, "events/s"), metric(ranges, "events/s"), ""},
 		{"**dropped** (target 0)", metric(marks, "dropped"), metric(ranges, "dropped"), metric(dispatches, "dropped")},
 	})

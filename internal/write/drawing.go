@@ -13,8 +13,9 @@ func (f *File) Draw(r *analysis.Report, rows int) error {
 	if err := f.format.draw(f.out, r, rows); err != nil {
 		return err
 	}
-	f.closed = true
-	return f.out.Close()
+	err := f.out.Close()
+	f.closed = err == nil
+	return err
 }
 
 // MaxSpans returns how many kernels and ranges every one of some drawings has room for.

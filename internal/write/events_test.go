@@ -65,7 +65,8 @@ func example() *capture.Trace {
 		Kernels: []capture.Kernel{
 			{Name: "elsewhere", GPU: -1, BeginNs: t0 + 9000, EndNs: t0 + 9000},
 			{Name: "copy", GPU: 1, PID: 7, TID: 8, Queue: 2, LaunchNs: t0 + 30, BeginNs: t0 + 4000, EndNs: t0 + 7900},
-			{Name: "_Z4gemmPf", GPU: 1, PID: 7, TID: 8, Queue: 1, Grid: [3]uint32{1, 2, 3}, Workgroup: [3]uint32{4, 5, 6}, LaunchNs: t0 + 20, BeginNs: t0 + 100, EndNs: t0 + 4002},
+			{Name: "_Z4gemmPf", GPU: 1, PID: 7, TID: 8, Queue: 1, Grid: [3]uint32{1, 2, 3},
+				Workgroup: [3]uint32{4, 5, 6}, LaunchNs: t0 + 20, BeginNs: t0 + 100, EndNs: t0 + 4002},
 		},
 		Markers: []capture.Marker{
 			{Name: "token", PID: 7, TID: 8, BeginNs: t0 + 8000, EndNs: t0 + 8000},
@@ -76,7 +77,9 @@ func example() *capture.Trace {
 
 func TestReadersSeeEveryColumn(t *testing.T) {
 	dir := t.TempDir()
-	outputs := []string{filepath.Join(dir, "run.parquet"), filepath.Join(dir, "run.arrow"), filepath.Join(dir, "run.csv")}
+	outputs := []string{
+		filepath.Join(dir, "run.parquet"), filepath.Join(dir, "run.arrow"), filepath.Join(dir, "run.csv"),
+	}
 	writeTables(t, Options{}, example(), outputs...)
 	c := func(name, kind string, values ...any) testenv.Column {
 		return testenv.Column{Name: name, Type: kind, Values: values}
@@ -84,22 +87,30 @@ func TestReadersSeeEveryColumn(t *testing.T) {
 	for kind, columns := range map[string][]testenv.Column{
 		"kernels": {
 			c("gpu", "int32", 1, 1, nil), c("time_ns", "int64", t0+100, t0+4000, t0+9000),
-			c("name", "string", "gemm(float*)", "copy", "elsewhere"), c("mangled_name", "string", "_Z4gemmPf", "copy", "elsewhere"),
+			c("name", "string", "gemm(float*)", "copy", "elsewhere"),
+			c("mangled_name", "string", "_Z4gemmPf", "copy", "elsewhere"),
 			c("begin_ns", "int64", t0+100, t0+4000, t0+9000), c("end_ns", "int64", t0+4002, t0+7900, t0+9000),
-			c("duration_ns", "int64", 3902, 3900, 0), c("launch_ns", "int64", t0+20, t0+30, nil), c("queue", "uint64", 1, 2, 0),
+			c("duration_ns", "int64", 3902, 3900, 0), c("launch_ns", "int64", t0+20, t0+30, nil),
+			c("queue", "uint64", 1, 2, 0),
 			c("grid_x", "uint32", 1, 0, 0), c("grid_y", "uint32", 2, 0, 0), c("grid_z", "uint32", 3, 0, 0),
-			c("workgroup_x", "uint32", 4, 0, 0), c("workgroup_y", "uint32", 5, 0, 0), c("workgroup_z", "uint32", 6, 0, 0),
-			c("pid", "int32", 7, 7, nil), c("tid", "int32", 8, 8, nil), c("overlapped", "uint8", 1, 1, nil), c("short", "uint8", 0, 1, nil),
+			c("workgroup_x", "uint32", 4, 0, 0), c("workgroup_y", "uint32", 5, 0, 0),
+			c("workgroup_z", "uint32", 6, 0, 0),
+			c("pid", "int32", 7, 7, nil), c("tid", "int32", 8, 8, nil), c("overlapped", "uint8", 1, 1, nil),
+			c("short", "uint8", 0, 1, nil),
 		},
 		"ranges": {
 			c("gpu", "int32", 1, nil), c("time_ns", "int64", t0+100, t0+8000),
 			c("name", "string", `step "1", <b>`, "token"), c("kind", "string", "thread_range", "mark"),
-			c("begin_ns", "int64", t0+10, t0+8000), c("end_ns", "int64", t0+40, t0+8000), c("duration_ns", "int64", 30, 0),
-			c("kernels", "int64", 2, 0), c("gpu_begin_ns", "int64", t0+100, nil), c("gpu_end_ns", "int64", t0+7900, nil),
+			c("begin_ns", "int64", t0+10, t0+8000), c("end_ns", "int64", t0+40, t0+8000),
+			c("duration_ns", "int64", 30, 0),
+			c("kernels", "int64", 2, 0), c("gpu_begin_ns", "int64", t0+100, nil),
+			c("gpu_end_ns", "int64", t0+7900, nil),
 			c("pid", "int32", 7, 7), c("tid", "int32", 8, 8),
 		},
 	} {
-		want := testenv.Table{Columns: columns, Order: []string{"time_ns"}, Metadata: map[string]any{"simulated": true, "complete": true}}
+		want := testenv.Table{
+			Columns: columns, Order: []string{"time_ns"}, Metadata: map[string]any{"simulated": true, "complete": true},
+		}
 		base := filepath.Join(dir, "run."+kind)
 		testenv.ReadBack(t, want, base+".parquet", base+".arrow", base+".csv")
 	}
@@ -152,13 +163,17 @@ func TestNoEventsMakeNoFilesAndLeaveNoStaleOnes(t *testing.T) {
 }
 
 func TestRangesThatNeverEndAreBounded(t *testing.T) {
-	trace := &capture.Trace{Kernels: []capture.Kernel{{Name: "k", PID: 1, TID: 1, BeginNs: t0 + 5000, EndNs: t0 + 6000}}}
+	trace := &capture.Trace{Kernels: []capture.Kernel{{
+		Name: "k", PID: 1, TID: 1, BeginNs: t0 + 5000, EndNs: t0 + 6000,
+	}}}
 	for i := range int64(kernels.MaxOpen + 1) {
-		trace.Markers = append(trace.Markers, capture.Marker{Name: "r", Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: t0 + i, EndNs: t0 + 9000})
+		trace.Markers = append(trace.Markers,
+			capture.Marker{Name: "r", Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: t0 + i, EndNs: t0 + 9000})
 	}
 	output := filepath.Join(t.TempDir(), "run.csv")
 	writeTables(t, Options{}, trace, output)
-	if got := cells(t, EventsPath(output, table.Ranges), "kernels"); !slices.Equal(got, append([]string{""}, slices.Repeat([]string{"1"}, kernels.MaxOpen)...)) {
+	got := cells(t, EventsPath(output, table.Ranges), "kernels")
+	if !slices.Equal(got, append([]string{""}, slices.Repeat([]string{"1"}, kernels.MaxOpen)...)) {
 		t.Errorf("%d rows: %q", len(got), got[:3])
 	}
 }
@@ -170,19 +185,22 @@ func TestAgreesWithBruteForce(t *testing.T) {
 		for i := range r.IntN(200) {
 			begin := t0 + r.Int64N(500)
 			trace.Kernels = append(trace.Kernels, capture.Kernel{
-				Name: fmt.Sprint(i), GPU: r.IntN(2), PID: 1 + r.IntN(2), TID: 1 + r.IntN(2), LaunchNs: begin - r.Int64N(50), BeginNs: begin, EndNs: begin + r.Int64N(12),
+				Name: fmt.Sprint(i), GPU: r.IntN(2), PID: 1 + r.IntN(2), TID: 1 + r.IntN(2),
+				LaunchNs: begin - r.Int64N(50), BeginNs: begin, EndNs: begin + r.Int64N(12),
 			})
 		}
 		for i := range r.IntN(40) {
 			begin := t0 + r.Int64N(500)
 			trace.Markers = append(trace.Markers, capture.Marker{
-				Name: fmt.Sprint(i), Kind: capture.MarkerKind(r.IntN(3)), PID: 1 + r.IntN(2), TID: 1 + r.IntN(2), BeginNs: begin, EndNs: begin + r.Int64N(100),
+				Name: fmt.Sprint(i), Kind: capture.MarkerKind(r.IntN(3)), PID: 1 + r.IntN(2),
+				TID: 1 + r.IntN(2), BeginNs: begin, EndNs: begin + r.Int64N(100),
 			})
 		}
 		writeTables(t, Options{}, trace, output)
 		for _, c := range []struct{ got, want []string }{
 			{cells(t, EventsPath(output, table.Kernels), "time_ns", "name", "overlapped"), bruteKernels(trace)},
-			{cells(t, EventsPath(output, table.Ranges), "time_ns", "name", "gpu", "kernels", "gpu_end_ns"), bruteRanges(trace)},
+			{cells(t, EventsPath(output, table.Ranges), "time_ns", "name", "gpu", "kernels", "gpu_end_ns"),
+				bruteRanges(trace)},
 		} {
 			inOrder := slices.IsSortedFunc(c.got, func(a, b string) int { return strings.Compare(a[:16], b[:16]) })
 			slices.Sort(c.got)
@@ -213,13 +231,15 @@ func bruteRanges(trace *capture.Trace) (rows []string) {
 		for gpu := range 2 {
 			var begins, ends []int64
 			for _, k := range trace.Kernels {
-				same := k.PID == m.PID && (m.Kind == capture.ProcessRange || m.Kind == capture.ThreadRange && k.TID == m.TID)
+				same := k.PID == m.PID &&
+					(m.Kind == capture.ProcessRange || m.Kind == capture.ThreadRange && k.TID == m.TID)
 				if same && k.GPU == gpu && m.BeginNs <= k.LaunchNs && k.LaunchNs < m.EndNs {
 					begins, ends = append(begins, k.BeginNs), append(ends, k.EndNs)
 				}
 			}
 			if len(begins) > 0 {
-				rows = append(rows, fmt.Sprintf("%d %s %d %d %d", slices.Min(begins), m.Name, gpu, len(begins), slices.Max(ends)))
+				rows = append(rows,
+					fmt.Sprintf("%d %s %d %d %d", slices.Min(begins), m.Name, gpu, len(begins), slices.Max(ends)))
 			}
 		}
 		if len(rows) == before {

@@ -22,7 +22,8 @@ var streamed = []string{".spm", ".parquet", ".arrow", ".csv"}
 func TestOutputsThatAreRefused(t *testing.T) {
 	h, dir := capturetest.Header(1, 1, 1, 0), t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
-	err := errors.Join(os.WriteFile(in("old.spm"), []byte("old"), 0o600), os.Link(in("old.spm"), in("link.csv")), os.Mkdir(in("dir.csv"), 0o700))
+	err := errors.Join(os.WriteFile(in("old.spm"), []byte("old"), 0o600),
+		os.Link(in("old.spm"), in("link.csv")), os.Mkdir(in("dir.csv"), 0o700))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,12 +63,14 @@ func TestAbortAndForce(t *testing.T) {
 		if err := os.WriteFile(path, old, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if must(Create(path, h, Options{Force: true})).Abort(); !bytes.Equal(must(os.ReadFile(path)), old) {
+		must(Create(path, h, Options{Force: true})).Abort()
+		if !bytes.Equal(must(os.ReadFile(path)), old) {
 			t.Errorf("an aborted run changed the old %s", extension)
 		}
 		sink := must(Create(path, h, Options{Force: true}))
 		err := errors.Join(sink.Write(records...), sink.Close())
-		if fresh := save(t, "x"+extension, h, Options{}, records); err != nil || !bytes.Equal(must(os.ReadFile(path)), must(os.ReadFile(fresh))) {
+		fresh := save(t, "x"+extension, h, Options{}, records)
+		if err != nil || !bytes.Equal(must(os.ReadFile(path)), must(os.ReadFile(fresh))) {
 			t.Errorf("a replaced %s differs from a new one: %v", extension, err)
 		}
 	}

@@ -54,7 +54,9 @@ func convert(t *testing.T, input, name string, o Options) (string, error) {
 // expected works the table out from the raw bytes, for columns given as name and type.
 func expected(h *capture.Header, records []capture.Record, counters ...[2]string) testenv.Table {
 	want := testenv.Table{Order: []string{"gpu", "xcc"}}
-	fixed := [][2]string{{"gpu", "int32"}, {"xcc", "int32"}, {"time_ns", "int64"}, {"gpu_ticks", "uint64"}, {"flags", "uint8"}}
+	fixed := [][2]string{
+		{"gpu", "int32"}, {"xcc", "int32"}, {"time_ns", "int64"}, {"gpu_ticks", "uint64"}, {"flags", "uint8"},
+	}
 	for _, c := range append(fixed, counters...) {
 		want.Columns = append(want.Columns, testenv.Column{Name: c[0], Type: c[1]})
 	}
@@ -62,7 +64,9 @@ func expected(h *capture.Header, records []capture.Record, counters ...[2]string
 		s, ok := record.(*capture.Samples)
 		for row := 0; ok && row < s.Count; row++ {
 			stream, ticks := &h.Streams[s.Stream], capturetest.Ticks(s, row)
-			cells := map[string]any{"gpu": stream.GPU, "xcc": s.XCC, "time_ns": capturetest.Ns(ticks), "gpu_ticks": ticks, "flags": 0}
+			cells := map[string]any{
+				"gpu": stream.GPU, "xcc": s.XCC, "time_ns": capturetest.Ns(ticks), "gpu_ticks": ticks, "flags": 0,
+			}
 			if slices.ContainsFunc(s.Gaps, func(g capture.Gap) bool { return g.Sample == row }) {
 				cells["flags"] = 1
 			}
@@ -130,7 +134,9 @@ func TestOutputDoesNotDependOnWorkers(t *testing.T) {
 	input := save(t, "in.spm", h, Options{Raw: true}, records)
 	for _, name := range []string{"t.parquet", "t.arrow", "t.spm"} {
 		want := must(os.ReadFile(must(convert(t, input, name, Options{Workers: 1}))))
-		for _, path := range []string{must(convert(t, input, name, Options{Workers: 5})), save(t, name, h, Options{Workers: 3}, records)} {
+		for _, path := range []string{
+			must(convert(t, input, name, Options{Workers: 5})), save(t, name, h, Options{Workers: 3}, records),
+		} {
 			if !bytes.Equal(must(os.ReadFile(path)), want) {
 				t.Errorf("%s differs with more workers", name)
 			}

@@ -20,16 +20,20 @@ import (
 )
 
 func FuzzEscape(f *testing.F) {
-	for _, host := range []string{"", "n01", "..", "a/b", "a=b%41", "NULL", "\xff\x00", strings.Repeat("é", 300), "n\n"} {
+	for _, host := range []string{
+		"", "n01", "..", "a/b", "a=b%41", "NULL", "\xff\x00", strings.Repeat("é", 300), "n\n",
+	} {
 		f.Add(host)
 	}
 	f.Fuzz(func(t *testing.T, host string) {
 		value := escape(host)
 		decoded, err := url.PathUnescape(value)
-		if err != nil || !utf8.ValidString(decoded) || value == "" || len("host="+value) > 255 || strings.ContainsAny(value, "/=\x00*? ") {
+		if err != nil || !utf8.ValidString(decoded) || value == "" || len("host="+value) > 255 ||
+			strings.ContainsAny(value, "/=\x00*? ") {
 			t.Fatalf("%q became %q", host, value)
 		}
-		if plain := utf8.ValidString(host) && len(host) > 4 && len(host) < 26; plain && decoded != host || strings.EqualFold(decoded, "null") {
+		plain := utf8.ValidString(host) && len(host) > 4 && len(host) < 26
+		if plain && decoded != host || strings.EqualFold(decoded, "null") {
 			t.Fatalf("%q reads back as %q", host, decoded)
 		}
 	})

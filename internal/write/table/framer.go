@@ -81,7 +81,8 @@ func (f *Framer) setKeys(b *bins.Block, batch *capture.Batch) {
 	f.out.Rows = b.Rows
 	stream := 0
 	for i := range f.table.keys {
-		switch v := &f.out.Columns[i]; f.table.keys[i].Name {
+		v := &f.out.Columns[i]
+		switch f.table.keys[i].Name {
 		case gpuField.Name:
 			constant(&v.I32, b.GPU, b.Rows)
 		case xccField.Name:

@@ -73,7 +73,8 @@ func (g *group) Append(f *columnar.Frame) {
 	g.frame.Key = f.Key
 	g.frame.Rows = to - from
 	for i, key := range t.Fields[:t.shared] {
-		switch room := &g.room[i]; key {
+		room := &g.room[i]
+		switch key {
 		case rankField:
 			g.frame.Columns[i].I32 = constant(&room.I32, t.header.Rank, to-from)
 		case wallField:

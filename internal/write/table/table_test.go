@@ -34,7 +34,8 @@ func oddHeader(r *rand.Rand) *capture.Header {
 				counter = pick(r, "", "time_ns", "L2_HIT_RATE", "shader_clock", "name")
 			}
 			s.Columns = append(s.Columns, capture.Column{
-				Name: fmt.Sprint(counter, "_i", i), Counter: counter, Offset: 8 + 2*i, Bits: pick(r, 16, 32), Partial: r.IntN(8) == 0,
+				Name: fmt.Sprint(counter, "_i", i), Counter: counter, Offset: 8 + 2*i,
+				Bits: pick(r, 16, 32), Partial: r.IntN(8) == 0,
 			})
 		}
 		h.Streams = append(h.Streams, s)
@@ -52,7 +53,8 @@ func oddRecords(r *rand.Rand, h *capture.Header) (records []capture.Record, hits
 				s.Data[row*64+3+r.IntN(5)] ^= 0x55
 			}
 			if r.IntN(20) == 0 {
-				s.Gaps = append(s.Gaps, capture.Gap{Sample: row, Missing: 1, StartTicks: capturetest.Ticks(s, row) - r.Uint64N(9)})
+				s.Gaps = append(s.Gaps,
+					capture.Gap{Sample: row, Missing: 1, StartTicks: capturetest.Ticks(s, row) - r.Uint64N(9)})
 			}
 			for _, c := range h.Streams[s.Stream].Columns {
 				if c.Counter == "TCC_HIT" {
@@ -110,7 +112,9 @@ func FuzzAnyShapeConservesTotals(f *testing.F) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		h := oddHeader(r)
 		records, want := oddRecords(r, h)
-		o := table.Options{Detail: bins.Detail(r.IntN(3)), Every: pick(r, 0, 0, 70*time.Microsecond, time.Hour), Long: r.IntN(3) == 0}
+		o := table.Options{
+			Detail: bins.Detail(r.IntN(3)), Every: pick(r, 0, 0, 70*time.Microsecond, time.Hour), Long: r.IntN(3) == 0,
+		}
 		o.Columns = pick(r, nil, nil, []string{"*"}, []string{"TCC_*"})
 		var err error
 		if r.IntN(3) == 0 {
