@@ -138,7 +138,7 @@ func readAll(file []byte, way int) (*Header, []string, error) {
 			}
 		}
 		if err != nil {
-			summary.Metadata()
+			summary.Describe().JSON()
 			return r.Header(), all, err
 		}
 		summary.Add(record)
@@ -286,13 +286,25 @@ func TestLongRecordsAreDivided(t *testing.T) {
 	}
 }
 
+// FuzzReader splices bytes into a capture, which may lose what follows them but must invent nothing.
 func FuzzReader(f *testing.F) {
 	h, records := everyKind()
-	file, _ := encode(f, h, false, records...)
-	f.Add(file, uint8(0))
-	f.Fuzz(func(t *testing.T, file []byte, way uint8) {
-		if _, _, err := readAll(file, int(way)%ways); err == nil {
-			t.Error("no end")
+	file, ends := encode(f, h, false, records...)
+	want := spellOriginals(h, records)
+	f.Add(uint16(len(file)/2), uint16(0), []byte{1}, uint8(asFile))
+	f.Add(uint16(len(file)-30), uint16(3), []byte("abc"), uint8(deferred))
+	f.Fuzz(func(t *testing.T, at, cut uint16, insert []byte, way uint8) {
+		from := min(int(at), len(file))
+		mutant := slices.Concat(file[:from], insert, file[min(from+int(cut), len(file)):])
+		_, got, _ := readAll(mutant, int(way)%ways)
+		sound, _ := slices.BinarySearch(ends[1:], from+1)
+		if len(got) < sound || !slices.Equal(got[:sound], want[:sound]) {
+			t.Errorf("the %d records before byte %d are not all there", sound, from)
+		}
+		for _, record := range got {
+			if !slices.Contains(want, record) {
+				t.Errorf("a record that was never written: %.200s", record)
+			}
 		}
 	})
 }

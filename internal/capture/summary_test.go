@@ -20,7 +20,7 @@ func TestMetadata(t *testing.T) {
 	}
 	s.Add(records[len(records)-1])
 	var got map[string]json.RawMessage
-	if err := json.Unmarshal(s.Metadata(), &got); err != nil {
+	if err := json.Unmarshal(s.Describe().JSON(), &got); err != nil {
 		t.Fatal(err)
 	}
 	const none = `"samples":0,"lost_samples":0,"gaps":0,"loss_hints":0}`

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"errors"
+	"unique"
 )
 
 // A trace record is the number of dropped events, the kernels and the markers. A list is its
@@ -12,7 +13,6 @@ import (
 const (
 	traceRecordSize = 1 << 20 // at which a Trace continues in another record
 	maxNameSize     = 1 << 20 // longer names are cut
-	maxKnownBytes   = 4 << 20 // of names that a reader keeps from record to record
 )
 
 // slowFields are those of an event that seldom change.
@@ -105,8 +105,6 @@ type traceDecoder struct {
 	names      []string
 	slow       slowFields
 	begin      int64
-	known      map[string]string // spares an allocation for each name in each record
-	knownBytes int
 }
 
 func (d *traceDecoder) parse(t *Trace, fields []byte) error {
@@ -145,7 +143,8 @@ func (d *traceDecoder) event() (name string, begin, end int64) {
 	switch position := d.int(); {
 	case position == len(d.names):
 		size := d.count(1)
-		name, d.rest = d.intern(d.rest[:size]), d.rest[size:]
+		name = unique.Make(string(d.rest[:size])).Value() // no allocation for a name that is known
+		d.rest = d.rest[size:]
 		d.names = append(d.names, name)
 	case position >= 0 && position < len(d.names):
 		name = d.names[position]
@@ -160,18 +159,4 @@ func (d *traceDecoder) event() (name string, begin, end int64) {
 	}
 	d.begin += d.int64()
 	return name, d.begin, d.begin + d.int64()
-}
-
-func (d *traceDecoder) intern(b []byte) string {
-	name, ok := d.known[string(b)]
-	if ok {
-		return name
-	}
-	if d.known == nil || d.knownBytes > maxKnownBytes {
-		d.known, d.knownBytes = map[string]string{}, 0
-	}
-	name = string(b)
-	d.known[name] = name
-	d.knownBytes += len(name) + 64
-	return name
 }

@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"hash/crc32"
 	"math/rand/v2"
 	"testing"
 )
@@ -49,6 +50,22 @@ func BenchmarkKernels(b *testing.B) {
 				}
 				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/n, "ns/value")
 			})
+		})
+	}
+}
+
+// BenchmarkChecksum compares Checksum with the library's CRC-32C.
+func BenchmarkChecksum(b *testing.B) {
+	data := make([]byte, 128<<10)
+	for name, sum := range map[string]func(){
+		"own":     func() { Checksum(0, data) },
+		"library": func() { crc32.Update(0, castagnoli, data) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(data)))
+			for b.Loop() {
+				sum()
+			}
 		})
 	}
 }

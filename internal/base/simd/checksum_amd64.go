@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// The standard library's CRC-32C was a tenth of convert's time. Carry-less multiplication of
-// 512-bit vectors folds the data, foldSize bytes at a time, into foldSize bytes with the same checksum.
+// Carry-less multiplication of 512-bit vectors folds the data, foldSize bytes at a time, into
+// foldSize bytes with the same checksum. BenchmarkChecksum compares it with the standard library.
 const foldSize = 256
 
 var canFold = cpu.X86.HasAVX512F && cpu.X86.HasAVX512VPCLMULQDQ

@@ -113,6 +113,7 @@ func (s *Sorter[T]) breakTies() {
 }
 
 // mergeSort merges the stretches that are in order already, two at a time, until one is left.
+// BenchmarkSort compares it with the standard library.
 func mergeSort(src, dst []rank) (sorted, spare []rank) {
 	for {
 		merges := 0

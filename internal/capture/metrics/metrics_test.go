@@ -157,16 +157,33 @@ func TestEveryFormulaCompilesOnItsTarget(t *testing.T) {
 				}
 			}
 		}
-		for _, a := range aliases {
-			if Find(s.metrics, FromAMD(a.amd)).Name != a.ours {
-				t.Errorf("%s does not lead to %s", a.amd, a.ours)
-			}
-		}
 		overview, _ := For(d, Presets(d.Target)[0].Counters, nil)
 		for name := range strings.FieldsSeq("gpu_busy read_bandwidth write_bandwidth valu_util mfma_util occupancy matrix_flops matrix_intensity shader_clock") {
 			if Find(overview, name) == nil {
 				t.Errorf("the overview of %s lacks %s", model, name)
 			}
+		}
+	}
+}
+
+// The values follow from the definitions in AMD's counter_defs.yaml, as fractions and bytes.
+func TestAMDsNamesMeanWhatAMDDefines(t *testing.T) {
+	const cuCycles = 304 * 2e6
+	counts := sums{
+		"CPF_CPF_STAT_BUSY": 8 * 1.8e6, "TCC_HIT": 3, "TCC_MISS": 1,
+		"TCC_EA0_RDREQ": 10, "TCC_BUBBLE": 5, "TCC_EA0_RDREQ_32B": 2, "TCC_EA0_WRREQ": 10, "TCC_EA0_WRREQ_64B": 4,
+		"SQ_LDS_BANK_CONFLICT": cuCycles / 10, "SQ_LDS_IDX_ACTIVE": cuCycles / 2, "SQ_WAVE_CYCLES": cuCycles * 3,
+		"SQ_ACTIVE_INST_VALU": cuCycles / 2, "SQ_THREAD_CYCLES_VALU": cuCycles * 4,
+		"SQ_VALU_MFMA_BUSY_CYCLES": cuCycles * 0.8,
+	}
+	values := sums{
+		"GPUBusy": 0.9, "GPU_UTIL": 0.9, "FETCH_SIZE": 896, "FetchSize": 896, "WRITE_SIZE": 448, "WriteSize": 448,
+		"L2CacheHit": 0.75, "LDSBankConflict": 0.1, "LdsBankConflict": 0.25, "VALUBusy": 0.5, "VALUUtilization": 0.125,
+		"MfmaUtil": 0.2, "OccupancyPercent": 0.375, "MeanOccupancyPerCU": 12,
+	}
+	for _, a := range aliases {
+		if got, _ := evaluate(t, "mi300x", FromAMD(a.amd), counts); !near(got, values[a.amd], 1e-12) {
+			t.Errorf("%s is %v, want %v", a.amd, got, values[a.amd])
 		}
 	}
 }
@@ -194,27 +211,28 @@ func TestUserErrors(t *testing.T) {
 	for name := "m"; len(name) < 60; name += "m" {
 		doubling = append(doubling, name+"m="+name+"+"+name)
 	}
-	for want, user := range map[string][]string{
-		"column 11: unknown name TCC_MIS: the nearest available is TCC_MISS\n  TCC_HIT / TCC_MIS\n            ^": {"x=TCC_HIT / TCC_MIS"},
-		"column 10: expected operand, found the end":                                                             {"x=TCC_HIT +"},
-		"column 1: expected operand":                                                                             {"x="},
-		"column 3: expected ')'":                                                                                 {"x=(1"},
-		"column 33: parentheses are nested":                                                                      {"x=" + strings.Repeat("(", 1e6)},
-		"column 4097: the expression is longer":                                                                  {"x=" + strings.Repeat("- ", 1e6)},
-		"column 9: there is no operator //":                                                                      {"x=TCC_HIT // 2"},
-		"column 2: there is no operator ^":                                                                       {"x=2^3"},
-		"column 8: a metric sums":                                                                                {"x=TCC_HIT[3]"},
-		"column 1: the only functions":                                                                           {"x=exec(1)"},
-		"column 1: this is not a decimal":                                                                        {`x="1"`},
-		"column 1: unknown name x":                                                                               {"x=x"},
-		"use cycles":                                                                                             {"x=GRBM_GUI_ACTIVE"},
-		"more than 1000 operations":                                                                              doubling,
-		"name=expression":                                                                                        {"TCC_HIT"},
-		"letters, digits":                                                                                        {"<b>=1"},
-		"name of a counter":                                                                                      {"tcc_hit=1"},
-		"reserved":                                                                                               {"time_ns=1"},
-		"twice":                                                                                                  {"x=1", "X=2"},
+	for _, c := range [][]string{ // the error, then the definitions
+		{"column 11: unknown name TCC_MIS: the nearest available is TCC_MISS\n  TCC_HIT / TCC_MIS\n            ^", "x=TCC_HIT / TCC_MIS"},
+		{"column 10: expected operand, found the end", "x=TCC_HIT +"},
+		{"column 1: expected operand", "x="},
+		{"column 3: expected ')'", "x=(1"},
+		{"column 33: parentheses are nested", "x=" + strings.Repeat("(", 1e6)},
+		{"column 4097: the expression is longer", "x=" + strings.Repeat("- ", 1e6)},
+		{"column 9: there is no operator //", "x=TCC_HIT // 2"},
+		{"column 2: there is no operator ^", "x=2^3"},
+		{"column 8: a metric sums", "x=TCC_HIT[3]"},
+		{"column 1: the only functions", "x=exec(1)"},
+		{"column 1: this is not a decimal", `x="1"`},
+		{"column 1: unknown name x", "x=x"},
+		{"use cycles", "x=GRBM_GUI_ACTIVE"},
+		append([]string{"more than 1000 operations"}, doubling...),
+		{"name=expression", "TCC_HIT"},
+		{"letters, digits", "<b>=1"},
+		{"name of a counter", "tcc_hit=1"},
+		{"reserved", "time_ns=1"},
+		{"twice", "x=1", "X=2"},
 	} {
+		want, user := c[0], c[1:]
 		if err := Check(d, names, user); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 400 {
 			t.Errorf("error %.500v, want a short one with %q", err, want)
 		}

@@ -98,7 +98,7 @@ func newAnalyser(header *capture.Header, o Options, e *events) (*Analyser, error
 func (o Options) binWidth(h *capture.Header) time.Duration {
 	const fewValues, manyIntervals = 1024, 50_000
 	if o.Coarse {
-		return WindowNs
+		return windowNs
 	}
 	shortest := math.Inf(1)
 	for _, s := range h.Streams {
@@ -112,7 +112,7 @@ func (o Options) binWidth(h *capture.Header) time.Duration {
 		shortest = min(shortest, ns)
 	}
 	width := time.Microsecond
-	for float64(width) < shortest && width < WindowNs {
+	for float64(width) < shortest && width < windowNs {
 		width *= 2
 	}
 	return width

@@ -263,3 +263,15 @@ func TestOnlyTheWholeOfALongRecordingGetsWiderBins(t *testing.T) {
 		near(t, "the share of peak", g.Statistic("read_bandwidth").ShareOfPeak, 0.7, 1e-4)
 	}
 }
+
+func TestWrappingIsToldOnce(t *testing.T) {
+	h, records := made.Recording{XCCs: 1, Length: 2 * ms, Load: made.Steady(gemv)}.Make()
+	h.Streams[0].Columns[0].Wraps = true
+	planned := append([]capture.Record{&capture.Note{GPU: -1, Code: capture.NotePlan, Warning: true}}, records...)
+	for want, records := range map[string][]capture.Record{"may_wrap": records, "plan": planned} {
+		quality := analysis.Combine(made.Analyse(t, h, records, analysis.Options{})).Quality
+		if len(quality) != 1 || quality[0].Code != want {
+			t.Errorf("%+v, want only %s", quality, want)
+		}
+	}
+}

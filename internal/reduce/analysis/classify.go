@@ -22,65 +22,65 @@ func (k Kind) String() string {
 // MarshalText gives the kind its name in JSON, as a value or as a key.
 func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
-// Signal is a figure that a window is judged by. Each is a share of the most that is possible.
-type Signal int
+// signal is a figure that a window is judged by. Each is a share of the most that is possible.
+type signal int
 
 // The signals.
 const (
-	Busy Signal = iota
-	Bandwidth
-	Matrix
-	Vector
-	Occupancy
-	Signals // their number
+	signalBusy signal = iota
+	signalBandwidth
+	signalMatrix
+	signalVector
+	signalOccupancy
+	signalCount
 )
 
 // The thresholds of the verdict. Well-tuned kernels reach 60 to 80% of a nominal peak, so a unit
 // that is asked for 40% of it is the one to look at.
 const (
-	IdleBelow = 0.10 // of Busy
+	IdleBelow = 0.10 // of signalBusy
 	BoundFrom = 0.40
 	// slack keeps noise around a threshold from making phases: a kind lasts until its signal has
 	// passed the threshold by this share.
 	slack = 0.1
 )
 
-// Window is a stretch of time that is long enough to average out noise and the shortest kernels.
-type Window struct {
-	BeginNs, EndNs int64
-	SampledNs      int64
-	Cycles         float64
-	Signals        [Signals]float64 // NaN for those that the counters do not give
-	// Whole is set when the signals cover reads, writes and both kinds of arithmetic, so that
+// window is a stretch of time that is long enough to average out noise and the shortest kernels.
+type window struct {
+	beginNs, endNs int64
+	sampledNs      int64
+	cycles         float64
+	signals        [signalCount]float64 // NaN for those that the counters do not give
+	// whole is set when the signals cover reads, writes and both kinds of arithmetic, so that
 	// low values rule out both limits.
-	Whole bool
-	// Silent is set when there are counters that any work would move, and none moved.
-	Silent bool
+	whole bool
+	// silent is set when there are counters that any work would move, and none moved.
+	silent bool
 }
 
 // classify judges a window that follows one of the kind before.
-func classify(w *Window, before Kind) Kind {
+func classify(w *window, before Kind) Kind {
 	idle := IdleBelow
 	if before == Idle {
 		idle *= 1 + slack
 	}
-	memory, compute := known(w.Signals[Bandwidth]), max(known(w.Signals[Matrix]), known(w.Signals[Vector]))
+	memory, compute := known(w.signals[signalBandwidth]), max(known(w.signals[signalMatrix]), known(w.signals[signalVector]))
 	switch before {
 	case Memory:
 		memory /= 1 - slack
 	case Compute:
 		compute /= 1 - slack
 	}
-	switch busy := w.Signals[Busy]; {
+	switch busy := w.signals[signalBusy]; {
 	case memory >= BoundFrom && memory >= compute: // even with no queue busy: a DMA engine may be copying
 		return Memory
 	case compute >= BoundFrom:
 		return Compute
-	case busy < idle && max(memory, compute, known(w.Signals[Occupancy])) < idle:
+	case busy < idle && max(memory, compute, known(w.signals[signalOccupancy])) < idle:
 		return Idle
-	case w.Silent && (math.IsNaN(busy) || w.Signals[Occupancy] == 0): // a queue can be busy with no wave to run
+	case w.silent && (math.IsNaN(busy) || w.signals[signalOccupancy] == 0): // a queue can be busy with no wave to run
 		return Idle
-	case w.Whole:
+	case w.whole:
 		return Neither
 	}
 	return Unknown
@@ -95,17 +95,17 @@ func known(v float64) float64 {
 
 // signalPool pools the signals of windows.
 type signalPool struct {
-	sums, weights [Signals]float64
+	sums, weights [signalCount]float64
 	cycles, ns    float64
 }
 
 // add weighs each signal by its own denominator, so that a mean is a sum over a sum.
-func (e *signalPool) add(w *Window) {
-	e.cycles, e.ns = e.cycles+w.Cycles, e.ns+float64(w.SampledNs)
-	for s, v := range w.Signals {
-		weight := w.Cycles
-		if Signal(s) == Bandwidth {
-			weight = float64(w.SampledNs)
+func (e *signalPool) add(w *window) {
+	e.cycles, e.ns = e.cycles+w.cycles, e.ns+float64(w.sampledNs)
+	for s, v := range w.signals {
+		weight := w.cycles
+		if signal(s) == signalBandwidth {
+			weight = float64(w.sampledNs)
 		}
 		if !math.IsNaN(v) {
 			e.sums[s] += v * weight
@@ -114,17 +114,17 @@ func (e *signalPool) add(w *Window) {
 	}
 }
 
-// Merge adds the windows of other.
-func (e *signalPool) Merge(other *signalPool) {
+// merge adds the windows of other.
+func (e *signalPool) merge(other *signalPool) {
 	e.cycles, e.ns = e.cycles+other.cycles, e.ns+other.ns
-	for s := range Signals {
+	for s := range signalCount {
 		e.sums[s] += other.sums[s]
 		e.weights[s] += other.weights[s]
 	}
 }
 
-// Mean returns a signal over all the windows, or NaN if none had it.
-func (e *signalPool) Mean(s Signal) float64 { return e.sums[s] / e.weights[s] }
+// mean returns a signal over all the windows, or NaN if none had it.
+func (e *signalPool) mean(s signal) float64 { return e.sums[s] / e.weights[s] }
 
-// ClockHz returns the mean shader clock of the windows.
-func (e *signalPool) ClockHz() float64 { return e.cycles / e.ns * 1e9 }
+// clockHz returns the mean shader clock of the windows.
+func (e *signalPool) clockHz() float64 { return e.cycles / e.ns * 1e9 }

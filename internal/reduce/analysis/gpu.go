@@ -13,7 +13,7 @@ import (
 
 // The sums of a cell of time begin with these. Each stream's follow, from stream.offset.
 const (
-	sumKinds    = 0 // nanoseconds of each phase.Kind
+	sumKinds    = 0 // nanoseconds of each Kind
 	sumDoubtful = int(Kinds)
 	sumStreams  = sumDoubtful + 1
 )
@@ -36,14 +36,14 @@ type gpu struct {
 
 	whole, part *bins.Metrics // of the GPU, and of one XCC
 	series      []*series     // the metrics, then the counters that none of them reads
-	signals     [Signals]signalSource
+	signals     [signalCount]signalSource
 	wraps       bool // a counter may have wrapped
 
 	cells      grid   // with the greatest and least bin of each series
 	xccs       []grid // coarser
 	begin, end int64  // of the sampled bins
 	windows    windows
-	tracker    *Tracker
+	tracker    *tracker
 	kernels    tasks
 	pids       []int
 
@@ -68,7 +68,7 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 	among := len(h.Devices) * max(o.Captures, 1)
 	g := &gpu{
 		header: h, device: d, from: o.From, binNs: binNs, sums: sumStreams, begin: math.MaxInt64, end: math.MinInt64,
-		tracker: NewTracker(min(max(phaseBudget/among, leastPhases), mostPhases)),
+		tracker: newTracker(min(max(phaseBudget/among, leastPhases), mostPhases)),
 	}
 	var err error
 	if g.whole, err = bins.NewMetrics(h, d.Index, bins.GPU, h.Metrics); err != nil {
@@ -92,7 +92,7 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 		cells = min(cells, sparkCells)
 	}
 	g.cells = grid{width: binNs, limit: cells, sums: g.sums, maxima: 2 * len(g.series)}
-	g.xccs = slices.Repeat([]grid{{width: WindowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)
+	g.xccs = slices.Repeat([]grid{{width: windowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)
 	return g, nil
 }
 

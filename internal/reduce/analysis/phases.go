@@ -2,87 +2,87 @@ package analysis
 
 import "slices"
 
-// WindowNs is the length of the windows to judge.
-const WindowNs = 256_000
+// windowNs is the length of the windows to judge.
+const windowNs = 256_000
 
 // stretch is a stretch of time in which one kind prevailed.
 type stretch struct {
-	Kind           Kind
-	BeginNs, EndNs int64
-	TimeNs         [Kinds]int64 // of its windows, by their own kind
-	Evidence       signalPool
+	kind           Kind
+	beginNs, endNs int64
+	timeNs         [Kinds]int64 // of its windows, by their own kind
+	evidence       signalPool
 }
 
-// Share returns how much of the phase's sampled time was of its kind.
-func (p *stretch) Share() float64 {
+// share returns how much of the phase's sampled time was of its kind.
+func (p *stretch) share() float64 {
 	var all int64
-	for _, ns := range p.TimeNs {
+	for _, ns := range p.timeNs {
 		all += ns
 	}
-	return float64(p.TimeNs[p.Kind]) / float64(max(all, 1))
+	return float64(p.timeNs[p.kind]) / float64(max(all, 1))
 }
 
-func (p *stretch) length() int64 { return p.EndNs - p.BeginNs }
+func (p *stretch) length() int64 { return p.endNs - p.beginNs }
 
 // absorb joins a neighbour, and takes the kind that has the most time in the two.
 func (p *stretch) absorb(other *stretch) {
-	p.BeginNs, p.EndNs = min(p.BeginNs, other.BeginNs), max(p.EndNs, other.EndNs)
-	p.Evidence.Merge(&other.Evidence)
+	p.beginNs, p.endNs = min(p.beginNs, other.beginNs), max(p.endNs, other.endNs)
+	p.evidence.merge(&other.evidence)
 	for k := range Kinds {
-		p.TimeNs[k] += other.TimeNs[k]
+		p.timeNs[k] += other.timeNs[k]
 	}
 	for k := range Kinds {
-		if p.TimeNs[k] > p.TimeNs[p.Kind] {
-			p.Kind = k
+		if p.timeNs[k] > p.timeNs[p.kind] {
+			p.kind = k
 		}
 	}
 }
 
-// Tracker joins the windows of one GPU into a bounded number of phases.
-type Tracker struct {
-	// TimeNs and signalPool hold every window by its own kind, however phases were joined.
-	TimeNs   [Kinds]int64
-	Evidence [Kinds]signalPool
-	// ShortestNs is the length below which a stretch is no phase of its own. It doubles whenever
+// tracker joins the windows of one GPU into a bounded number of phases.
+type tracker struct {
+	// timeNs and evidence hold every window by its own kind, however phases were joined.
+	timeNs   [Kinds]int64
+	evidence [Kinds]signalPool
+	// shortestNs is the length below which a stretch is no phase of its own. It doubles whenever
 	// there are too many.
-	ShortestNs int64
+	shortestNs int64
 
 	limit  int
 	last   Kind
 	phases []stretch
 }
 
-// NewTracker returns a tracker that keeps at most limit phases, which must be 4 or more.
-func NewTracker(limit int) *Tracker {
-	return &Tracker{ShortestNs: 4 * WindowNs, limit: limit, last: Unknown}
+// newTracker returns a tracker that keeps at most limit phases, which must be 4 or more.
+func newTracker(limit int) *tracker {
+	return &tracker{shortestNs: 4 * windowNs, limit: limit, last: Unknown}
 }
 
-// Add takes the next window in time, and returns its kind.
-func (t *Tracker) Add(w *Window) Kind {
+// add takes the next window in time, and returns its kind.
+func (t *tracker) add(w *window) Kind {
 	t.last = classify(w, t.last)
-	p := stretch{Kind: t.last, BeginNs: w.BeginNs, EndNs: w.EndNs}
-	p.TimeNs[p.Kind] = w.SampledNs
-	p.Evidence.add(w)
-	t.TimeNs[p.Kind] += w.SampledNs
-	t.Evidence[p.Kind].Merge(&p.Evidence)
+	p := stretch{kind: t.last, beginNs: w.beginNs, endNs: w.endNs}
+	p.timeNs[p.kind] = w.sampledNs
+	p.evidence.add(w)
+	t.timeNs[p.kind] += w.sampledNs
+	t.evidence[p.kind].merge(&p.evidence)
 
 	if t.phases = t.extend(t.phases, &p); len(t.phases) >= t.limit {
 		for t.phases = t.simplify(t.phases); len(t.phases) > t.limit*3/4; t.phases = t.simplify(t.phases) {
-			t.ShortestNs *= 2
+			t.shortestNs *= 2
 		}
 	}
 	return t.last
 }
 
-// Phases returns the phases so far, in order.
-func (t *Tracker) Phases() []stretch { return t.simplify(slices.Clone(t.phases)) }
+// settled returns the phases so far, in order.
+func (t *tracker) settled() []stretch { return t.simplify(slices.Clone(t.phases)) }
 
 // near reports whether no more than a blink went unsampled between two phases.
-func (t *Tracker) near(a, b *stretch) bool { return b.BeginNs-a.EndNs < t.ShortestNs }
+func (t *tracker) near(a, b *stretch) bool { return b.beginNs-a.endNs < t.shortestNs }
 
 // extend appends p, or lengthens the last phase with it if that is of the same kind.
-func (t *Tracker) extend(phases []stretch, p *stretch) []stretch {
-	if n := len(phases) - 1; n >= 0 && phases[n].Kind == p.Kind && t.near(&phases[n], p) {
+func (t *tracker) extend(phases []stretch, p *stretch) []stretch {
+	if n := len(phases) - 1; n >= 0 && phases[n].kind == p.kind && t.near(&phases[n], p) {
 		phases[n].absorb(p)
 		return phases
 	}
@@ -90,8 +90,8 @@ func (t *Tracker) extend(phases []stretch, p *stretch) []stretch {
 }
 
 // simplify pools each series of short phases, in place. A pool that is still short joins a neighbour.
-func (t *Tracker) simplify(phases []stretch) []stretch {
-	short := func(p *stretch) bool { return p.length() < t.ShortestNs }
+func (t *tracker) simplify(phases []stretch) []stretch {
+	short := func(p *stretch) bool { return p.length() < t.shortestNs }
 	out := phases[:0]
 	for i := 0; i < len(phases); {
 		p := phases[i]

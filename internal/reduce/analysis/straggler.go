@@ -74,7 +74,7 @@ var clues = []clue{
 	{each(busyNs), 1.15, false, func(own, others float64) string {
 		return fmt.Sprintf("it is at work for %s, against %s on the others", text.Duration(int64(own)), text.Duration(int64(others)))
 	}},
-	{each(func(g *GPU) float64 { return g.working().ClockHz() / g.source.device.ClockHz }), 0.85, true, func(own, others float64) string {
+	{each(func(g *GPU) float64 { return g.working().clockHz() / g.source.device.ClockHz }), 0.85, true, func(own, others float64) string {
 		return fmt.Sprintf("its shader clock at work is %s of its peak, against %s on the others", text.Percent(own), text.Percent(others))
 	}},
 	{each(throughput), 0.75, true, func(own, others float64) string {
@@ -97,7 +97,7 @@ func (r *GPU) working() *signalPool {
 	var all signalPool
 	for kind := range Kinds {
 		if kind != Idle {
-			all.Merge(&r.source.tracker.Evidence[kind])
+			all.merge(&r.source.tracker.evidence[kind])
 		}
 	}
 	return &all
@@ -105,7 +105,7 @@ func (r *GPU) working() *signalPool {
 
 func busyNs(g *GPU) float64 {
 	share := 1 - g.Share(Idle)
-	if busy := g.working().Mean(Busy); busy > 0 {
+	if busy := g.working().mean(signalBusy); busy > 0 {
 		share *= busy
 	}
 	var length int64 // the GPUs of one capture differ only by how quickly they were started
@@ -117,7 +117,7 @@ func busyNs(g *GPU) float64 {
 
 func throughput(g *GPU) float64 {
 	e := g.working()
-	return e.Mean(Bandwidth) + e.Mean(Matrix) + e.Mean(Vector)
+	return e.mean(signalBandwidth) + e.mean(signalMatrix) + e.mean(signalVector)
 }
 
 func kernelTasks(collectives bool) func(*GPU) tasks {

@@ -9,7 +9,7 @@ import (
 type Timeline struct {
 	Axis
 	Lines    []Line    // one for each of the GPU's Statistics that is no Amount
-	Kinds    []Kind    // that took the most of each step; phase.Kinds where nothing was sampled
+	Kinds    []Kind    // that took the most of each step; Kinds where nothing was sampled
 	Coverage []float64 // the share of each step that was sampled
 }
 

@@ -11,11 +11,11 @@ import (
 
 // windows are those that wait to be judged. The last may still grow.
 type windows struct {
-	spans []window
+	spans []interval
 	sums  []float64 // a cell for each
 }
 
-type window struct{ beginNs, endNs int64 }
+type interval struct{ beginNs, endNs int64 }
 
 // signalSource is the series that give a signal: the one meant for it, or else the greatest of
 // some that each see a part.
@@ -24,21 +24,21 @@ type signalSource struct {
 	parts []*series
 }
 
-var signalMetrics = [Signals]struct {
+var signalMetrics = [signalCount]struct {
 	whole string
 	parts []string // prefixes
 }{
-	Busy:      {"gpu_busy", nil},
-	Bandwidth: {"memory_bandwidth", []string{"read_bandwidth", "write_bandwidth"}},
-	Matrix:    {"mfma_util", []string{"matrix_flops_"}},
-	Vector:    {"valu_util", []string{"vector_flops_"}},
-	Occupancy: {"occupancy", nil},
+	signalBusy:      {"gpu_busy", nil},
+	signalBandwidth: {"memory_bandwidth", []string{"read_bandwidth", "write_bandwidth"}},
+	signalMatrix:    {"mfma_util", []string{"matrix_flops_"}},
+	signalVector:    {"valu_util", []string{"vector_flops_"}},
+	signalOccupancy: {"occupancy", nil},
 }
 
 func (g *gpu) findSignals() {
 	for _, s := range g.series {
-		for signal, names := range signalMetrics {
-			switch source := &g.signals[signal]; {
+		for sig, names := range signalMetrics {
+			switch source := &g.signals[sig]; {
 			case s.Peak <= 0: // as with a metric that the user has redefined
 			case s.Name == names.whole:
 				source.whole = s
@@ -67,11 +67,11 @@ func (g *gpu) addWindows(b *bins.Block, r run) {
 	w, origin := &g.windows, g.origin()
 	for from := r.from; from < r.to; {
 		ns := b.Time[from] - b.Duration[from] - origin
-		begin := floorDiv(ns, WindowNs) * WindowNs
+		begin := floorDiv(ns, windowNs) * windowNs
 		if n := len(w.spans); n == 0 || w.spans[n-1].beginNs < begin {
-			w.spans, w.sums = append(w.spans, window{beginNs: ns}), append(w.sums, make([]float64, g.sums)...)
+			w.spans, w.sums = append(w.spans, interval{beginNs: ns}), append(w.sums, make([]float64, g.sums)...)
 		}
-		to := from + min(r.to-from, int(ceilDiv(begin+WindowNs-ns, g.binNs)))
+		to := from + min(r.to-from, int(ceilDiv(begin+windowNs-ns, g.binNs)))
 		cell := w.sums[len(w.sums)-g.sums:]
 		w.spans[len(w.spans)-1].endNs = b.Time[to-1] - origin
 		g.addSums(cell, b, from, to)
@@ -96,8 +96,8 @@ func (g *gpu) judgeWindows(final bool) {
 	origin := g.origin()
 	for row, span := range w.spans[:ready] {
 		judged := g.window(row, w.sums[row*g.sums:][:g.sums])
-		judged.BeginNs, judged.EndNs = origin+span.beginNs, origin+span.endNs
-		kind := g.tracker.Add(&judged)
+		judged.beginNs, judged.endNs = origin+span.beginNs, origin+span.endNs
+		kind := g.tracker.add(&judged)
 		for ns := span.beginNs; ns < span.endNs; {
 			cell, end := g.cells.at(ns)
 			cell[sumKinds+int(kind)] += float64(min(end, span.endNs) - ns)
@@ -107,24 +107,24 @@ func (g *gpu) judgeWindows(final bool) {
 	w.spans, w.sums = slices.Delete(w.spans, 0, ready), slices.Delete(w.sums, 0, ready*g.sums)
 }
 
-func (g *gpu) window(row int, cell []float64) Window {
-	w := Window{SampledNs: int64(math.Round(g.seconds(cell) * 1e9)), Whole: !g.wraps}
-	for signal := range Signals {
-		v, whole := g.signals[signal].value(row)
-		if cell[sumDoubtful] > 0 && signal != Bandwidth { // the others rest on 32-bit counters
+func (g *gpu) window(row int, cell []float64) window {
+	w := window{sampledNs: int64(math.Round(g.seconds(cell) * 1e9)), whole: !g.wraps}
+	for sig := range signalCount {
+		v, whole := g.signals[sig].value(row)
+		if cell[sumDoubtful] > 0 && sig != signalBandwidth { // the others rest on 32-bit counters
 			v, whole = math.NaN(), false
 		}
-		w.Signals[signal] = v
-		w.Whole = w.Whole && (whole || signal == Busy || signal == Occupancy)
+		w.signals[sig] = v
+		w.whole = w.whole && (whole || sig == signalBusy || sig == signalOccupancy)
 	}
 	watched, work := false, 0.0
 	for _, s := range g.streams {
 		sums := cell[s.offset:]
-		w.Cycles += sums[sumCycles]
+		w.cycles += sums[sumCycles]
 		for _, c := range s.work {
 			watched, work = watched || sums[sumSeconds] > 0, work+sums[sumCounters+c]
 		}
 	}
-	w.Silent = watched && work == 0
+	w.silent = watched && work == 0
 	return w
 }

@@ -57,25 +57,25 @@ func (g *gpu) addStatistics(r *GPU) {
 }
 
 func evidence(e *signalPool) Evidence {
-	mean := func(s Signal) Value { return Value(e.Mean(s)) }
-	return Evidence{mean(Busy), mean(Bandwidth), mean(Matrix), mean(Vector), mean(Occupancy)}
+	mean := func(s signal) Value { return Value(e.mean(s)) }
+	return Evidence{mean(signalBusy), mean(signalBandwidth), mean(signalMatrix), mean(signalVector), mean(signalOccupancy)}
 }
 
 func (g *gpu) addPhases(r *GPU) {
 	t := g.tracker
-	r.Time, r.Phases, r.Blind, r.ShortestPhaseNs = []KindTime{}, []Phase{}, []string{}, t.ShortestNs
-	for kind, ns := range t.TimeNs {
+	r.Time, r.Phases, r.Blind, r.ShortestPhaseNs = []KindTime{}, []Phase{}, []string{}, t.shortestNs
+	for kind, ns := range t.timeNs {
 		if ns > 0 {
-			r.Time = append(r.Time, KindTime{Kind(kind), ns, Value(ns) / Value(sum(t.TimeNs[:])), evidence(&t.Evidence[kind])})
+			r.Time = append(r.Time, KindTime{Kind(kind), ns, Value(ns) / Value(sum(t.timeNs[:])), evidence(&t.evidence[kind])})
 		}
 	}
 	slices.SortStableFunc(r.Time, func(a, b KindTime) int { return cmp.Compare(b.DurationNs, a.DurationNs) })
-	for _, p := range t.Phases() {
-		r.Phases = append(r.Phases, Phase{p.Kind, p.BeginNs, p.EndNs, Value(p.Share()), evidence(&p.Evidence)})
+	for _, p := range t.settled() {
+		r.Phases = append(r.Phases, Phase{p.kind, p.beginNs, p.endNs, Value(p.share()), evidence(&p.evidence)})
 	}
-	for signal := range Occupancy {
-		if g.signals[signal].whole == nil {
-			r.Blind = append(r.Blind, signalMetrics[signal].whole)
+	for sig := range signalOccupancy {
+		if g.signals[sig].whole == nil {
+			r.Blind = append(r.Blind, signalMetrics[sig].whole)
 		}
 	}
 }

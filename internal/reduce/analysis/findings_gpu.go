@@ -1,0 +1,127 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+)
+
+func (g *gpu) findings(add func(Finding)) {
+	rows := make([]int64, g.device.XCCs)
+	var saturated, doubtful, merged int64
+	var stuck, wrapping []string
+	for _, s := range g.streams {
+		for xcc, n := range s.rows {
+			rows[xcc] += n
+		}
+		saturated, doubtful, merged = saturated+s.saturated, doubtful+s.doubtful, merged+s.merged
+		for i, c := range s.counters {
+			if s.stuck[i] {
+				stuck = include(stuck, c.Name)
+			}
+			if mayWrap(s.Stream, &s.Columns[c.From]) {
+				wrapping = include(wrapping, c.Name)
+			}
+		}
+	}
+	if sum(rows) == 0 {
+		add(warning("silent_gpu", "There are no samples of it in the time that was analysed."))
+		return
+	}
+	findSilence(rows, add)
+	share := func(n int64) string {
+		return fmt.Sprintf("%s of the samples (%s)", text.Count(n), text.Percent(float64(n)/float64(sum(rows))))
+	}
+	if saturated > 0 {
+		add(warning("saturated", "%s saturated in %s, so what depends on it is too low. Record with a shorter --interval.",
+			names(stuck), share(saturated)))
+	}
+	if doubtful > 0 {
+		add(warning("doubtful", "There are doubtful values, more than the hardware can count, in %s: the high halves of SQ counters may be corrupt. "+
+			"Distrust what depends on them, and record with --sq-bits 16.", share(doubtful)))
+	}
+	if wrapping != nil {
+		add(told(warning("may_wrap", "Only the low 16 bits of %s were recorded, which can wrap unnoticed at this interval and read too low. "+
+			"Record with --sq-bits 32 or a shorter --interval.", names(wrapping))))
+	}
+	if merged > 0 {
+		add(note("merged", "The hardware merged several intervals in %s. No count is lost by that.", share(merged)))
+	}
+	g.findZeros(add)
+}
+
+// findSilence looks for XCCs that sent nothing, or far less than the others.
+func findSilence(rows []int64, add func(Finding)) {
+	var silent, short []string
+	most := slices.Max(rows)
+	for xcc, n := range rows {
+		if n == 0 {
+			silent = append(silent, strconv.Itoa(xcc))
+		} else if n < most*3/4 && most-n > 100 {
+			short = append(short, strconv.Itoa(xcc))
+		}
+	}
+	const effect = "Rates take it to have done what the others did, and totals are too low."
+	if silent != nil {
+		add(warning("silent_xcc", "XCC %s sent no samples. %s %s", names(silent), effect, selfTest))
+	}
+	if short != nil {
+		add(warning("short_xcc", "XCC %s was silent for over a quarter of the time. %s", names(short), effect))
+	}
+}
+
+// findZeros tells a counter that should have moved from one of events that a program may never cause.
+func (g *gpu) findZeros(add func(Finding)) {
+	var all []string
+	moved, working := map[string]bool{}, false
+	for _, s := range g.streams {
+		for _, c := range s.counters {
+			for xcc, rows := range s.rows {
+				if rows > 0 {
+					all, moved[c.Name] = include(all, c.Name), moved[c.Name] || s.total(xcc, c) > 0
+				}
+			}
+			working = working || moved[c.Name] && !metrics.CountsTime(c.Name)
+		}
+	}
+	var odd, rare []string
+	for _, name := range all {
+		switch {
+		case moved[name]:
+		case !working || metrics.CountsWork(name) || metrics.CountsTime(name) || name == metrics.BusyCounter:
+			odd = append(odd, name)
+		default:
+			rare = append(rare, name)
+		}
+	}
+	switch {
+	case odd != nil && !working:
+		add(warning("all_zero", "Every counter of work is zero throughout (%s). Either nothing ran on this GPU, or counting was not "+
+			"switched on: 'rocspm doctor' tells.", names(odd)))
+	case odd != nil:
+		add(warning("zero_series", "Zero throughout, although the GPU was at work: %s. Distrust what depends on it.", names(odd)))
+	}
+	if rare != nil {
+		add(note("zero_counters", "Zero throughout: %s.", names(rare)))
+	}
+}
+
+func include(list []string, name string) []string {
+	if slices.Contains(list, name) {
+		return list
+	}
+	return append(list, name)
+}
+
+// names lists the first few.
+func names(list []string) string {
+	const most = 6
+	if len(list) > most+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(list[:most], ", "), len(list)-most)
+	}
+	return strings.Join(list, ", ")
+}

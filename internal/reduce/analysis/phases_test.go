@@ -1,0 +1,110 @@
+package analysis
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+var nan = math.NaN()
+
+func TestClassify(t *testing.T) {
+	for name, c := range map[string]struct {
+		w    window
+		want Kind
+	}{
+		"copy":             {window{signals: [signalCount]float64{1, 0.76, 0, 0.04}, whole: true}, Memory},
+		"gemm":             {window{signals: [signalCount]float64{1, 0.45, 0.72, 0.1}, whole: true}, Compute},
+		"vector code":      {window{signals: [signalCount]float64{1, 0.1, 0, 0.9}, whole: true}, Compute},
+		"latency":          {window{signals: [signalCount]float64{1, 0.1, 0.1, 0.1}, whole: true}, Neither},
+		"asleep":           {window{whole: true}, Idle},
+		"memory only, low": {window{signals: [signalCount]float64{1, 0.1, nan, nan}}, Unknown},
+		"memory only":      {window{signals: [signalCount]float64{nan, 0.7, nan, nan}}, Memory},
+		"no signals":       {window{signals: [signalCount]float64{nan, nan, nan, nan}}, Unknown},
+		"silent":           {window{signals: [signalCount]float64{nan, nan, nan, nan}, silent: true}, Idle},
+		"silent but busy":  {window{signals: [signalCount]float64{1, nan, nan, nan, nan}, silent: true}, Unknown},
+		"busy, no waves":   {window{signals: [signalCount]float64{1}, whole: true, silent: true}, Idle},
+		"waves, not busy":  {window{signals: [signalCount]float64{0, 0.05, 0, 0.05, 0.8}, whole: true}, Neither},
+	} {
+		if got := classify(&c.w, Unknown); got != c.want {
+			t.Errorf("%s: %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+// feeder gives a tracker consecutive windows.
+type feeder struct {
+	*tracker
+	now int64
+}
+
+func (f *feeder) feed(windows int, busy, memory, matrix float64) {
+	for range windows {
+		f.add(&window{
+			beginNs: f.now, endNs: f.now + windowNs, sampledNs: windowNs, cycles: 1,
+			signals: [signalCount]float64{busy, memory, matrix}, whole: true,
+		})
+		f.now += windowNs
+	}
+}
+
+func kinds(phases []stretch) (all []Kind) {
+	for _, p := range phases {
+		all = append(all, p.kind)
+	}
+	return all
+}
+
+func TestBlipsAndNoiseMakeNoPhases(t *testing.T) {
+	f, random := feeder{tracker: newTracker(64)}, rand.New(rand.NewPCG(1, 2))
+	f.feed(1, 0, 0, 0)
+	for range 50 {
+		f.feed(8, 1, 0.1, 0.7)
+		f.feed(1, 1, 0.8, 0)
+	}
+	f.feed(100, 0, 0, 0)
+	for range 1000 {
+		f.feed(1, 1, BoundFrom+0.06*(random.Float64()-0.5), 0)
+	}
+	if got, want := kinds(f.settled()), []Kind{Compute, Idle, Memory}; !slices.Equal(got, want) {
+		t.Errorf("phases %v, want %v", got, want)
+	}
+}
+
+func TestPauseEndsAPhase(t *testing.T) {
+	f := feeder{tracker: newTracker(64)}
+	f.feed(10, 1, 0.8, 0)
+	f.now += 1e9
+	f.feed(10, 1, 0.6, 0)
+	phases := f.settled()
+	if len(phases) != 2 || phases[0].endNs != 10*windowNs || math.Abs(phases[1].evidence.mean(signalBandwidth)-0.6) > 1e-9 {
+		t.Errorf("phases %+v", phases)
+	}
+}
+
+func TestLongRunsStayBoundedAndKeepTheirShares(t *testing.T) {
+	f, random := feeder{tracker: newTracker(32)}, rand.New(rand.NewPCG(3, 4))
+	var want [Kinds]int64
+	for range 3000 {
+		a, b := 1+random.IntN(40), 1+random.IntN(20)
+		f.feed(a, 1, 0.8, 0)
+		f.feed(b, 0, 0, 0)
+		want[Memory] += int64(a) * windowNs
+		want[Idle] += int64(b) * windowNs
+	}
+	var inPhases [Kinds]int64
+	var end int64
+	for _, p := range f.settled() {
+		if p.beginNs != end {
+			t.Fatalf("a phase begins at %d, after one that ends at %d", p.beginNs, end)
+		}
+		end = p.endNs
+		for k, ns := range p.timeNs {
+			inPhases[k] += ns
+		}
+	}
+	if f.timeNs != want || inPhases != want || end != f.now || len(f.phases) > 32 {
+		t.Errorf("times %v and %v, want %v; %d phases end at %d, want %d", f.timeNs, inPhases, want, len(f.phases), end, f.now)
+	}
+}
