@@ -35,7 +35,8 @@ func (f *cachedFile) ReadAt(p []byte, offset int64) (int, error) {
 	done := 0
 	_ = f.conn.Control(func(fd uintptr) { // the ordinary read reports any failure
 		vector := unix.Iovec{Base: unsafe.SliceData(p), Len: uint64(len(p))}
-		n, _, errno := unix.RawSyscall6(unix.SYS_PREADV2, fd, uintptr(unsafe.Pointer(&vector)), 1, uintptr(offset), 0, f.flags)
+		n, _, errno := unix.RawSyscall6(unix.SYS_PREADV2, fd, uintptr(unsafe.Pointer(&vector)), 1, uintptr(offset), 0,
+			f.flags)
 		if errno == 0 {
 			done = int(n)
 		}

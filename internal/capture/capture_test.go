@@ -20,7 +20,8 @@ import (
 // everyKind is a small recording with every kind of record and awkward values.
 func everyKind() (*Header, []Record) {
 	h := capturetest.Header(2, 2, 2, 1)
-	h.CommandLine, h.Metrics = []string{"rocspm", "a \"b\"\n"}, []string{"x=TCC_HIT"}
+	h.CommandLine = []string{"rocspm", "a \"b\"\n"}
+	h.Metrics = []string{"x=TCC_HIT"}
 	samples := &Samples{
 		Stream: 1, XCC: 1, Count: 70, StartTicks: 900, LossHint: true, Data: make([]byte, 70*h.Streams[1].SegmentSize),
 		Gaps:    []Gap{{0, 3, 900}, {5, 1 << 40, 2900}},
@@ -36,7 +37,9 @@ func everyKind() (*Header, []Record) {
 			capturetest.Set(samples, row, &h.Streams[1].Columns[i], v)
 		}
 	}
-	gemm := Kernel{"_Z4gemm", 1, 41, 42, math.MaxUint64, [3]uint32{1 << 31, 2, 3}, [3]uint32{64, 5, 6}, 0, 1<<60 + 7, 1<<60 + 9}
+	gemm := Kernel{
+		"_Z4gemm", 1, 41, 42, math.MaxUint64, [3]uint32{1 << 31, 2, 3}, [3]uint32{64, 5, 6}, 0, 1<<60 + 7, 1<<60 + 9,
+	}
 	return h, []Record{
 		&Span{Stream: 1, Begin: true, Ns: 1<<60 + 1},
 		&Clock{1, ClockPair{math.MaxUint64, 1<<60 + 3}, 250},
@@ -59,7 +62,8 @@ func encode(t testing.TB, h *Header, raw bool, records ...Record) (file []byte, 
 		err = w.Write()
 	}
 	for i := 0; err == nil; i++ {
-		if ends = append(ends, out.Len()); i == len(records) {
+		ends = append(ends, out.Len())
+		if i == len(records) {
 			break
 		}
 		err = w.Write(records[i])
@@ -74,7 +78,8 @@ func encode(t testing.TB, h *Header, raw bool, records ...Record) (file []byte, 
 func spell(record Record, ticks []uint64, values [][]uint32) string {
 	switch r := record.(type) {
 	case *Samples:
-		return fmt.Sprint(r.Stream, r.XCC, r.Count, r.StartTicks, r.LastTicks(), r.Gaps, r.LossHint, r.Earlier, r.Later, ticks, values)
+		return fmt.Sprint(r.Stream, r.XCC, r.Count, r.StartTicks, r.LastTicks(), r.Gaps, r.LossHint, r.Earlier, r.Later,
+			ticks, values)
 	case *End:
 		if r.Status != nil {
 			return fmt.Sprint(r.Ns, r.Complete, *r.Status)
@@ -258,8 +263,12 @@ func TestLongRecordsAreDivided(t *testing.T) {
 	h := capturetest.Header(1, 1, 1, 0)
 	var trace Trace
 	for i := range int64(100_000) {
-		trace.Kernels = append(trace.Kernels, Kernel{Name: fmt.Sprint("kernel", i%50), PID: 9, LaunchNs: i * 900, BeginNs: i * 1000, EndNs: i*1000 + 700})
-		trace.Markers = append(trace.Markers, Marker{Name: "step", Kind: ThreadRange, BeginNs: i * 1000, EndNs: i*1000 + 50})
+		trace.Kernels = append(trace.Kernels, Kernel{
+			Name: fmt.Sprint("kernel", i%50), PID: 9, LaunchNs: i * 900, BeginNs: i * 1000, EndNs: i*1000 + 700,
+		})
+		trace.Markers = append(trace.Markers, Marker{
+			Name: "step", Kind: ThreadRange, BeginNs: i * 1000, EndNs: i*1000 + 50,
+		})
 	}
 	samples := capturetest.NewSeries(h, 0, 0).Next(10_000, nil)
 	file, _ := encode(t, h, true, &trace, samples)
@@ -271,18 +280,22 @@ func TestLongRecordsAreDivided(t *testing.T) {
 	var data []byte
 	for ticks := samples.StartTicks; err == nil; {
 		var record Record
-		switch record, err = r.Next(); r := record.(type) {
+		record, err = r.Next()
+		switch r := record.(type) {
 		case *Trace:
-			got.Kernels, got.Markers = append(got.Kernels, r.Kernels...), append(got.Markers, r.Markers...)
+			got.Kernels = append(got.Kernels, r.Kernels...)
+			got.Markers = append(got.Markers, r.Markers...)
 		case *Samples:
 			if r.StartTicks != ticks {
 				t.Errorf("a piece starts at %d, and the one before ended at %d", r.StartTicks, ticks)
 			}
-			data, ticks = append(data, r.Data...), r.LastTicks()
+			data = append(data, r.Data...)
+			ticks = r.LastTicks()
 		}
 	}
 	if err != io.EOF || !reflect.DeepEqual(got, trace) || !bytes.Equal(data, samples.Data) {
-		t.Errorf("%d kernels, %d markers and %d bytes came back: %v", len(got.Kernels), len(got.Markers), len(data), err)
+		t.Errorf("%d kernels, %d markers and %d bytes came back: %v", len(got.Kernels), len(got.Markers), len(data),
+			err)
 	}
 }
 

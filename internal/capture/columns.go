@@ -151,7 +151,9 @@ func (c *Columns) Pack(dst []byte, s *Samples) ([]byte, error) {
 	previous := s.StartTicks
 	for i, ticks := range c.Ticks {
 		step := ticks - previous
-		low[i], high[i], previous = uint32(step), uint32(step>>32), ticks
+		low[i] = uint32(step)
+		high[i] = uint32(step >> 32)
+		previous = ticks
 	}
 	dst = simd.AppendFrames32(simd.AppendFrames32(dst, low), high)
 	for i := range c.Values {

@@ -35,7 +35,8 @@ func Copy(ctx context.Context, dst Sink, src Source, progress func(*Summary)) (*
 			stored[len(run)].Set(s)
 			record = &stored[len(run)]
 		}
-		if run = append(run, record); !lasts || len(run) == runLength {
+		run = append(run, record)
+		if !lasts || len(run) == runLength {
 			if err := dst.Write(run...); err != nil {
 				return summary, err
 			}

@@ -60,7 +60,8 @@ func (v *vector) columns() (columns []capture.Column) {
 		se, _ := sample[2].Int64()
 		word, _ := strconv.ParseUint(words[event], 16, 16)
 		c := capture.Column{Name: fmt.Sprint(event, "_", se), Offset: 2 * int(word&0xFFF), Bits: 16 << (word >> 12 & 1)}
-		if c.Wraps = v.Events[event].Block == "SQ" && c.Bits == 16; se >= 0 {
+		c.Wraps = v.Events[event].Block == "SQ" && c.Bits == 16
+		if se >= 0 {
 			c.Offset += 32 * (v.Descriptor.GlobalLines + int(se)*v.Descriptor.SELines)
 		}
 		columns = append(columns, c)
@@ -71,7 +72,8 @@ func (v *vector) columns() (columns []capture.Column) {
 func checkVector(t *testing.T, v vector) {
 	h := capturetest.Header(1, 1, 0, 0)
 	columns := v.columns()
-	h.Streams[0].SegmentSize, h.Streams[0].Columns = v.SegmentSize, columns
+	h.Streams[0].SegmentSize = v.SegmentSize
+	h.Streams[0].Columns = columns
 	raw, err := hex.DecodeString(v.Raw)
 	if err != nil || h.Validate() != nil {
 		t.Fatal(err, h.Validate())
@@ -89,7 +91,8 @@ func checkVector(t *testing.T, v vector) {
 		for i, c := range columns {
 			sample, most := v.Samples[row%rows*len(columns)+i], uint64(1)<<c.Bits-1
 			want, _ := strconv.ParseUint(sample[3].String(), 10, 64)
-			if want = min(want, most); want == most && !c.Wraps { // AMD gives 2^64-1 for a saturated value
+			want = min(want, most)
+			if want == most && !c.Wraps { // AMD gives 2^64-1 for a saturated value
 				flags = capture.FlagSaturated
 			}
 			if got := b.Total(i, row, row+1); got != want || fmt.Sprint(b.Ticks[row]) != sample[0].String() {
@@ -106,7 +109,10 @@ func checkVector(t *testing.T, v vector) {
 func decodeAll(t *testing.T, h *capture.Header, s *capture.Samples) (all []capture.Batch) {
 	err := capture.NewDecoder(h).Decode(s, func(lent *capture.Batch) error {
 		b := *lent
-		b.Ticks, b.Time, b.Flags, b.Values = slices.Clone(b.Ticks), slices.Clone(b.Time), slices.Clone(b.Flags), nil
+		b.Ticks = slices.Clone(b.Ticks)
+		b.Time = slices.Clone(b.Time)
+		b.Flags = slices.Clone(b.Flags)
+		b.Values = nil
 		for _, v := range lent.Values {
 			b.Values = append(b.Values, capture.Values{U16: slices.Clone(v.U16), U32: slices.Clone(v.U32)})
 		}
@@ -180,7 +186,8 @@ func TestDoubtfulValues(t *testing.T) {
 		{390, math.MaxUint32, capture.FlagDoubtful | capture.FlagSaturated},
 	} {
 		ticks += row.ticks
-		s.Data, s.Count = append(binary.LittleEndian.AppendUint64(s.Data, ticks), make([]byte, 120)...), s.Count+1
+		s.Data = append(binary.LittleEndian.AppendUint64(s.Data, ticks), make([]byte, 120)...)
+		s.Count++
 		capturetest.Set(s, s.Count-1, column, row.value)
 		want = append(want, row.flags)
 	}
@@ -209,7 +216,8 @@ func TestSums(t *testing.T) {
 				want[row] += uint64(capturetest.Value(s, row, &stream.Columns[i]))
 			}
 		}
-		if sums = b.Sum(sums, c); !slices.Equal(sums, want) {
+		sums = b.Sum(sums, c)
+		if !slices.Equal(sums, want) {
 			t.Errorf("%s: %v, want %v", c.Name, sums, want)
 		}
 	}

@@ -114,7 +114,9 @@ func appendPreamble(dst []byte, h *Header) ([]byte, error) {
 	stored := storedHeader{Header: *h}
 	stored.Streams = slices.Clone(h.Streams)
 	for i := range h.Streams {
-		from := slices.IndexFunc(h.Streams[:i], func(s Stream) bool { return slices.Equal(s.Columns, h.Streams[i].Columns) })
+		from := slices.IndexFunc(h.Streams[:i], func(s Stream) bool {
+			return slices.Equal(s.Columns, h.Streams[i].Columns)
+		})
 		if from < 0 {
 			from = i
 		} else {

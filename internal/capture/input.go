@@ -55,7 +55,8 @@ func (in *input) read(p []byte) error {
 	for len(p) > 0 {
 		n, err := in.buffered.Read(p)
 		in.offset += int64(n)
-		if p = p[n:]; len(p) > 0 && err != nil {
+		p = p[n:]
+		if len(p) > 0 && err != nil {
 			return err
 		}
 	}

@@ -34,7 +34,8 @@ func NewReader(r io.Reader, name string) (*Reader, error) {
 	reader := &Reader{name: name, from: r, in: newInput(r)}
 	err := reader.readHeader()
 	if isEOF(err) {
-		err = fmt.Errorf("%s was cut short after %d bytes, within its description, and holds no samples", name, reader.in.offset)
+		err = fmt.Errorf("%s was cut short after %d bytes, within its description, and holds no samples", name,
+			reader.in.offset)
 	}
 	if err != nil {
 		return nil, err
@@ -56,7 +57,8 @@ func (r *Reader) readHeader() error {
 		return err
 	}
 	if v := le.Uint32(preamble[len(magic):]); v != version {
-		return fmt.Errorf("%s is in capture format %d, and this rocspm reads format %d: use a newer rocspm", r.name, v, version)
+		return fmt.Errorf("%s is in capture format %d, and this rocspm reads format %d: use a newer rocspm", r.name, v,
+			version)
 	}
 	e, err := r.readEnvelope()
 	if err == nil {
@@ -65,7 +67,8 @@ func (r *Reader) readHeader() error {
 	if err != nil {
 		return err
 	}
-	if r.header, err = parseHeader(r.fields); e.kind != kindHeader {
+	r.header, err = parseHeader(r.fields)
+	if e.kind != kindHeader {
 		err = errors.New("the description is missing")
 	}
 	if err != nil {
@@ -79,7 +82,8 @@ func guess(start string) string {
 	switch {
 	case strings.HasPrefix(start, "PAR1"), strings.HasPrefix(start, "ARROW1"):
 		return ": it is a table already; give the .spm file that it was made from"
-	case strings.HasPrefix(start, "\x1f\x8b"), strings.HasPrefix(start, "\x28\xb5\x2f\xfd"), strings.HasPrefix(start, "PK"):
+	case strings.HasPrefix(start, "\x1f\x8b"), strings.HasPrefix(start, "\x28\xb5\x2f\xfd"),
+		strings.HasPrefix(start, "PK"):
 		return ": it is compressed; unpack it first"
 	case strings.Contains(start, "SPM"):
 		return ": it was altered as if it were text; copy it again in binary mode"

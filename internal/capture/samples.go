@@ -44,7 +44,8 @@ func (s *Samples) stream(buf *[]byte, step int, use func([]byte)) error {
 		}
 		*buf = simd.Resize(*buf, n)
 		if got, err := at.From.ReadAt(*buf, at.Offset+int64(done)); got < n {
-			return fmt.Errorf("cannot read the samples at byte %d of %s: %v", at.Offset, at.file, err) // even io.EOF is a failure
+			// Not wrapped, for even io.EOF is a failure.
+			return fmt.Errorf("cannot read the samples at byte %d of %s: %v", at.Offset, at.file, err)
 		}
 		if at.file != "" {
 			sum = simd.Checksum(sum, *buf)
@@ -98,10 +99,12 @@ func (s *Samples) Piece(from *Samples, first int) {
 	s.lastTicks = s.LastTicks()
 	s.Gaps = s.Gaps[:0]
 	if first > 0 {
-		s.StartTicks, s.LossHint = le.Uint64(from.Data[(first-1)*segment:]), false
+		s.StartTicks = le.Uint64(from.Data[(first-1)*segment:])
+		s.LossHint = false
 	}
 	for _, gap := range from.Gaps {
-		if gap.Sample -= first; gap.Sample >= 0 && gap.Sample < s.Count {
+		gap.Sample -= first
+		if gap.Sample >= 0 && gap.Sample < s.Count {
 			s.Gaps = append(s.Gaps, gap)
 		}
 	}

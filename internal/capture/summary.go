@@ -48,7 +48,8 @@ type XCCCounts struct {
 func NewSummary(h *Header) *Summary {
 	s := &Summary{header: h, first: map[int]int{}, clocks: map[int]*clockPairs{}}
 	for _, d := range h.Devices {
-		s.first[d.Index], s.clocks[d.Index] = len(s.XCCs), &clockPairs{every: 1}
+		s.first[d.Index] = len(s.XCCs)
+		s.clocks[d.Index] = &clockPairs{every: 1}
 		for xcc := range d.XCCs {
 			s.XCCs = append(s.XCCs, XCCCounts{GPU: d.Index, XCC: xcc})
 		}

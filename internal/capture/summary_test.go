@@ -15,7 +15,8 @@ import (
 func TestMetadata(t *testing.T) {
 	h, records := everyKind()
 	s := NewSummary(h)
-	if s.Add(records[:len(records)-1]...); !s.Cut() || s.Complete() {
+	s.Add(records[:len(records)-1]...)
+	if !s.Cut() || s.Complete() {
 		t.Error("a recording without an end counts as whole")
 	}
 	s.Add(records[len(records)-1])
@@ -25,8 +26,9 @@ func TestMetadata(t *testing.T) {
 	}
 	const none = `"samples":0,"lost_samples":0,"gaps":0,"loss_hints":0}`
 	for key, want := range map[string]string{
-		"simulated": "true", "complete": "true", "exit_status": "3", "samples": "70", "lost_samples": fmt.Sprint(1<<40 + 7),
-		"events": `["TCC_HIT","SQ_WAVES"]`, "interval": "8192", "application": "[]", "dropped_events": "2",
+		"simulated": "true", "complete": "true", "exit_status": "3", "samples": "70",
+		"lost_samples": fmt.Sprint(1<<40 + 7),
+		"events":       `["TCC_HIT","SQ_WAVES"]`, "interval": "8192", "application": "[]", "dropped_events": "2",
 		"first_ns":    fmt.Sprint(1<<60 + 1 + 8900),
 		"clock_pairs": `[{"gpu":1,"ticks":18446744073709551615,"ns":1152921504606846979,"error_ns":250}]`,
 		"loss": `[{"gpu":0,"xcc":0,` + none + `,{"gpu":0,"xcc":1,` + none + `,{"gpu":1,"xcc":0,` + none +
@@ -45,7 +47,8 @@ func TestSummaryStaysSmall(t *testing.T) {
 	}
 	s.Add(&Note{Text: "late", Warning: true})
 	clocks := s.Clocks()
-	if n := len(clocks); n < 32 || n > 64 || clocks[0].Ns != 0 || clocks[n-1].Ns != 9999 || clocks[n-2].Ns != int64(n-2)*clocks[1].Ns {
+	n := len(clocks)
+	if n < 32 || n > 64 || clocks[0].Ns != 0 || clocks[n-1].Ns != 9999 || clocks[n-2].Ns != int64(n-2)*clocks[1].Ns {
 		t.Errorf("clock pairs: %v", clocks)
 	}
 	if len(s.Notes) != 101 || s.Notes[100].Text != "late" || s.OmittedNotes != 9900 {
@@ -56,18 +59,23 @@ func TestSummaryStaysSmall(t *testing.T) {
 func TestTimelineIsExact(t *testing.T) {
 	h, r := capturetest.Header(1, 1, 1, 0), rand.New(rand.NewPCG(1, 2))
 	for range 1000 {
-		from, ticks, ns := ClockPair{1<<62 + r.Uint64N(1e9), 1<<62 + r.Int64N(1e9)}, 1+r.Int64N(1e9), 1+r.Int64N(1e10)
+		from := ClockPair{1<<62 + r.Uint64N(1e9), 1<<62 + r.Int64N(1e9)}
+		ticks := 1 + r.Int64N(1e9)
+		ns := 1 + r.Int64N(1e10)
 		line := h.Timeline(&Samples{Earlier: from, Later: ClockPair{from.Ticks + uint64(ticks), from.Ns + ns}})
 		steps := []int64{-r.Int64N(ticks), 0, r.Int64N(ticks), ticks, ticks + r.Int64N(ticks)}
 		var in []uint64
 		var want []int64
 		for _, step := range steps {
 			exact := new(big.Int).Mul(big.NewInt(step), big.NewInt(ns))
-			in, want = append(in, from.Ticks+uint64(step)), append(want, from.Ns+exact.Quo(exact, big.NewInt(ticks)).Int64())
+			in = append(in, from.Ticks+uint64(step))
+			want = append(want, from.Ns+exact.Quo(exact, big.NewInt(ticks)).Int64())
 		}
-		in, want = append(in, 5), append(want, want[len(want)-1]) // time does not run backwards
+		in = append(in, 5)
+		want = append(want, want[len(want)-1]) // time does not run backwards
 		got := make([]int64, len(in))
-		if line.Times(got, in); !slices.Equal(got, want) || line.Ns(in[2]) != want[2] {
+		line.Times(got, in)
+		if !slices.Equal(got, want) || line.Ns(in[2]) != want[2] {
 			t.Fatalf("%d ns in %d ticks: %v, want %v", ns, ticks, got, want)
 		}
 	}

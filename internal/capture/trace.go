@@ -102,9 +102,9 @@ func (e *traceEncoder) appendEvent(dst []byte, name string, slow slowFields, beg
 // traceDecoder is the reverse of traceEncoder. The names that it yields stay valid for ever.
 type traceDecoder struct {
 	cursor
-	names      []string
-	slow       slowFields
-	begin      int64
+	names []string
+	slow  slowFields
+	begin int64
 }
 
 func (d *traceDecoder) parse(t *Trace, fields []byte) error {

@@ -44,7 +44,8 @@ func (h *Header) Validate() error {
 	}
 	columns := 0
 	for i := range h.Streams {
-		if columns += len(h.Streams[i].Columns); columns > maxAllColumns {
+		columns += len(h.Streams[i].Columns)
+		if columns > maxAllColumns {
 			return fmt.Errorf("the streams have more columns than the limit of %d", maxAllColumns)
 		}
 		if err := h.validateStream(&h.Streams[i]); err != nil {

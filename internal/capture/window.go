@@ -47,7 +47,11 @@ func (w Window) Events(h *Header, t *Trace) *Trace {
 	}
 	b := w.Bounds(h)
 	return &Trace{
-		Kernels: slices.DeleteFunc(slices.Clone(t.Kernels), func(k Kernel) bool { return !b.Touches(k.BeginNs, k.EndNs) }),
-		Markers: slices.DeleteFunc(slices.Clone(t.Markers), func(m Marker) bool { return !b.Touches(m.BeginNs, m.EndNs) }),
+		Kernels: slices.DeleteFunc(slices.Clone(t.Kernels), func(k Kernel) bool {
+			return !b.Touches(k.BeginNs, k.EndNs)
+		}),
+		Markers: slices.DeleteFunc(slices.Clone(t.Markers), func(m Marker) bool {
+			return !b.Touches(m.BeginNs, m.EndNs)
+		}),
 	}
 }

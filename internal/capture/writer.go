@@ -114,7 +114,8 @@ func (w *Writer) submit(s *Samples, first int) (int, error) {
 		w.small = nil
 		return 0, err
 	}
-	job.head, w.small = append(job.head[:0], w.small...), w.small[:0]
+	job.head = append(job.head[:0], w.small...)
+	w.small = w.small[:0]
 	job.samples.Piece(s, first)
 	n := job.samples.Count
 	w.pipe.Put()
@@ -123,7 +124,8 @@ func (w *Writer) submit(s *Samples, first int) (int, error) {
 
 func (w *Writer) encode(worker int, job *writeJob) (err error) {
 	s := &job.samples
-	if job.data = nil; s.Count == 0 {
+	job.data = nil
+	if s.Count == 0 {
 		return nil
 	}
 	kind := uint32(kindRawSamples)

@@ -9,17 +9,25 @@ import (
 // BenchmarkKernels times each kernel on a noisy column that is in the cache.
 func BenchmarkKernels(b *testing.B) {
 	const n = 4096
-	v16, v32, v64, flags := make([]uint16, n), make([]uint32, n), make([]uint64, n), make([]uint8, n)
+	v16 := make([]uint16, n)
+	v32 := make([]uint32, n)
+	v64 := make([]uint64, n)
+	flags := make([]uint8, n)
 	for i := range n {
-		v16[i], v32[i], v64[i] = uint16(2000+rand.IntN(200)), uint32(90_000+rand.IntN(3000)), uint64(390*i+rand.IntN(3))
+		v16[i] = uint16(2000 + rand.IntN(200))
+		v32[i] = uint32(90_000 + rand.IntN(3000))
+		v64[i] = uint64(390*i + rand.IntN(3))
 	}
 	pad := make([]byte, FramePadding)
-	f16, f32 := append(AppendFrames16(nil, v16), pad...), append(AppendFrames32(nil, v32), pad...)
+	f16 := append(AppendFrames16(nil, v16), pad...)
+	f32 := append(AppendFrames32(nil, v32), pad...)
 	offsets := make([]int, 32)
 	for i := range offsets {
 		offsets[i] = 2 * i
 	}
-	transposer, columns, sums := NewTransposer(64, offsets), make([]uint16, 2*n), make([]uint32, n)
+	transposer := NewTransposer(64, offsets)
+	columns := make([]uint16, 2*n)
+	sums := make([]uint32, n)
 	out := make([]byte, 0, 16*n)
 	var d16 Delta[uint16]
 	var d32 Delta[uint32]

@@ -33,7 +33,8 @@ func (d *Delta[T]) Append(dst []byte, src []T) []byte {
 		d.first, d.held[0] = src[0], src[0]
 	} else {
 		taken = copy(d.held[1+d.waiting:], src)
-		if d.waiting += taken; d.waiting < deltaBlock {
+		d.waiting += taken
+		if d.waiting < deltaBlock {
 			d.count += taken
 			return dst
 		}
@@ -63,7 +64,9 @@ func (d *Delta[T]) Finish(header, dst []byte) (newHeader, newDst []byte) {
 	header = binary.AppendUvarint(header, deltaBlock)
 	header = binary.AppendUvarint(header, 1)
 	header = binary.AppendUvarint(header, uint64(d.count))
-	d.count, d.waiting, d.first = 0, 0, 0
+	d.count = 0
+	d.waiting = 0
+	d.first = 0
 	return binary.AppendVarint(header, first), dst
 }
 
@@ -91,7 +94,8 @@ func appendBlocks16(dst []byte, src []uint16) []byte {
 	for len(src) > deltaBlock {
 		dst = slices.Grow(dst, len(src)/deltaBlock*worst+slack)
 		size, done := deltaBlocks16(dst[len(dst):cap(dst)], src)
-		if dst, src = dst[:len(dst)+size], src[done:]; len(src) > deltaBlock {
+		dst, src = dst[:len(dst)+size], src[done:]
+		if len(src) > deltaBlock {
 			var wide [deltaBlock + 1]uint32
 			Add16(wide[:], src[:deltaBlock+1])
 			dst, src = appendBlocks32(dst, wide[:]), src[deltaBlock:]
@@ -161,7 +165,8 @@ func appendWideBlock(dst []byte, src *[deltaBlock + 1]uint64) []byte {
 	for _, d := range deltas {
 		v := uint64(d - least)
 		word |= v << used
-		if used += width; used >= 64 {
+		used += width
+		if used >= 64 {
 			le.PutUint64(packed, word)
 			used -= 64
 			packed, word = packed[8:], v>>(width-used)

@@ -83,7 +83,8 @@ func testFrames[T uint16 | uint32](t *testing.T, pack func([]byte, []T) []byte, 
 			}
 			dst := fenced(t, make([]T, whole(len(src)+lanes-1)))[:len(src)]
 			rest, ok := read(dst, fenced(t, packed[1:]))
-			if !bytes.Equal(packed, first) || packed[0] != 9 || !ok || len(rest) != FramePadding || !slices.Equal(dst, src) {
+			if !bytes.Equal(packed, first) || packed[0] != 9 || !ok || len(rest) != FramePadding ||
+				!slices.Equal(dst, src) {
 				t.Fatalf("%s: %v came back as %v, from %x", name, src, dst, packed)
 			}
 			if _, ok := read(dst, packed[1:len(packed)-1]); ok {
@@ -110,8 +111,10 @@ func TestFrameBytes(t *testing.T) {
 
 // FuzzReadFrames checks that the twins agree on any bytes, and stay within them.
 func FuzzReadFrames(f *testing.F) {
-	f.Add(append(AppendFrames16(nil, slices.Repeat([]uint16{7, 900, 31}, 50)), make([]byte, FramePadding)...), uint8(150))
-	f.Add(append(AppendFrames32(nil, slices.Repeat([]uint32{7, 1 << 20}, 40)), make([]byte, FramePadding)...), uint8(80))
+	f.Add(append(AppendFrames16(nil, slices.Repeat([]uint16{7, 900, 31}, 50)), make([]byte, FramePadding)...),
+		uint8(150))
+	f.Add(append(AppendFrames32(nil, slices.Repeat([]uint32{7, 1 << 20}, 40)), make([]byte, FramePadding)...),
+		uint8(80))
 	f.Add(bytes.Repeat([]byte{17, 0xFF}, 200), uint8(64))
 	f.Fuzz(func(t *testing.T, src []byte, n uint8) {
 		agree(t, fenced(t, src), int(n), ReadFrames16)

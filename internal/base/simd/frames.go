@@ -134,7 +134,8 @@ func unpackFrames16Go(dst []uint16, src []byte, base *uint16) (size int) {
 		if src[size]&sameBase == 0 {
 			*base, at = le.Uint16(src[at:]), at+2
 		}
-		if size = at + packedSize(n, width); width > 16 || len(src) < size+slack {
+		size = at + packedSize(n, width)
+		if width > 16 || len(src) < size+slack {
 			return -1
 		}
 		unpack16Go(dst[i:i+whole(n+lanes-1)], src[at:], *base, width)

@@ -33,7 +33,10 @@ func rangeGo[T uint16 | uint32 | uint64](src []T) (least, most T) {
 	lo0, hi0, lo1, hi1 := last, last, last, last
 	for i := 1; i < len(src); i += 2 {
 		a, b := uint64(src[i-1]), uint64(src[i])
-		lo0, hi0, lo1, hi1 = min(lo0, a), max(hi0, a), min(lo1, b), max(hi1, b)
+		lo0 = min(lo0, a)
+		hi0 = max(hi0, a)
+		lo1 = min(lo1, b)
+		hi1 = max(hi1, b)
 	}
 	return T(min(lo0, lo1)), T(max(hi0, hi1))
 }
@@ -113,7 +116,10 @@ func gatherGo(dst []uint16, src []byte, stride int) {
 	at := func(offset int) uint16 { return le.Uint16((*[2]byte)(unsafe.Add(base, offset))[:]) }
 	offset := 0
 	for ; len(dst) >= 4; dst, offset = dst[4:], offset+4*stride {
-		dst[0], dst[1], dst[2], dst[3] = at(offset), at(offset+stride), at(offset+2*stride), at(offset+3*stride)
+		dst[0] = at(offset)
+		dst[1] = at(offset + stride)
+		dst[2] = at(offset + 2*stride)
+		dst[3] = at(offset + 3*stride)
 	}
 	for i := range dst {
 		dst[i] = at(offset + i*stride)
@@ -128,7 +134,9 @@ func deltas16Go(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least, mo
 	lo, hi := int32(0xFFFF), int32(0)
 	for i := range dst {
 		d := int32(src[i+1]) - int32(src[i]) + 0x8000
-		dst[i], lo, hi = uint16(d), min(lo, d), max(hi, d)
+		dst[i] = uint16(d)
+		lo = min(lo, d)
+		hi = max(hi, d)
 	}
 	return uint16(max(lo, 0)), uint16(min(hi, 0xFFFF))
 }
@@ -136,7 +144,8 @@ func deltas16Go(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least, mo
 // smallDeltas16 is deltas16Go, four values at once, for values below 1<<14. It reports whether they were.
 func smallDeltas16(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least, most uint16, ok bool) {
 	const quarter = tops >> 1
-	in, out := (*[2*deltaBlock + 2]byte)(unsafe.Pointer(src)), (*[2 * deltaBlock]byte)(unsafe.Pointer(dst))
+	in := (*[2*deltaBlock + 2]byte)(unsafe.Pointer(src))
+	out := (*[2 * deltaBlock]byte)(unsafe.Pointer(dst))
 	lo, hi, all := ^uint64(tops), uint64(0), uint64(src[0])
 	for i := 0; i <= len(out)-16; i += 16 {
 		a, b := le.Uint64(in[i+2:]), le.Uint64(in[i+10:])
@@ -157,7 +166,9 @@ func deltas32Go(dst *[deltaBlock]uint32, src *[deltaBlock + 1]uint32) (least, mo
 	least = 1<<32 - 1
 	for i := range dst {
 		d := src[i+1] - src[i] + 1<<31
-		dst[i], least, most = d, min(least, d), max(most, d)
+		dst[i] = d
+		least = min(least, d)
+		most = max(most, d)
 	}
 	return least, most
 }

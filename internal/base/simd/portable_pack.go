@@ -55,7 +55,8 @@ func pack32Go(dst []byte, src []uint32, base uint32, width int) {
 	w := uint(width)
 	up1, up2 := uint64(1)<<w, uint64(1)<<(2*w)
 	for at := 0; len(src) >= 4; src, at = src[4:], at+width/2 {
-		a, b := uint64(src[0]-base)+uint64(src[1]-base)*up1, uint64(src[2]-base)+uint64(src[3]-base)*up1
+		a := uint64(src[0]-base) + uint64(src[1]-base)*up1
+		b := uint64(src[2]-base) + uint64(src[3]-base)*up1
 		out := (*[16]byte)(dst[at : at+16])
 		le.PutUint64(out[:], a+b*up2)
 		le.PutUint64(out[8:], b>>((64-2*w)&63))

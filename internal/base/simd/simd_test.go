@@ -34,7 +34,9 @@ func eachSeries[T uint16 | uint32 | uint64](t *testing.T, f func(src []T)) {
 	r := rand.New(rand.NewPCG(1, 2))
 	size, top := 8*int(unsafe.Sizeof(T(0))), ^T(0)
 	extremes := []T{0, top, top >> 1, top>>1 + 1, 1, top - 1, top >> (size / 2), top >> (size/2 + 1)}
-	for _, n := range []int{1, 2, 7, 15, 16, 17, 31, 32, 33, 47, 48, 63, 64, 65, 100, 127, 128, 129, 130, 256, 257, 385, 1000} {
+	for _, n := range []int{
+		1, 2, 7, 15, 16, 17, 31, 32, 33, 47, 48, 63, 64, 65, 100, 127, 128, 129, 130, 256, 257, 385, 1000,
+	} {
 		generate := func(value func(i int) T) {
 			src := make([]T, n)
 			for i := range src {
@@ -91,8 +93,10 @@ func TestColumnKernels16(t *testing.T) {
 			n := len(src)
 			high := fenced(t, src)
 			slices.Reverse(high)
-			joined, sums := fenced(t, make([]uint32, n)), fenced(t, slices.Repeat([]uint32{70_000}, n))
-			flags, widened := fenced(t, slices.Repeat([]uint8{1}, n)), fenced(t, make([]uint16, n))
+			joined := fenced(t, make([]uint32, n))
+			sums := fenced(t, slices.Repeat([]uint32{70_000}, n))
+			flags := fenced(t, slices.Repeat([]uint8{1}, n))
+			widened := fenced(t, make([]uint16, n))
 			Join(joined, src, high)
 			Add16(sums, src)
 			MarkSaturated(flags, src, 4)
@@ -120,7 +124,8 @@ func TestColumnKernels32(t *testing.T) {
 			Add32(sums, src)
 			var total uint64
 			for i, v := range src {
-				if total += uint64(v); sums[i] != 1<<40+uint64(v) {
+				total += uint64(v)
+				if sums[i] != 1<<40+uint64(v) {
 					t.Fatalf("%s: sum %d of %d is %d", name, i, len(src), sums[i])
 				}
 			}
@@ -169,7 +174,9 @@ func TestChecksum(t *testing.T) {
 			data[i] = byte(r.Uint32())
 		}
 		eachVariant(func(name string) {
-			if got, want := Checksum(Checksum(0, data[:n/9]), data[n/9:]), crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)); got != want {
+			got, want := Checksum(Checksum(0, data[:n/9]), data[n/9:]),
+				crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli))
+			if got != want {
 				t.Errorf("%s: %08x for %d bytes, want %08x", name, got, n, want)
 			}
 		})

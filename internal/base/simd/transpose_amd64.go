@@ -41,7 +41,8 @@ func (t *Transposer) groups(pitch int) []laneGroup {
 	for _, column := range t.order {
 		offset, last := t.offsets[column], len(t.plan)-1
 		if last < 0 || t.plan[last].from != uint32(offset&^15) || t.plan[last].to[offset%16/2] != unwanted {
-			t.plan, last = append(t.plan, laneGroup{from: uint32(offset &^ 15)}), last+1
+			t.plan = append(t.plan, laneGroup{from: uint32(offset &^ 15)})
+			last++
 			Fill(t.plan[last].to[:], unwanted)
 		}
 		t.plan[last].to[offset%16/2] = uint32(2 * pitch * column)

@@ -11,7 +11,8 @@ func eachVariant(f func(name string)) {
 	defer func() { useAVX2 = cpu.X86.HasAVX2 }()
 	useAVX2 = false
 	f("portable")
-	if useAVX2 = cpu.X86.HasAVX2; useAVX2 {
+	useAVX2 = cpu.X86.HasAVX2
+	if useAVX2 {
 		f("AVX2")
 	}
 }

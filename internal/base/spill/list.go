@@ -43,7 +43,8 @@ func wordsOf[T any](values []T) []uint64 {
 
 // Append adds a value at the end.
 func (l *List[T]) Append(value T) {
-	if l.pending = append(l.pending, value); len(l.pending)*int(unsafe.Sizeof(value)) >= blockWords*wordSize {
+	l.pending = append(l.pending, value)
+	if len(l.pending)*int(unsafe.Sizeof(value)) >= blockWords*wordSize {
 		l.seal()
 	}
 }
@@ -96,7 +97,8 @@ func unpack(words []uint64, src []byte, stride int) {
 	at := len(words)
 	for i, n := range src[:len(words)] {
 		w := le.Uint64(src[at:at+wordSize]) & lowBytes[n&15]
-		if w = w>>1 ^ -(w & 1); i >= stride {
+		w = w>>1 ^ -(w & 1)
+		if i >= stride {
 			w += words[i-stride]
 		}
 		words[i], at = w, at+int(n)
@@ -145,10 +147,13 @@ func (r *Reader[T]) fetch() *T {
 		return nil
 	}
 	words, size := int(le.Uint32(header[:])), int(le.Uint32(header[4:]))
-	if l.block = simd.Resize(l.block, size+wordSize); !l.file.read(l.block[:size], r.next+headerSize) {
+	l.block = simd.Resize(l.block, size+wordSize)
+	if !l.file.read(l.block[:size], r.next+headerSize) {
 		return nil
 	}
-	r.buf, r.at, r.next = simd.Resize(r.buf, words/stride[T]()), 0, r.next+headerSize+int64(size)
+	r.buf = simd.Resize(r.buf, words/stride[T]())
+	r.at = 0
+	r.next = r.next + headerSize + int64(size)
 	unpack(wordsOf(r.buf), l.block, stride[T]())
 	return &r.buf[0]
 }

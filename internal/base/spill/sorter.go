@@ -41,7 +41,8 @@ type rank struct {
 
 // Add adds a value.
 func (s *Sorter[T]) Add(key int64, value T) {
-	if s.pending = append(s.pending, Item[T]{key, value}); len(s.pending) >= cmp.Or(s.runLength, runLength) {
+	s.pending = append(s.pending, Item[T]{key, value})
+	if len(s.pending) >= cmp.Or(s.runLength, runLength) {
 		s.flush()
 	}
 }
@@ -72,7 +73,9 @@ func (s *Sorter[T]) flush() {
 		s.ends = s.ends[:len(s.ends)-1]
 	}
 	s.runs.appendAll(run)
-	s.ends, s.last, s.pending = append(s.ends, s.runs.seal()), run[len(run)-1], s.pending[:0]
+	s.ends = append(s.ends, s.runs.seal())
+	s.last = run[len(run)-1]
+	s.pending = s.pending[:0]
 }
 
 func (s *Sorter[T]) sortPending() []Item[T] {
@@ -123,7 +126,8 @@ func mergeSort(src, dst []rank) (sorted, spare []rank) {
 			mergeRanks(dst[from:to], src[from:middle], src[middle:to])
 			from = to
 		}
-		if src, dst = dst, src; merges <= 1 {
+		src, dst = dst, src
+		if merges <= 1 {
 			return src, dst
 		}
 	}
@@ -156,7 +160,10 @@ func mergeRanks(dst, a, b []rank) {
 // Sorted returns the items in order. Nothing may be added afterwards. Check Err after the last item.
 func (s *Sorter[T]) Sorted() *Merger[T] {
 	s.flush()
-	s.pending, s.sorted, s.order, s.scratch = nil, nil, nil, nil
+	s.pending = nil
+	s.sorted = nil
+	s.order = nil
+	s.scratch = nil
 	for most := cmp.Or(s.fanIn, fanIn); len(s.ends) > most && s.Err() == nil; {
 		var longer List[Item[T]]
 		var ends []int64
@@ -212,14 +219,16 @@ func (m *Merger[T]) Next() *Item[T] {
 	if m.lent {
 		top := &m.heap[0]
 		top.reader.Skip()
-		if top.item = top.reader.Peek(); top.item != nil && top.item.Key < m.bound {
+		top.item = top.reader.Peek()
+		if top.item != nil && top.item.Key < m.bound {
 			return top.item
 		} else if top.item == nil {
 			*top, m.heap = m.heap[len(m.heap)-1], m.heap[:len(m.heap)-1]
 		}
 		m.sink()
 	}
-	if m.lent = len(m.heap) > 0; !m.lent {
+	m.lent = len(m.heap) > 0
+	if !m.lent {
 		return nil
 	}
 	return m.heap[0].item

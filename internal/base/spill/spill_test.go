@@ -38,7 +38,9 @@ func TestSorterAgreesWithStableSort(t *testing.T) {
 			want = append(want, Item[payload]{keys(i), payload{r.Int64N(3), i}})
 			s.Add(want[i].Key, want[i].Value)
 		}
-		slices.SortStableFunc(want, func(a, b Item[payload]) int { return cmp.Or(cmp.Compare(a.Key, b.Key), tie(&a.Value, &b.Value)) })
+		slices.SortStableFunc(want, func(a, b Item[payload]) int {
+			return cmp.Or(cmp.Compare(a.Key, b.Key), tie(&a.Value, &b.Value))
+		})
 		m := s.Sorted()
 		for item := m.Next(); item != nil; item = m.Next() {
 			got = append(got, *item)
@@ -76,7 +78,8 @@ func TestOnlyLongListsNeedADisk(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
 	var l List[int64]
 	defer l.Close()
-	if l.Append(7); l.Err() != nil || *l.Read().Peek() != 7 {
+	l.Append(7)
+	if l.Err() != nil || *l.Read().Peek() != 7 {
 		t.Fatalf("a short list: %v", l.Err())
 	}
 	for range tailSize {

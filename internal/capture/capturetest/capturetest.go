@@ -19,20 +19,25 @@ func Header(gpus, xccs, narrow, wide int) *capture.Header {
 	var columns []capture.Column
 	for i := range narrow {
 		columns = append(columns, capture.Column{
-			Name: fmt.Sprintf("TCC_HIT_i%d", i), Counter: "TCC_HIT", Block: "TCC", SE: -1, Instance: i, Offset: 8 + 2*i, Bits: 16,
+			Name: fmt.Sprintf("TCC_HIT_i%d", i), Counter: "TCC_HIT", Block: "TCC", SE: -1, Instance: i, Offset: 8 + 2*i,
+			Bits: 16,
 		})
 	}
 	global := (8 + 2*narrow + 63) &^ 63
 	for se := range wide {
 		columns = append(columns, capture.Column{
-			Name: fmt.Sprintf("SQ_WAVES_se%d", se), Counter: "SQ_WAVES", Block: "SQ", SE: se, Offset: global + 64*se, Bits: 32,
+			Name: fmt.Sprintf("SQ_WAVES_se%d", se), Counter: "SQ_WAVES", Block: "SQ", SE: se, Offset: global + 64*se,
+			Bits: 32,
 		})
 	}
 	for gpu := range gpus {
 		h.Devices = append(h.Devices, capture.Device{
-			Index: gpu, Product: "mi300x", Target: "gfx942", XCCs: xccs, SEs: 4, CUs: 38 * xccs, ClockHz: 2.1e9, TickHz: 1e8,
+			Index: gpu, Product: "mi300x", Target: "gfx942", XCCs: xccs, SEs: 4, CUs: 38 * xccs, ClockHz: 2.1e9,
+			TickHz: 1e8,
 		})
-		h.Streams = append(h.Streams, capture.Stream{GPU: gpu, Interval: 8192, SegmentSize: global + 64*wide, Columns: columns})
+		h.Streams = append(h.Streams, capture.Stream{
+			GPU: gpu, Interval: 8192, SegmentSize: global + 64*wide, Columns: columns,
+		})
 	}
 	return h
 }
@@ -109,7 +114,8 @@ func (s *Series) Next(count int, buf []byte) *capture.Samples {
 }
 
 func (s *Series) fill(segment []byte) {
-	if s.left--; s.left < 0 {
+	s.left--
+	if s.left < 0 {
 		s.nextPhase()
 	}
 	s.ticks += uint64(s.stream.Interval/21) + s.noise.Uint64()%3 // 2.1 GHz against 100 MHz
@@ -133,7 +139,8 @@ func (s *Series) nextPhase() {
 			if c.MaxPerCycle > 0 { // leaves room for the noise
 				most = min(most, 0.9*c.MaxPerCycle*float64(s.stream.Interval))
 			}
-			if mean = most * math.Pow(100, -s.phases.Float64()); s.phases.IntN(6) == 0 {
+			mean = most * math.Pow(100, -s.phases.Float64())
+			if s.phases.IntN(6) == 0 {
 				mean = 0
 			}
 		}

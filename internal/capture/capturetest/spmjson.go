@@ -34,14 +34,17 @@ func WriteJSON(out io.Writer, samples int) error {
 			for column := range 2 * JSONChannels {
 				counter := 70 + column/JSONChannels
 				fmt.Fprintf(w, "%s\n"+`{"counter_id":{"handle":%d},"instance_id":%d,"timestamp":%d,"value":%d.0}`,
-					comma, counter, counter<<48|column%JSONChannels<<36|xcc, JSONTicks(xcc, sample), JSONValue(xcc, sample, column))
+					comma, counter, counter<<48|column%JSONChannels<<36|xcc, JSONTicks(xcc, sample),
+					JSONValue(xcc, sample, column))
 				comma = ","
 			}
 		}
 	}
 	fmt.Fprint(w, `],"dispatch_data":{"dispatch_info":{"agent_id":{"handle":9},"dispatch_id":1}}}]},
-"counters":[{"agent_id":{"handle":9},"id":{"handle":70},"name":"TCC_HIT"},{"agent_id":{"handle":9},"id":{"handle":71},"name":"TCC_MISS"}],
-"agents":[{"id":{"handle":8},"name":"AMD EPYC"},{"id":{"handle":9},"name":"gfx942","device_id":29857,"num_xcc":8,"cu_count":304}]}]}
+"counters":[{"agent_id":{"handle":9},"id":{"handle":70},"name":"TCC_HIT"},
+{"agent_id":{"handle":9},"id":{"handle":71},"name":"TCC_MISS"}],
+"agents":[{"id":{"handle":8},"name":"AMD EPYC"},
+{"id":{"handle":9},"name":"gfx942","device_id":29857,"num_xcc":8,"cu_count":304}]}]}
 `)
 	return w.Flush()
 }

@@ -85,7 +85,8 @@ func memoryMetrics(d capture.Device) []definition {
 		total("write_bytes", "Bytes written", writes),
 		figure("read_bandwidth", "Read bandwidth", "B/s", d.Bandwidth, "read_bytes / seconds"),
 		figure("write_bandwidth", "Write bandwidth", "B/s", d.Bandwidth, "write_bytes / seconds"),
-		figure("memory_bandwidth", "Read + write bandwidth", "B/s", d.Bandwidth, "(read_bytes + write_bytes) / seconds"),
+		figure("memory_bandwidth", "Read + write bandwidth", "B/s", d.Bandwidth,
+			"(read_bytes + write_bytes) / seconds"),
 		share("vmem_util", "Vector memory unit busy", "TA_TA_BUSY / (cycles * cus)"),
 	}
 }
@@ -106,7 +107,8 @@ func cacheMetrics() []definition {
 		l1HitRate,
 		ratio("scalar_cache_hit_rate", "Scalar cache hit rate", "SQC_DCACHE_HITS / SQC_DCACHE_REQ"),
 		ratio("instruction_cache_hit_rate", "Instruction cache hit rate", "SQC_ICACHE_HITS / SQC_ICACHE_REQ"),
-		figure("lds_conflicts_per_access", "LDS conflicts per access", "", 0, "SQ_LDS_BANK_CONFLICT / (SQ_LDS_IDX_ACTIVE - SQ_LDS_BANK_CONFLICT)"),
+		figure("lds_conflicts_per_access", "LDS conflicts per access", "", 0,
+			"SQ_LDS_BANK_CONFLICT / (SQ_LDS_IDX_ACTIVE - SQ_LDS_BANK_CONFLICT)"),
 		ratio("lds_conflict_share", "Time lost to LDS conflicts", "SQ_LDS_BANK_CONFLICT / (cycles * cus)"),
 	}
 }
@@ -132,8 +134,13 @@ type precision struct {
 
 var matrixPrecisions = map[string][]precision{
 	"gfx90a": {{"F16", "FP16", 1024}, {"BF16", "BF16", 1024}, {"F32", "FP32", 256}, {"F64", "FP64", 256}},
-	"gfx942": {{"F8", "FP8", 4096}, {"F16", "FP16", 2048}, {"BF16", "BF16", 2048}, {"F32", "FP32", 256}, {"F64", "FP64", 256}},
-	"gfx950": {{"F6F4", "FP6/FP4", 16384}, {"F8", "FP8", 8192}, {"F16", "FP16", 4096}, {"BF16", "BF16", 4096}, {"F32", "FP32", 256}, {"F64", "FP64", 128}},
+	"gfx942": {
+		{"F8", "FP8", 4096}, {"F16", "FP16", 2048}, {"BF16", "BF16", 2048}, {"F32", "FP32", 256}, {"F64", "FP64", 256},
+	},
+	"gfx950": {
+		{"F6F4", "FP6/FP4", 16384}, {"F8", "FP8", 8192}, {"F16", "FP16", 4096}, {"BF16", "BF16", 4096},
+		{"F32", "FP32", 256}, {"F64", "FP64", 128},
+	},
 }
 
 // The FP16 and FP32 peaks are those of packed instructions.
@@ -144,7 +151,8 @@ const matrixOps = "SQ_INSTS_VALU_MFMA_MOPS_"
 func flopMetrics(d capture.Device, counters []string) []definition {
 	var all []definition
 	add := func(kind string, p precision, formula string) {
-		all = append(all, figure(strings.ToLower(kind+"_flops_"+p.suffix), kind+" "+p.title, "FLOP/s", p.perCycle*float64(d.CUs)*d.ClockHz, formula))
+		all = append(all, figure(strings.ToLower(kind+"_flops_"+p.suffix), kind+" "+p.title, "FLOP/s",
+			p.perCycle*float64(d.CUs)*d.ClockHz, formula))
 	}
 	var held, missing []string
 	for _, p := range matrixPrecisions[d.Target] {
@@ -163,9 +171,11 @@ func flopMetrics(d capture.Device, counters []string) []definition {
 		}
 		all = append(all, sum)
 	}
-	all = append(all, figure("matrix_intensity", "Matrix FLOPs per byte", "FLOP/B", 0, "matrix_flops / memory_bandwidth"))
+	all = append(all, figure("matrix_intensity", "Matrix FLOPs per byte", "FLOP/B", 0,
+		"matrix_flops / memory_bandwidth"))
 	for _, p := range vectorPrecisions {
-		add("Vector", p, strings.ReplaceAll("64*(SQ_INSTS_VALU_ADD_@ + SQ_INSTS_VALU_MUL_@ + SQ_INSTS_VALU_TRANS_@ + 2*SQ_INSTS_VALU_FMA_@) / seconds", "@", p.suffix))
+		add("Vector", p, strings.ReplaceAll("64*(SQ_INSTS_VALU_ADD_@ + SQ_INSTS_VALU_MUL_@ + SQ_INSTS_VALU_TRANS_@ + "+
+			"2*SQ_INSTS_VALU_FMA_@) / seconds", "@", p.suffix))
 		all[len(all)-1].variants[0].approximate = "takes all 64 lanes to be active"
 	}
 	return all

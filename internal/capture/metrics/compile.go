@@ -71,7 +71,8 @@ func screen(formula string) error {
 		case rest[0] == ')':
 			depth--
 		case rest[0] == '(':
-			if depth++; depth > maxNesting {
+			depth++
+			if depth > maxNesting {
 				return fault{i, fmt.Errorf("parentheses are nested more than %d deep", maxNesting)}
 			}
 		}
@@ -84,7 +85,9 @@ func (c *compiler) faultf(at token.Pos, format string, args ...any) error {
 }
 
 var (
-	operators = map[token.Token]operation{token.ADD: opAdd, token.SUB: opSubtract, token.MUL: opMultiply, token.QUO: opDivide}
+	operators = map[token.Token]operation{
+		token.ADD: opAdd, token.SUB: opSubtract, token.MUL: opMultiply, token.QUO: opDivide,
+	}
 	functions = map[string]operation{"min": opMin, "max": opMax}
 )
 
@@ -114,7 +117,8 @@ func (c *compiler) expression(e ast.Expr) (*node, error) {
 				return c.operation(op, e.Pos(), e.Args[0], e.Args[1])
 			}
 		}
-		return nil, c.faultf(e.Pos(), "the only functions are min(a, b) and max(a, b); a counter's name is already its sum")
+		return nil, c.faultf(e.Pos(), "the only functions are min(a, b) and max(a, "+
+			"b); a counter's name is already its sum")
 	case *ast.IndexExpr:
 		return nil, c.faultf(e.Lbrack, "a metric sums all instances of a counter, and cannot pick one")
 	}

@@ -21,7 +21,8 @@ func device(t testing.TB, model string) (capture.Device, []string) {
 	for _, c := range p.Counters() {
 		names = append(names, c.Name)
 	}
-	return capture.Device{Target: p.Target, XCCs: p.XCCs, SEs: p.SEs, CUs: p.CUs, ClockHz: p.ClockHz, Bandwidth: p.Bandwidth}, names
+	return capture.Device{Target: p.Target, XCCs: p.XCCs, SEs: p.SEs, CUs: p.CUs, ClockHz: p.ClockHz,
+		Bandwidth: p.Bandwidth}, names
 }
 
 type sums = map[string]float64
@@ -66,17 +67,20 @@ func TestCopyOfEightMiB(t *testing.T) {
 		{"mi300x", "read_bytes", sums{"TCC_EA0_RDREQ": 65768, "TCC_BUBBLE": 65536}, true},
 		{"mi300x", "write_bytes", sums{"TCC_EA0_WRREQ": 131072, "TCC_EA0_WRREQ_64B": 131072}, false},
 		// The split of gfx950's 65,612 reads by size is inferred from the size of the copy.
-		{"mi355x", "read_bytes", sums{"TCC_EA0_RDREQ_128B": 65536, "TCC_EA0_RDREQ_64B": 76, "TCC_EA0_RDREQ_32B": 0, "TCC_BUBBLE": 0, "TCC_EA0_RDREQ": 65612}, false},
+		{"mi355x", "read_bytes", sums{"TCC_EA0_RDREQ_128B": 65536, "TCC_EA0_RDREQ_64B": 76, "TCC_EA0_RDREQ_32B": 0,
+			"TCC_BUBBLE": 0, "TCC_EA0_RDREQ": 65612}, false},
 		{"mi355x", "read_bytes", sums{"TCC_EA0_RDREQ_128B": 65536, "TCC_EA0_RDREQ": 65612}, true},
 		{"mi355x", "read_bytes", sums{"TCC_EA0_RDREQ_DRAM_32B": 262144}, true},
 		{"mi355x", "write_bytes", sums{"TCC_EA0_WRREQ": 131072, "TCC_EA0_WRREQ_64B": 131072}, false},
 	} {
-		if got, m := evaluate(t, c.model, c.name, c.counts); !near(got, 8<<20, 0.002) || (m.Approximate != "") != c.approximate {
+		got, m := evaluate(t, c.model, c.name, c.counts)
+		if !near(got, 8<<20, 0.002) || (m.Approximate != "") != c.approximate {
 			t.Errorf("%v: %v bytes, approximation %q", c, got, m.Approximate)
 		}
 	}
 	d, _ := device(t, "mi355x")
-	if all, _ := For(d, []string{"TCC_EA0_RDREQ", "TCC_BUBBLE", "TCC_EA0_RDREQ_32B"}, nil); Find(all, "read_bytes") != nil {
+	all, _ := For(d, []string{"TCC_EA0_RDREQ", "TCC_BUBBLE", "TCC_EA0_RDREQ_32B"}, nil)
+	if Find(all, "read_bytes") != nil {
 		t.Error("gfx950 uses the read formula of gfx942, which gives half")
 	}
 }
@@ -94,10 +98,12 @@ func TestUtilisationIsTheSameInEveryPartition(t *testing.T) {
 		cuCycles := 38 * xccs * 2e6
 		counts := sums{
 			"SQ_ACTIVE_INST_VALU": cuCycles / 2, "SQ_VALU_MFMA_BUSY_CYCLES": cuCycles, "SQ_WAVE_CYCLES": cuCycles * 6,
-			"CPF_CPF_STAT_BUSY": xccs * 1.8e6, "SQ_CYCLES": xccs * 4 * 2e6, "SQ_LDS_BANK_CONFLICT": cuCycles / 10, "SQ_LDS_IDX_ACTIVE": cuCycles / 2,
+			"CPF_CPF_STAT_BUSY": xccs * 1.8e6, "SQ_CYCLES": xccs * 4 * 2e6, "SQ_LDS_BANK_CONFLICT": cuCycles / 10,
+			"SQ_LDS_IDX_ACTIVE": cuCycles / 2,
 		}
 		for name, want := range (sums{
-			"valu_util": 0.5, "mfma_util": 0.25, "occupancy": 0.75, "waves_per_cu": 24, "gpu_busy": 0.9, "shader_clock": 2e9,
+			"valu_util": 0.5, "mfma_util": 0.25, "occupancy": 0.75, "waves_per_cu": 24, "gpu_busy": 0.9,
+			"shader_clock":       2e9,
 			"lds_conflict_share": 0.1, "lds_conflicts_per_access": 0.25,
 		}) {
 			if got, _ := evaluate(t, model, name, counts); !near(got, want, 1e-12) {
@@ -110,16 +116,20 @@ func TestUtilisationIsTheSameInEveryPartition(t *testing.T) {
 func TestFlops(t *testing.T) {
 	counts := sums{
 		matrixOps + "F16": 1000, matrixOps + "F8": 3000,
-		"SQ_INSTS_VALU_ADD_F64": 1, "SQ_INSTS_VALU_MUL_F64": 2, "SQ_INSTS_VALU_TRANS_F64": 3, "SQ_INSTS_VALU_FMA_F64": 47,
+		"SQ_INSTS_VALU_ADD_F64": 1, "SQ_INSTS_VALU_MUL_F64": 2, "SQ_INSTS_VALU_TRANS_F64": 3,
+		"SQ_INSTS_VALU_FMA_F64": 47,
 	}
-	if got, m := evaluate(t, "mi300x", "matrix_flops", counts); got != 2048e6 || m.Approximate != "leaves out BF16, FP32, FP64" {
+	got, m := evaluate(t, "mi300x", "matrix_flops", counts)
+	if got != 2048e6 || m.Approximate != "leaves out BF16, FP32, FP64" {
 		t.Errorf("matrix: %v, %q", got, m.Approximate)
 	}
 	if got, _ := evaluate(t, "mi300x", "vector_flops_f64", counts); got != 6.4e6 {
 		t.Errorf("vector: %v", got)
 	}
 	for model, peaks := range map[string]sums{ // AMD's published TFLOP/s
-		"mi300x": {"matrix_flops_f16": 1307.4, "matrix_flops_f8": 2614.9, "matrix_flops_f64": 163.4, "vector_flops_f64": 81.7},
+		"mi300x": {
+			"matrix_flops_f16": 1307.4, "matrix_flops_f8": 2614.9, "matrix_flops_f64": 163.4, "vector_flops_f64": 81.7,
+		},
 		"mi210":  {"matrix_flops_bf16": 181, "matrix_flops_f64": 45.3},
 		"mi355x": {"matrix_flops_f8": 5033.2, "matrix_flops_f64": 78.6},
 	} {
@@ -158,7 +168,8 @@ func TestEveryFormulaCompilesOnItsTarget(t *testing.T) {
 			}
 		}
 		overview, _ := For(d, Presets(d.Target)[0].Counters, nil)
-		for name := range strings.FieldsSeq("gpu_busy read_bandwidth write_bandwidth valu_util mfma_util occupancy matrix_flops matrix_intensity shader_clock") {
+		for name := range strings.FieldsSeq("gpu_busy read_bandwidth write_bandwidth valu_util mfma_util occupancy " +
+			"matrix_flops matrix_intensity shader_clock") {
 			if Find(overview, name) == nil {
 				t.Errorf("the overview of %s lacks %s", model, name)
 			}
@@ -192,8 +203,9 @@ func TestUserMetrics(t *testing.T) {
 	counts := sums{"TCC_HIT": 30, "TCC_MISS": 10}
 	for formula, want := range (sums{
 		"tcc_hit_sum - 2*TCC_MISS - 1": 9, "-TCC_HIT / -(4)": 7.5, "100*l2_hit_rate": 75, "half + 010": 25, "1/2": 0.5,
-		"max(TCC_HIT, 40) +\nMIN(cus, ses)": 72, "cycles/seconds/1e9": 2, "1/(1/0)": math.NaN(), "1e300*TCC_HIT*1e300": math.NaN(),
-		"max(TCC_HIT/0, 1)": math.NaN(),
+		"max(TCC_HIT, 40) +\nMIN(cus, ses)": 72, "cycles/seconds/1e9": 2, "1/(1/0)": math.NaN(),
+		"1e300*TCC_HIT*1e300": math.NaN(),
+		"max(TCC_HIT/0, 1)":   math.NaN(),
 	}) {
 		got, _ := evaluate(t, "mi300x", "x", counts, "half = TCC_HIT/2", "lacking=SQ_WAVES", "x="+formula)
 		if got != want && math.IsNaN(got+want) != (math.IsNaN(got) && math.IsNaN(want)) || math.Abs(got-want) > 1e-12 {
@@ -212,7 +224,8 @@ func TestUserErrors(t *testing.T) {
 		doubling = append(doubling, name+"m="+name+"+"+name)
 	}
 	for _, c := range [][]string{ // the error, then the definitions
-		{"column 11: unknown name TCC_MIS: the nearest available is TCC_MISS\n  TCC_HIT / TCC_MIS\n            ^", "x=TCC_HIT / TCC_MIS"},
+		{"column 11: unknown name TCC_MIS: the nearest available is TCC_MISS\n  TCC_HIT / TCC_MIS\n            ^",
+			"x=TCC_HIT / TCC_MIS"},
 		{"column 10: expected operand, found the end", "x=TCC_HIT +"},
 		{"column 1: expected operand", "x="},
 		{"column 3: expected ')'", "x=(1"},
@@ -291,7 +304,8 @@ func checkColumns(t *testing.T, m *Metric, w *Counts[float64]) {
 		for c := range row {
 			row[c] = w.Sums[c][i]
 		}
-		if want := finite(m.root.one(row, w.Seconds[i], w.Cycles[i])); math.IsInf(want, 0) || got[i] != want && (!math.IsNaN(got[i]) || !math.IsNaN(want)) {
+		want := finite(m.root.one(row, w.Seconds[i], w.Cycles[i]))
+		if math.IsInf(want, 0) || got[i] != want && (!math.IsNaN(got[i]) || !math.IsNaN(want)) {
 			t.Fatalf("%s, window %d: %v by columns, %v alone", m.Formula, i, got[i], want)
 		}
 	}

@@ -51,12 +51,14 @@ func TestPool(t *testing.T) {
 		gpus   [][]turn
 		want   float64
 	}{
-		"streams are summed first":           {"l2_hit_rate", [][]turn{{few, many}}, 0.81},
-		"GPUs are summed first":              {"l2_hit_rate", [][]turn{{few}, {rough, many}}, 0.81},
-		"a GPU has only its best formula":    {"write_bandwidth", [][]turn{{rough, exact}}, 320},
-		"amounts of unlike formulas add up":  {"write_bytes", [][]turn{{rough}, {exact}}, 2240},
-		"their rates are weighed by time":    {"write_bandwidth", [][]turn{{rough}, {exact}}, 560},
-		"a GPU without samples changes none": {"write_bandwidth", [][]turn{{{0, sums{"TCC_EA0_WRREQ": 0}}}, {exact}}, 320},
+		"streams are summed first":          {"l2_hit_rate", [][]turn{{few, many}}, 0.81},
+		"GPUs are summed first":             {"l2_hit_rate", [][]turn{{few}, {rough, many}}, 0.81},
+		"a GPU has only its best formula":   {"write_bandwidth", [][]turn{{rough, exact}}, 320},
+		"amounts of unlike formulas add up": {"write_bytes", [][]turn{{rough}, {exact}}, 2240},
+		"their rates are weighed by time":   {"write_bandwidth", [][]turn{{rough}, {exact}}, 560},
+		"a GPU without samples changes none": {
+			"write_bandwidth", [][]turn{{{0, sums{"TCC_EA0_WRREQ": 0}}}, {exact}}, 320,
+		},
 	} {
 		if got := pooled(t, c.metric, c.gpus...); !near(got, c.want, 1e-12) {
 			t.Errorf("%s: %s is %v, want %v", what, c.metric, got, c.want)

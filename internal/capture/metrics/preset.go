@@ -15,14 +15,20 @@ type Preset struct {
 // Presets returns those of a target, the default first.
 func Presets(target string) []Preset {
 	// Four TCC slots and eight SQ slots force a choice on each target.
-	traffic, matrix, moreMatrix := "EA_RDREQ TCC_BUBBLE EA_WRREQ EA_WRREQ_64B", "@F16 @BF16 @F8 @F64", "@F32"
+	traffic := "EA_RDREQ TCC_BUBBLE EA_WRREQ EA_WRREQ_64B"
+	matrix := "@F16 @BF16 @F8 @F64"
+	moreMatrix := "@F32"
 	overviewTraffic := traffic
 	switch target {
 	case "gfx90a":
-		traffic, matrix, moreMatrix = "EA_RDREQ EA_RDREQ_32B EA_WRREQ EA_WRREQ_64B", "@F16 @BF16 @F32 @F64", "SQ_THREAD_CYCLES_VALU"
+		traffic = "EA_RDREQ EA_RDREQ_32B EA_WRREQ EA_WRREQ_64B"
+		matrix = "@F16 @BF16 @F32 @F64"
+		moreMatrix = "SQ_THREAD_CYCLES_VALU"
 		overviewTraffic = traffic
 	case "gfx950":
-		traffic, matrix, moreMatrix = "EA_RDREQ EA_RDREQ_128B EA_WRREQ EA_WRREQ_64B", "@F16 @BF16 @F8 @F6F4", "@F64"
+		traffic = "EA_RDREQ EA_RDREQ_128B EA_WRREQ EA_WRREQ_64B"
+		matrix = "@F16 @BF16 @F8 @F6F4"
+		moreMatrix = "@F64"
 		overviewTraffic = "EA_RDREQ_DRAM_32B EA_WRREQ_WRITE_DRAM_32B TCC_HIT TCC_MISS"
 	}
 	preset := func(name, question string, lists ...string) Preset {
@@ -31,13 +37,17 @@ func Presets(target string) []Preset {
 	}
 	const alus = "SQ_ACTIVE_INST_VALU SQ_VALU_MFMA_BUSY_CYCLES"
 	return []Preset{
-		preset(DefaultPreset, "Is the GPU idle, waiting on memory or computing?", "SQ_WAVE_CYCLES", alus, matrix, overviewTraffic),
-		preset("memory", "How much traffic reaches memory, and do waves wait for it?", traffic, "TA_TA_BUSY SQ_WAVE_CYCLES SQ_WAIT_ANY"),
-		preset("compute", "How busy are the vector and matrix units, and at which precision?", alus, matrix, moreMatrix),
+		preset(DefaultPreset, "Is the GPU idle, waiting on memory or computing?", "SQ_WAVE_CYCLES", alus, matrix,
+			overviewTraffic),
+		preset("memory", "How much traffic reaches memory, and do waves wait for it?", traffic,
+			"TA_TA_BUSY SQ_WAVE_CYCLES SQ_WAIT_ANY"),
+		preset("compute", "How busy are the vector and matrix units, and at which precision?", alus, matrix,
+			moreMatrix),
 		preset("cache", "Which caches hit, and does LDS conflict?", "TCC_HIT TCC_MISS",
 			"TCP_TOTAL_CACHE_ACCESSES TCP_TCC_READ_REQ TCP_TCC_WRITE_REQ TCP_TCC_ATOMIC_WITHOUT_RET_REQ",
 			"SQC_DCACHE_HITS SQC_DCACHE_REQ SQC_ICACHE_HITS SQC_ICACHE_REQ SQ_LDS_BANK_CONFLICT SQ_LDS_IDX_ACTIVE"),
 		preset("occupancy", "How many waves are resident, and what holds them up?",
-			"SQ_WAVE_CYCLES SQ_WAVES SQ_WAIT_ANY SQ_WAIT_INST_ANY SPI_RA_RES_STALL_CSN SPI_RA_TMP_STALL_CSN SPI_RA_WVLIM_STALL_CSN"),
+			"SQ_WAVE_CYCLES SQ_WAVES SQ_WAIT_ANY SQ_WAIT_INST_ANY SPI_RA_RES_STALL_CSN SPI_RA_TMP_STALL_CSN "+
+				"SPI_RA_WVLIM_STALL_CSN"),
 	}
 }

@@ -37,15 +37,17 @@ func analyse(t *testing.T, h *capture.Header, records []capture.Record) *analysi
 }
 
 func TestRatiosSumFirstAndZeroDenominatorsAreNull(t *testing.T) {
-	r := made.Recording{XCCs: 1, Counters: []string{"TCC_HIT", "TCC_MISS"}, Length: 4 * ms, Load: func(p made.Place) made.Load {
-		if p.At < 2*ms {
-			return made.Load{Read: 0.1, L2Hit: 0.9} // 9 hits and 1 miss
-		}
-		return made.Load{Read: 0.9, L2Hit: 0.25} // 3 hits and 9 misses
-	}}
+	r := made.Recording{XCCs: 1, Counters: []string{"TCC_HIT", "TCC_MISS"}, Length: 4 * ms,
+		Load: func(p made.Place) made.Load {
+			if p.At < 2*ms {
+				return made.Load{Read: 0.1, L2Hit: 0.9} // 9 hits and 1 miss
+			}
+			return made.Load{Read: 0.9, L2Hit: 0.25} // 3 hits and 9 misses
+		}}
 	near(t, "the hit rate", r.Report(t).Metrics["l2_hit_rate"], 12.0/22, 1e-4)
 	r.Load = made.Steady(made.Load{})
-	if encoded, err := json.Marshal(r.Report(t).Metrics); err != nil || !strings.Contains(string(encoded), `"l2_hit_rate":null`) {
+	encoded, err := json.Marshal(r.Report(t).Metrics)
+	if err != nil || !strings.Contains(string(encoded), `"l2_hit_rate":null`) {
 		t.Errorf("with no accesses the metrics are %s, %v", encoded, err)
 	}
 }
@@ -61,7 +63,9 @@ func TestPercentilesAndASpike(t *testing.T) {
 		return made.Load{Read: 0.2}
 	}}.Report(t).GPUs[0]
 	s := g.Statistic("read_bandwidth")
-	for name, c := range map[string][2]analysis.Value{"mean": {s.Mean, 0.24}, "p50": {s.P50, 0.2}, "p95": {s.P95, 0.6}, "peak": {s.Peak, 1.2}} {
+	for name, c := range map[string][2]analysis.Value{
+		"mean": {s.Mean, 0.24}, "p50": {s.P50, 0.2}, "p95": {s.P95, 0.6}, "peak": {s.Peak, 1.2},
+	} {
 		near(t, name, c[0]/(made.Bandwidth/4), float64(c[1]), 0.003)
 	}
 	timeline := g.Timeline(20)
@@ -78,7 +82,8 @@ func TestPhasesSurviveNoiseAndShortKernels(t *testing.T) {
 		if l != (made.Load{}) && p.At%(100*time.Microsecond) < 12*time.Microsecond {
 			l = []made.Load{{}, gemm, gemv}[p.At/(100*time.Microsecond)%3]
 		}
-		l.Read, l.MFMA = l.Read*(0.6+0.8*random.Float64()), l.MFMA*(0.6+0.8*random.Float64())
+		l.Read = l.Read * (0.6 + 0.8*random.Float64())
+		l.MFMA = l.MFMA * (0.6 + 0.8*random.Float64())
 		return l
 	}}.Make()
 	for _, coarse := range []bool{false, true} {
@@ -101,7 +106,8 @@ func TestTimeRange(t *testing.T) {
 	}}.Make()
 	g := made.Analyse(t, h, records, analysis.Options{Window: capture.Window{From: 9 * ms, To: 13 * ms}}).GPUs[0]
 	near(t, "the share of peak", g.Statistic("read_bandwidth").ShareOfPeak, (0.1+3*0.7)/4, 1e-4)
-	if g.Samples != 2000 || g.Counters["SQ_CYCLES"] != 2000*4*8400 || g.Timeline(10).BeginNs != 9e6 || g.EndNs != made.StartNs+13e6 {
+	if g.Samples != 2000 || g.Counters["SQ_CYCLES"] != 2000*4*8400 || g.Timeline(10).BeginNs != 9e6 ||
+		g.EndNs != made.StartNs+13e6 {
 		t.Errorf("%d samples and %d cycles until %d", g.Samples, g.Counters["SQ_CYCLES"], g.EndNs)
 	}
 }
@@ -115,7 +121,8 @@ func TestGapsAreNeitherZerosNorImbalance(t *testing.T) {
 	near(t, "the least", float64(s.Min)/s.HardwarePeak, 0.7, 0.002)
 	near(t, "the coverage", s.Coverage, 0.7, 1e-6)
 	timeline := g.Timeline(10)
-	if r.LostSamples != 3000 || len(g.Imbalance) > 0 || len(g.Phases) != 2 || timeline.Kinds[4] != analysis.Kinds || !math.IsNaN(timeline.Lines[0].Mean[4]) {
+	if r.LostSamples != 3000 || len(g.Imbalance) > 0 || len(g.Phases) != 2 || timeline.Kinds[4] != analysis.Kinds ||
+		!math.IsNaN(timeline.Lines[0].Mean[4]) {
 		t.Errorf("%d lost, imbalance %v, phases %v, timeline %v", r.LostSamples, g.Imbalance, g.Phases, timeline.Kinds)
 	}
 }
@@ -131,7 +138,9 @@ func TestImbalance(t *testing.T) {
 		}
 		return l
 	}}.Report(t).GPUs[0]
-	if f := g.Imbalance; len(f) != 2 || f[0].Unit != "xcc" || f[0].Index != 6 || f[1].Index != 11 || !slices.Equal(f[1].XCCs, []int{0, 1}) {
+	f := g.Imbalance
+	if len(f) != 2 || f[0].Unit != "xcc" || f[0].Index != 6 || f[1].Index != 11 ||
+		!slices.Equal(f[1].XCCs, []int{0, 1}) {
 		t.Fatalf("the imbalance is %+v", f)
 	}
 	near(t, "the XCC's ratio", g.Imbalance[0].Ratio, 0.5, 0.001)
@@ -146,7 +155,8 @@ func TestQuality(t *testing.T) {
 	set := func(counter string, v uint32) func(*capture.Header, records) records {
 		return func(h *capture.Header, all records) records {
 			columns := h.Streams[0].Columns
-			capturetest.Set(all[1].(*capture.Samples), 7, &columns[slices.IndexFunc(columns, func(c capture.Column) bool { return c.Counter == counter })], v)
+			capturetest.Set(all[1].(*capture.Samples), 7,
+				&columns[slices.IndexFunc(columns, func(c capture.Column) bool { return c.Counter == counter })], v)
 			return all
 		}
 	}
@@ -155,23 +165,33 @@ func TestQuality(t *testing.T) {
 		spoil func(*capture.Header, records) records
 		text  string
 	}{
-		"":            {gemm, set("SQ_CYCLES", 3*8400), ""}, // a merged window is only a note
-		"cut":         {gemm, func(_ *capture.Header, all records) records { return all[:len(all)-1] }, "cut short"},
-		"loss":        {gemm, func(_ *capture.Header, all records) records { return made.Lose(all, 1, 2*ms, 4*ms) }, "500 samples (10.0%)"},
-		"silent_xcc":  {gemm, func(_ *capture.Header, all records) records { return made.Lose(all, 1, 0, time.Hour) }, "XCC 1 "},
-		"short_xcc":   {gemm, func(_ *capture.Header, all records) records { return made.Lose(all, 1, 4*ms, time.Hour) }, "XCC 1 "},
+		"":    {gemm, set("SQ_CYCLES", 3*8400), ""}, // a merged window is only a note
+		"cut": {gemm, func(_ *capture.Header, all records) records { return all[:len(all)-1] }, "cut short"},
+		"loss": {gemm, func(_ *capture.Header, all records) records {
+			return made.Lose(all, 1, 2*ms, 4*ms)
+		}, "500 samples (10.0%)"},
+		"silent_xcc": {gemm, func(_ *capture.Header, all records) records {
+			return made.Lose(all, 1, 0, time.Hour)
+		}, "XCC 1 "},
+		"short_xcc": {gemm, func(_ *capture.Header, all records) records {
+			return made.Lose(all, 1, 4*ms, time.Hour)
+		}, "XCC 1 "},
 		"saturated":   {gemm, set("TCC_EA0_WRREQ", 0xFFFF), "TCC_EA0_WRREQ saturated in 1 of"},
 		"doubtful":    {gemm, set("SQ_WAVE_CYCLES", 1<<30), "high halves"},
 		"all_zero":    {made.Load{}, set("SQ_CYCLES", 8400), "counting was not"},
 		"zero_series": {made.Load{VALU: 0.5}, set("SQ_CYCLES", 8400), ": TCC_EA0_RDREQ."},
-		"timestamps":  {gemm, func(h *capture.Header, all records) records { h.StartNs += 3e9; return all }, "3.00 s before"},
+		"timestamps": {gemm, func(h *capture.Header, all records) records {
+			h.StartNs += 3e9
+			return all
+		}, "3.00 s before"},
 		"counting_off": {gemm, func(_ *capture.Header, all records) records {
 			return append(all, &capture.Note{GPU: 0, Code: "counting_off", Text: "no lock", Warning: true})
 		}, "no lock"},
 	} {
 		h, all := made.Recording{XCCs: 2, Length: 10 * ms, Load: made.Steady(c.load)}.Make()
 		got := analyse(t, h, c.spoil(h, all)).Quality
-		if code == "" && len(got) > 0 || code != "" && (len(got) != 1 || got[0].Code != code || !strings.Contains(got[0].Text, c.text)) {
+		if code == "" && len(got) > 0 || code != "" &&
+			(len(got) != 1 || got[0].Code != code || !strings.Contains(got[0].Text, c.text)) {
 			t.Errorf("want only %q with %q, got %+v", code, c.text, got)
 		}
 	}
@@ -179,7 +199,8 @@ func TestQuality(t *testing.T) {
 
 func TestMultiplexedMetricsHaveTheirOwnCoverage(t *testing.T) {
 	h, first := made.Recording{XCCs: 1, Length: 16 * ms, Load: made.Steady(gemv)}.Make()
-	other, second := made.Recording{XCCs: 1, Counters: []string{"TCC_HIT", "TCC_MISS"}, Length: 16 * ms, Load: made.Steady(made.Load{Read: 0.5, L2Hit: 0.2})}.Make()
+	other, second := made.Recording{XCCs: 1, Counters: []string{"TCC_HIT", "TCC_MISS"}, Length: 16 * ms,
+		Load: made.Steady(made.Load{Read: 0.5, L2Hit: 0.2})}.Make()
 	h.Streams = append(h.Streams, other.Streams[0])
 	for _, turn := range []int{3, 7} {
 		first[turn] = second[turn]
@@ -204,7 +225,9 @@ func TestStraggler(t *testing.T) {
 	}
 	kernels := func(name string, ns ...int64) (trace capture.Trace) {
 		for gpu, length := range ns {
-			trace.Kernels = append(trace.Kernels, capture.Kernel{Name: name, GPU: gpu, BeginNs: made.StartNs, EndNs: made.StartNs + length})
+			trace.Kernels = append(trace.Kernels, capture.Kernel{
+				Name: name, GPU: gpu, BeginNs: made.StartNs, EndNs: made.StartNs + length,
+			})
 		}
 		return trace
 	}
@@ -213,22 +236,33 @@ func TestStraggler(t *testing.T) {
 		want     int
 		evidence string
 	}{
-		"alike":       {made.Recording{Load: busyFor(5*ms, 5*ms, 5*ms), Trace: kernels("gemm", 1000, 1020, 990)}, -1, ""},
+		"alike": {
+			made.Recording{Load: busyFor(5*ms, 5*ms, 5*ms), Trace: kernels("gemm", 1000, 1020, 990)}, -1, "",
+		},
 		"one at work": {made.Recording{Load: busyFor(0, 5*ms, 0)}, -1, ""},
-		"kernels":     {made.Recording{Load: made.Steady(gemm), Trace: kernels("gemm", 1000, 1000, 1300)}, 2, "1.30 times"},
-		"collectives": {made.Recording{Load: made.Steady(gemm), Trace: kernels("ncclDevKernel_Generic", 100, 1000, 1000)}, 0, "0.10 times"},
-		"busy":        {made.Recording{Load: busyFor(4*ms, 7*ms, 4*ms)}, 1, "7.00 ms, against 4.00 ms"},
+		"kernels": {
+			made.Recording{Load: made.Steady(gemm), Trace: kernels("gemm", 1000, 1000, 1300)}, 2, "1.30 times",
+		},
+		"collectives": {
+			made.Recording{Load: made.Steady(gemm), Trace: kernels("ncclDevKernel_Generic", 100, 1000, 1000)}, 0,
+			"0.10 times",
+		},
+		"busy": {made.Recording{Load: busyFor(4*ms, 7*ms, 4*ms)}, 1, "7.00 ms, against 4.00 ms"},
 	} {
-		c.GPUs, c.XCCs, c.Length = 3, 1, 8*ms
+		c.GPUs = 3
+		c.XCCs = 1
+		c.Length = 8 * ms
 		s := c.Report(t).Straggler
-		if c.want < 0 && s != nil || c.want >= 0 && (s == nil || s.GPU != c.want || !strings.Contains(s.Evidence[0], c.evidence)) {
+		if c.want < 0 && s != nil || c.want >= 0 &&
+			(s == nil || s.GPU != c.want || !strings.Contains(s.Evidence[0], c.evidence)) {
 			t.Errorf("%s: the straggler is %+v, want GPU %d with %q", name, s, c.want, c.evidence)
 		}
 	}
 }
 
 func TestGPUsArePooledBeforeDividing(t *testing.T) {
-	r := made.Recording{GPUs: 2, XCCs: 1, Counters: append([]string{"TCC_HIT", "TCC_MISS"}, made.Overview...), Length: 2 * ms,
+	r := made.Recording{GPUs: 2, XCCs: 1, Counters: append([]string{"TCC_HIT", "TCC_MISS"}, made.Overview...),
+		Length: 2 * ms,
 		Load: func(p made.Place) made.Load {
 			return []made.Load{{Read: 0.1, L2Hit: 0.9}, {Read: 0.9, L2Hit: 0.25}}[p.GPU]
 		}}.Report(t)
@@ -240,7 +274,8 @@ func TestGPUsArePooledBeforeDividing(t *testing.T) {
 func TestWildTimestampsAreReportedAndCostLittle(t *testing.T) {
 	for seed := range uint64(15) {
 		r := rand.New(rand.NewPCG(seed, 2))
-		h, records := made.Recording{XCCs: 2, Counters: []string{"TCC_MISS"}, Length: 4 * ms, Load: made.Steady(gemv)}.Make()
+		h, records := made.Recording{XCCs: 2, Counters: []string{"TCC_MISS"}, Length: 4 * ms,
+			Load: made.Steady(gemv)}.Make()
 		want := analyse(t, h, records).Counters["TCC_MISS"]
 		for range 1 + r.IntN(5) {
 			s := records[r.IntN(4)].(*capture.Samples)
@@ -250,7 +285,8 @@ func TestWildTimestampsAreReportedAndCostLittle(t *testing.T) {
 		_, err := json.Marshal(report)
 		if g := report.GPUs[0]; err != nil || len(report.Quality) == 0 || report.Counters["TCC_MISS"] != want ||
 			g.Timeline(100).Points > 100 || g.HeatMap(100, []string{"TCC_MISS"}).Points > 100 {
-			t.Fatalf("seed %d: %v, quality %v, total %d of %d", seed, err, report.Quality, report.Counters["TCC_MISS"], want)
+			t.Fatalf("seed %d: %v, quality %v, total %d of %d", seed, err, report.Quality, report.Counters["TCC_MISS"],
+				want)
 		}
 	}
 }

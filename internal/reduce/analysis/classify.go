@@ -64,7 +64,8 @@ func classify(w *window, before Kind) Kind {
 	if before == Idle {
 		idle *= 1 + slack
 	}
-	memory, compute := known(w.signals[signalBandwidth]), max(known(w.signals[signalMatrix]), known(w.signals[signalVector]))
+	memory := known(w.signals[signalBandwidth])
+	compute := max(known(w.signals[signalMatrix]), known(w.signals[signalVector]))
 	switch before {
 	case Memory:
 		memory /= 1 - slack

@@ -19,11 +19,14 @@ func Combine(captures ...*Capture) *Report {
 	var events []*kernels.Result
 	for _, c := range captures {
 		events = append(events, c.Events)
-		r.Simulated, r.Complete = r.Simulated || c.Simulated, r.Complete && c.Complete
-		r.Samples, r.LostSamples = r.Samples+c.Samples, r.LostSamples+c.LostSamples
+		r.Simulated = r.Simulated || c.Simulated
+		r.Complete = r.Complete && c.Complete
+		r.Samples += c.Samples
+		r.LostSamples += c.LostSamples
 		r.GPUs = append(r.GPUs, c.GPUs...)
 		for _, f := range c.Findings {
-			f.Capture, f.GPUs = c.Name, append([]int{}, f.GPUs...)
+			f.Capture = c.Name
+			f.GPUs = append([]int{}, f.GPUs...)
 			if f.Warning {
 				r.Quality = append(r.Quality, f)
 			} else {
@@ -32,7 +35,10 @@ func Combine(captures ...*Capture) *Report {
 		}
 	}
 	merged := kernels.Merge(events...)
-	r.Kernels, r.Ranges, r.Marks, r.EventNotes = merged.Kernels, merged.Ranges, merged.Marks, merged.Notes
+	r.Kernels = merged.Kernels
+	r.Ranges = merged.Ranges
+	r.Marks = merged.Marks
+	r.EventNotes = merged.Notes
 	var times [Kinds]int64
 	listed := map[string]bool{}
 	for _, g := range r.GPUs {
@@ -45,7 +51,8 @@ func Combine(captures ...*Capture) *Report {
 		}
 		for _, s := range g.Statistics {
 			if !listed[s.Name] {
-				r.Series, listed[s.Name] = append(r.Series, s.Description), true
+				r.Series = append(r.Series, s.Description)
+				listed[s.Name] = true
 			}
 		}
 	}

@@ -66,16 +66,20 @@ func callTimes(entries []kernels.Entry) map[string]Value {
 // Compare sets r.Baseline.
 func (r *Report) Compare(baseline *Report) {
 	c := &Comparison{
-		Captures: baseline.Captures, Simulated: baseline.Simulated, Complete: baseline.Complete, Quality: baseline.Quality,
-		DurationNs: change(Value(baseline.DurationNs), Value(r.DurationNs)), TimeShare: changes(baseline.TimeShare, r.TimeShare),
-		Metrics: changes(baseline.Metrics, r.Metrics), Counters: changes(baseline.Counters, r.Counters),
-		Kernels: changes(callTimes(baseline.Kernels), callTimes(r.Kernels)), Ranges: changes(callTimes(baseline.Ranges), callTimes(r.Ranges)),
+		Captures: baseline.Captures, Simulated: baseline.Simulated, Complete: baseline.Complete,
+		Quality:    baseline.Quality,
+		DurationNs: change(Value(baseline.DurationNs), Value(r.DurationNs)),
+		TimeShare:  changes(baseline.TimeShare, r.TimeShare),
+		Metrics:    changes(baseline.Metrics, r.Metrics), Counters: changes(baseline.Counters, r.Counters),
+		Kernels: changes(callTimes(baseline.Kernels), callTimes(r.Kernels)),
+		Ranges:  changes(callTimes(baseline.Ranges), callTimes(r.Ranges)),
 	}
 	listed := map[string]bool{}
 	for _, series := range [][]Description{r.Series, baseline.Series} {
 		for _, s := range series {
 			if !listed[s.Name] {
-				c.Series, listed[s.Name] = append(c.Series, s), true
+				c.Series = append(c.Series, s)
+				listed[s.Name] = true
 			}
 		}
 	}

@@ -15,7 +15,8 @@ type findingList []Finding
 func (l *findingList) add(gpu int, f Finding) {
 	i := slices.IndexFunc(*l, func(old Finding) bool { return old.Code == f.Code && old.Text == f.Text })
 	if i < 0 {
-		i, *l = len(*l), append(*l, f)
+		i = len(*l)
+		*l = append(*l, f)
 	}
 	if gpu >= 0 {
 		(*l)[i].GPUs = append((*l)[i].GPUs, gpu)
@@ -42,9 +43,11 @@ func (a *Analyser) findings() []Finding {
 	s := a.summary
 	switch {
 	case s.Cut():
-		l.add(-1, told(warning("cut", "The capture was cut short, or is still being recorded. This covers every whole record in it.")))
+		l.add(-1, told(warning("cut", "The capture was cut short, or is still being recorded. "+
+			"This covers every whole record in it.")))
 	case !s.Complete():
-		l.add(-1, told(warning("incomplete", "The recording is incomplete: a GPU or an output failed, or samples were left behind.")))
+		l.add(-1, told(warning("incomplete", "The recording is incomplete: a GPU or an output failed, "+
+			"or samples were left behind.")))
 	}
 	for _, n := range s.Notes {
 		l.add(n.GPU, Finding{Code: n.Code, Text: n.Text, Warning: n.Warning, Told: true})
@@ -54,16 +57,19 @@ func (a *Analyser) findings() []Finding {
 	}
 	a.findLoss(&l)
 	if how := a.times.outside(a.header.StartNs); how != "" {
-		l.add(-1, warning("timestamps", "Timestamps lie outside the recording, up to %s. They may come from another clock: "+
+		l.add(-1, warning("timestamps", "Timestamps lie outside the recording, up to %s. "+
+			"They may come from another clock: "+
 			"distrust rates, times and kernels. %s", how, selfTest))
 	} else if n := a.binner.Late(); n > 0 {
-		l.add(-1, warning("late", "%s samples came too far out of order, and count at a later time than their own.", text.Count(n)))
+		l.add(-1, warning("late", "%s samples came too far out of order, and count at a later time than their own.",
+			text.Count(n)))
 	}
 	if n := a.times.backwards; n > 0 {
 		l.add(-1, warning("timestamps_backwards", "%s timestamps run backwards. %s", text.Count(n), selfTest))
 	}
 	if s.Dropped > 0 {
-		l.add(-1, told(warning("dropped_events", "%s kernels and markers were dropped while recording, so their counts are too low.", text.Count(s.Dropped))))
+		l.add(-1, told(warning("dropped_events", "%s kernels and markers were dropped while recording, "+
+			"so their counts are too low.", text.Count(s.Dropped))))
 	}
 	// A plan warns of every counter that may wrap, so a recording with its warnings has that one.
 	warnedOfWrap := slices.ContainsFunc(s.Notes, func(n capture.Note) bool { return n.Code == capture.NotePlan })
@@ -83,7 +89,8 @@ func (a *Analyser) findLoss(l *findingList) {
 	s := a.summary
 	if s.LostSamples == 0 {
 		if s.LossHints > 0 {
-			l.add(-1, note("loss_hint", "The driver suspected loss in %s buffers, but the timestamps show none.", text.Count(s.LossHints)))
+			l.add(-1, note("loss_hint", "The driver suspected loss in %s buffers, but the timestamps show none.",
+				text.Count(s.LossHints)))
 		}
 		return
 	}
@@ -99,7 +106,8 @@ func (a *Analyser) findLoss(l *findingList) {
 	if lost(worst.Counts) > 1.5*lost(s.Counts) {
 		where = fmt.Sprintf(", most on GPU %d, XCC %d (%s)", worst.GPU, worst.XCC, text.Percent(lost(worst.Counts)))
 	}
-	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s gaps%s. Rates are of the sampled time, and totals are too low. "+
+	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s gaps%s. Rates are of the sampled time, "+
+		"and totals are too low. "+
 		"Record with a longer --interval, fewer counters or a faster disk.",
 		text.Count(s.LostSamples), text.Percent(lost(s.Counts)), text.Count(s.Gaps), where)))
 }

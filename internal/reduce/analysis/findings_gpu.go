@@ -18,7 +18,9 @@ func (g *gpu) findings(add func(Finding)) {
 		for xcc, n := range s.rows {
 			rows[xcc] += n
 		}
-		saturated, doubtful, merged = saturated+s.saturated, doubtful+s.doubtful, merged+s.merged
+		saturated += s.saturated
+		doubtful += s.doubtful
+		merged += s.merged
 		for i, c := range s.counters {
 			if s.stuck[i] {
 				stuck = include(stuck, c.Name)
@@ -37,15 +39,18 @@ func (g *gpu) findings(add func(Finding)) {
 		return fmt.Sprintf("%s of the samples (%s)", text.Count(n), text.Percent(float64(n)/float64(sum(rows))))
 	}
 	if saturated > 0 {
-		add(warning("saturated", "%s saturated in %s, so what depends on it is too low. Record with a shorter --interval.",
+		add(warning("saturated", "%s saturated in %s, so what depends on it is too low. "+
+			"Record with a shorter --interval.",
 			names(stuck), share(saturated)))
 	}
 	if doubtful > 0 {
-		add(warning("doubtful", "There are doubtful values, more than the hardware can count, in %s: the high halves of SQ counters may be corrupt. "+
+		add(warning("doubtful", "There are doubtful values, more than the hardware can count, in %s: "+
+			"the high halves of SQ counters may be corrupt. "+
 			"Distrust what depends on them, and record with --sq-bits 16.", share(doubtful)))
 	}
 	if wrapping != nil {
-		add(told(warning("may_wrap", "Only the low 16 bits of %s were recorded, which can wrap unnoticed at this interval and read too low. "+
+		add(told(warning("may_wrap", "Only the low 16 bits of %s were recorded, "+
+			"which can wrap unnoticed at this interval and read too low. "+
 			"Record with --sq-bits 32 or a shorter --interval.", names(wrapping))))
 	}
 	if merged > 0 {
@@ -82,7 +87,8 @@ func (g *gpu) findZeros(add func(Finding)) {
 		for _, c := range s.counters {
 			for xcc, rows := range s.rows {
 				if rows > 0 {
-					all, moved[c.Name] = include(all, c.Name), moved[c.Name] || s.total(xcc, c) > 0
+					all = include(all, c.Name)
+					moved[c.Name] = moved[c.Name] || s.total(xcc, c) > 0
 				}
 			}
 			working = working || moved[c.Name] && !metrics.CountsTime(c.Name)
@@ -100,10 +106,12 @@ func (g *gpu) findZeros(add func(Finding)) {
 	}
 	switch {
 	case odd != nil && !working:
-		add(warning("all_zero", "Every counter of work is zero throughout (%s). Either nothing ran on this GPU, or counting was not "+
+		add(warning("all_zero", "Every counter of work is zero throughout (%s). Either nothing ran on this GPU, "+
+			"or counting was not "+
 			"switched on: 'rocspm doctor' tells.", names(odd)))
 	case odd != nil:
-		add(warning("zero_series", "Zero throughout, although the GPU was at work: %s. Distrust what depends on it.", names(odd)))
+		add(warning("zero_series", "Zero throughout, although the GPU was at work: %s. Distrust what depends on it.",
+			names(odd)))
 	}
 	if rare != nil {
 		add(note("zero_counters", "Zero throughout: %s.", names(rare)))

@@ -98,18 +98,22 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 
 func (g *gpu) addStream(s *stream) {
 	slot := len(g.streams)
-	g.streams, s.offset = append(g.streams, s), g.sums
+	g.streams = append(g.streams, s)
+	s.offset = g.sums
 	g.sums += sumCounters + len(s.counters)
 	for i, c := range s.counters {
 		column := &s.Columns[c.From]
 		g.wraps = g.wraps || mayWrap(s.Stream, column)
-		if !column.Partial && slices.ContainsFunc(g.whole.List, func(m metrics.Metric) bool { return slices.Contains(m.Counters, c.Name) }) {
+		reads := func(m metrics.Metric) bool { return slices.Contains(m.Counters, c.Name) }
+		if !column.Partial && slices.ContainsFunc(g.whole.List, reads) {
 			continue
 		}
 		at := slices.IndexFunc(g.series, func(old *series) bool { return old.counter && old.Name == c.Name })
 		if at < 0 {
 			at = len(g.series)
-			g.series = append(g.series, &series{counter: true, Metric: metrics.Metric{Name: c.Name, Title: c.Name, Unit: "/s"}})
+			g.series = append(g.series, &series{
+				counter: true, Metric: metrics.Metric{Name: c.Name, Title: c.Name, Unit: "/s"},
+			})
 		}
 		if column.Partial {
 			g.series[at].Approximate = "sums only the instances that were recorded"
@@ -127,7 +131,8 @@ func (g *gpu) eval(m *bins.Metrics, b *bins.Block) {
 		g.series[i].values, g.series[i].seconds = values, m.Seconds(i)
 	}
 	for _, s := range g.series[len(m.List):] {
-		s.values, s.seconds = simd.Resize(s.values, b.Rows), simd.Resize(s.seconds, b.Rows)
+		s.values = simd.Resize(s.values, b.Rows)
+		s.seconds = simd.Resize(s.seconds, b.Rows)
 		clear(s.values)
 		clear(s.seconds)
 		for _, source := range s.sources {
@@ -138,7 +143,8 @@ func (g *gpu) eval(m *bins.Metrics, b *bins.Block) {
 			}
 		}
 		for row, seconds := range s.seconds {
-			if s.values[row] /= seconds; seconds == 0 {
+			s.values[row] /= seconds
+			if seconds == 0 {
 				s.values[row] = math.NaN()
 			}
 		}
@@ -148,17 +154,22 @@ func (g *gpu) eval(m *bins.Metrics, b *bins.Block) {
 // evalCells is eval for cells, given as their rows one after another.
 func (g *gpu) evalCells(m *bins.Metrics, data []float64, stride int) {
 	b := &g.scratch
-	b.Rows, b.Streams = len(data)/stride, simd.Resize(b.Streams, len(g.streams))
+	b.Rows = len(data) / stride
+	b.Streams = simd.Resize(b.Streams, len(g.streams))
 	for slot, s := range g.streams {
 		to := &b.Streams[slot]
-		to.Seconds, to.Cycles, to.Samples = simd.Resize(to.Seconds, b.Rows), simd.Resize(to.Cycles, b.Rows), simd.Resize(to.Samples, b.Rows)
+		to.Seconds = simd.Resize(to.Seconds, b.Rows)
+		to.Cycles = simd.Resize(to.Cycles, b.Rows)
+		to.Samples = simd.Resize(to.Samples, b.Rows)
 		to.Sums = simd.Resize(to.Sums, len(s.counters))
 		for c := range to.Sums {
 			to.Sums[c] = simd.Resize(to.Sums[c], b.Rows)
 		}
 		for row := range b.Rows {
 			sums := data[row*stride+s.offset:]
-			to.Seconds[row], to.Cycles[row], to.Samples[row] = sums[sumSeconds], sums[sumCycles], 0
+			to.Seconds[row] = sums[sumSeconds]
+			to.Cycles[row] = sums[sumCycles]
+			to.Samples[row] = 0
 			for c := range to.Sums {
 				to.Sums[c][row] = uint64(sums[sumCounters+c])
 			}
@@ -171,7 +182,8 @@ func (g *gpu) addBlock(b *bins.Block) {
 	g.eval(g.whole, b)
 	// Rounding rules a bin that holds only the edge of a sample, so it is no peak and no percentile.
 	least := float64(g.binNs) / 2e9 / float64(g.device.XCCs)
-	covered := len(b.Streams) == 1 && !slices.ContainsFunc(b.Streams[0].Seconds, func(seconds float64) bool { return seconds < least })
+	thin := func(seconds float64) bool { return seconds < least }
+	covered := len(b.Streams) == 1 && !slices.ContainsFunc(b.Streams[0].Seconds, thin)
 	for _, s := range g.series {
 		if s.Total {
 			continue
@@ -186,7 +198,8 @@ func (g *gpu) addBlock(b *bins.Block) {
 	g.findRuns(b)
 	origin := g.origin()
 	for _, r := range g.runs {
-		g.begin, g.end = min(g.begin, b.Time[r.from]-b.Duration[r.from]-origin), max(g.end, b.Time[r.to-1]-origin)
+		g.begin = min(g.begin, b.Time[r.from]-b.Duration[r.from]-origin)
+		g.end = max(g.end, b.Time[r.to-1]-origin)
 		for from := r.from; from < r.to; {
 			ns := b.Time[from] - b.Duration[from] - origin
 			cell, end := g.cells.at(ns)

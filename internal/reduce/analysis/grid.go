@@ -35,7 +35,8 @@ func (g *grid) at(ns int64) (row []float64, endNs int64) {
 		cell = floorDiv(ns, g.width)
 	}
 	if cell < g.first {
-		g.data, g.first = append(g.grow(nil, int(g.first-cell)), g.data...), cell
+		g.data = append(g.grow(nil, int(g.first-cell)), g.data...)
+		g.first = cell
 	}
 	if missing := int(cell-g.first) + 1 - g.cells(); missing > 0 {
 		g.data = g.grow(g.data, missing)
@@ -74,7 +75,9 @@ func (g *grid) double() {
 			g.merge(to, g.row(i))
 		}
 	}
-	g.data, g.first, g.width = g.data[:(cells+odd+1)/2*g.stride()], g.first>>1, 2*g.width
+	g.data = g.data[:(cells+odd+1)/2*g.stride()]
+	g.first = g.first >> 1
+	g.width = 2 * g.width
 }
 
 // total returns one row for all the cells.
@@ -97,7 +100,8 @@ func cover(points int, grids ...*grid) Axis {
 	begin, end, width := int64(math.MaxInt64), int64(math.MinInt64), int64(0)
 	for _, g := range grids {
 		if g.cells() > 0 {
-			begin, end = min(begin, g.first*g.width), max(end, (g.first+int64(g.cells()))*g.width)
+			begin = min(begin, g.first*g.width)
+			end = max(end, (g.first+int64(g.cells()))*g.width)
 			width = max(width, g.width)
 		}
 	}

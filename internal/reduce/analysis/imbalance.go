@@ -32,7 +32,9 @@ func (i Imbalance) distance() float64 { return math.Abs(math.Log(float64(i.Ratio
 func (g *gpu) imbalance() []Imbalance {
 	found := []Imbalance{}
 	keep := func(next Imbalance) {
-		i := slices.IndexFunc(found, func(old Imbalance) bool { return old.Unit == next.Unit && old.Index == next.Index })
+		i := slices.IndexFunc(found, func(old Imbalance) bool {
+			return old.Unit == next.Unit && old.Index == next.Index
+		})
 		if i < 0 {
 			found = append(found, next)
 		} else if next.distance() > found[i].distance()+0.05 {
@@ -62,7 +64,9 @@ func (s *stream) compareXCCs(c capture.Counter, keep func(Imbalance)) {
 	for xcc, rows := range s.rows {
 		if rows > slices.Max(s.rows)/2 { // with fewer, it has seen another part of the run
 			total := s.total(xcc, c)
-			xccs, rates, all = append(xccs, xcc), append(rates, float64(total)/float64(rows)), all+total
+			xccs = append(xccs, xcc)
+			rates = append(rates, float64(total)/float64(rows))
+			all += total
 		}
 	}
 	if all >= leastCounts*uint64(len(rates)) && !mayWrap(s.Stream, &s.Columns[c.From]) {
@@ -82,7 +86,8 @@ func (s *stream) compareChannels(c capture.Counter, keep func(Imbalance)) {
 			counts[i] = float64(totals[c.From+i])
 		}
 		outliers(counts, func(i int, ratio float64) {
-			channels[i].XCCs, channels[i].Ratio = append(channels[i].XCCs, xcc), channels[i].Ratio+Value(ratio)
+			channels[i].XCCs = append(channels[i].XCCs, xcc)
+			channels[i].Ratio += Value(ratio)
 		})
 	}
 	for i, channel := range channels {

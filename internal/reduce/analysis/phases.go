@@ -26,7 +26,8 @@ func (p *stretch) length() int64 { return p.endNs - p.beginNs }
 
 // absorb joins a neighbour, and takes the kind that has the most time in the two.
 func (p *stretch) absorb(other *stretch) {
-	p.beginNs, p.endNs = min(p.beginNs, other.beginNs), max(p.endNs, other.endNs)
+	p.beginNs = min(p.beginNs, other.beginNs)
+	p.endNs = max(p.endNs, other.endNs)
 	p.evidence.merge(&other.evidence)
 	for k := range Kinds {
 		p.timeNs[k] += other.timeNs[k]
@@ -66,7 +67,8 @@ func (t *tracker) add(w *window) Kind {
 	t.timeNs[p.kind] += w.sampledNs
 	t.evidence[p.kind].merge(&p.evidence)
 
-	if t.phases = t.extend(t.phases, &p); len(t.phases) >= t.limit {
+	t.phases = t.extend(t.phases, &p)
+	if len(t.phases) >= t.limit {
 		for t.phases = t.simplify(t.phases); len(t.phases) > t.limit*3/4; t.phases = t.simplify(t.phases) {
 			t.shortestNs *= 2
 		}

@@ -78,7 +78,8 @@ func TestPauseEndsAPhase(t *testing.T) {
 	f.now += 1e9
 	f.feed(10, 1, 0.6, 0)
 	phases := f.settled()
-	if len(phases) != 2 || phases[0].endNs != 10*windowNs || math.Abs(phases[1].evidence.mean(signalBandwidth)-0.6) > 1e-9 {
+	if len(phases) != 2 || phases[0].endNs != 10*windowNs ||
+		math.Abs(phases[1].evidence.mean(signalBandwidth)-0.6) > 1e-9 {
 		t.Errorf("phases %+v", phases)
 	}
 }
@@ -105,6 +106,7 @@ func TestLongRunsStayBoundedAndKeepTheirShares(t *testing.T) {
 		}
 	}
 	if f.timeNs != want || inPhases != want || end != f.now || len(f.phases) > 32 {
-		t.Errorf("times %v and %v, want %v; %d phases end at %d, want %d", f.timeNs, inPhases, want, len(f.phases), end, f.now)
+		t.Errorf("times %v and %v, want %v; %d phases end at %d, want %d", f.timeNs, inPhases, want, len(f.phases), end,
+			f.now)
 	}
 }

@@ -8,11 +8,13 @@ import (
 
 func (g *gpu) result() *GPU {
 	r := &GPU{
-		Index: g.device.Index, Product: g.device.Product, XCCs: g.device.XCCs, BinNs: g.binNs, Multiplexed: len(g.streams) > 1,
-		Metrics: map[string]Value{}, Counters: map[string]uint64{}, Statistics: []Statistic{},
+		Index: g.device.Index, Product: g.device.Product, XCCs: g.device.XCCs, BinNs: g.binNs,
+		Multiplexed: len(g.streams) > 1,
+		Metrics:     map[string]Value{}, Counters: map[string]uint64{}, Statistics: []Statistic{},
 		Imbalance: g.imbalance(), PIDs: g.pids, source: g, total: g.cells.total(),
 	}
-	if r.BeginNs, r.EndNs = g.origin(), g.origin(); g.begin < g.end {
+	r.BeginNs, r.EndNs = g.origin(), g.origin()
+	if g.begin < g.end {
 		r.BeginNs, r.EndNs = r.BeginNs+g.begin, r.EndNs+g.end
 	}
 	r.SampledNs = int64(math.Round(g.seconds(r.total) * 1e9))
@@ -50,7 +52,8 @@ func (g *gpu) addStatistics(r *GPU) {
 			P50: quantile(0.5), P95: quantile(0.95), P99: quantile(0.99),
 			ShareOfPeak: Value(s.values[0] / s.Peak), Coverage: Value(s.seconds[0] * 1e9 / float64(r.EndNs-r.BeginNs)),
 		}
-		if r.Statistics = append(r.Statistics, stat); !s.counter {
+		r.Statistics = append(r.Statistics, stat)
+		if !s.counter {
 			r.Metrics[s.Name] = stat.Mean
 		}
 	}
@@ -58,15 +61,22 @@ func (g *gpu) addStatistics(r *GPU) {
 
 func evidence(e *signalPool) Evidence {
 	mean := func(s signal) Value { return Value(e.mean(s)) }
-	return Evidence{mean(signalBusy), mean(signalBandwidth), mean(signalMatrix), mean(signalVector), mean(signalOccupancy)}
+	return Evidence{
+		mean(signalBusy), mean(signalBandwidth), mean(signalMatrix), mean(signalVector), mean(signalOccupancy),
+	}
 }
 
 func (g *gpu) addPhases(r *GPU) {
 	t := g.tracker
-	r.Time, r.Phases, r.Blind, r.ShortestPhaseNs = []KindTime{}, []Phase{}, []string{}, t.shortestNs
+	r.Time = []KindTime{}
+	r.Phases = []Phase{}
+	r.Blind = []string{}
+	r.ShortestPhaseNs = t.shortestNs
 	for kind, ns := range t.timeNs {
 		if ns > 0 {
-			r.Time = append(r.Time, KindTime{Kind(kind), ns, Value(ns) / Value(sum(t.timeNs[:])), evidence(&t.evidence[kind])})
+			r.Time = append(r.Time, KindTime{
+				Kind(kind), ns, Value(ns) / Value(sum(t.timeNs[:])), evidence(&t.evidence[kind]),
+			})
 		}
 	}
 	slices.SortStableFunc(r.Time, func(a, b KindTime) int { return cmp.Compare(b.DurationNs, a.DurationNs) })
@@ -82,5 +92,7 @@ func (g *gpu) addPhases(r *GPU) {
 
 // dropPhases withdraws the verdict on a GPU whose windows and rates rest on wrong times.
 func (r *GPU) dropPhases() {
-	r.Untimed, r.Phases, r.Time = true, []Phase{}, []KindTime{{Unknown, r.SampledNs, 1, evidence(&signalPool{})}}
+	r.Untimed = true
+	r.Phases = []Phase{}
+	r.Time = []KindTime{{Unknown, r.SampledNs, 1, evidence(&signalPool{})}}
 }

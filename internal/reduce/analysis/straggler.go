@@ -66,16 +66,19 @@ var clues = []clue{
 		return fmt.Sprintf("its kernels take %.2f times as long as the same kernels on the other GPUs", own/others)
 	}},
 	{paces(kernelTasks(true)), 0.5, false, func(own, others float64) string {
-		return fmt.Sprintf("it waits the least in collectives, which take %.2f times as long as on the others", own/others)
+		return fmt.Sprintf("it waits the least in collectives, which take %.2f times as long as on the others",
+			own/others)
 	}},
 	{paces(phaseTasks), 1.2, true, func(own, others float64) string {
 		return fmt.Sprintf("its phases of work last %.2f times as long as theirs", own/others)
 	}},
 	{each(busyNs), 1.15, false, func(own, others float64) string {
-		return fmt.Sprintf("it is at work for %s, against %s on the others", text.Duration(int64(own)), text.Duration(int64(others)))
+		return fmt.Sprintf("it is at work for %s, against %s on the others", text.Duration(int64(own)),
+			text.Duration(int64(others)))
 	}},
-	{each(func(g *GPU) float64 { return g.working().clockHz() / g.source.device.ClockHz }), 0.85, true, func(own, others float64) string {
-		return fmt.Sprintf("its shader clock at work is %s of its peak, against %s on the others", text.Percent(own), text.Percent(others))
+	{each(clockShare), 0.85, true, func(own, others float64) string {
+		return fmt.Sprintf("its shader clock at work is %s of its peak, against %s on the others", text.Percent(own),
+			text.Percent(others))
 	}},
 	{each(throughput), 0.75, true, func(own, others float64) string {
 		return fmt.Sprintf("at work, it uses its memory and ALUs %.2f times as much as the others", own/others)
@@ -114,6 +117,8 @@ func busyNs(g *GPU) float64 {
 	}
 	return share * float64(length)
 }
+
+func clockShare(g *GPU) float64 { return g.working().clockHz() / g.source.device.ClockHz }
 
 func throughput(g *GPU) float64 {
 	e := g.working()
@@ -185,7 +190,8 @@ func (c *clue) suspect(gpus []*GPU) (worst int, evidence string) {
 		return -1, ""
 	}
 	own := figures[worst]
-	others := median(slices.DeleteFunc(slices.Delete(figures, worst, worst+1), func(v float64) bool { return !Value(v).Known() }))
+	figures = slices.Delete(figures, worst, worst+1)
+	others := median(slices.DeleteFunc(figures, func(v float64) bool { return !Value(v).Known() }))
 	if ratio := own / others; c.from > 1 && ratio >= c.from || c.from < 1 && ratio <= c.from {
 		return worst, c.describe(own, others)
 	}
@@ -199,12 +205,16 @@ func (r *GPU) Working() bool { return r.Samples > 0 && r.Share(Idle) < 0.99 }
 func findStraggler(all []*GPU) *Straggler {
 	gpus := slices.DeleteFunc(slices.Clone(all), func(g *GPU) bool { return !g.Working() })
 	var found *Straggler
-	named, timed := -1, slices.ContainsFunc(clues[0].measure(gpus), func(v float64) bool { return !math.IsNaN(v) })
+	named := -1
+	timed := slices.ContainsFunc(clues[0].measure(gpus), func(v float64) bool { return !math.IsNaN(v) })
 	for _, c := range clues {
 		i, evidence := c.suspect(gpus)
 		if i >= 0 && found == nil && (!c.standIn || !timed) {
 			g := gpus[i]
-			named, found = i, &Straggler{Label: g.Label, Capture: g.Capture.Name, Host: g.Capture.Host, Rank: g.Capture.Rank, GPU: g.Index}
+			named = i
+			found = &Straggler{
+				Label: g.Label, Capture: g.Capture.Name, Host: g.Capture.Host, Rank: g.Capture.Rank, GPU: g.Index,
+			}
 		}
 		if i >= 0 && i == named {
 			found.Evidence = append(found.Evidence, evidence)

@@ -34,7 +34,9 @@ func newStream(g *gpu, index int) *stream {
 			s.work = append(s.work, i)
 		}
 	}
-	s.rows, s.totals, s.stuck = make([]int64, g.device.XCCs), make([][]uint64, g.device.XCCs), make([]bool, len(s.counters))
+	s.rows = make([]int64, g.device.XCCs)
+	s.totals = make([][]uint64, g.device.XCCs)
+	s.stuck = make([]bool, len(s.counters))
 	return s
 }
 
@@ -93,7 +95,8 @@ func (s *stream) check(b *capture.Batch) {
 	if s.clock.Counter < 0 || s.Interval == 0 || seen&capture.FlagDoubtful != 0 {
 		return
 	}
-	cycles, usual := b.Values[s.counters[s.clock.Counter].From].U32, uint32(min(s.Interval+s.Interval*3/4, math.MaxUint32))
+	cycles := b.Values[s.counters[s.clock.Counter].From].U32
+	usual := uint32(min(s.Interval+s.Interval*3/4, math.MaxUint32))
 	if len(cycles) == 0 {
 		return
 	}

@@ -20,7 +20,8 @@ type timeCheck struct {
 func newTimeCheck() timeCheck { return timeCheck{first: math.MaxInt64, last: math.MinInt64} }
 
 func (t *timeCheck) addBatch(b *capture.Batch) {
-	t.first, t.last = min(t.first, b.Time[0]), max(t.last, b.Time[b.Rows-1])
+	t.first = min(t.first, b.Time[0])
+	t.last = max(t.last, b.Time[b.Rows-1])
 	for i, ticks := range b.Ticks[1:] {
 		if ticks < b.Ticks[i] {
 			t.backwards++

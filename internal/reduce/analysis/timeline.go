@@ -36,7 +36,9 @@ func (r *GPU) Timeline(points int) *Timeline {
 			if extremes := cells.row(at)[g.sums+2*i:]; extremes[0] >= -extremes[1] {
 				line.Max[at], line.Min[at] = extremes[0], -extremes[1]
 			} else { // only the edge of a sample
-				line.Mean[at], line.Max[at], line.Min[at] = math.NaN(), math.NaN(), math.NaN()
+				line.Mean[at] = math.NaN()
+				line.Max[at] = math.NaN()
+				line.Min[at] = math.NaN()
 			}
 		}
 		t.Lines = append(t.Lines, line)
@@ -52,7 +54,8 @@ func (r *GPU) Timeline(points int) *Timeline {
 		// The first and the last step reach beyond the samples.
 		begin := r.Capture.StartNs + t.BeginNs + int64(at)*t.StepNs
 		ns := min(begin+t.StepNs, r.EndNs) - max(begin, r.BeginNs)
-		t.Kinds, t.Coverage = append(t.Kinds, kind), append(t.Coverage, g.seconds(cell)*1e9/float64(max(ns, 1)))
+		t.Kinds = append(t.Kinds, kind)
+		t.Coverage = append(t.Coverage, g.seconds(cell)*1e9/float64(max(ns, 1)))
 	}
 	return t
 }
@@ -80,7 +83,8 @@ func (r *GPU) HeatMap(points int, names []string) *HeatMap {
 	var chosen []*series
 	for _, name := range names {
 		if i := slices.IndexFunc(g.series, func(s *series) bool { return s.Name == name }); i >= 0 {
-			chosen, m.Layers = append(chosen, g.series[i]), append(m.Layers, Layer{Description: g.series[i].describe()})
+			chosen = append(chosen, g.series[i])
+			m.Layers = append(m.Layers, Layer{Description: g.series[i].describe()})
 		}
 	}
 	for _, xcc := range grids {

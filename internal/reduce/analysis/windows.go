@@ -38,11 +38,12 @@ var signalMetrics = [signalCount]struct {
 func (g *gpu) findSignals() {
 	for _, s := range g.series {
 		for sig, names := range signalMetrics {
+			begins := func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }
 			switch source := &g.signals[sig]; {
 			case s.Peak <= 0: // as with a metric that the user has redefined
 			case s.Name == names.whole:
 				source.whole = s
-			case slices.ContainsFunc(names.parts, func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }):
+			case slices.ContainsFunc(names.parts, begins):
 				source.parts = append(source.parts, s)
 			}
 		}
@@ -69,7 +70,8 @@ func (g *gpu) addWindows(b *bins.Block, r run) {
 		ns := b.Time[from] - b.Duration[from] - origin
 		begin := floorDiv(ns, windowNs) * windowNs
 		if n := len(w.spans); n == 0 || w.spans[n-1].beginNs < begin {
-			w.spans, w.sums = append(w.spans, interval{beginNs: ns}), append(w.sums, make([]float64, g.sums)...)
+			w.spans = append(w.spans, interval{beginNs: ns})
+			w.sums = append(w.sums, make([]float64, g.sums)...)
 		}
 		to := from + min(r.to-from, int(ceilDiv(begin+windowNs-ns, g.binNs)))
 		cell := w.sums[len(w.sums)-g.sums:]
@@ -104,7 +106,8 @@ func (g *gpu) judgeWindows(final bool) {
 			ns = end
 		}
 	}
-	w.spans, w.sums = slices.Delete(w.spans, 0, ready), slices.Delete(w.sums, 0, ready*g.sums)
+	w.spans = slices.Delete(w.spans, 0, ready)
+	w.sums = slices.Delete(w.sums, 0, ready*g.sums)
 }
 
 func (g *gpu) window(row int, cell []float64) window {
@@ -122,7 +125,8 @@ func (g *gpu) window(row int, cell []float64) window {
 		sums := cell[s.offset:]
 		w.cycles += sums[sumCycles]
 		for _, c := range s.work {
-			watched, work = watched || sums[sumSeconds] > 0, work+sums[sumCounters+c]
+			watched = watched || sums[sumSeconds] > 0
+			work += sums[sumCounters+c]
 		}
 	}
 	w.silent = watched && work == 0

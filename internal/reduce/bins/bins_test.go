@@ -34,7 +34,10 @@ func newBench(t *testing.T, h *capture.Header, o Options) *bench {
 	b.Binner = New(h, o, func(block *Block) error {
 		s := &block.Streams[0]
 		for i := range block.Rows {
-			r := row{block.XCC, block.Time[i] - h.StartNs, block.Duration[i], block.Flags[i], s.Sampled(i), nil, block.Coverage(i), s.Cycles[i]}
+			r := row{
+				block.XCC, block.Time[i] - h.StartNs, block.Duration[i], block.Flags[i], s.Sampled(i), nil,
+				block.Coverage(i), s.Cycles[i],
+			}
 			for _, column := range s.Sums {
 				r.sums = append(r.sums, column[i])
 			}
@@ -47,11 +50,14 @@ func newBench(t *testing.T, h *capture.Header, o Options) *bench {
 
 // makeBatch returns samples that end at the given times, with the same value in every column.
 func makeBatch(h *capture.Header, stream, xcc int, start int64, ends []int64, values []uint32) *capture.Batch {
-	b := &capture.Batch{Stream: stream, XCC: xcc, Rows: len(ends), StartNs: h.StartNs + start, Flags: make([]uint8, len(ends))}
+	b := &capture.Batch{
+		Stream: stream, XCC: xcc, Rows: len(ends), StartNs: h.StartNs + start, Flags: make([]uint8, len(ends)),
+	}
 	latest := int64(math.MinInt64)
 	for _, end := range ends {
 		latest = max(latest, h.StartNs+end)
-		b.Time, b.Ticks = append(b.Time, latest), append(b.Ticks, uint64(end/10))
+		b.Time = append(b.Time, latest)
+		b.Ticks = append(b.Ticks, uint64(end/10))
 	}
 	for _, c := range h.Streams[stream].Columns {
 		v := capture.Values{U32: values}
@@ -133,10 +139,12 @@ func TestBinsAgreeWithAPlainModel(t *testing.T) {
 			for range 1 + r.IntN(60) {
 				from, v := now[xcc], r.Uint32()>>r.IntN(32)
 				now[xcc] += 1 + r.Int64N(8000)
-				ends, values = append(ends, now[xcc]), append(values, v)
+				ends = append(ends, now[xcc])
+				values = append(values, v)
 				narrow, wide = narrow+3*uint64(uint16(v)), wide+2*uint64(v)
 				for end := (from/every + 1) * every; end-every < now[xcc]; end += every {
-					model[end] += 2 * float64(v) * float64(min(end, now[xcc])-max(end-every, from)) / float64(now[xcc]-from)
+					model[end] += 2 * float64(v) * float64(min(end, now[xcc])-max(end-every,
+						from)) / float64(now[xcc]-from)
 					overlaps[end]++
 				}
 			}
@@ -147,7 +155,8 @@ func TestBinsAgreeWithAPlainModel(t *testing.T) {
 		}
 		for _, row := range b.rows {
 			wide -= row.sums[1]
-			if row.sampled != (overlaps[row.time] > 0) || math.Abs(float64(row.sums[1])-model[row.time]) > overlaps[row.time]+0.01 {
+			if row.sampled != (overlaps[row.time] > 0) ||
+				math.Abs(float64(row.sums[1])-model[row.time]) > overlaps[row.time]+0.01 {
 				t.Fatalf("seed %d: %+v should hold %v", seed, row, model[row.time])
 			}
 		}
@@ -179,7 +188,9 @@ func TestUnsampledTime(t *testing.T) {
 }
 
 func TestRangeCutsSamples(t *testing.T) {
-	b := newBench(t, capturetest.Header(1, 1, 1, 0), Options{Detail: GPU, Every: 1000, Window: capture.Window{From: 1500, To: 4000}})
+	b := newBench(t, capturetest.Header(1, 1, 1, 0), Options{
+		Detail: GPU, Every: 1000, Window: capture.Window{From: 1500, To: 4000},
+	})
 	for start := int64(0); start < 8000; start += 800 {
 		b.even(0, start, 400, 2, 400)
 	}
@@ -189,13 +200,16 @@ func TestRangeCutsSamples(t *testing.T) {
 }
 
 func TestAnXCCThatIsFarBehind(t *testing.T) {
-	for name, o := range map[string]Options{"memory": {Detail: GPU, Every: 1000}, "patience": {Detail: GPU, Every: 1000, Patience: time.Millisecond}} {
+	for name, o := range map[string]Options{
+		"memory": {Detail: GPU, Every: 1000}, "patience": {Detail: GPU, Every: 1000, Patience: time.Millisecond},
+	} {
 		b := newBench(t, capturetest.Header(1, 3, 1, 0), o)
 		if o.Patience == 0 {
 			b.limit = 50_000
 		}
 		for i := range int64(20) {
-			if b.even(0, i*1e6, 1000, 1000, 5); b.slabs.used > 60_000 {
+			b.even(0, i*1e6, 1000, 1000, 5)
+			if b.slabs.used > 60_000 {
 				t.Fatalf("%s: %d bytes are held", name, b.slabs.used)
 			}
 		}
@@ -240,7 +254,8 @@ func TestAStopReleasesWhatWaitedForASilentXCC(t *testing.T) {
 	b := newBench(t, capturetest.Header(1, 2, 1, 0), Options{Detail: GPU, Every: 1000})
 	b.even(0, 0, 1000, 3, 1)
 	waiting := len(b.rows) == 0
-	if b.must(b.Record(&capture.Span{Ns: b.h.StartNs + 3500})); !waiting || len(b.rows) != 3 {
+	b.must(b.Record(&capture.Span{Ns: b.h.StartNs + 3500}))
+	if !waiting || len(b.rows) != 3 {
 		t.Errorf("the rows are %+v", b.rows)
 	}
 }
@@ -285,7 +300,8 @@ func TestCyclesFollowMergedWindows(t *testing.T) {
 		h.Streams[0].Columns[0].Wraps = wraps
 		b := newBench(t, h, Options{Detail: GPU, Every: 4000})
 		b.must(b.Batch(makeBatch(h, 0, 0, 0, []int64{1000, 4000}, []uint32{2000, 6000})))
-		if b.finish(); b.rows[0].cycle != want {
+		b.finish()
+		if b.rows[0].cycle != want {
 			t.Errorf("with wraps %v there are %v cycles, not %v", wraps, b.rows[0].cycle, want)
 		}
 	}
@@ -294,7 +310,9 @@ func TestCyclesFollowMergedWindows(t *testing.T) {
 func TestMetricsComeFromTheStreamsThatHoldTheirCounters(t *testing.T) {
 	h := withStreams([]string{"TCC_HIT", "TCC_MISS"}, []string{"SQ_WAVES", "TCC_HIT"}, []string{"TCC_HIT", "TCC_MISS"})
 	h.Streams[2].Columns[0].Partial = true
-	m, err := NewMetrics(h, 0, GPU, []string{"hits=TCC_HIT/seconds", "pairs=TCC_HIT+TCC_MISS", "apart=SQ_WAVES+TCC_MISS"})
+	m, err := NewMetrics(h, 0, GPU, []string{
+		"hits=TCC_HIT/seconds", "pairs=TCC_HIT+TCC_MISS", "apart=SQ_WAVES+TCC_MISS",
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -307,7 +325,8 @@ func TestMetricsComeFromTheStreamsThatHoldTheirCounters(t *testing.T) {
 	})
 	for i, stream := range []int{0, 1, 1, 2, 2} { // each takes half a bin
 		start := int64(i) * 500_000
-		if err := b.Batch(makeBatch(h, stream, 0, start, []int64{start + 500_000}, []uint32{uint32(10 * (i + 1))})); err != nil {
+		err := b.Batch(makeBatch(h, stream, 0, start, []int64{start + 500_000}, []uint32{uint32(10 * (i + 1))}))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -315,8 +334,12 @@ func TestMetricsComeFromTheStreamsThatHoldTheirCounters(t *testing.T) {
 		t.Fatal(err)
 	}
 	null := math.NaN()
-	for name, want := range map[string][]float64{"hits": {30e3, 60e3, null}, "pairs": {20, null, null}, "l2_hit_rate": {0.5, null, null}, "apart": nil} {
-		if !slices.EqualFunc(got[name], want, func(a, b float64) bool { return math.Abs(a-b) < 1e-6 || math.IsNaN(a) && math.IsNaN(b) }) {
+	for name, want := range map[string][]float64{
+		"hits": {30e3, 60e3, null}, "pairs": {20, null, null}, "l2_hit_rate": {0.5, null, null}, "apart": nil,
+	} {
+		if !slices.EqualFunc(got[name], want, func(a, b float64) bool {
+			return math.Abs(a-b) < 1e-6 || math.IsNaN(a) && math.IsNaN(b)
+		}) {
 			t.Errorf("%s is %v, not %v", name, got[name], want)
 		}
 	}

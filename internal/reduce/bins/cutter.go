@@ -40,7 +40,8 @@ func (c *cutter) load(p *Piece, g *grid, last int64) {
 	if g.from > p.start {
 		e = c.edgeAt(g.from, 0)
 	}
-	c.edges, c.more = append(c.edges[:0], e), e.row < len(p.time) && e.time < g.to
+	c.edges = append(c.edges[:0], e)
+	c.more = e.row < len(p.time) && e.time < g.to
 }
 
 // edgeAt finds a moment that is not before the start of a row.
@@ -70,7 +71,9 @@ func (c *cutter) next(open int64) bool {
 		return false
 	}
 	g, e := c.grid, c.edges[len(c.edges)-1]
-	c.edges, c.bin, c.late = append(c.edges[:0], e), g.bin(e.time), 0
+	c.edges = append(c.edges[:0], e)
+	c.bin = g.bin(e.time)
+	c.late = 0
 	if open > c.bin {
 		if g.to != math.MaxInt64 && open > g.bin(g.to-1) {
 			return false
@@ -80,7 +83,8 @@ func (c *cutter) next(open int64) bool {
 	}
 	for bin := c.bin; c.more && (bin == c.bin || bin%pageBins != 0); bin++ {
 		e = c.edgeAt(g.end(bin), e.row)
-		c.edges, c.more = append(c.edges, e), e.row < len(c.time) && e.time < g.to
+		c.edges = append(c.edges, e)
+		c.more = e.row < len(c.time) && e.time < g.to
 	}
 	return true
 }
@@ -88,7 +92,9 @@ func (c *cutter) next(open int64) bool {
 // addTo adds the rows between the edges to their page.
 func (c *cutter) addTo(to slab, st *stream) {
 	at, edges := int(c.bin&(pageBins-1)), c.edges
-	ns, samples, flags := to.column(slabNs)[at:], to.column(slabSamples)[at:], to.column(slabFlags)[at:]
+	ns := to.column(slabNs)[at:]
+	samples := to.column(slabSamples)[at:]
+	flags := to.column(slabFlags)[at:]
 	for i := range edges[1:] {
 		ns[i] += uint64(edges[i+1].time - edges[i].time)
 		samples[i] += uint64(edges[i+1].row - edges[i].row)

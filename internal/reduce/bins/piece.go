@@ -27,7 +27,8 @@ func (b *Binner) Prepare(p *Piece, batch *capture.Batch) {
 	b.start()
 	st := &b.streams[batch.Stream]
 	p.stream, p.xcc = batch.Stream, batch.XCC
-	p.time, p.flags = simd.Resize(p.time, batch.Rows), append(p.flags[:0], batch.Flags...)
+	p.time = simd.Resize(p.time, batch.Rows)
+	p.flags = append(p.flags[:0], batch.Flags...)
 	if batch.Rows == 0 {
 		return
 	}
@@ -46,7 +47,8 @@ func (p *Piece) total(sum int) []uint64 {
 
 func (p *Piece) setTimes(b *capture.Batch, g *grid, pace *pace) {
 	p.start = g.since(min(b.StartNs, b.Time[0]))
-	if first := g.since(b.Time[0]); first-p.start > pace.longest && b.Rows > 1 && b.Time[1] > b.Time[0] && b.Time[1]-b.Time[0] <= pace.longest {
+	steady := b.Rows > 1 && b.Time[1] > b.Time[0] && b.Time[1]-b.Time[0] <= pace.longest
+	if first := g.since(b.Time[0]); steady && first-p.start > pace.longest {
 		p.start = first - pace.shortest // the rows agree with each other, so it is the start that is wrong
 	}
 	previous, times := p.start, p.time
@@ -116,7 +118,10 @@ func runningTotal[T uint32 | uint64](dst []uint64, values []T) {
 		b := a + uint64(values[1])
 		c := b + uint64(values[2])
 		total = c + uint64(values[3])
-		dst[0], dst[1], dst[2], dst[3] = a, b, c, total
+		dst[0] = a
+		dst[1] = b
+		dst[2] = c
+		dst[3] = total
 	}
 	for i, v := range values {
 		total += uint64(v)

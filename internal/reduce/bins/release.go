@@ -69,7 +69,8 @@ func (b *Binner) appendBins(s *series, rows int, bins int64) int {
 	block.resize(first + rows)
 	for row := first; row < block.Rows; row++ {
 		end := g.end(s.given + bins - 1)
-		block.Time[row], block.Duration[row] = g.origin+end, end-s.given*g.every
+		block.Time[row] = g.origin + end
+		block.Duration[row] = end - s.given*g.every
 		s.given += bins
 	}
 	return first
@@ -83,7 +84,9 @@ func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
 	}
 	copy(to.Samples[row:], from.column(slabSamples)[at:end])
 	st, xccs := &b.streams[to.Index], float64(len(s.lanes))
-	ns, cycles, flags := from.column(slabNs), from.column(slabCycles), from.column(slabFlags)
+	ns := from.column(slabNs)
+	cycles := from.column(slabCycles)
+	flags := from.column(slabFlags)
 	for ; at < end; at, row = at+1, row+1 {
 		to.Seconds[row] = float64(ns[at]) / xccs / 1e9
 		either := float64(cycles[at]) // a slab holds the one that the clock goes by

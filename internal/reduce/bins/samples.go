@@ -31,7 +31,9 @@ func (u *Unbinned) Block(batch *capture.Batch) *Block {
 	simd.Fill(s.Samples, 1)
 	previous := batch.StartNs
 	for row, end := range b.Time {
-		b.Duration[row], s.Seconds[row], previous = end-previous, float64(end-previous)/1e9, end
+		b.Duration[row] = end - previous
+		s.Seconds[row] = float64(end-previous) / 1e9
+		previous = end
 	}
 	if st.cycles < 0 {
 		simd.Fill(s.Cycles, float64(st.interval))

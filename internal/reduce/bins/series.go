@@ -95,7 +95,8 @@ func (p *slabs) get(columns int) slab {
 	p.used += 8 * size
 	if last := len(p.free) - 1; last >= 0 {
 		s := p.free[last]
-		if p.free = slices.Delete(p.free, last, last+1); cap(s) >= size {
+		p.free = slices.Delete(p.free, last, last+1)
+		if cap(s) >= size {
 			clear(s[:size])
 			return s[:size]
 		}
@@ -113,7 +114,9 @@ func (p *slabs) put(s slab) {
 // slab returns a stream's part of the page that holds a bin.
 func (s *series) slab(bin int64, st *stream, pool *slabs) slab {
 	first := bin &^ (pageBins - 1)
-	at, found := slices.BinarySearchFunc(s.pages, first, func(p page, first int64) int { return cmp.Compare(p.first, first) })
+	at, found := slices.BinarySearchFunc(s.pages, first, func(p page, first int64) int {
+		return cmp.Compare(p.first, first)
+	})
 	if !found {
 		s.pages = slices.Insert(s.pages, at, page{first, make([]slab, len(s.block.Streams))})
 	}

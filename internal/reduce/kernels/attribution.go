@@ -118,9 +118,11 @@ func (a *Attributor) Prepare(ctx context.Context, whole *capture.Summary) error 
 		a.notes = append(a.notes, list.settle(a.accounts)...)
 	}
 	if a.unrecorded > 0 {
-		a.notes = append(a.notes, fmt.Sprintf("Left out: %s dispatches on GPUs that this capture does not hold.", text.Count(a.unrecorded)))
+		a.notes = append(a.notes, fmt.Sprintf("Left out: %s dispatches on GPUs that this capture does not hold.",
+			text.Count(a.unrecorded)))
 	}
-	if a.hostLanes.limit = a.options.MaxSpans; len(a.kernelNames.ids) > 0 {
+	a.hostLanes.limit = a.options.MaxSpans
+	if len(a.kernelNames.ids) > 0 {
 		a.hostLanes.limit /= 2
 	}
 	if err := a.sweep.run(ctx, &runMaker{Attributor: a}); err != nil {

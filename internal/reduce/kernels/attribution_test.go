@@ -31,10 +31,12 @@ func TestStraddlingSamplesAreSharedByTime(t *testing.T) {
 }
 
 func TestARangeGetsWhatItLaunchedAndNotWhatRanDuringIt(t *testing.T) {
-	trace := kernels(kernel("before", -50, 0, 100), kernel("inside", 20, 100, 200), kernel("nested", 40, 150, 300), kernel("after", 90, 300, 400))
+	trace := kernels(kernel("before", -50, 0, 100), kernel("inside", 20, 100, 200), kernel("nested", 40, 150, 300),
+		kernel("after", 90, 300, 400))
 	trace.Markers = []capture.Marker{pushed("inner", 30, 50), pushed("outer", 10, 90), pushed("empty", 100, 400)}
 	trace.Markers = append(trace.Markers, capture.Marker{Name: "token"}, capture.Marker{Name: "token"})
-	r := attribute(t, header(1, 1, l2), Options{Filter: regexp.MustCompile("^nest")}, trace, batch(0, 0, 0, []uint32{1, 10, 100, 1000}, make([]uint32, 4)))
+	r := attribute(t, header(1, 1, l2), Options{Filter: regexp.MustCompile("^nest")}, trace,
+		batch(0, 0, 0, []uint32{1, 10, 100, 1000}, make([]uint32, 4)))
 	wantValue(t, "outer", find(t, r.Ranges, "outer").Counters, "TCC_HIT", 110)
 	wantValue(t, "inner", find(t, r.Ranges, "inner").Counters, "TCC_HIT", 105)
 	wantValue(t, "empty", find(t, r.Ranges, "empty").Metrics, "l2_hit_rate", math.NaN())
@@ -54,13 +56,15 @@ func TestOnlySampledTimeCounts(t *testing.T) {
 	wantValue(t, "k", k.Metrics, "write_bytes", 20*64)
 	wantValue(t, "k", k.Metrics, "write_bandwidth", 20*64/200e-9)
 	encoded, err := json.Marshal(k)
-	if check(t, err); k.SampledNs != 200 || !strings.Contains(string(encoded), `"l2_hit_rate":null`) {
+	check(t, err)
+	if k.SampledNs != 200 || !strings.Contains(string(encoded), `"l2_hit_rate":null`) {
 		t.Errorf("%s", encoded)
 	}
 }
 
 func TestMergedWindowsCountTheirCycles(t *testing.T) {
-	r := attribute(t, header(1, 1, []string{"SQ_ACTIVE_INST_VALU", "SQ_CYCLES"}), Options{}, kernels(kernel("k", 0, 0, 200)),
+	r := attribute(t, header(1, 1, []string{"SQ_ACTIVE_INST_VALU", "SQ_CYCLES"}), Options{},
+		kernels(kernel("k", 0, 0, 200)),
 		batch(0, 0, 0, []uint32{500, 1500}, []uint32{100, 300}))
 	wantValue(t, "k", r.Kernels[0].Metrics, "valu_util", 2000.0/(400*10))
 }
@@ -76,15 +80,18 @@ func TestAClockThatWrapsIsNotBelieved(t *testing.T) {
 func TestPartOfACounterFeedsNoMetric(t *testing.T) {
 	h := header(1, 1, l2)
 	h.Streams[0].Columns[0].Partial = true
-	k := attribute(t, h, Options{}, kernels(kernel("k", 0, 0, 100)), batch(0, 0, 0, []uint32{3}, []uint32{1})).Kernels[0]
+	k := attribute(t, h, Options{}, kernels(kernel("k", 0, 0, 100)),
+		batch(0, 0, 0, []uint32{3}, []uint32{1})).Kernels[0]
 	if _, present := k.Metrics["l2_hit_rate"]; present || k.Counters["TCC_HIT (some instances)"] != 3 {
 		t.Errorf("%v, %v", k.Metrics, k.Counters)
 	}
 }
 
 func TestMergeSumsBeforeItDivides(t *testing.T) {
-	one := attribute(t, header(1, 1, l2), Options{}, kernels(kernel("k", 0, 0, 100)), batch(0, 0, 0, []uint32{1}, []uint32{9}))
-	other := attribute(t, header(1, 1, []string{"TCC_MISS", "SQ_WAVES", "TCC_HIT"}), Options{}, kernels(kernel("k", 0, 0, 100)),
+	one := attribute(t, header(1, 1, l2), Options{}, kernels(kernel("k", 0, 0, 100)),
+		batch(0, 0, 0, []uint32{1}, []uint32{9}))
+	other := attribute(t, header(1, 1, []string{"TCC_MISS", "SQ_WAVES", "TCC_HIT"}), Options{},
+		kernels(kernel("k", 0, 0, 100)),
 		batch(0, 0, 0, []uint32{0}, []uint32{7}, []uint32{80}))
 	k := Merge(one, other, one).Kernels[0]
 	wantValue(t, "k", k.Metrics, "l2_hit_rate", 0.82)
@@ -110,13 +117,16 @@ func TestTooManyNamesAreJoinedAndNothingIsLost(t *testing.T) {
 	for i := range steps {
 		trace.Markers = append(trace.Markers, pushed(letters(i), 100*int64(i), 100*int64(i)+1))
 	}
-	r := attribute(t, header(1, 1, l2), Options{}, trace, batch(0, 0, 0, slices.Repeat([]uint32{1}, steps), make([]uint32, steps)))
+	r := attribute(t, header(1, 1, l2), Options{}, trace,
+		batch(0, 0, 0, slices.Repeat([]uint32{1}, steps), make([]uint32, steps)))
 	var calls int64
 	var hits float64
 	for _, e := range r.Ranges {
 		calls, hits = calls+e.Calls, hits+e.Counters["TCC_HIT"]
 	}
-	if step := find(t, r.Ranges, "step #"); step.Calls != steps || find(t, r.Ranges, "epoch 1").Kernels != steps || find(t, r.Ranges, otherName).Calls < maxMarkerNames {
+	step := find(t, r.Ranges, "step #")
+	if step.Calls != steps || find(t, r.Ranges, "epoch 1").Kernels != steps ||
+		find(t, r.Ranges, otherName).Calls < maxMarkerNames {
 		t.Errorf("%+v", step)
 	}
 	if len(r.Ranges) > 2*maxMarkerNames || calls != 2*steps+1 || hits != 3*steps || len(r.Notes) != 2 {
@@ -135,8 +145,11 @@ func TestManyShuffledKernels(t *testing.T) {
 			trace.Markers = append(trace.Markers, pushed(fmt.Sprint("outer", i/names%names), 50*i-7, 50*(i+names)-7))
 		}
 	}
-	rand.New(rand.NewPCG(1, 1)).Shuffle(count, func(i, j int) { trace.Kernels[i], trace.Kernels[j] = trace.Kernels[j], trace.Kernels[i] })
-	r := attribute(t, header(1, 1, l2), Options{}, trace, batch(0, 0, 0, slices.Repeat([]uint32{8}, count/2), make([]uint32, count/2)))
+	rand.New(rand.NewPCG(1, 1)).Shuffle(count, func(i, j int) {
+		trace.Kernels[i], trace.Kernels[j] = trace.Kernels[j], trace.Kernels[i]
+	})
+	r := attribute(t, header(1, 1, l2), Options{}, trace,
+		batch(0, 0, 0, slices.Repeat([]uint32{8}, count/2), make([]uint32, count/2)))
 	if len(r.Kernels) != names || len(r.Ranges) != 2*names {
 		t.Fatalf("%d kernels and %d ranges", len(r.Kernels), len(r.Ranges))
 	}
@@ -147,7 +160,9 @@ func TestManyShuffledKernels(t *testing.T) {
 
 func TestTimelineNestsAndKeepsEveryEventWhileTheyFit(t *testing.T) {
 	trace := kernels(kernel("a", 0, 0, 100), kernel("b", 0, 50, 150), kernel("c", 0, 100, 101))
-	trace.Markers = []capture.Marker{pushed("inner", 0, 10), pushed("outer", 0, 20), {Name: "mark", PID: 1, TID: 1, BeginNs: origin + 5}}
+	trace.Markers = []capture.Marker{
+		pushed("inner", 0, 10), pushed("outer", 0, 20), {Name: "mark", PID: 1, TID: 1, BeginNs: origin + 5},
+	}
 	var got []string
 	for _, lane := range attribute(t, header(1, 1, l2), Options{MaxSpans: 100}, trace).Lanes {
 		for _, s := range lane.Spans {
@@ -170,7 +185,8 @@ func TestTimelineStaysWithinItsLimit(t *testing.T) {
 		at := r.Int64N(1e6)
 		m := pushed("r", at, at+r.Int64N(3000))
 		m.TID, m.Kind = r.IntN(400), capture.MarkerKind(r.IntN(3))
-		trace.Kernels, trace.Markers = append(trace.Kernels, kernel(fmt.Sprint("k", r.IntN(3)), at, at, at+r.Int64N(200))), append(trace.Markers, m)
+		trace.Kernels = append(trace.Kernels, kernel(fmt.Sprint("k", r.IntN(3)), at, at, at+r.Int64N(200)))
+		trace.Markers = append(trace.Markers, m)
 	}
 	for _, limit := range []int{16, 100, 3000} {
 		spans, events, long := 0, int64(0), false
@@ -179,7 +195,9 @@ func TestTimelineStaysWithinItsLimit(t *testing.T) {
 				if i > 0 && s.BeginNs < lane.Spans[i-1].EndNs {
 					t.Fatalf("%s: %+v overlaps the span before", lane.Title, s)
 				}
-				spans, events, long = spans+1, events+s.Count, long || s == Span{"long", origin + 2e6, origin + 4e6, 1, false}
+				spans++
+				events += s.Count
+				long = long || s == Span{"long", origin + 2e6, origin + 4e6, 1, false}
 			}
 		}
 		if spans > limit || spans < limit/4 || events != 20_001 || !long {
@@ -189,7 +207,8 @@ func TestTimelineStaysWithinItsLimit(t *testing.T) {
 }
 
 func TestImpossibleTimesDoNoHarm(t *testing.T) {
-	trace := kernels(kernel("backwards", 0, 90, 10), capture.Kernel{Name: "endless", BeginNs: math.MinInt64, EndNs: math.MaxInt64}, capture.Kernel{GPU: -1})
+	trace := kernels(kernel("backwards", 0, 90, 10),
+		capture.Kernel{Name: "endless", BeginNs: math.MinInt64, EndNs: math.MaxInt64}, capture.Kernel{GPU: -1})
 	r := attribute(t, header(1, 1, l2), Options{MaxSpans: 1}, trace, batch(0, 0, 0, []uint32{3}, []uint32{1}))
 	wantValue(t, "endless", find(t, r.Kernels, "endless").Counters, "TCC_HIT", 3)
 	if find(t, r.Kernels, "backwards").DurationNs != 0 || len(r.Notes) != 1 {

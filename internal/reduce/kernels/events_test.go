@@ -18,7 +18,8 @@ func (o *oracle) launchedBy(m capture.Marker) (rows []RangeRow) {
 		var begins, ends []int64
 		for _, k := range o.trace.Kernels {
 			if k.GPU == d.Index && holds(&m, &k) {
-				begins, ends = append(begins, k.BeginNs), append(ends, k.EndNs)
+				begins = append(begins, k.BeginNs)
+				ends = append(ends, k.EndNs)
 			}
 		}
 		if begins != nil {

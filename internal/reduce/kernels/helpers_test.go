@@ -15,7 +15,8 @@ func header(gpus, xccs int, streams ...[]string) *capture.Header {
 	h := &capture.Header{}
 	for gpu := range gpus {
 		h.Devices = append(h.Devices, capture.Device{
-			Index: 2 * gpu, Node: gpu + 2, Product: "mi300x", Target: "gfx942", XCCs: xccs, SEs: 1, CUs: 10, ClockHz: 1e9,
+			Index: 2 * gpu, Node: gpu + 2, Product: "mi300x", Target: "gfx942", XCCs: xccs, SEs: 1, CUs: 10,
+			ClockHz: 1e9,
 		})
 		for _, counters := range streams {
 			s := capture.Stream{GPU: 2 * gpu, Interval: 100}
@@ -41,11 +42,15 @@ func batch(stream, xcc int, start int64, columns ...[]uint32) *capture.Batch {
 }
 
 func kernel(name string, launch, begin, end int64) capture.Kernel {
-	return capture.Kernel{Name: name, PID: 1, TID: 1, LaunchNs: origin + launch, BeginNs: origin + begin, EndNs: origin + end}
+	return capture.Kernel{
+		Name: name, PID: 1, TID: 1, LaunchNs: origin + launch, BeginNs: origin + begin, EndNs: origin + end,
+	}
 }
 
 func pushed(name string, begin, end int64) capture.Marker {
-	return capture.Marker{Name: name, Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: origin + begin, EndNs: origin + end}
+	return capture.Marker{
+		Name: name, Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: origin + begin, EndNs: origin + end,
+	}
 }
 
 func attribute(t testing.TB, h *capture.Header, o Options, trace *capture.Trace, batches ...*capture.Batch) *Result {

@@ -84,15 +84,18 @@ func pattern(name string) string {
 func (n *names) settle(accounts []account) (notes []string) {
 	if len(n.patterns) > 0 {
 		for key, id := range n.ids {
-			if key.name = pattern(key.name); n.patterns[key] {
+			key.name = pattern(key.name)
+			if n.patterns[key] {
 				accounts[id].into = n.ids[key]
 			}
 		}
-		notes = append(notes, fmt.Sprintf("There are too many %s names to list (the limit is %s), so those that differ only in numbers are joined, with # for each number.",
+		notes = append(notes, fmt.Sprintf("There are too many %s names to list (the limit is %s), "+
+			"so those that differ only in numbers are joined, with # for each number.",
 			n.kind, text.Count(int64(n.limit))))
 	}
 	if n.other {
-		notes = append(notes, fmt.Sprintf("There are too many %s names to list, so the rest are joined as %s. 'rocspm convert' keeps every name.", n.kind, otherName))
+		notes = append(notes, fmt.Sprintf("There are too many %s names to list, so the rest are joined as %s. "+
+			"'rocspm convert' keeps every name.", n.kind, otherName))
 	}
 	return notes
 }

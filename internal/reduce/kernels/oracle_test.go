@@ -20,26 +20,35 @@ type oracle struct {
 const oracleNs = 3000
 
 func randomCase(r *rand.Rand) *oracle {
-	o := &oracle{header: header(1+r.IntN(2), 1+r.IntN(3), []string{"TCC_HIT", "TCC_MISS"}, []string{"SQ_WAVES", "TCC_HIT"})}
+	o := &oracle{
+		header: header(1+r.IntN(2), 1+r.IntN(3), []string{"TCC_HIT", "TCC_MISS"}, []string{"SQ_WAVES", "TCC_HIT"}),
+	}
 	step := int64(1 + 49*r.IntN(2)) // a coarse grid makes many times equal
 	moment := func(most int64) int64 { return r.Int64N(most) / step * step }
 	longest := []int64{60, 300, 2000}[r.IntN(3)]
 	for range r.IntN(60) {
 		begin := moment(oracleNs)
 		k := kernel(fmt.Sprint("k", r.IntN(4)), begin-moment(500), begin, begin+moment(longest))
-		k.GPU, k.PID, k.TID = 2*r.IntN(len(o.header.Devices)), 1+r.IntN(2), 1+r.IntN(2)
+		k.GPU = 2 * r.IntN(len(o.header.Devices))
+		k.PID = 1 + r.IntN(2)
+		k.TID = 1 + r.IntN(2)
 		o.trace.Kernels = append(o.trace.Kernels, k)
 	}
 	for range r.IntN(20) {
 		begin := moment(oracleNs) - 200
 		m := pushed(fmt.Sprint("r", r.IntN(4)), begin, begin+moment(1500))
-		m.Kind, m.PID, m.TID = capture.MarkerKind(r.IntN(3)), 1+r.IntN(2), 1+r.IntN(2)
+		m.Kind = capture.MarkerKind(r.IntN(3))
+		m.PID = 1 + r.IntN(2)
+		m.TID = 1 + r.IntN(2)
 		o.trace.Markers = append(o.trace.Markers, m)
 	}
 	for gpu, d := range o.header.Devices {
 		for xcc := range d.XCCs {
 			for now := origin + moment(300); now < origin+oracleNs; now += moment(200) * r.Int64N(2) {
-				b := &capture.Batch{Stream: 2*gpu + r.IntN(2), XCC: xcc, Rows: 1 + r.IntN(40), StartNs: now, Values: make([]capture.Values, 2)}
+				b := &capture.Batch{
+					Stream: 2*gpu + r.IntN(2), XCC: xcc, Rows: 1 + r.IntN(40), StartNs: now,
+					Values: make([]capture.Values, 2),
+				}
 				for range b.Rows {
 					now += step + moment(30)
 					b.Time = append(b.Time, now)
@@ -155,10 +164,14 @@ func TestAgreesWithBruteForce(t *testing.T) {
 				t.Fatalf("%d kernels and %d ranges, want %d in all", len(r.Kernels), len(r.Ranges), len(calls))
 			}
 			for _, e := range r.Kernels {
-				o.compare(t, &e, calls[e.Name], durations[e.Name], func(k *capture.Kernel) bool { return k.Name == e.Name })
+				o.compare(t, &e, calls[e.Name], durations[e.Name], func(k *capture.Kernel) bool {
+					return k.Name == e.Name
+				})
 			}
 			for _, e := range r.Ranges {
-				o.compare(t, &e, calls[e.Name], durations[e.Name], func(k *capture.Kernel) bool { return o.launchedIn(e.Name, k) })
+				o.compare(t, &e, calls[e.Name], durations[e.Name], func(k *capture.Kernel) bool {
+					return o.launchedIn(e.Name, k)
+				})
 			}
 		})
 	}

@@ -67,9 +67,12 @@ func (a *Attributor) label(text spill.Text) (accountSet, int32) {
 	set := accountSet(a.sets.Get(text))
 	label, known := l.ids[text]
 	if !known {
-		if label = noLabel; len(l.sets) < maxSets && l.bytes < maxSetBytes {
+		label = noLabel
+		if len(l.sets) < maxSets && l.bytes < maxSetBytes {
 			label = int32(len(a.accounts) + len(l.sets))
-			l.ids[text], l.sets, l.bytes = label, append(l.sets, set), l.bytes+len(set)
+			l.ids[text] = label
+			l.sets = append(l.sets, set)
+			l.bytes += len(set)
 		}
 	}
 	l.last = labelled{text, set, label}
@@ -155,9 +158,12 @@ func (a *Attributor) cut(g *gpu, accounts group, label int32, begin, end int64) 
 			g.pieces.Append(piece{begin, from, end, label, also})
 		}
 	}
-	together, kernelFrom, from := label != noLabel && g.alike(accounts.ranges, begin), take(accounts.kernel), end
+	together := label != noLabel && g.alike(accounts.ranges, begin)
+	kernelFrom := take(accounts.kernel)
+	from := end
 	for i := range accounts.ranges.len() {
-		if from = take(accounts.ranges.at(i)); !together {
+		from = take(accounts.ranges.at(i))
+		if !together {
 			add(from, accounts.ranges.at(i), noLabel)
 		}
 	}
@@ -165,7 +171,8 @@ func (a *Attributor) cut(g *gpu, accounts group, label int32, begin, end int64) 
 		add(from, accounts.kernel, label)
 		return
 	}
-	if add(kernelFrom, accounts.kernel, noLabel); together {
+	add(kernelFrom, accounts.kernel, noLabel)
+	if together {
 		add(from, label, noLabel)
 	}
 }

@@ -43,7 +43,8 @@ type Values map[string]float64
 func (v Values) MarshalJSON() ([]byte, error) {
 	nullable := make(map[string]*float64, len(v))
 	for name, value := range v {
-		if nullable[name] = nil; !math.IsNaN(value) {
+		nullable[name] = nil
+		if !math.IsNaN(value) {
 			nullable[name] = &value
 		}
 	}
@@ -111,9 +112,11 @@ func (a *Attributor) explain(r *Result) {
 	switch {
 	case len(r.Ranges) == 0:
 	case !anyKernel:
-		r.Notes = append(r.Notes, "Ranges have no metrics, because they are credited with the kernels launched inside them and there are no kernels. Add --kernel-trace.")
+		r.Notes = append(r.Notes, "Ranges have no metrics, because they are credited with the kernels launched "+
+			"inside them and there are no kernels. Add --kernel-trace.")
 	case a.options.Imported.Kernels:
-		r.Notes = append(r.Notes, "The metrics of ranges are approximate: a kernel trace has no launch times, so they were estimated from correlation ids, threads and start times.")
+		r.Notes = append(r.Notes, "The metrics of ranges are approximate: a kernel trace has no launch times, "+
+			"so they were estimated from correlation ids, threads and start times.")
 	}
 }
 
@@ -125,7 +128,9 @@ func (r *Result) finish() {
 			return cmp.Or(cmp.Compare(b.DurationNs, a.DurationNs), cmp.Compare(a.Name, b.Name))
 		})
 	}
-	slices.SortFunc(r.Marks, func(a, b Mark) int { return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(r.Marks, func(a, b Mark) int {
+		return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Name, b.Name))
+	})
 }
 
 // Merge joins the results of several captures by name. Lanes belong to one capture, and are left out.
@@ -154,7 +159,8 @@ func Merge(results ...*Result) *Result {
 func mergeEntries(merged []Entry, positions map[string]int, more []Entry) []Entry {
 	for _, e := range more {
 		if _, known := positions[e.Name]; !known {
-			positions[e.Name], merged = len(merged), append(merged, Entry{Name: e.Name})
+			positions[e.Name] = len(merged)
+			merged = append(merged, Entry{Name: e.Name})
 		}
 		m := &merged[positions[e.Name]]
 		m.Calls += e.Calls

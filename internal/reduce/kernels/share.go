@@ -149,13 +149,17 @@ func (s *sharer) divide(c *cursor, times []sampled, start int64, ends []int64, c
 		for ; p != nil && p.due < end; p = c.reader.Peek() {
 			if p.begin < begin || p.end > end {
 				s.addPiece(c, p, times, start, ends, row)
-			} else if s.addPart(times, row, p.label, p.end-p.begin, perNs); p.also == ranges {
-				rangesNs += p.end - p.begin
-			} else if p.also != noLabel {
-				s.addPart(times, row, ranges, rangesNs, perNs)
-				ranges, rangesNs = p.also, p.end-p.begin
+			} else {
+				s.addPart(times, row, p.label, p.end-p.begin, perNs)
+				if p.also == ranges {
+					rangesNs += p.end - p.begin
+				} else if p.also != noLabel {
+					s.addPart(times, row, ranges, rangesNs, perNs)
+					ranges, rangesNs = p.also, p.end-p.begin
+				}
 			}
-			if c.reader.Skip(); len(s.parts) >= maxParts {
+			c.reader.Skip()
+			if len(s.parts) >= maxParts {
 				credit()
 			}
 		}
@@ -236,8 +240,14 @@ func (s *sharer) credit(sums []quad, columns *[len(quad{})][]uint64) {
 	var t0, t1, t2, t3 uint64
 	for row := range running {
 		r := &running[row]
-		r[0], r[1], r[2], r[3] = t0, t1, t2, t3
-		t0, t1, t2, t3 = t0+c0[row], t1+c1[row], t2+c2[row], t3+c3[row]
+		r[0] = t0
+		r[1] = t1
+		r[2] = t2
+		r[3] = t3
+		t0 += c0[row]
+		t1 += c1[row]
+		t2 += c2[row]
+		t3 += c3[row]
 	}
 	for _, b := range s.blocks { // a block never holds the last row
 		q, from, to := &sums[b.label], &running[b.from], &running[b.to]

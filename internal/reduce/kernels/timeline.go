@@ -76,12 +76,14 @@ func (t *timeline) add(key laneKey, account int32, begin, end int64) {
 	if t.last == nil || t.last.key != key {
 		t.last = t.track(key)
 	}
-	row, s := t.row(t.last, begin), span{begin: begin, end: end, count: 1, account: account, lead: end - begin + 1}
+	row := t.row(t.last, begin)
+	s := span{begin: begin, end: end, count: 1, account: account, lead: end - begin + 1}
 	if n := len(*row); n > 0 && t.join(&(*row)[n-1], &s) {
 		return
 	}
 	*row = append(*row, s)
-	if t.spans++; t.spans > t.limit {
+	t.spans++
+	if t.spans > t.limit {
 		t.coarsen()
 	}
 }
@@ -126,8 +128,10 @@ func (t *timeline) join(s, next *span) bool {
 	s.mixed = s.mixed || next.mixed || s.account != next.account
 	if s.account == next.account {
 		s.lead += next.lead
-	} else if s.lead -= next.lead; s.lead < 0 {
-		s.account, s.lead = next.account, -s.lead
+	} else if s.lead >= next.lead {
+		s.lead -= next.lead
+	} else {
+		s.account, s.lead = next.account, next.lead-s.lead
 	}
 	return true
 }
@@ -144,7 +148,8 @@ func (t *timeline) coarsen() {
 						kept = append(kept, row[i])
 					}
 				}
-				k.rows[r], t.spans = append([]span(nil), kept...), t.spans+len(kept)
+				k.rows[r] = append([]span(nil), kept...)
+				t.spans += len(kept)
 			}
 		}
 	}
@@ -153,7 +158,9 @@ func (t *timeline) coarsen() {
 func (t *timeline) finish(accounts []account) (lanes []Lane) {
 	for key, k := range t.tracks {
 		for i, row := range k.rows {
-			lane := Lane{Kind: key.kind, GPU: int(key.gpu), PID: int(key.pid), TID: int(key.tid), Row: i, Title: key.title(i)}
+			lane := Lane{
+				Kind: key.kind, GPU: int(key.gpu), PID: int(key.pid), TID: int(key.tid), Row: i, Title: key.title(i),
+			}
 			for _, s := range row {
 				lane.Spans = append(lane.Spans, Span{accounts[s.account].name, s.begin, s.end, s.count, s.mixed})
 			}

@@ -83,7 +83,8 @@ func (l Load) count(counter string) float64 {
 }
 
 func (r *Recording) header() *capture.Header {
-	if r.GPUs = max(r.GPUs, 1); r.XCCs == 0 {
+	r.GPUs = max(r.GPUs, 1)
+	if r.XCCs == 0 {
 		r.XCCs = 8
 	}
 	if r.Counters == nil {
@@ -93,7 +94,10 @@ func (r *Recording) header() *capture.Header {
 	for _, name := range r.Counters {
 		block, _, _ := strings.Cut(name, "_")
 		for i := range max(map[string]int{"SQ": engines, "TCC": channels}[block], 1) {
-			c := capture.Column{Name: fmt.Sprint(name, "_i", i), Counter: name, Block: block, SE: -1, Instance: i, Bits: 16, Offset: stream.SegmentSize + 2*i}
+			c := capture.Column{
+				Name: fmt.Sprint(name, "_i", i), Counter: name, Block: block, SE: -1, Instance: i, Bits: 16,
+				Offset: stream.SegmentSize + 2*i,
+			}
 			if block == "SQ" {
 				c.Bits, c.MaxPerCycle = 32, 100
 			}
@@ -124,7 +128,8 @@ func (r Recording) Make() (*capture.Header, []capture.Record) {
 	carried := make([]float64, r.GPUs*r.XCCs*columns) // fractions of counts
 	for from := time.Duration(0); from < r.Length; from += perRecord * Period {
 		for lane := range r.GPUs * r.XCCs {
-			records = append(records, r.samples(h, Place{GPU: lane / r.XCCs, XCC: lane % r.XCCs, At: from}, carried[lane*columns:]))
+			records = append(records, r.samples(h, Place{GPU: lane / r.XCCs, XCC: lane % r.XCCs, At: from},
+				carried[lane*columns:]))
 		}
 	}
 	return h, append(records, &r.Trace, &capture.End{Ns: StartNs + int64(r.Length), Complete: true})
@@ -134,7 +139,8 @@ func (r *Recording) samples(h *capture.Header, p Place, carried []float64) *capt
 	stream := &h.Streams[p.GPU]
 	s := &capture.Samples{
 		Stream: p.GPU, XCC: p.XCC, Count: min(perRecord, int((r.Length-p.At)/Period)), StartTicks: Ticks(p.At),
-		Earlier: capture.ClockPair{Ticks: Ticks(0), Ns: StartNs}, Later: capture.ClockPair{Ticks: Ticks(time.Second), Ns: StartNs + 1e9},
+		Earlier: capture.ClockPair{Ticks: Ticks(0), Ns: StartNs},
+		Later:   capture.ClockPair{Ticks: Ticks(time.Second), Ns: StartNs + 1e9},
 	}
 	s.Data = make([]byte, s.Count*stream.SegmentSize)
 	var loads [channels]Load
@@ -182,7 +188,8 @@ func Analyse(t testing.TB, h *capture.Header, records []capture.Record, o analys
 	t.Helper()
 	open := func() (capture.Source, error) { return &source{h, records}, nil }
 	o.Zoom, o.Events = true, &kernels.Options{MaxSpans: 40_000}
-	c, err := analysis.Read(t.Context(), analysis.Input{Name: "made-up.spm", Source: &source{h, records}, Reopen: open}, o)
+	c, err := analysis.Read(t.Context(), analysis.Input{Name: "made-up.spm", Source: &source{h, records}, Reopen: open},
+		o)
 	must(t, err)
 	return c
 }
