@@ -294,8 +294,8 @@ func TestLongRecordsAreDivided(t *testing.T) {
 		}
 	}
 	if err != io.EOF || !reflect.DeepEqual(got, trace) || !bytes.Equal(data, samples.Data) {
-		t.Errorf("%d kernels, %d markers and %d bytes came back: %v", len(got.Kernels), len(got.Markers), len(data),
-			err)
+		t.Errorf("%d kernels, %d markers and %d bytes came back: %v",
+			len(got.Kernels), len(got.Markers), len(data), err)
 	}
 }
 

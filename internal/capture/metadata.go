@@ -52,11 +52,6 @@ func (m Metadata) JSON() []byte {
 	return encoded
 }
 
-// Metadata returns the JSON for a table's "rocspm" key.
-//
-// Deprecated: use Describe.
-func (s *Summary) Metadata() []byte { return s.Describe().JSON() }
-
 // Describe returns the metadata of the records so far.
 func (s *Summary) Describe() Metadata {
 	h := s.header

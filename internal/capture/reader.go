@@ -34,8 +34,8 @@ func NewReader(r io.Reader, name string) (*Reader, error) {
 	reader := &Reader{name: name, from: r, in: newInput(r)}
 	err := reader.readHeader()
 	if isEOF(err) {
-		err = fmt.Errorf("%s was cut short after %d bytes, within its description, and holds no samples", name,
-			reader.in.offset)
+		err = fmt.Errorf("%s was cut short after %d bytes, within its description, and holds no samples",
+			name, reader.in.offset)
 	}
 	if err != nil {
 		return nil, err
@@ -57,8 +57,8 @@ func (r *Reader) readHeader() error {
 		return err
 	}
 	if v := le.Uint32(preamble[len(magic):]); v != version {
-		return fmt.Errorf("%s is in capture format %d, and this rocspm reads format %d: use a newer rocspm", r.name, v,
-			version)
+		return fmt.Errorf("%s is in capture format %d, and this rocspm reads format %d: use a newer rocspm",
+			r.name, v, version)
 	}
 	e, err := r.readEnvelope()
 	if err == nil {

@@ -2,9 +2,8 @@
 //
 // Each kernel has a portable version, whose name ends in Go, and on amd64 an AVX2 version that is
 // chosen at run time (the checksum uses AVX-512 instead). The two give the same bytes.
-// Exported functions check every size before a
-// kernel runs, and handle the values that do not fill a vector. Build with -tags purego, or run
-// with GODEBUG=cpu.avx2=off, to use the portable kernels alone.
+// Exported functions check every size before a kernel runs, and handle the values that do not fill
+// a vector. Build with -tags purego, or run with GODEBUG=cpu.avx2=off, to use the portable kernels alone.
 package simd
 
 // lanes is the multiple of values that the kernels work on.

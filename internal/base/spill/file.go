@@ -86,8 +86,8 @@ func (f *File) fail(err error) {
 		err = pathErr.Err
 	}
 	if err != nil && f.err == nil {
-		f.err = fmt.Errorf("cannot keep temporary data in %s: %w: set TMPDIR to a folder with free space", os.TempDir(),
-			err)
+		f.err = fmt.Errorf("cannot keep temporary data in %s: %w: set TMPDIR to a folder with free space",
+			os.TempDir(), err)
 	}
 }
 

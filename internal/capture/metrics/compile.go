@@ -117,8 +117,8 @@ func (c *compiler) expression(e ast.Expr) (*node, error) {
 				return c.operation(op, e.Pos(), e.Args[0], e.Args[1])
 			}
 		}
-		return nil, c.faultf(e.Pos(), "the only functions are min(a, b) and max(a, "+
-			"b); a counter's name is already its sum")
+		return nil, c.faultf(e.Pos(), "the only functions are min(a, b) and max(a, b); "+
+			"a counter's name is already its sum")
 	case *ast.IndexExpr:
 		return nil, c.faultf(e.Lbrack, "a metric sums all instances of a counter, and cannot pick one")
 	}

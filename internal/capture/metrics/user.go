@@ -71,6 +71,6 @@ func locate(m Metric, err error) error {
 	column := len(before) + 1
 	shown := string(before[max(0, len(before)-context):])
 	line := strings.NewReplacer("\n", " ", "\r", " ", "\t", " ").Replace(fmt.Sprintf("%s%.*s", shown, context, after))
-	return fmt.Errorf("metric %s, column %d: %w\n  %s\n  %*s", m.Name, column, err, line,
-		utf8.RuneCountInString(shown)+1, "^")
+	return fmt.Errorf("metric %s, column %d: %w\n  %s\n  %*s",
+		m.Name, column, err, line, utf8.RuneCountInString(shown)+1, "^")
 }

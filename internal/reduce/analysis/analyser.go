@@ -24,12 +24,10 @@ type Options struct {
 	Coarse bool
 	// Zoom keeps timelines fine enough to zoom into, where sparklines need only a few points.
 	Zoom bool
-	// Samples is how many the recording holds, if that is known. See binWidth.
-	Samples int64
 	// Captures is how many analyses will be held at once. They share one budget of memory.
 	Captures int
-	// Deprecated: use Read.
-	Batch func(*capture.Batch) error
+
+	samples int64 // how many the recording holds, if that is known; see binWidth
 }
 
 // The budgets for all GPUs together, and the least and most that one gets.
@@ -106,7 +104,7 @@ func (o Options) binWidth(h *capture.Header) time.Duration {
 		// An imported recording may give neither its interval nor its clock.
 		ns := float64(cmp.Or(s.Interval, 8192)) / cmp.Or(d.ClockHz, 2e9) * 1e9
 		values := len(s.Columns) * d.XCCs
-		if values < fewValues && o.Samples/int64(d.XCCs) > manyIntervals && o.Whole() {
+		if values < fewValues && o.samples/int64(d.XCCs) > manyIntervals && o.Whole() {
 			ns *= min(fewValues/float64(values), 4)
 		}
 		shortest = min(shortest, ns)
@@ -167,17 +165,7 @@ func (a *Analyser) addBatch(b *capture.Batch) error {
 	if a.events != nil && a.events.early {
 		return a.events.Add(b)
 	}
-	if a.options.Batch != nil {
-		return a.options.Batch(b)
-	}
 	return nil
-}
-
-// Keep returns the events of t that overlap the range of time.
-//
-// Deprecated: use Read.
-func (o Options) Keep(h *capture.Header, t *capture.Trace) *capture.Trace {
-	return o.Window.Events(h, t)
 }
 
 func (a *Analyser) addKernels(kernels []capture.Kernel) {

@@ -66,13 +66,16 @@ func callTimes(entries []kernels.Entry) map[string]Value {
 // Compare sets r.Baseline.
 func (r *Report) Compare(baseline *Report) {
 	c := &Comparison{
-		Captures: baseline.Captures, Simulated: baseline.Simulated, Complete: baseline.Complete,
+		Captures:   baseline.Captures,
+		Simulated:  baseline.Simulated,
+		Complete:   baseline.Complete,
 		Quality:    baseline.Quality,
 		DurationNs: change(Value(baseline.DurationNs), Value(r.DurationNs)),
 		TimeShare:  changes(baseline.TimeShare, r.TimeShare),
-		Metrics:    changes(baseline.Metrics, r.Metrics), Counters: changes(baseline.Counters, r.Counters),
-		Kernels: changes(callTimes(baseline.Kernels), callTimes(r.Kernels)),
-		Ranges:  changes(callTimes(baseline.Ranges), callTimes(r.Ranges)),
+		Metrics:    changes(baseline.Metrics, r.Metrics),
+		Counters:   changes(baseline.Counters, r.Counters),
+		Kernels:    changes(callTimes(baseline.Kernels), callTimes(r.Kernels)),
+		Ranges:     changes(callTimes(baseline.Ranges), callTimes(r.Ranges)),
 	}
 	listed := map[string]bool{}
 	for _, series := range [][]Description{r.Series, baseline.Series} {

@@ -58,8 +58,7 @@ func (a *Analyser) findings() []Finding {
 	a.findLoss(&l)
 	if how := a.times.outside(a.header.StartNs); how != "" {
 		l.add(-1, warning("timestamps", "Timestamps lie outside the recording, up to %s. "+
-			"They may come from another clock: "+
-			"distrust rates, times and kernels. %s", how, selfTest))
+			"They may come from another clock: distrust rates, times and kernels. %s", how, selfTest))
 	} else if n := a.binner.Late(); n > 0 {
 		l.add(-1, warning("late", "%s samples came too far out of order, and count at a later time than their own.",
 			text.Count(n)))
@@ -106,8 +105,8 @@ func (a *Analyser) findLoss(l *findingList) {
 	if lost(worst.Counts) > 1.5*lost(s.Counts) {
 		where = fmt.Sprintf(", most on GPU %d, XCC %d (%s)", worst.GPU, worst.XCC, text.Percent(lost(worst.Counts)))
 	}
-	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s gaps%s. Rates are of the sampled time, "+
-		"and totals are too low. "+
+	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s gaps%s. "+
+		"Rates are of the sampled time, and totals are too low. "+
 		"Record with a longer --interval, fewer counters or a faster disk.",
 		text.Count(s.LostSamples), text.Percent(lost(s.Counts)), text.Count(s.Gaps), where)))
 }

@@ -40,8 +40,7 @@ func (g *gpu) findings(add func(Finding)) {
 	}
 	if saturated > 0 {
 		add(warning("saturated", "%s saturated in %s, so what depends on it is too low. "+
-			"Record with a shorter --interval.",
-			names(stuck), share(saturated)))
+			"Record with a shorter --interval.", names(stuck), share(saturated)))
 	}
 	if doubtful > 0 {
 		add(warning("doubtful", "There are doubtful values, more than the hardware can count, in %s: "+
@@ -106,9 +105,8 @@ func (g *gpu) findZeros(add func(Finding)) {
 	}
 	switch {
 	case odd != nil && !working:
-		add(warning("all_zero", "Every counter of work is zero throughout (%s). Either nothing ran on this GPU, "+
-			"or counting was not "+
-			"switched on: 'rocspm doctor' tells.", names(odd)))
+		add(warning("all_zero", "Every counter of work is zero throughout (%s). "+
+			"Either nothing ran on this GPU, or counting was not switched on: 'rocspm doctor' tells.", names(odd)))
 	case odd != nil:
 		add(warning("zero_series", "Zero throughout, although the GPU was at work: %s. Distrust what depends on it.",
 			names(odd)))

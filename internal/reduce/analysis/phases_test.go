@@ -106,7 +106,7 @@ func TestLongRunsStayBoundedAndKeepTheirShares(t *testing.T) {
 		}
 	}
 	if f.timeNs != want || inPhases != want || end != f.now || len(f.phases) > 32 {
-		t.Errorf("times %v and %v, want %v; %d phases end at %d, want %d", f.timeNs, inPhases, want, len(f.phases), end,
-			f.now)
+		t.Errorf("times %v and %v, want %v; %d phases end at %d, want %d",
+			f.timeNs, inPhases, want, len(f.phases), end, f.now)
 	}
 }

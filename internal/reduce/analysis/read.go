@@ -39,7 +39,7 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 		if err != nil {
 			return nil, err
 		}
-		o.Samples = whole.Samples
+		o.samples = whole.Samples
 	}
 	a, err := newAnalyser(&h, o, events)
 	if err != nil {

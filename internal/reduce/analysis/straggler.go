@@ -73,12 +73,12 @@ var clues = []clue{
 		return fmt.Sprintf("its phases of work last %.2f times as long as theirs", own/others)
 	}},
 	{each(busyNs), 1.15, false, func(own, others float64) string {
-		return fmt.Sprintf("it is at work for %s, against %s on the others", text.Duration(int64(own)),
-			text.Duration(int64(others)))
+		return fmt.Sprintf("it is at work for %s, against %s on the others",
+			text.Duration(int64(own)), text.Duration(int64(others)))
 	}},
 	{each(clockShare), 0.85, true, func(own, others float64) string {
-		return fmt.Sprintf("its shader clock at work is %s of its peak, against %s on the others", text.Percent(own),
-			text.Percent(others))
+		return fmt.Sprintf("its shader clock at work is %s of its peak, against %s on the others",
+			text.Percent(own), text.Percent(others))
 	}},
 	{each(throughput), 0.75, true, func(own, others float64) string {
 		return fmt.Sprintf("at work, it uses its memory and ALUs %.2f times as much as the others", own/others)

@@ -36,8 +36,6 @@ type Options struct {
 	Detail Detail
 	// Window leaves out what lies outside it. Its From is also an edge, from which the others follow.
 	Window capture.Window
-	// Deprecated: set Window.
-	From, To time.Duration
 	// Patience is how far an XCC may fall behind the others before bins are given out without it.
 	// Zero waits for as long as memory allows.
 	Patience time.Duration
@@ -80,9 +78,6 @@ type stream struct {
 // A block is lent to yield until it returns.
 func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
 	o.Every = min(max(o.Every, MinEvery), MaxEvery)
-	if o.Window.Whole() {
-		o.Window = capture.Window{From: o.From, To: o.To}
-	}
 	b := &Binner{header: h, options: o, yield: yield, streams: make([]stream, len(h.Streams)), limit: maxWaiting}
 	for i := range h.Devices {
 		b.addDevice(&h.Devices[i])

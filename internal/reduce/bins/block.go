@@ -17,7 +17,7 @@ type Block struct {
 	XCC  int // -1 for the whole GPU
 	Rows int
 	Time []int64 // CLOCK_BOOTTIME at the end of each bin
-	// Duration is Options.Every, except for a long unsampled stretch and a bin that Options.To cuts.
+	// Duration is Options.Every, except for a long unsampled stretch and a bin that the window cuts.
 	Duration []int64
 	Flags    []uint8  // of all samples that overlap the bin
 	Streams  []Stream // the GPU's, in the order of the header

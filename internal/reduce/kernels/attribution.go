@@ -53,14 +53,11 @@ type counts struct{ calls, durationNs, busyNs, kernels, overlapped, short int64 
 
 // New prepares to attribute a capture with a valid header.
 func New(h *capture.Header, o Options) *Attributor {
-	if f := o.Traces; !f.Empty() {
-		o.Imported = Imported{len(f.Kernels) > 0, len(f.Markers) > 0, f.Read}
-	}
 	a := &Attributor{header: h, options: o, sweep: newSweep()}
 	a.gpus, a.gpuAt = make([]gpu, len(h.Devices)), map[int]int32{}
 	for i, d := range h.Devices {
 		a.gpuAt[d.Index] = int32(i)
-		a.gpus[i] = gpu{index: d.Index, intervalNs: IntervalNs(h, d.Index)}
+		a.gpus[i] = gpu{index: d.Index, intervalNs: intervalNs(h, d.Index)}
 	}
 	a.kernelNames = names{kind: "kernel", limit: maxKernelNames}
 	a.rangeNames = names{kind: "range", limit: maxMarkerNames}
@@ -82,7 +79,7 @@ func (a *Attributor) collect(t *capture.Trace) error {
 			a.unrecorded++
 			continue
 		}
-		begin, end := Times(k.BeginNs, k.EndNs)
+		begin, end := possibleTimes(k.BeginNs, k.EndNs)
 		a.sweep.addLaunch(k.LaunchNs, launch{begin, end, a.kernelAccount(k.Name), gpu, int32(k.PID), int32(k.TID)})
 	}
 	for i := range t.Markers {

@@ -50,7 +50,7 @@ func newClass(h *capture.Header, d capture.Device) (*class, error) {
 	return c, nil
 }
 
-// tally is what one stream of a class has sampled of one name. Times are means over a GPU's XCCs,
+// tally is what one stream of a class has sampled of one name. possibleTimes are means over a GPU's XCCs,
 // and sums over GPUs.
 type tally struct {
 	*class

@@ -51,7 +51,7 @@ func (e *Events) Import(ctx context.Context, whole *capture.Summary) (notes []st
 func (e *Events) add(t *capture.Trace) error {
 	for i := range t.Kernels {
 		k := &t.Kernels[i]
-		begin, end := Times(k.BeginNs, k.EndNs)
+		begin, end := possibleTimes(k.BeginNs, k.EndNs)
 		e.kernels.Add(begin, dispatch{
 			name: e.names.Put(k.Name), end: end, launch: k.LaunchNs, queue: k.Queue,
 			grid: k.Grid, workgroup: k.Workgroup, gpu: int32(k.GPU), pid: int32(k.PID), tid: int32(k.TID),

@@ -70,7 +70,7 @@ func (e *Events) kernelName(known *spill.Cache[spill.Text, kernelName], text spi
 // flagger knows which of one GPU's kernels overlap another, and which are short.
 type flagger struct {
 	intervalNs float64
-	overlaps   Overlaps
+	overlaps   overlapFinder
 	flags      spill.List[flag] // one for each kernel that takes any time
 	reader     *spill.Reader[flag]
 	any, last  bool // there is a kernel whose flag is not listed yet; it overlaps an earlier one
@@ -86,7 +86,7 @@ type flag struct {
 func (e *Events) findOverlaps() map[int32]*flagger {
 	gpus := map[int32]*flagger{-1: {}}
 	for _, d := range e.header.Devices {
-		gpus[int32(d.Index)] = &flagger{intervalNs: IntervalNs(e.header, d.Index)}
+		gpus[int32(d.Index)] = &flagger{intervalNs: intervalNs(e.header, d.Index)}
 	}
 	all := e.kernels.Sorted()
 	for item := all.Next(); item != nil; item = all.Next() {
@@ -102,7 +102,7 @@ func (e *Events) findOverlaps() map[int32]*flagger {
 }
 
 func (f *flagger) add(begin, end int64) {
-	earlier, previous := f.overlaps.Next(begin, end)
+	earlier, previous := f.overlaps.next(begin, end)
 	if f.any {
 		f.flags.Append(flag{set: f.last || previous})
 	}

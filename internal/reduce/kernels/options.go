@@ -5,7 +5,6 @@ import (
 	"regexp"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/ingest/tracecsv"
 )
 
 // Options says which events are wanted.
@@ -16,9 +15,6 @@ type Options struct {
 	// still count all kernels.
 	Filter   *regexp.Regexp
 	MaxSpans int // in an Attributor's timeline, over all lanes; 0 for no timeline
-
-	// Deprecated: set Imported.
-	Traces tracecsv.Files
 }
 
 func (o *Options) matches(name string) bool { return o.Filter == nil || o.Filter.MatchString(name) }

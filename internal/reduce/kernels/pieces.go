@@ -15,7 +15,7 @@ type gpu struct {
 	pieces     spill.List[piece]
 	ran        bool // there are pieces
 
-	overlaps Overlaps
+	overlaps overlapFinder
 	previous group   // the last kernel's accounts
 	marked   bool    // it has been counted as overlapping
 	covered  []int64 // for each account, the latest end so far
@@ -128,7 +128,7 @@ func (a *Attributor) each(g group, change func(*account)) {
 }
 
 func (a *Attributor) markOverlaps(g *gpu, accounts group, begin, end int64) {
-	earlier, previous := g.overlaps.Next(begin, end)
+	earlier, previous := g.overlaps.next(begin, end)
 	if previous && !g.marked {
 		a.each(g.previous, func(c *account) { c.overlapped++ })
 	}

@@ -7,15 +7,15 @@ import "github.com/rocspm/rocspm/internal/capture"
 // maxNs is far beyond any uptime, and low enough that no difference of times overflows.
 const maxNs = 1 << 61
 
-// Times returns an event's times, made possible: an end before the beginning becomes the beginning.
-func Times(begin, end int64) (int64, int64) {
+// possibleTimes returns an event's times, made possible: an end before the beginning becomes the beginning.
+func possibleTimes(begin, end int64) (int64, int64) {
 	begin = min(max(begin, -maxNs), maxNs)
 	return begin, min(max(end, begin), maxNs)
 }
 
-// IntervalNs returns a GPU's sampling interval at its peak clock, the longest if it has several.
+// intervalNs returns a GPU's sampling interval at its peak clock, the longest if it has several.
 // A kernel that takes less is short: its values are mostly those of its neighbours.
-func IntervalNs(h *capture.Header, gpu int) (ns float64) {
+func intervalNs(h *capture.Header, gpu int) (ns float64) {
 	for _, s := range h.Streams {
 		if s.GPU == gpu && h.Device(gpu).ClockHz > 0 {
 			ns = max(ns, float64(s.Interval)*1e9/h.Device(gpu).ClockHz)
@@ -24,18 +24,18 @@ func IntervalNs(h *capture.Header, gpu int) (ns float64) {
 	return ns
 }
 
-// Overlaps finds which of one GPU's kernels share time with another. They must come in order of
+// overlapFinder finds which of one GPU's kernels share time with another. They must come in order of
 // their beginnings, without those that take no time. The zero value has seen none.
-type Overlaps struct {
+type overlapFinder struct {
 	started         bool
 	lastEnd, maxEnd int64
 }
 
-// Next reports whether a kernel overlaps an earlier one, and whether it overlaps the one just
+// next reports whether a kernel overlaps an earlier one, and whether it overlaps the one just
 // before it. A kernel that overlaps any later one overlaps the next, so that settles the one before.
-func (o *Overlaps) Next(begin, end int64) (earlier, previous bool) {
+func (o *overlapFinder) next(begin, end int64) (earlier, previous bool) {
 	if !o.started {
-		*o = Overlaps{true, begin, begin}
+		*o = overlapFinder{true, begin, begin}
 	}
 	earlier, previous = begin < o.maxEnd, begin < o.lastEnd
 	o.lastEnd, o.maxEnd = end, max(o.maxEnd, end)

@@ -96,7 +96,7 @@ func (l *ledger) open(labels int) {
 
 // Add credits the samples of a batch. The batches of an XCC must come in time order, and calls must
 // not overlap.
-func (a *Attributor) Add(b *capture.Batch, _ ...[][]uint64) error {
+func (a *Attributor) Add(b *capture.Batch) error {
 	s := &a.streams[b.Stream]
 	if b.Rows == 0 || !s.gpu.ran {
 		return nil

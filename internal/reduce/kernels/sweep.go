@@ -81,7 +81,7 @@ func newSweep() *sweep {
 func (s *sweep) addLaunch(ns int64, l launch) { s.launches.Add(cmp.Or(ns, l.begin), l) }
 
 func (s *sweep) addMarker(m *capture.Marker, name int64) {
-	begin, end := Times(m.BeginNs, m.EndNs)
+	begin, end := possibleTimes(m.BeginNs, m.EndNs)
 	if m.Kind == capture.Mark {
 		end = begin
 	}

@@ -188,8 +188,8 @@ func Analyse(t testing.TB, h *capture.Header, records []capture.Record, o analys
 	t.Helper()
 	open := func() (capture.Source, error) { return &source{h, records}, nil }
 	o.Zoom, o.Events = true, &kernels.Options{MaxSpans: 40_000}
-	c, err := analysis.Read(t.Context(), analysis.Input{Name: "made-up.spm", Source: &source{h, records}, Reopen: open},
-		o)
+	in := analysis.Input{Name: "made-up.spm", Source: &source{h, records}, Reopen: open}
+	c, err := analysis.Read(t.Context(), in, o)
 	must(t, err)
 	return c
 }
