@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 // Request is the user's words. The zero value asks for the default preset.
@@ -97,7 +98,7 @@ func (p *Plan) addLayout(events []counters.Event, r Request) error {
 
 // withCycles adds SQ_CYCLES if it has room: it gives the clock, and shows merged windows.
 func withCycles(p counters.Product, events []counters.Event) []counters.Event {
-	cycles, err := p.Events("SQ_CYCLES")
+	cycles, err := p.Events(metrics.ClockCounter)
 	if err != nil || slices.Contains(events, cycles[0]) {
 		return events
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 // batchSize is about how many bytes of one GPU's samples are passed on together.
@@ -97,7 +98,7 @@ func (g *gpu) put(x *xcc, l *lane, v *value) error {
 	binary.LittleEndian.PutUint16(high, uint16(count>>16))
 	x.set[l.column] = true
 	x.values++
-	if l.name == "SQ_CYCLES" && count < math.MaxUint32 {
+	if l.name == metrics.ClockCounter && count < math.MaxUint32 {
 		x.cycles += v.count
 		x.clocks++
 	}

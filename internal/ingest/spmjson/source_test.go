@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
 	"github.com/rocspm/rocspm/internal/testenv"
@@ -167,6 +169,19 @@ func TestSaturatedRaggedAndDerivedValues(t *testing.T) {
 func TestHugeTimestampsKeepTheirOrder(t *testing.T) {
 	mustRead(t, document(dispatch(1, 1, "1 0 18446744073709551615 2", `1 0 "18446744073709551605" 1`))).
 		want(t, 0, "0/0 0..100 0 [1]", "0/0 100..200 0 [2]")
+}
+
+func TestResultsHoweverSaved(t *testing.T) {
+	json := document(dispatch(1, 1, "1 0 100 1", "1 0 200 2"))
+	wide, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(json)
+	for _, saved := range []string{
+		wide, "\uFEFF" + strings.ReplaceAll(json, "\n", "\r\n"), strings.ReplaceAll(json, "\n", "\r"),
+	} {
+		if !IsJSON([]byte(saved[:33])) {
+			t.Errorf("%.10q is not taken for JSON", saved)
+		}
+		mustRead(t, saved).want(t, 0, "0/0 0..1000 0 [1]", "0/0 1000..2000 0 [2]")
+	}
 }
 
 func TestBadResults(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/rocspm/rocspm/counters"
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 const (
@@ -94,7 +95,7 @@ func (g *survey) add(l *lane, v *value) {
 	if v.count < invalid {
 		l.most = max(l.most, v.count)
 		l.unfit = l.unfit || v.count > math.MaxUint32 || v.count != math.Trunc(v.count)
-		if len(g.cycles) < surveySize && l.name == "SQ_CYCLES" && v.count >= 1 {
+		if len(g.cycles) < surveySize && l.name == metrics.ClockCounter && v.count >= 1 {
 			g.cycles = append(g.cycles, uint64(v.count))
 		}
 	}
