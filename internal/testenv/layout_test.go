@@ -146,11 +146,10 @@ var notYetMoved = map[string]string{
 	"tracer": "collect", "describe": "collect",
 
 	"recorder": "driver", "app": "driver", "schedule": "driver", "flight": "driver", "doctor": "driver",
-	"latency": "driver", "tracetable": "driver",
+	"latency": "driver",
 }
 
 // TEMPORARY: notYetCut is the imports that still break the rule.
 var notYetCut = []string{
 	"gpu/sim imports capture",
-	"reduce/kernels imports ingest/tracecsv",
 }

@@ -78,7 +78,8 @@ func fewestPossible(p counters.Product, units []unit) int {
 			certain = append(certain, u.options[0].events...)
 		}
 	}
-	n, needs := 1, demand(certain)
+	n := 1
+	needs := demand(certain)
 	for _, b := range p.Blocks() {
 		n = max(n, (needs[b.Name]+b.Slots-1)/b.Slots)
 	}

@@ -16,11 +16,6 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// NoteClock is the code of the note that says that a source's times are not CLOCK_BOOTTIME.
-//
-// Deprecated: use capture.NoteGPUClockOnly.
-const NoteClock = capture.NoteGPUClockOnly
-
 // IsJSON reports whether a file that begins with head holds a JSON object.
 func IsJSON(head []byte) bool {
 	head, _ = io.ReadAll(text.NewReader(bytes.NewReader(head))) // a cut character does not matter

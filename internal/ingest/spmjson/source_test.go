@@ -2,6 +2,7 @@ package spmjson
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -32,16 +33,7 @@ func read(in io.Reader, each func(*capture.Batch, int, []uint32)) (*reading, err
 	defer src.Close()
 	h := src.Header()
 	r := &reading{Summary: capture.NewSummary(h), header: h}
-	err = capture.Each(src, func(record capture.Record) error {
-		if err := h.Check(record); err != nil {
-			panic(err)
-		}
-		r.Add(record)
-		if span, ok := record.(*capture.Span); ok {
-			r.spans = append(r.spans, span.Ns)
-		}
-		return nil
-	}, func(b *capture.Batch) error {
+	rows := capture.Batches(h, func(b *capture.Batch) error {
 		for row, start := range slices.Concat([]int64{b.StartNs}, b.Time[:b.Rows-1]) {
 			var values []uint32
 			for _, v := range b.Values {
@@ -59,6 +51,16 @@ func read(in io.Reader, each func(*capture.Batch, int, []uint32)) (*reading, err
 		}
 		return nil
 	})
+	_, err = capture.Copy(context.Background(), capture.Visitor(func(record capture.Record) error {
+		if err := h.Check(record); err != nil {
+			panic(err)
+		}
+		r.Add(record)
+		if span, ok := record.(*capture.Span); ok {
+			r.spans = append(r.spans, span.Ns)
+		}
+		return rows(record)
+	}), src, nil)
 	slices.Sort(r.rows)
 	return r, err
 }

@@ -176,7 +176,8 @@ func (g *survey) byCounter() [][]*lane {
 // addColumns gives the lanes of one counter their columns, named and sized as a recording of ours
 // would have them.
 func addColumns(stream *capture.Stream, d capture.Device, lanes []*lane) {
-	product, name := counters.Product{Target: d.Target}, lanes[0].name
+	product := counters.Product{Target: d.Target}
+	name := lanes[0].name
 	counter, _ := product.Counter(name) // for one that the tables lack, the lanes alone decide
 	block, _ := product.Block(counter.Block)
 	width := 16

@@ -25,18 +25,6 @@ type Files struct {
 // Empty reports whether there are no files.
 func (f Files) Empty() bool { return len(f.Kernels)+len(f.Markers) == 0 }
 
-// Keep returns those of a capture's own events that the files do not take the place of.
-func (f Files) Keep(t *capture.Trace) *capture.Trace {
-	kept := *t
-	if len(f.Kernels) > 0 {
-		kept.Kernels = nil
-	}
-	if len(f.Markers) > 0 {
-		kept.Markers = nil
-	}
-	return &kept
-}
-
 // Read passes the events of the files to yield, which is lent them, and returns notes for the user.
 // whole is the summary of the capture. Each file is read once, so it may be a pipe.
 // After an error, what was yielded must not be used.

@@ -57,7 +57,8 @@ func odd(t *testing.T, r *rand.Rand) *analysis.Capture {
 			Name: strings.Repeat("界\x1b", r.IntN(200)), BeginNs: made.StartNs, EndNs: made.StartNs + r.Int64N(3)*5000,
 		}}},
 	}
-	for _, name := range append([]string{"TCC_HIT", "TCC_MISS", "SPI_" + strings.Repeat("LONG", 30)}, made.Overview...) {
+	long := "SPI_" + strings.Repeat("LONG", 30)
+	for _, name := range append([]string{"TCC_HIT", "TCC_MISS", long}, made.Overview...) {
 		if !pick(4) || len(recording.Counters) == 0 {
 			recording.Counters = append(recording.Counters, name)
 		}
