@@ -167,14 +167,18 @@ func (s *Schema) valueFields() []columnar.Field {
 	return fields
 }
 
-// checkNames refuses two columns of one name, in any letter case, since SQL cannot tell them apart.
+// checkNames refuses a value that is named as a reserved column or as another, in any letter case,
+// since SQL cannot tell them apart.
 func (s *Schema) checkNames() error {
-	taken := map[string]bool{"host": true, "simulated": true, "gpu": s.Fields[0] != gpuField}
-	for _, f := range slices.Concat(s.Fields[:s.shared], s.valueFields()) {
-		name := strings.ToLower(f.Name)
-		if taken[name] {
+	taken := map[string]bool{"simulated": true} // the last column of a CSV file
+	for _, key := range s.keys {
+		taken[key.Name] = true
+	}
+	for _, v := range s.values {
+		name := strings.ToLower(v.Name)
+		if taken[name] || capture.Reserved(name) {
 			return Refuse("the column name %.80q is taken: give the metric another, or leave it out with --columns",
-				f.Name)
+				v.Name)
 		}
 		taken[name] = true
 	}
