@@ -36,7 +36,10 @@ func everyKind() (*Header, []Record) {
 			capturetest.Set(samples, row, &h.Streams[1].Columns[i], v)
 		}
 	}
-	gemm := Kernel{"_Z4gemm", 1, 41, 42, math.MaxUint64, [3]uint32{1 << 31, 2, 3}, [3]uint32{64, 5, 6}, 0, 1<<60 + 7, 1<<60 + 9}
+	gemm := Kernel{
+		Name: "_Z4gemm", GPU: 1, PID: 41, TID: 42, Queue: math.MaxUint64,
+		Grid: [3]uint32{1 << 31, 2, 3}, Workgroup: [3]uint32{64, 5, 6}, BeginNs: 1<<60 + 7, EndNs: 1<<60 + 9,
+	}
 	return h, []Record{
 		&Span{Stream: 1, Begin: true, Ns: 1<<60 + 1},
 		&Clock{1, ClockPair{math.MaxUint64, 1<<60 + 3}, 250},

@@ -99,6 +99,15 @@ type Kernel struct {
 	Grid, Workgroup [3]uint32
 	LaunchNs        int64 // on the host; 0 if unknown
 	BeginNs, EndNs  int64 // on the GPU
+	Resources       Resources
+}
+
+// Resources is what a dispatch occupies. With no VGPRs, it is unknown.
+type Resources struct {
+	VGPRs, AGPRs uint32 // allotted to each lane
+	SGPRs        uint32 // allotted to each wave
+	LDSBytes     uint32 // for each workgroup
+	ScratchBytes uint32 // for each lane
 }
 
 // Marker is a ROCTx mark or range, in host time.

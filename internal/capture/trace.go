@@ -8,6 +8,7 @@ import (
 // length, as 32 bits, and its events. Each event is a name, a mask of the slow fields that differ
 // from the event before, those fields, and its times as distances. A name is its position among
 // those of the record; the next free position is followed by the name's length and bytes.
+// The kernels' resources may follow: see resources.go.
 
 const (
 	traceRecordSize = 1 << 20 // at which a Trace continues in another record
@@ -48,12 +49,14 @@ func (e *traceEncoder) appendTrace(dst []byte, t Trace) []byte {
 		e.slow, e.begin = slowFields{}, 0
 		start := len(dst)
 		dst = appendInts(beginRecord(dst), t.Dropped)
+		kernels := t.Kernels
 		dst, t.Kernels = appendList(dst, start, t.Kernels, func(dst []byte, k *Kernel) []byte {
 			return appendInts(e.appendEvent(dst, k.Name, k.slow(), k.BeginNs, k.EndNs), k.BeginNs-k.LaunchNs)
 		})
 		dst, t.Markers = appendList(dst, start, t.Markers, func(dst []byte, m *Marker) []byte {
 			return e.appendEvent(dst, m.Name, slowFields{int64(m.Kind), int64(m.TID), int64(m.PID)}, m.BeginNs, m.EndNs)
 		})
+		dst = appendResources(dst, kernels[:len(kernels)-len(t.Kernels)])
 		sealRecord(dst[start:], kindTrace, nil)
 		if t.Dropped = 0; len(t.Kernels)+len(t.Markers) == 0 {
 			return dst
@@ -128,6 +131,7 @@ func (d *traceDecoder) parse(t *Trace, fields []byte) error {
 		}
 		t.Markers = append(t.Markers, m)
 	}
+	d.resources(t.Kernels)
 	return d.err()
 }
 

@@ -106,12 +106,13 @@ func (r *Ring) Close() error {
 
 // Snapshot writes what the ring holds to sink, as a whole recording, and does not close it.
 // The sink must have been created with h, a copy of the ring's header whose start is then moved.
-func (r *Ring) Snapshot(sink capture.Sink, h *capture.Header) (*capture.Summary, error) {
+// The extra records go in at the end of this snapshot alone.
+func (r *Ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.Record) (*capture.Summary, error) {
 	r.snapshotting.Lock()
 	defer r.snapshotting.Unlock()
 	r.mu.Lock()
 	tail := r.log.tail()
-	before, after := r.opening(tail.from, h), r.closing()
+	before, after := r.opening(tail.from, h), slices.Concat(extra, r.closing())
 	r.mu.Unlock()
 	defer tail.close()
 

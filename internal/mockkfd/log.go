@@ -18,6 +18,7 @@ import (
 //	counting          queue, on: a write to COMPUTE_PERFCOUNT_ENABLE
 //	dispatch          queue, counting, grid: the first kernel of each queue
 //	destroy-queue     queue, dispatches, barriers
+//	sequence          number: a thousand numbered kernels have run in order (see queue.c)
 //	fault
 type Event struct {
 	PID    int

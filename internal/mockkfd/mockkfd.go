@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -20,8 +19,10 @@ import (
 
 // Config says what machine to imitate. Its zero value is one MI300X on which everything works.
 type Config struct {
-	GPUs    []Model
-	Minimal bool // no driver version, PCI address, unique id or clock rate in sysfs
+	CompileFlags []string // for the mock itself
+	ROCm7        bool     // run programs on ROCm 7.2, not 6.3.3
+	GPUs         []Model
+	Minimal      bool // no driver version, PCI address, unique id or clock rate in sysfs
 
 	MainlineRequest bool // interface 1.23, with the profiler ioctl at its new number
 	MainlineLayout  bool // the profiler's union at byte 4, not 8
@@ -44,19 +45,20 @@ type Mock struct {
 	// library path. Later entries override earlier ones, as in os/exec.
 	Env []string
 
-	t   testing.TB
-	log string
+	t      testing.TB
+	log    string
+	loader []string // what a program's arguments follow
 }
 
-var library = sync.OnceValues(func() (string, error) {
+func build(path string, flags []string) error {
 	sources, _ := filepath.Glob(filepath.Join(testenv.Root(), "internal/mockkfd/testdata/*.c"))
-	path := filepath.Join(testenv.Scratch(), "libmockkfd.so")
-	args := []string{"-shared", "-fPIC", "-fvisibility=hidden", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", path}
-	if out, err := exec.Command("cc", slices.Concat(args, sources, []string{"-ldl"})...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building the mock driver: %w\n%s", err, out)
+	args := []string{"-shared", "-fPIC", "-fvisibility=hidden", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread"}
+	out, err := exec.Command("cc", slices.Concat(args, flags, sources, []string{"-ldl", "-o", path})...).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("building the mock driver: %w\n%s", err, out)
 	}
-	return path, nil
-})
+	return nil
+}
 
 // New sets up a machine. The package's TestMain must call testenv.Main. The test fails at its end
 // if a process did what would fault or hang a real GPU.
@@ -64,11 +66,13 @@ func New(t testing.TB, c Config) *Mock {
 	t.Helper()
 	rocm := testenv.ROCm(t)
 	testenv.Program(t, "cc")
-	path, err := library()
-	if err != nil {
-		t.Fatal(err)
-	}
+	name := fmt.Sprint("libmockkfd.so ", c.CompileFlags)
+	path := testenv.Once(t, name, func(path string) error { return build(path, c.CompileFlags) })
 	m := &Mock{t: t, log: filepath.Join(t.TempDir(), "driver.log")}
+	if c.ROCm7 {
+		rocm7 := testenv.ROCm7(t)
+		m.loader = []string{filepath.Join(rocm7, "ld.so"), "--library-path", filepath.Join(rocm7, "lib")}
+	}
 	m.Env = slices.DeleteFunc(os.Environ(), func(e string) bool { return strings.Contains(e, "_VISIBLE_DEVICES=") })
 	m.Env = append(m.Env, "LD_PRELOAD="+path, "LD_LIBRARY_PATH="+filepath.Join(rocm, "lib"), "ROCSPM_SYSFS="+Sysfs(t, c),
 		"ROCSPM_SCOPE="+rand.Text(), "MOCKKFD_LOG="+m.log)
@@ -104,9 +108,15 @@ func (c Config) knobs() []string {
 	return env
 }
 
+// Args returns the command line that runs a program on the machine's ROCm.
+func (m *Mock) Args(program string, args ...string) []string {
+	return slices.Concat(m.loader, []string{program}, args)
+}
+
 // Command prepares a program to run on the machine. It is killed when the test ends.
 func (m *Mock) Command(program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(m.t.Context(), program, args...)
+	args = m.Args(program, args...)
+	cmd := exec.CommandContext(m.t.Context(), args[0], args[1:]...)
 	cmd.Env = slices.Clone(m.Env)
 	return cmd
 }

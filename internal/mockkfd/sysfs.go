@@ -70,6 +70,7 @@ func Sysfs(t testing.TB, c Config) string {
 		files[dir+"gpu_id"] = fmt.Sprintln(FirstGPUID + i)
 		files[dir+"properties"] = n.properties(i, c.Minimal)
 		files[dir+"mem_banks/0/properties"] = bank(1, 192<<30/int64(n.Partitions))
+		files[dir+"caches/0/properties"] = "level 2\nsize 4096\ncache_line_size 128\ntype 9\n" // HIP 7 needs one
 		files[dir+"io_links/0/properties"] = link(i+1, 0)
 		files[fmt.Sprintf("%snodes/0/io_links/%d/properties", topology, i)] = link(0, i+1)
 	}
@@ -90,7 +91,7 @@ func (n node) properties(index int, minimal bool) string {
 	text := fmt.Sprintf(`cpu_cores_count 0
 simd_count %d
 mem_banks_count 1
-caches_count 0
+caches_count 1
 io_links_count 1
 max_waves_per_simd 8
 lds_size_in_kb 64

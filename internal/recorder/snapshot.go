@@ -32,6 +32,7 @@ func (r *recorder) snapshot() ([]string, error) {
 	if r.snapshots.closed {
 		return nil, errors.New("the recording has ended, and its last seconds are in its output")
 	}
+	underWay := r.underWay()
 	header, options := *r.header, r.Export
 	options.Force = false // an earlier run's snapshots are not what --force was asked about
 	for {
@@ -45,7 +46,7 @@ func (r *recorder) snapshot() ([]string, error) {
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		} else if err == nil {
-			err = r.writer.snapshot(files, &header)
+			err = r.writer.snapshot(files, &header, underWay...)
 			files.announce(r.console)
 		}
 		return paths, err

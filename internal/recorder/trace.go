@@ -63,6 +63,9 @@ func (r *recorder) gpuIndex(id uint32) int {
 func (r *recorder) traceControl(pause bool) {
 	<-r.writer.ready
 	r.pause(pause)
+	if !pause {
+		_ = r.settle() // the application waits for a second at most
+	}
 }
 
 func (r *recorder) traceNotice(code, message string) {
@@ -104,6 +107,29 @@ func countingOff(because string, unlocked error) capture.Note {
 		because, unlocked)}
 }
 
+// underWay brings the ring up to date with the application, and returns what a snapshot must add:
+// the ranges that are open, and word of the kernels that are running.
+func (r *recorder) underWay() []capture.Record {
+	if r.server == nil {
+		return nil
+	}
+	ranges, kernels := r.server.Sync()
+	records := []capture.Record{&capture.Trace{Markers: ranges}}
+	if kernels.Count > 0 {
+		records = append(records, new(unfinished(kernels, "the snapshot was taken")))
+	}
+	return records
+}
+
+func unfinished(kernels tracer.Unfinished, when string) capture.Note {
+	message := fmt.Sprintf("kernels that were running or queued when %s are not listed: %s",
+		when, text.Count(kernels.Count))
+	if kernels.Oldest != "" {
+		message += fmt.Sprintf(", from %.200s on", kernels.Oldest)
+	}
+	return capture.Note{GPU: -1, Code: "kernels_unfinished", Text: message}
+}
+
 // closeTrace takes the last events, and tells what the library could not do.
 func (r *recorder) closeTrace() {
 	if r.server == nil {
@@ -112,6 +138,15 @@ func (r *recorder) closeTrace() {
 	stats, err := r.server.Close()
 	if err != nil {
 		r.traceNotice("no_trace", fmt.Sprintf("the last kernels and markers may be missing: %v", err))
+	}
+	if stats.Unfinished.Count > 0 {
+		r.writer.note(unfinished(stats.Unfinished, "their process or the recording ended"))
+	}
+	if stats.Queueless > 0 {
+		r.writer.note(capture.Note{GPU: -1, Code: "no_queues", Warning: stats.Queues == 0, Text: fmt.Sprintf(
+			"rocspm saw no GPU queue in %d of the %d processes that loaded the ROCm runtime; "+
+				"if they ran kernels, those are missing, and a newer rocspm or --kernel-trace can name them",
+			stats.Queueless, stats.Runtimes)})
 	}
 	if stats.Dropped > 0 {
 		r.writer.note(capture.Note{GPU: -1, Code: "events_dropped", Warning: true, Text: fmt.Sprintf(

@@ -158,8 +158,8 @@ func (w *writer) close(end capture.End) (*capture.Summary, error) {
 }
 
 // snapshot writes the ring to files that were created with h, and closes them.
-func (w *writer) snapshot(to files, h *capture.Header) error {
-	held, err := w.ring.Snapshot(to, h)
+func (w *writer) snapshot(to files, h *capture.Header, extra ...capture.Record) error {
+	held, err := w.ring.Snapshot(to, h, extra...)
 	if err = cmp.Or(to.Close(), err); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -39,23 +40,37 @@ func Scratch() string {
 	return scratch
 }
 
-var binary = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(Scratch(), "rocspm")
-	build := exec.Command("go", "build", "-o", path, ".")
-	build.Dir = Root()
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building rocspm: %w\n%s", err, out)
-	}
-	return path, nil
-})
+var made sync.Map
 
-// Binary returns the path of rocspm, built as it ships.
-func Binary(t testing.TB) string {
+// Once makes a file that the package's tests share, the first time that its name is asked for.
+// The name may be any text; the file has its first word, in a folder of its own.
+func Once(t testing.TB, name string, build func(path string) error) string {
 	t.Helper()
-	path, err := binary()
+	result, _ := made.LoadOrStore(name, sync.OnceValues(func() (string, error) {
+		dir, err := os.MkdirTemp(Scratch(), "")
+		if err != nil {
+			return "", err
+		}
+		path := filepath.Join(dir, strings.Fields(name)[0])
+		return path, build(path)
+	}))
+	path, err := result.(func() (string, error))()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// Binary returns the path of rocspm, built as it ships.
+func Binary(t testing.TB) string {
+	t.Helper()
+	return Once(t, "rocspm", func(path string) error {
+		build := exec.Command("go", "build", "-o", path, ".")
+		build.Dir = Root()
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if out, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("building rocspm: %w\n%s", err, out)
+		}
+		return nil
+	})
 }

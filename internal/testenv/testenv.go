@@ -61,12 +61,31 @@ func Python(t testing.TB, modules ...string) string {
 	return python
 }
 
+// prefix returns the folder that a variable names, which must hold a certain file.
+func prefix(t testing.TB, variable, file, what string) string {
+	t.Helper()
+	dir := os.Getenv(variable)
+	if _, err := os.Stat(filepath.Join(dir, file)); dir == "" || err != nil {
+		Missing(t, "needs %s: set %s to a prefix with it, as .ci/run does", what, variable)
+	}
+	return dir
+}
+
+// ROCm7 returns the prefix with ROCm 7's libraries in lib, and the loader that they need as ld.so.
+func ROCm7(t testing.TB) string {
+	t.Helper()
+	return prefix(t, "ROCSPM_TEST_ROCM7", "ld.so", "ROCm 7.2 or later")
+}
+
+// OldGlibc returns a system root with glibc 2.28.
+func OldGlibc(t testing.TB) string {
+	t.Helper()
+	const root = "x86_64-conda-linux-gnu/sysroot"
+	return filepath.Join(prefix(t, "ROCSPM_TEST_SYSROOT", root, "conda-forge's sysroot_linux-64 2.28"), root)
+}
+
 // ROCm returns the prefix that holds AMD's runtime in its lib folder: $ROCSPM_TEST_ROCM.
 func ROCm(t testing.TB) string {
 	t.Helper()
-	prefix := os.Getenv("ROCSPM_TEST_ROCM")
-	if _, err := os.Stat(filepath.Join(prefix, "lib", "libhsa-runtime64.so.1")); prefix == "" || err != nil {
-		Missing(t, "needs AMD's runtime: set ROCSPM_TEST_ROCM to a prefix with rocr-runtime and hip-runtime-amd")
-	}
-	return prefix
+	return prefix(t, "ROCSPM_TEST_ROCM", "lib/libhsa-runtime64.so.1", "rocr-runtime and hip-runtime-amd 6.3.3")
 }

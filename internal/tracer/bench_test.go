@@ -35,7 +35,7 @@ func measure(b *testing.B, cmd *exec.Cmd, library string) measured {
 	must(b, err)
 	stats, err := server.Close()
 	must(b, err)
-	ns, err := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
+	ns, err := strconv.ParseFloat(strings.Fields(string(out))[0], 64)
 	must(b, err)
 	return measured{stats, ns, processCPU() - cpu, time.Since(start)}
 }
@@ -67,13 +67,14 @@ func BenchmarkMarkers(b *testing.B) {
 // that intercepts each packet and does nothing, on AMD's runtime over the mock driver.
 func BenchmarkDispatch(b *testing.B) {
 	const count = 200_000
-	program, code, m := plain.gpuProgram(b, "hsa"), kernels(b), mockkfd.New(b, mockkfd.Config{})
+	program, code := plain.gpuProgram(b, "hsa", mockkfd.Config{}), kernels(b)
+	m := mockkfd.New(b, mockkfd.Config{})
 	run := func(library string) measured {
 		return measure(b, m.Command(program, "bursts", code, strconv.Itoa(count)), library)
 	}
-	library, passthrough := plain.library(b), plain.program(b, "passthrough", "-shared")
+	library, wrapper := plain.library(b), plain.program(b, "wrapper", "-shared", "-DPRIORITY=1")
 	for b.Loop() {
-		peer, ours := run(passthrough), run(library)
+		peer, ours := run(wrapper), run(library)
 		b.ReportMetric((ours.applicationNs-peer.applicationNs)/count, "added-ns/dispatch")
 		b.ReportMetric(peer.applicationNs/count, "intercepted-ns/dispatch")
 		b.ReportMetric(ours.recorderNs/count, "recorder-ns/dispatch")

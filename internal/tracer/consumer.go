@@ -21,14 +21,34 @@ const (
 type process struct {
 	pid     int
 	buffer  *buffer // nil until it has said hello
-	symbols map[uint32]string
+	symbols map[uint32]symbol
 	ranges  map[uint32]capture.Marker // that are open
 	held    int
 	dropped uint64 // as far as already counted
+
+	dispatches uint64 // that have come
+	oldest     string // the name of an unfinished kernel, as of the last Sync
+}
+
+// symbol is a kernel's name, and what its next dispatch occupies.
+type symbol struct {
+	name      string
+	resources capture.Resources
+}
+
+// plausible bounds the counts in a buffer's header, which the application may have overwritten.
+const plausible = 1 << 40
+
+// unfinished is how many of the process's dispatches are still to come.
+func (p *process) unfinished() int64 {
+	if n := atomic.LoadUint64(&p.buffer.header.launched) - p.dispatches; n < plausible {
+		return int64(n)
+	}
+	return 0
 }
 
 func newProcess(pid int) *process {
-	return &process{pid: pid, symbols: map[uint32]string{}, ranges: map[uint32]capture.Marker{}}
+	return &process{pid: pid, symbols: map[uint32]symbol{}, ranges: map[uint32]capture.Marker{}}
 }
 
 // consumer turns packets into calls of the handlers.
@@ -38,6 +58,9 @@ type consumer struct {
 	batch    capture.Trace
 	noticed  map[string]bool
 	held     int
+
+	pauseAsked bool              // and not yet passed on
+	sampled    map[*process]bool // those that have resumed, or paused with kernels still to run
 
 	names      map[string]string
 	namesBytes int
@@ -50,20 +73,22 @@ type consumer struct {
 
 // services holds the handler of each service. It gets a private copy of the packet, and its text.
 var services = [...]func(*consumer, *process, *packet, []byte) error{
-	serviceSymbol:   (*consumer).symbol,
-	serviceDispatch: (*consumer).dispatch,
-	serviceMarker:   (*consumer).marker,
-	serviceControl:  (*consumer).control,
+	serviceSymbol:    (*consumer).symbol,
+	serviceDispatch:  (*consumer).dispatch,
+	serviceMarker:    (*consumer).marker,
+	serviceControl:   (*consumer).control,
+	serviceResources: (*consumer).resources,
 }
 
 func newConsumer(h Handlers) *consumer {
-	return &consumer{handlers: h, noticed: map[string]bool{}, names: map[string]string{}}
+	return &consumer{
+		handlers: h, noticed: map[string]bool{}, sampled: map[*process]bool{}, names: map[string]string{},
+	}
 }
 
 // drain handles a process's ready packets in the order in which they were sent, and reports whether
 // there were any. An error says what is wrong with the buffer, which is then of no more use.
 func (c *consumer) drain(p *process) (busy bool, err error) {
-	const plausible = 1 << 40
 	if dropped := atomic.LoadUint64(&p.buffer.header.dropped); dropped-p.dropped < plausible {
 		c.batch.Dropped += int64(dropped - p.dropped)
 		p.dropped = dropped
@@ -92,7 +117,8 @@ func (c *consumer) read(b *buffer, stack []uint32) ([]uint32, error) {
 	length, first := int(c.packet.length), &c.packet.message().text
 	c.text = append(c.text[:0], first[:min(length, len(first))]...)
 	for len(c.text) < length {
-		if last--; last < 0 || b.packets[stack[last]].service != serviceText {
+		last--
+		if last < 0 || b.packets[stack[last]].service != serviceText {
 			return nil, errors.New("a name that is shorter than its length")
 		}
 		more := &b.packets[stack[last]].body
@@ -103,12 +129,14 @@ func (c *consumer) read(b *buffer, stack []uint32) ([]uint32, error) {
 
 func (p *packet) message() *message   { return (*message)(unsafe.Pointer(&p.body)) }
 func (p *packet) dispatch() *dispatch { return (*dispatch)(unsafe.Pointer(&p.body)) }
+func (p *packet) usage() *usage       { return (*usage)(unsafe.Pointer(&p.body)) }
 
 func (c *consumer) intern(text []byte) string {
 	if name, ok := c.names[string(text)]; ok {
 		return name
 	}
-	if c.namesBytes += len(text) + heldOverhead; c.namesBytes > maxNamesBytes {
+	c.namesBytes += len(text) + heldOverhead
+	if c.namesBytes > maxNamesBytes {
 		clear(c.names)
 		c.namesBytes = len(text)
 	}
@@ -120,7 +148,8 @@ func (c *consumer) intern(text []byte) string {
 // hold charges a process for a name that is kept for it, if there is room.
 func (c *consumer) hold(p *process, length int) bool {
 	if c.held+length+heldOverhead > maxHeldBytes {
-		c.notice("trace_names", "the names of kernels and open ranges passed %d MiB, so some are missing", maxHeldBytes>>20)
+		c.notice("trace_names", "the names of kernels and open ranges passed %d MiB, so some are missing",
+			maxHeldBytes>>20)
 		return false
 	}
 	c.held += length + heldOverhead
@@ -130,19 +159,30 @@ func (c *consumer) hold(p *process, length int) bool {
 
 func (c *consumer) symbol(p *process, packet *packet, text []byte) error {
 	if c.hold(p, len(text)) {
-		p.symbols[packet.message().id] = c.intern(text)
+		p.symbols[packet.message().id] = symbol{name: c.intern(text)}
+	}
+	return nil
+}
+
+func (c *consumer) resources(p *process, packet *packet, _ []byte) error {
+	u := packet.usage()
+	if s, known := p.symbols[u.symbol]; known {
+		p.symbols[u.symbol] = symbol{s.name, u.resources}
 	}
 	return nil
 }
 
 func (c *consumer) dispatch(p *process, packet *packet, _ []byte) error {
 	d := packet.dispatch()
+	p.dispatches++
 	if d.launchNs < 0 || d.beginNs <= 0 || d.endNs < d.beginNs {
 		c.batch.Dropped++
 		return nil
 	}
+	s := p.symbols[d.symbol]
 	kernel := capture.Kernel{
-		Name: p.symbols[d.symbol], GPU: -1, PID: p.pid, TID: int(d.tid), Queue: uint64(d.queue), Grid: d.grid,
+		Name: s.name, Resources: s.resources,
+		GPU: -1, PID: p.pid, TID: int(d.tid), Queue: uint64(d.queue), Grid: d.grid,
 		Workgroup: [3]uint32{d.workgroup&0x3FF + 1, d.workgroup>>10&0x3FF + 1, d.workgroup>>20&0x3FF + 1},
 		LaunchNs:  d.launchNs, BeginNs: d.beginNs, EndNs: d.endNs,
 	}
@@ -165,7 +205,10 @@ func (c *consumer) marker(p *process, packet *packet, text []byte) error {
 		c.endRange(p, m.id, m.ns)
 		return nil
 	}
-	marker := capture.Marker{Name: c.intern(text), Kind: capture.MarkerKind(packet.kind), PID: p.pid, TID: int(m.tid), BeginNs: m.ns, EndNs: m.ns}
+	marker := capture.Marker{
+		Name: c.intern(text), Kind: capture.MarkerKind(packet.kind),
+		PID: p.pid, TID: int(m.tid), BeginNs: m.ns, EndNs: m.ns,
+	}
 	switch {
 	case marker.Kind == capture.Mark:
 		c.batch.Markers = append(c.batch.Markers, marker)
@@ -191,27 +234,6 @@ func (c *consumer) endRange(p *process, id uint32, ns int64) {
 	c.flushIfFull()
 }
 
-func (c *consumer) control(p *process, packet *packet, _ []byte) error {
-	switch packet.kind {
-	case controlPause, controlResume:
-		if c.handlers.Control != nil {
-			c.handlers.Control(packet.kind == controlPause)
-		}
-	case controlUnknownTable:
-		c.notice("trace_runtime", "process %d has a ROCm runtime whose API table this rocspm does not know, so its kernels are not named "+
-			"and counting is not switched on from inside it; use a newer rocspm, or name kernels from rocprofv3's --kernel-trace", p.pid)
-	case controlUntracedQueue:
-		why := "a queue that could not be intercepted"
-		if packet.message().id != 0 {
-			why = "the queue for cooperative launches"
-		}
-		c.notice("trace_queue", "process %d uses %s: its kernels are counted, but not named", p.pid, why)
-	default:
-		return fmt.Errorf("a control message of kind %d", packet.kind)
-	}
-	return nil
-}
-
 // forget ends a process's open ranges, and adds its counts to the totals.
 func (c *consumer) forget(p *process, ns int64) {
 	for id := range p.ranges {
@@ -219,9 +241,17 @@ func (c *consumer) forget(p *process, ns int64) {
 	}
 	c.held -= p.held
 	h := p.buffer.header
-	c.stats.Runtimes += int(min(atomic.LoadUint32(&h.runtimes), 1))
-	c.stats.Queues += int(atomic.LoadUint32(&h.queues))
+	queues := int(atomic.LoadUint32(&h.queues))
+	if atomic.LoadUint32(&h.runtimes) > 0 {
+		c.stats.Runtimes++
+		if queues == 0 {
+			c.stats.Queueless++
+		}
+	}
+	c.stats.Queues += queues
 	c.stats.CountingQueues += int(atomic.LoadUint32(&h.countingQueues))
+	c.stats.Unfinished.add(p)
+	c.release(p)
 }
 
 func (c *consumer) flushIfFull() {

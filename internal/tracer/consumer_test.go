@@ -133,12 +133,12 @@ func TestFirstContact(t *testing.T) {
 		ready          uint32
 		want           string
 	}{
-		{channelMagic, 2, size, sealed, 0, "speaks version 2, and this rocspm version 1"},
+		{channelMagic, 1, size, sealed, 0, "speaks version 1, and this rocspm version 2"},
 		{1234, 1, size, sealed, 0, "protocol"},
-		{channelMagic, 1, 0, 0, 0, "did not arrive"},
-		{channelMagic, 1, size, 0, 0, "not sealed"},
-		{channelMagic, 1, 4096, sealed, 0, "agreed size"},
-		{channelMagic, 1, size, sealed, packetCount, "overwrote its trace buffer"},
+		{channelMagic, 2, 0, 0, 0, "did not arrive"},
+		{channelMagic, 2, size, 0, 0, "not sealed"},
+		{channelMagic, 2, 4096, sealed, 0, "agreed size"},
+		{channelMagic, 2, size, sealed, packetCount, "overwrote its trace buffer"},
 	} {
 		r := record(t)
 		socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -160,6 +160,45 @@ func TestFirstContact(t *testing.T) {
 		closeAll(socket, file)
 		if r.close(); !strings.Contains(fmt.Sprint(r.notices), c.want) {
 			t.Errorf("got %v, want %q", r.notices, c.want)
+		}
+	}
+}
+
+// Each step is a process and what it does: resume, pause, pause with kernels running, those are done, or exit.
+// The result has R or P where the recorder is told to resume or to pause.
+func TestPausesOfSeveralProcesses(t *testing.T) {
+	messages := map[byte]packet{
+		'r': withText(serviceControl, controlResume, 1, ""), 'p': withText(serviceControl, controlPause, 0, ""),
+		'k': withText(serviceControl, controlPause, 1, ""), 'd': withText(serviceControl, controlKernelsDone, 0, ""),
+	}
+	for steps, want := range map[string]string{
+		"0p":             "P",
+		"0r 0k 0d":       "R.P",
+		"0r 0k 0x":       "R.P",
+		"0r 0k 0r 0x":    "R.R.",
+		"0r 1r 0p 1p":    "RR.P",
+		"0r 1r 0p 1x":    "RR.P",
+		"0r 1r 0x 1p":    "RR.P",
+		"0r 1r 0k 1p 0d": "RR..P",
+		"0k 1r 0d 1x":    ".R..",
+	} {
+		var got []byte
+		c := newConsumer(Handlers{Control: func(pause bool) {
+			got[len(got)-1] = map[bool]byte{false: 'R', true: 'P'}[pause]
+		}})
+		processes := []*process{newProcess(0), newProcess(1)}
+		for step := range strings.FieldsSeq(steps) {
+			got = append(got, '.')
+			p := processes[step[0]-'0']
+			p.buffer = newBuffer(filled())
+			if message, ok := messages[step[1]]; ok {
+				must(t, c.control(p, &message, nil))
+			} else {
+				c.forget(p, 0)
+			}
+		}
+		if string(got) != want {
+			t.Errorf("%s: got %s, want %s", steps, got, want)
 		}
 	}
 }

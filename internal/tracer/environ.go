@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -22,10 +23,14 @@ func Environ(base []string, library, address string) []string {
 			env = append(env, name+"="+value)
 		}
 	}
-	// Ours goes last: sanitizers and allocators insist on being first.
+	// Ours goes last, since sanitizers and allocators insist on being first, but before any ROCTx.
 	update("LD_PRELOAD", func(old string) string {
-		if slices.Contains(strings.FieldsFunc(old, func(r rune) bool { return r == ':' || r == ' ' }), library) {
+		loaded := strings.FieldsFunc(old, func(r rune) bool { return r == ':' || r == ' ' })
+		if slices.Contains(loaded, library) {
 			return old
+		}
+		if i := slices.IndexFunc(loaded, isROCTx); i >= 0 {
+			return strings.Join(slices.Insert(loaded, i, library), ":")
 		}
 		return strings.TrimPrefix(old+":"+library, ":")
 	})
@@ -33,6 +38,10 @@ func Environ(base []string, library, address string) []string {
 	// Without this the runtime skips tools like ours when a rocprofiler-sdk tool, PyTorch's for one, is there.
 	update("HSA_TOOLS_ROCPROFILER_V1_TOOLS", func(string) string { return "1" })
 	// A program built with AddressSanitizer would otherwise refuse to start with anything preloaded.
-	update("ASAN_OPTIONS", func(old string) string { return strings.TrimSuffix("verify_asan_link_order=0:"+old, ":") })
+	update("ASAN_OPTIONS", func(old string) string {
+		return strings.TrimSuffix("verify_asan_link_order=0:"+old, ":")
+	})
 	return env
 }
+
+func isROCTx(library string) bool { return strings.Contains(filepath.Base(library), "roctx") }

@@ -24,16 +24,35 @@ const (
 	clockSlack = int64(20 * time.Millisecond)
 )
 
-// onGPU runs a mode of hip.c or hsa.c on the mock driver, with the profiler lock refused.
-func onGPU(t *testing.T, b build, c mockkfd.Config, program, mode string) (r *recording, m *mockkfd.Mock, stats Stats, stdout string) {
+// gpuRun is a mode of hip.c or hsa.c that has run on the mock driver.
+type gpuRun struct {
+	*recording
+	mock   *mockkfd.Mock
+	stats  Stats
+	stdout string
+}
+
+// onGPU runs a program, with the profiler lock refused. The words are its name, its mode, and any count.
+// Tools are other libraries to preload.
+func onGPU(t *testing.T, b build, c mockkfd.Config, words string, tools ...string) gpuRun {
 	t.Helper()
 	c.RefuseLock = true
-	r, m = record(t), mockkfd.New(t, c)
-	cmd := r.trace(b, m.Command(b.gpuProgram(t, program), mode, kernels(t)))
+	run := gpuRun{recording: record(t), mock: mockkfd.New(t, c)}
+	args := strings.Fields(words)
+	cmd := run.mock.Command(b.gpuProgram(t, args[0], c), slices.Insert(args[1:], 1, kernels(t))...)
+	for _, tool := range tools {
+		cmd.Env = Environ(cmd.Env, tool, "")
+	}
 	var out bytes.Buffer
 	cmd.Stdout = &out
-	stats = r.finish(cmd)
-	return r, m, stats, out.String()
+	run.stats = run.finish(run.trace(b, cmd))
+	run.stdout = out.String()
+	return run
+}
+
+// named returns the kernels of one name, without HIP's own.
+func named(trace capture.Trace, name string) []capture.Kernel {
+	return slices.DeleteFunc(slices.Clone(trace.Kernels), func(k capture.Kernel) bool { return k.Name != name })
 }
 
 // launchedIn counts the kernels of each range, by who launched them and when.
@@ -86,40 +105,109 @@ func checkCounting(t *testing.T, m *mockkfd.Mock, queues int) {
 
 func TestHIPThreads(t *testing.T) {
 	each(t, func(t *testing.T, b build) {
-		r, m, stats, _ := onGPU(t, b, mockkfd.Config{}, "hip", "threads")
+		r := onGPU(t, b, mockkfd.Config{}, "hip threads")
 		checkLaunches(t, r.Trace, 6)
-		checkCounting(t, m, 3)
-		if stats.Runtimes != 1 || stats.Queues < 3 || stats.CountingQueues != stats.Queues || stats.Dropped != 0 || len(r.notices) > 0 {
-			t.Errorf("got %+v, %v", stats, r.notices)
+		checkCounting(t, r.mock, 3)
+		s := r.stats
+		if s.Runtimes != 1 || s.Queues < 3 || s.CountingQueues != s.Queues || s.Dropped != 0 || len(r.notices) > 0 {
+			t.Errorf("got %+v, %v", s, r.notices)
 		}
 	}, plain, address, thread)
 }
 
 func TestHIPWorkers(t *testing.T) {
 	each(t, func(t *testing.T, b build) {
-		r, _, stats, _ := onGPU(t, b, mockkfd.Config{}, "hip", "workers")
+		r := onGPU(t, b, mockkfd.Config{}, "hip workers")
 		checkLaunches(t, r.Trace, 2)
 		checkKilledWriter(t, r.Markers)
-		if stats.Processes != 4 || stats.Runtimes != 2 {
-			t.Errorf("got %+v", stats)
+		if r.stats.Processes != 4 || r.stats.Runtimes != 2 {
+			t.Errorf("got %+v", r.stats)
 		}
 	}, plain, address)
 }
 
 // Libraries pick their kernels by timing them, so tracing must not change what events measure.
 func TestHIPEventsOnTwoGPUs(t *testing.T) {
+	onBothROCms(t, func(t *testing.T, c mockkfd.Config) {
+		c.GPUs = []mockkfd.Model{mockkfd.MI300X, mockkfd.MI300X}
+		c.KernelTime = 20 * time.Millisecond
+		r := onGPU(t, plain, c, "hip events")
+		checkCounting(t, r.mock, 2)
+		ours, theirs := named(r.Trace, strings.Repeat("k", 5000)), strings.Fields(r.stdout)
+		if len(ours) != 2 || len(theirs) != 2 {
+			t.Fatalf("%d kernels were traced, and HIP timed %v", len(ours), theirs)
+		}
+		for gpu, k := range ours {
+			ns, _ := strconv.ParseInt(theirs[gpu], 10, 64)
+			if k.GPU != gpu || min(ns, k.EndNs-k.BeginNs) < int64(c.KernelTime/2) {
+				t.Errorf("a kernel of %v on GPU %d: HIP says %d ns, and we %+v", c.KernelTime, gpu, ns, k)
+			}
+		}
+	})
+}
+
+// The kernel names v100, a40 and s70, and has 4096 bytes of LDS. Registers are allotted in steps:
+// VGPRs of 4, VGPRs with AGPRs of 8, and SGPRs, with up to 6 special ones, of 16.
+func TestResources(t *testing.T) {
+	onBothROCms(t, func(t *testing.T, c mockkfd.Config) {
+		r := onGPU(t, plain, c, "hip resources")
+		scratch, err := strconv.Atoi(strings.TrimSpace(r.stdout))
+		must(t, err)
+		heavy := named(r.Trace, "heavy")
+		if len(heavy) != 2 || scratch < 400 {
+			t.Fatalf("got %+v, and HIP says %d bytes of scratch", heavy, scratch)
+		}
+		want := capture.Resources{VGPRs: 104, AGPRs: 48, SGPRs: 80, LDSBytes: 4096, ScratchBytes: uint32(scratch)}
+		for _, k := range heavy {
+			if k.Resources != want {
+				t.Errorf("got %+v, want %+v", k.Resources, want)
+			}
+			want.LDSBytes += 512
+		}
+	})
+}
+
+func TestHIPCooperativeLaunches(t *testing.T) {
+	onBothROCms(t, func(t *testing.T, c mockkfd.Config) {
+		r := onGPU(t, plain, c, "hip cooperative")
+		if got := named(r.Trace, step); len(got) != 3 || got[0].Grid[0] != 5*64 || len(r.notices) > 0 {
+			t.Errorf("got %+v, %v", got, r.notices)
+		}
+	})
+}
+
+// SIGTERM, SIGKILL, exec and _exit.
+func TestWorkersThatEndSuddenly(t *testing.T) {
+	onBothROCms(t, func(t *testing.T, c mockkfd.Config) {
+		r := onGPU(t, plain, c, "hip sudden-ends")
+		if got := len(named(r.Trace, step)); got != 4*10 || r.stats.Dropped+r.stats.Unfinished.Count != 0 {
+			t.Errorf("got %d kernels, %+v", got, r.stats)
+		}
+	})
+}
+
+func TestKernelsCutOffByDeathAreCounted(t *testing.T) {
 	t.Parallel()
-	const kernelTime = 20 * time.Millisecond
-	r, m, _, out := onGPU(t, plain, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI300X}, KernelTime: kernelTime}, "hip", "events")
-	checkCounting(t, m, 2)
-	ours := slices.DeleteFunc(r.Kernels, func(k capture.Kernel) bool { return k.Name != strings.Repeat("k", 5000) })
-	theirs := strings.Fields(out)
-	if len(ours) != 2 || len(theirs) != 2 {
-		t.Fatalf("%d kernels were traced, and HIP timed %v", len(ours), theirs)
+	c := mockkfd.Config{}
+	r := record(t)
+	cmd := r.trace(plain, mockkfd.New(t, c).Command(plain.gpuProgram(t, "hip", c), "stuck", kernels(t)))
+	meet(t, cmd)()
+	_ = cmd.Wait() // it kills itself
+	stats := r.close()
+	if stats.Unfinished.Count != 3 || len(named(r.Trace, step)) != 1 {
+		t.Errorf("got %+v, %+v", r.Kernels, stats)
 	}
-	for gpu, k := range ours {
-		if ns, _ := strconv.ParseInt(theirs[gpu], 10, 64); k.GPU != gpu || min(ns, k.EndNs-k.BeginNs) < int64(kernelTime/2) {
-			t.Errorf("a kernel of %v on GPU %d: HIP says %d ns, and we %d ns on GPU %d", kernelTime, gpu, ns, k.EndNs-k.BeginNs, k.GPU)
+}
+
+func TestNoSignalIsLeaked(t *testing.T) {
+	t.Parallel()
+	c := mockkfd.Config{ROCm7: true}
+	m := mockkfd.New(t, c)
+	for _, mode := range []string{"resources", "events"} {
+		program := plain.gpuProgram(t, "hip", c)
+		alone := stderrOf(t, m.Command(program, mode, kernels(t)))
+		if traced := stderrOf(t, record(t).trace(plain, m.Command(program, mode, kernels(t)))); traced != alone {
+			t.Errorf("traced, it says %q; alone, %q", traced, alone)
 		}
 	}
 }
@@ -127,7 +215,7 @@ func TestHIPEventsOnTwoGPUs(t *testing.T) {
 func TestCountingWithoutARecorder(t *testing.T) {
 	t.Parallel()
 	m := mockkfd.New(t, mockkfd.Config{RefuseLock: true})
-	cmd := m.Command(plain.gpuProgram(t, "hip"), "threads", kernels(t))
+	cmd := m.Command(plain.gpuProgram(t, "hip", mockkfd.Config{}), "threads", kernels(t))
 	cmd.Env = Environ(cmd.Env, plain.library(t), "")
 	must(t, failure(cmd))
 	checkCounting(t, m, 3)
@@ -145,54 +233,40 @@ func barriers(m *mockkfd.Mock, dispatches int) (count int) {
 // The program also shuts the runtime down and starts it again.
 func TestSignalsThatAreReusedAtOnce(t *testing.T) {
 	each(t, func(t *testing.T, b build) {
-		r, m, stats, _ := onGPU(t, b, mockkfd.Config{}, "hsa", "reuse")
-		if inside := launchedIn(t, r.Trace); len(inside) != 300 || len(r.Kernels) != 300 || stats.Dropped != 0 {
-			t.Errorf("%d ranges have %d kernels; %+v", len(inside), len(r.Kernels), stats)
+		r := onGPU(t, b, mockkfd.Config{}, "hsa reuse")
+		if inside := launchedIn(t, r.Trace); len(inside) != 300 || len(r.Kernels) != 300 || r.Dropped != 0 {
+			t.Errorf("%d ranges have %d kernels; %+v", len(inside), len(r.Kernels), r.stats)
 		}
 		begins := map[int64]bool{}
 		for _, k := range r.Kernels {
-			if begins[k.BeginNs] = true; k.Workgroup[0] != 1024 {
+			begins[k.BeginNs] = true
+			if k.Workgroup[0] != 1024 {
 				t.Fatalf("got %+v", k)
 			}
 		}
 		if len(begins) != 300 {
 			t.Errorf("only %d kernels have a time of their own", len(begins))
 		}
-		if checkCounting(t, m, 2); barriers(m, 150) != 0 {
+		checkCounting(t, r.mock, 2)
+		if barriers(r.mock, 150) != 0 {
 			t.Error("barriers were added, which would serialize the kernels")
 		}
 	}, plain, address, thread)
 }
 
+// Such a signal holds the times of only one, and timing the others would take a wait between them.
 func TestSignalThatCountsSeveralKernels(t *testing.T) {
 	t.Parallel()
-	r, m, stats, _ := onGPU(t, address, mockkfd.Config{}, "hsa", "shared")
-	if len(r.Kernels) != 3 || r.Kernels[2].Grid[0] != 1 || stats.Dropped != 3 || barriers(m, 6) != 2+3 {
-		t.Errorf("got %+v, %+v, %v", r.Kernels, stats, m.Events("destroy-queue"))
-	}
-}
-
-func TestLaunchesThatTheRuntimeDefers(t *testing.T) {
-	each(t, func(t *testing.T, b build) {
-		r, _, _, _ := onGPU(t, b, mockkfd.Config{}, "hsa", "overflow")
-		if got := len(launchedIn(t, r.Trace)[r.Markers[0]]); got != 100 {
-			t.Errorf("the range has %d kernels", got)
-		}
-	}, plain, thread)
-}
-
-func TestCooperativeQueue(t *testing.T) {
-	t.Parallel()
-	r, m, _, _ := onGPU(t, address, mockkfd.Config{}, "hsa", "cooperative")
-	if checkCounting(t, m, 1); !strings.Contains(r.notices["trace_queue"], "cooperative") {
-		t.Errorf("got %v", r.notices)
+	r := onGPU(t, address, mockkfd.Config{}, "hsa shared")
+	if len(r.Kernels) != 0 || r.stats.Dropped != 6 || barriers(r.mock, 6) != 2 {
+		t.Errorf("got %+v, %+v, %v", r.Kernels, r.stats, r.mock.Events("destroy-queue"))
 	}
 }
 
 func TestTablePositionsAreAMDs(t *testing.T) {
 	amd, err := os.ReadFile(filepath.Join(testenv.ROCm(t), "include/hsa/hsa_api_trace.h"))
 	must(t, err)
-	want := map[string]int{}
+	want := map[string]int{"hsa_amd_queue_create": 88} // which is newer than this header
 	for _, table := range regexp.MustCompile(`(?s)struct (?:CoreApi|AmdExt)Table \{.*?\n\};`).FindAll(amd, -1) {
 		for i, entry := range regexp.MustCompile(`(\w+)_fn;`).FindAllSubmatch(table, -1) {
 			want[string(entry[1])] = 2 + i

@@ -2,7 +2,6 @@ package tracer
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"debug/elf"
 	"embed"
@@ -10,16 +9,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/rocspm/rocspm/internal/libc"
 )
 
 const (
@@ -30,13 +25,12 @@ const (
 //go:embed inapp
 var sources embed.FS
 
-var compileFlags = []string{"-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread", "-Wl,--as-needed"}
-
 // Library returns the path of the in-app library: the one installed with the program, in
 // ../lib/rocspm, or else one that is compiled into the user's cache on first use.
 func Library() (string, error) {
 	if program, err := os.Executable(); err == nil {
-		if path := filepath.Join(filepath.Dir(program), "../lib/rocspm", libraryName); isLibrary(path) && preloadable(path) {
+		path := filepath.Join(filepath.Dir(program), "../lib/rocspm", libraryName)
+		if isLibrary(path) && preloadable(path) {
 			return path, nil
 		}
 	}
@@ -96,11 +90,10 @@ func cacheDir() (string, error) {
 }
 
 // buildKey differs wherever the library would: machines that share a home may differ in their
-// processor and C library.
+// processor.
 func buildKey() string {
 	hash := sha256.New()
-	glibc := unix.BytePtrToString((*byte)(libc.Pointer(libc.Lazy("gnu_get_libc_version")().Call())))
-	fmt.Fprintln(hash, runtime.GOARCH, glibc, compileFlags)
+	fmt.Fprintln(hash, runtime.GOARCH, compileFlags)
 	for _, name := range sourceFiles("*") {
 		data, _ := sources.ReadFile(name)
 		fmt.Fprintf(hash, "%s %d %s", name, len(data), data)
@@ -124,7 +117,8 @@ func makePrivate(dir string) error {
 	}
 	var own, parent unix.Stat_t
 	var mount unix.Statfs_t
-	if err := errors.Join(unix.Lstat(dir, &own), unix.Stat(filepath.Dir(dir), &parent), unix.Statfs(dir, &mount)); err != nil {
+	err := errors.Join(unix.Lstat(dir, &own), unix.Stat(filepath.Dir(dir), &parent), unix.Statfs(dir, &mount))
+	if err != nil {
 		return fmt.Errorf("%s: %w", dir, err)
 	}
 	user := uint32(os.Geteuid())
@@ -151,53 +145,4 @@ func takeTurn(dir string) (done func()) {
 		time.Sleep(20 * time.Millisecond)
 	}
 	return func() { _ = file.Close() }
-}
-
-// Compiler returns the command that would compile the library: $CC, or the first that is found.
-func Compiler() ([]string, error) {
-	if command := strings.Fields(os.Getenv("CC")); len(command) > 0 {
-		if _, err := exec.LookPath(command[0]); err != nil {
-			return nil, fmt.Errorf("the C compiler that CC names is missing (%w); correct or unset CC", err)
-		}
-		return command, nil
-	}
-	for _, name := range []string{"cc", "gcc", "clang", filepath.Join(cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm"), "llvm/bin/clang")} {
-		if path, err := exec.LookPath(name); err == nil {
-			return []string{path}, nil
-		}
-	}
-	return nil, errors.New("there is no C compiler to build the in-app library with; install gcc or clang, or name one in CC")
-}
-
-func compile(path string, extraFlags ...string) error {
-	compiler, err := Compiler()
-	if err != nil {
-		return err
-	}
-	work, err := os.MkdirTemp(filepath.Dir(path), "build")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(work)
-	if err := os.CopyFS(work, sources); err != nil {
-		return err
-	}
-	output := filepath.Join(work, libraryName)
-	args := slices.Concat(compiler[1:], compileFlags, extraFlags, []string{"-o", output})
-	for _, name := range sourceFiles("*.c") {
-		args = append(args, filepath.Join(work, name))
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), compileTimeout)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, compiler[0], append(args, "-ldl")...)
-	cmd.WaitDelay = time.Second
-	out, err := cmd.CombinedOutput()
-	if err == nil && !isLibrary(output) {
-		err = errors.New("it made no library")
-	}
-	if err != nil {
-		said := strings.Join(strings.Fields(string(out[:min(len(out), 400)])), " ")
-		return fmt.Errorf("%s could not build the in-app library (%w: %q); install the C library's headers, or name another compiler in CC", compiler[0], err, said)
-	}
-	return os.Rename(output, path)
 }

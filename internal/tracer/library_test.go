@@ -11,13 +11,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rocspm/rocspm/internal/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
 // countingCompiler makes CC a script that counts its runs, and copies a library already built.
 func countingCompiler(t *testing.T) (runs func() int) {
 	dir := t.TempDir()
-	script := fmt.Sprintf("echo >> %s/runs; while [ $1 != -o ]; do shift; done; cp %s $2", dir, plain.library(t))
+	script := fmt.Sprintf("case $2 in */librocspm*) echo >> %s/runs; esac; cp %s $2", dir, plain.library(t))
 	must(t, os.WriteFile(dir+"/cc", []byte(script), 0o600))
 	t.Setenv("CC", "/bin/sh "+dir+"/cc")
 	return func() int {
@@ -111,18 +112,45 @@ func TestExportsAndNeeds(t *testing.T) {
 	symbols, err := file.DynamicSymbols()
 	must(t, err)
 	for _, s := range symbols {
-		meant := slices.Contains([]string{"", "HSA_AMD_TOOL_PRIORITY", "OnLoad", "OnUnload", "_exit", "_Exit", "_init", "_fini"}, s.Name)
-		if s.Section != elf.SHN_UNDEF && elf.ST_TYPE(s.Info) != elf.STT_NOTYPE && !meant && !strings.HasPrefix(s.Name, "roctx") {
+		meant := slices.Contains([]string{"", "HSA_AMD_TOOL_PRIORITY", "OnLoad", "OnUnload", "dlsym"}, s.Name) ||
+			strings.HasPrefix(s.Name, "roctx")
+		if s.Section != elf.SHN_UNDEF && elf.ST_TYPE(s.Info) != elf.STT_NOTYPE && !meant {
 			t.Errorf("%s is exported", s.Name)
+		}
+		if s.Version != "" {
+			t.Errorf("%s is tied to %s", s.Name, s.Version)
 		}
 	}
 	needed, err := file.ImportedLibraries()
 	must(t, err)
-	for _, name := range needed {
-		if !slices.Contains([]string{"libc.so.6", "libdl.so.2", "libpthread.so.0"}, name) && !strings.HasPrefix(name, "ld-") {
-			t.Errorf("%s is needed", name)
-		}
+	if !slices.Equal(needed, []string{"libc.so.6"}) {
+		t.Errorf("%v are needed", needed)
 	}
+}
+
+// A container's glibc may be older than the one that the library was built on. One program has only
+// libc.so.6, and binds every symbol as it starts. The other runs kernels.
+func TestOldGlibc(t *testing.T) {
+	t.Parallel()
+	root := testenv.OldGlibc(t)
+	old := []string{"--sysroot=" + root, "-B" + root + "/usr/lib64", "-L" + root + "/usr/lib64", "-L" + root + "/lib64",
+		"-Wl,--dynamic-linker=" + root + "/lib64/ld-linux-x86-64.so.2,-rpath," + root + "/lib64"}
+
+	r := record(t)
+	cmd := r.trace(plain, exec.Command(plain.program(t, "bare", old...)))
+	cmd.Env = append(cmd.Env, "LD_BIND_NOW=1", "LD_LIBRARY_PATH="+root+"/lib64")
+	r.finish(cmd)
+	if got := names(r.Markers); got != "2.28" {
+		t.Errorf("got %q", got)
+	}
+
+	rocm := testenv.ROCm(t)
+	hip := plain.program(t, "hip", append(old, rocm+"/lib/libamdhip64.so", "-Wl,--allow-shlib-undefined")...)
+	cmd = mockkfd.New(t, mockkfd.Config{CompileFlags: old}).Command(hip, "threads", kernels(t))
+	cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+root+"/lib64:"+rocm+"/lib")
+	r = record(t)
+	r.finish(r.trace(plain, cmd))
+	checkLaunches(t, r.Trace, 6)
 }
 
 func TestEnviron(t *testing.T) {
@@ -135,6 +163,9 @@ func TestEnviron(t *testing.T) {
 	}
 	if again := Environ(got, "/t.so", ""); again[1] != want[1] || strings.Contains(fmt.Sprint(again), "ROCSPM_CHANNEL") {
 		t.Errorf("got %q", again)
+	}
+	if got := Environ([]string{"LD_PRELOAD=/a.so /libroctx64.so"}, "/t.so", ""); got[0] != "LD_PRELOAD=/a.so:/t.so:/libroctx64.so" {
+		t.Errorf("got %q", got)
 	}
 	if got := Environ(nil, "/t.so", ""); got[0] != "LD_PRELOAD=/t.so" {
 		t.Errorf("got %q", got)

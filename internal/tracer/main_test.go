@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -29,16 +29,11 @@ func must(t testing.TB, err error) {
 
 var warnings = []string{"-Wall", "-Wextra", "-Werror"}
 
-var built sync.Map
-
-// once makes a file that the tests share.
+// once makes a file that the tests share, with a C compiler.
 func once(t testing.TB, name string, build func(path string) error) string {
 	t.Helper()
 	testenv.Program(t, "cc")
-	path := filepath.Join(testenv.Scratch(), name)
-	result, _ := built.LoadOrStore(name, sync.OnceValue(func() error { return build(path) }))
-	must(t, result.(func() error)())
-	return path
+	return testenv.Once(t, name, build)
 }
 
 // build says how the C is compiled: plainly, or with a sanitizer.
@@ -58,34 +53,46 @@ func (b build) flags() []string {
 }
 
 func (b build) library(t testing.TB) string {
-	return once(t, "lib"+string(b)+".so", func(path string) error { return compile(path, b.flags()...) })
+	return once(t, libraryName+" "+string(b), func(path string) error { return compile(path, b.flags()...) })
 }
 
 func (b build) program(t testing.TB, name string, flags ...string) string {
-	return once(t, name+string(b), func(path string) error {
-		args := append([]string{"-O1", "-fPIC", "-pthread", "-o", path, "testdata/" + name + ".c"}, b.flags()...)
+	return once(t, fmt.Sprintln(name, b, flags), func(path string) error {
+		args := append([]string{"-O1", "-fPIC", "-pthread", "-Wl,--as-needed", "-o", path, "testdata/" + name + ".c"}, b.flags()...)
 		return failure(exec.Command("cc", append(args, flags...)...))
 	})
 }
 
-// gpuProgram builds hip.c or hsa.c.
-func (b build) gpuProgram(t testing.TB, name string) string {
+// gpuProgram builds hip.c, hsa.c or compile.c.
+func (b build) gpuProgram(t testing.TB, name string, c mockkfd.Config) string {
 	rocm := testenv.ROCm(t)
-	libraries := map[string][]string{"hip": {"-lamdhip64", "-lhiprtc"}, "hsa": {"-lhsa-runtime64"}}[name]
-	return b.program(t, name, append(libraries, "-isystem", rocm+"/include", "-L"+rocm+"/lib", "-Wl,--allow-shlib-undefined")...)
+	libraries := map[string]string{"hip": "libamdhip64.so", "hsa": "libhsa-runtime64.so", "compile": "libhiprtc.so"}
+	library := rocm + "/lib/" + libraries[name]
+	if name == "hip" && c.ROCm7 {
+		library = testenv.ROCm7(t) + "/lib/libamdhip64.so.7"
+	}
+	return b.program(t, name, library, "-isystem", rocm+"/include", "-Wl,--allow-shlib-undefined")
 }
 
 // kernels returns a code object that hiprtc has compiled.
 func kernels(t testing.TB) string {
-	hip, m := plain.gpuProgram(t, "hip"), mockkfd.New(t, mockkfd.Config{})
-	return once(t, "kernels.co", func(path string) error { return failure(m.Command(hip, "compile", path)) })
+	compiler, m := plain.gpuProgram(t, "compile", mockkfd.Config{}), mockkfd.New(t, mockkfd.Config{})
+	return once(t, "kernels.co", func(path string) error { return failure(m.Command(compiler, path)) })
 }
+
+// leakWarning is what Debian's ROCm 7 says at every exit. See TestNoSignalIsLeaked.
+var leakWarning = regexp.MustCompile(`Warning: Resource leak detected by SharedSignalPool.*\n`)
 
 // failure runs a command, which must also leave its stderr alone.
 func failure(cmd *exec.Cmd) error {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
-	if err := cmd.Run(); err != nil || stderr.Len() > 0 {
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	hung := time.AfterFunc(3*time.Minute, func() { _ = cmd.Process.Kill() })
+	defer hung.Stop()
+	if err := cmd.Wait(); err != nil || leakWarning.ReplaceAllString(stderr.String(), "") != "" {
 		return fmt.Errorf("%s: %v\n%s", cmd, cmd.ProcessState, &stderr)
 	}
 	return nil
@@ -134,7 +141,8 @@ func recordAs(t testing.TB, uid int) *recording {
 // trace makes a command load the library and report here.
 func (r *recording) trace(b build, cmd *exec.Cmd) *exec.Cmd {
 	// AMD's libraries leak at exit, and synchronize in ways that the sanitizer cannot see.
-	env := append(cmd.Environ(), "ASAN_OPTIONS=detect_leaks=0:use_sigaltstack=0", "TSAN_OPTIONS=atexit_sleep_ms=0:suppressions=testdata/tsan.supp")
+	env := append(cmd.Environ(), "ASAN_OPTIONS=detect_leaks=0:use_sigaltstack=0",
+		"TSAN_OPTIONS=atexit_sleep_ms=0:suppressions=testdata/tsan.supp")
 	cmd.Env = Environ(env, b.library(r.t), r.server.Address())
 	return cmd
 }
@@ -209,6 +217,17 @@ func each(t *testing.T, test func(*testing.T, build), builds ...build) {
 		t.Run(map[build]string{plain: "plain", address: "ASan", thread: "TSan"}[b], func(t *testing.T) {
 			t.Parallel()
 			test(t, b)
+		})
+	}
+}
+
+// onBothROCms runs a test on ROCm 6.3.3 and on 7.2.
+func onBothROCms(t *testing.T, test func(*testing.T, mockkfd.Config)) {
+	t.Parallel()
+	for name, rocm7 := range map[string]bool{"ROCm6": false, "ROCm7": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, mockkfd.Config{ROCm7: rocm7, RefuseLock: true})
 		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/testenv"
 )
 
 func TestROCTx(t *testing.T) {
@@ -237,5 +238,42 @@ func TestUnknownAPITable(t *testing.T) {
 	stats := r.finish(r.trace(plain, exec.Command(plain.program(t, "future"))))
 	if stats.Runtimes != 0 || names(r.Markers) != "still heard" || !strings.Contains(r.notices["trace_runtime"], "API table") {
 		t.Errorf("got %+v, %v", stats, r.notices)
+	}
+}
+
+// AMD's own library must still hear every call, for the tools that listen to it.
+func TestROCTxFoundByHandle(t *testing.T) {
+	each(t, func(t *testing.T, b build) {
+		r := record(t)
+		cmd := r.trace(b, exec.Command(b.program(t, "handle", "-ldl"), testenv.ROCm7(t)+"/lib/libroctx64.so.4"))
+		var heard strings.Builder
+		cmd.Stdout = &heard
+		r.finish(cmd)
+		if got := names(r.Markers); got != "linked,pushed,started,after closing" {
+			t.Errorf("got %q", got)
+		}
+		const want = "0 linked 0\n1 pushed 0\n2 - 0\n3 started 0\n4 - 1\n0 after closing 0\n"
+		if heard.String() != want {
+			t.Errorf("AMD's library heard\n%s", &heard)
+		}
+	}, plain, address)
+}
+
+func TestPythonsCtypes(t *testing.T) {
+	t.Parallel()
+	const script = `import ctypes, sys
+old, sdk = ctypes.CDLL("libroctx64.so.4"), ctypes.CDLL(sys.argv[1])
+sdk.roctxProfilerResume(0)
+old.roctxRangePushA(b"x")
+old.roctxRangePop()
+sdk.roctxProfilerPause(0)`
+	dir := t.TempDir() // the library's own folder has a glibc that is not this machine's
+	must(t, os.Symlink(testenv.ROCm7(t)+"/lib/libroctx64.so.4", dir+"/libroctx64.so.4"))
+	r := record(t)
+	cmd := r.trace(plain, exec.Command(testenv.Python(t), "-c", script, plain.program(t, "sdk_roctx", "-shared")))
+	cmd.Env = append(cmd.Env, "LD_LIBRARY_PATH="+dir)
+	r.finish(cmd)
+	if names(r.Markers) != "x" || !slices.Equal(r.pauses, []bool{false, true}) {
+		t.Errorf("got %+v, %v", r.Markers, r.pauses)
 	}
 }

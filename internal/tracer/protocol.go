@@ -1,11 +1,13 @@
 package tracer
 
+import "github.com/rocspm/rocspm/internal/capture"
+
 // The shared buffer, as inapp/channel.h lays it out. Whatever is read from it is checked: the
 // application may have written anything there.
 
 const (
 	channelMagic   = 0x4D505352
-	channelVersion = 1
+	channelVersion = 2
 
 	packetCount = 1 << 18
 	packetSize  = 64
@@ -19,6 +21,7 @@ const (
 	serviceMarker
 	serviceControl
 	serviceText // continues the text of the packet before
+	serviceResources
 )
 
 // rangeEnd is the kind of marker that follows those of capture.MarkerKind.
@@ -29,7 +32,9 @@ const (
 	controlPause = iota
 	controlResume
 	controlUnknownTable
-	controlUntracedQueue
+	controlQueueTrouble
+	controlKernelsDone
+	controlOldestKernel
 )
 
 // header is struct header.
@@ -41,14 +46,15 @@ type header struct {
 	ready uint32
 	_     [60]byte
 
-	asleep, closed uint32
-	_              [56]byte
+	asleep, closed, resumed   uint32
+	reportsAsked, reportsDone uint32
+	_                         [44]byte
 
-	dropped                          uint64
+	dropped, launched                uint64
 	runtimes, queues, countingQueues uint32
 }
 
-// packet is struct packet. Its body is a message, a dispatch or text.
+// packet is struct packet. Its body is a message, a dispatch, a usage or text.
 type packet struct {
 	_             [0]uint64
 	next          uint32
@@ -70,4 +76,10 @@ type dispatch struct {
 	grid                      [3]uint32
 	workgroup                 uint32
 	launchNs, beginNs, endNs  int64
+}
+
+// usage is struct usage.
+type usage struct {
+	symbol    uint32
+	resources capture.Resources
 }

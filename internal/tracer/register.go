@@ -21,9 +21,11 @@ func (s *Server) accept() {
 		switch {
 		case err != nil:
 		case int(peer.Uid) != s.uid:
-			s.consumer.notice("trace_user", "process %d is not traced, because it runs as user %d and rocspm as %d; run both as one user", peer.Pid, peer.Uid, s.uid)
+			s.consumer.notice("trace_user", "process %d is not traced, because it runs as user %d "+
+				"and rocspm as %d; run both as one user", peer.Pid, peer.Uid, s.uid)
 		case len(s.processes) >= maxProcesses:
-			s.consumer.notice("trace_refused", "process %d is not traced: the limit is %d processes at once", peer.Pid, maxProcesses)
+			s.consumer.notice("trace_refused", "process %d is not traced: the limit is %d processes at once",
+				peer.Pid, maxProcesses)
 		case s.watch(fd, 0) == nil:
 			s.processes[fd] = newProcess(int(peer.Pid))
 			continue
@@ -35,6 +37,9 @@ func (s *Server) accept() {
 // receive reads a process's hello or a ring of its doorbell, or learns that it has gone.
 func (s *Server) receive(fd int) {
 	p := s.processes[fd]
+	if p == nil { // it was removed while its event waited
+		return
+	}
 	var data [64]byte
 	control := make([]byte, unix.CmsgSpace(4))
 	n, controlSize, _, _, err := unix.Recvmsg(fd, data[:], control, unix.MSG_CMSG_CLOEXEC)
@@ -65,8 +70,8 @@ func (s *Server) register(p *process, hello []byte, files []int) bool {
 	case len(hello) < 8 || binary.NativeEndian.Uint32(hello) != channelMagic:
 		err = errors.New("it does not speak rocspm's protocol")
 	case binary.NativeEndian.Uint32(hello[4:]) != channelVersion:
-		s.consumer.notice("trace_version", "process %d is not traced: its %s speaks version %d, and this rocspm version %d; "+
-			"install both from one release, and take other copies out of LD_PRELOAD",
+		s.consumer.notice("trace_version", "process %d is not traced: its %s speaks version %d, "+
+			"and this rocspm version %d; install both from one release, and take other copies out of LD_PRELOAD",
 			p.pid, libraryName, binary.NativeEndian.Uint32(hello[4:]), channelVersion)
 		return false
 	case len(files) != 1:

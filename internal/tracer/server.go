@@ -26,7 +26,8 @@ type Handlers struct {
 	Trace func(*capture.Trace)
 	// GPU gives the index of the GPU with the driver's gpu_id, or -1 if it is not recorded.
 	GPU func(id uint32) int
-	// Control is called for roctxProfilerPause and roctxProfilerResume.
+	// Control is called for roctxProfilerResume, which waits for it to return. It is called for
+	// roctxProfilerPause once no process wants sampling any more.
 	Control func(pause bool)
 	// Notice tells of something that will be missing from the trace, once for each code.
 	Notice func(code, text string)
@@ -36,10 +37,12 @@ type Handlers struct {
 type Stats struct {
 	Processes      int // that registered; one that has nothing to report never does
 	Runtimes       int // of those, the ones whose HSA runtime loaded the library as a tool
+	Queueless      int // of those, the ones in which no queue was seen
 	Queues         int // that they made
 	CountingQueues int // of those, the ones in which counting was switched on
 	Events         int64
 	Dropped        int64
+	Unfinished     Unfinished // when their process or the server ended
 }
 
 const (
@@ -56,11 +59,15 @@ const (
 type Server struct {
 	address               string
 	uid                   int
-	listener, epoll, quit int
+	listener, epoll, wake int
 	processes             map[int]*process // by socket
 	consumer              *consumer
-	done                  chan error
-	close                 func() error
+	closing               bool
+
+	calling sync.Mutex  // held for a whole call
+	calls   chan func() // for the server's goroutine
+	done    chan struct{}
+	err     error // set before done is closed
 }
 
 // Listen starts a server that processes of the same user can reach.
@@ -68,45 +75,43 @@ func Listen(h Handlers) (*Server, error) { return listen(h, os.Geteuid()) }
 
 func listen(h Handlers, uid int) (*Server, error) {
 	s := &Server{
-		address: "@rocspm-" + rand.Text(), uid: uid, listener: -1, epoll: -1, quit: -1,
-		processes: map[int]*process{}, consumer: newConsumer(h), done: make(chan error, 1),
+		address: "@rocspm-" + rand.Text(), uid: uid, listener: -1, epoll: -1, wake: -1,
+		processes: map[int]*process{}, consumer: newConsumer(h),
+		calls: make(chan func(), 1), done: make(chan struct{}),
 	}
 	if err := s.open(); err != nil {
-		closeAll(s.listener, s.epoll, s.quit)
+		closeAll(s.listener, s.epoll, s.wake)
 		return nil, fmt.Errorf("opening the channel for the application's kernels and markers: %w", err)
 	}
-	s.close = sync.OnceValue(func() error {
-		defer closeAll(s.epoll, s.quit)
-		if _, err := unix.Write(s.quit, binary.NativeEndian.AppendUint64(nil, 1)); err != nil {
-			return err
-		}
-		return <-s.done
-	})
 	go func() {
-		err := s.run()
+		defer close(s.done)
+		s.err = s.run()
 		s.finish()
-		s.done <- err
 	}()
 	return s, nil
 }
 
 // open makes an abstract socket, which leaves no file behind when the recorder is killed.
 func (s *Server) open() (err error) {
-	if s.listener, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
+	s.listener, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
 		return err
 	}
 	if s.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return err
 	}
-	if s.quit, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+	if s.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_SEMAPHORE); err != nil {
 		return err
 	}
-	return errors.Join(unix.Bind(s.listener, &unix.SockaddrUnix{Name: s.address}), unix.Listen(s.listener, maxProcesses),
-		s.watch(s.listener, unix.EPOLLET), s.watch(s.quit, 0))
+	if err := unix.Bind(s.listener, &unix.SockaddrUnix{Name: s.address}); err != nil {
+		return err
+	}
+	return errors.Join(unix.Listen(s.listener, maxProcesses), s.watch(s.listener, unix.EPOLLET), s.watch(s.wake, 0))
 }
 
 func (s *Server) watch(fd int, flags uint32) error {
-	return unix.EpollCtl(s.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | flags, Fd: int32(fd)})
+	event := unix.EpollEvent{Events: unix.EPOLLIN | flags, Fd: int32(fd)}
+	return unix.EpollCtl(s.epoll, unix.EPOLL_CTL_ADD, fd, &event)
 }
 
 func closeAll(fds ...int) {
@@ -123,14 +128,36 @@ func (s *Server) Address() string { return s.address }
 // Close delivers what has been sent so far, and ends the ranges that are still open. Processes
 // that live on are not disturbed. It must not be called from a handler.
 func (s *Server) Close() (Stats, error) {
-	err := s.close()
-	return s.consumer.stats, err
+	s.call(func() { s.closing = true })
+	<-s.done
+	s.calling.Lock()
+	defer s.calling.Unlock()
+	closeAll(s.epoll, s.wake)
+	s.epoll, s.wake = -1, -1
+	return s.consumer.stats, s.err
+}
+
+// call runs f on the server's goroutine, unless that has ended.
+func (s *Server) call(f func()) {
+	s.calling.Lock()
+	defer s.calling.Unlock()
+	returned := make(chan struct{})
+	select {
+	case s.calls <- func() { f(); close(returned) }:
+	case <-s.done:
+		return
+	}
+	_, _ = unix.Write(s.wake, binary.NativeEndian.AppendUint64(nil, 1)) // fails only after Close
+	select {
+	case <-returned:
+	case <-s.done:
+	}
 }
 
 func (s *Server) run() error {
 	events := make([]unix.EpollEvent, 64)
 	var lastBusy, lastFlush time.Time
-	for {
+	for !s.closing {
 		timeout := int(lookEvery.Milliseconds())
 		if time.Since(lastBusy) > sleepAfter && s.askForDoorbells() {
 			s.consumer.flush()
@@ -142,8 +169,9 @@ func (s *Server) run() error {
 		}
 		for _, event := range events[:max(n, 0)] {
 			switch fd := int(event.Fd); fd {
-			case s.quit:
-				return nil
+			case s.wake:
+				_, _ = unix.Read(s.wake, make([]byte, 8)) // it is ready
+				(<-s.calls)()
 			case s.listener:
 				s.accept()
 			default:
@@ -158,6 +186,7 @@ func (s *Server) run() error {
 			lastFlush = time.Now()
 		}
 	}
+	return nil
 }
 
 func (s *Server) askForDoorbells() bool {
@@ -175,7 +204,8 @@ func (s *Server) drainAll() (busy bool) {
 			continue
 		}
 		some, err := s.consumer.drain(p)
-		if busy = busy || some; err != nil {
+		busy = busy || some
+		if err != nil {
 			s.damaged(p, err)
 			s.remove(fd)
 		}
@@ -184,8 +214,8 @@ func (s *Server) drainAll() (busy bool) {
 }
 
 func (s *Server) damaged(p *process, err error) {
-	s.consumer.notice("trace_damaged", "process %d overwrote its trace buffer (%v), so its later kernels and markers are missing; "+
-		"look for a stray write in the application", p.pid, err)
+	s.consumer.notice("trace_damaged", "process %d overwrote its trace buffer (%v), "+
+		"so its later kernels and markers are missing; look for a stray write in the application", p.pid, err)
 }
 
 // hangUp takes a process's last packets.
@@ -216,9 +246,11 @@ func (s *Server) finish() {
 	s.accept()
 	closeAll(s.listener)
 	for fd := range s.processes {
-		if s.receive(fd); s.processes[fd] != nil {
-			s.hangUp(fd)
-		}
+		s.receive(fd)
+	}
+	s.catchUp()
+	for fd := range s.processes {
+		s.hangUp(fd)
 	}
 	s.consumer.flush()
 }

@@ -64,6 +64,8 @@ u64 boot_ns(void) {
 }
 
 // The offset shows up any code that takes ticks for scaled host time.
-u64 gpu_ticks(void) { return boot_ns() / NS_PER_TICK + (1ull << 40); }
+u64 ticks_at(u64 ns) { return ns / NS_PER_TICK + (1ull << 40); }
+
+u64 gpu_ticks(void) { return ticks_at(boot_ns()); }
 
 void nap(long ns) { nanosleep(&(struct timespec){0, ns}, NULL); }

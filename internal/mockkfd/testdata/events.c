@@ -53,7 +53,7 @@ static bool has_fired(const struct waited *w) {
 int event_wait(void *raw) {
     struct { struct waited *list; u32 count, all, timeout_ms, result; } *args = raw;
     struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    clock_gettime(CLOCK_REALTIME, &deadline);
     u64 ns = deadline.tv_nsec + args->timeout_ms * 1000000ull;
     deadline = (struct timespec){deadline.tv_sec + ns / 1000000000, ns % 1000000000};
 
@@ -63,7 +63,7 @@ int event_wait(void *raw) {
         u32 fired = 0;
         for (u32 i = 0; i < args->count; i++) fired += has_fired(&args->list[i]);
         if (args->all ? fired == args->count : fired > 0) args->result = WAIT_COMPLETE;
-    } while (args->result == WAIT_TIMEOUT && !pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline));
+    } while (args->result == WAIT_TIMEOUT && !pthread_cond_timedwait(&changed, &lock, &deadline));
 
     for (struct waited *w = args->list; args->result == WAIT_COMPLETE && w < args->list + args->count; w++) {
         struct event *e = &events[w->id % MAX_EVENTS];

@@ -31,6 +31,7 @@ long knob(const char *name); // $MOCKKFD_<name>, or 0
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
 u64 boot_ns(void);
+u64 ticks_at(u64 ns);
 u64 gpu_ticks(void);
 void nap(long ns);
 
@@ -52,7 +53,7 @@ int event_wait(void *args);
 struct queue {
     int id, gpu;
     u32 *ring;
-    u64 slots, *read_index;
+    u64 slots, *read_index, *write_index;
     u64 kernel_ticks, dispatches, barriers;
     bool used, quit, counting;
     pthread_t thread;

@@ -54,15 +54,33 @@ static bool is_blocked(const u32 *packet) {
     return (packet[0] & 0xFF) == BARRIER_AND ? done < named : named && !done;
 }
 
-static void run_kernel(struct queue *q, const u32 *packet) {
-    if (!q->dispatches++) note("dispatch gpu=%d queue=%d counting=%d grid=%u", q->gpu, q->id, q->counting, packet[3]);
+// A kernel with a grid of x by y by SEQUENCE_Z is number x of sequence y, which starts again after
+// SEQUENCE_LENGTH. Whatever queue it comes on, it must be the next.
+static void check_sequence(const u32 *grid) {
+    enum { SEQUENCE_Z = 77, SEQUENCE_LENGTH = 1000, SEQUENCES = 64 };
+    static u32 last[SEQUENCES];
+    if (grid[2] != SEQUENCE_Z || grid[1] >= SEQUENCES) return;
+    u32 before = __atomic_exchange_n(&last[grid[1]], grid[0], __ATOMIC_ACQ_REL);
+    if (grid[0] != before % SEQUENCE_LENGTH + 1) fault("kernel %u of sequence %u follows %u", grid[0], grid[1], before);
+    if (grid[0] == SEQUENCE_LENGTH) note("sequence number=%u", grid[1]);
+}
+
+// A kernel with ENDLESS_Z in its grid never ends.
+static bool run_kernel(struct queue *q, const u32 *packet) {
+    enum { ENDLESS_Z = 99 };
+    check_sequence(packet + 3);
+    if (!q->dispatches++)
+        note("dispatch gpu=%d queue=%d counting=%d grid=%u", q->gpu, q->id, q->counting, packet[3]);
     for (u64 end = gpu_ticks() + 1 + q->kernel_ticks, now; (now = gpu_ticks()) < end;)
         if (end - now > 100000 / NS_PER_TICK) nap(50000);
+    for (unsigned rounds = 0; packet[5] == ENDLESS_Z;)
+        if (!queue_idle(q, &rounds)) return false;
+    return true;
 }
 
 static bool execute(struct queue *q, const u32 *packet) {
     u32 type = packet[0] & 0xFF, format = packet[0] >> 16 & 0xFF;
-    if (type == DISPATCH) return run_kernel(q, packet), true;
+    if (type == DISPATCH) return run_kernel(q, packet);
     if (type == VENDOR && format == FORMAT_IB) {
         u32 dwords = packet[4] & 0xFFFFF;
         if (packet[1] != 0xC0023F00 || !(packet[4] >> 23 & 1) || packet[5] != 10) fault("malformed IB packet");
@@ -76,8 +94,7 @@ static bool execute(struct queue *q, const u32 *packet) {
     return true;
 }
 
-static void complete(struct queue *q, u32 *packet, u64 begin_ticks) {
-    struct signal *signal = (struct signal *)((u64 *)packet)[7];
+static void complete(struct queue *q, u32 *packet, struct signal *signal, u64 begin_ticks) {
     const u32 *properties = (const u32 *)((char *)q->read_index + 52);
     if (signal && LOAD(properties) >> 3 & 1) signal->begin_ticks = begin_ticks, signal->end_ticks = gpu_ticks();
     STORE(packet, INVALID);
@@ -88,21 +105,29 @@ static void complete(struct queue *q, u32 *packet, u64 begin_ticks) {
     if (event) event_set(event);
 }
 
+// A ring wakes the queue, whatever its value, and it then runs until it has reached the write index.
+static bool has_work(struct queue *q, bool *awake) {
+    u64 *page = LOAD(&doorbells[q->gpu]);
+    if (!*awake && page && LOAD(&page[q->id]) != UINT64_MAX)
+        *awake = __atomic_exchange_n(&page[q->id], UINT64_MAX, __ATOMIC_SEQ_CST) != UINT64_MAX;
+    *awake = *awake && *q->read_index < LOAD(q->write_index);
+    return *awake;
+}
+
 static void *process(void *arg) {
     struct queue *q = arg;
     pthread_setname_np(pthread_self(), "mockgpu");
+    bool awake = false;
     for (unsigned rounds = 0;;) {
-        u64 index = *q->read_index, *page = LOAD(&doorbells[q->gpu]);
-        u32 *packet = q->ring + index % q->slots * 16;
-        // Producers may ring out of order, so only the first ring of all is waited for.
-        bool rung = page && LOAD(&page[q->id]) != UINT64_MAX;
-        if (!rung || (LOAD(packet) & 0xFF) == INVALID) {
+        u32 *packet = q->ring + *q->read_index % q->slots * 16;
+        if (!has_work(q, &awake) || (LOAD(packet) & 0xFF) == INVALID) {
             if (!queue_idle(q, &rounds)) return NULL;
             continue;
         }
         u64 begin_ticks = gpu_ticks();
+        struct signal *signal = (struct signal *)((u64 *)packet)[7]; // a later change comes too late
         if (!execute(q, packet)) return NULL;
-        complete(q, packet, begin_ticks);
+        complete(q, packet, signal, begin_ticks);
         rounds = 0;
     }
 }
@@ -115,7 +140,8 @@ int queue_create(void *raw) {
     while (queues[id].used)
         if (++id == MAX_QUEUES) fault("too many queues");
     struct queue *q = &queues[id];
-    *q = (struct queue){.id = id, .gpu = gpu, .ring = args->ring, .slots = args->ring_size / 64, .read_index = args->read, .used = true};
+    *q = (struct queue){.id = id, .gpu = gpu, .ring = args->ring, .slots = args->ring_size / 64,
+                        .read_index = args->read, .write_index = args->write, .used = true};
     q->kernel_ticks = knob("KERNEL_NS") / NS_PER_TICK;
     if (LOAD(&doorbells[gpu])) STORE(&doorbells[gpu][id], UINT64_MAX);
     sigset_t all, before;
@@ -133,7 +159,8 @@ int queue_destroy(u32 id) {
     if (id >= MAX_QUEUES) return EINVAL;
     STORE(&queues[id].quit, true);
     pthread_join(queues[id].thread, NULL);
-    note("destroy-queue gpu=%d queue=%u dispatches=%lu barriers=%lu", queues[id].gpu, id, queues[id].dispatches, queues[id].barriers);
+    note("destroy-queue gpu=%d queue=%u dispatches=%lu barriers=%lu", queues[id].gpu, id,
+         queues[id].dispatches, queues[id].barriers);
     pthread_mutex_lock(&lock);
     queues[id].used = false;
     pthread_mutex_unlock(&lock);

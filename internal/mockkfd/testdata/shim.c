@@ -71,8 +71,8 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd,
 
 static int read_clocks(void *raw) {
     struct { u64 gpu, cpu, system, system_hz; u32 gpu_id; } *args = raw;
-    args->gpu = gpu_index(args->gpu_id) < 0 ? 0 : gpu_ticks();
     args->cpu = args->system = boot_ns();
+    args->gpu = gpu_index(args->gpu_id) < 0 ? 0 : ticks_at(args->system);
     args->system_hz = 1000000000;
     return 0;
 }

@@ -1,6 +1,5 @@
 // The channel to the recorder: a shared buffer of packets, a free stack, a ready stack and a
-// doorbell. Nothing here waits for the recorder. protocol.go mirrors the shared layout; a change
-// to it needs a new CHANNEL_VERSION.
+// doorbell. protocol.go mirrors the shared layout; a change to it needs a new CHANNEL_VERSION.
 #pragma once
 #define _GNU_SOURCE
 #include <stdbool.h>
@@ -20,11 +19,31 @@ typedef uint64_t u64;
 #define ADD(p, n) __atomic_add_fetch(p, n, __ATOMIC_RELAXED)
 #define CAS(p, old, new) __atomic_compare_exchange_n(p, old, new, false, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
 
-enum { CHANNEL_MAGIC = 0x4D505352, CHANNEL_VERSION = 1, PACKET_COUNT = 1 << 18, MAX_NAME = 65535 };
+enum { CHANNEL_MAGIC = 0x4D505352, CHANNEL_VERSION = 2, PACKET_COUNT = 1 << 18, MAX_NAME = 65535 };
 
-enum service { SERVICE_SYMBOL = 1, SERVICE_DISPATCH, SERVICE_MARKER, SERVICE_CONTROL, SERVICE_TEXT };
+enum service {
+    SERVICE_SYMBOL = 1,
+    SERVICE_DISPATCH,
+    SERVICE_MARKER,
+    SERVICE_CONTROL,
+    SERVICE_TEXT,
+    SERVICE_RESOURCES,
+};
 enum marker_kind { MARK, THREAD_RANGE, PROCESS_RANGE, RANGE_END };
-enum control_kind { PAUSE, RESUME, UNKNOWN_TABLE, UNTRACED_QUEUE };
+enum control_kind {
+    PAUSE,          // id is 1 if KERNELS_DONE is to follow
+    RESUME,         // id is what the recorder puts in resumed, once it samples
+    UNKNOWN_TABLE,
+    QUEUE_TROUBLE,  // id is an enum trouble
+    KERNELS_DONE,   // those that were launched before the pause
+    OLDEST_KERNEL,  // the text names the unfinished kernel that was launched first
+};
+enum trouble { UNSEEN_QUEUE, NO_ROOM, DEVICE_RING, BYPASSED, WRAPPED };
+
+// What a dispatch occupies: registers for each lane or wave, LDS for each workgroup, scratch for each lane.
+struct resources {
+    u32 vgprs, agprs, sgprs, lds_bytes, scratch_bytes;
+};
 
 // Packets are named by index, and 0 means none. A text that does not fit in its message goes on in
 // SERVICE_TEXT packets, which directly follow it.
@@ -43,6 +62,10 @@ struct packet {
             u32 workgroup; // each of x, y and z, less one, in 10 bits
             u64 launch_ns, begin_ns, end_ns;
         } dispatch;
+        struct usage { // of the symbol's dispatches from here on
+            u32 symbol;
+            struct resources resources;
+        } usage;
         char text[56];
     };
 };
@@ -54,7 +77,11 @@ struct header {
     _Alignas(64) u32 ready;  // the top's index; the recorder takes the whole stack
     _Alignas(64) u32 asleep; // the recorder wants the doorbell rung
     u32 closed;              // the recorder reads this buffer no more
+    u32 resumed;             // the last RESUME that has taken effect
+    u32 reports_asked;       // the recorder counts this up to have finished kernels sent now,
+    u32 reports_done;        // and this follows
     _Alignas(64) u64 dropped;
+    u64 launched; // dispatches that were sent or are still to be, so that no death can hide a loss
     u32 runtimes, queues, counting_queues;
 };
 
@@ -67,8 +94,9 @@ struct channel {
         struct packet *packets;
     };
     int socket;
-    ino_t inode; // tells our socket from a file that has since got its number
+    ino_t inode;                     // tells our socket from a file that has since got its number
     u32 started;                     // ranges that roctxRangeStop has yet to end
+    u32 resumes;                     // that were sent
     u32 range_serials[PACKET_COUNT]; // by the packet that is kept for the range's end
 };
 
@@ -78,10 +106,38 @@ void channel_ring(struct channel *c);
 u32 thread_id(void);
 u64 boot_ns(void);
 
-// stacks.c
-u32 packet_take(struct channel *c); // 0 if the buffer is full
+// stacks.c. Those that return false, or 0, have found the buffer full.
+u32 packet_take(struct channel *c);
 void packet_return(struct channel *c, u32 index);
 void packet_send(struct channel *c, u32 index);
-bool message_send(struct channel *c, u8 service, u8 kind, u32 id, const char *text); // false if full
+bool body_send(struct channel *c, u8 service, const void *body, size_t size);
+bool message_send(struct channel *c, u8 service, u8 kind, u32 id, const char *text);
 void count_dropped(struct channel *c);
 void control_send(enum control_kind kind, u32 value);
+
+// glibc.c
+void *real_dlsym(void *handle, const char *name);
+void *library_function(const char *library, const char *name); // NULL unless that library is loaded
+void in_forked_child(void (*handler)(void));
+void nap(long ns);
+
+// roctx_lookup.c
+enum roctx_function {
+    ROCTX_MARK,
+    ROCTX_PUSH,
+    ROCTX_POP,
+    ROCTX_START,
+    ROCTX_STOP,
+    ROCTX_PAUSE,
+    ROCTX_RESUME,
+    ROCTX_FUNCTIONS
+};
+void *roctx_original(enum roctx_function function); // AMD's, or NULL
+void *roctx_lookup(void *handle, const char *name); // dlsym, for a name that begins with "roctx"
+
+// roctx.c
+extern void *const roctx_ours[ROCTX_FUNCTIONS];
+
+// reporter.c
+void sampling_pause(void);
+void sampling_resume(void);

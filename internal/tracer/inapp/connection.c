@@ -23,7 +23,10 @@ static struct channel *current;
 static bool alone; // there is no recorder, or no longer
 static THREAD_LOCAL u32 tid;
 
-u32 thread_id(void) { return tid ? tid : (tid = syscall(SYS_gettid)); }
+u32 thread_id(void) {
+    if (!tid) tid = syscall(SYS_gettid);
+    return tid;
+}
 
 u64 boot_ns(void) {
     struct timespec now;
@@ -54,8 +57,9 @@ static int dial(void) {
 static int make_buffer(void) {
     struct rlimit limit;
     if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < BUFFER_SIZE) return -1; // or SIGXFSZ
-    int fd = memfd_create("rocspm", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || (!ftruncate(fd, BUFFER_SIZE) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW))) return fd;
+    int fd = syscall(SYS_memfd_create, "rocspm", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0) return -1;
+    if (!ftruncate(fd, BUFFER_SIZE) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW)) return fd;
     close(fd);
     return -1;
 }
@@ -66,21 +70,29 @@ static bool say_hello(int socket, int buffer) {
     struct msghdr message = {.msg_iov = &(struct iovec){hello, sizeof hello}, .msg_iovlen = 1,
                              .msg_control = control, .msg_controllen = sizeof control};
     struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-    rights->cmsg_len = CMSG_LEN(sizeof buffer), rights->cmsg_level = SOL_SOCKET, rights->cmsg_type = SCM_RIGHTS;
+    *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof buffer), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(rights), &buffer, sizeof buffer);
     return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof hello;
 }
 
-static struct channel *open_channel(void) {
-    int socket = dial(), buffer = socket < 0 ? -1 : make_buffer();
-    if (socket < 0) return NULL;
-    struct header *header = buffer < 0 ? MAP_FAILED : mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, buffer, 0);
-    struct channel *c = mmap(NULL, sizeof *c, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+// Returns 0 for what is no socket. Before glibc 2.33 there is no function fstat.
+static ino_t socket_inode(int fd) {
     struct stat status;
-    bool ok = header != MAP_FAILED && c != MAP_FAILED && !fstat(socket, &status);
+    return !syscall(SYS_fstat, fd, &status) && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+static struct channel *open_channel(void) {
+    int socket = dial();
+    if (socket < 0) return NULL;
+    int buffer = make_buffer();
+    struct header *header = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, buffer, 0);
+    struct channel *c = mmap(NULL, sizeof *c, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bool ok = header != MAP_FAILED && c != MAP_FAILED;
     if (ok) {
         header->fresh = FIRST_PACKET;
-        c->header = header, c->socket = socket, c->inode = status.st_ino;
+        c->header = header;
+        c->socket = socket;
+        c->inode = socket_inode(socket);
         ok = say_hello(socket, buffer);
     }
     if (buffer >= 0) close(buffer);
@@ -92,10 +104,7 @@ static struct channel *open_channel(void) {
 }
 
 // Daemons close every descriptor, and then open others under the same numbers.
-static bool has_socket(const struct channel *c) {
-    struct stat status;
-    return !fstat(c->socket, &status) && S_ISSOCK(status.st_mode) && status.st_ino == c->inode;
-}
+static bool has_socket(const struct channel *c) { return socket_inode(c->socket) == c->inode; }
 
 // A closed channel stays mapped, since other threads may still be writing to it. It is replaced
 // only if the application took the socket away: otherwise it was the recorder that hung up.
@@ -128,7 +137,7 @@ void channel_ring(struct channel *c) {
 // A child registers a buffer of its own, and must not keep its parent's socket open: its closing
 // is how the recorder learns of the parent's end.
 static void forget_parent(void) {
-    pthread_mutex_init(&connecting, NULL);
+    connecting = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     tid = 0;
     if (!current) return;
     if (has_socket(current)) close(current->socket);
@@ -137,4 +146,4 @@ static void forget_parent(void) {
     current = NULL;
 }
 
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_parent); }
+__attribute__((constructor)) static void watch_forks(void) { in_forked_child(forget_parent); }

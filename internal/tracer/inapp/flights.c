@@ -6,7 +6,6 @@
 // and the application's own timings hold.
 #include "runtime.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,12 +16,14 @@ struct flight {
     struct signal *signal; // where the times will appear; NULL once they are read
     struct signal *own;    // made on first need, and kept
     u64 stale_end;         // what the signal held beforehand
+    u64 number;
     bool in_order;
     struct timed timed;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct flight *spare, *borrowed[BUCKETS];
+static u64 launched;
 
 static struct flight **bucket(const struct signal *signal) { return &borrowed[(u64)signal / 64 % BUCKETS]; }
 
@@ -48,50 +49,61 @@ void signal_will_change(struct signal *signal) {
     pthread_mutex_unlock(&lock);
 }
 
-static bool use_own_signal(struct flight *f) {
-    if (!f->own && CALL(amd, hsa_amd_signal_create, int64_t, u32, void *, u64, void *)(1, 0, NULL, SIGNAL_NO_INTERRUPT, &f->own))
-        return false;
+static bool use_own_signal(struct flight *f, struct aql *packet) {
+    u32 (*create)(int64_t, u32, void *, u64, void *) = amd[hsa_amd_signal_create];
+    if (!f->own && create(1, 0, NULL, SIGNAL_NO_INTERRUPT, &f->own)) return false;
     STORE(&f->own->value, 1);
     f->signal = f->own;
+    packet->signal = f->own;
     return true;
 }
 
-// A signal that counts several packets down holds the times of only the last, so it cannot be
-// borrowed. The caller moves it to a barrier, but that is only done among packets that run in order.
-enum timing flight_begin(struct queue *q, const struct timed *timed, struct aql *packet) {
-    bool borrow = packet->signal && LOAD(&packet->signal->value) == 1, in_order = packet->header & AQL_IN_ORDER;
-    if (packet->signal && !borrow && !in_order) return UNTIMED;
+// A signal that counts several packets down holds the times of only the last.
+static bool borrow_signal(struct flight *f, struct signal *signal) {
+    if (LOAD(&signal->value) != 1) return false;
+    f->signal = signal;
+    f->next_borrowed = *bucket(signal);
+    STORE(bucket(signal), f);
+    return true;
+}
+
+bool flight_begin(struct queue *q, const struct timed *timed, struct aql *packet) {
     pthread_mutex_lock(&lock);
     if (!spare) spare = calloc(1, sizeof *spare);
     struct flight *f = spare;
-    if (!f || !(borrow || use_own_signal(f))) return pthread_mutex_unlock(&lock), UNTIMED;
-    spare = f->next;
-    if (borrow) {
-        f->signal = packet->signal, f->next_borrowed = *bucket(f->signal);
-        STORE(bucket(f->signal), f);
+    bool ok = f && (packet->signal ? borrow_signal(f, packet->signal) : use_own_signal(f, packet));
+    if (ok) {
+        spare = f->next;
+        f->next = NULL;
+        f->stale_end = LOAD(&f->signal->end_ticks);
+        f->number = launched++;
+        f->in_order = packet->header & AQL_IN_ORDER;
+        f->timed = *timed;
+        *(q->flights ? q->last_link : &q->flights) = f;
+        q->last_link = &f->next;
     }
-    packet->signal = f->signal;
-    f->next = NULL, f->stale_end = LOAD(&f->signal->end_ticks), f->in_order = in_order, f->timed = *timed;
-    *(q->flights ? q->last_link : &q->flights) = f;
-    q->last_link = &f->next;
     pthread_mutex_unlock(&lock);
-    return borrow ? AS_IT_IS : OWN_SIGNAL;
+    return ok;
 }
 
 // The search ends at a kernel that has to wait for an unfinished one.
 static size_t collect_from(struct queue *q, struct timed *out, size_t room) {
     size_t count = 0;
     bool behind = false;
-    for (struct flight **link = &q->flights, *f; (f = *link) && count < room;) {
+    for (struct flight **link = &q->flights; *link && count < room;) {
+        struct flight *f = *link;
         if (f->signal && LOAD(&f->signal->value) > 0) {
             if (behind && f->in_order) break;
-            behind = true, link = &f->next;
+            behind = true;
+            link = &f->next;
             continue;
         }
         if (f->signal) read_times(f);
         out[count++] = f->timed;
-        if (!(*link = f->next)) q->last_link = link;
-        f->next = spare, spare = f;
+        *link = f->next;
+        if (!f->next) q->last_link = link;
+        f->next = spare;
+        spare = f;
     }
     return count;
 }
@@ -102,9 +114,21 @@ size_t flights_collect(struct timed *out, size_t room) {
     size_t count = 0;
     pthread_mutex_lock(&lock);
     turn++;
-    for (u32 i = 0, n = LOAD(&queue_count); i < n; i++) count += collect_from(&queues[(turn + i) % n], out + count, room - count);
+    for (u32 i = 0, n = LOAD(&queue_count); i < n; i++)
+        count += collect_from(&queues[(turn + i) % n], out + count, room - count);
     pthread_mutex_unlock(&lock);
     return count;
+}
+
+struct backlog flights_backlog(void) {
+    pthread_mutex_lock(&lock);
+    struct backlog backlog = {.launched = launched, .oldest = launched};
+    for (u32 i = 0; i < LOAD(&queue_count); i++) {
+        const struct flight *f = queues[i].flights;
+        if (f && f->number < backlog.oldest) backlog = (struct backlog){launched, f->number, f->timed.kernel.symbol};
+    }
+    pthread_mutex_unlock(&lock);
+    return backlog;
 }
 
 // Nothing more will run on the queue.
@@ -115,40 +139,22 @@ void flights_end(struct queue *q) {
     pthread_mutex_unlock(&lock);
 }
 
-// The runtime is shutting down, and frees our signals with all others.
+// Frees the signals that are not in use.
 void flights_forget(void) {
     pthread_mutex_lock(&lock);
-    for (struct flight *f; (f = spare); free(f)) spare = f->next;
+    while (spare) {
+        struct flight *f = spare;
+        spare = f->next;
+        if (f->own) CALL(core, hsa_signal_destroy, void *)(f->own);
+        free(f);
+    }
     pthread_mutex_unlock(&lock);
 }
 
-static void store(enum core_entry entry, struct signal *signal, int64_t value) {
-    signal_will_change(signal);
-    ((void (*)(void *, int64_t))core[entry])(signal, value);
-}
-
-static void store_relaxed(struct signal *s, int64_t v) { store(hsa_signal_store_relaxed, s, v); }
-static void store_release(struct signal *s, int64_t v) { store(hsa_signal_store_screlease, s, v); }
-static void silent_relaxed(struct signal *s, int64_t v) { store(hsa_signal_silent_store_relaxed, s, v); }
-static void silent_release(struct signal *s, int64_t v) { store(hsa_signal_silent_store_screlease, s, v); }
-
-static u32 destroy(struct signal *signal) {
-    signal_will_change(signal);
-    return CALL(core, hsa_signal_destroy, void *)(signal);
-}
-
-// A forked child cannot use its parent's GPU, but its exit handlers may still call the runtime.
 static void forget_parent(void) {
-    pthread_mutex_init(&lock, NULL);
-    memset(borrowed, 0, sizeof borrowed);
-    queue_count = 0;
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    spare = NULL;
+    if (launched) memset(borrowed, 0, sizeof borrowed);
 }
 
-void flights_hook(void **table) {
-    pthread_atfork(NULL, NULL, forget_parent);
-    table[hsa_signal_destroy] = destroy;
-    table[hsa_signal_store_relaxed] = store_relaxed;
-    table[hsa_signal_store_screlease] = store_release;
-    table[hsa_signal_silent_store_relaxed] = silent_relaxed;
-    table[hsa_signal_silent_store_screlease] = silent_release;
-}
+__attribute__((constructor)) static void watch_forks(void) { in_forked_child(forget_parent); }

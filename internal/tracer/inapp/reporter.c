@@ -1,23 +1,20 @@
-// The thread that sends finished dispatches. Looking for them now and then costs far less than a
-// wake-up for each, and keeps the work off the application's threads.
+// Sending finished dispatches, and the pauses that wait for them. A thread looks now and then, which
+// costs far less than a wake-up for each, and leaves little for the application's own threads.
 #include "runtime.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
+#include <string.h>
+#include <sys/prctl.h>
 
-enum { BATCH = 64, PERIOD_NS = 10000000, FLUSH_NS = 2000000000 };
+enum { BATCH = 64, BUSY_PERIOD_NS = 2000000, IDLE_PERIOD_NS = 10000000, RESUME_WAIT_NS = 1000000000 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // held from collecting a dispatch to sending it
+static u64 pause_after;                                  // so many flights; 0 if no pause is waiting
 
 static pthread_t thread;
-static pid_t owner; // the process in which the thread runs, or 0
-static sem_t wake;
-static u32 flushes_asked, flushes_done;
-static bool stopping;
+static int (*join)(pthread_t, void **);
+static bool running;
 
 // The end goes first: converting it may refresh the runtime's clock pair, which both must share.
 static bool to_ns(struct timed *t) {
@@ -28,86 +25,122 @@ static bool to_ns(struct timed *t) {
 }
 
 // A name is sent with the first dispatch that needs it: most kernels of a library never run.
-static bool report(struct channel *c, struct timed *t) {
-    struct symbol *s = t->symbol;
-    if (!to_ns(t) || (s && s->sent_on != c->inode && !message_send(c, SERVICE_SYMBOL, 0, s->id, s->name))) return false;
-    if (s) s->sent_on = c->inode, t->dispatch.symbol = s->id;
-    u32 index = packet_take(c);
-    if (!index) return false;
-    c->packets[index].service = SERVICE_DISPATCH, c->packets[index].length = 0;
-    c->packets[index].dispatch = t->dispatch;
-    packet_send(c, index);
+// Resources are sent when they change.
+static bool describe(struct channel *c, const struct kernel *k) {
+    struct symbol *s = k->symbol;
+    if (s->sent_on != c->inode) {
+        if (!message_send(c, SERVICE_SYMBOL, 0, s->id, s->name)) return false;
+        s->sent_on = c->inode;
+        s->sent = (struct resources){0};
+    }
+    if (!memcmp(&s->sent, &k->resources, sizeof s->sent)) return true;
+    if (!body_send(c, SERVICE_RESOURCES, &(struct usage){s->id, k->resources}, sizeof(struct usage))) return false;
+    s->sent = k->resources;
     return true;
 }
 
-static void report_finished(void) {
+static void report(struct channel *c, struct timed *t) {
+    t->dispatch.symbol = t->kernel.symbol->id;
+    if (to_ns(t) && describe(c, &t->kernel) && body_send(c, SERVICE_DISPATCH, &t->dispatch, sizeof t->dispatch)) return;
+    count_dropped(c);
+    ADD(&c->header->launched, -1);
+}
+
+void report_finished(void) {
     struct timed batch[BATCH];
+    pthread_mutex_lock(&lock);
     for (size_t count = BATCH; count == BATCH;) {
         count = flights_collect(batch, BATCH);
         struct channel *c = count ? channel_get() : NULL;
-        for (size_t i = 0; c && i < count; i++)
-            if (!report(c, &batch[i])) count_dropped(c);
+        for (size_t i = 0; c && i < count; i++) report(c, &batch[i]);
     }
+    if (pause_after && flights_backlog().oldest >= pause_after) {
+        pause_after = 0;
+        control_send(KERNELS_DONE, 0);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+// The recorder samples on until the kernels that were launched before are done. The caller does not wait.
+void sampling_pause(void) {
+    pthread_mutex_lock(&lock);
+    struct backlog backlog = flights_backlog();
+    pause_after = backlog.symbol ? backlog.launched : 0;
+    control_send(PAUSE, pause_after != 0);
+    pthread_mutex_unlock(&lock);
+}
+
+// The caller waits until the GPU is sampled, or its first kernels would not be. A recorder that has
+// not answered the last time is not waited for again.
+void sampling_resume(void) {
+    static u32 given_up;
+    struct channel *c = channel_get();
+    if (!c) return;
+    pthread_mutex_lock(&lock);
+    pause_after = 0;
+    u32 resume = ++c->resumes;
+    control_send(RESUME, resume);
+    pthread_mutex_unlock(&lock);
+    struct header *h = c->header;
+    if (LOAD(&h->resumed) < LOAD(&given_up)) return;
+    u64 deadline = boot_ns() + RESUME_WAIT_NS;
+    while (LOAD(&h->resumed) < resume && !LOAD(&h->closed) && boot_ns() < deadline) nap(50000);
+    STORE(&given_up, LOAD(&h->resumed) < resume ? resume : 0);
+}
+
+// Returns whether kernels are still in flight.
+static bool look(void) {
+    struct channel *c = channel_get();
+    u32 asked = c ? LOAD(&c->header->reports_asked) : 0;
+    queues_rescue();
+    report_finished();
+    struct symbol *oldest = flights_backlog().symbol;
+    if (c && asked != c->header->reports_done) {
+        if (oldest) message_send(c, SERVICE_CONTROL, OLDEST_KERNEL, 0, oldest->name);
+        STORE(&c->header->reports_done, asked);
+    }
+    return oldest;
 }
 
 static void *run(void *unused) {
-    pthread_setname_np(pthread_self(), "rocspm");
-    for (bool last = false; !last;) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        if ((until.tv_nsec += PERIOD_NS) >= 1000000000) until.tv_sec++, until.tv_nsec -= 1000000000;
-        sem_timedwait(&wake, &until);
-        u32 asked = LOAD(&flushes_asked);
-        last = LOAD(&stopping);
-        report_finished();
-        STORE(&flushes_done, asked);
-    }
+    prctl(PR_SET_NAME, "rocspm");
+    while (LOAD(&running)) nap(look() ? BUSY_PERIOD_NS : IDLE_PERIOD_NS);
     return unused;
 }
 
-// This may run in a signal handler, so it takes no lock, and it gives up if the thread is stuck
-// behind one that the interrupted code holds.
-static void flush(void) {
-    if (!LOAD(&owner) || LOAD(&owner) != getpid()) return;
-    u32 asked = __atomic_add_fetch(&flushes_asked, 1, __ATOMIC_ACQ_REL);
-    sem_post(&wake);
-    for (u64 until = boot_ns() + FLUSH_NS; LOAD(&flushes_done) < asked && boot_ns() < until;)
-        nanosleep(&(struct timespec){0, 100000}, NULL);
+// With an old glibc, the threads library may have come with the runtime, and be outside the global scope.
+static void *thread_function(const char *name) {
+    void *function = real_dlsym(RTLD_DEFAULT, name);
+    return function ? function : library_function("libpthread.so.0", name);
 }
-
-// Worker processes, Python's among them, leave through _exit, which runs no exit handlers.
-static void (*next_exit)(int);
-
-__attribute__((constructor)) static void find_exit(void) { next_exit = dlsym(RTLD_NEXT, "_exit"); }
-
-EXPORT void _exit(int status) {
-    flush();
-    if (next_exit) next_exit(status);
-    for (;;) syscall(SYS_exit_group, status);
-}
-
-EXPORT void _Exit(int status) { _exit(status); }
 
 // Signals are blocked in the thread, so that they still reach one of the application's.
 bool reporter_start(void) {
+    int (*create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *) = thread_function("pthread_create");
+    join = thread_function("pthread_join");
     sigset_t all, before;
     sigfillset(&all);
-    sem_init(&wake, 0, 0);
-    stopping = false;
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool ok = !pthread_create(&thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (ok) STORE(&owner, getpid()), atexit(flush);
-    return ok;
+    sigprocmask(SIG_SETMASK, &all, &before);
+    STORE(&running, true);
+    bool started = create && join && !create(&thread, NULL, run, NULL);
+    STORE(&running, started);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return started;
 }
 
 // The runtime is shutting down. What is still running is counted as dropped.
 void reporter_stop(void) {
-    pid_t self = getpid();
-    if (!CAS(&owner, &self, 0)) return;
+    if (!__atomic_exchange_n(&running, false, __ATOMIC_ACQ_REL)) return;
+    join(thread, NULL);
     for (u32 i = 0; i < LOAD(&queue_count); i++) flights_end(&queues[i]);
-    STORE(&stopping, true);
-    sem_post(&wake);
-    pthread_join(thread, NULL);
+    report_finished();
     flights_forget();
 }
+
+static void forget_parent(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    pause_after = 0;
+    running = false;
+}
+
+__attribute__((constructor)) static void watch_forks(void) { in_forked_child(forget_parent); }

@@ -2,22 +2,39 @@
 #pragma once
 #include "channel.h"
 
+#include <pthread.h>
+
 // Positions in CoreApiTable and AmdExtTable (hsa_api_trace.h), in words. The tables only grow.
 enum core_entry {
+    hsa_shut_down = 3,
     hsa_iterate_agents = 7,
     hsa_agent_get_info = 8,
     hsa_queue_create = 9,
     hsa_queue_destroy = 11,
+    hsa_queue_load_read_index_scacquire = 13,
+    hsa_queue_load_write_index_scacquire = 15,
+    hsa_queue_load_write_index_relaxed = 16,
+    hsa_queue_store_write_index_relaxed = 17,
+    hsa_queue_store_write_index_screlease = 18,
+    hsa_queue_cas_write_index_scacq_screl = 19,
+    hsa_queue_cas_write_index_scacquire = 20,
+    hsa_queue_cas_write_index_relaxed = 21,
+    hsa_queue_cas_write_index_screlease = 22,
     hsa_queue_add_write_index_scacq_screl = 23,
     hsa_queue_add_write_index_scacquire = 24,
     hsa_queue_add_write_index_relaxed = 25,
     hsa_queue_add_write_index_screlease = 26,
     hsa_signal_destroy = 40,
+    hsa_signal_load_relaxed = 41,
+    hsa_signal_load_scacquire = 42,
     hsa_signal_store_relaxed = 43,
     hsa_signal_store_screlease = 44,
+    hsa_signal_wait_relaxed = 45,
+    hsa_signal_wait_scacquire = 46,
     hsa_executable_freeze = 88,
     hsa_executable_symbol_get_info = 95,
     hsa_executable_iterate_symbols = 96,
+    hsa_system_get_major_extension_table = 100,
     hsa_signal_silent_store_relaxed = 104,
     hsa_signal_silent_store_screlease = 105,
     CORE_ENTRIES
@@ -32,13 +49,16 @@ enum amd_entry {
     hsa_amd_agents_allow_access = 21,
     hsa_amd_signal_create = 35,
     hsa_amd_queue_intercept_create = 39,
-    hsa_amd_queue_intercept_register = 40,
+    AMD_ENTRIES_NEEDED,
+    hsa_amd_queue_create = 88, // from ROCm 10
     AMD_ENTRIES
 };
 
-// The entries as they were before ours went in. Handles are u64, and a status of 0 is success.
+// The entries as they were before ours went in: the runtime's, or another tool's. Handles are u64,
+// and a status of 0 is success.
 extern void *core[CORE_ENTRIES], *amd[AMD_ENTRIES];
-#define CALL(table, entry, ...) ((u32(*)(__VA_ARGS__))table[entry])
+#define CALL_FOR(result, table, entry, ...) ((result(*)(__VA_ARGS__))table[entry])
+#define CALL(table, entry, ...) CALL_FOR(u32, table, entry, __VA_ARGS__)
 
 // amd_signal_t, to which a signal's handle points.
 struct signal {
@@ -46,22 +66,24 @@ struct signal {
     u64 unused[2], begin_ticks, end_ticks;
 };
 
+enum { SIGNAL_DOORBELL = -1 };
+
 // hsa_kernel_dispatch_packet_t. Every kind of packet has the header and the signal.
 struct aql {
     u16 header, setup, workgroup[3], reserved;
-    u32 grid[3], segment_sizes[2];
+    u32 grid[3], scratch_bytes, lds_bytes;
     u64 kernel_object, unused[2];
     struct signal *signal;
 };
 
-enum { AQL_TYPE = 0xFF, AQL_VENDOR = 0, AQL_DISPATCH = 2, AQL_BARRIER_AND = 3, AQL_IN_ORDER = 1 << 8, AQL_RELEASE = 3 << 11 };
+enum { AQL_TYPE = 0xFF, AQL_VENDOR = 0, AQL_INVALID = 1, AQL_DISPATCH = 2, AQL_IN_ORDER = 1 << 8 };
 
 // hsa_queue_t
 struct hsa_queue {
     u32 type, features;
     struct aql *ring;
     struct signal *doorbell;
-    u32 slots, reserved;
+    u32 slots, reserved; // slots is a power of two
     u64 id;
 };
 
@@ -73,39 +95,75 @@ void counting_forget(void);
 struct symbol {
     struct symbol *next;
     u32 id;
-    ino_t sent_on; // the inode of the channel that has the name
+    ino_t sent_on;         // the inode of the channel that has the name
+    struct resources sent; // and these
     char name[];
 };
-void symbols_add(u64 executable);
-struct symbol *symbol_find(u64 kernel_object); // NULL if unknown; a symbol is never freed
+struct kernel {
+    struct symbol *symbol; // never NULL, and never freed
+    struct resources resources;
+};
+void symbols_hook(void **table);
+struct kernel kernel_find(u64 kernel_object); // with its registers
 
 // queues.c
+struct launch {
+    u64 index, ns;
+    u32 tid;
+};
 struct queue {
     struct hsa_queue *hsa; // NULL marks a free entry
+    struct signal *doorbell;
     u64 agent;
-    u32 gpu_id, id, launch_mask;
-    struct launch { u64 index, ns; u32 tid; } *launches;
+    u32 gpu_id, users;
+
+    pthread_mutex_t lock;    // for these, which are shadow.c's:
+    struct launch *launches; // by index; NULL unless the write index is shadowed
+    u64 launch_mask;
+    u64 reserved;  // the write index as the application sees it
+    u64 published; // and as the GPU does
+    int patience;
+
     struct flight *flights, **last_link; // oldest first, under the lock of flights.c
 };
 enum { MAX_QUEUES = 1024 };
 extern struct queue queues[MAX_QUEUES];
 extern u32 queue_count; // no entry beyond it was ever used
-void queues_hook(void **table, bool tracing);
+void queues_hook(void **core_table, void **amd_table, bool tracing);
+struct queue *queue_find(const struct hsa_queue *hsa);
+void queues_rescue(void);
+void queues_forget(void);
+void queue_trouble(enum trouble trouble);
+
+// shadow.c
+void shadow_hook(void **table);
+bool shadow_begin(struct queue *q);
+void shadow_end(struct queue *q);
+bool shadow_ring(struct signal *doorbell); // false if that is not the doorbell of a shadowed queue
+void shadow_rescue(struct queue *q);
 
 // flights.c
 struct timed {
     struct dispatch dispatch; // without its symbol, and with ticks for begin and end
-    struct symbol *symbol;
+    struct kernel kernel;
     u64 agent;
 };
-enum timing { AS_IT_IS, OWN_SIGNAL, UNTIMED };
-void flights_hook(void **table);
-enum timing flight_begin(struct queue *q, const struct timed *timed, struct aql *packet);
+struct backlog {
+    u64 launched;          // flights so far
+    u64 oldest;            // the number of the first that has not been collected, or launched
+    struct symbol *symbol; // its name, or NULL
+};
+bool flight_begin(struct queue *q, const struct timed *timed, struct aql *packet); // false if it cannot be timed
 void signal_will_change(struct signal *signal);
 void flights_end(struct queue *q);
 size_t flights_collect(struct timed *out, size_t room);
+struct backlog flights_backlog(void);
 void flights_forget(void);
+
+// signals.c
+void signals_hook(void **table);
 
 // reporter.c
 bool reporter_start(void);
 void reporter_stop(void);
+void report_finished(void);

@@ -14,7 +14,8 @@ static void set_next(struct channel *c, u32 index, u32 next) {
 u32 packet_take(struct channel *c) {
     struct header *h = c->header;
     u64 top = LOAD(&h->free);
-    for (u32 index; (index = top % PACKET_COUNT);) {
+    while (top % PACKET_COUNT) {
+        u32 index = top % PACKET_COUNT;
         u32 next = LOAD(&c->packets[index].next);
         if (!CAS(&h->free, &top, changed(top, next))) continue;
         __builtin_prefetch(&c->packets[next % PACKET_COUNT], 1); // the recorder's core has it
@@ -47,6 +48,17 @@ static void push_ready(struct channel *c, u32 first, u32 last) {
 
 void packet_send(struct channel *c, u32 index) { push_ready(c, index, index); }
 
+bool body_send(struct channel *c, u8 service, const void *body, size_t size) {
+    u32 index = packet_take(c);
+    if (!index) return false;
+    struct packet *p = &c->packets[index];
+    p->service = service;
+    p->length = 0;
+    memcpy(p->text, body, size);
+    packet_send(c, index);
+    return true;
+}
+
 void count_dropped(struct channel *c) { ADD(&c->header->dropped, 1); }
 
 // A name that is too long is cut between two UTF-8 characters.
@@ -62,19 +74,31 @@ static size_t copy_some(char *to, size_t room, const char *from, size_t length) 
     return size;
 }
 
+static void return_all(struct channel *c, u32 index) {
+    while (index) {
+        u32 next = LOAD(&c->packets[index].next) % PACKET_COUNT;
+        packet_return(c, index);
+        index = next;
+    }
+}
+
 bool message_send(struct channel *c, u8 service, u8 kind, u32 id, const char *text) {
     u32 first = packet_take(c), last = first;
     if (!first) return false;
     struct packet *p = &c->packets[first];
     size_t length = text ? name_length(text) : 0, done = 0;
-    p->service = service, p->kind = kind, p->length = length;
-    p->message.id = id, p->message.tid = thread_id(), p->message.ns = boot_ns();
+    p->service = service;
+    p->kind = kind;
+    p->length = length;
+    p->message.id = id;
+    p->message.tid = thread_id();
+    p->message.ns = boot_ns();
     if (length) done = copy_some(p->message.text, sizeof p->message.text, text, length);
     set_next(c, first, 0);
     while (done < length) {
         u32 more = packet_take(c);
         if (!more) {
-            for (u32 next; last; last = next) next = LOAD(&c->packets[last].next) % PACKET_COUNT, packet_return(c, last);
+            return_all(c, last);
             return false;
         }
         p = &c->packets[more];

@@ -19,15 +19,16 @@ struct tables {
 // section keeps AddressSanitizer from adding a longer name that hides this one from its search.
 __attribute__((section(".rodata.tool"))) EXPORT const u32 HSA_AMD_TOOL_PRIORITY = 1000;
 
-static u32 freeze(u64 executable, const char *options) {
-    u32 status = CALL(core, hsa_executable_freeze, u64, const char *)(executable, options);
-    if (!status) symbols_add(executable);
-    return status;
+// By the time of OnUnload, ROCm 7 answers no call, and it then complains of signals that are left.
+static u32 shut_down(void) {
+    report_finished();
+    flights_forget();
+    return CALL(core, hsa_shut_down, void)();
 }
 
 static bool is_known(const struct tables *t) {
     return t->version.major <= 3 && t->core->major == 2 && t->core->size >= sizeof core &&
-           t->amd->major == 2 && t->amd->size >= sizeof amd;
+           t->amd->major == 2 && t->amd->size >= AMD_ENTRIES_NEEDED * sizeof *amd;
 }
 
 EXPORT bool OnLoad(struct tables *t, u64 version, u64 failed_count, const char *const *failed) {
@@ -37,15 +38,17 @@ EXPORT bool OnLoad(struct tables *t, u64 version, u64 failed_count, const char *
         return true; // otherwise the runtime complains on the application's stderr
     }
     memcpy(core, t->core, sizeof core);
-    memcpy(amd, t->amd, sizeof amd);
+    memcpy(amd, t->amd, t->amd->size < sizeof amd ? t->amd->size : sizeof amd);
     struct channel *c = channel_get();
     if (c) ADD(&c->header->runtimes, 1);
     void **table = (void **)t->core;
     bool tracing = c && reporter_start();
-    queues_hook(table, tracing);
+    queues_hook(table, (void **)t->amd, tracing);
     if (tracing) {
-        flights_hook(table);
-        table[hsa_executable_freeze] = freeze;
+        shadow_hook(table);
+        signals_hook(table);
+        symbols_hook(table);
+        table[hsa_shut_down] = shut_down;
     }
     return true;
 }
@@ -53,5 +56,6 @@ EXPORT bool OnLoad(struct tables *t, u64 version, u64 failed_count, const char *
 // The runtime is shutting down, and may be started again.
 EXPORT void OnUnload(void) {
     reporter_stop();
+    queues_forget();
     counting_forget();
 }

@@ -1,7 +1,9 @@
 // A program that writes its own AQL packets, in ways that HIP does not: hsa MODE CODE-OBJECT [COUNT].
-#include "program.h"
+#include "rocm10.h"
 
 #include <glob.h>
+#include <hsa/amd_hsa_queue.h>
+#include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
 
 enum { IN_ORDER = 1 << HSA_PACKET_HEADER_BARRIER };
@@ -29,32 +31,52 @@ static void start(uint32_t slots) {
     OK(hsa_init() || hsa_iterate_agents(find_gpu, NULL));
     OK(hsa_code_object_reader_create_from_memory(code, size, &reader));
     OK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, NULL, &executable));
-    OK(hsa_executable_load_agent_code_object(executable, gpu, reader, NULL, NULL) || hsa_executable_freeze(executable, NULL));
+    OK(hsa_executable_load_agent_code_object(executable, gpu, reader, NULL, NULL));
+    OK(hsa_executable_freeze(executable, NULL));
     OK(hsa_executable_get_symbol_by_name(executable, "_Z4stepv.kd", &gpu, &symbol));
     OK(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel));
-    OK(hsa_queue_create(gpu, slots, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue));
+    if (slots) OK(hsa_queue_create(gpu, slots, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue));
 }
 
 static void stop(void) { OK(hsa_queue_destroy(queue) || hsa_shut_down()); }
 
-static void submit(const void *packet) {
-    uint64_t index = hsa_queue_add_write_index_screlease(queue, 1);
+static uint64_t add_index(void) { return hsa_queue_add_write_index_screlease(queue, 1); }
+static void ring_by_runtime(uint64_t index) { hsa_signal_store_screlease(queue->doorbell_signal, index); }
+
+// How submit gets a slot, and tells the GPU.
+static uint64_t (*reserve)(void) = add_index;
+static void (*ring)(uint64_t index) = ring_by_runtime;
+
+static void fill(uint64_t index, const void *packet) {
     while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size) usleep(100);
     uint32_t *slot = (uint32_t *)queue->base_address + index % queue->size * 16, header;
     memcpy(slot + 1, (const char *)packet + 4, 60);
     memcpy(&header, packet, 4);
     __atomic_store_n(slot, header, __ATOMIC_RELEASE);
-    hsa_signal_store_screlease(queue->doorbell_signal, index);
+}
+
+static void submit(const void *packet) {
+    uint64_t index = reserve();
+    fill(index, packet);
+    ring(index);
+}
+
+static hsa_kernel_dispatch_packet_t kernel_packet(uint32_t grid, uint16_t flags, hsa_signal_t signal) {
+    return (hsa_kernel_dispatch_packet_t){
+        .header = HSA_PACKET_TYPE_KERNEL_DISPATCH | flags, .setup = 1,
+        .kernel_object = kernel, .completion_signal = signal,
+        .workgroup_size_x = 1024, .workgroup_size_y = 1, .workgroup_size_z = 1,
+        .grid_size_x = grid, .grid_size_y = 1, .grid_size_z = 1};
 }
 
 static void dispatch(uint32_t grid, uint16_t flags, hsa_signal_t signal) {
-    submit(&(hsa_kernel_dispatch_packet_t){
-        .header = HSA_PACKET_TYPE_KERNEL_DISPATCH | flags, .setup = 1, .kernel_object = kernel, .completion_signal = signal,
-        .workgroup_size_x = 1024, .workgroup_size_y = 1, .workgroup_size_z = 1, .grid_size_x = grid, .grid_size_y = 1, .grid_size_z = 1});
+    hsa_kernel_dispatch_packet_t packet = kernel_packet(grid, flags, signal);
+    submit(&packet);
 }
 
 static void barrier(hsa_signal_t waits_for, hsa_signal_t signal) {
-    submit(&(hsa_barrier_and_packet_t){.header = HSA_PACKET_TYPE_BARRIER_AND | IN_ORDER, .dep_signal = {waits_for}, .completion_signal = signal});
+    submit(&(hsa_barrier_and_packet_t){.header = HSA_PACKET_TYPE_BARRIER_AND | IN_ORDER,
+                                       .dep_signal = {waits_for}, .completion_signal = signal});
 }
 
 static hsa_signal_t new_signal(int value) {
@@ -106,25 +128,127 @@ static void shared(void) {
     stop();
 }
 
-// More launches than the GPU's queue holds, so that the runtime submits the last ones later.
-static void overflow(void) {
+// Kernel i of a sequence whose order the mock driver checks.
+static hsa_kernel_dispatch_packet_t numbered(uint32_t i) {
+    hsa_kernel_dispatch_packet_t packet = kernel_packet(i, IN_ORDER, none);
+    packet.grid_size_z = 77;
+    return packet;
+}
+
+static void sequence(void) {
+    for (int i = 1; i <= 1000; i++) {
+        hsa_kernel_dispatch_packet_t packet = numbered(i);
+        submit(&packet);
+        if (i % 100 == 0) finish();
+    }
+}
+
+static void *fill_the_rest(void *first) {
+    for (int i = 1; i < 1000; i++) {
+        hsa_kernel_dispatch_packet_t packet = numbered(i + 1);
+        fill(*(uint64_t *)first + i, &packet);
+        ring(*(uint64_t *)first + i);
+    }
+    return NULL;
+}
+
+// One thread reserves many rings' worth of slots. Another fills all but the first, which comes late.
+static void ahead(void) {
+    pthread_t thread;
     start(64);
-    hsa_signal_t gate = new_signal(1);
-    barrier(gate, none);
+    finish();
     roctxRangePushA("launches");
-    for (int i = 0; i < 100; i++) dispatch(1, IN_ORDER, none);
+    uint64_t first = hsa_queue_add_write_index_relaxed(queue, 1000);
     roctxRangePop();
-    hsa_signal_store_screlease(gate, 0);
+    OK(pthread_create(&thread, NULL, fill_the_rest, &first) || usleep(30000));
+    hsa_kernel_dispatch_packet_t packet = numbered(1);
+    fill(first, &packet);
+    ring(first);
+    OK(pthread_join(thread, NULL));
     finish();
     stop();
 }
 
-static void cooperative(void) {
-    start(64);
-    OK(hsa_queue_destroy(queue) || hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_COOPERATIVE, NULL, NULL, 0, 0, &queue));
-    dispatch(7, IN_ORDER, none);
-    finish();
+static uint64_t swap_index(void) {
+    uint64_t index = hsa_queue_load_write_index_relaxed(queue);
+    CHECK(hsa_queue_cas_write_index_relaxed(queue, index + 1, 0) == index);
+    CHECK(hsa_queue_cas_write_index_scacq_screl(queue, index, index + 1) == index);
+    return index;
+}
+
+static uint64_t store_index(void) {
+    uint64_t index = hsa_queue_load_write_index_scacquire(queue);
+    hsa_queue_store_write_index_relaxed(queue, index + 1);
+    return index;
+}
+
+static uint64_t own_index(void) {
+    return __atomic_fetch_add(&((amd_queue_t *)queue)->write_dispatch_id, 1, __ATOMIC_ACQ_REL);
+}
+
+static void own_doorbell(uint64_t index) {
+    __atomic_store_n(((amd_signal_t *)queue->doorbell_signal.handle)->hardware_doorbell_ptr, index, __ATOMIC_RELEASE);
+}
+
+static uint64_t add_and_ring_early(void) {
+    uint64_t index = add_index();
+    ring_by_runtime(index);
+    return index;
+}
+
+static void no_ring(uint64_t index) { (void)index; }
+
+// Runs a sequence in the usual way, and then in the way that COUNT picks.
+static void ways(void) {
+    static const struct { uint64_t (*reserve)(void); void (*ring)(uint64_t); } all[] = {
+        {swap_index, ring_by_runtime}, {store_index, ring_by_runtime},
+        {own_index, ring_by_runtime}, {add_index, own_doorbell}, {add_and_ring_early, no_ring},
+    };
+    start(128);
+    sequence();
+    reserve = all[count].reserve;
+    ring = all[count].ring;
+    sequence();
     stop();
+}
+
+// Makes its queues as ROCm 10's HIP does, with COUNT as the first one's flags. The second cannot be made.
+static void described(void) {
+    struct descriptor d[3] = {
+        {.version = 1, .ring_bytes = 4096, .flags = count},
+        {.version = 1, .ring_bytes = 3 * 64, .queue = d},
+        {.version = 1, .ring_bytes = 4096, .type = HSA_QUEUE_TYPE_COOPERATIVE},
+    };
+    start(0);
+    CHECK(hsa_amd_queue_create(gpu.handle, d, 3) && !d[1].queue);
+    for (int i = 0; i < 3; i += 2) {
+        queue = d[i].queue;
+        sequence();
+        OK(hsa_queue_destroy(queue));
+    }
+    OK(hsa_shut_down());
+}
+
+// Makes a queue with a descriptor of a version to come.
+static void unseen(void) {
+    struct descriptor d = {.version = 2, .ring_bytes = 4096};
+    start(0);
+    OK(hsa_amd_queue_create(gpu.handle, &d, 1));
+    queue = d.queue;
+    sequence();
+    stop();
+}
+
+// The runtime hands out the same queue each time, until nobody has it.
+static void cooperative(void) {
+    start(0);
+    for (int i = 0; i < 2; i++) {
+        OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_COOPERATIVE, NULL, NULL, 0, 0, &queue));
+        OK(hsa_queue_create(gpu, 64, HSA_QUEUE_TYPE_COOPERATIVE, NULL, NULL, 0, 0, &queue) || hsa_queue_destroy(queue));
+        sequence();
+        OK(hsa_queue_destroy(queue));
+    }
+    OK(hsa_shut_down());
 }
 
 // The CPU time of all threads but those that play the GPU.
@@ -136,7 +260,8 @@ static uint64_t cpu_ns(void) {
         char name[64];
         size_t size;
         snprintf(name, sizeof name, "%s/comm", tasks.gl_pathv[i]);
-        if (strncmp(read_file(name, &size), "mockgpu", 7)) total += now(~atoi(strrchr(tasks.gl_pathv[i], '/') + 1) * 8 + 6);
+        if (strncmp(read_file(name, &size), "mockgpu", 7))
+            total += now(~atoi(strrchr(tasks.gl_pathv[i], '/') + 1) * 8 + 6);
     }
     globfree(&tasks);
     return total;
@@ -158,7 +283,8 @@ static void bursts(void) {
 
 int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(void); } modes[] = {
-        {"reuse", reuse}, {"shared", shared}, {"overflow", overflow}, {"cooperative", cooperative}, {"bursts", bursts},
+        {"reuse", reuse}, {"shared", shared}, {"ahead", ahead}, {"ways", ways}, {"cooperative", cooperative},
+        {"described", described}, {"unseen", unseen}, {"bursts", bursts},
     };
     CHECK(argc >= 3);
     path = argv[2];

@@ -23,6 +23,13 @@ WEAK int roctxProfilerResume(uint64_t);
 #define CHECK(ok) ((ok) ? (void)0 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #ok), exit(1)))
 #define OK(call) CHECK((call) == 0)
 
+enum { LONG_NAME = 5000 };
+
+static inline const char *long_name(void) {
+    static char name[LONG_NAME + 1];
+    return memset(name, 'k', LONG_NAME);
+}
+
 static inline uint64_t now(clockid_t clock) {
     struct timespec t;
     clock_gettime(clock, &t);

@@ -1,0 +1,84 @@
+// What differs between versions of glibc. The library is built on one and runs on any, a container's
+// for one, so it names no symbol version, and needs nothing outside libc.so.6. Before glibc 2.34, the
+// threads and the dynamic loader's calls were in libraries that a program may lack.
+#include "channel.h"
+
+#include <dlfcn.h>
+#include <time.h>
+
+#pragma weak dlopen
+#pragma weak dlvsym
+
+// Only a glibc before 2.34 has these.
+__attribute__((weak)) void *__libc_dlopen_mode(const char *library, int mode);
+__attribute__((weak)) void *__libc_dlsym(void *handle, const char *name);
+
+// This is what pthread_atfork, which is in no shared library, calls.
+int __register_atfork(void (*before)(void), void (*parent)(void), void (*child)(void), void *library);
+
+#if defined(__x86_64__)
+#define FIRST_VERSION "GLIBC_2.2.5"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#endif
+
+// Sanitizers call dlsym before they can check anything.
+#define EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
+
+typedef void *lookup(void *handle, const char *name);
+
+static void *find_nothing(void *handle, const char *name) {
+    (void)handle, (void)name;
+    return NULL;
+}
+
+static lookup *load_dlsym(void) {
+    void *libdl = __libc_dlopen_mode("libdl.so.2", RTLD_LAZY);
+    return libdl ? __libc_dlsym(libdl, "dlsym") : find_nothing;
+}
+
+EARLY static lookup *find_dlsym(void) {
+    static lookup *found;
+    lookup *next = LOAD(&found);
+    if (next) return next;
+    next = dlvsym ? dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION) : load_dlsym();
+    STORE(&found, next);
+    return next;
+}
+
+void *real_dlsym(void *handle, const char *name) { return find_dlsym()(handle, name); }
+
+// The handle is never closed, so the function stays valid.
+void *library_function(const char *library, const char *name) {
+    void *handle = dlopen ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    return handle ? real_dlsym(handle, name) : NULL;
+}
+
+// A lookup in a library's handle, as Python's ctypes makes, would go past our ROCTx functions.
+EARLY __attribute__((used)) static lookup *choose_dlsym(void *handle, const char *name) {
+    bool is_roctx = name[0] == 'r' && name[1] == 'o' && name[2] == 'c' && name[3] == 't' && name[4] == 'x';
+    return is_roctx && handle != RTLD_DEFAULT && handle != RTLD_NEXT ? roctx_lookup : find_dlsym();
+}
+
+// What dlsym finds depends on its return address, so ours must jump to it, which C cannot promise.
+#if defined(__x86_64__)
+__asm__(".pushsection .text\n .globl dlsym\n .type dlsym, @function\n"
+        "dlsym: .cfi_startproc\n endbr64\n"
+        " sub $24, %rsp\n .cfi_adjust_cfa_offset 24\n mov %rdi, (%rsp)\n mov %rsi, 8(%rsp)\n"
+        " call choose_dlsym\n"
+        " mov (%rsp), %rdi\n mov 8(%rsp), %rsi\n add $24, %rsp\n .cfi_adjust_cfa_offset -24\n"
+        " jmp *%rax\n"
+        " .cfi_endproc\n .size dlsym, . - dlsym\n .popsection");
+#elif defined(__aarch64__)
+__asm__(".pushsection .text\n .globl dlsym\n .type dlsym, %function\n .balign 4\n"
+        "dlsym: hint 34\n" // BTI C
+        " stp x29, x30, [sp, -32]!\n stp x0, x1, [sp, 16]\n"
+        " bl choose_dlsym\n mov x16, x0\n"
+        " ldp x0, x1, [sp, 16]\n ldp x29, x30, [sp], 32\n"
+        " br x16\n"
+        " .size dlsym, . - dlsym\n .popsection");
+#endif
+
+void in_forked_child(void (*handler)(void)) { __register_atfork(NULL, NULL, handler, NULL); }
+
+void nap(long ns) { nanosleep(&(struct timespec){0, ns}, NULL); }
