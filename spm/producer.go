@@ -83,6 +83,17 @@ func (p *producer) run(period time.Duration, stop <-chan struct{}) error {
 	}
 }
 
+// reset leaves the SPM unit as it was before the first start, and takes back the driver's buffer.
+// Whatever has not been drained is lost.
+func (p *producer) reset() error {
+	if err := p.device.acquire(); err != nil {
+		return fmt.Errorf("resetting the SPM unit: %w", err)
+	}
+	p.free <- p.lent
+	p.lent = nil
+	return nil
+}
+
 // drain swaps until a buffer comes back empty, at most limit times. It makes spare buffers rather
 // than wait for the consumer, so that a stalled disk does not keep the GPU from being released.
 func (p *producer) drain(limit int) error {

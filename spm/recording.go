@@ -83,7 +83,7 @@ func NewRecording(device Device, options Options, handler Handler) (*Recording, 
 		r.unlocked, err = err, nil
 	}
 	if err == nil {
-		err = r.device.call(r.device.timeout, device.Acquire)
+		err = r.device.acquire()
 	}
 	if err != nil {
 		return nil, errors.Join(err, r.device.release())
@@ -183,11 +183,9 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 	}
 	p := r.producer
 	p.segment = layout.SegmentSize()
-	if p.lent == nil {
-		// This resets the SPM unit, so it has to come before the start packet.
-		if _, err := p.lend(<-p.free); err != nil {
-			return err
-		}
+	// The driver sets the SPM unit up when it gets its first buffer, so that comes before the start packet.
+	if _, err := p.lend(<-p.free); err != nil {
+		return err
 	}
 	now, err := r.device.clock()
 	if err != nil {
@@ -238,12 +236,22 @@ func (r *Recording) load(layout *aqlprofile.Layout) (packets, error) {
 	return r.packets[layout], nil
 }
 
-// Stop ends sampling and drains the driver. The handler may still be at work on the last samples.
+// Stop ends sampling, drains the driver and resets the SPM unit for the next Start, as AMD's tools
+// do. The handler may still be at work on the last samples.
 func (r *Recording) Stop() error {
-	s, p := r.running, r.producer
-	if s == nil {
+	if r.running == nil {
 		return r.err()
 	}
+	r.end()
+	if r.err() == nil { // after a failure there is no next Start
+		r.fail(r.producer.reset())
+	}
+	return r.err()
+}
+
+// end stops the span that is running, and drains the driver.
+func (r *Recording) end() {
+	s, p := r.running, r.producer
 	r.running = nil
 	before, _ := r.device.clock() // only refines the count of lost samples
 	swaps := 1024 + 4*ringSize/(p.size/p.xccs)
@@ -258,8 +266,8 @@ func (r *Recording) Stop() error {
 	if err != nil && r.err() == nil {
 		r.fail(fmt.Errorf("draining the last samples: %w", err))
 	}
-	p.parcels <- parcel{clock: after, end: &ending{before.Ticks, after.Ns + after.errorNs, err == nil && r.err() == nil}}
-	return r.err()
+	drained := err == nil && r.err() == nil
+	p.parcels <- parcel{clock: after, end: &ending{before.Ticks, after.Ns + after.errorNs, drained}}
 }
 
 // Close stops sampling and releases the device, whatever has failed, and then waits for the
@@ -268,7 +276,9 @@ func (r *Recording) Close() error {
 	if r.closed {
 		return r.err()
 	}
-	_ = r.Stop() // its errors are kept
+	if r.running != nil {
+		r.end()
+	}
 	r.closed = true
 	released := r.device.release()
 	if released != nil {

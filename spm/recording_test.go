@@ -254,6 +254,42 @@ func TestPausedTimeIsNotLoss(t *testing.T) {
 	}
 }
 
+func TestFailedResetKeepsWhatWasRecorded(t *testing.T) {
+	layout := plan(t, "mi300x", 8192, "TCC_HIT")
+	r := newRig(t, layout, Options{}, "no-spm@1ms")
+	r.now.Add(5e6)
+	if err := r.Stop(); err == nil || !strings.Contains(err.Error(), "resetting the SPM unit") {
+		t.Errorf("got %v", err)
+	}
+	if r.Start(t.Context(), layout) == nil || r.Recording.Close() == nil || r.State().Held {
+		t.Errorf("went on after the failure: %+v", r.State())
+	}
+	if r.samples[0] == 0 || !slices.Equal(r.samples, r.truth.Made) {
+		t.Errorf("delivered %v, the GPU made %v", r.samples, r.truth.Made)
+	}
+}
+
+// Spans of any length and layout, through buffers that each end in the middle of a sample.
+func TestNoSampleIsLostOrRepeatedAtAReset(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	layouts := []*aqlprofile.Layout{
+		plan(t, "mi300x-qpx", 8192, "TCC_HIT"),
+		plan(t, "mi300x-qpx", 4096, "SQ_WAVES TA_TA_BUSY"),
+	}
+	r := newRig(t, layouts[0], Options{BufferSize: 50_000}, "torn")
+	for range 100 {
+		r.now.Add(random.Int64N(2e6))
+		if err := r.Stop(); err != nil {
+			t.Fatal(err)
+		}
+		r.now.Add(1e5 + random.Int64N(1e6))
+		if err := r.Start(t.Context(), layouts[random.IntN(2)]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r.finish()
+}
+
 func TestDeviceFaultsKeepWhatWasRecorded(t *testing.T) {
 	for fault, message := range map[string]string{
 		"swap-fails@10ms": "swapping buffers",

@@ -37,6 +37,8 @@ func (d *watchedDevice) force(timeout time.Duration, f func() error) error {
 	return fmt.Errorf("the GPU did not answer in %v; see dmesg, and reset it if it stays so: %w", timeout, os.ErrDeadlineExceeded)
 }
 
+func (d *watchedDevice) acquire() error { return d.call(d.timeout, d.Acquire) }
+
 func (d *watchedDevice) swap(buffer []byte) error {
 	return d.call(d.timeout, func() error { return d.Swap(buffer) })
 }

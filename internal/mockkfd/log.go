@@ -14,7 +14,7 @@ import (
 //	lock, unlock      counting
 //	ptl-off, ptl-on, acquire, swap, stop
 //	start             interval, segment (bytes)
-//	release           samples and dropped (over all XCCs), left (bytes never delivered)
+//	release           samples and dropped (over all XCCs, since the acquire), left (bytes never delivered)
 //	counting          queue, on: a write to COMPUTE_PERFCOUNT_ENABLE
 //	dispatch          queue, counting, grid: the first kernel of each queue
 //	destroy-queue     queue, dispatches, barriers

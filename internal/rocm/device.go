@@ -103,13 +103,16 @@ func (d *Device) EnableCounting() error {
 	})
 }
 
-// Acquire suspends the clock limiter and claims the SPM unit.
+// Acquire suspends the clock limiter and claims the SPM unit, anew if it has it already. A swap for
+// no buffer would reset the unit too, but AMD's tools never take the driver down that path.
 func (d *Device) Acquire() error {
 	return d.useUnit(func() error {
-		if d.unit.acquired {
-			return nil
+		if !d.unit.acquired {
+			d.unit.ptlOff = d.driver.SetPTL(d.gpu.ID, false) == nil // most GPUs have none
+		} else if err := d.rt.ReleaseSPM(d.agent); err != nil {
+			return fmt.Errorf("the driver did not release it (%w); see dmesg for what amdgpu says", err)
 		}
-		d.unit.ptlOff = d.driver.SetPTL(d.gpu.ID, false) == nil // most GPUs have none
+		d.unit.acquired = false
 		if err := whileBusy(func() error { return d.rt.AcquireSPM(d.agent) }); err != nil {
 			d.restorePTL()
 			return explainAcquire(err)

@@ -161,8 +161,11 @@ func (r *drain) check(t *testing.T, gpu int, from, to int64) {
 // sample takes a device that is acquired through as many starts and stops as asked.
 func sample(t *testing.T, d *Device, gpu, times int) {
 	start, stop := amdPacket(t, d, "start"), amdPacket(t, d, "stop")
-	r, from := newDrain(t, d), boottime.Now()
-	for range times {
+	for i := range times {
+		if i > 0 {
+			must(t, d.Acquire())
+		}
+		r, from := newDrain(t, d), boottime.Now()
 		must(t, d.Submit(start, patience))
 		for bytes := 0; bytes < 24*sliceSize; {
 			time.Sleep(time.Millisecond)
@@ -171,8 +174,8 @@ func sample(t *testing.T, d *Device, gpu, times int) {
 		must(t, d.Submit(stop, patience))
 		for r.swap(t) > 0 {
 		}
+		r.check(t, gpu, from, boottime.Now())
 	}
-	r.check(t, gpu, from, boottime.Now())
 }
 
 func TestSamplesOnEveryKindOfDriver(t *testing.T) {
@@ -207,7 +210,31 @@ func TestRestartsOnTwoGPUs(t *testing.T) {
 		sample(t, first, 0, 2)
 		must(t, first.Close())
 		sample(t, second, 1, 1)
-	}, wantOrder(t, "ptl-off acquire swap start swap stop swap start swap stop swap release ptl-on"))
+	}, wantOrder(t, "ptl-off acquire swap start swap stop swap release acquire swap start swap stop swap release ptl-on"))
+}
+
+// wantFault runs body as onMock does, and expects the mock driver to end the process for it.
+func wantFault(t *testing.T, c mockkfd.Config, fault string, body func()) {
+	t.Helper()
+	if _, inside := os.LookupEnv("MOCKKFD_LOG"); inside {
+		body()
+		return
+	}
+	t.Parallel()
+	cmd := mockkfd.New(t, c).Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(cmd.Env, "MOCKKFD_LOG=") // to stderr, where it fails no test
+	if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), fault) {
+		t.Errorf("got %v, want the fault %q\n%s", err, fault, out)
+	}
+}
+
+func TestMockRefusesAStartWithNoReset(t *testing.T) {
+	wantFault(t, mockkfd.Config{}, "started again with no reset", func() {
+		d := open(t, 0)
+		must(t, d.Acquire())
+		sample(t, d, 0, 1)
+		must(t, d.Submit(amdPacket(t, d, "start"), patience))
+	})
 }
 
 func TestPartitionsShareTheLock(t *testing.T) {

@@ -3,6 +3,7 @@ package rocm_test
 import (
 	"bytes"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,6 +24,7 @@ import (
 var events = map[string]int{
 	"CPC_CPC_STAT_BUSY": 25, "CPF_CPF_STAT_BUSY": 23, "TCA_BUSY": 2, "TCC_REQ": 3, "TCC_HIT": 17, "TCC_MISS": 19,
 	"SPI_CSN_WAVE": 52, "SQ_WAVES": 4, "SQ_WAVE_CYCLES": 79, "TA_TA_BUSY": 13, "TCP_TOTAL_READ": 28, "TD_TD_BUSY": 1,
+	"TCC_READ": 12, "TCC_WRITE": 13,
 }
 
 const fewEvents = "SQ_WAVES,TCC_HIT"
@@ -116,14 +118,15 @@ func (r *run) checkBatch(stream capture.Stream, b *decode.Batch) {
 func (r *run) wantEverySample(gpus int) {
 	r.t.Helper()
 	samples, complete := r.read()
-	releases := r.Events("release")
-	if len(releases) != gpus || len(samples) != gpus || !complete {
-		r.t.Fatalf("samples %v, complete: %v, releases %v\n%s", samples, complete, releases, &r.stderr)
-	}
-	for _, e := range releases {
-		if got := samples[e.Fields["gpu"]]; got != e.Fields["samples"] || e.Fields["left"] != 0 {
-			r.t.Errorf("the capture has %d samples, and the driver says: %s", got, e.Text)
+	taken := map[int]int{}
+	for _, e := range r.Events("release") {
+		taken[e.Fields["gpu"]] += e.Fields["samples"]
+		if e.Fields["left"] != 0 {
+			r.t.Errorf("samples were left in the driver: %s", e.Text)
 		}
+	}
+	if len(taken) != gpus || !maps.Equal(samples, taken) || !complete {
+		r.t.Fatalf("samples %v, complete: %v, the driver took %v\n%s", samples, complete, taken, &r.stderr)
 	}
 }
 
@@ -131,7 +134,9 @@ func TestRecordIsExact(t *testing.T) {
 	t.Parallel()
 	var all []string
 	for name := range events {
-		all = append(all, name)
+		if name != "TCC_WRITE" { // the L2 has no fifth slot
+			all = append(all, name)
+		}
 	}
 	for name, c := range map[string]struct {
 		config mockkfd.Config
@@ -149,6 +154,33 @@ func TestRecordIsExact(t *testing.T) {
 			r.wantEverySample(c.gpus)
 			for gpu := range c.gpus {
 				r.wantOrder(gpu, mockkfd.FullOrder)
+			}
+		})
+	}
+}
+
+// The mock fails a start that has no reset before it.
+func TestRecordResetsBetweenSpans(t *testing.T) {
+	t.Parallel()
+	const crowded = "TCC_REQ,TCC_HIT,TCC_MISS,TCC_READ,TCC_WRITE" // for four slots
+	// The application ends when the driver has seen three starts, however slow the machine.
+	const wait = `until [ "$(grep -c ' start ' "$MOCKKFD_LOG")" -ge 3 ]; do sleep 0.02; done`
+	for name, c := range map[string]struct {
+		events string
+		flags  []string
+	}{
+		"periods":   {fewEvents, []string{"--collection-period", "50ms:50ms:0"}},
+		"multiplex": {crowded, []string{"--multiplex"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRun(t, mockkfd.Config{}, c.events, append(c.flags, "--", "sh", "-c", wait)...)
+			r.wantStatus(0)
+			r.wantEverySample(1)
+			const span = "acquire swap start swap stop swap release "
+			rest := strings.ReplaceAll(r.Order(0), span, "")
+			// A recording that ends between two periods gives up a unit that it has not used.
+			if rest = strings.Replace(rest, "acquire release ", "", 1); rest != "lock ptl-off ptl-on unlock" {
+				t.Errorf("the driver saw %q", r.Order(0))
 			}
 		})
 	}

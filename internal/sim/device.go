@@ -36,6 +36,7 @@ type Device struct {
 	traced           int64      // how far Trace has reported, since origin
 	streams          []stream   // one for each XCC
 	buffer           []byte
+	used             bool // there has been a start since the last reset
 }
 
 // New returns a simulated GPU. The workload must have passed CheckWorkload.
@@ -94,17 +95,18 @@ func (d *Device) EnableCounting() error {
 	return nil
 }
 
-// Acquire claims the simulated SPM unit.
+// Acquire claims the simulated SPM unit, or resets the one that it has.
 func (d *Device) Acquire() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch {
-	case d.faulty("no-spm"):
+	if d.faulty("no-spm") {
 		return fmt.Errorf("the simulated driver has no SPM; install AMD's DKMS amdgpu driver: %w", syscall.EINVAL)
-	case d.acquired:
-		return fmt.Errorf("SPM is acquired already: %w", syscall.EBUSY)
 	}
-	d.acquired = true
+	d.acquired, d.used, d.sampler, d.buffer = true, false, nil, nil
+	for i := range d.streams {
+		s := &d.streams[i]
+		s.out, s.ring, s.hint = nil, nil, false
+	}
 	return nil
 }
 
@@ -149,6 +151,9 @@ func (d *Device) start() error {
 	if d.buffer == nil {
 		return errors.New("a start before the driver had a buffer")
 	}
+	if d.used {
+		return errors.New("a second start with no reset after the first")
+	}
 	prog, err := d.registers.program(d.config.Product)
 	if err != nil {
 		return err
@@ -156,7 +161,7 @@ func (d *Device) start() error {
 	if d.faulty("wrong-cycles") {
 		prog.interval += prog.interval / 2
 	}
-	d.sampler = d.samplerFor(prog)
+	d.sampler, d.used = d.samplerFor(prog), true
 	now := d.now()
 	d.origin = cmp.Or(d.origin, now)
 	for i := range d.streams {

@@ -60,9 +60,9 @@ func (d *Device) Swap(buffer []byte) error {
 		return fmt.Errorf("simulated driver: %w", syscall.EINVAL)
 	case d.faulty("swap-fails"):
 		return fmt.Errorf("simulated driver: %w", syscall.EIO)
-	case d.buffer == nil:
+	case d.streams == nil:
 		d.streams = make([]stream, xccs)
-	default:
+	case d.buffer != nil:
 		d.advance()
 		d.complete()
 	}

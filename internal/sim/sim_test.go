@@ -122,3 +122,17 @@ func TestWhatWouldHangAGPUIsAnError(t *testing.T) {
 		t.Error("started before the driver had a buffer")
 	}
 }
+
+func TestASecondStartNeedsAReset(t *testing.T) {
+	layout := plan(t, "mi300x", "TCC_HIT", aqlprofile.Options{})
+	d := New(Config{Product: layout.Product})
+	for range 2 {
+		_, _ = d.Acquire(), d.Swap(make([]byte, 1<<16))
+		if err := submit(t, d, slices.Concat(layout.Start(), layout.Stop())); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := submit(t, d, layout.Start()); err == nil || !strings.Contains(err.Error(), "no reset") {
+		t.Errorf("got %v", err)
+	}
+}

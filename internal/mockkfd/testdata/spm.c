@@ -13,7 +13,7 @@ struct stream {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct unit {
-    bool acquired, running;
+    bool acquired, running, used; // used: started since it was acquired
     u32 slice_size;
     u64 cycles, samples, dropped;
     long acquires, swaps;
@@ -66,6 +66,8 @@ void spm_run(int gpu, bool running) {
     catch_up(gpu);
     if (running) {
         if (!u->streams[0].slice) fault("gpu=%d started before it had a buffer", gpu);
+        if (u->used) fault("gpu=%d started again with no reset", gpu);
+        u->used = true;
         sampler_latch(gpu, &u->sampler);
         u->cycles = gpu_ticks() * CYCLES_PER_TICK;
         note("start gpu=%d interval=%u segment=%u", gpu, u->sampler.interval, 2 * u->sampler.lanes);
@@ -80,7 +82,8 @@ static int acquire(int gpu) {
     struct unit *u = &units[gpu];
     if (u->acquired || u->acquires++ < knob("BUSY_ACQUIRES")) return EBUSY;
     u->acquired = true;
-    u->samples = u->dropped = u->swaps = 0;
+    u->used = false;
+    u->samples = u->dropped = 0;
     for (int xcc = 0; xcc < gpus[gpu].xccs; xcc++) u->streams[xcc] = (struct stream){.ring = malloc(RING_SIZE)};
     note("acquire gpu=%d", gpu);
     return 0;
