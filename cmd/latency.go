@@ -27,7 +27,7 @@ func newLatency() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "latency",
 		Short: "Time CPU-GPU round trips, and bound the offset between their clocks",
-		Long: `Play ping-pong with a GPU's command processor through host memory: it waits for a
+		Long: `Play ping-pong with a GPU's first XCC through host memory: it waits for a
 value that the CPU writes, reads its clock, and writes one back. SPM is not used.
 Without --device, the first GPU that an application would see is measured.`,
 		Args:              cobra.NoArgs,
@@ -58,12 +58,12 @@ func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
 	defer device.Close()
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	// A process that is killed or suspended cannot end the GPU's wait.
+	// A process that is suspended cannot end the GPU's wait. The driver ends that of one that dies.
 	ctx, release := signal.NotifyContext(ctx, syscall.SIGQUIT, syscall.SIGTSTP)
 	defer release()
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out in %v; raise --timeout, or lower --iterations", f.timeout))
 	defer cancel()
-	r, err := latency.Measure(ctx, device, f.iterations)
+	r, err := latency.Measure(ctx, device, gpu.Product.XCCs, f.iterations)
 	if err != nil {
 		return fmt.Errorf("%v: %w", gpu, err)
 	}

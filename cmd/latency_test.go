@@ -26,15 +26,29 @@ func TestLatencyOnTheSimulator(t *testing.T) {
 	}
 }
 
+// On the mock, any XCC but the first that played would overwrite the stamps much later.
 func TestLatencyFindsTheMocksOffset(t *testing.T) {
-	out, err := mockkfd.New(t, mockkfd.Config{}).Command(testenv.Binary(t), "latency", "--iterations", "50", "--timeout", "2m", "--format", "json").Output()
-	var r latency.Result
-	if err != nil || json.Unmarshal(out, &r) != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-	// rocspm reads CLOCK_BOOTTIME by way of Go's clock, which can cost a microsecond.
-	if off := int64(r.Ticks)*10 + r.OffsetNs - mockkfd.Ns(r.Ticks); !r.Consistent || max(off, -off) > r.OffsetErrorNs+1000 || r.MinNs <= 0 {
-		t.Errorf("%+v is off by %d ns", r, off)
+	for name, c := range map[string]struct {
+		model  mockkfd.Model
+		rounds string
+	}{
+		"eight XCCs, two submissions": {mockkfd.MI300X, "501"},
+		"one XCC":                     {mockkfd.MI210, "50"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := mockkfd.New(t, mockkfd.Config{GPUs: []mockkfd.Model{c.model}})
+			args := []string{"latency", "--iterations", c.rounds, "--timeout", "2m", "--format", "json"}
+			out, err := m.Command(testenv.Binary(t), args...).Output()
+			var r latency.Result
+			if err != nil || json.Unmarshal(out, &r) != nil {
+				t.Fatalf("%v: %s", err, out)
+			}
+			// rocspm reads CLOCK_BOOTTIME by way of Go's clock, which can cost a microsecond.
+			off := int64(r.Ticks)*10 + r.OffsetNs - mockkfd.Ns(r.Ticks)
+			if !r.Consistent || max(off, -off) > r.OffsetErrorNs+1000 || r.MinNs <= 0 {
+				t.Errorf("%+v is off by %d ns", r, off)
+			}
+		})
 	}
 }
 

@@ -16,6 +16,7 @@ type Packet interface {
 
 const (
 	opNop        = 0x10
+	opPredExec   = 0x23
 	opWriteData  = 0x37
 	opWaitRegMem = 0x3C
 	opCopyData   = 0x40
@@ -37,8 +38,10 @@ const (
 	confirm      = 1 << 20 // the packet ends only when the write has landed
 	fromGPUClock = 9       // SRC_SEL of COPY_DATA
 	copy64Bits   = 1 << 16
-	inMemory     = 1 << 4 // MEM_SPACE of WAIT_REG_MEM
-	pollInterval = 4      // as aqlprofile polls
+	inMemory     = 1 << 4  // MEM_SPACE of WAIT_REG_MEM
+	preemptible  = 3 << 6  // its OPERATION
+	offload      = 1 << 31 // OPTIMIZE_ACE_OFFLOAD_MODE, beside its poll interval
+	pollInterval = 4       // as aqlprofile polls
 	csFlush      = 4<<8 | 7
 )
 
@@ -164,14 +167,17 @@ func (c Compare) String() string {
 }
 
 // WaitMemory is a WAIT_REG_MEM that holds the queue until the dword at Address compares as asked
-// with Reference. It has no timeout: whoever submits it must see that the wait ends.
+// with Reference. It has no timeout: whoever submits it must see that the wait ends, even if their
+// process dies. Prefer WaitPreemptible.
 type WaitMemory struct {
 	Address   uint64
 	Compare   Compare
 	Reference uint32
 }
 
-func (p WaitMemory) encode() ([]uint32, error) {
+func (p WaitMemory) encode() ([]uint32, error) { return p.encodeWith(inMemory, pollInterval) }
+
+func (p WaitMemory) encodeWith(control, poll uint32) ([]uint32, error) {
 	if err := checkAddress(p.Address, 4); err != nil {
 		return nil, err
 	}
@@ -179,11 +185,41 @@ func (p WaitMemory) encode() ([]uint32, error) {
 		return nil, errors.New("unknown comparison")
 	}
 	const mask = 0xFFFFFFFF
-	return build(opWaitRegMem, uint32(p.Compare)|inMemory, uint32(p.Address), uint32(p.Address>>32), p.Reference, mask, pollInterval)
+	low, high := uint32(p.Address), uint32(p.Address>>32)
+	return build(opWaitRegMem, uint32(p.Compare)|control, low, high, p.Reference, mask, poll)
 }
 
 func (p WaitMemory) String() string {
 	return fmt.Sprintf("WAIT_REG_MEM [%#x] %v %08x", p.Address, p.Compare, p.Reference)
+}
+
+// WaitPreemptible is a WaitMemory during which other queues run, and the driver can take its queue
+// off the GPU, as it must when the process dies.
+type WaitPreemptible WaitMemory
+
+func (p WaitPreemptible) encode() ([]uint32, error) {
+	return WaitMemory(p).encodeWith(inMemory|preemptible, pollInterval|offload)
+}
+
+func (p WaitPreemptible) String() string { return WaitMemory(p).String() + ", preemptible" }
+
+// Predicate is a PRED_EXEC: only the XCCs whose bits are set in Mask run the next Dwords of the
+// stream, which must be whole packets. It is for GPUs with several XCCs, each of which otherwise
+// runs every packet. The fields are those of amd_gpu_pm4.h in AMD's runtime.
+type Predicate struct {
+	Mask   uint8
+	Dwords int
+}
+
+func (p Predicate) encode() ([]uint32, error) {
+	if p.Mask == 0 || p.Dwords < 1 || p.Dwords > maxBody {
+		return nil, fmt.Errorf("it must name an XCC, and cover 1 to %d dwords", maxBody)
+	}
+	return build(opPredExec, uint32(p.Mask)<<24|uint32(p.Dwords))
+}
+
+func (p Predicate) String() string {
+	return fmt.Sprintf("PRED_EXEC XCC mask %02x, %d dwords", p.Mask, p.Dwords)
 }
 
 // PartialFlush is the EVENT_WRITE that waits for the queue's own compute waves to end.

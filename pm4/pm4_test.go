@@ -9,8 +9,8 @@ import (
 	"github.com/rocspm/rocspm/pm4"
 )
 
-// The dwords of the last three follow the kernel's soc15d.h and gfx_v9_0.c, and the rest are
-// from streams that aqlprofile built.
+// The dwords of the last five follow the kernel's soc15d.h and gfx_v9_0.c, and amd_gpu_pm4.h in
+// AMD's runtime. The rest are from streams that aqlprofile built.
 var examples = []struct {
 	packet pm4.Packet
 	dwords []uint32
@@ -28,6 +28,12 @@ var examples = []struct {
 		pm4.WaitMemory{Address: 0x7f00_00001000, Compare: pm4.GreaterEqual, Reference: 3},
 		[]uint32{0xc0053c00, 0x15, 0x1000, 0x7f00, 3, 0xffffffff, 4}, "WAIT_REG_MEM [0x7f0000001000] >= 00000003",
 	},
+	{
+		pm4.WaitPreemptible{Address: 0x1000, Compare: pm4.GreaterEqual, Reference: 3},
+		[]uint32{0xc0053c00, 0xd5, 0x1000, 0, 3, 0xffffffff, 0x80000004},
+		"WAIT_REG_MEM [0x1000] >= 00000003, preemptible",
+	},
+	{pm4.Predicate{Mask: 1, Dwords: 18}, []uint32{0xc0002300, 0x01000012}, "PRED_EXEC XCC mask 01, 18 dwords"},
 }
 
 func TestPackets(t *testing.T) {
@@ -58,6 +64,8 @@ func TestEncodeRefusesWhatWouldHangAQueue(t *testing.T) {
 		pm4.WriteMemory{Address: 0x1002, Data: []uint32{1}},
 		pm4.CopyClock{Address: 0x1004},
 		pm4.CopyClock{},
+		pm4.Predicate{Dwords: 1},
+		pm4.Predicate{Mask: 1, Dwords: 1 << 14},
 		pm4.WaitMemory{Address: 0x1000},
 		pm4.WaitMemory{Address: 1 << 50, Compare: pm4.Equal},
 		pm4.Raw{Header: 0xc0011000, Body: []uint32{1}},

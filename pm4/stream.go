@@ -73,6 +73,10 @@ func interpret(raw Raw) Packet {
 		return WriteMemory{address(1), body[3:]}
 	case op == opCopyData && n == 5:
 		return CopyClock{address(3)}
+	case op == opPredExec && n == 1:
+		return Predicate{uint8(body[0] >> 24), int(body[0] & maxBody)}
+	case op == opWaitRegMem && n == 6 && body[0]&preemptible != 0:
+		return WaitPreemptible{address(1), Compare(body[0] & 7), body[3]}
 	case op == opWaitRegMem && n == 6:
 		return WaitMemory{address(1), Compare(body[0] & 7), body[3]}
 	}

@@ -29,8 +29,8 @@ const MaxIterations = 10_000_000
 
 const (
 	// batch is the rounds in one submission, after one that is not timed because it includes the
-	// submission itself.
-	batch = 1000
+	// submission itself. At 18 dwords each, they must fit the 16,383 that one predicate can cover.
+	batch = 500
 	// Each word has cache lines of its own, and the GPU's stamps follow them.
 	pingAt, pongAt, stampsAt = 0, 256, 512
 	// grace is how long a queue that has been let go may take to finish.
@@ -52,9 +52,10 @@ type court struct {
 	now        func() int64
 }
 
-// Measure plays so many rounds, unless ctx ends first. Either way it leaves the queue idle.
-func Measure(ctx context.Context, device spm.Device, iterations int) (*Result, error) {
-	c, err := newCourt(device, min(iterations, batch)+1)
+// Measure plays so many rounds with the first of the device's XCCs, unless ctx ends first. Either
+// way it leaves the queue idle.
+func Measure(ctx context.Context, device spm.Device, xccs, iterations int) (*Result, error) {
+	c, err := newCourt(device, xccs, min(iterations, batch)+1)
 	if err != nil {
 		return nil, err
 	}
@@ -67,20 +68,12 @@ func Measure(ctx context.Context, device spm.Device, iterations int) (*Result, e
 	return summarize(rounds[:iterations], device.TickHz()), nil
 }
 
-func newCourt(device spm.Device, rounds int) (*court, error) {
+func newCourt(device spm.Device, xccs, rounds int) (*court, error) {
 	memory, address, err := device.Alloc(stampsAt + 8*rounds)
 	if err != nil {
 		return nil, err
 	}
-	var stream pm4.Stream
-	for i := range uint32(rounds) {
-		stream = append(stream,
-			// Not Equal: a large value must be able to end every wait at once.
-			pm4.WaitMemory{Address: address + pingAt, Compare: pm4.GreaterEqual, Reference: i + 1},
-			pm4.CopyClock{Address: address + stampsAt + 8*uint64(i)},
-			pm4.WriteMemory{Address: address + pongAt, Data: []uint32{i + 1}})
-	}
-	dwords, err := stream.Encode()
+	dwords, err := script(address, xccs, rounds)
 	if err != nil {
 		return nil, err
 	}
@@ -98,6 +91,24 @@ func newCourt(device spm.Device, rounds int) (*court, error) {
 		ping: (*atomic.Uint32)(unsafe.Pointer(&memory[pingAt])), pong: (*atomic.Uint32)(unsafe.Pointer(&memory[pongAt])),
 		now: func() int64 { return baseNs + int64(time.Since(base)) },
 	}, nil
+}
+
+// script returns the GPU's side of the game, for a court at address.
+func script(address uint64, xccs, rounds int) ([]uint32, error) {
+	var stream pm4.Stream
+	for i := range uint32(rounds) {
+		stream = append(stream,
+			// Not Equal: a large value must be able to end every wait at once.
+			pm4.WaitPreemptible{Address: address + pingAt, Compare: pm4.GreaterEqual, Reference: i + 1},
+			pm4.CopyClock{Address: address + stampsAt + 8*uint64(i)},
+			pm4.WriteMemory{Address: address + pongAt, Data: []uint32{i + 1}})
+	}
+	dwords, err := stream.Encode()
+	if err != nil || xccs == 1 { // AMD sends no predicate to a GPU with one XCC
+		return dwords, err
+	}
+	// If all XCCs played, the fastest would answer and the slowest would overwrite its stamp.
+	return append(pm4.Stream{pm4.Predicate{Mask: 1, Dwords: len(dwords)}}, stream...).Encode()
 }
 
 // steadyPair reads Go's clock and CLOCK_BOOTTIME as close together as it can.

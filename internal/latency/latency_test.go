@@ -61,7 +61,7 @@ func TestTimeoutLetsTheQueueFinish(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	device := &late{Device: sim.New(sim.Config{Product: product}), ctx: ctx}
-	if _, err := Measure(ctx, device, 5000); !errors.Is(err, context.DeadlineExceeded) || !device.finished.Load() {
+	if _, err := Measure(ctx, device, product.XCCs, 5000); !errors.Is(err, context.DeadlineExceeded) || !device.finished.Load() {
 		t.Errorf("error %v, queue finished: %v", err, device.finished.Load())
 	}
 }

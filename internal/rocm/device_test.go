@@ -237,6 +237,16 @@ func TestMockRefusesAStartWithNoReset(t *testing.T) {
 	})
 }
 
+func TestMockRefusesAWaitThatCannotBePreempted(t *testing.T) {
+	wantFault(t, mockkfd.Config{}, "cannot be preempted", func() {
+		d := open(t, 0)
+		_, address, err := d.Alloc(4)
+		must(t, err)
+		wait := packet(t, d, 0xC0053C00, 0x15, uint32(address), uint32(address>>32), 0, 0xFFFFFFFF, 4)
+		must(t, d.Submit(wait, patience))
+	})
+}
+
 func TestPartitionsShareTheLock(t *testing.T) {
 	onMock(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300XCPX}}, func() {
 		first, second := open(t, 0), open(t, 5)
@@ -338,7 +348,7 @@ func TestLatePacket(t *testing.T) {
 		memory, address, err := d.Alloc(16)
 		must(t, err)
 		words, low, high := (*[4]uint32)(unsafe.Pointer(&memory[0])), uint32(address), uint32(address>>32)
-		waitFor := func(n uint32) [64]byte { return packet(t, d, 0xC0053C00, 0x15, low, high, n, 0xFFFFFFFF, 4) }
+		waitFor := func(n uint32) [64]byte { return packet(t, d, 0xC0053C00, 0xD5, low, high, n, 0xFFFFFFFF, 4) }
 		wantError(t, d.Submit(waitFor(1), time.Millisecond), os.ErrDeadlineExceeded, "1ms")
 		atomic.StoreUint32(&words[0], 1)
 		wantError(t, d.Submit(waitFor(2), 50*time.Millisecond), os.ErrDeadlineExceeded, "50ms")

@@ -90,6 +90,12 @@ func (d *Device) step(packet pm4.Packet, deadline time.Time) error {
 			atomic.StoreUint64((*uint64)(unsafe.Pointer(&memory[0])), d.ticks(d.now(), 0))
 		}
 		return err
+	case pm4.Predicate:
+		if p.Mask&1 != 0 { // only the first XCC's command processor is simulated
+			return nil
+		}
+	case pm4.WaitPreemptible:
+		return d.step(pm4.WaitMemory(p), deadline)
 	case pm4.WaitMemory:
 		if p.Compare == pm4.GreaterEqual {
 			return d.wait(p, deadline)

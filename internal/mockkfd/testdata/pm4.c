@@ -43,8 +43,9 @@ static bool write_data(struct queue *q, const u32 *body, u32 count) {
 }
 
 static bool wait_memory(struct queue *q, const u32 *body, u32 count) {
-    enum { AT_LEAST = 5, IN_MEMORY = 1 << 4 };
-    if (count != 6 || (body[0] & 0xF7) != (AT_LEAST | IN_MEMORY)) fault("unknown WAIT_REG_MEM %#x", body[0]);
+    enum { AT_LEAST = 5, IN_MEMORY = 1 << 4, PREEMPTIBLE = 3 << 6 };
+    if (count != 6 || (body[0] & 0x37) != (AT_LEAST | IN_MEMORY)) fault("unknown WAIT_REG_MEM %#x", body[0]);
+    if ((body[0] & PREEMPTIBLE) != PREEMPTIBLE) fault("a wait that cannot be preempted would outlive its process");
     const u32 *word = memory_at(q, body + 1, 4);
     for (unsigned rounds = 0; (LOAD(word) & body[4]) < body[3];)
         if (!queue_idle(q, &rounds)) return false;
@@ -68,17 +69,41 @@ static bool execute(struct queue *q, u32 opcode, const u32 *body, u32 count) {
     case WRITE_DATA: return write_data(q, body, count);
     case WAIT_REG_MEM: return wait_memory(q, body, count);
     case COPY_DATA: return copy_clock(q, body, count), true;
-    // One processor stands for all the XCCs, and nothing is cached.
-    case NOP: case PRED_EXEC: case EVENT_WRITE: case ACQUIRE_MEM: return true;
+    case NOP: case EVENT_WRITE: case ACQUIRE_MEM: return true; // nothing is cached
     }
     fault("unknown PM4 opcode %#x", opcode);
 }
 
-bool pm4_run(struct queue *q, const u32 *ib, u32 dwords) {
+static bool writes_register(u32 opcode, const u32 *body) {
+    return opcode == SET_SH_REG || opcode == SET_UCONFIG_REG || (opcode == WRITE_DATA && !targets_memory(body[0]));
+}
+
+static bool run_on(struct queue *q, int xcc, const u32 *ib, u32 dwords) {
+    u32 mask = 0, until = 0; // of the last PRED_EXEC
     for (u32 at = 0, count; at < dwords; at += 1 + count) {
         count = ib[at] == 0xFFFF1000 ? 0 : (ib[at] >> 16 & 0x3FFF) + 1;
         if (ib[at] >> 30 != 3 || count >= dwords - at) fault("bad PM4 header %#x at dword %u", ib[at], at);
-        if (!execute(q, ib[at] >> 8 & 0xFF, ib + at + 1, count)) return false;
+        if (at < until && at + 1 + count > until) fault("PRED_EXEC ends inside the packet at dword %u", at);
+        u32 opcode = ib[at] >> 8 & 0xFF, xccs = at < until ? mask : 0xFF;
+        const u32 *body = ib + at + 1;
+        if (opcode == PRED_EXEC) {
+            mask = body[0] >> 24;
+            until = at + 2 + (body[0] & 0x3FFF);
+            if (count != 1 || until > dwords) fault("bad PRED_EXEC at dword %u", at);
+            if (gpus[q->gpu].xccs == 1) fault("PRED_EXEC on a GPU with one XCC");
+            continue;
+        }
+        if (!(xccs >> xcc & 1)) continue;
+        // One set of registers stands for those of all XCCs, so only the first writes to it.
+        if (writes_register(opcode, body) && xcc != __builtin_ctz(xccs)) continue;
+        if (!execute(q, opcode, body, count)) return false;
     }
+    return true;
+}
+
+// Every XCC runs the IB. They take turns, which is the furthest that they could be apart.
+bool pm4_run(struct queue *q, const u32 *ib, u32 dwords) {
+    for (int xcc = 0; xcc < gpus[q->gpu].xccs; xcc++)
+        if (!run_on(q, xcc, ib, dwords)) return false;
     return true;
 }
