@@ -49,6 +49,9 @@ func printDevices(w io.Writer, gpus []machine.GPU, format string) error {
 		if err != nil {
 			verdict, object["reason"] = "no", err.Error()
 			reasons += "\n" + text.Line(err.Error())
+		} else if caveat := g.Caveat(); caveat != "" {
+			verdict, object["warning"] = "unknown", caveat
+			reasons += "\n" + caveat
 		} else if g.Simulated {
 			verdict = "simulated"
 		}

@@ -30,6 +30,7 @@ func deviceFlag(c *cobra.Command, o *machine.Options) {
 // machineFlags adds the flags that choose GPUs.
 func machineFlags(c *cobra.Command, o *machine.Options) {
 	deviceFlag(c, o)
-	c.Flags().BoolVar(&o.Override, "allow-unsupported", false, "run on gfx90a or under SR-IOV, where AMD refuses SPM; it may reboot the machine")
+	c.Flags().BoolVar(&o.Override, "allow-unsupported", false,
+		"run on gfx90a or a virtual gfx942, where AMD refuses SPM; it may reboot the machine")
 	simulateFlags(c, o)
 }

@@ -86,6 +86,8 @@ func TestLookup(t *testing.T) {
 		"mi300x-spx": "{mi300x gfx942 8 4 304 2.1e+09 5.3e+12}",
 		"mi300x-CPX": "{mi300x-cpx gfx942 1 4 38 2.1e+09 6.625e+11}",
 		"mi355x-qpx": "{mi355x-qpx gfx950 2 4 64 2.4e+09 2e+12}",
+		"mi308x":     "{mi308x gfx942 4 4 80 1.42e+09 5.3e+12}",
+		"mi350p-cpx": "{mi350p-cpx gfx950 1 4 32 2.2e+09 1e+12}",
 		"mi250x":     "{mi250x gfx90a 1 8 110 1.7e+09 1.6e+12}",
 		"gfx942":     "{gfx942 gfx942 8 4 304 2.1e+09 5.3e+12}",
 	} {
@@ -114,7 +116,11 @@ func TestIdentify(t *testing.T) {
 		{"gfx942", 0x74a5, 4, 4, 152, "mi325x-dpx", 3e12},
 		{"gfx90a", 0x740c, 1, 8, 104, "mi250", 1.6e12},
 		{"gfx90a", 0x740c, 1, 8, 110, "mi250x", 1.6e12},
-		{"gfx942", 0x74a2, 4, 4, 80, "gfx942", 0},
+		{"gfx942", 0x74a2, 4, 4, 80, "mi308x", 5.3e12},
+		{"gfx942", 0x74bc, 1, 4, 20, "mi308x-cpx", 1.325e12},
+		{"gfx950", 0x75a8, 4, 4, 128, "mi350p", 4e12},
+		{"gfx950", 0x75b8, 2, 4, 64, "mi350p-dpx", 2e12},
+		{"gfx942", 0x74ff, 4, 4, 80, "gfx942", 0},
 	} {
 		p, err := counters.Identify(c.target, c.id, c.xccs, c.ses, c.cus)
 		if err != nil || p.Name != c.name || p.Bandwidth != c.bandwidth || p.CUs != c.cus {

@@ -33,8 +33,11 @@ var boards = []board{
 	{Product{"mi300x", "gfx942", 8, 4, 304, 2.1e9, 5.3e12}, []uint32{0x74a1, 0x74a9, 0x74b5, 0x74bd}},
 	{Product{"mi300a", "gfx942", 6, 4, 228, 2.1e9, 5.3e12}, []uint32{0x74a0, 0x74b4}},
 	{Product{"mi325x", "gfx942", 8, 4, 304, 2.1e9, 6e12}, []uint32{0x74a5, 0x74b9}},
+	// AMD publishes no figures for the MI308X. These are what its tools report on one.
+	{Product{"mi308x", "gfx942", 4, 4, 80, 1.42e9, 5.3e12}, []uint32{0x74a2, 0x74a8, 0x74b6, 0x74bc}},
 	{Product{"mi355x", "gfx950", 8, 4, 256, 2.4e9, 8e12}, []uint32{0x75a3, 0x75b3}},
 	{Product{"mi350x", "gfx950", 8, 4, 256, 2.2e9, 8e12}, []uint32{0x75a0, 0x75b0}},
+	{Product{"mi350p", "gfx950", 4, 4, 128, 2.2e9, 4e12}, []uint32{0x75a8, 0x75b8}},
 }
 
 // partitions returns the board's compute partition modes, and the XCCs in one partition of each.
@@ -44,6 +47,8 @@ func (b board) partitions() (modes []string, xccs []int) {
 		return []string{"spx", "dpx", "qpx", "cpx"}, []int{8, 4, 2, 1}
 	case 6:
 		return []string{"spx", "dpx", "tpx", "cpx"}, []int{6, 3, 2, 1}
+	case 4:
+		return []string{"spx", "dpx", "cpx"}, []int{4, 2, 1}
 	}
 	return []string{"spx"}, []int{1}
 }

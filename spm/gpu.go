@@ -65,7 +65,7 @@ func Simulate(models string) ([]GPU, error) {
 	return gpus, nil
 }
 
-// Supported returns nil if SPM can run on the GPU, and otherwise says why not.
+// Supported returns nil if the tables cover the GPU and AMD allows SPM on it, and otherwise says why not.
 func (g GPU) Supported() error {
 	switch {
 	case g.unknown != nil:
@@ -74,8 +74,8 @@ func (g GPU) Supported() error {
 		return nil
 	case g.Product.Target == "gfx90a":
 		return fmt.Errorf("it is a gfx90a: %w", ErrRefused)
-	case g.node.Virtual:
-		return fmt.Errorf("it is an SR-IOV virtual function: %w", ErrRefused)
+	case g.Product.Target == "gfx942" && g.node.Virtual:
+		return fmt.Errorf("it is an SR-IOV virtual function of a gfx942: %w", ErrRefused)
 	}
 	return nil
 }

@@ -138,12 +138,16 @@ func virtualization(gpus []machine.GPU) Finding {
 	if len(gpus) == 0 {
 		return found(check, Unsettled, "there is no GPU to ask")
 	}
+	finding := found(check, OK, "no GPU is an SR-IOV virtual function")
 	for _, g := range gpus {
-		if g.Virtual() {
-			return found(check, Fail, "%v is an SR-IOV virtual function, on which AMD refuses SPM; use bare metal, or pass the whole GPU through", g)
+		if caveat := g.Caveat(); caveat != "" {
+			finding = found(check, Warn, "%s", caveat)
+		} else if g.Virtual() {
+			return found(check, Fail, "%v is an SR-IOV virtual function, on which AMD refuses SPM; "+
+				"use bare metal, or pass the whole GPU through", g)
 		}
 	}
-	return found(check, OK, "no GPU is an SR-IOV virtual function")
+	return finding
 }
 
 func compiler() Finding {

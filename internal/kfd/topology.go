@@ -177,7 +177,7 @@ func parseProperties(text string) GPU {
 
 // virtualFunctions are the PCI ids under which Instinct GPUs appear in a guest, where there is no
 // physical function to link to.
-var virtualFunctions = []uint32{0x7410, 0x74b5, 0x74b6, 0x74b9, 0x74bd, 0x75b0, 0x75b3}
+var virtualFunctions = []uint32{0x7410, 0x74b4, 0x74b5, 0x74b6, 0x74b9, 0x74bc, 0x74bd, 0x75b0, 0x75b3, 0x75b8}
 
 func isVirtual(root string, g GPU) bool {
 	hasParent := func(device string) bool {

@@ -66,6 +66,17 @@ func TestBareSysfs(t *testing.T) {
 	}
 }
 
+func TestAGuestKnowsAVirtualFunctionByItsID(t *testing.T) {
+	for id, want := range map[int]bool{0x74b4: true, 0x74bc: true, 0x75b8: true, 0x74a8: false, 0x75a8: false} {
+		model := mockkfd.MI300X
+		model.DeviceID = id
+		machine(t, mockkfd.Config{GPUs: []mockkfd.Model{model}})
+		if got := mustList(t)[0].Virtual; got != want {
+			t.Errorf("with id %#x, virtual is %v", id, got)
+		}
+	}
+}
+
 func TestVirtualFunctions(t *testing.T) {
 	for name, want := range map[string]bool{
 		"bus/pci/devices/0000:10:00.0/physfn": true,

@@ -93,6 +93,15 @@ func (g GPU) node() kfd.GPU {
 // Virtual reports whether the GPU is an SR-IOV virtual function.
 func (g GPU) Virtual() bool { return g.node().Virtual }
 
+// Caveat returns a warning for a GPU on which SPM is allowed but not known to work, or else "".
+func (g GPU) Caveat() string {
+	if g.Supported() != nil || !g.Virtual() {
+		return ""
+	}
+	return fmt.Sprintf("%v is an SR-IOV virtual function: AMD does not refuse SPM on it, but whether it works there "+
+		"is not known; check it with 'rocspm doctor --self-test --device %d'", g, g.Index)
+}
+
 // Access returns an error, with the cure, if this user may not open the GPU's render node.
 func (g GPU) Access() error { return g.node().Access() }
 

@@ -23,6 +23,7 @@ var (
 	MI300XVF  = Model{90402, 0x74b5, 8, 4, 304, 1}
 	MI325X    = Model{90402, 0x74a5, 8, 4, 304, 1}
 	MI355X    = Model{90500, 0x75a3, 8, 4, 256, 1} // newer than the runtime that the tests use
+	MI355XVF  = Model{90500, 0x75b3, 8, 4, 256, 1}
 )
 
 // FirstGPUID is the gpu_id of the first GPU. The others follow.

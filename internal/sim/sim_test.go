@@ -77,6 +77,8 @@ func TestCopyMovesItsShareOfThePeak(t *testing.T) {
 	for model, read := range map[string]map[string]float64{
 		"mi210":  {"TCC_EA_RDREQ": 64, "TCC_EA_RDREQ_32B": -32},
 		"mi300x": {"TCC_EA0_RDREQ": 64, "TCC_BUBBLE": 64, "TCC_EA0_RDREQ_32B": -32},
+		"mi308x": {"TCC_EA0_RDREQ": 64, "TCC_BUBBLE": 64, "TCC_EA0_RDREQ_32B": -32},
+		"mi350p": {"TCC_EA0_RDREQ_32B": 32, "TCC_EA0_RDREQ_64B": 64, "TCC_EA0_RDREQ_128B": 128},
 		"mi355x": {"TCC_EA0_RDREQ_32B": 32, "TCC_EA0_RDREQ_64B": 64, "TCC_EA0_RDREQ_128B": 128},
 	} {
 		layout := plan(t, model, strings.Join(slices.Collect(maps.Keys(read)), " "), aqlprofile.Options{})
