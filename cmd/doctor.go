@@ -120,6 +120,9 @@ func (d diagnosis) print(w io.Writer, format string) error {
 	}
 	var rows [][]string
 	for _, f := range d.Findings {
+		if f.FoundIn != "" {
+			f.Detail += ", found in " + f.FoundIn
+		}
 		for i, line := range wrap(f.Detail, 66) {
 			if i > 0 {
 				f.Check, f.Status = "", ""

@@ -3,8 +3,10 @@ package cmd
 import (
 	"archive/zip"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -111,5 +113,28 @@ func TestDoctorOnTheRealRuntime(t *testing.T) {
 			}
 			wantText(t, details, c.cure, "hsa_amd_spm_set_dest_buffer")
 		})
+	}
+}
+
+func TestTheRuntimeIsFoundInAWheel(t *testing.T) {
+	m, venv := mockkfd.New(t, mockkfd.Config{}), t.TempDir()
+	wheel := filepath.Join(venv, "lib/python3.12/site-packages/_rocm_sdk_core")
+	if err := errors.Join(os.MkdirAll(wheel, 0o755), os.Symlink(testenv.ROCm(t)+"/lib", wheel+"/lib")); err != nil {
+		t.Fatal(err)
+	}
+	m.Env = append(m.Env, "LD_LIBRARY_PATH=", "ROCM_PATH=", "VIRTUAL_ENV="+venv)
+	output := func(args ...string) string {
+		out, err := m.Command(testenv.Binary(t), args...).CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		return string(out)
+	}
+	path := wheel + "/lib/libhsa-runtime64.so.1"
+	wantText(t, output("doctor"), path, "found in $VIRTUAL_ENV")
+	wantText(t, output("doctor", "--format", "json"), `"detail": "`+path+`"`, `"found_in": "$VIRTUAL_ENV (`+venv)
+	output("record", "--duration", "20ms", "-o", filepath.Join(venv, "run.spm"))
+	if got := m.Order(0); !strings.HasSuffix(got, mockkfd.FullOrder) {
+		t.Errorf("the driver saw %q", got)
 	}
 }

@@ -30,13 +30,14 @@ const (
 
 // Finding is the outcome of one check. Unless it is OK, the detail includes the cure.
 type Finding struct {
-	Check  string `json:"check"`
-	Status Status `json:"status"`
-	Detail string `json:"detail"`
+	Check   string `json:"check"`
+	Status  Status `json:"status"`
+	Detail  string `json:"detail"`
+	FoundIn string `json:"found_in,omitempty"` // the place that the runtime came from
 }
 
 func found(check string, status Status, format string, args ...any) Finding {
-	return Finding{check, status, fmt.Sprintf(format, args...)}
+	return Finding{Check: check, Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
 // Examine checks the machine. It programs no GPU.
@@ -96,11 +97,12 @@ func permissions(gpus []machine.GPU) Finding {
 
 func runtime() []Finding {
 	library, err := hsa.Probe()
+	loaded := Finding{Check: "runtime", Status: OK, Detail: library.Path, FoundIn: library.Place}
 	switch {
 	case err == nil:
-		return []Finding{found("runtime", OK, "%s", library.Path), found("SPM symbols", OK, "%s", strings.Join(library.SPM, ", "))}
+		return []Finding{loaded, found("SPM symbols", OK, "%s", strings.Join(library.SPM, ", "))}
 	case errors.Is(err, hsa.ErrNoSPM):
-		return []Finding{found("runtime", OK, "%s", library.Path), found("SPM symbols", Fail, "%v", err)}
+		return []Finding{loaded, found("SPM symbols", Fail, "%v", err)}
 	}
 	return []Finding{found("runtime", Fail, "%v", err), found("SPM symbols", Unsettled, "install the runtime first")}
 }

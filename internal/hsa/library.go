@@ -3,10 +3,10 @@
 package hsa
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"unsafe"
@@ -28,6 +28,7 @@ var (
 // Library describes the runtime that was found.
 type Library struct {
 	Path    string
+	Place   string   // that the search found it in
 	SPM     []string // the hsa_amd_spm_ functions that it has
 	Missing []string // the functions that rocspm needs and it lacks
 }
@@ -43,29 +44,10 @@ func Probe() (Library, error) {
 }
 
 var load = sync.OnceValues(func() (*Runtime, error) {
-	hideEnvironment(privileged())
-	return search(candidates(os.Getenv("ROCM_PATH"), privileged()))
+	privileged := libc.Privileged()
+	hideEnvironment(privileged)
+	return search(places("/opt", privileged), privileged)
 })
-
-// privileged reports whether the program was given rights that its caller lacks, by a file
-// capability for one. The caller must then have no say in what code is loaded.
-func privileged() bool {
-	const atSecure = 23
-	// Go finds no auxiliary vector once the loader has removed variables from the environment.
-	return libc.Lazy("getauxval")().Call(atSecure) != 0
-}
-
-func candidates(rocmPath string, privileged bool) []string {
-	prefixes := []string{"/opt/rocm"}
-	if rocmPath != "" && !privileged {
-		prefixes = []string{rocmPath, "/opt/rocm"}
-	}
-	paths := []string{soname}
-	for _, prefix := range prefixes {
-		paths = append(paths, filepath.Join(prefix, "lib", soname), filepath.Join(prefix, "lib64", soname))
-	}
-	return paths
-}
 
 // hideEnvironment keeps the runtime from loading tools that were meant for the application. It
 // changes the C library's copy of the environment only: child processes get Go's.
@@ -86,37 +68,56 @@ func hides(name string, privileged bool) bool {
 }
 
 // search returns the first runtime that can sample: a distribution's old one may shadow AMD's.
-func search(paths []string) (*Runtime, error) {
+func search(places []place, privileged bool) (*Runtime, error) {
 	var lacking *Runtime
-	var broken error
-	for _, path := range paths {
-		handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
-		if err != nil {
-			if absent := strings.HasPrefix(err.Error(), path+": cannot open shared object"); !absent && broken == nil {
-				broken = err
+	var names, faults []string
+	for _, place := range places {
+		names = append(names, place.name)
+		for _, path := range place.paths {
+			rt, err := open(path, privileged)
+			if err != nil {
+				if !strings.HasPrefix(err.Error(), soname+": cannot open shared object") { // merely absent
+					faults = append(faults, fmt.Sprintf("passed over %s (%v); ", path, err))
+				}
+				continue
 			}
-			continue
+			rt.library.Place = place.name
+			if len(rt.library.Missing) == 0 {
+				return rt, nil
+			}
+			lacking = cmp.Or(lacking, rt)
 		}
-		rt := bind(handle, path)
-		if len(rt.library.Missing) == 0 {
-			return rt, nil
+	}
+	cure := "install ROCm 5.5 or later, activate the Python environment that has it, or set ROCM_PATH to where it is"
+	if privileged {
+		cure = "with a file capability or setuid, rocspm ignores the environment and loads nothing that you can change, " +
+			"so have root install ROCm 5.5 or later in /opt/rocm, or use a copy of rocspm that has neither"
+	}
+	account := fmt.Sprintf("looked in %s; %s%s", strings.Join(names, ", "), strings.Join(faults, ""), cure)
+	if lacking != nil {
+		library := lacking.library
+		return lacking, fmt.Errorf("%w: %s lacks %s; %s", ErrNoSPM, library.Path, brief(library.Missing), account)
+	}
+	return nil, fmt.Errorf("%w: %s", ErrNotFound, account)
+}
+
+// open loads a library. One that lacks a function is unloaded again, and only described.
+func open(path string, privileged bool) (*Runtime, error) {
+	if privileged {
+		if err := checkTrust(path); err != nil {
+			return nil, err
 		}
+	}
+	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	if err != nil {
+		return nil, err
+	}
+	rt := bind(handle, path)
+	if len(rt.library.Missing) > 0 {
 		_ = purego.Dlclose(handle)
-		if lacking == nil {
-			lacking = &Runtime{library: rt.library}
-		}
+		return &Runtime{library: rt.library}, nil
 	}
-	cure := "install ROCm 5.5 or later, or set ROCM_PATH to where it is"
-	if privileged() {
-		cure = "with a file capability rocspm ignores ROCM_PATH and LD_LIBRARY_PATH, so make /opt/rocm point to ROCm 5.5 or later"
-	}
-	switch {
-	case lacking != nil:
-		return lacking, fmt.Errorf("%w: %s lacks %s; %s", ErrNoSPM, lacking.library.Path, brief(lacking.library.Missing), cure)
-	case broken != nil:
-		return nil, fmt.Errorf("%w in working order: %w; %s", ErrNotFound, broken, cure)
-	}
-	return nil, fmt.Errorf("%w by the loader, under $ROCM_PATH or under /opt/rocm; %s", ErrNotFound, cure)
+	return rt, nil
 }
 
 func brief(names []string) string {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/libc"
 )
 
 // ErrNoGPU is wrapped by the error of GPUs when this process can see none.
@@ -52,8 +54,10 @@ func (g GPU) Access() error {
 	return nil
 }
 
+// sysfs returns the root of sysfs. The caller of a privileged process may not describe the GPUs,
+// since that chooses the registers that are written.
 func sysfs() string {
-	if root := os.Getenv("ROCSPM_SYSFS"); root != "" {
+	if root := os.Getenv("ROCSPM_SYSFS"); root != "" && !libc.Privileged() {
 		return root
 	}
 	return "/sys"

@@ -24,8 +24,11 @@ func DriverVersion() (string, error) {
 
 // DriverTooOld reports whether a version comes before MinDriverVersion.
 func DriverTooOld(version string) bool {
-	return slices.Compare(numbers(version), numbers(MinDriverVersion)) < 0
+	return CompareVersions(version, MinDriverVersion) < 0
 }
+
+// CompareVersions orders two texts by the numbers in them, so that 7.2 comes before 7.14.
+func CompareVersions(a, b string) int { return slices.Compare(numbers(a), numbers(b)) }
 
 func numbers(version string) []int {
 	var parts []int

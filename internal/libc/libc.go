@@ -50,6 +50,16 @@ func (f Func) CallErrno(args ...uintptr) (uintptr, syscall.Errno) {
 	return result, syscall.Errno(*errno)
 }
 
+var getauxval = Lazy("getauxval")
+
+// Privileged reports whether the program was given rights that its caller lacks, by a file
+// capability for one. The caller must then have no say in what code is loaded.
+func Privileged() bool {
+	const atSecure = 23
+	// Go finds no auxiliary vector once the loader has removed variables from the environment.
+	return getauxval().Call(atSecure) != 0
+}
+
 // Pointer turns an address outside Go's heap into a pointer.
 func Pointer(address uintptr) unsafe.Pointer {
 	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
