@@ -44,9 +44,14 @@ func ParseInterval(text string, p counters.Product) (cycles int, err error) {
 	if p.ClockHz <= 0 {
 		return 0, fmt.Errorf("the clock of this %s is not known: give the interval in shader cycles", p.Name)
 	}
-	if cycles, err = roundInterval(int(math.Round(max(0, min(d.Seconds()*p.ClockHz, math.MaxInt32))))); err != nil {
-		return 0, fmt.Errorf("an interval of %s is impossible: at %.1f GHz the hardware samples every %.0fns to %.1fus (%d to %d cycles); use --every for coarser rows",
-			compact, p.ClockHz/1e9, MinInterval/p.ClockHz*1e9, math.Floor(MaxInterval/p.ClockHz*1e7)/10, MinInterval, MaxInterval)
+	wanted := max(0, min(d.Seconds()*p.ClockHz, math.MaxInt32))
+	cycles, err = roundInterval(int(math.Round(wanted)))
+	if err != nil {
+		return 0, fmt.Errorf("an interval of %s is impossible: "+
+			"at %.1f GHz the hardware samples every %.0fns to %.1fus (%d to %d cycles); "+
+			"use --every for coarser rows",
+			compact, p.ClockHz/1e9, MinInterval/p.ClockHz*1e9,
+			math.Floor(MaxInterval/p.ClockHz*1e7)/10, MinInterval, MaxInterval)
 	}
 	return cycles, nil
 }

@@ -76,7 +76,8 @@ func (m *machine) source(offset int) string {
 		"CPC": {0xD809}, "CPF": {0xD807}, "TCA": {0xDB90, 0xDB91}, "TCC": {0xDB80, 0xDB81},
 		"SPI": {0xD980, 0xD984, 0xD981}, "TA": {0xDAC0}, "TCP": {0xDB40, 0xDB41}, "TD": {0xDB00},
 	}[block][slot/2]
-	return fmt.Sprint(block, se, instance, m.registers[[2]uint32{0xA0000000 | instance, address}]>>(slot%2*10)&0x3FF, false)
+	selected := m.registers[[2]uint32{0xA0000000 | instance, address}]
+	return fmt.Sprint(block, se, instance, selected>>(slot%2*10)&0x3FF, false)
 }
 
 // randomEvents fills a random share of a product's slots, in random order.
@@ -128,7 +129,8 @@ func checkColumns(t *testing.T, l *aqlprofile.Layout, m *machine, events []count
 		for half := range c.Bits / 16 {
 			offset, want := c.Offset+32*half, fmt.Sprint(c.Counter.Block, c.SE, c.Instance, c.Counter.ID, half == 1)
 			if got := m.source(offset); got != want || offset < 8 || offset >= l.SegmentSize() {
-				t.Fatalf("%s, %d-bit SQ: byte %d holds %s, want %s for %s", l.Product.Name, l.SQBits, offset, got, want, c.Name)
+				t.Fatalf("%s, %d-bit SQ: byte %d holds %s, want %s for %s",
+					l.Product.Name, l.SQBits, offset, got, want, c.Name)
 			}
 		}
 	}

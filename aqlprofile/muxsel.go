@@ -91,7 +91,8 @@ func (p *plan) assignLanes() error {
 		ram.add(1, high)
 	}
 	if lines := max(p.global.lines(), p.se.lines()); lines > maxLines {
-		return fmt.Errorf("the counters need %d lines of muxsel RAM, and it has %d: ask for fewer instances", lines, maxLines)
+		return fmt.Errorf("the counters need %d lines of muxsel RAM, and it has %d: ask for fewer instances",
+			lines, maxLines)
 	}
 	return nil
 }

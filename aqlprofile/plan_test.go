@@ -23,7 +23,8 @@ func TestColumnNamesAndOrder(t *testing.T) {
 	for _, c := range must(plan("TCC_HIT[3] CPC_CPC_STAT_BUSY TA_TA_BUSY[4] SQ_WAVES TCC_HIT[1] SQ_WAVES")).Columns() {
 		got = append(got, c.Name)
 	}
-	want := strings.Fields(`TCC_HIT_i1 TCC_HIT_i3 CPC_CPC_STAT_BUSY TA_TA_BUSY_se0_i4 TA_TA_BUSY_se1_i4 TA_TA_BUSY_se2_i4
+	want := strings.Fields(`TCC_HIT_i1 TCC_HIT_i3 CPC_CPC_STAT_BUSY TA_TA_BUSY_se0_i4 TA_TA_BUSY_se1_i4
+		TA_TA_BUSY_se2_i4
 		TA_TA_BUSY_se3_i4 SQ_WAVES_se0 SQ_WAVES_se1 SQ_WAVES_se2 SQ_WAVES_se3`)
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -50,7 +51,8 @@ func TestPlanRefuses(t *testing.T) {
 		"65520 cycles":     {mi300x, good, aqlprofile.Options{Interval: 65520}},
 		"not 24":           {mi300x, good, aqlprofile.Options{SQBits: 24}},
 	} {
-		if _, err := aqlprofile.Plan(c.product, c.events, c.options); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := aqlprofile.Plan(c.product, c.events, c.options)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want one with %q", err, want)
 		}
 	}
@@ -68,7 +70,8 @@ func TestTooManyNamesTheBlock(t *testing.T) {
 func TestSuggestedSplitsFitAndLoseNothing(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 50 {
-		events := slices.Concat(randomEvents(r, mi300x), must(mi300x.Events("TD_TD_BUSY TD_TC_STALL TD_SPI_STALL")), randomEvents(r, mi300x))
+		tooMany := must(mi300x.Events("TD_TD_BUSY TD_TC_STALL TD_SPI_STALL"))
+		events := slices.Concat(randomEvents(r, mi300x), tooMany, randomEvents(r, mi300x))
 		_, err := aqlprofile.Plan(mi300x, events, aqlprofile.Options{})
 		total := 0
 		for _, group := range strings.Split(err.Error(), "-e ")[1:] {
@@ -97,8 +100,10 @@ func TestOnlyPlanDecidesThePackets(t *testing.T) {
 
 func TestParseInterval(t *testing.T) {
 	for text, want := range map[string]int{
-		"8192": 8192, " 5000 ": 4992, "16": 32, "65519": 65504, "10us": 20992, "10 µs": 20992, "1.5US": 3136, "0.01ms": 20992,
-		"15": 0, "0": 0, "-32": 0, "65520": 0, "99999999999999999999": 0, "1ms": 0, "1ns": 0, "-1us": 0, "2000000h": 0, "": 0, "8k": 0, "4096.5": 0,
+		"8192": 8192, " 5000 ": 4992, "16": 32, "65519": 65504,
+		"10us": 20992, "10 µs": 20992, "1.5US": 3136, "0.01ms": 20992,
+		"15": 0, "0": 0, "-32": 0, "65520": 0, "99999999999999999999": 0,
+		"1ms": 0, "1ns": 0, "-1us": 0, "2000000h": 0, "": 0, "8k": 0, "4096.5": 0,
 	} {
 		if got, err := aqlprofile.ParseInterval(text, mi300x); got != want || (err == nil) != (want != 0) {
 			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)

@@ -86,11 +86,13 @@ func (b *builder) pairSelect(sorted []*placed) {
 		value |= uint32(sorted[1].Counter.ID) << 10
 		names += ", " + sorted[1].Counter.Name
 	}
-	b.set(wirings[even.block.Name].selects[even.slot/2], value, "%s select, from slot %d: %s", even.block.Name, even.slot, names)
+	b.set(wirings[even.block.Name].selects[even.slot/2], value,
+		"%s select, from slot %d: %s", even.block.Name, even.slot, names)
 }
 
 func (b *builder) sqSelect(e placed) {
-	b.set(wirings["SQ"].selects[e.slot], sqSelect|uint32(e.Counter.ID), "SQ_PERFCOUNTER%d_SELECT: %s", e.slot, e.Counter.Name)
+	b.set(wirings["SQ"].selects[e.slot], sqSelect|uint32(e.Counter.ID),
+		"SQ_PERFCOUNTER%d_SELECT: %s", e.slot, e.Counter.Name)
 }
 
 func (b *builder) sqControls() {

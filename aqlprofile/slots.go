@@ -74,7 +74,8 @@ func (p *plan) split() string {
 // runLength counts the leading events that are rising instances of one counter.
 func runLength(events []placed) int {
 	n := 1
-	for n < len(events) && events[n].Counter.Name == events[0].Counter.Name && events[n].Instance > events[n-1].Instance {
+	for n < len(events) && events[n].Counter.Name == events[0].Counter.Name &&
+		events[n].Instance > events[n-1].Instance {
 		n++
 	}
 	return n

@@ -81,7 +81,8 @@ func (b *builder) muxsels() {
 	const rewind = "RLC_SPM_%s_MUXSEL_ADDR: first line"
 	load := func(part string, address, data pm4.Register, ram muxRAM) {
 		b.set(address, 0, rewind, part)
-		b.add(pm4.WriteRegister{Register: data, Data: ram.image()}, "RLC_SPM_%s_MUXSEL_DATA: %d lines", part, ram.lines())
+		b.add(pm4.WriteRegister{Register: data, Data: ram.image()},
+			"RLC_SPM_%s_MUXSEL_DATA: %d lines", part, ram.lines())
 		b.add(pm4.Nop{}, "padding")
 	}
 	load("GLOBAL", regGlobalMuxAddress, regGlobalMuxData, b.global)

@@ -86,7 +86,8 @@ func checkVector(t *testing.T, path string) {
 		t.Run(fmt.Sprint(filepath.Base(path), "/", bits), func(t *testing.T) {
 			l := must(aqlprofile.Plan(product, events, aqlprofile.Options{Interval: v.Interval, SQBits: bits}))
 			if l.Interval != v.Programmed || l.SegmentSize() != want.SegmentSize {
-				t.Errorf("interval %d and size %d, want %d and %d", l.Interval, l.SegmentSize(), v.Programmed, want.SegmentSize)
+				t.Errorf("interval %d and size %d, want %d and %d",
+					l.Interval, l.SegmentSize(), v.Programmed, want.SegmentSize)
 			}
 			if d, w := l.Descriptor(), want.Descriptor; d.GlobalLines != w.GlobalLines || d.SELines != w.SELines ||
 				!slices.Equal(d.CounterMap, hexWords[uint16](w.CounterMap)) {
@@ -94,8 +95,10 @@ func checkVector(t *testing.T, path string) {
 			}
 			sameStream(t, l.Start(), want.Start)
 			sameStream(t, l.Stop(), want.Stop)
-			packet := aqlprofile.Packet(must(strconv.ParseUint(want.StartAddress, 0, 64)), len(must(l.Start().Encode())))
-			if w := must(binary.Append(nil, binary.LittleEndian, hexWords[uint32](want.AQLStart))); !slices.Equal(packet[:], w) {
+			address := must(strconv.ParseUint(want.StartAddress, 0, 64))
+			packet := aqlprofile.Packet(address, len(must(l.Start().Encode())))
+			w := must(binary.Append(nil, binary.LittleEndian, hexWords[uint32](want.AQLStart)))
+			if !slices.Equal(packet[:], w) {
 				t.Errorf("AQL packet %x, want %x", packet, w)
 			}
 		})

@@ -57,7 +57,8 @@ func printDevices(w io.Writer, gpus []machine.GPU, format string) error {
 		}
 		objects = append(objects, object)
 		rows = append(rows, []string{
-			strconv.Itoa(g.Index), p.Name, p.Target, cmp.Or(g.PCI, "-"), cmp.Or(g.UUID, "-"), strconv.Itoa(p.XCCs), strconv.Itoa(p.CUs), verdict,
+			strconv.Itoa(g.Index), p.Name, p.Target, cmp.Or(g.PCI, "-"), cmp.Or(g.UUID, "-"),
+			strconv.Itoa(p.XCCs), strconv.Itoa(p.CUs), verdict,
 		})
 	}
 	if format == "json" {

@@ -42,13 +42,17 @@ func newDoctor() *cobra.Command {
 --self-test also samples one GPU for 25 ms, to settle what rocspm has had to assume
 about the hardware. Run it while a workload keeps that GPU busy. It writes a bundle of
 findings, packets and raw samples for a bug report, with no environment or host name.`,
-		Example:           "  rocspm doctor\n  rocspm doctor --self-test --device 0\n  rocspm doctor --replay bundle.zip",
+		Example: "  rocspm doctor\n" +
+			"  rocspm doctor --self-test --device 0\n" +
+			"  rocspm doctor --replay bundle.zip",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(c *cobra.Command, _ []string) error { return f.run(c.Context(), c.OutOrStdout()) },
 	}
-	c.Flags().BoolVar(&f.selfTest, "self-test", false, "take a short recording, and check the hardware against rocspm's assumptions")
-	c.Flags().StringVarP(&f.output, "output", "o", "", "the self-test's bundle, a zip `file` (default: a new name in this folder)")
+	c.Flags().BoolVar(&f.selfTest, "self-test", false,
+		"take a short recording, and check the hardware against rocspm's assumptions")
+	c.Flags().StringVarP(&f.output, "output", "o", "",
+		"the self-test's bundle, a zip `file` (default: a new name in this folder)")
 	c.Flags().BoolVar(&f.force, "force", false, "replace a bundle that exists")
 	c.Flags().StringVar(&f.replay, "replay", "", "judge the samples in a `bundle` again; no GPU is needed")
 	choiceFlag(c, &f.format, "format", "what to print", "table", "json")
@@ -66,8 +70,12 @@ func (f *doctorFlags) run(ctx context.Context, w io.Writer) error {
 	var err error
 	if f.replay != "" {
 		evidence, err = doctor.ReadBundle(f.replay)
-	} else if d.Findings = doctor.Examine(f.machine); f.selfTest {
-		d.Bundle = cmp.Or(f.output, fmt.Sprintf("rocspm-self-test-%s-%d.zip", time.Now().Format(time.DateOnly), os.Getpid()))
+	} else {
+		d.Findings = doctor.Examine(f.machine)
+	}
+	if f.selfTest {
+		today := time.Now().Format(time.DateOnly)
+		d.Bundle = cmp.Or(f.output, fmt.Sprintf("rocspm-self-test-%s-%d.zip", today, os.Getpid()))
 		if evidence, err = f.test(ctx, d); err != nil {
 			d.Bundle = ""
 		}
@@ -132,7 +140,8 @@ func (d diagnosis) print(w io.Writer, format string) error {
 	}
 	err := text.Table(w, []string{"CHECK", "RESULT", "DETAIL"}, rows)
 	if err == nil && d.Bundle != "" {
-		_, err = fmt.Fprintf(w, "\nWrote %s: findings, packets and raw samples, for a bug report.\n", text.Line(d.Bundle))
+		_, err = fmt.Fprintf(w, "\nWrote %s: findings, packets and raw samples, for a bug report.\n",
+			text.Line(d.Bundle))
 	}
 	return err
 }

@@ -25,7 +25,8 @@ func checksWith(t *testing.T, stdout string, status doctor.Status) (checks []str
 		t.Fatalf("%v in %q", err, stdout)
 	}
 	for _, f := range d.Findings {
-		if details += f.Detail + "\n"; f.Status == status {
+		details += f.Detail + "\n"
+		if f.Status == status {
 			checks = append(checks, f.Check)
 		}
 	}
@@ -44,7 +45,8 @@ func TestEachSelfTestCheckCanFail(t *testing.T) {
 		"lost-tail":    {"drained tail"},
 		"stop-hangs":   {"recording"},
 	} {
-		taken := run("doctor", "--self-test", "--simulate", "mi300x-qpx", "--sim-fault", fault, "-o", "b.zip", "--force", "--format", "json")
+		taken := run("doctor", "--self-test", "--simulate", "mi300x-qpx", "--sim-fault", fault,
+			"-o", "b.zip", "--force", "--format", "json")
 		for _, r := range []result{taken, run("doctor", "--replay", "b.zip", "--format", "json")} {
 			failed, _ := checksWith(t, r.stdout, doctor.Fail)
 			if !slices.Equal(failed, want) || r.status != len(want) {
@@ -63,7 +65,8 @@ func TestDoctorRefusesAnUnknownModel(t *testing.T) {
 func TestSelfTestOfAnIdleGPUClaimsNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
 	r := mustRun(t, "doctor", "--self-test", "--simulate", "mi355x-cpx", "--sim-workload", "idle", "--format", "json")
-	if got, _ := checksWith(t, r.stdout, doctor.Unsettled); !slices.Equal(got, []string{"machine", "SQ high halves", "harvested instances"}) {
+	got, _ := checksWith(t, r.stdout, doctor.Unsettled)
+	if !slices.Equal(got, []string{"machine", "SQ high halves", "harvested instances"}) {
 		t.Errorf("unsettled: %v", got)
 	}
 }
@@ -71,14 +74,19 @@ func TestSelfTestOfAnIdleGPUClaimsNothing(t *testing.T) {
 func TestBundleHoldsNothingPrivate(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("API_TOKEN", "hunter2hunter2")
-	wantText(t, mustRun(t, "doctor", "--self-test", "--simulate", "mi300x-cpx", "-o", "b.zip").stdout, "Simulated", "Wrote b.zip")
+	r := mustRun(t, "doctor", "--self-test", "--simulate", "mi300x-cpx", "-o", "b.zip")
+	wantText(t, r.stdout, "Simulated", "Wrote b.zip")
 	archive, err := zip.OpenReader("b.zip")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer archive.Close()
 	host, _ := os.Hostname()
-	for name, want := range map[string]string{"findings.json": `"simulated": true`, "packets.txt": "SET_UCONFIG_REG", "samples.spm": "SQ_CYCLES_se0"} {
+	for name, want := range map[string]string{
+		"findings.json": `"simulated": true`,
+		"packets.txt":   "SET_UCONFIG_REG",
+		"samples.spm":   "SQ_CYCLES_se0",
+	} {
 		data, err := fs.ReadFile(archive, name)
 		if err != nil || !strings.Contains(string(data), want) {
 			t.Errorf("%s lacks %q: %v", name, want, err)
@@ -103,7 +111,9 @@ func TestDoctorOnTheRealRuntime(t *testing.T) {
 		"other profiler": {mockkfd.Config{BusyLocks: 1000}, doctor.Fail, "profiler lock", "will be refused"},
 		"no permission":  {mockkfd.Config{OpenError: syscall.EACCES}, doctor.Fail, "device permissions", "render"},
 		"no version":     {mockkfd.Config{Minimal: true}, doctor.Warn, "driver version", "amdgpu-dkms"},
-		"SR-IOV":         {mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300XVF}}, doctor.Fail, "virtualization", "bare metal"},
+		"SR-IOV": {
+			mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300XVF}}, doctor.Fail, "virtualization", "bare metal",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			out, err := mockkfd.New(t, c.mock).Command(testenv.Binary(t), "doctor", "--format", "json").Output()

@@ -44,7 +44,8 @@ Without --device, the first GPU that an application would see is measured.`,
 
 func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
 	if f.iterations < 1 || f.iterations > latency.MaxIterations || f.timeout == 0 {
-		return usagef("--iterations must be from 1 to %s, and --timeout more than zero", text.Count(latency.MaxIterations))
+		return usagef("--iterations must be from 1 to %s, and --timeout more than zero",
+			text.Count(latency.MaxIterations))
 	}
 	f.machine.Override = true // what AMD refuses is SPM
 	gpu, err := f.machine.One()
@@ -61,7 +62,8 @@ func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
 	// A process that is suspended cannot end the GPU's wait. The driver ends that of one that dies.
 	ctx, release := signal.NotifyContext(ctx, syscall.SIGQUIT, syscall.SIGTSTP)
 	defer release()
-	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out in %v; raise --timeout, or lower --iterations", f.timeout))
+	late := fmt.Errorf("timed out in %v; raise --timeout, or lower --iterations", f.timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, late)
 	defer cancel()
 	r, err := latency.Measure(ctx, device, gpu.Product.XCCs, f.iterations)
 	if err != nil {
@@ -78,11 +80,13 @@ func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
 		fmt.Fprintln(w, "Simulated: these are round trips between two threads, and say nothing about a GPU.")
 	}
 	fmt.Fprintf(w, "%v, %s rounds\n", gpu, text.Count(int64(r.Iterations)))
-	fmt.Fprintf(w, "round trip    minimum %s, median %s, 99th percentile %s\n", text.Duration(r.MinNs), text.Duration(r.MedianNs), text.Duration(r.P99Ns))
+	fmt.Fprintf(w, "round trip    minimum %s, median %s, 99th percentile %s\n",
+		text.Duration(r.MinNs), text.Duration(r.MedianNs), text.Duration(r.P99Ns))
 	_, err = fmt.Fprintf(w, "clock offset  %d ns, error bound %s (CLOCK_BOOTTIME less the GPU's clock at %s)\n",
 		r.OffsetNs, text.Duration(r.OffsetErrorNs), text.SI(r.TickHz, "Hz"))
 	if !r.Consistent {
-		_, err = fmt.Fprintln(w, "warning: the rounds disagree about the offset, so the GPU's clock does not tick at that rate")
+		_, err = fmt.Fprintln(w, "warning: the rounds disagree about the offset, "+
+			"so the GPU's clock does not tick at that rate")
 	}
 	return err
 }

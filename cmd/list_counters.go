@@ -74,7 +74,8 @@ func (f *listFlags) product(c *cobra.Command) (counters.Product, error) {
 	}
 	p, found := localModel()
 	if !found {
-		fmt.Fprintf(c.ErrOrStderr(), "No supported GPU was found, so this is the list for %s. Choose another with --gpu.\n", p.Name)
+		fmt.Fprintf(c.ErrOrStderr(),
+			"No supported GPU was found, so this is the list for %s. Choose another with --gpu.\n", p.Name)
 	}
 	return p, nil
 }

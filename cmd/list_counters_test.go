@@ -47,7 +47,8 @@ func TestListCountersJSON(t *testing.T) {
 		Event, Instances, Slots int
 	}
 	var got struct{ Counters []row }
-	if err := json.Unmarshal([]byte(mustRun(t, "list-counters", "--gpu", "gfx90a", "--format", "json", "TA_TA_BUSY").stdout), &got); err != nil {
+	r := mustRun(t, "list-counters", "--gpu", "gfx90a", "--format", "json", "TA_TA_BUSY")
+	if err := json.Unmarshal([]byte(r.stdout), &got); err != nil {
 		t.Fatal(err)
 	}
 	if want := []row{{"TA_TA_BUSY", "TA", "se", 15, 14, 2}}; !slices.Equal(got.Counters, want) {

@@ -15,8 +15,10 @@ import (
 // simulateFlags adds the flags that put a simulated machine in place of the real one.
 func simulateFlags(c *cobra.Command, o *machine.Options) {
 	flags := c.Flags()
-	flags.StringVar(&o.Simulate, "simulate", "", "use simulated GPUs, with invented numbers: `MODEL[:COUNT]`, between commas")
-	flags.StringVar(&o.Workload, "sim-workload", "", "`name` of what simulated GPUs run: "+strings.Join(sim.Workloads, ", "))
+	flags.StringVar(&o.Simulate, "simulate", "",
+		"use simulated GPUs, with invented numbers: `MODEL[:COUNT]`, between commas")
+	flags.StringVar(&o.Workload, "sim-workload", "",
+		"`name` of what simulated GPUs run: "+strings.Join(sim.Workloads, ", "))
 	flags.StringSliceVar(&o.Faults, "sim-fault", nil, "make simulated GPUs misbehave: `NAME[:GPU][@TIME]`")
 	complete(c, "simulate", counters.Models()...)
 	complete(c, "sim-workload", sim.Workloads...)
@@ -24,7 +26,8 @@ func simulateFlags(c *cobra.Command, o *machine.Options) {
 }
 
 func deviceFlag(c *cobra.Command, o *machine.Options) {
-	c.Flags().StringSliceVar(&o.Devices, "device", nil, "`GPUs`, by index, PCI address or UUID (default: those that an application would see)")
+	c.Flags().StringSliceVar(&o.Devices, "device", nil,
+		"`GPUs`, by index, PCI address or UUID (default: those that an application would see)")
 }
 
 // machineFlags adds the flags that choose GPUs.

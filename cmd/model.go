@@ -16,7 +16,8 @@ const fallbackModel = "mi300x"
 
 // modelFlag adds --gpu.
 func modelFlag(c *cobra.Command, model *string, note string) {
-	c.Flags().StringVar(model, "gpu", "", "`model`: a product (mi300x), a partition (mi300x-cpx) or a target (gfx942)"+note)
+	c.Flags().StringVar(model, "gpu", "",
+		"`model`: a product (mi300x), a partition (mi300x-cpx) or a target (gfx942)"+note)
 	complete(c, "gpu", counters.Models()...)
 }
 

@@ -34,8 +34,10 @@ included, and where each value lies in a sample. No GPU is needed or touched.`,
 		RunE:              func(c *cobra.Command, _ []string) error { return f.run(c.OutOrStdout()) },
 	}
 	modelFlag(c, &f.gpu, "")
-	c.Flags().StringArrayVarP(&f.events, "events", "e", nil, "`counters`, between commas or spaces; NAME[i] is one instance")
-	c.Flags().StringVar(&f.interval, "interval", strconv.Itoa(aqlprofile.DefaultInterval), "shader `cycles` between samples, or a time such as 10us")
+	c.Flags().StringArrayVarP(&f.events, "events", "e", nil,
+		"`counters`, between commas or spaces; NAME[i] is one instance")
+	c.Flags().StringVar(&f.interval, "interval", strconv.Itoa(aqlprofile.DefaultInterval),
+		"shader `cycles` between samples, or a time such as 10us")
 	choiceFlag(c, &f.sqBits, "sq-bits", "width of SQ counters", "32", "16")
 	choiceFlag(c, &f.format, "format", "what to print", "text", "json")
 	// These fail only for a flag that does not exist.
@@ -85,7 +87,13 @@ func printPacketsJSON(w io.Writer, l *aqlprofile.Layout, events []counters.Event
 		if e.Counter.Block == "SQ" {
 			depth = l.SQBits
 		}
-		list[i] = object{"name": e.Counter.Name, "block": e.Counter.Block, "instance": e.Instance, "event": e.Counter.ID, "depth": depth}
+		list[i] = object{
+			"name":     e.Counter.Name,
+			"block":    e.Counter.Block,
+			"instance": e.Instance,
+			"event":    e.Counter.ID,
+			"depth":    depth,
+		}
 	}
 	out := object{
 		"gfx":                 p.Target,
@@ -117,7 +125,8 @@ func printPacketsText(out io.Writer, l *aqlprofile.Layout) error {
 	w := bufio.NewWriter(out)
 	p, d := l.Product, l.Descriptor()
 	fmt.Fprintf(w, "%s (%s): each XCC is sampled every %d cycles\n", p.Name, p.Target, l.Interval)
-	fmt.Fprintf(w, "segment: %d bytes, in %d global lines and %d for each of %d SEs\n", l.SegmentSize(), d.GlobalLines, d.SELines, p.SEs)
+	fmt.Fprintf(w, "segment: %d bytes, in %d global lines and %d for each of %d SEs\n",
+		l.SegmentSize(), d.GlobalLines, d.SELines, p.SEs)
 	fmt.Fprintf(w, "\n  byte  bits  column\n%6d  %4d  gpu_ticks\n", 0, 64)
 	for _, c := range l.Columns() {
 		fmt.Fprintf(w, "%6d  %4d  %s\n", c.Offset, c.Bits, c.Name)

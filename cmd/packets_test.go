@@ -19,7 +19,8 @@ func TestPacketsJSONIsAMDs(t *testing.T) {
 	if err := json.Unmarshal(data, &vector); err != nil {
 		t.Fatal(err)
 	}
-	const events = "TD_TD_BUSY[0],SQ_WAVES,TCC_REQ,CPC_CPC_STAT_BUSY,TA_TA_BUSY[0],SPI_CSN_WAVE tcp_total_read[0] CPF_CPF_STAT_BUSY"
+	const events = "TD_TD_BUSY[0],SQ_WAVES,TCC_REQ,CPC_CPC_STAT_BUSY,TA_TA_BUSY[0]," +
+		"SPI_CSN_WAVE tcp_total_read[0] CPF_CPF_STAT_BUSY"
 	for bits, want := range map[int]map[string]any{16: vector, 32: vector["pr9646"].(map[string]any)} {
 		out := mustRun(t, "packets", "--gpu", "mi300x", "-e", events, "-e", "TCA_CYCLE,SQ_BUSY_CYCLES",
 			"--interval", "1200", "--sq-bits", fmt.Sprint(bits), "--format", "json")
@@ -37,7 +38,8 @@ func TestPacketsJSONIsAMDs(t *testing.T) {
 
 func TestPacketsText(t *testing.T) {
 	wantText(t, mustRun(t, "packets", "--gpu", "mi300x", "-e", "SQ_WAVES").stdout,
-		"320 bytes", "SQ_WAVES_se3", "c0017900 000019c0 0f3ff004", "SQ_PERFCOUNTER0_SELECT: SQ_WAVES", "ffff0241", "stop SPM")
+		"320 bytes", "SQ_WAVES_se3", "c0017900 000019c0 0f3ff004", "SQ_PERFCOUNTER0_SELECT: SQ_WAVES",
+		"ffff0241", "stop SPM")
 }
 
 func TestPacketsRefusesBadRequests(t *testing.T) {
@@ -57,6 +59,8 @@ func TestPacketsRefusesBadRequests(t *testing.T) {
 }
 
 func TestCounterNamesComplete(t *testing.T) {
-	wantText(t, mustRun(t, "__complete", "packets", "--gpu", "mi210", "-e", "SQ_WAVES,tcc_ea_rdreq_3").stdout, "SQ_WAVES,TCC_EA_RDREQ_32B\t")
-	wantText(t, mustRun(t, "__complete", "record", "--simulate", "mi355x:2", "-e", "matrix_flops_f6").stdout, "matrix_flops_f6f4\t")
+	wantText(t, mustRun(t, "__complete", "packets", "--gpu", "mi210", "-e", "SQ_WAVES,tcc_ea_rdreq_3").stdout,
+		"SQ_WAVES,TCC_EA_RDREQ_32B\t")
+	wantText(t, mustRun(t, "__complete", "record", "--simulate", "mi355x:2", "-e", "matrix_flops_f6").stdout,
+		"matrix_flops_f6f4\t")
 }

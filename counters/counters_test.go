@@ -36,7 +36,8 @@ func TestTablesAreAMDs(t *testing.T) {
 		want := strings.Split(strings.TrimSpace(string(data)), "\n")[1:]
 		var got []string
 		for _, c := range lookup(t, target).Counters() {
-			got = append(got, fmt.Sprintf("%s\t%s\t%d\t%s", c.Name, c.Block, c.ID, strings.Replace(string(c.Kind), "count", "yes", 1)))
+			kind := strings.Replace(string(c.Kind), "count", "yes", 1)
+			got = append(got, fmt.Sprintf("%s\t%s\t%d\t%s", c.Name, c.Block, c.ID, kind))
 		}
 		slices.Sort(got)
 		slices.Sort(want)
@@ -98,7 +99,12 @@ func TestLookup(t *testing.T) {
 	if p := lookup(t, "mi300a-tpx"); p.XCCs != 2 || p.CUs != 76 {
 		t.Errorf("mi300a-tpx is %v", p)
 	}
-	for model, part := range map[string]string{"h100": "mi300x", "": "mi300x", "mi300x-tpx": "qpx", "mi210-cpx": "spx"} {
+	for model, part := range map[string]string{
+		"h100":       "mi300x",
+		"":           "mi300x",
+		"mi300x-tpx": "qpx",
+		"mi210-cpx":  "spx",
+	} {
 		_, err := counters.Lookup(model)
 		wantError(t, err, part)
 	}
@@ -140,7 +146,8 @@ func TestEvents(t *testing.T) {
 	for _, e := range events {
 		got = append(got, fmt.Sprint(e.Counter.Name, e.Instance))
 	}
-	if want := []string{"TCA_BUSY0", "TCA_BUSY1", "SQ_WAVES0", "TA_TA_BUSY15", "SQ_WAVES0"}; err != nil || !slices.Equal(got, want) {
+	want := []string{"TCA_BUSY0", "TCA_BUSY1", "SQ_WAVES0", "TA_TA_BUSY15", "SQ_WAVES0"}
+	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 	for name, part := range map[string]string{

@@ -122,9 +122,11 @@ func (p Product) Validate() error {
 	t := p.target()
 	switch {
 	case t < 0:
-		return fmt.Errorf("SPM is not supported on target %q: it needs one of %s", p.Target, strings.Join(targetNames(), ", "))
+		return fmt.Errorf("SPM is not supported on target %q: it needs one of %s",
+			p.Target, strings.Join(targetNames(), ", "))
 	case p.SEs != targets[t].ses:
-		return fmt.Errorf("SPM on %s needs %d shader engines in each XCC, and this GPU has %d", p.Target, targets[t].ses, p.SEs)
+		return fmt.Errorf("SPM on %s needs %d shader engines in each XCC, and this GPU has %d",
+			p.Target, targets[t].ses, p.SEs)
 	case p.XCCs < 1 || p.CUs < 1:
 		return fmt.Errorf("a GPU cannot have %d XCCs and %d compute units", p.XCCs, p.CUs)
 	}

@@ -16,14 +16,26 @@ var examples = []struct {
 	dwords []uint32
 	text   string
 }{
-	{pm4.SetRegister{Register: 0xD808, Value: 0x20}, []uint32{0xc0017900, 0x1808, 0x20}, "SET_UCONFIG_REG D808 = 00000020"},
+	{
+		pm4.SetRegister{Register: 0xD808, Value: 0x20},
+		[]uint32{0xc0017900, 0x1808, 0x20}, "SET_UCONFIG_REG D808 = 00000020",
+	},
 	{pm4.SetRegister{Register: 0x2E0B, Value: 1}, []uint32{0xc0017600, 0x20b, 1}, "SET_SH_REG 2E0B = 00000001"},
 	{pm4.PartialFlush{}, []uint32{0xc0004600, 0x407}, "EVENT_WRITE CS_PARTIAL_FLUSH"},
 	{pm4.Nop{}, []uint32{0xffff1000}, "NOP"},
-	{pm4.WriteRegister{Register: 0xDC86, Data: []uint32{7, 8}}, []uint32{0xc0043700, 0x110000, 0xdc86, 0, 7, 8}, "WRITE_DATA DC86 = 2 dwords"},
+	{
+		pm4.WriteRegister{Register: 0xDC86, Data: []uint32{7, 8}},
+		[]uint32{0xc0043700, 0x110000, 0xdc86, 0, 7, 8}, "WRITE_DATA DC86 = 2 dwords",
+	},
 	{pm4.Raw{Header: 0xc0001000, Body: []uint32{5}}, []uint32{0xc0001000, 5}, "PACKET3 opcode 10, 1 dwords"},
-	{pm4.WriteMemory{Address: 0x7f00_00001004, Data: []uint32{9}}, []uint32{0xc0033700, 0x100500, 0x1004, 0x7f00, 9}, "WRITE_DATA [0x7f0000001004] = 1 dwords"},
-	{pm4.CopyClock{Address: 0x7f00_00001008}, []uint32{0xc0044000, 0x110509, 0, 0, 0x1008, 0x7f00}, "COPY_DATA [0x7f0000001008] = GPU clock"},
+	{
+		pm4.WriteMemory{Address: 0x7f00_00001004, Data: []uint32{9}},
+		[]uint32{0xc0033700, 0x100500, 0x1004, 0x7f00, 9}, "WRITE_DATA [0x7f0000001004] = 1 dwords",
+	},
+	{
+		pm4.CopyClock{Address: 0x7f00_00001008},
+		[]uint32{0xc0044000, 0x110509, 0, 0, 0x1008, 0x7f00}, "COPY_DATA [0x7f0000001008] = GPU clock",
+	},
 	{
 		pm4.WaitMemory{Address: 0x7f00_00001000, Compare: pm4.GreaterEqual, Reference: 3},
 		[]uint32{0xc0053c00, 0x15, 0x1000, 0x7f00, 3, 0xffffffff, 4}, "WAIT_REG_MEM [0x7f0000001000] >= 00000003",

@@ -41,7 +41,8 @@ func Decode(dwords []uint32) (Stream, error) {
 		}
 		end := at + 1 + bodySize(header)
 		if end > len(dwords) {
-			return nil, fmt.Errorf("pm4: dword %d: the packet has %d dwords, and only %d are left", at, end-at, len(dwords)-at)
+			return nil, fmt.Errorf("pm4: dword %d: the packet has %d dwords, and only %d are left",
+				at, end-at, len(dwords)-at)
 		}
 		raw := Raw{header, slices.Clone(dwords[at+1 : end])}
 		p := interpret(raw)

@@ -60,7 +60,8 @@ func (b *buffer) payload(xcc int) (data []byte, hint bool, err error) {
 	size := binary.LittleEndian.Uint32(slice[4:])
 	// Any revision will do, but a minor number above 255 is sample data where a header should be.
 	if version&0x00FFFF00 != 0 || int64(size) > int64(b.slice-headerSize) {
-		return nil, false, fmt.Errorf("XCC %d: the driver's buffer header is impossible (version %#x, %d bytes in a slice of %d); "+
+		return nil, false, fmt.Errorf("XCC %d: the driver's buffer header is impossible "+
+			"(version %#x, %d bytes in a slice of %d); "+
 			"update the amdgpu driver, and report it with 'rocspm doctor --self-test' if it persists",
 			xcc, version, size, b.slice-headerSize)
 	}

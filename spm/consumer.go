@@ -40,10 +40,12 @@ type lane struct {
 // take returns the lane's part of a buffer.
 func (l *lane) take(b *buffer) []byte {
 	data, hint, err := b.payload(l.chunk.XCC)
-	if l.broken = l.broken || err != nil; l.broken { // the producer reports the error
+	l.broken = l.broken || err != nil
+	if l.broken { // the producer reports the error
 		return nil
 	}
-	if l.received += int64(len(data)); hint {
+	l.received += int64(len(data))
+	if hint {
 		l.hint, l.hintedAt = true, l.received
 	}
 	return data
@@ -125,7 +127,12 @@ func (c *consumer) begin(layout *aqlprofile.Layout, now reading) {
 	gaps := newGapFinder(layout, c.tickHz)
 	for xcc := range c.lanes {
 		l := &c.lanes[xcc]
-		*l = lane{gaps: gaps, line: c.clock.lineFrom(c.clock.latest.ClockPair), pending: l.pending[:0], joined: l.joined}
+		*l = lane{
+			gaps:    gaps,
+			line:    c.clock.lineFrom(c.clock.latest.ClockPair),
+			pending: l.pending[:0],
+			joined:  l.joined,
+		}
 		l.chunk.XCC = xcc
 	}
 }
@@ -140,7 +147,8 @@ func (c *consumer) cut(l *lane, data []byte, final bool) bool {
 	// steer the line, and a step to one is no measure of loss.
 	slack := c.clock.ticks(10e9)
 	latest := c.clock.latest.Ticks + slack
-	if last := l.gaps.last; !l.gaps.started {
+	last := l.gaps.last
+	if !l.gaps.started {
 		l.line = c.clock.lineFrom(l.line.earlier)
 	} else if last+slack > c.beganTicks && last < latest {
 		l.line = c.clock.lineFrom(l.line.at(last))
@@ -167,7 +175,8 @@ func (c *consumer) end(e *ending) {
 			d.MissingAtEnd[xcc] = l.gaps.missingUntil(e.beforeTicks)
 		}
 		if len(l.pending) > 0 && e.drained {
-			c.fail(fmt.Errorf("XCC %d: the stream ended %d bytes into a sample, so the GPU's segment may not be the planned %d bytes; "+
+			c.fail(fmt.Errorf("XCC %d: the stream ended %d bytes into a sample, "+
+				"so the GPU's segment may not be the planned %d bytes; "+
 				"check it with 'rocspm doctor --self-test'", xcc, len(l.pending), l.gaps.segment))
 		}
 	}

@@ -43,7 +43,16 @@ func GPUs() ([]GPU, error) {
 		if product.ClockHz == 0 {
 			product.ClockHz = n.ClockHz
 		}
-		gpus[i] = GPU{Index: i, Product: product, PCI: n.PCI, UUID: n.UUID, Node: n.Node, ID: n.ID, node: n, unknown: err}
+		gpus[i] = GPU{
+			Index:   i,
+			Product: product,
+			PCI:     n.PCI,
+			UUID:    n.UUID,
+			Node:    n.Node,
+			ID:      n.ID,
+			node:    n,
+			unknown: err,
+		}
 	}
 	return gpus, nil
 }

@@ -32,7 +32,8 @@ func (o Options) Check(layout *aqlprofile.Layout) error {
 		return errors.New("the layout was not made by aqlprofile.Plan")
 	}
 	if size := o.bufferSize(xccs); size > maxBufferSize || segmentsPerSlice(size, xccs, segment) < 1 {
-		return fmt.Errorf("a buffer of %d bytes is impossible: for %d XCCs and samples of %d bytes, use %d bytes to 1 GiB",
+		return fmt.Errorf("a buffer of %d bytes is impossible: "+
+			"for %d XCCs and samples of %d bytes, use %d bytes to 1 GiB",
 			size, xccs, segment, xccs*(headerSize+segment))
 	}
 	return nil
@@ -232,7 +233,10 @@ func (r *Recording) load(layout *aqlprofile.Layout) (packets, error) {
 	if err != nil {
 		return packets{}, fmt.Errorf("loading the command streams: %w", err)
 	}
-	r.packets[layout] = packets{aqlprofile.Packet(address, len(start)), aqlprofile.Packet(address+uint64(stopAt), len(stop))}
+	r.packets[layout] = packets{
+		aqlprofile.Packet(address, len(start)),
+		aqlprofile.Packet(address+uint64(stopAt), len(stop)),
+	}
 	return r.packets[layout], nil
 }
 

@@ -101,7 +101,8 @@ func (r *rig) handle(d *Delivery) error {
 	for _, c := range d.Chunks {
 		for segment := range slices.Chunk(c.Data, d.Layout.SegmentSize()) {
 			at := line{c.Earlier, c.Later}.at(binary.LittleEndian.Uint64(segment))
-			if last := r.last[c.XCC]; at.Ticks <= last.Ticks || at.Ns <= last.Ns || len(segment) != d.Layout.SegmentSize() {
+			last := r.last[c.XCC]
+			if at.Ticks <= last.Ticks || at.Ns <= last.Ns || len(segment) != d.Layout.SegmentSize() {
 				r.t.Errorf("XCC %d: sample at %v after %v", c.XCC, at, last)
 				return errors.New("out of order")
 			}
@@ -118,7 +119,11 @@ func (r *rig) handle(d *Delivery) error {
 	for xcc, n := range d.MissingAtEnd {
 		r.missing[xcc] += n
 	}
-	r.spans = append(r.spans, slices.DeleteFunc([]int64{d.BeganNs, d.EndedNs}, func(ns int64) bool { return ns == 0 })...)
+	for _, ns := range []int64{d.BeganNs, d.EndedNs} {
+		if ns != 0 {
+			r.spans = append(r.spans, ns)
+		}
+	}
 	return nil
 }
 
@@ -334,9 +339,14 @@ func TestHandlerErrorEndsTheRecording(t *testing.T) {
 
 func TestRefusalsLeaveNothingHeld(t *testing.T) {
 	product := plan(t, "mi300x", 0, "TCC_HIT").Product
-	for fault, want := range map[string]error{"no-lock": os.ErrPermission, "busy": syscall.EBUSY, "no-spm": syscall.EINVAL} {
+	for fault, want := range map[string]error{
+		"no-lock": os.ErrPermission,
+		"busy":    syscall.EBUSY,
+		"no-spm":  syscall.EINVAL,
+	} {
 		device := sim.New(sim.Config{Product: product, Faults: []sim.Fault{{Name: fault}}})
-		if _, err := NewRecording(device, Options{AllowUnlocked: fault != "no-lock"}, nil); !errors.Is(err, want) || device.State().Held {
+		_, err := NewRecording(device, Options{AllowUnlocked: fault != "no-lock"}, nil)
+		if !errors.Is(err, want) || device.State().Held {
 			t.Errorf("%s: error %v, state %+v", fault, err, device.State())
 		}
 	}

@@ -34,7 +34,8 @@ func (d *watchedDevice) force(timeout time.Duration, f func() error) error {
 		}
 	}
 	d.stuck.Store(true)
-	return fmt.Errorf("the GPU did not answer in %v; see dmesg, and reset it if it stays so: %w", timeout, os.ErrDeadlineExceeded)
+	return fmt.Errorf("the GPU did not answer in %v; see dmesg, and reset it if it stays so: %w",
+		timeout, os.ErrDeadlineExceeded)
 }
 
 func (d *watchedDevice) acquire() error { return d.call(d.timeout, d.Acquire) }

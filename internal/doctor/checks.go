@@ -46,7 +46,8 @@ func Examine(o machine.Options) []Finding {
 		if _, _, err := o.Select(); err != nil {
 			return []Finding{presence(nil, err)}
 		}
-		return []Finding{found("machine", Unsettled, "simulated, so its driver and runtime are not checked"), compiler()}
+		unchecked := found("machine", Unsettled, "simulated, so its driver and runtime are not checked")
+		return []Finding{unchecked, compiler()}
 	}
 	gpus, _, unusable := o.Select()
 	all, _ := o.List()
@@ -69,7 +70,8 @@ func driverVersion() Finding {
 	const check, cure = "driver version", "install AMD's amdgpu-dkms " + kfd.MinDriverVersion + " or later"
 	switch version, err := kfd.DriverVersion(); {
 	case errors.Is(err, fs.ErrNotExist):
-		return found(check, Warn, "none is given: amdgpu is not loaded, or is the kernel's own, which may have no SPM; %s", cure)
+		return found(check, Warn, "none is given: amdgpu is not loaded, or is the kernel's own, "+
+			"which may have no SPM; %s", cure)
 	case err != nil:
 		return found(check, Warn, "%v; %s", err, cure)
 	case kfd.DriverTooOld(version):

@@ -30,7 +30,8 @@ func Judge(e *Evidence) (findings []Finding, simulated bool, err error) {
 	if clock.Status == OK && e.StopTicks != 0 && e.Failure == "" {
 		tail = o.tail(e.StopTicks)
 	}
-	return append(findings, clock, o.interval(e.Locked), o.highHalves(), o.harvested(e.Instances), tail), o.simulated, nil
+	findings = append(findings, clock, o.interval(e.Locked), o.highHalves(), o.harvested(e.Instances), tail)
+	return findings, o.simulated, nil
 }
 
 func (o *observations) samples() (n int) {
@@ -57,7 +58,8 @@ func (o *observations) clock() Finding {
 	rate := text.SI(o.device.TickHz, "Hz")
 	if o.outside > 0 {
 		return found(check, Fail, "read as the GPU's %s clock, %d of %d timestamps lie outside the recording, "+
-			"so time_ns, rates and kernel attribution will be wrong: use gpu_ticks; %s", rate, o.outside, o.samples(), cureReport)
+			"so time_ns, rates and kernel attribution will be wrong: use gpu_ticks; %s",
+			rate, o.outside, o.samples(), cureReport)
 	}
 	return found(check, OK, "read as the GPU's %s clock, all lie between the start and the stop", rate)
 }
@@ -69,17 +71,20 @@ func (o *observations) interval(locked bool) Finding {
 		if !locked {
 			cure = "try again with CAP_PERFMON, for the profiler lock, and if it stays so, " + cure
 		}
-		return found(check, Fail, "%d of %d values are not the interval of %d cycles or a multiple, so utilisations will be wrong; %s",
+		return found(check, Fail, "%d of %d values are not the interval of %d cycles or a multiple, "+
+			"so utilisations will be wrong; %s",
 			wrong, o.cycles, o.stream.Interval, cure)
 	}
-	return found(check, OK, "%d of %d values are the interval, and %d are merged windows", o.oneWindow, o.cycles, o.merged)
+	return found(check, OK, "%d of %d values are the interval, and %d are merged windows",
+		o.oneWindow, o.cycles, o.merged)
 }
 
 func (o *observations) highHalves() Finding {
 	const check = "SQ high halves"
 	switch {
 	case o.badHigh > 0:
-		return found(check, Fail, "%d are more than the hardware could have counted; record with --sq-bits 16, and %s", o.badHigh, cureReport)
+		return found(check, Fail, "%d are more than the hardware could have counted; "+
+			"record with --sq-bits 16, and %s", o.badHigh, cureReport)
 	case o.goodHigh == 0:
 		return found(check, Unsettled, "none is wrong, but no count passed 65535; %s", cureLoad)
 	}
@@ -99,14 +104,16 @@ func (o *observations) harvested(present int) Finding {
 	}
 	switch cus := o.device.CUs; {
 	case counting > cus:
-		return found(check, Fail, "%d positions count, for %d CUs, so TA, TD and TCP sums will be too high; %s", counting, cus, cureReport)
+		return found(check, Fail, "%d positions count, for %d CUs, so TA, TD and TCP sums will be too high; %s",
+			counting, cus, cureReport)
 	case counting < cus:
 		return found(check, Unsettled, "only %d of %d CUs counted; %s", counting, cus, cureLoad)
 	}
 	for _, x := range o.xccs {
 		for i := range x.counting {
 			if column := o.stream.Columns[i]; column.Instance >= present {
-				return found(check, Fail, "%s counts, but lies beyond the %d instances that rocspm records, so sums will be too low; %s",
+				return found(check, Fail, "%s counts, but lies beyond the %d instances that rocspm records, "+
+					"so sums will be too low; %s",
 					column.Name, present, cureReport)
 			}
 		}
@@ -119,7 +126,8 @@ func (o *observations) tail(stopTicks uint64) Finding {
 	for xcc, x := range o.xccs {
 		// The interval in progress is never sampled, and the clock may just have dropped.
 		if short := int64(stopTicks - x.lastTicks); x.samples > 0 && short > int64(16*x.longest) {
-			return found(check, Fail, "the last sample of XCC %d is %s before the stop, so recordings will lack their end; %s",
+			return found(check, Fail, "the last sample of XCC %d is %s before the stop, "+
+				"so recordings will lack their end; %s",
 				xcc, text.Duration(int64(float64(short)/o.device.TickHz*1e9)), cureReport)
 		}
 	}

@@ -41,7 +41,12 @@ func observe(file []byte) (*observations, error) {
 	if len(h.Devices) != 1 || len(h.Streams) != 1 {
 		return nil, errors.New("these are not a self-test's samples")
 	}
-	o := &observations{simulated: h.Simulated, device: h.Devices[0], stream: h.Streams[0], xccs: make([]xccObservations, h.Devices[0].XCCs)}
+	o := &observations{
+		simulated: h.Simulated,
+		device:    h.Devices[0],
+		stream:    h.Streams[0],
+		xccs:      make([]xccObservations, h.Devices[0].XCCs),
+	}
 	var times []int64
 	err = decode.Each(source, func(record capture.Record) error {
 		if span, ok := record.(*capture.Span); ok && span.Begin {

@@ -84,7 +84,10 @@ func SelfTest(ctx context.Context, gpu machine.GPU) (*Evidence, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%v: %w", gpu, err), writer.Close())
 	}
-	e := &Evidence{Locked: recording.Unlocked() == nil, Packets: fmt.Sprintf("start:\n%v\nstop:\n%v", layout.Start(), layout.Stop())}
+	e := &Evidence{
+		Locked:  recording.Unlocked() == nil,
+		Packets: fmt.Sprintf("start:\n%v\nstop:\n%v", layout.Start(), layout.Stop()),
+	}
 	block, _ := gpu.Product.Block("TA")
 	e.Instances = block.Instances
 	if recording.Start(ctx, layout) == nil { // Close gives any error
@@ -94,7 +97,8 @@ func SelfTest(ctx context.Context, gpu machine.GPU) (*Evidence, error) {
 		e.Failure = err.Error()
 	}
 	e.StopTicks = timed.submitted.Load()
-	err = errors.Join(writer.Write(&capture.End{Ns: boottime.Now(), Complete: e.Failure == ""}), writer.Close(), context.Cause(ctx))
+	end := &capture.End{Ns: boottime.Now(), Complete: e.Failure == ""}
+	err = errors.Join(writer.Write(end), writer.Close(), context.Cause(ctx))
 	e.Capture = file.Bytes()
 	return e, err
 }

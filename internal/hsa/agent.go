@@ -118,7 +118,8 @@ func (rt *Runtime) KernargPool() (Pool, error) {
 // Alloc returns zeroed memory that a GPU can read, write and execute, at the same address.
 func (rt *Runtime) Alloc(pool Pool, gpu Agent, size int) ([]byte, error) {
 	var address uintptr
-	if err := rt.allocate.check(uintptr(pool), uintptr(size), allocateExecutable, uintptr(unsafe.Pointer(&address))); err != nil {
+	err := rt.allocate.check(uintptr(pool), uintptr(size), allocateExecutable, uintptr(unsafe.Pointer(&address)))
+	if err != nil {
 		return nil, err
 	}
 	memory := unsafe.Slice((*byte)(libc.Pointer(address)), size)

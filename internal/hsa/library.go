@@ -90,7 +90,8 @@ func search(places []place, privileged bool) (*Runtime, error) {
 	}
 	cure := "install ROCm 5.5 or later, activate the Python environment that has it, or set ROCM_PATH to where it is"
 	if privileged {
-		cure = "with a file capability or setuid, rocspm ignores the environment and loads nothing that you can change, " +
+		cure = "with a file capability or setuid, rocspm ignores the environment " +
+			"and loads nothing that you can change, " +
 			"so have root install ROCm 5.5 or later in /opt/rocm, or use a copy of rocspm that has neither"
 	}
 	account := fmt.Sprintf("looked in %s; %s%s", strings.Join(names, ", "), strings.Join(faults, ""), cure)

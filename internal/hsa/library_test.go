@@ -25,7 +25,8 @@ func must(t *testing.T, err error) {
 func compile(t *testing.T, path, source string, flags ...string) string {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	cc := exec.Command(testenv.Program(t, "cc"), append([]string{"-shared", "-fPIC", "-o", path, "-xc", "-"}, flags...)...)
+	args := append([]string{"-shared", "-fPIC", "-o", path, "-xc", "-"}, flags...)
+	cc := exec.Command(testenv.Program(t, "cc"), args...)
 	cc.Stdin = strings.NewReader(source)
 	if out, err := cc.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

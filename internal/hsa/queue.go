@@ -29,7 +29,8 @@ type queue struct {
 func (rt *Runtime) NewQueue(gpu Agent) (*Queue, error) {
 	const slots, singleProducer = 64, 1
 	var c *queue
-	err := rt.queueCreate.check(uintptr(gpu), slots, singleProducer, 0, 0, math.MaxUint32, math.MaxUint32, uintptr(unsafe.Pointer(&c)))
+	err := rt.queueCreate.check(uintptr(gpu), slots, singleProducer, 0, 0, math.MaxUint32, math.MaxUint32,
+		uintptr(unsafe.Pointer(&c)))
 	if err != nil {
 		return nil, err
 	}

@@ -133,5 +133,6 @@ func (rt *Runtime) ReleaseSPM(gpu Agent) error { return rt.spmRelease.checkIoctl
 func (rt *Runtime) SwapSPM(gpu Agent, buffer []byte) error {
 	var out struct{ timeout, copied, loss uint32 }
 	return rt.spmSetBuffer.checkIoctl(uintptr(gpu), uintptr(len(buffer)), uintptr(unsafe.Pointer(&out.timeout)),
-		uintptr(unsafe.Pointer(&out.copied)), uintptr(unsafe.Pointer(unsafe.SliceData(buffer))), uintptr(unsafe.Pointer(&out.loss)))
+		uintptr(unsafe.Pointer(&out.copied)), uintptr(unsafe.Pointer(unsafe.SliceData(buffer))),
+		uintptr(unsafe.Pointer(&out.loss)))
 }

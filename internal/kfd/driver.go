@@ -53,7 +53,8 @@ func openError(file string, errno syscall.Errno) error {
 	case syscall.ENOENT:
 		cure = "load the amdgpu driver, or start the container with --device /dev/kfd --device /dev/dri"
 	case syscall.EPERM:
-		cure = "this container or job was not given the device: pass --device /dev/kfd --device /dev/dri, or ask the scheduler for a GPU"
+		cure = "this container or job was not given the device: " +
+			"pass --device /dev/kfd --device /dev/dri, or ask the scheduler for a GPU"
 	}
 	return fmt.Errorf("cannot open %s: %w; %s", file, errno, cure)
 }

@@ -113,7 +113,8 @@ func readTopology(root string, hidden func(GPU) bool) ([]GPU, error) {
 		return gpus, nil
 	case withheld > 0:
 		return nil, fmt.Errorf("%w: this machine has %d, but none is given to this container or job; "+
-			"pass --device /dev/kfd --device /dev/dri to the container, or ask the scheduler for a GPU", ErrNoGPU, withheld)
+			"pass --device /dev/kfd --device /dev/dri to the container, or ask the scheduler for a GPU",
+			ErrNoGPU, withheld)
 	}
 	return nil, fmt.Errorf("%w: the amdgpu driver is loaded but lists none; see dmesg", ErrNoGPU)
 }

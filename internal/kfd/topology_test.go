@@ -35,7 +35,8 @@ func link(t *testing.T, root, name, target string) {
 }
 
 func TestGPUs(t *testing.T) {
-	machine(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI210, mockkfd.MI300XCPX, mockkfd.MI355X, mockkfd.MI300XVF}})
+	models := []mockkfd.Model{mockkfd.MI210, mockkfd.MI300XCPX, mockkfd.MI355X, mockkfd.MI300XVF}
+	machine(t, mockkfd.Config{GPUs: models})
 	gpus := mustList(t)
 	for i, want := range map[int]GPU{
 		0:  {1, 4000, "gfx90a", 0x740f, 1, 8, 104, 2.1e9, "0000:10:00.0", "GPU-0000000000abc000", 128, false},
@@ -95,7 +96,8 @@ func TestVirtualFunctions(t *testing.T) {
 
 func TestHiddenAndMissingGPUs(t *testing.T) {
 	root := machine(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI325X}})
-	if gpus, err := readTopology(root, func(g GPU) bool { return g.RenderMinor == 128 }); err != nil || len(gpus) != 1 || gpus[0].Node != 2 {
+	gpus, err := readTopology(root, func(g GPU) bool { return g.RenderMinor == 128 })
+	if err != nil || len(gpus) != 1 || gpus[0].Node != 2 {
 		t.Errorf("got %v, %v", gpus, err)
 	}
 	for cause, root := range map[string]string{
@@ -103,7 +105,8 @@ func TestHiddenAndMissingGPUs(t *testing.T) {
 		"not loaded": t.TempDir(),
 		"lists none": mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{}}),
 	} {
-		if _, err := readTopology(root, func(GPU) bool { return true }); !errors.Is(err, ErrNoGPU) || !strings.Contains(err.Error(), cause) {
+		_, err = readTopology(root, func(GPU) bool { return true })
+		if !errors.Is(err, ErrNoGPU) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want a mention of %q", err, cause)
 		}
 	}

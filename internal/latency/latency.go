@@ -88,8 +88,9 @@ func newCourt(device spm.Device, xccs, rounds int) (*court, error) {
 	base, baseNs := steadyPair()
 	return &court{
 		device: device, stamps: memory[stampsAt:][:8*rounds], packet: aqlprofile.Packet(commandsAt, len(dwords)),
-		ping: (*atomic.Uint32)(unsafe.Pointer(&memory[pingAt])), pong: (*atomic.Uint32)(unsafe.Pointer(&memory[pongAt])),
-		now: func() int64 { return baseNs + int64(time.Since(base)) },
+		ping: (*atomic.Uint32)(unsafe.Pointer(&memory[pingAt])),
+		pong: (*atomic.Uint32)(unsafe.Pointer(&memory[pongAt])),
+		now:  func() int64 { return baseNs + int64(time.Since(base)) },
 	}, nil
 }
 
@@ -136,7 +137,8 @@ func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
 	done := make(chan error, 1)
 	go func() {
 		err := c.device.Submit(c.packet, timeout)
-		if done <- err; err != nil {
+		done <- err
+		if err != nil {
 			cancel()
 		}
 	}()
@@ -145,7 +147,8 @@ func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
 	for n := uint32(1); stopped == nil && int(n) <= len(c.stamps)/8; n++ {
 		sent := c.now()
 		c.ping.Store(n)
-		if stopped = c.await(ctx, n); stopped == nil && n > 1 {
+		stopped = c.await(ctx, n)
+		if stopped == nil && n > 1 {
 			rounds = append(rounds, round{sent: sent, seen: c.now()})
 		}
 	}
@@ -156,7 +159,8 @@ func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
 			return rounds, cmp.Or(err, stopped)
 		}
 	case <-time.After(grace):
-		return rounds, errors.Join(stopped, errors.New("the GPU did not finish even with nothing to wait for; see dmesg"))
+		hung := errors.New("the GPU did not finish even with nothing to wait for; see dmesg")
+		return rounds, errors.Join(stopped, hung)
 	}
 	for i := range rounds[first:] {
 		rounds[first+i].ticks = binary.LittleEndian.Uint64(c.stamps[8*(i+1):])

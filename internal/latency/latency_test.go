@@ -26,7 +26,8 @@ func TestOffsetLiesWithinItsBound(t *testing.T) {
 		}
 		r := summarize(rounds, 100e6)
 		turned := base + int64(float64(int64(r.Ticks)*10+zero-base)/rate)
-		if off := r.OffsetNs + int64(r.Ticks)*10 - turned; !r.Consistent || max(off, -off) > r.OffsetErrorNs+1 || r.OffsetErrorNs > r.MinNs/2+10 {
+		off := r.OffsetNs + int64(r.Ticks)*10 - turned
+		if !r.Consistent || max(off, -off) > r.OffsetErrorNs+1 || r.OffsetErrorNs > r.MinNs/2+10 {
 			t.Fatalf("%+v is off by %d ns", r, off)
 		}
 	}
@@ -61,7 +62,8 @@ func TestTimeoutLetsTheQueueFinish(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	device := &late{Device: sim.New(sim.Config{Product: product}), ctx: ctx}
-	if _, err := Measure(ctx, device, product.XCCs, 5000); !errors.Is(err, context.DeadlineExceeded) || !device.finished.Load() {
+	_, err := Measure(ctx, device, product.XCCs, 5000)
+	if !errors.Is(err, context.DeadlineExceeded) || !device.finished.Load() {
 		t.Errorf("error %v, queue finished: %v", err, device.finished.Load())
 	}
 }

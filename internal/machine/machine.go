@@ -49,7 +49,8 @@ func (o Options) find() ([]spm.GPU, sim.Config, error) {
 		}
 		gpus, err := spm.GPUs()
 		if err != nil {
-			err = fmt.Errorf("%w; run on a node with an Instinct GPU and its driver, or try rocspm without one: --simulate mi300x", err)
+			err = fmt.Errorf("%w; run on a node with an Instinct GPU and its driver, "+
+				"or try rocspm without one: --simulate mi300x", err)
 		}
 		return gpus, config, err
 	}
@@ -109,7 +110,8 @@ func (g GPU) Access() error { return g.node().Access() }
 // a kernel's own with SPM, which only trying it can tell.
 func driverSupported() error {
 	if version, err := kfd.DriverVersion(); err == nil && kfd.DriverTooOld(version) {
-		return fmt.Errorf("the amdgpu driver is %s, and should be updated to %s or later: %w", version, kfd.MinDriverVersion, spm.ErrRefused)
+		return fmt.Errorf("the amdgpu driver is %s, and should be updated to %s or later: %w",
+			version, kfd.MinDriverVersion, spm.ErrRefused)
 	}
 	return nil
 }

@@ -62,13 +62,15 @@ func named(all []GPU, names []string) ([]GPU, error) {
 			// The partitions of a board can share a UUID, which then names them all.
 			uuid := strings.ToLower(g.UUID)
 			if name != "" && slices.Contains([]string{
-				"all", strconv.Itoa(g.Index), g.PCI, strings.TrimPrefix(g.PCI, "0000:"), uuid, strings.TrimPrefix(uuid, "gpu-"),
+				"all", strconv.Itoa(g.Index), g.PCI, strings.TrimPrefix(g.PCI, "0000:"),
+				uuid, strings.TrimPrefix(uuid, "gpu-"),
 			}, name) {
 				gpus = append(gpus, g)
 			}
 		}
 		if len(gpus) == before {
-			return nil, fmt.Errorf("no GPU %q: give an index from 0 to %d, a PCI address or a UUID, as 'rocspm devices' lists them", name, len(all)-1)
+			return nil, fmt.Errorf("no GPU %q: give an index from 0 to %d, a PCI address or a UUID, "+
+				"as 'rocspm devices' lists them", name, len(all)-1)
 		}
 	}
 	return gpus, nil
@@ -87,8 +89,10 @@ func visible(gpus []GPU) ([]GPU, error) {
 			continue
 		}
 		before := len(gpus)
-		if gpus = filter(gpus, list); len(gpus) == 0 {
-			return nil, fmt.Errorf("%s=%q leaves the application none of %d GPUs: correct it, or name a GPU with --device", variable, list, before)
+		gpus = filter(gpus, list)
+		if len(gpus) == 0 {
+			return nil, fmt.Errorf("%s=%q leaves the application none of %d GPUs: "+
+				"correct it, or name a GPU with --device", variable, list, before)
 		}
 	}
 	return gpus, nil

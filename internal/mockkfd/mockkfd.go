@@ -51,7 +51,10 @@ type Mock struct {
 var library = sync.OnceValues(func() (string, error) {
 	sources, _ := filepath.Glob(filepath.Join(testenv.Root(), "internal/mockkfd/testdata/*.c"))
 	path := filepath.Join(testenv.Scratch(), "libmockkfd.so")
-	args := []string{"-shared", "-fPIC", "-fvisibility=hidden", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread", "-o", path}
+	args := []string{
+		"-shared", "-fPIC", "-fvisibility=hidden", "-O2", "-Wall", "-Wextra", "-Werror",
+		"-pthread", "-o", path,
+	}
 	if out, err := exec.Command("cc", slices.Concat(args, sources, []string{"-ldl"})...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the mock driver: %w\n%s", err, out)
 	}
@@ -70,7 +73,8 @@ func New(t testing.TB, c Config) *Mock {
 	}
 	m := &Mock{t: t, log: filepath.Join(t.TempDir(), "driver.log")}
 	m.Env = slices.DeleteFunc(os.Environ(), func(e string) bool { return strings.Contains(e, "_VISIBLE_DEVICES=") })
-	m.Env = append(m.Env, "LD_PRELOAD="+path, "LD_LIBRARY_PATH="+filepath.Join(rocm, "lib"), "ROCSPM_SYSFS="+Sysfs(t, c),
+	m.Env = append(m.Env, "LD_PRELOAD="+path, "LD_LIBRARY_PATH="+filepath.Join(rocm, "lib"),
+		"ROCSPM_SYSFS="+Sysfs(t, c),
 		"ROCSPM_SCOPE="+rand.Text(), "MOCKKFD_LOG="+m.log)
 	m.Env = append(m.Env, c.knobs()...)
 	t.Cleanup(func() {

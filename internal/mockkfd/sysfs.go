@@ -110,7 +110,8 @@ capability 8832
 	if minimal {
 		return text
 	}
-	return text + fmt.Sprintf("num_gws 64\nvendor_id 4098\ndomain 0\nlocation_id %d\nunique_id %d\nmax_engine_clk_fcompute 2100\n",
+	return text + fmt.Sprintf("num_gws 64\nvendor_id 4098\ndomain 0\nlocation_id %d\n"+
+		"unique_id %d\nmax_engine_clk_fcompute 2100\n",
 		(0x10+n.device)<<8|n.partition, 0xabc000+index)
 }
 

@@ -33,7 +33,8 @@ func onMock(t *testing.T, c mockkfd.Config, body func(), check func(*mockkfd.Moc
 	}
 	t.Parallel()
 	m := mockkfd.New(t, c)
-	cmd := m.Command(os.Args[0], "-test.v", "-test.timeout=3m", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
+	only := "-test.run=^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	cmd := m.Command(os.Args[0], "-test.v", "-test.timeout=3m", only)
 	cmd.Env = append(cmd.Env, append(env, "GORACE=atexit_sleep_ms=0")...)
 	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
 		t.Fatalf("%v\n%s", err, out)
@@ -120,7 +121,8 @@ const (
 )
 
 func newDrain(t *testing.T, d *Device) *drain {
-	memory, err := syscall.Mmap(-1, 0, 16*sliceSize, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	memory, err := syscall.Mmap(-1, 0, 16*sliceSize,
+		syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	must(t, err)
 	must(t, d.Swap(memory[:8*sliceSize]))
 	return &drain{d: d, buffers: [2][]byte{memory[:8*sliceSize], memory[8*sliceSize:]}}
@@ -195,7 +197,8 @@ func TestSamplesOnEveryKindOfDriver(t *testing.T) {
 				sample(t, d, 0, 1)
 			}, func(m *mockkfd.Mock) {
 				wantOrder(t, mockkfd.FullOrder)(m)
-				if e := m.Events("lock", "release", "unlock"); e[0].Fields["counting"] != 1 || e[1].Fields["left"] != 0 || e[2].Fields["counting"] != 0 {
+				e := m.Events("lock", "release", "unlock")
+				if e[0].Fields["counting"] != 1 || e[1].Fields["left"] != 0 || e[2].Fields["counting"] != 0 {
 					t.Errorf("the driver saw %v", e)
 				}
 			})
@@ -210,7 +213,8 @@ func TestRestartsOnTwoGPUs(t *testing.T) {
 		sample(t, first, 0, 2)
 		must(t, first.Close())
 		sample(t, second, 1, 1)
-	}, wantOrder(t, "ptl-off acquire swap start swap stop swap release acquire swap start swap stop swap release ptl-on"))
+	}, wantOrder(t, "ptl-off acquire swap start swap stop swap release "+
+		"acquire swap start swap stop swap release ptl-on"))
 }
 
 // wantFault runs body as onMock does, and expects the mock driver to end the process for it.
@@ -275,8 +279,12 @@ func TestRefusals(t *testing.T) {
 		"no capability": {mockkfd.Config{RefuseLock: true}, syscall.EPERM, "setcap cap_perfmon", ""},
 		"no profiler":   {mockkfd.Config{NoProfiler: true}, errors.ErrUnsupported, "amdgpu-dkms", ""},
 		"busy lock":     {mockkfd.Config{BusyLocks: never}, syscall.EBUSY, "another profiler", ""},
-		"busy unit":     {mockkfd.Config{BusyAcquires: never}, syscall.EBUSY, "another profiler", "lock ptl-off ptl-on unlock"},
-		"no SPM":        {mockkfd.Config{NoSPM: true}, syscall.EINVAL, kfd.MinDriverVersion, "lock ptl-off ptl-on unlock"},
+		"busy unit": {
+			mockkfd.Config{BusyAcquires: never}, syscall.EBUSY, "another profiler", "lock ptl-off ptl-on unlock",
+		},
+		"no SPM": {
+			mockkfd.Config{NoSPM: true}, syscall.EINVAL, kfd.MinDriverVersion, "lock ptl-off ptl-on unlock",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onMock(t, c.config, func() {
@@ -359,7 +367,8 @@ func TestLatePacket(t *testing.T) {
 		for range 30 { // once around the ring
 			must(t, d.Submit(answer, patience))
 		}
-		if ns := mockkfd.Ns(binary.LittleEndian.Uint64(memory[8:])); words[1] != 77 || ns < before || ns > boottime.Now() {
+		ns := mockkfd.Ns(binary.LittleEndian.Uint64(memory[8:]))
+		if words[1] != 77 || ns < before || ns > boottime.Now() {
 			t.Errorf("the GPU wrote %d at %d ns, asked at %d", words[1], ns, before)
 		}
 	}, func(m *mockkfd.Mock) {

@@ -19,7 +19,8 @@ func explainInit(gpu kfd.GPU, err error) error {
 	if denied := gpu.Access(); denied != nil {
 		return denied
 	}
-	return fmt.Errorf("the ROCm runtime did not start (%w); check that rocminfo works, and that ROCm is new enough for this GPU", err)
+	return fmt.Errorf("the ROCm runtime did not start (%w); "+
+		"check that rocminfo works, and that ROCm is new enough for this GPU", err)
 }
 
 func explainAgent(err error) error {

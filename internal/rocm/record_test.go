@@ -39,7 +39,8 @@ type run struct {
 
 func newRun(t *testing.T, c mockkfd.Config, events string, args ...string) *run {
 	r := &run{Mock: mockkfd.New(t, c), t: t, path: filepath.Join(t.TempDir(), "run.spm")}
-	r.cmd = r.Command(testenv.Binary(t), append([]string{"record", "-e", events, "--interval", "65504", "-o", r.path}, args...)...)
+	args = append([]string{"record", "-e", events, "--interval", "65504", "-o", r.path}, args...)
+	r.cmd = r.Command(testenv.Binary(t), args...)
 	r.cmd.Stderr = &r.stderr
 	return r
 }
@@ -96,7 +97,14 @@ func (r *run) checkBatch(stream capture.Stream, b *decode.Batch) {
 		}
 	}
 	for i, column := range stream.Columns {
-		lane := mockkfd.Lane{GPU: stream.GPU, XCC: b.XCC, SE: column.SE, Block: column.Block, Instance: column.Instance, Event: events[column.Counter]}
+		lane := mockkfd.Lane{
+			GPU:      stream.GPU,
+			XCC:      b.XCC,
+			SE:       column.SE,
+			Block:    column.Block,
+			Instance: column.Instance,
+			Event:    events[column.Counter],
+		}
 		for row, ticks := range b.Ticks {
 			got, want := uint32(0), lane.Value(ticks)
 			if column.Counter == "SQ_CYCLES" {
@@ -179,7 +187,8 @@ func TestRecordResetsBetweenSpans(t *testing.T) {
 			const span = "acquire swap start swap stop swap release "
 			rest := strings.ReplaceAll(r.Order(0), span, "")
 			// A recording that ends between two periods gives up a unit that it has not used.
-			if rest = strings.Replace(rest, "acquire release ", "", 1); rest != "lock ptl-off ptl-on unlock" {
+			rest = strings.Replace(rest, "acquire release ", "", 1)
+			if rest != "lock ptl-off ptl-on unlock" {
 				t.Errorf("the driver saw %q", r.Order(0))
 			}
 		})

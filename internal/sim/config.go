@@ -41,7 +41,8 @@ func ParseModels(list string) ([]counters.Product, error) {
 			count, err = strconv.Atoi(number)
 		}
 		if err != nil || count < 1 || count > maxGPUs-len(products) {
-			return nil, fmt.Errorf("cannot simulate %q: give MODEL or MODEL:COUNT, for 1 to %d GPUs in all", item, maxGPUs)
+			return nil, fmt.Errorf("cannot simulate %q: give MODEL or MODEL:COUNT, for 1 to %d GPUs in all",
+				item, maxGPUs)
 		}
 		products = append(products, slices.Repeat([]counters.Product{product}, count)...)
 	}
@@ -90,7 +91,8 @@ func ParseFault(s string) (Fault, error) {
 		f.GPU, err = strconv.Atoi(gpu)
 	}
 	if err != nil || Faults[f.Name] == "" {
-		return f, fmt.Errorf("no simulated fault %q: give NAME[:GPU][@TIME], such as swap-fails:1@200ms, with one of %s",
+		return f, fmt.Errorf("no simulated fault %q: give NAME[:GPU][@TIME], "+
+			"such as swap-fails:1@200ms, with one of %s",
 			s, strings.Join(slices.Sorted(maps.Keys(Faults)), ", "))
 	}
 	return f, nil

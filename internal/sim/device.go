@@ -167,7 +167,9 @@ func (d *Device) start() error {
 	for i := range d.streams {
 		// The XCCs start a moment apart, and so sample out of phase.
 		d.streams[i].xcc = xcc{
-			weak: d.faulty("imbalance") && i == len(d.streams)-1, ns: float64(now-d.origin) + 130*float64(i), samples: d.streams[i].samples,
+			weak:    d.faulty("imbalance") && i == len(d.streams)-1,
+			ns:      float64(now-d.origin) + 130*float64(i),
+			samples: d.streams[i].samples,
 		}
 	}
 	return nil
@@ -182,7 +184,8 @@ func (d *Device) samplerFor(prog program) *sampler {
 	}
 	s := &sampler{
 		program: prog, product: d.config.Product, faulty: d.faulty, random: rand.NewPCG(uint64(d.config.Index), 1),
-		pools: map[poolKey][]byte{}, shared: cmp.Or(d.config.Shared, &sync.Map{}), counts: make([]float64, len(prog.lanes)),
+		pools: map[poolKey][]byte{}, shared: cmp.Or(d.config.Shared, &sync.Map{}),
+		counts: make([]float64, len(prog.lanes)),
 	}
 	for _, step := range d.workload.steps {
 		s.pool(poolKey{kernel: step.kernel})

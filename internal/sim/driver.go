@@ -39,7 +39,9 @@ func (s *stream) extend(size int) []byte {
 // copyOut moves as much of the ring to the slice as fits: the driver copies bytes, not samples.
 func (s *stream) copyOut() {
 	n := min(cap(s.out)-len(s.out), len(s.ring))
-	if s.out, s.ring = append(s.out, s.ring[:n]...), s.ring[n:]; len(s.ring) == 0 {
+	s.out = append(s.out, s.ring[:n]...)
+	s.ring = s.ring[n:]
+	if len(s.ring) == 0 {
 		s.ring = s.store[:0]
 	}
 }
@@ -127,7 +129,8 @@ func (d *Device) produce(s *stream, now float64) {
 			windows = 3
 		}
 		// The clock may fall in the middle of a sample, so the end of one is not known in advance.
-		if end := s.ns + windows*s.period; end > now || end > s.until && d.sampler.end(s.xcc, d.workload, windows) > now {
+		end := s.ns + windows*s.period
+		if end > now || end > s.until && d.sampler.end(s.xcc, d.workload, windows) > now {
 			return
 		}
 		s.samples++

@@ -110,7 +110,7 @@ func (r *registers) program(p counters.Product) (program, error) {
 		return prog, fmt.Errorf("an interval of %d cycles", prog.interval)
 	case int(size&0xFF) != globalLines+4*seLines:
 		return prog, fmt.Errorf("segment size register %#x does not add up", size)
-	case globalLines == 0 || !slices.Equal(r.globalMux[:4], []uint16{muxTimestamp, muxTimestamp, muxTimestamp, muxTimestamp}):
+	case globalLines == 0 || !slices.Equal(r.globalMux[:4], slices.Repeat([]uint16{muxTimestamp}, 4)):
 		return prog, errors.New("the segment does not open with the timestamp")
 	}
 	names := map[counters.Counter]string{}
@@ -126,7 +126,9 @@ func (r *registers) program(p counters.Product) (program, error) {
 }
 
 // lanes follows each muxsel of one part of the segment back to the event that it carries.
-func (r *registers) lanes(names map[counters.Counter]string, sources map[uint16]source, mux []uint16, se, offset int) []lane {
+func (r *registers) lanes(
+	names map[counters.Counter]string, sources map[uint16]source, mux []uint16, se, offset int,
+) []lane {
 	var lanes []lane
 	for i, word := range mux {
 		slot, instance := int(word&63), int(word>>11)
@@ -135,7 +137,14 @@ func (r *registers) lanes(names map[counters.Counter]string, sources map[uint16]
 			continue
 		}
 		selected := r.get(src.selects[slot/2], instance)
-		l := lane{block: src.block, source: word >> 6 & 31, se: se, instance: instance, low: offset + 2*i, wide: src.block == "SQ"}
+		l := lane{
+			block:    src.block,
+			source:   word >> 6 & 31,
+			se:       se,
+			instance: instance,
+			low:      offset + 2*i,
+			wide:     src.block == "SQ",
+		}
 		id := selected >> (10 * (slot % 2)) & 0x3FF
 		if l.wide {
 			if slot%2 == 1 {

@@ -51,7 +51,8 @@ type poolKey struct {
 // pool returns the prepared samples of a kernel.
 func (s *sampler) pool(key poolKey) []byte {
 	if s.pools[key] == nil {
-		name := fmt.Sprint(s.product, s.program, *key.kernel, key.weak, s.faulty("imbalance"), s.faulty("ghost-cu"), s.faulty("high-half"))
+		name := fmt.Sprint(s.product, s.program, *key.kernel, key.weak,
+			s.faulty("imbalance"), s.faulty("ghost-cu"), s.faulty("high-half"))
 		build, _ := s.shared.LoadOrStore(name, sync.OnceValue(func() []byte {
 			pool := make([]byte, poolRows*s.segment)
 			for row := range poolRows {
@@ -167,7 +168,8 @@ func (s *sampler) cross(x *xcc, w *workload, windows float64, visit func(share f
 		}
 		share := min(windows, (x.until-x.ns)/x.period)
 		visit(share)
-		if windows -= share; windows > 0 {
+		windows -= share
+		if windows > 0 {
 			x.ns = x.until
 		} else {
 			x.ns += share * x.period

@@ -91,13 +91,15 @@ func TestCopyMovesItsShareOfThePeak(t *testing.T) {
 }
 
 func TestGemmCountersAgree(t *testing.T) {
-	sums := totals(t, plan(t, "mi300x", "SQ_CYCLES SQ_VALU_MFMA_BUSY_CYCLES TCC_HIT TCC_MISS TCC_REQ TA_TA_BUSY CPF_CPF_STAT_BUSY", aqlprofile.Options{}), "gemm")
+	const names = "SQ_CYCLES SQ_VALU_MFMA_BUSY_CYCLES TCC_HIT TCC_MISS TCC_REQ TA_TA_BUSY CPF_CPF_STAT_BUSY"
+	sums := totals(t, plan(t, "mi300x", names, aqlprofile.Options{}), "gemm")
 	cycles := sums["SQ_CYCLES_se0"]
 	near(t, "the clock", cycles/4e-3, 0.86*2.1e9)
 	near(t, "busy cycles", sums["CPF_CPF_STAT_BUSY"], cycles)
 	near(t, "MFMA utilisation", sums["all SQ_VALU_MFMA_BUSY_CYCLES"]/(4*cycles*38), 0.72)
 	near(t, "the hit rate", sums["all TCC_HIT"]/sums["all TCC_REQ"], 0.82)
-	if sums["all TCC_HIT"]+sums["all TCC_MISS"] != sums["all TCC_REQ"] || sums["TA_TA_BUSY_se1_i9"] == 0 || sums["TA_TA_BUSY_se2_i9"] != 0 {
+	if sums["all TCC_HIT"]+sums["all TCC_MISS"] != sums["all TCC_REQ"] ||
+		sums["TA_TA_BUSY_se1_i9"] == 0 || sums["TA_TA_BUSY_se2_i9"] != 0 {
 		t.Errorf("hits and misses are not the requests, or the wrong CUs are harvested: %v", sums)
 	}
 }
@@ -105,7 +107,10 @@ func TestGemmCountersAgree(t *testing.T) {
 func TestWhatWouldHangAGPUIsAnError(t *testing.T) {
 	layout := plan(t, "mi300x", "TCC_HIT", aqlprofile.Options{})
 	without := func(reg pm4.Register) pm4.Stream {
-		return slices.DeleteFunc(layout.Start(), func(p pm4.Packet) bool { set, ok := p.(pm4.SetRegister); return ok && set.Register == reg })
+		return slices.DeleteFunc(layout.Start(), func(p pm4.Packet) bool {
+			set, ok := p.(pm4.SetRegister)
+			return ok && set.Register == reg
+		})
 	}
 	for want, stream := range map[string]pm4.Stream{
 		"a reset":       {pm4.SetRegister{Register: 0xD808}},

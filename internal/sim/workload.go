@@ -27,12 +27,36 @@ var (
 	between = &kernel{clock: 0.98}
 	asleep  = &kernel{clock: 0.25}
 
-	copyKernel = &kernel{name: "_Z11copy_floatsPfPKfm", read: 0.38, write: 0.38, valu: 0.04, occupancy: 0.85, l2Hit: 0.25, l1Hit: 0.5, clock: 0.99}
-	gemm       = &kernel{name: "_Z9gemm_tileILi256ELi128EEvPKDF16_S1_PDF16_iii", read: 0.14, write: 0.03, valu: 0.16, mfma: 0.72, occupancy: 0.25, l2Hit: 0.82, l1Hit: 0.6, lds: 0.4, clock: 0.86}
-	attention  = &kernel{name: "_Z15flash_attentionPKDF16_S0_S0_PDF16_ii", read: 0.1, write: 0.02, valu: 0.42, mfma: 0.55, occupancy: 0.3, l2Hit: 0.88, l1Hit: 0.55, lds: 0.5, clock: 0.9}
-	gemv       = &kernel{name: "_Z11gemv_weightPKDF16_S0_PDF16_ii", read: 0.74, write: 0.01, valu: 0.12, mfma: 0.04, occupancy: 0.7, l2Hit: 0.08, l1Hit: 0.3, lds: 0.05, clock: 0.98}
-	paged      = &kernel{name: "_Z15paged_attentionPKDF16_PKiPDF16_i", read: 0.58, write: 0.02, valu: 0.2, mfma: 0.06, occupancy: 0.55, l2Hit: 0.2, l1Hit: 0.35, lds: 0.1, clock: 0.98}
-	rmsNorm    = &kernel{name: "_Z8rms_normPDF16_PKDF16_if", read: 0.06, write: 0.05, valu: 0.1, occupancy: 0.15, l2Hit: 0.6, l1Hit: 0.5, lds: 0.05, clock: 0.98}
+	copyKernel = &kernel{
+		name: "_Z11copy_floatsPfPKfm",
+		read: 0.38, write: 0.38, valu: 0.04, occupancy: 0.85,
+		l2Hit: 0.25, l1Hit: 0.5, clock: 0.99,
+	}
+	gemm = &kernel{
+		name: "_Z9gemm_tileILi256ELi128EEvPKDF16_S1_PDF16_iii",
+		read: 0.14, write: 0.03, valu: 0.16, mfma: 0.72, occupancy: 0.25,
+		l2Hit: 0.82, l1Hit: 0.6, lds: 0.4, clock: 0.86,
+	}
+	attention = &kernel{
+		name: "_Z15flash_attentionPKDF16_S0_S0_PDF16_ii",
+		read: 0.1, write: 0.02, valu: 0.42, mfma: 0.55, occupancy: 0.3,
+		l2Hit: 0.88, l1Hit: 0.55, lds: 0.5, clock: 0.9,
+	}
+	gemv = &kernel{
+		name: "_Z11gemv_weightPKDF16_S0_PDF16_ii",
+		read: 0.74, write: 0.01, valu: 0.12, mfma: 0.04, occupancy: 0.7,
+		l2Hit: 0.08, l1Hit: 0.3, lds: 0.05, clock: 0.98,
+	}
+	paged = &kernel{
+		name: "_Z15paged_attentionPKDF16_PKiPDF16_i",
+		read: 0.58, write: 0.02, valu: 0.2, mfma: 0.06, occupancy: 0.55,
+		l2Hit: 0.2, l1Hit: 0.35, lds: 0.1, clock: 0.98,
+	}
+	rmsNorm = &kernel{
+		name: "_Z8rms_normPDF16_PKDF16_if",
+		read: 0.06, write: 0.05, valu: 0.1, occupancy: 0.15,
+		l2Hit: 0.6, l1Hit: 0.5, lds: 0.05, clock: 0.98,
+	}
 )
 
 // step is a kernel and how long it runs.
@@ -52,8 +76,12 @@ const us = time.Microsecond
 
 var stages = map[string][]stage{
 	"llm": {
-		{"prefill", 32, []step{{rmsNorm, 40 * us}, {gemm, 700 * us}, {attention, 500 * us}, {gemm, 1250 * us}, {between, 10 * us}}},
-		{"decode", 256, []step{{rmsNorm, 3 * us}, {gemv, 130 * us}, {paged, 90 * us}, {gemv, 265 * us}, {between, 12 * us}}},
+		{"prefill", 32, []step{
+			{rmsNorm, 40 * us}, {gemm, 700 * us}, {attention, 500 * us}, {gemm, 1250 * us}, {between, 10 * us},
+		}},
+		{"decode", 256, []step{
+			{rmsNorm, 3 * us}, {gemv, 130 * us}, {paged, 90 * us}, {gemv, 265 * us}, {between, 12 * us},
+		}},
 		{"", 1, []step{{asleep, 42_000 * us}}},
 	},
 	"copy": {{"copy", 50, []step{{copyKernel, 1990 * us}, {between, 10 * us}}}},
@@ -137,7 +165,8 @@ func (d *Device) Trace() *capture.Trace {
 		for _, s := range w.ranges {
 			if end := round + s.end; from < end && end <= to {
 				t.Markers = append(t.Markers, capture.Marker{
-					Name: s.name, Kind: capture.ThreadRange, PID: pid, TID: pid, BeginNs: base + s.begin, EndNs: base + s.end,
+					Name: s.name, Kind: capture.ThreadRange, PID: pid, TID: pid,
+					BeginNs: base + s.begin, EndNs: base + s.end,
 				})
 			}
 		}

@@ -66,7 +66,8 @@ static void latch_lane(int gpu, struct sampler *s, int se, u16 muxsel) {
         s->base[xcc][lane] = b == BLOCKS ? 0xEEEE
                              : high      ? event >= 16
                              : cycles    ? s->interval
-                                         : 1009 * gpu + 401 * xcc + 211 * (se + 1) + 577 * b + 37 * instance + 3 * event;
+                                         : 1009 * gpu + 401 * xcc + 211 * (se + 1)
+                                               + 577 * b + 37 * instance + 3 * event;
 }
 
 void sampler_latch(int gpu, struct sampler *s) {

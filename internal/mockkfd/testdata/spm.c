@@ -131,7 +131,8 @@ int spm_ioctl(void *raw) {
     catch_up(gpu);
     if (args->op == ACQUIRE) error = acquire(gpu);
     if (args->op == RELEASE && units[gpu].acquired) error = release(gpu);
-    if (args->op == SET_BUFFER && units[gpu].acquired) error = set_buffer(gpu, args->buffer, args->size, args->timeout_ms);
+    if (args->op == SET_BUFFER && units[gpu].acquired)
+        error = set_buffer(gpu, args->buffer, args->size, args->timeout_ms);
     pthread_mutex_unlock(&lock);
     return error;
 }
