@@ -49,12 +49,16 @@ func printDevices(w io.Writer, gpus []machine.GPU, format string) error {
 		if err != nil {
 			verdict, object["reason"] = "no", err.Error()
 			reasons += "\n" + text.Line(err.Error())
+		} else if caveat := g.Caveat(); caveat != "" {
+			verdict, object["warning"] = "unknown", caveat
+			reasons += "\n" + caveat
 		} else if g.Simulated {
 			verdict = "simulated"
 		}
 		objects = append(objects, object)
 		rows = append(rows, []string{
-			strconv.Itoa(g.Index), p.Name, p.Target, cmp.Or(g.PCI, "-"), cmp.Or(g.UUID, "-"), strconv.Itoa(p.XCCs), strconv.Itoa(p.CUs), verdict,
+			strconv.Itoa(g.Index), p.Name, p.Target, cmp.Or(g.PCI, "-"), cmp.Or(g.UUID, "-"),
+			strconv.Itoa(p.XCCs), strconv.Itoa(p.CUs), verdict,
 		})
 	}
 	if format == "json" {

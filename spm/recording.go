@@ -32,7 +32,8 @@ func (o Options) Check(layout *aqlprofile.Layout) error {
 		return errors.New("the layout was not made by aqlprofile.Plan")
 	}
 	if size := o.bufferSize(xccs); size > maxBufferSize || segmentsPerSlice(size, xccs, segment) < 1 {
-		return fmt.Errorf("a buffer of %d bytes is impossible: for %d XCCs and samples of %d bytes, use %d bytes to 1 GiB",
+		return fmt.Errorf("a buffer of %d bytes is impossible: "+
+			"for %d XCCs and samples of %d bytes, use %d bytes to 1 GiB",
 			size, xccs, segment, xccs*(headerSize+segment))
 	}
 	return nil
@@ -83,7 +84,7 @@ func NewRecording(device Device, options Options, handler Handler) (*Recording, 
 		r.unlocked, err = err, nil
 	}
 	if err == nil {
-		err = r.device.call(r.device.timeout, device.Acquire)
+		err = r.device.acquire()
 	}
 	if err != nil {
 		return nil, errors.Join(err, r.device.release())
@@ -183,11 +184,9 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 	}
 	p := r.producer
 	p.segment = layout.SegmentSize()
-	if p.lent == nil {
-		// This resets the SPM unit, so it has to come before the start packet.
-		if _, err := p.lend(<-p.free); err != nil {
-			return err
-		}
+	// The driver sets the SPM unit up when it gets its first buffer, so that comes before the start packet.
+	if _, err := p.lend(<-p.free); err != nil {
+		return err
 	}
 	now, err := r.device.clock()
 	if err != nil {
@@ -234,16 +233,29 @@ func (r *Recording) load(layout *aqlprofile.Layout) (packets, error) {
 	if err != nil {
 		return packets{}, fmt.Errorf("loading the command streams: %w", err)
 	}
-	r.packets[layout] = packets{aqlprofile.Packet(address, len(start)), aqlprofile.Packet(address+uint64(stopAt), len(stop))}
+	r.packets[layout] = packets{
+		aqlprofile.Packet(address, len(start)),
+		aqlprofile.Packet(address+uint64(stopAt), len(stop)),
+	}
 	return r.packets[layout], nil
 }
 
-// Stop ends sampling and drains the driver. The handler may still be at work on the last samples.
+// Stop ends sampling, drains the driver and resets the SPM unit for the next Start, as AMD's tools
+// do. The handler may still be at work on the last samples.
 func (r *Recording) Stop() error {
-	s, p := r.running, r.producer
-	if s == nil {
+	if r.running == nil {
 		return r.err()
 	}
+	r.end()
+	if r.err() == nil { // after a failure there is no next Start
+		r.fail(r.producer.reset())
+	}
+	return r.err()
+}
+
+// end stops the span that is running, and drains the driver.
+func (r *Recording) end() {
+	s, p := r.running, r.producer
 	r.running = nil
 	before, _ := r.device.clock() // only refines the count of lost samples
 	swaps := 1024 + 4*ringSize/(p.size/p.xccs)
@@ -258,8 +270,8 @@ func (r *Recording) Stop() error {
 	if err != nil && r.err() == nil {
 		r.fail(fmt.Errorf("draining the last samples: %w", err))
 	}
-	p.parcels <- parcel{clock: after, end: &ending{before.Ticks, after.Ns + after.errorNs, err == nil && r.err() == nil}}
-	return r.err()
+	drained := err == nil && r.err() == nil
+	p.parcels <- parcel{clock: after, end: &ending{before.Ticks, after.Ns + after.errorNs, drained}}
 }
 
 // Close stops sampling and releases the device, whatever has failed, and then waits for the
@@ -268,7 +280,9 @@ func (r *Recording) Close() error {
 	if r.closed {
 		return r.err()
 	}
-	_ = r.Stop() // its errors are kept
+	if r.running != nil {
+		r.end()
+	}
 	r.closed = true
 	released := r.device.release()
 	if released != nil {

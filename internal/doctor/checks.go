@@ -30,13 +30,14 @@ const (
 
 // Finding is the outcome of one check. Unless it is OK, the detail includes the cure.
 type Finding struct {
-	Check  string `json:"check"`
-	Status Status `json:"status"`
-	Detail string `json:"detail"`
+	Check   string `json:"check"`
+	Status  Status `json:"status"`
+	Detail  string `json:"detail"`
+	FoundIn string `json:"found_in,omitempty"` // the place that the runtime came from
 }
 
 func found(check string, status Status, format string, args ...any) Finding {
-	return Finding{check, status, fmt.Sprintf(format, args...)}
+	return Finding{Check: check, Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
 // Examine checks the machine. It programs no GPU.
@@ -45,7 +46,8 @@ func Examine(o machine.Options) []Finding {
 		if _, _, err := o.Select(); err != nil {
 			return []Finding{presence(nil, err)}
 		}
-		return []Finding{found("machine", Unsettled, "simulated, so its driver and runtime are not checked"), compiler()}
+		unchecked := found("machine", Unsettled, "simulated, so its driver and runtime are not checked")
+		return []Finding{unchecked, compiler()}
 	}
 	gpus, _, unusable := o.Select()
 	all, _ := o.List()
@@ -68,7 +70,8 @@ func driverVersion() Finding {
 	const check, cure = "driver version", "install AMD's amdgpu-dkms " + kfd.MinDriverVersion + " or later"
 	switch version, err := kfd.DriverVersion(); {
 	case errors.Is(err, fs.ErrNotExist):
-		return found(check, Warn, "none is given: amdgpu is not loaded, or is the kernel's own, which may have no SPM; %s", cure)
+		return found(check, Warn, "none is given: amdgpu is not loaded, or is the kernel's own, "+
+			"which may have no SPM; %s", cure)
 	case err != nil:
 		return found(check, Warn, "%v; %s", err, cure)
 	case kfd.DriverTooOld(version):
@@ -96,11 +99,12 @@ func permissions(gpus []machine.GPU) Finding {
 
 func runtime() []Finding {
 	library, err := hsa.Probe()
+	loaded := Finding{Check: "runtime", Status: OK, Detail: library.Path, FoundIn: library.Place}
 	switch {
 	case err == nil:
-		return []Finding{found("runtime", OK, "%s", library.Path), found("SPM symbols", OK, "%s", strings.Join(library.SPM, ", "))}
+		return []Finding{loaded, found("SPM symbols", OK, "%s", strings.Join(library.SPM, ", "))}
 	case errors.Is(err, hsa.ErrNoSPM):
-		return []Finding{found("runtime", OK, "%s", library.Path), found("SPM symbols", Fail, "%v", err)}
+		return []Finding{loaded, found("SPM symbols", Fail, "%v", err)}
 	}
 	return []Finding{found("runtime", Fail, "%v", err), found("SPM symbols", Unsettled, "install the runtime first")}
 }
@@ -138,12 +142,16 @@ func virtualization(gpus []machine.GPU) Finding {
 	if len(gpus) == 0 {
 		return found(check, Unsettled, "there is no GPU to ask")
 	}
+	finding := found(check, OK, "no GPU is an SR-IOV virtual function")
 	for _, g := range gpus {
-		if g.Virtual() {
-			return found(check, Fail, "%v is an SR-IOV virtual function, on which AMD refuses SPM; use bare metal, or pass the whole GPU through", g)
+		if caveat := g.Caveat(); caveat != "" {
+			finding = found(check, Warn, "%s", caveat)
+		} else if g.Virtual() {
+			return found(check, Fail, "%v is an SR-IOV virtual function, on which AMD refuses SPM; "+
+				"use bare metal, or pass the whole GPU through", g)
 		}
 	}
-	return found(check, OK, "no GPU is an SR-IOV virtual function")
+	return finding
 }
 
 func compiler() Finding {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/libc"
 )
 
 // ErrNoGPU is wrapped by the error of GPUs when this process can see none.
@@ -52,8 +54,10 @@ func (g GPU) Access() error {
 	return nil
 }
 
+// sysfs returns the root of sysfs. The caller of a privileged process may not describe the GPUs,
+// since that chooses the registers that are written.
 func sysfs() string {
-	if root := os.Getenv("ROCSPM_SYSFS"); root != "" {
+	if root := os.Getenv("ROCSPM_SYSFS"); root != "" && !libc.Privileged() {
 		return root
 	}
 	return "/sys"
@@ -109,7 +113,8 @@ func readTopology(root string, hidden func(GPU) bool) ([]GPU, error) {
 		return gpus, nil
 	case withheld > 0:
 		return nil, fmt.Errorf("%w: this machine has %d, but none is given to this container or job; "+
-			"pass --device /dev/kfd --device /dev/dri to the container, or ask the scheduler for a GPU", ErrNoGPU, withheld)
+			"pass --device /dev/kfd --device /dev/dri to the container, or ask the scheduler for a GPU",
+			ErrNoGPU, withheld)
 	}
 	return nil, fmt.Errorf("%w: the amdgpu driver is loaded but lists none; see dmesg", ErrNoGPU)
 }
@@ -177,7 +182,7 @@ func parseProperties(text string) GPU {
 
 // virtualFunctions are the PCI ids under which Instinct GPUs appear in a guest, where there is no
 // physical function to link to.
-var virtualFunctions = []uint32{0x7410, 0x74b5, 0x74b6, 0x74b9, 0x74bd, 0x75b0, 0x75b3}
+var virtualFunctions = []uint32{0x7410, 0x74b4, 0x74b5, 0x74b6, 0x74b9, 0x74bc, 0x74bd, 0x75b0, 0x75b3, 0x75b8}
 
 func isVirtual(root string, g GPU) bool {
 	hasParent := func(device string) bool {

@@ -74,7 +74,8 @@ func New(t testing.TB, c Config) *Mock {
 		m.loader = []string{filepath.Join(rocm7, "ld.so"), "--library-path", filepath.Join(rocm7, "lib")}
 	}
 	m.Env = slices.DeleteFunc(os.Environ(), func(e string) bool { return strings.Contains(e, "_VISIBLE_DEVICES=") })
-	m.Env = append(m.Env, "LD_PRELOAD="+path, "LD_LIBRARY_PATH="+filepath.Join(rocm, "lib"), "ROCSPM_SYSFS="+Sysfs(t, c),
+	m.Env = append(m.Env, "LD_PRELOAD="+path, "LD_LIBRARY_PATH="+filepath.Join(rocm, "lib"),
+		"ROCSPM_SYSFS="+Sysfs(t, c),
 		"ROCSPM_SCOPE="+rand.Text(), "MOCKKFD_LOG="+m.log)
 	m.Env = append(m.Env, c.knobs()...)
 	t.Cleanup(func() {
