@@ -5,8 +5,10 @@ import (
 	"os"
 
 	"github.com/rocspm/rocspm/cmd"
+	"github.com/rocspm/rocspm/internal/app"
 )
 
 func main() {
+	app.HandOver = true
 	os.Exit(cmd.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

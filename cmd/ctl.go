@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/control"
+	"github.com/rocspm/rocspm/internal/crash"
 	"github.com/rocspm/rocspm/internal/text"
 )
 
@@ -68,7 +69,10 @@ func sendAll(pids []int, command string) ([]control.Reply, error) {
 	replies, errs := make([]control.Reply, len(pids)), make([]error, len(pids))
 	var wg sync.WaitGroup
 	for i, pid := range pids {
-		wg.Go(func() { replies[i], errs[i] = control.Send(pid, command) })
+		wg.Go(func() {
+			defer crash.Guard()
+			replies[i], errs[i] = control.Send(pid, command)
+		})
 	}
 	wg.Wait()
 	good := []control.Reply{}

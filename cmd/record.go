@@ -22,7 +22,8 @@ with no command, while anything else does. Kernels are neither serialized nor re
 
 The command keeps stdin and stdout, and its exit status becomes rocspm's. When rocspm
 itself fails, the status is 125. SIGUSR1 pauses and resumes, and SIGUSR2 takes a
-snapshot; see also 'rocspm ctl'.`,
+snapshot, unless --pass-signals is given; see also 'rocspm ctl'. Every other signal
+reaches the command.`,
 		Example: `  rocspm record -- ./app
   rocspm record -e SQ_WAVES,TCC_HIT,TCC_MISS -o run.spm -o run.parquet -- ./app
   rocspm record --preset memory --duration 5s

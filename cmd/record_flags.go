@@ -44,7 +44,7 @@ func (f *recordFlags) register(c *cobra.Command) {
 	f.finishTable = tableFlags(c, &f.config.Export.Shape)
 	f.registerControl(c, flags)
 	machineFlags(c, &f.machine)
-	flags.StringVar(&f.ranks, "ranks", "", "under Slurm or MPI, record only in these `ranks`, such as 0,4-7")
+	flags.StringVar(&f.ranks, "ranks", "", "under Slurm, MPI or torchrun, record only in these `ranks`, such as 0,4-7")
 	flags.BoolVar(&f.config.NoTrace, "no-trace", false, "do not load rocspm's library into the command: no kernels or markers")
 	flags.BoolVar(&f.config.NoSummary, "no-summary", false, "do not work out what the GPUs were doing, which saves CPU time at high rates")
 	flags.Var(&f.bufferSize, "buffer-size", "of each of a GPU's three buffers (default 5MiB for each XCC)")
@@ -82,6 +82,8 @@ func (f *recordFlags) registerControl(c *cobra.Command, flags *pflag.FlagSet) {
 	units := slices.DeleteFunc(slices.Sorted(maps.Keys(schedule.Units)), func(unit string) bool { return unit == "sec" })
 	choiceFlag(c, &f.periodUnit, "collection-period-unit", "`unit` of bare numbers in periods: "+strings.Join(units, ", ")+" or sec", append([]string{"sec"}, units...)...)
 	flags.BoolVar(&f.config.Paused, "paused", false, "start paused, until roctxProfilerResume, SIGUSR1 or 'rocspm ctl resume'")
+	flags.BoolVar(&f.config.PassSignals, "pass-signals", false,
+		"give SIGUSR1 and SIGUSR2 to the command, instead of pausing or taking a snapshot")
 	flags.Var((*timeValue)(&f.config.Ring), "ring", "keep only the last so much in memory; write it on a snapshot, a trigger or at exit")
 	flags.Var((*sizeValue)(&f.config.RingSize), "ring-size", "the most memory for --ring (default 320MiB for each GPU)")
 	flags.StringArrayVar(&f.triggers, "trigger", nil, "with --ring, take a snapshot when a `condition` such as 'gpu_busy<10%' comes to hold")
@@ -110,6 +112,8 @@ func (f *recordFlags) check(c *cobra.Command) (err error) {
 		config.Triggers = append(config.Triggers, condition)
 	}
 	switch {
+	case config.PassSignals && len(config.Command) == 0:
+		return usagef("--pass-signals needs a command to pass them to, as in -- ./app")
 	case config.Ring == 0 && (config.RingSize != 0 || len(f.triggers) > 0):
 		return usagef("--ring-size and --trigger need --ring, as in --ring 10s")
 	case config.TriggerWindow < 10*time.Microsecond:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rocspm/rocspm/internal/crash"
 	"github.com/rocspm/rocspm/internal/text"
 	"github.com/rocspm/rocspm/internal/version"
 )
@@ -21,6 +22,7 @@ const (
 
 // Main runs one rocspm command line, without the program's name, and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	defer crash.Guard()
 	root := newRoot()
 	root.SetArgs(append([]string{}, joinRocprofLists(args)...)) // cobra reads os.Args when given nil
 	root.SetIn(stdin)

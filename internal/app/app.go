@@ -10,7 +10,10 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
+
+	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/inherit"
+	"github.com/rocspm/rocspm/internal/signals"
 )
 
 // LaunchError is a command that could not be run, with the status that a shell gives for it.
@@ -35,46 +38,59 @@ func launchError(name string, err error) error {
 
 // App is an application that has been found, and perhaps started.
 type App struct {
-	cmd     *exec.Cmd
-	done    chan struct{}
-	status  int
+	path    string
+	args    []string
+	streams [3]any
+
+	process *os.Process
 	witness *witness
+	done    chan struct{}
+	end     syscall.WaitStatus
 }
 
 // Find looks a command up, so that a wrong one is refused before any GPU is touched.
 func Find(args []string, stdin io.Reader, stdout, stderr io.Writer) (*App, error) {
 	path, err := exec.LookPath(args[0])
+	if _, set := os.LookupEnv("PATH"); !set && errors.Is(err, exec.ErrNotFound) {
+		path, err = exec.LookPath("/usr/bin/" + args[0]) // as execvp does
+	}
 	if err != nil && !errors.Is(err, exec.ErrDot) { // a shell honours "." in PATH
 		return nil, launchError(args[0], err)
 	}
-	// WaitDelay matters only when the streams are not files: a daemon could hold their pipes open.
-	cmd := &exec.Cmd{Path: path, Args: args, Stdin: stdin, Stdout: stdout, Stderr: stderr, WaitDelay: time.Second}
-	return &App{cmd: cmd, done: make(chan struct{})}, nil
+	return &App{path: path, args: args, streams: [3]any{stdin, stdout, stderr}, done: make(chan struct{})}, nil
 }
 
-// Start launches the application in this process's group, so that it keeps the terminal.
+// Start launches the application with all that this process inherited, and in its group, so that it
+// keeps the terminal.
 func (a *App) Start(env []string) error {
-	a.cmd.Env = env
+	var streams streams
+	defer streams.started()
+	if err := streams.open(a.streams); err != nil {
+		return fmt.Errorf("cannot connect the application's streams: %w; see ulimit -n", err)
+	}
+	c := child{path: a.path, args: a.args, env: env, streams: streams.files, extra: inherit.Extra, mask: inherit.Mask()}
 	a.witness = newWitness()
-	err := a.cmd.Start()
-	if errors.Is(err, syscall.ENOEXEC) && isText(a.cmd.Path) { // a script without #!
-		c := a.cmd
-		a.cmd = &exec.Cmd{
-			Path: "/bin/sh", Args: append([]string{"sh", c.Path}, c.Args[1:]...), Env: env,
-			Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, WaitDelay: c.WaitDelay,
-		}
-		err = a.cmd.Start()
+	var err error
+	a.process, err = c.start()
+	if errors.Is(err, syscall.ENOEXEC) && isText(a.path) { // a script without #!
+		c.path, c.args = "/bin/sh", append([]string{"sh", a.path}, a.args[1:]...)
+		a.process, err = c.start()
 	}
 	if err != nil {
-		return launchError(a.cmd.Args[0], err)
+		return launchError(a.args[0], err)
+	}
+	if HandOver {
+		handOver()
 	}
 	go func() {
+		defer crash.Guard()
 		defer close(a.done)
-		_ = a.cmd.Wait() // the wait status says it all
-		a.status = a.cmd.ProcessState.ExitCode()
-		if wait, ok := a.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
-			a.status = 128 + int(wait.Signal())
+		state, err := a.process.Wait()
+		if err != nil {
+			panic(err) // nothing else waits for our children
 		}
+		a.end = state.Sys().(syscall.WaitStatus)
+		streams.drain()
 	}()
 	return nil
 }
@@ -94,14 +110,38 @@ func isText(path string) bool {
 func (a *App) Done() <-chan struct{} { return a.done }
 
 // Status returns the exit status, or 128 + n after signal n, once Done is closed.
-func (a *App) Status() int { return a.status }
+func (a *App) Status() int {
+	if a.end.Signaled() {
+		return 128 + int(a.end.Signal())
+	}
+	return a.end.ExitStatus()
+}
 
-// Forward sees that the application gets, once, a signal that this process has received.
-func (a *App) Forward(sig syscall.Signal) {
-	shared := a.witness.got(sig)
-	a.witness = newWitness()
-	if group, err := syscall.Getpgid(a.cmd.Process.Pid); !shared || err != nil || group != syscall.Getpgrp() {
-		_ = a.cmd.Process.Signal(sig) // fails only when it has ended
+// Death returns what a shell would have said of the application's end, if anything. Ours cannot,
+// because it sees only our status.
+func (a *App) Death() string {
+	sig := a.end.Signal()
+	if !a.end.Signaled() || sig == syscall.SIGINT || sig == syscall.SIGPIPE {
+		return ""
+	}
+	death := "the application was killed by " + signals.Name(sig)
+	if a.end.CoreDump() {
+		death += " (core dumped)"
+	}
+	return death
+}
+
+// Suspended reports whether the application is stopped by a signal.
+func (a *App) Suspended() bool { return suspended(a.process) }
+
+// Forward sees that the application gets, once each, signals that this process has received.
+func (a *App) Forward(events []signals.Event) {
+	missed := a.witness.missed(events)
+	if group, err := syscall.Getpgid(a.process.Pid); err != nil || group != syscall.Getpgrp() {
+		missed = events
+	}
+	for _, e := range missed {
+		e.SendTo(a.process)
 	}
 }
 

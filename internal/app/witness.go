@@ -1,56 +1,131 @@
 package app
 
 import (
-	"io"
-	"os/exec"
+	"encoding/binary"
+	"os"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/signals"
+)
+
+const (
+	// spread is how long a batch system may take to signal a job's processes one by one.
+	spread = 20 * time.Millisecond
+	// memory is how long a signal to the witness waits for its twin.
+	memory = time.Second
 )
 
 // witness is an idle process in our process group. A terminal, a batch system or killpg signals
-// the whole group, and the application then has the signal already; kill signals only us. Go does
-// not say who sent a signal, but whether the witness died of it tells the two apart.
+// the whole group, and the application then has the signal already; kill signals only us. Nothing in
+// a signal tells the two apart, except whether the witness got it too.
+//
+// It is cat, with every signal blocked, copying a signalfd to a pipe.
 type witness struct {
-	cmd   *exec.Cmd
-	stdin io.Closer // it ends when this is closed, even by our death
-	done  chan struct{}
+	process *os.Process
+	echoes  chan struct{} // of our own signals to it; closed when it has ended
+
+	mu   sync.Mutex
+	seen []signals.Event
 }
 
 // newWitness returns nil if none can be started. Every signal is then forwarded.
 func newWitness() *witness {
-	// It must outlive the signals that steer a recording, and leave no core file on SIGQUIT.
-	w := &witness{cmd: exec.Command("/bin/sh", "-c", "trap '' USR1 USR2; ulimit -c 0; exec cat"), done: make(chan struct{})}
-	w.cmd.Env = []string{"PATH=/usr/bin:/bin"}
-	var err error
-	if w.stdin, err = w.cmd.StdinPipe(); err != nil || w.cmd.Start() != nil {
+	var all unix.Sigset_t
+	all.Val[0] = ^all.Val[0]
+	fd, err := unix.Signalfd(-1, &all, unix.SFD_CLOEXEC)
+	if err != nil {
 		return nil
 	}
+	source := os.NewFile(uintptr(fd), "signalfd")
+	defer source.Close()
+	reports, sink, err := os.Pipe()
+	if err != nil {
+		return nil
+	}
+	defer sink.Close()
+	process, err := child{
+		path: "/bin/cat", args: []string{"cat"}, streams: [3]*os.File{source, sink}, mask: ^uint64(0), tied: true,
+	}.start()
+	if err != nil {
+		_ = reports.Close()
+		return nil
+	}
+	w := &witness{process: process, echoes: make(chan struct{}, 1)}
 	go func() {
-		defer close(w.done)
-		_ = w.cmd.Wait()
+		defer crash.Guard()
+		defer close(w.echoes)
+		defer reports.Close()
+		var info unix.SignalfdSiginfo
+		for binary.Read(reports, binary.NativeEndian, &info) == nil {
+			w.note(signals.Event{Signal: syscall.Signal(info.Signo), Sender: int(info.Pid), At: time.Now()})
+		}
 	}()
 	return w
 }
 
-// got ends the witness, and reports whether it had been sent sig too.
-func (w *witness) got(sig syscall.Signal) bool {
-	if w == nil {
-		return false
+func (w *witness) note(e signals.Event) {
+	if e.Sender != os.Getpid() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for len(w.seen) > 0 && time.Since(w.seen[0].At) > time.Minute {
+			w.seen = w.seen[1:]
+		}
+		w.seen = append(w.seen, e)
+	} else if e.Signal == signals.Last && len(w.echoes) == 0 {
+		w.echoes <- struct{}{}
 	}
+}
+
+// catchUp waits until the witness has reported all that it was sent, however loaded the machine: the
+// kernel delivers the highest signal last.
+func (w *witness) catchUp() {
+	if suspended(w.process) { // with its group, of which only we were continued
+		_ = w.process.Signal(unix.SIGCONT)
+	}
+	for len(w.echoes) > 0 {
+		<-w.echoes
+	}
+	_ = w.process.Signal(signals.Last)
 	select {
-	case <-w.done:
-	case <-time.After(20 * time.Millisecond): // a batch system signals processes one by one
-		// A fatal signal that is already pending decides how it ends, however loaded the machine.
-		w.close()
+	case <-w.echoes:
+	case <-time.After(5 * time.Second):
 	}
-	wait, ok := w.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	return ok && wait.Signaled() && wait.Signal() == sig
+}
+
+// missed returns those of our signals that the witness did not get.
+func (w *witness) missed(ours []signals.Event) (missed []signals.Event) {
+	if w == nil {
+		return ours
+	}
+	time.Sleep(spread)
+	w.catchUp()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	shared := map[syscall.Signal]bool{}
+	for _, e := range ours {
+		twin := slices.IndexFunc(w.seen, func(seen signals.Event) bool {
+			return seen.Signal == e.Signal && seen.Sender == e.Sender && e.At.Sub(seen.At) < memory
+		})
+		switch {
+		case twin >= 0:
+			w.seen = slices.Delete(w.seen, twin, twin+1)
+			shared[e.Signal] = true
+		case e.Signal >= signals.FirstQueued || !shared[e.Signal]: // else the kernel may have folded the witness's
+			missed = append(missed, e)
+		}
+	}
+	return missed
 }
 
 func (w *witness) close() {
 	if w != nil {
-		_ = w.stdin.Close()
-		_ = w.cmd.Process.Signal(syscall.SIGCONT) // in case its group was stopped
-		<-w.done
+		_ = w.process.Kill()
+		_, _ = w.process.Wait()
 	}
 }

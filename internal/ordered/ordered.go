@@ -4,6 +4,8 @@ package ordered
 import (
 	"runtime"
 	"sync"
+
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // maxWorkers bounds the default, and with it memory. The one stream of writes to a file is the
@@ -53,7 +55,10 @@ func New[T any](workers int, slots []T, work func(worker int, slot T) error, com
 	}
 	p.freed.L = &p.mu
 	for worker := range workers {
-		p.exited.Go(func() { p.run(worker) })
+		p.exited.Go(func() {
+			defer crash.Guard()
+			p.run(worker)
+		})
 	}
 	return p
 }

@@ -3,8 +3,11 @@ package recorder
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -128,4 +131,23 @@ func (all files) announce(c *console) {
 			c.printf("wrote %s (%s)", text.Line(f.path), text.Bytes(f.sink.Size()))
 		}
 	}
+}
+
+// explainCollision gives the cure for an output that another rank may have taken, which is not --force.
+func (r *recorder) explainCollision(err error) error {
+	if err == nil || len(r.SharedNames) == 0 {
+		return err
+	}
+	name := r.SharedNames[0]
+	extension := filepath.Ext(name)
+	cure := "give each its own with %rank%, as in -o " + strings.TrimSuffix(name, extension) + ".%rank%" + extension
+	for _, path := range r.SharedNames {
+		if _, statErr := os.Stat(path); statErr == nil && errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%s already exists, and every rank that records has that name: %s", path, cure)
+		}
+	}
+	if strings.Contains(err.Error(), "already being written") {
+		return fmt.Errorf("%w; every rank that records has that name, so %s", err, cure)
+	}
+	return err
 }

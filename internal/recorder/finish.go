@@ -9,6 +9,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/signals"
 	"github.com/rocspm/rocspm/internal/text"
 )
 
@@ -26,7 +28,10 @@ var errStalled = fmt.Errorf("an output has taken no data for %v, and is left as 
 func (r *recorder) finish() error {
 	done := make(chan error, 1)
 	signalled := r.signals.count > 0
-	go func() { done <- r.conclude(signalled) }()
+	go func() {
+		defer crash.Guard()
+		done <- r.conclude(signalled)
+	}()
 	began := time.Now()
 	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
@@ -34,7 +39,7 @@ func (r *recorder) finish() error {
 		select {
 		case err := <-done:
 			return err
-		case sig := <-r.signals.c:
+		case sig := <-r.signals.endings:
 			r.interrupted(sig)
 			r.console.printf("still releasing the GPU and closing the files")
 		case <-tick.C:
@@ -71,6 +76,9 @@ func (r *recorder) conclude(signalled bool) error {
 	r.closeTrace()
 	r.closeSnapshots()
 	summary, err := r.writer.close(end)
+	if summary == nil {
+		return err
+	}
 	r.printTotals(summary)
 	if r.live != nil && summary.Samples > 0 {
 		fmt.Fprintln(r.console)
@@ -121,13 +129,19 @@ func (r *recorder) awaitApp() int {
 	for r.running {
 		select {
 		case <-r.app.Done():
+			if death := r.app.Death(); death != "" {
+				r.console.printf("%s", death)
+			}
 			return r.app.Status()
-		case sig := <-r.signals.c:
+		case sig := <-r.signals.endings:
 			r.interrupted(sig)
+		case sig := <-r.signals.commands:
+			r.console.printf("%s does nothing, since this rocspm is not recording; "+
+				"--pass-signals gives it to the application", signals.Name(sig))
 		}
 	}
 	if r.signals.pending() { // it came before there was an application to start
-		r.interrupted(<-r.signals.c)
+		r.interrupted(<-r.signals.endings)
 	}
 	if r.signals.first != 0 {
 		return 128 + int(r.signals.first)

@@ -18,6 +18,7 @@ import (
 	"github.com/rocspm/rocspm/internal/claim"
 	"github.com/rocspm/rocspm/internal/cluster"
 	"github.com/rocspm/rocspm/internal/control"
+	"github.com/rocspm/rocspm/internal/crash"
 	"github.com/rocspm/rocspm/internal/describe"
 	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/flight"
@@ -44,8 +45,10 @@ type Config struct {
 	Stderr      io.Writer
 	NoSummary   bool
 	NoTrace     bool // leave the in-app library out
+	PassSignals bool // SIGUSR1 and SIGUSR2 are the application's
 
 	Outputs       []string
+	SharedNames   []string // those of them that other ranks may have too
 	Folders       []string // to create for them
 	Export        export.Options
 	MaxSize       int64         // of any output; 0 for no limit
@@ -65,7 +68,7 @@ type Config struct {
 type recorder struct {
 	Config
 	console *console
-	signals *signals // Run's goroutine's
+	signals *relay
 	app     *app.App // nil without a command
 	running bool     // the application has been started
 
@@ -73,6 +76,7 @@ type recorder struct {
 	server   *tracer.Server // its channel
 	commands io.Closer      // the listener for rocspm ctl, if there is one
 	claim    *claim.Claim
+	held     atomic.Pointer[claim.Claim] // the same, for after a panic
 	header   *capture.Header
 	writer   *writer
 	live     *report.Live // nil without a summary
@@ -99,8 +103,12 @@ var ErrReported = errors.New("the recording failed")
 // Run records, and returns the status to exit with unless there is an error. Without GPUs it only
 // runs the command. A command that cannot be run gives an *app.LaunchError.
 func Run(config Config) (int, error) {
+	relay, err := newRelay(config.PassSignals)
+	if err != nil {
+		return 0, err
+	}
 	r := &recorder{
-		Config: config, console: newConsole(config.Stderr), signals: catchSignals(),
+		Config: config, console: newConsole(config.Stderr), signals: relay,
 		stopAsked: make(chan struct{}), unitsDone: make(chan struct{}), finished: make(chan struct{}),
 	}
 	defer r.signals.release()
@@ -110,13 +118,16 @@ func Run(config Config) (int, error) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads))
 	r.askStop = sync.OnceFunc(func() { close(r.stopAsked) })
 	r.writer = newWriter(r.console)
-	var err error
 	if len(r.Command) > 0 {
 		if r.app, err = app.Find(r.Command, r.Stdin, r.Stdout, r.console.forApp()); err != nil {
 			return 0, err
 		}
 		defer r.app.Close()
 	}
+	return r.survive()
+}
+
+func (r *recorder) run() (status int, err error) {
 	if len(r.GPUs) == 0 {
 		return r.standBy("")
 	}
@@ -125,6 +136,7 @@ func Run(config Config) (int, error) {
 		r.abandon()
 		return 0, err
 	}
+	r.held.Store(r.claim)
 	defer r.claim.Release()
 	if len(r.claim.GPUs) == 0 {
 		r.abandon()
@@ -155,9 +167,8 @@ func (r *recorder) standBy(channel string) (int, error) {
 
 // launch starts the application, unless a signal has come first.
 func (r *recorder) launch(channel string) (err error) {
-	if r.app != nil && !r.signals.pending() {
-		err = r.app.Start(r.environ(channel))
-		r.running = err == nil
+	if r.app != nil {
+		r.running, err = r.signals.start(r.app, r.environ(channel))
 	}
 	return err
 }
@@ -217,11 +228,14 @@ func (r *recorder) createOutputs() error {
 		return errInterrupted
 	}
 	done := make(chan error, 1)
-	go func() { done <- r.writer.create(r.header, &r.Config) }()
+	go func() {
+		defer crash.Guard()
+		done <- r.writer.create(r.header, &r.Config)
+	}()
 	for {
 		select {
 		case err := <-done:
-			return err
+			return r.explainCollision(err)
 		case <-time.After(2 * time.Second):
 			if r.signals.pending() {
 				return errInterrupted
@@ -259,6 +273,7 @@ func (r *recorder) abandon() {
 func (r *recorder) record() error {
 	ctx, stopUnits := context.WithCancel(context.Background())
 	go func() {
+		defer crash.Guard()
 		defer close(r.unitsDone)
 		_ = r.eachUnit(func(u *unit) error { return u.run(ctx) }) // each has told of its failure
 	}()
@@ -280,6 +295,7 @@ func (r *recorder) eachUnit(f func(*unit) error) error {
 	var wg sync.WaitGroup
 	for i, u := range r.units {
 		wg.Go(func() {
+			defer crash.Guard()
 			if err := f(u); err != nil {
 				errs[i] = fmt.Errorf("%v: %w", u.gpu, err)
 			}

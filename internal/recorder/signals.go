@@ -1,47 +1,187 @@
 package recorder
 
 import (
-	"os"
-	"os/signal"
+	"slices"
+	"sync"
 	"syscall"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/app"
+	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/inherit"
+	"github.com/rocspm/rocspm/internal/signals"
 )
 
-// signals are caught, so that none kills the process while a GPU is programmed.
-type signals struct {
-	c        chan os.Signal // those that end the recording
-	commands chan os.Signal // SIGUSR1 pauses or resumes, and SIGUSR2 takes a snapshot
-	pipe     chan os.Signal
-	first    syscall.Signal // 0 until one has been taken
-	count    int
+// wakeUp lets the SIGCONT that woke us join the requests to stop that came before it, and so cancel them.
+const wakeUp = 50 * time.Millisecond
+
+// relay sorts the signals into those for the recording and those for the application. It has a
+// goroutine of its own, so the application gets them whatever the recording is doing.
+type relay struct {
+	endings  chan signals.Event  // those that end the recording
+	commands chan syscall.Signal // SIGUSR1 pauses or resumes, and SIGUSR2 takes a snapshot
+	passAll  bool                // there are no commands
+	release  func()
+
+	// These belong to whoever takes from endings.
+	first syscall.Signal // 0 until one has been taken
+	count int
+
+	mu  sync.Mutex
+	app *app.App // once it has been started
 }
 
-func catchSignals() *signals {
-	s := &signals{c: make(chan os.Signal, 8), commands: make(chan os.Signal, 8), pipe: make(chan os.Signal, 1)}
-	signal.Notify(s.c, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) { // under nohup, it stays ignored for the application too
-		signal.Notify(s.c, syscall.SIGHUP)
+func newRelay(passAll bool) (*relay, error) {
+	events, release, err := signals.Catch()
+	if err != nil {
+		return nil, err
 	}
-	signal.Notify(s.commands, syscall.SIGUSR1, syscall.SIGUSR2)
-	// A closed stderr must not kill us with the GPU running. Catching, unlike ignoring, is not inherited.
-	signal.Notify(s.pipe, syscall.SIGPIPE)
-	return s
-}
-
-func (s *signals) pending() bool { return len(s.c) > 0 }
-
-func (s *signals) release() {
-	signal.Stop(s.c)
-	signal.Stop(s.commands)
-	signal.Stop(s.pipe)
-}
-
-// interrupted takes a signal from the channel, and passes it on to the application.
-func (r *recorder) interrupted(received os.Signal) {
-	sig, _ := received.(syscall.Signal)
-	if r.signals.count++; r.signals.first == 0 {
-		r.signals.first = sig
+	s := &relay{
+		endings: make(chan signals.Event, 8), commands: make(chan syscall.Signal, 8),
+		passAll: passAll, release: release,
 	}
-	if r.running {
-		r.app.Forward(sig)
+	go func() {
+		defer crash.Guard()
+		s.run(events)
+	}()
+	return s, nil
+}
+
+// start starts the application, unless a signal or a panic has come first.
+func (s *relay) start(a *app.App, env []string) (started bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pending() || crash.Failed() {
+		return false, nil
+	}
+	if err := a.Start(env); err != nil {
+		return false, err
+	}
+	s.app = a
+	return true, nil
+}
+
+// started returns the application, or nil if it has not been started.
+func (s *relay) started() *app.App {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.app
+}
+
+func (s *relay) run(events <-chan signals.Event) {
+	var stop signals.Event // the request to suspend that is not yet met, if any
+	for first := range events {
+		batch := []signals.Event{first}
+		for range len(events) {
+			batch = append(batch, <-events)
+		}
+		for _, e := range batch {
+			if e.Stops() && !inherit.Ignored(e.Signal) {
+				stop = e
+			} else if e.Signal == syscall.SIGCONT {
+				stop = signals.Event{}
+			}
+		}
+		running, theirs := s.sort(batch)
+		if len(theirs) > 0 {
+			running.Forward(theirs)
+		}
+		// The shell must see us stop when the application does, and only then: it may refuse, or first
+		// restore the terminal. But a terminal repeats SIGTTOU until the writer stops, and that may be us.
+		due := func() bool {
+			insistent := stop.Signal == syscall.SIGTTOU && stop.FromKernel()
+			return len(events) == 0 && (running == nil || running.Suspended()) || insistent
+		}
+		if stop.Stops() && due() && signals.Suspend(stop.Signal, due) {
+			stop = signals.Event{}
+			time.Sleep(wakeUp)
+		}
+	}
+}
+
+// sort hands the recording its signals. It returns the application, if that is running, and its own.
+func (s *relay) sort(batch []signals.Event) (running *app.App, theirs []signals.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.app != nil && !closed(s.app.Done()) {
+		running = s.app
+	}
+	for _, e := range batch {
+		switch {
+		case (e.Signal == syscall.SIGUSR1 || e.Signal == syscall.SIGUSR2) && !s.passAll:
+			offer(s.commands, e.Signal)
+			continue
+		case e.Signal == syscall.SIGCHLD && e.FromKernel():
+			continue
+		case outOfCPUTime(e):
+			offer(s.endings, e)
+			continue
+		case asksToEnd(e) || running == nil && e.Fatal():
+			offer(s.endings, e)
+		}
+		if running != nil {
+			theirs = append(theirs, e)
+		}
+	}
+	return running, theirs
+}
+
+// asksToEnd holds even for a signal that was inherited as ignored, since scripts end a recording in
+// the background with SIGINT. Only nohup is obeyed.
+func asksToEnd(e signals.Event) bool {
+	always := []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
+	return slices.Contains(always, e.Signal) || e.Signal == syscall.SIGHUP && e.Fatal()
+}
+
+// outOfCPUTime is the kernel's warning about our own CPU time, which SIGKILL will follow.
+func outOfCPUTime(e signals.Event) bool { return e.Signal == syscall.SIGXCPU && e.FromKernel() }
+
+func offer[T any](c chan<- T, value T) {
+	select {
+	case c <- value:
+	default:
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *relay) pending() bool { return len(s.endings) > 0 }
+
+// interrupted counts a signal that has been taken from endings.
+func (r *recorder) interrupted(e signals.Event) {
+	r.signals.count++
+	if r.signals.first != 0 {
+		return
+	}
+	r.signals.first = e.Signal
+	if outOfCPUTime(e) {
+		r.console.printf("warning: the recording ends here, because rocspm has used up its CPU time; see ulimit -t")
+	}
+}
+
+// obeySignal carries out SIGUSR1 or SIGUSR2.
+func (r *recorder) obeySignal(sig syscall.Signal) {
+	hint := ""
+	if r.app != nil {
+		hint = "; if the signal was meant for the application, record with --pass-signals"
+	}
+	switch {
+	case sig == syscall.SIGUSR2 && r.Ring == 0:
+		r.console.printf("no snapshot: SIGUSR2 asks for one, which needs --ring%s", hint)
+	case sig == syscall.SIGUSR2:
+		r.snapshotAside()
+	case r.paused.Load():
+		r.pause(false)
+		r.console.printf("%s", r.state())
+	default:
+		r.pause(true)
+		r.console.printf("paused by SIGUSR1, until the next%s", hint)
 	}
 }

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"fmt"
-	"syscall"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/progress"
@@ -31,15 +30,10 @@ func (r *recorder) watch() {
 			}
 			appDone, lingering = nil, true
 		case sig := <-r.signals.commands:
-			if sig == syscall.SIGUSR2 {
-				r.snapshotAside()
-			} else {
-				r.pause(!r.paused.Load())
-				r.console.printf("%s", r.state())
-			}
+			r.obeySignal(sig)
 		case <-r.stopAsked:
 			return
-		case sig := <-r.signals.c:
+		case sig := <-r.signals.endings:
 			r.interrupted(sig)
 			return
 		case <-r.writer.stopped:

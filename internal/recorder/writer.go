@@ -11,6 +11,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/crash"
 	"github.com/rocspm/rocspm/internal/flight"
 )
 
@@ -80,6 +81,7 @@ func (w *writer) open(h *capture.Header, notes []capture.Note) {
 	w.summary = capture.NewSummary(h)
 	close(w.ready)
 	go func() { // the caller has signals to attend to, whatever the disk does
+		defer crash.Guard()
 		defer w.mu.Unlock()
 		w.send(records...)
 	}()
@@ -121,7 +123,10 @@ func (w *writer) send(records ...capture.Record) {
 	var observing sync.WaitGroup
 	defer observing.Wait()
 	for _, observer := range w.observers {
-		observing.Go(func() { _ = observer.Write(records...) })
+		observing.Go(func() {
+			defer crash.Guard()
+			_ = observer.Write(records...)
+		})
 	}
 	if w.ring != nil {
 		_ = w.ring.Write(records...) // memory does not fail, and a snapshot checks the records again
@@ -142,6 +147,9 @@ func (w *writer) stalled() time.Duration {
 func (w *writer) close(end capture.End) (*capture.Summary, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.summary == nil {
+		return nil, errors.New("the outputs were closed after an internal error")
+	}
 	if err := w.files.failure(); err != nil {
 		end.Complete = false
 		w.send(&capture.Note{GPU: -1, Code: "output_failed", Warning: true, Text: fmt.Sprintf("the recording stopped early: %v", err)})

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // maxMessage bounds what is read from another process.
@@ -65,6 +67,7 @@ func Serve(name string, handle func(*Conn)) (io.Closer, error) {
 		return nil, err
 	}
 	go func() {
+		defer crash.Guard()
 		for {
 			c, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {
@@ -73,6 +76,7 @@ func Serve(name string, handle func(*Conn)) (io.Closer, error) {
 				time.Sleep(10 * time.Millisecond)
 			} else if conn, err := newConn(c); err == nil {
 				go func() {
+					defer crash.Guard()
 					defer conn.Close()
 					handle(conn)
 				}()

@@ -1,0 +1,26 @@
+#include "go_asm.h"
+#include "textflag.h"
+
+#define SYS_clone 220
+
+// func vfork(calls *call) (pid int)
+TEXT ·vfork(SB), NOSPLIT|NOFRAME, $0-16
+	MOVD calls+0(FP), R9
+	MOVD $const_cloneFlags, R0
+	MOVD $0, R1
+	MOVD $SYS_clone, R8
+	SVC
+	CBZ  R0, child
+	MOVD R0, pid+8(FP)
+	RET
+
+child:
+	MOVD call_number(R9), R8
+	MOVD call_args+0(R9), R0
+	MOVD call_args+8(R9), R1
+	MOVD call_args+16(R9), R2
+	MOVD call_args+24(R9), R3
+	SVC
+	MOVD R0, call_result(R9)
+	ADD  $call__size, R9
+	JMP  child
