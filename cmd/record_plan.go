@@ -102,7 +102,7 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 		}
 		// rocprofv3's names have no extension. A device or a pipe without one is refused below.
 		info, err := os.Stat(path)
-		bare := filepath.Ext(template) == "" && !strings.HasSuffix(template, "/") && export.CheckPath(path) != nil
+		bare := !cluster.HasExtension(template) && !strings.HasSuffix(template, "/") && export.CheckPath(path) != nil
 		if bare && (err != nil || info.Mode().IsRegular() || info.IsDir()) {
 			path += extension
 		}
@@ -117,6 +117,9 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 			config.Folders = append(config.Folders, filepath.Dir(path))
 		}
 		config.Outputs = append(config.Outputs, path)
+		if names.Job.Size > 1 && !cluster.NamesRank(f.directory+"/"+template) {
+			config.SharedNames = append(config.SharedNames, path)
+		}
 	}
 	return f.finishTable(config.Outputs...)
 }

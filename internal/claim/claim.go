@@ -118,7 +118,8 @@ func (c *Claim) take(name string) (*card, error) {
 
 func (c *Claim) fellow(conn *socket.Conn, other card) bool {
 	job := c.mine.Job
-	return conn.UID == os.Getuid() && job.Launched && other.Job.Key == job.Key && other.Job.Rank != job.Rank
+	same := other.Job.Rank == job.Rank && other.Job.Task == job.Task
+	return conn.UID == os.Getuid() && job.Launched && other.Job.Key == job.Key && !same
 }
 
 func busy(conn *socket.Conn, holder card) error {
@@ -167,6 +168,8 @@ func (c *Claim) Guests() int { return c.count(0) }
 
 // Release gives up the GPUs, and tells the rank that records for this one that it has ended.
 func (c *Claim) Release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, closer := range c.closers {
 		_ = closer.Close() // nothing is buffered
 	}

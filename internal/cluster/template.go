@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -118,4 +119,18 @@ func (n Names) value(name string) (string, bool) {
 func words(parts ...string) string {
 	name := []rune(strings.TrimLeft(unsafeInName.ReplaceAllString(strings.Join(parts, "_"), "_"), "._"))
 	return string(name[:min(len(name), maxArgumentText)])
+}
+
+// NamesRank reports whether a template gives each rank a name of its own.
+func NamesRank(template string) bool {
+	return slices.ContainsFunc(key.FindAllStringSubmatch(template, -1), func(groups []string) bool {
+		return slices.Contains([]string{"rank", "r", "nid", "pid", "p"}, groups[2]+groups[3])
+	})
+}
+
+// HasExtension reports whether a template ends in what could be meant as a format. In out.%rank% or
+// llama-3.1, the dot is only part of the name.
+func HasExtension(template string) bool {
+	extension := filepath.Ext(template)
+	return strings.Trim(extension, ".0123456789") != "" && !key.MatchString(extension) || extension == "."
 }
