@@ -9,12 +9,21 @@ import (
 )
 
 func TestCurrent(t *testing.T) {
+	const step = "SLURM_STEP_ID=0 SLURM_PROCID=1 SLURM_NTASKS=2 "
 	for env, want := range map[string]string{
 		"": "false 0 1",
 		"SLURM_PROCID=3 SLURM_NTASKS=8 SLURM_JOB_ID=7": "true 3 8",
 		"SLURM_PROCID=3 PMI_RANK=1":                    "true 3 4",
 		"PMI_RANK=1 PMI_SIZE=2":                        "true 1 2",
 		"SLURM_PROCID=0 SLURM_NTASKS=1 OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=6 OMPI_COMM_WORLD_LOCAL_RANK=1": "true 5 6",
+
+		"RANK=3":                                              "false 0 1",
+		"RANK=3 WORLD_SIZE=8":                                 "true 3 8",
+		"HOROVOD_RANK=1 HOROVOD_SIZE=4":                       "true 1 4",
+		"SLURM_PROCID=0 FLUX_TASK_RANK=2":                     "true 2 3",
+		step + "RANK=0 WORLD_SIZE=1":                          "true 1 2",
+		step + "RANK=9 WORLD_SIZE=16":                         "true 9 16",
+		step + "RANK=0 WORLD_SIZE=2 TORCHELASTIC_RUN_ID=none": "true 0 2",
 	} {
 		t.Run(env, func(t *testing.T) {
 			for _, pair := range strings.Fields(env) {
@@ -57,6 +66,17 @@ func TestExpand(t *testing.T) {
 		got, err := n.Expand(template)
 		if err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %q, %v; want %q", template, got, err, want)
+		}
+	}
+}
+
+func TestHasExtension(t *testing.T) {
+	for template, want := range map[string]bool{
+		"out": false, "%hostname%": false, "out.%rank%": false, "out.%h": false, "a.v2-%env{X}%": false,
+		"out.3": false, "a.b/out": false, "out.%rank%.spm": true, "%rank%.txt": true, "out.h5": true,
+	} {
+		if HasExtension(template) != want {
+			t.Errorf("%s: want %v", template, want)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,4 +108,69 @@ func TestOpenMPIRanks(t *testing.T) {
 	if len(captures) != 1 || !strings.HasSuffix(captures[0], "of4.spm") || len(summary(captures[0]).XCCs) != 2 || !summary(captures[0]).Complete() {
 		t.Errorf("captures %v:\n%s", captures, p.output())
 	}
+}
+
+// torchrun starts its workers from a process of its own, here through a wrapper script.
+func torchrun(t *testing.T, dir, name string, env ...string) *process {
+	const script = `for n in 0 1; do
+		RANK=$n LOCAL_RANK=$n sh -c '"$@"; echo $? >status-$JOB$RANK' sh "$@" &
+	done; wait`
+	env = append(env, "JOB="+name, "ROCSPM_SIM_MACHINE="+t.Name(),
+		"WORLD_SIZE=2", "TORCHELASTIC_RUN_ID=none", "MASTER_ADDR=127.0.0.1", "MASTER_PORT=29500")
+	args := slices.Concat([]string{"-c", script, "sh", testenv.Binary(t)}, slowly,
+		[]string{"-o", name + ".%rank%", "--", "sh", "-c", "echo >ran-$JOB$RANK; " + untilGo})
+	return start(t, dir, env, "sh", args...)
+}
+
+func TestTorchrunWorkersElectARecorder(t *testing.T) {
+	for name, env := range map[string]string{
+		"alone":            "",
+		"in one srun task": "SLURM_JOB_ID=4 SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_NTASKS=1",
+		"in a batch job":   "SLURM_JOB_ID=4 SLURM_PROCID=0 SLURM_NTASKS=8",
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			job := torchrun(t, dir, "a", strings.Fields(env)...)
+			until(t, "both workers", func() bool { return len(glob(dir, "ran-a?")) == 2 })
+			torchrun(t, dir, "b", strings.Fields(env)...).exits(0, "busy") // unrelated, with the same defaults
+			write(t, dir, "go")
+			job.exits(0)
+			statuses := read(dir, "status-a0") + read(dir, "status-a1") + read(dir, "status-b0") + read(dir, "status-b1")
+			captures := glob(dir, "a.[01].spm")
+			if statuses != "0\n0\n125\n125\n" || len(captures) != 1 || !summary(captures[0]).Complete() {
+				t.Errorf("statuses %q, captures %v:\n%s", statuses, captures, job.output())
+			}
+		})
+	}
+}
+
+func TestTorchrunsOfOneStepShareARecorder(t *testing.T) {
+	dir := t.TempDir()
+	const step = "SLURM_JOB_ID=4 SLURM_STEP_ID=0 SLURM_NTASKS=2 SLURM_PROCID="
+	a, b := torchrun(t, dir, "a", strings.Fields(step+"0")...), torchrun(t, dir, "b", strings.Fields(step+"1")...)
+	until(t, "all workers", func() bool { return len(glob(dir, "ran-*")) == 4 })
+	write(t, dir, "go")
+	a.exits(0)
+	if b.exits(0); len(glob(dir, "*.spm")) != 1 {
+		t.Errorf("captures %v", glob(dir, "*.spm"))
+	}
+}
+
+func TestRanksWithOneNameAreToldOfRank(t *testing.T) {
+	dir := t.TempDir()
+	rank := func(n string, args ...string) *process {
+		env := []string{"PMI_JOBID=6", "PMI_SIZE=2", "PMI_RANK=" + n, "ROCR_VISIBLE_DEVICES=" + n}
+		return record(t, dir, env, append(args, "--simulate", "mi300x-cpx:2", "--", "sh", "-c", untilGo)...)
+	}
+	first := rank("0", "-o", "out")
+	sampling(t, dir, "out.spm")
+	rank("1", "-o", "out", "--force").exits(125, "-o out.%rank%.spm")
+	second := rank("1", "-o", "out")
+	if second.exits(125, "-o out.%rank%.spm"); strings.Contains(second.output(), "--force") {
+		t.Error(second.output())
+	}
+	write(t, dir, "go")
+	first.exits(0)
+	rank("1", "-o", "out.%rank%").exits(0, "wrote out.1.spm")
+	rank("1", "-o", "out.%rank%").exits(125, "--force") // this one is its own
 }

@@ -86,11 +86,12 @@ func (s *relay) run(events <-chan signals.Event) {
 		if len(theirs) > 0 {
 			running.Forward(theirs)
 		}
-		// The shell must see us stop when the application does, and only then: it may refuse, or first
+		// The shell must see us stop when the application does, and only then: it may refuse, exit, or first
 		// restore the terminal. But a terminal repeats SIGTTOU until the writer stops, and that may be us.
 		due := func() bool {
 			insistent := stop.Signal == syscall.SIGTTOU && stop.FromKernel()
-			return len(events) == 0 && (running == nil || running.Suspended()) || insistent
+			a := s.started()
+			return len(events) == 0 && (a == nil || running != nil && a.Suspended()) || insistent
 		}
 		if stop.Stops() && due() && signals.Suspend(stop.Signal, due) {
 			stop = signals.Event{}
