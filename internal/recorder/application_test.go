@@ -182,3 +182,11 @@ func TestOwnCPULimitEndsOnlyTheRecording(t *testing.T) {
 		t.Errorf("heard %q", read(dir, "heard"))
 	}
 }
+
+func TestSummaryDoesNotSuspendABackgroundJob(t *testing.T) {
+	t.Parallel()
+	const onTerminal = `import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))`
+	shell := []string{"-c", onTerminal, testenv.Program(t, "bash"), "-mc", `stty tostop; "$@" & wait $!`, "bash"}
+	args := slices.Concat(shell, []string{testenv.Binary(t)}, slowly, []string{"--", "sh", "-c", "exit 4"})
+	start(t, t.TempDir(), nil, testenv.Python(t), args...).exits(4, "wrote")
+}

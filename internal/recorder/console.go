@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"sync"
+	"syscall"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/progress"
+	"github.com/rocspm/rocspm/internal/signals"
 	"github.com/rocspm/rocspm/internal/text"
 )
 
@@ -28,9 +31,20 @@ func (c *console) forApp() io.Writer {
 	return c
 }
 
-func (c *console) Write(b []byte) (int, error) {
+// lock also blocks SIGTTOU, or under 'stty tostop' our words would suspend an application in the background.
+func (c *console) lock() (unlock func()) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	runtime.LockOSThread()
+	mask := signals.SetMask(1 << (syscall.SIGTTOU - 1))
+	return func() {
+		signals.SetMask(mask)
+		runtime.UnlockOSThread()
+		c.mu.Unlock()
+	}
+}
+
+func (c *console) Write(b []byte) (int, error) {
+	defer c.lock()()
 	c.line.Clear()
 	return c.out.Write(b)
 }
@@ -54,7 +68,6 @@ func Wording(note capture.Note) string {
 }
 
 func (c *console) progress(message func() string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.lock()()
 	c.line.Update(message)
 }

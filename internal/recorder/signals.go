@@ -12,8 +12,13 @@ import (
 	"github.com/rocspm/rocspm/internal/signals"
 )
 
-// wakeUp lets the SIGCONT that woke us join the requests to stop that came before it, and so cancel them.
-const wakeUp = 50 * time.Millisecond
+const (
+	// wakeUp lets the SIGCONT that woke us join the requests to stop that came before it, and so cancel them.
+	wakeUp = 50 * time.Millisecond
+	// stopLapses is when a request to stop that the application has not obeyed is forgotten. A later
+	// stop is between it and whoever sent that, who would not think to continue us.
+	stopLapses = 30 * time.Second
+)
 
 // relay sorts the signals into those for the recording and those for the application. It has a
 // goroutine of its own, so the application gets them whatever the recording is doing.
@@ -93,7 +98,7 @@ func (s *relay) run(events <-chan signals.Event) {
 			a := s.started()
 			return len(events) == 0 && (a == nil || running != nil && a.Suspended()) || insistent
 		}
-		if stop.Stops() && due() && signals.Suspend(stop.Signal, due) {
+		if time.Since(stop.At) < stopLapses && due() && signals.Suspend(stop.Signal, due) {
 			stop = signals.Event{}
 			time.Sleep(wakeUp)
 		}
