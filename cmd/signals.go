@@ -23,7 +23,8 @@ func holdingGPU(ctx context.Context) (_ context.Context, stop func(), err error)
 		defer cancel(nil)
 		for e := range events {
 			if e.Fatal() || e.Stops() || e.Signal == syscall.SIGTERM {
-				cancel(&exitError{128 + int(e.Signal), errors.New("interrupted")})
+				cause := errors.New("interrupted by a signal: " + signals.Name(e.Signal))
+				cancel(&exitError{128 + int(e.Signal), cause})
 			}
 		}
 	}()

@@ -48,7 +48,8 @@ func TestApplicationInheritsWhatItWouldAlone(t *testing.T) {
 		}
 		alone := strings.Split(shown(), "\n")
 		for _, flag := range []string{"--no-trace", "--ranks=1"} { // the second only stands by
-			under := strings.Split(shown(slices.Concat([]string{testenv.Binary(t)}, slowly, []string{flag, "--"})...), "\n")
+			rocspm := slices.Concat([]string{testenv.Binary(t)}, slowly, []string{flag, "--"})
+			under := strings.Split(shown(rocspm...), "\n")
 			for i, line := range under {
 				if len(under) != len(alone) || line != alone[i] {
 					t.Fatalf("given %x, with %s: %d lines for %d, or %q", gift, flag, len(under), len(alone), line)
