@@ -31,7 +31,7 @@ type call struct {
 	result int
 }
 
-const cloneFlags = unix.CLONE_VM | unix.CLONE_VFORK | int(unix.SIGCHLD)
+const cloneFlags = unix.CLONE_VM | unix.CLONE_VFORK | int(unix.SIGCHLD) //nolint:unused // the assembly reads it
 
 // vfork starts a process that shares our memory and makes the calls in turn, without touching the
 // stack. It returns the pid, or -errno, once one of them has replaced or ended that process.

@@ -85,6 +85,8 @@ func Name(sig syscall.Signal) string {
 }
 
 // The handler reads these.
+//
+//nolint:unused // it is in assembly
 var (
 	self    int32
 	pipe    int32             // the end to write to
