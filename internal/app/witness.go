@@ -112,15 +112,24 @@ func (w *witness) missed(ours []signals.Event) (missed []signals.Event) {
 		twin := slices.IndexFunc(w.seen, func(seen signals.Event) bool {
 			return seen.Signal == e.Signal && seen.Sender == e.Sender && e.At.Sub(seen.At) < memory
 		})
+		before := len(w.seen)
 		switch {
 		case twin >= 0:
-			w.seen = slices.Delete(w.seen, twin, twin+1)
-			shared[e.Signal] = true
-		case e.Signal >= signals.FirstQueued || !shared[e.Signal]: // else the kernel may have folded the witness's
+			w.seen, before = slices.Delete(w.seen, twin, twin+1), twin
+			shared[e.Signal] = e.Signal < signals.FirstQueued && !e.Stops() && e.Signal != unix.SIGCONT
+		case !shared[e.Signal]: // else the kernel may have folded the witness's two into one
 			missed = append(missed, e)
 		}
+		// Our twins of these may never come. If one does, passing it on undoes this signal, as it should.
+		kept := slices.DeleteFunc(w.seen[:before], func(seen signals.Event) bool { return cancels(e, seen) })
+		w.seen = append(kept, w.seen[before:]...)
 	}
 	return missed
+}
+
+// cancels reports whether the kernel discards a pending signal when another is sent.
+func cancels(a, b signals.Event) bool {
+	return a.Stops() && b.Signal == unix.SIGCONT || b.Stops() && a.Signal == unix.SIGCONT
 }
 
 func (w *witness) close() {
