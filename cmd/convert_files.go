@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/crash"
 	"github.com/rocspm/rocspm/internal/export"
 	"github.com/rocspm/rocspm/internal/progress"
 	"github.com/rocspm/rocspm/internal/rocprof"
@@ -161,6 +162,7 @@ func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
 		}
 	}
 	go func() {
+		defer crash.Guard()
 		defer signal.Stop(signals)
 		select {
 		case s := <-signals:

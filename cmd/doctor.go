@@ -103,7 +103,11 @@ func (f *doctorFlags) test(ctx context.Context, d diagnosis) (*doctor.Evidence, 
 	if err != nil {
 		return nil, err
 	}
-	ctx, stop := untilSignal(ctx)
+	ctx, stop, err := holdingGPU(ctx)
+	if err != nil {
+		file.Abort()
+		return nil, err
+	}
 	defer stop()
 	evidence, err := doctor.SelfTest(ctx, gpu)
 	if err == nil {

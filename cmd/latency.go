@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,16 +50,16 @@ func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	ctx, stop, err := holdingGPU(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	device, err := gpu.Open()
 	if err != nil {
 		return err
 	}
 	defer device.Close()
-	ctx, stop := untilSignal(ctx)
-	defer stop()
-	// A process that is suspended cannot end the GPU's wait. The driver ends that of one that dies.
-	ctx, release := signal.NotifyContext(ctx, syscall.SIGQUIT, syscall.SIGTSTP)
-	defer release()
 	late := fmt.Errorf("timed out in %v; raise --timeout, or lower --iterations", f.timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, late)
 	defer cancel()

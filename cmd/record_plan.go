@@ -64,6 +64,9 @@ func (f *recordFlags) plan() ([]*request.Plan, error) {
 		} else if err != nil {
 			return nil, err
 		}
+		if caveat := gpu.Caveat(); caveat != "" {
+			f.note("virtual_function", true, caveat)
+		}
 		for _, warning := range plan.Warnings {
 			f.note("plan", true, warning)
 		}

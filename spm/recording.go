@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/aqlprofile"
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // Options tune a recording. The zero value suits most.
@@ -44,10 +45,11 @@ func (o Options) bufferSize(xccs int) int { return cmp.Or(o.BufferSize, xccs*def
 // Recording holds a device's SPM unit, from NewRecording to Close. In between, sampling can start
 // and stop any number of times. Only Failed may be called while another method runs.
 type Recording struct {
-	device   *watchedDevice
-	options  Options
-	handler  Handler
-	unlocked error
+	device    *watchedDevice
+	options   Options
+	handler   Handler
+	unlocked  error
+	unprotect func()
 
 	packets  map[*aqlprofile.Layout]packets
 	producer *producer     // nil until the first Start
@@ -79,6 +81,7 @@ func NewRecording(device Device, options Options, handler Handler) (*Recording, 
 		packets: map[*aqlprofile.Layout]packets{},
 		failed:  make(chan struct{}),
 	}
+	r.unprotect = crash.Protect(r.device.rescue)
 	err := r.device.call(2*r.device.timeout, device.EnableCounting)
 	if options.AllowUnlocked && (errors.Is(err, os.ErrPermission) || errors.Is(err, errors.ErrUnsupported)) {
 		r.unlocked, err = err, nil
@@ -87,6 +90,7 @@ func NewRecording(device Device, options Options, handler Handler) (*Recording, 
 		err = r.device.acquire()
 	}
 	if err != nil {
+		defer r.unprotect()
 		return nil, errors.Join(err, r.device.release())
 	}
 	return r, nil
@@ -171,6 +175,7 @@ func (r *Recording) launch(layout *aqlprofile.Layout) error {
 	r.producer, r.consumed = p, make(chan struct{})
 	c := &consumer{handler: r.handler, tickHz: r.device.TickHz(), fail: r.fail}
 	go func() {
+		defer crash.Guard()
 		defer close(r.consumed)
 		c.run(parcels, p.free)
 	}()
@@ -196,6 +201,7 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 	// From here on a stop is owed, even if the start packet is not seen to complete.
 	s := &span{stopPacket: packets.stop, stop: make(chan struct{}), done: make(chan struct{})}
 	r.running = s
+	r.device.owed.Store(&s.stopPacket)
 	if err = r.device.submit(packets.start); err != nil {
 		err = fmt.Errorf("submitting the start packet: %w", err)
 	} else {
@@ -206,6 +212,7 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 		return err
 	}
 	go func() {
+		defer crash.Guard()
 		defer close(s.done)
 		r.fail(p.run(swapPeriod(layout, p.size), s.stop))
 	}()
@@ -263,6 +270,7 @@ func (r *Recording) end() {
 		r.fail(fmt.Errorf("submitting the stop packet: %w", err))
 		swaps = maxSpares // the GPU may still be sampling, and would never run dry
 	}
+	r.device.owed.Store(nil)
 	after, _ := r.device.clock()
 	close(s.stop)
 	<-s.done
@@ -285,6 +293,7 @@ func (r *Recording) Close() error {
 	}
 	r.closed = true
 	released := r.device.release()
+	r.unprotect()
 	if released != nil {
 		r.fail(fmt.Errorf("releasing the GPU: %w", released))
 	}

@@ -3,8 +3,11 @@ package spm
 import (
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // watchedDevice bounds every wait on a device. A call that runs out of time is left behind on its
@@ -13,6 +16,9 @@ type watchedDevice struct {
 	Device
 	timeout time.Duration
 	stuck   atomic.Bool
+
+	gate sync.RWMutex             // read-held by each call, and shut for good by rescue
+	owed atomic.Pointer[[64]byte] // the stop packet, while the GPU may be sampling
 }
 
 func (d *watchedDevice) call(timeout time.Duration, f func() error) error {
@@ -23,8 +29,17 @@ func (d *watchedDevice) call(timeout time.Duration, f func() error) error {
 }
 
 func (d *watchedDevice) force(timeout time.Duration, f func() error) error {
+	d.gate.RLock()
+	defer d.gate.RUnlock()
+	return d.await(timeout, f)
+}
+
+func (d *watchedDevice) await(timeout time.Duration, f func() error) error {
 	done := make(chan error, 1)
-	go func() { done <- f() }()
+	go func() {
+		defer crash.Guard()
+		done <- f()
+	}()
 	// Waiting in two steps keeps a process that was suspended from blaming the GPU on waking.
 	for range 2 {
 		select {

@@ -84,6 +84,7 @@ func SelfTest(ctx context.Context, gpu machine.GPU) (*Evidence, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%v: %w", gpu, err), writer.Close())
 	}
+	defer recording.Close() // after a panic, before the device is closed
 	e := &Evidence{
 		Locked:  recording.Unlocked() == nil,
 		Packets: fmt.Sprintf("start:\n%v\nstop:\n%v", layout.Start(), layout.Stop()),

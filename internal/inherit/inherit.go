@@ -57,8 +57,8 @@ func Inheritable() (fds []int) {
 // Environ is os.Environ, with what the loader takes from a program that has file capabilities:
 // LD_LIBRARY_PATH, TMPDIR and others. It is for the application only, which has no such privilege.
 func Environ() []string {
-	const atSecure, envStart, envEnd = 23, 50, 51 // see getauxval(3) and proc_pid_stat(5)
-	if libc.Lazy("getauxval")().Call(atSecure) == 0 || os.Geteuid() != os.Getuid() || os.Getegid() != os.Getgid() {
+	const envStart, envEnd = 50, 51 // see proc_pid_stat(5)
+	if !libc.Privileged() || os.Geteuid() != os.Getuid() || os.Getegid() != os.Getgid() {
 		return os.Environ()
 	}
 	stat, _ := os.ReadFile("/proc/self/stat")

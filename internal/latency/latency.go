@@ -20,6 +20,7 @@ import (
 
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/boottime"
+	"github.com/rocspm/rocspm/internal/crash"
 	"github.com/rocspm/rocspm/pm4"
 	"github.com/rocspm/rocspm/spm"
 )
@@ -128,6 +129,9 @@ func steadyPair() (at time.Time, ns int64) {
 func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
 	c.ping.Store(0)
 	c.pong.Store(0)
+	letGo := func() { c.ping.Store(math.MaxUint32) }
+	defer letGo()
+	defer crash.Protect(letGo)()
 	timeout := grace
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout += max(time.Until(deadline), 0)
@@ -136,6 +140,7 @@ func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
 	defer cancel()
 	done := make(chan error, 1)
 	go func() {
+		defer crash.Guard()
 		err := c.device.Submit(c.packet, timeout)
 		done <- err
 		if err != nil {
@@ -152,7 +157,7 @@ func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
 			rounds = append(rounds, round{sent: sent, seen: c.now()})
 		}
 	}
-	c.ping.Store(math.MaxUint32)
+	letGo()
 	select {
 	case err := <-done:
 		if err != nil || stopped != nil {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // snapshots is the state of the flight recorder's snapshots, which are taken one at a time.
@@ -59,6 +60,7 @@ func (r *recorder) snapshotAside(why ...capture.Note) {
 		return // the one in progress will do
 	}
 	r.snapshots.aside.Go(func() {
+		defer crash.Guard()
 		defer r.snapshots.asked.Store(false)
 		for _, note := range why {
 			r.writer.note(note)

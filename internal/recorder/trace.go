@@ -2,10 +2,10 @@ package recorder
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/inherit"
 	"github.com/rocspm/rocspm/internal/text"
 	"github.com/rocspm/rocspm/internal/tracer"
 )
@@ -42,9 +42,9 @@ func (r *recorder) channel() string {
 // environ is the application's environment, leading it to a channel if it has the library.
 func (r *recorder) environ(channel string) []string {
 	if r.library == "" {
-		return os.Environ()
+		return inherit.Environ()
 	}
-	return tracer.Environ(os.Environ(), r.library, channel)
+	return tracer.Environ(inherit.Environ(), r.library, channel)
 }
 
 // The channel's handlers wait for the writer, because another rank's application can call before

@@ -14,6 +14,7 @@ import (
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/crash"
 	"github.com/rocspm/rocspm/internal/describe"
 	"github.com/rocspm/rocspm/internal/machine"
 	"github.com/rocspm/rocspm/internal/sim"
@@ -147,6 +148,7 @@ func (u *unit) close() (err error) {
 	}
 	closed := make(chan struct{})
 	go func() {
+		defer crash.Guard()
 		defer close(closed)
 		_ = u.device.Close() // SPM is released, and what remains is freed at exit in any case
 	}()

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/rocspm/rocspm/internal/crash"
 	"github.com/rocspm/rocspm/internal/hsa"
 )
 
@@ -100,7 +101,10 @@ func (c *commands) close() error {
 	}
 	const patience = 5 * time.Second
 	done := make(chan error, 1)
-	go func() { done <- c.free() }()
+	go func() {
+		defer crash.Guard()
+		done <- c.free()
+	}()
 	select {
 	case err := <-done:
 		return err

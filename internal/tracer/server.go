@@ -17,6 +17,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // Handlers receive what applications report. They are all called from one goroutine, and any may
@@ -84,6 +85,7 @@ func listen(h Handlers, uid int) (*Server, error) {
 		return nil, fmt.Errorf("opening the channel for the application's kernels and markers: %w", err)
 	}
 	go func() {
+		defer crash.Guard()
 		defer close(s.done)
 		s.err = s.run()
 		s.finish()

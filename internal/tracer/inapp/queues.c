@@ -24,6 +24,7 @@ u32 queue_count;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for taking and freeing entries
 static bool tracing;
+static THREAD_LOCAL int creating; // another tool, beneath us, may serve one of our calls with another
 
 struct queue *queue_find(const struct hsa_queue *hsa) {
     for (struct queue *q = queues, *end = q + LOAD(&queue_count); hsa && q < end; q++)
@@ -60,6 +61,7 @@ static void trace(struct queue *q, enum kind kind) {
 
 // A GPU has one cooperative queue, which is handed out to each who asks, and ends with its last user.
 static void adopt(u64 agent, struct hsa_queue *hsa, enum kind kind) {
+    if (creating) return;
     pthread_mutex_lock(&lock);
     struct queue *q = queue_find(hsa);
     bool is_new = !q;
@@ -78,7 +80,9 @@ static void adopt(u64 agent, struct hsa_queue *hsa, enum kind kind) {
 static u32 create(u64 agent, u32 slots, u32 type, void *on_error, void *data, u32 private_size, u32 group_size,
                   struct hsa_queue **out) {
     create_queue *next = core[hsa_queue_create];
+    creating++;
     u32 status = next(agent, slots, type, on_error, data, private_size, group_size, out);
+    creating--;
     if (!status) adopt(agent, *out, COMPUTE);
     return status;
 }
@@ -87,7 +91,9 @@ static u32 create(u64 agent, u32 slots, u32 type, void *on_error, void *data, u3
 static u32 create_wrapped(u64 agent, u32 slots, u32 type, void *on_error, void *data, u32 private_size,
                           u32 group_size, struct hsa_queue **out) {
     create_queue *next = amd[hsa_amd_queue_intercept_create];
+    creating++;
     u32 status = next(agent, slots, type, on_error, data, private_size, group_size, out);
+    creating--;
     if (!status) adopt(agent, *out, COMPUTE);
     return status;
 }
@@ -98,7 +104,9 @@ static u32 create_described(u64 agent, struct descriptor *descriptors, u32 count
     u32 known = 0;
     while (descriptors && known < count && descriptors[known].version == DESCRIPTOR_VERSION)
         descriptors[known++].queue = NULL;
+    creating++;
     u32 status = CALL(amd, hsa_amd_queue_create, u64, void *, u32)(agent, descriptors, count);
+    creating--;
     for (u32 i = 0; i < known; i++) {
         const struct descriptor *d = &descriptors[i];
         enum kind compute = d->flags ? COMPUTE_IN_DEVICE_MEMORY : COMPUTE;

@@ -7,7 +7,8 @@
 static int heard(uint32_t domain, uint32_t operation, const void *data) {
     const struct { const char *name; uint64_t id; } *call = data;
     (void)domain;
-    printf("%u %s %lu\n", operation, operation == 2 || operation == 4 ? "-" : call->name, operation == 4 ? call->id : 0);
+    const char *name = operation == 2 || operation == 4 ? "-" : call->name;
+    printf("%u %s %lu\n", operation, name, operation == 4 ? call->id : 0);
     return 0;
 }
 

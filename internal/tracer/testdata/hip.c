@@ -135,7 +135,8 @@ static void resources(void) {
     enum { LOCAL_SIZE_BYTES = 3 };
     int scratch;
     load();
-    for (int lds = 0; lds <= 512; lds += 512) OK(hipModuleLaunchKernel(heavy, 1, 1, 1, 64, 1, 1, lds, NULL, NULL, NULL));
+    for (int lds = 0; lds <= 512; lds += 512)
+        OK(hipModuleLaunchKernel(heavy, 1, 1, 1, 64, 1, 1, lds, NULL, NULL, NULL));
     OK(hipStreamSynchronize(NULL) || hipFuncGetAttribute(&scratch, LOCAL_SIZE_BYTES, heavy));
     printf("%d\n", scratch);
 }

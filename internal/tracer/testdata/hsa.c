@@ -38,7 +38,8 @@ static void start(uint32_t slots) {
     if (slots) OK(hsa_queue_create(gpu, slots, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue));
 }
 
-static void stop(void) { OK(hsa_queue_destroy(queue) || hsa_shut_down()); }
+// The pause lets the library's thread touch a queue that it wrongly takes to be still there.
+static void stop(void) { OK(hsa_queue_destroy(queue) || usleep(15000) || hsa_shut_down()); }
 
 static uint64_t add_index(void) { return hsa_queue_add_write_index_screlease(queue, 1); }
 static void ring_by_runtime(uint64_t index) { hsa_signal_store_screlease(queue->doorbell_signal, index); }

@@ -13,7 +13,8 @@ static uint32_t create(uint64_t agent, struct descriptor *d, uint32_t count) {
     uint32_t failure = 0;
     for (; count--; d++) {
         d->queue = NULL;
-        failure |= create_old(agent, d->ring_bytes / 64, d->type, d->on_error, d->data, d->private_size, ~0u, &d->queue);
+        uint32_t slots = d->ring_bytes / 64;
+        failure |= create_old(agent, slots, d->type, d->on_error, d->data, d->private_size, ~0u, &d->queue);
     }
     return failure;
 }
