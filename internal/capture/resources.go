@@ -1,9 +1,13 @@
 package capture
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+)
 
-// A trace record may end with its kernels' resources: the number of distinct sets, each set as five
-// numbers, and then each kernel's position among them. Without that part, all are unknown.
+// A trace record may end with its kernels' resources: a tag, the number of distinct sets, each set as
+// five numbers, and then each kernel's position among them. Without that part, all are unknown.
+const resourcesTag = "RSRC"
 
 func appendResources(dst []byte, kernels []Kernel) []byte {
 	if !slices.ContainsFunc(kernels, func(k Kernel) bool { return k.Resources != Resources{} }) {
@@ -22,14 +26,16 @@ func appendResources(dst []byte, kernels []Kernel) []byte {
 		}
 		uses = appendInts(uses, int64(position))
 	}
-	dst = appendInts(dst, int64(len(positions)))
+	dst = appendInts(append(dst, resourcesTag...), int64(len(positions)))
 	return append(append(dst, sets...), uses...)
 }
 
 func (c *cursor) resources(kernels []Kernel) {
-	if len(c.rest) == 0 {
+	rest, tagged := bytes.CutPrefix(c.rest, []byte(resourcesTag))
+	if !tagged {
 		return
 	}
+	c.rest = rest
 	next := func() uint32 { return uint32(c.int64()) }
 	sets := make([]Resources, c.count(5))
 	for i := range sets {
