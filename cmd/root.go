@@ -10,6 +10,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // Exit statuses. record has its own, because it passes on the application's.
@@ -21,6 +22,7 @@ const (
 
 // Main runs one rocspm command line, without the program's name, and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	defer crash.Guard()
 	root := newRoot()
 	root.SetArgs(append([]string{}, joinRocprofLists(args)...)) // cobra reads os.Args when given nil
 	root.SetIn(stdin)

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // untilSignal returns a context that the first SIGINT, SIGTERM or SIGHUP ends, with an error that
@@ -19,6 +21,7 @@ func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
 		}
 	}
 	go func() {
+		defer crash.Guard()
 		defer signal.Stop(signals)
 		select {
 		case s := <-signals:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/aqlprofile"
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // Options tune a recording. The zero value suits most.
@@ -32,7 +33,8 @@ func (o Options) Check(layout *aqlprofile.Layout) error {
 		return errors.New("the layout was not made by aqlprofile.Plan")
 	}
 	if size := o.bufferSize(xccs); size > maxBufferSize || segmentsPerSlice(size, xccs, segment) < 1 {
-		return fmt.Errorf("a buffer of %d bytes is impossible: for %d XCCs and samples of %d bytes, use %d bytes to 1 GiB",
+		return fmt.Errorf("a buffer of %d bytes is impossible: "+
+			"for %d XCCs and samples of %d bytes, use %d bytes to 1 GiB",
 			size, xccs, segment, xccs*(headerSize+segment))
 	}
 	return nil
@@ -43,10 +45,11 @@ func (o Options) bufferSize(xccs int) int { return cmp.Or(o.BufferSize, xccs*def
 // Recording holds a device's SPM unit, from NewRecording to Close. In between, sampling can start
 // and stop any number of times. Only Failed may be called while another method runs.
 type Recording struct {
-	device   *watchedDevice
-	options  Options
-	handler  Handler
-	unlocked error
+	device    *watchedDevice
+	options   Options
+	handler   Handler
+	unlocked  error
+	unprotect func()
 
 	packets  map[*aqlprofile.Layout]packets
 	producer *producer     // nil until the first Start
@@ -78,14 +81,16 @@ func NewRecording(device Device, options Options, handler Handler) (*Recording, 
 		packets: map[*aqlprofile.Layout]packets{},
 		failed:  make(chan struct{}),
 	}
+	r.unprotect = crash.Protect(r.device.rescue)
 	err := r.device.call(2*r.device.timeout, device.EnableCounting)
 	if options.AllowUnlocked && (errors.Is(err, os.ErrPermission) || errors.Is(err, errors.ErrUnsupported)) {
 		r.unlocked, err = err, nil
 	}
 	if err == nil {
-		err = r.device.call(r.device.timeout, device.Acquire)
+		err = r.device.acquire()
 	}
 	if err != nil {
+		defer r.unprotect()
 		return nil, errors.Join(err, r.device.release())
 	}
 	return r, nil
@@ -170,6 +175,7 @@ func (r *Recording) launch(layout *aqlprofile.Layout) error {
 	r.producer, r.consumed = p, make(chan struct{})
 	c := &consumer{handler: r.handler, tickHz: r.device.TickHz(), fail: r.fail}
 	go func() {
+		defer crash.Guard()
 		defer close(r.consumed)
 		c.run(parcels, p.free)
 	}()
@@ -183,11 +189,9 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 	}
 	p := r.producer
 	p.segment = layout.SegmentSize()
-	if p.lent == nil {
-		// This resets the SPM unit, so it has to come before the start packet.
-		if _, err := p.lend(<-p.free); err != nil {
-			return err
-		}
+	// The driver sets the SPM unit up when it gets its first buffer, so that comes before the start packet.
+	if _, err := p.lend(<-p.free); err != nil {
+		return err
 	}
 	now, err := r.device.clock()
 	if err != nil {
@@ -197,6 +201,7 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 	// From here on a stop is owed, even if the start packet is not seen to complete.
 	s := &span{stopPacket: packets.stop, stop: make(chan struct{}), done: make(chan struct{})}
 	r.running = s
+	r.device.owed.Store(&s.stopPacket)
 	if err = r.device.submit(packets.start); err != nil {
 		err = fmt.Errorf("submitting the start packet: %w", err)
 	} else {
@@ -207,6 +212,7 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 		return err
 	}
 	go func() {
+		defer crash.Guard()
 		defer close(s.done)
 		r.fail(p.run(swapPeriod(layout, p.size), s.stop))
 	}()
@@ -234,16 +240,29 @@ func (r *Recording) load(layout *aqlprofile.Layout) (packets, error) {
 	if err != nil {
 		return packets{}, fmt.Errorf("loading the command streams: %w", err)
 	}
-	r.packets[layout] = packets{aqlprofile.Packet(address, len(start)), aqlprofile.Packet(address+uint64(stopAt), len(stop))}
+	r.packets[layout] = packets{
+		aqlprofile.Packet(address, len(start)),
+		aqlprofile.Packet(address+uint64(stopAt), len(stop)),
+	}
 	return r.packets[layout], nil
 }
 
-// Stop ends sampling and drains the driver. The handler may still be at work on the last samples.
+// Stop ends sampling, drains the driver and resets the SPM unit for the next Start, as AMD's tools
+// do. The handler may still be at work on the last samples.
 func (r *Recording) Stop() error {
-	s, p := r.running, r.producer
-	if s == nil {
+	if r.running == nil {
 		return r.err()
 	}
+	r.end()
+	if r.err() == nil { // after a failure there is no next Start
+		r.fail(r.producer.reset())
+	}
+	return r.err()
+}
+
+// end stops the span that is running, and drains the driver.
+func (r *Recording) end() {
+	s, p := r.running, r.producer
 	r.running = nil
 	before, _ := r.device.clock() // only refines the count of lost samples
 	swaps := 1024 + 4*ringSize/(p.size/p.xccs)
@@ -251,6 +270,7 @@ func (r *Recording) Stop() error {
 		r.fail(fmt.Errorf("submitting the stop packet: %w", err))
 		swaps = maxSpares // the GPU may still be sampling, and would never run dry
 	}
+	r.device.owed.Store(nil)
 	after, _ := r.device.clock()
 	close(s.stop)
 	<-s.done
@@ -258,8 +278,8 @@ func (r *Recording) Stop() error {
 	if err != nil && r.err() == nil {
 		r.fail(fmt.Errorf("draining the last samples: %w", err))
 	}
-	p.parcels <- parcel{clock: after, end: &ending{before.Ticks, after.Ns + after.errorNs, err == nil && r.err() == nil}}
-	return r.err()
+	drained := err == nil && r.err() == nil
+	p.parcels <- parcel{clock: after, end: &ending{before.Ticks, after.Ns + after.errorNs, drained}}
 }
 
 // Close stops sampling and releases the device, whatever has failed, and then waits for the
@@ -268,9 +288,12 @@ func (r *Recording) Close() error {
 	if r.closed {
 		return r.err()
 	}
-	_ = r.Stop() // its errors are kept
+	if r.running != nil {
+		r.end()
+	}
 	r.closed = true
 	released := r.device.release()
+	r.unprotect()
 	if released != nil {
 		r.fail(fmt.Errorf("releasing the GPU: %w", released))
 	}

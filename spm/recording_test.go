@@ -101,7 +101,8 @@ func (r *rig) handle(d *Delivery) error {
 	for _, c := range d.Chunks {
 		for segment := range slices.Chunk(c.Data, d.Layout.SegmentSize()) {
 			at := line{c.Earlier, c.Later}.at(binary.LittleEndian.Uint64(segment))
-			if last := r.last[c.XCC]; at.Ticks <= last.Ticks || at.Ns <= last.Ns || len(segment) != d.Layout.SegmentSize() {
+			last := r.last[c.XCC]
+			if at.Ticks <= last.Ticks || at.Ns <= last.Ns || len(segment) != d.Layout.SegmentSize() {
 				r.t.Errorf("XCC %d: sample at %v after %v", c.XCC, at, last)
 				return errors.New("out of order")
 			}
@@ -118,7 +119,11 @@ func (r *rig) handle(d *Delivery) error {
 	for xcc, n := range d.MissingAtEnd {
 		r.missing[xcc] += n
 	}
-	r.spans = append(r.spans, slices.DeleteFunc([]int64{d.BeganNs, d.EndedNs}, func(ns int64) bool { return ns == 0 })...)
+	for _, ns := range []int64{d.BeganNs, d.EndedNs} {
+		if ns != 0 {
+			r.spans = append(r.spans, ns)
+		}
+	}
 	return nil
 }
 
@@ -254,6 +259,42 @@ func TestPausedTimeIsNotLoss(t *testing.T) {
 	}
 }
 
+func TestFailedResetKeepsWhatWasRecorded(t *testing.T) {
+	layout := plan(t, "mi300x", 8192, "TCC_HIT")
+	r := newRig(t, layout, Options{}, "no-spm@1ms")
+	r.now.Add(5e6)
+	if err := r.Stop(); err == nil || !strings.Contains(err.Error(), "resetting the SPM unit") {
+		t.Errorf("got %v", err)
+	}
+	if r.Start(t.Context(), layout) == nil || r.Recording.Close() == nil || r.State().Held {
+		t.Errorf("went on after the failure: %+v", r.State())
+	}
+	if r.samples[0] == 0 || !slices.Equal(r.samples, r.truth.Made) {
+		t.Errorf("delivered %v, the GPU made %v", r.samples, r.truth.Made)
+	}
+}
+
+// Spans of any length and layout, through buffers that each end in the middle of a sample.
+func TestNoSampleIsLostOrRepeatedAtAReset(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	layouts := []*aqlprofile.Layout{
+		plan(t, "mi300x-qpx", 8192, "TCC_HIT"),
+		plan(t, "mi300x-qpx", 4096, "SQ_WAVES TA_TA_BUSY"),
+	}
+	r := newRig(t, layouts[0], Options{BufferSize: 50_000}, "torn")
+	for range 100 {
+		r.now.Add(random.Int64N(2e6))
+		if err := r.Stop(); err != nil {
+			t.Fatal(err)
+		}
+		r.now.Add(1e5 + random.Int64N(1e6))
+		if err := r.Start(t.Context(), layouts[random.IntN(2)]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r.finish()
+}
+
 func TestDeviceFaultsKeepWhatWasRecorded(t *testing.T) {
 	for fault, message := range map[string]string{
 		"swap-fails@10ms": "swapping buffers",
@@ -298,9 +339,14 @@ func TestHandlerErrorEndsTheRecording(t *testing.T) {
 
 func TestRefusalsLeaveNothingHeld(t *testing.T) {
 	product := plan(t, "mi300x", 0, "TCC_HIT").Product
-	for fault, want := range map[string]error{"no-lock": os.ErrPermission, "busy": syscall.EBUSY, "no-spm": syscall.EINVAL} {
+	for fault, want := range map[string]error{
+		"no-lock": os.ErrPermission,
+		"busy":    syscall.EBUSY,
+		"no-spm":  syscall.EINVAL,
+	} {
 		device := sim.New(sim.Config{Product: product, Faults: []sim.Fault{{Name: fault}}})
-		if _, err := NewRecording(device, Options{AllowUnlocked: fault != "no-lock"}, nil); !errors.Is(err, want) || device.State().Held {
+		_, err := NewRecording(device, Options{AllowUnlocked: fault != "no-lock"}, nil)
+		if !errors.Is(err, want) || device.State().Held {
 			t.Errorf("%s: error %v, state %+v", fault, err, device.State())
 		}
 	}

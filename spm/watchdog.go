@@ -3,8 +3,11 @@ package spm
 import (
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // watchedDevice bounds every wait on a device. A call that runs out of time is left behind on its
@@ -13,6 +16,9 @@ type watchedDevice struct {
 	Device
 	timeout time.Duration
 	stuck   atomic.Bool
+
+	gate sync.RWMutex             // read-held by each call, and shut for good by rescue
+	owed atomic.Pointer[[64]byte] // the stop packet, while the GPU may be sampling
 }
 
 func (d *watchedDevice) call(timeout time.Duration, f func() error) error {
@@ -23,8 +29,17 @@ func (d *watchedDevice) call(timeout time.Duration, f func() error) error {
 }
 
 func (d *watchedDevice) force(timeout time.Duration, f func() error) error {
+	d.gate.RLock()
+	defer d.gate.RUnlock()
+	return d.await(timeout, f)
+}
+
+func (d *watchedDevice) await(timeout time.Duration, f func() error) error {
 	done := make(chan error, 1)
-	go func() { done <- f() }()
+	go func() {
+		defer crash.Guard()
+		done <- f()
+	}()
 	// Waiting in two steps keeps a process that was suspended from blaming the GPU on waking.
 	for range 2 {
 		select {
@@ -34,8 +49,11 @@ func (d *watchedDevice) force(timeout time.Duration, f func() error) error {
 		}
 	}
 	d.stuck.Store(true)
-	return fmt.Errorf("the GPU did not answer in %v; see dmesg, and reset it if it stays so: %w", timeout, os.ErrDeadlineExceeded)
+	return fmt.Errorf("the GPU did not answer in %v; see dmesg, and reset it if it stays so: %w",
+		timeout, os.ErrDeadlineExceeded)
 }
+
+func (d *watchedDevice) acquire() error { return d.call(d.timeout, d.Acquire) }
 
 func (d *watchedDevice) swap(buffer []byte) error {
 	return d.call(d.timeout, func() error { return d.Swap(buffer) })

@@ -49,7 +49,8 @@ func (o Options) find() ([]spm.GPU, sim.Config, error) {
 		}
 		gpus, err := spm.GPUs()
 		if err != nil {
-			err = fmt.Errorf("%w; run on a node with an Instinct GPU and its driver, or try rocspm without one: --simulate mi300x", err)
+			err = fmt.Errorf("%w; run on a node with an Instinct GPU and its driver, "+
+				"or try rocspm without one: --simulate mi300x", err)
 		}
 		return gpus, config, err
 	}
@@ -93,6 +94,15 @@ func (g GPU) node() kfd.GPU {
 // Virtual reports whether the GPU is an SR-IOV virtual function.
 func (g GPU) Virtual() bool { return g.node().Virtual }
 
+// Caveat returns a warning for a GPU on which SPM is allowed but not known to work, or else "".
+func (g GPU) Caveat() string {
+	if g.Supported() != nil || !g.Virtual() {
+		return ""
+	}
+	return fmt.Sprintf("%v is an SR-IOV virtual function: AMD does not refuse SPM on it, but whether it works there "+
+		"is not known; check it with 'rocspm doctor --self-test --device %d'", g, g.Index)
+}
+
 // Access returns an error, with the cure, if this user may not open the GPU's render node.
 func (g GPU) Access() error { return g.node().Access() }
 
@@ -100,7 +110,8 @@ func (g GPU) Access() error { return g.node().Access() }
 // a kernel's own with SPM, which only trying it can tell.
 func driverSupported() error {
 	if version, err := kfd.DriverVersion(); err == nil && kfd.DriverTooOld(version) {
-		return fmt.Errorf("the amdgpu driver is %s, and should be updated to %s or later: %w", version, kfd.MinDriverVersion, spm.ErrRefused)
+		return fmt.Errorf("the amdgpu driver is %s, and should be updated to %s or later: %w",
+			version, kfd.MinDriverVersion, spm.ErrRefused)
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ var (
 	MI300XVF  = Model{90402, 0x74b5, 8, 4, 304, 1}
 	MI325X    = Model{90402, 0x74a5, 8, 4, 304, 1}
 	MI355X    = Model{90500, 0x75a3, 8, 4, 256, 1} // newer than the runtime that the tests use
+	MI355XVF  = Model{90500, 0x75b3, 8, 4, 256, 1}
 )
 
 // FirstGPUID is the gpu_id of the first GPU. The others follow.
@@ -70,6 +71,7 @@ func Sysfs(t testing.TB, c Config) string {
 		files[dir+"gpu_id"] = fmt.Sprintln(FirstGPUID + i)
 		files[dir+"properties"] = n.properties(i, c.Minimal)
 		files[dir+"mem_banks/0/properties"] = bank(1, 192<<30/int64(n.Partitions))
+		files[dir+"caches/0/properties"] = "level 2\nsize 4096\ncache_line_size 128\ntype 9\n" // HIP 7 needs one
 		files[dir+"io_links/0/properties"] = link(i+1, 0)
 		files[fmt.Sprintf("%snodes/0/io_links/%d/properties", topology, i)] = link(0, i+1)
 	}
@@ -90,7 +92,7 @@ func (n node) properties(index int, minimal bool) string {
 	text := fmt.Sprintf(`cpu_cores_count 0
 simd_count %d
 mem_banks_count 1
-caches_count 0
+caches_count 1
 io_links_count 1
 max_waves_per_simd 8
 lds_size_in_kb 64
@@ -109,7 +111,8 @@ capability 8832
 	if minimal {
 		return text
 	}
-	return text + fmt.Sprintf("num_gws 64\nvendor_id 4098\ndomain 0\nlocation_id %d\nunique_id %d\nmax_engine_clk_fcompute 2100\n",
+	return text + fmt.Sprintf("num_gws 64\nvendor_id 4098\ndomain 0\nlocation_id %d\n"+
+		"unique_id %d\nmax_engine_clk_fcompute 2100\n",
 		(0x10+n.device)<<8|n.partition, 0xabc000+index)
 }
 

@@ -1,7 +1,13 @@
 package recorder
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -48,4 +54,23 @@ func announce(c *console, files *write.Files) {
 	for _, warning := range files.Warnings() {
 		c.printf("warning: %s", warning)
 	}
+}
+
+// explainCollision gives the cure for an output that another rank may have taken, which is not --force.
+func (r *recorder) explainCollision(err error) error {
+	if err == nil || len(r.SharedNames) == 0 {
+		return err
+	}
+	name := r.SharedNames[0]
+	extension := filepath.Ext(name)
+	cure := "give each its own with %rank%, as in -o " + strings.TrimSuffix(name, extension) + ".%rank%" + extension
+	for _, path := range r.SharedNames {
+		if _, statErr := os.Stat(path); statErr == nil && errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("%s already exists, and every rank that records has that name: %s", path, cure)
+		}
+	}
+	if strings.Contains(err.Error(), "already being written") {
+		return fmt.Errorf("%w; every rank that records has that name, so %s", err, cure)
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/crash"
 )
 
 // snapshots is the state of the flight recorder's snapshots, which are taken one at a time.
@@ -32,6 +33,7 @@ func (r *recorder) snapshot() ([]string, error) {
 	if r.snapshots.closed {
 		return nil, errors.New("the recording has ended, and its last seconds are in its output")
 	}
+	underWay := r.underWay()
 	header, options := *r.header, r.Export
 	options.Force = false // an earlier run's snapshots are not what --force was asked about
 	for {
@@ -45,7 +47,7 @@ func (r *recorder) snapshot() ([]string, error) {
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		} else if err == nil {
-			err = r.writer.snapshot(files, &header)
+			err = r.writer.snapshot(files, &header, underWay...)
 			files.announce(r.console)
 		}
 		return paths, err
@@ -58,6 +60,7 @@ func (r *recorder) snapshotAside(why ...capture.Note) {
 		return // the one in progress will do
 	}
 	r.snapshots.aside.Go(func() {
+		defer crash.Guard()
 		defer r.snapshots.asked.Store(false)
 		for _, note := range why {
 			r.writer.note(note)

@@ -33,7 +33,8 @@ func onMock(t *testing.T, c mockkfd.Config, body func(), check func(*mockkfd.Moc
 	}
 	t.Parallel()
 	m := mockkfd.New(t, c)
-	cmd := m.Command(os.Args[0], "-test.v", "-test.timeout=3m", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
+	only := "-test.run=^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	cmd := m.Command(os.Args[0], "-test.v", "-test.timeout=3m", only)
 	cmd.Env = append(cmd.Env, append(env, "GORACE=atexit_sleep_ms=0")...)
 	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
 		t.Fatalf("%v\n%s", err, out)
@@ -120,7 +121,8 @@ const (
 )
 
 func newDrain(t *testing.T, d *Device) *drain {
-	memory, err := syscall.Mmap(-1, 0, 16*sliceSize, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	memory, err := syscall.Mmap(-1, 0, 16*sliceSize,
+		syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	must(t, err)
 	must(t, d.Swap(memory[:8*sliceSize]))
 	return &drain{d: d, buffers: [2][]byte{memory[:8*sliceSize], memory[8*sliceSize:]}}
@@ -161,8 +163,11 @@ func (r *drain) check(t *testing.T, gpu int, from, to int64) {
 // sample takes a device that is acquired through as many starts and stops as asked.
 func sample(t *testing.T, d *Device, gpu, times int) {
 	start, stop := amdPacket(t, d, "start"), amdPacket(t, d, "stop")
-	r, from := newDrain(t, d), boottime.Now()
-	for range times {
+	for i := range times {
+		if i > 0 {
+			must(t, d.Acquire())
+		}
+		r, from := newDrain(t, d), boottime.Now()
 		must(t, d.Submit(start, patience))
 		for bytes := 0; bytes < 24*sliceSize; {
 			time.Sleep(time.Millisecond)
@@ -171,8 +176,8 @@ func sample(t *testing.T, d *Device, gpu, times int) {
 		must(t, d.Submit(stop, patience))
 		for r.swap(t) > 0 {
 		}
+		r.check(t, gpu, from, boottime.Now())
 	}
-	r.check(t, gpu, from, boottime.Now())
 }
 
 func TestSamplesOnEveryKindOfDriver(t *testing.T) {
@@ -192,7 +197,8 @@ func TestSamplesOnEveryKindOfDriver(t *testing.T) {
 				sample(t, d, 0, 1)
 			}, func(m *mockkfd.Mock) {
 				wantOrder(t, mockkfd.FullOrder)(m)
-				if e := m.Events("lock", "release", "unlock"); e[0].Fields["counting"] != 1 || e[1].Fields["left"] != 0 || e[2].Fields["counting"] != 0 {
+				e := m.Events("lock", "release", "unlock")
+				if e[0].Fields["counting"] != 1 || e[1].Fields["left"] != 0 || e[2].Fields["counting"] != 0 {
 					t.Errorf("the driver saw %v", e)
 				}
 			})
@@ -207,7 +213,42 @@ func TestRestartsOnTwoGPUs(t *testing.T) {
 		sample(t, first, 0, 2)
 		must(t, first.Close())
 		sample(t, second, 1, 1)
-	}, wantOrder(t, "ptl-off acquire swap start swap stop swap start swap stop swap release ptl-on"))
+	}, wantOrder(t, "ptl-off acquire swap start swap stop swap release "+
+		"acquire swap start swap stop swap release ptl-on"))
+}
+
+// wantFault runs body as onMock does, and expects the mock driver to end the process for it.
+func wantFault(t *testing.T, c mockkfd.Config, fault string, body func()) {
+	t.Helper()
+	if _, inside := os.LookupEnv("MOCKKFD_LOG"); inside {
+		body()
+		return
+	}
+	t.Parallel()
+	cmd := mockkfd.New(t, c).Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(cmd.Env, "MOCKKFD_LOG=") // to stderr, where it fails no test
+	if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), fault) {
+		t.Errorf("got %v, want the fault %q\n%s", err, fault, out)
+	}
+}
+
+func TestMockRefusesAStartWithNoReset(t *testing.T) {
+	wantFault(t, mockkfd.Config{}, "started again with no reset", func() {
+		d := open(t, 0)
+		must(t, d.Acquire())
+		sample(t, d, 0, 1)
+		must(t, d.Submit(amdPacket(t, d, "start"), patience))
+	})
+}
+
+func TestMockRefusesAWaitThatCannotBePreempted(t *testing.T) {
+	wantFault(t, mockkfd.Config{}, "cannot be preempted", func() {
+		d := open(t, 0)
+		_, address, err := d.Alloc(4)
+		must(t, err)
+		wait := packet(t, d, 0xC0053C00, 0x15, uint32(address), uint32(address>>32), 0, 0xFFFFFFFF, 4)
+		must(t, d.Submit(wait, patience))
+	})
 }
 
 func TestPartitionsShareTheLock(t *testing.T) {
@@ -238,8 +279,12 @@ func TestRefusals(t *testing.T) {
 		"no capability": {mockkfd.Config{RefuseLock: true}, syscall.EPERM, "setcap cap_perfmon", ""},
 		"no profiler":   {mockkfd.Config{NoProfiler: true}, errors.ErrUnsupported, "amdgpu-dkms", ""},
 		"busy lock":     {mockkfd.Config{BusyLocks: never}, syscall.EBUSY, "another profiler", ""},
-		"busy unit":     {mockkfd.Config{BusyAcquires: never}, syscall.EBUSY, "another profiler", "lock ptl-off ptl-on unlock"},
-		"no SPM":        {mockkfd.Config{NoSPM: true}, syscall.EINVAL, kfd.MinDriverVersion, "lock ptl-off ptl-on unlock"},
+		"busy unit": {
+			mockkfd.Config{BusyAcquires: never}, syscall.EBUSY, "another profiler", "lock ptl-off ptl-on unlock",
+		},
+		"no SPM": {
+			mockkfd.Config{NoSPM: true}, syscall.EINVAL, kfd.MinDriverVersion, "lock ptl-off ptl-on unlock",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onMock(t, c.config, func() {
@@ -311,7 +356,7 @@ func TestLatePacket(t *testing.T) {
 		memory, address, err := d.Alloc(16)
 		must(t, err)
 		words, low, high := (*[4]uint32)(unsafe.Pointer(&memory[0])), uint32(address), uint32(address>>32)
-		waitFor := func(n uint32) [64]byte { return packet(t, d, 0xC0053C00, 0x15, low, high, n, 0xFFFFFFFF, 4) }
+		waitFor := func(n uint32) [64]byte { return packet(t, d, 0xC0053C00, 0xD5, low, high, n, 0xFFFFFFFF, 4) }
 		wantError(t, d.Submit(waitFor(1), time.Millisecond), os.ErrDeadlineExceeded, "1ms")
 		atomic.StoreUint32(&words[0], 1)
 		wantError(t, d.Submit(waitFor(2), 50*time.Millisecond), os.ErrDeadlineExceeded, "50ms")
@@ -322,7 +367,8 @@ func TestLatePacket(t *testing.T) {
 		for range 30 { // once around the ring
 			must(t, d.Submit(answer, patience))
 		}
-		if ns := mockkfd.Ns(binary.LittleEndian.Uint64(memory[8:])); words[1] != 77 || ns < before || ns > boottime.Now() {
+		ns := mockkfd.Ns(binary.LittleEndian.Uint64(memory[8:]))
+		if words[1] != 77 || ns < before || ns > boottime.Now() {
 			t.Errorf("the GPU wrote %d at %d ns, asked at %d", words[1], ns, before)
 		}
 	}, func(m *mockkfd.Mock) {

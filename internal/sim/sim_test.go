@@ -77,6 +77,8 @@ func TestCopyMovesItsShareOfThePeak(t *testing.T) {
 	for model, read := range map[string]map[string]float64{
 		"mi210":  {"TCC_EA_RDREQ": 64, "TCC_EA_RDREQ_32B": -32},
 		"mi300x": {"TCC_EA0_RDREQ": 64, "TCC_BUBBLE": 64, "TCC_EA0_RDREQ_32B": -32},
+		"mi308x": {"TCC_EA0_RDREQ": 64, "TCC_BUBBLE": 64, "TCC_EA0_RDREQ_32B": -32},
+		"mi350p": {"TCC_EA0_RDREQ_32B": 32, "TCC_EA0_RDREQ_64B": 64, "TCC_EA0_RDREQ_128B": 128},
 		"mi355x": {"TCC_EA0_RDREQ_32B": 32, "TCC_EA0_RDREQ_64B": 64, "TCC_EA0_RDREQ_128B": 128},
 	} {
 		layout := plan(t, model, strings.Join(slices.Collect(maps.Keys(read)), " "), aqlprofile.Options{})
@@ -89,13 +91,15 @@ func TestCopyMovesItsShareOfThePeak(t *testing.T) {
 }
 
 func TestGemmCountersAgree(t *testing.T) {
-	sums := totals(t, plan(t, "mi300x", "SQ_CYCLES SQ_VALU_MFMA_BUSY_CYCLES TCC_HIT TCC_MISS TCC_REQ TA_TA_BUSY CPF_CPF_STAT_BUSY", aqlprofile.Options{}), "gemm")
+	const names = "SQ_CYCLES SQ_VALU_MFMA_BUSY_CYCLES TCC_HIT TCC_MISS TCC_REQ TA_TA_BUSY CPF_CPF_STAT_BUSY"
+	sums := totals(t, plan(t, "mi300x", names, aqlprofile.Options{}), "gemm")
 	cycles := sums["SQ_CYCLES_se0"]
 	near(t, "the clock", cycles/4e-3, 0.86*2.1e9)
 	near(t, "busy cycles", sums["CPF_CPF_STAT_BUSY"], cycles)
 	near(t, "MFMA utilisation", sums["all SQ_VALU_MFMA_BUSY_CYCLES"]/(4*cycles*38), 0.72)
 	near(t, "the hit rate", sums["all TCC_HIT"]/sums["all TCC_REQ"], 0.82)
-	if sums["all TCC_HIT"]+sums["all TCC_MISS"] != sums["all TCC_REQ"] || sums["TA_TA_BUSY_se1_i9"] == 0 || sums["TA_TA_BUSY_se2_i9"] != 0 {
+	if sums["all TCC_HIT"]+sums["all TCC_MISS"] != sums["all TCC_REQ"] ||
+		sums["TA_TA_BUSY_se1_i9"] == 0 || sums["TA_TA_BUSY_se2_i9"] != 0 {
 		t.Errorf("hits and misses are not the requests, or the wrong CUs are harvested: %v", sums)
 	}
 }
@@ -103,7 +107,10 @@ func TestGemmCountersAgree(t *testing.T) {
 func TestWhatWouldHangAGPUIsAnError(t *testing.T) {
 	layout := plan(t, "mi300x", "TCC_HIT", aqlprofile.Options{})
 	without := func(reg pm4.Register) pm4.Stream {
-		return slices.DeleteFunc(layout.Start(), func(p pm4.Packet) bool { set, ok := p.(pm4.SetRegister); return ok && set.Register == reg })
+		return slices.DeleteFunc(layout.Start(), func(p pm4.Packet) bool {
+			set, ok := p.(pm4.SetRegister)
+			return ok && set.Register == reg
+		})
 	}
 	for want, stream := range map[string]pm4.Stream{
 		"a reset":       {pm4.SetRegister{Register: 0xD808}},
@@ -120,5 +127,19 @@ func TestWhatWouldHangAGPUIsAnError(t *testing.T) {
 	}
 	if err := submit(t, New(Config{Product: layout.Product}), layout.Start()); err == nil {
 		t.Error("started before the driver had a buffer")
+	}
+}
+
+func TestASecondStartNeedsAReset(t *testing.T) {
+	layout := plan(t, "mi300x", "TCC_HIT", aqlprofile.Options{})
+	d := New(Config{Product: layout.Product})
+	for range 2 {
+		_, _ = d.Acquire(), d.Swap(make([]byte, 1<<16))
+		if err := submit(t, d, slices.Concat(layout.Start(), layout.Stop())); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := submit(t, d, layout.Start()); err == nil || !strings.Contains(err.Error(), "no reset") {
+		t.Errorf("got %v", err)
 	}
 }
