@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/rocspm/rocspm/cmd"
-	"github.com/rocspm/rocspm/internal/app"
+	"github.com/rocspm/rocspm/internal/driver/app"
 )
 
 func main() {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/control"
-	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/collect/host"
 )
 
 func newCtl() *cobra.Command {
@@ -32,7 +32,7 @@ effect. The application is not disturbed.
   stop      end the recording and close its files; the application runs on
   status    list the recorders`,
 		Example:   "  rocspm ctl snapshot\n  rocspm ctl stop --pid 4242",
-		ValidArgs: []string{control.Pause, control.Resume, control.Snapshot, control.Stop, control.Status},
+		ValidArgs: []string{host.Pause, host.Resume, host.Snapshot, host.Stop, host.Status},
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(pids) == 0 {
@@ -53,30 +53,30 @@ effect. The application is not disturbed.
 }
 
 func chooseRecorders(command string, all bool) ([]int, error) {
-	pids, err := control.Recorders()
+	pids, err := host.Recorders()
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("cannot list the recorders: %w; name one with --pid", err)
 	case len(pids) == 0:
 		return nil, errors.New("you have no 'rocspm record' running on this host")
-	case len(pids) > 1 && !all && command != control.Status:
+	case len(pids) > 1 && !all && command != host.Status:
 		return nil, usagef("you have %d recorders running, with pids %v: choose with --pid, or use --all", len(pids), pids)
 	}
 	return pids, nil
 }
 
 // sendAll gives the command to all at once, so that their snapshots cover the same moment.
-func sendAll(pids []int, command string) ([]control.Reply, error) {
-	replies, errs := make([]control.Reply, len(pids)), make([]error, len(pids))
+func sendAll(pids []int, command string) ([]host.Reply, error) {
+	replies, errs := make([]host.Reply, len(pids)), make([]error, len(pids))
 	var wg sync.WaitGroup
 	for i, pid := range pids {
 		wg.Go(func() {
 			defer crash.Guard()
-			replies[i], errs[i] = control.Send(pid, command)
+			replies[i], errs[i] = host.SendControl(pid, command)
 		})
 	}
 	wg.Wait()
-	good := []control.Reply{}
+	good := []host.Reply{}
 	for i, reply := range replies {
 		if errs[i] == nil {
 			good = append(good, reply)
@@ -85,7 +85,7 @@ func sendAll(pids []int, command string) ([]control.Reply, error) {
 	return good, errors.Join(errs...)
 }
 
-func printReplies(w io.Writer, replies []control.Reply, format string) error {
+func printReplies(w io.Writer, replies []host.Reply, format string) error {
 	if format == "json" {
 		return printJSON(w, replies)
 	}

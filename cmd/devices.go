@@ -10,11 +10,11 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/machine"
+	"github.com/rocspm/rocspm/internal/collect/host"
 )
 
 func newDevices() *cobra.Command {
-	var options machine.Options
+	var options host.Options
 	var format string
 	c := &cobra.Command{
 		Use:   "devices",
@@ -36,7 +36,7 @@ what --device and the gpu column mean; ROCR_VISIBLE_DEVICES does not change it.`
 	return c
 }
 
-func printDevices(w io.Writer, gpus []machine.GPU, format string) error {
+func printDevices(w io.Writer, gpus []host.GPU, format string) error {
 	var objects []map[string]any
 	var rows [][]string
 	var reasons string

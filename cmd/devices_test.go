@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rocspm/rocspm/internal/doctor"
-	"github.com/rocspm/rocspm/internal/mockkfd"
+	"github.com/rocspm/rocspm/internal/driver/doctor"
+	"github.com/rocspm/rocspm/internal/gpu/mockkfd"
 )
 
 func TestAVirtualGfx950IsWarnedOfAndNotRefused(t *testing.T) {

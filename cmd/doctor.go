@@ -16,12 +16,12 @@ import (
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/doctor"
-	"github.com/rocspm/rocspm/internal/machine"
+	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/driver/doctor"
 )
 
 type doctorFlags struct {
-	machine                machine.Options
+	machine                host.Options
 	selfTest, force        bool
 	output, replay, format string
 }

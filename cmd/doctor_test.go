@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rocspm/rocspm/internal/doctor"
-	"github.com/rocspm/rocspm/internal/mockkfd"
+	"github.com/rocspm/rocspm/internal/driver/doctor"
+	"github.com/rocspm/rocspm/internal/gpu/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/latency"
-	"github.com/rocspm/rocspm/internal/machine"
+	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/driver/doctor"
 )
 
 type latencyFlags struct {
-	machine    machine.Options
+	machine    host.Options
 	iterations int
 	timeout    time.Duration
 	format     string
@@ -41,9 +41,9 @@ Without --device, the first GPU that an application would see is measured.`,
 }
 
 func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
-	if f.iterations < 1 || f.iterations > latency.MaxIterations || f.timeout == 0 {
+	if f.iterations < 1 || f.iterations > doctor.MaxIterations || f.timeout == 0 {
 		return usagef("--iterations must be from 1 to %s, and --timeout more than zero",
-			text.Count(latency.MaxIterations))
+			text.Count(doctor.MaxIterations))
 	}
 	f.machine.Override = true // what AMD refuses is SPM
 	gpu, err := f.machine.One()
@@ -63,7 +63,7 @@ func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
 	late := fmt.Errorf("timed out in %v; raise --timeout, or lower --iterations", f.timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, late)
 	defer cancel()
-	r, err := latency.Measure(ctx, device, gpu.Product.XCCs, f.iterations)
+	r, err := doctor.MeasureLatency(ctx, device, gpu.Product.XCCs, f.iterations)
 	if err != nil {
 		return fmt.Errorf("%v: %w", gpu, err)
 	}
@@ -71,7 +71,7 @@ func (f *latencyFlags) run(ctx context.Context, w io.Writer) error {
 		return printJSON(w, struct {
 			GPU       int  `json:"gpu"`
 			Simulated bool `json:"simulated"`
-			*latency.Result
+			*doctor.Latency
 		}{gpu.Index, gpu.Simulated, r})
 	}
 	if gpu.Simulated {

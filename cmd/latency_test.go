@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/latency"
-	"github.com/rocspm/rocspm/internal/mockkfd"
+	"github.com/rocspm/rocspm/internal/driver/doctor"
+	"github.com/rocspm/rocspm/internal/gpu/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -39,7 +39,7 @@ func TestLatencyFindsTheMocksOffset(t *testing.T) {
 			m := mockkfd.New(t, mockkfd.Config{GPUs: []mockkfd.Model{c.model}})
 			args := []string{"latency", "--iterations", c.rounds, "--timeout", "2m", "--format", "json"}
 			out, err := m.Command(testenv.Binary(t), args...).Output()
-			var r latency.Result
+			var r doctor.Latency
 			if err != nil || json.Unmarshal(out, &r) != nil {
 				t.Fatalf("%v: %s", err, out)
 			}

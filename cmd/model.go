@@ -8,7 +8,7 @@ import (
 
 	"github.com/rocspm/rocspm/counters"
 	"github.com/rocspm/rocspm/internal/collect/plan"
-	"github.com/rocspm/rocspm/internal/kfd"
+	"github.com/rocspm/rocspm/internal/gpu/kfd"
 )
 
 // fallbackModel is described when the user names no model and the machine has no GPU.

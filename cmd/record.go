@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rocspm/rocspm/internal/app"
-	"github.com/rocspm/rocspm/internal/cluster"
-	"github.com/rocspm/rocspm/internal/recorder"
+	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/driver/app"
+	"github.com/rocspm/rocspm/internal/driver/record"
 )
 
 func newRecord() *cobra.Command {
@@ -37,7 +37,7 @@ reaches the command.`,
 
 func (f *recordFlags) run(c *cobra.Command, command []string) error {
 	config := &f.config
-	config.CommandLine, config.Command, config.Job = os.Args, command, cluster.Current()
+	config.CommandLine, config.Command, config.Job = os.Args, command, host.CurrentJob()
 	config.Stdin, config.Stdout, config.Stderr = c.InOrStdin(), c.OutOrStdout(), c.ErrOrStderr()
 	if err := f.readJobFile(c); err != nil {
 		return err
@@ -54,14 +54,14 @@ func (f *recordFlags) run(c *cobra.Command, command []string) error {
 		if err != nil {
 			return err
 		}
-		if err := f.name(c, cluster.Names{Job: config.Job, Command: command, Launch: time.Now()}); err != nil {
+		if err := f.name(c, host.Names{Job: config.Job, Command: command, Launch: time.Now()}); err != nil {
 			return err
 		}
 		if f.dryRun {
 			return f.printPlans(c, plans)
 		}
 	}
-	return recordStatus(recorder.Run(*config))
+	return recordStatus(record.Run(*config))
 }
 
 // recordStatus passes on the application's status as it is, even one that is also a usage error's.
@@ -70,7 +70,7 @@ func recordStatus(status int, err error) error {
 	switch {
 	case errors.As(err, &launch):
 		return &exitError{launch.Status, err}
-	case errors.Is(err, recorder.ErrReported):
+	case errors.Is(err, record.ErrReported):
 		return &exitError{status: statusRecordFailed}
 	case err == nil && status != 0:
 		return &exitError{status: status}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/control"
+	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/ingest"
 )
 
@@ -46,11 +46,11 @@ func recordedSpans(t *testing.T, path string) (spans []capture.Span) {
 }
 
 // ctlUntil gives a command again and again until its reply satisfies done.
-func ctlUntil(t *testing.T, command string, done func(control.Reply) bool) control.Reply {
+func ctlUntil(t *testing.T, command string, done func(host.Reply) bool) host.Reply {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
 		r := run("ctl", command, "--format", "json")
-		var replies []control.Reply
+		var replies []host.Reply
 		if json.Unmarshal([]byte(r.stdout), &replies) == nil && len(replies) == 1 && (done == nil || done(replies[0])) {
 			return replies[0]
 		}
@@ -70,11 +70,11 @@ func TestCtlPausesResumesAndStops(t *testing.T) {
 	t.Chdir(t.TempDir())
 	wantText(t, run("ctl", "pause").stderr, "no 'rocspm record' running")
 	done := recordAside("-o", "run.spm", "--paused")
-	ctlUntil(t, "status", func(r control.Reply) bool { return r.State == "paused" })
+	ctlUntil(t, "status", func(r host.Reply) bool { return r.State == "paused" })
 	wantText(t, run("ctl", "snapshot").stderr, "--ring")
 	for range 2 {
 		before := ctlUntil(t, "resume", nil).Samples
-		ctlUntil(t, "status", func(r control.Reply) bool { return r.State == "recording" && r.Samples > before+1000 })
+		ctlUntil(t, "status", func(r host.Reply) bool { return r.State == "recording" && r.Samples > before+1000 })
 		ctlUntil(t, "pause", nil)
 		time.Sleep(30 * time.Millisecond)
 	}
@@ -91,9 +91,9 @@ func TestCtlPausesResumesAndStops(t *testing.T) {
 func TestFlightRecorder(t *testing.T) {
 	t.Chdir(t.TempDir())
 	done := recordAside("-o", "run.spm", "--ring", "100ms")
-	ctlUntil(t, "status", func(r control.Reply) bool { return r.Samples > 30_000 }) // about a second
+	ctlUntil(t, "status", func(r host.Reply) bool { return r.Samples > 30_000 }) // about a second
 	snapshot := ctlUntil(t, "snapshot", nil)
-	ctlUntil(t, "status", func(r control.Reply) bool { return r.Samples > snapshot.Samples+10_000 })
+	ctlUntil(t, "status", func(r host.Reply) bool { return r.Samples > snapshot.Samples+10_000 })
 	all := ctlUntil(t, "stop", nil).Samples
 	if r := <-done; r.status != 0 || filepath.Base(snapshot.Files[0]) != "run-1.spm" {
 		t.Fatalf("%+v\n%+v", r, snapshot)
@@ -127,7 +127,7 @@ func TestTriggerFiresOnAGroupThatHasAThirdOfTheTime(t *testing.T) {
 	t.Chdir(t.TempDir())
 	done := recordAside("-o", "run.spm", "--ring", "1m", "--trigger", "l2_hit_rate>0", "--trigger-window", "500ms", "--multiplex",
 		"-e", "l2_hit_rate,TCC_REQ,TCC_READ,TCC_WRITE,TCC_ATOMIC,TCC_WRITEBACK,TCC_CYCLE,TCC_BUSY,TCC_PROBE")
-	ctlUntil(t, "status", func(control.Reply) bool { _, err := os.Stat("run-1.spm"); return err == nil })
+	ctlUntil(t, "status", func(host.Reply) bool { _, err := os.Stat("run-1.spm"); return err == nil })
 	ctlUntil(t, "stop", nil)
 	wantText(t, (<-done).stderr, "fired on GPU 0")
 	if h, _ := recorded(t, "run.spm"); len(h.Streams) != 3 {
@@ -153,7 +153,7 @@ func TestCollectionPeriods(t *testing.T) {
 func TestMultiplexedGroupsTakeTurns(t *testing.T) {
 	t.Chdir(t.TempDir())
 	done := recordAside("-o", "run.spm", "--multiplex", "--multiplex-period", "5ms", "-e", "l2_hit_rate,read_bandwidth,write_bandwidth")
-	ctlUntil(t, "status", func(r control.Reply) bool { return r.Samples > 15_000 })
+	ctlUntil(t, "status", func(r host.Reply) bool { return r.Samples > 15_000 })
 	ctlUntil(t, "stop", nil)
 	<-done
 	h, s := recorded(t, "run.spm")

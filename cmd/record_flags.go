@@ -11,19 +11,17 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/plan"
-	"github.com/rocspm/rocspm/internal/flight"
-	"github.com/rocspm/rocspm/internal/machine"
-	"github.com/rocspm/rocspm/internal/recorder"
-	"github.com/rocspm/rocspm/internal/schedule"
+	"github.com/rocspm/rocspm/internal/driver/record"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
 // recordFlags is record's command line. Most flags go straight into the first three fields.
 type recordFlags struct {
-	config  recorder.Config
+	config  record.Config
 	request plan.Request
-	machine machine.Options
+	machine host.Options
 
 	sqBits, jobFile, intervalUnit string
 	outputs                       []string
@@ -79,7 +77,7 @@ func (f *recordFlags) registerControl(c *cobra.Command, flags *pflag.FlagSet) {
 	flags.Var((*timeValue)(&f.config.Schedule.Delay), "delay", "wait this long before sampling")
 	flags.Var((*timeValue)(&f.config.Schedule.Duration), "duration", "stop sampling after this long; a command runs on")
 	flags.StringArrayVarP(&f.periods, "collection-period", "P", nil, "sample in periods of `DELAY:DURATION:REPEAT`; a repeat of 0 is for ever")
-	units := slices.DeleteFunc(slices.Sorted(maps.Keys(schedule.Units)), func(unit string) bool { return unit == "sec" })
+	units := slices.DeleteFunc(slices.Sorted(maps.Keys(record.Units)), func(unit string) bool { return unit == "sec" })
 	choiceFlag(c, &f.periodUnit, "collection-period-unit", "`unit` of bare numbers in periods: "+strings.Join(units, ", ")+" or sec", append([]string{"sec"}, units...)...)
 	flags.BoolVar(&f.config.Paused, "paused", false, "start paused, until roctxProfilerResume, SIGUSR1 or 'rocspm ctl resume'")
 	flags.BoolVar(&f.config.PassSignals, "pass-signals", false,
@@ -96,7 +94,7 @@ func (f *recordFlags) check(c *cobra.Command) (err error) {
 	config := &f.config
 	config.SPM.BufferSize, config.Metrics = int(f.bufferSize), f.request.Metrics
 	f.request.SQBits, _ = strconv.Atoi(f.sqBits) // a choice of numbers
-	if config.Schedule.Periods, err = schedule.ParsePeriods(f.periods, schedule.Units[f.periodUnit]); err != nil {
+	if config.Schedule.Periods, err = record.ParsePeriods(f.periods, record.Units[f.periodUnit]); err != nil {
 		return usagef("%w", err)
 	}
 	for name, value := range map[string]time.Duration{"duration": config.Schedule.Duration, "ring": config.Ring, "multiplex-period": config.Turn} {
@@ -105,7 +103,7 @@ func (f *recordFlags) check(c *cobra.Command) (err error) {
 		}
 	}
 	for _, s := range f.triggers {
-		condition, err := flight.ParseCondition(s)
+		condition, err := record.ParseCondition(s)
 		if err != nil {
 			return usagef("%w", err)
 		}
@@ -120,10 +118,10 @@ func (f *recordFlags) check(c *cobra.Command) (err error) {
 		return usagef("--trigger-window must be at least 10us")
 	case config.Ring > 0 && (config.MaxSize > 0 || config.Export.Raw):
 		return usagef("--ring keeps packed samples in memory, so it takes neither --raw nor --max-size: limit it with --ring-size")
-	case config.RingSize != 0 && config.RingSize < flight.MinSize:
+	case config.RingSize != 0 && config.RingSize < record.MinRingSize:
 		return usagef("--ring-size must be at least 16MiB")
-	case config.MaxSize != 0 && config.MaxSize < recorder.MinMaxSize:
-		return usagef("--max-size must be at least %s, to leave room for samples", text.Bytes(recorder.MinMaxSize))
+	case config.MaxSize != 0 && config.MaxSize < record.MinMaxSize:
+		return usagef("--max-size must be at least %s, to leave room for samples", text.Bytes(record.MinMaxSize))
 	}
 	return nil
 }

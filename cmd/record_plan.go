@@ -14,10 +14,9 @@ import (
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/cluster"
+	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/plan"
-	"github.com/rocspm/rocspm/internal/flight"
-	"github.com/rocspm/rocspm/internal/recorder"
+	"github.com/rocspm/rocspm/internal/driver/record"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
@@ -46,7 +45,7 @@ func (f *recordFlags) plan() ([]*plan.Plan, error) {
 	}
 	f.request.MaxRate = totalRate / float64(len(gpus))
 	if config.Ring > 0 {
-		size := cmp.Or(float64(config.RingSize)/float64(len(gpus)), flight.DefaultSize)
+		size := cmp.Or(float64(config.RingSize)/float64(len(gpus)), record.DefaultRingSize)
 		f.request.MaxRate = min(f.request.MaxRate, packingRatio*size/config.Ring.Seconds())
 	}
 	var plans []*plan.Plan
@@ -79,7 +78,7 @@ func (f *recordFlags) plan() ([]*plan.Plan, error) {
 }
 
 // name works out the paths of the outputs.
-func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
+func (f *recordFlags) name(c *cobra.Command, names host.Names) error {
 	config := &f.config
 	extension := ".spm"
 	if slices.ContainsFunc([]string{"detail", "every", "columns", "layout"}, c.Flags().Changed) {
@@ -105,7 +104,7 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 		}
 		// rocprofv3's names have no extension. A device or a pipe without one is refused below.
 		info, err := os.Stat(path)
-		bare := !cluster.HasExtension(template) && !strings.HasSuffix(template, "/") && write.CheckPath(path) != nil
+		bare := !host.HasExtension(template) && !strings.HasSuffix(template, "/") && write.CheckPath(path) != nil
 		if bare && (err != nil || info.Mode().IsRegular() || info.IsDir()) {
 			path += extension
 		}
@@ -120,7 +119,7 @@ func (f *recordFlags) name(c *cobra.Command, names cluster.Names) error {
 			config.Folders = append(config.Folders, filepath.Dir(path))
 		}
 		config.Outputs = append(config.Outputs, path)
-		if names.Job.Size > 1 && !cluster.NamesRank(f.directory+"/"+template) {
+		if names.Job.Size > 1 && !host.NamesRank(f.directory+"/"+template) {
 			config.SharedNames = append(config.SharedNames, path)
 		}
 	}
@@ -139,7 +138,7 @@ func (f *recordFlags) printPlans(c *cobra.Command, plans []*plan.Plan) error {
 		fmt.Fprintln(out)
 	}
 	for _, note := range f.config.Notes {
-		fmt.Fprintf(c.ErrOrStderr(), "rocspm: %s\n", text.Lines(recorder.Wording(note)))
+		fmt.Fprintf(c.ErrOrStderr(), "rocspm: %s\n", text.Lines(record.Wording(note)))
 	}
 	_, err := fmt.Fprintf(out, "would write %s\n", text.Line(strings.Join(f.config.Outputs, ", ")))
 	return err

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/gpu/mockkfd"
 	"github.com/rocspm/rocspm/internal/ingest"
-	"github.com/rocspm/rocspm/internal/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/base/crash"
 )
 
 // untilSignal returns a context that the first SIGINT, SIGTERM or SIGHUP ends, with an error that

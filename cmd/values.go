@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/rocspm/rocspm/internal/schedule"
+	"github.com/rocspm/rocspm/internal/driver/record"
 )
 
 // timeValue is a flag that takes a length of time. A bare number is seconds.
@@ -23,7 +23,7 @@ func (t *timeValue) String() string {
 }
 
 func (t *timeValue) Set(s string) error {
-	d, err := schedule.ParseTime(s, time.Second)
+	d, err := record.ParseTime(s, time.Second)
 	*t = timeValue(d)
 	return err
 }

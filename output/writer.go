@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/rocspm/rocspm/aqlprofile"
-	"github.com/rocspm/rocspm/internal/boottime"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/describe"
+	"github.com/rocspm/rocspm/internal/collect/feed"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/spm"
 )
@@ -33,15 +33,15 @@ type Source struct {
 type Writer struct {
 	mu      sync.Mutex
 	sink    *write.File
-	sources map[*aqlprofile.Layout]*describe.Device
+	sources map[*aqlprofile.Layout]*feed.Device
 }
 
 // Create makes a file for the recordings of some GPUs.
 func Create(path string, options Options, sources ...Source) (*Writer, error) {
-	w := &Writer{sources: map[*aqlprofile.Layout]*describe.Device{}}
-	header := describe.Header()
+	w := &Writer{sources: map[*aqlprofile.Layout]*feed.Device{}}
+	header := feed.Header()
 	for _, s := range sources {
-		device := describe.AddDevice(header, s.GPU, s.TickHz, s.Layouts...)
+		device := feed.AddDevice(header, s.GPU, s.TickHz, s.Layouts...)
 		for _, layout := range s.Layouts {
 			if w.sources[layout] != nil {
 				return nil, errors.New("a layout is given twice: plan one for each GPU")
@@ -77,7 +77,7 @@ func (w *Writer) Close(cause error) error {
 		note := &capture.Note{GPU: -1, Code: capture.NoteDeviceFailed, Text: cause.Error(), Warning: true}
 		records = append(records, note)
 	}
-	records = append(records, &capture.End{Ns: boottime.Now(), Complete: cause == nil})
+	records = append(records, &capture.End{Ns: sys.BootNs(), Complete: cause == nil})
 	_ = w.sink.Write(records...) // Close repeats its error
 	return w.sink.Close()
 }

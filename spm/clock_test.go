@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rocspm/rocspm/internal/sim"
+	"github.com/rocspm/rocspm/internal/gpu/sim"
 )
 
 // The simulator's clock runs 50 ppm fast, which is 30 ms in ten minutes. The test plays the

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/rocspm/rocspm/counters"
-	"github.com/rocspm/rocspm/internal/kfd"
-	"github.com/rocspm/rocspm/internal/rocm"
-	"github.com/rocspm/rocspm/internal/sim"
+	"github.com/rocspm/rocspm/internal/gpu/kfd"
+	"github.com/rocspm/rocspm/internal/gpu/rocm"
+	"github.com/rocspm/rocspm/internal/gpu/sim"
 )
 
 // GPU is a GPU, or a partition of one, that has not been opened.

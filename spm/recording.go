@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/aqlprofile"
-	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/base/crash"
 )
 
 // Options tune a recording. The zero value suits most.

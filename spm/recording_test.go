@@ -17,7 +17,7 @@ import (
 
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/counters"
-	"github.com/rocspm/rocspm/internal/sim"
+	"github.com/rocspm/rocspm/internal/gpu/sim"
 )
 
 func plan(t testing.TB, model string, interval int, names string) *aqlprofile.Layout {

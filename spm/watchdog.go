@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/base/crash"
 )
 
 // watchedDevice bounds every wait on a device. A call that runs out of time is left behind on its

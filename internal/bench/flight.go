@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/control"
+	"github.com/rocspm/rocspm/internal/collect/host"
 )
 
 func init() {
@@ -45,7 +45,7 @@ func benchFlight(b *bench) error {
 		}
 		rows = append(rows, append([]string{b.seconds(60 * minutes)}, row...))
 	}
-	_, stopped := control.Send(pid, control.Stop)
+	_, stopped := host.SendControl(pid, host.Stop)
 	if err := errors.Join(err, stopped, record.Wait()); err != nil {
 		return err
 	}
@@ -56,8 +56,8 @@ func benchFlight(b *bench) error {
 func readFlight(pid int) ([]string, error) {
 	status, statusErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	descriptors, descriptorsErr := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	now, nowErr := control.Send(pid, control.Status)
-	snapshot, snapshotErr := control.Send(pid, control.Snapshot)
+	now, nowErr := host.SendControl(pid, host.Status)
+	snapshot, snapshotErr := host.SendControl(pid, host.Snapshot)
 	if err := errors.Join(statusErr, descriptorsErr, nowErr, snapshotErr); err != nil {
 		return nil, err
 	}

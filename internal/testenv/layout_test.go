@@ -26,12 +26,12 @@ var mayImport = map[string]string{
 	"write":   "base capture reduce write",
 	"driver":  anything + " driver",
 	"cmd":     anything + " driver",
-	"main":    "cmd",
+	"main":    "cmd driver/app",
 
 	"pm4":        "",
 	"counters":   "base/text",
 	"aqlprofile": "counters pm4",
-	"spm":        "gpu counters aqlprofile pm4",
+	"spm":        "base/crash gpu counters aqlprofile pm4",
 	"output":     anything,
 }
 
@@ -57,9 +57,6 @@ func nameOf(path string) (name string, ours bool) {
 	}
 	name, ours = strings.CutPrefix(path, module+"/")
 	name = strings.TrimPrefix(name, "internal/")
-	if group, ok := notYetMoved[name]; ok {
-		name = group + "/" + name
-	}
 	return name, ours
 }
 
@@ -136,17 +133,6 @@ func TestBreachesAreFound(t *testing.T) {
 			t.Errorf("%s importing %s: got %q, want %q", c.from, c.to, found, c.want)
 		}
 	}
-}
-
-// TEMPORARY: notYetMoved gives the future group of each folder that is still directly under internal.
-var notYetMoved = map[string]string{
-	"libc": "gpu", "boottime": "gpu", "kfd": "gpu", "sim": "gpu", "mockkfd": "gpu", "rocm": "gpu", "hsa": "gpu",
-
-	"machine": "collect", "cluster": "collect", "claim": "collect", "control": "collect", "socket": "collect",
-	"tracer": "collect", "describe": "collect",
-
-	"recorder": "driver", "app": "driver", "schedule": "driver", "flight": "driver", "doctor": "driver",
-	"latency": "driver",
 }
 
 // TEMPORARY: notYetCut is the imports that still break the rule.

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/rocspm/rocspm/internal/crash"
+	"github.com/rocspm/rocspm/internal/base/crash"
 )
 
 // maxWorkers bounds the default, and with it memory. The one stream of writes to a file is the

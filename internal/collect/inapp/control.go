@@ -1,0 +1,67 @@
+package inapp
+
+import (
+	"fmt"
+	"sync/atomic"
+)
+
+const otherWay = "; to name them, give another tool's trace to 'rocspm report --kernel-trace'"
+
+// troubles says what each enum trouble means for a process's kernels.
+var troubles = [...]string{
+	"uses a queue that was made in a way that this rocspm does not know, so its kernels are missing, " +
+		"and counting is not switched on in it" + otherWay,
+	"has more queues than can be traced, so some kernels are missing" + otherWay,
+	"has a queue in device memory, which cannot be traced safely, so its kernels are missing" + otherWay,
+	"drives a queue without the runtime, or a tool that came later does, so that queue's kernels are missing " +
+		"from then on" + otherWay,
+	"has its queues wrapped by another tool; while that tool traces, it may give rocspm the times of its own " +
+		"packets for those of the kernels, so give its trace to 'rocspm report --kernel-trace'",
+}
+
+// troubleCodes are the codes of the notices about troubles.
+var troubleCodes = [len(troubles)]string{"trace_unseen", "trace_queue", "trace_ring", "trace_bypassed", "trace_wrapped"}
+
+func (c *consumer) control(p *process, packet *packet, text []byte) error {
+	value := packet.message().id
+	switch {
+	case packet.kind == controlResume:
+		c.sampled[p] = true
+		c.pauseAsked = false
+		c.steer(false)
+		atomic.StoreUint32(&p.buffer.header.resumed, value)
+	case packet.kind == controlPause:
+		c.pauseAsked = true
+		c.sampled[p] = true
+		if value == 0 {
+			c.release(p)
+		}
+	case packet.kind == controlKernelsDone:
+		c.release(p)
+	case packet.kind == controlOldestKernel:
+		p.oldest = string(text)
+	case packet.kind == controlUnknownTable:
+		c.notice("trace_runtime", "process %d has a ROCm runtime whose API table this rocspm does not know, "+
+			"so its kernels are missing and counting is not switched on from inside it"+otherWay, p.pid)
+	case packet.kind == controlQueueTrouble && int(value) < len(troubles):
+		c.notice(troubleCodes[value], "process %d %s", p.pid, troubles[value])
+	default:
+		return fmt.Errorf("a control message of kind %d", packet.kind)
+	}
+	return nil
+}
+
+// release says that a process needs no more sampling. The last one to do so lets a pause take effect.
+func (c *consumer) release(p *process) {
+	delete(c.sampled, p)
+	if c.pauseAsked && len(c.sampled) == 0 {
+		c.pauseAsked = false
+		c.steer(true)
+	}
+}
+
+func (c *consumer) steer(pause bool) {
+	if c.handlers.Control != nil {
+		c.handlers.Control(pause)
+	}
+}

@@ -1,0 +1,78 @@
+package inapp
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
+)
+
+// catchUpTimeout bounds the wait for a process that is stopped or starved.
+const catchUpTimeout = 500 * time.Millisecond
+
+// Unfinished is kernels that have been launched, and are running or queued.
+type Unfinished struct {
+	Count  int64
+	Oldest string // the name of the first of them in some process, if it is known
+}
+
+func (u *Unfinished) add(p *process) {
+	count := p.unfinished()
+	u.Count += count
+	if count > 0 && u.Oldest == "" {
+		u.Oldest = p.oldest
+	}
+}
+
+// Sync delivers all that has ended by now, and returns what has not: the open ranges, as if they
+// ended now, and the kernels. It must not be called from a handler.
+func (s *Server) Sync() (ranges []capture.Marker, kernels Unfinished) {
+	s.call(func() {
+		s.catchUp()
+		now := sys.BootNs()
+		for _, p := range s.processes {
+			if p.buffer == nil {
+				continue
+			}
+			kernels.add(p)
+			for _, open := range p.ranges {
+				open.EndNs = max(now, open.BeginNs)
+				ranges = append(ranges, open)
+			}
+			p.oldest = ""
+		}
+	})
+	return ranges, kernels
+}
+
+// catchUp has each process send the kernels that have finished, and delivers them.
+func (s *Server) catchUp() {
+	s.drainAll()
+	for _, p := range s.processes {
+		if p.buffer != nil && p.unfinished() > 0 {
+			atomic.AddUint32(&p.buffer.header.reportsAsked, 1)
+		}
+	}
+	for deadline := time.Now().Add(catchUpTimeout); s.awaited() && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	s.drainAll()
+	s.consumer.flush()
+}
+
+// awaited reports whether a process that is still there has yet to answer catchUp.
+func (s *Server) awaited() bool {
+	for fd := range s.processes {
+		s.receive(fd)
+	}
+	for _, p := range s.processes {
+		if p.buffer == nil {
+			continue
+		}
+		if h := p.buffer.header; atomic.LoadUint32(&h.reportsDone) != atomic.LoadUint32(&h.reportsAsked) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,106 @@
+package record
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/collect/host"
+)
+
+// settleTimeout is how long a command waits for the GPUs to obey it.
+const settleTimeout = 15 * time.Second
+
+// serve carries out a command of rocspm ctl. Any goroutine may call it.
+func (r *recorder) serve(command string, reply func(host.Reply)) {
+	r.serving.RLock() // the process must not end between a stop and its answer
+	defer r.serving.RUnlock()
+	files, err := r.Outputs, error(nil)
+	switch command {
+	case host.Pause, host.Resume:
+		r.pause(command == host.Pause)
+		err = r.settle()
+	case host.Snapshot:
+		files, err = r.snapshot()
+	case host.Stop:
+		r.askStop()
+		<-r.finished
+		err = r.failure
+	case host.Status:
+	default:
+		err = fmt.Errorf("this recorder does not know the command %q", command)
+	}
+	answer := host.Reply{
+		PID: os.Getpid(), State: r.state(), Samples: r.writer.samples.Load(), LostSamples: r.writer.lost.Load(),
+		Files: slices.Clone(files), Goroutines: runtime.NumGoroutine(),
+	}
+	for _, u := range r.units {
+		answer.GPUs = append(answer.GPUs, u.gpu.Index)
+	}
+	for i, path := range files { // the client's folder is not ours
+		if whole, err := filepath.Abs(path); err == nil {
+			answer.Files[i] = whole
+		}
+	}
+	if err != nil {
+		answer.Error = err.Error()
+	}
+	reply(answer)
+}
+
+func (r *recorder) state() string {
+	select {
+	case <-r.unitsDone:
+		return "stopped"
+	default:
+	}
+	switch {
+	case r.paused.Load():
+		return "paused"
+	case !r.scheduled.Load():
+		return "waiting"
+	}
+	return "recording"
+}
+
+// wanted reports whether the units are to be sampling.
+func (r *recorder) wanted() bool { return r.scheduled.Load() && !r.paused.Load() }
+
+// pause stops or restarts sampling, without waiting. Any goroutine may call it.
+func (r *recorder) pause(paused bool) {
+	r.paused.Store(paused)
+	r.steer()
+}
+
+// steer has the units look at what is wanted.
+func (r *recorder) steer() {
+	for _, u := range r.units {
+		select {
+		case u.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// settle waits until every GPU that still works does what is wanted.
+func (r *recorder) settle() error {
+	deadline := time.Now().Add(settleTimeout)
+	for _, u := range r.units {
+		for u.sampling.Load() != r.wanted() && !u.ended.Load() {
+			if time.Now().After(deadline) {
+				return fmt.Errorf("%v has not obeyed in %v; an output may have stalled", u.gpu, settleTimeout)
+			}
+			time.Sleep(time.Millisecond)
+		}
+	}
+	return nil
+}
+
+func (r *recorder) closeCommands() {
+	if r.commands != nil {
+		_ = r.commands.Close() // a listener holds no data
+	}
+}

@@ -1,0 +1,66 @@
+package record
+
+import (
+	"time"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
+)
+
+// salvageTimeout is how long the files get to close after a panic, which may have left them stuck.
+const salvageTimeout = 3 * time.Second
+
+// survive runs the recording, and outlives a panic in any goroutine for the application's sake.
+func (r *recorder) survive() (int, error) {
+	causes, cancel := crash.Survive()
+	defer cancel()
+	var status int
+	done := make(chan error, 1)
+	go func() {
+		defer crash.Guard()
+		var err error
+		status, err = r.run()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if !crash.Failed() {
+			return status, err
+		}
+		r.salvage(<-causes)
+	case cause := <-causes:
+		r.salvage(cause)
+	}
+	if a := r.signals.started(); a != nil {
+		<-a.Done()
+	}
+	return 0, ErrReported
+}
+
+// salvage saves what it can once the GPUs have been stopped. It relies on no other goroutine.
+func (r *recorder) salvage(cause error) {
+	r.console.printf("internal error: sampling has been stopped, and any application runs on. "+
+		"Please report this:\n%v", cause)
+	done := make(chan struct{})
+	go func() {
+		defer crash.Guard()
+		defer close(done)
+		if held := r.held.Load(); held != nil {
+			held.Release()
+		}
+		if !closed(r.writer.ready) {
+			return
+		}
+		r.writer.write(&capture.Note{
+			GPU: -1, Code: "crashed", Warning: true, Text: "the recording ends here, at an internal error of rocspm",
+		})
+		if summary, _ := r.writer.close(capture.End{Ns: sys.BootNs()}); summary != nil {
+			r.writer.files.announce(r.console)
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(salvageTimeout):
+	}
+}

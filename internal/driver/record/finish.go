@@ -1,0 +1,150 @@
+package record
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/driver/app"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
+)
+
+const (
+	// lastWords is how long the files stay open for an application that was sent a signal.
+	lastWords = 2 * time.Second
+	// patience is how long a stalled output is waited for after a second signal.
+	patience = 10 * time.Second
+)
+
+var errStalled = fmt.Errorf("an output has taken no data for %v, and is left as it is; a .spm capture is readable up to there", patience)
+
+// finish waits until the GPUs are stopped, drained and released, and closes the outputs. Signals cannot cut it
+// short, unless there are two and an output has stalled.
+func (r *recorder) finish() error {
+	done := make(chan error, 1)
+	signalled := r.signals.count > 0
+	go func() {
+		defer crash.Guard()
+		done <- r.conclude(signalled)
+	}()
+	began := time.Now()
+	tick := time.NewTicker(100 * time.Millisecond)
+	defer tick.Stop()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case sig := <-r.signals.endings:
+			r.interrupted(sig)
+			r.console.printf("still releasing the GPU and closing the files")
+		case <-tick.C:
+			if r.signals.count > 1 && min(r.writer.stalled(), time.Since(began)) > patience {
+				return errStalled
+			}
+		}
+	}
+}
+
+func (r *recorder) conclude(signalled bool) error {
+	<-r.unitsDone
+	r.claim.Release()
+	end := capture.End{Ns: sys.BootNs(), Complete: true}
+	sampled, failed := false, 0
+	for _, u := range r.units {
+		sampled = sampled || u.sampledUntil.Load() != 0
+		if u.failed.Load() {
+			end.Complete = false
+			failed++
+		}
+	}
+	if signalled && r.running {
+		select {
+		case <-r.appDone():
+		case <-time.After(lastWords):
+		}
+	}
+	select {
+	case <-r.appDone():
+		end.Status = new(r.app.Status())
+	default:
+	}
+	r.closeTrace()
+	r.closeSnapshots()
+	summary, err := r.writer.close(end)
+	if summary == nil {
+		return err
+	}
+	r.printTotals(summary)
+	if r.live != nil && summary.Samples > 0 {
+		fmt.Fprintln(r.console)
+		if err := cmp.Or(r.live.Close(), r.live.Print(r.console)); err != nil {
+			r.console.printf("no summary: %v", err)
+		}
+	}
+	switch {
+	case failed > 0:
+		return errors.Join(err, fmt.Errorf("%d of %d GPUs failed; what they recorded until then is saved", failed, len(r.units)))
+	case err == nil && sampled && summary.Samples == 0 && !signalled:
+		return errors.New("the GPU sent no samples; run 'rocspm doctor --self-test' to find out why")
+	}
+	return err
+}
+
+// printTotals tells the samples, rate, loss and size.
+func (r *recorder) printTotals(s *capture.Summary) {
+	var gpus []string
+	for _, u := range r.units {
+		gpus = append(gpus, u.gpu.String())
+	}
+	var kind string
+	if r.header.Simulated {
+		kind = "simulated "
+	}
+	source := kind + strings.Join(gpus, ", ")
+	if len(gpus) > 2 {
+		source = fmt.Sprintf("%d %sGPUs", len(gpus), kind)
+	}
+	seconds := max(float64(s.LastNs-s.FirstNs)/1e9, 1e-9)
+	r.console.printf("%s samples from %s in %s (%s values/s, %s from the driver), %s lost",
+		text.Count(s.Samples), source, text.Duration(s.LastNs-s.FirstNs),
+		text.SI(float64(s.Values)/seconds, ""), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
+	if s.LostSamples > 0 {
+		r.console.printf("warning: %s of the samples were lost (gaps: %s); use a longer --interval, fewer counters, or a faster disk and .spm output",
+			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps))
+	}
+	if s.Samples == 0 {
+		r.console.printf("warning: nothing was sampled")
+	}
+	r.writer.files.announce(r.console)
+}
+
+// awaitApp returns the status to exit with, once the application has ended. However many signals
+// come, that is the application's to decide: it may be a debugger, or be writing a checkpoint.
+func (r *recorder) awaitApp() int {
+	for r.running {
+		select {
+		case <-r.app.Done():
+			if death := r.app.Death(); death != "" {
+				r.console.printf("%s", death)
+			}
+			return r.app.Status()
+		case sig := <-r.signals.endings:
+			r.interrupted(sig)
+		case sig := <-r.signals.commands:
+			r.console.printf("%s does nothing, since this rocspm is not recording; "+
+				"--pass-signals gives it to the application", app.SignalName(sig))
+		}
+	}
+	if r.signals.pending() { // it came before there was an application to start
+		r.interrupted(<-r.signals.endings)
+	}
+	if r.signals.first != 0 {
+		return 128 + int(r.signals.first)
+	}
+	return 0
+}

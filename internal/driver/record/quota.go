@@ -1,0 +1,123 @@
+package record
+
+import (
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/write"
+)
+
+const (
+	// reserve is kept for what follows the last sample: the end of a capture, a table's footer.
+	reserve = 64 << 10
+	// eventSize is more than a capture takes for a kernel or a marker, besides its name.
+	eventSize = 64
+	// minStep is more samples than a GPU has XCCs, so that a step always takes some.
+	minStep = 64
+)
+
+// MinMaxSize is the lowest limit on size that leaves room for samples.
+const MinMaxSize = 4 * reserve
+
+// quota keeps every file under a size, by letting through only the samples that are sure to fit.
+type quota struct {
+	limit  int64
+	header *capture.Header
+	files  *write.Files
+	full   bool
+}
+
+func newQuota(limit int64, h *capture.Header, files files, _ write.Options) *quota {
+	return &quota{limit: limit - reserve, header: h, files: files[0]}
+}
+
+// pass sends on the records that fit. A capture's samples usually take far less than their bound,
+// so it goes in steps, each with as many as fit for certain, from all XCCs alike.
+func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
+	for {
+		var count, segment, events int64
+		for _, record := range records {
+			switch r := record.(type) {
+			case *capture.Samples:
+				count += int64(r.Count)
+				segment = int64(q.header.Streams[r.Stream].SegmentSize)
+			case *capture.Trace:
+				events += traceSize(r)
+			}
+		}
+		room := q.files.Room(q.limit, segment, events)
+		if !q.full && room >= max(count, 1) {
+			send(records...)
+			return
+		}
+		q.full = q.full || room < minStep || count == 0
+		if q.full {
+			send(slices.DeleteFunc(records, takesRoom)...)
+			return
+		}
+		var step, rest []capture.Record
+		for _, record := range records {
+			switch r := record.(type) {
+			case *capture.Samples:
+				if n := int(int64(r.Count) * room / count); n > 0 {
+					step = append(step, cutOff(r, n, int(segment)))
+				}
+			case *capture.Span:
+				if r.Begin {
+					step = append(step, r)
+					continue
+				}
+			}
+			rest = append(rest, record)
+		}
+		send(step...)
+		records = rest
+	}
+}
+
+// traceSize is more than a capture takes for some events. It stores each name once.
+func traceSize(t *capture.Trace) int64 {
+	names := map[string]bool{}
+	for i := range t.Kernels {
+		names[t.Kernels[i].Name] = true
+	}
+	for i := range t.Markers {
+		names[t.Markers[i].Name] = true
+	}
+	size := eventSize * (len(t.Kernels) + len(t.Markers))
+	for name := range names {
+		size += len(name)
+	}
+	return int64(size)
+}
+
+func takesRoom(record capture.Record) bool {
+	switch record.(type) {
+	case *capture.Samples, *capture.Trace:
+		return true
+	}
+	return false
+}
+
+// cutOff returns the first n samples of s, which has more, and leaves the others in it.
+func cutOff(s *capture.Samples, n, segment int) *capture.Samples {
+	head, gaps := *s, s.Gaps
+	head.Count, head.Data = n, s.Data[:n*segment]
+	head.Gaps = nil
+	s.Count, s.Data = s.Count-n, s.Data[n*segment:]
+	s.Gaps = nil
+	s.StartTicks = head.LastTicks()
+	s.LossHint = false
+	for _, gap := range gaps {
+		if gap.Sample < n {
+			head.Gaps = append(head.Gaps, gap)
+			continue
+		}
+		gap.Sample -= n
+		if gap.Sample == 0 {
+			s.StartTicks = gap.StartTicks
+		}
+		s.Gaps = append(s.Gaps, gap)
+	}
+	return &head
+}

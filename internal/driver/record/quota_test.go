@@ -1,0 +1,36 @@
+package record
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	"github.com/rocspm/rocspm/internal/write"
+)
+
+func TestMaxSizeHoldsAgainstAFloodOfMarkers(t *testing.T) {
+	const limit = 1 << 20
+	h, path := capturetest.Header(1, 1, 16, 4), filepath.Join(t.TempDir(), "run.spm")
+	all, err := createFiles(h, []string{path}, write.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	q := newQuota(limit, h, all[:1], write.Options{})
+	for batch := 0; !q.full; batch++ {
+		trace := &capture.Trace{}
+		for i := range 4000 {
+			name := fmt.Sprintf("request %d %0100d", batch, i)
+			trace.Markers = append(trace.Markers, capture.Marker{Name: name, BeginNs: h.StartNs, EndNs: h.StartNs})
+		}
+		q.pass([]capture.Record{trace}, func(records ...capture.Record) { _ = all.Write(records...) })
+	}
+	if err := all.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Stat(path); err != nil || info.Size() > limit || info.Size() < limit/4 {
+		t.Errorf("%d bytes, %v", info.Size(), err)
+	}
+}

@@ -1,0 +1,170 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
+)
+
+// The flight recorder keeps the last seconds of a recording, packed, in
+// bounded memory, and writes them out on demand while the recording goes on.
+
+// Sizes of a ring's memory.
+const (
+	MinRingSize     = 16 << 20
+	DefaultRingSize = 320 << 20 // for each GPU
+)
+
+// Ring is a capture.Sink that forgets. Write and Snapshot may run at the same time.
+type Ring struct {
+	header *capture.Header
+	window time.Duration
+	now    func() int64
+	log    *log
+
+	mu      sync.Mutex // held for a whole Write
+	writer  *capture.Writer
+	open    map[int]int64 // as in a mark
+	summary *capture.Summary
+
+	snapshotting sync.Mutex
+}
+
+// newRing returns a ring that keeps window of time, or as much of it as fits in size bytes.
+func newRing(h *capture.Header, window time.Duration, size int64) (*Ring, error) {
+	log, err := newLog(size)
+	if err != nil {
+		return nil, err
+	}
+	r := &Ring{header: h, window: window, now: sys.BootNs, log: log, open: map[int]int64{}, summary: capture.NewSummary(h)}
+	if r.writer, err = capture.NewWriter(log, h, capture.WriterOptions{}); err == nil {
+		err = r.writer.Write() // the header goes before the first mark, and is forgotten
+	}
+	if err != nil {
+		return nil, errors.Join(err, log.close())
+	}
+	return r, nil
+}
+
+// Write keeps records, and forgets those that have become too old.
+func (r *Ring) Write(records ...capture.Record) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if slices.ContainsFunc(records, isSampling) { // so a pause freezes the ring
+		now := r.now()
+		r.log.mark(mark{ns: now, open: maps.Clone(r.open)}, now-int64(r.window))
+	}
+	r.summary.Add(records...)
+	reached := map[int]int64{} // by stream: the least far that any XCC has come
+	for _, record := range records {
+		switch record := record.(type) {
+		case *capture.Samples:
+			ns := r.header.Timeline(record).Ns(record.LastTicks())
+			reached[record.Stream] = min(ns, cmp.Or(reached[record.Stream], math.MaxInt64))
+			r.open[record.Stream] = reached[record.Stream]
+		case *capture.Span:
+			if delete(r.open, record.Stream); record.Begin {
+				r.open[record.Stream] = record.Ns
+			}
+		}
+	}
+	if r.summary.End != nil { // it comes alone, and closing repeats it
+		return nil
+	}
+	return r.writer.Write(records...)
+}
+
+func isSampling(record capture.Record) bool {
+	switch record.(type) {
+	case *capture.Samples, *capture.Span:
+		return true
+	}
+	return false
+}
+
+// Close frees the ring, once any snapshot has been written.
+func (r *Ring) Close() error {
+	r.snapshotting.Lock()
+	defer r.snapshotting.Unlock()
+	return errors.Join(r.writer.Close(), r.log.close())
+}
+
+// Snapshot writes what the ring holds to sink, as a whole recording, and does not close it.
+// The sink must have been created with h, a copy of the ring's header whose start is then moved.
+// The extra records go in at the end of this snapshot alone.
+func (r *Ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.Record) (*capture.Summary, error) {
+	r.snapshotting.Lock()
+	defer r.snapshotting.Unlock()
+	r.mu.Lock()
+	tail := r.log.tail()
+	before, after := r.opening(tail.from, h), slices.Concat(extra, r.closing())
+	r.mu.Unlock()
+	defer tail.close()
+
+	// The records that make the tail a capture are encoded too, so that one reader takes it all.
+	var frame bytes.Buffer
+	w, err := capture.NewWriter(&frame, h, capture.WriterOptions{Workers: 1})
+	if err != nil {
+		return nil, err
+	}
+	err = w.Write(before...)
+	split := frame.Len()
+	if err = errors.Join(err, w.Write(after...), w.Close()); err != nil {
+		return nil, err
+	}
+	source, err := capture.NewReader(io.MultiReader(bytes.NewReader(frame.Bytes()[:split]), tail, bytes.NewReader(frame.Bytes()[split:])), "the ring")
+	if err != nil {
+		return nil, err
+	}
+	return capture.Copy(context.Background(), sink, source, nil)
+}
+
+// opening returns what a snapshot needs from before its first mark.
+func (r *Ring) opening(from mark, h *capture.Header) []capture.Record {
+	var records []capture.Record
+	start := cmp.Or(from.ns, r.now())
+	for _, stream := range slices.Sorted(maps.Keys(from.open)) {
+		records = append(records, &capture.Span{Stream: stream, Begin: true, Ns: from.open[stream]})
+		start = min(start, from.open[stream])
+	}
+	// A span is written a moment after it began.
+	if h.StartNs = r.header.StartNs; len(from.open) > 0 {
+		h.StartNs = max(h.StartNs, start)
+	} else {
+		h.StartNs = max(h.StartNs, start-int64(100*time.Millisecond))
+	}
+	for _, note := range r.summary.Notes {
+		records = append(records, &note)
+	}
+	if held := time.Duration(r.now() - start); r.log.cut && held < r.window*9/10 {
+		records = append(records, &capture.Note{GPU: -1, Code: capture.NoteRingShort, Warning: true, Text: fmt.Sprintf(
+			"the ring's %s held only the last %s of %v; raise --ring-size, or use a longer --interval or fewer counters",
+			text.Bytes(int64(len(r.log.arena))), text.Duration(int64(held)), r.window)})
+	}
+	return records
+}
+
+// closing returns what ends a snapshot.
+func (r *Ring) closing() []capture.Record {
+	if r.summary.End != nil {
+		return []capture.Record{r.summary.End}
+	}
+	var records []capture.Record
+	for _, stream := range slices.Sorted(maps.Keys(r.open)) {
+		records = append(records, &capture.Span{Stream: stream, Ns: max(r.summary.LastNs, r.open[stream])})
+	}
+	failed := slices.ContainsFunc(r.summary.Notes, func(n capture.Note) bool { return n.Code == "device_failed" })
+	return append(records, &capture.End{Ns: r.now(), Complete: !failed})
+}

@@ -1,0 +1,80 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// snapshots is the state of the flight recorder's snapshots, which are taken one at a time.
+type snapshots struct {
+	sync.Mutex
+	count  int
+	closed bool
+
+	asked atomic.Bool // one is being taken aside
+	aside sync.WaitGroup
+}
+
+// snapshot writes the ring to numbered files beside the outputs. Any goroutine may call it.
+func (r *recorder) snapshot() ([]string, error) {
+	if r.Ring == 0 {
+		return nil, errors.New("only a flight recording has snapshots: record with --ring 10s, or read the .spm capture as it grows")
+	}
+	r.snapshots.Lock()
+	defer r.snapshots.Unlock()
+	if r.snapshots.closed {
+		return nil, errors.New("the recording has ended, and its last seconds are in its output")
+	}
+	underWay := r.underWay()
+	header, options := *r.header, r.Export
+	options.Force = false // an earlier run's snapshots are not what --force was asked about
+	for {
+		r.snapshots.count++
+		var paths []string
+		for _, path := range r.Outputs {
+			extension := filepath.Ext(path)
+			paths = append(paths, fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, extension), r.snapshots.count, extension))
+		}
+		files, err := createFiles(&header, paths, options)
+		if errors.Is(err, fs.ErrExist) {
+			continue
+		} else if err == nil {
+			err = r.writer.snapshot(files, &header, underWay...)
+			files.announce(r.console)
+		}
+		return paths, err
+	}
+}
+
+// snapshotAside takes a snapshot for someone who cannot be answered: a signal or a trigger.
+func (r *recorder) snapshotAside(why ...capture.Note) {
+	if !r.snapshots.asked.CompareAndSwap(false, true) {
+		return // the one in progress will do
+	}
+	r.snapshots.aside.Go(func() {
+		defer crash.Guard()
+		defer r.snapshots.asked.Store(false)
+		for _, note := range why {
+			r.writer.note(note)
+		}
+		if _, err := r.snapshot(); err != nil {
+			r.console.printf("no snapshot: %v", err)
+		}
+	})
+}
+
+// closeSnapshots waits for those in progress, and refuses more.
+func (r *recorder) closeSnapshots() {
+	r.snapshots.aside.Wait()
+	r.snapshots.Lock()
+	defer r.snapshots.Unlock()
+	r.snapshots.closed = true
+}

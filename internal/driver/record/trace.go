@@ -1,0 +1,165 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/collect/inapp"
+	"github.com/rocspm/rocspm/internal/driver/app/inherit"
+)
+
+const traceless = "kernels and ROCTx markers will be missing"
+
+// listen makes the in-app library and its channel ready. Without them, counters still record.
+func (r *recorder) listen() {
+	if r.app == nil {
+		return
+	}
+	if r.NoTrace {
+		r.Notes = append(r.Notes, capture.Note{GPU: -1, Code: "no_trace", Text: "with --no-trace, " + traceless})
+		return
+	}
+	library, err := inapp.Library()
+	if err == nil {
+		r.server, err = inapp.Listen(inapp.Handlers{Trace: r.trace, GPU: r.gpuIndex, Control: r.traceControl, Notice: r.traceNotice})
+	}
+	if err != nil {
+		r.Notes = append(r.Notes, capture.Note{GPU: -1, Code: "no_trace", Text: fmt.Sprintf("%s: %v", traceless, err)})
+		return
+	}
+	r.library = library
+}
+
+func (r *recorder) channel() string {
+	if r.server == nil {
+		return ""
+	}
+	return r.server.Address()
+}
+
+// environ is the application's environment, leading it to a channel if it has the library.
+func (r *recorder) environ(channel string) []string {
+	if r.library == "" {
+		return inherit.Environ()
+	}
+	return inapp.Environ(inherit.Environ(), r.library, channel)
+}
+
+// The channel's handlers wait for the writer, because another rank's application can call before
+// this recorder has its units.
+
+func (r *recorder) gpuIndex(id uint32) int {
+	<-r.writer.ready
+	for _, u := range r.units {
+		if u.gpu.ID == id && !u.gpu.Simulated {
+			return u.gpu.Index
+		}
+	}
+	return -1
+}
+
+func (r *recorder) traceControl(pause bool) {
+	<-r.writer.ready
+	r.pause(pause)
+	if !pause {
+		_ = r.settle() // the application waits for a second at most
+	}
+}
+
+func (r *recorder) traceNotice(code, message string) {
+	r.writer.note(capture.Note{GPU: -1, Code: code, Text: message})
+}
+
+// trace keeps the events, except those that began after sampling stopped: a recording that is
+// paused for an hour must not grow.
+func (r *recorder) trace(t *capture.Trace) {
+	<-r.writer.ready
+	var until int64
+	for _, u := range r.units {
+		until = max(until, u.sampledUntil.Load())
+	}
+	kept := *t
+	if !r.wanted() {
+		kept.Kernels = slices.DeleteFunc(t.Kernels, func(k capture.Kernel) bool { return k.BeginNs > until })
+		kept.Markers = slices.DeleteFunc(t.Markers, func(m capture.Marker) bool { return m.BeginNs > until })
+	}
+	if len(kept.Kernels)+len(kept.Markers) > 0 || kept.Dropped > 0 {
+		r.writer.write(&kept)
+	}
+}
+
+// unlocked returns why some GPU's profiler lock is not held, or nil.
+func (r *recorder) unlocked() error {
+	for _, u := range r.units {
+		if why := u.recording.Unlocked(); why != nil {
+			return why
+		}
+	}
+	return nil
+}
+
+// countingOff says what it means to have neither the profiler lock nor the in-app library.
+func countingOff(because string, unlocked error) capture.Note {
+	return capture.Note{GPU: -1, Code: "counting_off", Warning: true, Text: fmt.Sprintf(
+		"counters may read zero or too low: counting is off in the application's queues, because %s, and there is no profiler lock: %v",
+		because, unlocked)}
+}
+
+// underWay brings the ring up to date with the application, and returns what a snapshot must add:
+// the ranges that are open, and word of the kernels that are running.
+func (r *recorder) underWay() []capture.Record {
+	if r.server == nil {
+		return nil
+	}
+	ranges, kernels := r.server.Sync()
+	records := []capture.Record{&capture.Trace{Markers: ranges}}
+	if kernels.Count > 0 {
+		records = append(records, new(unfinished(kernels, "the snapshot was taken")))
+	}
+	return records
+}
+
+func unfinished(kernels inapp.Unfinished, when string) capture.Note {
+	message := fmt.Sprintf("kernels that were running or queued when %s are not listed: %s",
+		when, text.Count(kernels.Count))
+	if kernels.Oldest != "" {
+		message += fmt.Sprintf(", from %.200s on", kernels.Oldest)
+	}
+	return capture.Note{GPU: -1, Code: "kernels_unfinished", Text: message}
+}
+
+// closeTrace takes the last events, and tells what the library could not do.
+func (r *recorder) closeTrace() {
+	if r.server == nil {
+		return
+	}
+	stats, err := r.server.Close()
+	if err != nil {
+		r.traceNotice("no_trace", fmt.Sprintf("the last kernels and markers may be missing: %v", err))
+	}
+	if stats.Unfinished.Count > 0 {
+		r.writer.note(unfinished(stats.Unfinished, "their process or the recording ended"))
+	}
+	if stats.Queueless > 0 {
+		r.writer.note(capture.Note{GPU: -1, Code: "no_queues", Warning: stats.Queues == 0, Text: fmt.Sprintf(
+			"rocspm saw no GPU queue in %d of the %d processes that loaded the ROCm runtime; "+
+				"if they ran kernels, those are missing, and a newer rocspm or --kernel-trace can name them",
+			stats.Queueless, stats.Runtimes)})
+	}
+	if stats.Dropped > 0 {
+		r.writer.note(capture.Note{GPU: -1, Code: "events_dropped", Warning: true, Text: fmt.Sprintf(
+			"%s kernels and markers are missing: they came faster than they could be written, were nested too deep, or could not be timed", text.Count(stats.Dropped))})
+	}
+	const unloaded = "no ROCm runtime in the application loaded rocspm's library (it used no GPU, or lost LD_PRELOAD)"
+	switch unlocked := r.unlocked(); {
+	case r.header.Simulated || !r.running:
+	case stats.Runtimes == 0 && unlocked != nil:
+		r.writer.note(countingOff(unloaded, unlocked))
+	case stats.Runtimes == 0:
+		r.traceNotice("no_trace", "kernels are missing: "+unloaded)
+	case stats.CountingQueues < stats.Queues && unlocked != nil:
+		r.writer.note(countingOff(fmt.Sprintf("rocspm's library reached only %d of %d", stats.CountingQueues, stats.Queues), unlocked))
+	}
+}

@@ -1,0 +1,160 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/rocspm/rocspm/aqlprofile"
+	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/collect/feed"
+	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/gpu/sim"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
+	"github.com/rocspm/rocspm/spm"
+)
+
+// unit records one GPU, on a goroutine of its own.
+type unit struct {
+	recorder  *recorder
+	gpu       host.GPU
+	device    spm.Device
+	recording *spm.Recording
+	layouts   []*aqlprofile.Layout
+	turn      int // the layout in use
+
+	wake     chan struct{} // the recorder has changed its mind
+	sampling atomic.Bool
+	failed   atomic.Bool
+	ended    atomic.Bool
+	// sampledUntil is 0 before any sampling, the end of time during it, and else when it stopped.
+	sampledUntil atomic.Int64
+
+	describer *feed.Device // the consumer's
+}
+
+func newUnit(r *recorder, gpu host.GPU, device spm.Device) *unit {
+	u := &unit{recorder: r, gpu: gpu, device: device, layouts: r.Layouts[gpu.Index], wake: make(chan struct{}, 1)}
+	u.describer = feed.AddDevice(r.header, gpu.GPU, device.TickHz(), u.layouts...)
+	return u
+}
+
+func (u *unit) acquire() (err error) {
+	options := u.recorder.SPM
+	options.AllowUnlocked = true
+	device := u.device
+	// The partitions of a board share one lock, so of the ranks on them only one can have it.
+	if u.recorder.Job.Size > 1 && u.recorder.library != "" && strings.Contains(u.gpu.Product.Name, "-") {
+		device = lockShared{device}
+	}
+	u.recording, err = spm.NewRecording(device, options, u.deliver)
+	return err
+}
+
+// lockShared is a device that does without the profiler lock when another process has it.
+type lockShared struct{ spm.Device }
+
+func (d lockShared) EnableCounting() error {
+	err := d.Device.EnableCounting()
+	if errors.Is(err, syscall.EBUSY) {
+		return fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
+	return err
+}
+
+// deliver never fails: when an output does, the others still get the tail.
+func (u *unit) deliver(d *spm.Delivery) error {
+	records := u.describer.Records(d)
+	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
+		records = append(records, simulated.Trace())
+	}
+	u.recorder.writer.write(records...)
+	return nil
+}
+
+// obey starts or stops sampling, as the recorder wants it now.
+func (u *unit) obey(ctx context.Context) error {
+	want := u.recorder.wanted()
+	if want == u.sampling.Load() {
+		return nil
+	}
+	defer u.sampling.Store(want)
+	if !want {
+		defer func() { u.sampledUntil.Store(sys.BootNs()) }()
+		return u.recording.Stop()
+	}
+	u.sampledUntil.Store(math.MaxInt64)
+	return u.recording.Start(ctx, u.layouts[u.turn])
+}
+
+// rotate gives the next group of counters its turn.
+func (u *unit) rotate(ctx context.Context) error {
+	if err := u.recording.Stop(); err != nil {
+		return err
+	}
+	u.turn = (u.turn + 1) % len(u.layouts)
+	return u.recording.Start(ctx, u.layouts[u.turn])
+}
+
+// run serves the recorder until ctx is done or the GPU fails, and then releases the GPU.
+func (u *unit) run(ctx context.Context) error {
+	defer u.ended.Store(true)
+	var err error
+	var turnOver <-chan time.Time
+	for err == nil {
+		if len(u.layouts) > 1 && turnOver == nil && u.sampling.Load() {
+			// Turns vary in length, so that they cannot lock onto a workload that repeats.
+			turnOver = time.After(u.recorder.Turn*3/4 + rand.N(u.recorder.Turn/2))
+		}
+		select {
+		case <-turnOver:
+			if turnOver = nil; u.sampling.Load() {
+				err = u.rotate(ctx)
+			}
+		case <-u.wake:
+			err = u.obey(ctx)
+		case <-u.recording.Failed():
+			err = context.Canceled // close has the cause
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if closed := u.close(); closed != nil || errors.Is(err, context.Canceled) {
+		err = closed
+	}
+	if err != nil {
+		u.failed.Store(true)
+		u.recorder.writer.note(capture.Note{
+			GPU: u.gpu.Index, Code: "device_failed", Warning: true,
+			Text: fmt.Sprintf("%v failed, and its recording ends here: %v", u.gpu, err),
+		})
+	}
+	return err
+}
+
+// closeTimeout bounds the wait for the runtime to free a queue, which a hung GPU can prolong.
+const closeTimeout = 2 * time.Second
+
+func (u *unit) close() (err error) {
+	if u.recording != nil {
+		err = u.recording.Close()
+	}
+	closed := make(chan struct{})
+	go func() {
+		defer crash.Guard()
+		defer close(closed)
+		_ = u.device.Close() // SPM is released, and what remains is freed at exit in any case
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout):
+	}
+	return err
+}

@@ -1,0 +1,179 @@
+package record
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
+)
+
+// writer gives the records of all GPUs to the files, or to the ring. Any goroutine may call it.
+// While an output stalls, so do its callers, and the GPUs lose samples instead of piling them up.
+type writer struct {
+	console *console
+	ready   chan struct{} // closed by open or abort
+	stopped chan struct{} // closed when the recording has to end for an output's sake
+	stop    func()
+
+	// These are set before ready is closed.
+	files       files
+	filesHeader *capture.Header
+	ring        *Ring          // nil unless the files get only the last seconds
+	quota       *quota         // nil without a limit on size
+	observers   []capture.Sink // that work something out, and cannot fail the recording
+
+	samples, lost atomic.Int64 // for those who must not wait for mu
+	busySince     atomic.Int64 // when the call that holds mu began; 0 if none does
+
+	mu      sync.Mutex
+	summary *capture.Summary // nil when records are not wanted
+}
+
+func newWriter(console *console) *writer {
+	w := &writer{console: console, ready: make(chan struct{}), stopped: make(chan struct{})}
+	w.stop = sync.OnceFunc(func() { close(w.stopped) })
+	return w
+}
+
+func (w *writer) create(h *capture.Header, c *Config) (err error) {
+	for _, folder := range c.Folders {
+		if err := os.MkdirAll(folder, 0o777); err != nil { // which lets ranks race
+			return fmt.Errorf("cannot create the folder for the output: %w; choose another with -o or -d", err)
+		}
+	}
+	w.filesHeader = h
+	if c.Ring > 0 {
+		w.filesHeader = new(*h)
+		if w.ring, err = newRing(h, c.Ring, cmp.Or(c.RingSize, DefaultRingSize*int64(len(h.Devices)))); err != nil {
+			return err
+		}
+	}
+	if w.files, err = createFiles(w.filesHeader, c.Outputs, c.Export); err == nil && c.MaxSize > 0 {
+		w.quota = newQuota(c.MaxSize, h, w.files[:len(c.Outputs)], c.Export)
+	}
+	return err
+}
+
+// abort removes the files, and lets waiting callers go.
+func (w *writer) abort() {
+	w.files.abort()
+	if w.ring != nil {
+		_ = w.ring.Close() // it holds nothing
+	}
+	close(w.ready)
+}
+
+// open lets records through, after the notes that have been printed so far.
+func (w *writer) open(h *capture.Header, notes []capture.Note) {
+	var records []capture.Record
+	for _, note := range notes {
+		records = append(records, &note)
+	}
+	w.mu.Lock()
+	w.summary = capture.NewSummary(h)
+	close(w.ready)
+	go func() { // the caller has signals to attend to, whatever the disk does
+		defer crash.Guard()
+		defer w.mu.Unlock()
+		w.send(records...)
+	}()
+}
+
+func (w *writer) write(records ...capture.Record) {
+	<-w.ready
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.quota == nil || w.summary == nil {
+		w.send(records...)
+		return
+	}
+	wasFull := w.quota.full
+	w.quota.pass(records, w.send)
+	if w.quota.full && !wasFull {
+		note := capture.Note{GPU: -1, Code: "max_size", Text: "the recording ends here, to stay within --max-size"}
+		w.console.notes(note)
+		w.send(&note)
+		w.stop()
+	}
+}
+
+// note prints a note and keeps it in the recording.
+func (w *writer) note(note capture.Note) {
+	w.console.notes(note)
+	w.write(&note)
+}
+
+func (w *writer) send(records ...capture.Record) {
+	if w.summary == nil {
+		return
+	}
+	w.busySince.Store(sys.BootNs())
+	defer w.busySince.Store(0)
+	w.summary.Add(records...)
+	w.samples.Store(w.summary.Samples)
+	w.lost.Store(w.summary.LostSamples)
+	var observing sync.WaitGroup
+	defer observing.Wait()
+	for _, observer := range w.observers {
+		observing.Go(func() {
+			defer crash.Guard()
+			_ = observer.Write(records...)
+		})
+	}
+	if w.ring != nil {
+		_ = w.ring.Write(records...) // memory does not fail, and a snapshot checks the records again
+	} else if w.files.Write(records...) != nil || w.files.failure() != nil {
+		w.stop()
+	}
+}
+
+// stalled is how long the current write has taken.
+func (w *writer) stalled() time.Duration {
+	if since := w.busySince.Load(); since != 0 {
+		return time.Duration(sys.BootNs() - since)
+	}
+	return 0
+}
+
+// close ends the recording in every file that can still take it, and returns what it came to.
+func (w *writer) close(end capture.End) (*capture.Summary, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.summary == nil {
+		return nil, errors.New("the outputs were closed after an internal error")
+	}
+	if err := w.files.failure(); err != nil {
+		end.Complete = false
+		w.send(&capture.Note{GPU: -1, Code: "output_failed", Warning: true, Text: fmt.Sprintf("the recording stopped early: %v", err)})
+	}
+	w.send(&end)
+	summary := w.summary
+	w.summary = nil
+	w.busySince.Store(sys.BootNs())
+	defer w.busySince.Store(0)
+	if w.ring == nil {
+		return summary, w.files.Close()
+	}
+	return summary, errors.Join(w.snapshot(w.files, w.filesHeader), w.ring.Close())
+}
+
+// snapshot writes the ring to files that were created with h, and closes them.
+func (w *writer) snapshot(to files, h *capture.Header, extra ...capture.Record) error {
+	held, err := w.ring.Snapshot(to, h, extra...)
+	if err = cmp.Or(to.Close(), err); err != nil {
+		return err
+	}
+	for _, note := range held.Notes {
+		if note.Code == capture.NoteRingShort {
+			w.console.notes(note)
+		}
+	}
+	return nil
+}

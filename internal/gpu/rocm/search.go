@@ -1,0 +1,154 @@
+package rocm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/gpu/sys"
+)
+
+// AMD's HSA runtime is loaded when it is first asked for, and stays until the process ends.
+
+const soname = "libhsa-runtime64.so.1"
+
+// The ways in which Probe and initRuntime find the runtime wanting.
+var (
+	ErrNotFound = errors.New("the ROCm runtime (" + soname + ") was not found")
+	ErrNoSPM    = errors.New("the ROCm runtime has no SPM support")
+)
+
+// Library describes the runtime that was found.
+type Library struct {
+	Path    string
+	Place   string   // that the search found it in
+	SPM     []string // the hsa_amd_spm_ functions that it has
+	Missing []string // the functions that rocspm needs and it lacks
+}
+
+// Probe loads the runtime without starting it, so it needs no GPU. With ErrNoSPM it still
+// describes what it found.
+func Probe() (Library, error) {
+	rt, err := load()
+	if rt == nil {
+		return Library{}, err
+	}
+	return rt.library, err
+}
+
+var load = sync.OnceValues(func() (*hsaRuntime, error) {
+	privileged := sys.Privileged()
+	hideEnvironment(privileged)
+	return search(places("/opt", privileged), privileged)
+})
+
+// hideEnvironment keeps the runtime from loading tools that were meant for the application. It
+// changes the C library's copy of the environment only: child processes get Go's.
+func hideEnvironment(privileged bool) {
+	unsetenv := sys.Lazy("unsetenv")()
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); hides(name, privileged) {
+			unsetenv.Call(uintptr(sys.String(name)))
+		}
+	}
+}
+
+func hides(name string, privileged bool) bool {
+	if privileged {
+		return name != "ROCR_VISIBLE_DEVICES"
+	}
+	return name == "HSA_TOOLS_LIB" || name == "ROCP_TOOL_LIBRARIES"
+}
+
+// search returns the first runtime that can sample: a distribution's old one may shadow AMD's.
+func search(places []place, privileged bool) (*hsaRuntime, error) {
+	var lacking *hsaRuntime
+	var names, faults []string
+	for _, place := range places {
+		names = append(names, place.name)
+		for _, path := range place.paths {
+			rt, err := openLibrary(path, privileged)
+			if err != nil {
+				if !strings.HasPrefix(err.Error(), soname+": cannot open shared object") { // merely absent
+					faults = append(faults, fmt.Sprintf("passed over %s (%v); ", path, err))
+				}
+				continue
+			}
+			rt.library.Place = place.name
+			if len(rt.library.Missing) == 0 {
+				return rt, nil
+			}
+			lacking = cmp.Or(lacking, rt)
+		}
+	}
+	cure := "install ROCm 5.5 or later, activate the Python environment that has it, or set ROCM_PATH to where it is"
+	if privileged {
+		cure = "with a file capability or setuid, rocspm ignores the environment " +
+			"and loads nothing that you can change, " +
+			"so have root install ROCm 5.5 or later in /opt/rocm, or use a copy of rocspm that has neither"
+	}
+	account := fmt.Sprintf("looked in %s; %s%s", strings.Join(names, ", "), strings.Join(faults, ""), cure)
+	if lacking != nil {
+		library := lacking.library
+		return lacking, fmt.Errorf("%w: %s lacks %s; %s", ErrNoSPM, library.Path, brief(library.Missing), account)
+	}
+	return nil, fmt.Errorf("%w: %s", ErrNotFound, account)
+}
+
+// openLibrary loads a library. One that lacks a function is unloaded again, and only described.
+func openLibrary(path string, privileged bool) (*hsaRuntime, error) {
+	if privileged {
+		if err := checkTrust(path); err != nil {
+			return nil, err
+		}
+	}
+	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	if err != nil {
+		return nil, err
+	}
+	rt := bind(handle, path)
+	if len(rt.library.Missing) > 0 {
+		_ = purego.Dlclose(handle)
+		return &hsaRuntime{library: rt.library}, nil
+	}
+	return rt, nil
+}
+
+func brief(names []string) string {
+	const most = 3
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func bind(handle uintptr, path string) *hsaRuntime {
+	rt := &hsaRuntime{library: Library{Path: path}}
+	for _, f := range rt.functions() {
+		address, err := purego.Dlsym(handle, f.name)
+		if err != nil {
+			rt.library.Missing = append(rt.library.Missing, f.name)
+			continue
+		}
+		f.Func = sys.Func(address)
+		if strings.HasPrefix(f.name, "hsa_amd_spm_") {
+			rt.library.SPM = append(rt.library.SPM, f.name)
+		}
+	}
+	var linkMap *struct { // struct link_map
+		_    uintptr
+		name *byte
+	}
+	const rtldDiLinkmap = 2
+	if int32(sys.Lazy("dlinfo")().Call(handle, rtldDiLinkmap, uintptr(unsafe.Pointer(&linkMap)))) == 0 {
+		rt.library.Path = unix.BytePtrToString(linkMap.name)
+	}
+	return rt
+}

@@ -1,0 +1,207 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"sync"
+	"syscall"
+
+	"github.com/rocspm/rocspm/internal/gpu/sys"
+)
+
+const (
+	tickHz = 100e6
+	drift  = 50e-6 // by which the GPU's clock runs fast
+)
+
+// Device is a simulated GPU. It has the methods of spm.Device.
+type Device struct {
+	config   Config
+	now      func() int64
+	created  int64
+	workload *workload
+	closed   chan struct{}
+
+	mu               sync.Mutex
+	memory           [][]byte
+	registers        registers
+	locked, acquired bool
+	samplers         []*sampler // one for each program met, since their pools take time to make
+	sampler          *sampler   // nil unless sampling
+	origin           int64      // when the workload began: at the first start packet
+	traced           int64      // how far Trace has reported, since origin
+	streams          []stream   // one for each XCC
+	buffer           []byte
+	used             bool // there has been a start since the last reset
+}
+
+// New returns a simulated GPU. The workload must have passed CheckWorkload.
+func New(config Config) *Device {
+	d := &Device{config: config, now: config.Now, closed: make(chan struct{})}
+	if d.now == nil {
+		d.now = sys.BootNs
+	}
+	d.created = d.now()
+	d.registers.values, d.registers.index = map[registerKey]uint32{}, broadcastInstances
+	stretch := 1.0
+	if d.faulty("slow") {
+		stretch = 1.5
+	}
+	d.workload = newWorkload(cmp.Or(config.Workload, Workloads[0]), stretch)
+	return d
+}
+
+// faulty reports whether a fault is in effect now.
+func (d *Device) faulty(name string) bool {
+	for _, f := range d.config.Faults {
+		if f.Name == name && (f.GPU < 0 || f.GPU == d.config.Index) &&
+			(f.After == 0 || d.origin != 0 && d.now()-d.origin >= int64(f.After)) {
+			return true
+		}
+	}
+	return false
+}
+
+// ticks is the GPU's clock some nanoseconds after a host time.
+func (d *Device) ticks(ns int64, after float64) uint64 {
+	return uint64(d.config.Index+1)<<40 + uint64((float64(ns-d.created)+after)*(tickHz/1e9*(1+drift)))
+}
+
+// TickHz returns the nominal rate of the GPU's clock, which is not quite its true rate.
+func (d *Device) TickHz() float64 { return tickHz }
+
+// Clock reads both clocks, with the jitter of a read across PCIe.
+func (d *Device) Clock() (ticks uint64, ns, errorNs int64, err error) {
+	const jitter = 500
+	ns = d.now()
+	return d.ticks(ns, 0), ns + int64(rand.NewPCG(uint64(ns), 1).Uint64()%(2*jitter)) - jitter, jitter + 10, nil
+}
+
+// EnableCounting takes the simulated profiler lock.
+func (d *Device) EnableCounting() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case d.faulty("no-lock"):
+		return fmt.Errorf("the simulated profiler lock needs CAP_PERFMON: %w", syscall.EPERM)
+	case d.faulty("busy"):
+		return fmt.Errorf("another profiler holds the simulated lock; wait for it or stop it: %w", syscall.EBUSY)
+	}
+	d.locked = true
+	return nil
+}
+
+// Acquire claims the simulated SPM unit, or resets the one that it has.
+func (d *Device) Acquire() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.faulty("no-spm") {
+		return fmt.Errorf("the simulated driver has no SPM; install AMD's DKMS amdgpu driver: %w", syscall.EINVAL)
+	}
+	d.acquired, d.used, d.sampler, d.buffer = true, false, nil, nil
+	for i := range d.streams {
+		s := &d.streams[i]
+		s.out, s.ring, s.hint = nil, nil, false
+	}
+	return nil
+}
+
+// Release stops the stream and drops whatever the rings hold, as the driver does.
+func (d *Device) Release() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.locked, d.acquired, d.sampler, d.streams, d.buffer = false, false, nil, nil, nil
+	return nil
+}
+
+// Close releases the device.
+func (d *Device) Close() error {
+	select {
+	case <-d.closed:
+	default:
+		close(d.closed)
+	}
+	return d.Release()
+}
+
+// State is what a simulated GPU knows and a recording has to find out.
+type State struct {
+	Held     bool // the lock or the SPM unit
+	Sampling bool
+	Made     []int64 // samples that each XCC put in its ring
+	Lost     []int64 // and those that it had no room for, or dropped
+}
+
+// State returns the truth, for tests. The counts last until the device is released.
+func (d *Device) State() State {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	state := State{Held: d.locked || d.acquired, Sampling: d.sampler != nil}
+	for _, s := range d.streams {
+		state.Made, state.Lost = append(state.Made, s.made), append(state.Lost, s.lost)
+	}
+	return state
+}
+
+func (d *Device) start() error {
+	if d.buffer == nil {
+		return errors.New("a start before the driver had a buffer")
+	}
+	if d.used {
+		return errors.New("a second start with no reset after the first")
+	}
+	prog, err := d.registers.program(d.config.Product)
+	if err != nil {
+		return err
+	}
+	if d.faulty("wrong-cycles") {
+		prog.interval += prog.interval / 2
+	}
+	d.sampler, d.used = d.samplerFor(prog), true
+	now := d.now()
+	d.origin = cmp.Or(d.origin, now)
+	for i := range d.streams {
+		// The XCCs start a moment apart, and so sample out of phase.
+		d.streams[i].xcc = xcc{
+			weak:    d.faulty("imbalance") && i == len(d.streams)-1,
+			ns:      float64(now-d.origin) + 130*float64(i),
+			samples: d.streams[i].samples,
+		}
+	}
+	return nil
+}
+
+// samplerFor prepares a program's samples before its time starts to run.
+func (d *Device) samplerFor(prog program) *sampler {
+	for _, s := range d.samplers {
+		if reflect.DeepEqual(s.program, prog) {
+			return s
+		}
+	}
+	s := &sampler{
+		program: prog, product: d.config.Product, faulty: d.faulty, random: rand.NewPCG(uint64(d.config.Index), 1),
+		pools: map[poolKey][]byte{}, shared: cmp.Or(d.config.Shared, &sync.Map{}),
+		counts: make([]float64, len(prog.lanes)),
+	}
+	for _, step := range d.workload.steps {
+		s.pool(poolKey{kernel: step.kernel})
+	}
+	d.samplers = append(d.samplers, s)
+	return s
+}
+
+func (d *Device) stop() error {
+	if d.sampler == nil {
+		return nil
+	}
+	if d.faulty("stop-hangs") {
+		return os.ErrDeadlineExceeded
+	}
+	d.advance()
+	d.sampler = nil
+	return nil
+}
