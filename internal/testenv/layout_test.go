@@ -80,7 +80,6 @@ func breaches(path string, imports []string) (found []string) {
 		to, ours := nameOf(imported)
 		edge := from + " imports " + to
 		switch {
-		case slices.Contains(notYetCut, edge):
 		case !ours:
 			for library, owner := range confined {
 				if within(imported, library) && !within(from, owner) {
@@ -133,9 +132,4 @@ func TestBreachesAreFound(t *testing.T) {
 			t.Errorf("%s importing %s: got %q, want %q", c.from, c.to, found, c.want)
 		}
 	}
-}
-
-// TEMPORARY: notYetCut is the imports that still break the rule.
-var notYetCut = []string{
-	"gpu/sim imports capture",
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 const (
@@ -65,7 +66,7 @@ func (o *observations) clock() Finding {
 }
 
 func (o *observations) interval(locked bool) Finding {
-	const check = "SQ_CYCLES"
+	const check = metrics.ClockCounter
 	if wrong := o.cycles - o.oneWindow - o.merged; wrong > o.cycles/100 || o.cycles == 0 {
 		cure := cureReport
 		if !locked {

@@ -2,9 +2,11 @@ package doctor
 
 import (
 	"bytes"
+	"context"
 	"errors"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 // observations are what a self-test's samples come to.
@@ -47,18 +49,20 @@ func observe(file []byte) (*observations, error) {
 		xccs:      make([]xccObservations, h.Devices[0].XCCs),
 	}
 	var times []int64
-	err = capture.Each(source, func(record capture.Record) error {
+	batches := capture.Batches(h, func(b *capture.Batch) error {
+		times = append(times, b.Time...)
+		o.batch(b)
+		return nil
+	})
+	visit := capture.Visitor(func(record capture.Record) error {
 		if span, ok := record.(*capture.Span); ok && span.Begin {
 			o.beganNs = span.Ns
 		} else if ok {
 			o.endNs = span.Ns
 		}
-		return nil
-	}, func(b *capture.Batch) error {
-		times = append(times, b.Time...)
-		o.batch(b)
-		return nil
+		return batches(record)
 	})
+	_, err = capture.Copy(context.Background(), visit, source, nil)
 	const slack = 100_000 // ns, for the error of a clock pair
 	for _, ns := range times {
 		if ns < o.beganNs-slack || ns > o.endNs+slack {
@@ -82,7 +86,7 @@ func (o *observations) batch(b *capture.Batch) {
 			x.counting[i] = true
 		}
 		for _, value := range b.Values[i].U32 {
-			if column.Counter == cyclesCounter {
+			if column.Counter == metrics.ClockCounter {
 				o.cyclesValue(value)
 			} else if float64(value) > column.MaxPerCycle*float64(o.stream.Interval)*maxWindows {
 				o.badHigh++

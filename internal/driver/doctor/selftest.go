@@ -11,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/counters"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/collect/feed"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
@@ -21,9 +22,8 @@ const (
 	// testLength is short enough for the driver's rings to hold it all, whatever else is slow.
 	testLength = 25 * time.Millisecond
 
-	cyclesCounter = "SQ_CYCLES"
-	largeCounter  = "SQ_WAVE_CYCLES" // passes 65535 in one interval on a busy GPU
-	perCUCounter  = "TA_TA_BUSY"
+	largeCounter = "SQ_WAVE_CYCLES" // passes 65535 in one interval on a busy GPU
+	perCUCounter = "TA_TA_BUSY"
 )
 
 // Evidence is a self-test's recording, and what is needed besides to judge it.
@@ -104,7 +104,7 @@ func SelfTest(ctx context.Context, gpu host.GPU) (*Evidence, error) {
 
 // testLayout samples at the longest interval, and every position of a CU that AMD's own tools do.
 func testLayout(p counters.Product) (*aqlprofile.Layout, error) {
-	names := []string{cyclesCounter, largeCounter}
+	names := []string{metrics.ClockCounter, largeCounter}
 	block, _ := p.Block("TA")
 	positions := block.Addressable
 	if p.SEs > 4 { // more would make the segment larger than is known to be safe

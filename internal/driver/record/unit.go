@@ -73,7 +73,7 @@ func (d lockShared) EnableCounting() error {
 func (u *unit) deliver(d *spm.Delivery) error {
 	records := u.describer.Records(d)
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
-		records = append(records, simulated.Trace())
+		records = append(records, feed.Simulated(simulated.Trace()))
 	}
 	u.recorder.writer.write(records...)
 	return nil

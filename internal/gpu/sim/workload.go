@@ -5,8 +5,6 @@ import (
 	"sort"
 	"strings"
 	"time"
-
-	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // Workloads names what the simulated GPU can run. Each repeats for as long as it is recorded.
@@ -136,40 +134,4 @@ func (w *workload) at(ns float64) (*kernel, float64) {
 	round := int64(ns) / w.length * w.length
 	s := w.steps[sort.Search(len(w.steps), func(i int) bool { return w.steps[i].end > int64(ns)-round })]
 	return s.kernel, float64(round + s.end)
-}
-
-// Trace returns the kernels and ranges that have ended since the last call, as a traced
-// application would report them. It looks back no more than a second.
-func (d *Device) Trace() *capture.Trace {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	t := &capture.Trace{}
-	if d.origin == 0 {
-		return t
-	}
-	w, to := d.workload, d.now()-d.origin
-	from := max(d.traced, to-int64(time.Second))
-	d.traced = to
-	pid := 1000 + d.config.Index
-	for round := from / w.length * w.length; round < to; round += w.length {
-		base := d.origin + round
-		for _, s := range w.steps {
-			if end := round + s.end; s.kernel.name != "" && from < end && end <= to {
-				t.Kernels = append(t.Kernels, capture.Kernel{
-					Name: s.kernel.name, GPU: d.config.Index, PID: pid, TID: pid, Queue: 1,
-					Grid: [3]uint32{uint32(d.config.Product.CUs) * 1024, 1, 1}, Workgroup: [3]uint32{256, 1, 1},
-					LaunchNs: base + s.begin, BeginNs: base + s.begin, EndNs: base + s.end,
-				})
-			}
-		}
-		for _, s := range w.ranges {
-			if end := round + s.end; from < end && end <= to {
-				t.Markers = append(t.Markers, capture.Marker{
-					Name: s.name, Kind: capture.ThreadRange, PID: pid, TID: pid,
-					BeginNs: base + s.begin, EndNs: base + s.end,
-				})
-			}
-		}
-	}
-	return t
 }
