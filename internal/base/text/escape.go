@@ -46,3 +46,13 @@ func Command(args []string) string {
 func needsQuotes(r rune) bool {
 	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:,=+@%", r)
 }
+
+// CutMiddle shortens s to at most so many characters, and keeps its end, where like names tend to differ.
+func CutMiddle(s string, most int) string {
+	runes := []rune(s)
+	if len(runes) <= most {
+		return s
+	}
+	tail := (most - 1) * 2 / 5
+	return string(runes[:most-1-tail]) + "…" + string(runes[len(runes)-tail:])
+}
