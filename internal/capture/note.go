@@ -12,14 +12,30 @@ type Note struct {
 // The codes of notes. Captures hold them, so none may change.
 const (
 	// Of the plan for a recording.
-	NotePlan       = "plan" // any warning of the plan's, such as that a counter can wrap
-	NoteJobFile    = "job_file"
-	NoteGPUSkipped = "gpu_skipped"
+	NotePlan            = "plan" // any warning of the plan's, such as that a counter can wrap
+	NoteJobFile         = "job_file"
+	NoteGPUSkipped      = "gpu_skipped"
+	NoteVirtualFunction = "virtual_function"
 
 	// Of the application.
-	NoteNoTrace       = "no_trace"
-	NoteCountingOff   = "counting_off"
-	NoteEventsDropped = "events_dropped"
+	NoteNoTrace           = "no_trace"
+	NoteCountingOff       = "counting_off"
+	NoteEventsDropped     = "events_dropped"
+	NoteKernelsUnfinished = "kernels_unfinished"
+	NoteNoQueues          = "no_queues"
+
+	// Of a process that the in-app library could not trace, or not all of.
+	NoteTraceRefused  = "trace_refused"
+	NoteTraceUser     = "trace_user"
+	NoteTraceVersion  = "trace_version"
+	NoteTraceRuntime  = "trace_runtime"
+	NoteTraceNames    = "trace_names"
+	NoteTraceDamaged  = "trace_damaged"
+	NoteTraceBypassed = "trace_bypassed"
+	NoteTraceQueue    = "trace_queue"
+	NoteTraceRing     = "trace_ring"
+	NoteTraceUnseen   = "trace_unseen"
+	NoteTraceWrapped  = "trace_wrapped"
 
 	// Of why a recording, or a snapshot of one, begins or ends where it does.
 	NoteDeviceFailed = "device_failed"
@@ -27,6 +43,7 @@ const (
 	NoteMaxSize      = "max_size"
 	NoteTrigger      = "trigger"
 	NoteRingShort    = "ring_short"
+	NoteCrashed      = "crashed"
 
 	// Of samples from rocprofv3's JSON.
 	NoteGPUClockOnly     = "gpu_clock_only"

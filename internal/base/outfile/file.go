@@ -17,6 +17,9 @@ import (
 // Stdout is the path that stands for standard output.
 const Stdout = "-"
 
+// ErrBusy is wrapped by the error for a file that another writer holds.
+var ErrBusy = errors.New("already being written")
+
 // Options says which files may be written.
 type Options struct {
 	Force  bool      // replace an existing file
@@ -103,7 +106,7 @@ func (f *File) openNew() (err error) {
 func (f *File) lock() error {
 	if f.regular && errors.Is(unix.Flock(int(f.file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 		f.created = false
-		return fmt.Errorf("%s is already being written: choose another name", f.path)
+		return fmt.Errorf("%s is %w: choose another name", f.path, ErrBusy)
 	}
 	return nil
 }

@@ -77,7 +77,8 @@ func (d *Device) Records(delivery *spm.Delivery) []capture.Record {
 	}
 	if ns := delivery.Clock.Ns; ns-d.clockNs >= int64(time.Second) || delivery.EndedNs != 0 && ns > d.clockNs {
 		d.clockNs = ns
-		records = append(records, &capture.Clock{GPU: d.gpu, ClockPair: capture.ClockPair(delivery.Clock), ErrorNs: delivery.ClockErrorNs})
+		records = append(records,
+			&capture.Clock{GPU: d.gpu, ClockPair: capture.ClockPair(delivery.Clock), ErrorNs: delivery.ClockErrorNs})
 	}
 	for _, c := range delivery.Chunks {
 		s := &d.samples[c.XCC]

@@ -15,7 +15,8 @@ func TestCurrent(t *testing.T) {
 		"SLURM_PROCID=3 SLURM_NTASKS=8 SLURM_JOB_ID=7": "true 3 8",
 		"SLURM_PROCID=3 PMI_RANK=1":                    "true 3 4",
 		"PMI_RANK=1 PMI_SIZE=2":                        "true 1 2",
-		"SLURM_PROCID=0 SLURM_NTASKS=1 OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=6 OMPI_COMM_WORLD_LOCAL_RANK=1": "true 5 6",
+		"SLURM_PROCID=0 SLURM_NTASKS=1 " +
+			"OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=6 OMPI_COMM_WORLD_LOCAL_RANK=1": "true 5 6",
 
 		"RANK=3":                                              "false 0 1",
 		"RANK=3 WORLD_SIZE=8":                                 "true 3 8",
@@ -39,7 +40,8 @@ func TestCurrent(t *testing.T) {
 
 func TestIn(t *testing.T) {
 	for list, want := range map[string]string{
-		"": "true <nil>", "ALL": "true <nil>", "0, 4-7": "true <nil>", "0-4,6": "false <nil>", "7-4": "not a rank", "5,x": "not a rank",
+		"": "true <nil>", "ALL": "true <nil>", "0, 4-7": "true <nil>",
+		"0-4,6": "false <nil>", "7-4": "not a rank", "5,x": "not a rank",
 	} {
 		if got := fmt.Sprint(Job{Rank: 5}.In(list)); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s", list, got)
@@ -50,7 +52,8 @@ func TestIn(t *testing.T) {
 func TestExpand(t *testing.T) {
 	t.Setenv("SLURM_JOB_ID", "881")
 	t.Setenv("SCRATCH", "/scratch/%pid%")
-	n := Names{Job{Rank: 3, Size: 8}, []string{"./bin/app", "../../x y", "$(z)"}, time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
+	n := Names{Job{Rank: 3, Size: 8}, []string{"./bin/app", "../../x y", "$(z)"},
+		time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
 	for template, want := range map[string]string{
 		"prof/%job%/%rank%_%size%.spm": "prof/881/3_8.spm",
 		"%j_%r-%s.spm":                 "881_3-8.spm",
@@ -85,7 +88,8 @@ func FuzzExpand(f *testing.F) {
 	f.Add("%argv%%arg1%%%%h_", "../x")
 	f.Fuzz(func(t *testing.T, template, arg string) {
 		got, _ := Names{Command: []string{arg, arg}}.Expand(template)
-		if !strings.Contains(template, "%env") && !strings.Contains(template, "%cwd") && strings.Count(got, "/") != strings.Count(template, "/") {
+		if !strings.Contains(template, "%env") && !strings.Contains(template, "%cwd") &&
+			strings.Count(got, "/") != strings.Count(template, "/") {
 			t.Errorf("%q with %q changed folders: %q", template, arg, got)
 		}
 	})

@@ -35,7 +35,6 @@ func (o Options) List() ([]GPU, error) {
 	found, config, err := o.find()
 	gpus := make([]GPU, len(found))
 	for i, g := range found {
-		config.Product, config.Index = g.Product, g.Index
 		gpus[i] = GPU{GPU: g, override: o.Override, sim: config}
 	}
 	return gpus, err
@@ -118,12 +117,12 @@ func driverSupported() error {
 
 // Open opens the GPU. A simulated one is a *sim.Device.
 func (g GPU) Open() (spm.Device, error) {
-	if g.Simulated {
-		return sim.New(g.sim), nil
-	}
 	device, err := g.GPU.Open(g.override)
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", g, err)
+	}
+	if simulated, ok := device.(*sim.Device); ok {
+		simulated.Play(g.sim.Workload, g.sim.Faults, g.sim.Shared)
 	}
 	return device, nil
 }

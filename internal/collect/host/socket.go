@@ -50,7 +50,9 @@ func newConn(c net.Conn) (*peer, error) {
 	raw, err := conn.SyscallConn()
 	var peer *unix.Ucred
 	if err == nil {
-		control := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+		control := raw.Control(func(fd uintptr) {
+			peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		})
 		err = errors.Join(control, err)
 	}
 	if err != nil {
@@ -121,7 +123,10 @@ func (c *peer) Send(message any) error {
 
 // Receive reads one message. The other end must not have sent a second.
 func (c *peer) Receive(message any, timeout time.Duration) error {
-	err := errors.Join(c.SetReadDeadline(time.Now().Add(timeout)), json.NewDecoder(io.LimitReader(c, maxMessage)).Decode(message))
+	if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
+		return err
+	}
+	err := json.NewDecoder(io.LimitReader(c, maxMessage)).Decode(message)
 	_ = c.SetReadDeadline(time.Time{}) // cannot fail where the first did not
 	return err
 }

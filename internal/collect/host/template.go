@@ -51,7 +51,8 @@ func (n Names) Expand(template string) (string, error) {
 		}
 		value, known := n.value(groups[2] + groups[3])
 		if !known {
-			failure = fmt.Errorf("%s in %q is not a template key: use %%hostname%%, %%rank%%, %%job%%, %%pid%%, %%env{NAME}%% or "+
+			failure = fmt.Errorf("%s in %q is not a template key: "+
+				"use %%hostname%%, %%rank%%, %%job%%, %%pid%%, %%env{NAME}%% or "+
 				"another of rocprofv3's, and %%%% for a percent sign", match, template)
 		}
 		return value + groups[4]

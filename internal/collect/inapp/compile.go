@@ -18,8 +18,8 @@ var compileFlags = []string{
 	"-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-nostdlib", "-Wl,-Bsymbolic",
 }
 
-// Compiler returns the command that would compile the library: $CC, or the first that is found.
-func Compiler() ([]string, error) {
+// findCompiler returns the command that would compile the library: $CC, or the first that is found.
+func findCompiler() ([]string, error) {
 	if command := strings.Fields(os.Getenv("CC")); len(command) > 0 {
 		if _, err := exec.LookPath(command[0]); err != nil {
 			return nil, fmt.Errorf("the C compiler that CC names is missing (%w); correct or unset CC", err)
@@ -63,7 +63,7 @@ func compile(path string, extraFlags ...string) error {
 
 // link runs the compiler, which must make a shared library.
 func link(output string, args ...string) error {
-	compiler, err := Compiler()
+	compiler, err := findCompiler()
 	if err != nil {
 		return err
 	}

@@ -148,7 +148,7 @@ func (c *consumer) intern(text []byte) string {
 // hold charges a process for a name that is kept for it, if there is room.
 func (c *consumer) hold(p *process, length int) bool {
 	if c.held+length+heldOverhead > maxHeldBytes {
-		c.notice("trace_names", "the names of kernels and open ranges passed %d MiB, so some are missing",
+		c.notice(capture.NoteTraceNames, "the names of kernels and open ranges passed %d MiB, so some are missing",
 			maxHeldBytes>>20)
 		return false
 	}

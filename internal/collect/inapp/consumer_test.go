@@ -87,7 +87,8 @@ func oddButWhole() []byte {
 func TestOddButWholeBuffer(t *testing.T) {
 	trace, err := consume(t, oddButWhole())
 	must(t, err)
-	if k := trace.Kernels; len(k) != 2 || k[0].Name != "gemm" || k[1].Name != "(unknown kernel)" || k[0].GPU != -1 || trace.Dropped != 1 {
+	k := trace.Kernels
+	if len(k) != 2 || k[0].Name != "gemm" || k[1].Name != "(unknown kernel)" || k[0].GPU != -1 || trace.Dropped != 1 {
 		t.Errorf("got %+v", trace)
 	}
 	if m := trace.Markers; len(m) != 1 || m[0].EndNs != 200 {
@@ -145,7 +146,8 @@ func TestFirstContact(t *testing.T) {
 		must(t, err)
 		file, err := unix.MemfdCreate("test", unix.MFD_ALLOW_SEALING|unix.MFD_CLOEXEC)
 		must(t, err)
-		_, err = unix.Pwrite(file, binary.NativeEndian.AppendUint32(nil, c.ready), int64(unsafe.Offsetof(header{}.ready)))
+		_, err = unix.Pwrite(file, binary.NativeEndian.AppendUint32(nil, c.ready),
+			int64(unsafe.Offsetof(header{}.ready)))
 		must(t, err)
 		must(t, unix.Ftruncate(file, int64(c.size)))
 		_, err = unix.FcntlInt(uintptr(file), unix.F_ADD_SEALS, c.seals)
@@ -155,10 +157,12 @@ func TestFirstContact(t *testing.T) {
 			rights = unix.UnixRights(file)
 		}
 		must(t, unix.Connect(socket, &unix.SockaddrUnix{Name: r.server.Address()}))
-		must(t, unix.Sendmsg(socket, binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint32(nil, c.magic), c.version), rights, nil, 0))
+		must(t, unix.Sendmsg(socket, binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint32(nil, c.magic),
+			c.version), rights, nil, 0))
 		r.await(func() bool { return len(r.notices) > 0 })
 		closeAll(socket, file)
-		if r.close(); !strings.Contains(fmt.Sprint(r.notices), c.want) {
+		r.close()
+		if !strings.Contains(fmt.Sprint(r.notices), c.want) {
 			t.Errorf("got %v, want %q", r.notices, c.want)
 		}
 	}

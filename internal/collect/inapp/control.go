@@ -3,6 +3,8 @@ package inapp
 import (
 	"fmt"
 	"sync/atomic"
+
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 const otherWay = "; to name them, give another tool's trace to 'rocspm report --kernel-trace'"
@@ -20,7 +22,8 @@ var troubles = [...]string{
 }
 
 // troubleCodes are the codes of the notices about troubles.
-var troubleCodes = [len(troubles)]string{"trace_unseen", "trace_queue", "trace_ring", "trace_bypassed", "trace_wrapped"}
+var troubleCodes = [len(troubles)]string{capture.NoteTraceUnseen, capture.NoteTraceQueue,
+	capture.NoteTraceRing, capture.NoteTraceBypassed, capture.NoteTraceWrapped}
 
 func (c *consumer) control(p *process, packet *packet, text []byte) error {
 	value := packet.message().id
@@ -41,7 +44,7 @@ func (c *consumer) control(p *process, packet *packet, text []byte) error {
 	case packet.kind == controlOldestKernel:
 		p.oldest = string(text)
 	case packet.kind == controlUnknownTable:
-		c.notice("trace_runtime", "process %d has a ROCm runtime whose API table this rocspm does not know, "+
+		c.notice(capture.NoteTraceRuntime, "process %d has a ROCm runtime whose API table this rocspm does not know, "+
 			"so its kernels are missing and counting is not switched on from inside it"+otherWay, p.pid)
 	case packet.kind == controlQueueTrouble && int(value) < len(troubles):
 		c.notice(troubleCodes[value], "process %d %s", p.pid, troubles[value])

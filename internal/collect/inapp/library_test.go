@@ -157,14 +157,17 @@ func TestEnviron(t *testing.T) {
 	base := []string{"LD_PRELOAD=/old.so", "A=b", "LD_PRELOAD=/a.so /b.so", "ROCSPM_CHANNEL=@outer", "ASAN_OPTIONS=x=1"}
 	before := slices.Clone(base)
 	got := Environ(base, "/t.so", "@here")
-	want := []string{"A=b", "LD_PRELOAD=/a.so /b.so:/t.so", "ROCSPM_CHANNEL=@here", "HSA_TOOLS_ROCPROFILER_V1_TOOLS=1", "ASAN_OPTIONS=verify_asan_link_order=0:x=1"}
+	want := []string{"A=b", "LD_PRELOAD=/a.so /b.so:/t.so", "ROCSPM_CHANNEL=@here",
+		"HSA_TOOLS_ROCPROFILER_V1_TOOLS=1", "ASAN_OPTIONS=verify_asan_link_order=0:x=1"}
 	if !slices.Equal(got, want) || !slices.Equal(base, before) {
 		t.Errorf("got %q from %q", got, base)
 	}
-	if again := Environ(got, "/t.so", ""); again[1] != want[1] || strings.Contains(fmt.Sprint(again), "ROCSPM_CHANNEL") {
+	again := Environ(got, "/t.so", "")
+	if again[1] != want[1] || strings.Contains(fmt.Sprint(again), "ROCSPM_CHANNEL") {
 		t.Errorf("got %q", again)
 	}
-	if got := Environ([]string{"LD_PRELOAD=/a.so /libroctx64.so"}, "/t.so", ""); got[0] != "LD_PRELOAD=/a.so:/t.so:/libroctx64.so" {
+	got = Environ([]string{"LD_PRELOAD=/a.so /libroctx64.so"}, "/t.so", "")
+	if got[0] != "LD_PRELOAD=/a.so:/t.so:/libroctx64.so" {
 		t.Errorf("got %q", got)
 	}
 	if got := Environ(nil, "/t.so", ""); got[0] != "LD_PRELOAD=/t.so" {

@@ -58,7 +58,8 @@ func (b build) library(t testing.TB) string {
 
 func (b build) program(t testing.TB, name string, flags ...string) string {
 	return once(t, fmt.Sprintln(name, b, flags), func(path string) error {
-		args := append([]string{"-O1", "-fPIC", "-pthread", "-Wl,--as-needed", "-o", path, "testdata/" + name + ".c"}, b.flags()...)
+		args := append([]string{"-O1", "-fPIC", "-pthread", "-Wl,--as-needed", "-o", path, "testdata/" + name + ".c"},
+			b.flags()...)
 		return failure(exec.Command("cc", append(args, flags...)...))
 	})
 }

@@ -21,12 +21,15 @@ func TestROCTx(t *testing.T) {
 		r, from := record(t), sys.BootNs()
 		cmd := r.markers(b, "api")
 		stats := r.finish(cmd)
-		if got := names(r.Markers); got != ",inner,handed over,outer,never stopped" || stats != (Stats{Processes: 1, Events: 5}) {
+		got := names(r.Markers)
+		if got != ",inner,handed over,outer,never stopped" || stats != (Stats{Processes: 1, Events: 5}) {
 			t.Fatalf("got %q, %+v", got, stats)
 		}
-		kinds := []capture.MarkerKind{capture.Mark, capture.ThreadRange, capture.ProcessRange, capture.ThreadRange, capture.ProcessRange}
+		kinds := []capture.MarkerKind{capture.Mark, capture.ThreadRange,
+			capture.ProcessRange, capture.ThreadRange, capture.ProcessRange}
 		for i, m := range r.Markers {
-			if m.Kind != kinds[i] || m.PID != cmd.Process.Pid || m.TID != m.PID || m.BeginNs < from || m.EndNs > sys.BootNs() {
+			if m.Kind != kinds[i] || m.PID != cmd.Process.Pid ||
+				m.TID != m.PID || m.BeginNs < from || m.EndNs > sys.BootNs() {
 				t.Errorf("got %+v", m)
 			}
 		}
@@ -96,7 +99,8 @@ func TestFollowsForkAndExec(t *testing.T) {
 	stats := r.finish(r.markers(plain, "forks"))
 	pids := map[string]int{}
 	for _, m := range r.Markers {
-		if pids[m.Name] = m.PID; m.TID != m.PID {
+		pids[m.Name] = m.PID
+		if m.TID != m.PID {
 			t.Errorf("got %+v", m)
 		}
 	}
@@ -116,7 +120,8 @@ func checkKilledWriter(t *testing.T, markers []capture.Marker) {
 	doomed, count := markers[i], 0
 	for _, m := range markers {
 		if m.PID == doomed.PID && m.Kind == capture.Mark {
-			if count++; m.Name != strings.Repeat(m.Name[:1], 999) || m.BeginNs > doomed.EndNs {
+			count++
+			if m.Name != strings.Repeat(m.Name[:1], 999) || m.BeginNs > doomed.EndNs {
 				t.Fatalf("got %+v", m)
 			}
 		}
@@ -183,7 +188,8 @@ func TestDaemonThatClosesOurSocket(t *testing.T) {
 	r.await(func() bool { return len(r.Markers) > 0 })
 	resume()
 	must(t, cmd.Wait())
-	if stats, got := r.close(), names(r.Markers); stats.Processes != 2 || !strings.HasPrefix(got, "before,") || !strings.Contains(got, "after") {
+	stats, got := r.close(), names(r.Markers)
+	if stats.Processes != 2 || !strings.HasPrefix(got, "before,") || !strings.Contains(got, "after") {
 		t.Errorf("got %+v, %q", stats, got)
 	}
 }
@@ -227,7 +233,8 @@ func TestFileSizeLimitDoesNotKill(t *testing.T) {
 func TestOtherUsersAreRefused(t *testing.T) {
 	t.Parallel()
 	r := recordAs(t, os.Geteuid()+1)
-	if stats := r.finish(r.markers(plain, "api")); stats != (Stats{}) || len(r.pauses) > 0 || r.notices["trace_user"] == "" {
+	stats := r.finish(r.markers(plain, "api"))
+	if stats != (Stats{}) || len(r.pauses) > 0 || r.notices["trace_user"] == "" {
 		t.Errorf("got %+v, %v", stats, r.notices)
 	}
 }
@@ -236,7 +243,8 @@ func TestUnknownAPITable(t *testing.T) {
 	t.Parallel()
 	r := record(t)
 	stats := r.finish(r.trace(plain, exec.Command(plain.program(t, "future"))))
-	if stats.Runtimes != 0 || names(r.Markers) != "still heard" || !strings.Contains(r.notices["trace_runtime"], "API table") {
+	if stats.Runtimes != 0 || names(r.Markers) != "still heard" ||
+		!strings.Contains(r.notices["trace_runtime"], "API table") {
 		t.Errorf("got %+v, %v", stats, r.notices)
 	}
 }

@@ -19,7 +19,8 @@ import (
 )
 
 // recordHIP prepares the program as it ships to record a mode of hip.c, with the lock refused.
-func recordHIP(t *testing.T, b build, c mockkfd.Config, mode string, flags ...string) (*mockkfd.Mock, *exec.Cmd, string) {
+func recordHIP(t *testing.T, b build, c mockkfd.Config, mode string,
+	flags ...string) (*mockkfd.Mock, *exec.Cmd, string) {
 	c.RefuseLock = true
 	m, path := mockkfd.New(t, c), filepath.Join(t.TempDir(), "run.spm")
 	args := slices.Concat([]string{"record", "-e", "CPC_CPC_STAT_BUSY", "--interval", "65504", "-o", path}, flags,
@@ -191,7 +192,8 @@ func TestRecordWarnsOfARuntimeWithoutQueues(t *testing.T) {
 	c := mockkfd.Config{}
 	m := mockkfd.New(t, c)
 	preload := "LD_PRELOAD=$LD_PRELOAD:" + plain.program(t, "rocm10", "-shared")
-	cmd := m.Command(testenv.Binary(t), "record", "-e", "CPC_CPC_STAT_BUSY", "-o", filepath.Join(t.TempDir(), "run.spm"),
+	cmd := m.Command(testenv.Binary(t), "record", "-e", "CPC_CPC_STAT_BUSY",
+		"-o", filepath.Join(t.TempDir(), "run.spm"),
 		"--", "sh", "-c", preload+` exec "$@"`, "sh", plain.gpuProgram(t, "hsa", c), "unseen", kernels(t))
 	if stderr := stderrOf(t, cmd); !strings.Contains(stderr, "warning: rocspm saw no GPU queue in 1 of the 1") {
 		t.Error(stderr)

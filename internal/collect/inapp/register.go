@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // accept takes the connections that are waiting.
@@ -13,7 +15,7 @@ func (s *Server) accept() {
 		fd, _, err := unix.Accept4(s.listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if err != nil {
 			if err != unix.EAGAIN {
-				s.consumer.notice("trace_refused", "a process could not be traced: %v; see ulimit -n", err)
+				s.consumer.notice(capture.NoteTraceRefused, "a process could not be traced: %v; see ulimit -n", err)
 			}
 			return
 		}
@@ -21,10 +23,10 @@ func (s *Server) accept() {
 		switch {
 		case err != nil:
 		case int(peer.Uid) != s.uid:
-			s.consumer.notice("trace_user", "process %d is not traced, because it runs as user %d "+
+			s.consumer.notice(capture.NoteTraceUser, "process %d is not traced, because it runs as user %d "+
 				"and rocspm as %d; run both as one user", peer.Pid, peer.Uid, s.uid)
 		case len(s.processes) >= maxProcesses:
-			s.consumer.notice("trace_refused", "process %d is not traced: the limit is %d processes at once",
+			s.consumer.notice(capture.NoteTraceRefused, "process %d is not traced: the limit is %d processes at once",
 				peer.Pid, maxProcesses)
 		case s.watch(fd, 0) == nil:
 			s.processes[fd] = newProcess(int(peer.Pid))
@@ -70,7 +72,7 @@ func (s *Server) register(p *process, hello []byte, files []int) bool {
 	case len(hello) < 8 || binary.NativeEndian.Uint32(hello) != channelMagic:
 		err = errors.New("it does not speak rocspm's protocol")
 	case binary.NativeEndian.Uint32(hello[4:]) != channelVersion:
-		s.consumer.notice("trace_version", "process %d is not traced: its %s speaks version %d, "+
+		s.consumer.notice(capture.NoteTraceVersion, "process %d is not traced: its %s speaks version %d, "+
 			"and this rocspm version %d; install both from one release, and take other copies out of LD_PRELOAD",
 			p.pid, libraryName, binary.NativeEndian.Uint32(hello[4:]), channelVersion)
 		return false
@@ -80,7 +82,7 @@ func (s *Server) register(p *process, hello []byte, files []int) bool {
 		p.buffer, err = mapBuffer(files[0])
 	}
 	if err != nil {
-		s.consumer.notice("trace_refused", "process %d is not traced: %v", p.pid, err)
+		s.consumer.notice(capture.NoteTraceRefused, "process %d is not traced: %v", p.pid, err)
 		return false
 	}
 	s.consumer.stats.Processes++

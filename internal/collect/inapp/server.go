@@ -216,7 +216,7 @@ func (s *Server) drainAll() (busy bool) {
 }
 
 func (s *Server) damaged(p *process, err error) {
-	s.consumer.notice("trace_damaged", "process %d overwrote its trace buffer (%v), "+
+	s.consumer.notice(capture.NoteTraceDamaged, "process %d overwrote its trace buffer (%v), "+
 		"so its later kernels and markers are missing; look for a stray write in the application", p.pid, err)
 }
 

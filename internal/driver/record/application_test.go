@@ -92,7 +92,8 @@ func TestEverySignalReachesTheApplicationOnce(t *testing.T) {
 					}
 				}
 				send(40, 100) // these are queued, not folded
-				if before := summary(dir, "run.spm").Samples; flag == "--ranks=0" {
+				before := summary(dir, "run.spm").Samples
+				if flag == "--ranks=0" {
 					until(t, "more samples", func() bool { return summary(dir, "run.spm").Samples > before+10_000 })
 				}
 				for _, sig := range ending {
@@ -100,7 +101,8 @@ func TestEverySignalReachesTheApplicationOnce(t *testing.T) {
 				}
 				time.Sleep(200 * time.Millisecond) // for a repeat to arrive
 				write(t, dir, "go")
-				if p.exits(3); read(dir, "heard") != want {
+				p.exits(3)
+				if read(dir, "heard") != want {
 					t.Errorf("heard %q, want %q", read(dir, "heard"), want)
 				}
 			})
@@ -131,7 +133,8 @@ func TestOwnSignalsAreNotPassedOn(t *testing.T) {
 	until(t, "the capture", func() bool { return summary(dir, "run.spm").Complete() })
 	time.Sleep(300 * time.Millisecond)
 	write(t, dir, "go")
-	if p.exits(0); read(dir, "heard") != "ready\n" || read(dir, "status") != "3\n" {
+	p.exits(0)
+	if read(dir, "heard") != "ready\n" || read(dir, "status") != "3\n" {
 		t.Errorf("heard %q, with status %q", read(dir, "heard"), read(dir, "status"))
 	}
 }
@@ -179,7 +182,8 @@ func TestOwnCPULimitEndsOnlyTheRecording(t *testing.T) {
 		"--simulate", "mi300x", "--ring", "100ms", "-o", "run.spm", "--", probe(t), "listen")
 	until(t, "the end", func() bool { return strings.Contains(p.output(), "wrote run.spm") })
 	write(t, dir, "go")
-	if p.exits(3, "ulimit -t"); read(dir, "heard") != "ready\n" {
+	p.exits(3, "ulimit -t")
+	if read(dir, "heard") != "ready\n" {
 		t.Errorf("heard %q", read(dir, "heard"))
 	}
 }

@@ -21,7 +21,8 @@ func TestOneOf32RecordersGetsTheGPU(t *testing.T) {
 	dir := t.TempDir()
 	var all []*process
 	for range 32 {
-		all = append(all, record(t, dir, []string{"ROCSPM_SIM_MACHINE=" + t.Name()}, "--", "sh", "-c", "echo $PPID >>ran; "+untilGo))
+		all = append(all,
+			record(t, dir, []string{"ROCSPM_SIM_MACHINE=" + t.Name()}, "--", "sh", "-c", "echo $PPID >>ran; "+untilGo))
 	}
 	until(t, "31 refusals", func() bool {
 		refused := 0
@@ -49,9 +50,11 @@ func TestRanksElectARecorderForEachGPU(t *testing.T) {
 	dir := t.TempDir()
 	var ranks []*process
 	for rank := range 8 {
-		env := strings.Fields(fmt.Sprintf("SLURM_JOB_ID=9 SLURM_STEP_ID=0 SLURM_NTASKS=8 SLURM_PROCID=%d ROCR_VISIBLE_DEVICES=%d", rank, rank%2))
-		ranks = append(ranks, record(t, dir, env, "--simulate", "mi300x-cpx:2", "--ranks", "2-7", "-d", "a/%job%/b", "--",
-			"sh", "-c", "echo >ran$SLURM_PROCID; "+untilGo+"; exit 0"))
+		env := strings.Fields(fmt.Sprintf("SLURM_JOB_ID=9 SLURM_STEP_ID=0 "+
+			"SLURM_NTASKS=8 SLURM_PROCID=%d ROCR_VISIBLE_DEVICES=%d", rank, rank%2))
+		ranks = append(ranks,
+			record(t, dir, env, "--simulate", "mi300x-cpx:2", "--ranks", "2-7", "-d", "a/%job%/b", "--",
+				"sh", "-c", "echo >ran$SLURM_PROCID; "+untilGo+"; exit 0"))
 	}
 	until(t, "every application", func() bool { return len(glob(dir, "ran*")) == 8 })
 	write(t, dir, "go")
@@ -93,11 +96,13 @@ func TestRecorderWaitsForTheRanksThatItRecords(t *testing.T) {
 
 func TestOpenMPIRanks(t *testing.T) {
 	dir := t.TempDir()
-	args := []string{"-n", "4", "--oversubscribe", "--bind-to", "none", "--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated"}
+	args := []string{"-n", "4", "--oversubscribe", "--bind-to", "none",
+		"--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated"}
 	if os.Geteuid() == 0 {
 		args = append(args, "--allow-run-as-root")
 	}
-	args = append(append(append(args, testenv.Binary(t)), slowly...), "--simulate", "mi300x-cpx:2", "-o", "prof/%hostname%/%rank%of%size%.spm", "--",
+	args = append(append(append(args, testenv.Binary(t)), slowly...), "--simulate",
+		"mi300x-cpx:2", "-o", "prof/%hostname%/%rank%of%size%.spm", "--",
 		"sh", "-c", "echo >ran$OMPI_COMM_WORLD_RANK; "+untilGo)
 	// As inside a batch script, whose rank every process inherits.
 	p := start(t, dir, []string{"SLURM_PROCID=0"}, testenv.Program(t, "mpirun"), args...)
@@ -105,7 +110,8 @@ func TestOpenMPIRanks(t *testing.T) {
 	write(t, dir, "go")
 	p.exits(0)
 	captures := glob(dir, "prof/*/*")
-	if len(captures) != 1 || !strings.HasSuffix(captures[0], "of4.spm") || len(summary(captures[0]).XCCs) != 2 || !summary(captures[0]).Complete() {
+	if len(captures) != 1 || !strings.HasSuffix(captures[0], "of4.spm") ||
+		len(summary(captures[0]).XCCs) != 2 || !summary(captures[0]).Complete() {
 		t.Errorf("captures %v:\n%s", captures, p.output())
 	}
 }
@@ -135,7 +141,8 @@ func TestTorchrunWorkersElectARecorder(t *testing.T) {
 			torchrun(t, dir, "b", strings.Fields(env)...).exits(0, "busy") // unrelated, with the same defaults
 			write(t, dir, "go")
 			job.exits(0)
-			statuses := read(dir, "status-a0") + read(dir, "status-a1") + read(dir, "status-b0") + read(dir, "status-b1")
+			statuses := read(dir, "status-a0") + read(dir, "status-a1") +
+				read(dir, "status-b0") + read(dir, "status-b1")
 			captures := glob(dir, "a.[01].spm")
 			if statuses != "0\n0\n125\n125\n" || len(captures) != 1 || !summary(captures[0]).Complete() {
 				t.Errorf("statuses %q, captures %v:\n%s", statuses, captures, job.output())
@@ -151,7 +158,8 @@ func TestTorchrunsOfOneStepShareARecorder(t *testing.T) {
 	until(t, "all workers", func() bool { return len(glob(dir, "ran-*")) == 4 })
 	write(t, dir, "go")
 	a.exits(0)
-	if b.exits(0); len(glob(dir, "*.spm")) != 1 {
+	b.exits(0)
+	if len(glob(dir, "*.spm")) != 1 {
 		t.Errorf("captures %v", glob(dir, "*.spm"))
 	}
 }
@@ -166,7 +174,8 @@ func TestRanksWithOneNameAreToldOfRank(t *testing.T) {
 	sampling(t, dir, "out.spm")
 	rank("1", "-o", "out", "--force").exits(125, "-o out.%rank%.spm")
 	second := rank("1", "-o", "out")
-	if second.exits(125, "-o out.%rank%.spm"); strings.Contains(second.output(), "--force") {
+	second.exits(125, "-o out.%rank%.spm")
+	if strings.Contains(second.output(), "--force") {
 		t.Error(second.output())
 	}
 	write(t, dir, "go")

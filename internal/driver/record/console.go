@@ -1,7 +1,6 @@
 package record
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"runtime"
@@ -9,19 +8,23 @@ import (
 	"syscall"
 
 	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/app"
 )
 
 // console is the recorder's side of standard error. Any goroutine may call it.
 type console struct {
+	term.Notes
 	mu   sync.Mutex
 	out  io.Writer
 	line *term.Progress
 }
 
-func newConsole(out io.Writer) *console { return &console{out: out, line: term.NewProgress(out)} }
+func newConsole(out io.Writer) *console {
+	c := &console{out: out, line: term.NewProgress(out)}
+	c.Notes = term.Notes{W: c, Signed: true}
+	return c
+}
 
 // forApp is the application's side: the file itself, if it is one.
 func (c *console) forApp() io.Writer {
@@ -49,13 +52,9 @@ func (c *console) Write(b []byte) (int, error) {
 	return c.out.Write(b)
 }
 
-func (c *console) printf(format string, args ...any) {
-	fmt.Fprintf(c, "rocspm: %s\n", text.Lines(fmt.Sprintf(format, args...)))
-}
-
 func (c *console) notes(notes ...capture.Note) {
 	for _, note := range notes {
-		c.printf("%s", Wording(note))
+		c.Tell(note.Warning, note.Text)
 	}
 }
 

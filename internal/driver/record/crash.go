@@ -40,7 +40,7 @@ func (r *recorder) survive() (int, error) {
 
 // salvage saves what it can once the GPUs have been stopped. It relies on no other goroutine.
 func (r *recorder) salvage(cause error) {
-	r.console.printf("internal error: sampling has been stopped, and any application runs on. "+
+	r.console.Notef("internal error: sampling has been stopped, and any application runs on. "+
 		"Please report this:\n%v", cause)
 	done := make(chan struct{})
 	go func() {
@@ -53,10 +53,11 @@ func (r *recorder) salvage(cause error) {
 			return
 		}
 		r.writer.write(&capture.Note{
-			GPU: -1, Code: "crashed", Warning: true, Text: "the recording ends here, at an internal error of rocspm",
+			GPU: -1, Code: capture.NoteCrashed, Warning: true,
+			Text: "the recording ends here, at an internal error of rocspm",
 		})
 		if summary, _ := r.writer.close(capture.End{Ns: sys.BootNs()}); summary != nil {
-			r.writer.files.announce(r.console)
+			announce(r.console, r.writer.files)
 		}
 	}()
 	select {

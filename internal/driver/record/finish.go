@@ -1,7 +1,6 @@
 package record
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 const (
@@ -21,7 +21,8 @@ const (
 	patience = 10 * time.Second
 )
 
-var errStalled = fmt.Errorf("an output has taken no data for %v, and is left as it is; a .spm capture is readable up to there", patience)
+var errStalled = fmt.Errorf("an output has taken no data for %v, and is left as it is; "+
+	"a .spm capture is readable up to there", patience)
 
 // finish waits until the GPUs are stopped, drained and released, and closes the outputs. Signals cannot cut it
 // short, unless there are two and an output has stalled.
@@ -41,7 +42,7 @@ func (r *recorder) finish() error {
 			return err
 		case sig := <-r.signals.endings:
 			r.interrupted(sig)
-			r.console.printf("still releasing the GPU and closing the files")
+			r.console.Notef("still releasing the GPU and closing the files")
 		case <-tick.C:
 			if r.signals.count > 1 && min(r.writer.stalled(), time.Since(began)) > patience {
 				return errStalled
@@ -80,19 +81,27 @@ func (r *recorder) conclude(signalled bool) error {
 		return err
 	}
 	r.printTotals(summary)
-	if r.live != nil && summary.Samples > 0 {
-		fmt.Fprintln(r.console)
-		if err := cmp.Or(r.live.Close(), r.live.Print(r.console)); err != nil {
-			r.console.printf("no summary: %v", err)
+	if r.analyser != nil && summary.Samples > 0 {
+		if err := r.printSummary(); err != nil {
+			r.console.Notef("no summary: %v", err)
 		}
 	}
 	switch {
 	case failed > 0:
-		return errors.Join(err, fmt.Errorf("%d of %d GPUs failed; what they recorded until then is saved", failed, len(r.units)))
+		return errors.Join(err, fmt.Errorf("%d of %d GPUs failed; what they recorded until then is saved",
+			failed, len(r.units)))
 	case err == nil && sampled && summary.Samples == 0 && !signalled:
 		return errors.New("the GPU sent no samples; run 'rocspm doctor --self-test' to find out why")
 	}
 	return err
+}
+
+func (r *recorder) printSummary() error {
+	if err := r.analyser.Close(); err != nil {
+		return err
+	}
+	fmt.Fprintln(r.console)
+	return report.SummarizeRecording(r.console, r.analyser.Result(""))
 }
 
 // printTotals tells the samples, rate, loss and size.
@@ -110,17 +119,18 @@ func (r *recorder) printTotals(s *capture.Summary) {
 		source = fmt.Sprintf("%d %sGPUs", len(gpus), kind)
 	}
 	seconds := max(float64(s.LastNs-s.FirstNs)/1e9, 1e-9)
-	r.console.printf("%s samples from %s in %s (%s values/s, %s from the driver), %s lost",
+	r.console.Notef("%s samples from %s in %s (%s values/s, %s from the driver), %s lost",
 		text.Count(s.Samples), source, text.Duration(s.LastNs-s.FirstNs),
 		text.SI(float64(s.Values)/seconds, ""), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
 	if s.LostSamples > 0 {
-		r.console.printf("warning: %s of the samples were lost (gaps: %s); use a longer --interval, fewer counters, or a faster disk and .spm output",
+		r.console.Warnf("%s of the samples were lost (gaps: %s); "+
+			"use a longer --interval, fewer counters, or a faster disk and .spm output",
 			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps))
 	}
 	if s.Samples == 0 {
-		r.console.printf("warning: nothing was sampled")
+		r.console.Warnf("nothing was sampled")
 	}
-	r.writer.files.announce(r.console)
+	announce(r.console, r.writer.files)
 }
 
 // awaitApp returns the status to exit with, once the application has ended. However many signals
@@ -130,13 +140,13 @@ func (r *recorder) awaitApp() int {
 		select {
 		case <-r.app.Done():
 			if death := r.app.Death(); death != "" {
-				r.console.printf("%s", death)
+				r.console.Notef("%s", death)
 			}
 			return r.app.Status()
 		case sig := <-r.signals.endings:
 			r.interrupted(sig)
 		case sig := <-r.signals.commands:
-			r.console.printf("%s does nothing, since this rocspm is not recording; "+
+			r.console.Notef("%s does nothing, since this rocspm is not recording; "+
 				"--pass-signals gives it to the application", app.SignalName(sig))
 		}
 	}

@@ -27,8 +27,8 @@ type quota struct {
 	full   bool
 }
 
-func newQuota(limit int64, h *capture.Header, files files, _ write.Options) *quota {
-	return &quota{limit: limit - reserve, header: h, files: files[0]}
+func newQuota(limit int64, h *capture.Header, files *write.Files) *quota {
+	return &quota{limit: limit - reserve, header: h, files: files}
 }
 
 // pass sends on the records that fit. A capture's samples usually take far less than their bound,

@@ -14,11 +14,11 @@ import (
 func TestMaxSizeHoldsAgainstAFloodOfMarkers(t *testing.T) {
 	const limit = 1 << 20
 	h, path := capturetest.Header(1, 1, 16, 4), filepath.Join(t.TempDir(), "run.spm")
-	all, err := createFiles(h, []string{path}, write.Options{})
+	all, err := write.CreateAll([]string{path}, h, write.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	q := newQuota(limit, h, all[:1], write.Options{})
+	q := newQuota(limit, h, all)
 	for batch := 0; !q.full; batch++ {
 		trace := &capture.Trace{}
 		for i := range 4000 {

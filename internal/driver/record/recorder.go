@@ -20,8 +20,8 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/inapp"
 	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/write"
-	"github.com/rocspm/rocspm/internal/write/report"
 	"github.com/rocspm/rocspm/spm"
 )
 
@@ -74,7 +74,7 @@ type recorder struct {
 	held     atomic.Pointer[host.Claim] // the same, for after a panic
 	header   *capture.Header
 	writer   *writer
-	live     *report.Live // nil without a summary
+	analyser *analysis.Analyser // nil without a summary
 	units    []*unit
 	began    int64 // when the schedule did
 
@@ -109,6 +109,7 @@ func Run(config Config) (int, error) {
 	defer r.signals.release()
 	// Go lets a busy goroutine keep its thread for 10 ms, which is much of what a ring can hold.
 	// With threads to spare beside the encoders, the kernel runs a producer as soon as it wakes.
+	r.Export.Live = true
 	r.Export.Workers = ordered.Workers(r.Export.Workers)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads))
 	r.askStop = sync.OnceFunc(func() { close(r.stopAsked) })
@@ -145,7 +146,7 @@ func (r *recorder) run() (status int, err error) {
 		return 0, err
 	}
 	if err := r.record(); err != nil {
-		r.console.printf("%v", err) // now, because the application may run on for hours
+		r.console.Notef("%v", err) // now, because the application may run on for hours
 		r.awaitApp()
 		return 0, ErrReported
 	}
@@ -184,9 +185,6 @@ func (r *recorder) prepare() error {
 	if err := r.createOutputs(); err != nil {
 		return err
 	}
-	if err := r.observe(); err != nil {
-		return err
-	}
 	if err := r.eachUnit((*unit).acquire); err != nil {
 		return err
 	}
@@ -196,6 +194,9 @@ func (r *recorder) prepare() error {
 	r.console.notes(r.Notes...)
 
 	r.header.StartNs = sys.BootNs()
+	if err := r.observe(); err != nil {
+		return err
+	}
 	on, _, _ := r.Schedule.At(0)
 	r.scheduled.Store(on)
 	r.paused.Store(r.Paused)
@@ -205,7 +206,7 @@ func (r *recorder) prepare() error {
 	r.began = sys.BootNs()
 	var err error
 	if r.commands, err = host.ServeControl(r.serve); err != nil { // the application may use it at once
-		r.console.printf("warning: 'rocspm ctl' cannot reach this recording: %v", err)
+		r.console.Warnf("'rocspm ctl' cannot reach this recording: %v", err)
 	}
 	if err := r.launch(r.channel()); err != nil {
 		return err
@@ -239,18 +240,19 @@ func (r *recorder) createOutputs() error {
 	}
 }
 
-// observe sets up what follows the samples as they are written.
+// observe sets up what follows the samples as they are written. The header must be final.
 func (r *recorder) observe() (err error) {
 	if len(r.Triggers) > 0 {
-		trigger, err := NewTrigger(r.header, r.Triggers, r.TriggerWindow, r.Ring, func(why capture.Note) { r.snapshotAside(why) })
+		fire := func(why capture.Note) { r.snapshotAside(why) }
+		trigger, err := newTrigger(r.header, r.Triggers, r.TriggerWindow, r.Ring, fire)
 		if err != nil {
 			return err
 		}
 		r.writer.observers = append(r.writer.observers, trigger)
 	}
 	if !r.NoSummary {
-		r.live, err = report.NewLive(r.header)
-		r.writer.observers = append(r.writer.observers, r.live)
+		r.analyser, err = analysis.New(r.header, analysis.Options{Coarse: true})
+		r.writer.observers = append(r.writer.observers, r.analyser)
 	}
 	return err
 }

@@ -27,8 +27,8 @@ const (
 	DefaultRingSize = 320 << 20 // for each GPU
 )
 
-// Ring is a capture.Sink that forgets. Write and Snapshot may run at the same time.
-type Ring struct {
+// ring is a capture.Sink that forgets. Write and Snapshot may run at the same time.
+type ring struct {
 	header *capture.Header
 	window time.Duration
 	now    func() int64
@@ -43,12 +43,14 @@ type Ring struct {
 }
 
 // newRing returns a ring that keeps window of time, or as much of it as fits in size bytes.
-func newRing(h *capture.Header, window time.Duration, size int64) (*Ring, error) {
+func newRing(h *capture.Header, window time.Duration, size int64) (*ring, error) {
 	log, err := newLog(size)
 	if err != nil {
 		return nil, err
 	}
-	r := &Ring{header: h, window: window, now: sys.BootNs, log: log, open: map[int]int64{}, summary: capture.NewSummary(h)}
+	r := &ring{
+		header: h, window: window, now: sys.BootNs, log: log, open: map[int]int64{}, summary: capture.NewSummary(h),
+	}
 	if r.writer, err = capture.NewWriter(log, h, capture.WriterOptions{}); err == nil {
 		err = r.writer.Write() // the header goes before the first mark, and is forgotten
 	}
@@ -59,7 +61,7 @@ func newRing(h *capture.Header, window time.Duration, size int64) (*Ring, error)
 }
 
 // Write keeps records, and forgets those that have become too old.
-func (r *Ring) Write(records ...capture.Record) error {
+func (r *ring) Write(records ...capture.Record) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if slices.ContainsFunc(records, isSampling) { // so a pause freezes the ring
@@ -75,7 +77,8 @@ func (r *Ring) Write(records ...capture.Record) error {
 			reached[record.Stream] = min(ns, cmp.Or(reached[record.Stream], math.MaxInt64))
 			r.open[record.Stream] = reached[record.Stream]
 		case *capture.Span:
-			if delete(r.open, record.Stream); record.Begin {
+			delete(r.open, record.Stream)
+			if record.Begin {
 				r.open[record.Stream] = record.Ns
 			}
 		}
@@ -95,7 +98,7 @@ func isSampling(record capture.Record) bool {
 }
 
 // Close frees the ring, once any snapshot has been written.
-func (r *Ring) Close() error {
+func (r *ring) Close() error {
 	r.snapshotting.Lock()
 	defer r.snapshotting.Unlock()
 	return errors.Join(r.writer.Close(), r.log.close())
@@ -104,7 +107,7 @@ func (r *Ring) Close() error {
 // Snapshot writes what the ring holds to sink, as a whole recording, and does not close it.
 // The sink must have been created with h, a copy of the ring's header whose start is then moved.
 // The extra records go in at the end of this snapshot alone.
-func (r *Ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.Record) (*capture.Summary, error) {
+func (r *ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.Record) (*capture.Summary, error) {
 	r.snapshotting.Lock()
 	defer r.snapshotting.Unlock()
 	r.mu.Lock()
@@ -124,7 +127,8 @@ func (r *Ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.R
 	if err = errors.Join(err, w.Write(after...), w.Close()); err != nil {
 		return nil, err
 	}
-	source, err := capture.NewReader(io.MultiReader(bytes.NewReader(frame.Bytes()[:split]), tail, bytes.NewReader(frame.Bytes()[split:])), "the ring")
+	whole := io.MultiReader(bytes.NewReader(frame.Bytes()[:split]), tail, bytes.NewReader(frame.Bytes()[split:]))
+	source, err := capture.NewReader(whole, "the ring")
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +136,7 @@ func (r *Ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.R
 }
 
 // opening returns what a snapshot needs from before its first mark.
-func (r *Ring) opening(from mark, h *capture.Header) []capture.Record {
+func (r *ring) opening(from mark, h *capture.Header) []capture.Record {
 	var records []capture.Record
 	start := cmp.Or(from.ns, r.now())
 	for _, stream := range slices.Sorted(maps.Keys(from.open)) {
@@ -140,24 +144,25 @@ func (r *Ring) opening(from mark, h *capture.Header) []capture.Record {
 		start = min(start, from.open[stream])
 	}
 	// A span is written a moment after it began.
-	if h.StartNs = r.header.StartNs; len(from.open) > 0 {
-		h.StartNs = max(h.StartNs, start)
+	if len(from.open) > 0 {
+		h.StartNs = max(r.header.StartNs, start)
 	} else {
-		h.StartNs = max(h.StartNs, start-int64(100*time.Millisecond))
+		h.StartNs = max(r.header.StartNs, start-int64(100*time.Millisecond))
 	}
 	for _, note := range r.summary.Notes {
 		records = append(records, &note)
 	}
 	if held := time.Duration(r.now() - start); r.log.cut && held < r.window*9/10 {
 		records = append(records, &capture.Note{GPU: -1, Code: capture.NoteRingShort, Warning: true, Text: fmt.Sprintf(
-			"the ring's %s held only the last %s of %v; raise --ring-size, or use a longer --interval or fewer counters",
+			"the ring's %s held only the last %s of %v; "+
+				"raise --ring-size, or use a longer --interval or fewer counters",
 			text.Bytes(int64(len(r.log.arena))), text.Duration(int64(held)), r.window)})
 	}
 	return records
 }
 
 // closing returns what ends a snapshot.
-func (r *Ring) closing() []capture.Record {
+func (r *ring) closing() []capture.Record {
 	if r.summary.End != nil {
 		return []capture.Record{r.summary.End}
 	}
@@ -165,6 +170,7 @@ func (r *Ring) closing() []capture.Record {
 	for _, stream := range slices.Sorted(maps.Keys(r.open)) {
 		records = append(records, &capture.Span{Stream: stream, Ns: max(r.summary.LastNs, r.open[stream])})
 	}
-	failed := slices.ContainsFunc(r.summary.Notes, func(n capture.Note) bool { return n.Code == "device_failed" })
+	isFailure := func(n capture.Note) bool { return n.Code == capture.NoteDeviceFailed }
+	failed := slices.ContainsFunc(r.summary.Notes, isFailure)
 	return append(records, &capture.End{Ns: r.now(), Complete: !failed})
 }

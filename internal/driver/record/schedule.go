@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Never is the time of a change that does not come.
-const Never = time.Duration(math.MaxInt64)
+// never is the time of a change that does not come.
+const never = time.Duration(math.MaxInt64)
 
 // longest keeps sums of times from overflowing.
 const longest = 10 * 365 * 24 * time.Hour
@@ -30,13 +30,13 @@ type Schedule struct {
 // At returns whether to sample at a time since the recording began, and when that next changes.
 // Once over, nothing more will be sampled.
 func (s Schedule) At(t time.Duration) (on bool, next time.Duration, over bool) {
-	end := Never
+	end := never
 	if s.Duration > 0 {
 		end = s.Delay + s.Duration
 	}
 	switch {
 	case t >= end:
-		return false, Never, true
+		return false, never, true
 	case t < s.Delay:
 		return false, s.Delay, false
 	case len(s.Periods) == 0:
@@ -46,19 +46,21 @@ func (s Schedule) At(t time.Duration) (on bool, next time.Duration, over bool) {
 	for _, p := range s.Periods {
 		round := p.Delay + p.Length
 		if n := (t - begin) / round; p.Repeat == 0 || n < time.Duration(p.Repeat) {
-			if begin += n * round; t < begin+p.Delay {
+			begin += n * round
+			if t < begin+p.Delay {
 				return false, min(begin+p.Delay, end), false
 			}
 			return true, min(begin+round, end), false
 		}
 		begin += time.Duration(p.Repeat) * round
 	}
-	return false, Never, true
+	return false, never, true
 }
 
 // Units are the values of rocprofv3's --collection-period-unit.
 var Units = map[string]time.Duration{
-	"hour": time.Hour, "min": time.Minute, "sec": time.Second, "msec": time.Millisecond, "usec": time.Microsecond, "nsec": 1,
+	"hour": time.Hour, "min": time.Minute, "sec": time.Second,
+	"msec": time.Millisecond, "usec": time.Microsecond, "nsec": 1,
 }
 
 // ParsePeriods reads DELAY:DURATION:REPEAT triples, between spaces or commas. A time without a
@@ -74,10 +76,12 @@ func ParsePeriods(values []string, unit time.Duration) ([]Period, error) {
 		length, lengthErr := ParseTime(parts[1], unit)
 		repeat, repeatErr := strconv.Atoi(parts[2])
 		if delayErr != nil || lengthErr != nil || repeatErr != nil || length < time.Millisecond || repeat < 0 {
-			return nil, fmt.Errorf("collection period %q: give a delay, a duration of at least 1ms, and a count of repeats (0 is for ever)", triple)
+			return nil, fmt.Errorf("collection period %q: "+
+				"give a delay, a duration of at least 1ms, and a count of repeats (0 is for ever)", triple)
 		}
 		if n := len(periods); n > 0 && periods[n-1].Repeat == 0 {
-			return nil, fmt.Errorf("collection period %q would never come, because the one before it repeats for ever", triple)
+			return nil, fmt.Errorf("collection period %q would never come, because the one before it repeats for ever",
+				triple)
 		}
 		periods = append(periods, Period{delay, length, repeat})
 	}

@@ -167,7 +167,7 @@ func (r *recorder) interrupted(e app.Event) {
 	}
 	r.signals.first = e.Signal
 	if outOfCPUTime(e) {
-		r.console.printf("warning: the recording ends here, because rocspm has used up its CPU time; see ulimit -t")
+		r.console.Warnf("the recording ends here, because rocspm has used up its CPU time; see ulimit -t")
 	}
 }
 
@@ -179,14 +179,14 @@ func (r *recorder) obeySignal(sig syscall.Signal) {
 	}
 	switch {
 	case sig == syscall.SIGUSR2 && r.Ring == 0:
-		r.console.printf("no snapshot: SIGUSR2 asks for one, which needs --ring%s", hint)
+		r.console.Notef("no snapshot: SIGUSR2 asks for one, which needs --ring%s", hint)
 	case sig == syscall.SIGUSR2:
 		r.snapshotAside()
 	case r.paused.Load():
 		r.pause(false)
-		r.console.printf("%s", r.state())
+		r.console.Notef("%s", r.state())
 	default:
 		r.pause(true)
-		r.console.printf("paused by SIGUSR1, until the next%s", hint)
+		r.console.Notef("paused by SIGUSR1, until the next%s", hint)
 	}
 }

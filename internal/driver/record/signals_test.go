@@ -37,7 +37,8 @@ func parquetRows(t *testing.T, elem ...string) int64 {
 }
 
 func TestEachSignalReachesTheApplicationOnce(t *testing.T) {
-	for name, sig := range map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP} {
+	endings := map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP}
+	for name, sig := range endings {
 		for target, sign := range map[string]int{"process": 1, "group": -1} {
 			t.Run(name+" to the "+target, func(t *testing.T) {
 				t.Parallel()
@@ -55,7 +56,8 @@ func TestEachSignalReachesTheApplicationOnce(t *testing.T) {
 				time.Sleep(200 * time.Millisecond)
 				write(t, dir, "go")
 				p.exits(3)
-				if s := summary(dir, "run.spm"); read(dir, "heard") != want || !s.Complete() || parquetRows(t, dir, "run.parquet") != s.Samples {
+				s := summary(dir, "run.spm")
+				if read(dir, "heard") != want || !s.Complete() || parquetRows(t, dir, "run.parquet") != s.Samples {
 					t.Errorf("heard %q; %+v", read(dir, "heard"), s)
 				}
 			})
@@ -70,13 +72,15 @@ func TestSignalsControlARecordingWithoutACommand(t *testing.T) {
 	for _, step := range []struct {
 		sig  syscall.Signal
 		want string
-	}{{0, "Ctrl-C"}, {syscall.SIGUSR1, "rocspm: paused"}, {syscall.SIGUSR2, "wrote run-1.spm"}, {syscall.SIGUSR1, "rocspm: recording\n"}} {
+	}{{0, "Ctrl-C"}, {syscall.SIGUSR1, "rocspm: paused"}, {syscall.SIGUSR2, "wrote run-1.spm"},
+		{syscall.SIGUSR1, "rocspm: recording\n"}} {
 		p.signal(step.sig)
 		until(t, step.want, func() bool { return strings.Contains(p.output(), step.want) })
 	}
 	p.signal(syscall.SIGINT)
 	p.exits(130)
-	if s := summary(dir, "run.spm"); !s.Complete() || s.Samples == 0 || s.LostSamples != 0 || !summary(dir, "run-1.spm").Complete() {
+	s := summary(dir, "run.spm")
+	if !s.Complete() || s.Samples == 0 || s.LostSamples != 0 || !summary(dir, "run-1.spm").Complete() {
 		t.Errorf("%+v", s)
 	}
 }
@@ -107,7 +111,8 @@ func TestSignalEndsTheWaitForAFIFOsReader(t *testing.T) {
 	p := record(t, dir, nil, "-o", "first.spm", "-o", "unread.spm", "--", "touch", "started")
 	until(t, "the first output", func() bool { return len(glob(dir, "first.spm")) == 1 })
 	p.signal(syscall.SIGINT)
-	if p.exits(130); len(glob(dir, "started")) > 0 {
+	p.exits(130)
+	if len(glob(dir, "started")) > 0 {
 		t.Error("the application was started")
 	}
 }
@@ -117,7 +122,8 @@ func TestSignalBeforeTheRecordingReplacesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "old.spm")
 	// The compiler for the in-app library runs while rocspm gets ready.
-	if err := os.WriteFile(filepath.Join(dir, "cc"), []byte("#!/bin/sh\nkill -TERM $PPID; sleep 1; exit 1\n"), 0o755); err != nil {
+	const compiler = "#!/bin/sh\nkill -TERM $PPID; sleep 1; exit 1\n"
+	if err := os.WriteFile(filepath.Join(dir, "cc"), []byte(compiler), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	env := []string{"CC=" + filepath.Join(dir, "cc"), "ROCSPM_CACHE_DIR=" + t.TempDir()}
@@ -177,15 +183,18 @@ func TestDiskStallsAndThenFills(t *testing.T) {
 	dir := t.TempDir()
 	fifo := stalledDisk(t, dir)
 	// No file may pass 30 MB, in blocks of 512 bytes. The rate overflows every buffer in a tenth of a second.
-	p := start(t, dir, nil, "sh", "-c", `ulimit -f 60000; exec "$@"`, "sh", testenv.Binary(t), "record", "--simulate", "mi300x-cpx", "-e", "TCC_HIT",
-		"--interval", "2048", "--raw", "-o", "slow.spm", "-o", "run.spm", "-o", "run.parquet", "--", "sh", "-c", "echo >started; "+untilGo)
+	p := start(t, dir, nil, "sh", "-c", `ulimit -f 60000; exec "$@"`, "sh",
+		testenv.Binary(t), "record", "--simulate", "mi300x-cpx", "-e", "TCC_HIT",
+		"--interval", "2048", "--raw", "-o", "slow.spm", "-o", "run.spm", "-o", "run.parquet",
+		"--", "sh", "-c", "echo >started; "+untilGo)
 	until(t, "the application", func() bool { return read(dir, "started") != "" })
 	time.Sleep(500 * time.Millisecond)
 	go func() { _, _ = io.Copy(io.Discard, fifo) }()
 	until(t, "the failure", func() bool { return strings.Contains(p.output(), "too large") })
 	write(t, dir, "go") // the application was left to run
 	p.exits(125, "were lost", "run.spm")
-	if s := summary(dir, "run.spm"); !s.Cut() || s.Samples == 0 || s.LostSamples == 0 || parquetRows(t, dir, "run.parquet") < s.Samples {
+	s := summary(dir, "run.spm")
+	if !s.Cut() || s.Samples == 0 || s.LostSamples == 0 || parquetRows(t, dir, "run.parquet") < s.Samples {
 		t.Errorf("%+v", s)
 	}
 }
@@ -194,12 +203,15 @@ func TestDiskStallsAndThenFills(t *testing.T) {
 func TestTableIsReadableOnADiskThatAnotherOutputFilled(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	mount := []string{"-rm", "sh", "-c", `mkdir -p disk && mount -t tmpfs -o size=1m tmpfs disk || exit 99; "$@"; status=$?; cp -r disk/. .; exit $status`, "sh"}
+	mount := []string{"-rm", "sh", "-c",
+		`mkdir -p disk && mount -t tmpfs -o size=1m tmpfs disk || exit 99; ` +
+			`"$@"; status=$?; cp -r disk/. .; exit $status`, "sh"}
 	probe := start(t, dir, nil, testenv.Program(t, "unshare"), append(mount, "true")...)
 	if err := probe.Wait(); err != nil {
-		t.Skipf("cannot mount a small disk: %s", probe.output())
+		testenv.Missing(t, "cannot mount a small disk: %s", probe.output())
 	}
-	args := slices.Concat(mount, []string{testenv.Binary(t)}, slowly, []string{"--raw", "-o", "disk/run.spm", "-o", "disk/run.parquet"})
+	args := slices.Concat(mount, []string{testenv.Binary(t)}, slowly,
+		[]string{"--raw", "-o", "disk/run.spm", "-o", "disk/run.parquet"})
 	start(t, dir, nil, "unshare", args...).exits(125, "no space left")
 	if rows, s := parquetRows(t, dir, "run.parquet"), summary(dir, "run.spm"); !s.Cut() || s.Samples+rows == 0 {
 		t.Errorf("%d rows, and %+v", rows, s)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // snapshots is the state of the flight recorder's snapshots, which are taken one at a time.
@@ -26,7 +27,8 @@ type snapshots struct {
 // snapshot writes the ring to numbered files beside the outputs. Any goroutine may call it.
 func (r *recorder) snapshot() ([]string, error) {
 	if r.Ring == 0 {
-		return nil, errors.New("only a flight recording has snapshots: record with --ring 10s, or read the .spm capture as it grows")
+		return nil, errors.New("only a flight recording has snapshots: " +
+			"record with --ring 10s, or read the .spm capture as it grows")
 	}
 	r.snapshots.Lock()
 	defer r.snapshots.Unlock()
@@ -41,14 +43,15 @@ func (r *recorder) snapshot() ([]string, error) {
 		var paths []string
 		for _, path := range r.Outputs {
 			extension := filepath.Ext(path)
-			paths = append(paths, fmt.Sprintf("%s-%d%s", strings.TrimSuffix(path, extension), r.snapshots.count, extension))
+			stem := strings.TrimSuffix(path, extension)
+			paths = append(paths, fmt.Sprintf("%s-%d%s", stem, r.snapshots.count, extension))
 		}
-		files, err := createFiles(&header, paths, options)
+		files, err := write.CreateAll(paths, &header, options)
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		} else if err == nil {
 			err = r.writer.snapshot(files, &header, underWay...)
-			files.announce(r.console)
+			announce(r.console, files)
 		}
 		return paths, err
 	}
@@ -66,7 +69,7 @@ func (r *recorder) snapshotAside(why ...capture.Note) {
 			r.writer.note(note)
 		}
 		if _, err := r.snapshot(); err != nil {
-			r.console.printf("no snapshot: %v", err)
+			r.console.Notef("no snapshot: %v", err)
 		}
 	})
 }

@@ -18,15 +18,19 @@ func (r *recorder) listen() {
 		return
 	}
 	if r.NoTrace {
-		r.Notes = append(r.Notes, capture.Note{GPU: -1, Code: "no_trace", Text: "with --no-trace, " + traceless})
+		r.Notes = append(r.Notes,
+			capture.Note{GPU: -1, Code: capture.NoteNoTrace, Text: "with --no-trace, " + traceless})
 		return
 	}
 	library, err := inapp.Library()
 	if err == nil {
-		r.server, err = inapp.Listen(inapp.Handlers{Trace: r.trace, GPU: r.gpuIndex, Control: r.traceControl, Notice: r.traceNotice})
+		r.server, err = inapp.Listen(inapp.Handlers{
+			Trace: r.trace, GPU: r.gpuIndex, Control: r.traceControl, Notice: r.traceNotice,
+		})
 	}
 	if err != nil {
-		r.Notes = append(r.Notes, capture.Note{GPU: -1, Code: "no_trace", Text: fmt.Sprintf("%s: %v", traceless, err)})
+		r.Notes = append(r.Notes,
+			capture.Note{GPU: -1, Code: capture.NoteNoTrace, Text: fmt.Sprintf("%s: %v", traceless, err)})
 		return
 	}
 	r.library = library
@@ -102,8 +106,9 @@ func (r *recorder) unlocked() error {
 
 // countingOff says what it means to have neither the profiler lock nor the in-app library.
 func countingOff(because string, unlocked error) capture.Note {
-	return capture.Note{GPU: -1, Code: "counting_off", Warning: true, Text: fmt.Sprintf(
-		"counters may read zero or too low: counting is off in the application's queues, because %s, and there is no profiler lock: %v",
+	return capture.Note{GPU: -1, Code: capture.NoteCountingOff, Warning: true, Text: fmt.Sprintf(
+		"counters may read zero or too low: "+
+			"counting is off in the application's queues, because %s, and there is no profiler lock: %v",
 		because, unlocked)}
 }
 
@@ -127,7 +132,7 @@ func unfinished(kernels inapp.Unfinished, when string) capture.Note {
 	if kernels.Oldest != "" {
 		message += fmt.Sprintf(", from %.200s on", kernels.Oldest)
 	}
-	return capture.Note{GPU: -1, Code: "kernels_unfinished", Text: message}
+	return capture.Note{GPU: -1, Code: capture.NoteKernelsUnfinished, Text: message}
 }
 
 // closeTrace takes the last events, and tells what the library could not do.
@@ -137,20 +142,22 @@ func (r *recorder) closeTrace() {
 	}
 	stats, err := r.server.Close()
 	if err != nil {
-		r.traceNotice("no_trace", fmt.Sprintf("the last kernels and markers may be missing: %v", err))
+		r.traceNotice(capture.NoteNoTrace, fmt.Sprintf("the last kernels and markers may be missing: %v", err))
 	}
 	if stats.Unfinished.Count > 0 {
 		r.writer.note(unfinished(stats.Unfinished, "their process or the recording ended"))
 	}
 	if stats.Queueless > 0 {
-		r.writer.note(capture.Note{GPU: -1, Code: "no_queues", Warning: stats.Queues == 0, Text: fmt.Sprintf(
+		r.writer.note(capture.Note{GPU: -1, Code: capture.NoteNoQueues, Warning: stats.Queues == 0, Text: fmt.Sprintf(
 			"rocspm saw no GPU queue in %d of the %d processes that loaded the ROCm runtime; "+
 				"if they ran kernels, those are missing, and a newer rocspm or --kernel-trace can name them",
 			stats.Queueless, stats.Runtimes)})
 	}
 	if stats.Dropped > 0 {
-		r.writer.note(capture.Note{GPU: -1, Code: "events_dropped", Warning: true, Text: fmt.Sprintf(
-			"%s kernels and markers are missing: they came faster than they could be written, were nested too deep, or could not be timed", text.Count(stats.Dropped))})
+		r.writer.note(capture.Note{GPU: -1, Code: capture.NoteEventsDropped, Warning: true, Text: fmt.Sprintf(
+			"%s kernels and markers are missing: "+
+				"they came faster than they could be written, were nested too deep, or could not be timed",
+			text.Count(stats.Dropped))})
 	}
 	const unloaded = "no ROCm runtime in the application loaded rocspm's library (it used no GPU, or lost LD_PRELOAD)"
 	switch unlocked := r.unlocked(); {
@@ -158,8 +165,9 @@ func (r *recorder) closeTrace() {
 	case stats.Runtimes == 0 && unlocked != nil:
 		r.writer.note(countingOff(unloaded, unlocked))
 	case stats.Runtimes == 0:
-		r.traceNotice("no_trace", "kernels are missing: "+unloaded)
+		r.traceNotice(capture.NoteNoTrace, "kernels are missing: "+unloaded)
 	case stats.CountingQueues < stats.Queues && unlocked != nil:
-		r.writer.note(countingOff(fmt.Sprintf("rocspm's library reached only %d of %d", stats.CountingQueues, stats.Queues), unlocked))
+		r.writer.note(countingOff(fmt.Sprintf("rocspm's library reached only %d of %d",
+			stats.CountingQueues, stats.Queues), unlocked))
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
@@ -21,26 +23,32 @@ type Condition struct {
 	Threshold float64
 }
 
-var conditionForm = regexp.MustCompile(`^\s*(\w+)\s*(<=|>=|<|>)\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*(%|[kKMGTP]?)(?:B/s|B|Hz|FLOP/s|/s)?\s*$`)
+var conditionForm = regexp.MustCompile(`^\s*(\w+)\s*(<=|>=|<|>)\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)` +
+	`\s*(%|[kKMGTP]?)(?:B/s|B|Hz|FLOP/s|/s)?\s*$`)
 
 // ParseCondition reads a condition such as "read_bandwidth>3TB/s" or "gpu_busy < 10%".
 func ParseCondition(s string) (Condition, error) {
 	if parts := conditionForm.FindStringSubmatch(s); parts != nil {
-		scale := map[string]float64{"": 1, "%": 0.01, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}[parts[4]]
+		scale, _, _ := humanize.ParseSI("1" + strings.Replace(parts[4], "K", "k", 1)) // the form allows only prefixes
+		if parts[4] == "%" {
+			scale = 0.01
+		}
 		if n, err := strconv.ParseFloat(parts[3], 64); err == nil {
 			return Condition{strings.TrimSpace(s), parts[1], parts[2], n * scale}, nil
 		}
 	}
-	return Condition{}, fmt.Errorf("%q is not a trigger: write a metric, < or >, and a number, as in 'read_bandwidth>3TB/s' or 'gpu_busy<10%%'", s)
+	return Condition{}, fmt.Errorf("%q is not a trigger: "+
+		"write a metric, < or >, and a number, as in 'read_bandwidth>3TB/s' or 'gpu_busy<10%%'", s)
 }
 
 func (c Condition) holds(v float64) bool {
-	return strings.HasPrefix(c.Operator, "<") && v < c.Threshold || strings.HasPrefix(c.Operator, ">") && v > c.Threshold ||
+	return strings.HasPrefix(c.Operator, "<") && v < c.Threshold ||
+		strings.HasPrefix(c.Operator, ">") && v > c.Threshold ||
 		strings.HasSuffix(c.Operator, "=") && v == c.Threshold
 }
 
-// Trigger is a capture.Sink that fires when a condition comes to hold on any GPU.
-type Trigger struct {
+// trigger is a capture.Sink that fires when a condition comes to hold on any GPU.
+type trigger struct {
 	decoder *capture.Decoder
 	binner  *bins.Binner
 	gpus    map[int]*watched
@@ -60,9 +68,11 @@ type test struct {
 	held   bool
 }
 
-// NewTrigger watches the means over windows of time. After firing, it rests for a while.
-func NewTrigger(h *capture.Header, conditions []Condition, window, rest time.Duration, fire func(capture.Note)) (*Trigger, error) {
-	t := &Trigger{decoder: capture.NewDecoder(h), gpus: map[int]*watched{}, rest: rest, fire: fire}
+// newTrigger watches the means over windows of time. After firing, it rests for a while.
+func newTrigger(
+	h *capture.Header, conditions []Condition, window, rest time.Duration, fire func(capture.Note),
+) (*trigger, error) {
+	t := &trigger{decoder: capture.NewDecoder(h), gpus: map[int]*watched{}, rest: rest, fire: fire}
 	for _, device := range h.Devices {
 		metrics, err := bins.NewMetrics(h, device.Index, bins.GPU, h.Metrics)
 		if err != nil {
@@ -76,19 +86,21 @@ func NewTrigger(h *capture.Header, conditions []Condition, window, rest time.Dur
 		for _, c := range conditions {
 			i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, c.Metric) })
 			if i < 0 {
-				return nil, fmt.Errorf("the trigger %q needs the metric %s, which is not being recorded: add it with -e, "+
-					"define it with --metric, or use one of %s", c.Text, c.Metric, strings.Join(names, ", "))
+				return nil, fmt.Errorf("the trigger %q needs the metric %s, which is not being recorded: "+
+					"add it with -e, define it with --metric, or use one of %s",
+					c.Text, c.Metric, strings.Join(names, ", "))
 			}
 			w.tests = append(w.tests, test{Condition: c, metric: i})
 		}
 		t.gpus[device.Index] = w
 	}
-	t.binner = bins.New(h, bins.Options{Every: window, Detail: bins.GPU, Patience: 100 * time.Millisecond}, t.look)
+	options := bins.Options{Every: window, Detail: bins.GPU, Patience: 100 * time.Millisecond}
+	t.binner = bins.New(h, options, t.look)
 	return t, nil
 }
 
 // Write may fire, on the caller's goroutine.
-func (t *Trigger) Write(records ...capture.Record) (err error) {
+func (t *trigger) Write(records ...capture.Record) (err error) {
 	for i := 0; err == nil && i < len(records); i++ {
 		if samples, ok := records[i].(*capture.Samples); ok {
 			err = t.decoder.Decode(samples, t.binner.Batch)
@@ -100,9 +112,9 @@ func (t *Trigger) Write(records ...capture.Record) (err error) {
 }
 
 // Close does nothing: the last window is in the recording's own output.
-func (t *Trigger) Close() error { return nil }
+func (t *trigger) Close() error { return nil }
 
-func (t *Trigger) look(block *bins.Block) error {
+func (t *trigger) look(block *bins.Block) error {
 	w := t.gpus[block.GPU]
 	values := w.metrics.Eval(block)
 	for row := range block.Rows {
@@ -115,10 +127,12 @@ func (t *Trigger) look(block *bins.Block) error {
 				continue
 			}
 			before := test.held
-			if test.held = test.holds(v); test.held && !before && block.Time[row] >= t.quiet {
+			test.held = test.holds(v)
+			if test.held && !before && block.Time[row] >= t.quiet {
 				t.quiet = block.Time[row] + int64(t.rest)
-				t.fire(capture.Note{GPU: block.GPU, Code: "trigger", Text: fmt.Sprintf(
-					"the trigger %s fired on GPU %d: the value was %.4g at time_ns %d", test.Text, block.GPU, v, block.Time[row])})
+				t.fire(capture.Note{GPU: block.GPU, Code: capture.NoteTrigger, Text: fmt.Sprintf(
+					"the trigger %s fired on GPU %d: the value was %.4g at time_ns %d",
+					test.Text, block.GPU, v, block.Time[row])})
 			}
 		}
 	}

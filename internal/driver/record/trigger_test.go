@@ -6,7 +6,8 @@ import (
 )
 
 func TestParseCondition(t *testing.T) {
-	for s, want := range map[string]float64{"a>3TB/s": 3e12, " a < 10 % ": 0.1, "a>=1.5e3": 1500, "a<=2 GHz": 2e9, "a>-1": -1} {
+	for s, want := range map[string]float64{"a>3TB/s": 3e12, " a < 10 % ": 0.1,
+		"a>=1.5e3": 1500, "a<=2 GHz": 2e9, "a>-1": -1} {
 		if c, err := ParseCondition(s); err != nil || c.Metric != "a" || math.Abs(c.Threshold/want-1) > 1e-12 {
 			t.Errorf("%q: got %+v, %v", s, c, err)
 		}

@@ -115,7 +115,8 @@ func (u *unit) run(ctx context.Context) error {
 		}
 		select {
 		case <-turnOver:
-			if turnOver = nil; u.sampling.Load() {
+			turnOver = nil
+			if u.sampling.Load() {
 				err = u.rotate(ctx)
 			}
 		case <-u.wake:
@@ -132,7 +133,7 @@ func (u *unit) run(ctx context.Context) error {
 	if err != nil {
 		u.failed.Store(true)
 		u.recorder.writer.note(capture.Note{
-			GPU: u.gpu.Index, Code: "device_failed", Warning: true,
+			GPU: u.gpu.Index, Code: capture.NoteDeviceFailed, Warning: true,
 			Text: fmt.Sprintf("%v failed, and its recording ends here: %v", u.gpu, err),
 		})
 	}

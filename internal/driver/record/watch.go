@@ -14,7 +14,7 @@ func (r *recorder) watch() {
 	// A progress line would garble an application that writes to the same terminal.
 	showProgress := r.app == nil || !term.IsTerminal(r.Stdout)
 	if r.app == nil && r.Schedule.Duration == 0 && len(r.Schedule.Periods) == 0 {
-		r.console.printf("recording; press Ctrl-C to stop")
+		r.console.Notef("recording; press Ctrl-C to stop")
 	}
 	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
@@ -70,5 +70,5 @@ func (r *recorder) appDone() <-chan struct{} {
 
 func (r *recorder) progress() string {
 	return fmt.Sprintf("%s %.1f s: %s samples, %s, %s lost", r.state(), r.elapsed().Seconds(),
-		text.Count(r.writer.samples.Load()), text.Bytes(r.writer.files.size()), text.Count(r.writer.lost.Load()))
+		text.Count(r.writer.samples.Load()), text.Bytes(r.writer.files.Size()), text.Count(r.writer.lost.Load()))
 }

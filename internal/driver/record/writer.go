@@ -12,6 +12,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // writer gives the records of all GPUs to the files, or to the ring. Any goroutine may call it.
@@ -23,9 +24,9 @@ type writer struct {
 	stop    func()
 
 	// These are set before ready is closed.
-	files       files
+	files       *write.Files
 	filesHeader *capture.Header
-	ring        *Ring          // nil unless the files get only the last seconds
+	ring        *ring          // nil unless the files get only the last seconds
 	quota       *quota         // nil without a limit on size
 	observers   []capture.Sink // that work something out, and cannot fail the recording
 
@@ -51,19 +52,25 @@ func (w *writer) create(h *capture.Header, c *Config) (err error) {
 	w.filesHeader = h
 	if c.Ring > 0 {
 		w.filesHeader = new(*h)
-		if w.ring, err = newRing(h, c.Ring, cmp.Or(c.RingSize, DefaultRingSize*int64(len(h.Devices)))); err != nil {
+		size := cmp.Or(c.RingSize, DefaultRingSize*int64(len(h.Devices)))
+		if w.ring, err = newRing(h, c.Ring, size); err != nil {
 			return err
 		}
 	}
-	if w.files, err = createFiles(w.filesHeader, c.Outputs, c.Export); err == nil && c.MaxSize > 0 {
-		w.quota = newQuota(c.MaxSize, h, w.files[:len(c.Outputs)], c.Export)
+	if w.files, err = write.CreateAll(c.Outputs, w.filesHeader, c.Export); err != nil {
+		return err
 	}
-	return err
+	if c.MaxSize > 0 {
+		w.quota = newQuota(c.MaxSize, h, w.files)
+	}
+	return nil
 }
 
 // abort removes the files, and lets waiting callers go.
 func (w *writer) abort() {
-	w.files.abort()
+	if w.files != nil {
+		w.files.Abort()
+	}
 	if w.ring != nil {
 		_ = w.ring.Close() // it holds nothing
 	}
@@ -97,7 +104,9 @@ func (w *writer) write(records ...capture.Record) {
 	wasFull := w.quota.full
 	w.quota.pass(records, w.send)
 	if w.quota.full && !wasFull {
-		note := capture.Note{GPU: -1, Code: "max_size", Text: "the recording ends here, to stay within --max-size"}
+		note := capture.Note{
+			GPU: -1, Code: capture.NoteMaxSize, Text: "the recording ends here, to stay within --max-size",
+		}
 		w.console.notes(note)
 		w.send(&note)
 		w.stop()
@@ -129,7 +138,7 @@ func (w *writer) send(records ...capture.Record) {
 	}
 	if w.ring != nil {
 		_ = w.ring.Write(records...) // memory does not fail, and a snapshot checks the records again
-	} else if w.files.Write(records...) != nil || w.files.failure() != nil {
+	} else if w.files.Write(records...) != nil || w.files.Err() != nil {
 		w.stop()
 	}
 }
@@ -149,9 +158,10 @@ func (w *writer) close(end capture.End) (*capture.Summary, error) {
 	if w.summary == nil {
 		return nil, errors.New("the outputs were closed after an internal error")
 	}
-	if err := w.files.failure(); err != nil {
+	if err := w.files.Err(); err != nil {
 		end.Complete = false
-		w.send(&capture.Note{GPU: -1, Code: "output_failed", Warning: true, Text: fmt.Sprintf("the recording stopped early: %v", err)})
+		why := fmt.Sprintf("the recording stopped early: %v", err)
+		w.send(&capture.Note{GPU: -1, Code: capture.NoteOutputFailed, Warning: true, Text: why})
 	}
 	w.send(&end)
 	summary := w.summary
@@ -165,9 +175,10 @@ func (w *writer) close(end capture.End) (*capture.Summary, error) {
 }
 
 // snapshot writes the ring to files that were created with h, and closes them.
-func (w *writer) snapshot(to files, h *capture.Header, extra ...capture.Record) error {
+func (w *writer) snapshot(to *write.Files, h *capture.Header, extra ...capture.Record) error {
 	held, err := w.ring.Snapshot(to, h, extra...)
-	if err = cmp.Or(to.Close(), err); err != nil {
+	closeErr := to.Close()
+	if err := cmp.Or(closeErr, err); err != nil {
 		return err
 	}
 	for _, note := range held.Notes {

@@ -18,8 +18,8 @@ import (
 	"github.com/rocspm/rocspm/internal/gpu/sys"
 )
 
-// ErrNoGPU is wrapped by the error of GPUs when this process can see none.
-var ErrNoGPU = errors.New("no AMD GPU found")
+// errNoGPU is wrapped by the error of GPUs when this process can see none.
+var errNoGPU = errors.New("no AMD GPU found")
 
 // GPU is one node of the driver's topology: a whole GPU, or a partition of one.
 type GPU struct {
@@ -87,7 +87,7 @@ func readTopology(root string, hidden func(GPU) bool) ([]GPU, error) {
 	dir := filepath.Join(root, "devices/virtual/kfd/kfd/topology/nodes")
 	nodes, err := nodeNumbers(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: the amdgpu driver is not loaded (there is no %s)", ErrNoGPU, dir)
+		return nil, fmt.Errorf("%w: the amdgpu driver is not loaded (there is no %s)", errNoGPU, dir)
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the GPU topology: %w", err)
 	}
@@ -114,9 +114,9 @@ func readTopology(root string, hidden func(GPU) bool) ([]GPU, error) {
 	case withheld > 0:
 		return nil, fmt.Errorf("%w: this machine has %d, but none is given to this container or job; "+
 			"pass --device /dev/kfd --device /dev/dri to the container, or ask the scheduler for a GPU",
-			ErrNoGPU, withheld)
+			errNoGPU, withheld)
 	}
-	return nil, fmt.Errorf("%w: the amdgpu driver is loaded but lists none; see dmesg", ErrNoGPU)
+	return nil, fmt.Errorf("%w: the amdgpu driver is loaded but lists none; see dmesg", errNoGPU)
 }
 
 func nodeNumbers(dir string) ([]int, error) {

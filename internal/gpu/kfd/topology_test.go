@@ -106,7 +106,7 @@ func TestHiddenAndMissingGPUs(t *testing.T) {
 		"lists none": mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{}}),
 	} {
 		_, err = readTopology(root, func(GPU) bool { return true })
-		if !errors.Is(err, ErrNoGPU) || !strings.Contains(err.Error(), cause) {
+		if !errors.Is(err, errNoGPU) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want a mention of %q", err, cause)
 		}
 	}

@@ -53,7 +53,8 @@ type Mock struct {
 func build(path string, flags []string) error {
 	sources, _ := filepath.Glob(filepath.Join(testenv.Root(), "internal/gpu/mockkfd/testdata/*.c"))
 	args := []string{"-shared", "-fPIC", "-fvisibility=hidden", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread"}
-	out, err := exec.Command("cc", slices.Concat(args, flags, sources, []string{"-ldl", "-o", path})...).CombinedOutput()
+	args = slices.Concat(args, flags, sources, []string{"-ldl", "-o", path})
+	out, err := exec.Command("cc", args...).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("building the mock driver: %w\n%s", err, out)
 	}

@@ -23,7 +23,7 @@ func explainInit(gpu kfd.GPU, err error) error {
 }
 
 func explainAgent(err error) error {
-	if !errors.Is(err, ErrNoAgent) {
+	if !errors.Is(err, errNoAgent) {
 		return fmt.Errorf("the ROCm runtime cannot say which GPU is which (%w); install a newer ROCm", err)
 	}
 	if list, set := os.LookupEnv("ROCR_VISIBLE_DEVICES"); set {

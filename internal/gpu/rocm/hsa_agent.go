@@ -16,8 +16,8 @@ type hsaAgent uint64
 // hsaPool is a kind of memory.
 type hsaPool uint64
 
-// ErrNoAgent is returned for a GPU that the runtime does not list.
-var ErrNoAgent = errors.New("the ROCm runtime does not list this GPU")
+// errNoAgent is returned for a GPU that the runtime does not list.
+var errNoAgent = errors.New("the ROCm runtime does not list this GPU")
 
 // Attributes and their values, from hsa.h and hsa_ext_amd.h.
 const (
@@ -83,7 +83,7 @@ func (rt *hsaRuntime) GPU(id uint32) (hsaAgent, error) {
 			return hsaAgent(agent), err
 		}
 	}
-	return 0, ErrNoAgent
+	return 0, errNoAgent
 }
 
 // TickHz returns the nominal rate of a GPU's clock.

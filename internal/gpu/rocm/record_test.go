@@ -200,7 +200,8 @@ func TestRecordPartitions(t *testing.T) {
 	r.cmd.Env = append(r.cmd.Env, "ROCR_VISIBLE_DEVICES=6,2,3", "HIP_VISIBLE_DEVICES=0,2")
 	r.wantStatus(0)
 	r.wantEverySample(2)
-	if r.wantOrder(2, ""); r.Order(3) == "" || r.Order(6) == "" {
+	r.wantOrder(2, "")
+	if r.Order(3) == "" || r.Order(6) == "" {
 		t.Errorf("the wrong partitions were recorded\n%s", &r.stderr)
 	}
 }

@@ -21,7 +21,7 @@ const soname = "libhsa-runtime64.so.1"
 
 // The ways in which Probe and initRuntime find the runtime wanting.
 var (
-	ErrNotFound = errors.New("the ROCm runtime (" + soname + ") was not found")
+	errNotFound = errors.New("the ROCm runtime (" + soname + ") was not found")
 	ErrNoSPM    = errors.New("the ROCm runtime has no SPM support")
 )
 
@@ -99,7 +99,7 @@ func search(places []place, privileged bool) (*hsaRuntime, error) {
 		library := lacking.library
 		return lacking, fmt.Errorf("%w: %s lacks %s; %s", ErrNoSPM, library.Path, brief(library.Missing), account)
 	}
-	return nil, fmt.Errorf("%w: %s", ErrNotFound, account)
+	return nil, fmt.Errorf("%w: %s", errNotFound, account)
 }
 
 // openLibrary loads a library. One that lacks a function is unloaded again, and only described.

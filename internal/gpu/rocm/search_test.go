@@ -37,8 +37,8 @@ func TestSearch(t *testing.T) {
 		cause  error
 		text   string
 	}{
-		{[]place{empty, empty}, ErrNotFound, "looked in empty, empty; install"},
-		{[]place{empty, broken}, ErrNotFound, "undefined symbol: gone"},
+		{[]place{empty, empty}, errNotFound, "looked in empty, empty; install"},
+		{[]place{empty, broken}, errNotFound, "undefined symbol: gone"},
 		{[]place{empty, old}, ErrNoSPM, dir + "/old.so lacks hsa_amd_spm_acquire"},
 	} {
 		if _, err := search(c.places, false); !errors.Is(err, c.cause) || !strings.Contains(err.Error(), c.text) {

@@ -47,12 +47,18 @@ func New(config Config) *Device {
 	}
 	d.created = d.now()
 	d.registers.values, d.registers.index = map[registerKey]uint32{}, broadcastInstances
+	d.Play(config.Workload, config.Faults, config.Shared)
+	return d
+}
+
+// Play replaces those three parts of the Config of a device that has not been used yet.
+func (d *Device) Play(workload string, faults []Fault, shared *sync.Map) {
+	d.config.Workload, d.config.Faults, d.config.Shared = workload, faults, shared
 	stretch := 1.0
 	if d.faulty("slow") {
 		stretch = 1.5
 	}
-	d.workload = newWorkload(cmp.Or(config.Workload, Workloads[0]), stretch)
-	return d
+	d.workload = newWorkload(cmp.Or(workload, Workloads[0]), stretch)
 }
 
 // faulty reports whether a fault is in effect now.
