@@ -79,6 +79,18 @@ type Trace struct {
 	Kernels []Kernel
 	Markers []Marker
 	Dropped int64 // events that the application could not deliver, since the Trace before
+
+	// Only an imported trace has these, and a capture does not store them.
+	Operators []Marker // PyTorch's, on the host; they are not ranges
+	Copies    []MemoryCopy
+}
+
+// MemoryCopy is one transfer to, from or within a GPU's memory.
+type MemoryCopy struct {
+	Name           string
+	GPU            int   // as in a Kernel
+	Bytes          int64 // 0 if unknown
+	BeginNs, EndNs int64
 }
 
 // Kernel is one dispatch. Times are CLOCK_BOOTTIME.
@@ -91,6 +103,10 @@ type Kernel struct {
 	LaunchNs        int64 // on the host; 0 if unknown
 	BeginNs, EndNs  int64 // on the GPU
 	Resources       Resources
+
+	// Only an imported trace has these, and a capture does not store them.
+	Operator        string // the innermost of PyTorch's that launched it: "aten::mm"
+	LaunchEstimated bool   // LaunchNs is a guess
 }
 
 // Resources is what a dispatch occupies. With no VGPRs, it is unknown.

@@ -46,12 +46,15 @@ func (w Window) Events(h *Header, t *Trace) *Trace {
 		return t
 	}
 	b := w.Bounds(h)
+	outside := func(m Marker) bool { return !b.Touches(m.BeginNs, m.EndNs) }
 	return &Trace{
 		Kernels: slices.DeleteFunc(slices.Clone(t.Kernels), func(k Kernel) bool {
 			return !b.Touches(k.BeginNs, k.EndNs)
 		}),
-		Markers: slices.DeleteFunc(slices.Clone(t.Markers), func(m Marker) bool {
-			return !b.Touches(m.BeginNs, m.EndNs)
+		Markers:   slices.DeleteFunc(slices.Clone(t.Markers), outside),
+		Operators: slices.DeleteFunc(slices.Clone(t.Operators), outside),
+		Copies: slices.DeleteFunc(slices.Clone(t.Copies), func(c MemoryCopy) bool {
+			return !b.Touches(c.BeginNs, c.EndNs)
 		}),
 	}
 }
