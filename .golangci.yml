@@ -1,8 +1,15 @@
 version: "2"
 linters:
   default: standard
-  enable: [misspell, unconvert, nolintlint]
+  enable: [lll, misspell, unconvert, nolintlint]
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 4
   exclusions:
     presets: [std-error-handling]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
 formatters:
   enable: [gofmt]

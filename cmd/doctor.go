@@ -1,40 +1,16 @@
 package cmd
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rocspm/rocspm/internal/base/outfile"
-	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/driver/doctor"
 )
 
-type doctorFlags struct {
-	machine                host.Options
-	selfTest, force        bool
-	output, replay, format string
-}
-
-// diagnosis is what doctor prints.
-type diagnosis struct {
-	Simulated bool             `json:"simulated"`
-	Findings  []doctor.Finding `json:"findings"`
-	Bundle    string           `json:"bundle,omitempty"`
-}
-
 func newDoctor() *cobra.Command {
-	var f doctorFlags
+	var o doctor.Options
+	var format string
 	c := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can record, and say how to cure what cannot",
@@ -48,118 +24,28 @@ findings, packets and raw samples for a bug report, with no environment or host 
 			"  rocspm doctor --replay bundle.zip",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(c *cobra.Command, _ []string) error { return f.run(c.Context(), c.OutOrStdout()) },
+		RunE: func(c *cobra.Command, _ []string) error {
+			if o.Bundle != "" && !o.SelfTest {
+				return usagef("-o names the bundle of --self-test")
+			}
+			d, err := doctor.Diagnose(c.Context(), o)
+			if len(d.Findings) > 0 {
+				err = errors.Join(err, show(c, format, d))
+			}
+			if err == nil && d.Failed() {
+				return &exitError{status: statusFailure}
+			}
+			return err
+		},
 	}
-	c.Flags().BoolVar(&f.selfTest, "self-test", false,
+	c.Flags().BoolVar(&o.SelfTest, "self-test", false,
 		"take a short recording, and check the hardware against rocspm's assumptions")
-	c.Flags().StringVarP(&f.output, "output", "o", "",
+	c.Flags().StringVarP(&o.Bundle, "output", "o", "",
 		"the self-test's bundle, a zip `file` (default: a new name in this folder)")
-	c.Flags().BoolVar(&f.force, "force", false, "replace a bundle that exists")
-	c.Flags().StringVar(&f.replay, "replay", "", "judge the samples in a `bundle` again; no GPU is needed")
-	choiceFlag(c, &f.format, "format", "what to print", "table", "json")
-	machineFlags(c, &f.machine)
+	c.Flags().BoolVar(&o.Force, "force", false, "replace a bundle that exists")
+	c.Flags().StringVar(&o.Replay, "replay", "", "judge the samples in a `bundle` again; no GPU is needed")
+	choiceFlag(c, &format, "format", "what to print", "table", "json")
+	machineFlags(c, &o.Machine)
 	c.MarkFlagsMutuallyExclusive("replay", "self-test")
 	return c
-}
-
-func (f *doctorFlags) run(ctx context.Context, w io.Writer) error {
-	if f.output != "" && !f.selfTest {
-		return usagef("-o names the bundle of --self-test")
-	}
-	d := diagnosis{Simulated: f.machine.Simulate != ""}
-	var evidence *doctor.Evidence
-	var err error
-	if f.replay != "" {
-		evidence, err = doctor.ReadBundle(f.replay)
-	} else {
-		d.Findings = doctor.Examine(f.machine)
-	}
-	if f.selfTest {
-		today := time.Now().Format(time.DateOnly)
-		d.Bundle = cmp.Or(f.output, fmt.Sprintf("rocspm-self-test-%s-%d.zip", today, os.Getpid()))
-		if evidence, err = f.test(ctx, d); err != nil {
-			d.Bundle = ""
-		}
-	}
-	if err == nil && evidence != nil {
-		var findings []doctor.Finding
-		findings, d.Simulated, err = doctor.Judge(evidence)
-		d.Findings = append(d.Findings, findings...)
-	}
-	if err = errors.Join(err, d.print(w, f.format)); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(d.Findings, func(f doctor.Finding) bool { return f.Status == doctor.Fail }) {
-		return &exitError{status: statusFailure}
-	}
-	return nil
-}
-
-func (f *doctorFlags) test(ctx context.Context, d diagnosis) (*doctor.Evidence, error) {
-	gpu, err := f.machine.One()
-	if err != nil {
-		return nil, fmt.Errorf("no self-test: %w", err)
-	}
-	file, err := outfile.Create(d.Bundle, outfile.Options{Force: f.force})
-	if err != nil {
-		return nil, err
-	}
-	ctx, stop, err := holdingGPU(ctx)
-	if err != nil {
-		file.Abort()
-		return nil, err
-	}
-	defer stop()
-	evidence, err := doctor.SelfTest(ctx, gpu)
-	if err == nil {
-		err = doctor.WriteBundle(file, evidence, d.Findings)
-	}
-	if err != nil {
-		file.Abort()
-		return nil, fmt.Errorf("no self-test: %w", err)
-	}
-	return evidence, file.Close()
-}
-
-func (d diagnosis) print(w io.Writer, format string) error {
-	if len(d.Findings) == 0 {
-		return nil
-	}
-	if format == "json" {
-		return printJSON(w, d)
-	}
-	if d.Simulated {
-		fmt.Fprint(w, "Simulated: these findings say nothing about any hardware.\n\n")
-	}
-	var rows [][]string
-	for _, f := range d.Findings {
-		if f.FoundIn != "" {
-			f.Detail += ", found in " + f.FoundIn
-		}
-		for i, line := range wrap(f.Detail, 66) {
-			if i > 0 {
-				f.Check, f.Status = "", ""
-			}
-			rows = append(rows, []string{f.Check, string(f.Status), line})
-		}
-	}
-	err := term.Table(w, []string{"CHECK", "RESULT", "DETAIL"}, rows)
-	if err == nil && d.Bundle != "" {
-		_, err = fmt.Fprintf(w, "\nWrote %s: findings, packets and raw samples, for a bug report.\n",
-			text.Line(d.Bundle))
-	}
-	return err
-}
-
-// wrap breaks text into lines between words.
-func wrap(s string, width int) []string {
-	lines := []string{""}
-	for _, word := range strings.Fields(s) {
-		if last := &lines[len(lines)-1]; *last == "" || len(*last)+len(word) < width {
-			*last = strings.TrimSpace(*last + " " + word)
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return lines
 }

@@ -40,6 +40,14 @@ func (c choice) Set(s string) error {
 	return nil
 }
 
+// show prints a driver's result, as JSON or in its own words.
+func show(c *cobra.Command, format string, result interface{ Print(io.Writer) error }) error {
+	if format == "json" {
+		return printJSON(c.OutOrStdout(), result)
+	}
+	return result.Print(c.OutOrStdout())
+}
+
 // printJSON writes v indented, for people and for jq.
 func printJSON(w io.Writer, v any) error {
 	enc := json.NewEncoder(w)

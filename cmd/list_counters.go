@@ -1,15 +1,13 @@
 package cmd
 
 import (
-	"errors"
 	"fmt"
-	"path"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/plan"
 )
 
@@ -44,11 +42,11 @@ func (f *listFlags) run(c *cobra.Command, pattern string) error {
 	if err != nil {
 		return usagef("%w", err)
 	}
-	match, err := matcher(pattern)
+	match, err := plan.Matcher(pattern)
 	if err != nil {
 		return usagef("cannot read the pattern %q: %w", pattern, err)
 	}
-	list := plan.Of(product)
+	list := plan.NewCatalog(product)
 	if len(f.blocks) > 0 {
 		if err := list.KeepBlocks(f.blocks); err != nil {
 			return usagef("%w", err)
@@ -72,30 +70,10 @@ func (f *listFlags) product(c *cobra.Command) (counters.Product, error) {
 	if c.Flags().Changed("gpu") {
 		return counters.Lookup(f.gpu)
 	}
-	p, found := localModel()
+	p, found := host.LocalModel()
 	if !found {
 		fmt.Fprintf(c.ErrOrStderr(),
 			"No supported GPU was found, so this is the list for %s. Choose another with --gpu.\n", p.Name)
 	}
 	return p, nil
-}
-
-// matcher reads a pattern as a regular expression, a wildcard or plain text, by the signs in it.
-func matcher(pattern string) (func(string) bool, error) {
-	upper := strings.ToUpper(pattern)
-	switch {
-	case strings.ContainsAny(pattern, `^$|(+\.`):
-		re, err := regexp.Compile("(?i)" + pattern)
-		if err != nil {
-			return nil, errors.New(strings.Replace(err.Error(), "(?i)", "", 1))
-		}
-		return re.MatchString, nil
-	case strings.ContainsAny(pattern, "*?["):
-		_, err := path.Match(upper, "")
-		return func(s string) bool {
-			matched, _ := path.Match(upper, strings.ToUpper(s))
-			return matched
-		}, err
-	}
-	return func(s string) bool { return strings.Contains(strings.ToUpper(s), upper) }, nil
 }

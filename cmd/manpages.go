@@ -31,7 +31,8 @@ func newManPages() *cobra.Command {
 			root.DisableAutoGenTag = true
 			root.InitDefaultVersionFlag()
 			toMarkdown(root)
-			return doc.GenManTree(root, &doc.GenManHeader{Source: "rocspm " + capture.Version(), Manual: "rocspm manual"}, args[0])
+			header := &doc.GenManHeader{Source: "rocspm " + capture.Version(), Manual: "rocspm manual"}
+			return doc.GenManTree(root, header, args[0])
 		},
 	}
 }
@@ -42,7 +43,8 @@ var markdown = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "
 func toMarkdown(c *cobra.Command) {
 	lines := strings.Split(c.Long, "\n")
 	for i, line := range lines {
-		if lines[i] = markdown.Replace(line); strings.HasPrefix(line, "  ") || strings.HasPrefix(line, "\t") {
+		lines[i] = markdown.Replace(line)
+		if strings.HasPrefix(line, "  ") || strings.HasPrefix(line, "\t") {
 			lines[i] = "    " + line // a table or an example, kept as it is laid out
 		}
 	}

@@ -7,30 +7,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/plan"
-	"github.com/rocspm/rocspm/internal/gpu/kfd"
 )
-
-// fallbackModel is described when the user names no model and the machine has no GPU.
-const fallbackModel = "mi300x"
 
 // modelFlag adds --gpu.
 func modelFlag(c *cobra.Command, model *string, note string) {
 	c.Flags().StringVar(model, "gpu", "",
 		"`model`: a product (mi300x), a partition (mi300x-cpx) or a target (gfx942)"+note)
 	complete(c, "gpu", counters.Models()...)
-}
-
-// localModel returns this machine's first supported GPU, or else fallbackModel.
-func localModel() (p counters.Product, found bool) {
-	gpus, _ := kfd.GPUs() // a machine without any is the case that the fallback is for
-	for _, g := range gpus {
-		if p, err := counters.Identify(g.Target, g.DeviceID, g.XCCs, g.SEs, g.CUs); err == nil {
-			return p, true
-		}
-	}
-	p, _ = counters.Lookup(fallbackModel)
-	return p, false
 }
 
 // completionModel returns the product that a half-typed command line is about.
@@ -40,7 +25,7 @@ func completionModel(c *cobra.Command) counters.Product {
 	model, _, _ := strings.Cut(cmp.Or(gpu, simulated), ":")
 	p, err := counters.Lookup(model)
 	if err != nil {
-		p, _ = localModel()
+		p, _ = host.LocalModel()
 	}
 	return p
 }

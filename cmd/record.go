@@ -3,11 +3,9 @@ package cmd
 import (
 	"errors"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/driver/record"
 )
@@ -36,32 +34,12 @@ reaches the command.`,
 }
 
 func (f *recordFlags) run(c *cobra.Command, command []string) error {
-	config := &f.config
-	config.CommandLine, config.Command, config.Job = os.Args, command, host.CurrentJob()
-	config.Stdin, config.Stdout, config.Stderr = c.InOrStdin(), c.OutOrStdout(), c.ErrOrStderr()
-	if err := f.readJobFile(c); err != nil {
-		return err
-	}
+	f.CommandLine, f.Command = os.Args, command
+	f.Stdin, f.Stdout, f.Stderr = c.InOrStdin(), c.OutOrStdout(), c.ErrOrStderr()
 	if err := f.check(c); err != nil {
 		return err
 	}
-	records, err := config.Job.In(f.ranks)
-	if err != nil {
-		return usagef("--ranks: %w", err)
-	}
-	if records || f.dryRun {
-		plans, err := f.plan()
-		if err != nil {
-			return err
-		}
-		if err := f.name(c, host.Names{Job: config.Job, Command: command, Launch: time.Now()}); err != nil {
-			return err
-		}
-		if f.dryRun {
-			return f.printPlans(c, plans)
-		}
-	}
-	return recordStatus(record.Run(*config))
+	return recordStatus(f.Run())
 }
 
 // recordStatus passes on the application's status as it is, even one that is also a usage error's.
@@ -75,5 +53,5 @@ func recordStatus(status int, err error) error {
 	case err == nil && status != 0:
 		return &exitError{status: status}
 	}
-	return err
+	return asUsage(err)
 }

@@ -2,15 +2,11 @@ package cmd
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/rocspm/rocspm/internal/collect/plan"
 )
 
 // rocprofAliases are rocprofv3's names for flags that rocspm has under its own.
@@ -54,6 +50,10 @@ var (
 	truthWord = regexp.MustCompile(`^(?i:on|off|true|false|yes|no|0|1)$`)
 )
 
+func continuesList(word string, beforeDash bool) bool {
+	return listWord.MatchString(word) || beforeDash && !strings.HasPrefix(word, "-") && !strings.Contains(word, "/")
+}
+
 // joinRocprofLists rewrites "--spm A B" as "--spm A,B", and "--spm-beta-enabled ON" with an equals
 // sign, which is how pflag can take them. Before a "--", every word is known to be rocspm's.
 func joinRocprofLists(args []string) []string {
@@ -75,8 +75,7 @@ func joinRocprofLists(args []string) []string {
 		case flag.NoOptDefVal == "":
 			i++
 			value := args[i]
-			for listFlag.MatchString(name) && i+1 < len(args) &&
-				(listWord.MatchString(args[i+1]) || i+1 < dash && !strings.HasPrefix(args[i+1], "-") && !strings.Contains(args[i+1], "/")) {
+			for listFlag.MatchString(name) && i+1 < len(args) && continuesList(args[i+1], i+1 < dash) {
 				i++
 				value += "," + args[i]
 			}
@@ -89,43 +88,4 @@ func joinRocprofLists(args []string) []string {
 		}
 	}
 	return append(joined, args[i:]...)
-}
-
-// readJobFile takes from -i whatever the command line has not set.
-func (f *recordFlags) readJobFile(c *cobra.Command) error {
-	if err := plan.CheckIntervalUnit(f.intervalUnit); err != nil {
-		return usagef("%w", err)
-	}
-	if f.jobFile == "" {
-		return nil
-	}
-	job, err := plan.ReadJob(f.jobFile)
-	if err != nil {
-		return err
-	}
-	f.config.Export.Inputs = []string{f.jobFile}
-	f.request.Passes = job.Passes
-	f.request.Interval = cmp.Or(f.request.Interval, job.Interval)
-	f.ranks = cmp.Or(f.ranks, strings.Join(job.Ranks, ","))
-	if len(f.outputs) == 0 {
-		f.directory = cmp.Or(f.directory, job.OutputDirectory)
-		if job.OutputFile != "" {
-			f.outputs = []string{job.OutputFile + ".spm"}
-		}
-	}
-	if len(f.machine.Devices) == 0 {
-		f.machine.Devices = job.GPUs
-	}
-	if len(f.periods) == 0 {
-		f.periods = job.CollectionPeriods
-		if !c.Flags().Changed("collection-period-unit") && job.CollectionPeriodUnit != "" {
-			if err := c.Flags().Set("collection-period-unit", job.CollectionPeriodUnit); err != nil {
-				return fmt.Errorf("%s: %w", f.jobFile, err)
-			}
-		}
-	}
-	for _, note := range job.Notes {
-		f.note("job_file", false, note)
-	}
-	return nil
 }

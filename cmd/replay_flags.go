@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/driver/replay"
 )
 
@@ -40,6 +41,6 @@ func replayConsole(c *cobra.Command) replay.Console {
 	return replay.Console{
 		Stdout:      c.OutOrStdout(),
 		Stderr:      c.ErrOrStderr(),
-		UntilSignal: func() (context.Context, func()) { return untilSignal(c.Context()) },
+		UntilSignal: func() (context.Context, func()) { return app.UntilSignal(c.Context()) },
 	}
 }

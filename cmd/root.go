@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/driver/app"
 )
 
 // Exit statuses. record has its own, because it passes on the application's.
@@ -43,10 +45,13 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if !errors.As(err, &exit) && !ran {
 		exit.status = statusUsage
 	}
+	if interrupted, ok := errors.AsType[app.Interrupted](err); ok {
+		exit.status = 128 + int(interrupted.Signal)
+	}
 	if exit.err == nil {
 		return exit.status
 	}
-	fmt.Fprintf(stderr, "rocspm: %s\n", text.Lines(err.Error()))
+	fmt.Fprintf(stderr, "rocspm: %s\n", text.Lines(strings.ReplaceAll(err.Error(), "\t", "  "))) // cobra indents with tabs
 	if exit.status == statusUsage {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", c.CommandPath())
 	}
@@ -64,6 +69,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetUsageTemplate(groupedUsage(root))
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())
 	}

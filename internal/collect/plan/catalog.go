@@ -134,8 +134,3 @@ func (c *Catalog) keep(test func(entry) bool) {
 		return !slices.ContainsFunc(c.Counters, func(k catalogCounter) bool { return k.Block == b.Name })
 	})
 }
-
-// Of is NewCatalog.
-//
-// Deprecated: call NewCatalog.
-func Of(p counters.Product) *Catalog { return NewCatalog(p) }

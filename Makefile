@@ -1,0 +1,28 @@
+# The tests that need AMD's runtime, Python or a browser skip without them. .ci/run installs those.
+export CGO_ENABLED ?= 0
+FUZZTIME ?= 10s
+
+.PHONY: build test lint golden bench fuzz
+
+build:
+	go build -o rocspm .
+
+test:
+	go test ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+# Rewrites the golden files. Read the diff before you commit it.
+golden:
+	go test ./cmd -run TestGolden -update
+
+# CASES names some, as in: make bench CASES="convert report"
+bench:
+	go run ./internal/bench $(CASES)
+
+fuzz:
+	git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x "./$${file%/*}" || exit; \
+	done

@@ -1,0 +1,60 @@
+package app
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
+)
+
+// Interrupted is the cause of a context that a signal has ended.
+type Interrupted struct {
+	Signal  syscall.Signal
+	message string
+}
+
+func (i Interrupted) Error() string { return i.message }
+
+// UntilSignal returns a context that the first SIGINT, SIGTERM or SIGHUP ends.
+// A second signal ends the program.
+func UntilSignal(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(s) { // as under nohup
+			signal.Notify(signals, s)
+		}
+	}
+	go func() {
+		defer crash.Guard()
+		defer signal.Stop(signals)
+		select {
+		case s := <-signals:
+			cancel(Interrupted{s.(syscall.Signal), "interrupted"})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// HoldingGPU returns a context for short work that programs a GPU. Until stop, no signal ends or
+// suspends the process, which could then not undo that. One that would ends the context instead.
+func HoldingGPU(ctx context.Context) (_ context.Context, stop func(), err error) {
+	events, release, err := CatchSignals()
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		defer crash.Guard()
+		defer cancel(nil)
+		for e := range events {
+			if e.Fatal() || e.Stops() || e.Signal == syscall.SIGTERM {
+				cancel(Interrupted{e.Signal, "interrupted by a signal: " + SignalName(e.Signal)})
+			}
+		}
+	}()
+	return ctx, release, nil
+}

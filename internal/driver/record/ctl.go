@@ -1,0 +1,69 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+// ChooseRecorders returns the pids of those that a command is for, when the user has named none.
+func ChooseRecorders(command string, all bool) ([]int, error) {
+	pids, err := host.Recorders()
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot list the recorders: %w; name one with --pid", err)
+	case len(pids) == 0:
+		return nil, errors.New("you have no 'rocspm record' running on this host")
+	case len(pids) > 1 && !all && command != host.Status:
+		return nil, table.Refuse("you have %d recorders running, with pids %v: choose with --pid, or use --all",
+			len(pids), pids)
+	}
+	return pids, nil
+}
+
+// Replies is what recorders have answered.
+type Replies []host.Reply
+
+// SendAll gives the command to all at once, so that their snapshots cover the same moment.
+func SendAll(pids []int, command string) (Replies, error) {
+	replies, errs := make([]host.Reply, len(pids)), make([]error, len(pids))
+	var wg sync.WaitGroup
+	for i, pid := range pids {
+		wg.Go(func() {
+			defer crash.Guard()
+			replies[i], errs[i] = host.SendControl(pid, command)
+		})
+	}
+	wg.Wait()
+	good := Replies{}
+	for i, reply := range replies {
+		if errs[i] == nil {
+			good = append(good, reply)
+		}
+	}
+	return good, errors.Join(errs...)
+}
+
+// Print writes a table.
+func (replies Replies) Print(w io.Writer) error {
+	var rows [][]string
+	for _, r := range replies {
+		rows = append(rows, []string{
+			strconv.Itoa(r.PID), r.State, strings.Trim(fmt.Sprint(r.GPUs), "[]"),
+			text.Count(r.Samples), text.Count(r.LostSamples), text.Command(r.Files),
+		})
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	return term.Table(w, []string{"PID", "STATE", "GPUS", "SAMPLES", "LOST", "FILES"}, rows, 0, 3, 4)
+}
