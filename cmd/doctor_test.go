@@ -20,7 +20,7 @@ import (
 // checksWith returns the checks that doctor's JSON gives a status, and all its details.
 func checksWith(t *testing.T, stdout string, status doctor.Status) (checks []string, details string) {
 	t.Helper()
-	var d diagnosis
+	var d doctor.Diagnosis
 	if err := json.Unmarshal([]byte(stdout), &d); err != nil {
 		t.Fatalf("%v in %q", err, stdout)
 	}

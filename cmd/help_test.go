@@ -14,7 +14,8 @@ func TestEveryFlagIsUnderOneHeading(t *testing.T) {
 			t.Errorf("%s has flags that help.go does not place:%s", c.Name(), rest)
 		}
 		c.LocalFlags().VisitAll(func(f *pflag.Flag) {
-			listed := strings.Count(help, "\n      --"+f.Name+" ") + strings.Count(help, "\n  -"+f.Shorthand+", --"+f.Name+" ")
+			listed := strings.Count(help, "\n      --"+f.Name+" ") +
+				strings.Count(help, "\n  -"+f.Shorthand+", --"+f.Name+" ")
 			if listed != 1 && !f.Hidden {
 				t.Errorf("%s lists --%s %d times", c.Name(), f.Name, listed)
 			}

@@ -13,7 +13,8 @@ func TestExampleNotebook(t *testing.T) {
 	t.Parallel()
 	python := testenv.Python(t, "nbclient", "nbformat", "ipykernel", "polars", "pyarrow", "duckdb", "matplotlib")
 	dir := t.TempDir()
-	c := exec.Command(python, filepath.Join("testdata", "run_notebook.py"), filepath.Join(testenv.Root(), "docs", "example.ipynb"))
+	notebook := filepath.Join(testenv.Root(), "docs", "example.ipynb")
+	c := exec.Command(python, filepath.Join("testdata", "run_notebook.py"), notebook)
 	c.Env = append(os.Environ(), "TMPDIR="+dir, "IPYTHONDIR="+dir, "JUPYTER_DATA_DIR="+dir,
 		"PATH="+filepath.Dir(testenv.Binary(t))+":"+filepath.Dir(python)+":"+os.Getenv("PATH"))
 	out, err := c.CombinedOutput()
