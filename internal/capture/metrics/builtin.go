@@ -8,7 +8,7 @@ import (
 )
 
 // definition is a built-in metric and its formulas, the best first. The formulas follow AMD's
-// counter_defs.yaml and rocprofiler-compute, with elapsed cycles in place of GRBM_GUI_ACTIVE.
+// counter_defs.yaml and rocprofiler-compute, with elapsed time in place of GRBM_GUI_ACTIVE.
 type definition struct {
 	Metric
 	variants []variant
@@ -38,8 +38,8 @@ func figure(name, title, unit string, peak float64, formula string, fallbacks ..
 // builtins returns the definitions for a device. Each can use those before it.
 func builtins(d capture.Device, counters []string) []definition {
 	return slices.Concat(
-		[]definition{share("gpu_busy", "GPU busy", "CPF_CPF_STAT_BUSY / (cycles * xccs)",
-			variant{"SQ_BUSY_CYCLES / (cycles * ses)", "counts only the time in which shader engines hold waves", 1})},
+		[]definition{share("gpu_busy", "GPU busy", "per_cycle(CPF_CPF_STAT_BUSY) / xccs",
+			variant{"per_cycle(SQ_BUSY_CYCLES) / ses", "counts only the time in which shader engines hold waves", 1})},
 		memoryMetrics(d), cacheMetrics(), waveMetrics(), flopMetrics(d, counters),
 		[]definition{figure("shader_clock", "Shader clock", "Hz", d.ClockHz, "SQ_CYCLES / (ses * seconds)",
 			variant{"cycles / seconds", "without SQ_CYCLES, reads low if the hardware merges windows", 1})},
@@ -87,7 +87,7 @@ func memoryMetrics(d capture.Device) []definition {
 		figure("write_bandwidth", "Write bandwidth", "B/s", d.Bandwidth, "write_bytes / seconds"),
 		figure("memory_bandwidth", "Read + write bandwidth", "B/s", d.Bandwidth,
 			"(read_bytes + write_bytes) / seconds"),
-		share("vmem_util", "Vector memory unit busy", "TA_TA_BUSY / (cycles * cus)"),
+		share("vmem_util", "Vector memory unit busy", "per_cycle(TA_TA_BUSY) / cus"),
 	}
 }
 
@@ -109,17 +109,17 @@ func cacheMetrics() []definition {
 		ratio("instruction_cache_hit_rate", "Instruction cache hit rate", "SQC_ICACHE_HITS / SQC_ICACHE_REQ"),
 		figure("lds_conflicts_per_access", "LDS conflicts per access", "", 0,
 			"SQ_LDS_BANK_CONFLICT / (SQ_LDS_IDX_ACTIVE - SQ_LDS_BANK_CONFLICT)"),
-		ratio("lds_conflict_share", "Time lost to LDS conflicts", "SQ_LDS_BANK_CONFLICT / (cycles * cus)"),
+		ratio("lds_conflict_share", "Time lost to LDS conflicts", "per_cycle(SQ_LDS_BANK_CONFLICT) / cus"),
 	}
 }
 
 func waveMetrics() []definition {
 	return []definition{
-		share("valu_util", "VALU utilisation", "SQ_ACTIVE_INST_VALU / (cycles * cus)"),
-		share("mfma_util", "MFMA utilisation", "SQ_VALU_MFMA_BUSY_CYCLES / (4 * cycles * cus)"),
+		share("valu_util", "VALU utilisation", "per_cycle(SQ_ACTIVE_INST_VALU) / cus"),
+		share("mfma_util", "MFMA utilisation", "per_cycle(SQ_VALU_MFMA_BUSY_CYCLES) / (4 * cus)"),
 		share("valu_active_lanes", "VALU lanes active", "SQ_THREAD_CYCLES_VALU / (64 * SQ_ACTIVE_INST_VALU)"),
-		share("occupancy", "Occupancy", "4*SQ_WAVE_CYCLES / (32 * cycles * cus)"),
-		figure("waves_per_cu", "Waves per CU", "waves", 32, "4*SQ_WAVE_CYCLES / (cycles * cus)"),
+		share("occupancy", "Occupancy", "4*per_cycle(SQ_WAVE_CYCLES) / (32 * cus)"),
+		figure("waves_per_cu", "Waves per CU", "waves", 32, "4*per_cycle(SQ_WAVE_CYCLES) / cus"),
 		figure("wave_rate", "Waves started", "waves/s", 0, "SQ_WAVES / seconds"),
 		ratio("wave_wait_share", "Wave time blocked", "SQ_WAIT_ANY / SQ_WAVE_CYCLES"),
 		ratio("wave_issue_wait_share", "Wave time waiting to issue", "SQ_WAIT_INST_ANY / SQ_WAVE_CYCLES"),

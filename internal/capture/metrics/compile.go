@@ -112,17 +112,37 @@ func (c *compiler) expression(e ast.Expr) (*node, error) {
 		}
 		return nil, c.faultf(e.OpPos, "there is no operator %s: use + - * /", e.Op)
 	case *ast.CallExpr:
-		if name, ok := e.Fun.(*ast.Ident); ok && len(e.Args) == 2 && !e.Ellipsis.IsValid() {
-			if op, ok := functions[strings.ToLower(name.Name)]; ok {
-				return c.operation(op, e.Pos(), e.Args[0], e.Args[1])
-			}
-		}
-		return nil, c.faultf(e.Pos(), "the only functions are min(a, b) and max(a, b); "+
-			"a counter's name is already its sum")
+		return c.call(e)
 	case *ast.IndexExpr:
 		return nil, c.faultf(e.Lbrack, "a metric sums all instances of a counter, and cannot pick one")
 	}
 	return nil, c.faultf(e.Pos(), "expected a number, a name or a parenthesis")
+}
+
+func (c *compiler) call(e *ast.CallExpr) (*node, error) {
+	if name, ok := e.Fun.(*ast.Ident); ok && !e.Ellipsis.IsValid() {
+		if op, ok := functions[strings.ToLower(name.Name)]; ok && len(e.Args) == 2 {
+			return c.operation(op, e.Pos(), e.Args[0], e.Args[1])
+		}
+		if strings.EqualFold(name.Name, "per_cycle") && len(e.Args) == 1 {
+			return c.perCycle(e.Args[0])
+		}
+	}
+	return nil, c.faultf(e.Pos(), "the only functions are min(a, b), max(a, b) and per_cycle(counter); "+
+		"a counter's name is already its sum")
+}
+
+// perCycle is the mean over time of what a counter counts in a cycle.
+func (c *compiler) perCycle(counter ast.Expr) (*node, error) {
+	n, err := c.expression(counter)
+	if err != nil {
+		return nil, err
+	}
+	if n.op != opCounter || !slices.Contains(timedCounters, c.counters[n.index]) {
+		return nil, c.faultf(counter.Pos(), "per_cycle takes one of %s; divide anything else by cycles",
+			strings.Join(timedCounters, ", "))
+	}
+	return &node{op: opPerCycle, index: n.index}, nil
 }
 
 func (c *compiler) operation(op operation, at token.Pos, x, y ast.Expr) (*node, error) {

@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // The counters of elapsed shader cycles, and of those in which a queue has work.
@@ -30,30 +28,4 @@ func CountsWrites(name string) bool {
 func CountsTime(name string) bool {
 	return name == ClockCounter || name == "CPC_ALWAYS_COUNT" ||
 		strings.HasSuffix(name, "_CYCLE") || strings.HasSuffix(name, "_IDLE")
-}
-
-// Clock says where the cycles of a stream's windows come from.
-type Clock struct {
-	Counter int // the position of ClockCounter among capture.Counters; -1 if it is absent or may wrap
-	engines int // its instances
-}
-
-// ClockOf returns the clock of a stream.
-func ClockOf(s *capture.Stream) Clock {
-	for i, c := range capture.Counters(s) {
-		if c.Name == ClockCounter && !s.Columns[c.From].Wraps {
-			return Clock{i, c.To - c.From}
-		}
-	}
-	return Clock{Counter: -1}
-}
-
-// Cycles returns the cycles that passed in one shader engine, summed over XCCs as the arguments are.
-// counted is the sum of Counter, and nominal the interval times the number of samples.
-// Only the first includes the windows that the hardware merged.
-func (c Clock) Cycles(counted, nominal float64) float64 {
-	if c.Counter < 0 {
-		return nominal
-	}
-	return counted / float64(c.engines)
 }

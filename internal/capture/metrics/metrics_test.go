@@ -48,6 +48,9 @@ func evaluate(t *testing.T, model, name string, counts sums, user ...string) (fl
 func single(m *Metric, values []float64, seconds, cycles float64) float64 {
 	w := &Counts[float64]{Seconds: []float64{seconds}, Cycles: []float64{cycles}}
 	w.Sums = slices.Collect(slices.Chunk(values, 1))
+	for _, v := range values {
+		w.Timed = append(w.Timed, []float64{v * 1e9 * seconds / cycles})
+	}
 	result := make([]float64, 1)
 	m.evalColumns(result, w)
 	return result[0]
@@ -235,6 +238,7 @@ func TestUserErrors(t *testing.T) {
 		{"column 2: there is no operator ^", "x=2^3"},
 		{"column 8: a metric sums", "x=TCC_HIT[3]"},
 		{"column 1: the only functions", "x=exec(1)"},
+		{"column 11: per_cycle takes one of", "x=per_cycle(TCC_HIT)"},
 		{"column 1: this is not a decimal", `x="1"`},
 		{"column 1: unknown name x", "x=x"},
 		{"use cycles", "x=GRBM_GUI_ACTIVE"},
@@ -265,6 +269,7 @@ func randomWindows(counters, n int) *Counts[float64] {
 	for range counters {
 		w.Sums = append(w.Sums, column())
 	}
+	w.Timed = w.Sums
 	return w
 }
 
@@ -275,6 +280,11 @@ func (n *node) one(sums []float64, seconds, cycles float64) float64 {
 		return n.value
 	case opCounter:
 		return sums[n.index]
+	case opPerCycle:
+		if cycles == 0 {
+			return math.NaN()
+		}
+		return divide(sums[n.index], 1e9*seconds)
 	case opSeconds:
 		return seconds
 	case opCycles:

@@ -7,6 +7,7 @@ type operation uint8
 const (
 	opConstant operation = iota
 	opCounter
+	opPerCycle
 	opSeconds
 	opCycles
 	opAdd
@@ -64,6 +65,13 @@ func (n *node) many(out []float64, w *Counts[float64], at int) {
 		}
 	case opCounter:
 		copy(out, w.Sums[n.index][at:at+len(out)])
+	case opPerCycle:
+		for i, ns := range w.Timed[n.index][at : at+len(out)] {
+			out[i] = divide(ns, 1e9*w.Seconds[at+i])
+			if w.Cycles[at+i] == 0 {
+				out[i] = math.NaN()
+			}
+		}
 	case opSeconds:
 		copy(out, w.Seconds[at:at+len(out)])
 	case opCycles:

@@ -14,7 +14,10 @@ type Count interface{ uint64 | float64 }
 // Counts is what one stream saw in some windows of time, as columns of equal length. All hold zero
 // where it was not sampling, which Sampled tells from a count of zero.
 type Counts[T Count] struct {
-	Sums    [][]T    // a column for each counter, over its instances and XCCs
+	Sums [][]T // a column for each counter, over its instances and XCCs
+	// Timed has a column for each of Clock.Timed: the sum of what InTime makes of its samples.
+	// It is nil if the clock was steady in each window, as it is taken to be in a single sample.
+	Timed   [][]T
 	Samples []uint64 // that ended in the window; may be nil
 	// Seconds is the time that was sampled, and Cycles the shader cycles of one shader engine in
 	// that time. Both are means over the XCCs, so Sums over either is a rate of the whole GPU even
@@ -54,12 +57,28 @@ type term struct {
 
 // total is the sum of some streams, shared by the terms that need the same.
 type total struct {
-	Counts[float64]          // with a column for each of names
+	Counts[float64]          // with a column of Sums and of Timed for each of names
 	names           []string // as they were given to For
 	streams         []int
-	sources         [][]int // for each of streams and each name that is used, its position in the stream; else -1
-	nulls           []int   // rows that none of the streams sampled
+	sources         [][]source // for each of streams and each of names
+	nulls           []int      // rows that none of the streams sampled
 	fresh           bool
+}
+
+// source is where a counter is among a stream's Sums and Timed, or -1 if it is not needed from there.
+type source struct{ sum, timed int }
+
+func sourceOf(stream []string, name string) source {
+	s := source{slices.Index(stream, name), -1}
+	if !slices.Contains(timedCounters, name) {
+		return s
+	}
+	for _, counter := range stream[:s.sum+1] {
+		if slices.Contains(timedCounters, counter) {
+			s.timed++
+		}
+	}
+	return s
 }
 
 // NewPool pools some GPUs. Their streams are numbered one after another, each GPU's as in its header.
@@ -109,8 +128,9 @@ func (p *Pool[T]) totalFor(t *term) *total {
 	if at < 0 {
 		sum := &total{names: t.inputs, streams: t.streams}
 		sum.Sums = make([][]float64, len(t.inputs))
+		sum.Timed = make([][]float64, len(t.inputs))
 		for range t.streams {
-			sum.sources = append(sum.sources, slices.Repeat([]int{-1}, len(t.inputs)))
+			sum.sources = append(sum.sources, slices.Repeat([]source{{-1, -1}}, len(t.inputs)))
 		}
 		at = len(p.totals)
 		p.totals = append(p.totals, sum)
@@ -118,7 +138,7 @@ func (p *Pool[T]) totalFor(t *term) *total {
 	sum := p.totals[at]
 	for i, stream := range sum.streams {
 		for _, name := range t.Counters {
-			sum.sources[i][slices.Index(sum.names, name)] = slices.Index(p.streams[stream], name)
+			sum.sources[i][slices.Index(sum.names, name)] = sourceOf(p.streams[stream], name)
 		}
 	}
 	return sum
@@ -196,8 +216,13 @@ func load[T Count](sum *total, rows int, counts func(stream int) *Counts[T]) {
 		accumulate(&sum.Seconds, c.Seconds[:rows], i == 0)
 		accumulate(&sum.Cycles, c.Cycles[:rows], i == 0)
 		for to, from := range sum.sources[i] {
-			if from >= 0 {
-				accumulate(&sum.Sums[to], c.Sums[from][:rows], i == 0)
+			if from.sum >= 0 {
+				accumulate(&sum.Sums[to], c.Sums[from.sum][:rows], i == 0)
+			}
+			if from.timed >= 0 && c.Timed != nil {
+				accumulate(&sum.Timed[to], c.Timed[from.timed][:rows], i == 0)
+			} else if from.timed >= 0 {
+				accumulateSteady(&sum.Timed[to], c, c.Sums[from.sum][:rows], i == 0)
 			}
 		}
 	}
@@ -211,12 +236,26 @@ func load[T Count](sum *total, rows int, counts func(stream int) *Counts[T]) {
 }
 
 func accumulate[T Count](column *[]float64, values []T, first bool) {
-	if first {
-		*column = simd.Resize(*column, len(values))
-		clear(*column)
-	}
-	dst := (*column)[:len(values)]
+	dst := prepare(column, len(values), first)
 	for i, v := range values {
 		dst[i] += float64(v)
 	}
+}
+
+// accumulateSteady adds counts in nanoseconds, at the mean clock of each window.
+func accumulateSteady[T Count](column *[]float64, c *Counts[T], values []T, first bool) {
+	dst := prepare(column, len(values), first)
+	for i, v := range values {
+		if c.Cycles[i] > 0 {
+			dst[i] += float64(v) / c.Cycles[i] * (1e9 * c.Seconds[i])
+		}
+	}
+}
+
+func prepare(column *[]float64, rows int, first bool) []float64 {
+	if first {
+		*column = simd.Resize(*column, rows)
+		clear(*column)
+	}
+	return (*column)[:rows]
 }
