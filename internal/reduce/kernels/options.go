@@ -11,11 +11,29 @@ import (
 type Options struct {
 	Window   capture.Window
 	Imported Imported
-	// Filter, if set, lists only the kernels whose demangled name it matches. Ranges and overlaps
-	// still count all kernels.
-	Filter   *regexp.Regexp
-	MaxSpans int // in an Attributor's timeline, over all lanes; 0 for no timeline
+	// Filter, if set, lists only the kernels whose demangled name it matches, and Range only those that
+	// were launched in a range whose name it matches. Ranges and overlaps still count all kernels.
+	Filter, Range *regexp.Regexp
+	// Reopen, if set, gives the recording's records again. With it the kernels' clock is aligned with
+	// the samples', and Events can measure each dispatch.
+	Reopen func() (capture.Source, error)
+
+	// The rest is for an Attributor.
+	By         string // one of Groupings; "" is ByName
+	Gaps, Fold bool
+	MaxSpans   int // in the timeline, over all lanes; 0 for no timeline
 }
+
+// What the kernels of an Entry have in common.
+const (
+	ByName     = "name"
+	ByGrid     = "grid" // and name
+	ByClass    = "class"
+	ByOperator = "operator"
+)
+
+// Groupings lists the values of Options.By.
+var Groupings = []string{ByName, ByGrid, ByClass, ByOperator}
 
 func (o *Options) matches(name string) bool { return o.Filter == nil || o.Filter.MatchString(name) }
 

@@ -2,60 +2,9 @@ package kernels
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 )
-
-// Result is the kernels, ranges and marks of a capture.
-type Result struct {
-	Kernels, Ranges []Entry // longest first; never nil
-	Marks           []Mark  // most frequent first; never nil
-	Lanes           []Lane
-	Notes           []string // for the user
-}
-
-// Entry is all the kernels, or all the ranges, of one name.
-type Entry struct {
-	Name       string `json:"name"`
-	Calls      int64  `json:"calls"`
-	DurationNs int64  `json:"duration_ns"` // summed over calls: on the GPU for kernels, on the host for ranges
-	// BusyNs is the time in which any of its kernels ran, summed over GPUs.
-	// SampledNs is the part of that for which there are samples, which Metrics and Counters cover.
-	BusyNs    int64  `json:"busy_ns"`
-	SampledNs int64  `json:"sampled_ns"`
-	Metrics   Values `json:"metrics"`
-	Counters  Values `json:"counters"`
-	// Kernels is the dispatches that are credited to it: for a kernel, its calls. Overlapped is those
-	// that shared their GPU with another, and Short those that took less than the sampling interval.
-	Kernels    int64 `json:"kernels"`
-	Overlapped int64 `json:"overlapped"`
-	Short      int64 `json:"short"`
-
-	tallies []tally
-}
-
-// Values are numbers by name. NaN stands for no value, and is null in JSON.
-type Values map[string]float64
-
-// MarshalJSON implements json.Marshaler.
-func (v Values) MarshalJSON() ([]byte, error) {
-	nullable := make(map[string]*float64, len(v))
-	for name, value := range v {
-		nullable[name] = nil
-		if !math.IsNaN(value) {
-			nullable[name] = &value
-		}
-	}
-	return json.Marshal(nullable)
-}
-
-// Mark is all the marks of one name.
-type Mark struct {
-	Name  string `json:"name"`
-	Calls int64  `json:"calls"`
-}
 
 // Result returns what has been credited.
 func (a *Attributor) Result() *Result {
