@@ -36,6 +36,7 @@ type Entry struct {
 	SampledNs int64  `json:"sampled_ns"`
 	Metrics   Values `json:"metrics"`
 	Counters  Values `json:"counters"`
+	Rates     Values `json:"-"` // of each counter, in a second, under its name in the table of GPUs
 	Method    Method `json:"method"`
 	// Errors has the standard errors of a kernel's Metrics. It is empty if there were too few calls.
 	Errors Values `json:"errors"`
