@@ -24,6 +24,17 @@ func Shorten(s string, width int) string {
 	return twwidth.Truncate(s, width, "…")
 }
 
+// ShortenMiddle is Shorten for a name whose end matters.
+func ShortenMiddle(s string, width int) string {
+	s = text.Line(text.CutMiddle(s, 8*width))
+	for most := width; most > 0; most-- { // a character may take two columns
+		if cut := text.CutMiddle(s, most); twwidth.Width(cut) <= width {
+			return cut
+		}
+	}
+	return ""
+}
+
 // Wrap makes a paragraph safe to print, and breaks it at spaces. A word wider than a line is shortened.
 func Wrap(paragraph string, width int) (lines []string) {
 	const overflowPenalty = 1e6 // dearer than any ragged edge

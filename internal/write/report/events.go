@@ -79,17 +79,21 @@ func eventSections(r *analysis.Report, rows int) (all []Section) {
 		s.notef("A range's time is the host's. Its metrics are those of the kernels that were launched inside it.")
 		all = append(all, s)
 	}
-	if len(r.Marks) > 0 {
-		var marks []string
-		for _, m := range r.Marks[:min(len(r.Marks), rows)] {
-			marks = append(marks, fmt.Sprintf("%s (%s)", term.Shorten(m.Name, 40), text.Count(m.Calls)))
-		}
-		if more := len(r.Marks) - len(marks); more > 0 {
-			marks = append(marks, text.Plural(more, "other"))
-		}
-		all = append(all, Section{Title: "Marks", Lead: text.List(marks)})
-	}
 	return all
+}
+
+func markSection(r *analysis.Report, rows int) []Section {
+	if len(r.Marks) == 0 {
+		return nil
+	}
+	var marks []string
+	for _, m := range r.Marks[:min(len(r.Marks), rows)] {
+		marks = append(marks, fmt.Sprintf("%s (%s)", term.Shorten(m.Name, 40), text.Count(m.Calls)))
+	}
+	if more := len(r.Marks) - len(marks); more > 0 {
+		marks = append(marks, text.Plural(more, "other"))
+	}
+	return []Section{{Title: "Marks", Lead: text.List(marks)}}
 }
 
 func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows int) Section {

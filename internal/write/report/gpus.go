@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -45,16 +46,16 @@ func gpuSection(r *analysis.Report, most int) Section {
 		t.Rows = append(t.Rows, row)
 	}
 	t.dropEmpty()
-	width := t.room(16, 64)
-	strips := ""
-	t.Header = append(t.Header, "over its time")
-	t.Drawn = "strip"
-	for i, g := range gpus {
-		line := strip(g, width)
-		t.Rows[i] = append(t.Rows[i], line)
-		strips += line
-	}
-	s := Section{Title: "GPUs", Tables: []Table{t}, Strip: []string{legend(strips)}}
+	var strips []string // as last drawn
+	t.addPicture("over its time", "strip", 64, func(width int) []string {
+		strips = nil
+		for _, g := range gpus {
+			strips = append(strips, strip(g, width))
+		}
+		return strips
+	})
+	s := Section{Title: "GPUs", Tables: []Table{t}}
+	s.draw = func(width int) []string { return term.Wrap(legend(strings.Join(strips, "")), width) }
 	if more := len(r.GPUs) - len(gpus); more > 0 {
 		s.notef("Not listed: %s. 'rocspm report --format json' has them all.", text.Plural(more, "GPU"))
 	}

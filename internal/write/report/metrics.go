@@ -59,13 +59,15 @@ func statisticTable(g *analysis.GPU, t Table, stats []*analysis.Statistic) Table
 			percent(s.ShareOfPeak), coverage)
 	}
 	t.dropEmpty()
-	lines := g.Timeline(t.room(10, 40)).Lines
-	t.Header = append(t.Header, "over time")
-	t.Drawn = "spark"
-	for i, s := range stats {
-		at := slices.IndexFunc(lines, func(l analysis.Line) bool { return l.Name == s.Name })
-		t.Rows[i] = append(t.Rows[i], sparkline(lines[at].Mean))
-	}
+	t.spare = []string{"p50", "p95"}
+	t.addPicture("over time", "spark", 40, func(width int) (pictures []string) {
+		lines := g.Timeline(width).Lines
+		for _, s := range stats {
+			at := slices.IndexFunc(lines, func(l analysis.Line) bool { return l.Name == s.Name })
+			pictures = append(pictures, sparkline(lines[at].Mean))
+		}
+		return pictures
+	})
 	return t
 }
 
@@ -98,9 +100,6 @@ func metricSection(g *analysis.GPU) []Section {
 		columns += ` "of hw peak" is the mean against the hardware's peak.`
 	}
 	s.Notes = append(s.Notes, columns)
-	if busy := float64(g.Metrics["gpu_busy"]); busy > 1.03-g.Share(analysis.Idle) {
-		s.notef("Utilisations are shares of shader cycles, not of time, and the clock ran slower while idle.")
-	}
 	if g.Multiplexed {
 		s.notef("The counters took turns. Each figure, totals too, is of the share of the time under coverage.")
 	}

@@ -26,6 +26,7 @@ func phaseSection(g *analysis.GPU, rows int) Section {
 		}
 	}
 	kinds.dropEmpty()
+	kinds.spare = []string{"occupancy", "phases"}
 	s := Section{Title: "Phases", Tables: []Table{kinds}}
 	if len(g.Phases) > 1 {
 		s.addPhases(g, rows)
@@ -61,6 +62,7 @@ func (s *Section) addPhases(g *analysis.GPU, rows int) {
 		t.Rows = append(t.Rows, slices.Concat(row, evidenceCells(&p.Evidence), []string{mixed}))
 	}
 	t.dropEmpty()
+	t.spare = []string{"occupancy", "to", "busy"}
 	s.Tables = append(s.Tables, t)
 	if more := len(g.Phases) - len(t.Rows); more > 0 {
 		s.notef("Not listed: %s, later or slight. --rows shows more.", text.Plural(more, "phase"))

@@ -32,9 +32,9 @@ func Print(w io.Writer, r *analysis.Report, o Options) error {
 	}
 	verdict := Section{Title: Verdict(r)}
 	if len(r.GPUs) == 1 {
-		verdict.Strip = stripWithAxis(r.GPUs[0], pageWidth-2*len(indent))
+		verdict.draw = func(width int) []string { return stripWithAxis(r.GPUs[0], width-len(indent)) }
 	}
-	all = slices.Concat(all, Quality(r), []Section{Heading(r), verdict}, Overview(r))
+	all = slices.Concat(all, Quality(r), []Section{Heading(r), verdict}, Leading(r), Overview(r))
 	shown := 0
 	for _, g := range r.GPUs {
 		if o.EachGPU || len(r.GPUs) <= 2 || r.Straggler != nil && r.Straggler.Label == g.Label {
@@ -139,15 +139,20 @@ func findings(r *analysis.Report, all []analysis.Finding) (items []string) {
 	return items
 }
 
-// Overview makes the comparisons: between GPUs, within each, and with a baseline.
+// Leading returns what the reader should act on.
+func Leading(r *analysis.Report) (all []Section) {
+	if r.Baseline != nil {
+		all = append(all, baselineSection(r))
+	}
+	return all
+}
+
+// Overview makes the comparisons between GPUs, and within each.
 func Overview(r *analysis.Report) (all []Section) {
 	if len(r.GPUs) > 1 {
 		all = append(all, stragglerSection(r), gpuSection(r, maxGPURows))
 	}
 	all = append(all, imbalanceSection(r)...)
-	if r.Baseline != nil {
-		all = append(all, baselineSection(r))
-	}
 	if len(r.GPUs) > 2 {
 		all = append(all, spreadSection(r))
 	}
@@ -166,9 +171,14 @@ func Details(r *analysis.Report, g *analysis.GPU, rows int) []Section {
 	return all
 }
 
-// Closing returns the kernels, the ranges and the notes.
+// Closing returns the tables of kernels and ranges, and the remarks.
 func Closing(r *analysis.Report, rows int) []Section {
-	all := eventSections(r, rows)
+	return append(eventSections(r, rows), Remarks(r, rows)...)
+}
+
+// Remarks returns the gaps between kernels, the marks and the notes.
+func Remarks(r *analysis.Report, rows int) []Section {
+	all := markSection(r, rows)
 	if items := append(findings(r, r.Notes), r.EventNotes...); items != nil {
 		all = append(all, Section{Title: "Notes", Items: items})
 	}

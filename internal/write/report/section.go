@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -8,8 +9,12 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 )
 
-// pageWidth is the columns of a terminal that a report fills.
-const pageWidth = 100
+// The columns that a report fills.
+const (
+	pageWidth          = 100 // when there is no terminal to ask
+	minWidth, maxWidth = 60, 250
+	maxProseWidth      = 120
+)
 
 const indent = "  "
 
@@ -19,60 +24,81 @@ type Section struct {
 	Alert  bool // it gives reasons to distrust the rest
 	Lead   string
 	Items  []string
+	Cards  []Card
 	Tables []Table
-	Strip  []string // lines that are drawn with letters, or explain them, for a terminal only
+	draw   func(width int) []string // lines that are drawn with letters, for a terminal only
 	Notes  []string
+}
+
+// Card is a heading with its paragraphs.
+type Card struct {
+	Title string
+	Lines []string
 }
 
 func (s *Section) notef(format string, args ...any) {
 	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
 }
 
+// printer lays sections out on a terminal.
+type printer struct {
+	strings.Builder
+	width int
+}
+
 // wrap prints a paragraph whose first line begins with prefix, and the others with as many spaces.
-func wrap(w *strings.Builder, prefix, paragraph string) {
-	for _, line := range term.Wrap(paragraph, pageWidth-len(prefix)) {
-		w.WriteString(prefix + line + "\n")
+func (p *printer) wrap(prefix, paragraph string) {
+	for _, line := range term.Wrap(paragraph, min(p.width, maxProseWidth)-len(prefix)) {
+		p.WriteString(prefix + line + "\n")
 		prefix = strings.Repeat(" ", len(prefix))
 	}
 }
 
-func (s *Section) print(w *strings.Builder) {
+func (p *printer) section(s *Section) {
 	if s.Title != "" {
-		wrap(w, "", s.Title)
+		p.wrap("", s.Title)
 	}
 	if s.Lead != "" {
-		wrap(w, indent, s.Lead)
+		p.wrap(indent, s.Lead)
 	}
 	bullet := "- "
 	if s.Alert {
 		bullet = "! "
 	}
 	for _, item := range s.Items {
-		wrap(w, indent+bullet, item)
+		p.wrap(indent+bullet, item)
+	}
+	for _, card := range s.Cards {
+		p.wrap(indent, card.Title)
+		for _, line := range card.Lines {
+			p.wrap(indent+indent+indent, line)
+		}
 	}
 	for i := range s.Tables {
 		if i > 0 {
-			w.WriteByte('\n')
+			p.WriteByte('\n')
 		}
-		s.Tables[i].print(w)
+		p.table(s.Tables[i])
 	}
-	for _, line := range s.Strip {
-		w.WriteString(strings.TrimRight(indent+line, " ") + "\n")
+	if s.draw != nil {
+		for _, line := range s.draw(p.width - len(indent)) {
+			p.WriteString(strings.TrimRight(indent+line, " ") + "\n")
+		}
 	}
 	for _, note := range s.Notes {
-		wrap(w, indent, note)
+		p.wrap(indent, note)
 	}
 }
 
-// printSections leaves a blank line between them.
+// printSections fills the width of w's terminal, and leaves a blank line between them.
 func printSections(w io.Writer, sections []Section) error {
-	var b strings.Builder
+	p := printer{width: min(max(cmp.Or(term.Columns(w), pageWidth), minWidth), maxWidth)}
 	for i := range sections {
 		if i > 0 {
-			b.WriteByte('\n')
+			p.WriteByte('\n')
 		}
-		sections[i].print(&b)
+		p.section(&sections[i])
 	}
-	_, err := io.WriteString(w, b.String())
+	_, err := io.WriteString(w, p.String())
 	return err
 }

@@ -26,11 +26,11 @@ func Summarize(w io.Writer, r *analysis.Report) error {
 		answer.Title += " (Simulated, not measured.)"
 	}
 	if g := r.GPUs[0]; len(r.GPUs) == 1 {
-		answer.Strip = stripWithAxis(g, 80)
+		answer.draw = func(width int) []string { return stripWithAxis(g, min(width, 80)) }
 		answer.Notes = append(kindSentences(g), blindness(g)...)
 	} else {
 		gpus := gpuSection(r, 16)
-		answer.Tables, answer.Strip, answer.Notes = gpus.Tables, gpus.Strip, gpus.Notes
+		answer.Tables, answer.draw, answer.Notes = gpus.Tables, gpus.draw, gpus.Notes
 	}
 	if s := r.Straggler; s != nil {
 		answer.Notes = append(answer.Notes, fmt.Sprintf("The straggler is %s: %s.", s.Label, s.Evidence[0]))
@@ -38,5 +38,5 @@ func Summarize(w io.Writer, r *analysis.Report) error {
 	for _, s := range imbalanceSection(r) {
 		answer.Notes = append(answer.Notes, s.Items[:min(len(s.Items), 3)]...)
 	}
-	return printSections(w, append(Quality(r), answer))
+	return printSections(w, slices.Concat(Quality(r), []Section{answer}, Leading(r)))
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ type Table struct {
 	Labels  []int // further columns of names, which may be cut short too
 	// Drawn is set if the last column is a picture made of letters: "spark" for a sparkline, "strip" for phases.
 	Drawn string
+
+	draw  func(width int) []string // the picture of each row
+	spare []string                 // the headers of columns that a narrow terminal does without, in that order
 }
 
 // span lists the whole numbers from first to last.
@@ -39,48 +43,114 @@ func (t *Table) widths() (columns []int, all int) {
 	return columns, all
 }
 
-// room returns the width that is left for one more column, between least and most.
-func (t *Table) room(least, most int) int {
-	_, used := t.widths()
-	return min(max(pageWidth-used-len(indent), least), most)
+// addPicture adds the last column, which draw makes for each row in at most so many letters.
+func (t *Table) addPicture(header, kind string, most int, draw func(width int) []string) {
+	t.Header = append(t.Header, header)
+	t.Drawn = kind
+	t.draw = func(width int) []string { return draw(min(width, most)) }
+	for i, picture := range draw(most) {
+		t.Rows[i] = append(t.Rows[i], picture)
+	}
 }
 
-func (t *Table) print(w *strings.Builder) {
-	columns, all := t.widths()
-	names := append([]int{0}, t.Labels...)
-	for ; all > pageWidth; all-- {
-		widest := slices.MaxFunc(names, func(a, b int) int { return columns[a] - columns[b] })
-		columns[widest] = max(columns[widest]-1, len(t.Header[widest]), 8)
-	}
-	fitted := make([][]string, len(t.Rows))
-	for i, row := range t.Rows {
-		fitted[i] = slices.Clone(row)
-		for _, c := range names {
-			fitted[i][c] = term.Shorten(row[c], columns[c])
+// fit returns the table as it is shown in a width. The picture gives way first, then the columns that can
+// be spared and the names.
+func (t Table) fit(width int) Table {
+	const leastPicture, fairName, leastName = 10, 32, 8
+	t = t.clone()
+	if t.draw != nil {
+		last := len(t.Header) - 1
+		columns, all := t.widths()
+		room := width - all + columns[last]
+		if room < leastPicture && width < pageWidth {
+			t.drop(last)
+		} else {
+			for i, picture := range t.draw(max(room, leastPicture)) {
+				t.Rows[i][last] = picture
+			}
 		}
 	}
+	for _, header := range t.spare {
+		columns, all := t.widths()
+		if c := slices.Index(t.Header, header); c > 0 && all-max(columns[0]-fairName, 0) > width {
+			t.drop(c)
+		}
+	}
+	columns, all := t.widths()
+	names := append([]int{0}, t.Labels...)
+	for ; all > width; all-- {
+		widest := slices.MaxFunc(names, func(a, b int) int { return columns[a] - columns[b] })
+		columns[widest] = max(columns[widest]-1, term.Width(t.Header[widest]), leastName)
+	}
+	for _, c := range names {
+		t.shorten(c, columns[c])
+	}
+	return t
+}
+
+// shorten cuts the names of a column to a width, and numbers those that would then look alike.
+func (t *Table) shorten(c, width int) {
+	owners := map[string]string{} // of each label
+	for _, row := range t.Rows {
+		if term.Width(row[c]) <= width {
+			owners[row[c]] = row[c]
+		}
+	}
+	for _, row := range t.Rows {
+		name := row[c]
+		row[c] = term.ShortenMiddle(name, width)
+		for n := 2; owners[row[c]] != "" && owners[row[c]] != name; n++ {
+			number := fmt.Sprintf(" (%d)", n)
+			row[c] = term.ShortenMiddle(name, max(width-len(number), 1)) + number
+		}
+		owners[row[c]] = name
+	}
+}
+
+func (t Table) clone() Table {
+	t.Header = slices.Clone(t.Header)
+	t.Rows = slices.Clone(t.Rows)
+	for i, row := range t.Rows {
+		t.Rows[i] = slices.Clone(row)
+	}
+	return t
+}
+
+func (p *printer) table(t Table) {
+	t = t.fit(p.width)
 	var plain strings.Builder
-	_ = term.Table(&plain, t.Header, fitted, t.Numeric...) // a Builder never fails
+	_ = term.Table(&plain, t.Header, t.Rows, t.Numeric...) // a Builder never fails
 	for line := range strings.Lines(plain.String()) {
-		w.WriteString(indent + line)
+		p.WriteString(indent + line)
 	}
 }
 
 // dropEmpty removes the columns in which no row has a value.
 func (t *Table) dropEmpty() {
 	for c := len(t.Header) - 1; c > 0; c-- {
-		if slices.ContainsFunc(t.Rows, func(row []string) bool { return row[c] != none && row[c] != "" }) {
-			continue
-		}
-		t.Header = slices.Delete(t.Header, c, c+1)
-		for i := range t.Rows {
-			t.Rows[i] = slices.Delete(t.Rows[i], c, c+1)
-		}
-		t.Numeric = slices.DeleteFunc(t.Numeric, func(n int) bool { return n == c })
-		for i, n := range t.Numeric {
-			if n > c {
-				t.Numeric[i]--
-			}
+		if !slices.ContainsFunc(t.Rows, func(row []string) bool { return row[c] != none && row[c] != "" }) {
+			t.drop(c)
 		}
 	}
+}
+
+func (t *Table) drop(c int) {
+	t.Header = slices.Delete(t.Header, c, c+1)
+	for i := range t.Rows {
+		t.Rows[i] = slices.Delete(t.Rows[i], c, c+1)
+	}
+	t.Numeric = renumber(t.Numeric, c)
+	t.Labels = renumber(t.Labels, c)
+}
+
+// renumber returns the positions of some columns once one is gone.
+func renumber(columns []int, gone int) (left []int) {
+	for _, c := range columns {
+		if c < gone {
+			left = append(left, c)
+		} else if c > gone {
+			left = append(left, c-1)
+		}
+	}
+	return left
 }
