@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,10 @@ const (
 // Main runs one rocspm command line, without the program's name, and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	defer crash.Guard()
+	if os.Geteuid() != os.Getuid() { // the compiler, the application and every output would have the owner's rights
+		fmt.Fprintln(stderr, "rocspm: will not run setuid: clear that bit, and use 'setcap cap_perfmon+ep' instead")
+		return statusRecordFailed
+	}
 	root := newRoot()
 	root.SetArgs(append([]string{}, joinRocprofLists(args)...)) // cobra reads os.Args when given nil
 	root.SetIn(stdin)

@@ -34,14 +34,14 @@ static void *find_nothing(void *handle, const char *name) {
 
 static lookup *load_dlsym(void) {
     void *libdl = __libc_dlopen_mode("libdl.so.2", RTLD_LAZY);
-    return libdl ? __libc_dlsym(libdl, "dlsym") : find_nothing;
+    return libdl ? (lookup *)__libc_dlsym(libdl, "dlsym") : find_nothing;
 }
 
 EARLY static lookup *find_dlsym(void) {
     static lookup *found;
     lookup *next = LOAD(&found);
     if (next) return next;
-    next = dlvsym ? dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION) : load_dlsym();
+    next = dlvsym ? (lookup *)dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION) : load_dlsym();
     STORE(&found, next);
     return next;
 }
