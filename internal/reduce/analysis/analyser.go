@@ -39,8 +39,7 @@ const (
 
 // Analyser is a capture.Sink whose Result is ready after Close.
 type Analyser struct {
-	header  *capture.Header // as it was at the first record
-	pending *capture.Header // the caller's, until then
+	header  *capture.Header
 	options Options
 	summary *capture.Summary
 	decoder *capture.Decoder
@@ -52,8 +51,7 @@ type Analyser struct {
 	slice   capture.Batch
 }
 
-// New returns an Analyser for a valid header, whose times and texts are read at the first record.
-// It fails if a metric of the header is malformed.
+// New returns an Analyser for a valid header. It fails if a metric of the header is malformed.
 // In its one pass, kernels and ranges get their times but no metrics.
 func New(header *capture.Header, o Options) (*Analyser, error) {
 	if o.Events == nil {
@@ -62,10 +60,9 @@ func New(header *capture.Header, o Options) (*Analyser, error) {
 	return newAnalyser(header, o, newEvents(header, o))
 }
 
-func newAnalyser(header *capture.Header, o Options, e *events) (*Analyser, error) {
-	h := new(*header)
+func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
 	a := &Analyser{
-		header: h, pending: header, options: o, events: e,
+		header: h, options: o, events: e,
 		summary: capture.NewSummary(h), decoder: capture.NewDecoder(h),
 		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
 	}
@@ -118,9 +115,6 @@ func (o Options) binWidth(h *capture.Header) time.Duration {
 
 // Write takes records that pass Header.Check.
 func (a *Analyser) Write(records ...capture.Record) error {
-	if a.pending != nil && len(records) > 0 {
-		*a.header, a.pending = *a.pending, nil
-	}
 	for _, record := range records {
 		var err error
 		switch r := record.(type) {

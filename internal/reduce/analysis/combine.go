@@ -93,9 +93,10 @@ func poolMetrics(gpus []*GPU) map[string]Value {
 		sets = append(sets, g.source.whole.Set)
 		for _, s := range g.source.streams {
 			sums := g.total[s.offset:]
+			columns := slices.Collect(slices.Chunk(sums[sumCounters:][:len(s.counters)+len(s.clock.Timed)], 1))
 			counts = append(counts, &metrics.Counts[float64]{
 				Seconds: sums[sumSeconds:], Cycles: sums[sumCycles:],
-				Sums: slices.Collect(slices.Chunk(sums[sumCounters:][:len(s.counters)], 1)),
+				Sums: columns[:len(s.counters)], Timed: columns[len(s.counters):],
 			})
 		}
 	}

@@ -22,7 +22,7 @@ const (
 const (
 	sumSeconds = iota
 	sumCycles
-	sumCounters
+	sumCounters // and after them the timed ones
 )
 
 // gpu gathers the figures of one device. Its times count from origin.
@@ -40,7 +40,7 @@ type gpu struct {
 	wraps       bool // a counter may have wrapped
 
 	cells      grid   // with the greatest and least bin of each series
-	xccs       []grid // coarser
+	xccs       []grid // coarser; only with Options.Zoom
 	begin, end int64  // of the sampled bins
 	windows    windows
 	tracker    *tracker
@@ -92,7 +92,9 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 		cells = min(cells, sparkCells)
 	}
 	g.cells = grid{width: binNs, limit: cells, sums: g.sums, maxima: 2 * len(g.series)}
-	g.xccs = slices.Repeat([]grid{{width: windowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)
+	if o.Zoom {
+		g.xccs = slices.Repeat([]grid{{width: windowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)
+	}
 	return g, nil
 }
 
@@ -100,7 +102,7 @@ func (g *gpu) addStream(s *stream) {
 	slot := len(g.streams)
 	g.streams = append(g.streams, s)
 	s.offset = g.sums
-	g.sums += sumCounters + len(s.counters)
+	g.sums += sumCounters + len(s.counters) + len(s.clock.Timed)
 	for i, c := range s.counters {
 		column := &s.Columns[c.From]
 		g.wraps = g.wraps || mayWrap(s.Stream, column)
@@ -161,17 +163,19 @@ func (g *gpu) evalCells(m *bins.Metrics, data []float64, stride int) {
 		to.Seconds = simd.Resize(to.Seconds, b.Rows)
 		to.Cycles = simd.Resize(to.Cycles, b.Rows)
 		to.Samples = simd.Resize(to.Samples, b.Rows)
-		to.Sums = simd.Resize(to.Sums, len(s.counters))
-		for c := range to.Sums {
-			to.Sums[c] = simd.Resize(to.Sums[c], b.Rows)
+		// Timed follows Sums in the same memory, as it does in a cell.
+		columns := simd.Resize(to.Sums, len(s.counters)+len(s.clock.Timed))
+		to.Sums, to.Timed = columns[:len(s.counters)], columns[len(s.counters):]
+		for c := range columns {
+			columns[c] = simd.Resize(columns[c], b.Rows)
 		}
 		for row := range b.Rows {
 			sums := data[row*stride+s.offset:]
 			to.Seconds[row] = sums[sumSeconds]
 			to.Cycles[row] = sums[sumCycles]
 			to.Samples[row] = 0
-			for c := range to.Sums {
-				to.Sums[c][row] = uint64(sums[sumCounters+c])
+			for c := range columns {
+				columns[c][row] = uint64(sums[sumCounters+c])
 			}
 		}
 	}
@@ -237,6 +241,9 @@ func (g *gpu) addSums(cell []float64, b *bins.Block, from, to int) {
 		sums[sumCycles] += sum(in.Cycles[from:to])
 		for c, column := range in.Sums {
 			sums[sumCounters+c] += float64(sum(column[from:to]))
+		}
+		for c, column := range in.Timed {
+			sums[sumCounters+len(in.Sums)+c] += float64(sum(column[from:to]))
 		}
 	}
 }

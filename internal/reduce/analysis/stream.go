@@ -23,6 +23,9 @@ type stream struct {
 
 	saturated, doubtful, merged int64  // samples
 	stuck                       []bool // by counter: it saturated
+
+	periods []float64  // of the last batch
+	timed   [][]uint64 // likewise, for each of clock.Timed
 }
 
 func newStream(g *gpu, index int) *stream {
@@ -36,6 +39,7 @@ func newStream(g *gpu, index int) *stream {
 	}
 	s.rows = make([]int64, g.device.XCCs)
 	s.totals = make([][]uint64, g.device.XCCs)
+	s.timed = make([][]uint64, len(s.clock.Timed))
 	s.stuck = make([]bool, len(s.counters))
 	return s
 }
@@ -51,18 +55,37 @@ func (s *stream) addBatch(b *capture.Batch) {
 	if s.totals[b.XCC] == nil {
 		s.totals[b.XCC] = make([]uint64, len(s.Columns))
 	}
-	// A sample counts in the cell where it ends.
+	if s.gpu.xccs != nil {
+		s.addToCells(b)
+		return
+	}
+	for column := range s.Columns {
+		s.totals[b.XCC][column] += b.Total(column, 0, b.Rows)
+	}
+}
+
+// addToCells adds a batch to the totals and to its XCC's grid. A sample counts in the cell where it ends.
+func (s *stream) addToCells(b *capture.Batch) {
+	if len(s.timed) > 0 {
+		s.periods = s.clock.Periods(s.periods, b, b.StartNs, b.Time)
+	}
+	for i, counter := range s.clock.Timed {
+		s.timed[i] = b.Sum(s.timed[i], s.counters[counter])
+		s.timed[i] = metrics.InTime(s.timed[i], s.timed[i], s.periods)
+	}
 	origin, before := s.gpu.origin(), b.StartNs
 	for from := 0; from < b.Rows; {
 		cell, end := s.gpu.xccs[b.XCC].at(capture.ClampNs(b.Time[from]-origin) - 1)
 		to := max(from+1, b.RowsUntil(origin+end))
-		s.addRows(cell[s.offset:], b, from, to)
-		cell[s.offset+sumSeconds] += float64(b.Time[to-1]-before) / 1e9
+		if s.addRows(cell[s.offset:], b, from, to) {
+			cell[s.offset+sumSeconds] += float64(b.Time[to-1]-before) / 1e9
+		}
 		from, before = to, b.Time[to-1]
 	}
 }
 
-func (s *stream) addRows(sums []float64, b *capture.Batch, from, to int) {
+// addRows reports whether the counters were counting, as bins.FlagNotCounting has it.
+func (s *stream) addRows(sums []float64, b *capture.Batch, from, to int) (counting bool) {
 	totals := s.totals[b.XCC]
 	var counted uint64
 	for i, c := range s.counters {
@@ -73,11 +96,16 @@ func (s *stream) addRows(sums []float64, b *capture.Batch, from, to int) {
 			all += total
 		}
 		sums[sumCounters+i] += float64(all)
+		counting = counting || all > 0
 		if i == s.clock.Counter {
 			counted = all
 		}
 	}
+	for i, timed := range s.timed {
+		sums[sumCounters+len(s.counters)+i] += float64(sum(timed[from:to]))
+	}
 	sums[sumCycles] += s.clock.Cycles(float64(counted), float64((to-from)*s.Interval))
+	return counting || s.clock.Counter < 0
 }
 
 // check counts the samples that are saturated, doubtful or merged.

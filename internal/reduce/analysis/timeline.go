@@ -73,6 +73,7 @@ type Layer struct {
 }
 
 // HeatMap returns the named series in at most so many steps, which must be 2 or more.
+// It needs Options.Zoom.
 func (r *GPU) HeatMap(points int, names []string) *HeatMap {
 	g := r.source
 	grids := make([]*grid, len(g.xccs))

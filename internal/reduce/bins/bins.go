@@ -7,7 +7,6 @@ package bins
 import (
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -51,7 +50,6 @@ type Binner struct {
 	options Options
 	yield   func(*Block) error
 	grid    grid
-	started sync.Once
 
 	streams []stream
 	series  []*series
@@ -70,17 +68,21 @@ type stream struct {
 	series   []*series         // one, or one for each XCC
 	interval uint64
 	clock    metrics.Clock
-	cycles   int // position of the clock's counter in sums, or -1
+	cycles   int   // position of the clock's counter in sums, or -1
+	timed    []int // positions in counters of those that metrics also need in nanoseconds
 	pace     pace
 }
 
-// New returns a Binner for a valid header, whose StartNs is not read before the first record.
-// A block is lent to yield until it returns.
+// New returns a Binner for a valid header. A block is lent to yield until it returns.
 func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
 	o.Every = min(max(o.Every, MinEvery), MaxEvery)
 	b := &Binner{header: h, options: o, yield: yield, streams: make([]stream, len(h.Streams)), limit: maxWaiting}
+	b.grid = newGrid(h, o)
 	for i := range h.Devices {
 		b.addDevice(&h.Devices[i])
+	}
+	for _, s := range b.series {
+		s.expect(b.grid.since(h.StartNs))
 	}
 	return b
 }
@@ -112,18 +114,14 @@ func (b *Binner) addDevice(d *capture.Device) {
 			}
 			s.cycles = slices.Index(s.sums, c)
 		}
-		b.streams[i] = s
-		block.Streams = append(block.Streams, Stream{Index: i, Counters: s.counters})
-	}
-}
-
-func (b *Binner) start() {
-	b.started.Do(func() {
-		b.grid = newGrid(b.header, b.options)
-		for _, s := range b.series {
-			s.expect(b.grid.since(b.header.StartNs))
+		if b.options.Detail != Instance {
+			s.timed = s.clock.Timed
 		}
-	})
+		b.streams[i] = s
+		out := Stream{Index: i, Counters: s.counters}
+		out.Timed = make([][]uint64, len(s.timed))
+		block.Streams = append(block.Streams, out)
+	}
 }
 
 // Record takes any record. Only spans matter: nothing waits for the time that they leave out.
@@ -132,7 +130,6 @@ func (b *Binner) Record(record capture.Record) error {
 	if !ok {
 		return nil
 	}
-	b.start()
 	for _, s := range b.streams[span.Stream].series {
 		if span.Begin {
 			s.expect(b.grid.since(span.Ns))

@@ -1,14 +1,21 @@
 package bins
 
 import (
+	"slices"
+
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
-// FlagLate joins the flags of package capture. The bin also holds samples of an earlier time, which came after
-// their own bin had been given out.
-const FlagLate = 1 << 4
+// These join the flags of package capture.
+const (
+	// FlagLate says that the bin also holds samples of an earlier time, which came after their own bin
+	// had been given out.
+	FlagLate = 1 << 4
+	// FlagNotCounting says that every counter read zero, even that of cycles. The time counts as not sampled.
+	FlagNotCounting = 1 << 5
+)
 
 // Block is consecutive bins of one GPU or one XCC, as columns of equal length. Each bin begins
 // where the one before it ended, in this block or the last.
@@ -63,9 +70,20 @@ func (b *Block) resize(rows int) {
 		for c := range s.Sums {
 			extend(&s.Sums[c], rows)
 		}
+		for c := range s.Timed {
+			extend(&s.Timed[c], rows)
+		}
 		extend(&s.Samples, rows)
 		extend(&s.Seconds, rows)
 		extend(&s.Cycles, rows)
+	}
+}
+
+// dropIfSilent takes back the time of a row in which the clock's counter read zero, if all others did too.
+func (b *Block) dropIfSilent(s *Stream, row int) {
+	if !slices.ContainsFunc(s.Sums, func(sums []uint64) bool { return sums[row] != 0 }) {
+		s.Seconds[row] = 0
+		b.Flags[row] |= FlagNotCounting
 	}
 }
 

@@ -108,6 +108,9 @@ func (c *cutter) addTo(to slab, st *stream) {
 	for i := range st.counters {
 		spread(to.column(slabCounters + i)[at:], c.total(i), edges)
 	}
+	for i := range st.timed {
+		spread(to.column(slabCounters + len(st.counters) + i)[at:], c.total(len(st.sums)+i), edges)
+	}
 	cycles := to.column(slabCycles)[at:]
 	if st.cycles >= 0 {
 		spread(cycles, c.total(st.cycles), edges)

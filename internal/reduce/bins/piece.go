@@ -6,6 +6,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
 // Piece is a batch made ready for Binner.Add: its times are checked, and its counters are running
@@ -16,15 +17,17 @@ type Piece struct {
 	time        []int64 // at the end of each row
 	flags       []uint8
 	flagged     bool
-	totals      []uint64 // for each of the stream's sums, those before each row and after the last, twice
+	// totals has, for each of the stream's sums and then each of its timed counters, those before each
+	// row and after the last, twice.
+	totals []uint64
 
-	narrow []uint32
+	narrow  []uint32
+	periods []float64
 }
 
 // Prepare sets p from a batch. This is most of the work of binning, and unlike the other methods
 // it may run on several goroutines at once.
 func (b *Binner) Prepare(p *Piece, batch *capture.Batch) {
-	b.start()
 	st := &b.streams[batch.Stream]
 	p.stream, p.xcc = batch.Stream, batch.XCC
 	p.time = simd.Resize(p.time, batch.Rows)
@@ -34,10 +37,27 @@ func (b *Binner) Prepare(p *Piece, batch *capture.Batch) {
 	}
 	p.setTimes(batch, &b.grid, &st.pace)
 	p.flagged = bytes.Count(p.flags, []byte{0}) < len(p.flags)
-	p.totals = simd.Resize(p.totals, len(st.sums)*(batch.Rows+2))
+	p.totals = simd.Resize(p.totals, (len(st.sums)+len(st.timed))*(batch.Rows+2))
 	for i, counter := range st.sums {
 		p.setTotals(p.total(i), batch.Values[counter.From:counter.To])
 	}
+	if len(st.timed) > 0 {
+		p.periods = st.clock.Periods(p.periods, batch, p.start, p.time)
+	}
+	for i, counter := range st.timed {
+		p.setTimedTotals(p.total(len(st.sums)+i), p.total(counter))
+	}
+}
+
+// setTimedTotals sets dst to a running total in nanoseconds, given that in counts.
+func (p *Piece) setTimedTotals(dst, totals []uint64) {
+	rows := len(p.time)
+	sums := dst[1 : rows+1]
+	for row := range sums {
+		sums[row] = totals[row+1] - totals[row]
+	}
+	runningTotal(sums, metrics.InTime(sums, sums, p.periods))
+	dst[0], dst[rows+1] = 0, dst[rows]
 }
 
 func (p *Piece) total(sum int) []uint64 {

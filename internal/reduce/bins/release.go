@@ -5,6 +5,9 @@ import "slices"
 // blockRows is the number of rows from which a block is given out without waiting for more.
 const blockRows = 2 * pageBins
 
+// longestCycleNs is more than a cycle takes at the slowest clock, so any stretch as long has one.
+const longestCycleNs = 64
+
 // release gives out the bins of a series that come before until.
 func (b *Binner) release(s *series, until int64) error {
 	if until <= s.open {
@@ -82,6 +85,9 @@ func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
 	for c, sums := range to.Sums {
 		copy(sums[row:], from.column(slabCounters + c)[at:end])
 	}
+	for c, sums := range to.Timed {
+		copy(sums[row:], from.column(slabCounters + len(to.Sums) + c)[at:end])
+	}
 	copy(to.Samples[row:], from.column(slabSamples)[at:end])
 	st, xccs := &b.streams[to.Index], float64(len(s.lanes))
 	ns := from.column(slabNs)
@@ -92,6 +98,9 @@ func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
 		either := float64(cycles[at]) // a slab holds the one that the clock goes by
 		to.Cycles[row] = st.clock.Cycles(either, either) / xccs
 		s.block.Flags[row] |= uint8(flags[at])
+		if st.cycles >= 0 && cycles[at] == 0 && ns[at] >= longestCycleNs {
+			s.block.dropIfSilent(to, row)
+		}
 	}
 }
 

@@ -12,7 +12,11 @@ type Unbinned struct {
 
 // NewUnbinned prepares for the batches of a valid header.
 func NewUnbinned(h *capture.Header) *Unbinned {
-	return &Unbinned{binner: New(h, Options{Detail: XCC}, nil)}
+	b := New(h, Options{Detail: XCC}, nil)
+	for _, st := range b.streams {
+		st.series[0].block.Streams[st.slot].Timed = nil // the clock is steady within a sample
+	}
+	return &Unbinned{binner: b}
 }
 
 // Block returns the rows of a batch, which last until the next call.
@@ -41,6 +45,9 @@ func (u *Unbinned) Block(batch *capture.Batch) *Block {
 	}
 	for row, cycles := range s.Sums[st.cycles] {
 		s.Cycles[row] = st.clock.Cycles(float64(cycles), float64(st.interval))
+		if cycles == 0 {
+			b.dropIfSilent(s, row)
+		}
 	}
 	return b
 }

@@ -79,7 +79,7 @@ const (
 	slabCycles
 	slabSamples
 	slabFlags
-	slabCounters
+	slabCounters // and after them the timed ones
 )
 
 func (s slab) column(n int) []uint64 { return s[n*pageBins:][:pageBins] }
@@ -122,7 +122,7 @@ func (s *series) slab(bin int64, st *stream, pool *slabs) slab {
 	}
 	own := &s.pages[at].slabs[st.slot]
 	if *own == nil {
-		*own = pool.get(slabCounters + len(st.counters))
+		*own = pool.get(slabCounters + len(st.counters) + len(st.timed))
 	}
 	return *own
 }
