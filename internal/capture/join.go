@@ -1,0 +1,222 @@
+package capture
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// SameRecording reports whether two captures hold records of one recording: they are copies, whole or
+// cut, or snapshots of one flight recording, which differ only in where they start.
+func SameRecording(a, b *Header) bool {
+	moved := *b
+	if IsFlight(a.CommandLine) {
+		moved.StartNs = a.StartNs
+	}
+	return reflect.DeepEqual(a, &moved)
+}
+
+// IsFlight reports whether a header's command line is that of a flight recording.
+func IsFlight(commandLine []string) bool {
+	return slices.ContainsFunc(commandLine, func(word string) bool {
+		return word == "--ring" || strings.HasPrefix(word, "--ring=")
+	})
+}
+
+// Join returns the recording of which some captures, one or more, each hold a stretch. What several of
+// them hold comes once, and the time that none holds is a pause. Closing it closes them.
+// If a capture is damaged the next goes on, and the error takes the place of io.EOF.
+func Join(parts ...Source) Source {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	j := &joined{parts: slices.Clone(parts), lanes: map[[2]int][]tickStretch{}, clocks: map[int]int64{}}
+	slices.SortStableFunc(j.parts, func(a, b Source) int {
+		_, sizeA := Progress(a)
+		_, sizeB := Progress(b)
+		return cmp.Or(cmp.Compare(a.Header().StartNs, b.Header().StartNs), cmp.Compare(sizeA, sizeB))
+	})
+	j.events = newJoinedEvents()
+	j.spans = make([]joinedSpan, len(j.Header().Streams))
+	return j
+}
+
+// joined reads its parts one after another. Each is a run of the same records, with spans at either end
+// that were made up to frame it.
+type joined struct {
+	parts []Source
+	part  int      // being read
+	ready []Record // to be given out before more is read
+
+	lanes  map[[2]int][]tickStretch // by stream and XCC
+	spans  []joinedSpan             // by stream
+	clocks map[int]int64            // the latest, by GPU
+	events *joinedEvents
+	end    *End // of the part that reaches furthest
+	behind bool // an earlier part reaches further than this one has come
+	damage error
+}
+
+// tickStretch is the ticks of one XCC that one part has given out.
+type tickStretch struct {
+	part        int
+	after, last uint64
+}
+
+// joinedSpan is the state of one stream.
+type joinedSpan struct {
+	open     bool
+	ns       int64 // of the last span that was given out
+	reach    int64 // of its samples
+	held     *Span // an end, which is made up if a later part goes on from it
+	heldFrom int   // the part
+}
+
+func (j *joined) Header() *Header { return j.parts[0].Header() }
+
+// Defer is for the function of that name.
+func (j *joined) Defer() bool {
+	all := true
+	for _, part := range j.parts {
+		all = Defer(part) && all
+	}
+	return all
+}
+
+// Progress is for the function of that name.
+func (j *joined) Progress() (done, total int64) {
+	for _, part := range j.parts {
+		partDone, partTotal := Progress(part)
+		done += partDone
+		total += partTotal
+	}
+	return done, total
+}
+
+func (j *joined) Close() (err error) {
+	for _, part := range j.parts {
+		err = errors.Join(err, part.Close())
+	}
+	return err
+}
+
+func (j *joined) Next() (Record, error) {
+	for len(j.ready) == 0 {
+		if j.part == len(j.parts) {
+			return nil, cmp.Or(j.damage, io.EOF)
+		}
+		record, err := j.parts[j.part].Next()
+		switch {
+		case err == nil:
+			j.take(record)
+		case isEOF(err):
+			j.endPart()
+		case errors.Is(err, ErrDamaged):
+			j.damage = cmp.Or(j.damage, err)
+			j.endPart()
+		default:
+			return nil, err
+		}
+	}
+	next := j.ready[0]
+	j.ready = slices.Delete(j.ready, 0, 1)
+	return next, nil
+}
+
+func (j *joined) give(record Record) { j.ready = append(j.ready, record) }
+
+func (j *joined) take(record Record) {
+	switch r := record.(type) {
+	case *Samples:
+		j.takeSamples(r)
+	case *Span:
+		j.takeSpan(r)
+	case *Clock:
+		if latest, seen := j.clocks[r.GPU]; !seen || r.Ns > latest {
+			j.clocks[r.GPU] = r.Ns
+			j.give(r)
+		}
+	case *Trace:
+		j.give(j.events.take(r))
+	case *End:
+		if !j.behind && (j.end == nil || r.Ns >= j.end.Ns) {
+			j.end = new(*r)
+		}
+	default:
+		j.give(record) // a Summary drops the notes that it has
+	}
+}
+
+func (j *joined) takeSamples(s *Samples) {
+	key, last := [2]int{s.Stream, s.XCC}, s.LastTicks()
+	lane := j.lanes[key]
+	for _, given := range lane {
+		if given.part < j.part && given.after < last && last <= given.last {
+			j.behind = last < lane[len(lane)-1].last
+			return
+		}
+	}
+	if n := len(lane); n == 0 || lane[n-1].part < j.part {
+		lane = append(lane, tickStretch{j.part, s.StartTicks, last})
+		j.lanes[key] = lane
+	}
+	own := &lane[len(lane)-1]
+	own.after, own.last = min(own.after, s.StartTicks), max(own.last, last)
+	j.behind, j.end = false, nil
+
+	span := &j.spans[s.Stream]
+	span.reach = max(span.reach, j.Header().Timeline(s).Ns(last))
+	if span.heldFrom < j.part {
+		span.held = nil
+	}
+	j.releaseEnds(j.part)
+	j.give(s)
+}
+
+func (j *joined) takeSpan(s *Span) {
+	span := &j.spans[s.Stream]
+	if !s.Begin {
+		if span.open && s.Ns >= span.ns && (span.held == nil || s.Ns >= span.held.Ns || span.heldFrom < j.part) {
+			span.held, span.heldFrom = new(*s), j.part
+		}
+		return
+	}
+	resumed := span.held != nil && span.heldFrom == j.part && s.Ns >= span.held.Ns
+	if s.Ns < span.ns || span.open && !resumed && s.Ns <= max(span.reach, span.ns) {
+		return
+	}
+	if span.open && span.held == nil { // the part before was cut
+		span.held = &Span{Stream: s.Stream, Ns: max(span.reach, span.ns)}
+	}
+	span.heldFrom = j.part
+	j.releaseEnds(j.part)
+	span.open, span.ns = true, s.Ns
+	j.give(s)
+}
+
+// releaseEnds gives out the ends that were met in a part or after it.
+func (j *joined) releaseEnds(part int) {
+	for i := range j.spans {
+		if span := &j.spans[i]; span.held != nil && span.heldFrom >= part {
+			j.give(span.held)
+			span.open, span.ns, span.held = false, span.held.Ns, nil
+		}
+	}
+}
+
+func (j *joined) endPart() {
+	j.events.endPart()
+	j.part++
+	j.behind = true
+	if j.part < len(j.parts) {
+		return
+	}
+	j.releaseEnds(0)
+	j.give(j.events.rest())
+	if j.end != nil {
+		j.give(j.end)
+	}
+}
