@@ -12,7 +12,7 @@ func Simulated(t sim.Trace) *capture.Trace {
 		record.Kernels = append(record.Kernels, capture.Kernel{
 			Name: d.Name, GPU: t.GPU, PID: t.PID, TID: t.PID, Queue: 1,
 			Grid: [3]uint32{d.Grid, 1, 1}, Workgroup: [3]uint32{d.Workgroup, 1, 1},
-			LaunchNs: d.LaunchNs, BeginNs: d.BeginNs, EndNs: d.EndNs,
+			LaunchNs: d.LaunchNs, BeginNs: d.BeginNs, EndNs: d.EndNs, Resources: capture.Resources(d.Resources),
 		})
 	}
 	for _, r := range t.Ranges {

@@ -5,6 +5,7 @@ package sim
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,20 @@ type Config struct {
 	Faults   []Fault
 	Shared   *sync.Map    // lets the GPUs of a machine use the same prepared samples; may be nil
 	Now      func() int64 // stands in for CLOCK_BOOTTIME when set
+}
+
+// never is the onset of a fault that the GPU does not have.
+const never = math.MaxInt64
+
+// onset returns when a fault begins, in nanoseconds since the first start packet.
+func (c *Config) onset(name string) int64 {
+	ns := int64(never)
+	for _, f := range c.Faults {
+		if f.Name == name && (f.GPU < 0 || f.GPU == c.Index) {
+			ns = min(ns, max(int64(f.After), 0))
+		}
+	}
+	return ns
 }
 
 // ParseModels reads a list of MODEL[:COUNT], separated by commas, into one product for each GPU.

@@ -23,7 +23,7 @@ type Device struct {
 	config   Config
 	now      func() int64
 	created  int64
-	workload *workload
+	timeline *timeline
 	closed   chan struct{}
 
 	mu               sync.Mutex
@@ -54,22 +54,15 @@ func New(config Config) *Device {
 // Play replaces those three parts of the Config of a device that has not been used yet.
 func (d *Device) Play(workload string, faults []Fault, shared *sync.Map) {
 	d.config.Workload, d.config.Faults, d.config.Shared = workload, faults, shared
-	stretch := 1.0
-	if d.faulty("slow") {
-		stretch = 1.5
-	}
-	d.workload = newWorkload(cmp.Or(workload, Workloads[0]), stretch)
+	d.timeline = newTimeline(d.config)
 }
 
 // faulty reports whether a fault is in effect now.
 func (d *Device) faulty(name string) bool {
-	for _, f := range d.config.Faults {
-		if f.Name == name && (f.GPU < 0 || f.GPU == d.config.Index) &&
-			(f.After == 0 || d.origin != 0 && d.now()-d.origin >= int64(f.After)) {
-			return true
-		}
+	if d.origin == 0 {
+		return d.config.onset(name) == 0
 	}
-	return false
+	return d.now()-d.origin >= d.config.onset(name)
 }
 
 // ticks is the GPU's clock some nanoseconds after a host time.
@@ -164,16 +157,13 @@ func (d *Device) start() error {
 	if err != nil {
 		return err
 	}
-	if d.faulty("wrong-cycles") {
-		prog.interval += prog.interval / 2
-	}
 	d.sampler, d.used = d.samplerFor(prog), true
 	now := d.now()
 	d.origin = cmp.Or(d.origin, now)
 	for i := range d.streams {
 		// The XCCs start a moment apart, and so sample out of phase.
 		d.streams[i].xcc = xcc{
-			weak:    d.faulty("imbalance") && i == len(d.streams)-1,
+			last:    i == len(d.streams)-1,
 			ns:      float64(now-d.origin) + 130*float64(i),
 			samples: d.streams[i].samples,
 		}
@@ -189,12 +179,15 @@ func (d *Device) samplerFor(prog program) *sampler {
 		}
 	}
 	s := &sampler{
-		program: prog, product: d.config.Product, faulty: d.faulty, random: rand.NewPCG(uint64(d.config.Index), 1),
-		pools: map[poolKey][]byte{}, shared: cmp.Or(d.config.Shared, &sync.Map{}),
-		counts: make([]float64, len(prog.lanes)),
+		program: prog, product: d.config.Product, timeline: d.timeline,
+		random: rand.NewPCG(uint64(d.config.Index), 1),
+		pools:  map[poolKey][]byte{}, shared: cmp.Or(d.config.Shared, &sync.Map{}),
+		imbalance: float64(d.config.onset("imbalance")), ghosts: float64(d.config.onset("ghost-cu")),
+		corrupt: float64(d.config.onset("high-half")),
+		counts:  make([]float64, len(prog.lanes)),
 	}
-	for _, step := range d.workload.steps {
-		s.pool(poolKey{kernel: step.kernel})
+	for _, slot := range d.timeline.slots {
+		s.pool(poolKey{slot.kernel, s.flawsAt(0, false)})
 	}
 	d.samplers = append(d.samplers, s)
 	return s

@@ -111,30 +111,36 @@ func (d *Device) advance() {
 		now -= 5e6
 	}
 	for i := range d.streams {
-		if !d.faulty("silent-xcc") || i < len(d.streams)-1 {
-			d.produce(&d.streams[i], now)
+		if i == len(d.streams)-1 {
+			now = min(now, float64(d.config.onset("silent-xcc")))
 		}
+		d.produce(&d.streams[i], now)
 	}
 }
 
 func (d *Device) produce(s *stream, now float64) {
 	segment := d.sampler.segment
-	drops, merges, wrongClock := d.faulty("drop"), d.faulty("merge"), d.faulty("wrong-clock")
+	onset := func(fault string) float64 { return float64(d.config.onset(fault)) }
+	drops, merges := onset("drop"), onset("merge")
+	wrongClock, wrongCycles := onset("wrong-clock"), onset("wrong-cycles")
 	for {
 		if s.ns >= s.until {
-			d.sampler.enter(&s.xcc, d.workload)
+			d.sampler.enter(&s.xcc)
 		}
 		windows := 1.0
-		if merges && s.samples%50 == 49 {
-			windows = 3
+		if s.ns >= wrongCycles {
+			windows = 1.5
+		}
+		if s.ns >= merges && s.samples%50 == 49 {
+			windows *= 3
 		}
 		// The clock may fall in the middle of a sample, so the end of one is not known in advance.
 		end := s.ns + windows*s.period
-		if end > now || end > s.until && d.sampler.end(s.xcc, d.workload, windows) > now {
+		if end > now || end > s.until && d.sampler.end(s.xcc, windows) > now {
 			return
 		}
 		s.samples++
-		if drops && s.samples%2000 >= 1900 {
+		if s.ns >= drops && s.samples%2000 >= 1900 {
 			s.ns += s.period
 			s.lost, s.hint = s.lost+1, true
 			continue
@@ -153,9 +159,9 @@ func (d *Device) produce(s *stream, now float64) {
 			s.lost, s.hint = s.lost+int64(skipped), true
 			continue
 		}
-		d.sampler.sample(&s.xcc, d.workload, windows, place)
+		d.sampler.sample(&s.xcc, windows, place)
 		ticks := d.ticks(d.origin, s.ns)
-		if wrongClock {
+		if s.ns >= wrongClock {
 			ticks = uint64(s.ns * 2)
 		}
 		binary.LittleEndian.PutUint64(place, ticks)

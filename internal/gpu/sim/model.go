@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math"
 	"strings"
 )
@@ -29,6 +30,15 @@ func (w window) busy() float64 {
 // share is a fraction of the cycles, with noise.
 func (w window) share(fraction float64) float64 { return w.cycles * min(fraction*w.load, 1) }
 
+// mostVALU is how many vector instructions a SIMD can issue at once.
+const mostVALU = 2
+
+// issued is the vector instructions of one CU. A kernel that issues them in pairs passes one in a cycle.
+func (w window) issued() float64 { return w.cycles * min(w.valu*w.load, mostVALU) }
+
+// waveCycles is the time of the shader engine's waves, in units of four cycles.
+func (w window) waveCycles() float64 { return w.share(w.occupancy) * w.cus * 8 }
+
 // traffic is one L2 channel's requests to memory, and those that it served itself.
 func (w window) traffic() (reads, writes, hits float64) {
 	reads = math.RoundToEven(w.share(w.read) * w.channelBytes / w.readSize())
@@ -52,6 +62,8 @@ func (w window) count(name string) float64 {
 	switch block {
 	case "SQ":
 		value, known = w.shader(event)
+	case "SQC":
+		value, known = w.shaderCache(event)
 	case "TCC":
 		value, known = w.l2(strings.TrimPrefix(strings.TrimPrefix(event, "EA0_"), "EA_"))
 	case "TCP":
@@ -65,7 +77,7 @@ func (w window) count(name string) float64 {
 	case strings.HasSuffix(name, "_IDLE"):
 		return w.cycles - w.busy()
 	case name == "TA_TA_BUSY", name == "TD_TD_BUSY":
-		return w.share(0.8*(w.read+w.write) + 0.3*w.mfma)
+		return w.share(cmp.Or(w.path, 0.8*(w.read+w.write)+0.3*w.mfma))
 	case strings.HasSuffix(name, "_BUSY"):
 		return w.busy()
 	case name == "SPI_CSN_WAVE":
@@ -78,21 +90,30 @@ func (w window) count(name string) float64 {
 var matrixOps = map[string]float64{"gfx90a": 2, "gfx942": 4, "gfx950": 8}
 
 func (w window) shader(event string) (float64, bool) {
+	blocked := cmp.Or(w.blocked, w.read+w.write)
 	switch event {
 	case "CYCLES":
 		return w.cycles, true
 	case "BUSY_CYCLES":
 		return w.busy(), true
 	case "BUSY_CU_CYCLES":
-		return w.busy() * w.cus, true
+		return w.busy() * w.cus * cmp.Or(w.active, 1), true
 	case "WAVES", "WAVES_EQ_64": // a wave lives for 4000 cycles
 		return w.share(w.occupancy) * w.cus * 32 / 4000, true
-	case "WAVE_CYCLES": // in units of four cycles
-		return w.share(w.occupancy) * w.cus * 8, true
+	case "WAVE_CYCLES":
+		return w.waveCycles(), true
 	case "WAIT_ANY":
-		return w.share(w.occupancy) * w.cus * 8 * (w.read + w.write), true
+		return w.waveCycles() * blocked, true
+	case "WAIT_INST_ANY":
+		return w.waveCycles() * (1 - blocked) * 0.4, true
+	case "ACTIVE_INST_ANY":
+		return w.waveCycles() * (1 - blocked) * 0.6, true
 	case "ACTIVE_INST_VALU", "INSTS_VALU":
-		return w.share(w.valu) * w.cus, true
+		return w.issued() * w.cus, true
+	case "ACTIVE_INST_VALU2":
+		return max(w.issued()-w.cycles, 0) * w.cus, true
+	case "THREAD_CYCLES_VALU":
+		return w.issued() * w.cus * 60, true
 	case "INSTS_VALU_FMA_F32":
 		return w.share(w.valu) * w.cus * 0.5, true
 	case "INSTS_VALU_ADD_F32", "INSTS_VALU_MUL_F32":
@@ -106,9 +127,26 @@ func (w window) shader(event string) (float64, bool) {
 	case "LDS_IDX_ACTIVE":
 		return w.share(w.lds) * w.cus, true
 	case "LDS_BANK_CONFLICT":
-		return w.share(w.lds) * w.cus * 0.1, true
+		return w.share(w.lds) * w.cus * cmp.Or(w.conflicts, 0.1), true
 	}
 	return 0, strings.HasPrefix(event, "INSTS_VALU_") || strings.HasPrefix(event, "WAVES_")
+}
+
+// shaderCache is the scalar and instruction caches. A request hits, misses, or joins an earlier miss.
+func (w window) shaderCache(event string) (float64, bool) {
+	requests := w.busy() * w.load * w.cus / 64
+	hits, misses := math.Floor(0.95*requests), math.Floor(0.02*requests)
+	switch _, event, _ = strings.Cut(event, "CACHE_"); event {
+	case "REQ":
+		return math.Floor(requests), true
+	case "HITS":
+		return hits, true
+	case "MISSES":
+		return misses, true
+	case "MISSES_DUPLICATE":
+		return math.Floor(requests) - hits - misses, true
+	}
+	return 0, false
 }
 
 // l2 takes names without the EA or EA0 that marks traffic to memory.

@@ -35,30 +35,53 @@ type program struct {
 // sampler makes the segments of a program.
 type sampler struct {
 	program
-	product counters.Product
-	faulty  func(name string) bool
-	random  *rand.PCG
-	pools   map[poolKey][]byte
-	shared  *sync.Map // pools that like GPUs have made, by all that they depend on
-	counts  []float64 // scratch, one for each lane
+	product  counters.Product
+	timeline *timeline
+	random   *rand.PCG
+	pools    map[poolKey][]byte
+	shared   *sync.Map // pools that like GPUs have made, by all that they depend on
+	counts   []float64 // scratch, one for each lane
+
+	imbalance, ghosts, corrupt float64 // the onsets of flaws
 }
 
 type poolKey struct {
 	*kernel
-	weak bool // an XCC with half the work
+	flaws
+}
+
+// flaws are the faults that change what is counted.
+type flaws struct {
+	imbalance, ghosts, corrupt bool
+	weak                       bool // an XCC with half the work
+}
+
+func (s *sampler) flawsAt(ns float64, lastXCC bool) flaws {
+	return flaws{ns >= s.imbalance, ns >= s.ghosts, ns >= s.corrupt, lastXCC && ns >= s.imbalance}
+}
+
+// load returns the work of an instance, where 1 is its fair share.
+func (f flaws) load(block string, instance int) float64 {
+	load := 1.0
+	if f.weak {
+		load /= 2
+	}
+	if f.imbalance && block == "TCC" && instance == 5 {
+		load *= 2
+	}
+	return load
 }
 
 // pool returns the prepared samples of a kernel.
 func (s *sampler) pool(key poolKey) []byte {
 	if s.pools[key] == nil {
-		name := fmt.Sprint(s.product, s.program, *key.kernel, key.weak,
-			s.faulty("imbalance"), s.faulty("ghost-cu"), s.faulty("high-half"))
+		name := fmt.Sprint(s.product, s.program, *key.kernel, key.flaws)
 		build, _ := s.shared.LoadOrStore(name, sync.OnceValue(func() []byte {
 			pool := make([]byte, poolRows*s.segment)
 			for row := range poolRows {
 				clear(s.counts)
 				s.add(key, float64(s.interval))
-				s.store(pool[row*s.segment:])
+				s.store(pool[row*s.segment:], key.corrupt)
 			}
 			return pool
 		}))
@@ -81,21 +104,14 @@ func (s *sampler) add(key poolKey, cycles float64) {
 		kernel: key.kernel, target: p.Target, cycles: cycles,
 		channelBytes: p.Bandwidth / p.ClockHz / channels, cuShare: channels / float64(p.CUs),
 	}
-	imbalance, ghosts := s.faulty("imbalance"), s.faulty("ghost-cu")
 	seed := s.random.Uint64()
 	for i, l := range s.lanes {
 		// CUs are spread evenly, and the first shader engines get the odd ones.
 		cus := (p.CUs/p.XCCs + p.SEs - 1 - max(l.se, 0)) / p.SEs
-		if l.se >= 0 && l.instance >= cus && !ghosts {
+		if l.se >= 0 && l.instance >= cus && !key.ghosts {
 			continue
 		}
-		w.cus, w.load = float64(cus), noise(seed, l)
-		if key.weak {
-			w.load /= 2
-		}
-		if imbalance && l.block == "TCC" && l.instance == 5 {
-			w.load *= 2
-		}
+		w.cus, w.load = float64(cus), noise(seed, l)*key.load(l.block, l.instance)
 		s.counts[i] += w.count(l.counter)
 	}
 }
@@ -110,8 +126,7 @@ func noise(seed uint64, l lane) float64 {
 }
 
 // store writes the counts as the hardware would: clamped, and split into halves.
-func (s *sampler) store(segment []byte) {
-	corrupt := s.faulty("high-half")
+func (s *sampler) store(segment []byte, corrupt bool) {
 	for i := range s.lanes {
 		l, limit := &s.lanes[i], int64(math.MaxUint16)
 		if l.wide {
@@ -142,7 +157,7 @@ func (s *sampler) blend(row []byte, share float64) {
 
 // xcc is one XCC's place in the workload.
 type xcc struct {
-	weak    bool
+	last    bool    // of the GPU
 	ns      float64 // since the workload began, at the end of the last sample
 	samples int     // since the first start packet, so that faults also strike short spans
 
@@ -152,19 +167,27 @@ type xcc struct {
 }
 
 // enter looks up what runs at x.ns.
-func (s *sampler) enter(x *xcc, w *workload) {
-	var k *kernel
-	k, x.until = w.at(x.ns)
-	x.pool = s.pool(poolKey{k, x.weak})
-	wander := 1 + 0.01*math.Sin(x.ns/50e6)
-	x.period = float64(s.interval) / (cmp.Or(s.product.ClockHz, 2e9) * k.clock * wander) * 1e9
+func (s *sampler) enter(x *xcc) {
+	n := s.timeline.at(int64(x.ns))
+	k := s.timeline.slot(n).kernel
+	x.until = float64(s.timeline.begin(n + 1))
+	for _, onset := range [...]float64{s.imbalance, s.ghosts, s.corrupt} {
+		if x.ns < onset {
+			x.until = min(x.until, onset)
+		}
+	}
+	x.pool = s.pool(poolKey{k, s.flawsAt(x.ns, x.last)})
+	x.period = float64(s.interval) / (cmp.Or(s.product.ClockHz, 2e9) * clockOf(k, x.ns)) * 1e9
 }
 
+// clockOf returns the share of the peak clock for a kernel that begins at a time. It wanders a little.
+func clockOf(k *kernel, ns float64) float64 { return k.clock * (1 + 0.01*math.Sin(ns/50e6)) }
+
 // cross moves an XCC over some windows, and visits each kernel's share of them.
-func (s *sampler) cross(x *xcc, w *workload, windows float64, visit func(share float64)) {
+func (s *sampler) cross(x *xcc, windows float64, visit func(share float64)) {
 	for windows > 1e-9 {
 		if x.ns >= x.until {
-			s.enter(x, w)
+			s.enter(x)
 		}
 		share := min(windows, (x.until-x.ns)/x.period)
 		visit(share)
@@ -178,20 +201,20 @@ func (s *sampler) cross(x *xcc, w *workload, windows float64, visit func(share f
 }
 
 // end returns when the next sample would end.
-func (s *sampler) end(x xcc, w *workload, windows float64) float64 {
-	s.cross(&x, w, windows, func(float64) {})
+func (s *sampler) end(x xcc, windows float64) float64 {
+	s.cross(&x, windows, func(float64) {})
 	return x.ns
 }
 
 // sample writes the next segment, but for its timestamp. It covers the given number of windows.
-func (s *sampler) sample(x *xcc, w *workload, windows float64, segment []byte) {
+func (s *sampler) sample(x *xcc, windows float64, segment []byte) {
 	if windows == 1 && x.ns+x.period <= x.until {
 		x.ns += x.period
 		copy(segment, s.row(x.pool))
 		return
 	}
 	clear(s.counts)
-	s.cross(x, w, windows, func(share float64) { s.blend(s.row(x.pool), share) })
+	s.cross(x, windows, func(share float64) { s.blend(s.row(x.pool), share) })
 	clear(segment)
-	s.store(segment)
+	s.store(segment, x.ns >= s.corrupt)
 }

@@ -1,12 +1,21 @@
 package sim
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Dispatch is one run of a kernel. Its times are of CLOCK_BOOTTIME.
 type Dispatch struct {
 	Name                     string
 	Grid, Workgroup          uint32 // in work-items
 	LaunchNs, BeginNs, EndNs int64
+	Resources                Resources
+}
+
+// Resources is what a dispatch occupies: registers and scratch of a lane, SGPRs of a wave and LDS of a workgroup.
+type Resources struct {
+	VGPRs, AGPRs, SGPRs, LDSBytes, ScratchBytes uint32
 }
 
 // Range is a ROCTx range of the thread that launches the kernels.
@@ -31,24 +40,38 @@ func (d *Device) Trace() Trace {
 	if d.origin == 0 {
 		return t
 	}
-	w, to := d.workload, d.now()-d.origin
+	to := d.now() - d.origin
 	from := max(d.traced, to-int64(time.Second))
 	d.traced = to
-	for round := from / w.length * w.length; round < to; round += w.length {
-		base := d.origin + round
-		for _, s := range w.steps {
-			if end := round + s.end; s.kernel.name != "" && from < end && end <= to {
-				t.Dispatches = append(t.Dispatches, Dispatch{
-					Name: s.kernel.name, Grid: uint32(d.config.Product.CUs) * 1024, Workgroup: 256,
-					LaunchNs: base + s.begin, BeginNs: base + s.begin, EndNs: base + s.end,
-				})
-			}
+	for n := d.timeline.at(from); d.timeline.begin(n+1) <= to; n++ {
+		s := d.timeline.slot(n)
+		if s.name != "" {
+			t.Dispatches = append(t.Dispatches, d.dispatch(n))
 		}
-		for _, s := range w.ranges {
-			if end := round + s.end; from < end && end <= to {
-				t.Ranges = append(t.Ranges, Range{Name: s.name, BeginNs: base + s.begin, EndNs: base + s.end})
-			}
+		if s.closes && s.stage.name != "" {
+			t.Ranges = append(t.Ranges, Range{s.stage.name, d.beginNs(n - s.place), d.beginNs(n + 1)})
 		}
 	}
 	return t
+}
+
+func (d *Device) beginNs(slot int) int64 { return d.origin + d.timeline.begin(slot) }
+
+func (d *Device) dispatch(n int) Dispatch {
+	s := d.timeline.slot(n)
+	workgroups := max(1, cmp.Or(s.workgroups, 4*referenceCUs)*d.config.Product.CUs/referenceCUs)
+	k := Dispatch{
+		Name: s.name, Workgroup: cmp.Or(s.workgroup, 256), Resources: s.resources,
+		BeginNs: d.beginNs(n), EndNs: d.beginNs(n + 1),
+	}
+	k.Grid = uint32(workgroups) * k.Workgroup
+	switch s.stage.launch {
+	case instantly:
+		k.LaunchNs = k.BeginNs
+	case inGraph:
+		k.LaunchNs = d.beginNs(n-s.place) + 100
+	case eagerly:
+		k.LaunchNs = k.BeginNs - int64(6*us)
+	}
+	return k
 }

@@ -2,15 +2,15 @@ package sim
 
 import (
 	"fmt"
-	"sort"
+	"slices"
 	"strings"
 	"time"
 )
 
 // Workloads names what the simulated GPU can run. Each repeats for as long as it is recorded.
-var Workloads = []string{"llm", "copy", "gemm", "idle"}
+var Workloads = []string{"llm", "decode", "copy", "gemm", "idle"}
 
-// kernel is a steady load on the GPU. Its figures are fractions of the hardware's peak.
+// kernel is a steady load on the GPU. Its figures are fractions of the hardware's peak in a cycle.
 type kernel struct {
 	name                  string
 	read, write           float64 // of memory bandwidth
@@ -18,6 +18,19 @@ type kernel struct {
 	l2Hit, l1Hit          float64 // hit rates
 	lds                   float64 // share of cycles
 	clock                 float64 // of the peak shader clock: heavy kernels draw it down
+
+	// The rest may be zero, for what is usual with the load above.
+	active, path float64 // shares of cycles in which a CU holds waves, and its address unit is busy
+	blocked      float64 // share of the waves' time
+	conflicts    float64 // share of lds
+	workgroup    uint32
+	resources    Resources
+}
+
+// named returns the same load under another name.
+func (k kernel) named(name string) *kernel {
+	k.name = name
+	return &k
 }
 
 var (
@@ -60,44 +73,46 @@ var (
 // step is a kernel and how long it runs.
 type step struct {
 	*kernel
-	length time.Duration
+	length     time.Duration
+	workgroups int // on a GPU of referenceCUs; 0 for four on each CU
 }
+
+const referenceCUs = 304
 
 // stage repeats some steps, inside a ROCTx range if it has a name.
 type stage struct {
 	name    string
 	repeats int
+	launch  launch
 	steps   []step
 }
+
+// launch is when the host launches the kernels of a stage.
+type launch int
+
+const (
+	instantly launch = iota // as each begins, and then every call takes the same time
+	inGraph                 // all at the start of the stage
+	eagerly                 // each shortly before it begins
+)
 
 const us = time.Microsecond
 
 var stages = map[string][]stage{
 	"llm": {
-		{"prefill", 32, []step{
-			{rmsNorm, 40 * us}, {gemm, 700 * us}, {attention, 500 * us}, {gemm, 1250 * us}, {between, 10 * us},
+		{name: "prefill", repeats: 32, steps: []step{
+			{rmsNorm, 40 * us, 0}, {gemm, 700 * us, 0}, {attention, 500 * us, 0}, {gemm, 1250 * us, 0},
+			{between, 10 * us, 0},
 		}},
-		{"decode", 256, []step{
-			{rmsNorm, 3 * us}, {gemv, 130 * us}, {paged, 90 * us}, {gemv, 265 * us}, {between, 12 * us},
+		{name: "decode", repeats: 256, steps: []step{
+			{rmsNorm, 3 * us, 0}, {gemv, 130 * us, 0}, {paged, 90 * us, 0}, {gemv, 265 * us, 0}, {between, 12 * us, 0},
 		}},
-		{"", 1, []step{{asleep, 42_000 * us}}},
+		{repeats: 1, steps: []step{{asleep, 42_000 * us, 0}}},
 	},
-	"copy": {{"copy", 50, []step{{copyKernel, 1990 * us}, {between, 10 * us}}}},
-	"gemm": {{"gemm", 20, []step{{gemm, 4990 * us}, {between, 10 * us}}}},
-	"idle": {{"", 1, []step{{asleep, 100_000 * us}}}},
-}
-
-// slot is a step or a range, placed in a round of the workload.
-type slot struct {
-	*kernel
-	name       string // of a range
-	begin, end int64
-}
-
-// workload is one round of steps, laid out in time.
-type workload struct {
-	steps, ranges []slot
-	length        int64
+	"decode": slices.Repeat(decodeToken, 16),
+	"copy":   {{name: "copy", repeats: 50, steps: []step{{copyKernel, 1990 * us, 0}, {between, 10 * us, 0}}}},
+	"gemm":   {{name: "gemm", repeats: 20, steps: []step{{gemm, 4990 * us, 0}, {between, 10 * us, 0}}}},
+	"idle":   {{repeats: 1, steps: []step{{asleep, 100_000 * us, 0}}}},
 }
 
 // CheckWorkload reports whether name is empty or one of Workloads.
@@ -106,32 +121,4 @@ func CheckWorkload(name string) error {
 		return fmt.Errorf("no simulated workload %q: use one of %s", name, strings.Join(Workloads, ", "))
 	}
 	return nil
-}
-
-func newWorkload(name string, stretch float64) *workload {
-	w := &workload{}
-	for _, stage := range stages[name] {
-		begin := w.length
-		for range stage.repeats {
-			for _, s := range stage.steps {
-				length := int64(s.length)
-				if s.name != "" {
-					length = int64(float64(length) * stretch)
-				}
-				w.steps = append(w.steps, slot{kernel: s.kernel, begin: w.length, end: w.length + length})
-				w.length += length
-			}
-		}
-		if stage.name != "" {
-			w.ranges = append(w.ranges, slot{name: stage.name, begin: begin, end: w.length})
-		}
-	}
-	return w
-}
-
-// at returns what runs at a time since the workload began, and until when.
-func (w *workload) at(ns float64) (*kernel, float64) {
-	round := int64(ns) / w.length * w.length
-	s := w.steps[sort.Search(len(w.steps), func(i int) bool { return w.steps[i].end > int64(ns)-round })]
-	return s.kernel, float64(round + s.end)
 }

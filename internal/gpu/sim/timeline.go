@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"sort"
+)
+
+// slot is a step in a round of the workload.
+type slot struct {
+	step
+	stage  *stage
+	place  int  // among the slots of its stage
+	closes bool // its stage
+}
+
+// round is the times at which the slots of one round begin, and then its length.
+type round []int64
+
+// timeline lays a workload out in time. Slots are numbered on through all rounds, and times count
+// from the first start packet.
+type timeline struct {
+	slots       []slot
+	usual, slow round
+	// From the slot slowFrom on, times are those of slow rounds less shift.
+	slowFrom int
+	shift    int64
+}
+
+func newTimeline(c Config) *timeline {
+	t := &timeline{usual: round{0}, slow: round{0}, slowFrom: math.MaxInt}
+	all := stages[cmp.Or(c.Workload, Workloads[0])]
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range all {
+		stage := &all[i]
+		count := stage.repeats * len(stage.steps)
+		for place := range count {
+			s := slot{stage.steps[place%len(stage.steps)], stage, place, place == count-1}
+			length := int64(s.length)
+			if stage.launch != instantly {
+				length += int64(float64(length) * 0.1 * (random.Float64() - 0.5))
+			}
+			t.add(s, length)
+		}
+	}
+	if onset := c.onset("slow"); onset != never {
+		t.slowFrom = t.usual.at(onset-1) + 1
+		if onset == 0 {
+			t.slowFrom = 0
+		}
+		t.shift = t.slow.begin(t.slowFrom) - t.usual.begin(t.slowFrom)
+	}
+	return t
+}
+
+func (t *timeline) add(s slot, length int64) {
+	last := len(t.slots)
+	t.slots = append(t.slots, s)
+	t.usual = append(t.usual, t.usual[last]+length)
+	if s.name != "" {
+		length += length / 2
+	}
+	t.slow = append(t.slow, t.slow[last]+length)
+}
+
+func (r round) begin(n int) int64 {
+	slots := len(r) - 1
+	return int64(n/slots)*r[slots] + r[n%slots]
+}
+
+func (r round) at(ns int64) int {
+	slots := len(r) - 1
+	within := ns % r[slots]
+	return int(ns/r[slots])*slots + sort.Search(slots, func(i int) bool { return r[i+1] > within })
+}
+
+func (t *timeline) slot(n int) *slot { return &t.slots[n%len(t.slots)] }
+
+// begin returns when a slot begins, and so when the one before it ends.
+func (t *timeline) begin(n int) int64 {
+	if n > t.slowFrom {
+		return t.slow.begin(n) - t.shift
+	}
+	return t.usual.begin(n)
+}
+
+// at returns the slot that runs at a time.
+func (t *timeline) at(ns int64) int {
+	if n := t.usual.at(ns); n < t.slowFrom {
+		return n
+	}
+	return t.slow.at(ns + t.shift)
+}
