@@ -17,7 +17,12 @@ type definition struct {
 type variant struct {
 	formula     string
 	approximate string
-	loss        int // ranks approximations when slots are short
+	loss        int     // ranks approximations when slots are short
+	peak        float64 // if it is not the metric's
+}
+
+func rough(formula, approximate string, loss int) variant {
+	return variant{formula: formula, approximate: approximate, loss: loss}
 }
 
 func exact(formula string) []variant { return []variant{{formula: formula}} }
@@ -39,10 +44,10 @@ func figure(name, title, unit string, peak float64, formula string, fallbacks ..
 func builtins(d capture.Device, counters []string) []definition {
 	return slices.Concat(
 		[]definition{share("gpu_busy", "GPU busy", "per_cycle(CPF_CPF_STAT_BUSY) / xccs",
-			variant{"per_cycle(SQ_BUSY_CYCLES) / ses", "counts only the time in which shader engines hold waves", 1})},
+			rough("per_cycle(SQ_BUSY_CYCLES) / ses", "counts only the time in which shader engines hold waves", 1))},
 		memoryMetrics(d), cacheMetrics(), waveMetrics(), flopMetrics(d, counters),
 		[]definition{figure("shader_clock", "Shader clock", "Hz", d.ClockHz, "SQ_CYCLES / (ses * seconds)",
-			variant{"cycles / seconds", "without SQ_CYCLES, reads low if the hardware merges windows", 1})},
+			rough("cycles / seconds", "without SQ_CYCLES, reads low if the hardware merges windows", 1))},
 	)
 }
 
@@ -63,17 +68,17 @@ func memoryMetrics(d capture.Device) []definition {
 	writes = exact("64*EA_WRREQ_64B + 32*(EA_WRREQ - EA_WRREQ_64B)")
 	switch d.Target {
 	case "gfx90a":
-		reads = append(exact("32*EA_RDREQ_32B + 64*(EA_RDREQ - EA_RDREQ_32B)"), variant{"64*EA_RDREQ", smallReads, 1})
+		reads = append(exact("32*EA_RDREQ_32B + 64*(EA_RDREQ - EA_RDREQ_32B)"), rough("64*EA_RDREQ", smallReads, 1))
 	case "gfx942":
 		reads = append(exact("128*TCC_BUBBLE + 32*EA_RDREQ_32B + 64*(EA_RDREQ - TCC_BUBBLE - EA_RDREQ_32B)"),
-			variant{"128*TCC_BUBBLE + 64*(EA_RDREQ - TCC_BUBBLE)", smallReads, 1})
+			rough("128*TCC_BUBBLE + 64*(EA_RDREQ - TCC_BUBBLE)", smallReads, 1))
 	case "gfx950":
 		reads = append(exact("32*EA_RDREQ_32B + 64*EA_RDREQ_64B + 128*EA_RDREQ_128B"),
-			variant{"128*EA_RDREQ_128B + 64*(EA_RDREQ - EA_RDREQ_128B)", smallReads, 1},
-			variant{"32*EA_RDREQ_DRAM_32B", localOnly, 2})
-		writes = append(writes, variant{"32*EA_WRREQ_WRITE_DRAM_32B", localOnly, 2})
+			rough("128*EA_RDREQ_128B + 64*(EA_RDREQ - EA_RDREQ_128B)", smallReads, 1),
+			rough("32*EA_RDREQ_DRAM_32B", localOnly, 2))
+		writes = append(writes, rough("32*EA_WRREQ_WRITE_DRAM_32B", localOnly+", and no atomics", 2))
 	}
-	writes = append(writes, variant{"64*EA_WRREQ", "counts a 32-byte write as 64 bytes", 3})
+	writes = append(writes, rough("64*EA_WRREQ", "counts a 32-byte write as 64 bytes", 3))
 	total := func(name, title string, variants []variant) definition {
 		for i := range variants {
 			variants[i].formula = fabric(d.Target).Replace(variants[i].formula)
@@ -99,27 +104,43 @@ func cacheMetrics() []definition {
 	// The exact formula needs five slots of TCP's four.
 	l1HitRate := ratio("l1_hit_rate", "L1 hit rate", l1(with+without))
 	l1HitRate.variants = append(l1HitRate.variants,
-		variant{l1(without), "counts atomics that return a value as hits", 1},
-		variant{l1(with), "counts atomics that return nothing as hits", 1},
-		variant{l1(""), "counts atomics as hits", 2})
+		rough(l1(without), "counts atomics that return a value as hits", 1),
+		rough(l1(with), "counts atomics that return nothing as hits", 1),
+		rough(l1(""), "counts atomics as hits", 2))
 	return []definition{
 		ratio("l2_hit_rate", "L2 hit rate", "TCC_HIT / (TCC_HIT + TCC_MISS)"),
 		l1HitRate,
-		ratio("scalar_cache_hit_rate", "Scalar cache hit rate", "SQC_DCACHE_HITS / SQC_DCACHE_REQ"),
-		ratio("instruction_cache_hit_rate", "Instruction cache hit rate", "SQC_ICACHE_HITS / SQC_ICACHE_REQ"),
+		shaderCache("scalar_cache_hit_rate", "Scalar cache hit rate", "SQC_DCACHE"),
+		shaderCache("instruction_cache_hit_rate", "Instruction cache hit rate", "SQC_ICACHE"),
+		share("lds_util", "LDS utilisation", "per_cycle(SQ_LDS_IDX_ACTIVE) / cus"),
 		figure("lds_conflicts_per_access", "LDS conflicts per access", "", 0,
 			"SQ_LDS_BANK_CONFLICT / (SQ_LDS_IDX_ACTIVE - SQ_LDS_BANK_CONFLICT)"),
 		ratio("lds_conflict_share", "Time lost to LDS conflicts", "per_cycle(SQ_LDS_BANK_CONFLICT) / cus"),
 	}
 }
 
+func shaderCache(name, title, cache string) definition {
+	d := ratio(name, title, strings.ReplaceAll("@_HITS / (@_HITS + @_MISSES)", "@", cache))
+	d.variants = append(d.variants,
+		rough(cache+"_HITS / "+cache+"_REQ", "reads low, as requests that join an earlier miss count as misses", 1))
+	return d
+}
+
 func waveMetrics() []definition {
+	// Only gfx950 counts the cycles in which two instructions issue.
+	issue := rough("per_cycle(SQ_ACTIVE_INST_VALU) / cus",
+		"counts both of two instructions that issue together, and so can reach 200%", 1)
+	issue.peak = 2
 	return []definition{
-		share("valu_util", "VALU utilisation", "per_cycle(SQ_ACTIVE_INST_VALU) / cus"),
+		share("valu_util", "VALU utilisation",
+			"(per_cycle(SQ_ACTIVE_INST_VALU) - per_cycle(SQ_ACTIVE_INST_VALU2)) / cus", issue),
 		share("mfma_util", "MFMA utilisation", "per_cycle(SQ_VALU_MFMA_BUSY_CYCLES) / (4 * cus)"),
 		share("valu_active_lanes", "VALU lanes active", "SQ_THREAD_CYCLES_VALU / (64 * SQ_ACTIVE_INST_VALU)"),
 		share("occupancy", "Occupancy", "4*per_cycle(SQ_WAVE_CYCLES) / (32 * cus)"),
 		figure("waves_per_cu", "Waves per CU", "waves", 32, "4*per_cycle(SQ_WAVE_CYCLES) / cus"),
+		share("cu_util", "CUs that hold waves", "per_cycle(SQ_BUSY_CU_CYCLES) / cus"),
+		figure("waves_per_active_cu", "Waves per active CU", "waves", 32,
+			"4*per_cycle(SQ_WAVE_CYCLES) / per_cycle(SQ_BUSY_CU_CYCLES)"),
 		figure("wave_rate", "Waves started", "waves/s", 0, "SQ_WAVES / seconds"),
 		ratio("wave_wait_share", "Wave time blocked", "SQ_WAIT_ANY / SQ_WAVE_CYCLES"),
 		ratio("wave_issue_wait_share", "Wave time waiting to issue", "SQ_WAIT_INST_ANY / SQ_WAVE_CYCLES"),
@@ -143,8 +164,8 @@ var matrixPrecisions = map[string][]precision{
 	},
 }
 
-// The FP16 and FP32 peaks are those of packed instructions.
-var vectorPrecisions = []precision{{"F16", "FP16", 256}, {"F32", "FP32", 256}, {"F64", "FP64", 128}}
+// The counters take a packed instruction for one, so the FP16 and FP32 peaks are half the hardware's.
+var vectorPrecisions = []precision{{"F16", "FP16", 128}, {"F32", "FP32", 128}, {"F64", "FP64", 128}}
 
 const matrixOps = "SQ_INSTS_VALU_MFMA_MOPS_"
 
@@ -176,7 +197,11 @@ func flopMetrics(d capture.Device, counters []string) []definition {
 	for _, p := range vectorPrecisions {
 		add("Vector", p, strings.ReplaceAll("64*(SQ_INSTS_VALU_ADD_@ + SQ_INSTS_VALU_MUL_@ + SQ_INSTS_VALU_TRANS_@ + "+
 			"2*SQ_INSTS_VALU_FMA_@) / seconds", "@", p.suffix))
-		all[len(all)-1].variants[0].approximate = "takes all 64 lanes to be active"
+		v := &all[len(all)-1].variants[0]
+		v.approximate = "takes all 64 lanes to be active"
+		if p.suffix != "F64" {
+			v.approximate += ", and reads half on packed instructions"
+		}
 	}
 	return all
 }

@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -96,6 +97,7 @@ func newScope(device capture.Device, counters []string) *scope {
 		for _, v := range d.variants {
 			m := d.Metric
 			m.Formula, m.Approximate = v.formula, v.approximate
+			m.Peak = cmp.Or(v.peak, m.Peak)
 			if err := s.compile(&m); err == nil {
 				s.metrics = append(s.metrics, m)
 				break

@@ -153,7 +153,7 @@ func TestErrors(t *testing.T) {
 		":device=N":                    events("SQ_WAVES:gpu=1"),
 		"for another GPU":              events("SQ_WAVES:device=1"),
 		"names nothing":                events(" ,"),
-		"overview, memory":             {Presets: []string{"all"}},
+		"overview, diagnose, memory":             {Presets: []string{"all"}},
 		"32 to 65504":                  {Interval: "1ms"},
 		"column 1: unknown name":       {Metrics: []string{"x=y"}},
 		"metric x needs 3 at once":     {Metrics: []string{"x=TD_TD_BUSY+TD_TC_STALL+TD_SPI_STALL"}, Multiplex: true},
