@@ -43,7 +43,8 @@ func (c *Console) warnAbout(input string, s *capture.Summary) {
 	}
 	if s.LostSamples > 0 {
 		share := float64(s.LostSamples) / float64(s.LostSamples+s.Samples)
-		notes.Warnf("%s samples (%s) were lost while recording %s. The flags column marks the gaps.",
+		notes.Warnf("%s samples (%s) were lost while recording %s. "+
+			"The flags column marks each gap that a sample or a bin follows.",
 			text.Count(s.LostSamples), text.Percent(share), input)
 	}
 	for _, note := range s.Notes {

@@ -10,7 +10,6 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write"
@@ -106,10 +105,15 @@ func (r *Report) readRun(ctx context.Context, run run) (*analysis.Report, error)
 	defer line.Clear()
 	var captures []*analysis.Capture
 	var flaws error
-	for i, input := range run.inputs {
+	inputs, err := findRecordings(run.inputs)
+	if err != nil {
+		return nil, err
+	}
+	defer inputs.close()
+	for i, input := range inputs {
 		label := "Reading"
-		if len(run.inputs) > 1 {
-			label = fmt.Sprintf("Reading %d of %d", i+1, len(run.inputs))
+		if len(inputs) > 1 {
+			label = fmt.Sprintf("Reading %d of %d", i+1, len(inputs))
 		}
 		c, err := r.read(ctx, run, input, func(done, total int64) { line.Bytes(label, done, total) })
 		if c == nil {
@@ -118,6 +122,9 @@ func (r *Report) readRun(ctx context.Context, run run) (*analysis.Report, error)
 		if err == nil && c.Empty() {
 			err = emptyError(c)
 			c.Warn("empty", "There are no samples.")
+		}
+		if joining := input.joining(); joining != "" {
+			c.Note("joined", joining)
 		}
 		captures = append(captures, c)
 		flaws = errors.Join(flaws, err)
@@ -130,8 +137,8 @@ func (r *Report) readRun(ctx context.Context, run run) (*analysis.Report, error)
 }
 
 // read returns what analysis.Read does.
-func (r *Report) read(ctx context.Context, run run, path string, show func(_, _ int64)) (*analysis.Capture, error) {
-	open := func() (capture.Source, error) { return ingest.Open(path) }
+func (r *Report) read(ctx context.Context, run run, rec *recording, show func(_, _ int64)) (*analysis.Capture, error) {
+	path, open := rec.name(), rec.open
 	src, err := open()
 	if err != nil {
 		return nil, err

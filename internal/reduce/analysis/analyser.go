@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -39,16 +38,17 @@ const (
 
 // Analyser is a capture.Sink whose Result is ready after Close.
 type Analyser struct {
-	header  *capture.Header
-	options Options
-	summary *capture.Summary
-	decoder *capture.Decoder
-	binner  *bins.Binner
-	gpus    map[int]*gpu // by Device.Index
-	streams []*stream    // by position in the header
-	events  *events      // may be nil
-	times   timeCheck
-	slice   capture.Batch
+	header     *capture.Header
+	options    Options
+	summary    *capture.Summary
+	decoder    *capture.Decoder
+	binner     *bins.Binner
+	gpus       map[int]*gpu // by Device.Index
+	streams    []*stream    // by position in the header
+	events     *events      // may be nil
+	times      timeCheck
+	dispatches dispatchLogs // the recording's own
+	slice      capture.Batch
 }
 
 // New returns an Analyser for a valid header. It fails if a metric of the header is malformed.
@@ -65,6 +65,7 @@ func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
 		header: h, options: o, events: e,
 		summary: capture.NewSummary(h), decoder: capture.NewDecoder(h),
 		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
+		dispatches: dispatchLogs{},
 	}
 	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: o.Window}
 	if o.Coarse {
@@ -123,7 +124,7 @@ func (a *Analyser) Write(records ...capture.Record) error {
 				err = a.decoder.Decode(r, a.addBatch)
 			}
 		case *capture.Trace:
-			a.addKernels(a.options.Window.Events(a.header, r).Kernels)
+			a.dispatches.add(a.options.Window.Events(a.header, r).Kernels)
 			if a.events != nil && !a.events.early {
 				err = a.events.Collect(r)
 			}
@@ -162,19 +163,6 @@ func (a *Analyser) addBatch(b *capture.Batch) error {
 	return nil
 }
 
-func (a *Analyser) addKernels(kernels []capture.Kernel) {
-	const maxPIDs = 16
-	for i := range kernels {
-		if k := &kernels[i]; k.GPU >= 0 {
-			g := a.gpus[k.GPU]
-			g.kernels.add(k.Name, k.EndNs-k.BeginNs)
-			if len(g.pids) < maxPIDs && !slices.Contains(g.pids, k.PID) {
-				g.pids = append(g.pids, k.PID)
-			}
-		}
-	}
-}
-
 // Close takes in the samples that were still waiting for those of other XCCs.
 func (a *Analyser) Close() error { return a.finish(context.Background()) }
 
@@ -203,20 +191,29 @@ func (a *Analyser) Result(name string) *Capture {
 		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To,
 		Events: &kernels.Result{},
 	}
+	a.settleCounting()
 	if a.events != nil {
 		c.Events = a.events.result(a.options)
 	}
 	if s.End != nil {
 		c.ExitStatus = s.End.Status
+		c.lengthNs = s.End.Ns - h.StartNs
 	}
+	analysedNs := a.analysedNs()
 	for _, d := range h.Devices {
-		g := a.gpus[d.Index].result()
+		g := a.gpus[d.Index].result(analysedNs)
 		g.Capture, g.CaptureName = c, name
 		if a.times.useless(h.StartNs, g) || a.binner.Late() > s.Samples/2 {
+			g.Untimed = true
+		}
+		if g.Untimed || g.source.dead {
 			g.dropPhases()
 		}
 		c.GPUs = append(c.GPUs, g)
 	}
-	c.Findings = a.findings()
+	c.Findings = a.findings(c)
+	for _, g := range a.gpus {
+		g.shrink()
+	}
 	return c
 }

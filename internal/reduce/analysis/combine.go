@@ -2,10 +2,12 @@ package analysis
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
@@ -61,7 +63,38 @@ func Combine(captures ...*Capture) *Report {
 	}
 	r.label()
 	r.Metrics, r.Straggler = poolMetrics(r.GPUs), findStraggler(r.GPUs)
+	r.average()
+	for _, g := range r.GPUs {
+		if g.Apart && g.SampledNs > 0 {
+			f := note("not_compared", "It was sampled for %s, and others for %s, so the search for a straggler "+
+				"leaves out its samples.", text.Duration(g.watchedNs()), text.Duration(g.comparedNs))
+			f.Capture, f.GPUs = g.CaptureName, []int{g.Index}
+			r.Notes = append(r.Notes, f)
+		}
+	}
 	return r
+}
+
+// average sets Means and ShareOfPeak. Each GPU counts for the time that it gave, as in Metrics.
+func (r *Report) average() {
+	r.Means, r.ShareOfPeak = maps.Clone(r.Metrics), map[string]Value{}
+	for _, d := range r.Series {
+		var amount, peak, time Value
+		for _, g := range r.GPUs {
+			if s := g.Statistic(d.Name); s != nil && s.Mean.Known() {
+				ns := s.Coverage * Value(g.AnalysedNs)
+				amount += s.Mean * ns
+				peak += Value(s.HardwarePeak) * ns
+				time += ns
+			}
+		}
+		if d.Counter {
+			r.Means[d.Name] = amount / time
+		}
+		if d.HardwarePeak > 0 {
+			r.ShareOfPeak[d.Name] = r.Means[d.Name] / (peak / time)
+		}
+	}
 }
 
 // label names each GPU by the least that tells it from the others.

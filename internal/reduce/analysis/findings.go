@@ -38,7 +38,7 @@ func told(f Finding) Finding {
 
 const selfTest = "Run 'rocspm doctor --self-test' on that machine."
 
-func (a *Analyser) findings() []Finding {
+func (a *Analyser) findings(c *Capture) []Finding {
 	var l findingList
 	s := a.summary
 	switch {
@@ -81,7 +81,22 @@ func (a *Analyser) findings() []Finding {
 			})
 		}
 	}
+	findShortGPUs(c.GPUs, &l)
 	return l
+}
+
+// findShortGPUs looks for those that were sampled for far less time than another.
+func findShortGPUs(gpus []*GPU, l *findingList) {
+	var longest int64
+	for _, g := range gpus {
+		longest = max(longest, g.watchedNs())
+	}
+	for _, g := range gpus {
+		if ns := g.watchedNs(); ns > 0 && ns < longest/4*3 {
+			l.add(g.Index, warning("short_gpu", "It was sampled for only %s, and another GPU for %s. "+
+				"Its figures say nothing of the rest of that time.", text.Duration(ns), text.Duration(longest)))
+		}
+	}
 }
 
 func (a *Analyser) findLoss(l *findingList) {
@@ -104,6 +119,9 @@ func (a *Analyser) findLoss(l *findingList) {
 	}
 	if lost(worst.Counts) > 1.5*lost(s.Counts) {
 		where = fmt.Sprintf(", most on GPU %d, XCC %d (%s)", worst.GPU, worst.XCC, text.Percent(lost(worst.Counts)))
+	}
+	if !a.options.Whole() {
+		where += ", counting the whole recording"
 	}
 	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s gaps%s. "+
 		"Rates are of the sampled time, and totals are too low. "+

@@ -55,6 +55,16 @@ func (g *gpu) findings(add func(Finding)) {
 	if merged > 0 {
 		add(note("merged", "The hardware merged several intervals in %s. No count is lost by that.", share(merged)))
 	}
+	const cure = "Another profiler may have held them, or counting was not switched on: 'rocspm doctor' tells."
+	if g.dead {
+		add(warning("not_counting", "The counters were not counting: they read zero while cycles passed or "+
+			"kernels ran, so there are no figures. %s", cure))
+		return
+	}
+	if g.stoppedNs >= windowNs {
+		add(warning("not_counting", "The counters were not counting for %s, which is taken as not sampled: "+
+			"even %s read zero. %s", text.Duration(g.stoppedNs), metrics.ClockCounter, cure))
+	}
 	g.findZeros(add)
 }
 

@@ -44,8 +44,11 @@ type gpu struct {
 	begin, end int64  // of the sampled bins
 	windows    windows
 	tracker    *tracker
-	kernels    tasks
-	pids       []int
+	lostUntil  int64 // the end of the last bin after a gap
+	stoppedNs  int64 // of the bins in which nothing was counting
+
+	dispatches *dispatchLog
+	dead       bool // see neverCounted
 
 	scratch bins.Block
 	runs    []run
@@ -56,7 +59,7 @@ type series struct {
 	metrics.Metric
 	counter   bool
 	sources   [][2]int // of a counter: a stream's slot, and the position in that stream
-	histogram histogram
+	histogram *histogram
 
 	values, seconds []float64 // of the block last evaluated
 }
@@ -84,6 +87,9 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 		if h.Streams[i].GPU == d.Index {
 			g.addStream(newStream(g, i))
 		}
+	}
+	for _, s := range g.series {
+		s.histogram = &histogram{}
 	}
 	g.findSignals()
 
@@ -200,6 +206,7 @@ func (g *gpu) addBlock(b *bins.Block) {
 		s.histogram.add(s.values)
 	}
 	g.findRuns(b)
+	g.addFlags(b)
 	origin := g.origin()
 	for _, r := range g.runs {
 		g.begin = min(g.begin, b.Time[r.from]-b.Duration[r.from]-origin)
@@ -215,6 +222,31 @@ func (g *gpu) addBlock(b *bins.Block) {
 		g.addWindows(b, r)
 	}
 	g.judgeWindows(false)
+}
+
+func (g *gpu) addFlags(b *bins.Block) {
+	for row, flags := range b.Flags {
+		if flags&capture.FlagGap != 0 {
+			g.lostUntil = b.Time[row] - g.origin()
+		}
+		if flags&bins.FlagNotCounting != 0 {
+			g.stoppedNs += b.Duration[row]
+		}
+	}
+}
+
+// shrink frees what a finished analysis has no more use for, as a report may hold thousands.
+func (g *gpu) shrink() {
+	for _, s := range g.series {
+		s.histogram, s.values, s.seconds = nil, nil, nil
+	}
+	for _, s := range g.streams {
+		s.totals, s.periods, s.timed = nil, nil, nil
+	}
+	g.whole.Shrink()
+	g.part.Shrink()
+	g.windows, g.scratch, g.runs = windows{}, bins.Block{}, nil
+	g.tracker.phases = nil
 }
 
 // findRuns lists the stretches of sampled bins.

@@ -57,6 +57,9 @@ func (g *grid) grow(data []float64, rows int) []float64 {
 	return data
 }
 
+// forget empties every row.
+func (g *grid) forget() { g.data = g.grow(g.data[:0], g.cells()) }
+
 func (g *grid) merge(into, from []float64) {
 	for i := range g.sums {
 		into[i] += from[i]

@@ -34,19 +34,23 @@ type Report struct {
 	Quality []Finding `json:"quality"`
 	Notes   []Finding `json:"notes"`
 	// Metrics sums first and divides after. Over several GPUs, a rate is that of the average one.
-	Metrics   map[string]Value  `json:"metrics"`
-	Counters  map[string]uint64 `json:"counters"`
-	TimeShare map[Kind]Value    `json:"time_share"` // of the sampled time
-	Kernels   []kernels.Entry   `json:"kernels"`
-	Ranges    []kernels.Entry   `json:"ranges"`
-	Marks     []kernels.Mark    `json:"marks"`
-	Straggler *Straggler        `json:"straggler"`
-	Baseline  *Comparison       `json:"baseline,omitempty"`
-	Captures  []*Capture        `json:"captures"`
-	GPUs      []*GPU            `json:"gpus"`
+	Metrics map[string]Value `json:"metrics"`
+	// ShareOfPeak is Metrics over the peak of that average GPU, for those that have one.
+	ShareOfPeak map[string]Value  `json:"share_of_peak"`
+	Counters    map[string]uint64 `json:"counters"`
+	TimeShare   map[Kind]Value    `json:"time_share"` // of the sampled time
+	Kernels     []kernels.Entry   `json:"kernels"`
+	Ranges      []kernels.Entry   `json:"ranges"`
+	Marks       []kernels.Mark    `json:"marks"`
+	Straggler   *Straggler        `json:"straggler"`
+	Baseline    *Comparison       `json:"baseline,omitempty"`
+	Captures    []*Capture        `json:"captures"`
+	GPUs        []*GPU            `json:"gpus"`
 
 	// Series describes the metrics and lone counters of all GPUs, in the order to show them in.
 	Series []Description `json:"-"`
+	// Means is Metrics with the rates of the lone counters: a figure for each of Series.
+	Means map[string]Value `json:"-"`
 	// EventNotes says how to read Kernels and Ranges.
 	EventNotes []string `json:"kernel_notes,omitempty"`
 }
@@ -71,6 +75,8 @@ type Capture struct {
 	Findings []Finding `json:"-"`
 	// Events is the kernels and ranges. It is empty unless Options.Events asked for them.
 	Events *kernels.Result `json:"-"`
+
+	lengthNs int64 // from the start to the End
 }
 
 // Finding is something to tell about the data.
@@ -96,8 +102,11 @@ type GPU struct {
 	BeginNs     int64    `json:"begin_ns"`
 	EndNs       int64    `json:"end_ns"`
 	SampledNs   int64    `json:"sampled_ns"` // the mean over XCCs
-	BinNs       int64    `json:"bin_ns"`     // percentiles and peaks are of bins this wide
-	Multiplexed bool     `json:"multiplexed"`
+	// AnalysedNs is the time that coverage is a share of. It includes that in which only the
+	// capture's other GPUs were sampled, and samples lost at the end.
+	AnalysedNs  int64 `json:"analysed_ns"`
+	BinNs       int64 `json:"bin_ns"` // percentiles and peaks are of bins this wide
+	Multiplexed bool  `json:"multiplexed"`
 
 	Metrics    map[string]Value  `json:"metrics"`
 	Counters   map[string]uint64 `json:"counters"`
@@ -111,9 +120,15 @@ type GPU struct {
 
 	PIDs    []int `json:"-"` // some of the processes that launched its kernels
 	Untimed bool  `json:"-"` // the timestamps are too wrong for phases
+	// NotCounting is set if its counters stood still, for some of the time or all.
+	NotCounting bool `json:"-"`
+	// Apart is set if it was sampled for another length of time than the other GPUs at work, so that
+	// only its kernels are compared with theirs.
+	Apart bool `json:"-"`
 
-	source *gpu
-	total  []float64 // a cell for the whole capture
+	source     *gpu
+	total      []float64 // a cell for the whole capture
+	comparedNs int64     // the time that its shares stand for, beside other GPUs
 }
 
 // Description says what a series of values means.
@@ -196,6 +211,11 @@ func (c *Capture) Empty() bool {
 		}
 	}
 	return true
+}
+
+// Note adds something that came to light outside the analyser, and is no cause for distrust.
+func (c *Capture) Note(code, text string) {
+	c.Findings = append(c.Findings, Finding{Code: code, Text: text})
 }
 
 // Warn adds a finding that came to light outside the analyser.

@@ -66,17 +66,32 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 // events is the kernels and ranges of an analysis.
 type events struct {
 	*kernels.Attributor
-	early      bool   // they were read before the samples
-	unmeasured string // says why they have no metrics, if not
+	early      bool         // they were read before the samples
+	unmeasured string       // says why they have no metrics, if not
+	imported   dispatchLogs // nil unless kernels are
+	bounds     capture.Bounds
 }
 
 func newEvents(h *capture.Header, o Options) *events {
 	options := *o.Events
 	options.Window = o.Window
-	return &events{
-		Attributor: kernels.New(h, options),
+	e := &events{
+		bounds:     o.Bounds(h),
 		unmeasured: "For the metrics of kernels and ranges, save a .spm capture and give it to 'rocspm report'.",
 	}
+	if options.Imported.Kernels {
+		options.Imported.Read = func(
+			ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
+		) ([]string, error) {
+			e.imported = dispatchLogs{}
+			return o.Events.Imported.Read(ctx, h, whole, func(t *capture.Trace) error {
+				e.imported.add(o.Window.Events(h, t).Kernels)
+				return yield(t)
+			})
+		}
+	}
+	e.Attributor = kernels.New(h, options)
+	return e
 }
 
 // readFirst skips the samples, and leaves damage for the second pass to report.
@@ -101,6 +116,12 @@ func (e *events) readFirst(ctx context.Context, open func() (capture.Source, err
 
 func (e *events) result(o Options) *kernels.Result {
 	r := e.Result()
+	for _, lane := range r.Lanes { // nothing is drawn outside the window
+		for i := range lane.Spans {
+			s := &lane.Spans[i]
+			s.BeginNs, s.EndNs = max(s.BeginNs, e.bounds.FromNs), min(s.EndNs, e.bounds.ToNs)
+		}
+	}
 	if !e.early && len(r.Kernels) > 0 {
 		r.Notes = append(r.Notes, e.unmeasured)
 	}

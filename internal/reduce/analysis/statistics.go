@@ -6,17 +6,19 @@ import (
 	"slices"
 )
 
-func (g *gpu) result() *GPU {
+func (g *gpu) result(analysedNs int64) *GPU {
 	r := &GPU{
 		Index: g.device.Index, Product: g.device.Product, XCCs: g.device.XCCs, BinNs: g.binNs,
 		Multiplexed: len(g.streams) > 1,
 		Metrics:     map[string]Value{}, Counters: map[string]uint64{}, Statistics: []Statistic{},
-		Imbalance: g.imbalance(), PIDs: g.pids, source: g, total: g.cells.total(),
+		Imbalance: g.imbalance(), PIDs: g.dispatches.pids, source: g, total: g.cells.total(),
 	}
 	r.BeginNs, r.EndNs = g.origin(), g.origin()
 	if g.begin < g.end {
 		r.BeginNs, r.EndNs = r.BeginNs+g.begin, r.EndNs+g.end
 	}
+	r.AnalysedNs = max(analysedNs, r.EndNs-r.BeginNs)
+	r.NotCounting = g.dead || g.stoppedNs >= windowNs
 	r.SampledNs = int64(math.Round(g.seconds(r.total) * 1e9))
 	for _, s := range g.streams {
 		r.Samples += sum(s.rows)
@@ -50,7 +52,7 @@ func (g *gpu) addStatistics(r *GPU) {
 		stat := Statistic{
 			Description: s.describe(), Mean: Value(s.values[0]), Min: Value(least), Peak: Value(most),
 			P50: quantile(0.5), P95: quantile(0.95), P99: quantile(0.99),
-			ShareOfPeak: Value(s.values[0] / s.Peak), Coverage: Value(s.seconds[0] * 1e9 / float64(r.EndNs-r.BeginNs)),
+			ShareOfPeak: Value(s.values[0] / s.Peak), Coverage: Value(s.seconds[0] * 1e9 / float64(r.AnalysedNs)),
 		}
 		r.Statistics = append(r.Statistics, stat)
 		if !s.counter {
@@ -90,9 +92,8 @@ func (g *gpu) addPhases(r *GPU) {
 	}
 }
 
-// dropPhases withdraws the verdict on a GPU whose windows and rates rest on wrong times.
+// dropPhases withdraws the verdict on a GPU whose windows and rates rest on wrong times, or on nothing.
 func (r *GPU) dropPhases() {
-	r.Untimed = true
 	r.Phases = []Phase{}
 	r.Time = []KindTime{{Unknown, r.SampledNs, 1, evidence(&signalPool{})}}
 }

@@ -85,11 +85,15 @@ var clues = []clue{
 	}},
 }
 
+// each measures the samples of the GPUs that can be compared.
 func each(measure func(*GPU) float64) func([]*GPU) []float64 {
 	return func(gpus []*GPU) []float64 {
 		figures := make([]float64, len(gpus))
 		for i, g := range gpus {
-			figures[i] = measure(g)
+			figures[i] = math.NaN()
+			if !g.Apart {
+				figures[i] = measure(g)
+			}
 		}
 		return figures
 	}
@@ -111,11 +115,7 @@ func busyNs(g *GPU) float64 {
 	if busy := g.working().mean(signalBusy); busy > 0 {
 		share *= busy
 	}
-	var length int64 // the GPUs of one capture differ only by how quickly they were started
-	for _, other := range g.Capture.GPUs {
-		length = max(length, other.EndNs-other.BeginNs)
-	}
-	return share * float64(length)
+	return share * float64(g.comparedNs)
 }
 
 func clockShare(g *GPU) float64 { return g.working().clockHz() / g.source.device.ClockHz }
@@ -128,7 +128,7 @@ func throughput(g *GPU) float64 {
 func kernelTasks(collectives bool) func(*GPU) tasks {
 	return func(g *GPU) tasks {
 		chosen := tasks{}
-		for name, t := range g.source.kernels {
+		for name, t := range g.source.dispatches.tasks {
 			if collective(name) == collectives {
 				chosen[name] = t
 			}
@@ -139,7 +139,7 @@ func kernelTasks(collectives bool) func(*GPU) tasks {
 
 // phaseTasks returns the phases of work whose beginning and end were both seen.
 func phaseTasks(g *GPU) (all tasks) {
-	for i := 1; i < len(g.Phases)-1 && !g.Multiplexed; i++ {
+	for i := 1; i < len(g.Phases)-1 && !g.Multiplexed && !g.Apart; i++ {
 		if p := g.Phases[i]; p.Kind != Idle && g.Phases[i-1].EndNs == p.BeginNs && p.EndNs == g.Phases[i+1].BeginNs {
 			all.add(p.Kind.String(), p.EndNs-p.BeginNs)
 		}
@@ -204,6 +204,10 @@ func (r *GPU) Working() bool { return r.Samples > 0 && r.Share(Idle) < 0.99 }
 // findStraggler follows the most trusted clue that points at anything, and adds the others that agree.
 func findStraggler(all []*GPU) *Straggler {
 	gpus := slices.DeleteFunc(slices.Clone(all), func(g *GPU) bool { return !g.Working() })
+	if len(gpus) < 2 {
+		return nil
+	}
+	setApart(gpus)
 	var found *Straggler
 	named := -1
 	timed := slices.ContainsFunc(clues[0].measure(gpus), func(v float64) bool { return !math.IsNaN(v) })

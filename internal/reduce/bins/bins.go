@@ -5,6 +5,7 @@
 package bins
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -44,7 +45,7 @@ type Options struct {
 const maxWaiting = 96 << 20
 
 // Binner turns the records and batches of a recording into blocks. A bin is given out as soon as
-// every XCC has passed it. The bins of a GPU run from its first sample to its last.
+// every XCC has passed it. The bins of a GPU run from its first sample to its last, lost or not.
 type Binner struct {
 	header  *capture.Header
 	options Options
@@ -130,10 +131,14 @@ func (b *Binner) Record(record capture.Record) error {
 	if !ok {
 		return nil
 	}
-	for _, s := range b.streams[span.Stream].series {
+	st := &b.streams[span.Stream]
+	for _, s := range st.series {
 		if span.Begin {
 			s.expect(b.grid.since(span.Ns))
 			continue
+		}
+		if s.lost(span.Missing) {
+			b.markLoss(s, st, b.grid.since(span.Ns))
 		}
 		s.stop(b.grid.since(span.Ns))
 		if err := b.advance(s); err != nil {
@@ -141,6 +146,20 @@ func (b *Binner) Record(record capture.Record) error {
 		}
 	}
 	return nil
+}
+
+// markLoss has a series run on to the end of a span whose last samples were lost, and flags the gap
+// there, as no sample follows that could.
+func (b *Binner) markLoss(s *series, st *stream, t int64) {
+	g := &b.grid
+	reached := slices.MinFunc(s.lanes, func(a, b lane) int { return cmp.Compare(a.last, b.last) }).last
+	if t <= g.from || reached >= g.to {
+		return
+	}
+	bin := g.bin(min(t, g.to) - 1)
+	if bin >= s.open {
+		s.slab(bin, st, &b.slabs).column(slabFlags)[bin&(pageBins-1)] |= capture.FlagGap
+	}
 }
 
 // Batch takes samples. Those of one XCC should come in order.

@@ -38,6 +38,9 @@ func (m *Metrics) Eval(b *Block) [][]float64 {
 	return m.columns
 }
 
+// Shrink frees the memory that Eval has taken. It undoes Keep.
+func (m *Metrics) Shrink() { m.Pool, m.columns = metrics.NewPool[uint64](m.Set), nil }
+
 // WholeCounters names the counters of a stream of which every instance was sampled.
 func WholeCounters(s *capture.Stream) []string {
 	var names []string

@@ -57,6 +57,16 @@ func (s *series) expect(t int64) {
 	}
 }
 
+// lost reports whether any of the series' XCCs lost samples, given the number for each.
+func (s *series) lost(missing []int64) bool {
+	for xcc, n := range missing {
+		if n > 0 && (s.xcc < 0 || s.xcc == xcc) {
+			return true
+		}
+	}
+	return false
+}
+
 // stop notes that no XCC has more samples from before a time. That is on the host's clock, and
 // says nothing of samples whose timestamps are evidently on another.
 func (s *series) stop(t int64) {
@@ -127,12 +137,12 @@ func (s *series) slab(bin int64, st *stream, pool *slabs) slab {
 	return *own
 }
 
-// run returns the end of the bins from at on, and before end, that are all sampled or all not.
+// run returns the end of the bins from at on, and before end, that are all sampled or flagged, or all not.
 func (p *page) run(at, end int, sampled bool) int {
 	for ; at < end; at++ {
 		seen := false
 		for _, s := range p.slabs {
-			seen = seen || s != nil && s[slabNs*pageBins+at]|s[slabSamples*pageBins+at] != 0
+			seen = seen || s != nil && s[slabNs*pageBins+at]|s[slabSamples*pageBins+at]|s[slabFlags*pageBins+at] != 0
 		}
 		if seen != sampled {
 			break

@@ -1,0 +1,119 @@
+package analysis
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+)
+
+// This file keeps time without data from being taken for data.
+
+// analysedNs returns the time in which the GPUs were meant to be sampled, within the window: from the
+// first sample of any to the last, or to the end of a recording that lost its last samples.
+// It is 0 if the timestamps are too wrong to tell.
+func (a *Analyser) analysedNs() int64 {
+	begin, end := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, g := range a.gpus {
+		if g.begin < g.end {
+			begin = min(begin, g.origin()+g.begin)
+			end = max(end, g.origin()+max(g.end, g.lostUntil))
+		}
+	}
+	if begin > end || a.times.outside(a.header.StartNs) != "" {
+		return 0
+	}
+	if s := a.summary; !s.Cut() && !s.Complete() {
+		end = max(end, min(s.End.Ns, a.options.Bounds(a.header).ToNs))
+	}
+	return end - begin
+}
+
+// moved reports whether any counter of a kind was sampled, and whether any of those counted.
+func (g *gpu) moved(kind func(counter string) bool) (sampled, moved bool) {
+	for _, s := range g.streams {
+		for _, c := range s.counters {
+			for xcc, rows := range s.rows {
+				if rows > 0 && kind(c.Name) {
+					sampled = true
+					moved = moved || s.total(xcc, c) > 0
+				}
+			}
+		}
+	}
+	return sampled, moved
+}
+
+// neverCounted reports whether the counters read zero throughout, although they cannot have been:
+// cycles passed, or kernels ran.
+func (g *gpu) neverCounted() bool {
+	if _, moved := g.moved(func(name string) bool { return !metrics.CountsTime(name) }); moved {
+		return false
+	}
+	clocked, ticked := g.moved(func(name string) bool { return name == metrics.ClockCounter })
+	watched, _ := g.moved(func(name string) bool { return metrics.CountsWork(name) || name == metrics.BusyCounter })
+	return clocked && !ticked || watched && g.dispatches.ranIn(g.tracker.phases)
+}
+
+// settleCounting withdraws all figures of the GPUs whose counters were not counting.
+func (a *Analyser) settleCounting() {
+	logs := a.dispatches
+	if a.events != nil && a.events.imported != nil {
+		logs = a.events.imported
+	}
+	for index, g := range a.gpus {
+		g.dispatches = logs.of(index)
+		g.dead = g.neverCounted()
+		if g.dead {
+			g.forget()
+		}
+	}
+}
+
+// forget leaves a GPU as if no time had been sampled.
+func (g *gpu) forget() {
+	g.cells.forget()
+	for i := range g.xccs {
+		g.xccs[i].forget()
+	}
+}
+
+// watchedNs returns the time in which any XCC was sampled.
+func (r *GPU) watchedNs() (ns int64) {
+	for _, p := range r.Phases {
+		if p.Share > 0 {
+			ns += p.EndNs - p.BeginNs
+		}
+	}
+	return ns
+}
+
+// alikeFrom is the share of the longer that the shorter of two times must be, for them to be alike.
+const alikeFrom = 0.9
+
+func alike(a, b int64) bool { return float64(min(a, b)) >= alikeFrom*float64(max(a, b)) }
+
+// sawApplication reports whether a GPU was sampled for all of its application's run.
+func (r *GPU) sawApplication() bool {
+	c := r.Capture
+	return c.Complete && c.ExitStatus != nil && alike(r.watchedNs(), c.lengthNs)
+}
+
+// setApart marks the GPUs whose samples are of another part of the run than the others', and tells
+// each of the rest how much time its shares are of. Only a whole application makes lengths differ.
+func setApart(gpus []*GPU) {
+	var lengths []int64
+	whole := true
+	for _, g := range gpus {
+		lengths = append(lengths, g.watchedNs())
+		whole = whole && g.sawApplication()
+	}
+	slices.Sort(lengths)
+	for _, g := range gpus {
+		g.comparedNs = lengths[len(lengths)/2]
+		if whole {
+			g.comparedNs = g.AnalysedNs
+		}
+		g.Apart = g.watchedNs() == 0 || !alike(g.watchedNs(), g.comparedNs)
+	}
+}
