@@ -9,8 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -24,15 +26,21 @@ func newReport() *cobra.Command {
 	var f reportFlags
 	c := &cobra.Command{
 		Use:   "report CAPTURE...",
-		Short: "Say whether the GPU was waiting on memory, computing or idle, and when",
-		Long: `Say what the GPUs of one or more captures were doing: the quality of the data, metrics
-with percentiles, phases, imbalance, kernels and ranges, and the straggler among several GPUs.
+		Short: "Say what limits each kernel and what to change, and compare runs",
+		Long: `Say what the GPUs of one or more captures were doing: what limits the longest kernels and what
+to change, the quality of the data, metrics, phases, kernels, ranges, and the straggler among GPUs.
+
+A RULE is [kernel:REGEX:|range:REGEX:]FIGURE, < or >, and a value. FIGURE is a metric, or the time,
+p50 or p99 of one call. A signed percentage is a change from --baseline, and must also exceed its
+uncertainty. A rule that holds gives status 3, and one that matches nothing is an error.
 
 -o FILE.html writes a page with zoomable timelines, which works offline. -o FILE.json
 writes a trace for Perfetto. For the report itself as JSON, use --format json.`,
 		Example: `  rocspm report run.spm
   rocspm report run.spm -o run.html
-  rocspm report after.spm --baseline before.spm
+  rocspm report run.spm --range decode --by grid --sort p99 --gaps
+  rocspm report run.spm --kernel gemv --fold
+  rocspm report after.spm --baseline before.spm --fail-if 'kernel:gemv:time>+5%'
   rocspm report job/*.spm
   rocspm report run.spm --from 2s --to 2.5s --metric 'misses_per_wave=TCC_MISS/SQ_WAVES'`,
 		Args:              cobra.MinimumNArgs(1),
@@ -50,6 +58,16 @@ writes a trace for Perfetto. For the report itself as JSON, use --format json.`,
 	flags.IntVar(&f.Rows, "rows", report.DefaultRows, "list up to `N` phases, kernels and ranges")
 	flags.BoolVar(&f.eachGPU, "each-gpu", false, "print the metrics and phases of every GPU, even of more than two")
 	eventFlags(c, &f.Events)
+	flags.StringVar(&f.Range, "range", "", "list only the kernels that were launched in a range that matches `REGEX`")
+	choiceFlag(c, &f.By, "by", "what the kernels of a row have in common", kernels.Groupings...)
+	flags.StringVar(&f.Sort, "sort", "", "order kernels and ranges by a `FIGURE` of --columns, greatest first (default time)")
+	flags.StringSliceVar(&f.Columns, "columns", nil,
+		"show this `LIST` for kernels and ranges: any metrics, and "+strings.Join(report.Figures, ", "))
+	complete(c, "sort", report.Figures...)
+	complete(c, "columns", report.Figures...)
+	flags.BoolVar(&f.Gaps, "gaps", false, "say where the GPU waited between kernels, and why")
+	flags.BoolVar(&f.Fold, "fold", false, "lay the calls of each --kernel over each other, to show its ramp and tail")
+	flags.StringArrayVar(&f.Rules, "fail-if", nil, "exit with status 3 if this `RULE` holds; may be repeated")
 	return c
 }
 
@@ -71,7 +89,26 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	if r == nil {
 		return asUsage(err)
 	}
-	return errors.Join(f.print(c, r), err)
+	if err = errors.Join(f.print(c, r), err); err != nil {
+		return asUsage(err)
+	}
+	return failedChecks(r)
+}
+
+// statusCheckFailed is that of a report on which a rule of --fail-if holds.
+const statusCheckFailed = 3
+
+func failedChecks(r *analysis.Report) error {
+	var failed []string
+	for _, check := range r.Checks {
+		if check.Failed {
+			failed = append(failed, "'"+check.Rule+"'")
+		}
+	}
+	if failed == nil {
+		return nil
+	}
+	return &exitError{statusCheckFailed, errors.New("failed by --fail-if " + text.List(failed))}
 }
 
 func (f *reportFlags) print(c *cobra.Command, r *analysis.Report) error {

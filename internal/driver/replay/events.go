@@ -31,13 +31,20 @@ func (e *Events) options(captures int) (o kernels.Options, err error) {
 		return o, err
 	}
 	o.Imported = kernels.Imported{Kernels: len(traces.Kernels) > 0, Markers: len(traces.Markers) > 0, Read: traces.Read}
-	if e.Filter == "" {
-		return o, nil
+	o.Filter, err = pattern("--kernel", e.Filter)
+	return o, err
+}
+
+// pattern compiles the regular expression of a flag, and gives nil for none.
+func pattern(flag, expression string) (*regexp.Regexp, error) {
+	if expression == "" {
+		return nil, nil
 	}
-	if o.Filter, err = regexp.Compile(e.Filter); err != nil {
-		return o, table.Refuse("--kernel: %w; to match the text as it is, use '%s'", err, regexp.QuoteMeta(e.Filter))
+	compiled, err := regexp.Compile(expression)
+	if err != nil {
+		return nil, table.Refuse("%s: %w; to match the text as it is, use '%s'", flag, err, regexp.QuoteMeta(expression))
 	}
-	return o, nil
+	return compiled, nil
 }
 
 func parseAgents(pairs []string) (map[tracecsv.Agent]int, error) {

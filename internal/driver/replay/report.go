@@ -13,36 +13,47 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write"
+	words "github.com/rocspm/rocspm/internal/write/report"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // Report analyses the captures of one run.
 type Report struct {
 	Console
-	Inputs    []string
-	Baselines []string // the captures of a run to compare with
-	Outputs   []string // pages and traces
-	Force     bool
-	Rows      int // the least that the tables of a page have room for
-	Window    capture.Window
-	Metrics   []string // as name=expression, besides the captures' own
-	Events    Events
+	Inputs     []string
+	Baselines  []string // the captures of a run to compare with
+	Outputs    []string // pages and traces
+	Force      bool
+	Rows       int // the least that the tables of a page have room for
+	Window     capture.Window
+	Metrics    []string // as name=expression, besides the captures' own
+	Events     Events
+	Range      string // a regular expression: list only the kernels that were launched in such ranges
+	By         string // one of kernels.Groupings, or empty
+	Gaps, Fold bool
+	Sort       string   // a figure, for the tables of kernels and ranges
+	Columns    []string // likewise
+	Rules      []string // see analysis.ParseRule
 
 	flaws error // damage and emptiness that a report could be made in spite of
 }
 
 // Run writes the outputs, and returns the report for the caller to print. If a capture is damaged or
-// empty, but a report can be made all the same, it returns both that and an error.
+// empty, or a rule cannot be tried, but a report can be made all the same, it returns both that and an error.
 func (r Report) Run() (*analysis.Report, error) {
 	if err := r.check(); err != nil {
 		return nil, err
 	}
-	events, err := r.Events.options(len(r.Inputs))
+	rules, err := r.parseRules()
+	if err != nil {
+		return nil, err
+	}
+	events, err := r.eventOptions()
 	if err != nil {
 		return nil, err
 	}
 	inputs := slices.Concat(r.Inputs, r.Baselines, r.Events.KernelTraces, r.Events.MarkerTraces)
-	files, err := write.Reserve(r.Outputs, write.Options{Force: r.Force, Inputs: inputs})
+	files, err := write.Reserve(r.Outputs, write.Options{Force: r.Force, Inputs: inputs, Stdout: r.Stdout})
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +63,18 @@ func (r Report) Run() (*analysis.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range files.All {
-		if err := f.Draw(report, r.Rows); err != nil {
-			return nil, err
+	if err := words.Arrange(report, r.Sort, r.Columns); err != nil {
+		return nil, table.Refuse("%w", err)
+	}
+	for _, rule := range rules {
+		if err := report.Check(rule); err != nil {
+			r.flaws = errors.Join(r.flaws, table.Refuse("--fail-if '%s': %w", rule.Text, err))
 		}
+	}
+	if err := files.Draw(report, r.Rows); err != nil {
+		return nil, err
+	}
+	for _, f := range files.All {
 		fmt.Fprintf(r.Stderr, "Wrote %s (%s).\n", text.Line(f.Path()), text.Bytes(f.Size()))
 	}
 	return report, r.flaws
@@ -76,14 +95,45 @@ func (r *Report) check() error {
 	return nil
 }
 
+func (r *Report) parseRules() (rules []analysis.Rule, _ error) {
+	for _, s := range r.Rules {
+		rule, err := analysis.ParseRule(s)
+		if err != nil {
+			return nil, table.Refuse("--fail-if '%s': %w", s, err)
+		}
+		if rule.Relative() && len(r.Baselines) == 0 {
+			return nil, table.Refuse("--fail-if '%s': a signed percentage is a change, so it needs --baseline", s)
+		}
+		rules = append(rules, rule)
+	}
+	return rules, nil
+}
+
+func (r *Report) eventOptions() (kernels.Options, error) {
+	o, err := r.Events.options(len(r.Inputs))
+	if err != nil {
+		return o, err
+	}
+	o.By, o.Gaps, o.Fold = r.By, r.Gaps, r.Fold
+	o.Range, err = pattern("--range", r.Range)
+	return o, err
+}
+
 func (r *Report) analyse(events kernels.Options) (*analysis.Report, error) {
 	ctx, stop := r.UntilSignal()
 	defer stop()
 	report, err := r.readRun(ctx, run{inputs: r.Inputs, events: events})
-	if err != nil || len(r.Baselines) == 0 {
-		return report, err
+	if err != nil {
+		return nil, err
 	}
-	own := kernels.Options{Filter: events.Filter} // trace files go with the inputs
+	report.Filter = analysis.Filter{Kernel: r.Events.Filter, Range: r.Range}
+	if r.By != kernels.ByName {
+		report.Filter.By = r.By
+	}
+	if len(r.Baselines) == 0 {
+		return report, nil
+	}
+	own := kernels.Options{Filter: events.Filter, Range: events.Range, By: events.By} // trace files go with the inputs
 	baseline, err := r.readRun(ctx, run{inputs: r.Baselines, events: own, lenient: true})
 	if err != nil {
 		return nil, err

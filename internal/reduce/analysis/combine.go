@@ -40,6 +40,8 @@ func Combine(captures ...*Capture) *Report {
 	r.Kernels = merged.Kernels
 	r.Ranges = merged.Ranges
 	r.Marks = merged.Marks
+	r.KernelNs = merged.KernelNs
+	r.Gaps = merged.Gaps
 	r.EventNotes = merged.Notes
 	var times [Kinds]int64
 	listed := map[string]bool{}

@@ -34,6 +34,7 @@ type Comparison struct {
 
 	Series []Description `json:"-"` // of either run
 	GPUs   int           `json:"-"` // of the baseline
+	Traced bool          `json:"-"` // the baseline has kernels
 
 	report *Report // the baseline's
 }
@@ -72,6 +73,7 @@ func (r *Report) Compare(baseline *Report) {
 		Coverage:   change(baseline.coverage(), r.coverage(), 0),
 		DurationNs: change(Value(baseline.DurationNs), Value(r.DurationNs), 0),
 		GPUs:       len(baseline.GPUs),
+		Traced:     baseline.KernelNs > 0,
 		report:     baseline,
 	}
 	const throughout = 0.99

@@ -108,8 +108,14 @@ func longestCallsFirst(a, b Calls) int {
 }
 
 func callChange(old, now Calls) CallChange {
+	margin := math.Hypot(old.margin(), now.margin())
+	if old.Count == 1 { // a lone call is taken to scatter as those of the other run do
+		margin = now.margin() * math.Sqrt(float64(now.Count+1))
+	} else if now.Count == 1 {
+		margin = old.margin() * math.Sqrt(float64(old.Count+1))
+	}
 	return CallChange{
-		Calls: now, Change: change(Value(old.mean()), Value(now.mean()), math.Hypot(old.margin(), now.margin())),
+		Calls: now, Change: change(Value(old.mean()), Value(now.mean()), margin),
 		BaselineCalls: old.Count, AddedNs: int64((now.mean() - old.mean()) * float64(now.Count)),
 	}
 }
@@ -118,7 +124,7 @@ func callChange(old, now Calls) CallChange {
 // which makes nothing new or vanished.
 func (c *Comparison) compareCalls(baseline, r *Report) {
 	c.Calls, c.New, c.Vanished = []CallChange{}, []Calls{}, []Calls{}
-	traced := r.KernelNs > 0 && baseline.KernelNs > 0
+	traced := r.KernelNs > 0 && c.Traced
 	c.Kernels = c.match(gridsByName(KernelEvent, baseline.Kernels), gridsByName(KernelEvent, r.Kernels), traced)
 	traced = len(r.Ranges) > 0 && len(baseline.Ranges) > 0
 	c.Ranges = c.match(gridsByName(RangeEvent, baseline.Ranges), gridsByName(RangeEvent, r.Ranges), traced)
@@ -128,6 +134,25 @@ func (c *Comparison) compareCalls(baseline, r *Report) {
 	})
 	slices.SortFunc(c.New, longestCallsFirst)
 	slices.SortFunc(c.Vanished, longestCallsFirst)
+}
+
+// CallChange returns the change in the time of a call of one of the report's kernels or ranges.
+func (r *Report) CallChange(kind string, e *kernels.Entry) Change {
+	b := r.Baseline
+	switch {
+	case b == nil:
+	case kind == RangeEvent:
+		return b.Ranges[e.Name]
+	case e.Grid == "":
+		return b.Kernels[e.Name]
+	default:
+		for _, c := range b.Calls {
+			if c.Name == e.Name && c.Grid == e.Grid {
+				return c.Change
+			}
+		}
+	}
+	return alone(Value(e.DurationNs) / Value(e.Calls))
 }
 
 // match adds to the lists, and returns the change of each name.

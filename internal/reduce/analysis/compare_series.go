@@ -6,13 +6,13 @@ import (
 	"slices"
 )
 
-// stretch is the mean of a rate or a ratio over some sampled time.
-type stretch struct{ mean, seconds float64 }
+// portion is the mean of a rate or a ratio over some sampled time.
+type portion struct{ mean, seconds float64 }
 
 // course is a figure in each cell of a GPU's time. A total is given as its rate.
-type course []stretch
+type course []portion
 
-func (c course) pooled() (all stretch) {
+func (c course) pooled() (all portion) {
 	for _, s := range c {
 		all.mean += s.mean * s.seconds
 		all.seconds += s.seconds
@@ -50,7 +50,7 @@ type estimate struct{ mean, margin float64 }
 func (c course) estimate(cellSeconds float64, whole bool) estimate {
 	var sampled, pieces course // a piece is cells that follow each other
 	from := 0
-	for _, s := range append(c, stretch{}) {
+	for _, s := range append(c, portion{}) {
 		if s.seconds > 0 && Value(s.mean).Known() {
 			sampled = append(sampled, s)
 		} else if len(sampled) > from {
@@ -83,7 +83,7 @@ func (g *gpu) courses() map[figureKey]course {
 			all[key] = make(course, g.cells.cells())
 		}
 		if s := &all[key][cell]; seconds > 0 {
-			*s = stretch{(s.mean*s.seconds + amount) / (s.seconds + seconds), s.seconds + seconds}
+			*s = portion{(s.mean*s.seconds + amount) / (s.seconds + seconds), s.seconds + seconds}
 		}
 	}
 	g.evalCells(g.whole, g.cells.data, g.cells.stride())

@@ -42,6 +42,10 @@ type Report struct {
 	Kernels     []kernels.Entry   `json:"kernels"`
 	Ranges      []kernels.Entry   `json:"ranges"`
 	Marks       []kernels.Mark    `json:"marks"`
+	KernelNs    int64             `json:"kernel_ns"` // of all kernels, whatever Filter says
+	Gaps        []kernels.Gap     `json:"gaps,omitzero"`
+	Filter      Filter            `json:"filter,omitzero"`
+	Checks      []Check           `json:"fail_if,omitempty"`
 	Straggler   *Straggler        `json:"straggler"`
 	Baseline    *Comparison       `json:"baseline,omitempty"`
 	Captures    []*Capture        `json:"captures"`
@@ -53,7 +57,20 @@ type Report struct {
 	Means map[string]Value `json:"-"`
 	// EventNotes says how to read Kernels and Ranges.
 	EventNotes []string `json:"kernel_notes,omitempty"`
+	// SortedBy and Columns name figures for the tables of Kernels and Ranges, if the user chose any.
+	SortedBy string   `json:"-"`
+	Columns  []string `json:"-"`
 }
+
+// Filter is the user's choice of the kernels that a Report lists, and of what makes one entry.
+type Filter struct {
+	Kernel string `json:"kernel,omitempty"`
+	Range  string `json:"range,omitempty"`
+	By     string `json:"by,omitempty"` // empty for kernels.ByName
+}
+
+// Narrows reports whether some kernels may be left out.
+func (f Filter) Narrows() bool { return f.Kernel != "" || f.Range != "" }
 
 // Capture is the analysis of one recording.
 type Capture struct {

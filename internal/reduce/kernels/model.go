@@ -133,6 +133,14 @@ type (
 	Series []float64
 )
 
+// Get returns a value, or NaN if there is none of that name.
+func (v Values) Get(name string) float64 {
+	if value, known := v[name]; known {
+		return value
+	}
+	return math.NaN()
+}
+
 // MarshalJSON implements json.Marshaler.
 func (v Values) MarshalJSON() ([]byte, error) {
 	all := make(map[string]*float64, len(v))

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -9,6 +11,9 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
+
+// noticeFrom is the least change that is pointed out. Two runs differ by more than one run's scatter shows.
+const noticeFrom = 0.02
 
 func signed(v analysis.Value) string {
 	switch {
@@ -22,21 +27,148 @@ func signed(v analysis.Value) string {
 	return percent(v)
 }
 
+// changed prints a change with its uncertainty.
+func changed(c analysis.Change) string {
+	switch {
+	case math.IsInf(float64(c.Change), 0):
+		return "from 0"
+	case !c.Change.Known() || !c.Uncertainty.Known():
+		return signed(c.Change)
+	}
+	return signed(c.Change) + " ±" + percent(c.Uncertainty)
+}
+
+func notable(c analysis.Change) bool {
+	return c.Significant && math.Abs(float64(c.Change)) >= noticeFrom
+}
+
+func callsLabel(c *analysis.Calls) string {
+	name := nameAndGrid(term.ShortenMiddle(c.ShortName, 60), c.Grid)
+	if c.Kind == analysis.RangeEvent {
+		return "range " + name
+	}
+	return name
+}
+
+// changeSection opens a comparison: the kernels and ranges that gained or lost most time, and the metrics.
+func changeSection(r *analysis.Report) Section {
+	const most = 8
+	b := r.Baseline
+	name := b.Captures[0].Name
+	if len(b.Captures) > 1 {
+		name += " and " + text.Plural(len(b.Captures)-1, "other")
+	}
+	if b.Simulated {
+		name += " (simulated)"
+	}
+	s := Section{Title: "What changed most since the baseline, " + name}
+	t := Table{
+		Header:  []string{"time of a call", "grid", "calls", "baseline", "this run", "change", "in all"},
+		Numeric: span(2, 6), spare: []string{"calls", "baseline"},
+	}
+	moved := slices.DeleteFunc(slices.Clone(b.Calls), func(c analysis.CallChange) bool { return !notable(c.Change) })
+	for _, c := range moved[:min(len(moved), most)] {
+		grid, added := c.Grid, text.Duration(c.AddedNs)
+		if c.Regridded {
+			grid = "changed"
+		}
+		if c.AddedNs > 0 {
+			added = "+" + added
+		}
+		c.Grid = ""
+		t.Rows = append(t.Rows, []string{
+			callsLabel(&c.Calls), grid, text.Count(c.Count),
+			nanoseconds(float64(c.Baseline)), nanoseconds(float64(c.Value)), changed(c.Change), added,
+		})
+	}
+	if t.Rows != nil {
+		t.dropEmpty()
+		s.Tables = []Table{t}
+	}
+	if more := len(moved) - len(t.Rows); more > 0 {
+		s.notef("Not listed: %d more that changed. --format json has them all.", more)
+	}
+	s.Notes = slices.Concat(s.Notes, movedMetrics(b), unmatched("New", b.New), unmatched("Vanished", b.Vanished))
+	if s.Tables == nil && s.Notes == nil {
+		s.Lead = fmt.Sprintf("Nothing changed by more than its uncertainty and %.0f%%.", 100*noticeFrom)
+	}
+	s.Notes = append(s.Notes, unlikeRuns(r)...)
+	return s
+}
+
+func movedMetrics(b *analysis.Comparison) []string {
+	const most = 4
+	moved := slices.DeleteFunc(slices.Clone(b.Series), func(d analysis.Description) bool {
+		return d.Counter || d.Amount || !notable(b.Metrics[d.Name])
+	})
+	if len(moved) == 0 {
+		return nil
+	}
+	size := func(d analysis.Description) float64 { return math.Abs(float64(b.Metrics[d.Name].Change)) }
+	slices.SortStableFunc(moved, func(x, y analysis.Description) int { return cmp.Compare(size(y), size(x)) })
+	var parts []string
+	for _, d := range moved[:min(len(moved), most)] {
+		parts = append(parts, d.Name+" "+changed(b.Metrics[d.Name]))
+	}
+	return []string{"Metrics: " + strings.Join(parts, ", ") + "."}
+}
+
+func unmatched(heading string, all []analysis.Calls) []string {
+	const most = 5
+	if len(all) == 0 {
+		return nil
+	}
+	var parts []string
+	for _, c := range all[:min(len(all), most)] {
+		parts = append(parts, fmt.Sprintf("%s (%s)", callsLabel(&c), text.Duration(c.DurationNs)))
+	}
+	if more := len(all) - len(parts); more > 0 {
+		parts = append(parts, text.Plural(more, "other"))
+	}
+	return []string{heading + ": " + text.List(parts) + "."}
+}
+
+// unlikeRuns says how the recordings differ, apart from what they measured.
+func unlikeRuns(r *analysis.Report) (notes []string) {
+	b := r.Baseline
+	if !b.SameWork && math.Abs(float64(b.DurationNs.Change)) > 0.05 {
+		notes = append(notes, fmt.Sprintf("The runs differ in length (%s, and now %s), so they may hold another mix "+
+			"of phases. The times of calls compare best.",
+			nanoseconds(float64(b.DurationNs.Baseline)), text.Duration(r.DurationNs)))
+	}
+	if c := b.Coverage; min(c.Baseline, c.Value) < 0.95 {
+		notes = append(notes, fmt.Sprintf("Some counters were sampled for only part of the time: %s of the baseline, "+
+			"and %s of this run.", text.WholePercent(float64(c.Baseline)), text.WholePercent(float64(c.Value))))
+	}
+	if b.GPUs != len(r.GPUs) {
+		notes = append(notes, fmt.Sprintf("The baseline has %s, and this run %d. Totals are of all, and rates of "+
+			"the average one.", text.Plural(b.GPUs, "GPU"), len(r.GPUs)))
+	}
+	if b.Traced != (r.KernelNs > 0) {
+		notes = append(notes, "Only one of the runs has traced kernels, so kernels are not compared.")
+	}
+	return notes
+}
+
+// baselineSection sets all the figures of the two runs side by side.
 func baselineSection(r *analysis.Report) Section {
 	b := r.Baseline
-	t := Table{Header: []string{"", "baseline", "this run", "change"}, Numeric: span(1, 3)}
+	t := Table{Header: []string{"", "baseline", "this run", "change", "uncertainty", ""}, Numeric: span(1, 4)}
 	t.Rows = append(t.Rows, []string{
-		"duration", text.Duration(int64(b.DurationNs.Baseline)), text.Duration(r.DurationNs),
-		signed(b.DurationNs.Change),
+		"duration", nanoseconds(float64(b.DurationNs.Baseline)), text.Duration(r.DurationNs),
+		signed(b.DurationNs.Change), "", "",
 	})
+	points := func(s string) string { return strings.Replace(s, "%", " points", 1) }
 	for kind := range analysis.Kinds {
 		if c := b.TimeShare[kind]; max(c.Baseline, c.Value) >= mentionFrom {
-			points := strings.TrimSuffix(signed(c.Value-c.Baseline), "%") + " points"
-			t.Rows = append(t.Rows, []string{"time " + kindWords[kind], percent(c.Baseline), percent(c.Value), points})
+			t.Rows = append(t.Rows, []string{
+				"time " + kindWords[kind], percent(c.Baseline), percent(c.Value),
+				points(signed(c.Value - c.Baseline)), points(plusMinus(c.Uncertainty * c.Baseline)), remark(c),
+			})
 		}
 	}
-	var shown []*analysis.Description
 	var unpaired []string
+	approximate, perSecond := false, false
 	for _, d := range b.Series {
 		c := b.Metrics[d.Name]
 		if d.Counter {
@@ -46,23 +178,44 @@ func baselineSection(r *analysis.Report) Section {
 		if !c.Baseline.Known() || !c.Value.Known() {
 			unpaired = append(unpaired, d.Name)
 		} else if c.Baseline != 0 || c.Value != 0 {
-			t.Rows = append(t.Rows, []string{marked(&d), figure(&d, c.Baseline), figure(&d, c.Value), signed(c.Change)})
-			shown = append(shown, &d)
+			t.Rows = append(t.Rows, []string{
+				marked(&d), figure(&d, c.Baseline), figure(&d, c.Value),
+				signed(c.Change), plusMinus(c.Uncertainty), remark(c),
+			})
+			approximate = approximate || d.Approximate != ""
+			perSecond = perSecond || c.PerSecond
 		}
 	}
-	name := b.Captures[0].Name
-	if len(b.Captures) > 1 {
-		name += " and " + text.Plural(len(b.Captures)-1, "other")
+	t.dropEmpty()
+	s := Section{Title: "Against the baseline", Tables: []Table{t}}
+	s.notef("The uncertainty is at about 95%%, from how each run varies in time. It cannot see how runs vary.")
+	if perSecond {
+		s.notef("per second: the totals are of unlike times, so the change is of the total for each sampled second.")
 	}
-	if b.Simulated {
-		name += " (simulated)"
-	}
-	s := Section{Title: "Against the baseline, " + name, Tables: []Table{t}}
-	if slices.ContainsFunc(shown, func(d *analysis.Description) bool { return d.Approximate != "" }) {
+	if approximate {
 		s.notef("~ Approximate, as the table of metrics explains.")
 	}
 	if unpaired != nil {
-		s.Notes = append(s.Notes, "Without a value in both runs: "+term.Shorten(text.List(unpaired), 4*pageWidth)+".")
+		s.notef("Without a value in both runs: %s.", term.Shorten(text.List(unpaired), 4*pageWidth))
 	}
 	return s
+}
+
+func plusMinus(v analysis.Value) string {
+	if !v.Known() {
+		return none
+	}
+	return "±" + percent(v)
+}
+
+// remark says how to read a change.
+func remark(c analysis.Change) string {
+	var words []string
+	if c.PerSecond {
+		words = append(words, "per second")
+	}
+	if !c.Significant && math.Abs(float64(c.Change)) >= noticeFrom {
+		words = append(words, "not significant")
+	}
+	return strings.Join(words, ", ")
 }

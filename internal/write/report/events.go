@@ -1,8 +1,8 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -12,72 +12,160 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
-// headline are the metrics that say the most about a kernel, with the short names of their columns.
-var headline = []struct{ name, short string }{
-	{"memory_bandwidth", "memory"}, {"mfma_util", "MFMA"}, {"valu_util", "VALU"}, {"l2_hit_rate", "L2 hit"},
-	{"l1_hit_rate", "L1 hit"}, {"occupancy", "occupancy"},
+// label is a name that fits any table; JSON has the whole.
+func label(e *kernels.Entry) string {
+	return term.ShortenMiddle(cmp.Or(e.ShortName, e.Name), pageWidth)
 }
 
-// column is a series that a table of kernels or ranges shows.
-type column struct {
-	*analysis.Description
-	header string
+// rowWord says what a row of the table of kernels is.
+func rowWord(r *analysis.Report) string {
+	if r.Filter.By == kernels.ByClass || r.Filter.By == kernels.ByOperator {
+		return r.Filter.By
+	}
+	return analysis.KernelEvent
 }
 
-// eventColumns picks the user's own metrics, then the headline ones, then any others.
-func eventColumns(r *analysis.Report, most int) (columns []column) {
-	add := func(header string, wanted func(*analysis.Description) bool) {
-		for i := range r.Series {
-			d := &r.Series[i]
-			taken := slices.ContainsFunc(columns, func(c column) bool { return c.Description == d })
-			if len(columns) < most && wanted(d) && !taken {
-				columns = append(columns, column{d, header})
-			}
-		}
+// filtered says which kernels a report is limited to, or is empty.
+func filtered(r *analysis.Report) string {
+	var conditions []string
+	if r.Filter.Kernel != "" {
+		conditions = append(conditions, fmt.Sprintf("that match --kernel '%s'", r.Filter.Kernel))
 	}
-	add("", func(d *analysis.Description) bool { return d.User })
-	for _, h := range headline {
-		add(h.short, func(d *analysis.Description) bool { return d.Name == h.name })
+	if r.Filter.Range != "" {
+		conditions = append(conditions, fmt.Sprintf("that were launched in --range '%s'", r.Filter.Range))
 	}
-	add("", func(d *analysis.Description) bool {
-		return d.Name != "shader_clock" && d.Name != "gpu_busy" && !d.Amount
-	})
-	for i, c := range columns {
-		if c.header == "" {
-			columns[i].header = term.Shorten(c.Name, 14)
-		}
-		if c.Approximate != "" {
-			columns[i].header += " ~"
-		}
+	if conditions == nil {
+		return ""
 	}
-	return columns
+	var ns int64
+	for _, e := range r.Kernels {
+		ns += e.DurationNs
+	}
+	return fmt.Sprintf("Filtered: only kernels %s, with %s of all kernels' time.",
+		text.List(conditions), text.WholePercent(float64(ns)/float64(max(r.KernelNs, 1))))
 }
-
-func (c *column) cell(e *kernels.Entry) string {
-	values := e.Metrics
-	d := *c.Description
-	if d.Counter {
-		values = e.Counters
-		d.Unit = ""
-	}
-	v, ok := values[d.Name]
-	if !ok {
-		v = math.NaN()
-	}
-	return figure(&d, analysis.Value(v))
-}
-
-// eventName is a name that fits any table; JSON has the whole.
-func eventName(name string) string { return term.Shorten(name, 3*pageWidth) }
 
 func eventSections(r *analysis.Report, rows int) (all []Section) {
 	if len(r.Kernels) > 0 {
-		all = append(all, entrySection(r, "kernel", r.Kernels, rows))
-	}
-	if len(r.Ranges) > 0 {
-		s := entrySection(r, "range", r.Ranges, rows)
-		s.notef("A range's time is the host's. Its metrics are those of the kernels that were launched inside it.")
+		s := entrySection(r, analysis.KernelEvent, r.Kernels, rows)
+		if r.Filter.By != "" {
+			s.Title += " by " + r.Filter.By
+		}
+		s.Lead = filtered(r)
 		all = append(all, s)
+	}
+	all = append(all, foldSections(r)...)
+	if len(r.Ranges) > 0 {
+		s := entrySection(r, analysis.RangeEvent, r.Ranges, rows)
+		s.notef("A range's time is the host's. Its metrics are those of all the kernels that were launched inside it.")
+		all = append(all, s)
+	}
+	return all
+}
+
+// entryColumns returns the user's columns, or else those that suit the recording, with the order in which
+// a narrow terminal does without them.
+func entryColumns(r *analysis.Report, kind string, entries []kernels.Entry) (columns []column, spare []string) {
+	all := allColumns(r, kind)
+	names := r.Columns
+	if names == nil {
+		names = slices.DeleteFunc(slices.Clone(Figures), func(name string) bool { return name == rowWord(r) })
+		var series []string
+		for _, c := range tellingColumns(r, entries, 8) {
+			names = append(names, c.name)
+			series = append(series, c.header)
+		}
+		// The last series go first, and the first three are worth more than the figures that follow from others.
+		slices.Reverse(series)
+		minor := max(len(series)-3, 0)
+		spare = slices.Concat(series[:minor], []string{"class", "each", "headroom", "time"}, series[minor:],
+			[]string{"calls", "p99"})
+	}
+	if r.SortedBy != "" && !slices.Contains(names, r.SortedBy) {
+		names = append(slices.Clone(names), r.SortedBy)
+	}
+	for _, name := range names {
+		if c, err := findColumn(all, name); err == nil {
+			columns = append(columns, c)
+			spare = slices.DeleteFunc(spare, func(header string) bool { return header == c.header && name == r.SortedBy })
+		}
+	}
+	return columns, spare
+}
+
+func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows int) Section {
+	shown := entries[:min(len(entries), rows)]
+	columns, spare := entryColumns(r, kind, shown)
+	t := Table{Header: []string{kind}, spare: spare}
+	if kind == analysis.KernelEvent {
+		t.Header[0] = rowWord(r)
+	}
+	columns = slices.Insert(columns, 0, column{header: "grid", cell: func(e *kernels.Entry) string { return e.Grid }})
+	columns = append(columns, column{cell: signs})
+	for i, c := range columns {
+		t.Header = append(t.Header, c.header)
+		if c.value != nil {
+			t.Numeric = append(t.Numeric, i+1)
+		}
+	}
+	for _, e := range shown {
+		row := []string{label(&e)}
+		for _, c := range columns {
+			row = append(row, c.cell(&e))
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	t.dropEmpty()
+	s := Section{Title: capital(kind) + "s", Tables: []Table{t}}
+	if more := len(entries) - len(shown); more > 0 {
+		s.notef("Not listed: %d more, in order of %s. --rows shows them.", more, cmp.Or(r.SortedBy, "time"))
+	}
+	if slices.Contains(t.Header, "change") {
+		s.notef("change: of the time of a call against the baseline, at like grids, with its 95%% uncertainty.")
+	}
+	for _, c := range caveats {
+		if slices.ContainsFunc(shown, func(e kernels.Entry) bool { return c.applies(&e) }) {
+			s.notef("%s: %s", c.sign, c.note)
+		}
+	}
+	if slices.ContainsFunc(t.Header, func(header string) bool { return strings.HasSuffix(header, "~") }) {
+		s.notef("~ Approximate, as the table of metrics explains.")
+	}
+	return s
+}
+
+// caveats are the reasons for which an entry's metrics may not be its own, or not all of them.
+var caveats = []struct {
+	sign, note string
+	applies    func(*kernels.Entry) bool
+}{
+	{
+		"f", "short kernels, whose figures are fitted over many calls. ± is a standard error of over 2%.",
+		func(e *kernels.Entry) bool { return e.Method == kernels.Fitted },
+	},
+	{"s", "some kernels were shorter than the sampling interval, so their counts are blurred.", blurred},
+	{
+		"i", "cannot be separated from the kernels that always run beside it, so its figures are partly theirs.",
+		func(e *kernels.Entry) bool { return len(e.Inseparable) > 0 },
+	},
+	{
+		"o", "some kernels overlapped with others, and the counters cannot tell them apart.",
+		func(e *kernels.Entry) bool { return e.Overlapped > 0 },
+	},
+	{"p", "only part of its time was sampled. Rates are of that part, and totals are too low.", partial},
+}
+
+func blurred(e *kernels.Entry) bool {
+	return e.Short > 0 && e.SampledNs > 0 && e.Method != kernels.Fitted && len(e.Inseparable) == 0
+}
+
+func partial(e *kernels.Entry) bool { return e.SampledNs > 0 && e.SampledNs < e.BusyNs/10*9 }
+
+func signs(e *kernels.Entry) (all string) {
+	for _, c := range caveats {
+		if c.applies(e) {
+			all += c.sign
+		}
 	}
 	return all
 }
@@ -94,62 +182,4 @@ func markSection(r *analysis.Report, rows int) []Section {
 		marks = append(marks, text.Plural(more, "other"))
 	}
 	return []Section{{Title: "Marks", Lead: text.List(marks)}}
-}
-
-func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows int) Section {
-	t := Table{Header: []string{kind, "calls", "time", "share", "each", "change"}}
-	var allNs int64
-	for _, e := range entries {
-		allNs += e.DurationNs
-	}
-	columns := eventColumns(r, 3)
-	signs := ""
-	for _, c := range columns {
-		t.Header = append(t.Header, c.header)
-	}
-	t.Numeric = span(1, len(t.Header)-1)
-	t.Header = append(t.Header, "")
-	for _, e := range entries[:min(len(entries), rows)] {
-		each := text.Duration(e.DurationNs / max(e.Calls, 1))
-		row := []string{eventName(e.Name), text.Count(e.Calls), text.Duration(e.DurationNs), none, each, none}
-		if kind == "kernel" { // ranges nest, so they are no parts of a whole
-			row[3] = percent(analysis.Value(e.DurationNs) / analysis.Value(allNs))
-		}
-		if b := r.Baseline; b != nil && kind == "kernel" {
-			row[5] = signed(b.Kernels[e.Name].Change)
-		} else if b != nil {
-			row[5] = signed(b.Ranges[e.Name].Change)
-		}
-		for _, c := range columns {
-			row = append(row, c.cell(&e))
-		}
-		t.Rows = append(t.Rows, append(row, caveats(&e)))
-		signs += caveats(&e)
-	}
-	t.dropEmpty()
-	s := Section{Title: capital(kind) + "s", Tables: []Table{t}}
-	if more := len(entries) - len(t.Rows); more > 0 {
-		s.notef("Not listed: %s with less time. --rows shows more.", text.Plural(more, kind))
-	}
-	if slices.Contains(t.Header, "change") {
-		s.notef("change: of the time of each call, against the baseline.")
-	}
-	if strings.Contains(signs, "s") {
-		s.notef("s: some kernels were shorter than the sampling interval, so their counts are blurred.")
-	}
-	if strings.Contains(signs, "o") {
-		s.notef("o: some kernels overlapped with others, and the counters cannot tell them apart.")
-	}
-	return s
-}
-
-// caveats returns the signs of an entry whose metrics are not its own alone.
-func caveats(e *kernels.Entry) (signs string) {
-	if e.Short > 0 {
-		signs += "s"
-	}
-	if e.Overlapped > 0 {
-		signs += "o"
-	}
-	return signs
 }

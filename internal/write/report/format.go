@@ -61,6 +61,8 @@ func percent(v analysis.Value) string {
 	return text.TenthsPercent(float64(v))
 }
 
+func nanoseconds(ns float64) string { return text.Duration(int64(math.Round(ns))) }
+
 // moment prints a time since the start, finely enough to tell apart the ends of a stretch.
 func moment(ns, lengthNs int64) string {
 	switch {

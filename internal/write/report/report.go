@@ -10,6 +10,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
 // Simulated opens every report that rests on simulated data.
@@ -92,6 +93,9 @@ func Heading(r *analysis.Report) Section {
 		}
 		s.notef("Only the time from %v to %s is analysed. The counts of samples are of the whole.", first.From, end)
 	}
+	if r.Filter.Narrows() {
+		s.notef("%s Shares are of all kernels, and the figures of GPUs, phases and ranges are not filtered.", filtered(r))
+	}
 	return s
 }
 
@@ -140,19 +144,25 @@ func findings(r *analysis.Report, all []analysis.Finding) (items []string) {
 }
 
 // Leading returns what the reader should act on.
-func Leading(r *analysis.Report) (all []Section) {
+func Leading(r *analysis.Report) []Section { return leading(r, KernelCard) }
+
+func leading(r *analysis.Report, card func(*analysis.Report, *kernels.Entry) Card) []Section {
+	all := checkSection(r)
 	if r.Baseline != nil {
-		all = append(all, baselineSection(r))
+		all = append(all, changeSection(r))
 	}
-	return all
+	return append(all, diagnosisSection(r, card)...)
 }
 
-// Overview makes the comparisons between GPUs, and within each.
+// Overview makes the comparisons between GPUs, within each, and with a baseline.
 func Overview(r *analysis.Report) (all []Section) {
 	if len(r.GPUs) > 1 {
 		all = append(all, stragglerSection(r), gpuSection(r, maxGPURows))
 	}
 	all = append(all, imbalanceSection(r)...)
+	if r.Baseline != nil {
+		all = append(all, baselineSection(r))
+	}
 	if len(r.GPUs) > 2 {
 		all = append(all, spreadSection(r))
 	}
@@ -178,7 +188,7 @@ func Closing(r *analysis.Report, rows int) []Section {
 
 // Remarks returns the gaps between kernels, the marks and the notes.
 func Remarks(r *analysis.Report, rows int) []Section {
-	all := markSection(r, rows)
+	all := append(gapSection(r, rows), markSection(r, rows)...)
 	if items := append(findings(r, r.Notes), r.EventNotes...); items != nil {
 		all = append(all, Section{Title: "Notes", Items: items})
 	}

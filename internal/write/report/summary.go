@@ -38,5 +38,5 @@ func Summarize(w io.Writer, r *analysis.Report) error {
 	for _, s := range imbalanceSection(r) {
 		answer.Notes = append(answer.Notes, s.Items[:min(len(s.Items), 3)]...)
 	}
-	return printSections(w, slices.Concat(Quality(r), []Section{answer}, Leading(r)))
+	return printSections(w, slices.Concat(Quality(r), []Section{answer}, leading(r, briefCard)))
 }

@@ -40,7 +40,7 @@ func Verdict(r *analysis.Report) string {
 	if parts == nil {
 		return "This recording cannot tell whether the GPU was idle, waiting on memory or computing."
 	}
-	if slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.SampledNs < (g.EndNs-g.BeginNs)/20*19 }) {
+	if slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.SampledNs < g.AnalysedNs/20*19 }) {
 		parts[0] += " of the sampled time"
 	} else {
 		parts[0] += " of the time"
@@ -83,6 +83,8 @@ func blindness(g *analysis.GPU) []string {
 	switch {
 	case g.Share(analysis.Unknown) < mentionFrom:
 		return nil
+	case g.NotCounting:
+		return []string{"Undetermined: the counters were not counting."}
 	case g.Untimed:
 		return []string{"Undetermined: the timestamps are wrong."}
 	case len(g.Blind) > 0:

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+)
+
+var causes = []struct {
+	cause      kernels.Cause
+	word, note string
+}{
+	{
+		kernels.LateLaunch, "late launch", "the host launched the next kernel after the GPU had run dry. " +
+			"Remove synchronisation or host work there, or replay a graph.",
+	},
+	{
+		kernels.Queued, "queued", "the next kernel had been launched, and waited for dispatch or a dependency. " +
+			"Fusing kernels removes such gaps.",
+	},
+	{kernels.Copying, "copy", "a memory copy took most of the gap. Overlap it with kernels, on another stream."},
+	{kernels.UnknownCause, "unknown", "the trace does not say when the next kernel was launched."},
+}
+
+// gapSection says where the GPUs waited between kernels.
+func gapSection(r *analysis.Report, rows int) []Section {
+	if r.Gaps == nil {
+		return nil
+	}
+	s := Section{Title: "Gaps between kernels"}
+	if len(r.Gaps) == 0 {
+		s.Lead = "There are none, or no kernels were traced."
+		return []Section{s}
+	}
+	var allNs, count int64
+	for _, g := range r.Gaps {
+		allNs += g.DurationNs
+		count += g.Count
+	}
+	s.Lead = fmt.Sprintf("%s in all, in %s gaps, beside %s of kernels.",
+		text.Duration(allNs), text.Count(count), text.Duration(r.KernelNs))
+	if r.Filter.Narrows() {
+		s.Lead = fmt.Sprintf("Filtered: %s in %s gaps.", text.Duration(allNs), text.Count(count))
+	}
+	t := Table{
+		Header:  []string{"after", "before", "count", "time", "share", "p50", "late", "cause"},
+		Numeric: span(2, 6), Labels: []int{1}, spare: []string{"share", "late"},
+	}
+	words := map[kernels.Cause]string{}
+	for _, c := range causes {
+		words[c.cause] = c.word
+	}
+	seen := map[kernels.Cause]bool{}
+	for _, g := range r.Gaps[:min(len(r.Gaps), rows)] {
+		seen[g.Cause] = true
+		late := text.WholePercent(float64(g.Late) / float64(g.Count))
+		if g.Cause == kernels.UnknownCause {
+			late = none
+		}
+		t.Rows = append(t.Rows, append(kernelLabels(r, g.After, g.Before),
+			text.Count(g.Count), text.Duration(g.DurationNs), text.TenthsPercent(float64(g.DurationNs)/float64(max(allNs, 1))),
+			text.Duration(g.P50Ns), late, words[g.Cause]))
+	}
+	t.dropEmpty()
+	s.Tables = []Table{t}
+	if more := len(r.Gaps) - len(t.Rows); more > 0 {
+		s.notef("Not listed: %s with less time. --rows shows more.", text.Plural(more, "pair"))
+	}
+	for _, c := range causes {
+		if seen[c.cause] {
+			s.notef("%s: %s", c.word, c.note)
+		}
+	}
+	return []Section{s}
+}
