@@ -71,10 +71,10 @@ func (r Report) Run() (*analysis.Report, error) {
 			r.flaws = errors.Join(r.flaws, table.Refuse("--fail-if '%s': %w", rule.Text, err))
 		}
 	}
-	if err := files.Draw(report, r.Rows); err != nil {
-		return nil, err
-	}
 	for _, f := range files.All {
+		if err := f.Draw(report, r.Rows); err != nil {
+			return nil, err
+		}
 		fmt.Fprintf(r.Stderr, "Wrote %s (%s).\n", text.Line(f.Path()), text.Bytes(f.Size()))
 	}
 	return report, r.flaws

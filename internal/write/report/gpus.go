@@ -26,13 +26,16 @@ func Prominent(r *analysis.Report, most int) []*analysis.GPU {
 // gpuSection has a row for each GPU.
 func gpuSection(r *analysis.Report, most int) Section {
 	t := Table{
-		Header:  []string{"GPU", "product", "time", "compute", "memory", "neither", "idle", "unknown"},
-		Numeric: span(2, 7),
+		Header:  []string{"GPU", "product", "time", "sampled", "compute", "memory", "neither", "idle", "unknown"},
+		Numeric: span(2, 8),
 	}
 	gpus := Prominent(r, most)
 	mixed := slices.ContainsFunc(gpus, func(g *analysis.GPU) bool { return g.Product != gpus[0].Product })
 	for _, g := range gpus {
-		row := []string{g.Label, "", text.Duration(g.EndNs - g.BeginNs)}
+		row := []string{g.Label, "", text.Duration(g.EndNs - g.BeginNs), none}
+		if slices.ContainsFunc(gpus, partlySampled) {
+			row[3] = percent(analysis.Value(g.SampledNs) / analysis.Value(g.AnalysedNs))
+		}
 		if mixed {
 			row[1] = term.Shorten(g.Product, 12)
 		}
@@ -82,6 +85,9 @@ func stragglerSection(r *analysis.Report) Section {
 	if working < 2 {
 		return Section{Title: "No straggler: fewer than two GPUs were at work."}
 	}
+	if slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.Apart }) {
+		return Section{Title: "No straggler was found, but some GPUs were sampled for too unlike a time to be compared."}
+	}
 	title := fmt.Sprintf("No straggler: none of the %d GPUs at work is clearly slower than the others.", working)
 	return Section{Title: title}
 }
@@ -96,7 +102,7 @@ func spreadSection(r *analysis.Report) Section {
 	for i := range r.Series {
 		d := &r.Series[i]
 		var low, high *analysis.GPU
-		var least, most, sum, share, count analysis.Value
+		var least, most analysis.Value
 		for _, g := range r.GPUs {
 			s := g.Statistic(d.Name)
 			if s == nil || !s.Mean.Known() {
@@ -108,19 +114,17 @@ func spreadSection(r *analysis.Report) Section {
 			if high == nil || s.Mean > most {
 				high, most = g, s.Mean
 			}
-			sum += s.Mean
-			share += s.ShareOfPeak
-			count++
 		}
-		mean, pooled := r.Metrics[d.Name]
-		if !pooled {
-			mean = sum / count
+		mean := r.Means[d.Name]
+		ofPeak := none
+		if share, known := r.ShareOfPeak[d.Name]; known {
+			ofPeak = shareOfPeak(d, share)
 		}
 		if low == nil || d.Amount || Unused(&analysis.Statistic{Description: *d, Mean: mean}) {
 			continue
 		}
 		t.Rows = append(t.Rows, []string{
-			marked(d), figure(d, mean), percent(share / count),
+			marked(d), figure(d, mean), ofPeak,
 			figure(d, least), low.Label, figure(d, most), high.Label,
 		})
 		shown = append(shown, d)

@@ -10,6 +10,9 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
 
+// fullCoverage is the share of the time from which a figure needs no word on what was not sampled.
+const fullCoverage = 0.99
+
 // Unused reports whether a series is the rate of a kind of arithmetic that the program never did.
 func Unused(s *analysis.Statistic) bool { return s.Unit == "FLOP/s" && s.Mean == 0 }
 
@@ -19,6 +22,14 @@ func marked(d *analysis.Description) string {
 		return d.Name + " ~"
 	}
 	return d.Name
+}
+
+// shareOfPeak leaves out that of a utilisation, which is one already.
+func shareOfPeak(d *analysis.Description, share analysis.Value) string {
+	if d.Ratio {
+		return none
+	}
+	return percent(share)
 }
 
 // approximations explains the signs of marked.
@@ -51,12 +62,12 @@ func statisticTable(g *analysis.GPU, t Table, stats []*analysis.Statistic) Table
 		}
 		scale := scaleOf(&s.Description, size)
 		coverage := none
-		if g.Multiplexed || s.Coverage < 0.99 {
+		if g.Multiplexed || s.Coverage < fullCoverage {
 			coverage = percent(s.Coverage)
 		}
 		t.Rows[i] = append(t.Rows[i], scale.unit,
 			scale.number(s.Mean), scale.number(s.P50), scale.number(s.P95), scale.number(s.Peak),
-			percent(s.ShareOfPeak), coverage)
+			shareOfPeak(&s.Description, s.ShareOfPeak), coverage)
 	}
 	t.dropEmpty()
 	t.spare = []string{"p50", "p95"}
@@ -80,7 +91,11 @@ func metricSection(g *analysis.GPU) []Section {
 		switch s := &g.Statistics[i]; {
 		case s.Counter || Unused(s):
 		case s.Amount:
-			amounts = append(amounts, marked(&s.Description)+" "+figure(&s.Description, s.Mean))
+			amount := marked(&s.Description) + " " + figure(&s.Description, s.Mean)
+			if s.Coverage < fullCoverage {
+				amount += " in the " + text.WholePercent(float64(s.Coverage)) + " of the time that was sampled"
+			}
+			amounts = append(amounts, amount)
 			shown = append(shown, &s.Description)
 		default:
 			t.Rows = append(t.Rows, []string{marked(&s.Description)})

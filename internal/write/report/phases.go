@@ -32,8 +32,8 @@ func phaseSection(g *analysis.GPU, rows int) Section {
 		s.addPhases(g, rows)
 	}
 	s.Notes = append(s.Notes, blindness(g)...)
-	s.notef("Bound: the busiest of memory, MFMA and VALU is at %.0f%% of its peak or more. Idle: all under %.0f%%.",
-		100*analysis.BoundFrom, 100*analysis.IdleBelow)
+	s.notef("Bound: the busiest unit is at %.0f%% of its peak or more, which is a rule of thumb and no proof that "+
+		"it set the pace. Idle: all under %.0f%%.", 100*analysis.BoundFrom, 100*analysis.IdleBelow)
 	return s
 }
 

@@ -18,6 +18,8 @@ var kindWords = [analysis.Kinds]string{
 	analysis.Idle: "idle", analysis.Unknown: "undetermined",
 }
 
+func partlySampled(g *analysis.GPU) bool { return g.SampledNs < g.AnalysedNs/20*19 }
+
 // Verdict says in one sentence how the time was spent.
 func Verdict(r *analysis.Report) string {
 	var kinds []analysis.Kind
@@ -40,7 +42,7 @@ func Verdict(r *analysis.Report) string {
 	if parts == nil {
 		return "This recording cannot tell whether the GPU was idle, waiting on memory or computing."
 	}
-	if slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.SampledNs < g.AnalysedNs/20*19 }) {
+	if slices.ContainsFunc(r.GPUs, partlySampled) {
 		parts[0] += " of the sampled time"
 	} else {
 		parts[0] += " of the time"
