@@ -96,7 +96,7 @@ func (f *recordFlags) check(c *cobra.Command) error {
 	changed := c.Flags().Changed
 	f.SPM.BufferSize = int(f.bufferSize)
 	f.Request.SQBits, _ = strconv.Atoi(f.sqBits) // a choice of numbers
-	f.WantsTable = slices.ContainsFunc([]string{"detail", "every", "columns", "layout"}, changed)
+	f.WantsTable = slices.ContainsFunc([]string{"detail", "every", "columns", "layout", "int64"}, changed)
 	if !changed("collection-period-unit") {
 		f.PeriodUnit = ""
 	}

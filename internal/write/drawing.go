@@ -10,12 +10,28 @@ import (
 // Draw writes a report to a file from Reserve, and closes it. Its tables, if it has any, have room
 // for at least so many rows.
 func (f *File) Draw(r *analysis.Report, rows int) error {
-	if err := f.format.draw(f.out, r, rows); err != nil {
+	if err := f.draw(r, rows); err != nil {
 		return err
 	}
-	err := f.out.Close()
-	f.closed = err == nil
-	return err
+	return f.out.Publish()
+}
+
+// Draw writes a report to all the files from Reserve, or to none. Its tables, if it has any, have
+// room for at least so many rows.
+func (files *Files) Draw(r *analysis.Report, rows int) error {
+	for _, f := range files.All {
+		if err := f.draw(r, rows); err != nil {
+			return files.giveUp(err)
+		}
+	}
+	return files.batch.Publish()
+}
+
+func (f *File) draw(r *analysis.Report, rows int) error {
+	if err := f.format.draw(f.out, r, rows, 0); err != nil {
+		return err
+	}
+	return f.out.Close()
 }
 
 // MaxSpans returns how many kernels and ranges every one of some drawings has room for.
@@ -51,5 +67,5 @@ func (d *drawing) Close() error {
 	if c.Empty() {
 		c.Warn("empty", "There are no samples.")
 	}
-	return d.file.format.draw(d.file.out, analysis.Combine(c), 0)
+	return d.file.format.draw(d.file.out, analysis.Combine(c), 0, d.file.options.MaxSize)
 }

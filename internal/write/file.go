@@ -24,16 +24,20 @@ type File struct {
 	header *capture.Header
 	table  *table.Table // if it is one
 
-	body    capture.Sink // made by begin
-	samples int64        // taken so far
-	closed  bool
-	err     error
+	body   capture.Sink // made by begin
+	closed bool
+	err    error
 }
 
-// Create makes an output in the format that the extension of path names. It refuses at once what
+// Create makes a Live output in the format that the extension of path names. It refuses at once what
 // cannot be written, but changes no existing file before the first Write or Close. Until then the
 // header's times may still change, so that a file can be made before sampling starts.
 func Create(path string, h *capture.Header, o Options) (*File, error) {
+	o.Live = true
+	return create(path, h, o)
+}
+
+func create(path string, h *capture.Header, o Options) (*File, error) {
 	if err := h.Validate(); err != nil {
 		return nil, fmt.Errorf("cannot describe the recording: %w", err)
 	}
@@ -59,8 +63,11 @@ func reserve(path string, o Options) (*File, error) {
 	if err := CheckPath(path); err != nil {
 		return nil, err
 	}
-	out, err := outfile.Create(path, o.file())
-	return &File{format: formatOf(path), out: out, options: o}, err
+	format, rules := formatOf(path), o.file()
+	rules.MaxSize = o.MaxSize
+	rules.Growing = o.Live && format.grows
+	out, err := outfile.Create(path, rules)
+	return &File{format: format, out: out, options: o}, err
 }
 
 // begin makes the body, if there is none yet. The header is final from here on.
@@ -108,9 +115,6 @@ func (f *File) check(records []capture.Record) error {
 		if err := f.header.Check(record); err != nil {
 			return fmt.Errorf("cannot record %w", err)
 		}
-		if s, ok := record.(*capture.Samples); ok {
-			f.samples += int64(s.Count)
-		}
 	}
 	return nil
 }
@@ -127,6 +131,9 @@ func (f *File) Close() error {
 	}
 	f.out.FreeRoom()
 	bodyErr := f.body.Close()
+	if bodyErr != nil && f.format.kind == drawingKind {
+		f.out.Abort() // a part of one is of no use
+	}
 	closeErr := f.out.Close()
 	f.err = cmp.Or(bodyErr, f.err, closeErr)
 	return f.err
@@ -152,17 +159,27 @@ func (f *File) Err() error { return f.err }
 // A table is written a group of rows at a time, so its size lags behind the records.
 func (f *File) Size() int64 { return f.out.Size() }
 
+// flush sends on the rows of a table that someone may be following: one in a pipe, or a reduced one
+// that can be read as it grows. The bytes of any other file follow from its records alone.
+func (f *File) flush() error {
+	rows, ok := f.body.(*table.Writer)
+	if !ok || f.closed || f.err != nil {
+		return f.err
+	}
+	if f.format.grows && f.options.Shape.Reduced() || !f.out.Regular() && f.format.extension != ".parquet" {
+		f.err = rows.Flush()
+	}
+	return f.err
+}
+
 // room is Files.Room for one file. It may be negative.
 func (f *File) room(limit, sampleSize, events int64) int64 {
-	// tableLag is more than the rows that a table holds back, for each GPU, before it writes them.
-	const tableLag = 192 << 20
-	size, each := f.Size(), sampleSize+1 // a capture is written at once, and is no larger than raw
-	switch {
-	case f.table == nil:
-		size += events
-	case f.options.Shape.Lossless():
-		each = f.format.growth * int64(f.table.RowSize())
-		size = min(f.samples*each, size+tableLag*int64(len(f.header.Devices)))
+	f.begin()
+	switch body := f.body.(type) {
+	case interface{ Room(limit int64) int64 }:
+		return body.Room(limit)
+	case *capture.Writer: // which writes at once, and no more than the raw samples
+		return (limit - f.Size() - events) / (sampleSize + 1)
 	}
-	return (limit - size) / each
+	return limit // a drawing is made to fit
 }

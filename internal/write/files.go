@@ -3,8 +3,12 @@ package write
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"syscall"
 
+	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
@@ -12,18 +16,17 @@ import (
 // of kernels and ranges that go beside those of counters. It must be closed or aborted.
 type Files struct {
 	All    []*File
-	live   bool
+	batch  *outfile.Batch // nil if they are Live
 	used   bool
 	beside eventTables
 }
 
-// CreateAll makes every output, as Create does, or none.
+// CreateAll makes every output, or none.
 func CreateAll(paths []string, h *capture.Header, o Options) (*Files, error) {
-	files, err := makeAll(paths, func(path string) (*File, error) { return Create(path, h, o) })
+	files, err := makeAll(paths, &o, func(path string) (*File, error) { return create(path, h, o) })
 	if err != nil {
 		return nil, err
 	}
-	files.live = o.Live
 	if err := files.beside.reserve(paths, h, o); err != nil {
 		files.Abort()
 		return nil, err
@@ -32,12 +35,21 @@ func CreateAll(paths []string, h *capture.Header, o Options) (*Files, error) {
 }
 
 // Reserve is CreateAll for drawings that will be given a whole report with Draw, and no records.
+// It refuses an Options.Stdout that is an input, since the report goes there too.
 func Reserve(paths []string, o Options) (*Files, error) {
-	return makeAll(paths, func(path string) (*File, error) { return reserve(path, o) })
+	rules := o.file()
+	if err := rules.CheckStdout(); err != nil {
+		return nil, err
+	}
+	return makeAll(paths, &o, func(path string) (*File, error) { return reserve(path, o) })
 }
 
-func makeAll(paths []string, create func(path string) (*File, error)) (*Files, error) {
-	files := &Files{}
+// makeAll gives o its batch, and then calls create for each path.
+func makeAll(paths []string, o *Options, create func(path string) (*File, error)) (*Files, error) {
+	if !o.Live {
+		o.batch = &outfile.Batch{}
+	}
+	files := &Files{batch: o.batch}
 	for _, path := range paths {
 		f, err := create(path)
 		if err != nil {
@@ -49,18 +61,23 @@ func makeAll(paths []string, create func(path string) (*File, error)) (*Files, e
 	return files, nil
 }
 
-// Write fails as soon as one file does or, with Options.Live, only when all have.
+// Write fails as soon as one file does. With Options.Live, or after a broken pipe, the others go on,
+// and it fails only when all have.
 func (files *Files) Write(records ...capture.Record) error {
 	files.used = true
+	files.beside.add(records)
+	return files.each(func(f *File) error { return f.Write(records...) })
+}
+
+func (files *Files) each(do func(*File) error) error {
 	working := 0
 	for _, f := range files.All {
-		if err := f.Write(records...); err == nil {
+		if err := do(f); err == nil {
 			working++
-		} else if !files.live {
+		} else if files.batch != nil && !isBrokenPipe(err) {
 			return err
 		}
 	}
-	files.beside.add(records)
 	if working == 0 {
 		return files.Err()
 	}
@@ -95,24 +112,76 @@ func (files *Files) Room(limit, sampleSize, events int64) int64 {
 	return max(room, 0)
 }
 
-// Close closes them all. An error that several have, such as damage in their input, is told once.
-func (files *Files) Close() error { return files.CloseContext(context.Background()) }
+// Flush sends on the rows that the readers of streams are waiting for. It fails as Write does.
+func (files *Files) Flush() error { return files.each((*File).flush) }
 
-// CloseContext is Close with a context that can cut short the tables of kernels and ranges.
-func (files *Files) CloseContext(ctx context.Context) error {
+// Close is Finish after all the records.
+func (files *Files) Close() error { return files.Finish(context.Background(), nil) }
+
+// Finish closes the files. cause is why the records ended early, or nil. The context can cut short
+// the tables of kernels and ranges. The error includes cause, and says what became of the files.
+func (files *Files) Finish(ctx context.Context, cause error) error {
 	var errs []error
-	for _, f := range files.All {
-		err := f.Close()
+	tell := func(err error) { // once, though several files met it
 		if err != nil && !slices.ContainsFunc(errs, func(told error) bool { return told.Error() == err.Error() }) {
 			errs = append(errs, err)
 		}
 	}
-	return errors.Join(append(errs, files.beside.close(ctx))...)
+	for _, f := range files.All {
+		tell(f.Close())
+	}
+	tell(cause)
+	if files.batch != nil && slices.ContainsFunc(errs, spoilsAll) {
+		files.beside.abort()
+	} else {
+		tell(files.beside.close(ctx))
+	}
+	if files.batch == nil || files.batch.Empty() {
+		return errors.Join(errs...)
+	}
+	return files.publish(errs)
 }
 
-// Abort leaves every file as it was, before the first Write. After one it is Close.
+// spoilsAll reports whether an error leaves no output worth having.
+func spoilsAll(err error) bool { return !isBrokenPipe(err) && !errors.Is(err, capture.ErrDamaged) }
+
+func isBrokenPipe(err error) bool { return errors.Is(err, syscall.EPIPE) }
+
+// publish gives the files their names if they are whole. What a damaged capture yields is all that
+// can be had of it, so that is kept too, but never in place of another file.
+func (files *Files) publish(errs []error) error {
+	err := errors.Join(errs...)
+	damaged := errors.Is(err, capture.ErrDamaged)
+	switch {
+	case slices.ContainsFunc(errs, spoilsAll):
+		return files.giveUp(err)
+	case damaged && files.batch.Replaces():
+		return fmt.Errorf("%w; to save the sound part of the capture, give the output a new name", files.giveUp(err))
+	}
+	var names []string
+	for _, f := range files.All {
+		if f.out.Regular() {
+			names = append(names, f.Path())
+		}
+	}
+	if failed := files.batch.Publish(); failed != nil || err == nil {
+		return errors.Join(err, failed)
+	}
+	if damaged {
+		return fmt.Errorf("%w\n%s holds only a part of the capture, and is marked as incomplete",
+			err, strings.Join(names, " and "))
+	}
+	return fmt.Errorf("%w\nAll of the capture was written to %s", err, strings.Join(names, " and "))
+}
+
+func (files *Files) giveUp(err error) error {
+	files.batch.Abort()
+	return fmt.Errorf("%w\nNo file was written or replaced", err)
+}
+
+// Abort leaves every file as it was, unless it has been published or has taken Live records.
 func (files *Files) Abort() {
-	if files.used {
+	if files.used && files.batch == nil {
 		_ = files.Close() // the caller has given up, for a cause of its own
 		return
 	}
@@ -120,4 +189,7 @@ func (files *Files) Abort() {
 		f.Abort()
 	}
 	files.beside.abort()
+	if files.batch != nil {
+		files.batch.Abort()
+	}
 }

@@ -28,26 +28,31 @@ type format struct {
 	kind      kind
 
 	encode columnar.NewFormat // of a table
-	growth int64              // of a table: the most bytes in the file for a byte of a row
+	grows  bool               // it can be read while it is written
 
 	// draw writes a drawing. Its tables, if it has any, have room for at least so many rows.
-	draw     func(w io.Writer, r *analysis.Report, rows int) error
+	// It is made coarser until it fits in limit bytes, unless that is 0.
+	draw     func(w io.Writer, r *analysis.Report, rows int, limit int64) error
 	maxSpans int // of a drawing: the kernels and ranges that it has room for
 }
 
 // formats are the outputs, by extension. To add one, add a line.
 var formats = []format{
-	{extension: ".spm", kind: captureKind},
-	{extension: ".parquet", kind: tableKind, encode: columnar.NewParquet, growth: 1},
-	{extension: ".arrow", kind: tableKind, encode: columnar.NewArrowFile, growth: 1},
-	{extension: ".csv", kind: tableKind, encode: columnar.NewCSV, growth: 3}, // "65535," for two bytes
+	{extension: ".spm", kind: captureKind, grows: true},
+	{extension: ".parquet", kind: tableKind, encode: columnar.NewParquet},
+	{extension: ".arrow", kind: tableKind, encode: columnar.NewArrowFile},
+	{extension: ".csv", kind: tableKind, encode: columnar.NewCSV, grows: true},
 	{extension: ".json", kind: drawingKind, draw: drawTrace, maxSpans: perfetto.MaxSpans},
-	{extension: ".html", kind: drawingKind, draw: html.Write, maxSpans: html.MaxSpans},
+	{extension: ".html", kind: drawingKind, draw: drawPage, maxSpans: html.MaxSpans},
 }
 
-var stdoutFormat = format{kind: tableKind, encode: columnar.NewArrowStream, growth: 1}
+var stdoutFormat = format{kind: tableKind, encode: columnar.NewArrowStream, grows: true}
 
-func drawTrace(w io.Writer, r *analysis.Report, _ int) error { return perfetto.Write(w, r) }
+func drawTrace(w io.Writer, r *analysis.Report, _ int, _ int64) error { return perfetto.Write(w, r) }
+
+func drawPage(w io.Writer, r *analysis.Report, rows int, _ int64) error {
+	return html.Write(w, r, rows)
+}
 
 // formatOf returns the format that a path names, or one of unknownKind.
 func formatOf(path string) format {

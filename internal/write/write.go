@@ -21,8 +21,10 @@ type Options struct {
 	Workers int       // 0 for the default; the output does not depend on it
 	Stdout  io.Writer // where the path "-" leads; nil refuses that path
 	Inputs  []string  // files that must not be replaced, even with Force
+	MaxSize int64     // that no output may pass; 0 for no limit
 	// Live says that the records cannot be had again. When one output fails the others then go on,
-	// and each table holds some of its disk, so that it can be finished.
+	// and each table holds some of its disk, so that it can be finished. Without it, the files get
+	// their names together at the end, or not at all.
 	Live bool
 	// Whole is the summary of the recording, if a first pass has found it. See table.Output.
 	Whole *capture.Summary
@@ -30,6 +32,8 @@ type Options struct {
 	Shape table.Options
 	// Events says which kernels and ranges are shown. Its MaxSpans and Window are ignored.
 	Events kernels.Options
+
+	batch *outfile.Batch // nil if Live
 }
 
 // EventOptions returns Events with the window of Shape.
@@ -40,7 +44,7 @@ func (o *Options) EventOptions() kernels.Options {
 }
 
 func (o *Options) file() outfile.Options {
-	return outfile.Options{Force: o.Force, Stdout: o.Stdout, Inputs: o.Inputs}
+	return outfile.Options{Force: o.Force, Stdout: o.Stdout, Inputs: o.Inputs, Live: o.Live, Batch: o.batch}
 }
 
 // CheckShape refuses a shape that suits no recording or, if there are any, none of the outputs.

@@ -14,10 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Draft is a new file that, until it is whole, has a name that readers of its folder pass over.
+// Draft is a new file that, until it is published, has a name that readers of its folder pass over.
+// Unlike the draft of a File, it may share a folder with those of hosts that cannot see its lock.
 type Draft struct {
 	*File
-	final string
+	hidden string
 }
 
 // draftName matches the final name, the machine and the process.
@@ -37,16 +38,23 @@ func CreateDraft(final string) (_ *Draft, err error) {
 		if err = os.MkdirAll(folder, 0o777); err != nil {
 			continue
 		}
-		var file *File
-		if file, err = Create(path, Options{}); err == nil {
-			return &Draft{file, final}, nil
+		file := &File{path: final, regular: true}
+		if err = file.explain(file.create(path, 0o666)); err == nil {
+			return &Draft{file, path}, nil
 		}
+		file.Abort()
 	}
 	return nil, err
 }
 
 // Publish gives a closed draft its final name, in place of any file that has it.
-func (d *Draft) Publish() error { return os.Rename(d.path, d.final) }
+func (d *Draft) Publish() error { return d.explain(os.Rename(d.hidden, d.path)) }
+
+// Abort removes a draft that has not been published, closed or not.
+func (d *Draft) Abort() {
+	d.unwanted = d.hidden
+	d.File.Abort()
+}
 
 // DraftOf returns the name of the file that a draft was to become, or "" if name is not a draft's.
 func DraftOf(name string) string {

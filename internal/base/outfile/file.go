@@ -2,13 +2,13 @@
 package outfile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"os/signal"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -17,25 +17,37 @@ import (
 // Stdout is the path that stands for standard output.
 const Stdout = "-"
 
-// ErrBusy is wrapped by the error for a file that another writer holds.
-var ErrBusy = errors.New("already being written")
-
-// Options says which files may be written.
+// Options says which files may be written, and when they get their names.
 type Options struct {
-	Force  bool      // replace an existing file
-	Stdout io.Writer // where the path "-" leads; nil refuses that path
-	Inputs []string  // files that must not be replaced, even with Force
+	Force   bool      // replace an existing file
+	Stdout  io.Writer // where the path "-" leads; nil refuses that path
+	Inputs  []string  // files that must not be replaced, even with Force
+	MaxSize int64     // past which a write fails; 0 for no limit
+	// Live is for bytes that cannot be had again. A new file then has its name from the start,
+	// and one that runs out of room can be cut back and finished.
+	Live bool
+	// Growing says that a Live file can be read as it grows, so its first write replaces an old one.
+	Growing bool
+	// Batch, if not nil, gives the file its name in place of Close.
+	Batch *Batch
 }
 
 // File is an output file, FIFO, device or standard output. It is an io.Writer.
-// An existing file keeps its contents until the first write.
+// A regular file is written as a draft, and gets its name when it is whole.
 type File struct {
 	path    string
+	options Options
 	file    *os.File  // nil for standard output
 	stream  io.Writer // standard output
+	broken  chan os.Signal
 	regular bool
-	created bool
-	stale   bool // still holds what it held before
+
+	target   string   // path, without links
+	draft    string   // the name of file, until that is target
+	old      *os.File // which the draft is to replace
+	unwanted string   // what Abort removes
+
+	failed  bool // a write was cut short
 	size    atomic.Int64
 	vectors [][]byte
 	ballast *os.File // has no name
@@ -44,103 +56,103 @@ type File struct {
 // Create opens an output under the rules of Options, whatever its extension.
 // It must be closed or aborted.
 func Create(path string, o Options) (*File, error) {
+	f := &File{path: path, options: o}
+	var err error
 	if path == Stdout {
-		if o.Stdout == nil {
-			return nil, errors.New("cannot write to standard output here: name a file")
-		}
-		return &File{path: "standard output", stream: o.Stdout}, nil
-	}
-	f := &File{path: path}
-	info, err := os.Stat(path)
-	if err == nil {
-		err = f.openExisting(info, o)
+		err = f.openStdout()
+	} else if info, statErr := os.Stat(path); statErr == nil {
+		err = f.openExisting(info)
 	} else {
-		err = f.openNew()
+		err = f.openNew(statErr)
 	}
 	if err != nil {
 		f.Abort()
 		return nil, err
 	}
+	if o.Batch != nil && f.regular {
+		o.Batch.files = append(o.Batch.files, f)
+	}
 	return f, nil
 }
 
-func (f *File) openExisting(info fs.FileInfo, o Options) (err error) {
-	for _, input := range o.Inputs {
-		if other, err := os.Stat(input); err == nil && os.SameFile(info, other) {
-			return fmt.Errorf("%s is also an input: choose another name for the output", f.path)
+// CheckStdout refuses a standard output that the shell has led into one of the inputs.
+func (o *Options) CheckStdout() error {
+	if file, ok := o.Stdout.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && o.isInput(info) {
+			return errors.New("standard output is also an input: redirect it to another file")
 		}
-	}
-	f.regular = info.Mode().IsRegular()
-	f.stale = f.regular
-	switch {
-	case info.IsDir():
-		return fmt.Errorf("%s is a folder: name a file", f.path)
-	case f.regular && !o.Force:
-		return f.explain(fs.ErrExist)
-	}
-	if f.file, err = os.OpenFile(f.path, os.O_WRONLY, 0); err != nil {
-		return f.explain(err)
-	}
-	return f.lock()
-}
-
-func (f *File) openNew() (err error) {
-	f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	_, linkErr := os.Readlink(f.path)
-	if errors.Is(err, fs.ErrExist) && linkErr == nil {
-		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o666) // a link to a file that is yet to be made
-	}
-	if err != nil {
-		return f.explain(err)
-	}
-	f.regular = true
-	f.created = true
-	// Reserving a block finds a disk that is full already. Not every file system can do it.
-	if err := unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, 1); isFull(err) {
-		return f.explain(err)
-	}
-	return f.lock()
-}
-
-// lock keeps two writers from mixing their bytes in one file, where the file system has locks.
-func (f *File) lock() error {
-	if f.regular && errors.Is(unix.Flock(int(f.file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		f.created = false
-		return fmt.Errorf("%s is %w: choose another name", f.path, ErrBusy)
 	}
 	return nil
 }
 
-func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+func (o *Options) isInput(info fs.FileInfo) bool {
+	return slices.ContainsFunc(o.Inputs, func(input string) bool {
+		other, err := os.Stat(input)
+		return err == nil && os.SameFile(info, other)
+	})
+}
 
-// explain adds the file's name and the cure to an error.
-func (f *File) explain(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+func (f *File) openStdout() error {
+	if f.options.Stdout == nil {
+		return errors.New("cannot write to standard output here: name a file")
 	}
+	f.path = "standard output"
+	f.stream = f.options.Stdout
+	// Without this, package os ends the process when the reader of a pipe leaves.
+	f.broken = make(chan os.Signal, 1)
+	signal.Notify(f.broken, unix.SIGPIPE)
+	return f.options.CheckStdout()
+}
+
+func (f *File) openExisting(info fs.FileInfo) error {
+	f.regular = info.Mode().IsRegular()
 	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, fs.ErrExist):
-		return existsError(f.path)
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("cannot write %s: %w: create the folder %s first", f.path, err, filepath.Dir(f.path))
-	case isFull(err):
-		return fmt.Errorf("cannot write %s: %w: free some space, or write to another disk", f.path, err)
-	case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.EROFS):
-		return fmt.Errorf("cannot write %s: %w: choose a place that you may write to", f.path, err)
+	case f.options.isInput(info):
+		return fmt.Errorf("%s is also an input: choose another name for the output", f.path)
+	case info.IsDir():
+		return fmt.Errorf("%s is a folder: name a file", f.path)
+	case f.regular && !f.options.Force:
+		return f.explain(fs.ErrExist)
 	}
-	return fmt.Errorf("cannot write %s: %w", f.path, err)
+	file, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+	if err != nil || !f.regular {
+		f.file = file
+		return f.explain(err)
+	}
+	f.old = file
+	if err := lock(f.old); err != nil {
+		return f.explain(err)
+	}
+	return f.explain(f.openReplacement(info))
 }
 
-// existsError is an fs.ErrExist for the path that it holds.
-type existsError string
-
-func (e existsError) Error() string {
-	return string(e) + " already exists: choose another name, or replace it with --force"
+func (f *File) openNew(statErr error) error {
+	if !errors.Is(statErr, fs.ErrNotExist) {
+		return f.explain(statErr)
+	}
+	f.regular = true
+	f.target = follow(f.path)
+	if f.options.Live {
+		return f.explain(f.create(f.target, 0o666))
+	}
+	return f.explain(f.createDraft(0o666))
 }
 
-func (e existsError) Unwrap() error { return fs.ErrExist }
+// create makes the file that is written.
+func (f *File) create(name string, mode fs.FileMode) (err error) {
+	if f.file, err = os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode); err != nil {
+		return err
+	}
+	if err := lock(f.file); err != nil {
+		return err
+	}
+	f.unwanted = name
+	// Reserving a block finds a disk that is full already. Not every file system can do it.
+	if err := unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, 1); isFull(err) {
+		return err
+	}
+	return nil
+}
 
 // Path returns the name that the file was given.
 func (f *File) Path() string { return f.path }
@@ -154,28 +166,42 @@ func (f *File) Write(b []byte) (int, error) {
 	return int(f.Size() - before), err
 }
 
+// Regular reports whether the output is a file on a disk, and not a pipe or a device.
+func (f *File) Regular() bool { return f.regular }
+
 // WriteAll appends the pieces, in as few system calls as it can.
 func (f *File) WriteAll(pieces ...[]byte) error {
-	if f.stale {
-		if err := f.Truncate(0); err != nil {
-			return err
-		}
+	err := f.write(pieces)
+	if err == nil && f.options.Growing {
+		err = f.publish()
+	}
+	f.failed = f.failed || err != nil
+	return f.explain(err)
+}
+
+func (f *File) write(pieces [][]byte) error {
+	size := f.Size()
+	for _, piece := range pieces {
+		size += int64(len(piece))
+	}
+	if limit := f.options.MaxSize; limit > 0 && size > limit {
+		return errTooLarge
 	}
 	if f.regular {
-		return f.explain(f.writeVectors(pieces))
+		return f.writeVectors(pieces)
 	}
 	out := f.stream
 	if f.file != nil {
 		out = f.file
 	}
 	if out == nil {
-		return f.explain(fs.ErrClosed)
+		return fs.ErrClosed
 	}
 	for _, piece := range pieces {
 		n, err := out.Write(piece)
 		f.size.Add(int64(n))
 		if err != nil {
-			return f.explain(err)
+			return err
 		}
 	}
 	return nil
@@ -203,44 +229,79 @@ func (f *File) writeVectors(pieces [][]byte) error {
 	return nil
 }
 
-// Truncate cuts a regular file back to size bytes.
+// Truncate cuts a Live file back to size bytes, so that it can be finished after a write has failed.
 func (f *File) Truncate(size int64) error {
-	if !f.regular {
+	if !f.regular || !f.options.Live {
 		return errors.ErrUnsupported
 	}
 	err := f.file.Truncate(size)
 	if err == nil {
-		f.stale = false
+		f.failed = false
 		f.size.Store(size)
 	}
 	return f.explain(err)
 }
 
-// Close closes the file. It leaves standard output open.
+// Close ends the writing, and gives the file its name unless a Batch is to do that. If a write has
+// failed, only what has its name already is kept. It leaves standard output open.
 func (f *File) Close() error {
-	if f.file == nil {
-		return nil
-	}
-	var err error
-	if f.stale {
-		err = f.Truncate(0)
+	if f.failed && (f.draft != "" || f.Size() == 0) {
+		f.Abort()
+		return nil // the write has told why
 	}
 	f.FreeRoom()
-	closeErr := f.explain(f.file.Close())
-	f.file = nil
-	f.regular = false
-	f.stale = false
-	return cmp.Or(err, closeErr)
+	if f.draft == "" {
+		f.unwanted = ""
+		return f.explain(f.release())
+	}
+	if err := flush(f.file); err != nil {
+		f.Abort()
+		return f.explain(err)
+	}
+	if f.options.Batch != nil {
+		return nil
+	}
+	return f.Publish()
 }
 
-// Abort closes the file without changing it further, and removes it if Create made it.
-func (f *File) Abort() {
-	f.stream = nil
-	f.stale = false
-	_ = f.Close() // nothing in it matters
-	made, err := filepath.EvalSymlinks(f.path)
-	if f.created && err == nil {
-		_ = os.Remove(made) // at worst an empty file stays
+// flush meets the errors that a network file system keeps until a file is closed, and keeps its lock.
+func flush(file *os.File) error {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
 	}
-	f.created = false
+	return unix.Close(fd)
+}
+
+// Publish gives a closed file its name, or else gives it up.
+func (f *File) Publish() error {
+	defer f.Abort()
+	if err := f.publish(); err != nil {
+		return f.explain(err)
+	}
+	return f.explain(f.release())
+}
+
+// Abort gives up a file that has not been closed or published, and leaves what was there before.
+func (f *File) Abort() {
+	if f.unwanted != "" {
+		_ = os.Remove(f.unwanted) // at worst it stays
+	}
+	f.unwanted = ""
+	f.draft = ""
+	_ = f.release() // nothing in it matters
+}
+
+func (f *File) release() (err error) {
+	if f.broken != nil {
+		signal.Stop(f.broken)
+	}
+	f.FreeRoom()
+	_ = f.old.Close() // it may be nil, and was not written
+	if f.file != nil {
+		err = f.file.Close()
+	}
+	f.file, f.old, f.stream = nil, nil, nil
+	f.regular = false
+	return err
 }

@@ -11,6 +11,9 @@ import (
 // Room returns how large the file can become, as far as can be known now.
 func (f *File) Room() int {
 	room := uint64(math.MaxInt64)
+	if f.options.MaxSize > 0 {
+		room = uint64(f.options.MaxSize)
+	}
 	if !f.regular {
 		return int(room)
 	}
@@ -31,7 +34,7 @@ func (f *File) HoldRoom(bytes int64) {
 	if !f.regular {
 		return
 	}
-	ballast, err := os.CreateTemp(filepath.Dir(f.path), ".rocspm-")
+	ballast, err := os.CreateTemp(filepath.Dir(f.file.Name()), ".rocspm-")
 	if err != nil {
 		return
 	}

@@ -1,13 +1,9 @@
 package replay
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -97,17 +93,12 @@ func (c *Convert) toFiles(input string) error {
 		line.Bytes("Converting", done, total)
 	})
 	line.Clear()
-	closeErr := files.CloseContext(ctx) // says what became of the files
-	switch err := cmp.Or(closeErr, copyErr); {
-	case err == nil:
-		c.warnAbout(input, summary)
-		c.announce(files, countSamples(summary.Samples, src.Header().Simulated))
-		return nil
-	case errors.Is(err, context.Cause(ctx)), errors.Is(err, capture.ErrDamaged):
-		return fmt.Errorf("%w\n%s holds only a part of the capture, and is marked as incomplete", err, names(files))
-	default:
+	if err := files.Finish(ctx, copyErr); err != nil {
 		return err
 	}
+	c.warnAbout(input, summary)
+	c.announce(files, countSamples(summary.Samples, src.Header().Simulated))
+	return nil
 }
 
 // firstPass sums up the capture, if that is needed before its rows: for a stream's metadata, and to
@@ -129,7 +120,7 @@ func (c *Convert) firstPass(input string, src capture.Source) (err error) {
 func (c *Convert) announce(files *write.Files, samples string) {
 	for _, f := range files.All {
 		verb := "Wrote"
-		if !c.Write.Shape.Lossless() && write.IsTable(f.Path()) {
+		if c.Write.Shape.Reduced() && write.IsTable(f.Path()) {
 			verb = "Reduced"
 		}
 		fmt.Fprintf(c.Stderr, "%s %s to %s (%s).\n", verb, samples, text.Line(f.Path()), text.Bytes(f.Size()))
@@ -141,12 +132,4 @@ func (c *Convert) announceEvents(tables []write.EventTable) {
 	for _, t := range tables {
 		fmt.Fprintf(c.Stderr, "Wrote %s.\n", t)
 	}
-}
-
-func names(files *write.Files) string {
-	var all []string
-	for _, f := range files.All {
-		all = append(all, f.Path())
-	}
-	return strings.Join(all, " and ")
 }

@@ -44,6 +44,11 @@ func (f *arrowFile) NewGroup() Group {
 
 func (f *arrowFile) GroupSize() (bytes, rows int) { return f.file.fit(8 << 20), 128 << 10 }
 
+func (f *arrowFile) Cost() (row, group int) {
+	const batch, column = 256, 88 // descriptions and padding
+	return RowSize(f.fields) + (len(f.fields)+7)/8, batch + column*len(f.fields)
+}
+
 func (f *arrowFile) Commit(sealed Group) error {
 	g := sealed.(*arrowBatch)
 	f.descriptions = append(f.descriptions, int32(g.message.Tell()-g.bodySize))

@@ -28,6 +28,8 @@ type disk struct {
 	room int
 }
 
+func (d *disk) Size() int64 { return int64(len(d.data)) }
+
 func (d *disk) WriteAll(pieces ...[]byte) error {
 	for _, p := range pieces {
 		n := min(len(p), d.room-len(d.data))

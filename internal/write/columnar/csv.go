@@ -37,6 +37,18 @@ func NewCSV(out Output, fields []Field, known capture.Metadata) (Format, error) 
 func (f *csvFile) NewGroup() Group              { return &csvLines{csvFile: f} }
 func (f *csvFile) GroupSize() (bytes, rows int) { return f.file.fit(1 << 20), math.MaxInt }
 
+// cellSizes holds the longest cell of each type, with its comma. A string may get quotes and an apostrophe.
+var cellSizes = [...]int{
+	Uint8: 4, Uint16: 6, Uint32: 11, Uint64: 21, Int32: 12, Int64: 21, Float64: 25, String: 4, Timestamp: 31,
+}
+
+func (f *csvFile) Cost() (row, group int) {
+	for _, field := range f.fields {
+		row += cellSizes[field.Type]
+	}
+	return row + len(f.lineEnd), 0
+}
+
 func (f *csvFile) Commit(sealed Group) error {
 	g := sealed.(*csvLines)
 	err := f.file.Append(g.text)

@@ -9,6 +9,9 @@ type Format interface {
 	NewGroup() Group
 	// GroupSize is the size at which a group should be sealed, as RowSize measures it, and in rows.
 	GroupSize() (bytes, rows int)
+	// Cost is the most bytes in the file for a row, without the text of its strings, and for a group
+	// besides its rows.
+	Cost() (row, group int)
 	// Commit appends a sealed group to the file and empties it for reuse. Calls do not overlap.
 	Commit(Group) error
 	// Close finishes the file, as far as it can be read after a failed Commit.
@@ -32,6 +35,8 @@ type Output interface {
 	WriteAll(pieces ...[]byte) error
 	// Truncate cuts the output back to size bytes, and continues from there. A stream cannot.
 	Truncate(size int64) error
+	// Size returns the bytes written so far. Any goroutine may call it.
+	Size() int64
 	// Room returns how large the output can become, as far as can be known.
 	Room() int
 }

@@ -77,6 +77,15 @@ func (f *parquetFile) NewGroup() Group { return newRowGroup(f) }
 // chunk's metadata shows, in the writer and in readers.
 func (f *parquetFile) GroupSize() (bytes, rows int) { return f.file.fit(24 << 20), 128 << 10 }
 
+// Cost takes values to be no larger than in memory but for a bit or two, as all but random ones are.
+func (f *parquetFile) Cost() (row, group int) {
+	const chunk = 128 // its description, and the headers of its pages
+	for _, field := range f.fields {
+		group += chunk + len(field.Name)
+	}
+	return RowSize(f.fields) + (len(f.fields)+3)/4, group
+}
+
 func (f *parquetFile) Commit(sealed Group) error {
 	g := sealed.(*rowGroup)
 	defer g.reset()

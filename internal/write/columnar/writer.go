@@ -80,7 +80,7 @@ func (w *Writer) commit(key int) {
 	w.spare = g.Group
 }
 
-// Flush commits the open groups, after which the Format may be closed.
+// Flush commits the open groups. More frames may follow, or the Format may be closed.
 func (w *Writer) Flush() error {
 	for _, key := range w.keys() {
 		if w.err == nil {

@@ -130,6 +130,14 @@ func (b *backlog) add(s *capture.Samples) {
 	}
 }
 
+// lastStored returns the last record if that outlasts the backlog, and else an empty one.
+func (b *backlog) lastStored() (last capture.Samples) {
+	if s := &b.records[len(b.records)-1]; s.Stored.From != b {
+		last.Set(s)
+	}
+	return last
+}
+
 // ReadAt reads the chunks.
 func (b *backlog) ReadAt(p []byte, offset int64) (n int, err error) {
 	at := int(offset)

@@ -59,7 +59,7 @@ func (s *Schema) Describe(o Options) Description {
 // metadata adds the table's description, unless it is lossless, to the recording's.
 func (t *Table) metadata(recording *capture.Summary) capture.Metadata {
 	metadata := recording.Describe()
-	if t.options.Lossless() {
+	if !t.options.Reduced() {
 		return metadata
 	}
 	d := t.Describe(t.options)

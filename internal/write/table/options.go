@@ -26,6 +26,7 @@ type Options struct {
 	Window  capture.Window
 	Columns []string // names, counters or globs; none keeps all
 	Long    bool     // one value in each row
+	Int64   bool     // counts are int64, whose sums do not wrap in any reader
 	Metrics []string // as name=expression, besides the header's own
 	// Dataset makes the table one GPU's part of a dataset with this schema.
 	Dataset *Schema
@@ -34,9 +35,12 @@ type Options struct {
 }
 
 // Lossless reports whether the options leave the table as it is.
-func (o *Options) Lossless() bool {
-	return o.Detail == bins.Instance && o.Every == 0 && o.Window.Whole() &&
-		len(o.Columns) == 0 && !o.Long && len(o.Metrics) == 0 && o.Dataset == nil
+func (o *Options) Lossless() bool { return !o.Reduced() && !o.Int64 }
+
+// Reduced reports whether the options change more than the type of the counts.
+func (o *Options) Reduced() bool {
+	return o.Detail != bins.Instance || o.Every != 0 || !o.Window.Whole() ||
+		len(o.Columns) > 0 || o.Long || len(o.Metrics) > 0 || o.Dataset != nil
 }
 
 func (o *Options) binned() bool { return o.width() > 0 }

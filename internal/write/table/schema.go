@@ -87,7 +87,12 @@ func newSchema(o *Options, dataset bool, headers []*capture.Header) (*Schema, er
 	} else {
 		s.Fields = append(s.Fields, s.valueFields()...)
 	}
-	if !dataset && o.Lossless() { // Header.Validate has seen to the names
+	for i := s.shared; o.Int64 && i < len(s.Fields); i++ {
+		if f := &s.Fields[i]; f.Type == columnar.Uint16 || f.Type == columnar.Uint32 {
+			f.Type = columnar.Int64
+		}
+	}
+	if !dataset && !o.Reduced() { // Header.Validate has seen to the names
 		return s, nil
 	}
 	return s, s.checkNames()

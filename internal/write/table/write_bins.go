@@ -18,6 +18,9 @@ type binWriter struct {
 	binner   *bins.Binner
 	decoders []*capture.Decoder // by worker
 	pipe     *ordered.Pipe[*binJob]
+	framer   *Framer
+
+	rows, samples int64 // that the binner has given out
 }
 
 // binJob is some samples of one record, and a piece for each stretch between their gaps.
@@ -27,10 +30,9 @@ type binJob struct {
 }
 
 func newBinWriter(t *Table, file columnar.Format, workers int) *binWriter {
-	o, framer := &t.options, t.NewFramer()
-	w := &binWriter{table: t, out: columnar.NewWriter(file, t.wide)}
-	w.binner = bins.New(t.header, bins.Options{Every: o.width(), Detail: o.Detail, Window: o.Window},
-		func(b *bins.Block) error { return w.out.Write(framer.sums(b, nil)) })
+	o := &t.options
+	w := &binWriter{table: t, framer: t.NewFramer(), out: columnar.NewWriter(file, t.wide)}
+	w.binner = bins.New(t.header, bins.Options{Every: o.width(), Detail: o.Detail, Window: o.Window}, w.take)
 	var jobs []*binJob
 	for range ordered.Workers(workers) {
 		w.decoders = append(w.decoders, capture.NewDecoder(t.header))
@@ -88,6 +90,18 @@ func (w *binWriter) add(j *binJob) error {
 	}
 	return nil
 }
+
+func (w *binWriter) take(b *bins.Block) error {
+	w.rows += int64(b.Rows)
+	for i := range b.Streams {
+		for _, n := range b.Streams[i].Samples {
+			w.samples += int64(n)
+		}
+	}
+	return w.out.Write(w.framer.sums(b, nil))
+}
+
+func (w *binWriter) Flush() error { return w.out.Flush() }
 
 func (w *binWriter) Close() error {
 	_ = w.pipe.Close() // Write has reported any error

@@ -26,15 +26,17 @@ type sampleWriter struct {
 	groups  pool[columnar.Group]
 	damage  error // the first that was passed over
 
-	backlogs  map[int]*backlog // by seriesKey
-	groupRows int              // at which a backlog is a group
-	rows      int              // in all backlogs
-	maxRows   int              // at which the longest backlog is a group
+	backlogs  map[int]*backlog        // by seriesKey
+	ends      map[int]capture.Samples // by seriesKey: the last record of the latest group, if it is in the input file
+	groupRows int                     // at which a backlog is a group
+	rows      int                     // in all backlogs
+	maxRows   int                     // at which the longest backlog is a group
 }
 
 // groupJob is one group of rows on its way through the pipe.
 type groupJob struct {
 	backlog *backlog
+	before  capture.Samples // see ends
 	group   columnar.Group
 	empty   bool
 	damage  error
@@ -43,6 +45,7 @@ type groupJob struct {
 type groupWorker struct {
 	decoder *capture.Decoder
 	framer  *Framer
+	loaded  []byte
 }
 
 const (
@@ -54,7 +57,7 @@ const (
 
 func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWriter {
 	h := t.header
-	w := &sampleWriter{header: h, format: format, backlogs: map[int]*backlog{}}
+	w := &sampleWriter{header: h, format: format, backlogs: map[int]*backlog{}, ends: map[int]capture.Samples{}}
 	bytes, rows := format.GroupSize()
 	if workers <= 0 {
 		workers = min(ordered.Workers(0), max(1, workerMemory/bytes))
@@ -72,7 +75,7 @@ func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWrite
 
 	jobs := []*groupJob{{}}
 	for range workers {
-		w.workers = append(w.workers, groupWorker{capture.NewDecoder(h), t.NewFramer()})
+		w.workers = append(w.workers, groupWorker{decoder: capture.NewDecoder(h), framer: t.NewFramer()})
 		jobs = append(jobs, &groupJob{})
 	}
 	w.pipe = ordered.New(workers, jobs, w.encode, w.commit)
@@ -118,6 +121,8 @@ func (w *sampleWriter) submit(key int) error {
 	}
 	job.backlog = w.backlogs[key]
 	delete(w.backlogs, key)
+	job.before = w.ends[key]
+	w.ends[key] = job.backlog.lastStored()
 	w.rows -= job.backlog.rows
 	w.pipe.Put()
 	return nil
@@ -126,10 +131,16 @@ func (w *sampleWriter) submit(key int) error {
 // encode passes over samples that are damaged, and marks the gap, so that the rest are saved.
 func (w *sampleWriter) encode(index int, job *groupJob) error {
 	defer job.backlog.release()
-	*job = groupJob{backlog: job.backlog, group: w.groups.get(w.format.NewGroup), empty: true}
+	job.group = w.groups.get(w.format.NewGroup)
+	job.empty = true
+	job.damage = nil
 	// Only memory that is used costs anything. With the same room each time, that is the same memory.
 	job.group.Reserve(max(job.backlog.rows, w.groupRows+capture.MaxPieceRows))
 	worker, gap := &w.workers[index], uint8(0)
+	// Another worker has the group before, and may not know yet that it ends in damage.
+	if _, err := job.before.Load(&worker.loaded); err != nil {
+		gap = capture.FlagGap
+	}
 	encode := func(b *capture.Batch) error {
 		b.Flags[0] |= gap
 		job.group.Append(worker.framer.Samples(b))
@@ -161,13 +172,18 @@ func (w *sampleWriter) commit(job *groupJob) error {
 	return w.format.Commit(job.group)
 }
 
-func (w *sampleWriter) Close() error {
-	w.holder.close()
+func (w *sampleWriter) Flush() error {
 	for _, key := range slices.Sorted(maps.Keys(w.backlogs)) {
-		if w.submit(key) != nil {
-			break
+		if err := w.submit(key); err != nil {
+			return err
 		}
 	}
+	return w.pipe.Flush()
+}
+
+func (w *sampleWriter) Close() error {
+	w.holder.close()
+	_ = w.Flush() // the pipe repeats its error
 	err := w.pipe.Close()
 	w.holder.arenas.Free()
 	return cmp.Or(err, w.damage)

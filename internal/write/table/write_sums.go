@@ -38,4 +38,5 @@ func (w *sumWriter) add(b *capture.Batch) error {
 	return w.out.Write(w.framer.sums(w.sums.Block(b), b))
 }
 
+func (w *sumWriter) Flush() error { return w.out.Flush() }
 func (w *sumWriter) Close() error { return w.out.Flush() }

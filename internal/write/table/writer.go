@@ -20,11 +20,19 @@ type Output struct {
 	Whole *capture.Summary
 }
 
-// writer is the sink of every table of counters.
-type writer struct {
+// rowSink commits rows to a Format, and leaves it open.
+type rowSink interface {
+	capture.Sink
+	// Flush commits the rows that are finished, though they do not fill a group.
+	Flush() error
+}
+
+// Writer is the sink of every table of counters.
+type Writer struct {
 	table   *Table
-	file    columnar.Format
-	rows    capture.Sink // commits rows to file, and leaves it open
+	out     columnar.Output
+	file    *meter
+	rows    rowSink
 	summary *capture.Summary
 	bounds  capture.Bounds
 	wanted  []capture.Record
@@ -36,16 +44,18 @@ type writer struct {
 // NewWriter returns the sink that writes the table, given records that pass Header.Check.
 // workers is as for ordered.Workers.
 func (t *Table) NewWriter(out Output, workers int) (capture.Sink, error) {
-	w := &writer{table: t, summary: capture.NewSummary(t.header), firstNs: math.MaxInt64, lastNs: math.MinInt64}
+	w := &Writer{table: t, out: out.To, summary: capture.NewSummary(t.header)}
+	w.firstNs, w.lastNs = math.MaxInt64, math.MinInt64
 	w.bounds = t.options.Window.Bounds(t.header)
 	known := t.metadata(cmp.Or(out.Whole, w.summary))
-	var err error
-	if w.file, err = out.Format(out.To, t.Fields, known); err != nil {
+	file, err := out.Format(out.To, t.Fields, known)
+	if err != nil {
 		return nil, err
 	}
 	if !t.options.Lossless() {
-		w.file = &projection{Format: w.file, table: t, bounds: w.bounds}
+		file = &projection{Format: file, table: t, bounds: w.bounds}
 	}
+	w.file = &meter{Format: file}
 	switch {
 	case t.options.binned():
 		w.rows = newBinWriter(t, w.file, workers)
@@ -57,7 +67,8 @@ func (t *Table) NewWriter(out Output, workers int) (capture.Sink, error) {
 	return w, nil
 }
 
-func (w *writer) Write(records ...capture.Record) error {
+// Write takes records in order.
+func (w *Writer) Write(records ...capture.Record) error {
 	w.summary.Add(records...)
 	w.wanted = w.wanted[:0]
 	for _, record := range records {
@@ -70,8 +81,15 @@ func (w *writer) Write(records ...capture.Record) error {
 	return err
 }
 
+// Flush writes the rows that are finished, though they do not fill a group.
+func (w *Writer) Flush() error {
+	err := w.rows.Flush()
+	w.failed = w.failed || err != nil
+	return err
+}
+
 // wants reports whether a record may add to the table. It reads no sample.
-func (w *writer) wants(record capture.Record) bool {
+func (w *Writer) wants(record capture.Record) bool {
 	t := w.table
 	s, ok := record.(*capture.Samples)
 	if !ok || t.options.Window.Whole() {
@@ -83,7 +101,8 @@ func (w *writer) wants(record capture.Record) bool {
 	return last > w.bounds.FromNs && first <= w.bounds.ToNs
 }
 
-func (w *writer) Close() error {
+// Close finishes the table, and leaves its output open.
+func (w *Writer) Close() error {
 	rowsErr := w.rows.Close()
 	w.warn()
 	metadata := w.table.metadata(w.summary)
@@ -93,7 +112,7 @@ func (w *writer) Close() error {
 }
 
 // warn tells what the reader of the finished table should know.
-func (w *writer) warn() {
+func (w *Writer) warn() {
 	t := w.table
 	if t.options.Warn == nil {
 		return
