@@ -118,7 +118,7 @@ func TestConvertStreamsArrowWithFinalMetadata(t *testing.T) {
 	}
 }
 
-func TestConvertInterruptedLeavesAReadableTable(t *testing.T) {
+func TestConvertInterruptedLeavesNothing(t *testing.T) {
 	whole := madeUpCapture(t, 50)
 	_, output := saveCapture(t, nil)
 	convert := exec.Command(testenv.Binary(t), "convert", "/dev/stdin", "-o", output)
@@ -135,20 +135,31 @@ func TestConvertInterruptedLeavesAReadableTable(t *testing.T) {
 		_, err = pipe.Write(records)
 	}
 	_ = convert.Wait()
-	wantText(t, stderr.String(), "interrupted", "only a part")
-	if rows, complete := parquetRows(t, output); convert.ProcessState.ExitCode() != 143 || rows == 0 || complete {
-		t.Errorf("%v, %d rows, complete %v", convert.ProcessState, rows, complete)
+	wantText(t, stderr.String(), "interrupted", "No file was written")
+	if _, err := os.Stat(output); convert.ProcessState.ExitCode() != 143 || err == nil {
+		t.Errorf("%v, and of the table: %v", convert.ProcessState, err)
 	}
 }
 
-// A limit on file size fails a write as a full disk does: part way, and again after the file is cut.
+// A limit on file size fails a write as a full disk does, part way.
 func TestConvertOnAFullDisk(t *testing.T) {
 	input, output := saveCapture(t, madeUpCapture(t, 50)) // about 2 MB of table
 	script := `trap "" XFSZ; ulimit -f 3000; exec "$@"`   // in blocks of 512 bytes
+	mustRun(t, "convert", input, "-o", output)
 	out, err := exec.Command("sh", "-c", script, "sh", testenv.Binary(t), "convert", input,
-		"-o", output).CombinedOutput()
-	wantText(t, string(out), "file too large", "readable")
-	if rows, complete := parquetRows(t, output); err == nil || rows < 55_000 || rows >= 100_000 || complete {
+		"-o", output, "--force").CombinedOutput()
+	wantText(t, string(out), "file too large", "No file was written or replaced")
+	if rows, complete := parquetRows(t, output); err == nil || rows != 100_000 || !complete {
 		t.Errorf("%v, %d rows, complete %v", err, rows, complete)
+	}
+}
+
+func TestConvertOutlivesTheReaderOfItsStream(t *testing.T) {
+	input, output := saveCapture(t, madeUpCapture(t, 50))
+	out, _ := exec.Command("sh", "-c", `"$@" | true`, "sh", testenv.Binary(t), "convert", input,
+		"-o", "-", "-o", output).CombinedOutput()
+	wantText(t, string(out), "broken pipe", "All of the capture was written to "+output)
+	if rows, complete := parquetRows(t, output); rows != 100_000 || !complete {
+		t.Errorf("%d rows, complete %v", rows, complete)
 	}
 }
