@@ -13,6 +13,7 @@ import (
 // cut, or snapshots of one flight recording, which differ only in where they start.
 func SameRecording(a, b *Header) bool {
 	moved := *b
+	moved.Version, moved.Metrics = a.Version, a.Metrics // which a copy may have of its own
 	if IsFlight(a.CommandLine) {
 		moved.StartNs = a.StartNs
 	}

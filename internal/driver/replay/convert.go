@@ -77,6 +77,9 @@ func (c *Convert) toFiles(input string) error {
 	for _, warning := range files.Warnings() {
 		c.notes().Warnf("%s.", warning)
 	}
+	if !c.Write.Shape.Window.Whole() && slices.ContainsFunc(c.Outputs, isCapture) {
+		c.notes().Warnf("--from and --to do not cut a .spm output: a capture always holds every sample.")
+	}
 	ctx, stop := c.UntilSignal()
 	defer stop()
 	// Trace files are read before any sample, so that a bad one leaves every output as it was.
@@ -100,6 +103,8 @@ func (c *Convert) toFiles(input string) error {
 	c.announce(files, countSamples(summary.Samples, src.Header().Simulated))
 	return nil
 }
+
+func isCapture(path string) bool { return strings.EqualFold(filepath.Ext(path), ".spm") }
 
 // firstPass sums up the capture, if that is needed before its rows: for a stream's metadata, and to
 // tell whether trace files belong to it.

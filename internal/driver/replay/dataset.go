@@ -12,7 +12,6 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 	"github.com/rocspm/rocspm/internal/write/table"
@@ -47,9 +46,11 @@ func (c *Convert) toDataset() error {
 		return table.Refuse("several captures make a Parquet dataset, which -o %s cannot be: "+
 			"name a folder, or convert them one at a time", dir)
 	}
-	if err := checkEventFolders(dir, c.Write.Force); err != nil {
+	events, err := openEventFolders(dir, c.Write.Force)
+	if err != nil {
 		return err
 	}
+	defer events.discard()
 	ctx, stop := c.UntilSignal()
 	defer stop()
 	members, err := survey(ctx, c.Inputs, c.notes())
@@ -70,19 +71,26 @@ func (c *Convert) toDataset() error {
 		line.Clear()
 		c.notes().Warnf(format, args...)
 	}
+	d.beside = func(m *member) error { return c.addEvents(ctx, m, events) }
 	err = d.write(ctx)
 	line.Clear()
 	if err != nil {
 		return err
 	}
 	c.announceDataset(d)
-	return errors.Join(d.damage, c.writeEventFolders(ctx, dir, members))
+	if err := events.publish(); err != nil {
+		return errors.Join(d.damage, err)
+	}
+	if events.tables[0].Size > 0 {
+		c.announceEvents(events.tables)
+	}
+	return d.damage
 }
 
 func (c *Convert) announceDataset(d *dataset) {
 	var samples int64
 	for _, m := range d.members {
-		c.warnAbout(m.path, m.summary)
+		c.warnAbout(m.name(), m.summary)
 		samples += m.summary.Samples
 	}
 	fmt.Fprintf(c.Stderr, "Converted %s of %s to %s in %s (%s).\n",
@@ -103,6 +111,7 @@ type dataset struct {
 	options  write.Options
 	progress func(done, total int64)
 	warn     func(format string, args ...any)
+	beside   func(*member) error // drafts what goes beside the parts
 
 	folder      *folder
 	done, total int64 // bytes of input
@@ -113,64 +122,65 @@ type dataset struct {
 // write makes the new parts appear together, at the end. After an error the dataset is as it was.
 func (d *dataset) write(ctx context.Context) (err error) {
 	var headers []*capture.Header
-	var names []string
 	for _, m := range d.members {
 		headers = append(headers, m.header)
-		for _, device := range m.header.Devices {
-			names = append(names, m.partName(device.Index))
-			d.total += m.size
-		}
+		d.total += m.size
 	}
 	shape := &d.options.Shape
 	if shape.Dataset, err = table.NewDataset(*shape, headers...); err != nil {
 		return err
 	}
 	own := identity{Simulated: headers[0].Simulated, Table: shape.Dataset.Describe(*shape)}
-	if d.folder, err = openFolder(d.dir, own, names, d.options.Force); err != nil {
+	if d.folder, err = openFolder(d.dir, own, d.members, d.options.Force); err != nil {
 		return err
 	}
 	defer d.folder.discard()
 	for _, m := range d.members {
-		if err := d.convert(ctx, m); errors.Is(err, capture.ErrDamaged) {
-			err = fmt.Errorf("%w\nThe dataset holds only a part of %s, marked as incomplete", err, m.path)
+		err := d.convert(ctx, m)
+		if errors.Is(err, capture.ErrDamaged) {
+			err = fmt.Errorf("%w\nThe dataset holds only a part of %s, marked as incomplete", err, m.name())
 			d.damage = errors.Join(d.damage, err)
-		} else if err != nil {
+		}
+		if unlessDamage(err) == nil {
+			err = d.beside(m)
+		}
+		if err != nil {
 			return fmt.Errorf("%w\nThe new files were discarded, and nothing was added to %s", err, d.dir)
 		}
 	}
-	return d.folder.publish()
+	return d.folder.finish()
 }
 
-// convert makes a pass for each GPU, so that memory does not depend on their number. Each pass
-// skips the samples of the others.
+// convert writes one GPU after another, so that memory does not depend on their number.
 func (d *dataset) convert(ctx context.Context, m *member) (damage error) {
-	for _, device := range m.header.Devices {
-		err := d.convertPart(ctx, m, device.Index)
+	src, err := m.open()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	split, err := capture.NewSplit(ctx, src)
+	if err != nil {
+		return err
+	}
+	defer split.Close()
+	for position := range m.header.Devices {
+		err := d.convertPart(ctx, m, split.GPU(position))
 		if unlessDamage(err) != nil {
 			return err
 		}
 		damage = cmp.Or(damage, err)
-		d.done += m.size
 	}
 	return damage
 }
 
-func (d *dataset) convertPart(ctx context.Context, m *member, gpu int) error {
-	whole, err := ingest.Open(m.path)
-	if err != nil {
-		return err
-	}
-	defer whole.Close()
-	if whole.Header().StartNs != m.header.StartNs || whole.Header().Device(gpu) == nil {
-		return fmt.Errorf("%s was replaced while it was being converted", m.path)
-	}
-	src, shape := newOneGPU(whole, gpu), d.options.Shape
-	shape.Warn = func(warning string) { d.warn("GPU %d of %s: %s", gpu, m.path, warning) }
+func (d *dataset) convertPart(ctx context.Context, m *member, src capture.Source) error {
+	gpu, shape := src.Header().Devices[0].Index, d.options.Shape
+	shape.Warn = func(warning string) { d.warn("GPU %d of %s: %s", gpu, m.name(), warning) }
 	t, err := table.New(src.Header(), shape)
 	if err != nil {
 		return err
 	}
-	draft, err := d.folder.draft(m.partName(gpu))
+	draft, err := d.folder.create(m.partName(gpu))
 	if err != nil {
 		return err
 	}
@@ -178,10 +188,11 @@ func (d *dataset) convertPart(ctx context.Context, m *member, gpu int) error {
 	if err != nil {
 		return err
 	}
-	_, copyErr := capture.Copy(ctx, sink, src, func(*capture.Summary) {
-		done, _ := capture.Progress(whole)
-		d.progress(d.done+done, d.total)
-	})
+	bytes := func(s *capture.Summary) int64 {
+		return int64(float64(m.size) * float64(s.Samples) / float64(max(m.summary.Samples, 1)))
+	}
+	part, copyErr := capture.Copy(ctx, sink, src, func(s *capture.Summary) { d.progress(d.done+bytes(s), d.total) })
+	d.done += bytes(part)
 	sinkErr := sink.Close()
 	closeErr := draft.Close()
 	d.size += draft.Size()

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/columnar"
@@ -38,27 +37,61 @@ func eventParts(folder string) []string {
 	return slices.DeleteFunc(paths, func(path string) bool { return !partPattern.MatchString(filepath.Base(path)) })
 }
 
-// checkEventFolders refuses what is in the way of a dataset's kernels and ranges.
-func checkEventFolders(dir string, force bool) error {
+// eventFolders is one conversion's dealings with the folders of events, in the order of table.EventKinds.
+type eventFolders struct {
+	drafts []*drafts
+	tables []write.EventTable
+	force  bool
+}
+
+// openEventFolders refuses what is in the way of a dataset's kernels and ranges.
+func openEventFolders(dir string, force bool) (*eventFolders, error) {
+	e := &eventFolders{force: force}
 	own, _, _ := list(dir) // openFolder reports an error
 	for _, kind := range table.EventKinds {
 		folder := eventsFolder(dir, kind)
-		if info, err := os.Stat(folder); err == nil && !info.IsDir() {
-			if _, ours := readFooter(folder); !ours || !force {
-				return makeWay(folder, false)
-			}
-		} else if len(own) == 0 && !force && len(eventParts(folder)) > 0 {
-			return fmt.Errorf("%s already exists, and holds the %s of other captures: "+
+		d, err := newDrafts(folder, force)
+		if err != nil {
+			return nil, err
+		}
+		if len(own) == 0 && !force && len(eventParts(folder)) > 0 {
+			return nil, fmt.Errorf("%s already exists, and holds the %s of other captures: "+
 				"choose another name, or replace it with --force", folder, kind)
+		}
+		e.drafts = append(e.drafts, d)
+		e.tables = append(e.tables, write.EventTable{Path: folder, Kind: kind})
+	}
+	return e, nil
+}
+
+// publish removes abandoned drafts too and, with force, the parts of other captures.
+func (e *eventFolders) publish() error {
+	for _, d := range e.drafts {
+		var old []string
+		if e.force {
+			old = eventParts(d.dir)
+		}
+		if _, err := d.publish(old); err != nil {
+			return err
+		}
+		abandoned, _ := fs.Glob(os.DirFS(d.dir), "host=*/.*") // the pattern is well formed
+		for _, draft := range abandoned {
+			outfile.RemoveAbandoned(filepath.Join(d.dir, draft))
 		}
 	}
 	return nil
 }
 
+func (e *eventFolders) discard() {
+	for _, d := range e.drafts {
+		d.discard()
+	}
+}
+
 // loadEvents reads the events of a capture and of its trace files. They must be closed.
 // A damaged capture gives those before the damage.
 func (c *Convert) loadEvents(ctx context.Context, m *member) error {
-	src, err := ingest.Open(m.path)
+	src, err := m.open()
 	if err != nil {
 		return err
 	}
@@ -83,49 +116,8 @@ func (c *Convert) loadEvents(ctx context.Context, m *member) error {
 	return nil
 }
 
-// writeEventFolders adds the members' kernels and ranges. With Force it removes those of other captures.
-func (c *Convert) writeEventFolders(ctx context.Context, dir string, members []*member) error {
-	var folders []write.EventTable
-	for _, kind := range table.EventKinds {
-		folder := eventsFolder(dir, kind)
-		if err := clearEvents(folder, c.Write.Force); err != nil {
-			return err
-		}
-		folders = append(folders, write.EventTable{Path: folder, Kind: kind})
-	}
-	for _, m := range members {
-		if err := c.addEvents(ctx, m, folders); err != nil {
-			return fmt.Errorf("the dataset %s lacks some kernels and ranges: %w", dir, err)
-		}
-	}
-	if folders[0].Size > 0 {
-		c.announceEvents(folders)
-	}
-	return nil
-}
-
-// clearEvents removes abandoned drafts from a folder of events and, with force, its parts.
-func clearEvents(folder string, force bool) error {
-	if err := makeWay(folder, force); err != nil {
-		return err
-	}
-	drafts, _ := fs.Glob(os.DirFS(folder), "host=*/.*") // the pattern is well formed
-	for _, draft := range drafts {
-		outfile.RemoveAbandoned(filepath.Join(folder, draft))
-	}
-	if !force {
-		return nil
-	}
-	for _, part := range eventParts(folder) {
-		if err := remove(folder, part); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addEvents adds a part to each folder, unless the member has no events and no trace was to give some.
-func (c *Convert) addEvents(ctx context.Context, m *member, folders []write.EventTable) error {
+// addEvents drafts a part in each folder, unless the member has no events and no trace was to give some.
+func (c *Convert) addEvents(ctx context.Context, m *member, folders *eventFolders) error {
 	if m.events == nil {
 		if m.summary.Kernels+m.summary.Markers == 0 {
 			return nil
@@ -135,26 +127,25 @@ func (c *Convert) addEvents(ctx context.Context, m *member, folders []write.Even
 		}
 		defer m.events.Close()
 	}
-	for i := range folders {
-		if err := m.writeEvents(ctx, &folders[i]); err != nil {
+	for i, d := range folders.drafts {
+		if err := m.writeEvents(ctx, d, &folders.tables[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *member) writeEvents(ctx context.Context, folder *write.EventTable) error {
-	draft, err := outfile.CreateDraft(filepath.Join(folder.Path, m.hostFolder(), m.name))
+func (m *member) writeEvents(ctx context.Context, d *drafts, folder *write.EventTable) error {
+	draft, err := d.create(filepath.Join(m.hostFolder(), m.file))
 	if err != nil {
 		return err
 	}
 	out := table.Output{To: draft, Format: columnar.NewParquet, Whole: m.summary}
 	rows, err := table.WriteEvents(ctx, out, folder.Kind, m.events)
 	if err = errors.Join(err, draft.Close()); err != nil {
-		draft.Abort()
 		return err
 	}
 	folder.Rows += rows
 	folder.Size += draft.Size()
-	return draft.Publish()
+	return nil
 }

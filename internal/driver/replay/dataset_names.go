@@ -24,7 +24,7 @@ func fileName(h *capture.Header, first capture.ClockPair) string {
 
 // partName returns the path of one GPU's part, below the dataset's folder.
 func (m *member) partName(gpu int) string {
-	return filepath.Join(m.hostFolder(), fmt.Sprintf("gpu=%d", gpu), m.name)
+	return filepath.Join(m.hostFolder(), fmt.Sprintf("gpu=%d", gpu), m.file)
 }
 
 func (m *member) hostFolder() string { return "host=" + escape(m.header.Host) }

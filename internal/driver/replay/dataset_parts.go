@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v15/parquet/file"
@@ -39,10 +40,24 @@ func list(dir string) (parts, drafts []string, err error) {
 	return parts, drafts, err
 }
 
-// identity is what the parts of a dataset have in common, as their metadata has it.
+// identity is what the parts of a dataset have in common, and which stretch of which recording one
+// holds, as their metadata has it.
 type identity struct {
 	Simulated bool              `json:"simulated"`
 	Table     table.Description `json:"table"`
+
+	WallOffsetNs int64    `json:"wall_offset_ns"`
+	CommandLine  []string `json:"command_line"`
+	Rank         int      `json:"rank"`
+	FirstNs      int64    `json:"first_ns"`
+	LastNs       int64    `json:"last_ns"`
+}
+
+// overlaps reports whether a part on a member's host holds some of its samples.
+func (id *identity) overlaps(m *member) bool {
+	h := m.header
+	return id.WallOffsetNs == h.WallOffsetNs && id.Rank == h.Rank && slices.Equal(id.CommandLine, h.CommandLine) &&
+		id.FirstNs < m.summary.LastNs && m.summary.FirstNs < id.LastNs
 }
 
 // identify reads a file's footer. It reports false unless rocspm wrote the file as a part.

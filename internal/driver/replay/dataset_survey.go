@@ -3,47 +3,49 @@ package replay
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
-// member is one capture of a dataset.
+// member is one recording of a dataset.
 type member struct {
-	path    string
+	*recording
 	size    int64
-	header  *capture.Header
 	summary *capture.Summary
-	name    string          // of its parts
+	file    string          // the name of its parts
 	events  *kernels.Events // once they are loaded
 }
 
-// survey reads what the inputs are, without their samples. Of a recording that is given twice it
-// keeps the longer copy, as both would count its samples twice.
+// survey reads what the inputs are, without their samples.
 func survey(ctx context.Context, inputs []string, notes term.Notes) ([]*member, error) {
+	if i := slices.IndexFunc(inputs, isStream); i >= 0 {
+		return nil, fmt.Errorf("%s cannot be read twice, as a dataset needs: save it to a file", inputs[i])
+	}
+	all, err := findRecordings(inputs)
+	if err != nil {
+		return nil, err
+	}
 	var members []*member
-	for _, path := range inputs {
-		m, err := readMember(ctx, path)
+	for _, r := range all {
+		m, err := readMember(ctx, r)
 		if err != nil {
 			return nil, err
 		}
 		if len(members) > 0 && m.header.Simulated != members[0].header.Simulated {
 			return nil, fmt.Errorf("%s is %s and %s is %s: a dataset cannot hold both",
-				members[0].path, origin(members[0].header.Simulated), path, origin(m.header.Simulated))
+				members[0].name(), origin(members[0].header.Simulated), m.name(), origin(m.header.Simulated))
 		}
-		i := slices.IndexFunc(members, func(other *member) bool { return other.name == m.name })
-		if i < 0 {
-			members = append(members, m)
-			continue
+		if i := slices.IndexFunc(members, func(other *member) bool { return other.file == m.file }); i >= 0 {
+			return nil, fmt.Errorf("%s and %s are the same recording, described in two ways: give one of them",
+				members[i].name(), m.name())
 		}
-		if m.summary.Samples > members[i].summary.Samples {
-			m, members[i] = members[i], m
+		if joining := r.joining(); joining != "" {
+			notes.Tell(false, joining)
 		}
-		notes.Warnf("%s is left out: it is the same recording as %s.", m.path, members[i].path)
+		members = append(members, m)
 	}
 	return members, nil
 }
@@ -55,22 +57,17 @@ func origin(simulated bool) string {
 	return "measured"
 }
 
-func readMember(ctx context.Context, path string) (*member, error) {
-	m := &member{path: path}
-	if info, err := os.Stat(path); err == nil && !info.IsDir() { // Open explains the others
-		if !info.Mode().IsRegular() {
-			return nil, fmt.Errorf("%s cannot be read twice, as a dataset needs: save it to a file", path)
-		}
-		m.size = info.Size()
-	}
-	src, err := ingest.Open(path)
+func readMember(ctx context.Context, r *recording) (*member, error) {
+	src, err := r.open()
 	if err != nil {
 		return nil, err
 	}
 	defer src.Close()
 	var first capture.ClockPair
 	sampled := false
+	m := &member{recording: r}
 	m.header = src.Header()
+	_, m.size = capture.Progress(src)
 	m.summary, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
 		if s, ok := record.(*capture.Samples); ok && !sampled {
 			first = capture.ClockPair{Ticks: s.StartTicks, Ns: s.Earlier.Ns}
@@ -78,6 +75,6 @@ func readMember(ctx context.Context, path string) (*member, error) {
 		}
 		return nil
 	}), src, nil)
-	m.name = fileName(m.header, first)
+	m.file = fileName(m.header, first)
 	return m, unlessDamage(err)
 }

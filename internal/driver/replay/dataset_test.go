@@ -62,6 +62,7 @@ func writeDataset(ctx context.Context, dir, input string, force bool, progress f
 		return err
 	}
 	d := &dataset{dir: dir, members: members, options: write.Options{Force: force}, progress: progress}
+	d.beside = func(*member) error { return nil }
 	return d.write(ctx)
 }
 

@@ -13,7 +13,7 @@ import (
 // recording is the inputs that hold one recording: a capture, with any copies and other snapshots.
 type recording struct {
 	paths  []string
-	header *capture.Header           // of the first
+	header *capture.Header           // nil until it is needed
 	held   map[string]capture.Source // the pipes among them, until they are read
 }
 

@@ -1,0 +1,167 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
+)
+
+// Split is a recording as one of each GPU alone, without kernels or markers. It takes one pass and
+// bounded memory, however many GPUs there are. It must be closed.
+type Split struct {
+	header  *Header
+	summary *Summary
+	damage  error
+
+	entries spill.Sorter[splitEntry] // by the position of the GPU
+	texts   spill.Texts
+	stores  []Stored // where data lies, without its place
+	buf     []byte
+
+	sorted *spill.Merger[splitEntry]
+	next   *spill.Item[splitEntry]
+}
+
+// splitEntry is a Span or a Samples.
+type splitEntry struct {
+	span         spill.Text // as JSON
+	fields, data spill.Text // the second only if it is not stored
+	offset, size int64
+	store        int32 // a position in stores, or -1
+	checksum     uint32
+	packed       bool
+}
+
+// NewSplit reads all of src, which must stay open while its samples are used.
+// If it is damaged, the recording of each GPU ends with that error.
+func NewSplit(ctx context.Context, src Source) (*Split, error) {
+	s := &Split{header: src.Header()}
+	positions := make([]int64, len(s.header.Streams))
+	for i, stream := range s.header.Streams {
+		positions[i] = int64(slices.IndexFunc(s.header.Devices, func(d Device) bool { return d.Index == stream.GPU }))
+	}
+	s.summary, s.damage = Copy(ctx, Visitor(func(record Record) error {
+		switch r := record.(type) {
+		case *Samples:
+			s.entries.Add(positions[r.Stream], s.describe(r))
+		case *Span:
+			encoded, _ := json.Marshal(r) // it holds only integers
+			s.entries.Add(positions[r.Stream], splitEntry{span: s.texts.Put(string(encoded))})
+		}
+		return s.err()
+	}), src, nil)
+	if s.damage != nil && !errors.Is(s.damage, ErrDamaged) {
+		s.Close()
+		return nil, s.damage
+	}
+	s.sorted = s.entries.Sorted()
+	s.next = s.sorted.Next()
+	return s, nil
+}
+
+func (s *Split) describe(r *Samples) splitEntry {
+	s.buf = appendSampleFields(s.buf[:0], r)
+	e := splitEntry{fields: s.texts.Put(string(s.buf)), store: -1, packed: r.Packed}
+	if r.Stored.From == nil {
+		e.data = s.texts.Put(string(r.Data))
+		return e
+	}
+	if n := len(s.stores); n == 0 || s.stores[n-1].From != r.Stored.From {
+		s.stores = append(s.stores, r.Stored)
+	}
+	e.store = int32(len(s.stores) - 1)
+	e.offset, e.size, e.checksum = r.Stored.Offset, int64(r.Stored.Size), r.Stored.checksum
+	return e
+}
+
+func (s *Split) err() error { return errors.Join(s.entries.Err(), s.texts.Err()) }
+
+// Close frees the temporary files.
+func (s *Split) Close() {
+	s.entries.Close()
+	s.texts.Close()
+}
+
+// GPU returns the recording of the header's device at a position. Those must be read in rising order.
+func (s *Split) GPU(position int) Source {
+	gpu := s.header.Devices[position].Index
+	one := &oneGPU{split: s, position: int64(position), header: *s.header, streams: map[int]int{}}
+	one.header.Devices = s.header.Devices[position : position+1]
+	one.header.Streams = nil
+	for i, stream := range s.header.Streams {
+		if stream.GPU == gpu {
+			one.streams[i] = len(one.header.Streams)
+			one.header.Streams = append(one.header.Streams, stream)
+		}
+	}
+	for _, clock := range s.summary.Clocks() {
+		if clock.GPU == gpu {
+			one.closing = append(one.closing, &clock)
+		}
+	}
+	for _, note := range s.summary.Notes {
+		if note.GPU == gpu || note.GPU < 0 {
+			one.closing = append(one.closing, &note)
+		}
+	}
+	if s.summary.End != nil {
+		one.closing = append(one.closing, s.summary.End)
+	}
+	return one
+}
+
+// oneGPU is the recording that a capture would be, had it been of one of its GPUs alone.
+type oneGPU struct {
+	split    *Split
+	position int64
+	header   Header
+	streams  map[int]int // from the capture's positions to ours
+	closing  []Record
+	samples  Samples
+}
+
+func (g *oneGPU) Header() *Header { return &g.header }
+func (g *oneGPU) Close() error    { return nil }
+
+func (g *oneGPU) Next() (Record, error) {
+	s := g.split
+	for s.next != nil && s.next.Key <= g.position {
+		item := *s.next
+		s.next = s.sorted.Next()
+		if item.Key == g.position {
+			record, err := g.record(&item.Value)
+			return record, cmp.Or(s.err(), err)
+		}
+	}
+	if err := s.err(); err != nil || len(g.closing) == 0 {
+		return nil, cmp.Or(err, s.damage, io.EOF)
+	}
+	record := g.closing[0]
+	g.closing = g.closing[1:]
+	return record, nil
+}
+
+func (g *oneGPU) record(e *splitEntry) (Record, error) {
+	texts := &g.split.texts
+	if e.span != 0 {
+		span := &Span{}
+		err := json.Unmarshal([]byte(texts.Get(e.span)), span)
+		span.Stream = g.streams[span.Stream]
+		return span, err
+	}
+	r := &g.samples
+	err := parseSampleFields(r, []byte(texts.Get(e.fields)))
+	r.Stream, r.Packed = g.streams[r.Stream], e.packed
+	if e.store < 0 {
+		r.Data = []byte(texts.Get(e.data))
+		return r, err
+	}
+	r.Stored = g.split.stores[e.store]
+	r.Stored.Offset, r.Stored.Size, r.Stored.checksum = e.offset, int(e.size), e.checksum
+	return r, err
+}
