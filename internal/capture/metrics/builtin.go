@@ -112,6 +112,8 @@ func cacheMetrics() []definition {
 		l1HitRate,
 		shaderCache("scalar_cache_hit_rate", "Scalar cache hit rate", "SQC_DCACHE"),
 		shaderCache("instruction_cache_hit_rate", "Instruction cache hit rate", "SQC_ICACHE"),
+		figure("l2_requests_per_access", "L2 requests per vector memory instruction", "", 0,
+			"(TCP_TCC_READ_REQ + TCP_TCC_WRITE_REQ) / TA_TOTAL_WAVEFRONTS"),
 		share("lds_util", "LDS utilisation", "per_cycle(SQ_LDS_IDX_ACTIVE) / cus"),
 		figure("lds_conflicts_per_access", "LDS conflicts per access", "", 0,
 			"SQ_LDS_BANK_CONFLICT / (SQ_LDS_IDX_ACTIVE - SQ_LDS_BANK_CONFLICT)"),

@@ -194,6 +194,7 @@ func (a *Analyser) Result(name string) *Capture {
 	a.settleCounting()
 	if a.events != nil {
 		c.Events = a.events.result(a.options)
+		Diagnose(c.Events.Kernels, h)
 	}
 	if s.End != nil {
 		c.ExitStatus = s.End.Status

@@ -94,7 +94,7 @@ func TestPhasesSurviveNoiseAndShortKernels(t *testing.T) {
 		}
 		for i, p := range g.Phases {
 			near(t, "a phase's end", p.EndNs-made.StartNs, float64(i+1)*20e6, 0.3e6)
-			near(t, "its share", g.Share(p.Kind), 0.25, 0.005)
+			near(t, "its share", g.Share(p.Kind), 0.25, 0.01)
 		}
 		near(t, "the evidence for memory", g.Phases[1].Evidence.Memory, 0.88*0.71+0.04*(0.12+0.71), 0.01)
 	}

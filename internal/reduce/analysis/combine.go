@@ -37,6 +37,7 @@ func Combine(captures ...*Capture) *Report {
 		}
 	}
 	merged := kernels.Merge(events...)
+	Diagnose(merged.Kernels, headersOf(r.GPUs)...)
 	r.Kernels = merged.Kernels
 	r.Ranges = merged.Ranges
 	r.Marks = merged.Marks

@@ -181,6 +181,8 @@ type Evidence struct {
 	Matrix    Value `json:"mfma"`
 	Vector    Value `json:"valu"`
 	Occupancy Value `json:"occupancy"`
+	LDS       Value `json:"lds"`
+	Path      Value `json:"memory_path"`
 }
 
 // KindTime is all the time that a GPU spent in one way.

@@ -14,18 +14,21 @@ func TestClassify(t *testing.T) {
 		w    window
 		want Kind
 	}{
-		"copy":             {window{signals: [signalCount]float64{1, 0.76, 0, 0.04}, whole: true}, Memory},
-		"gemm":             {window{signals: [signalCount]float64{1, 0.45, 0.72, 0.1}, whole: true}, Compute},
-		"vector code":      {window{signals: [signalCount]float64{1, 0.1, 0, 0.9}, whole: true}, Compute},
-		"latency":          {window{signals: [signalCount]float64{1, 0.1, 0.1, 0.1}, whole: true}, Neither},
+		"copy":             {window{signals: signals{1, 0.76, 0, 0.04}, whole: true}, Memory},
+		"gemm":             {window{signals: signals{1, 0.45, 0.72, 0.1}, whole: true}, Compute},
+		"vector code":      {window{signals: signals{1, 0.1, 0, 0.9}, whole: true}, Compute},
+		"half the peak":    {window{signals: signals{1, 0.5, 0.1, 0.1}, whole: true}, Neither},
+		"LDS":              {window{signals: signals{1, 0.1, 0.1, 0.1, 0.2, 0.61, 0.2}, whole: true}, Compute},
+		"transpose":        {window{signals: signals{1, 0.12, 0, 0.16, 0.9, 0, 0.98}, whole: true}, Memory},
+		"latency":          {window{signals: signals{1, 0.1, 0.1, 0.1}, whole: true}, Neither},
 		"asleep":           {window{whole: true}, Idle},
-		"memory only, low": {window{signals: [signalCount]float64{1, 0.1, nan, nan}}, Unknown},
-		"memory only":      {window{signals: [signalCount]float64{nan, 0.7, nan, nan}}, Memory},
-		"no signals":       {window{signals: [signalCount]float64{nan, nan, nan, nan}}, Unknown},
-		"silent":           {window{signals: [signalCount]float64{nan, nan, nan, nan}, silent: true}, Idle},
-		"silent but busy":  {window{signals: [signalCount]float64{1, nan, nan, nan, nan}, silent: true}, Unknown},
-		"busy, no waves":   {window{signals: [signalCount]float64{1}, whole: true, silent: true}, Idle},
-		"waves, not busy":  {window{signals: [signalCount]float64{0, 0.05, 0, 0.05, 0.8}, whole: true}, Neither},
+		"memory only, low": {window{signals: signals{1, 0.1, nan, nan}}, Unknown},
+		"memory only":      {window{signals: signals{nan, 0.7, nan, nan}}, Memory},
+		"no signals":       {window{signals: signals{nan, nan, nan, nan}}, Unknown},
+		"silent":           {window{signals: signals{nan, nan, nan, nan}, silent: true}, Idle},
+		"silent but busy":  {window{signals: signals{1, nan, nan, nan, nan}, silent: true}, Unknown},
+		"busy, no waves":   {window{signals: signals{1}, whole: true, silent: true}, Idle},
+		"waves, not busy":  {window{signals: signals{0, 0.05, 0, 0.05, 0.8}, whole: true}, Neither},
 	} {
 		if got := classify(&c.w, Unknown); got != c.want {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
@@ -43,7 +46,7 @@ func (f *feeder) feed(windows int, busy, memory, matrix float64) {
 	for range windows {
 		f.add(&window{
 			beginNs: f.now, endNs: f.now + windowNs, sampledNs: windowNs, cycles: 1,
-			signals: [signalCount]float64{busy, memory, matrix}, whole: true,
+			signals: signals{busy, memory, matrix}, whole: true,
 		})
 		f.now += windowNs
 	}

@@ -65,6 +65,7 @@ func evidence(e *signalPool) Evidence {
 	mean := func(s signal) Value { return Value(e.mean(s)) }
 	return Evidence{
 		mean(signalBusy), mean(signalBandwidth), mean(signalMatrix), mean(signalVector), mean(signalOccupancy),
+		mean(signalLDS), mean(signalPath),
 	}
 }
 

@@ -33,6 +33,8 @@ var signalMetrics = [signalCount]struct {
 	signalMatrix:    {"mfma_util", []string{"matrix_flops_"}},
 	signalVector:    {"valu_util", []string{"vector_flops_"}},
 	signalOccupancy: {"occupancy", nil},
+	signalLDS:       {"lds_util", nil},
+	signalPath:      {"vmem_util", nil},
 }
 
 func (g *gpu) findSignals() {
@@ -53,6 +55,9 @@ func (g *gpu) findSignals() {
 // value returns the signal in a row of the block last evaluated, and whether that is all of it.
 func (s *signalSource) value(row int) (v float64, whole bool) {
 	if s.whole != nil && !math.IsNaN(s.whole.values[row]) {
+		if s.whole.Ratio {
+			return s.whole.values[row], true
+		}
 		return s.whole.values[row] / s.whole.Peak, true
 	}
 	v = math.NaN()
@@ -118,7 +123,9 @@ func (g *gpu) window(row int, cell []float64) window {
 			v, whole = math.NaN(), false
 		}
 		w.signals[sig] = v
-		w.whole = w.whole && (whole || sig == signalBusy || sig == signalOccupancy)
+		if sig == signalBandwidth || sig == signalMatrix || sig == signalVector {
+			w.whole = w.whole && whole
+		}
 	}
 	watched, work := false, 0.0
 	for _, s := range g.streams {

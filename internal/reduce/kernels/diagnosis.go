@@ -43,6 +43,22 @@ type Diagnosis struct {
 	// HeadroomNs is the time that all its calls together would save at the limit, or nil if that is unknown.
 	HeadroomNs *int64 `json:"headroom_ns"`
 	// Evidence and Advice are sentences, the most important first.
-	Evidence []string `json:"evidence"`
-	Advice   []string `json:"advice"`
+	Evidence  []string   `json:"evidence"`
+	Advice    []string   `json:"advice"`
+	Occupancy *Occupancy `json:"occupancy_limit"` // nil if the trace has no registers
 }
+
+// Occupancy is the most of a kernel that one compute unit can hold.
+type Occupancy struct {
+	Waves      int64  `json:"waves"`
+	Workgroups int64  `json:"workgroups"`
+	By         string `json:"by"` // what runs out; two are joined by " and "
+}
+
+// What can run out on a compute unit.
+const (
+	LimitSlots = "slots"
+	LimitVGPRs = "vgprs"
+	LimitSGPRs = "sgprs"
+	LimitLDS   = "lds"
+)

@@ -1,0 +1,55 @@
+package analysis
+
+import (
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+)
+
+// What a compute unit has.
+const (
+	simds        = 4
+	lanes        = 64
+	slotsPerSIMD = 8
+	laneVGPRs    = 512 // of a SIMD, AGPRs included
+	vgprStep     = 8
+	mostSGPRs    = 100 // with which all slots can be used
+)
+
+// ldsOf returns the bytes of LDS in a compute unit, the step in which they are allotted, and its banks.
+func ldsOf(target string) (size, step, banks int64) {
+	if target == "gfx950" {
+		return 160 << 10, 1280, 64
+	}
+	return 64 << 10, 512, 32
+}
+
+// occupancyLimit returns how much of a kernel fits on a compute unit, or nil if that is unknown.
+func occupancyLimit(target string, workgroupSize int, r capture.Resources) *kernels.Occupancy {
+	if r.VGPRs == 0 || workgroupSize <= 0 {
+		return nil
+	}
+	waves := ceilDiv(int64(workgroupSize), lanes)
+	limit := &kernels.Occupancy{Workgroups: simds * slotsPerSIMD / waves, By: kernels.LimitSlots}
+	lower := func(workgroups int64, by string) {
+		if workgroups < limit.Workgroups {
+			limit.Workgroups, limit.By = workgroups, by
+		}
+	}
+	registers := ceilDiv(int64(r.VGPRs)+int64(r.AGPRs), vgprStep) * vgprStep
+	lower(simds*(laneVGPRs/registers)/waves, kernels.LimitVGPRs)
+	if r.SGPRs > mostSGPRs {
+		lower(simds*(slotsPerSIMD-1)/waves, kernels.LimitSGPRs)
+	}
+	if size, step, _ := ldsOf(target); r.LDSBytes > 0 {
+		byLDS := size / (ceilDiv(int64(r.LDSBytes), step) * step)
+		if byLDS == limit.Workgroups && limit.By != kernels.LimitSlots {
+			limit.By += " and " + kernels.LimitLDS
+		}
+		lower(byLDS, kernels.LimitLDS)
+	}
+	if limit.Workgroups == 0 { // yet it ran, so the trace is wrong
+		return nil
+	}
+	limit.Waves = limit.Workgroups * waves
+	return limit
+}
