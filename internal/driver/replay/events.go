@@ -5,7 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/ingest/tracecsv"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/ingest/trace"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
@@ -19,7 +20,7 @@ type Events struct {
 
 // options checks the words, for a command that was given so many captures.
 func (e *Events) options(captures int) (o kernels.Options, err error) {
-	traces := tracecsv.Files{Kernels: e.KernelTraces, Markers: e.MarkerTraces}
+	traces := ingest.Traces{Kernels: e.KernelTraces, Markers: e.MarkerTraces}
 	switch {
 	case captures > 1 && !traces.Empty():
 		return o, table.Refuse("--kernel-trace and --marker-trace go with one capture, and there are %d: "+
@@ -47,8 +48,8 @@ func pattern(flag, expression string) (*regexp.Regexp, error) {
 	return compiled, nil
 }
 
-func parseAgents(pairs []string) (map[tracecsv.Agent]int, error) {
-	gpus := map[tracecsv.Agent]int{}
+func parseAgents(pairs []string) (map[trace.Agent]int, error) {
+	gpus := map[trace.Agent]int{}
 	for _, pair := range pairs {
 		agent, gpu, ok := parseAgent(pair)
 		if !ok {
@@ -63,10 +64,10 @@ func parseAgents(pairs []string) (map[tracecsv.Agent]int, error) {
 	return gpus, nil
 }
 
-func parseAgent(pair string) (agent tracecsv.Agent, gpu int, ok bool) {
+func parseAgent(pair string) (agent trace.Agent, gpu int, ok bool) {
 	name, place, _ := strings.Cut(pair, "=")
 	place = strings.TrimSpace(place)
-	agent, ok = tracecsv.ParseAgent(name)
+	agent, ok = trace.ParseAgent(name)
 	if strings.EqualFold(place, "none") {
 		return agent, -1, ok
 	}

@@ -1,166 +1,189 @@
+// Package spmjson reads the JSON in which rocprofv3 saves SPM samples.
 package spmjson
 
 import (
-	"cmp"
+	"fmt"
+	"io"
 	"math"
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest/jsonscan"
+	"github.com/rocspm/rocspm/internal/ingest/spmvalues"
 )
 
-// Limits on what the JSON describes, all of which is held in memory.
-const (
-	maxAgents = 1024
-	maxNames  = 1 << 18 // counters, and instances whose place is not in their id
-	maxSeries = 1 << 18 // instances of counters that have values
-)
-
-// value is one record of the JSON.
-type value struct {
-	ticks                   uint64
-	count                   float64
-	agent, series, dispatch uint32
-}
+// maxNames limits the counters, and the instances whose place is not in their id, which are held in memory.
+const maxNames = 1 << 18
 
 // results is a JSON file. It has its values in no useful order, and may name their counters and GPUs
 // only after the last.
 type results struct {
-	*scanner
-	values spill.Sorter[value] // by time
-	count  int64               // of values
+	*jsonscan.Scanner
+	set spmvalues.Set
 
-	agents     []*agent
 	agentIndex map[uint64]uint32 // from a handle
 	gpus       int
 	counters   map[counterKey]counterInfo
 	names      int // counters and places
 	series     []series
 	seriesOf   map[series]uint32
-	interval   int // cycles, if the file says
-	processes  int
+	pytorch    bool // it has "traceEvents"
 }
 
-// agent is a CPU or GPU. Figures that the file does not give are 0.
-type agent struct {
-	handle               uint64
-	target               string
-	gpu                  int // position among the GPUs; -1 until known
-	node, xccs, cus, mhz int
-	deviceID             uint32
+// Open reads the JSON to its end, in memory that does not depend on its length, and sorts its
+// values in temporary files. name is for messages.
+func Open(in io.Reader, name string) (capture.Source, error) {
+	r := &results{
+		Scanner:    jsonscan.New(in, name),
+		agentIndex: map[uint64]uint32{},
+		counters:   map[counterKey]counterInfo{},
+		seriesOf:   map[series]uint32{},
+	}
+	defer r.set.Close()
+	r.readFile()
+	switch {
+	case r.Err() != nil:
+		return nil, r.Err()
+	case r.pytorch:
+		return nil, fmt.Errorf("%s is a trace, such as PyTorch writes, and %s", name, spmvalues.NoSamples)
+	case r.set.Processes == 0:
+		return nil, fmt.Errorf(`%s is JSON, but not rocprofv3's results: it has no "rocprofiler-sdk-tool"`, name)
+	}
+	return r.set.Source(name, r.describe)
+}
+
+func (r *results) describe(a *spmvalues.Agent, index uint32) (spmvalues.Series, error) {
+	s := r.series[index]
+	info, ok := r.counters[counterKey{a.Handle, s.counter}]
+	if !ok {
+		info = r.counters[counterKey{0, s.counter}] // one that names no agent
+	}
+	if info.name == "" {
+		return spmvalues.Series{},
+			fmt.Errorf(`records of agent %d use counter %d, which "counters" does not name`, a.Handle, s.counter)
+	}
+	at, ok := info.places[s.instance]
+	if !ok {
+		at = placeOf(s.instance)
+	}
+	return spmvalues.Series{Name: info.name, Order: s.counter, Instances: info.instances, Place: at}, nil
 }
 
 type counterKey struct{ agent, handle uint64 }
 
 type counterInfo struct {
 	name      string
-	instances int              // that the file declares
-	places    map[uint64]place // by instance id, where it differs from what the id encodes
+	instances int                        // that the file declares
+	places    map[uint64]spmvalues.Place // by instance id, where it differs from what the id encodes
 }
 
 // series is one instance of one counter.
 type series struct{ counter, instance uint64 }
 
-type place struct{ xcc, se, instance int }
-
 // placeOf unpacks an instance id, as rocprofiler-sdk's counters/id_decode.hpp packs it.
-func placeOf(id uint64) place {
-	return place{int(id & 0x3F), int(id >> 12 & 0x3F), int(id >> 36 & 0x3FF)}
+func placeOf(id uint64) spmvalues.Place {
+	return spmvalues.Place{XCC: int(id & 0x3F), SE: int(id >> 12 & 0x3F), Instance: int(id >> 36 & 0x3FF)}
 }
 
 func (r *results) readFile() {
-	r.member("rocprofiler-sdk-tool", func() {
-		if r.decoder.PeekKind() == '[' {
-			r.array(r.readProcess)
-		} else {
+	r.Object(func(key []byte) {
+		r.pytorch = r.pytorch || string(key) == "traceEvents"
+		switch {
+		case string(key) != "rocprofiler-sdk-tool":
+			r.Skip()
+		case r.AtArray():
+			r.Array(r.readProcess)
+		default:
 			r.readProcess()
 		}
 	})
-	r.end()
+	r.End()
 }
 
 func (r *results) readProcess() {
-	r.processes++
-	if r.processes > 1 {
-		r.skip()
+	r.set.Processes++
+	if r.set.Processes > 1 {
+		r.Skip()
 		return
 	}
-	r.object(func(key []byte) {
+	r.Object(func(key []byte) {
 		switch string(key) {
 		case "agents":
-			r.array(r.readAgent)
+			r.Array(r.readAgent)
 		case "counters":
-			r.array(r.readCounter)
+			r.Array(r.readCounter)
 		case "callback_records":
-			r.member("spm_counter_collection", func() { r.array(r.readCollection) })
+			r.Member("spm_counter_collection", func() { r.Array(r.readCollection) })
 		case "metadata":
-			r.member("config", func() { r.member("spm_sample_interval", func() { r.interval = r.small() }) })
+			r.Member("config", func() { r.Member("spm_sample_interval", func() { r.set.Interval = r.small() }) })
 		default:
-			r.skip()
+			r.Skip()
 		}
 	})
 }
 
 // small reads a count or an index.
-func (r *results) small() int { return int(min(r.uint(), math.MaxInt32)) }
+func (r *results) small() int { return int(min(r.Uint(), math.MaxInt32)) }
 
 // agent returns the position in agents of a handle, which it adds if need be.
 func (r *results) agent(handle uint64) uint32 {
 	i, ok := r.agentIndex[handle]
 	if !ok {
-		if len(r.agents) == maxAgents {
-			r.failf("more than %d agents", maxAgents)
+		if len(r.set.Agents) == spmvalues.MaxAgents {
+			r.Failf("more than %d agents", spmvalues.MaxAgents)
 		}
-		i = uint32(len(r.agents))
-		r.agents = append(r.agents, &agent{handle: handle, gpu: -1})
+		i = uint32(len(r.set.Agents))
+		r.set.Agents = append(r.set.Agents, &spmvalues.Agent{Handle: handle, GPU: -1})
 		r.agentIndex[handle] = i
 	}
 	return i
 }
 
 func (r *results) readAgent() {
-	a := agent{gpu: -1}
+	a := spmvalues.Agent{GPU: -1}
 	numbers := map[string]*int{
-		"node_id": &a.node, "num_xcc": &a.xccs, "cu_count": &a.cus, "max_engine_clk_fcompute": &a.mhz,
+		"node_id": &a.Node, "num_xcc": &a.XCCs, "cu_count": &a.CUs, "max_engine_clk_fcompute": &a.MHz,
 	}
-	r.object(func(key []byte) {
+	r.Object(func(key []byte) {
 		switch number := numbers[string(key)]; {
 		case number != nil:
 			*number = r.small()
 		case string(key) == "id":
-			a.handle = r.handle()
+			a.Handle = r.Handle()
 		case string(key) == "device_id":
-			a.deviceID = uint32(r.small())
+			a.DeviceID = uint32(r.small())
 		case string(key) == "name":
-			a.target = r.string()
+			a.Target = r.Word()
 		default:
-			r.skip()
+			r.Skip()
 		}
 	})
-	if strings.HasPrefix(a.target, "gfx") {
-		a.gpu = r.gpus
+	if strings.HasPrefix(a.Target, "gfx") {
+		a.GPU = r.gpus
 		r.gpus++
 	}
-	*r.agents[r.agent(a.handle)] = a
+	*r.set.Agents[r.agent(a.Handle)] = a
 }
 
 func (r *results) readCounter() {
 	var key counterKey
-	info := counterInfo{places: map[uint64]place{}}
-	r.object(func(name []byte) {
+	info := counterInfo{places: map[uint64]spmvalues.Place{}}
+	r.Object(func(name []byte) {
 		switch string(name) {
 		case "agent_id":
-			key.agent = r.handle()
+			key.agent = r.Handle()
 		case "id":
-			key.handle = r.handle()
+			key.handle = r.Handle()
 		case "name":
-			info.name = r.string()
+			info.name = r.Word()
 		case "instances":
-			r.array(func() {
+			r.Array(func() {
 				r.readInstance(info.places)
 				info.instances++
 			})
 		default:
-			r.skip()
+			r.Skip()
 		}
 	})
 	r.counters[key] = info
@@ -170,25 +193,25 @@ func (r *results) readCounter() {
 func (r *results) countName() {
 	r.names++
 	if r.names > maxNames {
-		r.failf("more than %d counters and instances are described", maxNames)
+		r.Failf("more than %d counters and instances are described", maxNames)
 	}
 }
 
-func (r *results) readInstance(places map[uint64]place) {
+func (r *results) readInstance(places map[uint64]spmvalues.Place) {
 	var id uint64
-	var at place
+	var at spmvalues.Place
 	given := false
-	r.object(func(key []byte) {
+	r.Object(func(key []byte) {
 		switch string(key) {
 		case "instance_id":
-			id = r.uint()
+			id = r.Uint()
 		case "dimensions":
-			r.array(func() {
+			r.Array(func() {
 				r.readDimension(&at)
 				given = true
 			})
 		default:
-			r.skip()
+			r.Skip()
 		}
 	})
 	if given && at != placeOf(id) {
@@ -197,122 +220,118 @@ func (r *results) readInstance(places map[uint64]place) {
 	}
 }
 
-func (r *results) readDimension(at *place) {
+func (r *results) readDimension(at *spmvalues.Place) {
 	var name string
 	var index int
-	r.object(func(key []byte) {
+	r.Object(func(key []byte) {
 		switch string(key) {
 		case "dimension_name":
-			name = r.string()
+			name = r.Word()
 		case "index":
 			index = r.small()
 		default:
-			r.skip()
+			r.Skip()
 		}
 	})
 	set := func(field *int, limit int) {
 		*field = index
 		if index >= limit {
-			r.failf("%s cannot be %d", name, index)
+			r.Failf("%s cannot be %d", name, index)
 		}
 	}
 	switch name {
 	case "DIMENSION_XCC":
-		set(&at.xcc, 64)
+		set(&at.XCC, spmvalues.MaxXCCs)
 	case "DIMENSION_SHADER_ENGINE":
-		set(&at.se, 64)
+		set(&at.SE, spmvalues.MaxSEs)
 	case "DIMENSION_INSTANCE":
-		set(&at.instance, 1024)
+		set(&at.Instance, spmvalues.MaxInstances)
 	}
 }
 
 // readCollection reads the values of one dispatch, or a part of them.
 func (r *results) readCollection() {
-	var early spill.List[value] // the values that come ahead of their dispatch
+	var early spill.List[spmvalues.Value] // the values that come ahead of their dispatch
 	defer early.Close()
-	var owner *value
-	r.object(func(key []byte) {
+	var owner *spmvalues.Value
+	r.Object(func(key []byte) {
 		switch {
 		case string(key) == "dispatch_data":
 			owner = r.readDispatch()
 		case string(key) != "records":
-			r.skip()
+			r.Skip()
 		case owner == nil:
-			r.array(func() { early.Append(r.readRecord()) })
+			r.Array(func() { early.Append(r.readRecord()) })
 		default:
-			r.array(func() { r.add(r.readRecord(), owner) })
+			r.Array(func() { r.add(r.readRecord(), owner) })
 		}
 	})
-	for values := early.Read(); r.err == nil && values.Peek() != nil; values.Skip() {
+	for values := early.Read(); r.Err() == nil && values.Peek() != nil; values.Skip() {
 		if owner == nil {
-			r.failf("%s has records but no dispatch_data to name their GPU", r.path())
+			r.Failf("%s has records but no dispatch_data to name their GPU", r.Path())
 			return
 		}
 		r.add(*values.Peek(), owner)
 	}
-	r.err = cmp.Or(r.err, early.Err())
+	r.Fail(early.Err())
 }
 
-func (r *results) add(v value, owner *value) {
-	v.agent, v.dispatch = owner.agent, owner.dispatch
-	r.values.Add(int64(v.ticks^1<<63), v) // keys are signed
-	r.count++
-	if r.err == nil {
-		r.err = r.values.Err()
-	}
+func (r *results) add(v spmvalues.Value, owner *spmvalues.Value) {
+	v.Agent, v.Dispatch = owner.Agent, owner.Dispatch
+	r.Fail(r.set.Add(v))
 }
 
 // readDispatch returns what the values of a dispatch have in common.
-func (r *results) readDispatch() *value {
+func (r *results) readDispatch() *spmvalues.Value {
 	var handle, dispatch uint64
-	r.member("dispatch_info", func() {
-		r.object(func(key []byte) {
+	r.Member("dispatch_info", func() {
+		r.Object(func(key []byte) {
 			switch string(key) {
 			case "agent_id":
-				handle = r.handle()
+				handle = r.Handle()
 			case "dispatch_id":
-				dispatch = r.uint()
+				dispatch = r.Uint()
 			default:
-				r.skip()
+				r.Skip()
 			}
 		})
 	})
-	return &value{agent: r.agent(handle), dispatch: uint32(dispatch)}
+	return &spmvalues.Value{Agent: r.agent(handle), Dispatch: uint32(dispatch)}
 }
 
-func (r *results) readRecord() (v value) {
+func (r *results) readRecord() (v spmvalues.Value) {
 	var s series
 	seen := 0 // a bit for each key
-	r.object(func(key []byte) {
+	r.Object(func(key []byte) {
 		switch string(key) {
 		case "counter_id":
-			s.counter = r.handle()
+			s.counter = r.Handle()
 			seen |= 1
 		case "instance_id":
-			s.instance = r.uint()
+			s.instance = r.Uint()
 			seen |= 2
 		case "timestamp":
-			v.ticks = r.uint()
+			v.Ticks = r.Uint()
 			seen |= 4
 		case "value":
-			v.count = r.float()
+			v.Count = r.Float()
 			seen |= 8
 		default:
-			r.skip()
+			r.Skip()
 		}
 	})
 	if seen != 0b1111 {
-		r.failf("%s needs counter_id, instance_id, timestamp and value", r.path())
+		r.Failf("%s needs counter_id, instance_id, timestamp and value", r.Path())
 	}
 	var known bool
-	v.series, known = r.seriesOf[s]
+	v.Series, known = r.seriesOf[s]
 	if !known {
-		if len(r.series) == maxSeries {
-			r.failf("more than %d counter instances have values", maxSeries)
+		if len(r.series) == spmvalues.MaxSeries {
+			r.Failf("more than %d counter instances have values", spmvalues.MaxSeries)
 		}
-		v.series = uint32(len(r.series))
+		v.Series = uint32(len(r.series))
 		r.series = append(r.series, s)
-		r.seriesOf[s] = v.series
+		r.seriesOf[s] = v.Series
 	}
 	return v
 }

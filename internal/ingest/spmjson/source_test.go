@@ -179,9 +179,6 @@ func TestResultsHoweverSaved(t *testing.T) {
 	for _, saved := range []string{
 		wide, "\uFEFF" + strings.ReplaceAll(json, "\n", "\r\n"), strings.ReplaceAll(json, "\n", "\r"),
 	} {
-		if !IsJSON([]byte(saved[:33])) {
-			t.Errorf("%.10q is not taken for JSON", saved)
-		}
 		mustRead(t, saved).want(t, 0, "0/0 0..1000 0 [1]", "0/0 1000..2000 0 [2]")
 	}
 }
@@ -191,7 +188,8 @@ func TestBadResults(t *testing.T) {
 	negative := document(dispatch(1, 1, "1 0 100 -1"))
 	const firstValue = "/rocprofiler-sdk-tool/0/callback_records/spm_counter_collection/0/records/0/value"
 	for want, json := range map[string]string{
-		`no "rocprofiler-sdk-tool"`:                         `{"traceEvents": []}`,
+		`no "rocprofiler-sdk-tool"`:                         `{"events": []}`,
+		"such as PyTorch writes":                            `{"traceEvents": []}`,
 		"no SPM samples":                                    document(),
 		"x.json:6: the JSON is cut short":                   good[:len(good)-10],
 		"x.json:6: bad JSON":                                strings.Replace(good, ": 200", " 200", 1),

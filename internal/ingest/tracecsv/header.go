@@ -17,6 +17,7 @@ import (
 func (s *sheet) readHeader(in *bufio.Reader) error {
 	var first string
 	var nearest []string // the line most like a header
+	wanted := s.wanted()
 	for s.skipped < maxTitleRows {
 		line, err := in.ReadString('\n')
 		s.skipped++
@@ -27,21 +28,30 @@ func (s *sheet) readHeader(in *bufio.Reader) error {
 			break
 		}
 		if err != nil && err != io.EOF {
-			return unreadable(s.path, err)
+			return unreadable(s.file.Path, err)
 		}
 		for _, separator := range ",;\t|" {
 			cells := split(line, separator)
-			if len(s.columns.missing(cells)) < len(s.columns.missing(nearest)) {
+			if len(wanted.missing(cells)) < len(wanted.missing(nearest)) {
 				nearest = cells
 			}
-			if s.columns.missing(cells) == nil {
-				s.csv = newCSV(in, separator)
-				s.resaved = !strings.HasPrefix(line, `"`) || separator != ','
-				return s.locate(cells)
+			for _, s.columns = range [...]*columns{wanted, copyColumns} {
+				if s.columns.missing(cells) == nil {
+					s.csv = newCSV(in, separator)
+					s.resaved = !strings.HasPrefix(line, `"`) || separator != ','
+					return s.locate(cells)
+				}
 			}
 		}
 	}
-	return s.columns.explain(s.path, first, nearest)
+	return wanted.explain(s.file.Path, first, nearest)
+}
+
+func (s *sheet) wanted() *columns {
+	if s.file.Kernels {
+		return kernelColumns
+	}
+	return markerColumns
 }
 
 // newCSV allows quotation marks inside a cell, as rocprofv3 does not escape those in names.
@@ -73,15 +83,21 @@ func plain(heading string) string {
 	}, heading)
 }
 
-func position(cells []string, name string) int {
-	name = plain(name)
-	return slices.IndexFunc(cells, func(cell string) bool { return name != "" && plain(cell) == name })
+// position returns where the first of some headings is that the cells have, or -1.
+func position(cells []string, names ...string) int {
+	for _, name := range names {
+		name = plain(name)
+		if at := slices.IndexFunc(cells, func(cell string) bool { return plain(cell) == name }); at >= 0 {
+			return at
+		}
+	}
+	return -1
 }
 
 func (c *columns) missing(cells []string) (names []string) {
 	for _, column := range c.required {
-		if position(cells, c.names[column]) < 0 {
-			names = append(names, c.names[column])
+		if position(cells, c.names[column]...) < 0 {
+			names = append(names, c.names[column][0])
 		}
 	}
 	return names
@@ -90,15 +106,23 @@ func (c *columns) missing(cells []string) (names []string) {
 func (s *sheet) locate(heading []string) error {
 	s.heading = heading
 	s.line = s.skipped
-	for c, name := range s.columns.names {
-		at := position(heading, name)
-		if at >= 0 && position(heading[at+1:], name) >= 0 {
-			s.fail("two columns are named %s: remove one", name)
+	for c, names := range s.columns.names {
+		at := position(heading, names...)
+		if at >= 0 && position(heading[at+1:], heading[at]) >= 0 {
+			s.fail("two columns are named %.40s: remove one", heading[at])
 		}
 		s.at[c] = at
 		s.needed = max(s.needed, at+1)
 	}
 	return s.err
+}
+
+// otherFiles are those that lie beside a trace, each with a heading that tells it.
+var otherFiles = []struct{ heading, is string }{
+	{"Cpu_Cores_Count", "rocprofv3's list of CPUs and GPUs, and no trace: give the *_kernel_trace.csv beside it"},
+	{"TotalDurationNs", "a summary, without the time of each call: " +
+		"give the *_kernel_trace.csv or the results.csv beside it"},
+	{"grd", "the older rocprof's results, without times: run rocprof again with --timestamp on"},
 }
 
 // explain says what a file without the right header is.
@@ -108,8 +132,10 @@ func (c *columns) explain(path, firstLine string, nearest []string) error {
 			return fmt.Errorf("%s is a trace of %s, not of %s: give it to %s", path, other.events, c.events, other.flag)
 		}
 	}
-	begins := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(firstLine, p) })
+	for _, other := range otherFiles {
+		if position(split(firstLine, ','), other.heading) >= 0 {
+			return fmt.Errorf("%s is %s", path, other.is)
+		}
 	}
 	what := fmt.Sprintf("has no header with %s in its first %d lines", strings.Join(c.missing(nil), ", "), maxTitleRows)
 	switch {
@@ -117,15 +143,6 @@ func (c *columns) explain(path, firstLine string, nearest []string) error {
 		what = "has no column " + strings.Join(c.missing(nearest), " or ")
 	case !filled(firstLine):
 		what = "is empty"
-	case begins("SQLite format"):
-		return fmt.Errorf("%s is a rocpd database: "+
-			"make CSV files of it with 'rocpd convert -i FILE --output-format csv'", path)
-	case begins("\x1f\x8b", "\x28\xb5\x2f\xfd", "BZh", "\xfd7zXZ"):
-		return fmt.Errorf("%s is compressed: unpack it first", path)
-	case begins("PK\x03\x04", "\xd0\xcf\x11\xe0"):
-		what = "is a workbook or a zip archive, not CSV"
-	case begins("{", "["):
-		what = "is JSON, not CSV"
 	case strings.Contains(firstLine, "\x00"):
 		return unreadable(path, text.ErrNUL)
 	}

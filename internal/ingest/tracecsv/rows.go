@@ -1,11 +1,15 @@
+// Package tracecsv reads the traces that rocprofv3, "rocpd convert" and the older rocprof write as CSV.
 package tracecsv
 
 import (
+	"bufio"
+	"io"
 	"math"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest/trace"
 )
 
 // column is something that a trace may tell.
@@ -15,149 +19,170 @@ const (
 	colName column = iota
 	colBegin
 	colEnd
+	colLaunch
 	colAgent
+	colSource
 	colQueue
 	colProcess
 	colThread
 	colCorrelation
 	colDomain
 	colGUID
+	colBytes
+	colVGPRs
+	colAGPRs
+	colSGPRs
+	colLDS
+	colScratch
 	colGrid      // and the next two
 	colWorkgroup = colGrid + 3
 	columnCount  = colWorkgroup + 3
 )
 
-// columns is the headings of one kind of trace.
+// columns is the headings of one kind of trace: rocprofv3's, and then those of older tools.
 type columns struct {
 	events, flag, file string
-	names              [columnCount]string
+	names              [columnCount][]string
 	required           []column
 }
 
 var (
 	kernelColumns = &columns{
 		events: "kernels", flag: "--kernel-trace", file: "kernel_trace.csv",
-		names: [...]string{
-			colName: "Kernel_Name", "Start_Timestamp", "End_Timestamp",
-			"Agent_Id", "Queue_Id", "Process_Id", "Thread_Id", "Correlation_Id",
-			colGUID: "Guid", "Grid_Size_X", "Grid_Size_Y", "Grid_Size_Z",
-			"Workgroup_Size_X", "Workgroup_Size_Y", "Workgroup_Size_Z",
+		names: [columnCount][]string{
+			colName:        {"Kernel_Name"},
+			colBegin:       {"Start_Timestamp", "BeginNs"},
+			colEnd:         {"End_Timestamp", "EndNs"},
+			colLaunch:      {"DispatchNs"},
+			colAgent:       {"Agent_Id", "GPU_ID"},
+			colQueue:       {"Queue_Id"},
+			colProcess:     {"Process_Id", "pid"},
+			colThread:      {"Thread_Id", "tid"},
+			colCorrelation: {"Correlation_Id"},
+			colGUID:        {"Guid"},
+			colVGPRs:       {"VGPR_Count", "Arch_VGPR", "vgpr"},
+			colAGPRs:       {"Accum_VGPR_Count", "Accum_VGPR"},
+			colSGPRs:       {"SGPR_Count", "SGPR"},
+			colLDS:         {"LDS_Block_Size", "Group_Segment_Size", "LDS_Per_Workgroup", "lds"},
+			colScratch:     {"Scratch_Size", "Private_Segment_Size", "Scratch_Per_Workitem", "scr"},
+			colGrid:        {"Grid_Size_X", "Grid_Size", "grd"}, {"Grid_Size_Y"}, {"Grid_Size_Z"},
+			colWorkgroup: {"Workgroup_Size_X", "Workgroup_Size", "wgr"}, {"Workgroup_Size_Y"}, {"Workgroup_Size_Z"},
 		},
 		required: []column{colName, colBegin, colEnd},
 	}
 	markerColumns = &columns{
 		events: "marks or ranges", flag: "--marker-trace", file: "marker_api_trace.csv",
-		names: [columnCount]string{
-			colName: "Function", "Start_Timestamp", "End_Timestamp",
-			colProcess: "Process_Id", "Thread_Id", "Correlation_Id", "Domain",
+		names: [columnCount][]string{
+			colName: {"Function"}, colBegin: {"Start_Timestamp"}, colEnd: {"End_Timestamp"},
+			colProcess: {"Process_Id"}, colThread: {"Thread_Id"},
+			colCorrelation: {"Correlation_Id"}, colDomain: {"Domain"},
 		},
 		required: []column{colName, colBegin, colEnd, colThread},
 	}
-)
-
-// Limits on what is remembered of a trace. Threads beyond theirs only stop telling their process.
-const (
-	maxAgents    = 1024
-	maxProcesses = 1 << 16
-	maxThreads   = 1 << 16
-)
-
-// dispatch is a row of a kernel trace.
-type dispatch struct {
-	name                    spill.Text
-	begin, end, correlation int64
-	queue                   uint64
-	grid, workgroup         [3]uint32
-	agent, source, tid      int32
-}
-
-// sourceKey is one process's share of a kernel trace, which is usually the whole file.
-type sourceKey struct {
-	file *sheet
-	guid string
-	pid  int32
-}
-
-func (r *reader) addKernel(s *sheet) {
-	d := dispatch{
-		correlation: s.number(colCorrelation, math.MaxInt64),
-		queue:       uint64(s.number(colQueue, math.MaxInt64)),
-		tid:         int32(s.number(colThread, math.MaxInt32)),
-		agent:       r.agent(s),
-		source:      r.source(s),
-		name:        r.names.Put(strings.TrimSuffix(strings.TrimSpace(s.text(colName)), ".kd")),
+	// Either flag takes these.
+	copyColumns = &columns{
+		names: [columnCount][]string{
+			colName: {"Direction"}, colBegin: {"Start_Timestamp"}, colEnd: {"End_Timestamp"},
+			colAgent: {"Destination_Agent_Id"}, colSource: {"Source_Agent_Id"}, colBytes: {"Bytes", "Size"},
+		},
+		required: []column{colName, colBegin, colEnd, colAgent, colSource},
 	}
-	d.begin, d.end = s.times()
+)
+
+// Read passes the rows of a file to f.
+func Read(in io.Reader, f *trace.File) error {
+	s := &sheet{file: f}
+	s.lines = lines{bufio.NewReader(text.NewReader(bufio.NewReaderSize(in, bufferSize))), maxRowSize}
+	if err := s.readHeader(bufio.NewReaderSize(&s.lines, bufferSize)); err != nil {
+		return err
+	}
+	for s.next() {
+		switch s.columns {
+		case kernelColumns:
+			s.addKernel()
+		case markerColumns:
+			s.addRegion()
+		default:
+			s.addCopy()
+		}
+		if err := f.Err(); err != nil {
+			return err
+		}
+	}
+	return s.finish()
+}
+
+func (s *sheet) addKernel() {
+	small := func(c column) uint32 { return uint32(s.number(c, math.MaxUint32)) }
+	d := trace.Dispatch{
+		Kernel: capture.Kernel{
+			Name:      s.text(colName),
+			PID:       int(s.number(colProcess, math.MaxInt32)),
+			TID:       int(s.number(colThread, math.MaxInt32)),
+			Queue:     uint64(s.number(colQueue, math.MaxInt64)),
+			LaunchNs:  s.number(colLaunch, trace.MaxTime),
+			Grid:      s.size(colGrid),
+			Workgroup: s.size(colWorkgroup),
+			Resources: capture.Resources{
+				VGPRs: small(colVGPRs), AGPRs: small(colAGPRs), SGPRs: small(colSGPRs),
+				LDSBytes: small(colLDS), ScratchBytes: small(colScratch),
+			},
+		},
+		Agent:       s.agent(),
+		GUID:        s.text(colGUID),
+		Correlation: s.number(colCorrelation, math.MaxInt64),
+	}
+	d.BeginNs, d.EndNs = s.times()
+	s.file.AddKernel(&d)
+}
+
+// size reads three columns. A file with only the first has their product, which is unknown if too large.
+func (s *sheet) size(x column) (size [3]uint32) {
+	if !s.has(x + 1) {
+		if product := s.number(x, math.MaxInt64); product > 0 && product <= math.MaxUint32 {
+			size = [3]uint32{uint32(product), 1, 1}
+		}
+		return size
+	}
 	for i := range column(3) {
-		d.grid[i] = uint32(s.number(colGrid+i, math.MaxUint32))
-		d.workgroup[i] = uint32(s.number(colWorkgroup+i, math.MaxUint32))
+		size[i] = uint32(s.number(x+i, math.MaxUint32))
 	}
-	if _, known := r.threads[d.tid]; !known && len(r.threads) < maxThreads {
-		r.threads[d.tid] = d.source
-	}
-	r.unthreaded = r.unthreaded || d.tid == 0
-	r.inFile.add(d.begin, d.end)
-	r.dispatches.Append(d)
+	return size
 }
 
-func (r *reader) agent(s *sheet) int32 {
-	agent, ok := Agent{Number: unnamed}, true
-	if s.has(colAgent) {
-		agent, ok = ParseAgent(s.text(colAgent))
+func (s *sheet) agent() trace.Agent {
+	if !s.has(colAgent) {
+		return trace.Agent{Number: trace.Unnamed}
 	}
-	id, known := r.agents[agent]
-	switch {
-	case !ok:
+	cell := s.text(colAgent)
+	if agent, ok := trace.ParseAgent(cell); ok {
+		return agent
+	}
+	n, damage := parseNumber(cell) // as a spreadsheet saved it
+	if damage != "" || n > math.MaxInt32 || !filled(cell) {
 		s.refuse(colAgent, `is not a GPU, such as "Agent 2" or "GPU 0"`)
-	case !known && len(r.agents) == maxAgents:
-		s.refuse(colAgent, "is one agent more than the limit of 1,024")
-	case !known:
-		id = int32(len(r.agents))
-		r.agents[agent] = id
 	}
-	return id
+	return trace.Agent{Number: int(n)}
 }
 
-func (r *reader) source(s *sheet) int32 {
-	const maxGUID = 128
-	guid := s.text(colGUID)
-	key := sourceKey{s, guid[:min(len(guid), maxGUID)], int32(s.number(colProcess, math.MaxInt32))}
-	id, known := r.sources[key]
-	switch {
-	case !known && len(r.sources) == maxProcesses:
-		s.fail("there are more processes than the limit of 65,536")
-	case !known:
-		id = int32(len(r.pids))
-		key.guid = strings.Clone(key.guid)
-		r.sources[key] = id
-		r.pids = append(r.pids, key.pid)
+func (s *sheet) addRegion() {
+	r := trace.Region{
+		Marker: capture.Marker{
+			PID: int(s.number(colProcess, math.MaxInt32)),
+			TID: int(s.number(colThread, math.MaxInt32)),
+		},
+		Domain:      strings.ToUpper(strings.TrimSpace(s.text(colDomain))),
+		Call:        s.text(colName), // or its text
+		Correlation: s.number(colCorrelation, math.MaxInt64),
 	}
-	return id
+	r.BeginNs, r.EndNs = s.times()
+	s.file.AddRegion(&r)
 }
 
-func (r *reader) addMarker(s *sheet) {
-	m := capture.Marker{
-		Name: s.text(colName),
-		PID:  int(s.number(colProcess, math.MaxInt32)),
-		TID:  int(s.number(colThread, math.MaxInt32)),
-	}
-	m.BeginNs, m.EndNs = s.times()
-	r.addAnchor(s, &m)
-	if s.err != nil {
-		return
-	}
-	domain := strings.ToUpper(strings.TrimSpace(s.text(colDomain)))
-	switch {
-	case domain != "" && !strings.HasPrefix(domain, "MARKER_CORE"):
-		return // a call to another API, which only helps to date launches
-	case m.EndNs == m.BeginNs:
-		m.Kind = capture.Mark
-	case r.unthreaded || m.Name == "roctxProcessRangeA": // rocpd may give the call in place of its message
-		m.Kind = capture.ProcessRange
-	default: // a message does not tell push and pop from start and stop
-		m.Kind = capture.ThreadRange
-	}
-	m.Name = strings.Clone(m.Name) // or else it would keep its whole row alive
-	r.inFile.add(m.BeginNs, m.EndNs)
-	r.trace.Markers = append(r.trace.Markers, m)
+func (s *sheet) addCopy() {
+	c := capture.MemoryCopy{Name: strings.TrimSpace(s.text(colName)), Bytes: s.number(colBytes, math.MaxInt64)}
+	c.BeginNs, c.EndNs = s.times()
+	from, _ := trace.ParseAgent(s.text(colSource)) // one of the two may be "CPU 0"
+	to, _ := trace.ParseAgent(s.text(colAgent))
+	s.file.AddTransfer(c, from, to)
 }

@@ -7,22 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/ingest/trace"
 )
 
 // The limits on a file.
 const (
 	maxRowSize   = 2 << 20
-	maxFieldSize = 1 << 20
 	maxColumns   = 1024
 	maxTitleRows = 100 // above the header
 	bufferSize   = 64 << 10
-	maxTime      = 1 << 61
 )
 
 var errLongRow = errors.New("a row is longer than the limit of 2 MiB: look for a quotation mark that is never closed")
@@ -30,8 +26,7 @@ var errLongRow = errors.New("a row is longer than the limit of 2 MiB: look for a
 // sheet reads the rows of a CSV file, with its cells found by their headings.
 // The first error sticks, and names its line.
 type sheet struct {
-	path    string
-	file    *os.File
+	file    *trace.File
 	columns *columns
 	lines   lines
 	csv     *csv.Reader
@@ -73,31 +68,7 @@ func (l *lines) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func openSheet(path string, c *columns) (*sheet, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, unreadable(path, err)
-	}
-	s := &sheet{path: path, file: file, columns: c}
-	s.lines = lines{bufio.NewReader(text.NewReader(bufio.NewReaderSize(file, bufferSize))), maxRowSize}
-	if err := s.readHeader(bufio.NewReaderSize(&s.lines, bufferSize)); err != nil {
-		s.close()
-		return nil, err
-	}
-	return s, nil
-}
-
-func unreadable(path string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("cannot read %s: %w", path, err)
-}
-
-func (s *sheet) close() {
-	_ = s.file.Close() // it was only read
-	*s = sheet{}       // a sourceKey keeps the sheet alive
-}
+func unreadable(path string, err error) error { return fmt.Errorf("cannot read %s: %w", path, err) }
 
 // next moves to the next row that holds an event, and reports whether there is one.
 func (s *sheet) next() bool {
@@ -129,7 +100,7 @@ func (s *sheet) failToRead(err error) {
 		s.line++
 		s.fail("%v", err)
 	} else {
-		s.err = unreadable(s.path, err)
+		s.err = unreadable(s.file.Path, err)
 	}
 }
 
@@ -152,19 +123,19 @@ func (s *sheet) checkShape() {
 	case len(s.row) > len(s.heading) && slices.ContainsFunc(s.row[len(s.heading):], filled):
 		s.fail("the row has %d cells and the header has %d: a name or a number that holds %q needs quotation marks",
 			len(s.row), len(s.heading), s.csv.Comma)
-	case len(s.text(colName)) > maxFieldSize:
+	case len(s.text(colName)) > trace.MaxName:
 		s.refuse(colName, "is longer than the limit of 1 MiB")
 	}
 }
 
 func (s *sheet) fail(format string, args ...any) {
 	if s.err == nil {
-		s.err = fmt.Errorf("%s, line %d: %s", s.path, s.line, fmt.Sprintf(format, args...))
+		s.err = fmt.Errorf("%s, line %d: %s", s.file.Path, s.line, fmt.Sprintf(format, args...))
 	}
 }
 
 func (s *sheet) refuse(c column, why string) {
-	s.fail("%s %.40q %s", s.columns.names[c], s.text(c), why)
+	s.fail("%s %.40q %s", s.heading[s.at[c]], s.text(c), why)
 }
 
 func (s *sheet) has(c column) bool { return s.at[c] >= 0 }
@@ -192,29 +163,26 @@ func (s *sheet) number(c column, most int64) int64 {
 func (s *sheet) times() (begin, end int64) {
 	var ns [2]int64
 	for i, c := range [...]column{colBegin, colEnd} {
-		ns[i] = s.number(c, maxTime)
+		ns[i] = s.number(c, trace.MaxTime)
 		if ns[i] == 0 && !filled(s.text(c)) {
-			s.fail("%s is empty: remove the row if it is not an event", s.columns.names[c])
+			s.fail("%s is empty: remove the row if it is not an event", s.heading[s.at[c]])
 		}
 		s.rounding.add(ns[i])
-	}
-	if ns[1] < ns[0] {
-		s.fail("End_Timestamp %d is before Start_Timestamp %d: the file was cut short or edited. Remove the row",
-			ns[1], ns[0])
 	}
 	return ns[0], ns[1]
 }
 
 // finish judges what only the whole file shows. Round times may be true ones, so they are refused
 // only where the header too has been through another program.
-func (s *sheet) finish() (note string, err error) {
+func (s *sheet) finish() error {
 	if s.err != nil || !s.rounding.suspected() {
-		return "", s.err
+		return s.err
 	}
 	damage := fmt.Sprintf("%s: every time has zeros after its 15th digit, as in %d: "+
-		"a spreadsheet seems to have rounded them%s", s.path, s.rounding.example, resave)
+		"a spreadsheet seems to have rounded them%s", s.file.Path, s.rounding.example, resave)
 	if s.resaved {
-		return "", errors.New(damage)
+		return errors.New(damage)
 	}
-	return damage + ".", nil
+	s.file.Notef("%s.", damage)
+	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // maxShortName is in characters, before a name is numbered.
@@ -28,14 +30,6 @@ var (
 		`gpu_index_kernel|\w+_launcher|([AB]?Unary|Binary|Ternary|Pointwise)(Op\w*)?Functor|ReduceOp|func_wrapper_t|` +
 		`Tensor\w*Metadata|\w+_config(_selector)?|\w+_subalgo|empty_type|target_arch))$`)
 )
-
-// TrimSymbol removes what marks a symbol as that of a kernel's descriptor.
-func TrimSymbol(name string) string {
-	for _, suffix := range []string{" [clone .kd]", " (.kd)", ".kd"} {
-		name = strings.TrimSuffix(name, suffix)
-	}
-	return name
-}
 
 // ShortName returns a name to show for a kernel, mangled or not. Several kernels may have the same.
 func ShortName(name string) string {
@@ -74,7 +68,7 @@ func ShortNames(names []string) []string {
 
 // essence returns a kernel's function without its arguments and, if that is a wrapper, its operation.
 func essence(name string) (function, operation string) {
-	plain := Demangle(TrimSymbol(name))
+	plain := Demangle(capture.TrimSymbol(name))
 	if m := tensile.FindStringSubmatch(plain); m != nil {
 		return m[1] + " " + m[2], ""
 	}

@@ -1,9 +1,6 @@
-// Package spmjson reads the JSON in which rocprofv3 saves SPM samples.
-package spmjson
+package spmvalues
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,18 +9,10 @@ import (
 	"unsafe"
 
 	"github.com/rocspm/rocspm/counters"
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// IsJSON reports whether a file that begins with head holds a JSON object.
-func IsJSON(head []byte) bool {
-	head, _ = io.ReadAll(text.NewReader(bytes.NewReader(head))) // a cut character does not matter
-	// UTF-16 without a mark is let in, for Open to explain.
-	return bytes.HasPrefix(bytes.TrimLeft(head, " \t\r\n\x00"), []byte("{"))
-}
-
-// source is the SPM samples of a rocprofv3 JSON file, as a recording.
+// source is the SPM samples of a Set, as a recording.
 type source struct {
 	name    string
 	header  capture.Header
@@ -38,53 +27,44 @@ type source struct {
 	err          error // for Next, once the ready records are gone
 }
 
-// Open reads the JSON to its end, in memory that does not depend on its length, and sorts its
-// values in temporary files. name is for messages.
-func Open(in io.Reader, name string) (capture.Source, error) {
-	r := &results{
-		scanner:    newScanner(text.NewReader(bufio.NewReaderSize(in, 64<<10)), name),
-		agentIndex: map[uint64]uint32{},
-		counters:   map[counterKey]counterInfo{},
-		seriesOf:   map[series]uint32{},
+// Source returns the values as a recording, which outlives the set. name is for messages.
+// describe tells what a series of an agent is.
+func (set *Set) Source(name string, describe func(*Agent, uint32) (Series, error)) (capture.Source, error) {
+	if set.count == 0 {
+		return nil, fmt.Errorf("%s %s, or run rocprofv3 with --spm", name, NoSamples)
 	}
-	defer r.values.Close()
 	s := &source{name: name, header: capture.Header{Version: capture.Version()}}
-	if err := s.load(r); err != nil {
+	if err := s.load(set, describe); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *source) load(r *results) error {
-	r.readFile()
-	switch {
-	case r.err != nil:
-		return r.err
-	case r.processes == 0:
-		return fmt.Errorf("%s is JSON, but not rocprofv3's results: it has no \"rocprofiler-sdk-tool\"", s.name)
-	case r.count == 0:
-		return fmt.Errorf("%s holds no SPM samples: rocprofv3 saves them under --spm with --output-format json", s.name)
-	}
-	s.total = r.count
+func (s *source) load(set *Set, describe func(*Agent, uint32) (Series, error)) error {
+	s.total = set.count
 	s.surveys = map[uint32]*survey{}
-	if err := r.survey(s.surveys); err != nil {
+	if err := set.survey(s.surveys, describe); err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
 	s.note(-1, capture.NoteGPUClockOnly, false, "These samples are from rocprofv3. time_ns is their GPU timestamp "+
 		"at an assumed 100 MHz, and has no known relation to CLOCK_BOOTTIME or to traces.")
-	if r.processes > 1 {
+	if set.Processes > 1 {
 		s.note(-1, capture.NoteProcessesSkipped, true,
-			"The file holds %d processes, and only the first was read.", r.processes)
+			"The file holds %d processes, and only the first was read.", set.Processes)
+	}
+	gpus := 0
+	for _, a := range set.Agents {
+		gpus = max(gpus, a.GPU+1)
 	}
 	for _, index := range slices.Sorted(maps.Keys(s.surveys)) {
 		survey := s.surveys[index]
-		if survey.agent.gpu < 0 {
-			survey.agent.gpu = r.gpus
-			r.gpus++
+		if survey.agent.GPU < 0 {
+			survey.agent.GPU = gpus
+			gpus++
 		}
-		if err := s.addGPU(survey, r.interval); err != nil {
-			return fmt.Errorf("%s: GPU %d: %w", s.name, survey.agent.gpu, err)
+		if err := s.addGPU(survey, set.Interval); err != nil {
+			return fmt.Errorf("%s: GPU %d: %w", s.name, survey.agent.GPU, err)
 		}
 	}
 	slices.SortFunc(s.header.Devices, func(a, b capture.Device) int { return a.Index - b.Index })
@@ -108,14 +88,14 @@ func (s *source) addGPU(survey *survey, interval int) error {
 	for _, lanes := range survey.byCounter() {
 		if slices.ContainsFunc(lanes, func(l *lane) bool { return l.unfit }) {
 			s.note(d.Index, capture.NoteCounterSkipped, true, "%s was left out: "+
-				"its values are not all 32-bit counts, as happens with a derived metric.", lanes[0].name)
+				"its values are not all 32-bit counts, as happens with a derived metric.", lanes[0].Name)
 			continue
 		}
 		before := len(g.stream.Columns)
 		addColumns(&g.stream, d, lanes)
 		if len(lanes) < xccs*(len(g.stream.Columns)-before) {
 			s.note(d.Index, capture.NoteInstancesMissing, true,
-				"Some XCCs have no values for some instances of %s. Those read as 0.", lanes[0].name)
+				"Some XCCs have no values for some instances of %s. Those read as 0.", lanes[0].Name)
 		}
 	}
 	if len(g.stream.Columns) == 0 {
@@ -131,7 +111,7 @@ func (s *source) addGPU(survey *survey, interval int) error {
 	}
 	for _, l := range survey.lanes {
 		if l.column >= 0 {
-			g.xccs[l.xcc].width++
+			g.xccs[l.XCC].width++
 		}
 	}
 	if start := g.ns(survey.first - min(survey.first, g.period)); g.index == 0 || start < s.header.StartNs {
@@ -196,7 +176,7 @@ func (s *source) advance() error {
 
 // Progress returns how many bytes of sorted values have been read, and their total.
 func (s *source) Progress() (done, total int64) {
-	const valueSize = int64(unsafe.Sizeof(value{}))
+	const valueSize = int64(unsafe.Sizeof(Value{}))
 	return s.taken * valueSize, s.total * valueSize
 }
 

@@ -1,4 +1,4 @@
-package tracecsv
+package trace
 
 import (
 	"cmp"
@@ -14,13 +14,14 @@ import (
 // Agent is a GPU as a trace names it. rocprofv3 writes "Agent 4", which counts CPUs too: the driver's
 // node under --agent-index absolute, and by default the position among the nodes that the process
 // could see. Under --agent-index type-relative it writes "GPU 0".
+// The "device" of a PyTorch trace is the driver's node too, unless rocprofiler-sdk gathered it.
 type Agent struct {
 	Number    int
 	AmongGPUs bool
 }
 
-// unnamed is the Number of the agent of a trace that names none.
-const unnamed = -1
+// Unnamed is the Number of the agent of a trace that names none.
+const Unnamed = -1
 
 // ParseAgent reads "Agent 4", "4" or "GPU 0".
 func ParseAgent(s string) (a Agent, ok bool) {
@@ -32,16 +33,16 @@ func ParseAgent(s string) (a Agent, ok bool) {
 			break
 		}
 	}
-	n, damage := parseNumber(s)
+	n, err := strconv.ParseUint(s, 10, 31)
 	a.Number = int(n)
-	return a, s != "" && damage == "" && n < 1<<31
+	return a, err == nil
 }
 
 func (a Agent) String() string {
 	switch {
 	case a.AmongGPUs:
 		return "GPU " + strconv.Itoa(a.Number)
-	case a.Number == unnamed:
+	case a.Number == Unnamed:
 		return "an unnamed agent"
 	}
 	return "Agent " + strconv.Itoa(a.Number)
@@ -87,7 +88,7 @@ func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gp
 		note = fmt.Sprintf("The trace's only GPU, %s, was taken to be the capture's only one, %s.",
 			strays[0], describe(free))
 		return []int{free[0].Index}, note, nil
-	case strays[0].Number == unnamed:
+	case strays[0].Number == Unnamed:
 		return nil, "", fmt.Errorf("a kernel trace has no Agent_Id column, and the capture has %s: "+
 			"use the file as rocprofv3 wrote it", describe(h.Devices))
 	}

@@ -1,4 +1,4 @@
-package spmjson
+package spmvalues
 
 import (
 	"encoding/binary"
@@ -19,7 +19,7 @@ type gpu struct {
 	index  int // of the stream
 	stream capture.Stream
 	survey *survey
-	values *spill.Reader[value]
+	values *spill.Reader[Value]
 	period uint64 // the usual ticks between samples
 	origin uint64 // the tick at which time is 0
 	xccs   []xcc
@@ -51,9 +51,9 @@ func (g *gpu) ns(ticks uint64) int64 { return int64(ticks-g.origin) * (1e9 / tic
 // addMoment takes all the values of the next timestamp.
 func (g *gpu) addMoment() error {
 	first := *g.values.Peek()
-	for v := &first; v != nil && v.ticks == first.ticks; v = g.values.Peek() {
-		if l := g.survey.lanes[v.series]; l.column >= 0 {
-			if err := g.put(&g.xccs[l.xcc], l, v); err != nil {
+	for v := &first; v != nil && v.Ticks == first.Ticks; v = g.values.Peek() {
+		if l := g.survey.lanes[v.Series]; l.column >= 0 {
+			if err := g.put(&g.xccs[l.XCC], l, v); err != nil {
 				return err
 			}
 		}
@@ -61,13 +61,13 @@ func (g *gpu) addMoment() error {
 		g.source.taken++
 	}
 	// rocprofv3 samples only during dispatches. The time between two is not loss.
-	if g.sampling && first.dispatch != g.dispatch && first.ticks-g.ended > g.period {
+	if g.sampling && first.Dispatch != g.dispatch && first.Ticks-g.ended > g.period {
 		g.endSpan()
 	}
-	g.dispatch = first.dispatch
+	g.dispatch = first.Dispatch
 	for i := range g.xccs {
 		if x := &g.xccs[i]; x.values > 0 {
-			g.addSample(i, first.ticks)
+			g.addSample(i, first.Ticks)
 			clear(x.set)
 			x.values, x.cycles, x.clocks = 0, 0, 0
 		}
@@ -78,13 +78,13 @@ func (g *gpu) addMoment() error {
 	return nil
 }
 
-func (g *gpu) put(x *xcc, l *lane, v *value) error {
+func (g *gpu) put(x *xcc, l *lane, v *Value) error {
 	if x.segment == nil {
 		x.segment = make([]byte, g.stream.SegmentSize)
 		x.set = make([]bool, len(g.stream.Columns))
 	}
 	column := &g.stream.Columns[l.column]
-	count := uint32(min(v.count, math.MaxUint32))
+	count := uint32(min(v.Count, math.MaxUint32))
 	low, high := x.segment[column.Offset:], x.segment[column.Offset+capture.HighHalf:]
 	if x.set[l.column] {
 		if uint32(binary.LittleEndian.Uint16(high))<<16|uint32(binary.LittleEndian.Uint16(low)) == count {
@@ -92,14 +92,14 @@ func (g *gpu) put(x *xcc, l *lane, v *value) error {
 		}
 		return fmt.Errorf("%s of XCC %d has two different values at timestamp %d: "+
 			"a program may have rounded the instance ids, so use the file as rocprofv3 wrote it",
-			column.Name, l.xcc, v.ticks)
+			column.Name, l.XCC, v.Ticks)
 	}
 	binary.LittleEndian.PutUint16(low, uint16(count))
 	binary.LittleEndian.PutUint16(high, uint16(count>>16))
 	x.set[l.column] = true
 	x.values++
-	if l.name == metrics.ClockCounter && count < math.MaxUint32 {
-		x.cycles += v.count
+	if l.Name == metrics.ClockCounter && count < math.MaxUint32 {
+		x.cycles += v.Count
 		x.clocks++
 	}
 	return nil

@@ -1,4 +1,4 @@
-package spmjson
+package spmvalues
 
 import (
 	"cmp"
@@ -27,9 +27,9 @@ const (
 
 // survey is the values of one GPU, and what they show of its layout.
 type survey struct {
-	agent       *agent
-	values      spill.List[value] // in time order
-	latest      map[int]value     // by XCC, while periods are wanted
+	agent       *Agent
+	values      spill.List[Value] // in time order
+	latest      map[int]Value     // by XCC, while periods are wanted
 	lanes       map[uint32]*lane  // by series
 	first, last uint64            // ticks
 	periods     []uint64          // ticks between samples
@@ -38,72 +38,59 @@ type survey struct {
 
 // lane is one instance of one counter on one GPU.
 type lane struct {
-	counterInfo
-	place
-	handle uint64
+	Series
 	most   float64 // of its valid values
 	unfit  bool    // it has a value that is not a 32-bit count
 	column int     // in the stream, or -1 if it is left out
 }
 
 // survey deals the sorted values to the surveys of their agents.
-func (r *results) survey(surveys map[uint32]*survey) error {
+func (set *Set) survey(surveys map[uint32]*survey, describe func(*Agent, uint32) (Series, error)) error {
 	lanes := 0
-	sorted := r.values.Sorted()
+	sorted := set.values.Sorted()
 	for item := sorted.Next(); item != nil; item = sorted.Next() {
 		v := &item.Value
-		g := surveys[v.agent]
+		g := surveys[v.Agent]
 		if g == nil {
-			g = &survey{agent: r.agents[v.agent], lanes: map[uint32]*lane{}, latest: map[int]value{}, first: v.ticks}
-			surveys[v.agent] = g
+			g = &survey{agent: set.Agents[v.Agent], lanes: map[uint32]*lane{}, latest: map[int]Value{}, first: v.Ticks}
+			surveys[v.Agent] = g
 		}
-		l := g.lanes[v.series]
+		l := g.lanes[v.Series]
 		if l == nil {
-			l = r.newLane(g.agent, r.series[v.series])
-			g.lanes[v.series] = l
+			series, err := describe(g.agent, v.Series)
+			if err != nil {
+				return err
+			}
+			l = &lane{Series: series, column: -1}
+			g.lanes[v.Series] = l
 			lanes++
 		}
 		switch {
-		case lanes > maxSeries:
-			return fmt.Errorf("more than %d counter instances have values", maxSeries)
-		case l.name == "":
-			return fmt.Errorf(`records of agent %d use counter %d, which "counters" does not name`,
-				g.agent.handle, l.handle)
+		case lanes > MaxSeries:
+			return fmt.Errorf("more than %d counter instances have values", MaxSeries)
 		case g.values.Err() != nil:
 			return g.values.Err()
 		}
 		g.add(l, v)
 	}
-	return r.values.Err()
+	return set.values.Err()
 }
 
-func (r *results) newLane(a *agent, s series) *lane {
-	info, ok := r.counters[counterKey{a.handle, s.counter}]
-	if !ok {
-		info = r.counters[counterKey{0, s.counter}] // one that names no agent
-	}
-	at, ok := info.places[s.instance]
-	if !ok {
-		at = placeOf(s.instance)
-	}
-	return &lane{counterInfo: info, place: at, handle: s.counter, column: -1}
-}
-
-func (g *survey) add(l *lane, v *value) {
+func (g *survey) add(l *lane, v *Value) {
 	g.values.Append(*v)
-	g.last = v.ticks
-	if v.count < invalid {
-		l.most = max(l.most, v.count)
-		l.unfit = l.unfit || v.count > math.MaxUint32 || v.count != math.Trunc(v.count)
-		if len(g.cycles) < surveySize && l.name == metrics.ClockCounter && v.count >= 1 {
-			g.cycles = append(g.cycles, uint64(v.count))
+	g.last = v.Ticks
+	if v.Count < invalid {
+		l.most = max(l.most, v.Count)
+		l.unfit = l.unfit || v.Count > math.MaxUint32 || v.Count != math.Trunc(v.Count)
+		if len(g.cycles) < surveySize && l.Name == metrics.ClockCounter && v.Count >= 1 {
+			g.cycles = append(g.cycles, uint64(v.Count))
 		}
 	}
 	if len(g.periods) < surveySize {
-		if before, ok := g.latest[l.xcc]; ok && before.dispatch == v.dispatch && before.ticks < v.ticks {
-			g.periods = append(g.periods, v.ticks-before.ticks)
+		if before, ok := g.latest[l.XCC]; ok && before.Dispatch == v.Dispatch && before.Ticks < v.Ticks {
+			g.periods = append(g.periods, v.Ticks-before.Ticks)
 		}
-		g.latest[l.xcc] = *v
+		g.latest[l.XCC] = *v
 	}
 }
 
@@ -120,17 +107,17 @@ func lowerMedian(values []uint64) uint64 {
 // shader engines is divided by the right number.
 func (g *survey) device() capture.Device {
 	a := g.agent
-	target, _, _ := strings.Cut(a.target, ":")
+	target, _, _ := strings.Cut(a.Target, ":")
 	d := capture.Device{
-		Index: a.gpu, Product: target, Target: target, Node: a.node, SEs: 1,
-		ClockHz: 1e6 * float64(a.mhz), TickHz: tickHz,
+		Index: a.GPU, Product: target, Target: target, Node: a.Node, SEs: 1,
+		ClockHz: 1e6 * float64(a.MHz), TickHz: tickHz,
 	}
 	for _, l := range g.lanes {
-		d.XCCs, d.SEs = max(d.XCCs, l.xcc+1), max(d.SEs, l.se+1)
+		d.XCCs, d.SEs = max(d.XCCs, l.XCC+1), max(d.SEs, l.SE+1)
 	}
-	d.CUs = a.cus * d.XCCs / max(a.xccs, d.XCCs)
+	d.CUs = a.CUs * d.XCCs / max(a.XCCs, d.XCCs)
 	if usual, err := counters.Lookup(target); err == nil {
-		if p, err := counters.Identify(target, a.deviceID, d.XCCs, usual.SEs, d.CUs); err == nil {
+		if p, err := counters.Identify(target, a.DeviceID, d.XCCs, usual.SEs, d.CUs); err == nil {
 			d.Product = p.Name
 			d.Bandwidth = p.Bandwidth
 			d.ClockHz = cmp.Or(p.ClockHz, d.ClockHz)
@@ -152,20 +139,20 @@ func (g *survey) timing(stated int, d capture.Device) (cycles int, ticks uint64)
 func (g *survey) xccsWithValues() int {
 	var set uint64
 	for _, l := range g.lanes {
-		set |= 1 << l.xcc
+		set |= 1 << l.XCC
 	}
 	return bits.OnesCount64(set)
 }
 
-// byCounter returns the lanes of each counter, by shader engine and instance. Counters come in the
-// order of their handles, which does not depend on that of the records.
+// byCounter returns the lanes of each counter, by shader engine and instance. Counters come by
+// their Order, which does not depend on that of the records.
 func (g *survey) byCounter() [][]*lane {
 	lanes := slices.SortedFunc(maps.Values(g.lanes), func(a, b *lane) int {
-		return cmp.Or(cmp.Compare(a.handle, b.handle), a.se-b.se, a.instance-b.instance, a.xcc-b.xcc)
+		return cmp.Or(cmp.Compare(a.Order, b.Order), a.SE-b.SE, a.Instance-b.Instance, a.XCC-b.XCC)
 	})
 	var groups [][]*lane
 	for i, l := range lanes {
-		if i == 0 || l.handle != lanes[i-1].handle {
+		if i == 0 || l.Order != lanes[i-1].Order {
 			groups = append(groups, nil)
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], l)
@@ -177,37 +164,37 @@ func (g *survey) byCounter() [][]*lane {
 // would have them.
 func addColumns(stream *capture.Stream, d capture.Device, lanes []*lane) {
 	product := counters.Product{Target: d.Target}
-	name := lanes[0].name
+	name := lanes[0].Name
 	counter, _ := product.Counter(name) // for one that the tables lack, the lanes alone decide
 	block, _ := product.Block(counter.Block)
 	width := 16
 	for _, l := range lanes {
-		block.PerSE = block.PerSE || l.se > 0
-		block.Instances = max(block.Instances, l.instance+1)
+		block.PerSE = block.PerSE || l.SE > 0
+		block.Instances = max(block.Instances, l.Instance+1)
 		if l.most > math.MaxUint16 || block.Name == "SQ" || block.Name == "" {
 			width = 32
 		}
 	}
 	first := len(stream.Columns)
 	for i, l := range lanes {
-		if i == 0 || l.se != lanes[i-1].se || l.instance != lanes[i-1].instance {
+		if i == 0 || l.SE != lanes[i-1].SE || l.Instance != lanes[i-1].Instance {
 			c := capture.Column{
-				Name: name, Counter: name, Block: block.Name, SE: -1, Instance: l.instance,
+				Name: name, Counter: name, Block: block.Name, SE: -1, Instance: l.Instance,
 				Bits: width, Offset: offsetOf(len(stream.Columns)),
 			}
 			if block.PerSE {
-				c.Name = fmt.Sprintf("%s_se%d", c.Name, l.se)
-				c.SE = l.se
+				c.Name = fmt.Sprintf("%s_se%d", c.Name, l.SE)
+				c.SE = l.SE
 			}
 			if block.Instances > 1 {
-				c.Name = fmt.Sprintf("%s_i%d", c.Name, l.instance)
+				c.Name = fmt.Sprintf("%s_i%d", c.Name, l.Instance)
 			}
 			stream.Columns = append(stream.Columns, c)
 		}
 		l.column = len(stream.Columns) - 1
 	}
 	for i := range stream.Columns[first:] {
-		stream.Columns[first+i].Partial = len(lanes) < lanes[0].instances
+		stream.Columns[first+i].Partial = len(lanes) < lanes[0].Instances
 	}
 	stream.SegmentSize = (offsetOf(len(stream.Columns)-1)/linePair + 1) * linePair
 }

@@ -1,9 +1,7 @@
-package tracecsv
+package ingest
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,10 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"unicode/utf16"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest/trace"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -28,11 +26,11 @@ const kernelFile = `"Kind","Agent_Id","Queue_Id","Thread_Id","Kernel_Name",` +
 
 var fromKernelFile = []capture.Kernel{
 	{
-		Name: "_Z1gv", TID: 4242, Queue: 1, Grid: [3]uint32{64}, LaunchNs: origin + 10001,
+		Name: "_Z1gv", TID: 4242, Queue: 1, Grid: [3]uint32{64, 1, 1}, LaunchNs: origin + 10001, LaunchEstimated: true,
 		BeginNs: origin + 10001, EndNs: origin + 20007,
 	},
 	{
-		Name: "f<a, b>(int; x)", TID: 4242, Queue: 3, Grid: [3]uint32{65536},
+		Name: "f<a, b>(int; x)", TID: 4242, Queue: 3, Grid: [3]uint32{65536, 1, 1}, LaunchEstimated: true,
 		LaunchNs: origin + 30001, BeginNs: origin + 30001, EndNs: origin + 40003,
 	},
 }
@@ -49,7 +47,7 @@ func save(t testing.TB, contents ...string) (paths []string) {
 }
 
 // read joins files to a capture of one second, whose GPUs 0, 1, ... are the given nodes.
-func read(t testing.TB, f Files, nodes ...int) (all capture.Trace, notes string, err error) {
+func read(t testing.TB, f Traces, nodes ...int) (all capture.Trace, notes string, err error) {
 	h := &capture.Header{}
 	for i, node := range nodes {
 		h.Devices = append(h.Devices, capture.Device{Index: i, Node: node})
@@ -58,6 +56,8 @@ func read(t testing.TB, f Files, nodes ...int) (all capture.Trace, notes string,
 	list, err := f.Read(t.Context(), h, whole, func(t *capture.Trace) error {
 		all.Kernels = append(all.Kernels, t.Kernels...)
 		all.Markers = append(all.Markers, t.Markers...)
+		all.Operators = append(all.Operators, t.Operators...)
+		all.Copies = append(all.Copies, t.Copies...)
 		return nil
 	})
 	return all, strings.Join(list, "\n"), err
@@ -73,7 +73,7 @@ func wantError(t *testing.T, what string, err error, parts ...string) {
 }
 
 func TestRocprofExamples(t *testing.T) {
-	got, notes, err := read(t, Files{
+	got, notes, err := read(t, Traces{
 		Kernels: []string{testenv.Reference(t, "inputs", "kernel_trace.csv")},
 		Markers: []string{testenv.Reference(t, "inputs", "marker_api_trace.csv")},
 	}, 3, 2)
@@ -83,6 +83,7 @@ func TestRocprofExamples(t *testing.T) {
 	short := capture.Kernel{
 		Name: "scale_rows(float*, int)", GPU: 1, PID: 5120, TID: 5120, Queue: 1,
 		Grid: [3]uint32{4096, 1, 1}, Workgroup: [3]uint32{64, 1, 1},
+		Resources: capture.Resources{VGPRs: 8, SGPRs: 16}, LaunchEstimated: true,
 		LaunchNs: got.Kernels[2].LaunchNs, BeginNs: 9100000000260003, EndNs: 9100000000261503,
 	}
 	markers := []capture.Marker{
@@ -149,7 +150,7 @@ func TestSavedAgainReadsTheSame(t *testing.T) {
 		"decimals":       numbers(func(n string) string { return n + ".00" }),
 		"all digits":     numbers(func(n string) string { return fmt.Sprintf("%s.%sE+%02d", n[:1], n[1:], len(n)-1) }),
 	} {
-		got, notes, err := read(t, Files{Kernels: save(t, content)}, 2)
+		got, notes, err := read(t, Traces{Kernels: save(t, content)}, 2)
 		if err != nil || notes != "" || !slices.Equal(got.Kernels, fromKernelFile) {
 			t.Errorf("%s: %+v %s %v", name, got.Kernels, notes, err)
 		}
@@ -167,13 +168,12 @@ func TestDamageIsNamed(t *testing.T) {
 		change("9100000000010001", "####"):                  {"not a whole number"},
 		change("9100000000010001", "99999999999999999999"):  {"not a whole number"},
 		change("9100000000010001", ""):                      {"Start_Timestamp is empty"},
-		change("9100000000020007", "91000000"):              {"is before"},
 		change(`"Kind"`, "Kind,End_Timestamp"):              {"two columns"},
 		change("End_Timestamp", "Finish"):                   {"no column End_Timestamp"},
 		change("Kernel_Name", "Function"):                   {"give it to --marker-trace"},
 		change("Agent 2", "CPU 0"):                          {"line 2", "not a GPU"},
-		change("_Z1gv", strings.Repeat("x", maxFieldSize)):  {"limit of 1 MiB"},
-		change("_Z1gv", strings.Repeat("x\n", maxRowSize)):  {"line 3", "limit of 2 MiB"},
+		change("_Z1gv", strings.Repeat("x", trace.MaxName)): {"limit of 1 MiB"},
+		change("_Z1gv", strings.Repeat("x\n", 2<<20)):       {"line 3", "limit of 2 MiB"},
 		strings.Replace(rounded, `"Kind"`, "Kind", 1):       {"15th digit", "spreadsheet"},
 		kernelFile[:len(kernelFile)-30]:                     {"line 3", "cut short"},
 		strings.ReplaceAll(kernelFile, "9100000", "9100001"): {
@@ -182,19 +182,19 @@ func TestDamageIsNamed(t *testing.T) {
 		},
 		strings.ReplaceAll(kernelFile, "91000000000", "12345"): {"before the capture"},
 		"":                    {"is empty"},
-		"SQLite format 3\x00": {"rocpd convert"},
+		"SQLite format 3\x00": {"damaged"},
 		strings.Join(strings.Split(kernelFile, ""), "\x00"): {"UTF-16 without a byte order mark"},
 		"PK\x03\x04": {"workbook"},
 	} {
-		_, _, err := read(t, Files{Kernels: save(t, content)}, 2)
+		_, _, err := read(t, Traces{Kernels: save(t, content)}, 2)
 		wantError(t, parts[0], err, parts...)
 	}
-	_, notes, err := read(t, Files{Kernels: save(t, rounded)}, 2)
+	_, notes, err := read(t, Traces{Kernels: save(t, rounded)}, 2)
 	if err != nil || !strings.Contains(notes, "15th digit") {
 		t.Errorf("round times under rocprofv3's own header: %q, %v", notes, err)
 	}
 	paths := save(t, kernelFile)
-	_, _, err = read(t, Files{Kernels: append(paths, paths...)}, 2)
+	_, _, err = read(t, Traces{Kernels: append(paths, paths...)}, 2)
 	wantError(t, "a repeated file", err, "given twice")
 }
 
@@ -202,7 +202,7 @@ func TestAgents(t *testing.T) {
 	for _, c := range []struct {
 		agents [2]string
 		nodes  []int
-		given  map[Agent]int
+		given  map[trace.Agent]int
 		want   any // the GPUs, or part of the error
 	}{
 		{[2]string{"Agent 3", "Agent 2"}, []int{2, 3}, nil, []int{1, 0}},
@@ -212,15 +212,15 @@ func TestAgents(t *testing.T) {
 		{[2]string{"Agent 2", "Agent 2"}, []int{9}, nil, []int{0, 0}},
 		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, nil, "--agent 'Agent 2=1'"},
 		{[2]string{"Agent 2", "Agent 3"}, []int{9}, nil, "GPU 0 (node 9)"},
-		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, map[Agent]int{{Number: 2}: 0}, "means by Agent 3"},
-		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, map[Agent]int{{Number: 2}: 0, {Number: 3}: 1}, []int{0, 1}},
-		{[2]string{"Agent 2", "Agent 3"}, []int{2, 4}, map[Agent]int{{Number: 3}: -1}, []int{0, -1}},
-		{[2]string{"Agent 2", "Agent 2"}, []int{2}, map[Agent]int{{Number: 2}: 7}, "names GPU 7"},
-		{[2]string{"Agent 2", "Agent 2"}, []int{2}, map[Agent]int{{Number: 4}: 0}, "names Agent 4"},
+		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, map[trace.Agent]int{{Number: 2}: 0}, "means by Agent 3"},
+		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, map[trace.Agent]int{{Number: 2}: 0, {Number: 3}: 1}, []int{0, 1}},
+		{[2]string{"Agent 2", "Agent 3"}, []int{2, 4}, map[trace.Agent]int{{Number: 3}: -1}, []int{0, -1}},
+		{[2]string{"Agent 2", "Agent 2"}, []int{2}, map[trace.Agent]int{{Number: 2}: 7}, "names GPU 7"},
+		{[2]string{"Agent 2", "Agent 2"}, []int{2}, map[trace.Agent]int{{Number: 4}: 0}, "names Agent 4"},
 	} {
 		content := fmt.Sprintf("Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n%s,a,%d,%[2]d\n%s,b,%d,%[4]d\n",
 			c.agents[0], origin+1, c.agents[1], origin+2)
-		got, _, err := read(t, Files{Kernels: save(t, content), Agents: c.given}, c.nodes...)
+		got, _, err := read(t, Traces{Kernels: save(t, content), Agents: c.given}, c.nodes...)
 		if part, fails := c.want.(string); fails {
 			wantError(t, fmt.Sprint(c), err, part)
 		} else if err != nil || !reflect.DeepEqual([]int{got.Kernels[0].GPU, got.Kernels[1].GPU}, c.want) {
@@ -258,7 +258,7 @@ func TestLaunchesAreDatedByCorrelationIDs(t *testing.T) {
 		files[c.tid] += fmt.Sprintf("%s,%d,%d,%d,%d\n", c.name, c.tid, c.correlation, at(c.begin), at(c.end))
 	}
 	const header = "Kernel_Name,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n"
-	got, _, err := read(t, Files{Kernels: save(t, header+files[20], header+files[10]), Markers: save(t, markers)}, 2)
+	got, _, err := read(t, Traces{Kernels: save(t, header+files[20], header+files[10]), Markers: save(t, markers)}, 2)
 	if err != nil || len(got.Kernels) != len(cases) || len(got.Markers) != 3 {
 		t.Fatal(got, err)
 	}
@@ -276,35 +276,11 @@ func FuzzRead(f *testing.F) {
 	f.Add(numbers(group(".")), "\xff\xfeF\x00")
 	f.Fuzz(func(t *testing.T, kernels, markers string) {
 		paths := save(t, kernels, markers)
-		got, _, _ := read(t, Files{Kernels: paths[:1], Markers: paths[1:]}, 2)
+		got, _, _ := read(t, Traces{Kernels: paths[:1], Markers: paths[1:]}, 2)
 		for _, k := range got.Kernels {
-			if k.BeginNs < 0 || k.EndNs < k.BeginNs || k.LaunchNs > k.BeginNs || k.GPU < -1 || k.GPU > 0 {
+			if k.EndNs < k.BeginNs || k.LaunchEstimated && k.LaunchNs > k.BeginNs || k.GPU < -1 || k.GPU > 0 {
 				t.Errorf("%+v", k)
 			}
 		}
 	})
-}
-
-func FuzzParseNumber(f *testing.F) {
-	f.Add(uint64(origin+1), "1,23,456.00")
-	f.Fuzz(func(t *testing.T, seed uint64, text string) {
-		want := int64(seed >> 1)
-		for _, separator := range []string{"", ",", ".", "'", "\u00A0"} {
-			if n, damage := parseNumber(group(separator)(fmt.Sprint(want))); n != want || damage != "" {
-				t.Errorf("%d grouped by %q: %d %s", want, separator, n, damage)
-			}
-		}
-		if n, damage := parseNumber(text); n < 0 || n > 0 && damage != "" {
-			t.Errorf("%q: %d %s", text, n, damage)
-		}
-	})
-}
-
-func TestEveryKindOfLineEndCountsOnce(t *testing.T) {
-	const saved, want = "a\r\nb\r\r\n\nc\r", "a\r\nb\n\r\n\nc\n"
-	for _, in := range []io.Reader{strings.NewReader(saved), iotest.OneByteReader(strings.NewReader(saved))} {
-		if got, err := io.ReadAll(&lines{bufio.NewReader(in), maxRowSize}); err != nil || string(got) != want {
-			t.Errorf("got %q, %v; want %q", got, err, want)
-		}
-	}
 }

@@ -1,0 +1,134 @@
+package ingest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest/rocpd"
+	"github.com/rocspm/rocspm/internal/ingest/spmjson"
+	"github.com/rocspm/rocspm/internal/ingest/spmvalues"
+	"github.com/rocspm/rocspm/internal/ingest/trace"
+	"github.com/rocspm/rocspm/internal/ingest/tracecsv"
+	"github.com/rocspm/rocspm/internal/ingest/tracejson"
+)
+
+// format is one kind of input file.
+type format struct {
+	matches func(*input) bool
+	// samples reads a recording to its end, unless it is a capture. events reads a trace.
+	samples func(*input) (capture.Source, error)
+	events  func(context.Context, *input, *trace.File) error
+	// otherwise says what the file is and what to do, for a function that is nil.
+	otherwise string
+}
+
+var (
+	captureFormat = &format{
+		matches: begins("\x89SPM"), samples: openCapture,
+		otherwise: "is a capture, not a trace: give it without a flag",
+	}
+	csvFormat = &format{
+		matches: isTraceCSV, events: readCSV,
+		otherwise: "is a profiler's CSV, which " + spmvalues.NoSamples + ". For rocprofv3's SPM, give its *_results.db",
+	}
+)
+
+// formats are the inputs, by their first bytes. To add one, add a line.
+var formats = []*format{
+	captureFormat,
+	{matches: begins("SQLite format 3"), samples: openDatabase, events: readDatabase},
+	{matches: begins("\x1f\x8b", "\x28\xb5\x2f\xfd", "BZh", "\xfd7zXZ"), otherwise: "is compressed: unpack it first"},
+	{
+		matches:   begins("PK\x03\x04", "\xd0\xcf\x11\xe0"),
+		otherwise: "is a workbook, or is compressed as a zip archive: save it as CSV, or unpack it first",
+	},
+	{
+		matches:   named(".pftrace", ".proto"),
+		otherwise: "is in Perfetto's format, which rocspm only writes: give a capture, or rocprofv3's database or CSV",
+	},
+	{matches: isJSON, samples: openJSON, events: readJSON},
+	csvFormat,
+}
+
+// formatOf returns usual if no format matches. Its reader then says what is wrong.
+func formatOf(in *input, usual *format) *format {
+	if at := slices.IndexFunc(formats, func(f *format) bool { return f.matches(in) }); at >= 0 {
+		return formats[at]
+	}
+	return usual
+}
+
+func (f *format) refuse(in *input) error { return fmt.Errorf("%s %s", in.path, f.otherwise) }
+
+func begins(prefixes ...string) func(*input) bool {
+	return func(in *input) bool {
+		return slices.ContainsFunc(prefixes, func(p string) bool { return bytes.HasPrefix(in.head, []byte(p)) })
+	}
+}
+
+func named(extensions ...string) func(*input) bool {
+	return func(in *input) bool { return slices.Contains(extensions, strings.ToLower(filepath.Ext(in.path))) }
+}
+
+func (in *input) headText() []byte {
+	head, _ := io.ReadAll(text.NewReader(bytes.NewReader(in.head))) // a cut character does not matter
+	return head
+}
+
+// isJSON lets in UTF-16 without a mark, for the scanner to explain.
+func isJSON(in *input) bool {
+	head := bytes.TrimLeft(in.headText(), " \t\r\n\x00")
+	return bytes.HasPrefix(head, []byte("{")) || named(".json")(in) && !isTraceCSV(in)
+}
+
+func isTraceCSV(in *input) bool {
+	found, _ := regexp.Match(`^[^\n{]*(Kernel_?Name|Correlation_Id)`, in.headText()) // the pattern is sound
+	return found
+}
+
+// openCapture hands a file over as it is, since a Reader looks for what else it can do with one.
+func openCapture(in *input) (capture.Source, error) {
+	if in.inPlace() {
+		return capture.NewReader(in.file, in.path)
+	}
+	return capture.NewReader(in, in.path)
+}
+
+func openJSON(in *input) (capture.Source, error) { return spmjson.Open(in, in.path) }
+
+func readJSON(_ context.Context, in *input, f *trace.File) error { return tracejson.Read(in, f) }
+
+func readCSV(_ context.Context, in *input, f *trace.File) error { return tracecsv.Read(in, f) }
+
+func (in *input) database(ctx context.Context) (*rocpd.Database, error) {
+	if in.inPlace() {
+		return rocpd.Open(ctx, in.path)
+	}
+	return rocpd.OpenCopy(ctx, in, in.path)
+}
+
+func openDatabase(in *input) (capture.Source, error) {
+	db, err := in.database(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	return db.Samples()
+}
+
+func readDatabase(ctx context.Context, in *input, f *trace.File) error {
+	db, err := in.database(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.Read(f)
+}

@@ -1,0 +1,260 @@
+package tracejson
+
+import (
+	"bytes"
+	"math"
+	"math/big"
+	"strconv"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/ingest/trace"
+)
+
+// category is what an event of a PyTorch trace is.
+type category uint8
+
+const (
+	unknownCategory category = iota // not yet read
+	ignored
+	kernel
+	memoryCopy
+	call // to HIP
+	operator
+	annotation
+)
+
+// categories has Kineto's names, and those that it used before 2023.
+var categories = map[string]category{
+	"kernel": kernel, "Kernel": kernel,
+	"gpu_memcpy": memoryCopy, "gpu_memset": memoryCopy, "Memcpy": memoryCopy, "Memset": memoryCopy,
+	"cuda_runtime": call, "cuda_driver": call, "Runtime": call,
+	"cpu_op": operator, "Operator": operator,
+	"user_annotation": annotation,
+}
+
+// event is one of a PyTorch trace. Its times count from the file's base, and the ids that it lacks are 0.
+type event struct {
+	name                  spill.Text
+	begin, length         int64
+	correlation, external int64 // tie a kernel to its launch, and to its operator
+	launch, bytes, stream int64
+	grid, block           [3]uint32
+	lds                   uint32
+	pid, tid, device      int32
+	category              category
+	launched              bool // launch is its call's time
+	items                 bool // grid counts work-items, and not workgroups
+}
+
+// torchTrace is a file that Kineto wrote.
+type torchTrace struct {
+	*reader
+	hasEvents, any bool // it has a list of events; some are PyTorch's
+	base           int64
+	hip, roctracer bool // it names their versions
+
+	kernels, calls  spill.Sorter[event]      // by correlation
+	operators       spill.Sorter[spill.Text] // and annotations, by external id
+	annotations     spill.Sorter[event]      // by beginning
+	backward        spill.Sorter[int64]      // the ends of the operators of backward passes, by beginning
+	backwardThreads map[int32]bool
+	others          spill.List[event] // operators and copies
+	firstNs         int64             // on the host
+	pid             int32
+
+	spelt []byte // the name of the event being read
+}
+
+func (t *torchTrace) close() {
+	t.kernels.Close()
+	t.calls.Close()
+	t.operators.Close()
+	t.annotations.Close()
+	t.backward.Close()
+	t.others.Close()
+}
+
+// check stops the reading if the temporary files have failed, or the user has interrupted.
+func (t *torchTrace) check() {
+	for _, part := range [...]interface{ Err() error }{
+		&t.kernels, &t.calls, &t.operators, &t.annotations, &t.backward, &t.others, &t.names, t.file,
+	} {
+		t.Fail(part.Err())
+	}
+}
+
+func (t *torchTrace) readMember(key []byte) {
+	switch string(key) {
+	case "traceEvents":
+		t.hasEvents = true
+		t.Array(t.readEvent)
+	case "baseTimeNanoseconds":
+		t.base = t.Int(trace.MaxTime)
+	default:
+		t.hip = t.hip || string(key) == "hip_runtime_version"
+		t.roctracer = t.roctracer || string(key) == "roctracer_version"
+		t.Skip()
+	}
+}
+
+// readEvent takes keys in any order. Events of other kinds have the same keys with other types of value,
+// so a value that does not fit is read as 0.
+func (t *torchTrace) readEvent() {
+	var e event
+	complete, timed := false, 0
+	t.spelt = t.spelt[:0]
+	t.Object(func(key []byte) {
+		if e.category == ignored {
+			t.Skip()
+			return
+		}
+		switch string(key) {
+		case "cat":
+			e.category = max(categories[string(t.Scalar())], ignored)
+		case "ph":
+			complete = string(t.Scalar()) == "X"
+		case "name":
+			t.spelt = append(t.spelt[:0], t.name()...)
+		case "ts":
+			e.begin = t.micros(&timed)
+		case "dur":
+			e.length = t.micros(&timed)
+		case "pid":
+			e.pid = int32(t.number())
+		case "tid":
+			e.tid = int32(t.number())
+		case "args":
+			t.Object(func(key []byte) { t.readArgument(key, &e) })
+		default:
+			t.Skip()
+		}
+	})
+	if complete && e.category > ignored {
+		if timed < 2 {
+			t.Failf("%s needs numbers for ts and dur", t.Path())
+		}
+		t.add(&e)
+	}
+	t.check()
+}
+
+func (t *torchTrace) readArgument(key []byte, e *event) {
+	switch string(key) {
+	case "correlation":
+		e.correlation = t.number()
+	case "External id", "external id":
+		e.external = t.number()
+	case "device":
+		e.device = int32(t.number())
+	case "stream":
+		e.stream = t.number()
+	case "bytes":
+		e.bytes = t.number()
+	case "shared memory":
+		e.lds = uint32(t.number())
+	case "grid":
+		e.grid = t.triple()
+	case "block":
+		e.block = t.triple()
+	default:
+		t.Skip()
+	}
+}
+
+// number returns 0 for anything but a whole number from 0 up.
+func (t *torchTrace) number() int64 {
+	if !t.AtScalar() {
+		t.Skip()
+		return 0
+	}
+	digits := bytes.TrimSuffix(t.Scalar(), []byte(".0"))
+	if len(digits) == 0 || digits[0] < '1' || digits[0] > '9' {
+		return 0
+	}
+	n, _ := strconv.ParseInt(string(digits), 10, 64)
+	return n
+}
+
+func (t *torchTrace) triple() (size [3]uint32) {
+	if !t.AtArray() {
+		t.Skip()
+		return size
+	}
+	i := 0
+	t.Array(func() {
+		size[min(i, 2)] = uint32(t.number())
+		i++
+	})
+	return size
+}
+
+// micros reads a time as nanoseconds, and counts it if it is one.
+func (t *torchTrace) micros(count *int) int64 {
+	ns, ok := parseMicros(t.Scalar())
+	if ok {
+		*count++
+	}
+	return ns
+}
+
+// parseMicros does not pass through a float, which would lose the last digits.
+func parseMicros(digits []byte) (ns int64, ok bool) {
+	whole, fraction, _ := bytes.Cut(digits, []byte("."))
+	if len(whole) > 0 && len(fraction) <= 3 {
+		var buffer [32]byte
+		scaled := append(append(append(buffer[:0], whole...), fraction...), "000"[len(fraction):]...)
+		if ns, err := strconv.ParseInt(string(scaled), 10, 64); err == nil {
+			return ns, -trace.MaxTime <= ns && ns <= trace.MaxTime
+		}
+	}
+	// Another program has saved the file, with an exponent or more decimals.
+	const longest = 64
+	rough, err := strconv.ParseFloat(string(digits), 64)
+	if err != nil || len(digits) > longest || !(math.Abs(rough) < trace.MaxTime/1000) {
+		return 0, false
+	}
+	exact, _, err := big.ParseFloat(string(digits), 10, 128, big.ToNearestEven)
+	if err != nil {
+		return 0, false
+	}
+	exact.Mul(exact, big.NewFloat(1000))
+	ns, _ = exact.Add(exact, big.NewFloat(math.Copysign(0.5, rough))).Int64()
+	return ns, true
+}
+
+func (t *torchTrace) add(e *event) {
+	t.any = true
+	if e.category == call {
+		e.items = bytes.HasSuffix(t.spelt, []byte("ExtModuleLaunchKernel")) ||
+			bytes.HasSuffix(t.spelt, []byte("HccModuleLaunchKernel"))
+	} else {
+		e.name = t.names.Put(string(t.spelt))
+	}
+	switch e.category {
+	case kernel:
+		t.kernels.Add(e.correlation, *e)
+		return
+	case memoryCopy:
+		t.others.Append(*e)
+		return
+	case call:
+		t.calls.Add(e.correlation, *e)
+	case annotation:
+		t.operators.Add(e.external, e.name)
+		t.annotations.Add(e.begin, *e)
+	default:
+		t.operators.Add(e.external, e.name)
+		t.others.Append(*e)
+		t.noteBackward(e)
+	}
+	t.firstNs = min(t.firstNs, e.begin)
+	t.pid = e.pid
+}
+
+func (t *torchTrace) noteBackward(e *event) {
+	const maxThreads = 1024
+	if bytes.HasPrefix(t.spelt, []byte("autograd::engine::")) && len(t.backwardThreads) < maxThreads {
+		t.backward.Add(e.begin, e.begin+e.length)
+		t.backwardThreads[e.tid] = true
+	}
+}
