@@ -47,12 +47,16 @@ func save(t testing.TB, contents ...string) (paths []string) {
 }
 
 // read joins files to a capture of one second, whose GPUs 0, 1, ... are the given nodes.
-func read(t testing.TB, f Traces, nodes ...int) (all capture.Trace, notes string, err error) {
-	h := &capture.Header{}
+func read(t testing.TB, f Traces, nodes ...int) (capture.Trace, string, error) {
+	h := &capture.Header{WallOffsetNs: wallOffset}
 	for i, node := range nodes {
 		h.Devices = append(h.Devices, capture.Device{Index: i, Node: node})
 	}
 	whole := &capture.Summary{Counts: capture.Counts{Samples: 1}, FirstNs: origin, LastNs: origin + 1e9}
+	return join(t, f, h, whole)
+}
+
+func join(t testing.TB, f Traces, h *capture.Header, whole *capture.Summary) (all capture.Trace, _ string, _ error) {
 	list, err := f.Read(t.Context(), h, whole, func(t *capture.Trace) error {
 		all.Kernels = append(all.Kernels, t.Kernels...)
 		all.Markers = append(all.Markers, t.Markers...)
@@ -267,6 +271,14 @@ func TestLaunchesAreDatedByCorrelationIDs(t *testing.T) {
 		if k.Name != c.name || k.PID != c.tid || k.LaunchNs < at(c.earliest) || k.LaunchNs >= at(c.latest+1) {
 			t.Errorf("%s: pid %d, launched at %d us", k.Name, k.PID, (k.LaunchNs-origin)/1000)
 		}
+	}
+}
+
+func TestRangesWithoutTheirTextAreNoted(t *testing.T) {
+	_, notes, err := read(t, Traces{Markers: save(t, fmt.Sprintf("Function,Thread_Id,Start_Timestamp,End_Timestamp\n"+
+		"roctxThreadRangeA,1,%d,%d\nroctxProcessRangeA,1,%[1]d,%[2]d\n", origin+1, origin+2))}, 2)
+	if err != nil || !strings.Contains(notes, "2 ranges only by the ROCTx call") {
+		t.Errorf("%q, %v", notes, err)
 	}
 }
 

@@ -64,11 +64,15 @@ func (d *Database) openCopy(in io.Reader) error {
 		return fmt.Errorf("%w: set TMPDIR to a folder with free space", err)
 	}
 	defer file.Close()
-	err = d.connect(file.Name(), "mode=ro&immutable=1")
+	err = d.connect(file.Name(), "mode=ro&nolock=1")
 	if err = errors.Join(err, os.Remove(file.Name())); err != nil {
 		return err
 	}
 	d.size, err = io.Copy(file, in)
+	if err == nil {
+		const journalKindAt = 18
+		_, err = file.WriteAt([]byte{1, 1}, journalKindAt) // not WAL, whose files SQLite would make
+	}
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok && pathErr.Op == "write" {
 		return fmt.Errorf("no copy fits in %s: %w: set TMPDIR to a folder with free space", os.TempDir(), pathErr.Err)
 	}
