@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
@@ -24,6 +25,15 @@ func EventsPath(output string, kind table.EventKind) string {
 		extension = filepath.Ext(output)
 	}
 	return strings.TrimSuffix(output, extension) + "." + string(kind) + extension
+}
+
+// NewEvents prepares to list the events of a recording, with the metrics of Shape beside its own.
+func (o *Options) NewEvents(h *capture.Header) *kernels.Events {
+	if len(o.Shape.Metrics) > 0 {
+		h = new(*h)
+		h.Metrics = slices.Concat(h.Metrics, o.Shape.Metrics)
+	}
+	return kernels.NewEvents(h, o.EventOptions())
 }
 
 // EventTable is a table of kernels or ranges that was written.
@@ -72,7 +82,7 @@ type eventTables struct {
 // refused if the user asked for events by a trace or a filter.
 func (t *eventTables) reserve(outputs []string, h *capture.Header, o Options) error {
 	*t = eventTables{header: h, options: o.file()}
-	t.events = kernels.NewEvents(h, o.EventOptions())
+	t.events = o.NewEvents(h)
 	t.summary = capture.NewSummary(h)
 	asked := !o.Events.Imported.Empty() || o.Events.Filter != nil
 	for _, output := range outputs {

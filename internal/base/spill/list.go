@@ -140,6 +140,15 @@ func (r *Reader[T]) Peek() *T {
 // Skip moves past the value that Peek returned.
 func (r *Reader[T]) Skip() { r.at++ }
 
+// Fill reads the next values into dst, and reports whether there were enough.
+func (r *Reader[T]) Fill(dst []T) bool {
+	for len(dst) > 0 && r.Peek() != nil {
+		n := copy(dst, r.buf[r.at:])
+		dst, r.at = dst[n:], r.at+n
+	}
+	return len(dst) == 0
+}
+
 func (r *Reader[T]) fetch() *T {
 	var header [headerSize]byte
 	l := r.list

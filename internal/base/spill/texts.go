@@ -18,8 +18,11 @@ type Texts struct {
 
 // Put stores a string.
 func (t *Texts) Put(s string) Text {
+	if s == "" {
+		return 0
+	}
 	text, known := t.put.Get(s)
-	if known || s == "" {
+	if known {
 		return text
 	}
 	text = Text(t.file.Size() + 1)

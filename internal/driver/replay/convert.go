@@ -114,6 +114,9 @@ func (c *Convert) firstPass(input string, src capture.Source) (err error) {
 	if traced && !twice {
 		return fmt.Errorf("a trace can be joined only to a .spm file, and %s is not one", input)
 	}
+	if twice {
+		c.Write.Events.Reopen = func() (capture.Source, error) { return ingest.Open(input) }
+	}
 	if twice && (traced || slices.Contains(c.Outputs, write.Stdout)) {
 		c.Write.Whole, err = ingest.Summarize(input)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 	"github.com/rocspm/rocspm/internal/write/table"
@@ -96,7 +95,9 @@ func (c *Convert) loadEvents(ctx context.Context, m *member) error {
 		return err
 	}
 	defer src.Close()
-	events := kernels.NewEvents(m.header, c.Write.EventOptions())
+	options := c.Write
+	options.Events.Reopen = m.open
+	events := options.NewEvents(m.header)
 	_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
 		if t, ok := record.(*capture.Trace); ok {
 			return events.Add(t)

@@ -63,13 +63,16 @@ func (r Report) Run() (*analysis.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := words.Arrange(report, r.Sort, r.Columns); err != nil {
-		return nil, table.Refuse("%w", err)
-	}
 	for _, rule := range rules {
 		if err := report.Check(rule); err != nil {
 			r.flaws = errors.Join(r.flaws, table.Refuse("--fail-if '%s': %w", rule.Text, err))
 		}
+	}
+	if report.Filter.By != "" {
+		report.Group(r.By)
+	}
+	if err := words.Arrange(report, r.Sort, r.Columns); err != nil {
+		return nil, table.Refuse("%w", err)
 	}
 	for _, f := range files.All {
 		if err := f.Draw(report, r.Rows); err != nil {
@@ -114,7 +117,7 @@ func (r *Report) eventOptions() (kernels.Options, error) {
 	if err != nil {
 		return o, err
 	}
-	o.By, o.Gaps, o.Fold = r.By, r.Gaps, r.Fold
+	o.Gaps, o.Fold = r.Gaps, r.Fold
 	o.Range, err = pattern("--range", r.Range)
 	return o, err
 }
@@ -133,7 +136,7 @@ func (r *Report) analyse(events kernels.Options) (*analysis.Report, error) {
 	if len(r.Baselines) == 0 {
 		return report, nil
 	}
-	own := kernels.Options{Filter: events.Filter, Range: events.Range, By: events.By} // trace files go with the inputs
+	own := kernels.Options{Filter: events.Filter, Range: events.Range} // trace files go with the inputs
 	baseline, err := r.readRun(ctx, run{inputs: r.Baselines, events: own, lenient: true})
 	if err != nil {
 		return nil, err

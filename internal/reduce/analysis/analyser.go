@@ -176,10 +176,13 @@ func (a *Analyser) finish(ctx context.Context) error {
 	for _, g := range a.gpus {
 		g.judgeWindows(true)
 	}
-	if a.events != nil && !a.events.early {
-		return a.events.Prepare(ctx, a.summary)
+	switch {
+	case a.events == nil:
+		return nil
+	case a.events.early:
+		return a.events.Finish()
 	}
-	return nil
+	return a.events.Prepare(ctx, a.summary)
 }
 
 // Result returns the analysis of a closed Analyser. name is what the recording is called.
@@ -193,7 +196,7 @@ func (a *Analyser) Result(name string) *Capture {
 	}
 	a.settleCounting()
 	if a.events != nil {
-		c.Events = a.events.result(a.options)
+		c.Events = a.events.result()
 		Diagnose(c.Events.Kernels, h)
 	}
 	if s.End != nil {

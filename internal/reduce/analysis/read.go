@@ -30,11 +30,16 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	if o.Events == nil {
 		o.Events = &kernels.Options{}
 	}
+	twice := capture.Defer(in.Source)
+	if twice {
+		o.Events = new(*o.Events)
+		o.Events.Reopen = in.Reopen
+	}
 	events := newEvents(&h, o)
 	defer events.Close()
 	events.unmeasured = "Kernels and ranges have no metrics, because a pipe cannot be read twice: " +
 		"save the capture as a file."
-	if capture.Defer(in.Source) {
+	if twice {
 		whole, err := events.readFirst(ctx, in.Reopen)
 		if err != nil {
 			return nil, err
@@ -114,7 +119,7 @@ func (e *events) readFirst(ctx context.Context, open func() (capture.Source, err
 	return whole, e.Prepare(ctx, whole)
 }
 
-func (e *events) result(o Options) *kernels.Result {
+func (e *events) result() *kernels.Result {
 	r := e.Result()
 	for _, lane := range r.Lanes { // nothing is drawn outside the window
 		for i := range lane.Spans {
@@ -124,10 +129,6 @@ func (e *events) result(o Options) *kernels.Result {
 	}
 	if !e.early && len(r.Kernels) > 0 {
 		r.Notes = append(r.Notes, e.unmeasured)
-	}
-	if !o.Events.Imported.Empty() && !o.Whole() {
-		r.Notes = append(r.Notes, "The calls and times of kernels and ranges are those of the whole trace files; "+
-			"their metrics follow --from and --to.")
 	}
 	return r
 }

@@ -1,11 +1,12 @@
 // Package kernels joins kernels to the ranges that launched them, in memory that does not grow with
 // their number. Events lists each one. An Attributor says what the counters counted during those of
-// each name, in three passes:
+// each name, in four steps:
 //
 //  1. In order of launch, kernels meet the ranges that were open then (sweep.go and runs.go).
 //  2. In order of execution, kernels become pieces of GPU time, cut so that no name is credited
 //     with a moment twice (pieces.go).
-//  3. Each XCC's samples pass over its GPU's pieces (share.go).
+//  3. Each XCC's samples pass over its GPU's pieces, and are shared by time (share.go).
+//  4. A fit of the same samples gives back to short kernels what their neighbours got (fit*.go).
 package kernels
 
 import (
@@ -18,7 +19,7 @@ import (
 )
 
 // Attributor attributes one capture. Call Collect for every Trace, then Prepare, then Add for
-// every batch, then Result. It must be closed.
+// every batch, then Finish and Result. It must be closed, which it may be before Result.
 type Attributor struct {
 	header  *capture.Header
 	options Options
@@ -28,28 +29,42 @@ type Attributor struct {
 	accounts                           []account
 	kernelNames, rangeNames, markNames names
 	symbols                            spill.Cache[string, int32]
+	variants                           variants
 	unrecorded                         int64 // kernels on other GPUs
+	dropped                            int64 // events that the application could not deliver
+	estimated                          bool  // some launch times are
 	notes                              []string
 
 	sweep  *sweep
 	runs   spill.Sorter[run]
 	sets   spill.Texts // of accounts; see accountSet
 	labels labels
+	gaps   gaps
 
 	hostLanes, gpuLanes timeline
-	sharer
+	streams             []stream
+	totals              totals // of the batch in hand
 }
 
-// account is a kernel's, a range's or a mark's name, and what is counted without samples.
+// account is a kernel's, a range's or a mark's name. A kernel's counts are those of its variants.
 type account struct {
 	name string
 	counts
-	hidden bool  // by the filter
+	wanted bool  // it passes Options.Filter, or matches Options.Range
 	into   int32 // the account that takes its events: itself, unless names were folded
 }
 
-// counts are the whole numbers of an Entry.
-type counts struct{ calls, durationNs, busyNs, kernels, overlapped, short int64 }
+// counts are what is known of an Entry without samples.
+type counts struct {
+	calls, durationNs, busyNs, kernels, overlapped, short int64
+	durations                                             durations
+}
+
+func (c *counts) addCall(ns int64) {
+	c.calls++
+	c.durationNs += ns
+	c.durations.add(ns)
+}
 
 // New prepares to attribute a capture with a valid header.
 func New(h *capture.Header, o Options) *Attributor {
@@ -57,7 +72,7 @@ func New(h *capture.Header, o Options) *Attributor {
 	a.gpus, a.gpuAt = make([]gpu, len(h.Devices)), map[int]int32{}
 	for i, d := range h.Devices {
 		a.gpuAt[d.Index] = int32(i)
-		a.gpus[i] = gpu{index: d.Index, intervalNs: intervalNs(h, d.Index)}
+		a.gpus[i] = gpu{Device: &d, intervalNs: intervalNs(h, d.Index)}
 	}
 	a.kernelNames = names{kind: "kernel", limit: maxKernelNames}
 	a.rangeNames = names{kind: "range", limit: maxMarkerNames}
@@ -66,37 +81,59 @@ func New(h *capture.Header, o Options) *Attributor {
 }
 
 // Collect takes the events of one of the capture's records, which may come in any order.
-// Unlike imported events, they count only if they touch the window.
-func (a *Attributor) Collect(t *capture.Trace) error {
-	return a.collect(a.options.Window.Events(a.header, a.options.Imported.keep(t)))
-}
+// Like imported events, they count only if they touch the window.
+func (a *Attributor) Collect(t *capture.Trace) error { return a.collect(a.options.Imported.keep(t)) }
 
 func (a *Attributor) collect(t *capture.Trace) error {
+	a.dropped += t.Dropped
+	t = a.options.Window.Events(a.header, t)
 	for i := range t.Kernels {
-		k := &t.Kernels[i]
-		gpu, recorded := a.gpuAt[k.GPU]
-		if !recorded {
-			a.unrecorded++
-			continue
-		}
-		begin, end := possibleTimes(k.BeginNs, k.EndNs)
-		a.sweep.addLaunch(k.LaunchNs, launch{begin, end, a.kernelAccount(k.Name), gpu, int32(k.PID), int32(k.TID)})
+		a.addKernel(&t.Kernels[i])
 	}
 	for i := range t.Markers {
 		m, list := &t.Markers[i], &a.rangeNames
 		if m.Kind == capture.Mark {
 			list = &a.markNames
 		}
-		a.sweep.addMarker(m, int64(list.find(&a.accounts, m.Name, false)))
+		wanted := a.options.Range != nil && a.options.Range.MatchString(m.Name)
+		a.sweep.addMarker(m, int64(list.find(&a.accounts, m.Name, wanted)))
+	}
+	for _, c := range t.Copies {
+		if gpu, recorded := a.gpuAt[c.GPU]; recorded && a.options.Gaps {
+			begin, end := possibleTimes(c.BeginNs, c.EndNs)
+			a.gaps.copies.Add(begin, transfer{end, gpu})
+		}
 	}
 	return a.sweep.err()
+}
+
+// addKernel returns its variant, or noVariant if its GPU was not recorded.
+func (a *Attributor) addKernel(k *capture.Kernel) int32 {
+	gpu, recorded := a.gpuAt[k.GPU]
+	if !recorded {
+		a.unrecorded++
+		return noVariant
+	}
+	name := a.kernelAccount(k.Name)
+	id := a.variants.find(variantKey{
+		account: name, gpu: gpu, hidden: !a.accounts[name].wanted,
+		shape: shape{k.Grid, k.Workgroup, k.Resources}, operator: k.Operator,
+	})
+	l := launch{hostNs: k.LaunchNs, id: int64(id), pid: int32(k.PID), tid: int32(k.TID)}
+	l.begin, l.end = possibleTimes(k.BeginNs, k.EndNs)
+	l.queue = queueOf(l.pid, k.Queue)
+	if k.LaunchEstimated {
+		a.estimated, l.hostNs = true, 0
+	}
+	a.sweep.addLaunch(k.LaunchNs, l)
+	return id
 }
 
 func (a *Attributor) kernelAccount(mangled string) int32 {
 	id, known := a.symbols.Get(mangled)
 	if !known {
 		name := Demangle(mangled)
-		id = a.kernelNames.find(&a.accounts, name, !a.options.matches(name))
+		id = a.kernelNames.find(&a.accounts, name, a.options.matches(name))
 		a.symbols.Set(mangled, id, len(mangled))
 	}
 	return id
@@ -111,12 +148,15 @@ func (a *Attributor) Prepare(ctx context.Context, whole *capture.Summary) error 
 			return err
 		}
 	}
+	return a.prepare(ctx)
+}
+
+func (a *Attributor) prepare(ctx context.Context) error {
 	for _, list := range []*names{&a.kernelNames, &a.rangeNames, &a.markNames} {
 		a.notes = append(a.notes, list.settle(a.accounts)...)
 	}
 	if a.unrecorded > 0 {
-		a.notes = append(a.notes, fmt.Sprintf("Left out: %s dispatches on GPUs that this capture does not hold.",
-			text.Count(a.unrecorded)))
+		a.notef("Left out: %s dispatches on GPUs that this capture does not hold.", text.Count(a.unrecorded))
 	}
 	a.hostLanes.limit = a.options.MaxSpans
 	if len(a.kernelNames.ids) > 0 {
@@ -129,7 +169,61 @@ func (a *Attributor) Prepare(ctx context.Context, whole *capture.Summary) error 
 	if err := a.plan(ctx); err != nil {
 		return err
 	}
-	return a.prepareSharing()
+	if err := a.prepareSharing(); err != nil {
+		return err
+	}
+	if a.options.Fold {
+		a.prepareFolds()
+	}
+	return a.align(ctx)
+}
+
+func (a *Attributor) notef(format string, args ...any) {
+	a.notes = append(a.notes, fmt.Sprintf(format, args...))
+}
+
+// Finish does what had to wait for the last batch.
+func (a *Attributor) Finish() error {
+	for i := range a.gpus {
+		g := &a.gpus[i]
+		if g.meter != nil {
+			g.meter.finish()
+		}
+		for _, s := range g.streams {
+			if s.fit != nil {
+				a.correct(s)
+			}
+		}
+	}
+	return a.err()
+}
+
+// Forget drops what a GPU's samples were credited with, for when its counters turn out not to have counted.
+func (a *Attributor) Forget(index int) {
+	at := a.gpuAt[index]
+	for _, s := range a.gpus[at].streams {
+		s.ledger, s.corrections = nil, nil
+	}
+	for _, v := range a.variants.all {
+		if v.gpu == at {
+			v.fold = nil
+		}
+	}
+}
+
+func (a *Attributor) err() error {
+	err := firstError(a.runs.Err(), a.sets.Err(), a.gaps.copies.Err())
+	for i := range a.gpus {
+		g := &a.gpus[i]
+		err = firstError(err, g.pieces.Err(), g.segments.Err())
+		if g.meter != nil {
+			err = firstError(err, g.meter.pieces.Err())
+		}
+	}
+	for i := range a.streams {
+		err = firstError(err, a.streams[i].sampled.Err())
+	}
+	return err
 }
 
 // Close frees the temporary files.
@@ -137,7 +231,16 @@ func (a *Attributor) Close() {
 	a.sweep.close()
 	a.runs.Close()
 	a.sets.Close()
+	a.gaps.copies.Close()
 	for i := range a.gpus {
-		a.gpus[i].pieces.Close()
+		g := &a.gpus[i]
+		g.pieces.Close()
+		g.segments.Close()
+		if g.meter != nil {
+			g.meter.pieces.Close()
+		}
+	}
+	for i := range a.streams {
+		a.streams[i].sampled.Close()
 	}
 }

@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -18,10 +17,14 @@ type class struct {
 }
 
 type streamClass struct {
-	counters []string
+	counters []capture.Counter
+	keys     []string // of each in Entry.Counters
 	interval int
 	clock    metrics.Clock
 }
+
+// width returns the number of its sums.
+func (s *streamClass) width() int { return sumCounters + len(s.counters) + len(s.clock.Timed) }
 
 // partialSuffix ends the name of a counter that lacks some instances.
 const partialSuffix = " (some instances)"
@@ -37,12 +40,12 @@ func newClass(h *capture.Header, d capture.Device) (*class, error) {
 		if s.GPU != d.Index {
 			continue
 		}
-		stream := streamClass{interval: s.Interval, clock: metrics.ClockOf(s)}
-		for _, counter := range capture.Counters(s) {
+		stream := streamClass{counters: capture.Counters(s), interval: s.Interval, clock: metrics.ClockOf(s)}
+		for _, counter := range stream.counters {
 			if s.Columns[counter.From].Partial {
 				counter.Name += partialSuffix
 			}
-			stream.counters = append(stream.counters, counter.Name)
+			stream.keys = append(stream.keys, counter.Name)
 		}
 		c.streams = append(c.streams, stream)
 	}
@@ -50,103 +53,98 @@ func newClass(h *capture.Header, d capture.Device) (*class, error) {
 	return c, nil
 }
 
-// tally is what one stream of a class has sampled of one name. possibleTimes are means over a GPU's XCCs,
-// and sums over GPUs.
-type tally struct {
-	*class
-	slot            int // in streams
-	sums            []float64
-	seconds, cycles float64
-}
-
-// tally returns the sums of some labels.
-func (l *ledger) tally(labels []int32) tally {
-	stream := &l.streams[l.slot]
-	t := tally{class: l.class, slot: l.slot, sums: make([]float64, len(stream.counters))}
-	if l.times == nil {
-		return t
-	}
-	var counted, nominal float64
-	for _, label := range labels {
-		for i := range t.sums {
-			t.sums[i] += l.sums[i/len(quad{})][label][i%len(quad{})]
-		}
-		t.seconds += l.times[label].ns / 1e9 / float64(l.xccs)
-		nominal += l.times[label].rows * float64(stream.interval)
-	}
-	if stream.clock.Counter >= 0 {
-		counted = t.sums[stream.clock.Counter]
-	}
-	t.cycles = stream.clock.Cycles(counted, nominal) / float64(l.xccs)
-	return t
-}
-
-// sheet is the tallies of some entries as columns, with a row for each entry.
+// sheet is the sums of some streams as columns, on which a pool evaluates metrics.
 type sheet struct {
 	rows    int
 	first   map[string]int // from a class's key to its first stream
 	sets    []*metrics.Set
 	streams []*metrics.Counts[float64]
+	cells   [][]float64 // the memory of each of streams
+	pool    *metrics.Pool[float64]
 }
 
-func (s *sheet) add(row int, t *tally) {
-	first, known := s.first[t.key]
-	if !known {
-		first = len(s.streams)
-		s.first[t.key] = first
-		s.sets = append(s.sets, t.metrics)
-		for _, stream := range t.streams {
-			c := &metrics.Counts[float64]{Seconds: make([]float64, s.rows), Cycles: make([]float64, s.rows)}
-			c.Sums = slices.Collect(slices.Chunk(make([]float64, len(stream.counters)*s.rows), s.rows))
-			s.streams = append(s.streams, c)
-		}
+func newSheet(rows int) *sheet { return &sheet{rows: rows, first: map[string]int{}} }
+
+// include returns the first stream of a class. No new class may follow eval.
+func (s *sheet) include(c *class) int {
+	first, known := s.first[c.key]
+	if known {
+		return first
 	}
-	c := s.streams[first+t.slot]
-	c.Seconds[row] += t.seconds
-	c.Cycles[row] += t.cycles
-	for i, sum := range t.sums {
-		c.Sums[i][row] += sum
+	first = len(s.streams)
+	s.first[c.key] = first
+	s.sets = append(s.sets, c.metrics)
+	for _, stream := range c.streams {
+		cells := make([]float64, stream.width()*s.rows)
+		columns := slices.Collect(slices.Chunk(cells, s.rows))
+		timed := sumCounters + len(stream.counters)
+		s.cells = append(s.cells, cells)
+		s.streams = append(s.streams, &metrics.Counts[float64]{
+			Seconds: columns[sumNs], Cycles: columns[sumRows], Sums: columns[sumCounters:timed], Timed: columns[timed:],
+		})
 	}
+	return first
 }
 
-// evaluate sets what follows from the tallies of some entries.
-func evaluate(entries []Entry) {
-	s := sheet{rows: len(entries), first: map[string]int{}}
-	for row := range entries {
-		e := &entries[row]
-		seconds := 0.0
-		for i := range e.tallies {
-			s.add(row, &e.tallies[i])
-			seconds += e.tallies[i].seconds
-		}
-		e.SampledNs = int64(math.Round(seconds * 1e9))
-		e.Counters = totals(e.tallies)
+// add adds a multiple of the sums of one stream of a class, whose first stream is given, to a row.
+func (s *sheet) add(row int, c *class, first, slot int, sums []float64, factor float64) {
+	stream, cells := &c.streams[slot], s.cells[first+slot]
+	counted, perXCC := 0.0, factor/float64(c.xccs)
+	if stream.clock.Counter >= 0 {
+		counted = sums[sumCounters+stream.clock.Counter]
 	}
-	pool := metrics.NewPool[float64](s.sets...)
-	pool.Eval(s.rows, func(stream int) *metrics.Counts[float64] { return s.streams[stream] })
-	for row := range entries {
-		values := make(Values, len(pool.List))
-		for i := range pool.List {
-			values[pool.List[i].Name] = pool.Values(i)[row]
-		}
-		entries[row].Metrics = values
+	cells[sumNs*s.rows+row] += perXCC * sums[sumNs] / 1e9
+	cells[sumRows*s.rows+row] += perXCC * stream.clock.Cycles(counted, sums[sumRows]*float64(stream.interval))
+	for i := sumCounters; i < len(sums); i++ {
+		cells[i*s.rows+row] += factor * sums[i]
 	}
 }
 
-// totals returns the sum of each counter, or NaN for one that was never sampled.
-func totals(tallies []tally) Values {
-	all := Values{}
-	for _, t := range tallies {
-		for i, name := range t.streams[t.slot].counters {
-			switch total, known := all[name]; {
-			case t.seconds > 0 && !math.IsNaN(total):
-				all[name] += t.sums[i]
-			case t.seconds > 0:
-				all[name] = t.sums[i]
-			case !known:
-				all[name] = math.NaN()
-			}
-		}
+// eval leaves the metrics of every row in pool.
+func (s *sheet) eval() {
+	if s.pool == nil {
+		s.pool = metrics.NewPool[float64](s.sets...)
 	}
-	return all
+	s.pool.Eval(s.rows, func(stream int) *metrics.Counts[float64] { return s.streams[stream] })
+}
+
+func (s *sheet) clear() {
+	for _, cells := range s.cells {
+		clear(cells)
+	}
+}
+
+// gauge is a sheet for the pieces of a GPU's meter, some at a time.
+type gauge struct {
+	*sheet
+	gpu       *gpu
+	sampledNs []float64 // of each row so far
+}
+
+func newGauge(g *gpu) *gauge {
+	const rows = 250 // a power of two would put a row's cells in one set of the cache
+	s := newSheet(rows)
+	for _, stream := range g.streams {
+		s.include(stream.class)
+	}
+	s.eval()
+	return &gauge{sheet: s, gpu: g}
+}
+
+// add fills the next row with a piece's sums.
+func (g *gauge) add(sums []float64) {
+	ns := 0.0
+	for slot, s := range g.gpu.streams {
+		own := g.gpu.meter.of(sums, slot)
+		g.sheet.add(len(g.sampledNs), s.class, 0, slot, own, 1)
+		ns += own[sumNs] / float64(s.xccs)
+	}
+	g.sampledNs = append(g.sampledNs, ns)
+}
+
+func (g *gauge) full() bool { return len(g.sampledNs) == g.rows }
+
+func (g *gauge) reset() {
+	g.clear()
+	g.sampledNs = g.sampledNs[:0]
 }

@@ -70,15 +70,3 @@ func (d *durations) quantile(q float64) int64 {
 	}
 	return 0
 }
-
-// vote is the choice with the greatest weight so far.
-type vote struct {
-	choice string
-	weight int64
-}
-
-func (v *vote) offer(other vote) {
-	if v.choice == "" || other.weight > v.weight {
-		*v = other
-	}
-}

@@ -1,6 +1,9 @@
 package kernels
 
 import (
+	"math"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
 )
@@ -11,6 +14,13 @@ type KernelRow struct {
 	Demangled string
 	// Overlapped and Short are as in an Entry. They mean nothing on a GPU that was not recorded.
 	Overlapped, Short bool
+	Range             string // the innermost that launched it
+
+	// These are set after Measure, as in an Entry. Entry is that of its name, and nil on a GPU that was not recorded.
+	SampledNs int64
+	Method    Method
+	Metrics   []float64 // in the order of Events.Metrics
+	Entry     *Entry
 }
 
 // kernelName is a kernel's name in both forms, and whether it passes the filter.
@@ -21,28 +31,34 @@ type kernelName struct {
 
 // Kernels lends to yield, in order of their beginnings, the kernels that pass the filter and touch the window.
 func (e *Events) Kernels(yield func(*KernelRow) error) error {
+	if err := e.findLaunchers(); err != nil {
+		return err
+	}
 	gpus := e.findOverlaps()
 	for _, g := range gpus {
 		defer g.flags.Close()
 	}
 	var names spill.Cache[spill.Text, kernelName]
-	var row KernelRow
-	window := e.options.Window.Bounds(e.header)
-	all := e.kernels.Sorted()
-	for item := all.Next(); item != nil && item.Key <= window.ToNs; item = all.Next() {
+	metrics, _ := e.Metrics()
+	row := KernelRow{Metrics: make([]float64, len(metrics))}
+	window, readings := e.options.Window.Bounds(e.header), e.measures.read()
+	all, ranges := e.kernels.Sorted(), e.innermost.Sorted()
+	inRange := ranges.Next()
+	for at, item := int64(0), all.Next(); item != nil && item.Key <= window.ToNs; at, item = at+1, all.Next() {
 		k, begin := &item.Value, item.Key
+		row = KernelRow{Metrics: row.Metrics}
 		row.Overlapped, row.Short = gpus[k.gpu].next(k.end - begin)
+		if inRange != nil && inRange.Key == at {
+			row.Range, inRange = e.names.Get(inRange.Value), ranges.Next()
+		}
 		name := e.kernelName(&names, k.name)
 		if !name.wanted || !window.Touches(begin, k.end) {
 			continue
 		}
-		row.Demangled = name.plain
-		row.Kernel = capture.Kernel{
-			Name: name.mangled, GPU: int(k.gpu), PID: int(k.pid), TID: int(k.tid), Queue: k.queue,
-			Grid: k.grid, Workgroup: k.workgroup, LaunchNs: k.launch, BeginNs: begin, EndNs: k.end,
-		}
-		if e.options.Imported.Kernels {
-			row.LaunchNs = 0
+		row.Demangled, row.Kernel = name.plain, e.kernel(k, name.mangled, begin)
+		simd.Fill(row.Metrics, math.NaN())
+		if readings != nil && k.variant != noVariant {
+			readings[e.measures.variants.all[k.variant].gpu].next(&row, k.variant)
 		}
 		if err := yield(&row); err != nil {
 			return err
@@ -54,6 +70,18 @@ func (e *Events) Kernels(yield func(*KernelRow) error) error {
 		}
 	}
 	return e.err()
+}
+
+func (e *Events) kernel(k *dispatch, name string, begin int64) capture.Kernel {
+	kernel := capture.Kernel{
+		Name: name, GPU: int(k.gpu), PID: int(k.pid), TID: int(k.tid), Queue: k.queue,
+		Grid: k.grid, Workgroup: k.workgroup, LaunchNs: k.launch, BeginNs: begin, EndNs: k.end,
+		Resources: k.resources, Operator: e.names.Get(k.operator),
+	}
+	if k.estimated {
+		kernel.LaunchNs = 0
+	}
+	return kernel
 }
 
 func (e *Events) kernelName(known *spill.Cache[spill.Text, kernelName], text spill.Text) kernelName {
@@ -91,7 +119,7 @@ func (e *Events) findOverlaps() map[int32]*flagger {
 	all := e.kernels.Sorted()
 	for item := all.Next(); item != nil; item = all.Next() {
 		if k := &item.Value; k.gpu >= 0 && k.end > item.Key {
-			gpus[k.gpu].add(item.Key, k.end)
+			gpus[k.gpu].add(queueOf(k.pid, k.queue), item.Key, k.end)
 		}
 	}
 	for _, g := range gpus {
@@ -101,8 +129,8 @@ func (e *Events) findOverlaps() map[int32]*flagger {
 	return gpus
 }
 
-func (f *flagger) add(begin, end int64) {
-	earlier, previous := f.overlaps.next(begin, end)
+func (f *flagger) add(queue uint64, begin, end int64) {
+	_, earlier, previous := f.overlaps.next(queue, begin, end)
 	if f.any {
 		f.flags.Append(flag{set: f.last || previous})
 	}

@@ -53,12 +53,11 @@ func (e *Events) findLaunchers() error {
 	}
 	e.swept = true
 	all := e.kernels.Sorted()
-	for item := all.Next(); item != nil; item = all.Next() {
-		if k := &item.Value; k.gpu >= 0 {
-			e.sweep.addLaunch(k.launch, launch{begin: item.Key, end: k.end, gpu: k.gpu, pid: k.pid, tid: k.tid})
-		}
+	for at, item := int64(0), all.Next(); item != nil; at, item = at+1, all.Next() {
+		k := &item.Value
+		e.sweep.addLaunch(k.launch, launch{begin: item.Key, end: k.end, id: at, gpu: k.gpu, pid: k.pid, tid: k.tid})
 	}
-	return e.sweep.run(context.Background(), launcherMaker{&e.ranges})
+	return e.sweep.run(context.Background(), &launcherMaker{rows: &e.ranges, innermost: &e.innermost})
 }
 
 // work is some kernels of one GPU: how many, the first beginning and the last end.
@@ -90,9 +89,12 @@ func compareLaunchers(a, b *launcher) int {
 
 // launcherMaker is the listener that finds what each range launched. Launches gather in their scope,
 // and are handed to its ranges only when one begins or ends, so that a launch costs the same at any depth.
-type launcherMaker struct{ rows *spill.Sorter[launcher] }
+type launcherMaker struct {
+	rows      *spill.Sorter[launcher]
+	innermost *spill.Sorter[spill.Text]
+}
 
-func (m launcherMaker) begin(r openRange, s *scope) bool {
+func (m *launcherMaker) begin(r openRange, s *scope) bool {
 	switch {
 	case s == nil:
 		m.rows.Add(r.begin, launcher{r.marker, r.begin, work{gpu: -1}})
@@ -105,15 +107,23 @@ func (m launcherMaker) begin(r openRange, s *scope) bool {
 	return false
 }
 
-func (launcherMaker) launch(l *launch, around [2]*scope, _ bool) {
+func (m *launcherMaker) launch(l *launch, around []*scope, _ bool) {
+	var inner *openRange
 	for _, s := range around {
-		if s != nil {
+		if l.gpu >= 0 {
 			s.recent = addWork(s.recent, work{l.gpu, 1, l.begin, l.end})
 		}
+		last := &s.open[len(s.open)-1]
+		if inner == nil || cmp.Or(cmp.Compare(inner.begin, last.begin), cmp.Compare(last.end, inner.end)) < 0 {
+			inner = last
+		}
+	}
+	if inner != nil {
+		m.innermost.Add(l.id, spill.Text(inner.name))
 	}
 }
 
-func (m launcherMaker) end(r *openRange, s *scope) {
+func (m *launcherMaker) end(r *openRange, s *scope) {
 	handOut(s)
 	if len(r.launched) == 0 {
 		m.rows.Add(r.begin, launcher{r.marker, r.begin, work{gpu: -1}})

@@ -17,7 +17,7 @@ func (o *oracle) launchedBy(m capture.Marker) (rows []RangeRow) {
 	for _, d := range o.header.Devices {
 		var begins, ends []int64
 		for _, k := range o.trace.Kernels {
-			if k.GPU == d.Index && holds(&m, &k) {
+			if k.GPU == d.Index && o.holds(&m, &k) {
 				begins = append(begins, k.BeginNs)
 				ends = append(ends, k.EndNs)
 			}
@@ -38,7 +38,7 @@ func TestEventsAgreeWithBruteForce(t *testing.T) {
 		o := randomCase(rand.New(rand.NewPCG(seed, 2)))
 		var got, want []string
 		for i, k := range o.trace.Kernels {
-			want = append(want, fmt.Sprint(KernelRow{k, k.Name, o.overlapped(i), k.EndNs-k.BeginNs < 100}))
+			want = append(want, fmt.Sprint(k, k.Name, o.overlapped(i), k.EndNs-k.BeginNs < 100))
 		}
 		for _, m := range o.trace.Markers {
 			for _, row := range o.launchedBy(m) {
@@ -49,7 +49,12 @@ func TestEventsAgreeWithBruteForce(t *testing.T) {
 		e := NewEvents(o.header, Options{})
 		check(t, e.Add(&o.trace))
 		check(t, e.Kernels(func(row *KernelRow) error {
-			got = append(got, fmt.Sprint(*row))
+			got = append(got, fmt.Sprint(row.Kernel, row.Demangled, row.Overlapped, row.Short))
+			if inAny := slices.ContainsFunc(o.trace.Markers, func(m capture.Marker) bool {
+				return o.holds(&m, &row.Kernel)
+			}); inAny != o.launchedIn(row.Range, &row.Kernel) {
+				t.Errorf("seed %d: %+v has the wrong range", seed, row)
+			}
 			kernelTimes = append(kernelTimes, row.BeginNs)
 			return nil
 		}))

@@ -41,9 +41,14 @@ func batch(stream, xcc int, start int64, columns ...[]uint32) *capture.Batch {
 	return b
 }
 
+var queues uint64
+
+// kernel is on a queue of its own.
 func kernel(name string, launch, begin, end int64) capture.Kernel {
+	queues++
 	return capture.Kernel{
-		Name: name, PID: 1, TID: 1, LaunchNs: origin + launch, BeginNs: origin + begin, EndNs: origin + end,
+		Queue: queues,
+		Name:  name, PID: 1, TID: 1, LaunchNs: origin + launch, BeginNs: origin + begin, EndNs: origin + end,
 	}
 }
 
@@ -62,6 +67,7 @@ func attribute(t testing.TB, h *capture.Header, o Options, trace *capture.Trace,
 	for _, b := range batches {
 		check(t, a.Add(b))
 	}
+	check(t, a.Finish())
 	return a.Result()
 }
 

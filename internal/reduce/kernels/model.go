@@ -15,9 +15,11 @@ type Result struct {
 	Gaps            []Gap   // longest first; nil without Options.Gaps
 	Lanes           []Lane
 	Notes           []string // for the user
+
+	gpuNs map[int]int64 // KernelNs, by Device.Index
 }
 
-// Entry is all the ranges of one name, or all the kernels that Options.By puts together.
+// Entry is all the ranges of one name, or all the kernels that Group puts together.
 type Entry struct {
 	Name      string `json:"name"`
 	ShortName string `json:"short_name,omitempty"` // of a kernel; different names have different ones
@@ -50,14 +52,11 @@ type Entry struct {
 	Shapes     []Shape `json:"shapes,omitempty"` // of a kernel, longest first
 	Fold       *Fold   `json:"fold,omitempty"`
 
-	Device     *capture.Device `json:"-"` // the GPU on which it was sampled longest; nil if it never was
+	Device     *capture.Device `json:"-"` // a GPU on which a kernel ran
 	IntervalNs int64           `json:"-"` // the mean length of its samples
 	*Diagnosis                 // nil for ranges
 
-	durations durations
-	tallies   []tally
-	fittedNs  int64 // the part of DurationNs whose counts were fitted
-	class     vote
+	parts []*part
 }
 
 // Method is how an Entry's counts were credited.
@@ -81,8 +80,6 @@ type Shape struct {
 	Workgroups    int64             `json:"-"`
 	WorkgroupSize int               `json:"-"`
 	Resources     capture.Resources `json:"-"`
-
-	moments moments
 }
 
 // Fold is a kernel's calls laid over each other. Each list has an item for each step of time.

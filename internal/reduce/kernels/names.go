@@ -29,11 +29,11 @@ type names struct {
 
 type nameKey struct {
 	name   string
-	hidden bool
+	wanted bool
 }
 
-func (n *names) find(accounts *[]account, name string, hidden bool) int32 {
-	key := nameKey{name, hidden}
+func (n *names) find(accounts *[]account, name string, wanted bool) int32 {
+	key := nameKey{name, wanted}
 	if id, known := n.ids[key]; known {
 		return id
 	}
@@ -52,7 +52,7 @@ func (n *names) find(accounts *[]account, name string, hidden bool) int32 {
 	if !known {
 		id = int32(len(*accounts))
 		n.ids[key], n.bytes = id, n.bytes+len(key.name)
-		*accounts = append(*accounts, account{name: key.name, hidden: hidden, into: id})
+		*accounts = append(*accounts, account{name: key.name, wanted: wanted, into: id})
 	}
 	return id
 }

@@ -19,28 +19,15 @@ type Options struct {
 	Reopen func() (capture.Source, error)
 
 	// The rest is for an Attributor.
-	By         string // one of Groupings; "" is ByName
 	Gaps, Fold bool
 	MaxSpans   int // in the timeline, over all lanes; 0 for no timeline
 }
-
-// What the kernels of an Entry have in common.
-const (
-	ByName     = "name"
-	ByGrid     = "grid" // and name
-	ByClass    = "class"
-	ByOperator = "operator"
-)
-
-// Groupings lists the values of Options.By.
-var Groupings = []string{ByName, ByGrid, ByClass, ByOperator}
 
 func (o *Options) matches(name string) bool { return o.Filter == nil || o.Filter.MatchString(name) }
 
 // Imported is events from outside a capture. The zero value has none.
 type Imported struct {
 	// Kernels and Markers say which of the capture's own events are replaced.
-	// The launch times of imported kernels are estimates.
 	Kernels, Markers bool
 	// Read lends the events to yield, and returns notes for the user. whole sums up the capture.
 	Read func(

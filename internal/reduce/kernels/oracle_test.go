@@ -31,7 +31,8 @@ func randomCase(r *rand.Rand) *oracle {
 		k := kernel(fmt.Sprint("k", r.IntN(4)), begin-moment(500), begin, begin+moment(longest))
 		k.GPU = 2 * r.IntN(len(o.header.Devices))
 		k.PID = 1 + r.IntN(2)
-		k.TID = 1 + r.IntN(2)
+		k.TID = 1 + r.IntN(3)
+		k.Grid[0] = r.Uint32N(3)
 		o.trace.Kernels = append(o.trace.Kernels, k)
 	}
 	for range r.IntN(20) {
@@ -63,13 +64,18 @@ func randomCase(r *rand.Rand) *oracle {
 	return o
 }
 
-func holds(m *capture.Marker, k *capture.Kernel) bool {
-	same := m.Kind == capture.ProcessRange || m.Kind == capture.ThreadRange && m.TID == k.TID
-	return same && m.PID == k.PID && m.BeginNs <= k.LaunchNs && k.LaunchNs < m.EndNs
+func (o *oracle) holds(m *capture.Marker, k *capture.Kernel) bool {
+	open := func(m *capture.Marker) bool {
+		return m.Kind != capture.Mark && m.PID == k.PID && m.BeginNs <= k.LaunchNs && k.LaunchNs < m.EndNs
+	}
+	hasOwn := slices.ContainsFunc(o.trace.Markers, func(m capture.Marker) bool {
+		return open(&m) && m.Kind == capture.ThreadRange && m.TID == k.TID
+	})
+	return open(m) && (m.Kind == capture.ProcessRange || m.TID == k.TID || !hasOwn)
 }
 
 func (o *oracle) launchedIn(name string, k *capture.Kernel) bool {
-	return slices.ContainsFunc(o.trace.Markers, func(m capture.Marker) bool { return m.Name == name && holds(&m, k) })
+	return slices.ContainsFunc(o.trace.Markers, func(m capture.Marker) bool { return m.Name == name && o.holds(&m, k) })
 }
 
 func (o *oracle) overlapped(i int) bool {

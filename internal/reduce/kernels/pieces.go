@@ -3,22 +3,32 @@ package kernels
 import (
 	"context"
 	"math"
+	"slices"
 
-	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // gpu is one device's kernels, as pieces of time.
 type gpu struct {
-	index      int
+	*capture.Device
 	intervalNs float64
-	pieces     spill.List[piece]
-	ran        bool // there are pieces
+	streams    []*stream
+	kernelNs   int64
+
+	pieces   spill.List[piece]
+	cursors  []cursor // by XCC; the streams share them, as they take turns
+	segments spill.List[segment]
+	columns  columns
+	places   []place // by XCC
+	offsetNs int64   // by which the kernels' clock is ahead of the samples'
+	meter    *meter  // may be nil
 
 	overlaps overlapFinder
-	previous group   // the last kernel's accounts
+	previous group   // the last kernel's
 	marked   bool    // it has been counted as overlapping
-	covered  []int64 // for each account, the latest end so far
+	covered  []int64 // for each account, the latest end so far; nil if no kernel took any time
+	idle     idleness
 }
 
 // piece is a stretch of time that is credited to one label or two. A GPU's pieces are in order of due.
@@ -28,13 +38,13 @@ type piece struct {
 	label, also int32 // also may be noLabel
 }
 
-// group is the accounts that one kernel is credited to.
+// group is what one kernel is credited to.
 type group struct {
-	kernel int32
+	kernel *variant
 	ranges accountSet
 }
 
-// labels numbers what pieces are credited to: first each account alone, then sets of ranges.
+// labels numbers what pieces are credited to: first each account alone, then each variant, then sets of ranges.
 // So one piece can serve a kernel and all its ranges.
 type labels struct {
 	sets  []accountSet
@@ -56,6 +66,10 @@ const (
 	noLabel     = -1
 )
 
+func (a *Attributor) variantLabel(id int32) int32 { return int32(len(a.accounts)) + id }
+
+func (a *Attributor) setLabel(i int) int32 { return int32(len(a.accounts) + len(a.variants.all) + i) }
+
 func (a *Attributor) label(text spill.Text) (accountSet, int32) {
 	l := &a.labels
 	switch text {
@@ -69,7 +83,7 @@ func (a *Attributor) label(text spill.Text) (accountSet, int32) {
 	if !known {
 		label = noLabel
 		if len(l.sets) < maxSets && l.bytes < maxSetBytes {
-			label = int32(len(a.accounts) + len(l.sets))
+			label = a.setLabel(len(l.sets))
 			l.ids[text] = label
 			l.sets = append(l.sets, set)
 			l.bytes += len(set)
@@ -83,97 +97,104 @@ func (a *Attributor) label(text spill.Text) (accountSet, int32) {
 func (a *Attributor) plan(ctx context.Context) error {
 	a.labels.ids = map[spill.Text]int32{}
 	runs := a.runs.Sorted()
+	a.gaps.start()
 	for step, r := 0, runs.Next(); r != nil; step, r = step+1, runs.Next() {
 		if err := interrupted(ctx, step); err != nil {
 			return err
 		}
-		a.addRun(&a.gpus[r.Value.gpu], r.Key, &r.Value)
+		a.addRun(r.Key, &r.Value)
 	}
 	a.runs.Close()
-	a.sets.Close()
-	err := firstError(a.runs.Err(), a.sets.Err())
-	for i := range a.gpus {
-		a.gpus[i].covered = nil
-		err = firstError(err, a.gpus[i].pieces.Err())
-	}
-	return err
+	return a.err()
 }
 
-func (a *Attributor) addRun(g *gpu, begin int64, r *run) {
+func (a *Attributor) addRun(begin int64, r *run) {
+	v := a.variants.all[r.variant]
+	g, name := &a.gpus[v.gpu], a.accounts[v.account].into
 	ranges, label := a.label(r.ranges)
-	accounts := group{r.account, ranges}
-	length, kernel := r.end-begin, &a.accounts[r.account]
-	kernel.calls++
-	kernel.durationNs += length
-	for i := range accounts.ranges.len() {
-		a.accounts[accounts.ranges.at(i)].kernels++
+	credited := group{v, ranges}
+	v.addCall(r.end - begin)
+	g.kernelNs += r.end - begin
+	a.each(credited, func(c *counts) { c.kernels++ })
+	if float64(r.end-begin) < g.intervalNs {
+		a.each(credited, func(c *counts) { c.short++ })
 	}
-	if float64(length) < g.intervalNs {
-		a.each(accounts, func(c *account) { c.short++ })
+	if !v.hidden {
+		a.gpuLanes.add(laneKey{kind: KernelLane, gpu: int32(g.Index)}, name, begin, r.end)
 	}
-	if !kernel.hidden {
-		a.gpuLanes.add(laneKey{kind: KernelLane, gpu: int32(g.index)}, r.account, begin, r.end)
+	if r.end == begin {
+		return
 	}
-	if length > 0 {
-		a.markOverlaps(g, accounts, begin, r.end)
-		a.cut(g, accounts, label, begin, r.end)
+	if g.covered == nil {
+		g.covered = slices.Repeat([]int64{math.MinInt64}, len(a.accounts))
+		g.overlaps.maxEnd = begin
 	}
+	if a.options.Gaps {
+		a.addGap(g, v, begin, r)
+	}
+	if from := max(begin, g.overlaps.maxEnd); from < r.end {
+		g.segments.Append(segment{from, r.end, from - begin, r.ranges, r.variant})
+	}
+	if v.calls == 1 {
+		v.firstNs = begin
+	}
+	a.cut(g, credited, piece{begin, a.markOverlaps(g, credited, begin, r), r.end, a.variantLabel(r.variant), label})
 }
 
-func (a *Attributor) each(g group, change func(*account)) {
-	change(&a.accounts[g.kernel])
+func (a *Attributor) each(g group, change func(*counts)) {
+	change(&g.kernel.counts)
 	for i := range g.ranges.len() {
-		change(&a.accounts[g.ranges.at(i)])
+		change(&a.accounts[g.ranges.at(i)].counts)
 	}
 }
 
-func (a *Attributor) markOverlaps(g *gpu, accounts group, begin, end int64) {
-	earlier, previous := g.overlaps.next(begin, end)
+// markOverlaps returns where a kernel's credit begins.
+func (a *Attributor) markOverlaps(g *gpu, credited group, begin int64, r *run) int64 {
+	from, earlier, previous := g.overlaps.next(r.queue, begin, r.end)
 	if previous && !g.marked {
-		a.each(g.previous, func(c *account) { c.overlapped++ })
+		a.each(g.previous, func(c *counts) { c.overlapped++ })
 	}
 	if earlier {
-		a.each(accounts, func(c *account) { c.overlapped++ })
+		a.each(credited, func(c *counts) { c.overlapped++ })
 	}
-	g.previous, g.marked = accounts, earlier
+	g.previous, g.marked = credited, earlier
+	return from
 }
 
-// cut credits each account with the part of a kernel's time that it does not have yet.
-// label stands for all the ranges.
-func (a *Attributor) cut(g *gpu, accounts group, label int32, begin, end int64) {
-	if g.covered == nil {
-		g.covered, g.ran = make([]int64, len(a.accounts)), true
-		simd.Fill(g.covered, math.MinInt64)
-	}
-
+// cut credits each name with the part of a kernel's time that it does not have yet.
+// whole has the label of its variant, and also the one that stands for all its ranges.
+func (a *Attributor) cut(g *gpu, credited group, whole piece) {
 	// take returns where an account's new time begins.
-	take := func(id int32) int64 {
-		from := min(max(begin, g.covered[id]), end)
-		a.accounts[id].busyNs += end - from
-		g.covered[id] = max(g.covered[id], end)
+	take := func(id int32, c *counts) int64 {
+		from := min(max(whole.begin, g.covered[id]), whole.end)
+		c.busyNs += whole.end - from
+		g.covered[id] = max(g.covered[id], whole.end)
 		return from
 	}
 	add := func(from int64, label, also int32) {
-		if from < end {
-			g.pieces.Append(piece{begin, from, end, label, also})
+		if from < whole.end {
+			g.pieces.Append(piece{whole.due, from, whole.end, label, also})
 		}
 	}
-	together := label != noLabel && g.alike(accounts.ranges, begin)
-	kernelFrom := take(accounts.kernel)
-	from := end
-	for i := range accounts.ranges.len() {
-		from = take(accounts.ranges.at(i))
+	together := whole.also != noLabel && g.alike(credited.ranges, whole.begin)
+	kernelFrom, from := whole.end, whole.end
+	if v := credited.kernel; !v.hidden {
+		kernelFrom = take(a.accounts[v.account].into, &v.counts)
+	}
+	for i := range credited.ranges.len() {
+		id := credited.ranges.at(i)
+		from = take(id, &a.accounts[id].counts)
 		if !together {
-			add(from, accounts.ranges.at(i), noLabel)
+			add(from, id, noLabel)
 		}
 	}
 	if together && from == kernelFrom {
-		add(from, accounts.kernel, label)
+		add(from, whole.label, whole.also)
 		return
 	}
-	add(kernelFrom, accounts.kernel, noLabel)
+	add(kernelFrom, whole.label, noLabel)
 	if together {
-		add(from, label, noLabel)
+		add(from, whole.also, noLabel)
 	}
 }
 

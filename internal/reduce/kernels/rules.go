@@ -24,20 +24,39 @@ func intervalNs(h *capture.Header, gpu int) (ns float64) {
 	return ns
 }
 
+// queueSlackNs is how far the times of two kernels that one queue ran in turn may overlap.
+// 568 ns has been seen on an MI350X.
+const queueSlackNs = 1000
+
+// queueOf tells apart the queues of a GPU, which each process numbers for itself.
+func queueOf(pid int32, queue uint64) uint64 { return queue ^ uint64(pid)<<40 }
+
 // overlapFinder finds which of one GPU's kernels share time with another. They must come in order of
 // their beginnings, without those that take no time. The zero value has seen none.
 type overlapFinder struct {
 	started         bool
 	lastEnd, maxEnd int64
+	queue           uint64 // of the kernel that ends at maxEnd
+	otherEnd        int64  // the latest on any other queue
 }
 
 // next reports whether a kernel overlaps an earlier one, and whether it overlaps the one just
 // before it. A kernel that overlaps any later one overlaps the next, so that settles the one before.
-func (o *overlapFinder) next(begin, end int64) (earlier, previous bool) {
+// from is where its credit begins: at the end of the kernel before, if it only seems to overlap that.
+func (o *overlapFinder) next(queue uint64, begin, end int64) (from int64, earlier, previous bool) {
 	if !o.started {
-		*o = overlapFinder{true, begin, begin}
+		*o = overlapFinder{true, begin, begin, queue, begin}
 	}
-	earlier, previous = begin < o.maxEnd, begin < o.lastEnd
-	o.lastEnd, o.maxEnd = end, max(o.maxEnd, end)
-	return earlier, previous
+	from, earlier, previous = begin, begin < o.maxEnd, begin < o.lastEnd
+	if earlier && queue == o.queue && o.maxEnd-begin <= queueSlackNs && begin >= o.otherEnd {
+		from, earlier, previous = min(o.maxEnd, end), false, false
+	}
+	if queue != o.queue {
+		o.otherEnd = max(o.otherEnd, min(o.maxEnd, end))
+	}
+	if end > o.maxEnd {
+		o.maxEnd, o.queue = end, queue
+	}
+	o.lastEnd = end
+	return from, earlier, previous
 }

@@ -10,9 +10,10 @@ import (
 
 // run is a kernel with the ranges that it was launched in, keyed by its beginning.
 type run struct {
-	end          int64
-	ranges       spill.Text // an accountSet
-	account, gpu int32
+	end, hostNs int64 // as in a launch
+	queue       uint64
+	ranges      spill.Text // an accountSet
+	variant     int32
 }
 
 // accountSet is accounts in rising order, four bytes each, so that it can be kept as a text.
@@ -28,14 +29,14 @@ func (s accountSet) at(i int) int32 {
 type runMaker struct {
 	*Attributor
 	ranges  spill.Text // around the last launch
+	wanted  bool       // one of them matches Options.Range
 	ids     []int32
 	encoded []byte
 }
 
 func (m *runMaker) begin(r openRange, s *scope) bool {
 	id := m.accounts[r.name].into
-	m.accounts[id].calls++
-	m.accounts[id].durationNs += r.end - r.begin
+	m.accounts[id].addCall(r.end - r.begin)
 	lane := laneKey{kind: RangeLane, gpu: -1, pid: r.pid, tid: r.tid}
 	if r.kind == capture.Mark {
 		lane.kind = MarkLane
@@ -51,25 +52,31 @@ func (m *runMaker) begin(r openRange, s *scope) bool {
 	return true
 }
 
-func (m *runMaker) launch(l *launch, around [2]*scope, same bool) {
+func (m *runMaker) launch(l *launch, around []*scope, same bool) {
 	if !same {
 		m.ranges = m.sets.Put(m.encode(around))
+		m.wanted = m.options.Range == nil || slices.ContainsFunc(m.ids, func(id int32) bool { return m.accounts[id].wanted })
 	}
-	m.runs.Add(l.begin, run{l.end, m.ranges, m.accounts[l.account].into, l.gpu})
+	variant := int32(l.id)
+	if !m.wanted {
+		variant = m.variants.hiddenTwin(variant)
+	}
+	m.runs.Add(l.begin, run{l.end, l.hostNs, l.queue, m.ranges, variant})
 }
 
 func (*runMaker) end(*openRange, *scope) {}
 
 // encode returns the accountSet of the open ranges.
-func (m *runMaker) encode(around [2]*scope) string {
+func (m *runMaker) encode(around []*scope) string {
 	m.ids, m.encoded = m.ids[:0], m.encoded[:0]
 	for _, s := range around {
-		for i := 0; s != nil && i < len(s.open); i++ {
+		for i := range s.open {
 			m.ids = append(m.ids, m.accounts[s.open[i].name].into)
 		}
 	}
 	slices.Sort(m.ids)
-	for _, id := range slices.Compact(m.ids) {
+	m.ids = slices.Compact(m.ids)
+	for _, id := range m.ids {
 		m.encoded = binary.LittleEndian.AppendUint32(m.encoded, uint32(id))
 	}
 	return string(m.encoded)

@@ -13,8 +13,11 @@ import (
 
 // launch is a kernel, keyed by the time of its launch.
 type launch struct {
-	begin, end             int64
-	account, gpu, pid, tid int32
+	begin, end    int64
+	hostNs        int64 // 0 unless the time of the launch was measured
+	queue         uint64
+	id            int64 // as the listener numbers them
+	gpu, pid, tid int32
 }
 
 // marker is a range or a mark, keyed by its beginning.
@@ -26,19 +29,21 @@ type marker struct {
 }
 
 // sweep joins launches to the ranges that were open then, by passing over both in order of host
-// time. A range holds its beginning and not its end. A sweep must be closed.
+// time. A range holds its beginning and not its end. A thread with no open range of its own works
+// for those of the other threads of its process. A sweep must be closed.
 type sweep struct {
 	launches spill.Sorter[launch]
 	markers  spill.Sorter[marker]
 
 	listener listener
 	scopes   map[scopeKey]*scope
-	pids     map[int32]int32 // by tid, for kernels whose trace does not tell their process
-	pruneAt  int             // the number of scopes at which the empty ones are dropped
+	threads  map[int32][]*scope // by pid, with an item for every process in scopes
+	pids     map[int32]int32    // by tid, for kernels whose trace does not tell their process
+	pruneAt  int                // the number of scopes at which the empty ones are dropped
 
 	// The scopes around the last launch, which hold for its thread until a range begins or ends.
 	thread scopeKey
-	around [2]*scope
+	around []*scope
 	until  int64
 }
 
@@ -46,9 +51,9 @@ type sweep struct {
 type listener interface {
 	// begin reports whether r is to join the open ranges of s, which is nil if r takes no time.
 	begin(r openRange, s *scope) (follow bool)
-	// launch takes a kernel with the scopes of its thread and its process, either of which may be nil.
+	// launch takes a kernel with the scopes that it is credited to.
 	// same says that they hold the same ranges as at the launch before.
-	launch(l *launch, around [2]*scope, same bool)
+	launch(l *launch, around []*scope, same bool)
 	// end is told of a range that was followed, before it leaves s.
 	end(r *openRange, s *scope)
 }
@@ -72,7 +77,9 @@ type openRange struct {
 }
 
 func newSweep() *sweep {
-	s := &sweep{scopes: map[scopeKey]*scope{}, pids: map[int32]int32{}, until: math.MinInt64}
+	s := &sweep{
+		scopes: map[scopeKey]*scope{}, threads: map[int32][]*scope{}, pids: map[int32]int32{}, until: math.MinInt64,
+	}
 	s.markers.Tie = func(a, b *marker) int { return cmp.Compare(b.end, a.end) } // the outer range first
 	return s
 }
@@ -127,7 +134,7 @@ func (s *sweep) begin(r openRange) {
 		s.prune(r.begin)
 	}
 	key := scopeKey{r.pid, wholeProcess}
-	if r.kind == capture.ThreadRange {
+	if r.kind == capture.ThreadRange && r.tid != 0 {
 		key.tid = r.tid
 		s.pids[r.tid] = r.pid
 	}
@@ -135,6 +142,7 @@ func (s *sweep) begin(r openRange) {
 	if in == nil {
 		in = &scope{}
 		s.scopes[key] = in
+		s.enlist(key, in)
 	}
 	s.expire(in, r.begin)
 	if s.listener.begin(r, in) {
@@ -143,24 +151,56 @@ func (s *sweep) begin(r openRange) {
 	}
 }
 
+func (s *sweep) enlist(key scopeKey, in *scope) {
+	threads := s.threads[key.pid]
+	if key.tid != wholeProcess {
+		threads = append(threads, in)
+	}
+	s.threads[key.pid] = threads
+}
+
 func (s *sweep) launch(now int64, l *launch) {
 	thread := scopeKey{l.pid, l.tid}
-	same := len(s.scopes) == 0 || thread == s.thread && now < s.until
+	same := thread == s.thread && now < s.until
 	if !same {
-		s.thread = thread
-		if l.pid == 0 {
-			thread.pid = s.pids[l.tid]
-		}
-		s.around = [2]*scope{s.scopes[thread], s.scopes[scopeKey{l.pid, wholeProcess}]}
-		s.until = math.MaxInt64
-		for _, in := range s.around {
-			if in != nil {
-				s.expire(in, now)
-				s.until = min(s.until, in.until)
+		s.thread, s.around, s.until = thread, s.around[:0], math.MaxInt64
+		pid := s.processOf(l)
+		s.surround(s.scopes[scopeKey{pid, l.tid}], now)
+		if len(s.around) == 0 {
+			for _, other := range s.threads[pid] {
+				s.surround(other, now)
 			}
 		}
+		s.surround(s.scopes[scopeKey{pid, wholeProcess}], now)
 	}
 	s.listener.launch(l, s.around, same)
+}
+
+// processOf returns the pid of a launch. If its trace has none, that is the one of its thread's
+// ranges, or of the only process with ranges.
+func (s *sweep) processOf(l *launch) int32 {
+	pid := l.pid
+	if pid == 0 {
+		pid = s.pids[l.tid]
+	}
+	if pid == 0 && len(s.threads) == 1 {
+		for only := range s.threads {
+			return only
+		}
+	}
+	return pid
+}
+
+// surround adds a scope to around, if it has open ranges.
+func (s *sweep) surround(in *scope, now int64) {
+	if in == nil {
+		return
+	}
+	s.expire(in, now)
+	if len(in.open) > 0 {
+		s.around = append(s.around, in)
+		s.until = min(s.until, in.until)
+	}
 }
 
 // expire takes out the ranges that have ended.
@@ -189,10 +229,12 @@ func (s *sweep) expire(in *scope, now int64) {
 // prune drops the scopes whose ranges have all ended, in an order that makes ties fall the same way each time.
 func (s *sweep) prune(now int64) {
 	byThread := func(a, b scopeKey) int { return cmp.Or(cmp.Compare(a.pid, b.pid), cmp.Compare(a.tid, b.tid)) }
+	clear(s.threads)
 	for _, key := range slices.SortedFunc(maps.Keys(s.scopes), byThread) {
 		in := s.scopes[key]
 		s.expire(in, now)
 		if len(in.open) > 0 {
+			s.enlist(key, in)
 			continue
 		}
 		delete(s.scopes, key)

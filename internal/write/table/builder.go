@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/write/columnar"
@@ -47,6 +48,9 @@ func (b *builder) int64(x int64)   { push(&b.cell().I64, x) }
 func (b *builder) uint32(x uint32) { push(&b.cell().U32, x) }
 func (b *builder) uint64(x uint64) { push(&b.cell().U64, x) }
 
+// float64 takes NaN for null.
+func (b *builder) float64(x float64) { push(&b.nullable(!math.IsNaN(x)).cell().F64, x) }
+
 func (b *builder) flag(set bool) {
 	var x uint8
 	if set {
@@ -81,7 +85,7 @@ func (b *builder) flush() error {
 		}
 		b.frame.Columns[i] = columnar.Vector{
 			U8: v.U8[:0], U32: v.U32[:0], U64: v.U64[:0], I32: v.I32[:0], I64: v.I64[:0],
-			Str: v.Str[:0], Null: v.Null[:0],
+			F64: v.F64[:0], Str: v.Str[:0], Null: v.Null[:0],
 		}
 	}
 	b.rows += int64(full.Rows)

@@ -3,6 +3,8 @@ package table
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
@@ -41,6 +43,19 @@ var kernelFields = []columnar.Field{
 	{Name: "tid", Type: columnar.Int32, Nullable: true},
 	{Name: "overlapped", Type: columnar.Uint8, Nullable: true},
 	{Name: "short", Type: columnar.Uint8, Nullable: true},
+	{Name: "range", Type: columnar.String, Nullable: true},
+	{Name: "operator", Type: columnar.String, Nullable: true},
+	{Name: "vgprs", Type: columnar.Int32, Nullable: true},
+	{Name: "agprs", Type: columnar.Int32, Nullable: true},
+	{Name: "sgprs", Type: columnar.Int32, Nullable: true},
+	{Name: "lds_bytes", Type: columnar.Int32, Nullable: true},
+	{Name: "scratch_bytes", Type: columnar.Int32, Nullable: true},
+}
+
+// measuredFields follow kernelFields, and a column for each metric follows them, if the samples can be read twice.
+var measuredFields = []columnar.Field{
+	{Name: "sampled_ns", Type: columnar.Int64, Nullable: true},
+	{Name: "method", Type: columnar.String, Nullable: true},
 }
 
 var rangeFields = []columnar.Field{
@@ -67,9 +82,12 @@ var markerKinds = [...]string{
 // WriteEvents writes a table of kernels or ranges, which joins the table of counters by gpu and time_ns.
 // out.Whole must be set.
 func WriteEvents(ctx context.Context, out Output, kind EventKind, events *kernels.Events) (rows int64, err error) {
-	fields := kernelFields
-	if kind == Ranges {
-		fields = rangeFields
+	fields := rangeFields
+	if kind == Kernels {
+		if _, err := events.Measure(ctx); err != nil {
+			return 0, err
+		}
+		fields = fieldsOfKernels(events)
 	}
 	metadata := out.Whole.Describe()
 	file, err := out.Format(out.To, fields, metadata)
@@ -86,6 +104,21 @@ func WriteEvents(ctx context.Context, out Output, kind EventKind, events *kernel
 	metadata.Truncated = err != nil || flushErr != nil
 	fileErr := file.Close(metadata) // says what became of the file
 	return b.rows, cmp.Or(fileErr, err, flushErr)
+}
+
+func fieldsOfKernels(events *kernels.Events) []columnar.Field {
+	metrics, measured := events.Metrics()
+	if !measured {
+		return kernelFields
+	}
+	fields := slices.Concat(kernelFields, measuredFields)
+	for _, name := range metrics {
+		for slices.ContainsFunc(fields, func(f columnar.Field) bool { return strings.EqualFold(f.Name, name) }) {
+			name += "_metric" // a user's, named like another column
+		}
+		fields = append(fields, columnar.Field{Name: name, Type: columnar.Float64, Nullable: true})
+	}
+	return fields
 }
 
 func (b *builder) addKernel(k *kernels.KernelRow) error {
@@ -106,7 +139,28 @@ func (b *builder) addKernel(k *kernels.KernelRow) error {
 	b.addThread(k.PID, k.TID)
 	b.nullable(recorded).flag(k.Overlapped)
 	b.nullable(recorded).flag(k.Short)
+	b.nullable(k.Range != "").text(k.Range)
+	b.nullable(k.Operator != "").text(k.Operator)
+	r := &k.Resources
+	for _, size := range [...]uint32{r.VGPRs, r.AGPRs, r.SGPRs, r.LDSBytes, r.ScratchBytes} {
+		b.nullable(r.VGPRs > 0 || size > 0).int32(int(size))
+	}
+	if b.column < len(b.frame.Columns) {
+		b.addMeasures(k)
+	}
 	return b.endRow()
+}
+
+func (b *builder) addMeasures(k *kernels.KernelRow) {
+	b.nullable(k.GPU >= 0).int64(k.SampledNs)
+	var method kernels.Method
+	if k.SampledNs > 0 {
+		method = k.Method
+	}
+	b.nullable(method != "").text(string(method))
+	for _, value := range k.Metrics {
+		b.float64(value)
+	}
 }
 
 func (b *builder) addRange(r *kernels.RangeRow) error {

@@ -1,0 +1,164 @@
+package kernels
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+)
+
+// Kernels and samples are timed by different paths, and a microsecond between them spoils the rates of
+// short kernels. So a few samples are fitted at many offsets, and the one that explains them best is kept.
+const (
+	trialRows, leastTrialRows = 4096, 256
+	trialColumns              = 256
+	// The search reaches about twice firstStepNs to either side. For imported kernels it begins
+	// at the best of a scan over importedReachNs.
+	firstStepNs, lastStepNs = 2048, 32
+	importedReachNs         = 40 * 1024
+	// leastGain is the share of the residual that an offset must remove, for each counter on average.
+	leastGain = 0.02
+	// notedOffsetNs is the least that the user is told of.
+	notedOffsetNs = 1000
+)
+
+// trial is some samples of one XCC, from where its GPU's most frequent short kernel begins.
+type trial struct {
+	fromNs  int64
+	stream  *stream
+	batches []*totals
+	rows    int
+}
+
+// align finds each GPU's offsetNs.
+func (a *Attributor) align(ctx context.Context) error {
+	trials := map[*gpu]*trial{}
+	for i := range a.gpus {
+		if c := a.gpus[i].commonestShort(); c != nil {
+			trials[&a.gpus[i]] = &trial{fromNs: c.firstNs}
+		}
+	}
+	if len(trials) == 0 || a.options.Reopen == nil {
+		return nil
+	}
+	if err := a.gather(ctx, trials); err != nil {
+		return err
+	}
+	for i := range a.gpus {
+		g := &a.gpus[i]
+		if t := trials[g]; t != nil && t.rows >= leastTrialRows {
+			g.offsetNs = t.search(a.chooseColumns(int32(i), trialColumns), a.options.Imported.Kernels)
+		}
+		if size := max(g.offsetNs, -g.offsetNs); size >= notedOffsetNs {
+			a.notef("The kernels' times on GPU %d fit the samples best %s %s, and were credited so.",
+				g.Index, text.Duration(size), map[bool]string{true: "earlier", false: "later"}[g.offsetNs > 0])
+		}
+	}
+	return a.err()
+}
+
+// commonestShort returns nil if no short kernel is frequent enough to align the clocks by.
+func (g *gpu) commonestShort() (best *column) {
+	for i := range g.columns.list {
+		c := &g.columns.list[i]
+		short := float64(c.durationNs) < shortRows*g.intervalNs*float64(c.calls)
+		if short && c.calls >= leastCalls && (best == nil || c.calls > best.calls) {
+			best = c
+		}
+	}
+	return best
+}
+
+func (a *Attributor) gather(ctx context.Context, trials map[*gpu]*trial) error {
+	wanted := func(samples *capture.Samples) bool {
+		s := &a.streams[samples.Stream]
+		t := trials[s.gpu]
+		_, end := a.timesOf(samples)
+		return t != nil && samples.XCC == 0 && end > t.fromNs && t.rows < trialRows && (t.stream == nil || t.stream == s)
+	}
+	full := 0
+	var part capture.Batch
+	return a.readSamples(ctx, wanted, func(b *capture.Batch) error {
+		s, batch := &a.streams[b.Stream], &totals{}
+		t := trials[s.gpu]
+		from := b.RowsUntil(t.fromNs)
+		to := min(b.Rows, from+trialRows-t.rows)
+		if from == to || !batch.load(b.Slice(&part, from, to), s.layout(), 0) {
+			return nil
+		}
+		t.stream, t.batches = s, append(t.batches, batch)
+		t.rows += to - from
+		if t.rows == trialRows {
+			full++
+		}
+		if full == len(trials) {
+			return errEnough
+		}
+		return nil
+	})
+}
+
+func (t *trial) search(c columns, imported bool) (best int64) {
+	var near spill.List[segment]
+	defer near.Close()
+	from, to := t.batches[0].begin()-2*importedReachNs, t.batches[len(t.batches)-1].end()+2*importedReachNs
+	all := t.stream.gpu.segments.Read()
+	for s := all.Peek(); s != nil && s.begin < to; s = all.Peek() {
+		if s.end > from {
+			near.Append(*s)
+		}
+		all.Skip()
+	}
+	unshifted := t.misfit(&c, &near, 0)
+	least := unshifted
+	try := func(offset int64) {
+		if misfit := t.misfit(&c, &near, offset); misfit < least {
+			best, least = offset, misfit
+		}
+	}
+	for offset := int64(-importedReachNs); imported && offset <= importedReachNs; offset += 2 * firstStepNs {
+		try(offset)
+	}
+	for step := int64(firstStepNs); step >= lastStepNs; step /= 2 {
+		centre := best
+		try(centre - step)
+		try(centre + step)
+	}
+	if unshifted-least < leastGain {
+		return 0
+	}
+	return best
+}
+
+// misfit returns the mean, over the counters, of the logarithm of the variance that a fit leaves.
+func (t *trial) misfit(c *columns, segments *spill.List[segment], offsetNs int64) float64 {
+	width := t.batches[0].width
+	f, at := newFit(c, width), place{reader: segments.Read()}
+	f.squares = make([]float64, width)
+	for _, batch := range t.batches {
+		shifted := *batch
+		shifted.edges = slices.Clone(batch.edges)
+		for i := range shifted.edges {
+			shifted.edges[i] += offsetNs
+		}
+		f.add(&shifted, &at)
+	}
+	s := f.solve()
+	var sum, counters float64
+	for i := sumCounters; i < width; i++ {
+		left := f.squares[i]
+		if left == 0 {
+			continue
+		}
+		for at := i; at < len(s.rates); at += width {
+			left -= s.rates[at] * s.sums[at]
+		}
+		// The floor keeps a counter that is all but constant from deciding.
+		sum += math.Log(max(left/f.squares[i], 0) + 1e-5)
+		counters++
+	}
+	return sum / max(counters, 1)
+}
