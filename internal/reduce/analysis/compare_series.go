@@ -44,10 +44,13 @@ func (c course) drift() float64 {
 }
 
 // estimate is a figure with how far it may be off. Those of several GPUs add up.
-type estimate struct{ mean, margin float64 }
+type estimate struct {
+	mean   float64
+	margin float64 // for noise, and for time that was not sampled
+	drift  float64
+}
 
-// estimate allows for noise, for time that was not sampled and, unless the work is whole, for drift.
-func (c course) estimate(cellSeconds float64, whole bool) estimate {
+func (c course) estimate(cellSeconds float64) estimate {
 	var sampled, pieces course // a piece is cells that follow each other
 	from := 0
 	for _, s := range append(c, portion{}) {
@@ -63,11 +66,7 @@ func (c course) estimate(cellSeconds float64, whole bool) estimate {
 	}
 	all := sampled.pooled()
 	missed := max(1-all.seconds/(cellSeconds*float64(len(c))), 0)
-	margin := 2 * math.Sqrt(sampled.variance()+missed*pieces.variance())
-	if !whole {
-		margin += sampled.drift()
-	}
-	return estimate{all.mean, margin}
+	return estimate{all.mean, 2 * math.Sqrt(sampled.variance()+missed*pieces.variance()), sampled.drift()}
 }
 
 // figureKey names a metric, a counter or a kind of time.
@@ -109,15 +108,16 @@ func (g *gpu) courses() map[figureKey]course {
 	return all
 }
 
-func (r *Report) estimates(whole bool) map[figureKey]estimate {
+func (r *Report) estimates() map[figureKey]estimate {
 	all := map[figureKey]estimate{}
 	for _, g := range r.GPUs {
 		if g.source.cells.cells() == 0 {
 			continue
 		}
 		for key, c := range g.source.courses() {
-			e := c.estimate(float64(g.source.cells.width)/1e9, whole)
-			all[key] = estimate{all[key].mean + e.mean, all[key].margin + e.margin}
+			e := c.estimate(float64(g.source.cells.width) / 1e9)
+			others := all[key]
+			all[key] = estimate{others.mean + e.mean, others.margin + e.margin, others.drift + e.drift}
 		}
 	}
 	return all
@@ -133,9 +133,14 @@ func (e estimate) marginOf(v Value) float64 {
 
 // compareSeries sets the changes of metrics, counters and shares of time.
 func (c *Comparison) compareSeries(baseline, r *Report) {
-	before, after := baseline.estimates(c.SameWork), r.estimates(c.SameWork)
+	before, after := baseline.estimates(), r.estimates()
+	longer := max(float64(r.DurationNs), 1) / max(float64(baseline.DurationNs), 1)
 	compare := func(key figureKey, total bool, old, now Value) Change {
 		b, a := before[key], after[key]
+		if !c.SameWork { // a short run may have missed a swing that the longer one shows
+			b.margin += max(b.drift, a.drift*(longer-1))
+			a.margin += max(a.drift, b.drift*(1/longer-1))
+		}
 		if !total || c.SameWork || !old.Known() || !now.Known() {
 			return change(old, now, b.marginOf(old)+a.marginOf(now))
 		}

@@ -163,17 +163,17 @@ func entryFigure(e *kernels.Entry, name string) estimate {
 	unknown := math.NaN()
 	switch name {
 	case "time":
-		return estimate{float64(e.DurationNs) / float64(e.Calls), unknown}
+		return estimate{mean: float64(e.DurationNs) / float64(e.Calls), margin: unknown}
 	case "p50":
-		return estimate{float64(e.P50Ns), unknown}
+		return estimate{mean: float64(e.P50Ns), margin: unknown}
 	case "p99":
-		return estimate{float64(e.P99Ns), unknown}
+		return estimate{mean: float64(e.P99Ns), margin: unknown}
 	}
-	return estimate{e.Metrics.Get(name), 2 * e.Errors.Get(name)}
+	return estimate{mean: e.Metrics.Get(name), margin: 2 * e.Errors.Get(name)}
 }
 
 // forOneCall shares a total among the calls that were sampled.
 func (e estimate) forOneCall(of *kernels.Entry) estimate {
 	calls := float64(of.Calls) * float64(of.SampledNs) / float64(of.BusyNs)
-	return estimate{e.mean / calls, e.margin / calls}
+	return estimate{mean: e.mean / calls, margin: e.margin / calls}
 }

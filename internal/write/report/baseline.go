@@ -178,8 +178,12 @@ func baselineSection(r *analysis.Report) Section {
 		if !c.Baseline.Known() || !c.Value.Known() {
 			unpaired = append(unpaired, d.Name)
 		} else if c.Baseline != 0 || c.Value != 0 {
+			name := marked(&d)
+			if c.PerSecond {
+				name += " *"
+			}
 			t.Rows = append(t.Rows, []string{
-				marked(&d), figure(&d, c.Baseline), figure(&d, c.Value),
+				name, figure(&d, c.Baseline), figure(&d, c.Value),
 				signed(c.Change), plusMinus(c.Uncertainty), remark(c),
 			})
 			approximate = approximate || d.Approximate != ""
@@ -188,9 +192,9 @@ func baselineSection(r *analysis.Report) Section {
 	}
 	t.dropEmpty()
 	s := Section{Title: "Against the baseline", Tables: []Table{t}}
-	s.notef("The uncertainty is at about 95%%, from how each run varies in time. It cannot see how runs vary.")
+	s.notef("The uncertainty is at about 95%%, from the scatter within each run, not between runs.")
 	if perSecond {
-		s.notef("per second: the totals are of unlike times, so the change is of the total for each sampled second.")
+		s.notef("* The totals may be of unlike work or time, so the change is of the total for each sampled second.")
 	}
 	if approximate {
 		s.notef("~ Approximate, as the table of metrics explains.")
@@ -208,14 +212,10 @@ func plusMinus(v analysis.Value) string {
 	return "±" + percent(v)
 }
 
-// remark says how to read a change.
+// remark warns against reading anything into a change.
 func remark(c analysis.Change) string {
-	var words []string
-	if c.PerSecond {
-		words = append(words, "per second")
-	}
 	if !c.Significant && math.Abs(float64(c.Change)) >= noticeFrom {
-		words = append(words, "not significant")
+		return "not significant"
 	}
-	return strings.Join(words, ", ")
+	return ""
 }
