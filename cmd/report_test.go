@@ -242,6 +242,10 @@ func TestReportRefuses(t *testing.T) {
 		{[]string{"--metric", "x=TCC_BUBBEL/2"}, 2, "column 1"},
 		{[]string{"--metric", "x=(1+"}, 2, "column"},
 		{[]string{path}, 2, "twice"},
+		{[]string{"--range", "step("}, 2, `step\(`},
+		{[]string{"--sort", "p98"}, 2, "did you mean p99"},
+		{[]string{"--columns", "calls,l2_hit_rate"}, 2, "no figure"},
+		{[]string{"--fail-if", "gpu_busy<-5%"}, 2, "needs --baseline"},
 		{[]string{"--from", "1s"}, 1, "between --from and --to"},
 		{[]string{"--baseline", "missing.spm"}, 1, "missing.spm"},
 	} {
