@@ -28,7 +28,7 @@ var headings = []heading{
 	{"When to sample", "delay duration collection-period collection-period-unit paused pass-signals"},
 	{"Flight recorder", "ring ring-size trigger trigger-window"},
 	{"Time", "from to"},
-	{"Kernels and ranges", "kernel range by sort gaps fold kernel-trace marker-trace agent no-trace"},
+	{"Kernels and ranges", "kernel range by sort gaps fold kernel-trace marker-trace baseline-trace agent no-trace"},
 	{"Checks", "fail-if"},
 	{"Output", "output-directory max-size raw prometheus rows each-gpu no-summary"},
 	{"Tables", "detail every columns layout int64"},

@@ -53,6 +53,7 @@ writes a trace for Perfetto. For the report itself as JSON, use --format json.`,
 		"write a page (.html) or a trace (.json) to this `FILE`, and print only a summary; may be repeated")
 	flags.BoolVar(&f.Force, "force", false, "replace an existing output")
 	flags.StringArrayVar(&f.Baselines, "baseline", nil, "compare with this `CAPTURE`; repeat it for a run of several")
+	flags.StringArrayVar(&f.BaselineTraces, "baseline-trace", nil, "as --kernel-trace, but a `FILE` of the baseline's")
 	flags.StringArrayVar(&f.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
 	windowFlags(c, &f.Window)
 	flags.IntVar(&f.Rows, "rows", report.DefaultRows, "list up to `N` phases, kernels and ranges")

@@ -20,20 +20,22 @@ import (
 // Report analyses the captures of one run.
 type Report struct {
 	Console
-	Inputs     []string
-	Baselines  []string // the captures of a run to compare with
-	Outputs    []string // pages and traces
-	Force      bool
-	Rows       int // the least that the tables of a page have room for
-	Window     capture.Window
-	Metrics    []string // as name=expression, besides the captures' own
-	Events     Events
-	Range      string // a regular expression: list only the kernels that were launched in such ranges
-	By         string // one of kernels.Groupings, or empty
-	Gaps, Fold bool
-	Sort       string   // a figure, for the tables of kernels and ranges
-	Columns    []string // likewise
-	Rules      []string // see analysis.ParseRule
+	Inputs    []string
+	Baselines []string // the captures of a run to compare with
+	// BaselineTraces are to Baselines what Events.KernelTraces are to Inputs.
+	BaselineTraces []string
+	Outputs        []string // pages and traces
+	Force          bool
+	Rows           int // the least that the tables of a page have room for
+	Window         capture.Window
+	Metrics        []string // as name=expression, besides the captures' own
+	Events         Events
+	Range          string // a regular expression: list only the kernels that were launched in such ranges
+	By             string // one of kernels.Groupings, or empty
+	Gaps, Fold     bool
+	Sort           string   // a figure, for the tables of kernels and ranges
+	Columns        []string // likewise
+	Rules          []string // see analysis.ParseRule
 
 	flaws error // damage and emptiness that a report could be made in spite of
 }
@@ -48,11 +50,12 @@ func (r Report) Run() (*analysis.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	events, err := r.eventOptions()
+	events, err := r.eventOptions(r.Events, r.Inputs)
 	if err != nil {
 		return nil, err
 	}
-	inputs := slices.Concat(r.Inputs, r.Baselines, r.Events.KernelTraces, r.Events.MarkerTraces)
+	events.Gaps, events.Fold = r.Gaps, r.Fold
+	inputs := slices.Concat(r.Inputs, r.Baselines, r.BaselineTraces, r.Events.KernelTraces, r.Events.MarkerTraces)
 	files, err := write.Reserve(r.Outputs, write.Options{Force: r.Force, Inputs: inputs, Stdout: r.Stdout})
 	if err != nil {
 		return nil, err
@@ -90,6 +93,9 @@ func (r *Report) check() error {
 				"end its name with .html for a page or .json for a trace; convert writes tables", path)
 		}
 	}
+	if len(r.BaselineTraces) > 0 && len(r.Baselines) != 1 {
+		return table.Refuse("--baseline-trace goes with one --baseline, and there are %d", len(r.Baselines))
+	}
 	for i, input := range r.Inputs {
 		if slices.Contains(r.Inputs[:i], input) {
 			return table.Refuse("%s is given twice", input)
@@ -112,12 +118,11 @@ func (r *Report) parseRules() (rules []analysis.Rule, _ error) {
 	return rules, nil
 }
 
-func (r *Report) eventOptions() (kernels.Options, error) {
-	o, err := r.Events.options(len(r.Inputs))
+func (r *Report) eventOptions(e Events, captures []string) (kernels.Options, error) {
+	o, err := e.options(len(captures))
 	if err != nil {
 		return o, err
 	}
-	o.Gaps, o.Fold = r.Gaps, r.Fold
 	o.Range, err = pattern("--range", r.Range)
 	return o, err
 }
@@ -136,8 +141,14 @@ func (r *Report) analyse(events kernels.Options) (*analysis.Report, error) {
 	if len(r.Baselines) == 0 {
 		return report, nil
 	}
-	own := kernels.Options{Filter: events.Filter, Range: events.Range} // trace files go with the inputs
-	baseline, err := r.readRun(ctx, run{inputs: r.Baselines, events: own, lenient: true})
+	before := Events{KernelTraces: r.BaselineTraces, Filter: r.Events.Filter}
+	if len(r.BaselineTraces) > 0 {
+		before.Agents = r.Events.Agents
+	}
+	if events, err = r.eventOptions(before, r.Baselines); err != nil {
+		return nil, err
+	}
+	baseline, err := r.readRun(ctx, run{inputs: r.Baselines, events: events, lenient: true})
 	if err != nil {
 		return nil, err
 	}

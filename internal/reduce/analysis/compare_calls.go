@@ -143,6 +143,7 @@ func (r *Report) CallChange(kind string, e *kernels.Entry) Change {
 	case b == nil:
 	case kind == RangeEvent:
 		return b.Ranges[e.Name]
+	case r.Filter.By == kernels.ByClass, r.Filter.By == kernels.ByOperator: // its calls are not alike
 	case e.Grid == "":
 		return b.Kernels[e.Name]
 	default:

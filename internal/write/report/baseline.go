@@ -145,7 +145,8 @@ func unlikeRuns(r *analysis.Report) (notes []string) {
 			"the average one.", text.Plural(b.GPUs, "GPU"), len(r.GPUs)))
 	}
 	if b.Traced != (r.KernelNs > 0) {
-		notes = append(notes, "Only one of the runs has traced kernels, so kernels are not compared.")
+		notes = append(notes, "Only one of the runs has kernels, so none is compared. "+
+			"--baseline-trace gives the baseline a trace file.")
 	}
 	return notes
 }

@@ -7,14 +7,17 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
 
-var evidenceHeader = []string{"busy", "memory", "MFMA", "VALU", "occupancy"}
+var evidenceHeader = []string{"busy", "memory", "MFMA", "VALU", "LDS", "mem path", "occupancy"}
 
 func evidenceCells(e *analysis.Evidence) []string {
-	return []string{percent(e.Busy), percent(e.Memory), percent(e.Matrix), percent(e.Vector), percent(e.Occupancy)}
+	return []string{
+		percent(e.Busy), percent(e.Memory), percent(e.Matrix), percent(e.Vector), percent(e.LDS), percent(e.Path),
+		percent(e.Occupancy),
+	}
 }
 
 func phaseSection(g *analysis.GPU, rows int) Section {
-	kinds := Table{Header: append([]string{"kind", "time", "share", "phases"}, evidenceHeader...), Numeric: span(1, 8)}
+	kinds := Table{Header: append([]string{"kind", "time", "share", "phases"}, evidenceHeader...), Numeric: span(1, 10)}
 	var counts [analysis.Kinds]int64
 	for _, p := range g.Phases {
 		counts[p.Kind]++
@@ -26,7 +29,7 @@ func phaseSection(g *analysis.GPU, rows int) Section {
 		}
 	}
 	kinds.dropEmpty()
-	kinds.spare = []string{"occupancy", "phases"}
+	kinds.spare = []string{"occupancy", "phases", "busy", "LDS", "mem path"}
 	s := Section{Title: "Phases", Tables: []Table{kinds}}
 	if len(g.Phases) > 1 {
 		s.addPhases(g, rows)
@@ -41,7 +44,7 @@ func phaseSection(g *analysis.GPU, rows int) Section {
 func (s *Section) addPhases(g *analysis.GPU, rows int) {
 	t := Table{
 		Header:  slices.Concat([]string{"phase", "from", "to", "length"}, evidenceHeader, []string{"of its kind"}),
-		Numeric: span(1, 9),
+		Numeric: span(1, 11),
 	}
 	var least [analysis.Kinds]int64
 	for _, p := range g.Phases {
@@ -62,7 +65,7 @@ func (s *Section) addPhases(g *analysis.GPU, rows int) {
 		t.Rows = append(t.Rows, slices.Concat(row, evidenceCells(&p.Evidence), []string{mixed}))
 	}
 	t.dropEmpty()
-	t.spare = []string{"occupancy", "to", "busy"}
+	t.spare = []string{"occupancy", "to", "busy", "LDS", "mem path"}
 	s.Tables = append(s.Tables, t)
 	if more := len(g.Phases) - len(t.Rows); more > 0 {
 		s.notef("Not listed: %s, later or slight. --rows shows more.", text.Plural(more, "phase"))

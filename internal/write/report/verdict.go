@@ -77,6 +77,8 @@ func Reason(g *analysis.GPU, kind analysis.Kind, e *analysis.Evidence) string {
 	}
 	add("MFMA", e.Matrix)
 	add("VALU", e.Vector)
+	add("LDS", e.LDS)
+	add("memory path", e.Path)
 	return strings.Join(parts, ", ")
 }
 
