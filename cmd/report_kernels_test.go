@@ -36,7 +36,7 @@ func stepping(t *testing.T, steps int, slowness float64) string {
 			{"void gemv<8>(float*)", 1 << 19, 2.5, 4},
 		} {
 			r.Trace.Kernels = append(r.Trace.Kernels, capture.Kernel{
-				Name: k.name, Grid: [3]uint32{k.grid, 1, 1}, Workgroup: [3]uint16{256, 1, 1},
+				Name: k.name, Grid: [3]uint32{k.grid, 1, 1}, Workgroup: [3]uint32{256, 1, 1},
 				LaunchNs: at(k.from), BeginNs: at(k.from), EndNs: at(k.to),
 			})
 		}
@@ -60,8 +60,8 @@ func wantPatterns(t *testing.T, out string, patterns ...string) {
 func TestReportLeadsWithVerdicts(t *testing.T) {
 	wantPatterns(t, reportAsText(t, stepping(t, 10, 1)),
 		`(?s)Kernels that matter most.*Evidence: .*Advice: .*\nMetrics\n`,
-		`Cijk_Alik_Bljk_BBS MT128x64x128 \(50% of kernel time, 10 x 400 us\): limited by the matrix units`,
-		`gemv \(50% of kernel time, 20 x 200 us\): limited by memory bandwidth`,
+		`Cijk_Alik_Bljk_BBS MT128x64x128: limited by the matrix units\n +50% of kernel time: 10 x 400 us\.`,
+		`gemv: limited by memory bandwidth\n +50% of kernel time: 20 x 200 us\. Reaching the limit would save (79|80)\d us`,
 		`gemv +20 .* 50\.0% +(100|99\.\d) us +(299|300|301) us +bandwidth +530 GB/s`)
 }
 
@@ -69,7 +69,7 @@ func TestKernelTableTakesShape(t *testing.T) {
 	path := stepping(t, 10, 1)
 	for flags, patterns := range map[string][]string{
 		"--kernel gemv":              {`Filtered: only kernels that match --kernel 'gemv', with 50% of`, `gemv +20 +4\.00 ms +50\.0%`},
-		"--range decode":             {`launched in --range 'decode'`, `kernel +calls.*\n +gemv +20 .*\n +~`},
+		"--range decode":             {`launched in --range 'decode'`, `kernel +calls.*\n +gemv +20 .*\n +[^C ]`},
 		"--by class --columns calls": {`Kernels by class\n +class +calls\n +gemm +30\n`},
 		"--by grid --sort calls --columns each,mfma_util --kernel gemv": {
 			`gemv +524288x1x1/256x1x1 +300 us +0\.0% +10\n +gemv +262144x1x1/256x1x1 +100 us`,

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -37,12 +38,6 @@ func headroom(e *kernels.Entry) float64 {
 	return math.NaN()
 }
 
-// longestKernels returns those with the most time, however the report is sorted.
-func longestKernels(r *analysis.Report, most int) []kernels.Entry {
-	longer := func(a, b kernels.Entry) int { return cmp.Compare(b.DurationNs, a.DurationNs) }
-	return slices.SortedStableFunc(slices.Values(r.Kernels), longer)[:min(len(r.Kernels), most)]
-}
-
 func shareOfKernels(r *analysis.Report, ns float64) string {
 	return text.WholePercent(ns/float64(max(r.KernelNs, 1))) + " of kernel time"
 }
@@ -54,53 +49,58 @@ func nameAndGrid(name, grid string) string {
 	return name + " at " + grid
 }
 
-// KernelCard says what limits a kernel, how that is known, what can be gained and how.
+// KernelCard says what limits a kernel, what can be gained, how that is known and what to do.
 func KernelCard(r *analysis.Report, e *kernels.Entry) Card {
-	d := diagnosis(e)
-	c := briefCard(r, e)
-	c.Lines = nil
-	add := func(heading string, sentences ...string) {
-		if len(sentences) > 0 {
-			c.Lines = append(c.Lines, heading+": "+strings.Join(sentences, " "))
-		}
-	}
-	add("Evidence", d.Evidence...)
-	add("Caution", cautions(r, e)...)
-	if ns := headroom(e); ns > 0 {
-		add("To gain", fmt.Sprintf("up to %s at the limit, %s.", nanoseconds(ns), shareOfKernels(r, ns)))
-	}
-	add("Advice", d.Advice...)
+	c := bareCard(r, e)
+	c.add("Evidence", diagnosis(e).Evidence)
+	c.add("Caution", cautions(r, e))
+	c.add("Advice", diagnosis(e).Advice)
 	return c
 }
 
-// briefCard is a KernelCard with only the first advice.
+// briefCard is a KernelCard with no evidence, and only the first advice.
 func briefCard(r *analysis.Report, e *kernels.Entry) Card {
-	d := diagnosis(e)
-	c := Card{Title: fmt.Sprintf("%s (%s, %s x %s)", nameAndGrid(label(e), e.Grid),
-		shareOfKernels(r, float64(e.DurationNs)), text.Count(e.Calls), text.Duration(e.DurationNs/max(e.Calls, 1)))}
-	if d.Verdict != "" {
-		c.Title += ": " + verdictWords[d.Verdict]
-	}
-	if e.SampledNs > 0 && len(d.Advice) > 0 {
-		c.Lines = d.Advice[:1]
+	c := bareCard(r, e)
+	if advice := diagnosis(e).Advice; e.SampledNs > 0 && len(advice) > 0 {
+		c.add("Advice", advice[:1])
 	}
 	return c
+}
+
+func bareCard(r *analysis.Report, e *kernels.Entry) Card {
+	title := nameAndGrid(label(e), e.Grid)
+	if v := diagnosis(e).Verdict; v != "" {
+		title += ": " + verdictWords[v]
+	}
+	size := fmt.Sprintf("%s: %s x %s.", shareOfKernels(r, float64(e.DurationNs)),
+		text.Count(e.Calls), text.Duration(e.DurationNs/max(e.Calls, 1)))
+	if ns := headroom(e); ns > 0 {
+		size += fmt.Sprintf(" Reaching the limit would save %s, %s of its time.",
+			nanoseconds(ns), text.WholePercent(ns/float64(e.DurationNs)))
+	}
+	return Card{Title: title, Lines: []string{size}}
+}
+
+func (c *Card) add(heading string, sentences []string) {
+	if len(sentences) > 0 {
+		c.Lines = append(c.Lines, heading+": "+strings.Join(sentences, " "))
+	}
 }
 
 // cautions says why a kernel's figures may be off.
 func cautions(r *analysis.Report, e *kernels.Entry) (all []string) {
 	if e.Method == kernels.Fitted {
-		var figures []string
-		for _, c := range tellingColumns(r, []kernels.Entry{*e}, 3) {
-			if d := c.series; !math.IsNaN(e.Errors.Get(d.Name)) {
-				figures = append(figures, d.Name+" "+figure(d, analysis.Value(c.value(e)))+" "+standardError(e, d))
+		var rough []string
+		for _, c := range tellingColumns(r, []kernels.Entry{*e}, mostSeries) {
+			if !precise(e, c.series) {
+				rough = append(rough, c.name+" "+c.cell(e))
 			}
 		}
-		sentence := "Its figures are fitted over many short calls"
-		if figures != nil {
-			sentence += ", with these standard errors: " + strings.Join(figures, ", ")
+		if rough != nil {
+			all = append(all, "Its figures are fitted, with these standard errors: "+strings.Join(rough, ", ")+".")
+		} else if e.Short > 0 {
+			all = append(all, "It is shorter than a sample, so its figures are fitted, with standard errors under 2%.")
 		}
-		all = append(all, sentence+".")
 	}
 	if len(e.Inseparable) > 0 {
 		all = append(all, fmt.Sprintf("It cannot be separated from %s, so its figures are a mixture. "+
@@ -124,16 +124,38 @@ func kernelLabels(r *analysis.Report, names ...string) (labels []string) {
 	return labels
 }
 
+// timeByVerdict says how much of the kernels' time each verdict has. It is empty if there are no two to tell apart.
+func timeByVerdict(r *analysis.Report) string {
+	shares := map[kernels.Verdict]float64{}
+	for _, e := range r.Kernels {
+		shares[diagnosis(&e).Verdict] += float64(e.DurationNs) / float64(max(r.KernelNs, 1))
+	}
+	verdicts := slices.SortedFunc(maps.Keys(shares), func(a, b kernels.Verdict) int {
+		return cmp.Or(cmp.Compare(shares[b], shares[a]), cmp.Compare(a, b))
+	})
+	var parts []string
+	for _, v := range verdicts {
+		if shares[v] >= mentionFrom {
+			parts = append(parts, cmp.Or(v.Title(), "no verdict")+" "+text.WholePercent(shares[v]))
+		}
+	}
+	if len(parts) < 2 {
+		return ""
+	}
+	return "Kernel time by verdict: " + strings.Join(parts, ", ") + "."
+}
+
 // diagnosisSection has a card for each of the kernels with the most time.
 func diagnosisSection(r *analysis.Report, card func(*analysis.Report, *kernels.Entry) Card) []Section {
 	if len(r.Kernels) == 0 {
 		return nil
 	}
-	s := Section{Title: "Kernels that matter most", Lead: filtered(r)}
+	s := Section{Title: "Kernels that matter most", Lead: timeByVerdict(r)}
 	if word := rowWord(r); word != analysis.KernelEvent {
 		s.Title += ", by " + word
 	}
-	all := longestKernels(r, len(r.Kernels))
+	longer := func(a, b kernels.Entry) int { return cmp.Compare(b.DurationNs, a.DurationNs) }
+	all := slices.SortedStableFunc(slices.Values(r.Kernels), longer) // whatever --sort says
 	for _, e := range all[:min(len(all), mostCards)] {
 		s.Cards = append(s.Cards, card(r, &e))
 	}
@@ -145,7 +167,7 @@ func diagnosisSection(r *analysis.Report, card func(*analysis.Report, *kernels.E
 		}
 	}
 	if ns := headroom(&all[best]); best >= mostCards && ns > 0 {
-		s.notef("The most to gain is in %s: up to %s, %s.", label(&all[best]), nanoseconds(ns), shareOfKernels(r, ns))
+		s.notef("The most to save is in %s: %s, %s.", label(&all[best]), nanoseconds(ns), shareOfKernels(r, ns))
 	}
 	return []Section{s}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
+// mostSeries is how many metrics a table of kernels or ranges shows, room permitting.
+const mostSeries = 8
+
 // label is a name that fits any table; JSON has the whole.
 func label(e *kernels.Entry) string {
 	return term.ShortenMiddle(cmp.Or(e.ShortName, e.Name), pageWidth)
@@ -57,7 +60,10 @@ func eventSections(r *analysis.Report, rows int) (all []Section) {
 	all = append(all, foldSections(r)...)
 	if len(r.Ranges) > 0 {
 		s := entrySection(r, analysis.RangeEvent, r.Ranges, rows)
-		s.notef("A range's time is the host's. Its metrics are those of all the kernels that were launched inside it.")
+		if len(r.Kernels) > 0 {
+			s.Notes = slices.DeleteFunc(s.Notes, func(note string) bool { return slices.Contains(all[0].Notes, note) })
+		}
+		s.notef("A range's time is the host's. Its metrics are those of all the kernels launched inside it.")
 		all = append(all, s)
 	}
 	return all
@@ -71,7 +77,7 @@ func entryColumns(r *analysis.Report, kind string, entries []kernels.Entry) (col
 	if names == nil {
 		names = slices.DeleteFunc(slices.Clone(Figures), func(name string) bool { return name == rowWord(r) })
 		var series []string
-		for _, c := range tellingColumns(r, entries, 8) {
+		for _, c := range tellingColumns(r, entries, mostSeries) {
 			names = append(names, c.name)
 			series = append(series, c.header)
 		}
@@ -96,7 +102,7 @@ func entryColumns(r *analysis.Report, kind string, entries []kernels.Entry) (col
 func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows int) Section {
 	shown := entries[:min(len(entries), rows)]
 	columns, spare := entryColumns(r, kind, shown)
-	t := Table{Header: []string{kind}, spare: spare}
+	t := Table{Header: []string{kind}, spare: spare, choosable: true}
 	if kind == analysis.KernelEvent {
 		t.Header[0] = rowWord(r)
 	}
@@ -118,7 +124,7 @@ func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows
 	t.dropEmpty()
 	s := Section{Title: capital(kind) + "s", Tables: []Table{t}}
 	if more := len(entries) - len(shown); more > 0 {
-		s.notef("Not listed: %d more, in order of %s. --rows shows them.", more, cmp.Or(r.SortedBy, "time"))
+		s.notef("Not listed: %s, in order of %s. --rows shows more.", text.Plural(more, "more "+t.Header[0]), cmp.Or(r.SortedBy, "time"))
 	}
 	if slices.Contains(t.Header, "change") {
 		s.notef("change: of the time of a call against the baseline, at like grids, with its 95%% uncertainty.")
@@ -140,7 +146,7 @@ var caveats = []struct {
 	applies    func(*kernels.Entry) bool
 }{
 	{
-		"f", "short kernels, whose figures are fitted over many calls. ± is a standard error of over 2%.",
+		"f", "fitted over many calls, since samples span kernels. ± gives any standard error of over 2%.",
 		func(e *kernels.Entry) bool { return e.Method == kernels.Fitted },
 	},
 	{"s", "some kernels were shorter than the sampling interval, so their counts are blurred.", blurred},

@@ -46,7 +46,7 @@ func gapSection(r *analysis.Report, rows int) []Section {
 	}
 	t := Table{
 		Header:  []string{"after", "before", "count", "time", "share", "p50", "late", "cause"},
-		Numeric: span(2, 6), Labels: []int{1}, spare: []string{"share", "late"},
+		Numeric: span(2, 6), Labels: []int{1}, spare: []string{"share"},
 	}
 	words := map[kernels.Cause]string{}
 	for _, c := range causes {

@@ -21,9 +21,10 @@ import (
 const ms = time.Millisecond
 
 func TestLiveSummarySaysWhatAndWhen(t *testing.T) {
-	h, records := made.Recording{XCCs: 1, Length: 40 * ms, Load: func(p made.Place) made.Load {
-		memory, compute := made.Load{Read: 0.8, VALU: 0.1}, made.Load{Read: 0.1, MFMA: 0.6, VALU: 0.2}
-		return []made.Load{{}, memory, memory, compute}[p.At/(10*ms)]
+	const phase = 40 * 256 * time.Microsecond // whole windows
+	h, records := made.Recording{XCCs: 1, Length: 4 * phase, Load: func(p made.Place) made.Load {
+		memory, compute := made.Load{Read: 0.8, VALU: 0.1}, made.Load{Read: 0.1, MFMA: 0.7, VALU: 0.2}
+		return []made.Load{{}, memory, memory, compute}[p.At/phase]
 	}}.Make()
 	live, err := analysis.New(h, analysis.Options{Coarse: true})
 	if err != nil {
@@ -36,7 +37,7 @@ func TestLiveSummarySaysWhatAndWhen(t *testing.T) {
 	}
 	for _, want := range []string{
 		"memory-bound 50% of the time", "idle 25%", "compute-bound 25%", "Simulated", "....MMMM", "MMMMCCCC",
-		"longest at 10.0 ms", "530 GB/s (80% of peak)", "MFMA 60%",
+		"longest at 10.2 ms", "530 GB/s (80% of peak)", "MFMA 70%",
 	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("missing %q in:\n%s", want, &out)

@@ -38,5 +38,8 @@ func Summarize(w io.Writer, r *analysis.Report) error {
 	for _, s := range imbalanceSection(r) {
 		answer.Notes = append(answer.Notes, s.Items[:min(len(s.Items), 3)]...)
 	}
+	if r.Filter.Narrows() {
+		answer.Notes = append(answer.Notes, filtered(r))
+	}
 	return printSections(w, slices.Concat(Quality(r), []Section{answer}, leading(r, briefCard)))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
 )
 
 // Table is rows of text. The first column names the row, and is cut short if the table is too wide.
@@ -17,8 +18,9 @@ type Table struct {
 	// Drawn is set if the last column is a picture made of letters: "spark" for a sparkline, "strip" for phases.
 	Drawn string
 
-	draw  func(width int) []string // the picture of each row
-	spare []string                 // the headers of columns that a narrow terminal does without, in that order
+	draw      func(width int) []string // the picture of each row
+	spare     []string                 // the headers of columns that a narrow terminal does without, in that order
+	choosable bool                     // --columns applies to it
 }
 
 // span lists the whole numbers from first to last.
@@ -116,12 +118,16 @@ func (t Table) clone() Table {
 	return t
 }
 
-func (p *printer) table(t Table) {
-	t = t.fit(p.width)
+func (p *printer) table(whole Table) {
+	t := whole.fit(p.width)
 	var plain strings.Builder
 	_ = term.Table(&plain, t.Header, t.Rows, t.Numeric...) // a Builder never fails
 	for line := range strings.Lines(plain.String()) {
 		p.WriteString(indent + line)
+	}
+	if t.choosable && len(t.Header) < len(whole.Header) {
+		p.wrap(indent, fmt.Sprintf("A wider terminal shows %s; --columns picks any.",
+			text.Plural(len(whole.Header)-len(t.Header), "more column")))
 	}
 }
 

@@ -20,7 +20,7 @@ var kindWords = [analysis.Kinds]string{
 
 func partlySampled(g *analysis.GPU) bool { return g.SampledNs < g.AnalysedNs/20*19 }
 
-// Verdict says in one sentence how the time was spent.
+// Verdict says in a sentence or two how the time was spent.
 func Verdict(r *analysis.Report) string {
 	var kinds []analysis.Kind
 	for kind := range analysis.Kinds {
@@ -51,6 +51,9 @@ func Verdict(r *analysis.Report) string {
 	if slices.Contains(kinds, analysis.Unknown) {
 		rest := text.WholePercent(float64(r.TimeShare[analysis.Unknown]))
 		verdict += " For the other " + rest + ", these counters cannot tell."
+	}
+	if len(r.Kernels) > 1 && r.TimeShare[analysis.Neither] > 0.5 {
+		verdict += " That is on average: single kernels may each be at a limit."
 	}
 	return verdict
 }
