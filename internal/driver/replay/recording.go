@@ -3,6 +3,7 @@ package replay
 import (
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -34,6 +35,9 @@ func findRecordings(inputs []string) (all recordings, err error) {
 		i := slices.IndexFunc(all, func(r *recording) bool { return capture.SameRecording(r.header, h) })
 		if i < 0 {
 			i = len(all)
+			if i > 0 && reflect.DeepEqual(h.Streams, all[i-1].header.Streams) {
+				h.Streams = all[i-1].header.Streams // most of a header's memory
+			}
 			all = append(all, &recording{header: h, held: map[string]capture.Source{}})
 		}
 		all[i].paths = append(all[i].paths, path)
@@ -98,9 +102,13 @@ func (r *recording) openPart(path string) (capture.Source, error) {
 		return src, nil
 	}
 	src, err := ingest.Open(path)
-	if err == nil && r.header != nil && !capture.SameRecording(r.header, src.Header()) {
+	if err != nil || r.header == nil {
+		return src, err
+	}
+	if !capture.SameRecording(r.header, src.Header()) {
 		_ = src.Close() // it was only read
 		return nil, fmt.Errorf("%s was replaced while it was being read", path)
 	}
-	return src, err
+	src.Header().Streams = r.header.Streams // the same, in memory that is shared
+	return src, nil
 }

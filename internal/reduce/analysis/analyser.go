@@ -32,8 +32,8 @@ type Options struct {
 // The budgets for all GPUs together, and the least and most that one gets.
 const (
 	gridBudget, leastCells, mostCells    = 4 << 20, 64, 16384 // the budget is in numbers
-	sparkCells                           = 1024
-	phaseBudget, leastPhases, mostPhases = 65536, 64, 8192
+	sparkBudget, sparkCells              = 1 << 18, 1024      // without Options.Zoom
+	phaseBudget, leastPhases, mostPhases = 32768, 64, 8192
 )
 
 // Analyser is a capture.Sink whose Result is ready after Close.

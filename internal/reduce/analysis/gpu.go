@@ -77,9 +77,6 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 	if g.whole, err = bins.NewMetrics(h, d.Index, bins.GPU, h.Metrics); err != nil {
 		return nil, err
 	}
-	if g.part, err = bins.NewMetrics(h, d.Index, bins.XCC, h.Metrics); err != nil {
-		return nil, err
-	}
 	for _, m := range g.whole.List {
 		g.series = append(g.series, &series{Metric: m})
 	}
@@ -93,15 +90,17 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 	}
 	g.findSignals()
 
-	cells := min(max(gridBudget/among/(g.sums+2*len(g.series)), leastCells), mostCells)
-	if !o.Zoom {
-		cells = min(cells, sparkCells)
+	budget, most := sparkBudget, sparkCells
+	if o.Zoom {
+		budget, most = gridBudget, mostCells
 	}
+	cells := min(max(budget/among/(g.sums+2*len(g.series)), leastCells), most)
 	g.cells = grid{width: binNs, limit: cells, sums: g.sums, maxima: 2 * len(g.series)}
 	if o.Zoom {
 		g.xccs = slices.Repeat([]grid{{width: windowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)
+		g.part, err = bins.NewMetrics(h, d.Index, bins.XCC, h.Metrics)
 	}
-	return g, nil
+	return g, err
 }
 
 func (g *gpu) addStream(s *stream) {
@@ -244,7 +243,6 @@ func (g *gpu) shrink() {
 		s.totals, s.periods, s.timed = nil, nil, nil
 	}
 	g.whole.Shrink()
-	g.part.Shrink()
 	g.windows, g.scratch, g.runs = windows{}, bins.Block{}, nil
 	g.tracker.phases = nil
 }

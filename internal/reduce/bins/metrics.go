@@ -30,6 +30,9 @@ func NewMetrics(h *capture.Header, gpu int, detail Detail, user []string) (*Metr
 
 // Eval returns a column for each metric of List, which lasts until the next call. NaN stands for no value.
 func (m *Metrics) Eval(b *Block) [][]float64 {
+	if m.Pool == nil {
+		m.Pool = metrics.NewPool[uint64](m.Set)
+	}
 	m.Pool.Eval(b.Rows, func(slot int) *metrics.Counts[uint64] { return &b.Streams[slot].Counts })
 	m.columns = m.columns[:0]
 	for i := range m.List {
@@ -38,8 +41,8 @@ func (m *Metrics) Eval(b *Block) [][]float64 {
 	return m.columns
 }
 
-// Shrink frees the memory that Eval has taken. It undoes Keep.
-func (m *Metrics) Shrink() { m.Pool, m.columns = metrics.NewPool[uint64](m.Set), nil }
+// Shrink frees the Pool, which the next Eval makes anew.
+func (m *Metrics) Shrink() { m.Pool, m.columns = nil, nil }
 
 // WholeCounters names the counters of a stream of which every instance was sampled.
 func WholeCounters(s *capture.Stream) []string {
