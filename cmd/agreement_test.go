@@ -54,11 +54,13 @@ type trialGPU struct {
 	Phases    []struct{ Kind string }
 }
 
+var trialFaults = []string{"drop", "merge", "lost-tail", "torn", "slow", "swap-fails"}
+
 func TestAllOutputsAgreeWithEachOtherAndTheSimulator(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(len(trialFaults)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			tr := &trial{T: t, dir: t.TempDir()}
-			tr.record(rand.New(rand.NewPCG(seed, 11)))
+			tr.record(trialFaults[seed], rand.New(rand.NewPCG(seed, 11)))
 			if tr.report.Samples == 0 {
 				t.Log("the recorder was held up for so long that it has no samples")
 				return
@@ -73,27 +75,28 @@ func TestAllOutputsAgreeWithEachOtherAndTheSimulator(t *testing.T) {
 
 func (tr *trial) path(name string) string { return filepath.Join(tr.dir, name) }
 
-func (tr *trial) record(random *rand.Rand) {
+// record has one fault for certain, and up to two more.
+func (tr *trial) record(fault string, random *rand.Rand) {
 	gpus := 1 + random.IntN(3)
 	tr.model = []string{"mi300x-cpx", "mi300x-qpx"}[random.IntN(2)]
 	args := []string{
-		"record", "--simulate", fmt.Sprint(tr.model, ":", gpus), "--interval", "32768", "--duration", "320ms",
+		"record", "--simulate", fmt.Sprint(tr.model, ":", gpus), "--interval", "16384", "--duration", "320ms",
 		"-o", tr.path("run.spm"), "-o", tr.path("live.csv"), "--detail", "gpu", "--every", "1ms",
 	}
-	if random.IntN(3) == 0 {
+	if random.IntN(2) == 0 {
 		args = append(args, "-P", fmt.Sprintf("%dms:%dms:0", 10+random.IntN(30), 30+random.IntN(50)))
 	}
 	if random.IntN(3) == 0 {
 		args = append(args, "--preset", "overview", "--preset", "cache", "-e", "SQ_WAIT_ANY,SQ_WAVES", "--multiplex")
 	}
-	names := []string{"drop", "merge", "lost-tail", "torn", "slow", "swap-fails"}
-	for _, i := range random.Perm(len(names))[:1+random.IntN(3)] {
-		word := fmt.Sprintf("%s:%d@%dms", names[i], random.IntN(gpus), 60+random.IntN(150))
-		tr.faults = append(tr.faults, must(sim.ParseFault(word)))
+	for range 1 + random.IntN(3) {
+		word := fmt.Sprintf("%s:%d@%dms", fault, random.IntN(gpus), 60+random.IntN(150))
+		tr.faults = append(tr.faults, sure(sim.ParseFault(word)))
 		args = append(args, "--sim-fault", word)
+		fault = trialFaults[random.IntN(len(trialFaults))]
 	}
-	tr.Log(args)
-	if r := run(args...); r.status > 1 {
+	tr.Log(args[1:7], args[15:])
+	if r := run(args...); r.status != 0 && !strings.Contains(r.stderr, "GPUs failed") {
 		tr.Fatalf("status %d: %s", r.status, r.stderr)
 	}
 	tr.report = tr.analyse()
@@ -121,7 +124,7 @@ func (tr *trial) near(what string, got, want, share, more float64) {
 // stretches returns, by stream, when each batch of samples begins and ends, and for each GPU when its
 // workload began, which is when its first kernel did.
 func (tr *trial) stretches() (h *capture.Header, sampled [][][2]int64, origins map[int]int64) {
-	src := must(ingest.Open(tr.path("run.spm")))
+	src := sure(ingest.Open(tr.path("run.spm")))
 	defer src.Close()
 	h, origins = src.Header(), map[int]int64{}
 	sampled = make([][][2]int64, len(h.Streams))
@@ -129,7 +132,7 @@ func (tr *trial) stretches() (h *capture.Header, sampled [][][2]int64, origins m
 		sampled[b.Stream] = append(sampled[b.Stream], [2]int64{b.StartNs, b.Time[b.Rows-1]})
 		return nil
 	})
-	whole := must(capture.Copy(tr.Context(), capture.Visitor(func(record capture.Record) error {
+	whole := sure(capture.Copy(tr.Context(), capture.Visitor(func(record capture.Record) error {
 		if trace, ok := record.(*capture.Trace); ok {
 			for _, k := range trace.Kernels {
 				if origin, seen := origins[k.GPU]; !seen || k.BeginNs < origin {
@@ -150,7 +153,7 @@ func (tr *trial) checkTruth() {
 	h, sampled, origins := tr.stretches()
 	for _, g := range tr.report.GPUs {
 		origin, known := origins[g.GPU]
-		config := sim.Config{Product: must(counters.Lookup(tr.model)), Index: g.GPU, Faults: tr.faults}
+		config := sim.Config{Product: sure(counters.Lookup(tr.model)), Index: g.GPU, Faults: tr.faults}
 		for metric, c := range map[string]struct {
 			counter string
 			truth   func(sim.Truth) float64
@@ -191,7 +194,7 @@ func (tr *trial) checkTruth() {
 
 // rows reads a CSV table. A null has no key.
 func (tr *trial) rows(name string) (rows []map[string]float64) {
-	cells := must(csv.NewReader(strings.NewReader(string(must(os.ReadFile(tr.path(name)))))).ReadAll())
+	cells := sure(csv.NewReader(strings.NewReader(string(sure(os.ReadFile(tr.path(name)))))).ReadAll())
 	for _, line := range cells[1:] {
 		row := map[string]float64{}
 		for i, cell := range line {
@@ -278,9 +281,10 @@ func (tr *trial) checkWindows() {
 }
 
 func (tr *trial) checkWordsAndDrawings() {
-	words := mustRun(tr.T, "report", tr.path("run.spm"), "-o", tr.path("run.html"), "-o", tr.path("run.json")).stdout
-	words = strings.Join(strings.Fields(words), " ")
-	page := string(must(os.ReadFile(tr.path("run.html"))))
+	mustRun(tr.T, "report", tr.path("run.spm"), "-o", tr.path("run.html"), "-o", tr.path("run.json"))
+	lines := mustRun(tr.T, "report", tr.path("run.spm")).stdout
+	words := strings.Join(strings.Fields(lines), " ")
+	page := string(sure(os.ReadFile(tr.path("run.html"))))
 	for kind, share := range tr.report.TimeShare {
 		if share != nil && *share > 0.02 && (strings.HasSuffix(kind, "bound") || kind == "idle") {
 			said := kind + " " + text.WholePercent(*share)
@@ -291,12 +295,12 @@ func (tr *trial) checkWordsAndDrawings() {
 	}
 	wantText(tr.T, words, text.Count(tr.report.Samples)+" samples")
 	if mean := tr.report.Metrics["mfma_util"]; mean != nil {
-		shown := regexp.MustCompile(`mfma_util (?:% )?([0-9.]+)`).FindStringSubmatch(words)
-		tr.near("the terminal's mfma_util", must(strconv.ParseFloat(shown[1], 64))/100, *mean, 0.005, 0.0006)
+		shown := regexp.MustCompile(`\n  mfma_util  +(?:% +)?([0-9.]+)`).FindStringSubmatch(lines)
+		tr.near("the terminal's mfma_util", sure(strconv.ParseFloat(shown[1], 64))/100, *mean, 0.005, 0.0006)
 	}
 
 	var trace struct{ TraceEvents []struct{ Name, Cat string } }
-	if err := json.Unmarshal(must(os.ReadFile(tr.path("run.json"))), &trace); err != nil {
+	if err := json.Unmarshal(sure(os.ReadFile(tr.path("run.json"))), &trace); err != nil {
 		tr.Fatal(err)
 	}
 	var drawn, phases []string
@@ -319,4 +323,12 @@ func (tr *trial) checkWordsAndDrawings() {
 	if !slices.Equal(drawn, phases) || kernels != 0 {
 		tr.Errorf("the trace has the phases %v, not %v, or %d kernels too many", drawn, phases, kernels)
 	}
+}
+
+// sure is for calls that only a broken test makes fail.
+func sure[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -14,7 +14,7 @@ import (
 // snapshots returns those of a flight recording from 0 to 6 ms, 4 to 10 ms and 14 to 16 ms. In every
 // 2 ms it has 500 samples and a kernel.
 func snapshots(t *testing.T) (paths []string) {
-	load := made.Steady(made.Load{Read: 0.7})
+	load := made.Steady(made.Load{Read: 0.7, VALU: 0.1})
 	h, records := made.Recording{XCCs: 1, Length: 16 * time.Millisecond, Load: load}.Make()
 	h.CommandLine = []string{"rocspm", "record", "--ring", "6ms"}
 	for _, steps := range [][2]int64{{0, 3}, {2, 5}, {7, 8}} {
@@ -35,7 +35,7 @@ func snapshots(t *testing.T) (paths []string) {
 
 // datasetRows counts the rows of the files that a pattern matches.
 func datasetRows(t *testing.T, pattern string) (all int64) {
-	for _, path := range must(filepath.Glob(pattern)) {
+	for _, path := range sure(filepath.Glob(pattern)) {
 		rows, _ := parquetRows(t, path)
 		all += rows
 	}
@@ -46,7 +46,7 @@ func TestOverlappingSnapshotsCountOnce(t *testing.T) {
 	t.Parallel()
 	paths := snapshots(t)
 	cut := filepath.Join(t.TempDir(), "cut.spm")
-	whole := must(os.ReadFile(paths[1]))
+	whole := sure(os.ReadFile(paths[1]))
 	putFile(t, cut, whole[:len(whole)-200])
 	inputs := []string{paths[2], cut, paths[0], paths[1], filepath.Dir(paths[0]) + "/./snapshot.spm"}
 
@@ -90,7 +90,7 @@ func TestFailedDatasetLeavesWhatItWouldReplace(t *testing.T) {
 	}
 	putFile(t, obstacle, nil)
 	wantFailure(t, "nothing was added", paths[1], paths[2], "-o", table, "--force")
-	left := must(os.ReadDir(dir))
+	left := sure(os.ReadDir(dir))
 	if datasetRows(t, table) != 1500 || datasetRows(t, filepath.Join(dir, "job.kernels.parquet")) != 3 || len(left) != 3 {
 		t.Errorf("the old tables have changed, or drafts are left: %v", left)
 	}
@@ -99,7 +99,7 @@ func TestFailedDatasetLeavesWhatItWouldReplace(t *testing.T) {
 		t.Fatal(err)
 	}
 	mustRun(t, "convert", paths[1], paths[2], "-o", table, "--force")
-	left = must(os.ReadDir(dir))
+	left = sure(os.ReadDir(dir))
 	if datasetRows(t, table+"/*/*/*") != 2000 || datasetRows(t, dir+"/job.kernels.parquet/*/*") != 4 || len(left) != 3 {
 		t.Errorf("the tables were not replaced, or drafts are left: %v", left)
 	}

@@ -67,6 +67,9 @@ func (a *Analyser) settleCounting() {
 		if g.dead {
 			g.forget()
 		}
+		if g.dead && a.events != nil {
+			a.events.Forget(index)
+		}
 	}
 }
 
