@@ -294,7 +294,11 @@ func (tr *trial) checkWordsAndDrawings() {
 		}
 	}
 	wantText(tr.T, words, text.Count(tr.report.Samples)+" samples")
-	if mean := tr.report.Metrics["mfma_util"]; mean != nil {
+	mean := tr.report.Metrics["mfma_util"]
+	if !strings.Contains(lines, "average GPU") {
+		mean = tr.report.GPUs[0].Metrics["mfma_util"]
+	}
+	if mean != nil {
 		shown := regexp.MustCompile(`\n  mfma_util  +(?:% +)?([0-9.]+)`).FindStringSubmatch(lines)
 		tr.near("the terminal's mfma_util", sure(strconv.ParseFloat(shown[1], 64))/100, *mean, 0.005, 0.0006)
 	}
