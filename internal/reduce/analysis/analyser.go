@@ -207,6 +207,7 @@ func (a *Analyser) Result(name string) *Capture {
 	for _, d := range h.Devices {
 		g := a.gpus[d.Index].result(analysedNs)
 		g.Capture, g.CaptureName = c, name
+		g.lossy = lossy(s, d.Index)
 		if a.times.useless(h.StartNs, g) || a.binner.Late() > s.Samples/2 {
 			g.Untimed = true
 		}

@@ -69,8 +69,8 @@ func Combine(captures ...*Capture) *Report {
 	r.average()
 	for _, g := range r.GPUs {
 		if g.Apart && g.SampledNs > 0 {
-			f := note("not_compared", "It was sampled for %s, and others for %s, so the search for a straggler "+
-				"leaves out its samples.", text.Duration(g.watchedNs()), text.Duration(g.comparedNs))
+			f := note("not_compared", "Its %s of samples may be of another part of the run than the other GPUs', "+
+				"so the search for a straggler leaves them out.", text.Duration(g.watchedNs()))
 			f.Capture, f.GPUs = g.CaptureName, []int{g.Index}
 			r.Notes = append(r.Notes, f)
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
@@ -96,6 +97,13 @@ const alikeFrom = 0.9
 
 func alike(a, b int64) bool { return float64(min(a, b)) >= alikeFrom*float64(max(a, b)) }
 
+// lossy reports whether every XCC of a GPU lost so much that it may have missed a part of the run.
+func lossy(s *capture.Summary, gpu int) bool {
+	return !slices.ContainsFunc(s.XCCs, func(x capture.XCCCounts) bool {
+		return x.GPU == gpu && x.Samples > 0 && alike(x.Samples, x.Samples+x.LostSamples)
+	})
+}
+
 // sawApplication reports whether a GPU was sampled for all of its application's run.
 func (r *GPU) sawApplication() bool {
 	c := r.Capture
@@ -117,6 +125,6 @@ func setApart(gpus []*GPU) {
 		if whole {
 			g.comparedNs = g.AnalysedNs
 		}
-		g.Apart = g.watchedNs() == 0 || !alike(g.watchedNs(), g.comparedNs)
+		g.Apart = g.watchedNs() == 0 || g.lossy || !alike(g.watchedNs(), g.comparedNs)
 	}
 }

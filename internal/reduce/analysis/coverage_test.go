@@ -47,6 +47,14 @@ func TestGPUThatStoppedEarlyIsNoStraggler(t *testing.T) {
 	near(t, "that of the reads", r.ShareOfPeak["read_bandwidth"], gemm.Read*24/44, 1e-4)
 }
 
+func TestGPUsThatLostUnlikePartsAreNotCompared(t *testing.T) {
+	h, records := made.Recording{GPUs: 2, XCCs: 1, Length: 20 * ms, Load: halfBusy}.Make()
+	records = stopAt(made.Lose(records, 0, 2*ms, 8*ms), 1, 14*ms) // 4 and 10 ms of work, in 14 ms each
+	if s := analyse(t, h, records).Straggler; s != nil {
+		t.Errorf("the straggler is %+v", s)
+	}
+}
+
 func TestLongerCaptureIsAStragglerOnlyIfItsApplicationRanLonger(t *testing.T) {
 	for _, launched := range []bool{false, true} {
 		var captures []*analysis.Capture

@@ -139,13 +139,14 @@ type GPU struct {
 	Untimed bool  `json:"-"` // the timestamps are too wrong for phases
 	// NotCounting is set if its counters stood still, for some of the time or all.
 	NotCounting bool `json:"-"`
-	// Apart is set if it was sampled for another length of time than the other GPUs at work, so that
+	// Apart is set if it was sampled for another part of the run than the other GPUs at work, so that
 	// only its kernels are compared with theirs.
 	Apart bool `json:"-"`
 
 	source     *gpu
 	total      []float64 // a cell for the whole capture
 	comparedNs int64     // the time that its shares stand for, beside other GPUs
+	lossy      bool
 }
 
 // Description says what a series of values means.
