@@ -48,15 +48,16 @@ func builtins(d capture.Device, counters []string) []definition {
 		memoryMetrics(d), cacheMetrics(), waveMetrics(), flopMetrics(d, counters),
 		[]definition{figure("shader_clock", "Shader clock", "Hz", d.ClockHz, "SQ_CYCLES / (ses * seconds)",
 			rough("cycles / seconds", "without SQ_CYCLES, reads low if the hardware merges windows", 1))},
+		detailMetrics(d.Target),
 	)
 }
 
-// fabric returns the prefix of the counters between L2 and memory.
-func fabric(target string) *strings.Replacer {
+// fabric writes out the prefix EA_ of the counters between L2 and memory.
+func fabric(target, names string) string {
 	if target == "gfx90a" {
-		return strings.NewReplacer("EA_", "TCC_EA_")
+		return strings.ReplaceAll(names, "EA_", "TCC_EA_")
 	}
-	return strings.NewReplacer("EA_", "TCC_EA0_")
+	return strings.ReplaceAll(names, "EA_", "TCC_EA0_")
 }
 
 func memoryMetrics(d capture.Device) []definition {
@@ -81,7 +82,7 @@ func memoryMetrics(d capture.Device) []definition {
 	writes = append(writes, rough("64*EA_WRREQ", "counts a 32-byte write as 64 bytes", 3))
 	total := func(name, title string, variants []variant) definition {
 		for i := range variants {
-			variants[i].formula = fabric(d.Target).Replace(variants[i].formula)
+			variants[i].formula = fabric(d.Target, variants[i].formula)
 		}
 		return definition{Metric{Name: name, Title: title, Unit: "B", Total: true}, variants}
 	}
@@ -112,8 +113,6 @@ func cacheMetrics() []definition {
 		l1HitRate,
 		shaderCache("scalar_cache_hit_rate", "Scalar cache hit rate", "SQC_DCACHE"),
 		shaderCache("instruction_cache_hit_rate", "Instruction cache hit rate", "SQC_ICACHE"),
-		figure("l2_requests_per_access", "L2 requests per vector memory instruction", "", 0,
-			"(TCP_TCC_READ_REQ + TCP_TCC_WRITE_REQ) / TA_TOTAL_WAVEFRONTS"),
 		share("lds_util", "LDS utilisation", "per_cycle(SQ_LDS_IDX_ACTIVE) / cus"),
 		figure("lds_conflicts_per_access", "LDS conflicts per access", "", 0,
 			"SQ_LDS_BANK_CONFLICT / (SQ_LDS_IDX_ACTIVE - SQ_LDS_BANK_CONFLICT)"),

@@ -39,15 +39,16 @@ type compiler struct {
 	m     *Metric
 }
 
+// A line break would end a Go expression.
+var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
+
 // compile fills in a metric from its Formula. Errors are faults.
 func (s *scope) compile(m *Metric) error {
 	if err := screen(m.Formula); err != nil {
 		return err
 	}
 	c := compiler{scope: s, files: token.NewFileSet(), m: m}
-	// A line break would end a Go expression.
-	source := strings.NewReplacer("\n", " ", "\r", " ").Replace(m.Formula)
-	tree, err := parser.ParseExprFrom(c.files, "", source, parser.SkipObjectResolution)
+	tree, err := parser.ParseExprFrom(c.files, "", oneLine.Replace(m.Formula), parser.SkipObjectResolution)
 	if list := (scanner.ErrorList{}); errors.As(err, &list) {
 		message := strings.NewReplacer("'EOF'", "the end", "newline", "the end").Replace(list[0].Msg)
 		return fault{list[0].Pos.Offset, errors.New(message)}
@@ -139,8 +140,8 @@ func (c *compiler) perCycle(counter ast.Expr) (*node, error) {
 		return nil, err
 	}
 	if n.op != opCounter || !slices.Contains(timedCounters, c.counters[n.index]) {
-		return nil, c.faultf(counter.Pos(), "per_cycle takes one of %s; divide anything else by cycles",
-			strings.Join(timedCounters, ", "))
+		return nil, c.faultf(counter.Pos(), "per_cycle takes one of the counters that it has in the formulas "+
+			"of 'rocspm list-counters'; divide anything else by cycles")
 	}
 	return &node{op: opPerCycle, index: n.index}, nil
 }
@@ -214,6 +215,9 @@ func (c *compiler) name(id *ast.Ident) (*node, error) {
 func (s *scope) hint(unknown string) string {
 	if strings.HasPrefix(unknown, "GRBM_") {
 		return ": SPM cannot sample GRBM; use cycles, or CPF_CPF_STAT_BUSY/xccs for busy cycles"
+	}
+	if ours, _ := FromAMD(unknown); ours != "" {
+		return ": formulas call it " + ours + ", and may have it in another unit"
 	}
 	names := slices.Concat(s.counters, variables)
 	for _, m := range s.metrics {

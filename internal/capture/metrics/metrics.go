@@ -23,6 +23,7 @@ type Metric struct {
 	Peak        float64  // the most that this device can do; 0 if there is no such figure
 	Ratio       bool     // a fraction, to be shown as a percentage
 	Total       bool     // an amount that grows with the window, as opposed to a rate or a ratio
+	Detail      bool     // one view of its counters among several, so they are worth showing beside it
 	User        bool     // defined by the user
 	Counters    []string // that the formula reads
 

@@ -165,7 +165,8 @@ func TestEveryFormulaCompilesOnItsTarget(t *testing.T) {
 		s := newScope(d, names)
 		for _, def := range builtins(d, names) {
 			for _, v := range def.variants {
-				if strings.Contains(v.formula, "VALU2") && model != "gfx950" {
+				if strings.Contains(v.formula, "VALU2") && model != "gfx950" ||
+					strings.Contains(v.formula, "FLAT_LDS_ONLY") && model != "gfx90a" {
 					continue
 				}
 				if err := s.compile(&Metric{Formula: v.formula}); err != nil {
@@ -183,7 +184,7 @@ func TestEveryFormulaCompilesOnItsTarget(t *testing.T) {
 	}
 }
 
-// The values follow from the definitions in AMD's counter_defs.yaml, as fractions and bytes.
+// The values follow from the definitions in AMD's counter_defs.yaml, as fractions, bytes and rates.
 func TestAMDsNamesMeanWhatAMDDefines(t *testing.T) {
 	const cuCycles = 304 * 2e6
 	counts := sums{
@@ -191,16 +192,19 @@ func TestAMDsNamesMeanWhatAMDDefines(t *testing.T) {
 		"TCC_EA0_RDREQ": 10, "TCC_BUBBLE": 5, "TCC_EA0_RDREQ_32B": 2, "TCC_EA0_WRREQ": 10, "TCC_EA0_WRREQ_64B": 4,
 		"SQ_LDS_BANK_CONFLICT": cuCycles / 10, "SQ_LDS_IDX_ACTIVE": cuCycles / 2, "SQ_WAVE_CYCLES": cuCycles * 3,
 		"SQ_ACTIVE_INST_VALU": cuCycles / 2, "SQ_THREAD_CYCLES_VALU": cuCycles * 4,
-		"SQ_VALU_MFMA_BUSY_CYCLES": cuCycles * 0.8,
+		"SQ_VALU_MFMA_BUSY_CYCLES": cuCycles * 0.8, "SQ_INST_CYCLES_SALU": cuCycles / 4, "TA_TA_BUSY": cuCycles / 5,
+		"SQ_BUSY_CU_CYCLES": cuCycles / 2, "SQ_WAVES": 1e6, "SQ_INSTS_VALU": 7e6, matrixOps + "F16": 10,
 	}
-	values := sums{
+	for amd, want := range (sums{
 		"GPUBusy": 0.9, "GPU_UTIL": 0.9, "FETCH_SIZE": 896, "FetchSize": 896, "WRITE_SIZE": 448, "WriteSize": 448,
 		"L2CacheHit": 0.75, "LDSBankConflict": 0.1, "LdsBankConflict": 0.25, "VALUBusy": 0.5, "VALUUtilization": 0.125,
-		"MfmaUtil": 0.2, "OccupancyPercent": 0.375, "MeanOccupancyPerCU": 12,
-	}
-	for _, a := range aliases {
-		if got, _ := evaluate(t, "mi300x", FromAMD(a.amd), counts); !near(got, values[a.amd], 1e-12) {
-			t.Errorf("%s is %v, want %v", a.amd, got, values[a.amd])
+		"MfmaUtil": 0.2, "OccupancyPercent": 0.375, "MeanOccupancyPerCU": 12, "MeanOccupancyPerActiveCU": 24,
+		"BANDWIDTH_EA": 1344e3, "SALUBusy": 0.25, "MemUnitBusy": 0.2, "VALUInsts": 7, "MfmaFlopsF16": 5120e3,
+		"WaveDuration": 7296, "SIMD_UTILIZATION": 0.5, "LdsUtil": 0.5,
+	}) {
+		ours, _ := FromAMD(amd)
+		if got, _ := evaluate(t, "mi300x", ours, counts); !near(got, want, 1e-12) {
+			t.Errorf("%s is %v, want %v", amd, got, want)
 		}
 	}
 }

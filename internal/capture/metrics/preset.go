@@ -36,7 +36,7 @@ func Presets(target string) []Preset {
 	}
 	preset := func(name, question string, lists ...string) Preset {
 		names := ClockCounter + " " + BusyCounter + " " + strings.ReplaceAll(strings.Join(lists, " "), "@", matrixOps)
-		return Preset{name, question, strings.Fields(fabric(target).Replace(names))}
+		return Preset{name, question, strings.Fields(fabric(target, names))}
 	}
 	const alus = "SQ_ACTIVE_INST_VALU SQ_VALU_MFMA_BUSY_CYCLES"
 	const lds = "SQ_LDS_BANK_CONFLICT SQ_LDS_IDX_ACTIVE"

@@ -100,6 +100,11 @@ func (r *jobReader) readText(source string) {
 		case "":
 		case "pmc", "spm":
 			r.addPass(r.words(value, i+1))
+		case "gpu", "range", "kernel": // rocprof-compute writes them empty
+			if strings.TrimSpace(value) == "" {
+				continue
+			}
+			fallthrough
 		default:
 			r.notef(i+1, "skipped %.40q: only lines that begin with 'pmc:' count", strings.TrimSpace(line))
 		}

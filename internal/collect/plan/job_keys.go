@@ -51,6 +51,10 @@ func reason(key string) string {
 		return ": kernels and markers are recorded unless --no-trace is given"
 	case strings.HasPrefix(key, "kernel_"):
 		return ": the whole GPU is sampled, and the report divides it by kernel"
+	case key == "spm_frequency":
+		return ": give spm_sample_interval, in cycles"
+	case key == "pmc_group_interval":
+		return ": groups that do not fit together take turns by time"
 	case key == "output_format":
 		return ": the extension of -o picks the format"
 	}

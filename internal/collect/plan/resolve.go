@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/rocspm/rocspm/counters"
@@ -32,6 +33,7 @@ type resolver struct {
 	product counters.Product
 	gpu     int
 	choices map[string][]metrics.Choice
+	metrics func() []metrics.Metric
 	units   []unit
 	notes   []string
 }
@@ -50,6 +52,7 @@ func resolve(r Request, product counters.Product, gpu int) (*resolver, error) {
 		return nil, err
 	}
 	res := &resolver{product: product, gpu: gpu, choices: choices}
+	res.metrics = sync.OnceValue(func() []metrics.Metric { return Metrics(product) })
 	words, presets := splitWords(r.Events...), splitWords(r.Presets...)
 	switch {
 	case len(r.Events) > 0 && len(words) == 0, len(r.Presets) > 0 && len(presets) == 0:
@@ -175,55 +178,38 @@ func (r *resolver) addName(n Name) error {
 	if r.choices[lower] != nil {
 		return r.addMetric("-e", lower, lower)
 	}
-	if ours := metrics.FromAMD(name); ours != "" {
-		r.notef(n, "%s is recorded as %s (ratios are fractions of elapsed time or of events, and sizes are bytes)",
-			name, ours)
+	if ours, difference := metrics.FromAMD(name); r.choices[ours] != nil {
+		r.notef(n, "%s is recorded as %s%s", name, ours, r.describe(ours, difference))
 		return r.addMetric("-e", ours, ours)
 	}
-	if substitute, ok := substitutes[withoutReduction(upper)]; ok {
-		if n.Where == "" {
-			return fmt.Errorf("SPM cannot sample %s: use %s", upper, substitute)
-		}
-		// A file written for rocprofv3 should work as it is.
-		r.notef(n, "SPM cannot sample %s; recording its substitute, %s", upper, substitute)
-		counter, _, _ := strings.Cut(substitute, " ")
-		return r.addCounters("-e", counter, counter)
+	counter := r.counterFor(upper)
+	if s, ok := substitutes[counter]; ok {
+		return r.addSubstitute(n, name, s)
 	}
-	counter := withoutReduction(upper)
-	if _, err := r.product.Counter(upper); err == nil {
-		counter = upper // TCP_UTCL1_STALL_INFLIGHT_MAX is no reduction
+	if counter != upper && counter+"_SUM" != upper {
+		r.notef(n, "%s is recorded as %s, with a column for each instance", name, counter)
 	}
+	counter = r.inOneXCC(n, counter)
 	if err := r.addCounters("-e", counter, counter); err != nil {
 		return r.explain(name, err)
-	}
-	if counter != upper && !strings.HasSuffix(upper, "_SUM") {
-		r.notef(n, "%s is recorded as %s, with a column for each instance", name, counter)
 	}
 	return nil
 }
 
-// withoutReduction drops the suffix by which rocprofv3 combines a counter's instances.
-func withoutReduction(name string) string {
-	for _, suffix := range []string{"_SUM", "_AVR", "_MIN", "_MAX"} {
-		if base, ok := strings.CutSuffix(name, suffix); ok {
-			return base
-		}
+// describe says how to read a metric, to one who knows it by AMD's name.
+func (r *resolver) describe(name, difference string) (words string) {
+	switch m := metrics.Find(r.metrics(), name); {
+	case m.Ratio && strings.Contains(m.Formula, "per_cycle"):
+		words = ", a fraction of elapsed time"
+	case m.Ratio:
+		words = ", a fraction"
+	case m.Unit != "":
+		words = ", in " + m.Unit
 	}
-	return name
-}
-
-// substitutes each begin with the counter to record in place of one that SPM lacks.
-var substitutes = map[string]string{
-	"GRBM_GUI_ACTIVE": "CPF_CPF_STAT_BUSY for busy cycles (SQ_CYCLES counts elapsed ones)",
-	"GRBM_COUNT":      "SQ_CYCLES",
-	"GRBM_CP_BUSY":    "CPF_CPF_STAT_BUSY",
-	"GRBM_CPF_BUSY":   "CPF_CPF_STAT_BUSY",
-	"GRBM_CPC_BUSY":   "CPC_CPC_STAT_BUSY",
-	"GRBM_SPI_BUSY":   "SPI_CSN_BUSY",
-	"GRBM_TA_BUSY":    "TA_TA_BUSY",
-	"GRBM_TC_BUSY":    "TCC_BUSY",
-	"TA_BUSY":         "TA_TA_BUSY",
-	"WAVEFRONTS":      "SQ_WAVES",
+	if difference != "" {
+		words += ": " + difference
+	}
+	return words
 }
 
 // explain improves the error for a name that is no counter, when the user meant something else.

@@ -36,6 +36,9 @@ const mostVALU = 2
 // issued is the vector instructions of one CU. A kernel that issues them in pairs passes one in a cycle.
 func (w window) issued() float64 { return w.cycles * min(w.valu*w.load, mostVALU) }
 
+// memoryPath is the cycles in which a CU's vector memory units are busy.
+func (w window) memoryPath() float64 { return w.share(cmp.Or(w.path, 0.8*(w.read+w.write)+0.3*w.mfma)) }
+
 // waveCycles is the time of the shader engine's waves, in units of four cycles.
 func (w window) waveCycles() float64 { return w.share(w.occupancy) * w.cus * 8 }
 
@@ -43,7 +46,8 @@ func (w window) waveCycles() float64 { return w.share(w.occupancy) * w.cus * 8 }
 func (w window) traffic() (reads, writes, hits float64) {
 	reads = math.RoundToEven(w.share(w.read) * w.channelBytes / w.readSize())
 	writes = math.RoundToEven(w.share(w.write) * w.channelBytes / 64)
-	return reads, writes, math.RoundToEven((reads + writes) * w.l2Hit / (1 - w.l2Hit))
+	hits = math.RoundToEven((reads + writes) * w.l2Hit / (1 - w.l2Hit))
+	return reads, writes, min(hits, w.cycles-reads-writes) // a channel takes one request in a cycle
 }
 
 func (w window) readSize() float64 {
@@ -77,7 +81,13 @@ func (w window) count(name string) float64 {
 	case strings.HasSuffix(name, "_IDLE"):
 		return w.cycles - w.busy()
 	case name == "TA_TA_BUSY", name == "TD_TD_BUSY":
-		return w.share(cmp.Or(w.path, 0.8*(w.read+w.write)+0.3*w.mfma))
+		return w.memoryPath()
+	case name == "TD_TC_STALL":
+		return w.memoryPath() / 2
+	case name == "TA_TOTAL_WAVEFRONTS": // an instruction takes 16 cycles
+		return w.memoryPath() / 16
+	case strings.HasPrefix(name, "TA_FLAT_"):
+		return 0
 	case strings.HasSuffix(name, "_BUSY"):
 		return w.busy()
 	case name == "SPI_CSN_WAVE":
@@ -106,6 +116,10 @@ func (w window) shader(event string) (float64, bool) {
 		return w.waveCycles() * blocked, true
 	case "WAIT_INST_ANY":
 		return w.waveCycles() * (1 - blocked) * 0.4, true
+	case "WAIT_INST_LDS":
+		return w.waveCycles() * (1 - blocked) * 0.4 * w.lds, true
+	case "INSTS_FLAT_LDS_ONLY":
+		return 0, true
 	case "ACTIVE_INST_ANY":
 		return w.waveCycles() * (1 - blocked) * 0.6, true
 	case "ACTIVE_INST_VALU", "INSTS_VALU":
@@ -186,6 +200,14 @@ func (w window) l1(event string) (float64, bool) {
 		return reads, true
 	case "TCC_WRITE_REQ":
 		return writes, true
+	case "GATE_EN1", "GATE_EN2":
+		return w.busy(), true
+	case "TOTAL_ACCESSES": // each lane of an instruction
+		return w.memoryPath() * 4, true
+	case "UTCL1_REQUEST":
+		return reads + writes, true
+	case "UTCL1_TRANSLATION_HIT":
+		return math.Floor(0.99 * (reads + writes)), true
 	case "TOTAL_CACHE_ACCESSES":
 		return (reads + writes) / (1 - w.l1Hit), true
 	}

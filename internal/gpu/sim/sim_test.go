@@ -42,24 +42,24 @@ func plan(t *testing.T, model, names string, o aqlprofile.Options) *aqlprofile.L
 // totals runs a workload for 4 ms, and returns the sum of each column and counter in the first XCC.
 func totals(t *testing.T, layout *aqlprofile.Layout, workload string) map[string]float64 {
 	t.Helper()
-	now := int64(1e9)
-	d := New(Config{Product: layout.Product, Workload: workload, Now: func() int64 { return now }})
-	buffer := make([]byte, layout.Product.XCCs<<21)
-	_, _ = d.Acquire(), d.Swap(buffer)
-	if err := submit(t, d, layout.Start()); err != nil {
-		t.Fatal(err)
+	_, xccs := play(t, Config{Workload: workload}, layout, 4*ms)
+	return sumColumns(layout, xccs[0])
+}
+
+func value(segment []byte, c aqlprofile.Column) float64 {
+	v := float64(binary.LittleEndian.Uint16(segment[c.Offset:]))
+	if c.Bits == 32 {
+		v += 65536 * float64(binary.LittleEndian.Uint16(segment[c.Offset+32:]))
 	}
-	now += 4e6
-	_ = d.Swap(make([]byte, len(buffer)))
+	return v
+}
+
+func sumColumns(layout *aqlprofile.Layout, samples []byte) map[string]float64 {
 	sums := map[string]float64{}
-	for segment := range slices.Chunk(buffer[32:][:binary.LittleEndian.Uint32(buffer[4:])], layout.SegmentSize()) {
+	for segment := range slices.Chunk(samples, layout.SegmentSize()) {
 		for _, c := range layout.Columns() {
-			value := float64(binary.LittleEndian.Uint16(segment[c.Offset:]))
-			if c.Bits == 32 {
-				value += 65536 * float64(binary.LittleEndian.Uint16(segment[c.Offset+32:]))
-			}
-			sums[c.Name] += value
-			sums["all "+c.Counter.Name] += value
+			sums[c.Name] += value(segment, c)
+			sums["all "+c.Counter.Name] += value(segment, c)
 		}
 	}
 	return sums

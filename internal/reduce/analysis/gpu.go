@@ -111,7 +111,7 @@ func (g *gpu) addStream(s *stream) {
 	for i, c := range s.counters {
 		column := &s.Columns[c.From]
 		g.wraps = g.wraps || mayWrap(s.Stream, column)
-		reads := func(m metrics.Metric) bool { return slices.Contains(m.Counters, c.Name) }
+		reads := func(m metrics.Metric) bool { return !m.Detail && slices.Contains(m.Counters, c.Name) }
 		if !column.Partial && slices.ContainsFunc(g.whole.List, reads) {
 			continue
 		}
