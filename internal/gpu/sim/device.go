@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"reflect"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -186,6 +187,7 @@ func (d *Device) samplerFor(prog program) *sampler {
 		corrupt: float64(d.config.onset("high-half")),
 		counts:  make([]float64, len(prog.lanes)),
 	}
+	s.split = slices.DeleteFunc(slices.Clone(prog.lanes), func(l lane) bool { return l.high == 0 })
 	for _, slot := range d.timeline.slots {
 		s.pool(poolKey{slot.kernel, s.flawsAt(0, false)})
 	}

@@ -134,9 +134,8 @@ func (d *Device) produce(s *stream, now float64) {
 		if s.ns >= merges && s.samples%50 == 49 {
 			windows *= 3
 		}
-		// The clock may fall in the middle of a sample, so the end of one is not known in advance.
-		end := s.ns + windows*s.period
-		if end > now || end > s.until && d.sampler.end(s.xcc, windows) > now {
+		// The clock may fall in the middle of a sample, to a quarter, so its end is not known in advance.
+		if s.ns+5*windows*s.period > now && d.sampler.end(s.xcc, windows) > now {
 			return
 		}
 		s.samples++

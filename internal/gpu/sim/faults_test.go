@@ -13,7 +13,7 @@ import (
 const ms = int64(time.Millisecond)
 
 // play runs a GPU for some time without a swap, and returns the samples of each XCC.
-func play(t *testing.T, c Config, layout *aqlprofile.Layout, ns int64) (*Device, [][]byte) {
+func play(t testing.TB, c Config, layout *aqlprofile.Layout, ns int64) (*Device, [][]byte) {
 	t.Helper()
 	now := int64(1e9)
 	c.Product, c.Now = layout.Product, func() int64 { return now }

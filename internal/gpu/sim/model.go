@@ -47,7 +47,9 @@ func (w window) traffic() (reads, writes, hits float64) {
 	reads = math.RoundToEven(w.share(w.read) * w.channelBytes / w.readSize())
 	writes = math.RoundToEven(w.share(w.write) * w.channelBytes / 64)
 	hits = math.RoundToEven((reads + writes) * w.l2Hit / (1 - w.l2Hit))
-	return reads, writes, min(hits, w.cycles-reads-writes) // a channel takes one request in a cycle
+	// A channel takes one request in a cycle.
+	writes = min(writes, w.cycles-reads)
+	return reads, writes, min(hits, w.cycles-reads-writes)
 }
 
 func (w window) readSize() float64 {

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -13,7 +12,11 @@ import (
 
 // poolRows is how many noisy samples are prepared for each kernel. Copying one at random is what
 // lets the simulator keep up with the hardware's data rate.
-const poolRows = 512
+// Mixtures draw on the first mixRows, which stay in the cache.
+const (
+	poolRows = 512
+	mixRows  = 32
+)
 
 // lane is where one counter instance appears in a segment.
 type lane struct {
@@ -35,12 +38,15 @@ type program struct {
 // sampler makes the segments of a program.
 type sampler struct {
 	program
+	split    []lane // the lanes that have a high half
 	product  counters.Product
 	timeline *timeline
 	random   *rand.PCG
 	pools    map[poolKey][]byte
-	shared   *sync.Map // pools that like GPUs have made, by all that they depend on
-	counts   []float64 // scratch, one for each lane
+	shared   *sync.Map   // pools that like GPUs have made, by all that they depend on
+	counts   []float64   // scratch, one for each lane
+	parts    []part      // scratch
+	sums     [][2]uint64 // scratch, for average
 
 	imbalance, ghosts, corrupt float64 // the onsets of flaws
 }
@@ -81,7 +87,9 @@ func (s *sampler) pool(key poolKey) []byte {
 			for row := range poolRows {
 				clear(s.counts)
 				s.add(key, float64(s.interval))
-				s.store(pool[row*s.segment:], key.corrupt)
+				for i := range s.lanes {
+					s.lanes[i].store(pool[row*s.segment:], s.counts[i], key.corrupt)
+				}
 			}
 			return pool
 		}))
@@ -90,9 +98,9 @@ func (s *sampler) pool(key poolKey) []byte {
 	return s.pools[key]
 }
 
-// row picks a sample from a pool.
-func (s *sampler) row(pool []byte) []byte {
-	return pool[int(s.random.Uint64()%poolRows)*s.segment:][:s.segment]
+// row picks one of the first samples of a pool.
+func (s *sampler) row(pool []byte, rows uint64) []byte {
+	return pool[int(s.random.Uint64()%rows)*s.segment:][:s.segment]
 }
 
 // add counts some cycles of a kernel.
@@ -125,36 +133,6 @@ func noise(seed uint64, l lane) float64 {
 	return 1 + 0.1*(sum-2)
 }
 
-// store writes the counts as the hardware would: clamped, and split into halves.
-func (s *sampler) store(segment []byte, corrupt bool) {
-	for i := range s.lanes {
-		l, limit := &s.lanes[i], int64(math.MaxUint16)
-		if l.wide {
-			limit = math.MaxUint32
-		}
-		value := uint32(min(int64(s.counts[i]+0.5), limit))
-		binary.LittleEndian.PutUint16(segment[l.low:], uint16(value))
-		if l.high != 0 {
-			if corrupt {
-				value |= 0x4000_0000
-			}
-			binary.LittleEndian.PutUint16(segment[l.high:], uint16(value>>16))
-		}
-	}
-}
-
-// blend adds a share of a prepared sample to the counts.
-func (s *sampler) blend(row []byte, share float64) {
-	for i := range s.lanes {
-		l := &s.lanes[i]
-		value := int64(binary.LittleEndian.Uint16(row[l.low:]))
-		if l.high != 0 {
-			value |= int64(binary.LittleEndian.Uint16(row[l.high:])) << 16
-		}
-		s.counts[i] += share * float64(value)
-	}
-}
-
 // xcc is one XCC's place in the workload.
 type xcc struct {
 	last    bool    // of the GPU
@@ -162,15 +140,19 @@ type xcc struct {
 	samples int     // since the first start packet, so that faults also strike short spans
 
 	// What runs at ns, until when, and the length of its interval.
+	slot          int
 	pool          []byte
 	until, period float64
 }
 
 // enter looks up what runs at x.ns.
 func (s *sampler) enter(x *xcc) {
-	n := s.timeline.at(int64(x.ns))
-	k := s.timeline.slot(n).kernel
-	x.until = float64(s.timeline.begin(n + 1))
+	x.slot++
+	if int64(x.ns) != s.timeline.begin(x.slot) {
+		x.slot = s.timeline.at(int64(x.ns))
+	}
+	k := s.timeline.slot(x.slot).kernel
+	x.until = float64(s.timeline.begin(x.slot + 1))
 	for _, onset := range [...]float64{s.imbalance, s.ghosts, s.corrupt} {
 		if x.ns < onset {
 			x.until = min(x.until, onset)
@@ -210,11 +192,17 @@ func (s *sampler) end(x xcc, windows float64) float64 {
 func (s *sampler) sample(x *xcc, windows float64, segment []byte) {
 	if windows == 1 && x.ns+x.period <= x.until {
 		x.ns += x.period
-		copy(segment, s.row(x.pool))
+		copy(segment, s.row(x.pool, poolRows))
 		return
 	}
-	clear(s.counts)
-	s.cross(x, windows, func(share float64) { s.blend(s.row(x.pool), share) })
+	s.parts = s.parts[:0]
+	s.cross(x, windows, func(share float64) { s.parts = append(s.parts, part{s.row(x.pool, mixRows), share}) })
+	if windows == 1 {
+		s.average(segment, x.ns >= s.corrupt)
+		return
+	}
 	clear(segment)
-	s.store(segment, x.ns >= s.corrupt)
+	for i := range s.lanes {
+		s.lanes[i].store(segment, s.lanes[i].mix(s.parts), x.ns >= s.corrupt)
+	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/rocspm/rocspm/pm4"
 )
 
-func submit(t *testing.T, d *Device, stream pm4.Stream) error {
+func submit(t testing.TB, d *Device, stream pm4.Stream) error {
 	t.Helper()
 	dwords, err := stream.Encode()
 	if err != nil {
@@ -25,7 +25,7 @@ func submit(t *testing.T, d *Device, stream pm4.Stream) error {
 	return d.Submit(aqlprofile.Packet(address, len(dwords)), time.Second)
 }
 
-func plan(t *testing.T, model, names string, o aqlprofile.Options) *aqlprofile.Layout {
+func plan(t testing.TB, model, names string, o aqlprofile.Options) *aqlprofile.Layout {
 	t.Helper()
 	product, _ := counters.Lookup(model)
 	events, err := product.Events(names)
