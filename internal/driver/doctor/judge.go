@@ -32,6 +32,10 @@ func Judge(e *Evidence) (findings []Finding, simulated bool, err error) {
 		tail = o.tail(e.StopTicks)
 	}
 	findings = append(findings, clock, o.interval(e.Locked), o.highHalves(), o.harvested(e.Instances), tail)
+	// Without the lock, a workload's waves are not counted.
+	if e.Locked && o.waveless > o.samples()/2 {
+		findings = append(findings, o.idleness())
+	}
 	return findings, o.simulated, nil
 }
 
@@ -90,6 +94,15 @@ func (o *observations) highHalves() Finding {
 		return found(check, Unsettled, "none is wrong, but no count passed 65535; %s", cureLoad)
 	}
 	return found(check, OK, "%d are in use, and all are possible", o.goodHigh)
+}
+
+func (o *observations) idleness() Finding {
+	const check = "gpu_busy"
+	if o.busyWaveless > o.waveless/2 {
+		return found(check, Warn, "it is high in %d of %d samples without waves, so it may not show idle time: "+
+			"read occupancy instead; %s", o.busyWaveless, o.waveless, cureReport)
+	}
+	return found(check, OK, "it is low in %d of %d samples without waves", o.waveless-o.busyWaveless, o.waveless)
 }
 
 func (o *observations) harvested(present int) Finding {

@@ -21,6 +21,8 @@ type observations struct {
 	// SQ_CYCLES values: all, and those whose low half is that of one interval, or of a few.
 	cycles, oneWindow, merged int
 	badHigh, goodHigh         int // SQ values whose high half is impossible, or is possible and not zero
+	// Samples in which no wave ran, and those of them in which the command processor was mostly busy.
+	waveless, busyWaveless int
 }
 
 type xccObservations struct {
@@ -81,6 +83,7 @@ func (o *observations) batch(b *capture.Batch) {
 		x.longest = max(x.longest, b.Ticks[row]-b.Ticks[row-1])
 	}
 	x.samples, x.lastTicks = x.samples+b.Rows, b.Ticks[b.Rows-1]
+	o.countWaveless(b)
 	for i, column := range o.stream.Columns {
 		if column.Counter == perCUCounter && b.Total(i, 0, b.Rows) > 0 {
 			x.counting[i] = true
@@ -93,6 +96,25 @@ func (o *observations) batch(b *capture.Batch) {
 			} else if value > 0xFFFF {
 				o.goodHigh++
 			}
+		}
+	}
+}
+
+func (o *observations) countWaveless(b *capture.Batch) {
+	sums := map[string][]uint64{}
+	for _, c := range capture.Counters(&o.stream) {
+		sums[c.Name] = b.Sum(nil, c)
+	}
+	if sums[largeCounter] == nil {
+		return
+	}
+	for row, busy := range sums[metrics.BusyCounter] {
+		if sums[largeCounter][row] > 0 {
+			continue
+		}
+		o.waveless++
+		if busy > uint64(o.stream.Interval/2) {
+			o.busyWaveless++
 		}
 	}
 }

@@ -104,7 +104,7 @@ func SelfTest(ctx context.Context, gpu host.GPU) (*Evidence, error) {
 
 // testLayout samples at the longest interval, and every position of a CU that AMD's own tools do.
 func testLayout(p counters.Product) (*aqlprofile.Layout, error) {
-	names := []string{metrics.ClockCounter, largeCounter}
+	names := []string{metrics.ClockCounter, largeCounter, metrics.BusyCounter}
 	block, _ := p.Block("TA")
 	positions := block.Addressable
 	if p.SEs > 4 { // more would make the segment larger than is known to be safe
