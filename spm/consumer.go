@@ -25,16 +25,14 @@ type ending struct {
 
 // lane is the consumer's state for one XCC.
 type lane struct {
-	gaps    gapFinder
-	line    line
-	chunk   Chunk
-	pending []byte // a partial segment, and any whole ones that wait for later samples
-	joined  []byte // scratch for pending and what follows it
-	hint    bool   // not yet delivered
-	broken  bool   // bytes were lost with a bad header, so later ones cannot be cut into samples
-
-	// received counts bytes, and hintedAt is what it was after the driver's last hint of loss.
-	received, hintedAt int64
+	gaps     gapFinder
+	line     line
+	chunk    Chunk
+	pending  []byte // a partial segment, and any whole ones that wait for later samples
+	joined   []byte // scratch for pending and what follows it
+	hint     bool   // not yet delivered
+	broken   bool   // bytes were lost with a bad header, so later ones cannot be cut into samples
+	received int    // bytes
 }
 
 // take returns the lane's part of a buffer.
@@ -44,16 +42,9 @@ func (l *lane) take(b *buffer) []byte {
 	if l.broken { // the producer reports the error
 		return nil
 	}
-	l.received += int64(len(data))
-	if hint {
-		l.hint, l.hintedAt = true, l.received
-	}
+	l.received += len(data)
+	l.hint = l.hint || hint
 	return data
-}
-
-// mayBeStalled reports whether the stream may end with the contents of a ring that had filled up.
-func (l *lane) mayBeStalled() bool {
-	return l.hintedAt > 0 && l.received >= ringSize/2 && l.received-l.hintedAt <= ringSize
 }
 
 // consumer cuts buffers into chunks for the handler. It alone touches its fields.
@@ -62,11 +53,12 @@ type consumer struct {
 	tickHz  float64
 	fail    func(error)
 
-	clock      *clock
-	beganTicks uint64
-	lanes      []lane
-	delivery   Delivery
-	refused    bool // the handler has failed
+	clock        *clock
+	beganTicks   uint64 // before the start packet
+	runningTicks uint64 // after it; 0 until known
+	lanes        []lane
+	delivery     Delivery
+	refused      bool // the handler has failed
 }
 
 // run serves parcels until the channel is closed.
@@ -92,6 +84,9 @@ func (c *consumer) consume(p parcel) {
 		c.begin(p.begin, p.clock)
 	}
 	c.clock.observe(p.clock)
+	if p.buffer != nil && c.runningTicks == 0 {
+		c.runningTicks = p.clock.Ticks
+	}
 	d := &c.delivery
 	d.Chunks, d.Clock, d.ClockErrorNs = d.Chunks[:0], c.clock.latest.ClockPair, c.clock.latest.errorNs
 	for xcc := range c.lanes {
@@ -122,7 +117,7 @@ func (c *consumer) begin(layout *aqlprofile.Layout, now reading) {
 		c.lanes = make([]lane, layout.Product.XCCs)
 	}
 	c.clock.observe(now)
-	c.beganTicks = now.Ticks
+	c.beganTicks, c.runningTicks = now.Ticks, 0
 	c.delivery.Layout, c.delivery.BeganNs = layout, now.Ns-now.errorNs
 	gaps := newGapFinder(layout, c.tickHz)
 	for xcc := range c.lanes {
@@ -169,15 +164,34 @@ func (c *consumer) end(e *ending) {
 	d.MissingAtEnd = make([]int64, len(c.lanes))
 	for xcc := range c.lanes {
 		l := &c.lanes[xcc]
-		// A ring that stalled at the very end has no later sample to show the gap. The silence can
-		// be measured only if the timestamps are on the clock that timed the stop.
-		if (l.mayBeStalled() || !e.drained) && l.gaps.last >= c.beganTicks {
-			d.MissingAtEnd[xcc] = l.gaps.missingUntil(e.beforeTicks)
-		}
+		d.MissingAtEnd[xcc] = c.missingAtEnd(l, e.beforeTicks)
 		if len(l.pending) > 0 && e.drained {
 			c.fail(fmt.Errorf("XCC %d: the stream ended %d bytes into a sample, "+
 				"so the GPU's segment may not be the planned %d bytes; "+
 				"check it with 'rocspm doctor --self-test'", xcc, len(l.pending), l.gaps.segment))
 		}
 	}
+}
+
+// missingAtEnd counts the samples that should have filled a lane's silence before a stop. No later
+// sample shows that gap, and the driver need not hint at it.
+func (c *consumer) missingAtEnd(l *lane, stopTicks uint64) int64 {
+	if l.gaps.started {
+		if l.gaps.last < c.beganTicks { // the timestamps are not on the clock that timed the stop
+			return 0
+		}
+		return l.gaps.missingBetween(l.gaps.last, stopTicks)
+	}
+	if c.runningTicks == 0 {
+		return 0
+	}
+	missing := l.gaps.missingBetween(c.runningTicks, stopTicks)
+	most := 0
+	for i := range c.lanes {
+		most = max(most, c.lanes[i].received/l.gaps.segment)
+	}
+	if most > 0 { // the other XCCs know how fast the clock really ran
+		return min(missing, int64(most))
+	}
+	return missing
 }

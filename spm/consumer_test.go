@@ -54,7 +54,7 @@ func consumeStream(t *testing.T, firstTicks uint64, pieces ...piece) (ticks []ui
 	return ticks, missing
 }
 
-func TestSilenceBeforeTheStopIsLossOnlyAfterAFullRing(t *testing.T) {
+func TestSilenceBeforeTheStopIsLossWhateverTheDriverHints(t *testing.T) {
 	const onClock, ringOfSamples = 1<<40 + 400, ringSize / 128 // of 128 bytes
 	for name, c := range map[string]struct {
 		first  uint64
@@ -63,9 +63,8 @@ func TestSilenceBeforeTheStopIsLossOnlyAfterAFullRing(t *testing.T) {
 	}{
 		"a full ring":      {onClock, []piece{{ringSize, true}}, 250_000 - ringOfSamples},
 		"slice, then ring": {onClock, []piece{{ringSize, true}, {ringSize, false}}, 250_000 - 2*ringOfSamples},
-		"no hint":          {onClock, []piece{{ringSize, false}}, 0},
-		"a few samples":    {onClock, []piece{{1280, true}, {1280, true}}, 0},
-		"a hint long ago":  {onClock, []piece{{1280, true}, {ringSize, false}, {ringSize, false}}, 0},
+		"no hint":          {onClock, []piece{{ringSize, false}}, 250_000 - ringOfSamples},
+		"a few samples":    {onClock, []piece{{1280, true}, {1280, true}}, 250_000 - 20},
 		"another clock":    {1000, []piece{{ringSize, true}}, 0},
 	} {
 		if _, got := consumeStream(t, c.first, c.pieces...); math.Abs(float64(got)-c.want) > c.want/1000 {

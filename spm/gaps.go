@@ -157,13 +157,13 @@ func (g *gapFinder) windows(segment []byte, limit float64) float64 {
 	return 1
 }
 
-// missingUntil counts the samples that should have come between the last one and a later tick.
-func (g *gapFinder) missingUntil(ticks uint64) int64 {
-	if !g.started || ticks <= g.last {
+// missingBetween counts the samples that should have come between two ticks.
+func (g *gapFinder) missingBetween(from, to uint64) int64 {
+	if to <= from {
 		return 0
 	}
 	// A clock that had just dropped to idle would explain a shorter silence.
-	if n := int64(float64(ticks-g.last) / max(g.period, 1)); n > maxSlowdown {
+	if n := int64(float64(to-from) / max(g.period, 1)); n > maxSlowdown {
 		return n
 	}
 	return 0

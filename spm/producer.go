@@ -3,16 +3,20 @@ package spm
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/rocspm/rocspm/aqlprofile"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
 )
 
 const (
 	bufferCount   = 3
 	longestPeriod = 20 * time.Millisecond // between swaps
-	// maxSpares is enough for a full slice, a full ring and the empty swap that ends a drain.
-	maxSpares = 3
+	// maxSpares is enough for a drain through slices of 1 MiB.
+	maxSpares = 6
+	// longestCatchUp is how long a stop waits for a producer that has fallen behind.
+	longestCatchUp = 200 * time.Millisecond
 )
 
 // producer swaps buffers with the driver. It does nothing else, so that it is never late.
@@ -27,13 +31,21 @@ type producer struct {
 	segment int
 	lent    *buffer   // the driver's
 	suspect []*buffer // offered in a swap that failed, so the driver may hold them
+
+	// safeUntilNs is the CLOCK_BOOTTIME before which no ring can have stalled. Any goroutine may read it.
+	safeUntilNs atomic.Int64
 }
 
 // swapPeriod is how often to swap so that neither a ring nor a slice gets more than a third full.
 func swapPeriod(layout *aqlprofile.Layout, size int) time.Duration {
+	room := min(ringSize, size/layout.Product.XCCs) / 3
+	return min(max(timeToFill(layout, room), 500*time.Microsecond), longestPeriod)
+}
+
+// timeToFill is the least time in which one XCC makes so many bytes.
+func timeToFill(layout *aqlprofile.Layout, bytes int) time.Duration {
 	bytesPerSecond := float64(layout.SegmentSize()) * peakClock(layout) / float64(layout.Interval)
-	room := float64(min(ringSize, size/layout.Product.XCCs)) / 3
-	return min(max(time.Duration(room/bytesPerSecond*1e9), 500*time.Microsecond), longestPeriod)
+	return time.Duration(float64(bytes) / bytesPerSecond * 1e9)
 }
 
 // lend gives the driver a buffer, and returns the one that it had.
@@ -60,8 +72,8 @@ func (p *producer) swap(next *buffer) (empty, full bool, err error) {
 }
 
 // run swaps until stop is closed or a swap fails.
-func (p *producer) run(period time.Duration, stop <-chan struct{}) error {
-	tick := time.NewTicker(period)
+func (p *producer) run(layout *aqlprofile.Layout, stop <-chan struct{}) error {
+	tick := time.NewTicker(swapPeriod(layout, p.size))
 	defer tick.Stop()
 	for full := false; ; {
 		if !full {
@@ -73,12 +85,35 @@ func (p *producer) run(period time.Duration, stop <-chan struct{}) error {
 		}
 		select {
 		case next := <-p.free:
+			wasFull := full
 			var err error
 			if _, full, err = p.swap(next); err != nil {
 				return err
 			}
+			if !full && !wasFull {
+				p.caughtUp(layout)
+			}
 		case <-stop:
 			return nil
+		}
+	}
+}
+
+func (p *producer) caughtUp(layout *aqlprofile.Layout) {
+	p.safeUntilNs.Store(sys.BootNs() + int64(timeToFill(layout, ringSize+p.size/p.xccs)))
+}
+
+// awaitCatchUp gives the rings a moment to flow again if they may have stalled, as while the process
+// was suspended. The samples that then follow the gap measure it, and carry its flag.
+func (p *producer) awaitCatchUp(ended <-chan struct{}) {
+	deadline := time.After(longestCatchUp)
+	for sys.BootNs() > p.safeUntilNs.Load() {
+		select {
+		case <-time.After(time.Millisecond):
+		case <-deadline:
+			return
+		case <-ended:
+			return
 		}
 	}
 }
@@ -98,9 +133,11 @@ func (p *producer) reset() error {
 // than wait for the consumer, so that a stalled disk does not keep the GPU from being released.
 func (p *producer) drain(limit int) error {
 	spares := 0
+	// These take a full slice, a full ring and the empty swap that ends a drain.
+	most := min(2+(ringSize-1)/(p.size/p.xccs)+1, maxSpares)
 	for range limit {
 		var next *buffer
-		if len(p.free) > 0 || spares == maxSpares {
+		if len(p.free) > 0 || spares == most {
 			next = <-p.free
 		} else {
 			var err error

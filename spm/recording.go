@@ -211,10 +211,11 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 		close(s.done)
 		return err
 	}
+	p.caughtUp(layout)
 	go func() {
 		defer crash.Guard()
 		defer close(s.done)
-		r.fail(p.run(swapPeriod(layout, p.size), s.stop))
+		r.fail(p.run(layout, s.stop))
 	}()
 	return nil
 }
@@ -264,11 +265,12 @@ func (r *Recording) Stop() error {
 func (r *Recording) end() {
 	s, p := r.running, r.producer
 	r.running = nil
+	p.awaitCatchUp(s.done)
 	before, _ := r.device.clock() // only refines the count of lost samples
 	swaps := 1024 + 4*ringSize/(p.size/p.xccs)
 	if err := r.device.submit(s.stopPacket); err != nil {
 		r.fail(fmt.Errorf("submitting the stop packet: %w", err))
-		swaps = maxSpares // the GPU may still be sampling, and would never run dry
+		swaps = bufferCount // the GPU may still be sampling, and would never run dry
 	}
 	r.device.owed.Store(nil)
 	after, _ := r.device.clock()

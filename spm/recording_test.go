@@ -208,6 +208,30 @@ func TestDroppedSamplesAreCounted(t *testing.T) {
 	}
 }
 
+// A sample of 8192 cycles takes 3.9 us at 2.1 GHz, and the workload's first 50 ms run near that clock.
+func TestSilenceBeforeAStopIsLoss(t *testing.T) {
+	for _, c := range []struct {
+		fault       string
+		span        time.Duration
+		first, last int64 // missing on those XCCs
+	}{
+		{"lost-tail", 20 * time.Millisecond, 1280, 1280},
+		{"lost-tail", 4 * time.Millisecond, 1025, 1025}, // all of it
+		{"silent-xcc", 20 * time.Millisecond, 0, 5128},
+	} {
+		r := newRig(t, plan(t, "mi300x-qpx", 8192, "TCC_HIT"), Options{}, c.fault)
+		r.pass(c.span)
+		if err := r.Recording.Close(); err != nil {
+			t.Fatal(err)
+		}
+		for xcc, want := range []int64{c.first, c.last} {
+			if got := r.missing[xcc]; got > want+want/50 || got < want*4/5 {
+				t.Errorf("%s for %v: XCC %d misses %d, want about %d", c.fault, c.span, xcc, got, want)
+			}
+		}
+	}
+}
+
 func TestMergedWindowsAreNotLoss(t *testing.T) {
 	r := newRig(t, plan(t, "mi300x-cpx", 8192, "SQ_WAVES SQ_CYCLES"), Options{}, "merge")
 	for range 10 {
