@@ -28,7 +28,7 @@ var errStalled = fmt.Errorf("an output has taken no data for %v, and is left as 
 // short, unless there are two and an output has stalled.
 func (r *recorder) finish() error {
 	done := make(chan error, 1)
-	signalled := r.signals.count > 0
+	signalled := r.signals.count.Load() > 0
 	go func() {
 		defer crash.Guard()
 		done <- r.conclude(signalled)
@@ -44,7 +44,7 @@ func (r *recorder) finish() error {
 			r.interrupted(sig)
 			r.console.Notef("still releasing the GPU and closing the files")
 		case <-tick.C:
-			if r.signals.count > 1 && min(r.writer.stalled(), time.Since(began)) > patience {
+			if r.signals.count.Load() > 1 && min(r.writer.stalled(), time.Since(began)) > patience {
 				return errStalled
 			}
 		}
@@ -123,9 +123,13 @@ func (r *recorder) printTotals(s *capture.Summary) {
 		text.Count(s.Samples), source, text.Duration(s.LastNs-s.FirstNs),
 		text.SI(float64(s.Values)/seconds, ""), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
 	if s.LostSamples > 0 {
-		r.console.Warnf("%s of the samples were lost (gaps: %s); "+
-			"use a longer --interval, fewer counters, or a faster disk and .spm output",
-			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps))
+		cure := "rocspm was suspended or fell behind: " +
+			"use a longer --interval, fewer counters, or a faster disk and .spm output"
+		if s.LossHints == 0 {
+			cure = "the driver reported no full ring, so run 'rocspm doctor --self-test' to find out why"
+		}
+		r.console.Warnf("%s of the samples were lost (gaps: %s); %s",
+			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps), cure)
 	}
 	if s.Samples == 0 {
 		r.console.Warnf("nothing was sampled")

@@ -107,6 +107,8 @@ func Run(config Config) (int, error) {
 		stopAsked: make(chan struct{}), unitsDone: make(chan struct{}), finished: make(chan struct{}),
 	}
 	defer r.signals.release()
+	defer r.closeConsole()
+	r.Export.Shape.Warn = func(warning string) { r.console.Tell(true, warning) }
 	// Go lets a busy goroutine keep its thread for 10 ms, which is much of what a ring can hold.
 	// With threads to spare beside the encoders, the kernel runs a producer as soon as it wakes.
 	r.Export.Live = true
@@ -164,6 +166,7 @@ func (r *recorder) standBy(channel string) (int, error) {
 // launch starts the application, unless a signal has come first.
 func (r *recorder) launch(channel string) (err error) {
 	if r.app != nil {
+		r.console.flush(moment, nil) // our words come before the application's
 		r.running, err = r.signals.start(r.app, r.environ(channel))
 	}
 	return err

@@ -3,6 +3,7 @@ package record
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -29,7 +30,7 @@ type relay struct {
 
 	// These belong to whoever takes from endings.
 	first syscall.Signal // 0 until one has been taken
-	count int
+	count atomic.Int32   // of those taken; any goroutine may read it
 
 	mu  sync.Mutex
 	app *app.App // once it has been started
@@ -161,7 +162,7 @@ func (s *relay) pending() bool { return len(s.endings) > 0 }
 
 // interrupted counts a signal that has been taken from endings.
 func (r *recorder) interrupted(e app.Event) {
-	r.signals.count++
+	r.signals.count.Add(1)
 	if r.signals.first != 0 {
 		return
 	}
