@@ -45,18 +45,23 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
+// InForeground reports whether no other job has a terminal.
+func InForeground(terminal *os.File) bool {
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err != nil || group == unix.Getpgrp()
+}
+
 // Update shows what message returns. It is cheap to call often: message runs ten times a second at most.
 func (l *Progress) Update(message func() string) {
 	if l.terminal == nil || time.Now().Before(l.next) {
 		return
 	}
 	l.next = time.Now().Add(period)
-	fd := int(l.terminal.Fd())
-	if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil && group != unix.Getpgrp() {
+	if !InForeground(l.terminal) {
 		return // a job in the background must not write over the prompt
 	}
 	line := text.Line(message())
-	if width, _, err := term.GetSize(fd); err == nil && width > 0 {
+	if width, _, err := term.GetSize(int(l.terminal.Fd())); err == nil && width > 0 {
 		line = twwidth.Truncate(line, width-1) // a line that wraps cannot be rewritten
 	}
 	fmt.Fprint(l.terminal, "\r", line, eraseRest)

@@ -25,6 +25,9 @@ type Options struct {
 	Zoom bool
 	// Captures is how many analyses will be held at once. They share one budget of memory.
 	Captures int
+	// Batches and Blocks, if set, are lent the decoded samples and each GPU's bins, to spare others that work.
+	Batches func(*capture.Batch) error
+	Blocks  func(*bins.Block)
 
 	samples int64 // how many the recording holds, if that is known; see binWidth
 }
@@ -69,7 +72,7 @@ func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
 	}
 	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: o.Window}
 	if o.Coarse {
-		binning.Patience = 10 * time.Second
+		binning.Patience = time.Second / 2
 	}
 	for i := range h.Devices {
 		g, err := newGPU(h, &h.Devices[i], o, int64(binning.Every))
@@ -83,6 +86,9 @@ func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
 	}
 	a.binner = bins.New(h, binning, func(b *bins.Block) error {
 		a.gpus[b.GPU].addBlock(b)
+		if o.Blocks != nil {
+			o.Blocks(b)
+		}
 		return nil
 	})
 	return a, nil
@@ -147,6 +153,11 @@ func (a *Analyser) overlaps(s *capture.Samples) bool {
 }
 
 func (a *Analyser) addBatch(b *capture.Batch) error {
+	if a.options.Batches != nil {
+		if err := a.options.Batches(b); err != nil {
+			return err
+		}
+	}
 	a.times.addBatch(b)
 	if err := a.binner.Batch(b); err != nil {
 		return err
@@ -162,6 +173,9 @@ func (a *Analyser) addBatch(b *capture.Batch) error {
 	}
 	return nil
 }
+
+// KindTimes returns the nanoseconds of each Kind that a GPU has had so far.
+func (a *Analyser) KindTimes(gpu int) [Kinds]int64 { return a.gpus[gpu].tracker.timeNs }
 
 // Close takes in the samples that were still waiting for those of other XCCs.
 func (a *Analyser) Close() error { return a.finish(context.Background()) }

@@ -1,0 +1,250 @@
+package live
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+)
+
+// gpu follows one device.
+type gpu struct {
+	device      *capture.Device
+	metrics     *bins.Metrics
+	pool        *metrics.Pool[float64] // the same metrics, for sums of bins
+	streams     int
+	approximate map[string]string
+
+	seconds  float64
+	amounts  []Amount // by position in metrics.List
+	counters map[string]Amount
+	kernels  ledger
+	peaks    []peaks // of each second, oldest first
+
+	open   frame
+	recent []frame  // those of the last Present, oldest first
+	before progress // at the end of the frame before them
+}
+
+// frame is what arrived between two ticks.
+type frame struct {
+	endNs   int64
+	counts  []metrics.Counts[float64] // one row for each stream
+	kernels usages
+	sofar   progress
+}
+
+// progress is running totals that others keep.
+type progress struct {
+	kindNs        [analysis.Kinds]int64
+	samples, lost int64
+}
+
+type peaks struct {
+	beginNs int64
+	values  map[string]float64
+}
+
+func newGPU(h *capture.Header, d *capture.Device) (*gpu, error) {
+	m, err := bins.NewMetrics(h, d.Index, bins.GPU, h.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	g := &gpu{
+		device: d, metrics: m, pool: metrics.NewPool[float64](m.Set), approximate: map[string]string{},
+		amounts: make([]Amount, len(m.List)), counters: map[string]Amount{}, kernels: newLedger(),
+	}
+	for _, metric := range m.List {
+		if metric.Approximate != "" {
+			g.approximate[metric.Name] = metric.Approximate
+		}
+	}
+	for _, s := range h.Streams {
+		if s.GPU == d.Index {
+			g.streams++
+		}
+	}
+	return g, nil
+}
+
+func (g *gpu) addBlock(b *bins.Block) {
+	for i, values := range g.metrics.Eval(b) {
+		g.addMetric(i, values, b.Duration)
+	}
+	for slot := range b.Streams {
+		s := &b.Streams[slot]
+		seconds := sum(s.Seconds)
+		g.seconds += seconds
+		for i, c := range s.Counters {
+			old := g.counters[c.Name]
+			g.counters[c.Name] = Amount{old.Sum + sum(s.Sums[i]), old.Seconds + seconds}
+		}
+		addCounts(&g.open.counts[slot], &s.Counts)
+	}
+}
+
+func (g *gpu) addMetric(i int, values []float64, binNs []int64) {
+	metric, amount, peak := &g.metrics.List[i], &g.amounts[i], math.Inf(-1)
+	for row, seconds := range g.metrics.Seconds(i) {
+		v := values[row]
+		if math.IsNaN(v) {
+			continue
+		}
+		amount.Seconds += seconds
+		if metric.Total {
+			amount.Sum += max(v, 0)
+			continue
+		}
+		amount.Sum += max(v, 0) * seconds
+		if 2e9*seconds >= float64(binNs[row]) { // the edge of a sample is no peak
+			peak = max(peak, v)
+		}
+	}
+	if !math.IsInf(peak, -1) {
+		raise(g.peaks[len(g.peaks)-1].values, metric.Name, peak)
+	}
+}
+
+func raise(peaks map[string]float64, name string, v float64) {
+	if old, ok := peaks[name]; !ok || v > old {
+		peaks[name] = v
+	}
+}
+
+func sum[T metrics.Count](values []T) (total float64) {
+	for _, v := range values {
+		total += float64(v)
+	}
+	return total
+}
+
+// addCounts adds every row of from to the one row of to.
+func addCounts[T metrics.Count](to *metrics.Counts[float64], from *metrics.Counts[T]) {
+	if len(from.Seconds) == 0 {
+		return
+	}
+	addColumn(&to.Seconds, from.Seconds)
+	addColumn(&to.Cycles, from.Cycles)
+	addColumns(&to.Sums, from.Sums)
+	addColumns(&to.Timed, from.Timed)
+}
+
+func addColumns[T metrics.Count](to *[][]float64, from [][]T) {
+	if *to == nil && from != nil {
+		*to = make([][]float64, len(from))
+	}
+	for i, column := range from {
+		addColumn(&(*to)[i], column)
+	}
+}
+
+func addColumn[T metrics.Count](to *[]float64, from []T) {
+	if *to == nil {
+		*to = make([]float64, 1)
+	}
+	(*to)[0] += sum(from)
+}
+
+// tick closes the open frame, and describes the GPU.
+func (g *gpu) tick(nowNs int64, sofar progress) GPU {
+	g.open.endNs, g.open.sofar = nowNs, sofar
+	g.kernels.add(g.open.kernels, nowNs)
+	g.recent = append(g.recent, g.open)
+	g.open = frame{counts: make([]metrics.Counts[float64], g.streams), kernels: usages{}}
+	for g.recent[0].endNs <= nowNs-int64(Present) {
+		g.before = g.recent[0].sofar
+		g.recent = slices.Delete(g.recent, 0, 1)
+	}
+	return GPU{
+		Index: g.device.Index, Model: g.device.Product, PeakBandwidth: g.device.Bandwidth,
+		Device: g.device, Approximate: g.approximate,
+		Now: g.now(sofar), Totals: g.totals(sofar), Peaks: g.tickPeaks(nowNs),
+	}
+}
+
+func (g *gpu) tickPeaks(nowNs int64) map[string]float64 {
+	if n := len(g.peaks); n == 0 || nowNs-g.peaks[n-1].beginNs >= int64(time.Second) {
+		g.peaks = append(g.peaks, peaks{nowNs, map[string]float64{}})
+	}
+	for len(g.peaks) > 1 && g.peaks[1].beginNs < nowNs-int64(PeakAge) {
+		g.peaks = slices.Delete(g.peaks, 0, 1)
+	}
+	all := map[string]float64{}
+	for _, second := range g.peaks {
+		for name, v := range second.values {
+			raise(all, name, v)
+		}
+	}
+	return all
+}
+
+func (g *gpu) totals(sofar progress) Totals {
+	t := Totals{
+		Samples: sofar.samples, LostSamples: sofar.lost, Seconds: g.seconds, Kernels: g.kernels.totals(),
+		KindSeconds: map[string]float64{}, Metrics: map[string]Amount{}, Counters: maps.Clone(g.counters),
+	}
+	for kind, ns := range sofar.kindNs {
+		t.KindSeconds[analysis.Kind(kind).String()] = float64(ns) / 1e9
+	}
+	for i, amount := range g.amounts {
+		t.Metrics[g.metrics.List[i].Name] = amount
+	}
+	return t
+}
+
+func (g *gpu) now(sofar progress) Now {
+	now := newNow()
+	counts := make([]metrics.Counts[float64], g.streams)
+	kernels := usages{}
+	for _, f := range g.recent {
+		for slot := range f.counts {
+			addCounts(&counts[slot], &f.counts[slot])
+		}
+		for name, usage := range f.kernels {
+			kernels.add(name, usage)
+		}
+	}
+	now.Kernels, now.KernelNs = kernels.busiest(shownKernels)
+	if lost := sofar.lost - g.before.lost; lost > 0 {
+		now.LostShare = float64(lost) / float64(lost+sofar.samples-g.before.samples)
+	}
+	if counts[0].Seconds == nil { // a block has rows for every stream, or there was none
+		return now
+	}
+	g.pool.Eval(1, func(slot int) *metrics.Counts[float64] { return &counts[slot] })
+	for i, metric := range g.pool.List {
+		if v := g.pool.Values(i)[0]; !metric.Total && !math.IsNaN(v) {
+			now.Metrics[metric.Name] = v
+		}
+	}
+	if hz, ok := now.Metrics["shader_clock"]; ok && hz == 0 {
+		now.State = NotCounting
+		clear(now.Metrics)
+		return now
+	}
+	now.judge(&g.before, &sofar)
+	return now
+}
+
+// judge sets the shares and the state from the time that each kind has gained.
+func (now *Now) judge(before, after *progress) {
+	var gained [analysis.Kinds]float64
+	for kind := range gained {
+		gained[kind] = float64(after.kindNs[kind] - before.kindNs[kind])
+	}
+	for kind, ns := range gained {
+		if ns == 0 {
+			continue
+		}
+		name := analysis.Kind(kind).String()
+		now.Shares[name] = ns / sum(gained[:])
+		if now.Shares[name] > now.Shares[now.State] {
+			now.State = name
+		}
+	}
+}

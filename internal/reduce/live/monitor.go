@@ -1,0 +1,125 @@
+// Package live follows a recording while it runs. It decodes the samples once, for the closing summary,
+// the triggers and any number of viewers. A viewer reads a Snapshot, so none can hold the recording up.
+package live
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+)
+
+const (
+	// Present is the time that a snapshot's present figures are of.
+	Present = time.Second
+	// PeakAge is how long a peak is remembered.
+	PeakAge = time.Minute
+)
+
+// Monitor is a capture.Sink. Only Snapshot may be called while another method runs.
+type Monitor struct {
+	*analysis.Analyser
+	header  *capture.Header
+	summary *capture.Summary
+	trigger *trigger // nil without conditions
+	gpus    map[int]*gpu
+	names   shortNames
+	kernels usages // of all GPUs, since the start
+	latest  atomic.Pointer[Snapshot]
+}
+
+// New returns a Monitor for a valid and final header.
+func New(h *capture.Header, triggers Triggers) (*Monitor, error) {
+	m := &Monitor{
+		header: h, summary: capture.NewSummary(h), gpus: map[int]*gpu{}, names: shortNames{}, kernels: usages{},
+	}
+	var err error
+	for i := range h.Devices {
+		if m.gpus[h.Devices[i].Index], err = newGPU(h, &h.Devices[i]); err != nil {
+			return nil, err
+		}
+	}
+	options := analysis.Options{Coarse: true, Blocks: func(b *bins.Block) { m.gpus[b.GPU].addBlock(b) }}
+	if len(triggers.Conditions) > 0 {
+		if m.trigger, err = newTrigger(h, triggers); err != nil {
+			return nil, err
+		}
+		options.Batches = m.trigger.binner.Batch
+	}
+	if m.Analyser, err = analysis.New(h, options); err != nil {
+		return nil, err
+	}
+	m.Tick(h.StartNs)
+	return m, nil
+}
+
+// Write takes records that pass Header.Check.
+func (m *Monitor) Write(records ...capture.Record) error {
+	m.summary.Add(records...)
+	for _, record := range records {
+		if err := m.Analyser.Write(record); err != nil {
+			return err
+		}
+		if trace, ok := record.(*capture.Trace); ok {
+			m.addKernels(trace.Kernels)
+		}
+		if m.trigger != nil {
+			if err := m.trigger.binner.Record(record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Monitor) addKernels(kernels []capture.Kernel) {
+	for i := range kernels {
+		if k := &kernels[i]; k.GPU >= 0 {
+			name, call := m.names.of(k.Name), Usage{Calls: 1, Ns: k.EndNs - k.BeginNs}
+			m.gpus[k.GPU].open.kernels.add(name, call)
+			m.kernels.add(name, call)
+		}
+	}
+}
+
+// Busiest returns the kernels that have had the most time since the start, and the time of all.
+func (m *Monitor) Busiest(most int) (_ []Kernel, ns int64) { return m.kernels.busiest(most) }
+
+// Tick makes a new Snapshot, as of a CLOCK_BOOTTIME. Call it several times a second.
+func (m *Monitor) Tick(nowNs int64) {
+	s := &Snapshot{AtNs: nowNs, Simulated: m.header.Simulated, Warnings: []string{}}
+	for _, note := range m.summary.Notes {
+		if note.Warning {
+			s.Warnings = append(s.Warnings, note.Text)
+		}
+	}
+	for _, device := range m.header.Devices {
+		sofar := progress{kindNs: m.KindTimes(device.Index)}
+		for _, xcc := range m.summary.XCCs {
+			if xcc.GPU == device.Index {
+				sofar.samples += xcc.Samples
+				sofar.lost += xcc.LostSamples
+			}
+		}
+		s.GPUs = append(s.GPUs, m.gpus[device.Index].tick(nowNs, sofar))
+	}
+	m.latest.Store(s)
+}
+
+// Snapshot returns the latest, which must not be changed. If Tick is overdue, as while an output
+// stalls, nothing is known of the present.
+func (m *Monitor) Snapshot(nowNs int64) *Snapshot {
+	s := m.latest.Load()
+	if nowNs-s.AtNs < int64(2*Present) {
+		return s
+	}
+	stale := *s
+	stale.GPUs = nil
+	for _, g := range s.GPUs {
+		g.Now = newNow()
+		stale.GPUs = append(stale.GPUs, g)
+	}
+	return &stale
+}

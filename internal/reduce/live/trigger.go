@@ -1,0 +1,129 @@
+package live
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+)
+
+// Triggers says when to call Fire: once for each stretch of time in which a condition holds on some GPU.
+type Triggers struct {
+	Conditions []Condition
+	Window     time.Duration // over which a metric is averaged
+	// Rest is the least time between two calls. A stretch that begins in it fires at its end, if it lasts.
+	Rest time.Duration
+	Fire func(capture.Note) // on the goroutine of Monitor.Write
+}
+
+type trigger struct {
+	Triggers
+	binner  *bins.Binner
+	metrics map[int]*bins.Metrics // by GPU
+	tests   map[int][]*test
+	firedNs int64 // the end of the window that last fired; 0 if none has
+}
+
+// test is one condition on one GPU.
+type test struct {
+	Condition
+	metric int
+	total  bool
+
+	sinceNs int64 // the start of the stretch in which it holds; 0 while it does not
+	// Windows that were sampled too little to be judged alone.
+	sum, seconds, coverage float64
+}
+
+func newTrigger(h *capture.Header, o Triggers) (*trigger, error) {
+	t := &trigger{Triggers: o, metrics: map[int]*bins.Metrics{}, tests: map[int][]*test{}}
+	for _, device := range h.Devices {
+		metrics, err := bins.NewMetrics(h, device.Index, bins.GPU, h.Metrics)
+		if err != nil {
+			return nil, err
+		}
+		var names []string
+		for _, m := range metrics.List {
+			names = append(names, m.Name)
+		}
+		for _, c := range o.Conditions {
+			i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, c.Metric) })
+			if i < 0 {
+				return nil, fmt.Errorf("the trigger %q needs the metric %s, which is not being recorded: "+
+					"add it with -e, define it with --metric, or use one of %s",
+					c.Text, c.Metric, strings.Join(names, ", "))
+			}
+			added := &test{Condition: c, metric: i, total: metrics.List[i].Total}
+			t.tests[device.Index] = append(t.tests[device.Index], added)
+		}
+		t.metrics[device.Index] = metrics
+	}
+	t.binner = bins.New(h, bins.Options{Every: o.Window, Detail: bins.GPU, Patience: 100 * time.Millisecond}, t.look)
+	return t, nil
+}
+
+func (t *trigger) look(block *bins.Block) error {
+	metrics := t.metrics[block.GPU]
+	values := metrics.Eval(block)
+	for row := range block.Rows {
+		for _, test := range t.tests[block.GPU] {
+			v := test.pool(values[test.metric][row], metrics.Seconds(test.metric)[row], block.Coverage(row))
+			endNs := block.Time[row]
+			if t.fires(test, v, endNs-block.Duration[row], endNs) {
+				t.Fire(capture.Note{GPU: block.GPU, Code: capture.NoteTrigger, Text: fmt.Sprintf(
+					"the trigger %s fired on GPU %d: the value was %.4g at time_ns %d",
+					test.Text, block.GPU, v, endNs)})
+			}
+		}
+	}
+	return nil
+}
+
+// pool returns the value to judge, or NaN. A sliver of a window, at a start or a stop, is no mean over it,
+// so slivers are pooled until they make half of one. The turns of other groups count as coverage, or a
+// window longer than a turn would never be full enough.
+func (t *test) pool(v, seconds, coverage float64) float64 {
+	if math.IsNaN(v) {
+		return v
+	}
+	if coverage < 0.5 {
+		if !t.total {
+			v *= seconds
+		}
+		t.sum += v
+		t.seconds += seconds
+		t.coverage += coverage
+		switch {
+		case t.coverage < 0.5:
+			return math.NaN()
+		case t.total:
+			v = t.sum / t.coverage
+		default:
+			v = t.sum / t.seconds
+		}
+	}
+	t.sum, t.seconds, t.coverage = 0, 0, 0
+	return v
+}
+
+// fires takes a test's value in a window. Firing answers every stretch that had begun by then.
+func (t *trigger) fires(test *test, v float64, beginNs, endNs int64) bool {
+	switch {
+	case math.IsNaN(v):
+		return false
+	case !test.holds(v):
+		test.sinceNs = 0
+		return false
+	case test.sinceNs == 0:
+		test.sinceNs = beginNs
+	}
+	if t.firedNs != 0 && (test.sinceNs < t.firedNs || endNs < t.firedNs+int64(t.Rest)) {
+		return false
+	}
+	t.firedNs = endNs
+	return true
+}
