@@ -11,6 +11,7 @@ var commands = []func() *cobra.Command{
 	newRecord,
 	newDevices,
 	newCtl,
+	newTop,
 	newLatency,
 	newDoctor,
 }

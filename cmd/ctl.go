@@ -23,7 +23,7 @@ effect. The application is not disturbed.
   resume    sample again
   snapshot  write what --ring holds to numbered files, and go on
   stop      end the recording and close its files; the application runs on
-  status    list the recorders`,
+  status    list the recorders, and what their GPUs are doing`,
 		Example:   "  rocspm ctl snapshot\n  rocspm ctl stop --pid 4242",
 		ValidArgs: []string{host.Pause, host.Resume, host.Snapshot, host.Stop, host.Status},
 		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),

@@ -20,6 +20,7 @@ var common = map[string]string{
 	"doctor":  "self-test output force replay format",
 	"latency": "iterations timeout format",
 	"devices": "format",
+	"top":     "pid refresh duration device",
 }
 
 // headings follow, with the flags that are left.

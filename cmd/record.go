@@ -25,6 +25,7 @@ reaches the command.`,
 		Example: `  rocspm record -- ./app
   rocspm record -e SQ_WAVES,TCC_HIT,TCC_MISS -o run.spm -o run.parquet -- ./app
   rocspm record --preset memory --duration 5s
+  rocspm record --prometheus 9464
   srun rocspm record -o 'prof/%job%/%hostname%-%rank%.spm' -- ./app
   rocspm record --simulate mi300x --duration 1s`,
 		RunE: f.run,

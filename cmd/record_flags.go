@@ -13,7 +13,9 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/collect/plan"
 	"github.com/rocspm/rocspm/internal/driver/record"
+	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/prom"
 )
 
 // recordFlags is record's command line. Most flags go straight into the setup.
@@ -37,7 +39,7 @@ func (f *recordFlags) register(c *cobra.Command) {
 	flags.BoolVar(&f.NoTrace, "no-trace", false, "do not load rocspm's library into the command: no kernels or markers")
 	flags.BoolVar(&f.NoSummary, "no-summary", false,
 		"do not work out what the GPUs were doing, which saves CPU time at high rates")
-	flags.Var(&f.bufferSize, "buffer-size", "of each of a GPU's three buffers (default 5MiB for each XCC)")
+	flags.Var(&f.bufferSize, "buffer-size", "of each of a GPU's three buffers (default 5MiB for each XCC, less with over 24 XCCs)")
 	f.registerRocprof(flags)
 }
 
@@ -67,6 +69,8 @@ func (f *recordFlags) registerOutputs(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.Directory, "output-directory", "d", "", "`folder` for the outputs, created if need be")
 	flags.BoolVar(&f.Export.Force, "force", false, "replace files that exist")
 	flags.BoolVar(&f.Export.Raw, "raw", false, "keep the driver's bytes untouched in the capture")
+	flags.StringVar(&f.Prometheus, "prometheus", "",
+		"serve /metrics at this `address`: a port on the loopback, or HOST:PORT; without -o, write no file")
 	flags.Var((*sizeValue)(&f.MaxSize), "max-size", "stop sampling before any output grows past this")
 }
 
@@ -110,11 +114,17 @@ func (f *recordFlags) check(c *cobra.Command) error {
 		}
 	}
 	for _, s := range f.triggers {
-		condition, err := record.ParseCondition(s)
+		condition, err := live.ParseCondition(s)
 		if err != nil {
 			return usagef("%w", err)
 		}
 		f.Triggers = append(f.Triggers, condition)
+	}
+	if changed("prometheus") {
+		var err error
+		if f.Prometheus, err = prom.ParseAddress(f.Prometheus); err != nil {
+			return usagef("--prometheus: %w", err)
+		}
 	}
 	switch {
 	case f.PassSignals && len(f.Command) == 0:

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -40,9 +41,11 @@ func recordedNote(s *capture.Summary, code string) bool {
 
 func TestRecordThenConvert(t *testing.T) {
 	t.Chdir(t.TempDir())
-	r := mustRun(t, "record", "--simulate", "mi300x", "-e", "SQ_WAVES,TCC_HIT", "-e", "tcc_miss TCC_REQ TCC_HIT", "--interval", "30us",
+	r := mustRun(t, "record", "--simulate", "mi300x", "-e", "SQ_WAVES,TCC_HIT",
+		"-e", "tcc_miss TCC_REQ TCC_HIT", "--interval", "30us",
 		"-o", "run.spm", "-o", "direct.parquet", "--", "sleep", "0.1")
-	wantText(t, r.stderr, "samples from simulated GPU 0 (mi300x)", "values/s", " 0 lost", "wrote run.spm", "wrote direct.parquet")
+	wantText(t, r.stderr, "samples from simulated GPU 0 (mi300x)",
+		"values/s", " 0 lost", "wrote run.spm", "wrote direct.parquet")
 	mustRun(t, "convert", "run.spm", "-o", "run.parquet")
 
 	const check = `
@@ -66,7 +69,14 @@ assert pc.max(t["time_ns"]).as_py() - pc.min(t["time_ns"]).as_py() > 99e6
 
 func TestRecordWithNoFlagsSaysWhatTheGPUDid(t *testing.T) {
 	t.Chdir(t.TempDir())
-	wantText(t, mustRun(t, "record", "--simulate", "mi300x-cpx", "--", "sleep", "0.3").stderr, "Simulated", "ompute-bound", "emory-bound", "dle")
+	// The workload is memory-bound for half of each round, compute-bound for a third, and then idle.
+	said := mustRun(t, "record", "--simulate", "mi300x-cpx", "--interval", "60000", "--duration", "1s").stderr
+	verdict := `The GPU was memory-bound (4[5-9]|5\d)% of the time, compute-bound [23]\d% and idle 1\d%\. \(Simulated`
+	if !regexp.MustCompile(verdict + `(?s).*gemv_weight.*[( ](4\d|5[0-4])(\.\d)?% .*gemm_tile`).MatchString(said) {
+		t.Error(said)
+	}
+	wantText(t, mustRun(t, recordArgs("-o", "t.parquet", "--duration", "250ms")...).stderr,
+		"most time", "%  gemv_weight")
 	mustRun(t, recordArgs("--detail", "gpu", "--every", "10ms", "--duration", "50ms")...)
 	captures, _ := filepath.Glob("rocspm-*.spm")
 	tables, _ := filepath.Glob("rocspm-*[0-9].parquet")
@@ -85,7 +95,8 @@ func TestRecordLeavesTheStreamsAndStatusToTheApplication(t *testing.T) {
 		7: {"--", "sh", "-c", "cat; exit 7"},
 	} {
 		var stdout, stderr bytes.Buffer
-		status := Main(recordArgs(append([]string{"-o", "run.spm", "--force"}, command...)...), strings.NewReader("typed"), &stdout, &stderr)
+		status := Main(recordArgs(append([]string{"-o", "run.spm", "--force"}, command...)...),
+			strings.NewReader("typed"), &stdout, &stderr)
 		_, s := recorded(t, "run.spm")
 		if status != want || stdout.String() != "typed" || !s.Complete() || *s.End.Status != want {
 			t.Errorf("%v: status %d, stdout %q, end %+v\n%s", command, status, &stdout, s.End, &stderr)
@@ -108,6 +119,7 @@ func TestRecordRefusesBeforeTheApplicationStarts(t *testing.T) {
 		"--buffer-size 100":                         "impossible",
 		"--buffer-size 2GiB":                        "impossible",
 		"--duration 0":                              "at least 1ms",
+		"--prometheus localhost":                    "HOST:PORT",
 		"--nonsense":                                "unknown flag",
 		"-o old.spm":                                "--force",
 		"-o a.spm -o missing/b.parquet":             "missing",
@@ -151,14 +163,16 @@ func TestRecordNeverFallsBackToSimulation(t *testing.T) {
 
 func TestRecordSavesTheOtherGPUs(t *testing.T) {
 	t.Chdir(t.TempDir())
-	r := run("record", "--simulate", "mi300x-cpx,mi355x-cpx,mi210", "--interval", "60000", "-e", "TCC_HIT", "--duration", "1500ms",
+	r := run("record", "--simulate", "mi300x-cpx,mi355x-cpx,mi210",
+		"--interval", "60000", "-e", "TCC_HIT", "--duration", "1500ms",
 		"--sim-fault", "swap-fails:1@500ms,bad-header:2@500ms", "-o", "run.spm")
 	_, s := recorded(t, "run.spm")
 	if r.status != 125 || s.Cut() || s.Complete() || !recordedNote(s, "device_failed") {
 		t.Fatalf("%+v\n%+v", r, s)
 	}
 	wantText(t, r.stderr, "GPU 1 (mi355x-cpx) failed", "header is impossible", "2 of 3 GPUs failed")
-	if good := s.XCCs[0].Samples; good < 20_000 || s.XCCs[1].Samples == 0 || s.XCCs[2].Samples == 0 || s.XCCs[1].Samples > good*2/3 {
+	good := s.XCCs[0].Samples
+	if good < 20_000 || s.XCCs[1].Samples == 0 || s.XCCs[2].Samples == 0 || s.XCCs[1].Samples > good*2/3 {
 		t.Errorf("samples %+v", s.XCCs)
 	}
 }
@@ -170,7 +184,8 @@ func TestRecordWithNoWayToCountSaysSo(t *testing.T) {
 	if _, s := recorded(t, "run.spm"); !recordedNote(s, "counting_off") || s.Kernels != 0 {
 		t.Errorf("%+v", s)
 	}
-	if r := mustRun(t, recordArgs("--sim-fault", "no-lock", "--", "true")...); strings.Contains(r.stderr, "counting is off") {
+	r = mustRun(t, recordArgs("--sim-fault", "no-lock", "--", "true")...)
+	if strings.Contains(r.stderr, "counting is off") {
 		t.Errorf("the in-app library needs no lock:\n%s", r.stderr)
 	}
 }
@@ -186,10 +201,33 @@ func TestRecordWithoutSamplesFails(t *testing.T) {
 
 func TestRecordDryRunTouchesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
-	r := mustRun(t, "record", "--simulate", "mi300x", "-e", "SQ_WAVES", "--interval", "8192", "-d", "out", "--dry-run", "--", "touch", "started")
+	r := mustRun(t, "record", "--simulate", "mi300x", "-e", "SQ_WAVES", "--interval",
+		"8192", "-d", "out", "--dry-run", "--", "touch", "started")
 	wantText(t, r.stdout, "656 MB/s", "SQ 2/8", "would write out/rocspm-") // 320 bytes, 8 XCCs, 2.1 GHz
 	if left, _ := filepath.Glob("*"); len(left) > 0 {
 		t.Errorf("left %v", left)
+	}
+}
+
+func TestDryRunPrintsLikePlansOnceAndTheirTotal(t *testing.T) {
+	r := mustRun(t, "record", "--simulate", "mi300x:8", "-e", "SQ_WAVES",
+		"--interval", "8192", "--raw", "--dry-run")
+	// 320 bytes, 64 XCCs, 2.1 GHz
+	wantText(t, r.stdout, "GPUs 0, 1, 2, 3, 4, 5, 6 and 7: mi300x", "5.25 GB/s", "18.9 TB for each hour", "\nfree ")
+	if n := strings.Count(r.stdout, "SQ 2/8"); n != 1 {
+		t.Errorf("%d plans", n)
+	}
+	wantText(t, mustRun(t, "record", "--simulate", "mi300x,mi355x", "--dry-run").stdout,
+		"GPU 0: mi300x", "GPU 1: mi355x")
+}
+
+func TestALostTailIsLoss(t *testing.T) {
+	t.Chdir(t.TempDir())
+	r := mustRun(t, recordArgs("--sim-fault", "lost-tail", "-P", "20ms:300ms:3", "-o", "run.spm")...)
+	wantText(t, r.stderr, "samples were lost", "doctor --self-test")
+	// Each 5 ms is 175 samples at the peak clock, and a quarter of that while the GPU idles.
+	if _, s := recorded(t, "run.spm"); s.Gaps == 0 || s.LostSamples < s.Gaps*33 || s.LostSamples > s.Gaps*180 {
+		t.Errorf("%+v", s.Counts)
 	}
 }
 
@@ -202,15 +240,19 @@ func TestRecordTakesAnExtensionFromTheEnvironment(t *testing.T) {
 
 func TestManyGPUsGetALongerDefaultInterval(t *testing.T) {
 	// A sample of 448 bytes from each of 8 XCCs at 2.1 GHz is 459 MB/s at 16384 cycles.
-	for machine, want := range map[string]string{"mi300x:2": "16384 cycles", "mi300x:4": "32768 cycles", "mi300x:8": "65504 cycles"} {
+	for machine, want := range map[string]string{"mi300x:2": "16384 cycles",
+		"mi300x:4": "32768 cycles", "mi300x:8": "65504 cycles"} {
 		wantText(t, mustRun(t, "record", "--simulate", machine, "--dry-run").stdout, want)
 	}
 }
 
 func TestDevices(t *testing.T) {
-	wantText(t, mustRun(t, "devices", "--simulate", "mi300a,mi355x-cpx").stdout, "mi300a", "gfx950", "ffff:02:00.0", "228  simulated")
-	t.Setenv("ROCSPM_SYSFS", mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI210, mockkfd.MI300XVF}}))
-	wantText(t, mustRun(t, "devices").stdout, "0000:10:00.0", "304  yes", "104  no", "gfx90a", "SR-IOV", "--allow-unsupported")
+	wantText(t, mustRun(t, "devices", "--simulate", "mi300a,mi355x-cpx").stdout,
+		"mi300a", "gfx950", "ffff:02:00.0", "228  simulated")
+	t.Setenv("ROCSPM_SYSFS",
+		mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI210, mockkfd.MI300XVF}}))
+	wantText(t, mustRun(t, "devices").stdout, "0000:10:00.0", "304  yes",
+		"104  no", "gfx90a", "SR-IOV", "--allow-unsupported")
 	wantText(t, mustRun(t, "devices", "--format", "json").stdout, `"spm": true`, `"xccs": 8`, `"reason"`)
 	wantText(t, mustRun(t, "record", "--dry-run").stderr, "not recording GPU 1", "not recording GPU 2")
 	if r := run("record", "--device", "0,1", "--dry-run"); r.status != 125 {

@@ -41,6 +41,7 @@ const (
 	NoteDeviceFailed = "device_failed"
 	NoteOutputFailed = "output_failed"
 	NoteMaxSize      = "max_size"
+	NoteDiskLow      = "disk_low"
 	NoteTrigger      = "trigger"
 	NoteRingShort    = "ring_short"
 	NoteCrashed      = "crashed"

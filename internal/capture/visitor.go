@@ -1,7 +1,5 @@
 package capture
 
-import "context"
-
 // Visitor is a Sink that calls a function for each record.
 type Visitor func(Record) error
 
@@ -30,20 +28,4 @@ func Batches(h *Header, yield func(*Batch) error) Visitor {
 		}
 		return nil
 	}
-}
-
-// Each passes every record of src to record, if that is not nil, and its samples to batch.
-//
-// Deprecated: give Copy a Visitor, or Batches.
-func Each(src Source, record func(Record) error, batch func(*Batch) error) error {
-	decode := Batches(src.Header(), batch)
-	_, err := Copy(context.Background(), Visitor(func(r Record) error {
-		if record != nil {
-			if err := record(r); err != nil {
-				return err
-			}
-		}
-		return decode(r)
-	}), src, nil)
-	return err
 }

@@ -39,14 +39,14 @@ type Reply struct {
 	Error       string   `json:"error,omitempty"`
 }
 
-// ServeControl answers the commands of this user until it is closed.
-func ServeControl(handle func(command string, reply func(Reply))) (io.Closer, error) {
+// ServeControl answers the commands of this user until it is closed. A reply is, or embeds, a Reply.
+func ServeControl(handle func(command string, reply func(any))) (io.Closer, error) {
 	return serveSocket(folder()+strconv.Itoa(os.Getpid()), func(conn *peer) {
 		var command string
 		if conn.UID != os.Getuid() || conn.Receive(&command, 5*time.Second) != nil {
 			return
 		}
-		handle(command, func(r Reply) { _ = conn.Send(r) }) // a client that has left needs no answer
+		handle(command, func(r any) { _ = conn.Send(r) }) // a client that has left needs no answer
 	})
 }
 
@@ -65,25 +65,24 @@ func Recorders() ([]int, error) {
 	return pids, err
 }
 
-// SendControl gives a command to a recorder, and waits until it has taken effect.
-func SendControl(pid int, command string) (Reply, error) {
-	var reply Reply
+// ErrNoRecorder is wrapped by the error for a pid that is not, or no longer, a recorder's.
+var ErrNoRecorder = errors.New("no recorder of yours")
+
+// SendControl gives a command to a recorder, waits until it has taken effect, and fills in reply.
+func SendControl(pid int, command string, reply any) error {
 	conn, err := dialSocket(folder() + strconv.Itoa(pid))
 	if err != nil {
-		return reply, fmt.Errorf("no recorder of yours has pid %d; 'rocspm ctl status' lists them", pid)
+		return fmt.Errorf("%w has pid %d; 'rocspm ctl status' lists them", ErrNoRecorder, pid)
 	}
 	defer conn.Close()
 	if conn.UID != os.Getuid() {
-		return reply, fmt.Errorf("the socket of recorder %d belongs to uid %d", pid, conn.UID)
+		return fmt.Errorf("the socket of recorder %d belongs to uid %d", pid, conn.UID)
 	}
 	if err = conn.Send(command); err == nil {
-		err = conn.Receive(&reply, replyTimeout(command))
+		err = conn.Receive(reply, replyTimeout(command))
 	}
 	if err != nil {
-		return reply, fmt.Errorf("recorder %d did not answer: %w; it may have ended, or be suspended", pid, err)
+		return fmt.Errorf("recorder %d did not answer: %w; it may have ended, or be suspended", pid, err)
 	}
-	if reply.Error != "" {
-		return reply, errors.New(reply.Error)
-	}
-	return reply, nil
+	return nil
 }

@@ -36,6 +36,11 @@ func CurrentJob() Job {
 	return worker
 }
 
+// JobID returns the scheduler's name for the job, or "" outside one.
+func JobID() string {
+	return first("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID")
+}
+
 var mpiRanks = []string{
 	"OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "FLUX_TASK_RANK",
 	"MPI_RANK", "JSM_NAMESPACE_RANK", "ALPS_APP_PE",

@@ -84,7 +84,7 @@ func (n Names) value(name string) (string, bool) {
 		siblings, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", os.Getppid()))
 		return strconv.Itoa(max(1, len(strings.Fields(string(siblings))))), true
 	case "job", "j":
-		return words(cmp.Or(first("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"), "0")), true
+		return words(cmp.Or(JobID(), "0")), true
 	case "rank", "r":
 		return strconv.Itoa(n.Job.Rank), true
 	case "size", "s":

@@ -17,6 +17,9 @@ type Interrupted struct {
 
 func (i Interrupted) Error() string { return i.message }
 
+// Interrupt returns the error for work that a signal has ended.
+func Interrupt(sig syscall.Signal) error { return Interrupted{sig, "interrupted"} }
+
 // UntilSignal returns a context that the first SIGINT, SIGTERM or SIGHUP ends.
 // A second signal ends the program.
 func UntilSignal(ctx context.Context) (_ context.Context, stop func()) {
@@ -32,7 +35,7 @@ func UntilSignal(ctx context.Context) (_ context.Context, stop func()) {
 		defer signal.Stop(signals)
 		select {
 		case s := <-signals:
-			cancel(Interrupted{s.(syscall.Signal), "interrupted"})
+			cancel(Interrupt(s.(syscall.Signal)))
 		case <-ctx.Done():
 		}
 	}()

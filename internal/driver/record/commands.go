@@ -5,17 +5,17 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // settleTimeout is how long a command waits for the GPUs to obey it.
 const settleTimeout = 15 * time.Second
 
 // serve carries out a command of rocspm ctl. Any goroutine may call it.
-func (r *recorder) serve(command string, reply func(host.Reply)) {
+func (r *recorder) serve(command string, reply func(any)) {
 	r.serving.RLock() // the process must not end between a stop and its answer
 	defer r.serving.RUnlock()
 	files, err := r.Outputs, error(nil)
@@ -35,20 +35,24 @@ func (r *recorder) serve(command string, reply func(host.Reply)) {
 	}
 	answer := host.Reply{
 		PID: os.Getpid(), State: r.state(), Samples: r.writer.samples.Load(), LostSamples: r.writer.lost.Load(),
-		Files: slices.Clone(files), Goroutines: runtime.NumGoroutine(),
+		Files: append([]string{}, files...), Goroutines: runtime.NumGoroutine(),
 	}
 	for _, u := range r.units {
 		answer.GPUs = append(answer.GPUs, u.gpu.Index)
 	}
 	for i, path := range files { // the client's folder is not ours
-		if whole, err := filepath.Abs(path); err == nil {
+		if whole, err := filepath.Abs(path); err == nil && path != write.Stdout {
 			answer.Files[i] = whole
 		}
 	}
 	if err != nil {
 		answer.Error = err.Error()
 	}
-	reply(answer)
+	if command == host.Status {
+		reply(Reply{answer, r.present()})
+	} else {
+		reply(answer)
+	}
 }
 
 func (r *recorder) state() string {
@@ -102,5 +106,8 @@ func (r *recorder) settle() error {
 func (r *recorder) closeCommands() {
 	if r.commands != nil {
 		_ = r.commands.Close() // a listener holds no data
+	}
+	if r.exporter != nil {
+		_ = r.exporter.Close() // nor does this
 	}
 }

@@ -12,7 +12,9 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write/table"
+	"github.com/rocspm/rocspm/internal/write/top"
 )
 
 // ChooseRecorders returns the pids of those that a command is for, when the user has named none.
@@ -30,17 +32,26 @@ func ChooseRecorders(command string, all bool) ([]int, error) {
 	return pids, nil
 }
 
+// Reply is a recorder's answer.
+type Reply struct {
+	host.Reply
+	Live *live.Snapshot `json:"live,omitempty"` // in the answer to status, if the recorder works out metrics
+}
+
 // Replies is what recorders have answered.
-type Replies []host.Reply
+type Replies []Reply
 
 // SendAll gives the command to all at once, so that their snapshots cover the same moment.
 func SendAll(pids []int, command string) (Replies, error) {
-	replies, errs := make([]host.Reply, len(pids)), make([]error, len(pids))
+	replies, errs := make([]Reply, len(pids)), make([]error, len(pids))
 	var wg sync.WaitGroup
 	for i, pid := range pids {
 		wg.Go(func() {
 			defer crash.Guard()
-			replies[i], errs[i] = host.SendControl(pid, command)
+			errs[i] = host.SendControl(pid, command, &replies[i])
+			if errs[i] == nil && replies[i].Error != "" {
+				errs[i] = errors.New(replies[i].Error)
+			}
 		})
 	}
 	wg.Wait()
@@ -53,7 +64,17 @@ func SendAll(pids []int, command string) (Replies, error) {
 	return good, errors.Join(errs...)
 }
 
-// Print writes a table.
+func (replies Replies) frame(source string) *top.Frame {
+	frame := &top.Frame{Source: source}
+	for _, r := range replies {
+		if r.Live != nil {
+			frame.Add(r.Live)
+		}
+	}
+	return frame
+}
+
+// Print writes a table of the recorders, and one of their GPUs if they have told of those.
 func (replies Replies) Print(w io.Writer) error {
 	var rows [][]string
 	for _, r := range replies {
@@ -65,5 +86,11 @@ func (replies Replies) Print(w io.Writer) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	return term.Table(w, []string{"PID", "STATE", "GPUS", "SAMPLES", "LOST", "FILES"}, rows, 0, 3, 4)
+	err := term.Table(w, []string{"PID", "STATE", "GPUS", "SAMPLES", "LOST", "FILES"}, rows, 0, 3, 4)
+	frame := replies.frame("over the last second")
+	if err != nil || len(frame.GPUs) == 0 {
+		return err
+	}
+	_, err = fmt.Fprintf(w, "\n%s\n", strings.Join(append(frame.Heading(), frame.Table()...), "\n"))
+	return err
 }

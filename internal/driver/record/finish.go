@@ -3,15 +3,12 @@ package record
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
-	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 const (
@@ -52,8 +49,14 @@ func (r *recorder) finish() error {
 }
 
 func (r *recorder) conclude(signalled bool) error {
-	<-r.unitsDone
+	for _, u := range r.units {
+		select {
+		case <-u.released:
+		case <-r.unitsDone:
+		}
+	}
 	r.claim.Release()
+	<-r.unitsDone
 	end := capture.End{Ns: sys.BootNs(), Complete: true}
 	sampled, failed := false, 0
 	for _, u := range r.units {
@@ -81,8 +84,8 @@ func (r *recorder) conclude(signalled bool) error {
 		return err
 	}
 	r.printTotals(summary)
-	if r.analyser != nil && summary.Samples > 0 {
-		if err := r.printSummary(); err != nil {
+	if !r.NoSummary && summary.Samples > 0 {
+		if err := r.printSummary(summary); err != nil {
 			r.console.Notef("no summary: %v", err)
 		}
 	}
@@ -90,51 +93,12 @@ func (r *recorder) conclude(signalled bool) error {
 	case failed > 0:
 		return errors.Join(err, fmt.Errorf("%d of %d GPUs failed; what they recorded until then is saved",
 			failed, len(r.units)))
+	case r.writer.quota != nil && r.writer.quota.why != nil:
+		return err
 	case err == nil && sampled && summary.Samples == 0 && !signalled:
 		return errors.New("the GPU sent no samples; run 'rocspm doctor --self-test' to find out why")
 	}
 	return err
-}
-
-func (r *recorder) printSummary() error {
-	if err := r.analyser.Close(); err != nil {
-		return err
-	}
-	fmt.Fprintln(r.console)
-	return report.SummarizeRecording(r.console, r.analyser.Result(""))
-}
-
-// printTotals tells the samples, rate, loss and size.
-func (r *recorder) printTotals(s *capture.Summary) {
-	var gpus []string
-	for _, u := range r.units {
-		gpus = append(gpus, u.gpu.String())
-	}
-	var kind string
-	if r.header.Simulated {
-		kind = "simulated "
-	}
-	source := kind + strings.Join(gpus, ", ")
-	if len(gpus) > 2 {
-		source = fmt.Sprintf("%d %sGPUs", len(gpus), kind)
-	}
-	seconds := max(float64(s.LastNs-s.FirstNs)/1e9, 1e-9)
-	r.console.Notef("%s samples from %s in %s (%s values/s, %s from the driver), %s lost",
-		text.Count(s.Samples), source, text.Duration(s.LastNs-s.FirstNs),
-		text.SI(float64(s.Values)/seconds, ""), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
-	if s.LostSamples > 0 {
-		cure := "rocspm was suspended or fell behind: " +
-			"use a longer --interval, fewer counters, or a faster disk and .spm output"
-		if s.LossHints == 0 {
-			cure = "the driver reported no full ring, so run 'rocspm doctor --self-test' to find out why"
-		}
-		r.console.Warnf("%s of the samples were lost (gaps: %s); %s",
-			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps), cure)
-	}
-	if s.Samples == 0 {
-		r.console.Warnf("nothing was sampled")
-	}
-	announce(r.console, r.writer.files)
 }
 
 // awaitApp returns the status to exit with, once the application has ended. However many signals

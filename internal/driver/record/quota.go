@@ -1,7 +1,10 @@
 package record
 
 import (
+	"cmp"
+	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/write"
@@ -12,46 +15,73 @@ const (
 	reserve = 64 << 10
 	// eventSize is more than a capture takes for a kernel or a marker, besides its name.
 	eventSize = 64
-	// minStep is more samples than a GPU has XCCs, so that a step always takes some.
-	minStep = 64
 )
 
 // MinMaxSize is the lowest limit on size that leaves room for samples.
 const MinMaxSize = 4 * reserve
 
-// quota keeps every file under a size, by letting through only the samples that are sure to fit.
+// quota keeps every file under a size, and leaves room on the disks, by letting through only the
+// samples that are sure to fit.
 type quota struct {
-	limit  int64
-	header *capture.Header
-	files  *write.Files
-	full   bool
+	maxSize int64 // 0 for no limit
+	disks   []*disk
+	header  *capture.Header
+	files   *write.Files
+	limit   atomic.Pointer[limit]
+	why     *capture.Note // no more samples are taken; nil until then
 }
 
-func newQuota(limit int64, h *capture.Header, files *write.Files) *quota {
-	return &quota{limit: limit - reserve, header: h, files: files}
+// limit is a size that no file may pass, and what to say when one would.
+type limit struct {
+	size int64
+	why  capture.Note
+}
+
+func newQuota(maxSize int64, disks []*disk, h *capture.Header, files *write.Files) *quota {
+	q := &quota{maxSize: maxSize, disks: disks, header: h, files: files}
+	q.readDisks()
+	return q
+}
+
+// readDisks sets the limit anew. Any goroutine may call it.
+func (q *quota) readDisks() {
+	l := &limit{cmp.Or(q.maxSize, math.MaxInt64/2), capture.Note{
+		GPU: -1, Code: capture.NoteMaxSize, Text: "the recording ends here, to stay within --max-size",
+	}}
+	written := q.files.Size()
+	if d, room := tightest(q.disks); d != nil && written+room < l.size {
+		l = &limit{written + room, capture.Note{
+			GPU: -1, Code: capture.NoteDiskLow, Warning: true, Text: "the recording ends here, " + d.whyLow(),
+		}}
+	}
+	q.limit.Store(l)
 }
 
 // pass sends on the records that fit. A capture's samples usually take far less than their bound,
 // so it goes in steps, each with as many as fit for certain, from all XCCs alike.
 func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 	for {
-		var count, segment, events int64
+		var count, runs, segment, events int64
 		for _, record := range records {
 			switch r := record.(type) {
 			case *capture.Samples:
 				count += int64(r.Count)
+				runs++
 				segment = int64(q.header.Streams[r.Stream].SegmentSize)
 			case *capture.Trace:
 				events += traceSize(r)
 			}
 		}
-		room := q.files.Room(q.limit, segment, events)
-		if !q.full && room >= max(count, 1) {
+		limit := q.limit.Load()
+		room := q.files.Room(limit.size-reserve, segment, events)
+		if q.why == nil && room >= max(count, 1) {
 			send(records...)
 			return
 		}
-		q.full = q.full || room < minStep || count == 0
-		if q.full {
+		if q.why == nil && (room < runs || count == 0) { // a step might take no sample
+			q.why = &limit.why
+		}
+		if q.why != nil {
 			send(slices.DeleteFunc(records, takesRoom)...)
 			return
 		}

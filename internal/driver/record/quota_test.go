@@ -18,8 +18,8 @@ func TestMaxSizeHoldsAgainstAFloodOfMarkers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	q := newQuota(limit, h, all)
-	for batch := 0; !q.full; batch++ {
+	q := newQuota(limit, nil, h, all)
+	for batch := 0; q.why == nil; batch++ {
 		trace := &capture.Trace{}
 		for i := range 4000 {
 			name := fmt.Sprintf("request %d %0100d", batch, i)

@@ -20,8 +20,9 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/inapp"
 	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/prom"
 	"github.com/rocspm/rocspm/spm"
 )
 
@@ -49,13 +50,16 @@ type Config struct {
 	MaxSize       int64         // of any output; 0 for no limit
 	Ring          time.Duration // keep only so much of the end; 0 keeps all
 	RingSize      int64         // 0 for the default
-	Triggers      []Condition
+	Triggers      []live.Condition
 	TriggerWindow time.Duration
 	Metrics       []string // the user's own
+	Prometheus    string   // HOST:PORT to serve on; empty for none
 
 	Schedule Schedule
 	Paused   bool          // at the start
 	Turn     time.Duration // how long each of several layouts samples
+
+	started func() // if set, is called when the recording has begun
 }
 
 // recorder is the state of Run. Its fields are set before the writer opens, and only read after
@@ -74,8 +78,9 @@ type recorder struct {
 	held     atomic.Pointer[host.Claim] // the same, for after a panic
 	header   *capture.Header
 	writer   *writer
-	analyser *analysis.Analyser // nil without a summary
+	exporter *prom.Server // nil without one
 	units    []*unit
+	slice    int   // of a buffer, for each XCC; 0 if the user has chosen their size
 	began    int64 // when the schedule did
 
 	scheduled, paused atomic.Bool
@@ -91,6 +96,16 @@ type recorder struct {
 
 // spareThreads are for a producer and the summary.
 const spareThreads = 2
+
+// sliceFor shares a budget for buffers among all XCCs. Up to 24 of them get the 5 MiB that package spm would give.
+func sliceFor(gpus []host.GPU) int {
+	const budget, buffers = 384 << 20, 3
+	xccs := 0
+	for _, g := range gpus {
+		xccs += g.Product.XCCs
+	}
+	return min(max(budget/buffers/max(xccs, 1), 1<<20), 5<<20) &^ 4095
+}
 
 // ErrReported is the error of a recording whose failure has been printed.
 var ErrReported = errors.New("the recording failed")
@@ -111,7 +126,10 @@ func Run(config Config) (int, error) {
 	r.Export.Shape.Warn = func(warning string) { r.console.Tell(true, warning) }
 	// Go lets a busy goroutine keep its thread for 10 ms, which is much of what a ring can hold.
 	// With threads to spare beside the encoders, the kernel runs a producer as soon as it wakes.
-	r.Export.Live = true
+	r.Export.Live, r.Export.MaxSize = true, r.MaxSize
+	if r.SPM.BufferSize == 0 {
+		r.slice = sliceFor(r.GPUs)
+	}
 	r.Export.Workers = ordered.Workers(r.Export.Workers)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads))
 	r.askStop = sync.OnceFunc(func() { close(r.stopAsked) })
@@ -195,6 +213,7 @@ func (r *recorder) prepare() error {
 		r.Notes = append(r.Notes, countingOff("it does not run with rocspm's library", unlocked))
 	}
 	r.console.notes(r.Notes...)
+	r.warnOfDisks()
 
 	r.header.StartNs = sys.BootNs()
 	if err := r.observe(); err != nil {
@@ -243,23 +262,6 @@ func (r *recorder) createOutputs() error {
 	}
 }
 
-// observe sets up what follows the samples as they are written. The header must be final.
-func (r *recorder) observe() (err error) {
-	if len(r.Triggers) > 0 {
-		fire := func(why capture.Note) { r.snapshotAside(why) }
-		trigger, err := newTrigger(r.header, r.Triggers, r.TriggerWindow, r.Ring, fire)
-		if err != nil {
-			return err
-		}
-		r.writer.observers = append(r.writer.observers, trigger)
-	}
-	if !r.NoSummary {
-		r.analyser, err = analysis.New(r.header, analysis.Options{Coarse: true})
-		r.writer.observers = append(r.writer.observers, r.analyser)
-	}
-	return err
-}
-
 // abandon undoes whatever was done for a recording that will not take place.
 func (r *recorder) abandon() {
 	r.closeCommands()
@@ -277,6 +279,13 @@ func (r *recorder) record() error {
 		defer close(r.unitsDone)
 		_ = r.eachUnit(func(u *unit) error { return u.run(ctx) }) // each has told of its failure
 	}()
+	r.every(pulsePeriod, r.writer.pulse)
+	if r.writer.quota != nil {
+		r.every(diskPeriod, r.writer.quota.readDisks)
+	}
+	if r.started != nil {
+		r.started()
+	}
 	r.watch()
 	stopUnits()
 	r.failure = r.finish()

@@ -97,6 +97,13 @@ func isSampling(record capture.Record) bool {
 	return false
 }
 
+// size returns about how many bytes a snapshot would take as a capture.
+func (r *ring) size() int64 {
+	r.log.mu.Lock()
+	defer r.log.mu.Unlock()
+	return r.log.end - r.log.base
+}
+
 // Close frees the ring, once any snapshot has been written.
 func (r *ring) Close() error {
 	r.snapshotting.Lock()
@@ -132,7 +139,44 @@ func (r *ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.R
 	if err != nil {
 		return nil, err
 	}
-	return capture.Copy(context.Background(), sink, source, nil)
+	return capture.Copy(context.Background(), newOnceEach(sink, extra), source, nil)
+}
+
+// onceEach leaves out an open range that has closed since it was listed, and so is in the ring as well.
+type onceEach struct {
+	capture.Sink
+	passed map[capture.Marker]bool // for each open range, without its end
+}
+
+func newOnceEach(sink capture.Sink, extra []capture.Record) onceEach {
+	o := onceEach{sink, map[capture.Marker]bool{}}
+	for _, record := range extra {
+		if trace, ok := record.(*capture.Trace); ok {
+			for _, m := range trace.Markers {
+				m.EndNs = 0
+				o.passed[m] = false
+			}
+		}
+	}
+	return o
+}
+
+func (o onceEach) Write(records ...capture.Record) error {
+	for _, record := range records {
+		if trace, ok := record.(*capture.Trace); ok && len(o.passed) > 0 {
+			trace.Markers = slices.DeleteFunc(trace.Markers, o.repeats)
+		}
+	}
+	return o.Sink.Write(records...)
+}
+
+func (o onceEach) repeats(m capture.Marker) bool {
+	m.EndNs = 0
+	passed, open := o.passed[m]
+	if open {
+		o.passed[m] = true
+	}
+	return passed
 }
 
 // opening returns what a snapshot needs from before its first mark.

@@ -79,6 +79,32 @@ func TestSnapshotIsTheEndOfTheRecording(t *testing.T) {
 	}
 }
 
+func TestARangeThatClosesDuringASnapshotIsInItOnce(t *testing.T) {
+	h := capturetest.Header(1, 1, 16, 4)
+	ring, err := newRing(h, time.Minute, MinRingSize)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ring.Close()
+	named := func(name string, endNs int64) capture.Marker {
+		return capture.Marker{Name: name, Kind: capture.ThreadRange, BeginNs: 1, EndNs: endNs}
+	}
+	closed, open := named("step", 9), []capture.Marker{named("step", 5), named("epoch", 5)}
+	if err := ring.Write(&capture.Span{Begin: true}, &capture.Trace{Markers: []capture.Marker{closed}}); err != nil {
+		t.Fatal(err)
+	}
+	var got []capture.Marker
+	_, err = ring.Snapshot(capture.Visitor(func(record capture.Record) error {
+		if trace, ok := record.(*capture.Trace); ok {
+			got = append(got, trace.Markers...)
+		}
+		return nil
+	}), new(*h), &capture.Trace{Markers: open})
+	if err != nil || !slices.Equal(got, []capture.Marker{closed, open[1]}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestWriterWaitsForASlowSnapshot(t *testing.T) {
 	l, err := newLog(4 * pageSize)
 	if err != nil {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -55,6 +56,22 @@ func (s Schedule) At(t time.Duration) (on bool, next time.Duration, over bool) {
 		begin += time.Duration(p.Repeat) * round
 	}
 	return false, never, true
+}
+
+// sampled returns the most time that the schedule can spend sampling.
+func (s Schedule) sampled() time.Duration {
+	most := cmp.Or(s.Duration, never)
+	var sum float64
+	for _, p := range s.Periods {
+		if p.Repeat == 0 {
+			return most
+		}
+		sum += float64(p.Length) * float64(p.Repeat)
+	}
+	if sum > 0 && sum < float64(most) {
+		return time.Duration(sum)
+	}
+	return most
 }
 
 // Units are the values of rocprofv3's --collection-period-unit.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/plan"
@@ -35,11 +34,15 @@ type Setup struct {
 	PeriodUnit string // empty for the job file's, or else seconds
 	Ranks      string
 	DryRun     bool
+
+	onlyLive bool // it is for top
 }
 
 // Run records, or prints the plan. Its results are those of the function Run.
 func (s *Setup) Run() (int, error) {
-	s.Job = host.CurrentJob()
+	if !s.onlyLive {
+		s.Job = host.CurrentJob()
+	}
 	s.Metrics = s.Request.Metrics
 	if err := s.readJobFile(); err != nil {
 		return 0, err
@@ -128,6 +131,9 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 		s.note(capture.NoteGPUSkipped, false, "not recording "+why.Error())
 	}
 	s.Request.MaxRate = totalRate / float64(len(gpus))
+	if s.fileless() {
+		s.Request.MaxRate = 1 // a viewer needs no more than the longest safe interval
+	}
 	if s.Ring > 0 {
 		size := cmp.Or(float64(s.RingSize)/float64(len(gpus)), DefaultRingSize)
 		s.Request.MaxRate = min(s.Request.MaxRate, packingRatio*size/s.Ring.Seconds())
@@ -148,7 +154,7 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 			return nil, err
 		}
 		if caveat := gpu.Caveat(); caveat != "" {
-			s.note("virtual_function", true, caveat)
+			s.note(capture.NoteVirtualFunction, true, caveat)
 		}
 		for _, warning := range p.Warnings {
 			s.note(capture.NotePlan, true, warning)
@@ -163,11 +169,20 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 	return plans, nil
 }
 
+// fileless reports whether the samples are only to be watched: no flag speaks of a file.
+func (s *Setup) fileless() bool {
+	wantsFile := len(s.Templates) > 0 || s.Directory != "" || s.WantsTable || s.Ring > 0
+	return (s.onlyLive || s.Prometheus != "") && !wantsFile
+}
+
 // name works out the paths of the outputs.
 func (s *Setup) name(names host.Names) error {
 	extension := ".spm"
 	if s.WantsTable {
 		extension = ".parquet"
+	}
+	if s.fileless() {
+		return nil
 	}
 	if len(s.Templates) == 0 {
 		s.Templates = []string{names.Default()}
@@ -182,9 +197,11 @@ func (s *Setup) name(names host.Names) error {
 			return table.Refuse("%w", err)
 		}
 		if path == write.Stdout {
-			return table.Refuse("standard output is the command's: record to a file, then use 'rocspm convert FILE -o -'")
+			if err := s.streamToStdout(); err != nil {
+				return err
+			}
 		}
-		if directory != "" && !filepath.IsAbs(path) {
+		if directory != "" && !filepath.IsAbs(path) && path != write.Stdout {
 			path = filepath.Join(directory, path)
 		}
 		// rocprofv3's names have no extension. A device or a pipe without one is refused below.
@@ -212,20 +229,16 @@ func (s *Setup) name(names host.Names) error {
 	return write.CheckShape(s.Export.Shape, s.Outputs...)
 }
 
-func (s *Setup) printPlans(plans []*plan.Plan) error {
-	out := s.Stdout
-	if s.Machine.Simulate != "" {
-		fmt.Fprint(out, "A plan for simulated GPUs.\n\n")
+// streamToStdout allows an Arrow stream there, if nothing else writes to it.
+func (s *Setup) streamToStdout() error {
+	switch {
+	case len(s.Command) > 0:
+		return table.Refuse("standard output is the command's: name a file or a FIFO, or record without a command")
+	case s.Ring > 0:
+		return table.Refuse("--ring numbers its snapshots, which standard output does not allow: name a file")
+	case term.IsTerminal(s.Stdout) && !s.DryRun:
+		return table.Refuse("-o - writes a binary Arrow stream: send it to a pipe, or watch with 'rocspm top'")
 	}
-	for _, p := range plans {
-		if err := p.Print(out); err != nil {
-			return err
-		}
-		fmt.Fprintln(out)
-	}
-	for _, note := range s.Notes {
-		term.Notes{W: s.Stderr, Signed: true}.Tell(note.Warning, note.Text)
-	}
-	_, err := fmt.Fprintf(out, "would write %s\n", text.Line(strings.Join(s.Outputs, ", ")))
-	return err
+	s.Export.Stdout = s.Stdout
+	return nil
 }

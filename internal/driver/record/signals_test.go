@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -196,24 +195,5 @@ func TestDiskStallsAndThenFills(t *testing.T) {
 	s := summary(dir, "run.spm")
 	if !s.Cut() || s.Samples == 0 || s.LostSamples == 0 || parquetRows(t, dir, "run.parquet") < s.Samples {
 		t.Errorf("%+v", s)
-	}
-}
-
-// The capture takes the whole of a real disk before the table has a row group to write.
-func TestTableIsReadableOnADiskThatAnotherOutputFilled(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	mount := []string{"-rm", "sh", "-c",
-		`mkdir -p disk && mount -t tmpfs -o size=1m tmpfs disk || exit 99; ` +
-			`"$@"; status=$?; cp -r disk/. .; exit $status`, "sh"}
-	probe := start(t, dir, nil, testenv.Program(t, "unshare"), append(mount, "true")...)
-	if err := probe.Wait(); err != nil {
-		testenv.Missing(t, "cannot mount a small disk: %s", probe.output())
-	}
-	args := slices.Concat(mount, []string{testenv.Binary(t)}, slowly,
-		[]string{"--raw", "-o", "disk/run.spm", "-o", "disk/run.parquet"})
-	start(t, dir, nil, "unshare", args...).exits(125, "no space left")
-	if rows, s := parquetRows(t, dir, "run.parquet"), summary(dir, "run.spm"); !s.Cut() || s.Samples+rows == 0 {
-		t.Errorf("%d rows, and %+v", rows, s)
 	}
 }

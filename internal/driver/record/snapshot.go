@@ -20,8 +20,9 @@ type snapshots struct {
 	count  int
 	closed bool
 
-	asked atomic.Bool // one is being taken aside
-	aside sync.WaitGroup
+	waiting atomic.Bool // one that was asked for aside has yet to begin
+	turn    sync.Mutex  // held while one is taken aside
+	aside   sync.WaitGroup
 }
 
 // snapshot writes the ring to numbered files beside the outputs. Any goroutine may call it.
@@ -34,6 +35,9 @@ func (r *recorder) snapshot() ([]string, error) {
 	defer r.snapshots.Unlock()
 	if r.snapshots.closed {
 		return nil, errors.New("the recording has ended, and its last seconds are in its output")
+	}
+	if d, room := tightest(r.writer.disks); d != nil && room < r.writer.ring.size() {
+		return nil, fmt.Errorf("the ring is not written, %s; free some space", d.whyLow())
 	}
 	underWay := r.underWay()
 	header, options := *r.header, r.Export
@@ -59,15 +63,17 @@ func (r *recorder) snapshot() ([]string, error) {
 
 // snapshotAside takes a snapshot for someone who cannot be answered: a signal or a trigger.
 func (r *recorder) snapshotAside(why ...capture.Note) {
-	if !r.snapshots.asked.CompareAndSwap(false, true) {
-		return // the one in progress will do
-	}
 	r.snapshots.aside.Go(func() {
 		defer crash.Guard()
-		defer r.snapshots.asked.Store(false)
 		for _, note := range why {
 			r.writer.note(note)
 		}
+		if r.snapshots.waiting.Swap(true) {
+			return // that one will hold this moment, which one in progress may not
+		}
+		r.snapshots.turn.Lock()
+		defer r.snapshots.turn.Unlock()
+		r.snapshots.waiting.Store(false)
 		if _, err := r.snapshot(); err != nil {
 			r.console.Notef("no snapshot: %v", err)
 		}

@@ -1,12 +1,14 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -31,6 +33,7 @@ type unit struct {
 	turn      int // the layout in use
 
 	wake     chan struct{} // the recorder has changed its mind
+	released chan struct{} // closed when the driver has SPM back, which no stalled output delays
 	sampling atomic.Bool
 	failed   atomic.Bool
 	ended    atomic.Bool
@@ -42,6 +45,7 @@ type unit struct {
 
 func newUnit(r *recorder, gpu host.GPU, device spm.Device) *unit {
 	u := &unit{recorder: r, gpu: gpu, device: device, layouts: r.Layouts[gpu.Index], wake: make(chan struct{}, 1)}
+	u.released = make(chan struct{})
 	u.describer = feed.AddDevice(r.header, gpu.GPU, device.TickHz(), u.layouts...)
 	return u
 }
@@ -49,12 +53,27 @@ func newUnit(r *recorder, gpu host.GPU, device spm.Device) *unit {
 func (u *unit) acquire() (err error) {
 	options := u.recorder.SPM
 	options.AllowUnlocked = true
-	device := u.device
+	options.BufferSize = cmp.Or(options.BufferSize, u.recorder.slice*u.gpu.Product.XCCs)
+	var device spm.Device = releasing{u.device, sync.OnceFunc(func() { close(u.released) })}
 	// The partitions of a board share one lock, so of the ranks on them only one can have it.
 	if u.recorder.Job.Size > 1 && u.recorder.library != "" && strings.Contains(u.gpu.Product.Name, "-") {
 		device = lockShared{device}
 	}
 	u.recording, err = spm.NewRecording(device, options, u.deliver)
+	return err
+}
+
+// releasing is a device that tells when it has been released.
+type releasing struct {
+	spm.Device
+	tell func()
+}
+
+func (d releasing) Release() error {
+	err := d.Device.Release()
+	if err == nil {
+		d.tell()
+	}
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
+	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
@@ -26,9 +27,10 @@ type writer struct {
 	// These are set before ready is closed.
 	files       *write.Files
 	filesHeader *capture.Header
-	ring        *ring          // nil unless the files get only the last seconds
-	quota       *quota         // nil without a limit on size
-	observers   []capture.Sink // that work something out, and cannot fail the recording
+	ring        *ring // nil unless the files get only the last seconds
+	disks       []*disk
+	quota       *quota        // nil with a ring, and without files
+	monitor     *live.Monitor // may be nil; it cannot fail the recording
 
 	samples, lost atomic.Int64 // for those who must not wait for mu
 	busySince     atomic.Int64 // when the call that holds mu began; 0 if none does
@@ -49,6 +51,7 @@ func (w *writer) create(h *capture.Header, c *Config) (err error) {
 			return fmt.Errorf("cannot create the folder for the output: %w; choose another with -o or -d", err)
 		}
 	}
+	w.disks = disksOf(c.Outputs)
 	w.filesHeader = h
 	if c.Ring > 0 {
 		w.filesHeader = new(*h)
@@ -60,8 +63,8 @@ func (w *writer) create(h *capture.Header, c *Config) (err error) {
 	if w.files, err = write.CreateAll(c.Outputs, w.filesHeader, c.Export); err != nil {
 		return err
 	}
-	if c.MaxSize > 0 {
-		w.quota = newQuota(c.MaxSize, h, w.files)
+	if c.Ring == 0 && len(c.Outputs) > 0 {
+		w.quota = newQuota(c.MaxSize, w.disks, h, w.files)
 	}
 	return nil
 }
@@ -101,14 +104,11 @@ func (w *writer) write(records ...capture.Record) {
 		w.send(records...)
 		return
 	}
-	wasFull := w.quota.full
+	wasFull := w.quota.why != nil
 	w.quota.pass(records, w.send)
-	if w.quota.full && !wasFull {
-		note := capture.Note{
-			GPU: -1, Code: capture.NoteMaxSize, Text: "the recording ends here, to stay within --max-size",
-		}
-		w.console.notes(note)
-		w.send(&note)
+	if why := w.quota.why; why != nil && !wasFull {
+		w.console.notes(*why)
+		w.send(why)
 		w.stop()
 	}
 }
@@ -130,15 +130,32 @@ func (w *writer) send(records ...capture.Record) {
 	w.lost.Store(w.summary.LostSamples)
 	var observing sync.WaitGroup
 	defer observing.Wait()
-	for _, observer := range w.observers {
+	if w.monitor != nil {
 		observing.Go(func() {
 			defer crash.Guard()
-			_ = observer.Write(records...)
+			_ = w.monitor.Write(records...)
 		})
 	}
 	if w.ring != nil {
 		_ = w.ring.Write(records...) // memory does not fail, and a snapshot checks the records again
 	} else if w.files.Write(records...) != nil || w.files.Err() != nil {
+		w.stop()
+	}
+}
+
+// pulse publishes what has come of the records so far.
+func (w *writer) pulse() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.summary == nil {
+		return
+	}
+	if w.monitor != nil {
+		w.monitor.Tick(sys.BootNs())
+	}
+	w.busySince.Store(sys.BootNs())
+	defer w.busySince.Store(0)
+	if w.ring == nil && w.files.Flush() != nil {
 		w.stop()
 	}
 }

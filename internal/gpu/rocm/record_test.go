@@ -72,20 +72,15 @@ func (r *run) read() (samples map[int]int, complete bool) {
 	}
 	defer src.Close()
 	h, samples := src.Header(), map[int]int{}
-	err = capture.Each(src, func(record capture.Record) error {
-		if end, ok := record.(*capture.End); ok {
-			complete = end.Complete
-		}
-		return nil
-	}, func(b *capture.Batch) error {
+	summary, err := capture.Copy(r.t.Context(), capture.Batches(h, func(b *capture.Batch) error {
 		r.checkBatch(h.Streams[b.Stream], b)
 		samples[h.Streams[b.Stream].GPU] += b.Rows
 		return nil
-	})
+	}), src, nil)
 	if err != nil || h.Simulated {
 		r.t.Fatalf("simulated: %v; %v", h.Simulated, err)
 	}
-	return samples, complete
+	return samples, summary.Complete()
 }
 
 func (r *run) checkBatch(stream capture.Stream, b *capture.Batch) {

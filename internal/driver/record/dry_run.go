@@ -1,0 +1,77 @@
+package record
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/collect/feed"
+	"github.com/rocspm/rocspm/internal/collect/plan"
+	"github.com/rocspm/rocspm/internal/write"
+)
+
+// printPlans prints each different plan once, and then what they come to together.
+func (s *Setup) printPlans(plans []*plan.Plan) error {
+	var out strings.Builder
+	if s.Machine.Simulate != "" {
+		out.WriteString("A plan for simulated GPUs.\n\n")
+	}
+	var bodies []string
+	gpus := map[string][]string{}
+	for _, p := range plans {
+		var whole strings.Builder
+		if err := p.Print(&whole); err != nil {
+			return err
+		}
+		_, body, _ := strings.Cut(whole.String(), ": ") // it begins with the GPU's index
+		if gpus[body] == nil {
+			bodies = append(bodies, body)
+		}
+		gpus[body] = append(gpus[body], strconv.Itoa(p.GPU))
+	}
+	for _, body := range bodies {
+		if indices := gpus[body]; len(indices) == 1 {
+			fmt.Fprintf(&out, "GPU %s: %s\n", indices[0], body)
+		} else {
+			fmt.Fprintf(&out, "Each of GPUs %s: %s\n", text.List(indices), body)
+		}
+	}
+	s.printSizes(&out)
+	for _, note := range s.Notes {
+		term.Notes{W: s.Stderr, Signed: true}.Tell(note.Warning, note.Text)
+	}
+	_, err := fmt.Fprint(s.Stdout, out.String())
+	return err
+}
+
+func (s *Setup) printSizes(out *strings.Builder) {
+	h := &capture.Header{Metrics: s.Metrics}
+	for _, gpu := range s.GPUs {
+		feed.AddDevice(h, gpu.GPU, 0, s.Layouts[gpu.Index]...)
+	}
+	if len(s.Outputs) == 0 {
+		out.WriteString("would write no file\n")
+	} else {
+		fmt.Fprintf(out, "would write %s\n", text.Line(strings.Join(s.Outputs, ", ")))
+	}
+	fmt.Fprintf(out, "total     %s from the driver, for %s\n",
+		text.SI(write.DriverRate(h), "B/s"), text.Plural(len(s.GPUs), "GPU"))
+	switch rate := s.growth(h, s.Outputs); {
+	case rate == 0:
+	case s.Ring > 0:
+		fmt.Fprintf(out, "size      about %s for each snapshot\n", text.SI(rate*s.Ring.Seconds(), "B"))
+	default:
+		fmt.Fprintf(out, "size      about %s for each hour of sampling\n", text.SI(rate*3600, "B"))
+	}
+	for _, d := range disksOf(s.Outputs) {
+		fmt.Fprintf(out, "free      %s in %s", text.Bytes(d.free), text.Line(strconv.Quote(d.folder)))
+		if lasts, fills := s.lasts(h, d); fills {
+			fmt.Fprintf(out, ": the recording would stop after about %s, leaving %s",
+				roughly(lasts), text.Bytes(d.spared))
+		}
+		out.WriteString("\n")
+	}
+}

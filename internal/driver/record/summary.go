@@ -1,0 +1,104 @@
+package record
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/write/report"
+)
+
+// mostReread is the size of the largest capture that is read again, for the verdicts on its kernels.
+const mostReread = 300e6
+
+// printSummary tells what the GPUs were doing, and which kernels matter most.
+func (r *recorder) printSummary(s *capture.Summary) error {
+	monitor := r.writer.monitor
+	if err := monitor.Close(); err != nil {
+		return err
+	}
+	fmt.Fprintln(r.console)
+	if path := r.smallCapture(); path != "" && s.Kernels > 0 {
+		if c, err := reread(path); err == nil { // or else the live analysis will do
+			return report.SummarizeRecording(r.console, c)
+		}
+	}
+	if err := report.SummarizeRecording(r.console, monitor.Result("")); err != nil {
+		return err
+	}
+	busiest, ns := monitor.Busiest(3)
+	if ns == 0 {
+		return nil
+	}
+	fmt.Fprintln(r.console, "\nThe kernels with the most time ('rocspm report' on a capture says what limits them):")
+	for _, k := range busiest {
+		share := text.TenthsPercent(float64(k.Ns) / float64(ns))
+		fmt.Fprintf(r.console, "%8s  %s\n", share, term.Shorten(k.Name, 100))
+	}
+	return nil
+}
+
+// smallCapture returns an output that holds the whole recording and is quick to read, or "".
+func (r *recorder) smallCapture() string {
+	for _, f := range r.writer.files.All {
+		if r.Ring > 0 || f.Err() != nil || f.Size() > mostReread || !strings.EqualFold(filepath.Ext(f.Path()), ".spm") {
+			continue
+		}
+		if info, err := os.Stat(f.Path()); err == nil && info.Mode().IsRegular() {
+			return f.Path()
+		}
+	}
+	return ""
+}
+
+// reread analyses a capture in two passes, which crediting samples to kernels needs.
+func reread(path string) (*analysis.Capture, error) {
+	open := func() (capture.Source, error) { return ingest.Open(path) }
+	source, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	in := analysis.Input{Source: source, Reopen: open}
+	return analysis.Read(context.Background(), in, analysis.Options{Coarse: true})
+}
+
+// printTotals tells the samples, rate, loss and size.
+func (r *recorder) printTotals(s *capture.Summary) {
+	var gpus []string
+	for _, u := range r.units {
+		gpus = append(gpus, u.gpu.String())
+	}
+	var kind string
+	if r.header.Simulated {
+		kind = "simulated "
+	}
+	source := kind + strings.Join(gpus, ", ")
+	if len(gpus) > 2 {
+		source = fmt.Sprintf("%d %sGPUs", len(gpus), kind)
+	}
+	seconds := max(float64(s.LastNs-s.FirstNs)/1e9, 1e-9)
+	r.console.Notef("%s samples from %s in %s (%s values/s, %s from the driver), %s lost",
+		text.Count(s.Samples), source, text.Duration(s.LastNs-s.FirstNs),
+		text.SI(float64(s.Values)/seconds, ""), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
+	if s.LostSamples > 0 {
+		cure := "the driver's ring filled, as when rocspm is suspended or falls behind: " +
+			"use a longer --interval, fewer counters, or a faster disk and .spm output"
+		if s.LossHints == 0 {
+			cure = "the driver reported no full ring, so run 'rocspm doctor --self-test' to find out why"
+		}
+		r.console.Warnf("%s of the samples were lost (gaps: %s); %s",
+			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps), cure)
+	}
+	if s.Samples == 0 {
+		r.console.Warnf("nothing was sampled")
+	}
+	announce(r.console, r.writer.files)
+}

@@ -1,0 +1,63 @@
+package write
+
+import (
+	"cmp"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+// packing is about how much smaller than the driver's data a capture is, with the simulator's counts.
+const packing = 5
+
+// encoded returns about how many bytes a table takes for a byte of its rows in memory, with those counts.
+func encoded(extension string, summed bool) float64 {
+	switch {
+	case extension != ".parquet":
+		return 1.1
+	case summed:
+		return 0.6
+	}
+	return 0.28
+}
+
+// DriverRate returns the bytes a second that all GPUs deliver at their peak clocks.
+func DriverRate(h *capture.Header) float64 {
+	return perSecond(h, func(s *capture.Stream, samples float64) float64 { return samples * float64(s.SegmentSize) })
+}
+
+// perSecond sums a rate over the streams, given their samples a second. Those of one GPU take turns.
+func perSecond(h *capture.Header, rate func(s *capture.Stream, samples float64) float64) (sum float64) {
+	turns := map[int]float64{}
+	for _, s := range h.Streams {
+		turns[s.GPU]++
+	}
+	for i := range h.Streams {
+		s := &h.Streams[i]
+		d := h.Device(s.GPU)
+		sum += rate(s, float64(d.XCCs)*cmp.Or(d.ClockHz, 2e9)/float64(s.Interval)) / turns[s.GPU]
+	}
+	return sum
+}
+
+// Growth estimates the bytes that an output gains in a second of sampling, less kernels and ranges.
+// It is 0 for a drawing, whose size is bounded.
+func Growth(path string, h *capture.Header, o Options) float64 {
+	switch f := formatOf(path); {
+	case f.kind == captureKind && o.Raw:
+		return DriverRate(h)
+	case f.kind == captureKind:
+		return DriverRate(h) / packing
+	case f.kind == tableKind:
+		t, err := table.New(h, o.Shape)
+		if err != nil {
+			return 0 // it will be refused
+		}
+		rows := perSecond(h, func(s *capture.Stream, samples float64) float64 {
+			return t.RowsPerSecond(h.Device(s.GPU).XCCs, samples)
+		})
+		return rows * float64(t.RowSize()) * encoded(f.extension, o.Shape.Detail == bins.GPU)
+	}
+	return 0
+}
