@@ -35,6 +35,7 @@ type Device struct {
 	sampler          *sampler   // nil unless sampling
 	origin           int64      // when the workload began: at the first start packet
 	traced           int64      // how far Trace has reported, since origin
+	stopped          int64      // when sampling last ended, since origin
 	streams          []stream   // one for each XCC
 	buffer           []byte
 	used             bool // there has been a start since the last reset
@@ -102,7 +103,8 @@ func (d *Device) Acquire() error {
 	if d.faulty("no-spm") {
 		return fmt.Errorf("the simulated driver has no SPM; install AMD's DKMS amdgpu driver: %w", syscall.EINVAL)
 	}
-	d.acquired, d.used, d.sampler, d.buffer = true, false, nil, nil
+	d.endSampling(d.now())
+	d.acquired, d.used, d.buffer = true, false, nil
 	for i := range d.streams {
 		s := &d.streams[i]
 		s.out, s.ring, s.hint = nil, nil, false
@@ -114,7 +116,8 @@ func (d *Device) Acquire() error {
 func (d *Device) Release() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.locked, d.acquired, d.sampler, d.streams, d.buffer = false, false, nil, nil, nil
+	d.endSampling(d.now())
+	d.locked, d.acquired, d.streams, d.buffer = false, false, nil, nil
 	return nil
 }
 
@@ -161,6 +164,9 @@ func (d *Device) start() error {
 	d.sampler, d.used = d.samplerFor(prog), true
 	now := d.now()
 	d.origin = cmp.Or(d.origin, now)
+	if d.traced >= d.stopped {
+		d.traced = max(d.traced, now-d.origin-longestPause)
+	}
 	for i := range d.streams {
 		// The XCCs start a moment apart, and so sample out of phase.
 		d.streams[i].xcc = xcc{
@@ -202,7 +208,14 @@ func (d *Device) stop() error {
 	if d.faulty("stop-hangs") {
 		return os.ErrDeadlineExceeded
 	}
+	now := d.now()
 	d.advance()
-	d.sampler = nil
+	d.endSampling(now)
 	return nil
+}
+
+func (d *Device) endSampling(ns int64) {
+	if d.sampler != nil {
+		d.sampler, d.stopped = nil, ns-d.origin
+	}
 }

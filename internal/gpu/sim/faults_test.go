@@ -91,3 +91,18 @@ func TestSamplesAddUpToTheTruth(t *testing.T) {
 		near(t, "cycles", sums["all SQ_CYCLES"]/8, truth.Cycles)
 	}
 }
+
+func TestALateTraceCoversTheSampledTimeAndNoMore(t *testing.T) {
+	layout := plan(t, "mi300x-cpx", "SQ_CYCLES", aqlprofile.Options{Interval: 32768})
+	d, _ := play(t, Config{Workload: "copy"}, layout, 9*ms)
+	if err := submit(t, d, layout.Stop()); err != nil {
+		t.Fatal(err)
+	}
+	d.now = func() int64 { return 60e9 }
+	if got := d.Trace().Dispatches; len(got) != 5 || got[0].BeginNs != 1e9 {
+		t.Errorf("%d kernels of 2 ms began in 9 ms", len(got))
+	}
+	if got := d.Trace().Dispatches; len(got) != 0 {
+		t.Errorf("%d kernels come after the stop", len(got))
+	}
+}

@@ -31,8 +31,14 @@ type Trace struct {
 	Ranges     []Range
 }
 
-// Trace returns the kernels and ranges that have ended since the last call.
-// It looks back no more than a second.
+// The most time that one Trace covers, and that is traced of a pause in sampling.
+const (
+	longestTrace = int64(10 * time.Second)
+	longestPause = int64(time.Second)
+)
+
+// Trace returns the kernels and ranges that have ended since the last call. Those that begin after
+// a stop wait for the next start.
 func (d *Device) Trace() Trace {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -40,10 +46,12 @@ func (d *Device) Trace() Trace {
 	if d.origin == 0 {
 		return t
 	}
-	to := d.now() - d.origin
-	from := max(d.traced, to-int64(time.Second))
-	d.traced = to
-	for n := d.timeline.at(from); d.timeline.begin(n+1) <= to; n++ {
+	from := d.traced
+	d.traced = min(d.now()-d.origin, from+longestTrace)
+	if d.sampler == nil {
+		d.traced = min(d.traced, d.timeline.begin(d.timeline.at(d.stopped)+1))
+	}
+	for n := d.timeline.at(from); d.timeline.begin(n+1) <= d.traced; n++ {
 		s := d.timeline.slot(n)
 		if s.name != "" {
 			t.Dispatches = append(t.Dispatches, d.dispatch(n))

@@ -77,7 +77,9 @@ func (p *patient) diagnose() {
 	p.measure()
 	p.Verdict = p.judge()
 	p.explain()
-	p.remark()
+	if p.Class != kernels.ClassCollective {
+		p.remark()
+	}
 	if p.Verdict != "" && p.Verdict != kernels.VerdictTooShort {
 		ns := int64(p.headroom() * float64(p.DurationNs))
 		p.HeadroomNs = &ns
@@ -139,7 +141,7 @@ func (p *patient) separated() bool {
 func (p *patient) judge() kernels.Verdict {
 	limit, short := p.signals.limit(), p.meanNs() < 2*p.IntervalNs
 	switch {
-	case p.overlaps():
+	case p.overlaps(), p.Class == kernels.ClassCollective:
 		return ""
 	case short && (!p.separated() || limit == "" && p.meanNs() < rampNs):
 		return kernels.VerdictTooShort

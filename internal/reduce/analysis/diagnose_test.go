@@ -45,6 +45,7 @@ func TestDiagnose(t *testing.T) {
 		},
 		"overlapped":      {func(e *entry) { e.Overlapped = 50 }, "", -1, "50 of its 100 calls"},
 		"once overlapped": {func(e *entry) { e.Overlapped = 1 }, "bandwidth", 0.25, "1 of its 100 calls"},
+		"collective":      {func(e *entry) { e.Class = kernels.ClassCollective }, "", -1, "straggler"},
 		"unsampled":       {func(e *entry) { e.Device, e.SampledNs = nil, 0 }, "", -1, "No samples"},
 		"corrupt":         {func(e *entry) { e.Metrics["mfma_util"] = 900 }, "", -1, "--self-test"},
 		"unknown board":   {func(e *entry) { e.Device.Bandwidth = 0 }, "", -1, "peak bandwidth"},

@@ -61,7 +61,7 @@ func (p *patient) explain() {
 		p.explainLatency()
 	case kernels.VerdictMixed:
 		top := p.signals.byLoad()
-		p.notef("No unit reaches %s, and waves are blocked only %s of their time.",
+		p.notef("No unit reaches %s, and waves are blocked %s of their time.",
 			text.WholePercent(BoundFrom), text.WholePercent(p.blocked))
 		p.advisef("Overlap its use of %s and %s better, or cut one of them. --preset cache shows the hit rates.",
 			top[0].name, top[1].name)
@@ -95,6 +95,10 @@ func (p *patient) explainNone() {
 	}
 	redefined := slices.IndexFunc(needed, func(name string) bool { return slices.Contains(p.redefined, name) })
 	switch {
+	case p.Class == kernels.ClassCollective:
+		p.notef("A collective waits for other GPUs and their links, which this GPU's counters do not show.")
+		p.advisef("Look for a straggler, overlap it with computation, or send fewer bytes.")
+		return
 	case p.overlaps():
 		p.notef("%d of its %d calls ran beside another kernel, whose counts cannot be told from its own.",
 			p.Overlapped, p.Calls)
@@ -121,10 +125,10 @@ func (p *patient) explainNone() {
 func (p *patient) explainShort() {
 	call := text.Duration(p.meanNs())
 	if p.separated() {
-		p.notef("A call takes %s, and reaches no unit's limit before it ends.", call)
+		p.notef("The mean call takes %s, and reaches no unit's limit before it ends.", call)
 		p.noteLoads()
 	} else {
-		p.notef("A call takes %s, under two samples of %s, so its counts are mixed with its neighbours'.",
+		p.notef("The mean call takes %s, under two samples of %s, so its counts are mixed with its neighbours'.",
 			call, text.Duration(p.IntervalNs))
 	}
 	if p.meanNs() < rampNs {
