@@ -74,6 +74,8 @@ func TestKernelTableTakesShape(t *testing.T) {
 		"--by grid --sort calls --columns each,mfma_util --kernel gemv": {
 			`gemv +524288x1x1/256x1x1 +300 us +0\.0% +10\n +gemv +262144x1x1/256x1x1 +100 us`,
 		},
+		// Together the two are at 40% of either peak.
+		"--by operator": {`\(no operator\): limited by (the matrix|memory band).*\n.*\n.*That holds for 50% of its time`},
 		"--sort memory_bandwidth --columns name,p99_ns": {`p99 +memory ~\n +gemv .*\n +Cijk`},
 		"--gaps":               {`gemv +Cijk_Alik_Bljk_BBS MT128x64x128 +9 +1\.80 ms .* late launch`},
 		"--kernel Cijk --fold": {`Inside Cijk`, `10 calls laid over`, `mfma_util .* 80\.0% `, `%.│.*●{40}`},

@@ -100,12 +100,6 @@ func (r *Report) average() {
 	}
 }
 
-// Group regroups the kernels by one of kernels.Groupings.
-func (r *Report) Group(by string) {
-	r.Kernels = kernels.Group(r.Kernels, by)
-	Diagnose(r.Kernels, headersOf(r.GPUs)...)
-}
-
 // label names each GPU by the least that tells it from the others.
 func (r *Report) label() {
 	for _, prefix := range []func(*Capture) string{

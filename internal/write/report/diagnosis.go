@@ -71,6 +71,8 @@ func bareCard(r *analysis.Report, e *kernels.Entry) Card {
 	title := nameAndGrid(label(e), e.Grid)
 	if v := diagnosis(e).Verdict; v != "" {
 		title += ": " + verdictWords[v]
+	} else if e.SampledNs > 0 {
+		title += ": no verdict"
 	}
 	size := fmt.Sprintf("%s: %s x %s.", shareOfKernels(r, float64(e.DurationNs)),
 		text.Count(e.Calls), text.Duration(e.DurationNs/max(e.Calls, 1)))
@@ -99,7 +101,7 @@ func cautions(r *analysis.Report, e *kernels.Entry) (all []string) {
 		if rough != nil {
 			all = append(all, "Its figures are fitted, with these standard errors: "+strings.Join(rough, ", ")+".")
 		} else if e.Short > 0 {
-			all = append(all, "It is shorter than a sample, so its figures are fitted, with standard errors under 2%.")
+			all = append(all, "It has calls shorter than a sample. Its figures are fitted, with errors under 2%.")
 		}
 	}
 	if len(e.Inseparable) > 0 {
