@@ -21,5 +21,6 @@ func TestExampleNotebook(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	wantText(t, string(out), "simulated", "memory_bandwidth", "[picture]", "Busiest channel: 5", "Idlest XCC: 7")
+	wantText(t, string(out), "simulated", "memory_bandwidth", "[picture]", "gemv_weight",
+		"Busiest channel: 5", "Idlest XCC: 7")
 }

@@ -26,16 +26,22 @@ type attributed struct {
 	Metrics, Counters        map[string]float64
 }
 
-// attributedIn returns the kernels and ranges of a report by the first word of their names.
-func attributedIn(t *testing.T, args ...string) map[string]attributed {
+// entriesIn returns the kernels and ranges of a report.
+func entriesIn(t *testing.T, args ...string) []attributed {
 	t.Helper()
 	var report struct{ Kernels, Ranges []attributed }
 	out := mustRun(t, append([]string{"report", "--format", "json"}, args...)...).stdout
 	if err := json.Unmarshal([]byte(out), &report); err != nil {
 		t.Fatal(err)
 	}
+	return append(report.Kernels, report.Ranges...)
+}
+
+// attributedIn returns them by the first word of their names.
+func attributedIn(t *testing.T, args ...string) map[string]attributed {
+	t.Helper()
 	all := map[string]attributed{}
-	for _, e := range append(report.Kernels, report.Ranges...) {
+	for _, e := range entriesIn(t, args...) {
 		all[regexp.MustCompile(`\w+`).FindString(strings.TrimPrefix(e.Name, "void "))] = e
 	}
 	return all
@@ -244,7 +250,7 @@ func TestADatasetsEventsFollowItsCaptures(t *testing.T) {
 }
 
 // The examples of docs/kernels.md are run as they stand, and held against the report.
-func TestDocumentedJoinsAgreeWithTheReport(t *testing.T) {
+func TestDocumentedQueriesAgreeWithTheReport(t *testing.T) {
 	python := testenv.Python(t, "duckdb", "polars")
 	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "kernels.md"))
 	if err != nil {
@@ -259,23 +265,25 @@ func TestDocumentedJoinsAgreeWithTheReport(t *testing.T) {
 		}
 	}
 	t.Chdir(t.TempDir())
-	mustRun(t, "record", "--simulate", "mi300x:2", "--sim-workload", "copy", "--duration", "400ms",
+	mustRun(t, "record", "--simulate", "mi300x:2", "--sim-workload", "decode", "--duration", "200ms",
 		"--interval", "32768", "-o", "run.spm", "-o", "live.arrow")
-	mustRun(t, "convert", "run.spm", "-o", "run.parquet", "--detail", "gpu", "--every", "20us")
+	mustRun(t, "convert", "run.spm", "-o", "run.parquet", "--detail", "gpu")
 	out, err := exec.Command(python,
 		"-c", script+"print(json.dumps([{'Name': n, 'Bytes': b} for n, b in rows]))").CombinedOutput()
 	var rows []struct {
 		Name  string
 		Bytes float64
 	}
-	if err != nil || json.Unmarshal(out, &rows) != nil || len(rows) != 3 {
+	if err != nil || json.Unmarshal(out, &rows) != nil || len(rows) < 2*8 {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	report := attributedIn(t, "run.spm")
+	report := map[string]attributed{}
+	for _, e := range entriesIn(t, "run.spm") {
+		report[e.Name] = e
+	}
 	for _, row := range rows {
-		name, _, _ := strings.Cut(row.Name, "(")
-		if want := report[name].Metrics["read_bytes"]; !(math.Abs(row.Bytes/want-1) < 0.03) {
-			t.Errorf("%s read %g bytes by the join and %g by the report", name, row.Bytes, want)
+		if want := report[row.Name].Metrics["read_bytes"]; !(math.Abs(row.Bytes-want) <= 1e-4*want+1e3) {
+			t.Errorf("%s read %g bytes by the table and %g by the report", row.Name, row.Bytes, want)
 		}
 	}
 	if info, err := os.Stat("live.kernels.arrow"); err != nil || info.Size() == 0 {

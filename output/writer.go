@@ -1,4 +1,5 @@
-// Package output writes recordings to captures and tables, and reads captures as Arrow records.
+// Package output writes recordings to captures and tables, and reads captures: their samples or bins
+// as Arrow records, and what each kernel did.
 //
 // The extension of a path picks its format: .spm (a capture), .parquet, .arrow or .csv. A table has
 // one row for each sample of each XCC, as docs/formats.md describes.

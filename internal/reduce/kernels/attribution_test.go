@@ -82,7 +82,8 @@ func TestPartOfACounterFeedsNoMetric(t *testing.T) {
 	h.Streams[0].Columns[0].Partial = true
 	k := attribute(t, h, Options{}, kernels(kernel("k", 0, 0, 100)),
 		batch(0, 0, 0, []uint32{3}, []uint32{1})).Kernels[0]
-	if _, present := k.Metrics["l2_hit_rate"]; present || k.Counters["TCC_HIT (some instances)"] != 3 {
+	if _, present := k.Metrics["l2_hit_rate"]; present || k.Counters["TCC_HIT (some instances)"] != 3 ||
+		math.Round(k.Rates["TCC_HIT"]) != 3e7 {
 		t.Errorf("%v, %v", k.Metrics, k.Counters)
 	}
 }
@@ -213,5 +214,68 @@ func TestImpossibleTimesDoNoHarm(t *testing.T) {
 	wantValue(t, "endless", find(t, r.Kernels, "endless").Counters, "TCC_HIT", 3)
 	if find(t, r.Kernels, "backwards").DurationNs != 0 || len(r.Notes) != 1 {
 		t.Errorf("%+v", r)
+	}
+}
+
+func TestKernelsOfOneQueueOnlySeemToOverlap(t *testing.T) {
+	trace := kernels(kernel("a", 0, 0, 2000), kernel("b", 0, 2000-568, 4000), kernel("c", 0, 5000, 9000),
+		kernel("d", 0, 7000, 10_000), kernel("e", 0, 11_000, 12_000), kernel("other queue", 0, 11_900, 13_000))
+	for i := range 5 {
+		trace.Kernels[i].Queue = 0
+	}
+	r := attribute(t, header(1, 1, l2), Options{}, trace,
+		batch(0, 0, 0, slices.Repeat([]uint32{100}, 130), make([]uint32, 130)))
+	e := NewEvents(header(1, 1, l2), Options{})
+	defer e.Close()
+	check(t, e.Add(trace))
+	check(t, e.Kernels(func(row *KernelRow) error {
+		want := row.Name != "a" && row.Name != "b"
+		if entry := find(t, r.Kernels, row.Name); row.Overlapped != want || (entry.Overlapped > 0) != want {
+			t.Errorf("%s: overlapped is %v in the table and %d in the report", row.Name, row.Overlapped, entry.Overlapped)
+		}
+		return nil
+	}))
+	wantValue(t, "b", find(t, r.Kernels, "b").Counters, "TCC_HIT", 2000)
+}
+
+func TestARangeGetsTheWorkOfThreadsWithoutRanges(t *testing.T) {
+	on := func(pid, tid int) capture.Kernel {
+		k := kernel("k", 50, 100, 200)
+		k.PID, k.TID = pid, tid
+		return k
+	}
+	worker, threadless := pushed("worker", 0, 90), pushed("threadless", 0, 90)
+	worker.TID, threadless.TID = 3, 0
+	trace := kernels(on(1, 1), on(1, 2), on(1, 2), on(0, 2), on(1, 3), on(9, 2))
+	trace.Markers = []capture.Marker{pushed("step", 0, 90), worker, threadless}
+	r := attribute(t, header(1, 1, l2), Options{}, trace)
+	for name, want := range map[string]int64{"step": 4, "worker": 4, "threadless": 5} {
+		if got := find(t, r.Ranges, name).Kernels; got != want {
+			t.Errorf("%s has %d kernels, want %d", name, got, want)
+		}
+	}
+}
+
+func TestUtilisationIsAShareOfTime(t *testing.T) {
+	// Busy for 100 ns, and then idle for as long at a tenth of the clock.
+	r := attribute(t, header(1, 1, []string{"SQ_ACTIVE_INST_VALU", "SQ_CYCLES"}), Options{},
+		&capture.Trace{Kernels: []capture.Kernel{kernel("k", 0, 0, 200)}, Markers: []capture.Marker{pushed("r", 0, 1)}},
+		batch(0, 0, 0, []uint32{1000, 0}, []uint32{100, 10}))
+	wantValue(t, "k", r.Kernels[0].Metrics, "valu_util", 0.5)
+	wantValue(t, "r", r.Ranges[0].Metrics, "valu_util", 0.5)
+}
+
+func TestCountersThatStandStillAreNoData(t *testing.T) {
+	k := attribute(t, header(1, 1, []string{"SQ_WAVES", "SQ_CYCLES"}), Options{}, kernels(kernel("k", 0, 0, 200)),
+		batch(0, 0, 0, []uint32{0}, []uint32{0}), batch(0, 0, 100, []uint32{7}, []uint32{100})).Kernels[0]
+	wantValue(t, "k", k.Rates, "SQ_WAVES", 7/100e-9)
+}
+
+func TestImportedEventsFollowTheWindow(t *testing.T) {
+	h := header(1, 1, l2)
+	h.StartNs = origin
+	o := Options{Window: capture.Window{From: 500}, Imported: imported(kernels(kernel("k", 0, 0, 99), kernel("k", 0, 600, 700)))}
+	if r := attribute(t, h, o, kernels()); r.KernelNs != 100 {
+		t.Errorf("%+v", r.Kernels)
 	}
 }

@@ -26,6 +26,15 @@ type streamClass struct {
 // width returns the number of its sums.
 func (s *streamClass) width() int { return sumCounters + len(s.counters) + len(s.clock.Timed) }
 
+// countsIdle reports whether one of its sums is of a counter that is known to count between kernels.
+func (s *streamClass) countsIdle(sum int) bool {
+	at := sum - sumCounters
+	if at >= len(s.counters) {
+		at = s.clock.Timed[at-len(s.counters)]
+	}
+	return s.counters[at].Name == metrics.ClockCounter || s.counters[at].Name == metrics.BusyCounter
+}
+
 // partialSuffix ends the name of a counter that lacks some instances.
 const partialSuffix = " (some instances)"
 

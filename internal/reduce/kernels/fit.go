@@ -108,6 +108,7 @@ type fit struct {
 	pairAt     []int32 // the lower triangle of columns, to one more than a position in pairs
 	pairs      []pair
 	ownNs      []float64 // by variant: the sampled time of its segments
+	gaps       float64   // how many short ones have ended in the samples of the fit
 	shares     []share   // of the row in hand
 	row        []float64
 	// squares, if it is not nil, takes the weighted sum of the squares of the samples in the fit.
@@ -206,6 +207,9 @@ func (f *fit) add(t *totals, p *place) {
 				s = p.at(now, f.columns)
 			}
 			f.addShare(&s, min(s.end, end)-now)
+			if s.column == f.shortGap() && s.end <= end {
+				f.gaps++
+			}
 		}
 		f.addRow(t, row)
 	}

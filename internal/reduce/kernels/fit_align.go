@@ -20,7 +20,7 @@ const (
 	firstStepNs, lastStepNs = 2048, 32
 	importedReachNs         = 40 * 1024
 	// leastGain is the share of the residual that an offset must remove, for each counter on average.
-	leastGain = 0.02
+	leastGain = 0.01
 	// notedOffsetNs is the least that the user is told of.
 	notedOffsetNs = 1000
 )

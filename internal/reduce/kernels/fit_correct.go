@@ -15,7 +15,7 @@ type correction struct {
 
 // correct solves a stream's fit, and mends its ledger.
 func (a *Attributor) correct(s *stream) {
-	estimates := s.fit.solve().estimates(s.xccs)
+	estimates := s.fit.solve().estimates(s.layout(), s.xccs)
 	s.corrections = map[int32]*correction{}
 	for id := range a.variants.all {
 		label := a.variantLabel(int32(id))

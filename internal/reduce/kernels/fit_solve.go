@@ -17,7 +17,10 @@ const (
 	// A fit is taken if its relative error is under goodError, or if it is under worstError and smaller
 	// than the error that it removes.
 	goodError, worstError = 0.05, 0.25
-	leastGroups           = 4 // for a standard error
+	// A short gap is quiet if it counts under quietShare of the kernels' mean rate, and no more than
+	// they do in strayNs.
+	quietShare, strayNs = 0.85, 1500
+	leastGroups         = 4 // for a standard error
 )
 
 // estimate is what the fit found for a column. Its rates are for each nanosecond that the column was sampled.
@@ -90,9 +93,16 @@ func (s *solution) pulls() (pulls [groups][]float64) {
 }
 
 // estimates returns one for each column. xccs is how many have sampled each moment.
-func (s *solution) estimates(xccs int) []estimate {
+func (s *solution) estimates(layout *streamClass, xccs int) []estimate {
 	all := make([]estimate, len(s.list))
-	pulls, bodies, room := s.pulls(), sumOver(&s.body), make([]float64, len(s.list))
+	bodies, room := sumOver(&s.body), make([]float64, len(s.list))
+	usual := s.usualRates(bodies)
+	quieten := s.quietener(layout, usual)
+	quieten(s.rates)
+	pulls := s.pulls()
+	for _, pull := range pulls {
+		quieten(pull)
+	}
 	for c := range s.rest() {
 		e, edge, body := &all[c], s.sumsOf(s.sums, c), s.sumsOf(bodies, c)
 		ns, callNs := edge[sumNs]+body[sumNs], float64(s.list[c].durationNs)/float64(s.list[c].calls)
@@ -112,7 +122,7 @@ func (s *solution) estimates(xccs int) []estimate {
 			change[i] = (rate*edge[sumNs] - edge[i]) / ns
 		}
 		separable := s.factors.inverseDiagonal(int(c), room)*s.diagonal[c] < maxInflation
-		if separable && e.improves(shared, change) {
+		if separable && e.improves(shared, change, usual) {
 			e.accept(shared, change)
 			continue
 		}
@@ -124,6 +134,46 @@ func (s *solution) estimates(xccs int) []estimate {
 		}
 	}
 	return all
+}
+
+// quietener returns a function that moves rates to their best fit with nothing counted in short gaps,
+// for the counters that are quiet there. What those seem to count is the kernels' own, put
+// beside them by errors in their times.
+func (s *solution) quietener(layout *streamClass, usual []float64) func(rates []float64) {
+	gap, inverse := s.shortGap(), s.inverseColumn(s.shortGap())
+	most := min(quietShare, strayNs*s.gaps/max(s.sumsOf(s.sums, gap)[sumNs], 1))
+	var quiet []int
+	for i := sumCounters; i < s.width; i++ {
+		if !layout.countsIdle(i) && s.sumsOf(s.rates, gap)[i] < most*usual[i] {
+			quiet = append(quiet, i)
+		}
+	}
+	return func(rates []float64) {
+		for _, i := range quiet {
+			excess := s.sumsOf(rates, gap)[i] / inverse[gap]
+			for c, v := range inverse {
+				rates[c*s.width+i] -= excess * v
+			}
+		}
+	}
+}
+
+func (s *solution) inverseColumn(c int32) []float64 {
+	inverse := make([]float64, len(s.list))
+	inverse[c] = 1
+	s.factors.solve(inverse, 1)
+	return inverse
+}
+
+// usualRates returns the mean rates of all the kernels together.
+func (s *solution) usualRates(bodies []float64) []float64 {
+	sums, rates := make([]float64, s.width), make([]float64, s.width)
+	for c := range s.shortGap() {
+		addScaled(sums, s.sumsOf(s.sums, c), 1)
+		addScaled(sums, s.sumsOf(bodies, c), 1)
+	}
+	addScaled(rates, sums, 1/max(sums[sumNs], 1))
+	return rates
 }
 
 // swings returns estimate.swings for a column that was sampled for ns in all.
@@ -159,10 +209,11 @@ func (e *estimate) variance(i int) (sum float64) {
 }
 
 // improves reports whether a change leaves the rates nearer the truth, over all the counters.
-func (e *estimate) improves(shared, change []float64) bool {
+// One that the kernel hardly counts is judged against its usual rate.
+func (e *estimate) improves(shared, change, usual []float64) bool {
 	var counters, variances, changes float64
 	for i := sumCounters; i < len(shared); i++ {
-		if scale := max(shared[i], shared[i]+change[i]); scale > 0 {
+		if scale := max(shared[i], shared[i]+change[i], usual[i]); scale > 0 {
 			counters++
 			variances += e.variance(i) / (scale * scale)
 			changes += change[i] * change[i] / (scale * scale)
@@ -188,9 +239,7 @@ func (e *estimate) accept(shared, change []float64) {
 // partners names the columns whose rates can make up most for an error in that of another.
 func (s *solution) partners(c int32) (names []string) {
 	const most = 3
-	inverse := make([]float64, len(s.list))
-	inverse[c] = 1
-	s.factors.solve(inverse, 1)
+	inverse := s.inverseColumn(c)
 	var others []int
 	for i := range inverse {
 		inverse[i] *= math.Sqrt(s.diagonal[i])

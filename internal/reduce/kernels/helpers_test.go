@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"context"
 	"math"
 	"testing"
 
@@ -95,4 +96,13 @@ func wantValue(t *testing.T, what string, values Values, name string, want float
 	if !present || math.IsNaN(got) != math.IsNaN(want) || math.Abs(got-want) > 1e-9*math.Abs(want) {
 		t.Errorf("%s: %s is %v (present: %v), want %v", what, name, got, present, want)
 	}
+}
+
+// imported takes the place of a capture's own events.
+func imported(trace *capture.Trace) Imported {
+	return Imported{Kernels: true, Markers: true, Read: func(
+		_ context.Context, _ *capture.Header, _ *capture.Summary, yield func(*capture.Trace) error,
+	) ([]string, error) {
+		return nil, yield(trace)
+	}}
 }

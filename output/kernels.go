@@ -1,0 +1,58 @@
+package output
+
+import (
+	"context"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+)
+
+// Kernel is all the dispatches of one name, as in 'rocspm report --format json'. docs/kernels.md
+// says what its figures mean.
+type Kernel struct {
+	Name              string
+	Calls, Overlapped int64
+	Duration          time.Duration // of all calls
+	Sampled           time.Duration // the part of that which Metrics and Counters cover
+	P50, P99          time.Duration // of one call
+
+	// Metrics, their standard Errors and Counters go by name. NaN stands for no value.
+	Metrics, Errors, Counters map[string]float64
+	Method                    string // "shared" or "fitted"
+
+	Verdict          string // empty if the counters cannot tell
+	Evidence, Advice []string
+}
+
+// ReadKernels returns the kernels of a capture, longest first. If the capture is damaged, it returns
+// those before the damage, and an error.
+func ReadKernels(path string) (all []Kernel, err error) {
+	err = asFile(path, func(path string) error {
+		open := func() (capture.Source, error) { return ingest.Open(path) }
+		source, err := open()
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		in := analysis.Input{Name: path, Source: source, Reopen: open}
+		c, err := analysis.Read(context.Background(), in, analysis.Options{Coarse: true})
+		for i := 0; c != nil && i < len(c.Events.Kernels); i++ {
+			all = append(all, newKernel(&c.Events.Kernels[i]))
+		}
+		return err
+	})
+	return all, err
+}
+
+func newKernel(e *kernels.Entry) Kernel {
+	return Kernel{
+		Name: e.Name, Calls: e.Calls, Overlapped: e.Overlapped,
+		Duration: time.Duration(e.DurationNs), Sampled: time.Duration(e.SampledNs),
+		P50: time.Duration(e.P50Ns), P99: time.Duration(e.P99Ns),
+		Metrics: e.Metrics, Errors: e.Errors, Counters: e.Counters, Method: string(e.Method),
+		Verdict: string(e.Verdict), Evidence: e.Evidence, Advice: e.Advice,
+	}
+}
