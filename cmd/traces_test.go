@@ -265,8 +265,8 @@ func TestDocumentedQueriesAgreeWithTheReport(t *testing.T) {
 		}
 	}
 	t.Chdir(t.TempDir())
-	mustRun(t, "record", "--simulate", "mi300x:2", "--sim-workload", "decode", "--duration", "200ms",
-		"--interval", "32768", "-o", "run.spm", "-o", "live.arrow")
+	mustRun(t, "record", "--simulate", "mi300x-cpx:2", "--sim-workload", "decode", "--duration", "60ms",
+		"--interval", "32768", "--buffer-size", "16MiB", "-o", "run.spm", "-o", "live.arrow")
 	mustRun(t, "convert", "run.spm", "-o", "run.parquet", "--detail", "gpu")
 	out, err := exec.Command(python,
 		"-c", script+"print(json.dumps([{'Name': n, 'Bytes': b} for n, b in rows]))").CombinedOutput()

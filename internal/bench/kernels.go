@@ -26,7 +26,7 @@ func benchKernels(b *bench) error {
 	}
 	var rows [][]string
 	for _, rate := range []int64{5_000, 100_000, 1_000_000} {
-		app := &application{now: whole.FirstNs, period: 1e9 / rate, random: rand.New(rand.NewPCG(1, 1))}
+		app := newApplication(whole.FirstNs, rate, kernelsPerLayer)
 		if err := addEvents(b.ctx, traced, samples, app); err != nil {
 			return err
 		}
@@ -65,11 +65,11 @@ func checkCalls(report string, want int64) error {
 	return nil
 }
 
-// application makes up events: 40 kernels in turn on two queues, one call in 16 overlapping the next,
+// application makes up events: kernels in turn on two queues, one call in 16 overlapping the next,
 // launched well ahead inside a range for each layer and a range with a name of its own for each step.
 type application struct {
-	now, period, count int64
-	random             *rand.Rand
+	now, period, count, names int64
+	random                    *rand.Rand
 }
 
 const (
@@ -77,13 +77,17 @@ const (
 	stepNs          = 8_000_000
 )
 
+func newApplication(startNs, rate, names int64) *application {
+	return &application{now: startNs, period: 1e9 / rate, names: names, random: rand.New(rand.NewPCG(1, 1))}
+}
+
 // until returns the events up to a time. As from the tracer, one queue's come after the other's.
 func (a *application) until(ns int64, names []string) *capture.Trace {
 	var queues [2][]capture.Kernel
 	t := &capture.Trace{}
 	for ; a.now < ns; a.now += a.period {
 		k := capture.Kernel{
-			Name: names[a.count%kernelsPerLayer], PID: 1, TID: 1, Grid: [3]uint32{1 << (10 + a.count%8), 1, 1},
+			Name: names[a.count%a.names], PID: 1, TID: 1, Grid: [3]uint32{1 << (10 + a.count%8), 1, 1},
 			Workgroup: [3]uint32{256, 1, 1},
 			LaunchNs:  a.now - 100*a.period, BeginNs: a.now, EndNs: a.now + a.period/2 + a.random.Int64N(a.period/2),
 		}
@@ -122,7 +126,7 @@ func addEvents(ctx context.Context, to, from string, app *application) error {
 		return err
 	}
 	var names []string
-	for i := range kernelsPerLayer {
+	for i := range app.names {
 		names = append(names, fmt.Sprintf("_Z9gemm_tileILi%dELi128EEvPKDF16_S1_PDF16_iii", i))
 	}
 	_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
