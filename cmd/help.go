@@ -17,6 +17,7 @@ var common = map[string]string{
 	"record":  "output preset events duration device force dry-run",
 	"convert": "output detail every force",
 	"report":  "output format baseline kernel range force",
+	"view":    "listen no-browser baseline metric",
 	"doctor":  "self-test output force replay format",
 	"latency": "iterations timeout format",
 	"devices": "format",

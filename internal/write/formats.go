@@ -43,16 +43,12 @@ var formats = []format{
 	{extension: ".arrow", kind: tableKind, encode: columnar.NewArrowFile},
 	{extension: ".csv", kind: tableKind, encode: columnar.NewCSV, grows: true},
 	{extension: ".json", kind: drawingKind, draw: drawTrace, maxSpans: perfetto.MaxSpans},
-	{extension: ".html", kind: drawingKind, draw: drawPage, maxSpans: html.MaxSpans},
+	{extension: ".html", kind: drawingKind, draw: html.Write, maxSpans: html.MaxSpans},
 }
 
 var stdoutFormat = format{kind: tableKind, encode: columnar.NewArrowStream, grows: true}
 
 func drawTrace(w io.Writer, r *analysis.Report, _ int, _ int64) error { return perfetto.Write(w, r) }
-
-func drawPage(w io.Writer, r *analysis.Report, rows int, _ int64) error {
-	return html.Write(w, r, rows)
-}
 
 // formatOf returns the format that a path names, or one of unknownKind.
 func formatOf(path string) format {

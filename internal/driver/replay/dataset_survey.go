@@ -24,7 +24,7 @@ func survey(ctx context.Context, inputs []string, notes term.Notes) ([]*member, 
 	if i := slices.IndexFunc(inputs, isStream); i >= 0 {
 		return nil, fmt.Errorf("%s cannot be read twice, as a dataset needs: save it to a file", inputs[i])
 	}
-	all, err := findRecordings(inputs)
+	all, err := findRecordings(inputs, nil)
 	if err != nil {
 		return nil, err
 	}

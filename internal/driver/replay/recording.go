@@ -14,6 +14,7 @@ import (
 // recording is the inputs that hold one recording: a capture, with any copies and other snapshots.
 type recording struct {
 	paths  []string
+	opener func(path string) (capture.Source, error)
 	header *capture.Header           // nil until it is needed
 	held   map[string]capture.Source // the pipes among them, until they are read
 }
@@ -21,12 +22,15 @@ type recording struct {
 // recordings groups inputs by the recording that they hold. They must be closed.
 type recordings []*recording
 
-func findRecordings(inputs []string) (all recordings, err error) {
+func findRecordings(inputs []string, open func(string) (capture.Source, error)) (all recordings, err error) {
+	if open == nil {
+		open = ingest.Open
+	}
 	if len(inputs) == 1 {
-		return recordings{{paths: inputs}}, nil
+		return recordings{{paths: inputs, opener: open}}, nil
 	}
 	for _, path := range inputs {
-		src, err := ingest.Open(path)
+		src, err := open(path)
 		if err != nil {
 			all.close()
 			return nil, err
@@ -38,7 +42,7 @@ func findRecordings(inputs []string) (all recordings, err error) {
 			if i > 0 && reflect.DeepEqual(h.Streams, all[i-1].header.Streams) {
 				h.Streams = all[i-1].header.Streams // most of a header's memory
 			}
-			all = append(all, &recording{header: h, held: map[string]capture.Source{}})
+			all = append(all, &recording{opener: open, header: h, held: map[string]capture.Source{}})
 		}
 		all[i].paths = append(all[i].paths, path)
 		if isStream(path) {
@@ -101,7 +105,7 @@ func (r *recording) openPart(path string) (capture.Source, error) {
 		delete(r.held, path)
 		return src, nil
 	}
-	src, err := ingest.Open(path)
+	src, err := r.opener(path)
 	if err != nil || r.header == nil {
 		return src, err
 	}

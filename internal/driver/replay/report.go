@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -37,6 +38,10 @@ type Report struct {
 	Columns        []string // likewise
 	Rules          []string // see analysis.ParseRule
 
+	// The rest is for a caller that draws the report itself.
+	MaxSpans int
+	Open     func(path string) (capture.Source, error) // in place of ingest.Open
+
 	flaws error // damage and emptiness that a report could be made in spite of
 }
 
@@ -61,7 +66,8 @@ func (r Report) Run() (*analysis.Report, error) {
 		return nil, err
 	}
 	defer files.Abort() // those that are not drawn
-	events.MaxSpans = files.MaxSpans() / len(r.Inputs)
+	events.MaxSpans = max(files.MaxSpans(), r.MaxSpans) / len(r.Inputs)
+	events.Fold = r.Fold || slices.ContainsFunc(r.Outputs, isPage)
 	report, err := r.analyse(events)
 	if err != nil {
 		return nil, err
@@ -83,7 +89,21 @@ func (r Report) Run() (*analysis.Report, error) {
 		}
 		fmt.Fprintf(r.Stderr, "Wrote %s (%s).\n", text.Line(f.Path()), text.Bytes(f.Size()))
 	}
+	for i := 0; i < len(report.Kernels) && !r.Fold; i++ {
+		report.Kernels[i].Fold = nil // it was for the page alone
+	}
 	return report, r.flaws
+}
+
+func isPage(path string) bool { return strings.EqualFold(filepath.Ext(path), ".html") }
+
+// Check refuses the options that make no sense whatever the captures hold, as Run does.
+func (r *Report) Check() error {
+	if err := r.check(); err != nil {
+		return err
+	}
+	_, err := r.eventOptions()
+	return err
 }
 
 func (r *Report) check() error {
@@ -169,7 +189,7 @@ func (r *Report) readRun(ctx context.Context, run run) (*analysis.Report, error)
 	defer line.Clear()
 	var captures []*analysis.Capture
 	var flaws error
-	inputs, err := findRecordings(run.inputs)
+	inputs, err := findRecordings(run.inputs, r.Open)
 	if err != nil {
 		return nil, err
 	}
@@ -189,6 +209,9 @@ func (r *Report) readRun(ctx context.Context, run run) (*analysis.Report, error)
 		}
 		if joining := input.joining(); joining != "" {
 			c.Note("joined", joining)
+		}
+		if !slices.ContainsFunc(input.paths, isStream) {
+			c.Files = input.paths
 		}
 		captures = append(captures, c)
 		flaws = errors.Join(flaws, err)

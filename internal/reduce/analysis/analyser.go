@@ -11,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
 
 // Options says what an Analyser looks at.
@@ -22,6 +23,7 @@ type Options struct {
 	// Means and phases stay the same. It is for a live recording, so a silent XCC is not waited for long.
 	Coarse bool
 	// Zoom keeps timelines fine enough to zoom into, where sparklines need only a few points.
+	// It also makes Capture.Overview.
 	Zoom bool
 	// Captures is how many analyses will be held at once. They share one budget of memory.
 	Captures int
@@ -52,6 +54,7 @@ type Analyser struct {
 	times      timeCheck
 	dispatches dispatchLogs // the recording's own
 	slice      capture.Batch
+	overview   *zoom.Overview // nil without Options.Zoom
 }
 
 // New returns an Analyser for a valid header. It fails if a metric of the header is malformed.
@@ -91,7 +94,12 @@ func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
 		}
 		return nil
 	})
-	return a, nil
+	if !o.Zoom {
+		return a, nil
+	}
+	var err error
+	a.overview, err = zoom.New(h, zoom.Options{Window: o.Window, Bin: binning.Every, Captures: o.Captures})
+	return a, err
 }
 
 // binWidth is the shortest interval of the recording, rounded up to a power of two of microseconds.
@@ -143,6 +151,9 @@ func (a *Analyser) Write(records ...capture.Record) error {
 		}
 		a.summary.Add(record)
 	}
+	if a.overview != nil {
+		return a.overview.Write(records...)
+	}
 	return nil
 }
 
@@ -187,6 +198,11 @@ func (a *Analyser) finish(ctx context.Context) error {
 	if err := a.binner.Close(); err != nil {
 		return err
 	}
+	if a.overview != nil {
+		if err := a.overview.Close(); err != nil {
+			return err
+		}
+	}
 	for _, g := range a.gpus {
 		g.judgeWindows(true)
 	}
@@ -206,7 +222,7 @@ func (a *Analyser) Result(name string) *Capture {
 		Name: name, Host: h.Host, Rank: h.Rank, Application: append([]string{}, h.Application...),
 		Simulated: h.Simulated, Complete: s.Complete(), Samples: s.Samples, LostSamples: s.LostSamples,
 		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To,
-		Events: &kernels.Result{},
+		Events: &kernels.Result{}, Overview: a.overview,
 	}
 	a.settleCounting()
 	if a.events != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
 
 // Value is a figure that may be absent. NaN stands for that, and is null in JSON.
@@ -91,7 +92,9 @@ type Capture struct {
 	GPUs     []*GPU    `json:"-"`
 	Findings []Finding `json:"-"`
 	// Events is the kernels and ranges. It is empty unless Options.Events asked for them.
-	Events *kernels.Result `json:"-"`
+	Events   *kernels.Result `json:"-"`
+	Overview *zoom.Overview  `json:"-"` // nil without Options.Zoom
+	Files    []string        `json:"-"` // that hold the recording; none if it was not read from files
 
 	lengthNs int64 // from the start to the End
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/zoom"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -14,16 +14,17 @@ const maxCharts = 32
 
 // chart is some lines that share a unit.
 type chart struct {
-	Title string  `json:"title"`
-	Unit  string  `json:"unit"`
-	Peak  float64 `json:"peak"` // the hardware's, if all its lines have the same
-	Lines []line  `json:"lines"`
+	Title string   `json:"title"`
+	Peak  float64  `json:"peak"` // the hardware's, if all its lines have the same
+	Lines []series `json:"lines"`
 }
 
-type line struct {
+type series struct {
 	Name        string `json:"name"`
 	Title       string `json:"title"`
+	Unit        string `json:"unit"` // "%" for a ratio, whose values are fractions
 	Approximate string `json:"approximate"`
+	Counter     bool   `json:"counter"`
 }
 
 // groups are the built-in metrics that share a chart, by the beginnings of their names.
@@ -41,48 +42,76 @@ var groups = []struct {
 // redundant are the metrics that would repeat another's chart, or the roofline.
 var redundant = []string{"waves_per_cu", "matrix_flops", "matrix_intensity"}
 
-func newCharts(g *analysis.GPU) []chart {
-	var shown []*analysis.Statistic
-	for i := range g.Statistics {
-		if s := &g.Statistics[i]; !s.Amount && !report.Unused(s) && (s.User || !slices.Contains(redundant, s.Name)) {
-			shown = append(shown, s)
-		}
-	}
-	charts := []chart{}
-	grouped := map[*analysis.Statistic]bool{}
-	for _, group := range groups {
-		var members []*analysis.Statistic
-		for _, prefix := range group.prefixes {
-			for _, s := range shown {
-				if !s.User && !s.Counter && strings.HasPrefix(s.Name, prefix) {
-					members = append(members, s)
-					grouped[s] = true
-				}
+// headline are the metrics that say the most.
+var headline = []string{"memory_bandwidth", "mfma_util", "valu_util", "occupancy"}
+
+// newCharts returns those that a page opens with, and one for each series that they leave out.
+func newCharts(g *GPU) (charts, others []chart) {
+	all := slices.Clone(g.Overview.Series(g.Index))
+	take := func(wanted func(*zoom.Series) bool) (taken []zoom.Series) {
+		all = slices.DeleteFunc(all, func(s zoom.Series) bool {
+			if wanted(&s) {
+				taken = append(taken, s)
+				return true
 			}
+			return false
+		})
+		return taken
+	}
+	for _, group := range groups {
+		var members []zoom.Series
+		for _, prefix := range group.prefixes {
+			members = append(members, take(func(s *zoom.Series) bool {
+				return !s.User && !s.Counter && strings.HasPrefix(s.Name, prefix) && g.telling(s)
+			})...)
 		}
 		if members != nil {
 			charts = append(charts, newChart(group.title, members...))
 		}
 	}
-	for _, user := range []bool{true, false} {
-		for _, s := range shown {
-			if s.User == user && !grouped[s] && len(charts) < maxCharts {
-				charts = append(charts, newChart("", s))
-			}
+	for _, s := range append(take(func(s *zoom.Series) bool { return s.User }), all...) {
+		if g.telling(&s) && len(charts) < maxCharts {
+			charts = append(charts, newChart("", s))
+		} else {
+			others = append(others, newChart("", s))
 		}
 	}
-	return charts
+	return charts, others
 }
 
-func newChart(title string, members ...*analysis.Statistic) chart {
-	c := chart{Title: title, Unit: unit(&members[0].Description), Peak: members[0].HardwarePeak}
+// telling reports whether a series adds to what the others show.
+func (g *GPU) telling(s *zoom.Series) bool {
+	switch {
+	case s.User:
+		return true
+	case s.Counter:
+		return s.Lone
+	case slices.Contains(redundant, s.Name):
+		return false
+	case g.Analysis == nil:
+		return true
+	}
+	statistic := g.Analysis.Statistic(s.Name)
+	return statistic == nil || !report.Unused(statistic)
+}
+
+func newChart(title string, members ...zoom.Series) chart {
+	c := chart{Title: title, Peak: members[0].Peak}
 	for _, s := range members {
-		if s.HardwarePeak != c.Peak {
+		if s.Peak != c.Peak {
 			c.Peak = 0
 		}
-		c.Lines = append(c.Lines, line{s.Name, term.Shorten(s.Title, 64), s.Approximate})
+		l := series{s.Name, term.Shorten(s.Title, 64), unit(s.Unit, s.Ratio), s.Approximate, s.Counter}
+		c.Lines = append(c.Lines, l)
 	}
 	return c
+}
+
+func unit(name string, ratio bool) string {
+	if ratio {
+		return "%"
+	}
+	return name
 }
 
 func lineNames(charts []chart) (names []string) {
@@ -92,4 +121,15 @@ func lineNames(charts []chart) (names []string) {
 		}
 	}
 	return names
+}
+
+// foremost picks so many names: the headline ones, and then the first.
+func foremost(names []string, most int) []string {
+	picked := []string{}
+	for _, name := range slices.Concat(headline, names) {
+		if len(picked) < most && slices.Contains(names, name) && !slices.Contains(picked, name) {
+			picked = append(picked, name)
+		}
+	}
+	return picked
 }

@@ -1,58 +1,163 @@
-// Package html writes a report as one page that works offline.
+// Package html makes the page of a report: one file that works offline, or the same page for a server
+// that answers its questions.
 package html
-
-//go:generate sh third_party/uplot/update.sh
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"encoding/json"
 	"html/template"
 	"io"
+	"io/fs"
+	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/zoom"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
-//go:embed assets third_party/uplot/uPlot.* third_party/uplot/LICENSE
+//go:embed assets/*.js assets/page.*
 var files embed.FS
 
 // MaxSpans is how many kernels and ranges a page has room for.
-const MaxSpans = 40_000
+const MaxSpans = 300_000
 
-const maxSize = 9_000_000
+const (
+	maxSize = 9_800_000
+	maxGPUs = 64
+)
 
-// budget is what a page may hold. The first one fits all but absurd captures.
+// Page is what a page shows.
+type Page struct {
+	GPUs      []*GPU
+	Simulated bool
+	Report    *analysis.Report // nil while the captures are being analysed, and after a Failure
+	Failure   string
+
+	served bool
+}
+
+// GPU is the timeline of one device. Its times count from its capture's start.
+type GPU struct {
+	Label          string
+	File           string // that holds its samples; "" if none was kept
+	Index, XCCs    int
+	StartNs        int64 // CLOCK_BOOTTIME
+	WallOffsetNs   int64
+	FromNs         int64 // the window's, from which the overview's cells count
+	BeginNs, EndNs int64 // of the samples
+	Cut            bool
+	Overview       *zoom.Overview
+	Analysis       *analysis.GPU // nil without a Report
+}
+
+// budget is what a page may hold besides its levels. The first one fits all but absurd captures.
 type budget struct {
-	gpus, rows int
-	points     int // of all lines, at their finest
-	heat       int // cells of all heat maps
-	nameBytes  int
+	gpus, rows int // rows of the report's own tables
+	entries    int // rows of a table of kernels or ranges
+	detailed   int // entries with a folded profile and a whole name
+	join       int // spans that are drawn as one
 }
 
 func (b budget) half() budget {
-	return budget{max(b.gpus/2, 1), max(b.rows/2, 1), b.points / 2, b.heat / 2, b.nameBytes / 2}
+	if b.detailed > 64 {
+		b.detailed /= 8
+		return b
+	}
+	if b.join > 1 {
+		b.gpus, b.entries = max(b.gpus/2, 1), b.entries/2
+	}
+	return budget{b.gpus, max(b.rows/2, 1), b.entries, b.detailed / 2, 2 * b.join}
 }
 
-type page struct {
-	Title, Simulated   string
-	Heading            report.Section
-	Verdict            string
-	Shares             []share
-	Quality            []report.Section
-	Overview, Closing  []report.Section
-	Details            [][]report.Section // by GPU
-	Omitted            int                // GPUs
-	Data               *data
-	Style              template.CSS
-	Script             template.JS
-	ScriptHash, Credit string
+func wholeBudget(rows int) budget {
+	return budget{gpus: maxGPUs, rows: min(max(rows, 30), 1000), entries: 1 << 16, detailed: 1 << 15, join: 1}
+}
+
+// Write writes the offline page, with room for at least so many rows in the report's tables. It spends
+// up to 10 MB on detail, or up to limit if that is less and not 0. The analyses must have had Options.Zoom.
+func Write(w io.Writer, r *analysis.Report, rows int, limit int64) error {
+	size := int(min(cmp.Or(limit, maxSize), maxSize))
+	for b := wholeBudget(rows); ; b = b.half() {
+		p := &Page{Report: r, Simulated: r.Simulated}
+		for _, g := range report.Prominent(r, b.gpus) {
+			p.GPUs = append(p.GPUs, newGPU(g))
+		}
+		m := newModel(p, b)
+		d, err := newDocument(p, m, b)
+		var bare bytes.Buffer
+		if err == nil {
+			err = pageTemplate().Execute(&bare, d)
+		}
+		if err != nil {
+			return err
+		}
+		if bare.Len() > size*2/3 && b.entries > 0 {
+			continue
+		}
+		room := size - bare.Len() - 200*len(p.GPUs) // for the lists around the tiles
+		for i, g := range p.GPUs {
+			levels := newLevels(g, lineNames(m.GPUs[i].Charts), m.GPUs[i].Heat, room/len(p.GPUs))
+			d.Data.Levels = append(d.Data.Levels, levels)
+		}
+		return pageTemplate().Execute(w, d)
+	}
+}
+
+func newGPU(g *analysis.GPU) *GPU {
+	c := g.Capture
+	to := &GPU{
+		Label: g.Label, Index: g.Index, XCCs: g.XCCs,
+		StartNs: c.StartNs, WallOffsetNs: c.WallOffsetNs,
+		FromNs: int64(c.From), Cut: !c.Complete, Overview: c.Overview, Analysis: g,
+	}
+	if len(c.Files) > 0 {
+		to.File = c.Files[0]
+	}
+	if g.Samples > 0 {
+		to.BeginNs, to.EndNs = g.BeginNs-c.StartNs, g.EndNs-c.StartNs
+	}
+	return to
+}
+
+// Serve writes the page for a server. Its script asks for what package view answers.
+func (p Page) Serve(w io.Writer) error {
+	p.served = true
+	b := wholeBudget(0)
+	d, err := newDocument(&p, newModel(&p, b), b)
+	if err != nil {
+		return err
+	}
+	return pageTemplate().Execute(w, d)
+}
+
+// document is what the template takes.
+type document struct {
+	Title, Simulated, Failure string
+	Served                    bool
+	Heading                   report.Section
+	Verdict                   string
+	Shares                    []share
+	Quality, Leading          []report.Section
+	Compared                  []report.Section   // in place of Leading, and before the verdict, if there is a baseline
+	Details                   [][]report.Section // by GPU
+	Overview, Remarks         []report.Section
+	Omitted                   int // GPUs
+	ByClock                   bool
+	Data                      struct {
+		Model  []byte    `json:"model"`  // deflated JSON
+		Levels [][]level `json:"levels"` // by GPU
+	}
+	Style      template.CSS
+	Script     template.JS
+	ScriptHash string
 }
 
 // share is a piece of the bar under the verdict.
@@ -61,61 +166,73 @@ type share struct {
 	Percent float64
 }
 
-func concat(names ...string) string {
-	var b strings.Builder
-	for _, name := range names {
-		content, _ := files.ReadFile(name) // embedded
-		b.Write(content)
-		b.WriteByte('\n')
+func newDocument(p *Page, m *model, b budget) (*document, error) {
+	code := script()
+	hash := sha256.Sum256(code)
+	style, _ := files.ReadFile("assets/page.css") // embedded
+	d := &document{
+		Failure: p.Failure, Served: p.served,
+		Style: template.CSS(style), Script: template.JS(code), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
-	return b.String()
+	_, d.ByClock = align(p.GPUs)
+	if len(p.GPUs) > 0 {
+		d.Title = term.Shorten(p.GPUs[0].File, 100)
+	}
+	if p.Simulated {
+		d.Simulated = report.Simulated
+	}
+	if p.Report != nil {
+		d.addReport(p, b.rows)
+	}
+	encoded, err := json.Marshal(m)
+	d.Data.Model = deflate(encoded)
+	return d, err
 }
+
+func (d *document) addReport(p *Page, rows int) {
+	r := p.Report
+	d.Title = term.Shorten(r.Captures[0].Name, 100)
+	d.Heading, d.Verdict = report.Heading(r), report.Verdict(r)
+	d.Quality, d.Leading = report.Quality(r), report.Leading(r)
+	d.Overview, d.Remarks = report.Overview(r), report.Remarks(r, rows)
+	if r.Baseline != nil {
+		d.Compared, d.Leading = d.Leading, nil
+	}
+	if len(r.GPUs) > 1 { // the straggler is a verdict too
+		d.Leading, d.Overview = slices.Concat(d.Overview[:1], d.Leading), d.Overview[1:]
+	}
+	d.Omitted = max(len(r.GPUs)-len(p.GPUs), 0)
+	for kind := range analysis.Kinds {
+		if s := float64(r.TimeShare[kind]); s >= 0.001 {
+			d.Shares = append(d.Shares, share{kind, float64(int(1000*s+0.5)) / 10})
+		}
+	}
+	d.Details = make([][]report.Section, len(p.GPUs))
+	for i, g := range p.GPUs {
+		if g.Analysis != nil {
+			d.Details[i] = report.Details(r, g.Analysis, rows)
+		}
+	}
+}
+
+// moduleSyntax is what tells the modules of the script apart.
+var moduleSyntax = regexp.MustCompile(`(?m)^(import [^;]*;\n|export )`)
+
+// script joins the modules into one, which a page can hold. So no two may declare the same name, and
+// only main.js, which comes last, may use another as it loads.
+var script = sync.OnceValue(func() []byte {
+	const main = "assets/main.js"
+	names, _ := fs.Glob(files, "assets/*.js") // embedded
+	var code []byte
+	for _, name := range append(slices.DeleteFunc(names, func(name string) bool { return name == main }), main) {
+		module, _ := files.ReadFile(name)
+		code = append(code, moduleSyntax.ReplaceAll(module, nil)...)
+	}
+	return code
+})
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page.html").Funcs(template.FuncMap{
 		"line": text.Line, "among": slices.Contains[[]int], "number": func(k analysis.Kind) int { return int(k) },
 	}).ParseFS(files, "assets/page.html"))
 })
-
-// Write writes the page, with room for at least so many rows in its tables. It is always under 10 MB.
-func Write(w io.Writer, r *analysis.Report, rows int) error {
-	var out bytes.Buffer
-	whole := budget{gpus: 64, rows: min(max(rows, 30), 1000), points: 400_000, heat: 250_000, nameBytes: 400_000}
-	for b := whole; ; b = b.half() {
-		out.Reset()
-		if err := pageTemplate().Execute(&out, newPage(r, b)); err != nil {
-			return err
-		}
-		if out.Len() <= maxSize || b.points == 0 {
-			_, err := w.Write(out.Bytes())
-			return err
-		}
-	}
-}
-
-func newPage(r *analysis.Report, b budget) *page {
-	script := concat("third_party/uplot/uPlot.iife.min.js",
-		"assets/common.js", "assets/tracks.js", "assets/roofline.js", "assets/timeline.js")
-	hash := sha256.Sum256([]byte(script))
-	gpus := report.Prominent(r, b.gpus)
-	p := &page{
-		Title: term.Shorten(r.Captures[0].Name, 100), Heading: report.Heading(r), Verdict: report.Verdict(r),
-		Quality: report.Quality(r), Overview: report.Overview(r), Closing: report.Closing(r, b.rows),
-		Omitted: len(r.GPUs) - len(gpus), Data: newData(r, gpus, b),
-		Style:  template.CSS(concat("third_party/uplot/uPlot.min.css", "assets/page.css")),
-		Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
-		Credit: concat("third_party/uplot/LICENSE"),
-	}
-	if r.Simulated {
-		p.Simulated = report.Simulated
-	}
-	for kind := range analysis.Kinds {
-		if s := float64(r.TimeShare[kind]); s >= 0.001 {
-			p.Shares = append(p.Shares, share{kind, float64(int(1000*s+0.5)) / 10})
-		}
-	}
-	for _, g := range gpus {
-		p.Details = append(p.Details, report.Details(r, g, b.rows))
-	}
-	return p
-}

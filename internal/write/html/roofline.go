@@ -3,7 +3,6 @@ package html
 import (
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
 
@@ -22,10 +21,10 @@ type ceiling struct {
 }
 
 type point struct {
-	Flops float32 `json:"y"`
-	Bytes float32 `json:"b"`
+	Flops float32 `json:"flops"`
+	Bytes float32 `json:"bytes"`
 	Kind  int     `json:"kind"`
-	Name  string  `json:"name,omitempty"`
+	ID    string  `json:"id,omitempty"`
 	Ns    int64   `json:"ns,omitempty"`
 }
 
@@ -33,9 +32,16 @@ func (p *point) plottable() bool {
 	return p.Flops > 0 && p.Flops < 1e30 && p.Bytes > 0 && p.Bytes < 1e30
 }
 
-// newRoofline returns nil unless the counters give both FLOP/s and memory traffic.
-func newRoofline(g *analysis.GPU) *roofline {
+// newRoofline returns nil unless the counters give both FLOP/s and memory traffic, on GPUs of one product.
+func newRoofline(report *analysis.Report) *roofline {
 	const moments, kernels = 200, 12
+	if len(report.GPUs) == 0 {
+		return nil
+	}
+	g := report.GPUs[max(slices.IndexFunc(report.GPUs, (*analysis.GPU).Working), 0)]
+	if slices.ContainsFunc(report.GPUs, func(other *analysis.GPU) bool { return other.Product != g.Product }) {
+		return nil
+	}
 	memory := g.Statistic("memory_bandwidth")
 	if memory == nil || memory.HardwarePeak == 0 {
 		return nil
@@ -48,9 +54,11 @@ func newRoofline(g *analysis.GPU) *roofline {
 			r.Ceilings = append(r.Ceilings, ceiling{s.Title, s.HardwarePeak})
 		}
 	}
-	r.addMoments(g.Timeline(moments), names)
-	for _, k := range g.Capture.Events.Kernels {
-		p := point{Bytes: float32(k.Metrics[memory.Name]), Name: term.Shorten(k.Name, 200), Ns: k.DurationNs}
+	if len(report.GPUs) == 1 {
+		r.addMoments(g.Timeline(moments), names)
+	}
+	for _, k := range report.Kernels {
+		p := point{Bytes: float32(k.Metrics[memory.Name]), ID: rowID(true, &k), Ns: k.DurationNs}
 		for _, name := range names {
 			p.Flops += float32(k.Metrics[name])
 		}

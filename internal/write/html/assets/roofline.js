@@ -1,60 +1,100 @@
 // The roofline: FLOP/s against FLOPs per byte of memory traffic, on logarithmic axes.
 
+import { chooseRow } from "./actions.js";
+import { $, button, element, rebuild, showTip, swatch } from "./dom.js";
+import { duration, figure } from "./format.js";
+import { nameColour } from "./lanes.js";
+import { model } from "./source.js";
+import { shownScope, state } from "./state.js";
+/** @import {Roofline, Scope} from "./types.js" */
+
+/** @param {Element} parent @param {string} tag @param {Record<string, string | number>} attributes */
 function shape(parent, tag, attributes, text = "") {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  const made = /** @type {SVGElement} */ (document.createElementNS("http://www.w3.org/2000/svg", tag));
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
   made.textContent = text;
   return parent.appendChild(made);
 }
 
-// logScale spans whole powers of ten around some values, but no more than seven.
+/**
+ * Spans whole powers of ten around some values, but no more than seven.
+ * @param {number[]} values @param {number} from @param {number} to
+ */
 function logScale(values, from, to) {
   const high = Math.ceil(Math.log10(Math.max(...values)) + 0.1);
   const low = Math.max(Math.floor(Math.log10(Math.min(...values)) - 0.1), high - 7);
-  const scale = (value) => from + (Math.max(Math.log10(value) - low, 0) / (high - low)) * (to - from);
+  const scale = (/** @type {number} */ v) => from + (Math.max(Math.log10(v) - low, 0) / (high - low)) * (to - from);
   return Object.assign(scale, { ticks: Array.from({ length: high - low + 1 }, (_, i) => 10 ** (low + i)) });
 }
 
-function drawRoofline(roof) {
-  $("#roofline").hidden = !roof;
-  $("#roofline div").replaceChildren();
-  $("#roofline ol").replaceChildren();
-  if (!roof) return;
+export function drawRoofline() {
+  const [card, scope] = [$("#roofline"), shownScope()];
+  card.hidden = !scope?.roofline;
+  rebuild(card, () => scope?.roofline && fillRoofline(card, scope, scope.roofline));
+}
+
+/** Draws the axes and the roofs, and returns the scales. @param {SVGElement} svg @param {Roofline} roof */
+function drawRoofs(svg, roof) {
   const [left, right, top, bottom] = [88, 504, 12, 340];
-  const points = [...roof.moments, ...roof.kernels], peaks = roof.ceilings.map((c) => c.peak);
-  const x = logScale([...points.map((p) => p.y / p.b), ...peaks.map((peak) => peak / roof.bandwidth)], left, right);
-  const y = logScale([...points.map((p) => p.y), ...peaks], bottom, top);
-  const svg = shape($("#roofline div"), "svg", { viewBox: "0 0 520 384", role: "img", "aria-label": "Roofline" });
-  const line = (x1, y1, x2, y2, stroke, width) => shape(svg, "line", { x1, y1, x2, y2, stroke, "stroke-width": width });
+  const points = [...roof.moments, ...roof.kernels];
+  const peaks = roof.ceilings.map((c) => c.peak);
+  const x = logScale([...points.map((p) => p.flops / p.bytes), ...peaks.map((p) => p / roof.bandwidth)], left, right);
+  const y = logScale([...points.map((p) => p.flops), ...peaks], bottom, top);
+  /** @param {number[]} ends @param {string} colour */
+  const line = ([x1, y1, x2, y2], colour, width = 2) =>
+    shape(svg, "line", { x1, y1, x2, y2, stroke: `var(--${colour})`, "stroke-width": width });
+  /** @param {number} x @param {number} y @param {string} text */
+  const write = (x, y, text, anchor = "end") => shape(svg, "text", { x, y, "text-anchor": anchor }, text);
 
   for (const tick of x.ticks) {
-    line(x(tick), top, x(tick), bottom, "var(--rule)", 1);
-    shape(svg, "text", { x: x(tick), y: bottom + 17, "text-anchor": "middle" }, figure(tick, ""));
+    line([x(tick), top, x(tick), bottom], "rule", 1);
+    write(x(tick), bottom + 17, figure(tick, ""), "middle");
   }
   for (const tick of y.ticks) {
-    line(left, y(tick), right, y(tick), "var(--rule)", 1);
-    shape(svg, "text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, figure(tick, "FLOP/s"));
+    line([left, y(tick), right, y(tick)], "rule", 1);
+    write(left - 8, y(tick) + 4, figure(tick, "FLOP/s"));
   }
-  shape(svg, "text", { x: (left + right) / 2, y: bottom + 37, "text-anchor": "middle" }, "FLOPs per byte of memory traffic");
+  write((left + right) / 2, bottom + 37, "FLOPs per byte of memory traffic", "middle");
 
-  const start = Math.max(x.ticks[0] * roof.bandwidth, y.ticks[0]), ridge = Math.max(...peaks);
-  line(x(start / roof.bandwidth), y(start), x(ridge / roof.bandwidth), y(ridge), "var(--kind1)", 2);
-  shape(svg, "text", { x: Math.max(x(ridge / roof.bandwidth) - 12, left + 120), y: y(ridge) - 6, "text-anchor": "end" }, "Memory, " + figure(roof.bandwidth, "B/s"));
+  const [start, ridge] = [Math.max(x.ticks[0] * roof.bandwidth, y.ticks[0]), Math.max(...peaks)];
+  line([x(start / roof.bandwidth), y(start), x(ridge / roof.bandwidth), y(ridge)], "kind1");
+  const memory = "Memory, " + figure(roof.bandwidth, "B/s");
+  write(Math.max(x(ridge / roof.bandwidth) - 30, left + 110), y(ridge) + 12, memory);
   for (const peak of new Set(peaks)) {
     const titles = roof.ceilings.filter((c) => c.peak === peak).map((c) => c.title);
-    line(x(peak / roof.bandwidth), y(peak), right, y(peak), "var(--kind0)", 2);
-    shape(svg, "text", { x: right - 4, y: y(peak) - 6, "text-anchor": "end" }, `${titles.join(", ")}, ${figure(peak, "FLOP/s")}`);
+    line([x(peak / roof.bandwidth), y(peak), right, y(peak)], "kind0");
+    write(right - 4, y(peak) - 6, `${titles.join(", ")}, ${figure(peak, "FLOP/s")}`);
   }
+  return { x, y };
+}
 
-  for (const p of roof.moments) shape(svg, "circle", { cx: x(p.y / p.b), cy: y(p.y), r: 3, fill: `var(--kind${p.kind})`, opacity: 0.35 });
-  roof.kernels.forEach((p, i) => {
-    const cx = x(p.y / p.b), cy = y(p.y), r = 7 + 4 * Math.sqrt(p.ns / (roof.kernels[0].ns || 1));
-    const dot = shape(svg, "circle", { cx, cy, r, fill: spanColour(Math.max(data.names.indexOf(p.name), 0)), stroke: "var(--ink)" });
-    tip(dot, () => `${p.name}\n${figure(p.y, "FLOP/s")} and ${figure(p.b, "B/s")}, for ${duration(p.ns)}`);
-    shape(svg, "text", { class: "number", x: cx, y: cy + 4, "text-anchor": "middle" }, i + 1);
-    element($("#roofline ol"), "li", "", p.name).title = p.name;
+/** @param {HTMLElement} card @param {Scope} scope @param {Roofline} roof */
+function fillRoofline(card, scope, roof) {
+  element(card, "h2", "", "Roofline of " + scope.whose);
+  const svg = shape(card, "svg", { viewBox: "0 0 520 384", role: "img", "aria-label": "Roofline" });
+  const { x, y } = drawRoofs(svg, roof);
+  const keys = element(card, "div", "legend");
+  for (const { flops, bytes, kind } of roof.moments) {
+    shape(svg, "circle", { cx: x(flops / bytes), cy: y(flops), r: 3, fill: `var(--kind${kind})`, opacity: 0.35 });
+  }
+  roof.kernels.forEach(({ flops, bytes, id, ns }, i) => {
+    const row = scope.kernels.rows.find((row) => row.id === id);
+    if (!row) return;
+    const [cx, cy, r] = [x(flops / bytes), y(flops), 7 + 4 * Math.sqrt(ns / (roof.kernels[0].ns || 1))];
+    const chosen = String(id === state.chosen);
+    const dot = shape(svg, "circle", { class: "kernel", cx, cy, r, fill: nameColour(row.span), "aria-current": chosen });
+    const words = `${row.cells[0]}\n${figure(flops, "FLOP/s")} and ${figure(bytes, "B/s")}, for ${duration(ns)}`;
+    dot.onpointermove = (event) => showTip(words, event.clientX, event.clientY);
+    dot.onpointerleave = () => showTip();
+    dot.onclick = () => chooseRow(id);
+    shape(svg, "text", { class: "number", x: cx, y: cy + 4, "text-anchor": "middle" }, String(i + 1));
+    button(keys, `${i + 1}. ${row.cells[0]}`, () => chooseRow(id)).ariaCurrent = chosen;
   });
-  $("#roofline p").textContent = `Small dots are steps of ${duration(roof.step)}, in the colour of their phase. ` +
-    (roof.kernels.length ? "Circles are kernels, sized by their time. " : "") +
-    `Only the arithmetic that was counted is included: ${roof.ceilings.map((c) => c.title).join(", ")}.`;
+  for (const kind of new Set(roof.moments.map((moment) => moment.kind))) {
+    const key = element(keys, "span");
+    swatch(key, `var(--kind${kind})`);
+    key.append(`${model.kinds[kind]} steps of ${duration(roof.step)}`);
+  }
+  const counted = roof.ceilings.map((c) => c.title).join(", ");
+  element(card, "p", "note", `Kernels are sized by their time. The arithmetic that was counted: ${counted}.`);
 }

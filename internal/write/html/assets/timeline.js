@@ -1,80 +1,145 @@
-// Zooming, and the choice of GPU.
+// The tracks under one axis, and the fetching of what is in sight.
 
-const MOST_STEPS = 1000; // in sight at once
+import { $, element, field, setOptions, showTip, theme } from "./dom.js";
+import { duration, moment, roundUp } from "./format.js";
+import { drawLegend, laneTrack, phaseTrack } from "./lanes.js";
+import { GUTTER, paper } from "./paint.js";
+import { coarseStep, getFrame, getLanes, getWholeLanes, model } from "./source.js";
+import { inSight, shownGPUs, shownXCC, state } from "./state.js";
+import { chartTrack, heatName, heatTrack } from "./tracks.js";
+/** @import {Sight, Track} from "./tracks.js" */
+/** @import {GPU} from "./types.js" */
 
-const extent = () => [view.gpu.begin, Math.max(view.gpu.end, view.gpu.begin + 1000)];
+/** @type {Track[]} */
+export let tracks = [];
+/** @type {Sight[]} */
+let sights = [];
+/** The time that is pointed at, or NaN. */
+export let cursor = NaN;
 
-// zoom shows a stretch of time in every track, at the finest level that has few enough steps there.
-function zoom(from, to) {
-  const [begin, end] = extent();
-  const length = Math.min(Math.max(to - from, 1000), end - begin);
-  view.from = Math.min(Math.max(from, begin), end - length);
-  view.to = view.from + length;
-  const level = (view.level = view.gpu.levels.find((l) => length / l.step <= MOST_STEPS) ?? view.gpu.levels.at(-1));
-  view.last = Math.min(Math.max(stepAt(level, view.to) + 1, 0), level.points);
-  view.first = Math.min(Math.max(stepAt(level, view.from), 0), view.last);
-  for (const { plot, columns } of tracks) {
-    plot.setSelect({ left: 0, width: 0 }, false);
-    plot.setData(columns());
-  }
-  $("#reset").disabled = length === end - begin;
-  $("#shown").textContent = `${duration(length)} in steps of ${duration(level.step)}`;
+/** Several GPUs have room for their first charts only. @param {GPU} gpu */
+export function shownCharts(gpu) {
+  if (shownGPUs().length > 1) return gpu.charts.slice(0, 2);
+  return state.counters ? [...gpu.charts, ...gpu.others] : gpu.charts;
 }
 
-function showAll() {
-  zoom(...extent());
+export function buildTimeline() {
+  const parent = $("#tracks");
+  parent.replaceChildren();
+  const gpus = shownGPUs();
+  const several = gpus.length > 1;
+  sights = gpus.map((gpu) => {
+    const frame = sights.find((old) => old.gpu.label === gpu.label)?.frame; // until the next comes
+    return { gpu, frame, lanes: getWholeLanes(gpu) };
+  });
+  tracks = sights.flatMap((sight) => {
+    const group = element(parent, "div", "gpu");
+    const charts = shownCharts(sight.gpu);
+    const chartTracks = (/** @type {number} */ from, to = Infinity) =>
+      charts.slice(from, to).map((chart) => chartTrack(group, sight, chart, sights));
+    return [
+      phaseTrack(group, sight, model.gpus.length > 1 ? sight.gpu.label : "Phases"),
+      laneTrack(group, sight),
+      ...chartTracks(0, 3),
+      ...(several || sight.gpu.heat.length === 0 ? [] : [heatTrack(group, sight)]),
+      ...chartTracks(3),
+    ];
+  });
+  const xccs = Array.from({ length: gpus[0]?.xccs ?? 0 }, (_, i) => "XCC " + i);
+  setOptions($("#gpu"), ["All GPUs", ...model.gpus.map(({ label }) => label)].map((text, i) => [i - 1, text]));
+  setOptions($("#xcc"), ["All XCCs", ...xccs].map((text, i) => [i - 1, text]));
+  field("#gpu").value = String(model.gpus[state.gpu] ? state.gpu : -1);
+  field("#xcc").value = String(shownXCC());
+  field("#counters input").checked = state.counters;
+  $("#gpu").hidden = model.gpus.length < 2;
+  $("#xcc").hidden = $("#counters").hidden = several || !model.served;
+  drawLegend($("#legend"));
 }
 
-// zoomToSelection is called by each track in turn, and the first call clears the others' selections.
-function zoomToSelection(plot) {
-  const { left, width } = plot.select;
-  if (width > 3) zoom(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+export function drawTimeline() {
+  drawAxis();
+  for (const track of tracks) track.draw();
+  const [from, to] = inSight();
+  const strips = sights.flatMap(({ frame }) => (frame ? [frame.main, ...frame.xccs] : []));
+  const step = Math.max(...strips.map((strip) => strip.step));
+  let detail = strips.length ? ` in steps of ${duration(step)}` : "";
+  if (strips.some((strip) => strip.singles)) detail += strips[0].singles ? ": single samples" : ", each XCC by sample";
+  $("#shown").textContent = duration(to - from) + detail;
+  field("#reset").disabled = state.view.length === 0;
+  drawFiner(to - from);
+  const [left, right] = state.select.length ? state.select.map(shareOf) : [0, 0];
+  $("#timeline").style.setProperty("--left", String(left));
+  $("#timeline").style.setProperty("--right", String(right));
+  $("#timeline").classList.toggle("selecting", right > left);
+  setCursor(cursor);
 }
 
-function wheel(plot, event) {
-  const length = view.to - view.from;
-  if (event.ctrlKey || event.metaKey) {
-    const at = timeAt(plot, event), factor = Math.exp(Math.max(Math.min(event.deltaY, 60), -60) / 150);
-    zoom(at - (at - view.from) * factor, at + (view.to - at) * factor);
-  } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-    const shift = (length * (event.deltaX || event.deltaY)) / 1000;
-    zoom(view.from + shift, view.to + shift);
-  } else {
+/** Says that there is finer data than an offline page holds, and loudly once it is wanted. @param {number} length */
+function drawFiner(length) {
+  const step = Math.max(...shownGPUs().map((gpu) => coarseStep(gpu) ?? 0));
+  const note = $("#finer");
+  note.hidden = model.served;
+  note.classList.toggle("reached", length / step < 200);
+  note.textContent = `This file holds steps down to ${duration(step)}. For single samples, each XCC and every counter`;
+  if (!model.command) {
+    note.append(", record a .spm capture and give it to rocspm view.");
     return;
   }
-  event.preventDefault();
+  note.append(", run ");
+  element(note, "code", "", model.command);
 }
 
-function showGPU(index) {
-  const zoomed = view.gpu && !$("#reset").disabled;
-  for (const { plot } of tracks.splice(0)) plot.destroy();
-  $("#tracks").replaceChildren();
-  view.gpu = data.gpus[index];
-  document.querySelectorAll(".details").forEach((details, i) => (details.hidden = i !== index));
-  drawRoofline(view.gpu.roofline);
-
-  axisTrack();
-  phaseTrack();
-  laneTrack();
-  view.gpu.charts.slice(0, 3).forEach((chart) => chartTrack(chart));
-  heatTrack();
-  view.gpu.charts.slice(3).forEach((chart) => chartTrack(chart));
-  coverageTrack();
-  zoom(...(zoomed ? [view.from, view.to] : extent()));
-}
-
-for (const cell of document.querySelectorAll(".strip td:last-child")) {
-  const kinds = [...cell.textContent].map((letter) => data.letters.indexOf(letter));
-  cell.replaceChildren();
-  for (const kind of kinds) element(cell, "span", "kind" + kind).title = data.kinds[kind] ?? "not sampled";
-}
-for (const { label } of data.gpus) element($("#gpu"), "option", "", label);
-Object.assign($("#gpu"), { hidden: data.gpus.length === 1, selectedIndex: data.first, onchange: () => showGPU($("#gpu").selectedIndex) });
-$("#reset").onclick = showAll;
-matchMedia("(prefers-color-scheme: dark)").onchange = $("#gpu").onchange;
-new ResizeObserver(() => {
-  for (const { plot, holder } of tracks) {
-    if (plot.width !== holder.clientWidth) plot.setSize({ width: holder.clientWidth, height: plot.height });
+function drawAxis() {
+  const p = paper(/** @type {HTMLCanvasElement} */ ($("#axis canvas")), 22, inSight());
+  const largest = Math.max(Math.abs(p.from), Math.abs(p.to));
+  const perPixel = (p.to - p.from) / (p.width - GUTTER);
+  const labelWidth = p.pen.measureText(moment(largest, roundUp(60 * perPixel), largest)).width;
+  const step = Math.max(roundUp((labelWidth + 14) * perPixel), 1);
+  p.pen.fillStyle = theme("faint");
+  p.pen.textAlign = "center";
+  const labels = [];
+  for (let n = Math.ceil(p.from / step); n * step <= p.to && labels.length < 100; n++) {
+    const [text, x] = [moment(n * step, step, largest), p.x(n * step)];
+    p.pen.fillRect(Math.round(x), 17, 1, 5);
+    p.pen.fillText(text, Math.min(x, p.width - p.pen.measureText(text).width / 2), 9);
+    labels.push(text);
   }
-}).observe($("main"));
-showGPU(data.first);
+  $("#axis canvas").ariaLabel = "Time: " + labels.join(", ");
+}
+
+/** Returns where a time lies in sight, from 0 to 1. @param {number} ns */
+export function shareOf(ns) {
+  const [from, to] = inSight();
+  return Math.min(Math.max((ns - from) / (to - from), 0), 1);
+}
+
+/** Draws the cursor, and puts the values at its time beside each chart. @param {number} ns NaN for none */
+export function setCursor(ns) {
+  const [from, to] = inSight();
+  cursor = ns >= from && ns <= to ? ns : NaN;
+  $("#timeline").classList.toggle("pointing", !Number.isNaN(cursor));
+  $("#timeline").style.setProperty("--cursor", String(shareOf(cursor) || 0));
+  for (const track of tracks) track.describe(cursor, -1);
+  if (Number.isNaN(cursor)) showTip();
+}
+
+/** Fetches what is in sight, and draws it. */
+export async function fetchTimeline() {
+  await Promise.all(sights.map(fetchSight));
+  drawTimeline();
+}
+
+/** @param {Sight} sight */
+async function fetchSight(sight) {
+  const { gpu } = sight;
+  const [from, to] = inSight();
+  const query = {
+    from,
+    to,
+    points: Math.min(Math.max($("#axis canvas").clientWidth - GUTTER, 200), 2000),
+    xcc: shownXCC(),
+    lines: shownCharts(gpu).flatMap((chart) => chart.lines.map(({ name }) => name)),
+    heat: sights.length > 1 ? "" : heatName(gpu),
+  };
+  [sight.frame, sight.lanes] = await Promise.all([getFrame(gpu, query), getLanes(gpu, from, to)]);
+}

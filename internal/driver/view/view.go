@@ -1,0 +1,129 @@
+// Package view runs the command that serves the page of some captures, and reads their detail on demand.
+package view
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/driver/replay"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+// View serves the captures of one run.
+type View struct {
+	replay.Report        // with no outputs and no window
+	Listen        string // an address on the loopback, or only a port; empty for any free port
+	NoBrowser     bool
+}
+
+// Run serves until a signal comes, which is no error.
+func (v View) Run() error {
+	address, err := loopback(v.Listen)
+	if err != nil {
+		return err
+	}
+	if err := v.Check(); err != nil {
+		return err
+	}
+	ctx, stop := v.UntilSignal()
+	defer stop()
+	s, err := openSession(ctx, v.Report)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w: give --listen another port, or leave it out for a free one", err)
+	}
+	defer listener.Close()
+	token, handler := s.handler()
+	url := fmt.Sprintf("http://%s/%s/", listener.Addr(), token)
+	if _, err := fmt.Fprintln(v.Stdout, url); err != nil {
+		return err
+	}
+	v.tellWay(listener.Addr().(*net.TCPAddr))
+	if !v.NoBrowser {
+		forget, err := openBrowser(url)
+		defer forget()
+		if err != nil {
+			term.Notes{W: v.Stderr}.Notef("open the address yourself, since no browser could be started: %v", err)
+		}
+	}
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	var work sync.WaitGroup
+	var failure error
+	work.Go(func() {
+		defer crash.Guard()
+		s.read(ctx)
+	})
+	work.Go(func() {
+		defer crash.Guard()
+		failure = server.Serve(listener)
+		fail(failure)
+	})
+	<-ctx.Done()
+	_ = server.Close() // its requests have ended with ctx
+	work.Wait()
+	if errors.Is(failure, http.ErrServerClosed) {
+		return nil
+	}
+	return failure
+}
+
+// loopback completes the value of --listen.
+func loopback(listen string) (string, error) {
+	if !strings.Contains(listen, ":") && net.ParseIP(listen) == nil && listen != "localhost" {
+		listen = ":" + listen
+	}
+	host, port, err := net.SplitHostPort(listen)
+	if err != nil {
+		host, port = listen, ""
+	}
+	if port == "" {
+		port = "0"
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return "", table.Refuse("--listen: %q is no port: give one such as 8080 or 127.0.0.1:8080", port)
+	}
+	if host == "" || host == "localhost" {
+		host = "127.0.0.1"
+	}
+	if !net.ParseIP(host).IsLoopback() {
+		return "", table.Refuse("--listen: %q is not on the loopback, and the page would travel unencrypted: "+
+			"give 127.0.0.1:PORT, and reach it through the ssh line that view prints", host)
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+// tellWay says how a remote user reaches the address.
+func (v *View) tellWay(address *net.TCPAddr) {
+	host, err := os.Hostname()
+	if err != nil {
+		host = "HOST"
+	}
+	if user := os.Getenv("USER"); user != "" {
+		host = user + "@" + host
+	}
+	forward := fmt.Sprintf("%d:%s", address.Port, address)
+	fmt.Fprintf(v.Stderr, "Open that address in a browser. From another machine, first run there:\n  %s\n"+
+		"Whoever has the address can read these captures. Ctrl-C stops.\n",
+		text.Command([]string{"ssh", "-N", "-L", forward, host}))
+}

@@ -1,0 +1,58 @@
+// Elements. Text from a capture reaches the page only as textContent.
+
+/** @param {string} selector of an element that the page always has */
+export const $ = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Element} parent @param {Tag} tag
+ */
+export function element(parent, tag, className = "", text = "") {
+  return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
+}
+
+/** @param {Element} parent @param {string} text @param {() => void} action */
+export function button(parent, text, action, className = "") {
+  const made = Object.assign(element(parent, "button", className, text), { onclick: action });
+  made.dataset.key = text;
+  return made;
+}
+
+/** @param {HTMLElement} select @param {[value: string | number, text: string][]} options */
+export function setOptions(select, options) {
+  select.replaceChildren(...options.map(([value, text]) => new Option(text, String(value))));
+}
+
+/** @param {string} selector of a select or an input */
+export const field = (selector) => /** @type {HTMLInputElement} */ ($(selector));
+
+/** @param {Element} parent @param {string} colour */
+export function swatch(parent, colour) {
+  element(parent, "i", "swatch").style.background = colour;
+}
+
+/** @param {string} name of a colour in page.css */
+export const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue("--" + name).trim();
+
+/** Shows text beside a point of the window, or hides the tip if there is none. */
+export function showTip(text = "", x = 0, y = 0) {
+  const box = $("#tip");
+  box.textContent = text;
+  box.hidden = !text;
+  box.style.left = "0";
+  box.style.left = Math.max(0, Math.min(x + 14, innerWidth - box.offsetWidth - 20)) + "px";
+  box.style.top = (y + 16 + box.offsetHeight < innerHeight ? y + 16 : y - 8 - box.offsetHeight) + "px";
+}
+
+/**
+ * Rebuilds what a parent holds, and gives the keyboard back to the element with the same data-key.
+ * @param {HTMLElement} parent @param {() => void} build
+ */
+export function rebuild(parent, build) {
+  const active = /** @type {HTMLElement | null} */ (document.activeElement);
+  const key = parent.contains(active) ? active?.dataset.key : undefined;
+  parent.replaceChildren();
+  build();
+  const again = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (again instanceof HTMLElement || again instanceof SVGElement) again.focus({ preventScroll: true });
+}

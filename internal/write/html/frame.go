@@ -1,0 +1,110 @@
+package html
+
+import (
+	"bytes"
+	"compress/flate"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/reduce/zoom"
+)
+
+// frame is a zoom.Frame as the script reads it.
+type frame struct {
+	Main strip   `json:"main"`
+	XCCs []strip `json:"xccs"`
+	Data []byte  `json:"data"` // the columns, deflated
+}
+
+type strip struct {
+	Begin   int64           `json:"begin"`
+	Step    int64           `json:"step"`
+	Points  int             `json:"points"`
+	Edges   []int64         `json:"edges,omitempty"`
+	Sampled column          `json:"sampled"`
+	Lines   map[string]line `json:"lines"`
+}
+
+type line struct {
+	Mean    column `json:"mean"`
+	Sampled column `json:"sampled"`
+	Min     column `json:"min,omitzero"`
+	Max     column `json:"max,omitzero"`
+	Weight  column `json:"weight,omitzero"`
+}
+
+// column is an offset in a frame's data, and how many bytes of each float32 lie there. First come the
+// highest bytes of all values, then the next, since like bytes deflate best together.
+type column [2]int
+
+// The bits of mantissa that values keep.
+const (
+	exactBits = 23
+	meanBits  = 11 // three digits
+	roughBits = 7  // two
+)
+
+// packer gathers the columns of a frame. Equal ones are kept once.
+type packer struct {
+	data    []byte
+	offsets map[string]int
+}
+
+func (p *packer) add(values []float64, bits int) column {
+	if values == nil {
+		return column{}
+	}
+	planes, dropped := (9+bits+7)/8, exactBits-bits
+	packed := make([]byte, planes*len(values))
+	for i, v := range values {
+		word := math.Float32bits(float32(math.NaN()))
+		if math.Abs(v) < math.MaxFloat32/2 {
+			word = (math.Float32bits(float32(v)) + 1<<dropped>>1) >> dropped << dropped
+		}
+		for plane := range planes {
+			packed[plane*len(values)+i] = byte(word >> (24 - 8*plane))
+		}
+	}
+	offset, known := p.offsets[string(packed)]
+	if !known {
+		offset = len(p.data)
+		p.offsets[string(packed)] = offset
+		p.data = append(p.data, packed...)
+	}
+	return column{offset, planes}
+}
+
+func (p *packer) strip(from *zoom.Strip, mean, rest int) strip {
+	s := strip{from.BeginNs, from.StepNs, from.Points, from.EdgesNs, p.add(from.Sampled, rest), map[string]line{}}
+	for _, name := range slices.Sorted(maps.Keys(from.Lines)) {
+		l := from.Lines[name]
+		s.Lines[name] = line{
+			Mean: p.add(l.Mean, mean), Sampled: p.add(l.Sampled, rest),
+			Min: p.add(l.Min, rest), Max: p.add(l.Max, rest), Weight: p.add(l.Weight, rest),
+		}
+	}
+	return s
+}
+
+// newFrame keeps so many bits of the main strip's means, and of everything else.
+func newFrame(from *zoom.Frame, mean, rest int) *frame {
+	p := packer{offsets: map[string]int{}}
+	f := &frame{Main: p.strip(&from.Main, mean, rest), XCCs: []strip{}}
+	for i := range from.XCCs {
+		f.XCCs = append(f.XCCs, p.strip(&from.XCCs[i], rest, rest))
+	}
+	f.Data = deflate(p.data)
+	return f
+}
+
+// Frame returns what a served page takes, as JSON, in answer to a query.
+func Frame(f *zoom.Frame) any { return newFrame(f, exactBits, exactBits) }
+
+func deflate(data []byte) []byte {
+	var out bytes.Buffer
+	w, _ := flate.NewWriter(&out, flate.BestSpeed) // the level is valid, and a Buffer never fails
+	_, _ = w.Write(data)
+	_ = w.Close()
+	return out.Bytes()
+}
