@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,6 +21,8 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
+
+const softMemoryLimit = 230 << 20
 
 // View serves the captures of one run.
 type View struct {
@@ -35,6 +39,9 @@ func (v View) Run() error {
 	}
 	if err := v.Check(); err != nil {
 		return err
+	}
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 { // the cells last, so the heap need not grow to twice their size
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(softMemoryLimit))
 	}
 	ctx, stop := v.UntilSignal()
 	defer stop()

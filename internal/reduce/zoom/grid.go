@@ -132,7 +132,6 @@ func (v *Overview) addExtremes(b *bins.Block) error {
 		}
 		g.begin = min(g.begin, ns)
 		g.end = max(g.end, b.Time[to-1]-origin)
-		v.reachedNs = max(v.reachedNs, g.end+int64(v.options.From))
 		from = to
 	}
 	return nil

@@ -41,14 +41,13 @@ type Overview struct {
 	decoders []*capture.Decoder
 	jobs     []*job
 
-	mu        sync.Mutex
-	gpus      map[int]*gpu // by Device.Index
-	grid      grid
-	fine      *bins.Binner // of whole GPUs, for the extremes
-	coarse    *bins.Binner // of XCCs, for the sums
-	coarseNs  int64
-	reachedNs int64
-	damage    error
+	mu       sync.Mutex
+	gpus     map[int]*gpu // by Device.Index
+	grid     grid
+	fine     *bins.Binner // of whole GPUs, for the extremes
+	coarse   *bins.Binner // of XCCs, for the sums
+	coarseNs int64
+	damage   error
 }
 
 // job is one record on its way through the workers.
@@ -199,13 +198,6 @@ func (v *Overview) Damage() error {
 	return v.damage
 }
 
-// ReachedNs returns how far the cells have been filled.
-func (v *Overview) ReachedNs() int64 {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.reachedNs
-}
-
 // Cells returns the time that the cells cover, and their width, which is the finest step of Frame.
 func (v *Overview) Cells() (beginNs, endNs, widthNs int64) {
 	v.mu.Lock()
@@ -213,9 +205,6 @@ func (v *Overview) Cells() (beginNs, endNs, widthNs int64) {
 	beginNs = int64(v.options.From) + v.grid.first*v.grid.width
 	return beginNs, beginNs + int64(v.grid.cells)*v.grid.width, v.grid.width
 }
-
-// BinNs returns the width of the bins whose extremes are kept.
-func (v *Overview) BinNs() int64 { return int64(v.options.Bin) }
 
 // Series lists what a frame of a GPU can hold.
 func (v *Overview) Series(gpu int) []Series { return v.gpus[gpu].series }

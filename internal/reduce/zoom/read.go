@@ -17,7 +17,7 @@ const enoughCells = 400
 // Read answers a query as finely as it asks, down to single samples. index is of the recording that
 // the overview is being given, whole. Damaged samples count as not sampled.
 func (v *Overview) Read(ctx context.Context, index *capture.Index, q Query) (*Frame, error) {
-	length, bin := q.ToNs-q.FromNs, v.BinNs()
+	length, bin := q.ToNs-q.FromNs, int64(v.options.Bin)
 	singles := q.Points > 1 && length <= bin*int64(q.Points)/2
 	_, _, cell := v.Cells()
 	if !singles && length/enoughCells >= cell {
@@ -83,10 +83,10 @@ func (v *Overview) addSamples(ctx context.Context, f *Frame, src capture.Source,
 		return nil
 	}), src, nil)
 	for xcc := range f.XCCs {
-		f.XCCs[xcc] = g.samplesStrip(xccs[xcc], v.BinNs(), q.Heat)
+		f.XCCs[xcc] = g.samplesStrip(xccs[xcc], int64(v.options.Bin), q.Heat)
 	}
 	if q.XCC >= 0 {
-		f.Main = g.samplesStrip(xccs[q.XCC], v.BinNs(), q.Lines)
+		f.Main = g.samplesStrip(xccs[q.XCC], int64(v.options.Bin), q.Lines)
 	}
 	return err
 }

@@ -31,7 +31,7 @@ export function drawChosen() {
     const words = element(halves, "div");
     const cells = table.columns.map(({ title, unit }, i) => `${title} ${cellText(row.cells[i], unit)}`);
     element(words, "p", "note", cells.filter((_, i) => i > 0 && row.cells[i] !== null).join(" · "));
-    for (const line of row.card) element(words, "p", "", line);
+    row.card.forEach((line, i) => element(words, i === 0 ? "h3" : "p", "", line));
     element(element(words, "p"), "code", "name", row.name);
     if (row.fold) drawFold(element(halves, "div", "fold"), row.fold);
   });

@@ -101,7 +101,8 @@ function drawAxis() {
   for (let n = Math.ceil(p.from / step); n * step <= p.to && labels.length < 100; n++) {
     const [text, x] = [moment(n * step, step, largest), p.x(n * step)];
     p.pen.fillRect(Math.round(x), 17, 1, 5);
-    p.pen.fillText(text, Math.min(x, p.width - p.pen.measureText(text).width / 2), 9);
+    if (x + labelWidth / 2 > p.width) break;
+    p.pen.fillText(text, x, 9);
     labels.push(text);
   }
   $("#axis canvas").ariaLabel = "Time: " + labels.join(", ");
