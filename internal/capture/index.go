@@ -100,7 +100,7 @@ func (x *Index) All() Source { return x.reader(x.start, x.size) }
 func (x *Index) reader(offset, end int64) *Reader {
 	in := newInput(io.NewSectionReader(x.file, 0, end))
 	in.offset = offset
-	return &Reader{name: x.name, in: in, header: x.header, deferred: true}
+	return &Reader{name: x.name, in: in, header: new(*x.header), deferred: true}
 }
 
 // Samples returns the records around the samples that touch some time.

@@ -47,7 +47,7 @@ var fronts = []string{"ingest", "write"}
 
 // forTests may import anything, as tests may. The product may not import them.
 var forTests = []string{
-	"testenv", "bench", "capture/capturetest", "reduce/analysis/analysistest", "gpu/mockkfd",
+	"testenv", "bench", "capture/capturetest", "reduce/analysis/analysistest", "gpu/mockkfd", "driver/view/viewtest",
 }
 
 // nameOf returns a package's path without the module and "internal", and whether it is ours.
