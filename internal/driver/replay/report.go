@@ -59,7 +59,7 @@ func (r Report) Run() (*analysis.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	events.Gaps, events.Fold = r.Gaps, r.Fold
+	events.Gaps = r.Gaps
 	inputs := slices.Concat(r.Inputs, r.Baselines, r.BaselineTraces, r.Events.KernelTraces, r.Events.MarkerTraces)
 	files, err := write.Reserve(r.Outputs, write.Options{Force: r.Force, Inputs: inputs, Stdout: r.Stdout})
 	if err != nil {
@@ -102,7 +102,7 @@ func (r *Report) Check() error {
 	if err := r.check(); err != nil {
 		return err
 	}
-	_, err := r.eventOptions()
+	_, err := r.eventOptions(r.Events, r.Inputs)
 	return err
 }
 
