@@ -129,6 +129,7 @@ var variable = []struct {
 }{
 	{regexp.MustCompile(`(rocspm version |"version": ?")[^"\s]+`), "${1}VERSION"},
 	{regexp.MustCompile(`rocspm-\S+-\d{4}-\d\d-\d\d_\d\d\.\d\d\.\d\d-\d+`), "rocspm-HOST-TIME-PID"},
+	{regexp.MustCompile(`(?m)^free +.*`), "free      SPACE"},
 	// The sizes of files depend on the encoder.
 	{regexp.MustCompile(`(?m)^((?:Wrote|Converted|Reduced) .*)\([\d.]+ [kM]?B\)`), "${1}(SIZE)"},
 }
@@ -141,8 +142,8 @@ func normalise(text, work string) string {
 	return text
 }
 
-// pageCode matches a page's script and style, uPlot's licence, and the script's hash.
-var pageCode = regexp.MustCompile(`(?s)<script>.*</script>|<style>.*?</style>|<pre>.*?</pre>|'sha256-[^']*'`)
+// pageCode matches a page's script, its deflated data, its style, and the script's hash.
+var pageCode = regexp.MustCompile(`(?s)<script.*</script>|<style>.*?</style>|'sha256-[^']*'`)
 
 // render turns an output into text that does not depend on how it was encoded.
 func render(name string, data []byte) string {
