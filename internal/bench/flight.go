@@ -13,6 +13,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/driver/record"
 )
 
 func init() {
@@ -25,12 +26,12 @@ func benchFlight(b *bench) error {
 		fmt.Fprintln(b.out, "\nThis case takes ten minutes, and runs only when it is named.")
 		return nil
 	}
-	record := exec.CommandContext(b.ctx, b.binary, "record", "--simulate", model, "--ring", "10s",
+	recorder := exec.CommandContext(b.ctx, b.binary, "record", "--simulate", model, "--ring", "10s",
 		"-o", b.path("ring.spm"))
-	if err := record.Start(); err != nil {
+	if err := recorder.Start(); err != nil {
 		return err
 	}
-	pid := record.Process.Pid
+	pid := recorder.Process.Pid
 	start := time.Now()
 	var rows [][]string
 	var err error
@@ -45,19 +46,27 @@ func benchFlight(b *bench) error {
 		}
 		rows = append(rows, append([]string{b.seconds(60 * minutes)}, row...))
 	}
-	_, stopped := host.SendControl(pid, host.Stop)
-	if err := errors.Join(err, stopped, record.Wait()); err != nil {
+	_, stopped := control(pid, host.Stop)
+	if err := errors.Join(err, stopped, recorder.Wait()); err != nil {
 		return err
 	}
 	b.table([]string{"after", "resident memory", "goroutines", "descriptors", "samples", "lost", "snapshot"}, rows)
 	return nil
 }
 
+func control(pid int, command string) (host.Reply, error) {
+	replies, err := record.SendAll([]int{pid}, command)
+	if err != nil {
+		return host.Reply{}, err
+	}
+	return replies[0].Reply, nil
+}
+
 func readFlight(pid int) ([]string, error) {
 	status, statusErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	descriptors, descriptorsErr := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	now, nowErr := host.SendControl(pid, host.Status)
-	snapshot, snapshotErr := host.SendControl(pid, host.Snapshot)
+	now, nowErr := control(pid, host.Status)
+	snapshot, snapshotErr := control(pid, host.Snapshot)
 	if err := errors.Join(statusErr, descriptorsErr, nowErr, snapshotErr); err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func (f *Frame) notes() (notes []string) {
 	return notes
 }
 
-const columns = "%3v  %-13s  %6s  %11s  %6s  %8s  %5s"
+const columns = "%3v  %-13s %6s %11s  %6s  %8s %5s"
 
 var header = fmt.Sprintf(columns, "GPU", "STATE", "BUSY", "MEMORY", "MATRIX", "CLOCK", "LOST")
 
@@ -167,9 +167,10 @@ func (p *page) add(f *Frame) {
 
 // lines fits the frame that was last added to a size. The kernels get the rows that are left.
 func (p *page) lines(f *Frame, width, height int) []string {
-	each := min(max((width-len(header))/2-2, 0), longestHistory)
+	const shortest = len("MEMORY")
+	each := min(max((width-len(header))/2-2, shortest), longestHistory)
 	pictures := func(memory, matrix string) string {
-		if each < len("MEMORY") {
+		if width < len(header)+2*(2+shortest) {
 			return ""
 		}
 		return fmt.Sprintf("  %-*s  %s", each, memory, matrix)
