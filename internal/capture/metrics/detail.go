@@ -44,7 +44,8 @@ func detailMetrics(target string) []definition {
 			rough("SQ_INSTS_FLAT / SQ_WAVES", withFlat, 1)),
 		perWave("gds_insts", "GDS instructions", "SQ_INSTS_GDS"),
 
-		ops("ops_16bit", "16-bit operations", "64*(2*@FMA_F16 + @ADD_F16 + @MUL_F16 + @TRANS_F16) + 512*(#F16 + #BF16)"),
+		ops("ops_16bit", "16-bit operations",
+			"64*(2*@FMA_F16 + @ADD_F16 + @MUL_F16 + @TRANS_F16) + 512*(#F16 + #BF16)"),
 		ops("ops_32bit", "32-bit operations", "64*(2*@FMA_F32 + @ADD_F32 + @MUL_F32 + @TRANS_F32 + @INT32) + 512*#F32"),
 		ops("ops_64bit", "64-bit operations", "64*(2*@FMA_F64 + @ADD_F64 + @MUL_F64 + @INT64) + 512*#F64"),
 		ops("vector_int_ops", "Vector integer operations", "64*(@INT32 + @INT64)"),

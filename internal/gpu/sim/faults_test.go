@@ -41,7 +41,7 @@ func TestFaultsBeginOnTime(t *testing.T) {
 	for _, name := range strings.Fields("imbalance ghost-cu high-half wrong-clock wrong-cycles silent-xcc merge drop") {
 		config := Config{Workload: "copy", Faults: []Fault{{Name: name, GPU: -1, After: 2 * time.Millisecond}}}
 		_, got := play(t, config, layout, 4*ms)
-		// The noise differs once a new kind of sample has been prepared, so compare times and the two counters.
+		// The noise differs once a new kind of sample has been prepared, so values need only be alike.
 		same := 0
 		for same*size < len(got[1]) && alike(layout, got[1][same*size:], clean[1][same*size:]) {
 			same++
@@ -61,7 +61,8 @@ func alike(layout *aqlprofile.Layout, a, b []byte) bool {
 func TestSlowLengthensTheKernelsThatBeginAfterItsTime(t *testing.T) {
 	layout := plan(t, "mi300x-cpx", "SQ_CYCLES", aqlprofile.Options{Interval: 32768})
 	usual, _ := play(t, Config{Workload: "decode"}, layout, 100*ms)
-	slowed, _ := play(t, Config{Workload: "decode", Faults: []Fault{{"slow", -1, 20 * time.Millisecond}}}, layout, 100*ms)
+	faults := []Fault{{"slow", -1, 20 * time.Millisecond}}
+	slowed, _ := play(t, Config{Workload: "decode", Faults: faults}, layout, 100*ms)
 	want, got := usual.Trace(), slowed.Trace()
 	if len(got.Dispatches) < 3000 || len(got.Ranges) < 40 {
 		t.Fatalf("%d dispatches and %d ranges", len(got.Dispatches), len(got.Ranges))
@@ -82,7 +83,8 @@ func TestSlowLengthensTheKernelsThatBeginAfterItsTime(t *testing.T) {
 
 func TestSamplesAddUpToTheTruth(t *testing.T) {
 	layout := plan(t, "mi300x-qpx", "TCC_EA0_RDREQ SQ_CYCLES", aqlprofile.Options{Interval: 32768})
-	for _, faults := range [][]Fault{nil, {{"imbalance", -1, 5 * time.Millisecond}, {"slow", -1, 9 * time.Millisecond}}} {
+	timed := []Fault{{"imbalance", -1, 5 * time.Millisecond}, {"slow", -1, 9 * time.Millisecond}}
+	for _, faults := range [][]Fault{nil, timed} {
 		config := Config{Product: layout.Product, Workload: "decode", Faults: faults}
 		_, xccs := play(t, config, layout, 20*ms)
 		sums := sumColumns(layout, slices.Concat(xccs...))

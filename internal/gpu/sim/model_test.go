@@ -104,7 +104,8 @@ func checkBounds(t *testing.T, p counters.Product, xcc capture.Device, preset me
 		} else if m.Ratio {
 			most = 1
 		}
-		if row := slices.IndexFunc(pool.Values(i), func(v float64) bool { return v < 0 || v > most*(1+1e-9) }); row >= 0 {
+		outside := func(v float64) bool { return v < 0 || v > most*(1+1e-9) }
+		if row := slices.IndexFunc(pool.Values(i), outside); row >= 0 {
 			t.Errorf("%s, %s: %s of %.30s is %v, of %v at most",
 				p.Name, preset.Name, m.Name, allKernels()[row/3].name, pool.Values(i)[row], most)
 		}

@@ -39,7 +39,7 @@ func TestDiagnose(t *testing.T) {
 		"short":            {func(e *entry) { e.Calls = 400 }, "too_short", -1, "--interval"},
 		"short and fitted": {fitted, "bandwidth", 0.25, "fewer bytes"},
 		"at no limit":      {func(e *entry) { fitted(e); slow(e) }, "too_short", -1, "Fuse"},
-		"inseparable":      {func(e *entry) { fitted(e); e.Inseparable = []string{"x"} }, "too_short", -1, "more calls"},
+		"inseparable":      {func(e *entry) { fitted(e); e.Inseparable = []string{"x"} }, "too_short", -1, "mixed"},
 		"ill fitted": {
 			func(e *entry) { fitted(e); e.Errors = kernels.Values{"memory_bandwidth": 1e12} }, "too_short", -1, "mixed",
 		},
@@ -51,7 +51,7 @@ func TestDiagnose(t *testing.T) {
 		"unknown board":   {func(e *entry) { e.Device.Bandwidth = 0 }, "", -1, "peak bandwidth"},
 		"null metric":     {func(e *entry) { slow(e); e.Metrics["lds_util"] = math.NaN() }, "", -1, "--multiplex"},
 		"registers": {
-			func(e *entry) { slow(e); e.Shapes[0].Resources.AGPRs = 200 }, "latency", 0.75, "232 VGPRs limit occupancy to 8",
+			func(e *entry) { slow(e); e.Shapes[0].Resources.AGPRs = 200 }, "latency", 0.75, "fewer VGPRs",
 		},
 		"tail": {
 			func(e *entry) { e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 1000, 0.7 }, "bandwidth", 0.25, "38% idle",

@@ -48,8 +48,9 @@ func (p *patient) explain() {
 	case kernels.VerdictLDS:
 		p.explainLDS()
 	case kernels.VerdictBandwidth:
+		load := p.signals[signalBandwidth]
 		p.notef("It moves %s, %s of the peak bandwidth.",
-			text.SI(p.signals[signalBandwidth]*p.Device.Bandwidth, "B/s"), text.WholePercent(p.signals[signalBandwidth]))
+			text.SI(load*p.Device.Bandwidth, "B/s"), text.WholePercent(load))
 		p.advisef("Move fewer bytes: fuse it with its neighbours, narrow the type, or tile for reuse. " +
 			"Good streaming kernels reach 70 to 96%% of the peak.")
 	case kernels.VerdictMemoryPath:
@@ -176,7 +177,8 @@ func (p *patient) explainLDS() {
 }
 
 func (p *patient) explainLatency() {
-	p.notef("Waves are blocked %s of their time, and no unit reaches %s.", text.WholePercent(p.blocked), text.WholePercent(BoundFrom))
+	p.notef("Waves are blocked %s of their time, and no unit reaches %s.",
+		text.WholePercent(p.blocked), text.WholePercent(BoundFrom))
 	if !math.IsNaN(p.resident) {
 		p.notef("A CU holds %.0f of its %d waves.", p.resident, simds*slotsPerSIMD)
 	}
