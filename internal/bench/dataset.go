@@ -15,9 +15,15 @@ func init() {
 	register("captures", "the memory of `report` over many captures", benchCaptures)
 }
 
+var longestInterval = shape{flags: []string{"--interval", "65504"}}
+
 func benchDataset(b *bench) error {
+	one, err := b.header(longestInterval)
+	if err != nil {
+		return err
+	}
 	path := b.path("node.spm")
-	if err := b.nodeCapture(path, "node", 64, max(int(50*b.scale), 1)); err != nil {
+	if err := b.nodeCapture(path, one, "node", 64, max(int(50*b.scale), 1)); err != nil {
 		return err
 	}
 	var rows [][]string
@@ -37,13 +43,17 @@ func benchDataset(b *bench) error {
 }
 
 func benchCaptures(b *bench) error {
+	one, err := b.header(longestInterval)
+	if err != nil {
+		return err
+	}
 	var paths []string
 	var rows [][]string
 	for _, count := range []int{8, 80, 320} {
 		for len(paths) < count {
 			host := fmt.Sprint("node", len(paths))
 			paths = append(paths, b.path(host+".spm"))
-			if err := b.nodeCapture(paths[len(paths)-1], host, 1, max(int(20*b.scale), 1)); err != nil {
+			if err := b.nodeCapture(paths[len(paths)-1], one, host, 1, max(int(20*b.scale), 1)); err != nil {
 				return err
 			}
 		}
@@ -57,12 +67,8 @@ func benchCaptures(b *bench) error {
 	return nil
 }
 
-// nodeCapture makes up so many swaps of 10 ms of the default set, at the longest interval.
-func (b *bench) nodeCapture(path, host string, gpus, swaps int) error {
-	one, err := b.header(shape{flags: []string{"--interval", "65504"}})
-	if err != nil {
-		return err
-	}
+// nodeCapture makes up so many swaps of 10 ms of GPUs like the first of a header.
+func (b *bench) nodeCapture(path string, one *capture.Header, host string, gpus, swaps int) error {
 	h := *one
 	h.Host, h.Devices, h.Streams = host, nil, nil
 	var xccs []*capturetest.Series
