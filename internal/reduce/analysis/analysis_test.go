@@ -145,9 +145,6 @@ func TestImbalance(t *testing.T) {
 	}
 	near(t, "the XCC's ratio", g.Imbalance[0].Ratio, 0.5, 0.001)
 	near(t, "the channel's ratio", g.Imbalance[1].Ratio, 3, 0.001)
-	heat := g.HeatMap(2, []string{"valu_util"})
-	near(t, "XCC 5", heat.Layers[0].Values[5*heat.Points], 0.4, 0.001)
-	near(t, "XCC 6", heat.Layers[0].Values[6*heat.Points], 0.2, 0.001)
 }
 
 func TestQuality(t *testing.T) {
@@ -284,7 +281,7 @@ func TestWildTimestampsAreReportedAndCostLittle(t *testing.T) {
 		report := analyse(t, h, records)
 		_, err := json.Marshal(report)
 		if g := report.GPUs[0]; err != nil || len(report.Quality) == 0 || report.Counters["TCC_MISS"] != want ||
-			g.Timeline(100).Points > 100 || g.HeatMap(100, []string{"TCC_MISS"}).Points > 100 {
+			g.Timeline(100).Points > 100 {
 			t.Fatalf("seed %d: %v, quality %v, total %d of %d", seed, err, report.Quality, report.Counters["TCC_MISS"],
 				want)
 		}

@@ -85,7 +85,7 @@ func (g *gpu) courses() map[figureKey]course {
 			*s = portion{(s.mean*s.seconds + amount) / (s.seconds + seconds), s.seconds + seconds}
 		}
 	}
-	g.evalCells(g.whole, g.cells.data, g.cells.stride())
+	g.evalCells(g.cells.data, g.cells.stride())
 	for i := range g.cells.cells() {
 		cell := g.cells.row(i)
 		for _, s := range g.series[:len(g.whole.List)] {

@@ -66,19 +66,11 @@ func (a *Analyser) settleCounting() {
 		g.dispatches = logs.of(index)
 		g.dead = g.neverCounted()
 		if g.dead {
-			g.forget()
+			g.cells.forget()
 		}
 		if g.dead && a.events != nil {
 			a.events.Forget(index)
 		}
-	}
-}
-
-// forget leaves a GPU as if no time had been sampled.
-func (g *gpu) forget() {
-	g.cells.forget()
-	for i := range g.xccs {
-		g.xccs[i].forget()
 	}
 }
 

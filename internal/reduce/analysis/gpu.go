@@ -34,14 +34,13 @@ type gpu struct {
 	streams []*stream
 	sums    int // in a cell
 
-	whole, part *bins.Metrics // of the GPU, and of one XCC
-	series      []*series     // the metrics, then the counters that none of them reads
-	signals     [signalCount]signalSource
-	wraps       bool // a counter may have wrapped
+	whole   *bins.Metrics
+	series  []*series // the metrics, then the counters that none of them reads
+	signals [signalCount]signalSource
+	wraps   bool // a counter may have wrapped
 
-	cells      grid   // with the greatest and least bin of each series
-	xccs       []grid // coarser; only with Options.Zoom
-	begin, end int64  // of the sampled bins
+	cells      grid  // with the greatest and least bin of each series
+	begin, end int64 // of the sampled bins
 	windows    windows
 	tracker    *tracker
 	lostUntil  int64 // the end of the last bin after a gap
@@ -96,11 +95,7 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 	}
 	cells := min(max(budget/among/(g.sums+2*len(g.series)), leastCells), most)
 	g.cells = grid{width: binNs, limit: cells, sums: g.sums, maxima: 2 * len(g.series)}
-	if o.Zoom {
-		g.xccs = slices.Repeat([]grid{{width: windowNs, limit: max(min(cells/d.XCCs, 1024), 8), sums: g.sums}}, d.XCCs)
-		g.part, err = bins.NewMetrics(h, d.Index, bins.XCC, h.Metrics)
-	}
-	return g, err
+	return g, nil
 }
 
 func (g *gpu) addStream(s *stream) {
@@ -132,8 +127,9 @@ func (g *gpu) addStream(s *stream) {
 // origin is the CLOCK_BOOTTIME at which the first bin of the range begins.
 func (g *gpu) origin() int64 { return g.header.StartNs + int64(g.from) }
 
-// eval sets the values and seconds of every series, from the metrics of the GPU or of one XCC.
-func (g *gpu) eval(m *bins.Metrics, b *bins.Block) {
+// eval sets the values and seconds of every series.
+func (g *gpu) eval(b *bins.Block) {
+	m := g.whole
 	for i, values := range m.Eval(b) {
 		g.series[i].values, g.series[i].seconds = values, m.Seconds(i)
 	}
@@ -159,7 +155,7 @@ func (g *gpu) eval(m *bins.Metrics, b *bins.Block) {
 }
 
 // evalCells is eval for cells, given as their rows one after another.
-func (g *gpu) evalCells(m *bins.Metrics, data []float64, stride int) {
+func (g *gpu) evalCells(data []float64, stride int) {
 	b := &g.scratch
 	b.Rows = len(data) / stride
 	b.Streams = simd.Resize(b.Streams, len(g.streams))
@@ -184,11 +180,11 @@ func (g *gpu) evalCells(m *bins.Metrics, data []float64, stride int) {
 			}
 		}
 	}
-	g.eval(m, b)
+	g.eval(b)
 }
 
 func (g *gpu) addBlock(b *bins.Block) {
-	g.eval(g.whole, b)
+	g.eval(b)
 	// Rounding rules a bin that holds only the edge of a sample, so it is no peak and no percentile.
 	least := float64(g.binNs) / 2e9 / float64(g.device.XCCs)
 	thin := func(seconds float64) bool { return seconds < least }
@@ -240,7 +236,7 @@ func (g *gpu) shrink() {
 		s.histogram, s.values, s.seconds = nil, nil, nil
 	}
 	for _, s := range g.streams {
-		s.totals, s.periods, s.timed = nil, nil, nil
+		s.totals = nil
 	}
 	g.whole.Shrink()
 	g.windows, g.scratch, g.runs = windows{}, bins.Block{}, nil

@@ -8,8 +8,7 @@ import (
 )
 
 // grid is a bounded number of equal cells of time, each a row of numbers. When a time does not
-// fit, the cells double in width. Their edges are always multiples of that width, so grids that
-// began with widths a power of two apart can be laid over each other.
+// fit, the cells double in width. Their edges are always multiples of that width.
 type grid struct {
 	width int64
 	first int64 // the first cell's beginning, in widths
@@ -98,22 +97,13 @@ type Axis struct {
 	Points          int
 }
 
-// cover returns an axis of at most so many points, 2 or more, whose steps are whole cells of the grids.
-func cover(points int, grids ...*grid) Axis {
-	begin, end, width := int64(math.MaxInt64), int64(math.MinInt64), int64(0)
-	for _, g := range grids {
-		if g.cells() > 0 {
-			begin = min(begin, g.first*g.width)
-			end = max(end, (g.first+int64(g.cells()))*g.width)
-			width = max(width, g.width)
-		}
-	}
-	if width == 0 {
+// cover returns an axis of at most so many points, 2 or more, whose steps are whole cells.
+func cover(points int, g *grid) Axis {
+	if g.cells() == 0 {
 		return Axis{StepNs: 1}
 	}
-	begin = floorDiv(begin, width) * width
-	step := ceilDiv(ceilDiv(end-begin, width), int64(points)) * width
-	return Axis{begin, step, int(ceilDiv(end-begin, step))}
+	each := ceilDiv(int64(g.cells()), int64(points))
+	return Axis{g.first * g.width, each * g.width, int(ceilDiv(int64(g.cells()), each))}
 }
 
 // along returns a grid whose rows are the points of an axis that covers g.

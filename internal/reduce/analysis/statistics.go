@@ -41,7 +41,7 @@ func (s *series) describe() Description {
 }
 
 func (g *gpu) addStatistics(r *GPU) {
-	g.evalCells(g.whole, r.total, len(r.total))
+	g.evalCells(r.total, len(r.total))
 	extremes := r.total[g.sums:]
 	for i, s := range g.series {
 		most, least := extremes[2*i], -extremes[2*i+1]

@@ -11,7 +11,6 @@ import (
 // stream gathers what the bins of the whole GPU hide: each XCC, each instance, and odd samples.
 type stream struct {
 	*capture.Stream
-	gpu      *gpu
 	index    int // in the header
 	offset   int // of its sums in a cell
 	counters []capture.Counter
@@ -23,13 +22,10 @@ type stream struct {
 
 	saturated, doubtful, merged int64  // samples
 	stuck                       []bool // by counter: it saturated
-
-	periods []float64  // of the last batch
-	timed   [][]uint64 // likewise, for each of clock.Timed
 }
 
 func newStream(g *gpu, index int) *stream {
-	s := &stream{Stream: &g.header.Streams[index], gpu: g, index: index}
+	s := &stream{Stream: &g.header.Streams[index], index: index}
 	s.clock = metrics.ClockOf(s.Stream)
 	s.counters = capture.Counters(s.Stream)
 	for i, c := range s.counters {
@@ -39,7 +35,6 @@ func newStream(g *gpu, index int) *stream {
 	}
 	s.rows = make([]int64, g.device.XCCs)
 	s.totals = make([][]uint64, g.device.XCCs)
-	s.timed = make([][]uint64, len(s.clock.Timed))
 	s.stuck = make([]bool, len(s.counters))
 	return s
 }
@@ -55,57 +50,9 @@ func (s *stream) addBatch(b *capture.Batch) {
 	if s.totals[b.XCC] == nil {
 		s.totals[b.XCC] = make([]uint64, len(s.Columns))
 	}
-	if s.gpu.xccs != nil {
-		s.addToCells(b)
-		return
-	}
 	for column := range s.Columns {
 		s.totals[b.XCC][column] += b.Total(column, 0, b.Rows)
 	}
-}
-
-// addToCells adds a batch to the totals and to its XCC's grid. A sample counts in the cell where it ends.
-func (s *stream) addToCells(b *capture.Batch) {
-	if len(s.timed) > 0 {
-		s.periods = s.clock.Periods(s.periods, b, b.StartNs, b.Time)
-	}
-	for i, counter := range s.clock.Timed {
-		s.timed[i] = b.Sum(s.timed[i], s.counters[counter])
-		s.timed[i] = metrics.InTime(s.timed[i], s.timed[i], s.periods)
-	}
-	origin, before := s.gpu.origin(), b.StartNs
-	for from := 0; from < b.Rows; {
-		cell, end := s.gpu.xccs[b.XCC].at(capture.ClampNs(b.Time[from]-origin) - 1)
-		to := max(from+1, b.RowsUntil(origin+end))
-		if s.addRows(cell[s.offset:], b, from, to) {
-			cell[s.offset+sumSeconds] += float64(b.Time[to-1]-before) / 1e9
-		}
-		from, before = to, b.Time[to-1]
-	}
-}
-
-// addRows reports whether the counters were counting, as bins.FlagNotCounting has it.
-func (s *stream) addRows(sums []float64, b *capture.Batch, from, to int) (counting bool) {
-	totals := s.totals[b.XCC]
-	var counted uint64
-	for i, c := range s.counters {
-		var all uint64
-		for column := c.From; column < c.To; column++ {
-			total := b.Total(column, from, to)
-			totals[column] += total
-			all += total
-		}
-		sums[sumCounters+i] += float64(all)
-		counting = counting || all > 0
-		if i == s.clock.Counter {
-			counted = all
-		}
-	}
-	for i, timed := range s.timed {
-		sums[sumCounters+len(s.counters)+i] += float64(sum(timed[from:to]))
-	}
-	sums[sumCycles] += s.clock.Cycles(float64(counted), float64((to-from)*s.Interval))
-	return counting || s.clock.Counter < 0
 }
 
 // check counts the samples that are saturated, doubtful or merged.

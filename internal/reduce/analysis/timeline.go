@@ -26,7 +26,7 @@ func (r *GPU) Timeline(points int) *Timeline {
 	t := &Timeline{Axis: cover(points, &g.cells)}
 	cells := g.cells.along(t.Axis)
 	t.BeginNs += int64(g.from)
-	g.evalCells(g.whole, cells.data, cells.stride())
+	g.evalCells(cells.data, cells.stride())
 	for i, s := range g.series {
 		if s.Total {
 			continue
@@ -58,42 +58,4 @@ func (r *GPU) Timeline(points int) *Timeline {
 		t.Coverage = append(t.Coverage, g.seconds(cell)*1e9/float64(max(ns, 1)))
 	}
 	return t
-}
-
-// HeatMap is some series of each XCC over time. Its axis counts from the capture's StartNs.
-type HeatMap struct {
-	Axis
-	Layers []Layer
-}
-
-// Layer is one series, as Points values for each XCC in turn.
-type Layer struct {
-	Description
-	Values []float64
-}
-
-// HeatMap returns the named series in at most so many steps, which must be 2 or more.
-// It needs Options.Zoom.
-func (r *GPU) HeatMap(points int, names []string) *HeatMap {
-	g := r.source
-	grids := make([]*grid, len(g.xccs))
-	for i := range grids {
-		grids[i] = &g.xccs[i]
-	}
-	m := &HeatMap{Axis: cover(points, grids...)}
-	var chosen []*series
-	for _, name := range names {
-		if i := slices.IndexFunc(g.series, func(s *series) bool { return s.Name == name }); i >= 0 {
-			chosen = append(chosen, g.series[i])
-			m.Layers = append(m.Layers, Layer{Description: g.series[i].describe()})
-		}
-	}
-	for _, xcc := range grids {
-		g.evalCells(g.part, xcc.along(m.Axis).data, g.sums)
-		for i, s := range chosen {
-			m.Layers[i].Values = append(m.Layers[i].Values, s.values...)
-		}
-	}
-	m.BeginNs += int64(g.from)
-	return m
 }

@@ -99,7 +99,7 @@ func (g *gpu) judgeWindows(final bool) {
 	if ready < 64 && !final || ready == 0 {
 		return
 	}
-	g.evalCells(g.whole, w.sums[:ready*g.sums], g.sums)
+	g.evalCells(w.sums[:ready*g.sums], g.sums)
 	origin := g.origin()
 	for row, span := range w.spans[:ready] {
 		judged := g.window(row, w.sums[row*g.sums:][:g.sums])
