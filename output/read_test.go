@@ -69,7 +69,8 @@ func TestReadBins(t *testing.T) {
 		var rows, hits int64
 		check(output.ReadBins(path, time.Millisecond, func(record arrow.Record) error {
 			rows += record.NumRows()
-			for _, value := range record.Column(record.Schema().FieldIndices("TCC_HIT")[0]).(*array.Int64).Int64Values() {
+			column := record.Column(record.Schema().FieldIndices("TCC_HIT")[0])
+			for _, value := range column.(*array.Int64).Int64Values() {
 				hits += value
 			}
 			return nil

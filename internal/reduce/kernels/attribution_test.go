@@ -231,7 +231,7 @@ func TestKernelsOfOneQueueOnlySeemToOverlap(t *testing.T) {
 	check(t, e.Kernels(func(row *KernelRow) error {
 		want := row.Name != "a" && row.Name != "b"
 		if entry := find(t, r.Kernels, row.Name); row.Overlapped != want || (entry.Overlapped > 0) != want {
-			t.Errorf("%s: overlapped is %v in the table and %d in the report", row.Name, row.Overlapped, entry.Overlapped)
+			t.Errorf("%s: %v in the table, and %d in the report", row.Name, row.Overlapped, entry.Overlapped)
 		}
 		return nil
 	}))
@@ -274,7 +274,8 @@ func TestCountersThatStandStillAreNoData(t *testing.T) {
 func TestImportedEventsFollowTheWindow(t *testing.T) {
 	h := header(1, 1, l2)
 	h.StartNs = origin
-	o := Options{Window: capture.Window{From: 500}, Imported: imported(kernels(kernel("k", 0, 0, 99), kernel("k", 0, 600, 700)))}
+	trace := kernels(kernel("k", 0, 0, 99), kernel("k", 0, 600, 700))
+	o := Options{Window: capture.Window{From: 500}, Imported: imported(trace)}
 	if r := attribute(t, h, o, kernels()); r.KernelNs != 100 {
 		t.Errorf("%+v", r.Kernels)
 	}

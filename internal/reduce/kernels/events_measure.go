@@ -106,7 +106,8 @@ func (m *measures) read() (all []*reading) {
 	}
 	for i := range m.gpus {
 		g := &m.gpus[i]
-		r := &reading{measures: m, gauge: newGauge(g), reader: m.sums[i].Read(), piece: make([]float64, 1+g.meter.width())}
+		r := &reading{measures: m, gauge: newGauge(g), reader: m.sums[i].Read()}
+		r.piece = make([]float64, 1+g.meter.width())
 		for _, metric := range r.gauge.pool.List {
 			r.columns = append(r.columns, slices.Index(m.names, metric.Name))
 		}

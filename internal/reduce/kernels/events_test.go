@@ -112,7 +112,7 @@ func TestDispatchesAddUpToTheirEntries(t *testing.T) {
 			wantValue(t, "the table", sums, e.Name, e.Metrics["write_bytes"])
 		}
 		if len(sums) != len(entries) || unsampled == 0 {
-			t.Errorf("%d names in the table, %d in the report, and %d calls in the pause", len(sums), len(entries), unsampled)
+			t.Errorf("%d names, %d in the report, and %d calls in the pause", len(sums), len(entries), unsampled)
 		}
 	}
 }

@@ -53,8 +53,12 @@ func (a *Attributor) align(ctx context.Context) error {
 			g.offsetNs = t.search(a.chooseColumns(int32(i), trialColumns), a.options.Imported.Kernels)
 		}
 		if size := max(g.offsetNs, -g.offsetNs); size >= notedOffsetNs {
+			way := "later"
+			if g.offsetNs > 0 {
+				way = "earlier"
+			}
 			a.notef("The kernels' times on GPU %d fit the samples best %s %s, and were credited so.",
-				g.Index, text.Duration(size), map[bool]string{true: "earlier", false: "later"}[g.offsetNs > 0])
+				g.Index, text.Duration(size), way)
 		}
 	}
 	return a.err()
@@ -77,7 +81,8 @@ func (a *Attributor) gather(ctx context.Context, trials map[*gpu]*trial) error {
 		s := &a.streams[samples.Stream]
 		t := trials[s.gpu]
 		_, end := a.timesOf(samples)
-		return t != nil && samples.XCC == 0 && end > t.fromNs && t.rows < trialRows && (t.stream == nil || t.stream == s)
+		open := t != nil && t.rows < trialRows && (t.stream == nil || t.stream == s)
+		return open && samples.XCC == 0 && end > t.fromNs
 	}
 	full := 0
 	var part capture.Batch

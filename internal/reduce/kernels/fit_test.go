@@ -164,7 +164,8 @@ func TestALongKernelsTailIsNotItsNeighbours(t *testing.T) {
 func sglang(t *testing.T, repeats int) *rig {
 	path := testenv.Reference(t, "public", "kineto", "mi300x_rocm7.2_sglang_graph.json.gz")
 	var once []capture.Kernel
-	_, err := ingest.Traces{Kernels: []string{path}}.Read(t.Context(), capturetest.Header(1, 1, 1, 0), &capture.Summary{},
+	file := ingest.Traces{Kernels: []string{path}}
+	_, err := file.Read(t.Context(), capturetest.Header(1, 1, 1, 0), &capture.Summary{},
 		func(trace *capture.Trace) error {
 			once = append(once, trace.Kernels...)
 			return nil

@@ -29,7 +29,7 @@ func TestAFoldShowsARampAndItsSpread(t *testing.T) {
 		want := 64 * rigXCCs * 1e9 * 10 * float64(fold.OffsetNs[i]) / length
 		mean, spread := fold.Metrics["write_bandwidth"][i], fold.Spread["write_bandwidth"][i]
 		if !(math.Abs(mean/want-1) < 0.02 && math.Abs(spread/want-0.1) < 0.02) {
-			t.Errorf("at %d ns: %g with a spread of %g, want %g and a tenth of it", fold.OffsetNs[i], mean, spread, want)
+			t.Errorf("at %d ns: %g, spread %g; want %g and a tenth of it", fold.OffsetNs[i], mean, spread, want)
 		}
 	}
 	if _, present := fold.Metrics["write_bytes"]; present {

@@ -29,7 +29,8 @@ func TestGapsHaveTheirPairAndTheirCause(t *testing.T) {
 		return all
 	}
 	want := []string{
-		"b e 1 500 500 copy 0\n", "b a 1 400 400 late_launch 1\n", "a b 2 40 10 late_launch 1\n", "e f 1 7 7 unknown 0\n",
+		"b e 1 500 500 copy 0\n", "b a 1 400 400 late_launch 1\n", "a b 2 40 10 late_launch 1\n",
+		"e f 1 7 7 unknown 0\n",
 	}
 	if got := list(Options{}, 1); !slices.Equal(got, want) {
 		t.Errorf("%q", got)

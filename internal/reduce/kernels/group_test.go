@@ -108,7 +108,8 @@ func TestTooManyGridsAreJoinedAndNothingIsLost(t *testing.T) {
 		trace.Kernels[i].Grid[0] = uint32(i + 1)
 	}
 	r := attribute(t, header(1, 1, l2), Options{}, trace)
-	if k := r.Kernels[0]; k.Calls != maxVariants+100 || k.Shapes[0].Calls != 100 || k.Shapes[0].Grid != "" || len(r.Notes) != 1 {
+	k := r.Kernels[0]
+	if k.Calls != maxVariants+100 || k.Shapes[0].Calls != 100 || k.Shapes[0].Grid != "" || len(r.Notes) != 1 {
 		t.Errorf("%d calls, %+v, %q", k.Calls, k.Shapes[0], r.Notes)
 	}
 }

@@ -113,6 +113,9 @@ func (a *Attributor) addRun(begin int64, r *run) {
 	g, name := &a.gpus[v.gpu], a.accounts[v.account].into
 	ranges, label := a.label(r.ranges)
 	credited := group{v, ranges}
+	if v.calls == 0 {
+		v.firstNs = begin
+	}
 	v.addCall(r.end - begin)
 	g.kernelNs += r.end - begin
 	a.each(credited, func(c *counts) { c.kernels++ })
@@ -134,9 +137,6 @@ func (a *Attributor) addRun(begin int64, r *run) {
 	}
 	if from := max(begin, g.overlaps.maxEnd); from < r.end {
 		g.segments.Append(segment{from, r.end, from - begin, r.ranges, r.variant})
-	}
-	if v.calls == 1 {
-		v.firstNs = begin
 	}
 	a.cut(g, credited, piece{begin, a.markOverlaps(g, credited, begin, r), r.end, a.variantLabel(r.variant), label})
 }

@@ -101,8 +101,8 @@ func (a *Attributor) explain(r *Result) (notes []string) {
 	}
 	note(len(r.Ranges) > 0 && !anyKernel, "Ranges have no metrics, because they are credited with the kernels "+
 		"launched inside them and there are no kernels. Add --kernel-trace.")
-	note(len(r.Ranges) > 0 && a.estimated, "The metrics of ranges are approximate: a kernel trace has no launch "+
-		"times, so they were estimated from correlation ids, threads and start times.")
+	note(len(r.Ranges) > 0 && a.estimated, "The metrics of ranges are approximate: the trace lacks the launch "+
+		"times of some kernels, so those were estimated.")
 	note(o.Gaps && a.dropped > 0, "The application dropped %s events, so kernels may have run in some gaps.",
 		text.Count(a.dropped))
 	note(len(a.variants.ids) > maxVariants, "There are too many grids to keep apart (the limit is %s), "+

@@ -55,7 +55,8 @@ func (m *runMaker) begin(r openRange, s *scope) bool {
 func (m *runMaker) launch(l *launch, around []*scope, same bool) {
 	if !same {
 		m.ranges = m.sets.Put(m.encode(around))
-		m.wanted = m.options.Range == nil || slices.ContainsFunc(m.ids, func(id int32) bool { return m.accounts[id].wanted })
+		matches := func(id int32) bool { return m.accounts[id].wanted }
+		m.wanted = m.options.Range == nil || slices.ContainsFunc(m.ids, matches)
 	}
 	variant := int32(l.id)
 	if !m.wanted {
