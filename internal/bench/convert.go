@@ -152,7 +152,7 @@ func (c *conversion) speed(s shape) []figure {
 	return append(figures,
 		figure{"memcpy of the driver's bytes", rate(c.memcpy.Seconds())},
 		figure{"driver data converted per CPU second", text.SI(c.rawBytes/c.raw.CPU.Seconds(), "B")},
-		figure{"**raw capture to Parquet against the fastest peer** (target 5x, goal 10x)",
+		figure{"**raw capture to Parquet against the fastest peer**",
 			times(fastest / c.raw.CPU.Seconds())},
 		figure{"packed capture to Parquet against the fastest peer", times(fastest / c.packed.CPU.Seconds())})
 }
@@ -173,11 +173,11 @@ func (c *conversion) size(s shape) []figure {
 		}
 	}
 	figures = append(figures,
-		figure{"**Parquet against the smallest default** (target 1.1x, goal 0.9x)", times(c.parquetSize / smallest)},
-		figure{"**packed capture against the smallest default** (target 1.1x, goal 0.9x)",
+		figure{"**Parquet against the smallest default**", times(c.parquetSize / smallest)},
+		figure{"**packed capture against the smallest default**",
 			times(c.captureSize / smallest)})
 	for _, r := range c.Readers {
-		name := r.Name + "'s time to read ours against pyarrow's file (target 1.5x)"
+		name := r.Name + "'s time to read ours against pyarrow's file"
 		figures = append(figures, figure{name, times(r.Ours / r.Theirs)})
 	}
 	for _, r := range c.Readers {

@@ -9,10 +9,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/apache/arrow/go/v15/parquet/file"
+
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/testenv"
+	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 func must[T any](v T, err error) T {
@@ -142,4 +145,30 @@ func TestOutputDoesNotDependOnWorkers(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWideTablesShareGroupsAmongXCCs(t *testing.T) {
+	t.Parallel()
+	h := capturetest.Header(2, 2, 260, 0)
+	records := capturetest.Records(h, 2, 40)
+	var counters [][2]string
+	for _, c := range h.Streams[0].Columns {
+		counters = append(counters, [2]string{c.Name, "uint16"})
+	}
+	path := save(t, "t.parquet", h, Options{}, records)
+	testenv.ReadBack(t, expected(h, records, counters...), path)
+	reader := must(file.OpenParquetFile(path, false))
+	defer reader.Close()
+	if groups := reader.NumRowGroups(); groups != 2 {
+		t.Errorf("%d row groups for 2 GPUs", groups)
+	}
+}
+
+func TestInt64KeepsEveryCount(t *testing.T) {
+	t.Parallel()
+	h := capturetest.Header(1, 2, 1, 1)
+	records := capturetest.Records(h, 2, 3000)
+	want := expected(h, records, [2]string{"TCC_HIT_i0", "int64"}, [2]string{"SQ_WAVES_se0", "int64"})
+	o := Options{Shape: table.Options{Int64: true}}
+	testenv.ReadBack(t, want, save(t, "t.parquet", h, o, records), save(t, "t.arrow", h, o, records))
 }

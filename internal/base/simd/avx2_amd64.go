@@ -38,6 +38,9 @@ func widenAVX2(dst []uint16, src []uint8)
 func range16AVX2(src []uint16) (least, most uint16)
 
 //go:noescape
+func ranges16AVX2(dst []Bounds, src []uint16)
+
+//go:noescape
 func range32AVX2(src []uint32) (least, most uint32)
 
 //go:noescape
@@ -72,6 +75,9 @@ func packFrames16AVX2(dst []byte, src []uint16, base *uint16) int
 
 //go:noescape
 func unpackFrames16AVX2(dst []uint16, src []byte, base *uint16) int
+
+//go:noescape
+func pack16AVX2(dst []byte, src []uint16, base uint16, width int)
 
 //go:noescape
 func pack32AVX2(dst []byte, src []uint32, base uint32, width int)

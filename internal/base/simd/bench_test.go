@@ -46,6 +46,7 @@ func BenchmarkKernels(b *testing.B) {
 		{"Delta16", func() { d16.Append(out, v16) }},
 		{"Delta32", func() { d32.Append(out, v32) }},
 		{"Delta64", func() { d64.Append(out, v64) }},
+		{"AppendPacked", func() { AppendPacked(out, v16, 0, 12) }},
 		{"AppendFrames16", func() { AppendFrames16(out, v16) }},
 		{"AppendFrames32", func() { AppendFrames32(out, v32) }},
 		{"ReadFrames16", func() { ReadFrames16(v16, f16) }},

@@ -6,9 +6,12 @@ import (
 	"slices"
 )
 
-// deltaBlock is the number of values in a block of Parquet's DELTA_BINARY_PACKED. Each block is one
-// miniblock: on noisy counts, narrower miniblocks save no more than their width bytes cost.
+// deltaBlock is the number of values in a block of Parquet's DELTA_BINARY_PACKED. A block is two
+// miniblocks of one width: cuDF takes no longer ones, and on noisy counts widths of their own save little.
 const deltaBlock = 128
+
+// maxDeltaWidth is the most bits for a difference that fastparquet reads rightly.
+const maxDeltaWidth = 28
 
 // Delta encodes a column as DELTA_BINARY_PACKED, a few values at a time. Values of 16 and 32 bits
 // become Parquet's INT32, and values of 64 bits its INT64. The zero value is ready for use.
@@ -18,10 +21,8 @@ type Delta[T uint16 | uint32 | uint64] struct {
 	// held[:waiting+1] is the last value that was encoded, and those that do not yet fill a block.
 	held    [deltaBlock + 1]T
 	waiting int
+	widest  int
 }
-
-// Count returns the number of values so far.
-func (d *Delta[T]) Count() int { return d.count }
 
 // Append appends the blocks that src completes to dst.
 func (d *Delta[T]) Append(dst []byte, src []T) []byte {
@@ -38,59 +39,95 @@ func (d *Delta[T]) Append(dst []byte, src []T) []byte {
 			d.count += taken
 			return dst
 		}
-		dst = appendBlocks(dst, d.held[:])
+		dst = d.appendBlocks(dst, d.held[:])
 	}
 	d.count += len(src)
 	src = src[taken-1:] // begins with the last value encoded
 	d.waiting = (len(src) - 1) % deltaBlock
-	dst = appendBlocks(dst, src[:len(src)-d.waiting])
+	dst = d.appendBlocks(dst, src[:len(src)-d.waiting])
 	copy(d.held[:], src[len(src)-d.waiting-1:])
 	return dst
 }
 
-// Finish appends the last block to dst, and to header what must precede the first. It resets d.
-func (d *Delta[T]) Finish(header, dst []byte) (newHeader, newDst []byte) {
+// Finish appends the last block to dst. It reports false if the values jump too far for some readers:
+// the blocks are then good only for Read.
+func (d *Delta[T]) Finish(dst []byte) (_ []byte, ok bool) {
 	if d.waiting > 0 {
 		step := d.held[d.waiting] - d.held[d.waiting-1] // padding that does not widen the block
 		for i := d.waiting; i < deltaBlock; i++ {
 			d.held[i+1] = d.held[i] + step
 		}
-		dst = appendBlocks(dst, d.held[:])
+		start := len(dst)
+		dst = d.appendBlocks(dst, d.held[:])
+		if d.waiting <= deltaBlock/2 { // an unused miniblock has no bytes
+			_, size := binary.Varint(dst[start:])
+			dst = dst[:len(dst)-packedSize(deltaBlock/2, int(dst[start+size]))]
+		}
 	}
+	return dst, d.widest <= maxDeltaWidth
+}
+
+// AppendHeader appends what must precede the first block.
+func (d *Delta[T]) AppendHeader(dst []byte) []byte {
 	first := int64(d.first)
 	if _, ok := any(d.first).(uint32); ok {
 		first = int64(int32(d.first))
 	}
-	header = binary.AppendUvarint(header, deltaBlock)
-	header = binary.AppendUvarint(header, 1)
-	header = binary.AppendUvarint(header, uint64(d.count))
-	d.count = 0
-	d.waiting = 0
-	d.first = 0
-	return binary.AppendVarint(header, first), dst
+	dst = binary.AppendUvarint(dst, deltaBlock)
+	dst = binary.AppendUvarint(dst, 2)
+	dst = binary.AppendUvarint(dst, uint64(d.count))
+	return binary.AppendVarint(dst, first)
+}
+
+// Read gets the values back from the finished blocks, which FramePadding bytes must follow.
+// dst must have as many as were appended.
+func (d *Delta[T]) Read(dst []T, blocks []byte) {
+	var steps [deltaBlock]uint32
+	value := d.first
+	dst[0] = value
+	for part := range slices.Chunk(dst[1:], deltaBlock) {
+		least, size := binary.Varint(blocks)
+		width, packed := int(blocks[size]), blocks[size+2:]
+		blocks = packed[min(packedSize(deltaBlock, width), len(packed)):]
+		if width == wideWidth {
+			for i := range part {
+				value += T(le.Uint64(packed[8*i:]))
+				part[i] = value
+			}
+			continue
+		}
+		unpack32(steps[:whole(len(part)+lanes-1)], packed, 0, width)
+		for i, step := range steps[:len(part)] {
+			value += T(least) + T(step)
+			part[i] = value
+		}
+	}
 }
 
 // appendBlocks encodes src[1:], a whole number of blocks, which follow the value src[0].
-func appendBlocks[T uint16 | uint32 | uint64](dst []byte, src []T) []byte {
+func (d *Delta[T]) appendBlocks(dst []byte, src []T) []byte {
 	switch any(T(0)).(type) {
 	case uint16:
 		return appendBlocks16(dst, Cast[uint16](src))
 	case uint32:
-		return appendBlocks32(dst, Cast[uint32](src))
+		return appendBlocks32(dst, Cast[uint32](src), &d.widest)
 	}
-	return appendBlocks64(dst, Cast[uint64](src))
+	return appendBlocks64(dst, Cast[uint64](src), &d.widest)
 }
 
-// beginBlock appends a block's header, and returns dst with the block's size and the place for its bits.
-func beginBlock(dst []byte, least int64, width int) (grown, packed []byte) {
-	size := deltaBlock / 8 * width
-	dst = slices.Grow(dst, binary.MaxVarintLen64+1+size+slack)
-	dst = append(binary.AppendVarint(dst, least), byte(width))
-	return dst[:len(dst)+size], dst[len(dst):cap(dst)]
+// appendBlock encodes differences that have their top bits flipped, given their range.
+func appendBlock(dst []byte, deltas *[deltaBlock]uint32, least, most uint32, widest *int) []byte {
+	width := width32(most - least)
+	*widest = max(*widest, width)
+	size := packedSize(deltaBlock, width)
+	dst = slices.Grow(dst, binary.MaxVarintLen64+2+size+slack)
+	dst = append(binary.AppendVarint(dst, int64(least)-1<<31), byte(width), byte(width))
+	pack32(dst[len(dst):cap(dst)], deltas[:], least, width)
+	return dst[:len(dst)+size]
 }
 
 func appendBlocks16(dst []byte, src []uint16) []byte {
-	const worst = 4 + 2*deltaBlock // bytes in a block that the 16-bit kernel takes
+	const worst = 5 + 2*deltaBlock // bytes in a block that the 16-bit kernel takes
 	for len(src) > deltaBlock {
 		dst = slices.Grow(dst, len(src)/deltaBlock*worst+slack)
 		size, done := deltaBlocks16(dst[len(dst):cap(dst)], src)
@@ -98,7 +135,8 @@ func appendBlocks16(dst []byte, src []uint16) []byte {
 		if len(src) > deltaBlock {
 			var wide [deltaBlock + 1]uint32
 			Add16(wide[:], src[:deltaBlock+1])
-			dst, src = appendBlocks32(dst, wide[:]), src[deltaBlock:]
+			dst = appendBlocks32(dst, wide[:], new(int)) // 17 bits are not too many
+			src = src[deltaBlock:]
 		}
 	}
 	return dst
@@ -115,61 +153,38 @@ func deltaBlocks16Go(dst []byte, src []uint16) (size, done int) {
 		}
 		width := bits.Len16(most - least)
 		size += binary.PutVarint(dst[size:], int64(least)-0x8000)
-		dst[size] = byte(width)
-		pack16Go(dst[size+1:], deltas[:], least, width)
-		size += 1 + deltaBlock/8*width
+		dst[size], dst[size+1] = byte(width), byte(width)
+		pack16Go(dst[size+2:], deltas[:], least, width)
+		size += 2 + deltaBlock/8*width
 	}
 	return size, done
 }
 
-func appendBlocks32(dst []byte, src []uint32) []byte {
+func appendBlocks32(dst []byte, src []uint32, widest *int) []byte {
 	var deltas [deltaBlock]uint32
-	var packed []byte
 	for ; len(src) > deltaBlock; src = src[deltaBlock:] {
 		least, most := deltas32(&deltas, (*[deltaBlock + 1]uint32)(src))
-		width := width32(most - least)
-		dst, packed = beginBlock(dst, int64(least)-1<<31, width)
-		pack32(packed, deltas[:], least, width)
+		dst = appendBlock(dst, &deltas, least, most, widest)
 	}
 	return dst
 }
+
+// wideWidth is that of a block with a step of more than 32 bits.
+const wideWidth = 64
 
 // appendBlocks64 leaves blocks of small steps, such as timestamps make, to the 32-bit kernels.
-func appendBlocks64(dst []byte, src []uint64) []byte {
+func appendBlocks64(dst []byte, src []uint64, widest *int) []byte {
 	var deltas [deltaBlock]uint32
-	var packed []byte
 	for ; len(src) > deltaBlock; src = src[deltaBlock:] {
-		block := (*[deltaBlock + 1]uint64)(src)
-		if !deltas64(&deltas, block) {
-			dst = appendWideBlock(dst, block)
+		if deltas64(&deltas, (*[deltaBlock + 1]uint64)(src)) {
+			least, most := range32(deltas[:])
+			dst = appendBlock(dst, &deltas, least, most, widest)
 			continue
 		}
-		least, most := range32(deltas[:])
-		width := width32(most - least)
-		dst, packed = beginBlock(dst, int64(least)-1<<31, width)
-		pack32(packed, deltas[:], least, width)
-	}
-	return dst
-}
-
-func appendWideBlock(dst []byte, src *[deltaBlock + 1]uint64) []byte {
-	var deltas [deltaBlock]int64
-	for i := range deltas {
-		deltas[i] = int64(src[i+1] - src[i])
-	}
-	least := slices.Min(deltas[:])
-	width := bits.Len64(uint64(slices.Max(deltas[:]) - least))
-	dst, packed := beginBlock(dst, least, width)
-	var word uint64
-	used := 0
-	for _, d := range deltas {
-		v := uint64(d - least)
-		word |= v << used
-		used += width
-		if used >= 64 {
-			le.PutUint64(packed, word)
-			used -= 64
-			packed, word = packed[8:], v>>(width-used)
+		*widest = wideWidth
+		dst = append(dst, 0, wideWidth, wideWidth)
+		for i := range deltaBlock {
+			dst = le.AppendUint64(dst, src[i+1]-src[i])
 		}
 	}
 	return dst

@@ -81,7 +81,8 @@ block:
 	CMOVLCC R12, R11
 	MOVL    R10, (DI)
 	MOVB    CX, (DI)(R11*1)
-	LEAQ    1(DI)(R11*1), DI
+	MOVB    CX, 1(DI)(R11*1)
+	LEAQ    2(DI)(R11*1), DI
 
 	TESTL CX, CX // idle counters have no bits
 	JZ    next

@@ -3,13 +3,14 @@ package simd
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
 )
 
 // readDeltas decodes DELTA_BINARY_PACKED a bit at a time, as Parquet's specification describes it.
-func readDeltas(t *testing.T, page []byte, maxWidth int) []int64 {
+func readDeltas(t *testing.T, page []byte) []int64 {
 	r := bytes.NewReader(page)
 	block, _ := binary.ReadUvarint(r)
 	miniblocks, _ := binary.ReadUvarint(r)
@@ -21,8 +22,11 @@ func readDeltas(t *testing.T, page []byte, maxWidth int) []int64 {
 		widths := make([]byte, miniblocks)
 		_, _ = r.Read(widths)
 		for _, width := range widths {
+			if len(values) >= int(count) {
+				break
+			}
 			packed := make([]byte, int(block/miniblocks)*int(width)/8)
-			if n, _ := r.Read(packed); n < len(packed) || int(width) > maxWidth {
+			if n, _ := r.Read(packed); n < len(packed) || width > 28 || block/miniblocks > 64 {
 				t.Fatalf("a miniblock of width %d has %d bytes", width, n)
 			}
 			for i := range int(block / miniblocks) {
@@ -43,27 +47,69 @@ func readDeltas(t *testing.T, page []byte, maxWidth int) []int64 {
 
 func testDelta[T uint16 | uint32 | uint64](t *testing.T, physical int) {
 	r := rand.New(rand.NewPCG(5, 6))
-	var d Delta[T]
 	eachSeries(t, func(src []T) {
 		var first []byte
+		var fit bool
 		eachVariant(func(name string) {
 			for _, step := range []int{len(src), 1 + r.IntN(300)} {
+				var d Delta[T]
 				var blocks []byte
 				for piece := range slices.Chunk(src, step) {
 					blocks = d.Append(blocks, piece)
 				}
-				header, blocks := d.Finish(nil, blocks)
-				if page := append(header, blocks...); first == nil {
+				blocks, fit = d.Finish(blocks)
+				if page := append(d.AppendHeader(nil), blocks...); first == nil {
 					first = page
 				} else if !bytes.Equal(page, first) {
 					t.Fatalf("%s in steps of %d gives other bytes for %v", name, step, src)
 				}
+				back := make([]T, len(src))
+				d.Read(back, fenced(t, append(blocks, make([]byte, FramePadding)...)))
+				if !slices.Equal(back, src) {
+					t.Fatalf("%s: %v came back as %v", name, src, back)
+				}
 			}
 		})
-		got := readDeltas(t, first, physical)
+		if !fit {
+			if uint64(slices.Max(src)-slices.Min(src)) < 1<<27 {
+				t.Fatalf("small steps were refused: %v", src)
+			}
+			return
+		}
+		got := readDeltas(t, first)
 		if !slices.EqualFunc(got, src, func(a int64, b T) bool { return (uint64(a)^uint64(b))<<(64-physical) == 0 }) {
 			t.Fatalf("got %v, want %v", got, src)
 		}
+	})
+}
+
+func TestAppendRanges(t *testing.T) {
+	eachSeries(t, func(src []uint16) {
+		var want []Bounds
+		for block := range slices.Chunk(src, RangeBlock) {
+			want = append(want, Bounds{slices.Min(block), slices.Max(block)})
+		}
+		eachVariant(func(name string) {
+			if got := AppendRanges(nil, src); !slices.Equal(got, want) {
+				t.Fatalf("%s: %v, want %v", name, got, want)
+			}
+		})
+	})
+}
+
+func TestAppendPacked(t *testing.T) {
+	eachSeries(t, func(src []uint16) {
+		base := slices.Min(src)
+		width := bits.Len16(slices.Max(src) - base)
+		want := make([]byte, (len(src)+7)/8*width)
+		for at := range len(src) * width {
+			want[at/8] |= byte((src[at/width]-base)>>(at%width)&1) << (at % 8)
+		}
+		eachVariant(func(name string) {
+			if got := AppendPacked(nil, src, base, width); !bytes.Equal(got, want) {
+				t.Fatalf("%s: %x, want %x", name, got, want)
+			}
+		})
 	})
 }
 

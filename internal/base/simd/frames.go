@@ -31,6 +31,22 @@ func width32(span uint32) int {
 // packedSize returns the bytes that n values of a width take.
 func packedSize(n, width int) int { return (n + 7) / 8 * width }
 
+// AppendPacked appends each of src less base, in width bits, lowest bit first, padded to a multiple of 8 values.
+func AppendPacked(dst []byte, src []uint16, base uint16, width int) []byte {
+	n, size := whole(len(src)), packedSize(len(src), width)
+	dst = slices.Grow(dst, size+slack)
+	out := dst[len(dst):cap(dst)]
+	if n > 0 {
+		pack16(out, src[:n], base, width)
+	}
+	if n < len(src) {
+		var last [lanes]uint16
+		Fill(last[copy(last[:], src[n:]):], base)
+		pack16(out[packedSize(n, width):], last[:], base, width)
+	}
+	return dst[:len(dst)+size]
+}
+
 // room returns all of dst's capacity, grown to take n more values of size bytes in frames.
 func room(dst []byte, n, size int) []byte {
 	dst = slices.Grow(dst, (n/frameSize+1)*(1+size+frameSize*size)+slack)

@@ -30,6 +30,14 @@ func range16(src []uint16) (least, most uint16) {
 	return range16Go(src)
 }
 
+func ranges16(dst []Bounds, src []uint16) {
+	if useAVX2 {
+		ranges16AVX2(dst, src)
+	} else {
+		ranges16Go(dst, src)
+	}
+}
+
 func range32(src []uint32) (least, most uint32) {
 	if useAVX2 {
 		return range32AVX2(src)
@@ -115,6 +123,14 @@ func unpackFrames16(dst []uint16, src []byte, base *uint16) int {
 		return unpackFrames16AVX2(dst, src, base)
 	}
 	return unpackFrames16Go(dst, src, base)
+}
+
+func pack16(dst []byte, src []uint16, base uint16, width int) {
+	if useAVX2 {
+		pack16AVX2(dst, src, base, width)
+	} else {
+		pack16Go(dst, src, base, width)
+	}
 }
 
 func pack32(dst []byte, src []uint32, base uint32, width int) {

@@ -5,6 +5,7 @@ package simd
 func join(dst []uint32, low, high []uint16)                { joinGo(dst, low, high) }
 func widen(dst []uint16, src []uint8)                      { widenGo(dst, src) }
 func range16(src []uint16) (least, most uint16)            { return range16Go(src) }
+func ranges16(dst []Bounds, src []uint16)                  { ranges16Go(dst, src) }
 func range32(src []uint32) (least, most uint32)            { return rangeGo(src) }
 func range64(src []uint64) (least, most uint64)            { return rangeGo(src) }
 func markSaturated(flags []uint8, src []uint16, bit uint8) { markSaturatedGo(flags, src, bit) }
@@ -32,6 +33,7 @@ func unpackFrames16(dst []uint16, src []byte, base *uint16) int {
 	return unpackFrames16Go(dst, src, base)
 }
 
+func pack16(dst []byte, src []uint16, base uint16, width int)   { pack16Go(dst, src, base, width) }
 func pack32(dst []byte, src []uint32, base uint32, width int)   { pack32Go(dst, src, base, width) }
 func unpack32(dst []uint32, src []byte, base uint32, width int) { unpack32Go(dst, src, base, width) }
 

@@ -2,7 +2,7 @@ package simd
 
 // The packers write src[i] - base in width bits each, lowest bit first, and the unpackers undo
 // that. They work on eight values at a time, and may touch up to slack bytes past the packed ones.
-// src is at most deltaBlock values.
+// pack32 takes at most deltaBlock values.
 const slack = 64
 
 // pack16Go squeezes the four lanes of a word together, in two steps.

@@ -6,6 +6,8 @@
 // a vector. Build with -tags purego, or run with GODEBUG=cpu.avx2=off, to use the portable kernels alone.
 package simd
 
+import "slices"
+
 // lanes is the multiple of values that the kernels work on.
 const lanes = 16
 
@@ -36,6 +38,32 @@ func Range32(src []uint32) (least, most uint32) {
 		return rangeGo(src)
 	}
 	return range32(src)
+}
+
+// RangeBlock is how many values AppendRanges measures together.
+const RangeBlock = 128
+
+// Bounds is the least and greatest of some values.
+type Bounds struct{ Least, Most uint16 }
+
+// AppendRanges appends the bounds of each RangeBlock values of src, and of the rest.
+func AppendRanges(dst []Bounds, src []uint16) []Bounds {
+	n := len(src) / RangeBlock
+	dst = slices.Grow(dst, n+1)[:len(dst)+n]
+	if n > 0 {
+		ranges16(dst[len(dst)-n:], src)
+	}
+	if rest := src[n*RangeBlock:]; len(rest) > 0 {
+		least, most := Range16(rest)
+		dst = append(dst, Bounds{least, most})
+	}
+	return dst
+}
+
+func ranges16Go(dst []Bounds, src []uint16) {
+	for i := range dst {
+		dst[i].Least, dst[i].Most = range16Go(src[i*RangeBlock:][:RangeBlock])
+	}
 }
 
 // MarkSaturated sets bit in flags[i] wherever src[i] is all ones.

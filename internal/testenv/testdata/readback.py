@@ -1,4 +1,4 @@
-"""Check that pyarrow, DuckDB and Polars all read the expected table from some files.
+"""Check that pyarrow, DuckDB, Polars and fastparquet all read the expected table from some files.
 
 Usage: readback.py EXPECTED.json FILE...
 The JSON has "columns", a list of [name, Arrow type, values], and may have "units" and "metadata".
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import duckdb
+import fastparquet
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
@@ -22,6 +23,7 @@ def read(path: str, schema: Any) -> Iterator[tuple[str, Any]]:
         yield "pyarrow", pq.read_table(path)
         yield "DuckDB", pa.table(duckdb.read_parquet(path).arrow())
         yield "Polars", pl.read_parquet(path).to_arrow()
+        yield "fastparquet", pa.Table.from_pandas(fastparquet.ParquetFile(path).to_pandas(), preserve_index=False)
     elif path.endswith(".csv"):
         options = pyarrow.csv.ConvertOptions(
             column_types=schema, strings_can_be_null=True, quoted_strings_can_be_null=False

@@ -49,6 +49,8 @@ func (f *arrowFile) Cost() (row, group int) {
 	return RowSize(f.fields) + (len(f.fields)+7)/8, batch + column*len(f.fields)
 }
 
+func (f *arrowFile) HasDictionaries() bool { return false }
+
 func (f *arrowFile) Commit(sealed Group) error {
 	g := sealed.(*arrowBatch)
 	f.descriptions = append(f.descriptions, int32(g.message.Tell()-g.bodySize))

@@ -120,6 +120,9 @@ var patterns = []func(r *rand.Rand, row int) uint64{
 	func(r *rand.Rand, _ int) uint64 { return 1000 + r.Uint64N(90) },
 	func(r *rand.Rand, row int) uint64 { return r.Uint64() >> (row / 130 * 3 % 64) },
 	func(_ *rand.Rand, row int) uint64 { return uint64(row / 40) },
+	func(r *rand.Rand, row int) uint64 { return 7 + r.Uint64N([]uint64{120, 1, 3, 1, 40}[row/300%5]) }, // levels
+	func(r *rand.Rand, _ int) uint64 { return r.Uint64N(9) - 4 },
+	func(_ *rand.Rand, row int) uint64 { return uint64(row*7800 + row/100*340_000_000) }, // times with pauses
 	func(r *rand.Rand, _ int) uint64 {
 		return []uint64{0, math.MaxUint64, math.MaxInt64, 1 << 63, math.MaxInt32, 1 << 31, 0x7FFF, 0x8000}[r.IntN(8)]
 	},

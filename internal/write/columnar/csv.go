@@ -49,6 +49,8 @@ func (f *csvFile) Cost() (row, group int) {
 	return row + len(f.lineEnd), 0
 }
 
+func (f *csvFile) HasDictionaries() bool { return false }
+
 func (f *csvFile) Commit(sealed Group) error {
 	g := sealed.(*csvLines)
 	err := f.file.Append(g.text)

@@ -12,6 +12,8 @@ type Format interface {
 	// Cost is the most bytes in the file for a row, without the text of its strings, and for a group
 	// besides its rows.
 	Cost() (row, group int)
+	// HasDictionaries reports whether a group needs many rows, to repay a dictionary for each column.
+	HasDictionaries() bool
 	// Commit appends a sealed group to the file and empties it for reuse. Calls do not overlap.
 	Commit(Group) error
 	// Close finishes the file, as far as it can be read after a failed Commit.

@@ -24,11 +24,12 @@ type parquetFile struct {
 	arenas     Arenas
 }
 
-// NewParquet returns a Parquet file. Pages are encoded here, integers by simd's kernels, and handed
-// to Arrow's page writer and metadata builders, which own the container.
+// NewParquet returns a Parquet file. Pages are encoded here, integers by simd's kernels, and Arrow's
+// metadata builders describe them.
 //
-// A column chunk is one uncompressed page: DELTA_BINARY_PACKED for integers, PLAIN for floats, and
-// a dictionary for strings and for a chunk of one repeated value. Every chunk has statistics.
+// No page is compressed. Strings have a dictionary, and floats are PLAIN. A chunk of integers has a
+// rangeDictionary where that is small enough, or else is DELTA_BINARY_PACKED or, if it jumps too far
+// for that, PLAIN. Every chunk has statistics.
 func NewParquet(out Output, fields []Field, _ capture.Metadata) (Format, error) {
 	nodes := make(schema.FieldList, len(fields))
 	for i, field := range fields {
@@ -86,13 +87,15 @@ func (f *parquetFile) Cost() (row, group int) {
 	return RowSize(f.fields) + (len(f.fields)+3)/4, group
 }
 
+func (f *parquetFile) HasDictionaries() bool { return true }
+
 func (f *parquetFile) Commit(sealed Group) error {
 	g := sealed.(*rowGroup)
 	defer g.reset()
 	if err := f.footer.add(g.described, f.file.Size()); err != nil {
 		return f.file.Fail(err)
 	}
-	return f.file.Append(g.pages.Pieces...)
+	return f.file.Append(g.pieces...)
 }
 
 func (f *parquetFile) Close(final capture.Metadata) error {

@@ -1,10 +1,7 @@
 package columnar
 
 import (
-	"github.com/apache/arrow/go/v15/arrow/memory"
 	pq "github.com/apache/arrow/go/v15/parquet"
-	"github.com/apache/arrow/go/v15/parquet/compress"
-	"github.com/apache/arrow/go/v15/parquet/file"
 	"github.com/apache/arrow/go/v15/parquet/metadata"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
@@ -16,37 +13,49 @@ type rowGroup struct {
 	format  *parquetFile
 	columns []chunk
 	rows    int
-	scratch []byte
+	scratch scratch
 	arena   *Arena
 
-	pages     gather
-	writer    file.PageWriter
+	pieces    [][]byte
 	builder   *metadata.RowGroupMetaDataBuilder
 	described *metadata.FileMetaData // holds the builder's row group, and no other
 }
 
+// chunk is one column of a row group.
 type chunk struct {
-	encoder
-	buf     pageBuffer
-	valid   validity
-	builder *metadata.ColumnChunkMetaDataBuilder
+	encoder  encoder
+	nullable bool
+	valid    validity
+	scratch  *scratch
+	// waiting is the values as their encoder keeps them. It reads them all before it adds the first
+	// page, which takes their memory.
+	waiting []byte
+
+	pages     []byte
+	rest      []byte // of the last page, if that is not in pages
+	head      []byte // memory for pages, when there is a rest
+	dataStart int    // after the dictionary, if there is one
+	encoding  pq.Encoding
+	bounds    [16]byte
+	stats     metadata.EncodedStatistics
+	builder   *metadata.ColumnChunkMetaDataBuilder
 }
 
 func newRowGroup(f *parquetFile) *rowGroup {
 	g := &rowGroup{format: f, columns: make([]chunk, len(f.fields)), arena: f.arenas.New()}
 	for i, field := range f.fields {
-		g.columns[i].encoder = newEncoder(field.Type, &g.columns[i].buf)
+		g.columns[i] = chunk{encoder: newEncoder(field.Type), nullable: field.Nullable, scratch: &g.scratch}
 	}
 	return g
 }
 
 // Reserve allows an eighth more than the values' size: deltas can take 17 bits, and blocks have headers.
 func (g *rowGroup) Reserve(rows int) {
-	const spare = 2048 // for the headroom, a last block and the kernels' slack
+	const spare = 2048 // for headers, a last block and the kernels' slack
 	room := func(size int) int { return rows*size*9/8 + spare }
 	g.arena.Reset(len(g.columns), room(RowSize(g.format.fields))+len(g.columns)*spare)
 	for i, field := range g.format.fields {
-		g.columns[i].buf = g.arena.Take(room(field.Type.Size()))
+		g.columns[i].waiting = g.arena.Take(room(field.Type.Size()))
 	}
 }
 
@@ -55,11 +64,11 @@ func (g *rowGroup) Append(f *Frame) {
 	for i := range g.columns {
 		c, v := &g.columns[i], &f.Columns[i]
 		if next := i + 2; next < len(g.columns) { // there are more pages than the hardware can follow
-			simd.Prefetch(g.columns[next].buf, min(f.Rows, 1024))
+			simd.Prefetch(g.columns[next].waiting, min(f.Rows, 1024))
 		}
 		c.valid.Append(v, f.Rows)
 		if !v.Absent {
-			c.append(v, f.Rows, &g.scratch)
+			c.encoder.append(c, v, f.Rows)
 		}
 	}
 }
@@ -70,64 +79,52 @@ func (g *rowGroup) prepare() (err error) {
 	for i := range g.columns {
 		g.columns[i].builder = g.builder.NextColumnChunk()
 	}
-	if g.described, err = holder.Finish(); err != nil {
-		return err
-	}
-	g.writer, err = file.NewPageWriter(&g.pages, compress.Codecs.Uncompressed, 0, nil, -1, -1,
-		memory.DefaultAllocator, false, nil, nil)
+	g.described, err = holder.Finish()
 	return err
 }
 
 func (g *rowGroup) Seal() error {
-	if g.writer == nil {
+	if g.builder == nil {
 		if err := g.prepare(); err != nil {
 			return err
 		}
 	}
+	size := int64(0)
 	for i := range g.columns {
-		if err := g.writeChunk(&g.columns[i], g.format.fields[i].Nullable); err != nil {
+		c := &g.columns[i]
+		c.finish()
+		if err := c.describe(size); err != nil {
 			return err
 		}
+		g.pieces = append(g.pieces, c.pages, c.rest)
+		size += c.size()
 	}
 	g.builder.SetNumRows(g.rows)
-	return g.builder.Finish(g.pages.Tell(), 0)
+	return g.builder.Finish(size, 0)
 }
 
-func (g *rowGroup) writeChunk(c *chunk, nullable bool) error {
-	g.scratch = g.scratch[:0]
-	if nullable {
-		g.scratch = appendLevels(g.scratch, &c.valid)
+func (c *chunk) finish() {
+	c.pages, c.rest = c.waiting[:0], nil
+	c.dataStart = 0
+	c.stats = metadata.EncodedStatistics{}
+	if c.valid.Nulls < c.valid.Rows {
+		c.encoder.finish(c)
+	} else {
+		c.addPage(pq.Encodings.Plain, 0, c.beginPage(0))
 	}
-	p := c.finish(g.scratch)
-	p.stats.SetNullCount(int64(c.valid.Nulls))
-	p.stats.Signed = p.signed
-
-	start := g.pages.Tell()
-	if p.encoding == pq.Encodings.RLEDict {
-		page := file.NewDictionaryPage(memory.NewBufferBytes(p.dictionary), int32(p.entries), pq.Encodings.Plain)
-		if _, err := g.writer.WriteDictionaryPage(page); err != nil {
-			return err
-		}
-	}
-	dataStart := g.pages.Tell()
-	g.pages.Lend(p.data)
-	page := file.NewDataPageV1WithStats(memory.NewBufferBytes(p.data), int32(g.rows),
-		p.encoding, pq.Encodings.RLE, pq.Encodings.RLE, int32(len(p.data)), p.stats)
-	if _, err := g.writer.WriteDataPage(page); err != nil {
-		return err
-	}
-	return c.describe(&p, g.rows, start, dataStart, g.pages.Tell())
 }
 
-// describe fills in a chunk's metadata. The page writer's Close would do it too, but would also
-// write a second copy into the file, which no reader uses and whose offsets are not yet known.
-func (c *chunk) describe(p *page, rows int, start, dataStart, end int64) error {
+func (c *chunk) size() int64 { return int64(len(c.pages) + len(c.rest)) }
+
+// describe fills in the metadata of a chunk that begins at start.
+func (c *chunk) describe(start int64) error {
 	info := metadata.ChunkMetaInfo{
-		NumValues: int64(rows), IndexPageOffset: -1, DataPageOffset: dataStart,
-		CompressedSize: end - start, UncompressedSize: end - start,
+		NumValues: int64(c.valid.Rows), IndexPageOffset: -1, DataPageOffset: start + int64(c.dataStart),
+		CompressedSize: c.size(), UncompressedSize: c.size(),
 	}
-	hasDictionary := dataStart > start
-	c.builder.SetStats(p.stats)
+	hasDictionary := c.dataStart > 0
+	c.stats.SetNullCount(int64(c.valid.Nulls))
+	c.builder.SetStats(c.stats)
 	if err := c.builder.Finish(info, hasDictionary, false, metadata.EncodingStats{}, nil); err != nil {
 		return err
 	}
@@ -136,7 +133,7 @@ func (c *chunk) describe(p *page, rows int, start, dataStart, end int64) error {
 	if hasDictionary { // Finish takes an offset of 0 for none
 		m.DictionaryPageOffset = &start
 	} else { // Finish takes the encoding from the properties, as if all chunks had the same
-		assign(&m.Encodings[0], p.encoding)
+		assign(&m.Encodings[0], c.encoding)
 	}
 	return nil
 }
@@ -146,8 +143,10 @@ func assign[T ~int64](dst *T, e pq.Encoding) { *dst = T(e) }
 
 func (g *rowGroup) reset() {
 	g.rows = 0
-	g.pages.Reset()
+	g.pieces = g.pieces[:0]
 	for i := range g.columns {
-		g.columns[i].valid.Reset()
+		c := &g.columns[i]
+		c.valid.Reset()
+		c.waiting = c.waiting[:0]
 	}
 }

@@ -2,44 +2,41 @@ package columnar
 
 import (
 	"encoding/binary"
-	"slices"
 
 	pq "github.com/apache/arrow/go/v15/parquet"
-	"github.com/apache/arrow/go/v15/parquet/metadata"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // encoder makes the pages of one column, a chunk at a time.
 type encoder interface {
-	// append takes the values of the rows that are not null. It may use scratch as it likes.
-	append(v *Vector, rows int, scratch *[]byte)
-	// finish returns the page, which begins with levels and lasts until the next append.
-	finish(levels []byte) page
+	// append takes the values of the rows that are not null. It may keep them in the chunk's buffer.
+	append(c *chunk, v *Vector, rows int)
+	// finish adds the pages to a chunk that has values, and sets its bounds.
+	finish(c *chunk)
 }
 
-// page is the encoded values of one column chunk.
-type page struct {
-	encoding   pq.Encoding
-	data       []byte
-	dictionary []byte // PLAIN, if the encoding is RLE_DICTIONARY
-	entries    int
-	stats      metadata.EncodedStatistics
-	signed     bool
+// scratch is the memory that the columns of a group use in turn, so that it stays in the cache.
+type scratch struct {
+	present []byte
+	narrow  []uint16
+	wide    []uint64
+	blocks  []simd.Bounds
+	page    []byte
 }
 
-func newEncoder(t Type, buf *pageBuffer) encoder {
+func newEncoder(t Type) encoder {
 	switch t {
 	case Uint8, Uint16:
-		return &integers[uint16]{kind: t, buf: buf}
+		return &narrowIntegers{kind: t}
 	case Uint32, Int32:
-		return &integers[uint32]{kind: t, buf: buf}
+		return newWideIntegers[uint32](t)
 	case Float64:
-		return &floats{buf: buf}
+		return &floats{}
 	case String:
-		return &texts{positions: map[string]uint32{}, buf: buf}
+		return &texts{positions: map[string]uint32{}}
 	}
-	return &integers[uint64]{kind: t, buf: buf}
+	return newWideIntegers[uint64](t)
 }
 
 // present returns the values whose rows are not null, in scratch unless that is all of them.
@@ -57,48 +54,83 @@ func present[T simd.Number](values []T, null []bool, scratch *[]byte) []T {
 	return kept
 }
 
-// headroom is left free at the start of a page's buffer, for what is known only at its end.
-const headroom = 64
+// Page headers are written here, in Thrift's compact protocol. A chunk has a page for each level of
+// its counts, and the library takes longer over a header than the kernels do over its page.
+const (
+	nextInt32      = 0x15 // a field, numbered one after the last
+	dataHeader     = 0x2C // field 5 after field 3, a struct
+	dictHeader     = 0x4C // field 7 after field 3, a struct
+	endOfStruct    = 0
+	dataPage       = 0
+	dictionaryPage = 2
+)
 
-// pageBuffer is a page's values after their headroom.
-type pageBuffer []byte
-
-func (b *pageBuffer) open() {
-	if len(*b) == 0 {
-		*b = append(*b, make([]byte, headroom)...)
+func appendInt32s(dst []byte, fields ...int) []byte {
+	for _, field := range fields {
+		dst = binary.AppendVarint(append(dst, nextInt32), int64(field))
 	}
+	return dst
 }
 
-// take returns the values with prefix in front of them, and empties b.
-func (b *pageBuffer) take(prefix []byte) []byte {
-	b.open()
-	if extra := len(prefix) - headroom; extra > 0 {
-		*b = slices.Insert(*b, 0, prefix[:extra]...)
-	}
-	data := (*b)[max(0, headroom-len(prefix)):]
-	copy(data, prefix)
-	*b = (*b)[:0]
-	return data
+// addDictionary adds the chunk's first page, of PLAIN entries.
+func (c *chunk) addDictionary(entries int, page []byte) {
+	c.pages = append(appendInt32s(c.pages, dictionaryPage, len(page), len(page)), dictHeader)
+	c.pages = append(appendInt32s(c.pages, entries, int(pq.Encodings.Plain)), endOfStruct, endOfStruct)
+	c.pages = append(c.pages, page...)
+	c.dataStart = len(c.pages)
 }
 
-// appendRun appends the header of a run of n equal values in the RLE and bit-packed hybrid.
-func appendRun(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)<<1) }
+// beginPage returns the beginning of a page of so many values, for addPage.
+// A chunk with nulls must have only one.
+func (c *chunk) beginPage(values int) []byte {
+	if !c.nullable {
+		return c.scratch.page[:0]
+	}
+	page := le.AppendUint32(c.scratch.page[:0], 0) // the length of the definition levels
+	switch {
+	case c.valid.Nulls == 0:
+		page = appendRepeats(page, values, 1, 1)
+	case values == 0:
+		page = appendRepeats(page, c.valid.Rows, 0, 1)
+	default:
+		page = append(appendPackedRun(page, c.valid.Rows), c.valid.Bits...)
+	}
+	le.PutUint32(page, uint32(len(page)-4))
+	return page
+}
+
+func (c *chunk) addPage(encoding pq.Encoding, values int, page []byte) {
+	size, levels := len(page)+len(c.rest), int(pq.Encodings.RLE)
+	c.pages = append(appendInt32s(c.pages, dataPage, size, size), dataHeader)
+	c.pages = appendInt32s(c.pages, values+c.valid.Nulls, int(encoding), levels, levels)
+	c.pages = append(append(c.pages, endOfStruct, endOfStruct), page...)
+	c.encoding = encoding
+	c.scratch.page = page
+}
+
+// addWaiting adds the chunk's only page: its beginning, and then the values that wait, where they lie.
+func (c *chunk) addWaiting(encoding pq.Encoding, beginning []byte) {
+	c.pages, c.rest = c.head[:0], c.waiting
+	c.addPage(encoding, c.valid.Rows-c.valid.Nulls, beginning)
+	c.head = c.pages
+}
+
+// padded returns the values that wait, and the bytes that simd may read after them.
+func (c *chunk) padded() []byte { return append(c.waiting, make([]byte, simd.FramePadding)...) }
+
+// setBounds gives the statistics the bits of the least and greatest value, of size bytes each.
+func (c *chunk) setBounds(least, most uint64, size int, signed bool) {
+	le.PutUint64(c.bounds[:], least)
+	le.PutUint64(c.bounds[8:], most)
+	c.stats.SetMin(c.bounds[:size]).SetMax(c.bounds[8 : 8+size])
+	c.stats.Signed = signed
+}
+
+// appendRepeats appends a run of n equal values in the RLE and bit-packed hybrid.
+func appendRepeats(dst []byte, n int, value uint32, width int) []byte {
+	dst = le.AppendUint32(binary.AppendUvarint(dst, uint64(n)<<1), value)
+	return dst[:len(dst)-4+(width+7)/8]
+}
 
 // appendPackedRun appends the header of n bit-packed values, which are padded to a multiple of 8.
 func appendPackedRun(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n+7)/8<<1|1) }
-
-// appendLevels appends the definition levels of a nullable column, after their length.
-func appendLevels(dst []byte, valid *validity) []byte {
-	start := len(dst)
-	dst = le.AppendUint32(dst, 0)
-	switch valid.Nulls {
-	case 0:
-		dst = append(appendRun(dst, valid.Rows), 1)
-	case valid.Rows:
-		dst = append(appendRun(dst, valid.Rows), 0)
-	default:
-		dst = append(appendPackedRun(dst, valid.Rows), valid.Bits...)
-	}
-	le.PutUint32(dst[start:], uint32(len(dst)-start-4))
-	return dst
-}

@@ -16,10 +16,9 @@ type texts struct {
 	dictionary  []byte
 	indices     []uint32
 	least, most string
-	buf         *pageBuffer
 }
 
-func (e *texts) append(v *Vector, rows int, _ *[]byte) {
+func (e *texts) append(_ *chunk, v *Vector, rows int) {
 	last, position := -1, uint32(0)
 	for row, s := range v.Str[:rows] {
 		if v.isNull(row) {
@@ -50,21 +49,16 @@ func (e *texts) position(s string) uint32 {
 	return position
 }
 
-func (e *texts) finish(levels []byte) page {
-	if len(e.indices) == 0 {
-		return page{encoding: pq.Encodings.Plain, data: e.buf.take(levels)}
-	}
-	p := page{encoding: pq.Encodings.RLEDict, dictionary: e.dictionary, entries: len(e.positions)}
+func (e *texts) finish(c *chunk) {
+	count := len(e.indices)
 	if max(len(e.least), len(e.most)) <= maxBound {
-		p.stats.SetMin([]byte(e.least)).SetMax([]byte(e.most))
+		c.stats.SetMin([]byte(e.least)).SetMax([]byte(e.most))
 	}
-	width := max(1, bits.Len(uint(p.entries-1)))
-	e.buf.open()
-	*e.buf = appendIndices(append(*e.buf, byte(width)), e.indices, width)
-	p.data = e.buf.take(levels)
+	c.addDictionary(len(e.positions), e.dictionary)
+	width := max(1, bits.Len(uint(len(e.positions)-1)))
+	c.addPage(pq.Encodings.RLEDict, count, appendIndices(append(c.beginPage(count), byte(width)), e.indices, width))
 	e.indices = e.indices[:0]
 	clear(e.positions)
-	return p
 }
 
 // appendIndices appends the RLE and bit-packed hybrid. A run begins only after a multiple of
@@ -84,8 +78,7 @@ func appendIndices(dst []byte, indices []uint32, width int) []byte {
 		if packed > 0 {
 			dst = appendPacked(dst, indices[:packed], width)
 		}
-		dst = le.AppendUint32(appendRun(dst, run), indices[packed])
-		dst = dst[:len(dst)-4+(width+7)/8]
+		dst = appendRepeats(dst, run, indices[packed], width)
 		indices = indices[packed+run:]
 	}
 	return dst

@@ -105,7 +105,7 @@ func (k *holder) newChunk() []byte {
 type backlog struct {
 	holder  *holder
 	records []capture.Samples
-	rows    int
+	before  capture.Samples // the lastStored of the one before
 	chunks  [][]byte
 	size    int
 }
@@ -114,7 +114,6 @@ func (b *backlog) add(s *capture.Samples) {
 	b.records = slices.Grow(b.records, 1)[:len(b.records)+1]
 	kept := &b.records[len(b.records)-1]
 	kept.Set(s)
-	b.rows += s.Count
 	if s.Stored.From != nil {
 		return
 	}

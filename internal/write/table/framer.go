@@ -39,6 +39,9 @@ func (t *Table) NewFramer() *Framer {
 // seriesKey numbers the XCCs of all GPUs, in order.
 func seriesKey(gpu, xcc int) int { return gpu<<8 | xcc }
 
+// xccBits is the part of a seriesKey that is the XCC.
+const xccBits = 1<<8 - 1
+
 // Samples returns the rows of a table that sums nothing. They last as long as b, and until the next call.
 func (f *Framer) Samples(b *capture.Batch) *columnar.Frame {
 	if b.Stream != f.stream {

@@ -28,18 +28,20 @@ type sampleWriter struct {
 
 	backlogs  map[int]*backlog        // by seriesKey
 	ends      map[int]capture.Samples // by seriesKey: the last record of the latest group, if it is in the input file
-	groupRows int                     // at which a backlog is a group
+	byGPU     bool                    // the XCCs of a GPU share their groups
+	waiting   map[int]int             // rows, by groupKey
+	groupRows int                     // at which they are a group
 	rows      int                     // in all backlogs
-	maxRows   int                     // at which the longest backlog is a group
+	maxRows   int                     // at which the most that wait together are a group
 }
 
 // groupJob is one group of rows on its way through the pipe.
 type groupJob struct {
-	backlog *backlog
-	before  capture.Samples // see ends
-	group   columnar.Group
-	empty   bool
-	damage  error
+	backlogs []*backlog
+	rows     int
+	group    columnar.Group
+	empty    bool
+	damage   error
 }
 
 type groupWorker struct {
@@ -53,25 +55,33 @@ const (
 	maxBacklogs = 32
 	// workerMemory bounds the default number of workers, each of which holds a group.
 	workerMemory = 128 << 20
+	// A table whose rows have more than wideRow bytes would have too few in a group to repay its
+	// dictionaries. So its groups are wideGroups times the size, and the XCCs of a GPU share them,
+	// which leaves no more rows waiting than otherwise.
+	wideRow    = 512
+	wideGroups = 4
 )
 
 func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWriter {
 	h := t.header
-	w := &sampleWriter{header: h, format: format, backlogs: map[int]*backlog{}, ends: map[int]capture.Samples{}}
+	w := &sampleWriter{header: h, format: format, backlogs: map[int]*backlog{}, waiting: map[int]int{}}
+	w.ends = map[int]capture.Samples{}
 	bytes, rows := format.GroupSize()
+	series, backlogs := int(t.series()), maxBacklogs
+	w.byGPU = format.HasDictionaries() && t.RowSize() > wideRow && !t.options.Int64
+	if w.byGPU {
+		bytes *= wideGroups
+		series, backlogs = len(h.Devices), maxBacklogs/wideGroups
+	}
 	if workers <= 0 {
-		workers = min(ordered.Workers(0), max(1, workerMemory/bytes))
+		workers = min(ordered.Workers(0), max(2, workerMemory/bytes))
 	}
 	full := max(1, bytes/t.sourceSize)
 	w.groupRows = min(rows, full)
 
-	// XCCs fill at the same pace. Allowing each a little over half a group makes them take turns,
+	// Series fill at the same pace. Allowing each a little over half a group makes them take turns,
 	// which halves the memory and spreads the work evenly over time.
-	xccs := 0
-	for _, d := range h.Devices {
-		xccs += d.XCCs
-	}
-	w.maxRows = min(w.groupRows*(xccs+1), full*(min(xccs, maxBacklogs)+1)*9/16)
+	w.maxRows = min(w.groupRows*(series+1), full*(min(series, backlogs)+1)*9/16)
 
 	jobs := []*groupJob{{}}
 	for range workers {
@@ -94,66 +104,66 @@ func (w *sampleWriter) add(s *capture.Samples) error {
 		w.backlogs[key] = b
 	}
 	b.add(s)
+	group := w.groupKey(key)
+	w.waiting[group] += s.Count
 	w.rows += s.Count
 	switch {
-	case b.rows >= w.groupRows || len(b.records) >= maxBacklogRecords:
-		return w.submit(key)
+	case w.waiting[group] >= w.groupRows || len(b.records) >= maxBacklogRecords:
+		return w.submit(group)
 	case w.rows >= w.maxRows:
 		return w.submit(w.longest())
 	}
 	return nil
 }
 
+// groupKey is the same for the series that share their groups.
+func (w *sampleWriter) groupKey(series int) int {
+	if w.byGPU {
+		return series &^ xccBits
+	}
+	return series
+}
+
 func (w *sampleWriter) longest() (key int) {
-	rows := 0
-	for k, b := range w.backlogs {
-		if b.rows > rows || b.rows == rows && k < key {
-			key, rows = k, b.rows
+	most := 0
+	for k, rows := range w.waiting {
+		if rows > most || rows == most && k < key {
+			key, most = k, rows
 		}
 	}
 	return key
 }
 
+// submit makes a group of a backlog, and of those that share one with it.
 func (w *sampleWriter) submit(key int) error {
 	job, err := w.pipe.Next()
 	if err != nil {
 		return err
 	}
-	job.backlog = w.backlogs[key]
-	delete(w.backlogs, key)
-	job.before = w.ends[key]
-	w.ends[key] = job.backlog.lastStored()
-	w.rows -= job.backlog.rows
+	job.backlogs = job.backlogs[:0]
+	for _, series := range slices.Sorted(maps.Keys(w.backlogs)) {
+		if b := w.backlogs[series]; w.groupKey(series) == key {
+			b.before = w.ends[series]
+			w.ends[series] = b.lastStored()
+			job.backlogs = append(job.backlogs, b)
+			delete(w.backlogs, series)
+		}
+	}
+	job.rows = w.waiting[key]
+	delete(w.waiting, key)
+	w.rows -= job.rows
 	w.pipe.Put()
 	return nil
 }
 
-// encode passes over samples that are damaged, and marks the gap, so that the rest are saved.
 func (w *sampleWriter) encode(index int, job *groupJob) error {
-	defer job.backlog.release()
 	job.group = w.groups.get(w.format.NewGroup)
 	job.empty = true
 	job.damage = nil
 	// Only memory that is used costs anything. With the same room each time, that is the same memory.
-	job.group.Reserve(max(job.backlog.rows, w.groupRows+capture.MaxPieceRows))
-	worker, gap := &w.workers[index], uint8(0)
-	// Another worker has the group before, and may not know yet that it ends in damage.
-	if _, err := job.before.Load(&worker.loaded); err != nil {
-		gap = capture.FlagGap
-	}
-	encode := func(b *capture.Batch) error {
-		b.Flags[0] |= gap
-		job.group.Append(worker.framer.Samples(b))
-		job.empty = false
-		gap = 0
-		return nil
-	}
-	for i := range job.backlog.records {
-		err := worker.decoder.Decode(&job.backlog.records[i], encode)
-		if errors.Is(err, capture.ErrDamaged) {
-			job.damage = cmp.Or(job.damage, err)
-			gap = capture.FlagGap
-		} else if err != nil {
+	job.group.Reserve(max(job.rows, w.groupRows+capture.MaxPieceRows))
+	for _, b := range job.backlogs {
+		if err := w.workers[index].encode(job, b); err != nil {
 			return err
 		}
 	}
@@ -161,6 +171,33 @@ func (w *sampleWriter) encode(index int, job *groupJob) error {
 		return nil
 	}
 	return job.group.Seal()
+}
+
+// encode passes over samples that are damaged, and marks the gap, so that the rest are saved.
+func (w *groupWorker) encode(job *groupJob, from *backlog) error {
+	defer from.release()
+	gap := uint8(0)
+	// Another worker has the group before, and may not know yet that it ends in damage.
+	if _, err := from.before.Load(&w.loaded); err != nil {
+		gap = capture.FlagGap
+	}
+	encode := func(b *capture.Batch) error {
+		b.Flags[0] |= gap
+		job.group.Append(w.framer.Samples(b))
+		job.empty = false
+		gap = 0
+		return nil
+	}
+	for i := range from.records {
+		err := w.decoder.Decode(&from.records[i], encode)
+		if errors.Is(err, capture.ErrDamaged) {
+			job.damage = cmp.Or(job.damage, err)
+			gap = capture.FlagGap
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *sampleWriter) commit(job *groupJob) error {
@@ -173,7 +210,7 @@ func (w *sampleWriter) commit(job *groupJob) error {
 }
 
 func (w *sampleWriter) Flush() error {
-	for _, key := range slices.Sorted(maps.Keys(w.backlogs)) {
+	for _, key := range slices.Sorted(maps.Keys(w.waiting)) {
 		if err := w.submit(key); err != nil {
 			return err
 		}
