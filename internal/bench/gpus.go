@@ -39,7 +39,7 @@ func benchGPUs(b *bench) error {
 			}
 		}
 	}
-	b.table([]string{"GPUs", "samples", "lost", "CPU for each", "against one (target 1.2x)", "memory (target 2 GiB)"},
+	b.table([]string{"GPUs", "samples", "lost", "CPU for each", "against one", "memory"},
 		rows)
 	return nil
 }

@@ -66,7 +66,7 @@ func benchRecord(b *bench) error {
 		}
 	}
 	b.table([]string{
-		"", "interval", "length", "driver data (target 1 GB/s, goal 3)", "samples lost", "cores busy", "memory", "file",
+		"", "interval", "length", "driver data", "samples lost", "cores busy", "memory", "file",
 	}, rows)
 	return nil
 }

@@ -40,7 +40,7 @@ func measureReport(b *bench, name, path string) ([]figure, error) {
 		{"of a packed capture", name},
 		{"CPU time of `convert` to Parquet", text.Duration(int64(u[0].CPU))},
 		{"CPU time of `report`", text.Duration(int64(u[1].CPU))},
-		{"**`report` against `convert`** (target 1x)", times(u[1].CPU.Seconds() / u[0].CPU.Seconds())},
+		{"**`report` against `convert`**", times(u[1].CPU.Seconds() / u[0].CPU.Seconds())},
 		{"CPU time of `report -o run.html`", text.Duration(int64(u[2].CPU))},
 		{"size of the page", text.Bytes(fileSize(page))},
 	}, nil

@@ -37,7 +37,7 @@ func benchRocprof(b *bench) error {
 		rows = append(rows, []string{text.Bytes(size), mebibytes(capture.Memory), mebibytes(parquet.Memory), rate})
 	}
 	b.table([]string{
-		"JSON", "**memory, to a capture** (target: the same)", "memory, to Parquet", "JSON per CPU second, to Parquet",
+		"JSON", "**memory, to a capture**", "memory, to Parquet", "JSON per CPU second, to Parquet",
 	}, rows)
 	return nil
 }

@@ -32,9 +32,9 @@ func benchScaling(b *bench) error {
 			{"short and long capture", text.Bytes(fileSize(short)) + ", " + text.Bytes(fileSize(long))},
 			{"long capture, wall time on one core", text.Duration(u[2].Wall.Nanoseconds())},
 			{"long capture, wall time on two cores", text.Duration(u[1].Wall.Nanoseconds())},
-			{"**two cores against one** (target 1.7x, goal 1.9x)", times(u[2].Wall.Seconds() / u[1].Wall.Seconds())},
-			{"**wall time, long against short** (target 11x)", times(u[1].Wall.Seconds() / u[0].Wall.Seconds())},
-			{"**memory, short and long** (target: the same, under 512 MiB)",
+			{"**two cores against one**", times(u[2].Wall.Seconds() / u[1].Wall.Seconds())},
+			{"**wall time, long against short**", times(u[1].Wall.Seconds() / u[0].Wall.Seconds())},
+			{"**memory, short and long**",
 				fmt.Sprint(mebibytes(u[0].Memory), ", ", mebibytes(u[1].Memory))},
 		})
 	}

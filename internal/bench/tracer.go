@@ -34,14 +34,14 @@ func benchTracer(b *bench) error {
 	}
 	const marks, ranges, dispatches = "BenchmarkMarkers/marks", "BenchmarkMarkers/ranges", "BenchmarkDispatch"
 	b.table([]string{"for each", "mark", "range (push and pop)", "dispatch"}, [][]string{
-		{"**ns of CPU added to the application** (target 200, and 2000 for a dispatch)",
+		{"**ns of CPU added to the application**",
 			metric(marks, "ns/marker"), metric(ranges, "ns/marker"), metric(dispatches, "added-ns/dispatch")},
 		{"ns of CPU under the runtime's interception alone", "", "", metric(dispatches, "intercepted-ns/dispatch")},
 		{"ns of CPU in the recorder's consumer",
 			metric(marks, "recorder-ns/marker"), metric(ranges, "recorder-ns/marker"),
 			metric(dispatches, "recorder-ns/dispatch")},
-		{"**events a second** (target 1 million)", metric(marks, "events/s"), metric(ranges, "events/s"), ""},
-		{"**dropped** (target 0)", metric(marks, "dropped"), metric(ranges, "dropped"), metric(dispatches, "dropped")},
+		{"**events a second**", metric(marks, "events/s"), metric(ranges, "events/s"), ""},
+		{"**dropped**", metric(marks, "dropped"), metric(ranges, "dropped"), metric(dispatches, "dropped")},
 	})
 	return nil
 }

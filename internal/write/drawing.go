@@ -7,15 +7,6 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
 
-// Draw writes a report to a file from Reserve, and closes it. Its tables, if it has any, have room
-// for at least so many rows.
-func (f *File) Draw(r *analysis.Report, rows int) error {
-	if err := f.draw(r, rows); err != nil {
-		return err
-	}
-	return f.out.Publish()
-}
-
 // Draw writes a report to all the files from Reserve, or to none. Its tables, if it has any, have
 // room for at least so many rows.
 func (files *Files) Draw(r *analysis.Report, rows int) error {

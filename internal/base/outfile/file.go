@@ -261,7 +261,7 @@ func (f *File) Close() error {
 	if f.options.Batch != nil {
 		return nil
 	}
-	return f.Publish()
+	return f.finish()
 }
 
 // flush meets the errors that a network file system keeps until a file is closed, and keeps its lock.
@@ -273,8 +273,8 @@ func flush(file *os.File) error {
 	return unix.Close(fd)
 }
 
-// Publish gives a closed file its name, or else gives it up.
-func (f *File) Publish() error {
+// finish publishes a closed file, or else gives it up.
+func (f *File) finish() error {
 	defer f.Abort()
 	if err := f.publish(); err != nil {
 		return f.explain(err)

@@ -28,7 +28,7 @@ func (b *Batch) Replaces() bool {
 // Publish gives the files, which must be closed, their names.
 func (b *Batch) Publish() (err error) {
 	for _, f := range b.files {
-		err = errors.Join(err, f.Publish())
+		err = errors.Join(err, f.finish())
 	}
 	return err
 }

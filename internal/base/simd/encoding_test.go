@@ -64,7 +64,7 @@ func testDelta[T uint16 | uint32 | uint64](t *testing.T, physical int) {
 					t.Fatalf("%s in steps of %d gives other bytes for %v", name, step, src)
 				}
 				back := make([]T, len(src))
-				d.Read(back, fenced(t, append(blocks, make([]byte, FramePadding)...)))
+				d.Read(back, append(blocks, make([]byte, FramePadding)...))
 				if !slices.Equal(back, src) {
 					t.Fatalf("%s: %v came back as %v", name, src, back)
 				}

@@ -83,10 +83,10 @@ func (r Report) Run() (*analysis.Report, error) {
 	if err := words.Arrange(report, r.Sort, r.Columns); err != nil {
 		return nil, table.Refuse("%w", err)
 	}
+	if err := files.Draw(report, r.Rows); err != nil {
+		return nil, err
+	}
 	for _, f := range files.All {
-		if err := f.Draw(report, r.Rows); err != nil {
-			return nil, err
-		}
 		fmt.Fprintf(r.Stderr, "Wrote %s (%s).\n", text.Line(f.Path()), text.Bytes(f.Size()))
 	}
 	for i := 0; i < len(report.Kernels) && !r.Fold; i++ {
