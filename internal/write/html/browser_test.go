@@ -86,10 +86,18 @@ func (b *browser) open(t *testing.T, url string, width int64) {
 func eval[T any](b *browser, t *testing.T, expression string) T {
 	t.Helper()
 	script := `(async ($) => {
-		do await new Promise((r) => requestAnimationFrame(() => setTimeout(r))); while ($("main").ariaBusy == "true");
+		const busy = () => $("main").ariaBusy == "true" && $("#problem").hidden;
+		for (let frames = 0; frames == 0 || busy(); frames++) {
+			if (frames > 1000) throw new Error("the page never came to rest");
+			await new Promise((r) => requestAnimationFrame(() => setTimeout(r)));
+		}
 		return ` + expression + `})((s) => document.querySelector(s))`
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
-	check(t, err)
+	if err != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		t.Fatalf("%s: %v; the console has %q", expression, err, b.problems)
+	}
 	return value
 }
 
@@ -98,7 +106,7 @@ func (b *browser) until(t *testing.T, condition string) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !eval[bool](b, t, "Boolean("+condition+")"); {
 		if time.Now().After(deadline) {
-			t.Fatalf("never true: %s, at %s", condition, eval[string](b, t, "location.hash"))
+			t.Fatalf("never true: %s, at %s", condition, eval[string](b, t, `location.hash + $("#problem").innerText`))
 		}
 		time.Sleep(20 * time.Millisecond)
 	}

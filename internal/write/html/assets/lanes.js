@@ -161,6 +161,7 @@ export function laneTrack(parent, sight) {
     draw() {
       const lanes = rows();
       /** @type {HTMLElement} */ (label.parentElement).hidden = lanes.length === 0;
+      if (lanes.length === 0) return;
       label.replaceChildren();
       const p = paper(canvas, lanes.length * LANE_HEIGHT, inSight());
       const id = markedID();
