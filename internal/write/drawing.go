@@ -19,6 +19,9 @@ func (files *Files) Draw(r *analysis.Report, rows int) error {
 }
 
 func (f *File) draw(r *analysis.Report, rows int) error {
+	if f.format.streams {
+		return f.out.Close()
+	}
 	if err := f.format.draw(f.out, r, rows, 0); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/write/perfetto"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
@@ -22,7 +23,8 @@ type File struct {
 	options Options
 
 	header *capture.Header
-	table  *table.Table // if it is one
+	table  *table.Table     // if it is one
+	stream *perfetto.Stream // if it is one
 
 	body   capture.Sink // made by begin
 	closed bool
@@ -91,6 +93,9 @@ func (f *File) newBody() (capture.Sink, error) {
 		return capture.NewWriter(f.out, f.header, capture.WriterOptions{Raw: o.Raw, Workers: o.Workers})
 	case tableKind:
 		return f.table.NewWriter(table.Output{To: f.out, Format: f.format.encode, Whole: o.Whole}, o.Workers)
+	}
+	if f.format.streams {
+		return f.addToStream(f.header, o)
 	}
 	return newDrawing(f)
 }

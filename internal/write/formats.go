@@ -33,7 +33,8 @@ type format struct {
 	// draw writes a drawing. Its tables, if it has any, have room for at least so many rows.
 	// It is made coarser until it fits in limit bytes, unless that is 0.
 	draw     func(w io.Writer, r *analysis.Report, rows int, limit int64) error
-	maxSpans int // of a drawing: the kernels and ranges that it has room for
+	maxSpans int  // of a drawing: the kernels and ranges that it has room for
+	streams  bool // a drawing is made from the records, and not by draw
 }
 
 // formats are the outputs, by extension. To add one, add a line.
@@ -43,12 +44,15 @@ var formats = []format{
 	{extension: ".arrow", kind: tableKind, encode: columnar.NewArrowFile},
 	{extension: ".csv", kind: tableKind, encode: columnar.NewCSV, grows: true},
 	{extension: ".json", kind: drawingKind, draw: drawTrace, maxSpans: perfetto.MaxSpans},
+	{extension: ".pftrace", kind: drawingKind, streams: true, maxSpans: perfetto.MaxSpans},
 	{extension: ".html", kind: drawingKind, draw: html.Write, maxSpans: html.MaxSpans},
 }
 
 var stdoutFormat = format{kind: tableKind, encode: columnar.NewArrowStream, grows: true}
 
-func drawTrace(w io.Writer, r *analysis.Report, _ int, _ int64) error { return perfetto.Write(w, r) }
+func drawTrace(w io.Writer, r *analysis.Report, _ int, limit int64) error {
+	return perfetto.WriteJSON(w, r, limit)
+}
 
 // formatOf returns the format that a path names, or one of unknownKind.
 func formatOf(path string) format {
@@ -86,6 +90,8 @@ func IsTable(path string) bool { return formatOf(path).kind == tableKind }
 
 // IsDrawing reports whether a path names an output that is drawn from an analysis: a page or a trace.
 func IsDrawing(path string) bool { return formatOf(path).kind == drawingKind }
+
+func streams(path string) bool { return formatOf(path).streams }
 
 // ShowsEvents reports whether an output has kernels and ranges, in it or beside it.
 func ShowsEvents(path string) bool { return IsDrawing(path) || IsTable(path) && path != Stdout }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
@@ -52,6 +53,10 @@ func CheckShape(shape table.Options, outputs ...string) error {
 	unused := shape
 	if slices.ContainsFunc(outputs, IsDrawing) {
 		unused.Window = capture.Window{}
+	}
+	if slices.ContainsFunc(outputs, streams) && !slices.ContainsFunc(outputs, IsTable) && shape.Detail != bins.XCC {
+		shape.Detail = bins.GPU
+		unused.Detail, unused.Every, unused.Metrics = bins.Instance, 0, nil
 	}
 	if len(outputs) > 0 && !unused.Lossless() && !slices.ContainsFunc(outputs, IsTable) {
 		return table.Refuse("--detail, --every and the like apply to tables, " +

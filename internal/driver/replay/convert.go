@@ -56,7 +56,7 @@ func (c *Convert) checkFiles() error {
 	asked := !c.Write.Events.Imported.Empty() || c.Write.Events.Filter != nil
 	if asked && !slices.ContainsFunc(c.Outputs, write.ShowsEvents) {
 		return table.Refuse("kernels and ranges go beside a .parquet, .arrow or .csv output " +
-			"or into a .html or .json one, and there is none")
+			"or into a .html, .pftrace or .json one, and there is none")
 	}
 	return write.CheckShape(c.Write.Shape, c.Outputs...)
 }

@@ -68,7 +68,7 @@ func (r Report) Run() (*analysis.Report, error) {
 	defer files.Abort() // those that are not drawn
 	events.MaxSpans = max(files.MaxSpans(), r.MaxSpans) / len(r.Inputs)
 	events.Fold = r.Fold || slices.ContainsFunc(r.Outputs, isPage)
-	report, err := r.analyse(events)
+	report, err := r.analyse(events, files)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (r *Report) check() error {
 	for _, path := range r.Outputs {
 		if !write.IsDrawing(path) {
 			return table.Refuse("cannot tell the format of %q: "+
-				"end its name with .html for a page or .json for a trace; convert writes tables", path)
+				"end its name with .html for a page or .pftrace or .json for a trace; convert writes tables", path)
 		}
 	}
 	if len(r.BaselineTraces) > 0 && len(r.Baselines) != 1 {
@@ -147,10 +147,10 @@ func (r *Report) eventOptions(e Events, captures []string) (kernels.Options, err
 	return o, err
 }
 
-func (r *Report) analyse(events kernels.Options) (*analysis.Report, error) {
+func (r *Report) analyse(events kernels.Options, files *write.Files) (*analysis.Report, error) {
 	ctx, stop := r.UntilSignal()
 	defer stop()
-	report, err := r.readRun(ctx, run{inputs: r.Inputs, events: events})
+	report, err := r.readRun(ctx, run{inputs: r.Inputs, events: events, files: files})
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +180,8 @@ func (r *Report) analyse(events kernels.Options) (*analysis.Report, error) {
 type run struct {
 	inputs  []string
 	events  kernels.Options
-	lenient bool // a capture may lack the counters of a metric
+	files   *write.Files // nil for a baseline, which no trace shows
+	lenient bool         // a capture may lack the counters of a metric
 }
 
 // readRun fails if a capture cannot be read at all, or none has samples.
@@ -201,6 +202,9 @@ func (r *Report) readRun(ctx context.Context, run run) (*analysis.Report, error)
 		}
 		c, err := r.read(ctx, run, input, func(done, total int64) { line.Bytes(label, done, total) })
 		if c == nil {
+			return nil, err
+		}
+		if err := r.stream(ctx, run, input); err != nil {
 			return nil, err
 		}
 		if err == nil && c.Empty() {
@@ -242,6 +246,16 @@ func (r *Report) read(ctx context.Context, run run, rec *recording, show func(_,
 		Zoom:     len(r.Outputs) > 0,
 		Captures: len(r.Inputs) + len(r.Baselines),
 	})
+}
+
+// stream adds a recording to the outputs that are made from its records.
+func (r *Report) stream(ctx context.Context, run run, rec *recording) error {
+	if run.files == nil {
+		return nil
+	}
+	run.events.Reopen = rec.open
+	shape := table.Options{Window: r.Window, Metrics: r.Metrics}
+	return run.files.Stream(ctx, write.Options{Shape: shape, Events: run.events})
 }
 
 func emptyError(c *analysis.Capture) error {

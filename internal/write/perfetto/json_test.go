@@ -33,7 +33,7 @@ func nanoseconds(t *testing.T, n json.Number) int64 {
 func read(t *testing.T, r *analysis.Report) (byName map[string][]parsed, count int) {
 	var out bytes.Buffer
 	var file struct{ TraceEvents []parsed }
-	if err := Write(&out, r); err != nil {
+	if err := WriteJSON(&out, r, 0); err != nil {
 		t.Fatal(err)
 	} else if err := json.Unmarshal(out.Bytes(), &file); err != nil {
 		t.Fatal(err)
@@ -116,5 +116,22 @@ func TestPointsAreBounded(t *testing.T) {
 	}}.Report(t)
 	if _, count := read(t, r); count > 200_000 || count < 20_000 {
 		t.Errorf("40,000 samples of 12 metrics make %d events", count)
+	}
+}
+
+func TestJSONShrinksToALimit(t *testing.T) {
+	recording := made.Recording{XCCs: 1, Length: 20 * time.Millisecond, Load: func(p made.Place) made.Load {
+		return made.Load{Read: 0.5 + 0.4*math.Sin(float64(p.At))}
+	}}
+	for i := range int64(2000) {
+		begin := made.StartNs + 10_000*i
+		recording.Trace.Kernels = append(recording.Trace.Kernels,
+			capture.Kernel{Name: "k", BeginNs: begin, EndNs: begin + 5000})
+	}
+	const limit = 50_000
+	var out bytes.Buffer
+	err := WriteJSON(&out, recording.Report(t), limit)
+	if err != nil || out.Len() > limit || out.Len() < limit/4 || !json.Valid(out.Bytes()) {
+		t.Errorf("%d bytes, %v", out.Len(), err)
 	}
 }

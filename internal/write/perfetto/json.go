@@ -1,11 +1,12 @@
-// Package perfetto writes a report in the trace-event JSON format, which Perfetto opens.
+// Package perfetto writes traces that Perfetto opens: a Stream of records in its own format, or a whole
+// report in the trace-event JSON format.
 //
-// Each GPU is a process with a counter track for each series, and a thread for its phases and for
-// each row of kernels. Ranges and marks lie in a process for the host. Times are CLOCK_BOOTTIME.
+// Each GPU is a process with a counter track for each series, and tracks for its kernels. Ranges and marks
+// lie in a process for the host. Times are CLOCK_BOOTTIME.
 package perfetto
 
 import (
-	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -19,7 +20,7 @@ import (
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
-// The bounds of a trace.
+// The bounds of a trace in JSON.
 const (
 	MaxSpans  = 100_000 // kernels, ranges and marks
 	maxPoints = 200_000 // of all counter tracks
@@ -50,17 +51,32 @@ func micros(ns int64) json.Number {
 }
 
 type writer struct {
-	out       *bufio.Writer
+	out       bytes.Buffer
 	separator string
 	err       error
 	ids       int // given to processes and threads so far
 	simulated bool
+	coarse    int // times fewer points and slices than at the most
+	verdicts  map[string]kernels.Verdict
 }
 
-// Write writes the trace.
-func Write(w io.Writer, r *analysis.Report) error {
-	t := &writer{out: bufio.NewWriterSize(w, 1<<16), simulated: r.Simulated}
-	fmt.Fprintln(t.out, `{"traceEvents":[`)
+// WriteJSON writes the trace, which it makes coarser until it fits in limit bytes, unless that is 0.
+func WriteJSON(w io.Writer, r *analysis.Report, limit int64) error {
+	for coarse := 1; ; coarse *= 2 {
+		t := &writer{simulated: r.Simulated, coarse: coarse, verdicts: map[string]kernels.Verdict{}}
+		t.report(r)
+		if t.err != nil {
+			return t.err
+		}
+		if limit == 0 || int64(t.out.Len()) <= limit || coarse > maxPoints {
+			_, err := t.out.WriteTo(w)
+			return err
+		}
+	}
+}
+
+func (t *writer) report(r *analysis.Report) {
+	fmt.Fprintln(&t.out, `{"traceEvents":[`)
 	series := 0
 	for _, g := range r.GPUs {
 		series += len(g.Statistics)
@@ -68,8 +84,13 @@ func Write(w io.Writer, r *analysis.Report) error {
 	for _, c := range r.Captures {
 		// One boot's clock says nothing of another's, so wall time lines the captures up with the first.
 		shift := c.WallOffsetNs - r.Captures[0].WallOffsetNs
+		for _, e := range c.Events.Kernels {
+			if e.Diagnosis != nil {
+				t.verdicts[e.Name] = e.Verdict
+			}
+		}
 		for _, g := range c.GPUs {
-			t.gpu(g, max(maxPoints/max(2*series, 1), 2), shift)
+			t.gpu(g, max(maxPoints/max(2*series, 1)/t.coarse, 2), shift)
 		}
 		t.host(c, shift)
 	}
@@ -77,20 +98,16 @@ func Write(w io.Writer, r *analysis.Report) error {
 		"simulated": r.Simulated, "complete": r.Complete, "lost_samples": r.LostSamples, "quality": r.Quality,
 	}
 	t.value("\n"+`],"displayTimeUnit":"ns","otherData":`, about)
-	fmt.Fprintln(t.out, "}")
-	if t.err != nil {
-		return t.err
-	}
-	return t.out.Flush()
+	fmt.Fprintln(&t.out, "}")
 }
 
-// value writes some text, and then v. Flush reports what fails in writing.
+// value writes some text, and then v.
 func (t *writer) value(before string, v any) {
 	encoded, err := json.Marshal(v)
 	if err != nil {
 		t.err = err
 	}
-	fmt.Fprintf(t.out, "%s%s", before, encoded)
+	fmt.Fprintf(&t.out, "%s%s", before, encoded)
 }
 
 func (t *writer) event(e event) {
@@ -152,6 +169,9 @@ func (t *writer) gpu(g *analysis.GPU, points int, shift int64) {
 		}
 	}
 	t.counter(pid, timeline.Axis, &analysis.Description{Name: "sampled", Ratio: true}, "", timeline.Coverage)
+	last := timeline.BeginNs + int64(len(timeline.Coverage)-1)*timeline.StepNs
+	ended := analysis.Axis{BeginNs: max(g.EndNs+shift, last+apart)} // or its tracks would seem to run on
+	t.counter(pid, ended, &analysis.Description{Name: "sampled", Ratio: true}, "", []float64{0})
 }
 
 // counter writes a track. The format has no way to say that there is no value, so where there is
@@ -199,9 +219,10 @@ func (t *writer) host(c *analysis.Capture, shift int64) {
 func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
 	tid := t.thread(pid, lane.Title)
 	category := [...]string{"kernel", "range", "mark"}[lane.Kind]
-	for i, s := range lane.Spans {
-		if i+1 < len(lane.Spans) {
-			s.EndNs = max(min(s.EndNs, lane.Spans[i+1].BeginNs-apart), s.BeginNs)
+	for i := 0; i < len(lane.Spans); i += t.coarse {
+		s := merge(lane.Spans[i:min(i+t.coarse, len(lane.Spans))])
+		if next := i + t.coarse; next < len(lane.Spans) {
+			s.EndNs = max(min(s.EndNs, lane.Spans[next].BeginNs-apart), s.BeginNs)
 		}
 		switch {
 		case s.Count > 1:
@@ -216,7 +237,20 @@ func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
 				PID: pid, TID: tid, Time: micros(s.BeginNs + shift),
 			})
 		default:
-			t.slice(pid, tid, category, s.Name, s.BeginNs+shift, s.EndNs+shift, nil)
+			var args map[string]any
+			if verdict := t.verdicts[s.Name]; verdict != "" && lane.Kind == kernels.KernelLane {
+				args = map[string]any{"verdict": verdict}
+			}
+			t.slice(pid, tid, category, s.Name, s.BeginNs+shift, s.EndNs+shift, args)
 		}
 	}
+}
+
+func merge(spans []kernels.Span) kernels.Span {
+	all := spans[0]
+	for _, s := range spans[1:] {
+		all.EndNs, all.Count = s.EndNs, all.Count+s.Count
+		all.Mixed = all.Mixed || s.Mixed || s.Name != all.Name
+	}
+	return all
 }

@@ -1,0 +1,236 @@
+package perfetto
+
+import (
+	"bytes"
+	"io"
+	"math"
+
+	"github.com/klauspost/compress/zlib"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
+)
+
+// The fields that we write of Perfetto's messages, from protos/perfetto/trace.
+const (
+	tracePacket = 1
+
+	packetTime       = 8
+	packetSequence   = 10
+	packetEvent      = 11
+	packetInterned   = 12
+	packetFlags      = 13
+	packetCompressed = 50
+	packetTrack      = 60
+
+	trackUUID    = 1
+	trackName    = 2
+	trackProcess = 3
+	trackParent  = 5
+	trackCounter = 8
+	processPID   = 1
+	processName  = 6
+	counterUnit  = 6
+
+	eventCategory   = 3
+	eventAnnotation = 4
+	eventType       = 9
+	eventName       = 10
+	eventTrack      = 11
+	eventValue      = 44
+	eventFlow       = 47
+	eventFlowEnd    = 48
+
+	annotationName   = 1
+	annotationInt    = 4
+	annotationDouble = 5
+	annotationString = 6
+
+	internedCategory   = 1
+	internedName       = 2
+	internedAnnotation = 3
+	internedID         = 1
+	internedText       = 2
+)
+
+// The types of event.
+const (
+	sliceBegin = 1 + iota
+	sliceEnd
+	instant
+	counterPoint
+)
+
+// The flags of a packet, about the names that were interned before it.
+const (
+	stateCleared = 1
+	needsState   = 2
+)
+
+// chunkSize is the bytes of packets that are compressed together. With one more, they stay under the
+// format's limit of 512 kB.
+const chunkSize = 256 << 10
+
+// message is an encoded one, or some of its fields.
+type message []byte
+
+func (m message) uint(field protowire.Number, v uint64) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), v)
+}
+
+func (m message) fixed(field protowire.Number, v uint64) message {
+	return protowire.AppendFixed64(protowire.AppendTag(m, field, protowire.Fixed64Type), v)
+}
+
+func (m message) bytes(field protowire.Number, v []byte) message {
+	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), v)
+}
+
+// string mends bad UTF-8, which protobuf forbids, and cuts what would not fit in a chunk.
+func (m message) string(field protowire.Number, v string) message {
+	const longest = 16 << 10
+	return m.bytes(field, bytes.ToValidUTF8([]byte(v[:min(len(v), longest)]), []byte("?")))
+}
+
+// Stream writes Perfetto's own format. Captures are added one after another, and it needs no ending.
+type Stream struct {
+	out     io.Writer
+	written int64
+	err     error
+	chunk   message // packets that are yet to be compressed
+	packed  bytes.Buffer
+	packer  *zlib.Writer
+
+	ids        uint64 // given to tracks, names and flows so far
+	interned   spill.Cache[internKey, uint64]
+	processes  uint64
+	wallOffset int64 // of the first capture
+	begun      bool
+
+	// The event that is being made.
+	fields, names, scratch message
+}
+
+type internKey struct {
+	kind protowire.Number
+	text string
+}
+
+// NewStream writes nothing yet.
+func NewStream(w io.Writer) *Stream {
+	s := &Stream{out: w}
+	s.packer, _ = zlib.NewWriterLevel(&s.packed, zlib.BestSpeed) // the level is sound
+	s.packet(message{}.uint(packetFlags, stateCleared))
+	return s
+}
+
+func (s *Stream) newID() uint64 {
+	s.ids++
+	return s.ids
+}
+
+func (s *Stream) packet(m message) {
+	s.chunk = s.chunk.bytes(tracePacket, m.uint(packetSequence, 1))
+	if len(s.chunk) >= chunkSize {
+		s.flush()
+	}
+}
+
+func (s *Stream) flush() {
+	if s.err == nil && len(s.chunk) > 0 {
+		s.packed.Reset()
+		s.packer.Reset(&s.packed)
+		_, _ = s.packer.Write(s.chunk) // to memory
+		_ = s.packer.Close()
+		s.chunk = s.chunk[:0].bytes(tracePacket, message{}.bytes(packetCompressed, s.packed.Bytes()))
+		s.written += int64(len(s.chunk))
+		_, s.err = s.out.Write(s.chunk)
+	}
+	s.chunk = s.chunk[:0]
+}
+
+func (s *Stream) describe(track message) (uuid uint64) {
+	uuid = s.newID()
+	s.packet(message{}.bytes(packetTrack, track.uint(trackUUID, uuid)))
+	return uuid
+}
+
+// process adds a group of tracks. Its pid is made up, as those of several hosts could be the same.
+func (s *Stream) process(name string) (uuid uint64) {
+	s.processes++
+	return s.describe(message{}.bytes(trackProcess, message{}.uint(processPID, s.processes).string(processName, name)))
+}
+
+func (s *Stream) track(parent uint64, name string) (uuid uint64) {
+	return s.describe(message{}.uint(trackParent, parent).string(trackName, name))
+}
+
+func (s *Stream) counterTrack(parent uint64, name, unit string) (uuid uint64) {
+	counter := message{}.string(counterUnit, unit)
+	return s.describe(message{}.uint(trackParent, parent).string(trackName, name).bytes(trackCounter, counter))
+}
+
+// intern returns the number of a text, which goes out with the next event if it is new.
+func (s *Stream) intern(kind protowire.Number, text string) uint64 {
+	key := internKey{kind, text}
+	id, known := s.interned.Get(key)
+	if !known {
+		id = s.newID()
+		s.interned.Set(key, id, len(text))
+		s.names = s.names.bytes(kind, message{}.uint(internedID, id).string(internedText, text))
+	}
+	return id
+}
+
+// label names the next event.
+func (s *Stream) label(category, name string) {
+	s.fields = s.fields.uint(eventCategory, s.intern(internedCategory, category))
+	s.fields = s.fields.uint(eventName, s.intern(internedName, name))
+}
+
+// argument gives the next event a string, an int64 or a float64. What is empty or NaN is left out.
+func (s *Stream) argument(name string, value any) {
+	a := s.scratch[:0]
+	switch v := value.(type) {
+	case int64:
+		a = a.uint(annotationInt, uint64(v))
+	case float64:
+		if math.IsNaN(v) {
+			return
+		}
+		a = a.fixed(annotationDouble, math.Float64bits(v))
+	case string:
+		if v == "" {
+			return
+		}
+		a = a.string(annotationString, v)
+	}
+	s.scratch = a.uint(annotationName, s.intern(internedAnnotation, name))
+	s.fields = s.fields.bytes(eventAnnotation, s.scratch)
+}
+
+// event writes the one that has been made. The format has no time before boot, which only a wrong clock gives.
+func (s *Stream) event(kind, track uint64, ns int64) {
+	s.fields = s.fields.uint(eventType, kind).uint(eventTrack, track)
+	p := s.scratch[:0].bytes(packetEvent, s.fields)
+	if len(s.names) > 0 {
+		p = p.bytes(packetInterned, s.names)
+	}
+	if kind == sliceBegin || kind == instant {
+		p = p.uint(packetFlags, needsState)
+	}
+	s.scratch = p.uint(packetTime, uint64(max(ns, 0)))
+	s.packet(s.scratch)
+	s.fields, s.names = s.fields[:0], s.names[:0]
+}
+
+// slice writes both ends at once. Perfetto sorts by time, and keeps the order of equal times.
+func (s *Stream) slice(track uint64, begin, end int64) {
+	s.event(sliceBegin, track, begin)
+	s.event(sliceEnd, track, end)
+}
+
+func (s *Stream) point(track uint64, ns int64, value float64) {
+	s.fields = s.fields.fixed(eventValue, math.Float64bits(value))
+	s.event(counterPoint, track, ns)
+}

@@ -1,0 +1,171 @@
+package perfetto
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+)
+
+// others is the events that are not kernels.
+type others struct {
+	spans spill.Sorter[span] // by beginning
+	names spill.Texts
+}
+
+type span struct {
+	name       spill.Text
+	end, bytes int64
+	lane       laneKey
+	category   uint8
+}
+
+// The categories of a span.
+const (
+	rangeSpan = iota
+	operatorSpan
+	markSpan
+	copySpan
+)
+
+var categories = [...]string{rangeSpan: "range", operatorSpan: "operator", markSpan: "mark", copySpan: "copy"}
+
+func outerFirst(a, b *span) int {
+	return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(a.category, b.category))
+}
+
+func (o *others) close() {
+	o.spans.Close()
+	o.names.Close()
+}
+
+// eventOptions has the imported events pass through addOthers on their way.
+func (k *Sink) eventOptions() kernels.Options {
+	o := k.options.Events
+	read := o.Imported.Read
+	o.Imported.Read = func(
+		ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
+	) ([]string, error) {
+		return read(ctx, h, whole, func(t *capture.Trace) error {
+			k.addOthers(t, true)
+			return yield(t)
+		})
+	}
+	return o
+}
+
+func (k *Sink) addOthers(t *capture.Trace, markers bool) {
+	window := k.options.Events.Window.Bounds(k.header)
+	add := func(name string, begin, end int64, s span) {
+		if window.Touches(begin, end) {
+			s.name, s.end = k.others.names.Put(name), max(begin, end)
+			k.others.spans.Add(begin, s)
+		}
+	}
+	for i := 0; markers && i < len(t.Markers); i++ {
+		m := &t.Markers[i]
+		s := span{lane: threadKey(m.PID, m.TID), category: rangeSpan}
+		if m.Kind == capture.Mark {
+			s.category = markSpan
+		}
+		add(m.Name, m.BeginNs, m.EndNs, s)
+	}
+	for _, m := range t.Operators {
+		add(m.Name, m.BeginNs, m.EndNs, span{lane: threadKey(m.PID, m.TID), category: operatorSpan})
+	}
+	for _, c := range t.Copies {
+		if c.GPU >= 0 {
+			lane := laneKey{gpu: int32(c.GPU), kind: copyLane}
+			add(c.Name, c.BeginNs, c.EndNs, span{lane: lane, category: copySpan, bytes: c.Bytes})
+		}
+	}
+}
+
+func (k *Sink) writeEvents(ctx context.Context) error {
+	if _, err := k.kernels.Import(ctx, k.summary); err != nil { // the caller has read them too, and told the notes
+		return err
+	}
+	all := k.others.spans.Sorted()
+	for item := all.Next(); item != nil && k.err == nil; item = all.Next() {
+		k.writeSpan(item.Key, &item.Value)
+	}
+	if err := errors.Join(k.others.spans.Err(), k.others.names.Err()); err != nil || k.kernels.Empty() {
+		return err
+	}
+	result, err := k.kernels.Measure(ctx)
+	if err != nil {
+		return err
+	}
+	if result != nil {
+		analysis.Diagnose(result.Kernels, k.header)
+	}
+	metrics, _ := k.kernels.Metrics()
+	return k.kernels.Kernels(func(row *kernels.KernelRow) error {
+		if row.GPU >= 0 {
+			k.writeKernel(row, metrics)
+		}
+		if k.err != nil {
+			return k.err
+		}
+		return context.Cause(ctx)
+	})
+}
+
+func (k *Sink) writeSpan(begin int64, s *span) {
+	track, end := k.place(s.lane, begin, s.end)
+	k.label(categories[s.category], k.others.names.Get(s.name))
+	if s.bytes > 0 {
+		k.argument("bytes", s.bytes)
+	}
+	if s.category == markSpan {
+		k.event(instant, track, begin+k.shift)
+	} else {
+		k.slice(track, begin+k.shift, end+k.shift)
+	}
+}
+
+func (k *Sink) writeKernel(row *kernels.KernelRow, metrics []string) {
+	key := laneKey{gpu: int32(row.GPU), kind: queueLane, pid: int32(row.PID), id: row.Queue}
+	track, end := k.place(key, row.BeginNs, row.EndNs)
+	if row.LaunchNs != 0 && row.LaunchNs <= row.BeginNs { // a flow cannot run backwards
+		flow := k.newID()
+		thread := k.lane(threadKey(row.PID, row.TID)).rows[0].track
+		k.label("launch", "launch")
+		k.fields = k.fields.fixed(eventFlow, flow)
+		k.event(instant, thread, row.LaunchNs+k.shift)
+		k.fields = k.fields.fixed(eventFlowEnd, flow)
+	}
+	k.label("kernel", row.Demangled)
+	k.argument("grid", size(row.Grid))
+	k.argument("workgroup", size(row.Workgroup))
+	k.argument("operator", row.Operator)
+	k.argument("range", row.Range)
+	if r := row.Resources; r.VGPRs > 0 {
+		k.argument("vgprs", int64(r.VGPRs))
+		k.argument("agprs", int64(r.AGPRs))
+		k.argument("lds_bytes", int64(r.LDSBytes))
+	}
+	if row.Entry != nil {
+		k.argument("verdict", string(row.Entry.Verdict))
+		k.argument("method", string(row.Method))
+	}
+	if row.Overlapped {
+		k.argument("overlapped", "its metrics are those of all the kernels that ran with it")
+	}
+	for i, name := range metrics {
+		k.argument(name, row.Metrics[i])
+	}
+	k.slice(track, row.BeginNs+k.shift, end+k.shift)
+}
+
+func size(s [3]uint32) string {
+	if s[0] == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%dx%dx%d", s[0], s[1], s[2])
+}
