@@ -19,8 +19,8 @@ func newConvert() *cobra.Command {
 column for each hardware instance. --detail xcc sums the instances. --detail gpu also
 sums the XCCs, over bins of time, and adds a column for each metric.
 
-The extension of the output picks the format: .parquet, .arrow, .csv, or .spm to pack a
-raw capture. "-o -" writes an Arrow stream to standard output.
+The extension of the output picks the format: .parquet, .arrow, .csv, .pftrace for
+Perfetto, or .spm to pack a raw capture. "-o -" writes an Arrow stream to standard output.
 
 Kernels and ranges go beside the output, as in run.kernels.parquet and run.ranges.parquet.
 

@@ -21,7 +21,8 @@ import (
 func torchRun(t *testing.T) (run, trace string, baseNs int64) {
 	dir := t.TempDir()
 	run, trace = filepath.Join(dir, "run.spm"), filepath.Join(dir, "trace.json")
-	mustRun(t, "record", "--simulate", "mi300x-cpx", "--duration", "100ms", "--buffer-size", "64MiB", "-o", run)
+	mustRun(t, "record", "--simulate", "mi300x-cpx", "--sim-workload", "gemm", "--duration", "30ms",
+		"--buffer-size", "64MiB", "-o", run)
 	whole, err := ingest.Summarize(run)
 	if err != nil {
 		t.Fatal(err)
@@ -33,7 +34,7 @@ func torchRun(t *testing.T) (run, trace string, baseNs int64) {
 	defer file.Close()
 	unpacked, _ := gzip.NewReader(file)
 	content, _ := io.ReadAll(unpacked)
-	baseNs = whole.FirstNs + 70e6 - 3603029046000000
+	baseNs = whole.FirstNs + 5e6 - 3603029046000000
 	base := fmt.Sprint(`"baseTimeNanoseconds": `, baseNs+whole.Describe().WallOffsetNs)
 	content = regexp.MustCompile(`"baseTimeNanoseconds": ?\d+`).ReplaceAll(content, []byte(base))
 	if err := os.WriteFile(trace, content, 0o600); err != nil {
@@ -56,17 +57,18 @@ func TestPyTorchOperatorsInTheReportAndInPerfetto(t *testing.T) {
 	if err := json.Unmarshal([]byte(printed.stdout), &report); err != nil {
 		t.Fatal(err)
 	}
-	if k := report.Kernels[0]; k.Name != "aten::mm" || k.Calls != 7 || k.Verdict == "" || len(k.Metrics) == 0 {
+	if k := report.Kernels[0]; k.Name != "aten::mm" || k.Calls != 7 || k.Verdict != "matrix" || len(k.Metrics) == 0 {
 		t.Errorf("%+v", k)
 	}
 
 	const first = " FROM slice WHERE name = 'triton_red_fused_add_mean_mul_pow_rsqrt_0' AND category = 'kernel'"
 	checks := [][2]string{ // the answers are read off the file
-		{"SELECT category || count(*) AS answer FROM slice GROUP BY category", "kernel12 launch12 operator41 range1"},
+		{`SELECT category || count(*) AS answer FROM slice WHERE category != 'range' OR name GLOB '## Call*'
+			GROUP BY category`, "kernel12 launch12 operator41 range1"},
 		{"SELECT ts || '+' || dur AS answer" + first, fmt.Sprint(baseNs+3603029046460717, "+77074")},
 		{"SELECT extract_arg(arg_set_id, 'debug.grid') AS answer" + first, "8388608x1x1"},
 		{"SELECT extract_arg(arg_set_id, 'debug.read_bandwidth') > 0 AS answer" + first, "1"},
-		{"SELECT extract_arg(arg_set_id, 'debug.verdict') NOT NULL AS answer" + first, "1"},
+		{"SELECT extract_arg(arg_set_id, 'debug.verdict') AS answer" + first, "matrix"},
 		{`SELECT count(*) AS answer FROM flow JOIN slice launch ON launch.id = slice_out
 			JOIN slice around ON around.id = launch.parent_id JOIN slice k ON k.id = slice_in
 			WHERE around.name = 'aten::mm' AND k.name GLOB '*Cijk*'`, "7"},
@@ -85,8 +87,8 @@ func TestPyTorchOperatorsInTheReportAndInPerfetto(t *testing.T) {
 func TestBothTracesAgreeWithTheCaptureInPerfetto(t *testing.T) {
 	dir := t.TempDir()
 	path := func(name string) string { return filepath.Join(dir, name) }
-	mustRun(t, "record", "--simulate", "mi300x-cpx", "--duration", "40ms", "--interval", "8192", "--buffer-size", "64MiB",
-		"-o", path("run.spm"), "-o", path("live.pftrace"))
+	mustRun(t, "record", "--simulate", "mi300x-cpx", "--duration", "40ms", "--interval", "8192",
+		"--buffer-size", "64MiB", "-o", path("run.spm"), "-o", path("live.pftrace"))
 	mustRun(t, "convert", path("run.spm"), "-o", path("run.json"))
 	mustRun(t, "convert", path("run.spm"), "--every", "1ms", "-o", path("coarse.pftrace"))
 	whole, err := ingest.Summarize(path("run.spm"))
@@ -94,22 +96,13 @@ func TestBothTracesAgreeWithTheCaptureInPerfetto(t *testing.T) {
 		t.Fatal(err)
 	}
 	var report struct {
-		GPUs []struct {
-			Metrics []struct {
-				Name string
-				Mean float64
-			}
-		}
+		GPUs []struct{ Metrics map[string]float64 }
 	}
-	if err := json.Unmarshal([]byte(mustRun(t, "report", path("run.spm"), "--format", "json").stdout), &report); err != nil {
+	printed := mustRun(t, "report", path("run.spm"), "--format", "json")
+	if err := json.Unmarshal([]byte(printed.stdout), &report); err != nil {
 		t.Fatal(err)
 	}
-	var mean float64
-	for _, m := range report.GPUs[0].Metrics {
-		if m.Name == "write_bandwidth" {
-			mean = m.Mean
-		}
-	}
+	mean := report.GPUs[0].Metrics["write_bandwidth"]
 	points := func(name string) string {
 		return `(SELECT ts, value, lead(ts) OVER (ORDER BY ts) - ts AS dur FROM counter JOIN counter_track t
 			ON t.id = track_id WHERE name GLOB '` + name + `*' AND name NOT GLOB '*peak*')`

@@ -14,14 +14,14 @@ import (
 func eventFlags(c *cobra.Command, e *replay.Events) {
 	flags := c.Flags()
 	flags.StringArrayVar(&e.KernelTraces, "kernel-trace", nil,
-		"take kernels from rocprofv3's kernel trace `CSV` (repeatable)")
+		"take kernels from this `FILE`: a PyTorch trace, or rocprofv3's database, CSV or JSON (repeatable)")
 	flags.StringArrayVar(&e.MarkerTraces, "marker-trace", nil,
-		"take ranges and marks from rocprofv3's marker trace `CSV` (repeatable)")
+		"take ranges and marks from such a `FILE`, where they are not in that of the kernels (repeatable)")
 	flags.StringSliceVar(&e.Agents, "agent", nil,
-		"say which GPU a trace's Agent_Id is, as `AGENT=GPU` or AGENT=none (repeatable)")
+		"say which GPU a trace's agent or device is, as `AGENT=GPU` or AGENT=none (repeatable)")
 	flags.StringVar(&e.Filter, "kernel", "", "list only the kernels whose demangled name matches `REGEX`")
-	_ = c.MarkFlagFilename("kernel-trace", "csv") // fails only for a flag that does not exist
-	_ = c.MarkFlagFilename("marker-trace", "csv")
+	_ = c.MarkFlagFilename("kernel-trace", "csv", "json", "db", "gz") // fails only for a flag that does not exist
+	_ = c.MarkFlagFilename("marker-trace", "csv", "json", "db", "gz")
 }
 
 // windowFlags adds --from and --to.
@@ -33,7 +33,7 @@ func windowFlags(c *cobra.Command, w *capture.Window) {
 
 // completeCaptures has the shell offer recordings.
 func completeCaptures(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return []string{"spm", "json"}, cobra.ShellCompDirectiveFilterFileExt
+	return []string{"spm", "json", "db"}, cobra.ShellCompDirectiveFilterFileExt
 }
 
 // replayConsole connects a driver to a command's streams and signals.

@@ -34,8 +34,8 @@ A RULE is [kernel:REGEX:|range:REGEX:]FIGURE, < or >, and a value. FIGURE is a m
 p50 or p99 of one call. A signed percentage is a change from --baseline, and must also exceed its
 uncertainty. A rule that holds gives status 3, and one that matches nothing is an error.
 
--o FILE.html writes a page with zoomable timelines, which works offline. -o FILE.json
-writes a trace for Perfetto. For the report itself as JSON, use --format json.`,
+-o FILE.html writes a page with zoomable timelines, which works offline. -o FILE.pftrace
+writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itself as JSON, use --format json.`,
 		Example: `  rocspm report run.spm
   rocspm report run.spm -o run.html
   rocspm report run.spm --range decode --by grid --sort p99 --gaps
@@ -50,7 +50,7 @@ writes a trace for Perfetto. For the report itself as JSON, use --format json.`,
 	flags := c.Flags()
 	choiceFlag(c, &f.format, "format", "of what is printed", "table", "json")
 	flags.StringArrayVarP(&f.Outputs, "output", "o", nil,
-		"write a page (.html) or a trace (.json) to this `FILE`, and print only a summary; may be repeated")
+		"write a page (.html) or a trace (.pftrace, .json) to this `FILE`, and print only a summary; may be repeated")
 	flags.BoolVar(&f.Force, "force", false, "replace an existing output")
 	flags.StringArrayVar(&f.Baselines, "baseline", nil, "compare with this `CAPTURE`; repeat it for a run of several")
 	flags.StringArrayVar(&f.BaselineTraces, "baseline-trace", nil, "as --kernel-trace, but a `FILE` of the baseline's")

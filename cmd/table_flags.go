@@ -19,7 +19,7 @@ func tableFlags(c *cobra.Command, o *table.Options) (finish func(outputs ...stri
 	var detail, layout string
 	flags := c.Flags()
 	choiceFlag(c, &detail, "detail", "what a table's counts are of; gpu adds the metrics", table.Details...)
-	flags.Var((*timeValue)(&o.Every), "every", "sum a table's samples over bins this long (default with --detail gpu: "+
+	flags.Var((*timeValue)(&o.Every), "every", "sum samples over bins this long (default with --detail gpu: "+
 		text.Duration(int64(table.DefaultEvery))+")")
 	flags.StringArrayVar(&o.Columns, "columns", nil,
 		"keep only these `names` of columns, counters or metrics, between commas; * is a wildcard")

@@ -203,10 +203,11 @@ func TestDamageIsNamed(t *testing.T) {
 }
 
 func TestAgents(t *testing.T) {
+	type placed = map[trace.Agent]int
 	for _, c := range []struct {
 		agents [2]string
 		nodes  []int
-		given  map[trace.Agent]int
+		given  placed
 		want   any // the GPUs, or part of the error
 	}{
 		{[2]string{"Agent 3", "Agent 2"}, []int{2, 3}, nil, []int{1, 0}},
@@ -216,11 +217,11 @@ func TestAgents(t *testing.T) {
 		{[2]string{"Agent 2", "Agent 2"}, []int{9}, nil, []int{0, 0}},
 		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, nil, "--agent 'Agent 2=1'"},
 		{[2]string{"Agent 2", "Agent 3"}, []int{9}, nil, "GPU 0 (node 9)"},
-		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, map[trace.Agent]int{{Number: 2}: 0}, "means by Agent 3"},
-		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, map[trace.Agent]int{{Number: 2}: 0, {Number: 3}: 1}, []int{0, 1}},
-		{[2]string{"Agent 2", "Agent 3"}, []int{2, 4}, map[trace.Agent]int{{Number: 3}: -1}, []int{0, -1}},
-		{[2]string{"Agent 2", "Agent 2"}, []int{2}, map[trace.Agent]int{{Number: 2}: 7}, "names GPU 7"},
-		{[2]string{"Agent 2", "Agent 2"}, []int{2}, map[trace.Agent]int{{Number: 4}: 0}, "names Agent 4"},
+		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, placed{{Number: 2}: 0}, "means by Agent 3"},
+		{[2]string{"Agent 2", "Agent 3"}, []int{3, 4}, placed{{Number: 2}: 0, {Number: 3}: 1}, []int{0, 1}},
+		{[2]string{"Agent 2", "Agent 3"}, []int{2, 4}, placed{{Number: 3}: -1}, []int{0, -1}},
+		{[2]string{"Agent 2", "Agent 2"}, []int{2}, placed{{Number: 2}: 7}, "names GPU 7"},
+		{[2]string{"Agent 2", "Agent 2"}, []int{2}, placed{{Number: 4}: 0}, "names Agent 4"},
 	} {
 		content := fmt.Sprintf("Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n%s,a,%d,%[2]d\n%s,b,%d,%[4]d\n",
 			c.agents[0], origin+1, c.agents[1], origin+2)

@@ -23,14 +23,14 @@ func realDatabase(t *testing.T, script string) string {
 	}
 	plain, _ := io.ReadAll(packed)
 	path := save(t, string(plain))[0]
-	execute(t, path, strings.ReplaceAll(script, "@", "_00000096_88a3_78a3_98ca_18ea8b796f0d")).Close()
+	execute(t, path, script).Close()
 	return path
 }
 
 func execute(t *testing.T, path, script string) *sql.DB {
 	db, err := sql.Open("sqlite", path)
 	if err == nil {
-		_, err = db.Exec(script)
+		_, err = db.Exec(strings.ReplaceAll(script, "@", "_00000096_88a3_78a3_98ca_18ea8b796f0d"))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -74,7 +74,9 @@ UPDATE rocpd_kernel_dispatch@ SET end = start - 1 WHERE id = 1`)
 		{Name: `a "step"`, Kind: capture.ThreadRange, PID: id, TID: id, BeginNs: 9867978000001, EndNs: 9867979900001},
 		{Name: "here", PID: id, TID: id, BeginNs: 9867978000005, EndNs: 9867978000005},
 	}
-	copied := capture.MemoryCopy{Name: "MEMORY_COPY_HOST_TO_DEVICE", Bytes: 4096, BeginNs: 9867970000001, EndNs: 9867970000009}
+	copied := capture.MemoryCopy{
+		Name: "MEMORY_COPY_HOST_TO_DEVICE", Bytes: 4096, BeginNs: 9867970000001, EndNs: 9867970000009,
+	}
 	if !slices.Equal(got.Markers, markers) || !slices.Equal(got.Copies, []capture.MemoryCopy{copied}) {
 		t.Errorf("%+v %+v", got.Markers, got.Copies)
 	}
@@ -88,7 +90,7 @@ func TestRowsInAJournalAreRead(t *testing.T) {
 	if got, _, err := readAnyTime(t, Traces{Kernels: save(t, gzipped(contents(t, path)))}); len(got.Kernels) != 5 {
 		t.Errorf("%d kernels from a copy, %v", len(got.Kernels), err)
 	}
-	defer execute(t, path, "DELETE FROM rocpd_kernel_dispatch_00000096_88a3_78a3_98ca_18ea8b796f0d WHERE id < 3").Close()
+	defer execute(t, path, "DELETE FROM rocpd_kernel_dispatch@ WHERE id < 3").Close()
 	if got, _, err := readAnyTime(t, Traces{Kernels: []string{path}}); err != nil || len(got.Kernels) != 3 {
 		t.Errorf("%d kernels, %v", len(got.Kernels), err)
 	}

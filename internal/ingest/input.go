@@ -94,7 +94,6 @@ func (u *unpacker) Read(p []byte) (n int, err error) {
 	case u.ctx.Err() != nil:
 		return n, context.Cause(u.ctx)
 	case u.plain.bytes > max(freeSize, maxExpansion*u.packed.bytes), u.plain.bytes > maxUnpacked:
-		u.err = errors.ErrUnsupported
 		return n, fmt.Errorf("it expands past the limit for gzip, of %d times its size or %d GiB: "+
 			"unpack it yourself, if it is a real trace", maxExpansion, maxUnpacked>>30)
 	case u.err != nil: // %v, or else a parser would take a cut for the end of the file

@@ -33,14 +33,15 @@ func contents(t testing.TB, path string) string {
 const (
 	wallOffset = 1_700_000_000_000_000_000
 	torchFile  = `{"traceEvents": [
-{"args": {"correlation": 7, "device": 3, "stream": 4}, "cat": "kernel", "dur": 2.5, "name": "a\"b", "ph": "X", "ts": 40.001},
+{"args": {"correlation": 7, "device": 3, "stream": 4},
+ "cat": "kernel", "dur": 2.5, "name": "a\"b", "ph": "X", "ts": 40.001},
 {"ph": "X", "cat": "cuda_runtime", "name": "hipLaunchKernel", "pid": 5, "tid": 6, "ts": 30, "dur": 1,
  "args": {"correlation": 7, "External id": 2, "stream": "0x0", "grid": [2, 3, 1], "block": [64, 1, 1]}},
 {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 5, "tid": 6, "ts": 29, "dur": 3, "args": {"External id": 2}},
 {"ph": "X", "cat": "cpu_op", "name": "autograd::engine::evaluate_function: Mm", "pid": 5, "tid": 6, "ts": 28, "dur": 5},
 {"ph": "X", "cat": "user_annotation", "name": "forward", "pid": 5, "tid": 5, "ts": 1, "dur": 9},
 {"ph": "X", "cat": "user_annotation", "name": "backward", "pid": 5, "tid": 5, "ts": 20, "dur": 20},
-{"ph": "X", "cat": "Trace", "name": "PyTorch Profiler (0)", "pid": "Spans", "tid": "PyTorch Profiler", "ts": 0, "dur": 9},
+{"ph": "X", "cat": "Trace", "name": "Profiler (0)", "pid": "Spans", "tid": "Profiler", "ts": 0, "dur": 9},
 {"name": "process_name", "ph": "M", "ts": 0, "pid": 3, "tid": 0, "args": {"name": "python"}}
 ], "roctracer_version": 4.1, "hip_runtime_version": 7, "baseTimeNanoseconds": 1709100000000000000}`
 )
@@ -53,7 +54,7 @@ func TestPyTorchHoweverSaved(t *testing.T) {
 	}}
 	ranges := []capture.Marker{
 		{Name: "forward", Kind: capture.ThreadRange, PID: 5, TID: 5, BeginNs: origin + 1000, EndNs: origin + 10_000},
-		{Name: "backward", Kind: capture.ProcessRange, PID: 5, TID: 5, BeginNs: origin + 20_000, EndNs: origin + 40_000},
+		{Name: "backward", Kind: capture.ProcessRange, PID: 5, TID: 5, BeginNs: origin + 2e4, EndNs: origin + 4e4},
 	}
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(torchFile)
 	for name, content := range map[string]string{
@@ -61,7 +62,7 @@ func TestPyTorchHoweverSaved(t *testing.T) {
 		"gzipped":      gzipped(torchFile[:99]) + gzipped(torchFile[99:]),
 		"BOM and CRLF": "\uFEFF" + strings.ReplaceAll(torchFile, "\n", "\r\n"),
 		"UTF-16":       wide,
-		"as floats":    strings.NewReplacer("40.001", "4.00009999999e1", `"device": 3`, `"device": 3.0`).Replace(torchFile),
+		"as floats":    strings.NewReplacer("40.001", "4.00009999999e1", `: 3,`, `: 3.0,`).Replace(torchFile),
 		"among GPUs":   strings.NewReplacer("roctracer", "other", `"device": 3`, `"device": 1`).Replace(torchFile),
 	} {
 		paths := save(t, content)
@@ -83,11 +84,13 @@ func TestClocksThatDisagreeAreMeasured(t *testing.T) {
 }
 
 // rocprofFile has its keys sorted, so that records come before what explains them.
-const rocprofFile = `{"rocprofiler-sdk-tool": [{"agents": [{"id": {"handle": 8}, "node_id": 0}, {"id": {"handle": 9}, "node_id": 3}],
+const rocprofFile = `{"rocprofiler-sdk-tool": [{
+"agents": [{"id": {"handle": 8}, "node_id": 0}, {"id": {"handle": 9}, "node_id": 3}],
 "buffer_records": {
  "hip_api": [{"correlation_id": {"internal": 2}, "kind": 1, "thread_id": 6,
   "start_timestamp": 9100000000000021, "end_timestamp": 9100000000000025}],
- "kernel_dispatch": [{"correlation_id": {"internal": 2}, "thread_id": 6, "dispatch_info": {"agent_id": {"handle": 9}, "kernel_id": 4},
+ "kernel_dispatch": [{"correlation_id": {"internal": 2}, "thread_id": 6,
+  "dispatch_info": {"agent_id": {"handle": 9}, "kernel_id": 4},
   "start_timestamp": 9100000000000031, "end_timestamp": 9100000000000035}],
  "marker_api": [{"correlation_id": {"internal": 1}, "kind": 2, "operation": 1, "thread_id": 6,
   "start_timestamp": 9100000000000011, "end_timestamp": 9100000000000045}],
@@ -100,9 +103,15 @@ const rocprofFile = `{"rocprofiler-sdk-tool": [{"agents": [{"id": {"handle": 8},
 
 func TestRocprofJSON(t *testing.T) {
 	got, notes, err := read(t, Traces{Kernels: save(t, rocprofFile)}, 2, 3)
-	k := capture.Kernel{Name: "_Z1gv", GPU: 1, PID: 5, TID: 6, LaunchNs: origin + 21, BeginNs: origin + 31, EndNs: origin + 35}
-	m := capture.Marker{Name: "step", Kind: capture.ProcessRange, PID: 5, TID: 6, BeginNs: origin + 11, EndNs: origin + 45}
-	c := capture.MemoryCopy{Name: "MEMORY_COPY_DEVICE_TO_HOST", GPU: 1, Bytes: 64, BeginNs: origin + 51, EndNs: origin + 55}
+	k := capture.Kernel{
+		Name: "_Z1gv", GPU: 1, PID: 5, TID: 6, LaunchNs: origin + 21, BeginNs: origin + 31, EndNs: origin + 35,
+	}
+	m := capture.Marker{
+		Name: "step", Kind: capture.ProcessRange, PID: 5, TID: 6, BeginNs: origin + 11, EndNs: origin + 45,
+	}
+	c := capture.MemoryCopy{
+		Name: "MEMORY_COPY_DEVICE_TO_HOST", GPU: 1, Bytes: 64, BeginNs: origin + 51, EndNs: origin + 55,
+	}
 	if err != nil || notes != "" || !slices.Equal(got.Kernels, []capture.Kernel{k}) ||
 		!slices.Equal(got.Markers, []capture.Marker{m}) || !slices.Equal(got.Copies, []capture.MemoryCopy{c}) {
 		t.Errorf("%+v %s %v", got, notes, err)

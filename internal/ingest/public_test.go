@@ -167,7 +167,8 @@ func TestRealFilesThatCannotBeUsedAreNamed(t *testing.T) {
 	}
 	for _, name := range []string{
 		"csv/torch_kernel_trace.csv", "csv/rocprof_v1_results.csv", "csv/rocpd_spm_counter_collection.csv",
-		"json/mi350x_train_results.json.gz", "rocpd/schema3_kernels_results.db.gz", "kineto/mi250_rocm6.2_train.json.gz",
+		"json/mi350x_train_results.json.gz", "rocpd/schema3_kernels_results.db.gz",
+		"kineto/mi250_rocm6.2_train.json.gz",
 	} {
 		_, err := Open(public(t, name))
 		wantError(t, name, err, "no SPM samples", "--kernel-trace")

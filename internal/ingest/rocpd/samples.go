@@ -111,7 +111,8 @@ func (s *samples) add(v spmvalues.Value, node int, series spmvalues.Series) erro
 		return fmt.Errorf("more than %d counter instances have values", spmvalues.MaxSeries)
 	case min(p.XCC, p.SE, p.Instance) < 0, p.XCC >= spmvalues.MaxXCCs, p.SE >= spmvalues.MaxSEs,
 		p.Instance >= spmvalues.MaxInstances, len(series.Name) > longestName:
-		return fmt.Errorf("no GPU has %.40q at XCC %d, shader engine %d, instance %d", series.Name, p.XCC, p.SE, p.Instance)
+		return fmt.Errorf("no GPU has %.40q at XCC %d, shader engine %d, instance %d",
+			series.Name, p.XCC, p.SE, p.Instance)
 	case v.Count < 0 || math.IsNaN(v.Count):
 		return fmt.Errorf("%q has a count of %v", series.Name, v.Count)
 	}

@@ -35,7 +35,7 @@ func (d *Database) scan(view, clause string, fields []field, row func() error) e
 	for _, f := range fields {
 		if !slices.Contains(columns, f.column) {
 			if f.required {
-				return fmt.Errorf("%s has no column %s in its view %s: its layout is one that this rocspm does not know. "+
+				return fmt.Errorf("%s has no column %s in its view %s, so this rocspm does not know its layout. "+
 					"'rocpd convert --output-format csv' makes traces of it", d.name, f.column, view)
 			}
 			continue

@@ -65,7 +65,8 @@ def from_rocprof(process):
         kernels.append(kernel(
             s["formatted_kernel_name"], r["start_timestamp"], r["end_timestamp"],
             TID=r["thread_id"], Queue=info["queue_id"]["handle"],
-            Grid=[info["grid_size"][axis] for axis in "xyz"], Workgroup=[info["workgroup_size"][axis] for axis in "xyz"],
+            Grid=[info["grid_size"][axis] for axis in "xyz"],
+            Workgroup=[info["workgroup_size"][axis] for axis in "xyz"],
             Resources=resources(s["arch_vgpr_count"], s["accum_vgpr_count"], s["sgpr_count"],
                                 info["group_segment_size"], info["private_segment_size"])))
     return {"Kernels": kernels}
@@ -83,7 +84,8 @@ def from_torch(trace):
     operators = {e["args"]["External id"]: e["name"] for e in of("cpu_op", "user_annotation")}
     kernels = []
     for e in of("kernel"):
-        k = kernel(*span(e).values(), Queue=e["args"]["stream"], Operator=operators.get(e["args"].get("External id"), ""))
+        k = kernel(*span(e).values(), Queue=e["args"]["stream"],
+                   Operator=operators.get(e["args"].get("External id"), ""))
         if call := calls.get(e["args"]["correlation"]):
             block, grid = (call["args"].get(key, [0, 0, 0]) for key in ("block", "grid"))
             if call["name"] != "hipExtModuleLaunchKernel":

@@ -26,6 +26,7 @@ type File struct {
 	kernels, others extent
 	skipped         int  // events with impossible times
 	nameless        int  // markers that bear the name of their call
+	copies          bool // it has some
 	wall            bool // its times came from the wall clock
 }
 
@@ -59,6 +60,9 @@ func (j *Join) Read(r Request, read func(*File) error) error {
 		j.known.add(f.kernels.first, f.kernels.last)
 		return f.checkTime(f.kernels, j.recorded)
 	case f.others.any: // ranges may end before sampling begins, and still have launched kernels that were sampled
+		if f.Kernels && !f.copies {
+			f.Notef("%s holds no kernels.", f.Path)
+		}
 		return f.checkTime(f.others, j.known)
 	case f.skipped > 0:
 		return fmt.Errorf("%s has no event with a beginning and a later end. rocprofv3 leaves out the times of "+
@@ -225,6 +229,7 @@ func (f *File) AddOperator(m capture.Marker) {
 // AddCopy takes a transfer that a GPU has a part in.
 func (f *File) AddCopy(c capture.MemoryCopy, gpu Agent) {
 	if j := f.join; f.accept(&f.others, c.Name, c.BeginNs, c.EndNs) {
+		f.copies = true
 		j.copies.Append(transfer{j.names.Put(c.Name), c.Bytes, c.BeginNs, c.EndNs, gpu})
 	}
 }

@@ -15,7 +15,8 @@ func FuzzParseNumber(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64, text string) {
 		want := int64(seed >> 1)
 		for _, separator := range []string{"", ",", ".", "'", "\u00A0"} {
-			if n, damage := parseNumber(strings.ReplaceAll(humanize.Comma(want), ",", separator)); n != want || damage != "" {
+			cell := strings.ReplaceAll(humanize.Comma(want), ",", separator)
+			if n, damage := parseNumber(cell); n != want || damage != "" {
 				t.Errorf("%d grouped by %q: %d %s", want, separator, n, damage)
 			}
 		}

@@ -2,6 +2,7 @@ package tracejson
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"math/big"
 	"strconv"
@@ -230,6 +231,7 @@ func (t *torchTrace) add(e *event) {
 	} else {
 		e.name = t.names.Put(string(t.spelt))
 	}
+	e.device = cmp.Or(e.device, e.pid) // as it is for an event of a GPU
 	switch e.category {
 	case kernel:
 		t.kernels.Add(e.correlation, *e)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest/trace"
 )
@@ -47,16 +48,23 @@ func (t *torchTrace) passKernels() {
 	defer launched.Close()
 	t.joinCalls(&launched)
 	operators := newLookup(&t.operators)
+	orphans := 0
 	all := launched.Sorted()
 	for item := all.Next(); item != nil && t.Err() == nil; item = all.Next() {
 		d := t.dispatch(&item.Value)
 		if name := operators.find(item.Key); name != nil && item.Key > 0 {
 			d.Operator = t.names.Get(*name)
+		} else {
+			orphans++
 		}
 		t.file.AddKernel(&d)
 		t.Fail(t.file.Err())
 	}
 	t.Fail(launched.Err())
+	if orphans > 0 && t.file.Kernels {
+		t.file.Notef("%s names no operator for %s, as happens in a graph, or with a launch before the profiler began.",
+			t.file.Path, text.Plural(orphans, "kernel"))
+	}
 }
 
 func (t *torchTrace) joinCalls(to *spill.Sorter[event]) {

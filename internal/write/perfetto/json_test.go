@@ -85,7 +85,7 @@ func TestTrace(t *testing.T) {
 		if p.At == 20*ms {
 			return made.Load{MFMA: 0.95}
 		}
-		return made.Load{MFMA: 0.5}
+		return made.Load{MFMA: 0.7}
 	}}.Make()
 	events, _ := read(t, analysis.Combine(made.Analyse(t, h, made.Lose(records, 0, 40*ms, 50*ms), analysis.Options{})))
 
@@ -104,8 +104,8 @@ func TestTrace(t *testing.T) {
 	for _, e := range events["mfma_util peak"] {
 		least, most = min(least, e.Args["(%)"].(float64)), max(most, e.Args["(%)"].(float64))
 	}
-	if least != 50 || most != 95 {
-		t.Errorf("the peaks run from %v to %v, want 50 (a gap is not zero) to 95", least, most)
+	if least != 70 || most != 95 {
+		t.Errorf("the peaks run from %v to %v, want 70 (a gap is not zero) to 95", least, most)
 	}
 }
 
