@@ -61,7 +61,7 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
 	eventFlags(c, &f.Events)
 	flags.StringVar(&f.Range, "range", "", "list only the kernels that were launched in a range that matches `REGEX`")
 	choiceFlag(c, &f.By, "by", "what the kernels of a row have in common", kernels.Groupings...)
-	flags.StringVar(&f.Sort, "sort", "", "order kernels and ranges by a `FIGURE` of --columns, greatest first (default time)")
+	flags.StringVar(&f.Sort, "sort", "", "order kernels and ranges by a `FIGURE` of --columns (default time)")
 	flags.StringSliceVar(&f.Columns, "columns", nil,
 		"show this `LIST` for kernels and ranges: any metrics, and "+strings.Join(report.Figures, ", "))
 	complete(c, "sort", report.Figures...)

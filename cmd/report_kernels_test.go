@@ -61,24 +61,30 @@ func TestReportLeadsWithVerdicts(t *testing.T) {
 	wantPatterns(t, reportAsText(t, stepping(t, 10, 1)),
 		`(?s)Kernels that matter most.*Evidence: .*Advice: .*\nMetrics\n`,
 		`Cijk_Alik_Bljk_BBS MT128x64x128: limited by the matrix units\n +50% of kernel time: 10 x 400 us\.`,
-		`gemv: limited by memory bandwidth\n +50% of kernel time: 20 x 200 us\. Reaching the limit would save (79|80)\d us`,
+		`gemv: limited by memory bandwidth\n +50% of kernel time: 20 x 200 us\.`,
+		`Reaching the limit would save (79|80)\d us`,
 		`gemv +20 .* 50\.0% +(100|99\.\d) us +(299|300|301) us +bandwidth +530 GB/s`)
 }
 
 func TestKernelTableTakesShape(t *testing.T) {
 	path := stepping(t, 10, 1)
 	for flags, patterns := range map[string][]string{
-		"--kernel gemv":              {`Filtered: only kernels that match --kernel 'gemv', with 50% of`, `gemv +20 +4\.00 ms +50\.0%`},
+		"--kernel gemv": {
+			`Filtered: only kernels that match --kernel 'gemv', with 50% of`, `gemv +20 +4\.00 ms +50\.0%`,
+		},
 		"--range decode":             {`launched in --range 'decode'`, `kernel +calls.*\n +gemv +20 .*\n +[^C ]`},
 		"--by class --columns calls": {`Kernels by class\n +class +calls\n +gemm +30\n`},
 		"--by grid --sort calls --columns each,mfma_util --kernel gemv": {
 			`gemv +524288x1x1/256x1x1 +300 us +0\.0% +10\n +gemv +262144x1x1/256x1x1 +100 us`,
 		},
 		// Together the two are at 40% of either peak.
-		"--by operator": {`\(no operator\): limited by (the matrix|memory band).*\n.*\n.*That holds for 50% of its time`},
+		"--by operator": {
+			`\(no operator\): limited by (the matrix|memory band).*\n.*\n.*That holds for 50% of its time`,
+		},
 		"--sort memory_bandwidth --columns name,p99_ns": {`p99 +memory ~\n +gemv .*\n +Cijk`},
-		"--gaps":               {`gemv +Cijk_Alik_Bljk_BBS MT128x64x128 +9 +1\.80 ms .* late launch`},
-		"--kernel Cijk --fold": {`Inside Cijk`, `10 calls laid over`, `mfma_util .* 80\.0% `, `%.│.*●{40}`},
+		"--gaps": {`gemv +Cijk_Alik_Bljk_BBS MT128x64x128 +9 +1\.80 ms .* late launch`},
+		"--kernel gemv --fold --columns read_bandwidth": {`spread .*\n +read_bandwidth .*\n\n`},
+		"--kernel Cijk --fold":                          {`Inside Cijk`, `10 calls laid over`, `mfma_util .* 80\.0% `, `%.│.*●{40}`},
 	} {
 		wantPatterns(t, reportAsText(t, append(strings.Fields(flags), path)...), patterns...)
 	}

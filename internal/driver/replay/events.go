@@ -43,7 +43,8 @@ func pattern(flag, expression string) (*regexp.Regexp, error) {
 	}
 	compiled, err := regexp.Compile(expression)
 	if err != nil {
-		return nil, table.Refuse("%s: %w; to match the text as it is, use '%s'", flag, err, regexp.QuoteMeta(expression))
+		return nil, table.Refuse("%s: %w; to match the text as it is, use '%s'",
+			flag, err, regexp.QuoteMeta(expression))
 	}
 	return compiled, nil
 }

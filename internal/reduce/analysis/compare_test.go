@@ -101,8 +101,9 @@ func launched(t *testing.T, all ...launches) *analysis.Report {
 }
 
 func TestKernelsAreComparedByNameAndGrid(t *testing.T) {
-	r := launched(t, launches{"gemv", 64, 10, 10, 0}, launches{"gemv", 640, 40, 40, 0}, launches{"norm", 64, 100, 15, 2},
-		launches{"fused", 64, 4, 10, 0}, launches{"tiled", 128, 4, 30, 0}, launches{"noisy", 64, 4, 22, 9})
+	r := launched(t, launches{"gemv", 64, 10, 10, 0}, launches{"gemv", 640, 40, 40, 0},
+		launches{"norm", 64, 100, 15, 2}, launches{"fused", 64, 4, 10, 0}, launches{"tiled", 128, 4, 30, 0},
+		launches{"noisy", 64, 4, 22, 9})
 	r.Compare(launched(t, launches{"gemv", 64, 40, 10, 0}, launches{"gemv", 640, 10, 40, 0},
 		launches{"norm", 64, 100, 10, 2}, launches{"add", 64, 4, 10, 0}, launches{"tiled", 64, 4, 20, 0},
 		launches{"noisy", 64, 4, 20, 9}))

@@ -20,7 +20,7 @@ func TestShortNamesAndClasses(t *testing.T) {
 		{"Cijk_Ailk_Bljk_B_BS_BH_MT16x16x256_SN", "Cijk_Ailk_Bljk_B_BS MT16x16x256", "gemm"},
 		{"Cijk_Ailk_Bljk_SB_MT16x16x8_SN", "Cijk_Ailk_Bljk_SB MT16x16x8", "gemm"},
 		{native + "elementwise_kernel<4, at::native::CUDAFunctor_add<float> >(int)", "CUDAFunctor_add", "elementwise"},
-		{native + "elementwise_kernel<2ul, BinaryFunctor<c10::Half, x::MulFunctor<int> > >()", "MulFunctor", "elementwise"},
+		{"elementwise_kernel<2ul, BinaryFunctor<c10::Half, x::MulFunctor<int> > >()", "MulFunctor", "elementwise"},
 		{
 			native + "elementwise_kernel<8, gpu_kernel_impl<direct_copy_kernel_cuda(It&)::{lambda()#3}> >(int)",
 			"direct_copy_kernel_cuda", "copy",

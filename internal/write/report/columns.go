@@ -149,6 +149,9 @@ func findColumn(all []column, name string) (column, error) {
 	i := slices.Index(known, name)
 	if i < 0 {
 		plain := strings.TrimSuffix(strings.ToLower(name), "_ns")
+		if plain == "duration" {
+			plain = "time"
+		}
 		i = slices.IndexFunc(all, func(c column) bool {
 			return strings.EqualFold(c.name, plain) || strings.EqualFold(strings.TrimSuffix(c.header, " ~"), plain)
 		})
@@ -176,7 +179,8 @@ func Arrange(r *analysis.Report, sort string, columns []string) error {
 		return nil
 	}
 	byName := column{name: "name", cell: label}
-	for kind, entries := range map[string][]kernels.Entry{analysis.KernelEvent: r.Kernels, analysis.RangeEvent: r.Ranges} {
+	tables := map[string][]kernels.Entry{analysis.KernelEvent: r.Kernels, analysis.RangeEvent: r.Ranges}
+	for kind, entries := range tables {
 		c, err := findColumn(append(allColumns(r, kind), byName), sort)
 		if err != nil {
 			return fmt.Errorf("--sort: %w", err)

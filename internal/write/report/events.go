@@ -93,7 +93,9 @@ func entryColumns(r *analysis.Report, kind string, entries []kernels.Entry) (col
 	for _, name := range names {
 		if c, err := findColumn(all, name); err == nil {
 			columns = append(columns, c)
-			spare = slices.DeleteFunc(spare, func(header string) bool { return header == c.header && name == r.SortedBy })
+			if name == r.SortedBy {
+				spare = slices.DeleteFunc(spare, func(header string) bool { return header == c.header })
+			}
 		}
 	}
 	return columns, spare
@@ -124,7 +126,8 @@ func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows
 	t.dropEmpty()
 	s := Section{Title: capital(kind) + "s", Tables: []Table{t}}
 	if more := len(entries) - len(shown); more > 0 {
-		s.notef("Not listed: %s, in order of %s. --rows shows more.", text.Plural(more, "more "+t.Header[0]), cmp.Or(r.SortedBy, "time"))
+		s.notef("Not listed: %s, in order of %s. --rows shows more.",
+			text.Plural(more, "more "+t.Header[0]), cmp.Or(r.SortedBy, "time"))
 	}
 	if slices.Contains(t.Header, "change") {
 		s.notef("change: of the time of a call against the baseline, at like grids, with its 95%% uncertainty.")

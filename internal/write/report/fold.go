@@ -46,8 +46,7 @@ func foldSection(r *analysis.Report, e *kernels.Entry) Section {
 	}
 	t := Table{Header: []string{"metric", "at start", "highest", "at end", "spread"}, Numeric: span(1, 4)}
 	var shown []*analysis.Description
-	for _, c := range tellingColumns(r, []kernels.Entry{*e}, len(r.Series)) {
-		d := c.series
+	for _, d := range foldedSeries(r, e) {
 		means := known(f.Metrics[d.Name])
 		if len(means) == 0 {
 			continue
@@ -78,13 +77,30 @@ func foldSection(r *analysis.Report, e *kernels.Entry) Section {
 		return append(lines, "", "● mean over calls   ░ spread: one standard deviation each way")
 	}
 	if f.Calls[last] < slices.Max(f.Calls)/10*9 {
-		s.notef("Calls differ in length: the last step is of %s only. --by grid may part them.", text.Count(f.Calls[last]))
+		s.notef("Calls differ in length: the last step is of %s only. --by grid may part them.",
+			text.Count(f.Calls[last]))
 	}
 	if e.IntervalNs > 0 {
 		s.notef("A sample lasts %s, which blurs anything briefer, and mixes the ends with the neighbours.",
 			text.Duration(e.IntervalNs))
 	}
 	return s
+}
+
+// foldedSeries returns the metrics among the user's columns, or else all that the kernel has.
+func foldedSeries(r *analysis.Report, e *kernels.Entry) (series []*analysis.Description) {
+	for i, d := range r.Series {
+		if slices.Contains(r.Columns, d.Name) && e.Fold.Metrics[d.Name] != nil {
+			series = append(series, &r.Series[i])
+		}
+	}
+	if series != nil {
+		return series
+	}
+	for _, c := range tellingColumns(r, []kernels.Entry{*e}, len(r.Series)) {
+		series = append(series, c.series)
+	}
+	return series
 }
 
 // plot draws a metric's mean and spread against time, above an axis.

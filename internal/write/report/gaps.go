@@ -59,9 +59,9 @@ func gapSection(r *analysis.Report, rows int) []Section {
 		if g.Cause == kernels.UnknownCause {
 			late = none
 		}
+		share := text.TenthsPercent(float64(g.DurationNs) / float64(max(allNs, 1)))
 		t.Rows = append(t.Rows, append(kernelLabels(r, g.After, g.Before),
-			text.Count(g.Count), text.Duration(g.DurationNs), text.TenthsPercent(float64(g.DurationNs)/float64(max(allNs, 1))),
-			text.Duration(g.P50Ns), late, words[g.Cause]))
+			text.Count(g.Count), text.Duration(g.DurationNs), share, text.Duration(g.P50Ns), late, words[g.Cause]))
 	}
 	t.dropEmpty()
 	s.Tables = []Table{t}

@@ -86,7 +86,7 @@ func stragglerSection(r *analysis.Report) Section {
 		return Section{Title: "No straggler: fewer than two GPUs were at work."}
 	}
 	if slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.Apart }) {
-		return Section{Title: "No straggler was found, but some GPUs were sampled for too unlike a time to be compared."}
+		return Section{Title: "No straggler was found, but some GPUs were not sampled alike, and were left out."}
 	}
 	title := fmt.Sprintf("No straggler: none of the %d GPUs at work is clearly slower than the others.", working)
 	return Section{Title: title}

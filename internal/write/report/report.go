@@ -94,7 +94,7 @@ func Heading(r *analysis.Report) Section {
 		s.notef("Only the time from %v to %s is analysed. The counts of samples are of the whole.", first.From, end)
 	}
 	if r.Filter.Narrows() {
-		s.notef("%s Shares are of all kernels, and the figures of GPUs, phases and ranges are not filtered.", filtered(r))
+		s.notef("%s Shares are of all kernels. GPUs, phases and ranges are not filtered.", filtered(r))
 	}
 	return s
 }
