@@ -84,7 +84,9 @@ func TestKernelTableTakesShape(t *testing.T) {
 		"--sort memory_bandwidth --columns name,p99_ns": {`p99 +memory ~\n +gemv .*\n +Cijk`},
 		"--gaps": {`gemv +Cijk_Alik_Bljk_BBS MT128x64x128 +9 +1\.80 ms .* late launch`},
 		"--kernel gemv --fold --columns read_bandwidth": {`spread .*\n +read_bandwidth .*\n\n`},
-		"--kernel Cijk --fold":                          {`Inside Cijk`, `10 calls laid over`, `mfma_util .* 80\.0% `, `%.│.*●{40}`},
+		"--kernel Cijk --fold": {
+			`Inside Cijk`, `10 calls laid over`, `mfma_util .* 80\.0% `, `%.│.*●{40}`,
+		},
 	} {
 		wantPatterns(t, reportAsText(t, append(strings.Fields(flags), path)...), patterns...)
 	}

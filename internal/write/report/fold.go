@@ -76,7 +76,7 @@ func foldSection(r *analysis.Report, e *kernels.Entry) Section {
 		}
 		return append(lines, "", "● mean over calls   ░ spread: one standard deviation each way")
 	}
-	if f.Calls[last] < slices.Max(f.Calls)/10*9 {
+	if f.Calls[last*4/5] < slices.Max(f.Calls)/10*9 {
 		s.notef("Calls differ in length: the last step is of %s only. --by grid may part them.",
 			text.Count(f.Calls[last]))
 	}
