@@ -91,7 +91,7 @@ func TestFailedDatasetLeavesWhatItWouldReplace(t *testing.T) {
 	putFile(t, obstacle, nil)
 	wantFailure(t, "nothing was added", paths[1], paths[2], "-o", table, "--force")
 	left := sure(os.ReadDir(dir))
-	if datasetRows(t, table) != 1500 || datasetRows(t, filepath.Join(dir, "job.kernels.parquet")) != 3 || len(left) != 3 {
+	if datasetRows(t, table) != 1500 || datasetRows(t, dir+"/job.kernels.parquet") != 3 || len(left) != 3 {
 		t.Errorf("the old tables have changed, or drafts are left: %v", left)
 	}
 
