@@ -132,7 +132,7 @@ func TestKernelsAreComparedByNameAndGrid(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"kernel:gemm:time>1us": "matches no kernel", "range:decode:time>1us": "matches no range",
-		"kernel:fused:time>+5%": "in both runs", "read_bandwith<1TB/s": "did you mean read_bandwidth",
+		"kernel:fused:time>+5%": "in both runs", "read_bandwdth<1TB/s": "did you mean read_bandwidth",
 		"gpu_busy<90": "write 90%", "read_bandwidth<3ms": "is in B/s", "read_bandwidth<5%": "signed percentage",
 	} {
 		rule, _ := analysis.ParseRule(text)
