@@ -28,7 +28,8 @@ without which nothing is served. The ssh command for a remote user follows. Ctrl
 		},
 	}
 	flags := c.Flags()
-	flags.StringVar(&v.Listen, "listen", "", "serve on this port or loopback `ADDRESS` (default: a free port of 127.0.0.1)")
+	flags.StringVar(&v.Listen, "listen", "",
+		"serve on this port or loopback `ADDRESS` (default: a free port of 127.0.0.1)")
 	flags.BoolVar(&v.NoBrowser, "no-browser", false, "only print the address")
 	flags.StringArrayVar(&v.Baselines, "baseline", nil, "compare with this `CAPTURE`; repeat it for a run of several")
 	flags.StringArrayVar(&v.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")

@@ -138,7 +138,8 @@ func (s *session) call(q *question) (any, error) {
 	}
 	var named spill.Cache[string, bool]
 	id, start := q.values.Get("id"), q.index.Header().StartNs
-	k, err := q.index.NearestKernel(q.ctx, start+q.fromNs, q.values.Get("back") == "true", func(k *capture.Kernel) bool {
+	back := q.values.Get("back") == "true"
+	k, err := q.index.NearestKernel(q.ctx, start+q.fromNs, back, func(k *capture.Kernel) bool {
 		wanted, known := named.Get(k.Name)
 		if !known {
 			wanted = html.NameID(true, kernels.Demangle(k.Name)) == id

@@ -32,7 +32,7 @@ func (s *session) handler() (token string, _ http.Handler) {
 		case !isLocal(r.Host):
 			http.Error(w, "This page answers only as localhost or 127.0.0.1.", http.StatusForbidden)
 		case subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1:
-			http.Error(w, "Open the whole address that rocspm view printed. It changes each time.", http.StatusForbidden)
+			http.Error(w, "Open the whole address that rocspm view printed.", http.StatusForbidden)
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
 			http.Error(w, "This page can only be read.", http.StatusMethodNotAllowed)
 		case !inFolder:

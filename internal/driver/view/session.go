@@ -195,7 +195,8 @@ func (s *session) page() html.Page {
 		}
 		if s.report != nil {
 			analysed := s.report.Captures[g.recording].GPUs
-			shown.Analysis = analysed[slices.IndexFunc(analysed, func(a *analysis.GPU) bool { return a.Index == shown.Index })]
+			same := func(a *analysis.GPU) bool { return a.Index == shown.Index }
+			shown.Analysis = analysed[slices.IndexFunc(analysed, same)]
 			if len(s.report.Captures) == len(s.files) {
 				shown.Label = shown.Analysis.Label
 			}

@@ -27,7 +27,8 @@ func share(xcc int, at time.Duration) float64 {
 func truth(xccs []int, from, to int64) (mean, sampled float64) {
 	var ns float64
 	for _, xcc := range xccs {
-		for at := time.Duration(max(from, 0)).Truncate(made.Period); at < min(time.Duration(to), length); at += made.Period {
+		first := time.Duration(max(from, 0)).Truncate(made.Period)
+		for at := first; at < min(time.Duration(to), length); at += made.Period {
 			if xcc == 0 || at < gapFrom || at >= gapTo {
 				overlap := float64(min(int64(at+made.Period), to) - max(int64(at), from))
 				mean += share(xcc, at) * overlap
@@ -61,7 +62,8 @@ func wantStrip(t *testing.T, q zoom.Query, s zoom.Strip, xccs ...int) {
 	for i := range s.Points {
 		mean, sampled := truth(xccs, edge(i), edge(i+1))
 		got := line.Mean[i] / xccPeak / float64(len(xccs))
-		if math.IsNaN(got) != math.IsNaN(mean) || math.Abs(got-mean) > 0.002 || math.Abs(line.Sampled[i]-sampled) > 1e-3 {
+		wrong := math.IsNaN(got) != math.IsNaN(mean) || math.Abs(got-mean) > 0.002
+		if wrong || math.Abs(line.Sampled[i]-sampled) > 1e-3 {
 			t.Fatalf("%+v: XCCs %v from %d to %d: %v over %v of the time, want %v over %v",
 				q, xccs, edge(i), edge(i+1), got, line.Sampled[i], mean, sampled)
 		}

@@ -75,10 +75,11 @@ func (b *browser) note(event any) {
 // open loads a page afresh, in a window so wide, and waits until it has all that there is to show.
 func (b *browser) open(t *testing.T, url string, width int64) {
 	t.Helper()
+	check(t, chromedp.Do(b.ctx, chromedp.Navigate("about:blank")))
 	_, err := chromedp.Call(b.ctx, emulation.SetDeviceMetricsOverride,
 		emulation.SetDeviceMetricsOverrideParams{Width: width, Height: 1200, DeviceScaleFactor: 1})
 	check(t, err)
-	check(t, chromedp.Do(b.ctx, chromedp.Navigate("about:blank"), chromedp.Navigate(url)))
+	check(t, chromedp.Do(b.ctx, chromedp.Navigate(url)))
 	b.until(t, `$("#events h2").textContent && !$("#reading").textContent.includes("ing")`)
 }
 

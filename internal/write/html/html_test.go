@@ -200,7 +200,9 @@ func testAddress(b *browser, t *testing.T, url string) {
 func testGPUs(b *browser, t *testing.T) {
 	load := made.Steady(made.Load{Read: 0.7, VALU: 0.1})
 	long := made.Recording{GPUs: 2, XCCs: 1, Length: 10 * ms, Load: load}
-	long.Trace.Kernels = []capture.Kernel{kernel("both", 0, 0, ms), kernel("both", 1, 0, 2*ms), kernel("one", 1, 3*ms, ms)}
+	long.Trace.Kernels = []capture.Kernel{
+		kernel("both", 0, 0, ms), kernel("both", 1, 0, 2*ms), kernel("one", 1, 3*ms, ms),
+	}
 	h, records := long.Make()
 	first := made.Save(t, "long.spm", h, records)
 	h, records = made.Recording{XCCs: 1, Length: 2 * ms, Load: load}.Make()

@@ -56,12 +56,14 @@ export function stepCall(back) {
 async function stepOnce(back) {
   if (!state.chosen) return;
   const id = chosenRow()?.row.span ?? state.chosen;
+  const [first, last] = extent();
   const find = async (/** @type {number} */ at) => {
     const calls = await Promise.all(shownGPUs().map((gpu) => getCall(gpu, id, at, back)));
-    return calls.flatMap((call) => call ?? []).sort((a, b) => a.begin - b.begin).at(back ? -1 : 0);
+    const onAxis = calls.flatMap((call) => (call && call.end >= first && call.begin <= last ? call : []));
+    return onAxis.sort((a, b) => a.begin - b.begin).at(back ? -1 : 0);
   };
   const [from, to] = inSight();
-  const found = (await find(state.call[0] ?? (back ? to : from))) ?? (await find(extent()[back ? 1 : 0]));
+  const found = (await find(state.call[0] ?? (back ? to : from - 1))) ?? (await find(back ? last + 1 : first - 1));
   if (!found) return;
   const call = [found.begin, found.end];
   const length = found.end - found.begin;

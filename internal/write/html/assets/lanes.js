@@ -57,16 +57,18 @@ export function markCalls(p, lanes) {
 }
 
 /**
- * Returns the wanted spans in sight, less those that lie within a pixel which is taken.
+ * Returns the wanted spans in sight. Of those that end in one pixel, only the longest is drawn.
  * @param {Paper} p @param {Lane} lane @param {(span: Span) => boolean} wanted
  */
 function visibleSpans(p, lane, wanted) {
-  let taken = -1;
-  return spansIn(lane, p.from, p.to).filter((span) => {
-    if (!wanted(span) || Math.round(p.x(span.end)) <= taken) return false;
-    taken = Math.round(p.x(span.end));
-    return true;
-  });
+  /** @type {Map<number, Span>} */
+  const byPixel = new Map();
+  for (const span of spansIn(lane, p.from, p.to).filter(wanted)) {
+    const pixel = Math.round(p.x(span.end));
+    const other = byPixel.get(pixel);
+    if (!other || span.end - span.begin > other.end - other.begin) byPixel.set(pixel, span);
+  }
+  return byPixel.values();
 }
 
 /** @param {Paper} p @param {Span} span @param {number} top @param {string} colour @param {string} ink */

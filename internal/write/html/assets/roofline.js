@@ -82,7 +82,8 @@ function fillRoofline(card, scope, roof) {
     if (!row) return;
     const [cx, cy, r] = [x(flops / bytes), y(flops), 7 + 4 * Math.sqrt(ns / (roof.kernels[0].ns || 1))];
     const chosen = String(id === state.chosen);
-    const dot = shape(svg, "circle", { class: "kernel", cx, cy, r, fill: nameColour(row.span), "aria-current": chosen });
+    const fill = nameColour(row.span);
+    const dot = shape(svg, "circle", { class: "kernel", cx, cy, r, fill, "aria-current": chosen });
     const words = `${row.cells[0]}\n${figure(flops, "FLOP/s")} and ${figure(bytes, "B/s")}, for ${duration(ns)}`;
     dot.onpointermove = (event) => showTip(words, event.clientX, event.clientY);
     dot.onpointerleave = () => showTip();

@@ -36,13 +36,13 @@ async function fillStretchPanel(from, to) {
     const series = new Map(gpus.flatMap(stretchSeries).map((s) => [s.name, s]));
     const header = ["metric", ...gpus.map(({ label }) => (xcc < 0 ? label : `${label}, XCC ${xcc}`))];
     const metrics = smallTable(halves, header);
+    smallRow(metrics, "Time covered, in whole steps", stretches.map((s) => figure(s && s.to - s.from, "ns")));
+    smallRow(metrics, "Sampled", stretches.map((s) => figure(s?.sampled ?? 0, "%")));
     for (const { name, title, unit } of series.values()) {
       smallRow(metrics, title, stretches.map((s) => figure(s?.values.get(name), unit)));
     }
-    smallRow(metrics, "Sampled", stretches.map((s) => figure(s?.sampled ?? 0, "%")));
-    smallRow(metrics, "Over whole steps of", stretches.map((s) => figure(s && s.to - s.from, "ns")));
 
-    const spans = lanes.flat().flatMap((lane) => (lane.kernel ? spansIn(lane, from, to) : []));
+    const spans = lanes.flat().flatMap((lane) => (lane.kernel ? spansIn(lane, from + 1, to - 1) : []));
     const [gpu] = gpus;
     const columns = [`kernels of ${gpus.length > 1 ? "all GPUs" : gpu.label}`, "calls", "time here"];
     if (spans.length) drawStretchKernels(smallTable(halves, columns), spans, from, to);
