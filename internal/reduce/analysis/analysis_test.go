@@ -244,6 +244,10 @@ func TestStraggler(t *testing.T) {
 			made.Recording{Load: made.Steady(gemm), Trace: kernels("ncclDevKernel_Generic", 100, 1000, 1000)}, 0,
 			"0.10 times",
 		},
+		"vLLM's collective": {
+			made.Recording{Load: made.Steady(gemm), Trace: kernels("cross_device_reduce_2stage", 100, 1000, 1000)},
+			0, "0.10 times",
+		},
 		"busy": {made.Recording{Load: busyFor(4*ms, 7*ms, 4*ms)}, 1, "7.00 ms, against 4.00 ms"},
 	} {
 		c.GPUs = 3

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
 // Straggler is the GPU that the others wait for.
@@ -41,12 +41,9 @@ func (t *tasks) add(name string, ns int64) {
 	known.calls, known.ns = known.calls+1, known.ns+float64(ns)
 }
 
-// collective reports whether a kernel is one of RCCL's. Those wait for the slowest rank, and so
+// collective reports whether a kernel exchanges data between ranks. Those wait for the slowest rank, and so
 // take longest on the others.
-func collective(name string) bool {
-	name = strings.ToLower(name)
-	return strings.Contains(name, "nccl") || strings.Contains(name, "rccl")
-}
+func collective(name string) bool { return kernels.ClassOf(name) == kernels.ClassCollective }
 
 // clue is one way of telling a slow GPU.
 type clue struct {
