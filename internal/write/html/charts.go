@@ -47,6 +47,9 @@ var headline = []string{"memory_bandwidth", "mfma_util", "valu_util", "occupancy
 
 // newCharts returns those that a page opens with, and one for each series that they leave out.
 func newCharts(g *GPU) (charts, others []chart) {
+	if a := g.Analysis; a != nil && a.NotCounting && a.SampledNs == 0 {
+		return nil, nil // its zeros are no data
+	}
 	all := slices.Clone(g.Overview.Series(g.Index))
 	take := func(wanted func(*zoom.Series) bool) (taken []zoom.Series) {
 		all = slices.DeleteFunc(all, func(s zoom.Series) bool {
