@@ -67,6 +67,16 @@ func TestAFullPipeHoldsNothingUp(t *testing.T) {
 	startWith(t, dir, full, full, "top", "--simulate", "mi300x-cpx", "--duration", "700ms").exits(0)
 }
 
+func TestTopEndsQuietlyWhenItsReaderLeaves(t *testing.T) {
+	t.Parallel()
+	p := start(t, t.TempDir(), nil, "sh", "-c", `("$0" top --simulate mi300x-cpx; echo "status $?" >&2) | head -1`,
+		testenv.Binary(t))
+	p.exits(0)
+	if want := "Simulated, not measured: mi300x-cpx, sampled by top\nstatus 0\n"; p.output() != want {
+		t.Errorf("got %q", p.output())
+	}
+}
+
 func TestCtrlSHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -29,8 +29,16 @@ type Top struct {
 	Stdout, Stderr io.Writer
 }
 
-// Run returns nil when the user quits or the recordings end, and app.Interrupted after a signal.
+// Run returns nil when the user quits, the reader leaves or the recordings end, and app.Interrupted after a signal.
 func (t *Top) Run() error {
+	err := t.run()
+	if interrupted, _ := errors.AsType[app.Interrupted](err); interrupted.Signal == syscall.SIGPIPE {
+		return nil
+	}
+	return err
+}
+
+func (t *Top) run() error {
 	if len(t.PIDs) == 0 && t.Machine.Simulate == "" && len(t.Machine.Devices) == 0 {
 		t.PIDs, _ = host.Recorders() // if they cannot be listed, a claim will still name the holder
 	}
