@@ -39,7 +39,8 @@ func (f *recordFlags) register(c *cobra.Command) {
 	flags.BoolVar(&f.NoTrace, "no-trace", false, "do not load rocspm's library into the command: no kernels or markers")
 	flags.BoolVar(&f.NoSummary, "no-summary", false,
 		"do not work out what the GPUs were doing, which saves CPU time at high rates")
-	flags.Var(&f.bufferSize, "buffer-size", "of each of a GPU's three buffers (default 5MiB for each XCC, less with over 24 XCCs)")
+	flags.Var(&f.bufferSize, "buffer-size",
+		"of each of a GPU's three buffers (default 5MiB for each XCC, less with over 24 XCCs)")
 	f.registerRocprof(flags)
 }
 
@@ -65,7 +66,8 @@ func (f *recordFlags) registerCounters(c *cobra.Command, flags *pflag.FlagSet) {
 
 func (f *recordFlags) registerOutputs(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&f.Templates, "output", "o", nil,
-		"`file` to write ("+strings.Join(write.Extensions(), " ")+"); may repeat, and hold %hostname%, %rank%, %job%, %pid%")
+		"`file` to write ("+strings.Join(write.Extensions(), " ")+"); may repeat, and hold %hostname%, %rank%, "+
+			"%job%, %pid%")
 	flags.StringVarP(&f.Directory, "output-directory", "d", "", "`folder` for the outputs, created if need be")
 	flags.BoolVar(&f.Export.Force, "force", false, "replace files that exist")
 	flags.BoolVar(&f.Export.Raw, "raw", false, "keep the driver's bytes untouched in the capture")
