@@ -101,7 +101,9 @@ func (t *Top) watch(ctx context.Context, source string) error {
 	defer cancel(nil)
 	quit := func() { cancel(errDone) }
 	if t.Duration > 0 {
-		defer time.AfterFunc(t.Duration, quit).Stop()
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeoutCause(ctx, t.Duration, errDone)
+		defer stop()
 	}
 	display := top.Open(t.Stdin, t.Stdout, quit)
 	defer display.Close()
