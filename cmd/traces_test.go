@@ -1,8 +1,11 @@
 package cmd
 
 import (
+	"compress/flate"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -168,15 +171,26 @@ func TestRocprofTracesGiveTheSameTables(t *testing.T) {
 		{"convert", "-o", "converted.json"}, {"report", "-o", "reported.json"}, {"report", "-o", "reported.html"},
 	} {
 		mustRun(t, slices.Concat(args, traces, []string{"run.spm", "--kernel", "^ring"})...)
-		drawn, _ := os.ReadFile(args[2])
+		drawn := drawingText(args[2])
 		for name, shown := range map[string]bool{
 			"ring_reduce": true, "decode, step 1": true, "first token": true, "scale_rows": false,
 		} {
-			if strings.Contains(string(drawn), name) != shown {
+			if strings.Contains(drawn, name) != shown {
 				t.Errorf("%s shows %s: %v", args[2], name, !shown)
 			}
 		}
 	}
+}
+
+// drawingText returns a file, and after it the data that a page keeps deflated.
+func drawingText(path string) string {
+	text := string(must(os.ReadFile(path)))
+	if _, rest, isPage := strings.Cut(text, `{"model":"`); isPage {
+		packed, _, _ := strings.Cut(rest, `"`)
+		deflated := base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed))
+		text += string(must(io.ReadAll(flate.NewReader(deflated))))
+	}
+	return text
 }
 
 func TestBadTracesAreRefusedBeforeAnythingIsWritten(t *testing.T) {

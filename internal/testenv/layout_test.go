@@ -20,7 +20,7 @@ var mayImport = map[string]string{
 	"base":    "base",
 	"gpu":     "base gpu counters pm4",
 	"capture": "base capture",
-	"collect": "base gpu capture collect spm aqlprofile counters",
+	"collect": "base gpu capture collect spm aqlprofile counters pm4",
 	"ingest":  "base capture ingest counters aqlprofile",
 	"reduce":  "base capture reduce",
 	"write":   "base capture reduce write",

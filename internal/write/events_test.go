@@ -97,6 +97,9 @@ func TestReadersSeeEveryColumn(t *testing.T) {
 			c("workgroup_z", "uint32", 6, 0, 0),
 			c("pid", "int32", 7, 7, nil), c("tid", "int32", 8, 8, nil), c("overlapped", "uint8", 1, 1, nil),
 			c("short", "uint8", 0, 1, nil),
+			c("range", "string", `step "1", <b>`, `step "1", <b>`, nil), c("operator", "string", nil, nil, nil),
+			c("vgprs", "int32", nil, nil, nil), c("agprs", "int32", nil, nil, nil), c("sgprs", "int32", nil, nil, nil),
+			c("lds_bytes", "int32", nil, nil, nil), c("scratch_bytes", "int32", nil, nil, nil),
 		},
 		"ranges": {
 			c("gpu", "int32", 1, nil), c("time_ns", "int64", t0+100, t0+8000),
@@ -185,7 +188,7 @@ func TestAgreesWithBruteForce(t *testing.T) {
 		for i := range r.IntN(200) {
 			begin := t0 + r.Int64N(500)
 			trace.Kernels = append(trace.Kernels, capture.Kernel{
-				Name: fmt.Sprint(i), GPU: r.IntN(2), PID: 1 + r.IntN(2), TID: 1 + r.IntN(2),
+				Name: fmt.Sprint(i), GPU: r.IntN(2), PID: 1 + r.IntN(2), TID: 1 + r.IntN(2), Queue: uint64(i),
 				LaunchNs: begin - r.Int64N(50), BeginNs: begin, EndNs: begin + r.Int64N(12),
 			})
 		}
@@ -225,15 +228,24 @@ func bruteKernels(trace *capture.Trace) (rows []string) {
 	return rows
 }
 
+func launchedIn(m capture.Marker, k capture.Kernel) bool {
+	return k.PID == m.PID && m.BeginNs <= k.LaunchNs && k.LaunchNs < m.EndNs
+}
+
 func bruteRanges(trace *capture.Trace) (rows []string) {
+	hasOwnRange := func(k capture.Kernel) bool {
+		return slices.ContainsFunc(trace.Markers, func(m capture.Marker) bool {
+			return m.Kind == capture.ThreadRange && m.TID == k.TID && launchedIn(m, k)
+		})
+	}
 	for _, m := range trace.Markers {
 		before := len(rows)
 		for gpu := range 2 {
 			var begins, ends []int64
 			for _, k := range trace.Kernels {
-				same := k.PID == m.PID &&
-					(m.Kind == capture.ProcessRange || m.Kind == capture.ThreadRange && k.TID == m.TID)
-				if same && k.GPU == gpu && m.BeginNs <= k.LaunchNs && k.LaunchNs < m.EndNs {
+				works := m.Kind == capture.ProcessRange ||
+					m.Kind == capture.ThreadRange && (k.TID == m.TID || !hasOwnRange(k))
+				if works && k.GPU == gpu && launchedIn(m, k) {
 					begins, ends = append(begins, k.BeginNs), append(ends, k.EndNs)
 				}
 			}
