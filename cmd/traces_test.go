@@ -171,7 +171,7 @@ func TestRocprofTracesGiveTheSameTables(t *testing.T) {
 		{"convert", "-o", "converted.json"}, {"report", "-o", "reported.json"}, {"report", "-o", "reported.html"},
 	} {
 		mustRun(t, slices.Concat(args, traces, []string{"run.spm", "--kernel", "^ring"})...)
-		drawn := drawingText(args[2])
+		drawn := drawingText(t, args[2])
 		for name, shown := range map[string]bool{
 			"ring_reduce": true, "decode, step 1": true, "first token": true, "scale_rows": false,
 		} {
@@ -183,14 +183,17 @@ func TestRocprofTracesGiveTheSameTables(t *testing.T) {
 }
 
 // drawingText returns a file, and after it the data that a page keeps deflated.
-func drawingText(path string) string {
-	text := string(must(os.ReadFile(path)))
-	if _, rest, isPage := strings.Cut(text, `{"model":"`); isPage {
+func drawingText(t *testing.T, path string) string {
+	file, err := os.ReadFile(path)
+	var data []byte
+	if _, rest, isPage := strings.Cut(string(file), `{"model":"`); isPage {
 		packed, _, _ := strings.Cut(rest, `"`)
-		deflated := base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed))
-		text += string(must(io.ReadAll(flate.NewReader(deflated))))
+		data, err = io.ReadAll(flate.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(packed))))
 	}
-	return text
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(file) + string(data)
 }
 
 func TestBadTracesAreRefusedBeforeAnythingIsWritten(t *testing.T) {

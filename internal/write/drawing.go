@@ -49,7 +49,10 @@ type drawing struct {
 func newDrawing(f *File) (*drawing, error) {
 	events := f.options.EventOptions()
 	events.MaxSpans = f.format.maxSpans
-	a, err := analysis.New(f.header, analysis.Options{Window: events.Window, Events: &events, Zoom: true})
+	a, err := analysis.New(f.header, analysis.Options{
+		Window: events.Window, Events: &events, Zoom: true, Overview: f.format.page,
+		Coarse: f.format.page && f.options.Live, // or a recording would wait for it, and lose samples
+	})
 	return &drawing{a, f}, err
 }
 

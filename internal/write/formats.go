@@ -35,6 +35,7 @@ type format struct {
 	draw     func(w io.Writer, r *analysis.Report, rows int, limit int64) error
 	maxSpans int  // of a drawing: the kernels and ranges that it has room for
 	streams  bool // a drawing is made from the records, and not by draw
+	page     bool // it needs analysis.Options.Overview
 }
 
 // formats are the outputs, by extension. To add one, add a line.
@@ -45,7 +46,7 @@ var formats = []format{
 	{extension: ".csv", kind: tableKind, encode: columnar.NewCSV, grows: true},
 	{extension: ".json", kind: drawingKind, draw: drawTrace, maxSpans: perfetto.MaxSpans},
 	{extension: ".pftrace", kind: drawingKind, streams: true, maxSpans: perfetto.MaxSpans},
-	{extension: ".html", kind: drawingKind, draw: html.Write, maxSpans: html.MaxSpans},
+	{extension: ".html", kind: drawingKind, draw: html.Write, maxSpans: html.MaxSpans, page: true},
 }
 
 var stdoutFormat = format{kind: tableKind, encode: columnar.NewArrowStream, grows: true}
@@ -90,6 +91,9 @@ func IsTable(path string) bool { return formatOf(path).kind == tableKind }
 
 // IsDrawing reports whether a path names an output that is drawn from an analysis: a page or a trace.
 func IsDrawing(path string) bool { return formatOf(path).kind == drawingKind }
+
+// IsPage reports whether a path names a web page.
+func IsPage(path string) bool { return formatOf(path).page }
 
 func streams(path string) bool { return formatOf(path).streams }
 

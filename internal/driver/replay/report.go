@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -67,7 +66,7 @@ func (r Report) Run() (*analysis.Report, error) {
 	}
 	defer files.Abort() // those that are not drawn
 	events.MaxSpans = max(files.MaxSpans(), r.MaxSpans) / len(r.Inputs)
-	events.Fold = r.Fold || slices.ContainsFunc(r.Outputs, isPage)
+	events.Fold = r.Fold || slices.ContainsFunc(r.Outputs, write.IsPage)
 	report, err := r.analyse(events, files)
 	if err != nil {
 		return nil, err
@@ -94,8 +93,6 @@ func (r Report) Run() (*analysis.Report, error) {
 	}
 	return report, r.flaws
 }
-
-func isPage(path string) bool { return strings.EqualFold(filepath.Ext(path), ".html") }
 
 // Check refuses the options that make no sense whatever the captures hold, as Run does.
 func (r *Report) Check() error {
@@ -244,6 +241,7 @@ func (r *Report) read(ctx context.Context, run run, rec *recording, show func(_,
 		Window:   r.Window,
 		Events:   &run.events,
 		Zoom:     len(r.Outputs) > 0,
+		Overview: slices.ContainsFunc(r.Outputs, write.IsPage),
 		Captures: len(r.Inputs) + len(r.Baselines),
 	})
 }

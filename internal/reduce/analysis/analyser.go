@@ -23,8 +23,9 @@ type Options struct {
 	// Means and phases stay the same. It is for a live recording, so a silent XCC is not waited for long.
 	Coarse bool
 	// Zoom keeps timelines fine enough to zoom into, where sparklines need only a few points.
-	// It also makes Capture.Overview.
 	Zoom bool
+	// Overview makes Capture.Overview, for a page. It decodes the samples a second time.
+	Overview bool
 	// Captures is how many analyses will be held at once. They share one budget of memory.
 	Captures int
 	// Batches and Blocks, if set, are lent the decoded samples and each GPU's bins, to spare others that work.
@@ -54,7 +55,7 @@ type Analyser struct {
 	times      timeCheck
 	dispatches dispatchLogs // the recording's own
 	slice      capture.Batch
-	overview   *zoom.Overview // nil without Options.Zoom
+	overview   *zoom.Overview // nil without Options.Overview
 }
 
 // New returns an Analyser for a valid header. It fails if a metric of the header is malformed.
@@ -94,7 +95,7 @@ func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
 		}
 		return nil
 	})
-	if !o.Zoom {
+	if !o.Overview {
 		return a, nil
 	}
 	var err error

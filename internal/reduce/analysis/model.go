@@ -93,7 +93,7 @@ type Capture struct {
 	Findings []Finding `json:"-"`
 	// Events is the kernels and ranges. It is empty unless Options.Events asked for them.
 	Events   *kernels.Result `json:"-"`
-	Overview *zoom.Overview  `json:"-"` // nil without Options.Zoom
+	Overview *zoom.Overview  `json:"-"` // nil without Options.Overview
 	Files    []string        `json:"-"` // that hold the recording; none if it was not read from files
 
 	lengthNs int64 // from the start to the End

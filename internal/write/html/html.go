@@ -82,7 +82,7 @@ func wholeBudget(rows int) budget {
 }
 
 // Write writes the offline page, with room for at least so many rows in the report's tables. It spends
-// up to 10 MB on detail, or up to limit if that is less and not 0. The analyses must have had Options.Zoom.
+// up to 10 MB on detail, or up to limit if that is less and not 0. The analyses need Options.Overview.
 func Write(w io.Writer, r *analysis.Report, rows int, limit int64) error {
 	size := int(min(cmp.Or(limit, maxSize), maxSize))
 	for b := wholeBudget(rows); ; b = b.half() {

@@ -187,7 +187,7 @@ func must(t testing.TB, err error) {
 func Analyse(t testing.TB, h *capture.Header, records []capture.Record, o analysis.Options) *analysis.Capture {
 	t.Helper()
 	open := func() (capture.Source, error) { return &source{h, records}, nil }
-	o.Zoom, o.Events = true, &kernels.Options{MaxSpans: 40_000}
+	o.Zoom, o.Overview, o.Events = true, true, &kernels.Options{MaxSpans: 40_000}
 	in := analysis.Input{Name: "made-up.spm", Source: &source{h, records}, Reopen: open}
 	c, err := analysis.Read(t.Context(), in, o)
 	must(t, err)
