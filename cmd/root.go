@@ -56,7 +56,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if exit.err == nil {
 		return exit.status
 	}
-	fmt.Fprintf(stderr, "rocspm: %s\n", text.Lines(strings.ReplaceAll(err.Error(), "\t", "  "))) // cobra indents with tabs
+	message := strings.ReplaceAll(err.Error(), "\t", "  ") // cobra indents with tabs
+	fmt.Fprintf(stderr, "rocspm: %s\n", text.Lines(message))
 	if exit.status == statusUsage {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", c.CommandPath())
 	}

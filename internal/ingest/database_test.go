@@ -133,7 +133,7 @@ SELECT 'SQ_WAVES' AS counter_name, x.i AS xcc, e.i AS shader_engine, 0 AS instan
 			t.Errorf("%+v", d)
 		}
 		values := 0
-		_, err = capture.Copy(t.Context(), capture.Visitor(capture.Batches(h, func(b *capture.Batch) error {
+		_, err = capture.Copy(t.Context(), capture.Batches(h, func(b *capture.Batch) error {
 			for se, column := range b.Values {
 				for row, v := range column.U32[:b.Rows] {
 					values++
@@ -143,7 +143,7 @@ SELECT 'SQ_WAVES' AS counter_name, x.i AS xcc, e.i AS shader_engine, 0 AS instan
 				}
 			}
 			return nil
-		})), src, nil)
+		}), src, nil)
 		if err != nil || values != 27 {
 			t.Errorf("%d values, %v", values, err)
 		}

@@ -34,6 +34,17 @@ type Span struct {
 	Mixed          bool // the events have several names; if one has most of the time, it is Name
 }
 
+// JoinSpans makes one of some neighbours.
+func JoinSpans(spans []Span) Span {
+	s := spans[0]
+	for _, next := range spans[1:] {
+		s.EndNs = next.EndNs
+		s.Count += next.Count
+		s.Mixed = s.Mixed || next.Mixed || next.Name != s.Name
+	}
+	return s
+}
+
 // Events that would need more lanes or rows than these share the last.
 const (
 	maxLanes = 256

@@ -67,7 +67,7 @@ func newLanes(all []kernels.Lane, startNs int64, join int) lanes {
 		l := lane{from.Title, from.Kind == kernels.KernelLane, from.GPU, from.PID, []int64{}}
 		end := startNs
 		for spans := range slices.Chunk(from.Spans, join) {
-			s := joinSpans(spans)
+			s := kernels.JoinSpans(spans)
 			if s.Mixed {
 				s.Count = -s.Count
 			}
@@ -77,14 +77,4 @@ func newLanes(all []kernels.Lane, startNs int64, join int) lanes {
 		out.Lanes = append(out.Lanes, l)
 	}
 	return out
-}
-
-func joinSpans(spans []kernels.Span) kernels.Span {
-	s := spans[0]
-	for _, next := range spans[1:] {
-		s.EndNs = next.EndNs
-		s.Count += next.Count
-		s.Mixed = s.Mixed || next.Mixed || next.Name != s.Name
-	}
-	return s
 }

@@ -220,7 +220,7 @@ func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
 	tid := t.thread(pid, lane.Title)
 	category := [...]string{"kernel", "range", "mark"}[lane.Kind]
 	for i := 0; i < len(lane.Spans); i += t.coarse {
-		s := merge(lane.Spans[i:min(i+t.coarse, len(lane.Spans))])
+		s := kernels.JoinSpans(lane.Spans[i:min(i+t.coarse, len(lane.Spans))])
 		if next := i + t.coarse; next < len(lane.Spans) {
 			s.EndNs = max(min(s.EndNs, lane.Spans[next].BeginNs-apart), s.BeginNs)
 		}
@@ -244,13 +244,4 @@ func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
 			t.slice(pid, tid, category, s.Name, s.BeginNs+shift, s.EndNs+shift, args)
 		}
 	}
-}
-
-func merge(spans []kernels.Span) kernels.Span {
-	all := spans[0]
-	for _, s := range spans[1:] {
-		all.EndNs, all.Count = s.EndNs, all.Count+s.Count
-		all.Mixed = all.Mixed || s.Mixed || s.Name != all.Name
-	}
-	return all
 }
