@@ -1,14 +1,18 @@
 # The tests that need AMD's runtime, Python or a browser skip without them. .ci/run installs those.
 export CGO_ENABLED ?= 0
 FUZZTIME ?= 10s
+FUZZED ?= .
 
-.PHONY: build test lint golden bench fuzz
+.PHONY: build test race lint golden bench fuzz
 
 build:
 	go build -o rocspm .
 
 test:
 	go test ./...
+
+race:
+	CGO_ENABLED=1 go test -race -timeout 30m ./...
 
 lint:
 	go vet ./...
@@ -23,6 +27,6 @@ bench:
 	go run ./internal/bench $(CASES)
 
 fuzz:
-	git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+	git grep -o '^func Fuzz[A-Za-z0-9]*' -- $(FUZZED) | while IFS=': ' read -r file _ target; do \
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x "./$${file%/*}" || exit; \
 	done
