@@ -156,6 +156,7 @@ func TestRecorderStopsAndContinuesWithTheApplication(t *testing.T) {
 			until(t, fmt.Sprint(sig, signs), both(true))
 			_ = syscall.Kill(signs[1]*p.Process.Pid, syscall.SIGCONT)
 			until(t, fmt.Sprint("SIGCONT after ", sig, signs), both(false))
+			time.Sleep(200 * time.Millisecond) // two threads that catch signals at once may report either first
 		}
 	}
 	p.signal(syscall.SIGALRM)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/http"
 	"net/url"
@@ -105,7 +104,11 @@ func TestExportedTotalsAreThoseOfTheCapture(t *testing.T) {
 		"rocspm_samples_total":         float64(s.Samples),
 		"rocspm_kernel_calls_total":    float64(s.Kernels),
 	} {
-		if got := total(scrape, name); want == 0 || math.Abs(got/want-1) > 1e-6 {
+		least := want * (1 - 5e-3) // the bin of 256 us in which the period ends stays open
+		if name == "rocspm_samples_total" || name == "rocspm_kernel_calls_total" {
+			least = want
+		}
+		if got := total(scrape, name); want == 0 || got < least || got > want*(1+1e-6) {
 			t.Errorf("%s is %v, and the capture has %v", name, got, want)
 		}
 	}
