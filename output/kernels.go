@@ -1,7 +1,6 @@
 package output
 
 import (
-	"context"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -31,14 +30,7 @@ type Kernel struct {
 // those before the damage, and an error.
 func ReadKernels(path string) (all []Kernel, err error) {
 	err = asFile(path, func(path string) error {
-		open := func() (capture.Source, error) { return ingest.Open(path) }
-		source, err := open()
-		if err != nil {
-			return err
-		}
-		defer source.Close()
-		in := analysis.Input{Name: path, Source: source, Reopen: open}
-		c, err := analysis.Read(context.Background(), in, analysis.Options{Coarse: true})
+		c, err := analysis.ReadCoarse(path, func() (capture.Source, error) { return ingest.Open(path) })
 		for i := 0; c != nil && i < len(c.Events.Kernels); i++ {
 			all = append(all, newKernel(&c.Events.Kernels[i]))
 		}

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,7 +25,8 @@ func (r *recorder) printSummary(s *capture.Summary) error {
 	}
 	fmt.Fprintln(r.console)
 	if path := r.smallCapture(); path != "" && s.Kernels > 0 {
-		if c, err := reread(path); err == nil { // or else the live analysis will do
+		open := func() (capture.Source, error) { return ingest.Open(path) }
+		if c, err := analysis.ReadCoarse("", open); err == nil { // or else the live analysis will do
 			return report.SummarizeRecording(r.console, c)
 		}
 	}
@@ -56,18 +56,6 @@ func (r *recorder) smallCapture() string {
 		}
 	}
 	return ""
-}
-
-// reread analyses a capture in two passes, which crediting samples to kernels needs.
-func reread(path string) (*analysis.Capture, error) {
-	open := func() (capture.Source, error) { return ingest.Open(path) }
-	source, err := open()
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	in := analysis.Input{Source: source, Reopen: open}
-	return analysis.Read(context.Background(), in, analysis.Options{Coarse: true})
 }
 
 // printTotals tells the samples, rate, loss and size.

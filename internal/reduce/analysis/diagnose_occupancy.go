@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
@@ -28,20 +29,20 @@ func occupancyLimit(target string, workgroupSize int, r capture.Resources) *kern
 	if r.VGPRs == 0 || workgroupSize <= 0 {
 		return nil
 	}
-	waves := ceilDiv(int64(workgroupSize), lanes)
+	waves := bins.CeilDiv(int64(workgroupSize), lanes)
 	limit := &kernels.Occupancy{Workgroups: simds * slotsPerSIMD / waves, By: kernels.LimitSlots}
 	lower := func(workgroups int64, by string) {
 		if workgroups < limit.Workgroups {
 			limit.Workgroups, limit.By = workgroups, by
 		}
 	}
-	registers := ceilDiv(int64(r.VGPRs)+int64(r.AGPRs), vgprStep) * vgprStep
+	registers := bins.CeilDiv(int64(r.VGPRs)+int64(r.AGPRs), vgprStep) * vgprStep
 	lower(simds*(laneVGPRs/registers)/waves, kernels.LimitVGPRs)
 	if r.SGPRs > mostSGPRs {
 		lower(simds*(slotsPerSIMD-1)/waves, kernels.LimitSGPRs)
 	}
 	if size, step, _ := ldsOf(target); r.LDSBytes > 0 {
-		byLDS := size / (ceilDiv(int64(r.LDSBytes), step) * step)
+		byLDS := size / (bins.CeilDiv(int64(r.LDSBytes), step) * step)
 		if byLDS == limit.Workgroups && limit.By != kernels.LimitSlots {
 			limit.By += " and " + kernels.LimitLDS
 		}

@@ -209,7 +209,7 @@ func (g *gpu) addBlock(b *bins.Block) {
 		for from := r.from; from < r.to; {
 			ns := b.Time[from] - b.Duration[from] - origin
 			cell, end := g.cells.at(ns)
-			to := from + min(r.to-from, int(ceilDiv(end-ns, g.binNs)))
+			to := from + min(r.to-from, int(bins.CeilDiv(end-ns, g.binNs)))
 			g.addSums(cell, b, from, to)
 			g.addExtremes(cell[g.sums:], from, to)
 			from = to

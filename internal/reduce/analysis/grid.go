@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
 // grid is a bounded number of equal cells of time, each a row of numbers. When a time does not
@@ -25,13 +26,13 @@ func (g *grid) row(i int) []float64 { return g.data[i*g.stride():][:g.stride()] 
 
 // at returns the row of the cell that holds a time, and when that cell ends.
 func (g *grid) at(ns int64) (row []float64, endNs int64) {
-	cell := floorDiv(ns, g.width)
+	cell := bins.FloorDiv(ns, g.width)
 	if len(g.data) == 0 {
 		g.first = cell
 	}
 	for max(cell+1, g.first+int64(g.cells()))-min(cell, g.first) > int64(g.limit) {
 		g.double()
-		cell = floorDiv(ns, g.width)
+		cell = bins.FloorDiv(ns, g.width)
 	}
 	if cell < g.first {
 		g.data = append(g.grow(nil, int(g.first-cell)), g.data...)
@@ -102,8 +103,8 @@ func cover(points int, g *grid) Axis {
 	if g.cells() == 0 {
 		return Axis{StepNs: 1}
 	}
-	each := ceilDiv(int64(g.cells()), int64(points))
-	return Axis{g.first * g.width, each * g.width, int(ceilDiv(int64(g.cells()), each))}
+	each := bins.CeilDiv(int64(g.cells()), int64(points))
+	return Axis{g.first * g.width, each * g.width, int(bins.CeilDiv(int64(g.cells()), each))}
 }
 
 // along returns a grid whose rows are the points of an axis that covers g.
@@ -115,12 +116,3 @@ func (g *grid) along(axis Axis) *grid {
 	}
 	return out
 }
-
-func floorDiv(a, b int64) int64 {
-	if a < 0 {
-		return -((b - 1 - a) / b)
-	}
-	return a / b
-}
-
-func ceilDiv(a, b int64) int64 { return -floorDiv(-a, b) }

@@ -68,6 +68,16 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	return c, damage
 }
 
+// ReadCoarse opens a recording, and does a Read with Options.Coarse.
+func ReadCoarse(name string, open func() (capture.Source, error)) (*Capture, error) {
+	source, err := open()
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	return Read(context.Background(), Input{Name: name, Source: source, Reopen: open}, Options{Coarse: true})
+}
+
 // events is the kernels and ranges of an analysis.
 type events struct {
 	*kernels.Attributor

@@ -73,12 +73,12 @@ func (g *gpu) addWindows(b *bins.Block, r run) {
 	w, origin := &g.windows, g.origin()
 	for from := r.from; from < r.to; {
 		ns := b.Time[from] - b.Duration[from] - origin
-		begin := floorDiv(ns, windowNs) * windowNs
+		begin := bins.FloorDiv(ns, windowNs) * windowNs
 		if n := len(w.spans); n == 0 || w.spans[n-1].beginNs < begin {
 			w.spans = append(w.spans, interval{beginNs: ns})
 			w.sums = append(w.sums, make([]float64, g.sums)...)
 		}
-		to := from + min(r.to-from, int(ceilDiv(begin+windowNs-ns, g.binNs)))
+		to := from + min(r.to-from, int(bins.CeilDiv(begin+windowNs-ns, g.binNs)))
 		cell := w.sums[len(w.sums)-g.sums:]
 		w.spans[len(w.spans)-1].endNs = b.Time[to-1] - origin
 		g.addSums(cell, b, from, to)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
 // Query asks for a stretch of one GPU.
@@ -44,16 +45,16 @@ func (v *Overview) Frame(q Query) *Frame {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	g, r, offset := v.gpus[q.GPU], &v.grid, int64(v.options.From)
-	from, to := floorDiv(q.FromNs-offset, r.width), ceilDiv(q.ToNs-offset, r.width)
-	each := max(ceilDiv(to-from, int64(q.Points)), 1)
+	from, to := bins.FloorDiv(q.FromNs-offset, r.width), bins.CeilDiv(q.ToNs-offset, r.width)
+	each := max(bins.CeilDiv(to-from, int64(q.Points)), 1)
 	if q.Points > 1 { // aligned, so that panning leaves the steps as they are
-		from = floorDiv(max(from, r.first), each) * each
+		from = bins.FloorDiv(max(from, r.first), each) * each
 	}
 	to = min(to, r.first+int64(r.cells))
 	if to <= max(from, r.first) {
 		to = from
 	}
-	axis := Strip{BeginNs: offset + from*r.width, StepNs: each * r.width, Points: int(ceilDiv(to-from, each))}
+	axis := Strip{BeginNs: offset + from*r.width, StepNs: each * r.width, Points: int(bins.CeilDiv(to-from, each))}
 
 	f := &Frame{Main: axis}
 	if len(q.Heat) > 0 {

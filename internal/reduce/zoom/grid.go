@@ -19,13 +19,13 @@ type grid struct {
 
 // at returns a GPU's cell for a time.
 func (r *grid) at(g *gpu, ns int64) []float32 {
-	n := floorDiv(ns, r.width)
+	n := bins.FloorDiv(ns, r.width)
 	if r.cells == 0 {
 		r.first = n
 	}
 	for max(n+1, r.first+int64(r.cells))-min(n, r.first) > int64(r.limit) {
 		r.double()
-		n = floorDiv(ns, r.width)
+		n = bins.FloorDiv(ns, r.width)
 	}
 	if before, after := int(max(r.first-n, 0)), max(int(n-r.first)+1-r.cells, 0); before+after > 0 {
 		for _, each := range r.gpus {
@@ -122,7 +122,7 @@ func (v *Overview) addExtremes(b *bins.Block) error {
 		}
 		ns := b.Time[from] - b.Duration[from] - origin
 		extremes := v.grid.at(g, ns)[g.sums:]
-		cellEnd := (floorDiv(ns, v.grid.width) + 1) * v.grid.width
+		cellEnd := (bins.FloorDiv(ns, v.grid.width) + 1) * v.grid.width
 		to := from + 1
 		for to < b.Rows && b.Time[to]-origin <= cellEnd && b.Coverage(to) > 0 {
 			to++
@@ -149,12 +149,3 @@ func widen(extremes []float32, values, seconds []float64, thin float64) {
 	}
 	extremes[0], extremes[1] = float32(most), -float32(least)
 }
-
-func floorDiv(a, b int64) int64 {
-	if a%b < 0 {
-		return a/b - 1
-	}
-	return a / b
-}
-
-func ceilDiv(a, b int64) int64 { return -floorDiv(-a, b) }

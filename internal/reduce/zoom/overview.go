@@ -70,7 +70,7 @@ func New(h *capture.Header, o Options) (*Overview, error) {
 	}
 	limit := min(max(budget/max(o.Captures, 1)/max(size, 1), leastCells), mostCells)
 	bin := int64(v.options.Bin)
-	v.start(max(ceilDiv(int64(o.Length)/int64(limit-2), bin), 1)*bin, limit)
+	v.start(max(bins.CeilDiv(int64(o.Length)/int64(limit-2), bin), 1)*bin, limit)
 	return v, nil
 }
 

@@ -25,8 +25,8 @@ func (v *Overview) Read(ctx context.Context, index *capture.Index, q Query) (*Fr
 	}
 	step := length
 	if q.Points > 1 {
-		step = ceilDiv(ceilDiv(length, int64(q.Points)), bin) * bin
-		q.FromNs, q.ToNs = floorDiv(q.FromNs, step)*step, ceilDiv(q.ToNs, step)*step
+		step = bins.CeilDiv(bins.CeilDiv(length, int64(q.Points)), bin) * bin
+		q.FromNs, q.ToNs = bins.FloorDiv(q.FromNs, step)*step, bins.CeilDiv(q.ToNs, step)*step
 		q.Points = int((q.ToNs - q.FromNs) / step)
 	}
 	window := capture.Window{From: time.Duration(q.FromNs), To: time.Duration(q.ToNs)}
