@@ -8,6 +8,12 @@ const (
 	FlagLossHint              // the driver suspected loss in the buffer that began with this sample
 	FlagSaturated             // a value is stuck at its maximum
 	FlagDoubtful              // a 32-bit value is more than the hardware could have counted
+
+	// FlagSummed says that the sample has an even share of the sum of several. The two bits before it are a bin's.
+	FlagSummed = 1 << 6
+
+	// sharedFlags are those that a record can give to all its samples.
+	sharedFlags = FlagSaturated | FlagDoubtful | FlagSummed
 )
 
 // Batch is consecutive samples of one XCC, as columns of equal length.

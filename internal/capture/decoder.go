@@ -33,6 +33,9 @@ func (d *Decoder) Decode(s *Samples, yield func(*Batch) error) error {
 		d.time = simd.Resize(d.time, d.piece.Count)
 		line.Times(d.time, d.columns.Ticks)
 		d.setFlags()
+		for row := 0; s.Flags != 0 && row < len(d.flags); row++ {
+			d.flags[row] |= s.Flags
+		}
 		if err := d.split(line, yield); err != nil {
 			return err
 		}

@@ -54,9 +54,9 @@ func (c *cursor) err() error {
 const flagLossHint = 1
 
 func appendSampleFields(dst []byte, s *Samples) []byte {
-	var flags int64
+	flags := int64(s.Flags)
 	if s.LossHint {
-		flags = flagLossHint
+		flags |= flagLossHint
 	}
 	start := s.StartTicks // other ticks are stored as distances from it
 	dst = appendInts(dst, int64(s.Stream), int64(s.XCC), int64(s.Count), flags,
@@ -71,10 +71,10 @@ func appendSampleFields(dst []byte, s *Samples) []byte {
 
 func parseSampleFields(s *Samples, fields []byte) error {
 	c := cursor{rest: fields}
-	*s = Samples{
-		Stream: c.int(), XCC: c.int(), Count: c.int(), LossHint: c.int()&flagLossHint != 0,
-		StartTicks: c.uint64(), Gaps: s.Gaps[:0],
-	}
+	*s = Samples{Stream: c.int(), XCC: c.int(), Count: c.int(), Gaps: s.Gaps[:0]}
+	flags := c.int()
+	s.LossHint, s.Flags = flags&flagLossHint != 0, uint8(flags&sharedFlags)
+	s.StartTicks = c.uint64()
 	start := s.StartTicks
 	s.lastTicks = start + c.uint64()
 	s.Earlier = ClockPair{start + c.uint64(), c.int64()}

@@ -28,6 +28,7 @@ type Metadata struct {
 	ClockPairs   []Clock          `json:"clock_pairs"`
 	Samples      int64            `json:"samples"`
 	LostSamples  int64            `json:"lost_samples"`
+	Summed       int64            `json:"summed_samples,omitempty"`
 	Loss         []XCCCounts      `json:"loss"`
 	Dropped      int64            `json:"dropped_events"`
 	Notes        []Note           `json:"notes"`
@@ -62,7 +63,7 @@ func (s *Summary) Describe() Metadata {
 		WallOffsetNs: h.WallOffsetNs, StartNs: h.StartNs, FirstNs: s.FirstNs, LastNs: s.LastNs,
 		Devices: list(h.Devices), Streams: []streamMetadata{}, Metrics: list(h.Metrics),
 		ClockPairs: s.Clocks(), Samples: s.Samples, LostSamples: s.LostSamples, Loss: list(s.XCCs),
-		Dropped: s.Dropped, Notes: list(s.Notes),
+		Summed: s.SummedSamples, Dropped: s.Dropped, Notes: list(s.Notes),
 	}
 	if s.End != nil {
 		m.ExitStatus = s.End.Status

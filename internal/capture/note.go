@@ -46,6 +46,10 @@ const (
 	NoteRingShort    = "ring_short"
 	NoteCrashed      = "crashed"
 
+	// Of samples that are not kept one by one.
+	NoteSummed  = "summed"
+	NoteReduced = "reduced"
+
 	// Of samples from rocprofv3's JSON.
 	NoteGPUClockOnly     = "gpu_clock_only"
 	NoteProcessesSkipped = "processes_skipped"

@@ -31,6 +31,7 @@ type Samples struct {
 	StartTicks uint64
 	Gaps       []Gap // by rising Sample
 	LossHint   bool  // the driver suspected loss in the buffer that these came in
+	Flags      uint8 // that every sample has, besides its own; only for those that were spread from a Sum
 	// Earlier and Later are two points on the line that takes these samples' ticks to nanoseconds.
 	Earlier, Later ClockPair
 	// Data holds Count raw segments as the driver gave them or, if Packed, their packed columns.
@@ -79,6 +80,10 @@ type Trace struct {
 	Kernels []Kernel
 	Markers []Marker
 	Dropped int64 // events that the application could not deliver, since the Trace before
+
+	// Open, unless it is nil, is all the ranges that have yet to end, as if they ended now.
+	// A capture does not store them.
+	Open []Marker
 
 	// Only an imported trace has these, and a capture does not store them.
 	Operators []Marker // PyTorch's, on the host; they are not ranges

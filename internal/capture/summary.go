@@ -17,6 +17,7 @@ type Summary struct {
 	RawBytes     int64       // that the driver delivered
 	FirstNs      int64       // when the earliest sample's interval began; 0 without samples
 	LastNs       int64       // when the latest sample's ended
+	Summed       Bounds      // from the first sample with FlagSummed to the last
 	Notes        []Note      // without repeats
 	OmittedNotes int64       // beyond the number that is kept
 	Kernels      int64
@@ -35,6 +36,8 @@ type Counts struct {
 	LostSamples int64 `json:"lost_samples"` // estimated from timestamps
 	Gaps        int64 `json:"gaps"`
 	LossHints   int64 `json:"loss_hints"` // buffers in which the driver suspected loss
+	// SummedSamples is those of Samples that have FlagSummed.
+	SummedSamples int64 `json:"summed_samples,omitempty"`
 }
 
 // XCCCounts is the Counts of one XCC.
@@ -99,6 +102,12 @@ func (s *Summary) addSamples(r *Samples) {
 		s.FirstNs, s.LastNs = first, last
 	}
 	s.FirstNs, s.LastNs = min(s.FirstNs, first), max(s.LastNs, last)
+	if r.Flags&FlagSummed != 0 {
+		if s.SummedSamples == 0 {
+			s.Summed = Bounds{first, last}
+		}
+		s.Summed.include(first, last)
+	}
 	stream := &s.header.Streams[r.Stream]
 	s.Values += int64(r.Count) * int64(len(stream.Columns))
 	s.RawBytes += int64(r.Count) * int64(stream.SegmentSize)
@@ -114,6 +123,9 @@ func (c *Counts) add(r *Samples) {
 	}
 	if r.LossHint {
 		c.LossHints++
+	}
+	if r.Flags&FlagSummed != 0 {
+		c.SummedSamples += int64(r.Count)
 	}
 }
 

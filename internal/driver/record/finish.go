@@ -22,7 +22,7 @@ var errStalled = fmt.Errorf("an output has taken no data for %v, and is left as 
 	"a .spm capture is readable up to there", patience)
 
 // finish waits until the GPUs are stopped, drained and released, and closes the outputs. Signals cannot cut it
-// short, unless there are two and an output has stalled.
+// short, unless there are two and an output is far behind.
 func (r *recorder) finish() error {
 	done := make(chan error, 1)
 	signalled := r.signals.count.Load() > 0
@@ -33,6 +33,7 @@ func (r *recorder) finish() error {
 	began := time.Now()
 	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
+	slow := time.After(lastWords + time.Second)
 	for {
 		select {
 		case err := <-done:
@@ -40,8 +41,16 @@ func (r *recorder) finish() error {
 		case sig := <-r.signals.endings:
 			r.interrupted(sig)
 			r.console.Notef("still releasing the GPU and closing the files")
+		case <-slow:
+			if r.writer.outlet != nil && !closed(r.writer.outlet.done) {
+				r.console.Notef("still writing what an output was too slow for; two signals give it up, after %v", patience)
+			}
 		case <-tick.C:
-			if r.signals.count.Load() > 1 && min(r.writer.stalled(), time.Since(began)) > patience {
+			if r.signals.count.Load() < 2 || time.Since(began) < patience {
+				continue
+			}
+			r.writer.hurry()
+			if r.writer.writing.elapsed() > patience {
 				return errStalled
 			}
 		}

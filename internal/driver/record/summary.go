@@ -78,12 +78,19 @@ func (r *recorder) printTotals(s *capture.Summary) {
 		text.SI(float64(s.Values)/seconds, ""), text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples))
 	if s.LostSamples > 0 {
 		cure := "the driver's ring filled, as when rocspm is suspended or falls behind: " +
-			"use a longer --interval, fewer counters, or a faster disk and .spm output"
-		if s.LossHints == 0 {
+			"use a longer --interval, fewer counters, or a larger --buffer-size"
+		if r.writer.outlet != nil && r.writer.outlet.hurried.Load() {
+			cure = "signals gave up those that still waited for an output"
+		} else if s.LossHints == 0 {
 			cure = "the driver reported no full ring, so run 'rocspm doctor --self-test' to find out why"
 		}
 		r.console.Warnf("%s of the samples were lost (gaps: %s); %s",
 			text.Percent(float64(s.LostSamples)/float64(s.LostSamples+s.Samples)), text.Count(s.Gaps), cure)
+	}
+	if s.SummedSamples > 0 {
+		r.console.Notef("%s of the samples were summed, between %s and %s",
+			text.Percent(float64(s.SummedSamples)/float64(s.Samples)),
+			text.Duration(s.Summed.FromNs-r.header.StartNs), text.Duration(s.Summed.ToNs-r.header.StartNs))
 	}
 	if s.Samples == 0 {
 		r.console.Warnf("nothing was sampled")

@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -16,8 +15,8 @@ import (
 	"github.com/rocspm/rocspm/internal/write"
 )
 
-// writer gives the records of all GPUs to the files, or to the ring. Any goroutine may call it.
-// While an output stalls, so do its callers, and the GPUs lose samples instead of piling them up.
+// writer gives the records of all GPUs to the monitor and the ring at once, and to the files through
+// an outlet, so that no caller waits for an output. Any goroutine may call it.
 type writer struct {
 	console *console
 	ready   chan struct{} // closed by open or abort
@@ -27,16 +26,20 @@ type writer struct {
 	// These are set before ready is closed.
 	files       *write.Files
 	filesHeader *capture.Header
-	ring        *ring // nil unless the files get only the last seconds
+	ring        *ring   // may be nil
+	outlet      *outlet // nil without files, and if they get only the ring's last seconds
 	disks       []*disk
-	quota       *quota        // nil with a ring, and without files
+	quota       *quota        // the outlet's
 	monitor     *live.Monitor // may be nil; it cannot fail the recording
 
-	samples, lost atomic.Int64 // for those who must not wait for mu
-	busySince     atomic.Int64 // when the call that holds mu began; 0 if none does
+	samples, lost atomic.Int64 // as in summary
+	writing       stopwatch
+	warnOfSums    sync.Once
+	closing       atomic.Bool
 
 	mu      sync.Mutex
-	summary *capture.Summary // nil when records are not wanted
+	wanted  bool             // records are
+	summary *capture.Summary // of what the files have been given; the outlet's, if there is one
 }
 
 func newWriter(console *console) *writer {
@@ -65,6 +68,7 @@ func (w *writer) create(h *capture.Header, c *Config) (err error) {
 	}
 	if c.Ring == 0 && len(c.Outputs) > 0 {
 		w.quota = newQuota(c.MaxSize, w.disks, h, w.files)
+		w.outlet = newOutlet(h, w.storeWithinQuota, w.flush)
 	}
 	return nil
 }
@@ -82,35 +86,19 @@ func (w *writer) abort() {
 
 // open lets records through, after the notes that have been printed so far.
 func (w *writer) open(h *capture.Header, notes []capture.Note) {
-	var records []capture.Record
+	w.summary, w.wanted = capture.NewSummary(h), true
 	for _, note := range notes {
-		records = append(records, &note)
+		w.send(&note)
 	}
-	w.mu.Lock()
-	w.summary = capture.NewSummary(h)
+	if w.outlet != nil {
+		w.outlet.start()
+	}
 	close(w.ready)
-	go func() { // the caller has signals to attend to, whatever the disk does
-		defer crash.Guard()
-		defer w.mu.Unlock()
-		w.send(records...)
-	}()
 }
 
 func (w *writer) write(records ...capture.Record) {
 	<-w.ready
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.quota == nil || w.summary == nil {
-		w.send(records...)
-		return
-	}
-	wasFull := w.quota.why != nil
-	w.quota.pass(records, w.send)
-	if why := w.quota.why; why != nil && !wasFull {
-		w.console.notes(*why)
-		w.send(why)
-		w.stop()
-	}
+	w.send(records...)
 }
 
 // note prints a note and keeps it in the recording.
@@ -120,14 +108,28 @@ func (w *writer) note(note capture.Note) {
 }
 
 func (w *writer) send(records ...capture.Record) {
-	if w.summary == nil {
+	if !w.follow(records...) || w.outlet == nil || !w.outlet.add(records) {
 		return
 	}
-	w.busySince.Store(sys.BootNs())
-	defer w.busySince.Store(0)
-	w.summary.Add(records...)
-	w.samples.Store(w.summary.Samples)
-	w.lost.Store(w.summary.LostSamples)
+	w.warnOfSums.Do(func() {
+		note := capture.Note{GPU: -1, Code: capture.NoteSummed, Warning: true, Text: "an output fell behind, so " +
+			"samples were summed until it caught up: totals are exact, but those with flag 64 share their sums " +
+			"evenly; for every sample, use a longer --interval, fewer counters, or a faster disk and .spm output"}
+		w.console.notes(note)
+		w.send(&note)
+	})
+}
+
+// follow gives records to all that is in memory, and reports whether they are still wanted.
+func (w *writer) follow(records ...capture.Record) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.wanted {
+		return false
+	}
+	if w.outlet == nil {
+		w.count(records)
+	}
 	var observing sync.WaitGroup
 	defer observing.Wait()
 	if w.monitor != nil {
@@ -138,57 +140,89 @@ func (w *writer) send(records ...capture.Record) {
 	}
 	if w.ring != nil {
 		_ = w.ring.Write(records...) // memory does not fail, and a snapshot checks the records again
-	} else if w.files.Write(records...) != nil || w.files.Err() != nil {
+	}
+	return true
+}
+
+func (w *writer) count(records []capture.Record) {
+	w.summary.Add(records...)
+	w.samples.Store(w.summary.Samples)
+	w.lost.Store(w.summary.LostSamples)
+}
+
+// storeWithinQuota is the outlet's way to the files.
+func (w *writer) storeWithinQuota(records ...capture.Record) {
+	wasFull := w.quota.why != nil
+	w.quota.pass(records, w.store)
+	if why := w.quota.why; why != nil && !wasFull {
+		w.console.notes(*why)
+		w.follow(why)
+		w.store(why)
+		w.stop()
+	}
+}
+
+func (w *writer) store(records ...capture.Record) {
+	defer w.writing.start()()
+	w.count(records)
+	if w.files.Write(records...) != nil || w.files.Err() != nil {
+		w.stop()
+	}
+}
+
+func (w *writer) flush() {
+	defer w.writing.start()()
+	if w.files.Flush() != nil {
 		w.stop()
 	}
 }
 
 // pulse publishes what has come of the records so far.
 func (w *writer) pulse() {
+	if w.outlet != nil {
+		w.outlet.nudge()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.summary == nil {
-		return
-	}
-	if w.monitor != nil {
+	if w.wanted && w.monitor != nil {
 		w.monitor.Tick(sys.BootNs())
-	}
-	w.busySince.Store(sys.BootNs())
-	defer w.busySince.Store(0)
-	if w.ring == nil && w.files.Flush() != nil {
-		w.stop()
 	}
 }
 
-// stalled is how long the current write has taken.
-func (w *writer) stalled() time.Duration {
-	if since := w.busySince.Load(); since != 0 {
-		return time.Duration(sys.BootNs() - since)
+// hurry gives up the samples that still wait for the files, which then count as lost.
+func (w *writer) hurry() {
+	if w.outlet != nil {
+		w.outlet.hurried.Store(true)
 	}
-	return 0
 }
 
 // close ends the recording in every file that can still take it, and returns what it came to.
 func (w *writer) close(end capture.End) (*capture.Summary, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.summary == nil {
+	if w.closing.Swap(true) || w.summary == nil {
 		return nil, errors.New("the outputs were closed after an internal error")
+	}
+	var last []capture.Record
+	if w.outlet != nil {
+		w.outlet.finish()
 	}
 	if err := w.files.Err(); err != nil {
 		end.Complete = false
 		why := fmt.Sprintf("the recording stopped early: %v", err)
-		w.send(&capture.Note{GPU: -1, Code: capture.NoteOutputFailed, Warning: true, Text: why})
+		last = append(last, &capture.Note{GPU: -1, Code: capture.NoteOutputFailed, Warning: true, Text: why})
 	}
-	w.send(&end)
-	summary := w.summary
-	w.summary = nil
-	w.busySince.Store(sys.BootNs())
-	defer w.busySince.Store(0)
+	last = append(last, &end)
+	w.follow(last...)
+	w.mu.Lock()
+	w.wanted = false
+	w.mu.Unlock()
+	if w.outlet != nil {
+		w.store(last...)
+	}
+	defer w.writing.start()()
 	if w.ring == nil {
-		return summary, w.files.Close()
+		return w.summary, w.files.Close()
 	}
-	return summary, errors.Join(w.snapshot(w.files, w.filesHeader), w.ring.Close())
+	return w.summary, errors.Join(w.snapshot(w.files, w.filesHeader), w.ring.Close())
 }
 
 // snapshot writes the ring to files that were created with h, and closes them.

@@ -50,6 +50,9 @@ func (a *Analyser) findings(c *Capture) []Finding {
 			"or samples were left behind.")))
 	}
 	for _, n := range s.Notes {
+		if n.Code == capture.NoteSummed && s.SummedSamples > 0 {
+			n.Text = a.describeSummed()
+		}
 		l.add(n.GPU, Finding{Code: n.Code, Text: n.Text, Warning: n.Warning, Told: true})
 	}
 	if s.OmittedNotes > 0 {
@@ -83,6 +86,14 @@ func (a *Analyser) findings(c *Capture) []Finding {
 	}
 	findShortGPUs(c.GPUs, &l)
 	return l
+}
+
+func (a *Analyser) describeSummed() string {
+	s, start := a.summary, a.header.StartNs
+	return fmt.Sprintf("An output fell behind, so %s samples (%s) between %s and %s were summed, and share their "+
+		"sums evenly. Totals are exact. Peaks, percentiles and phases are smoothed there, and kernels count as "+
+		"not sampled.", text.Count(s.SummedSamples), text.Percent(float64(s.SummedSamples)/float64(s.Samples)),
+		text.Duration(s.Summed.FromNs-start), text.Duration(s.Summed.ToNs-start))
 }
 
 // findShortGPUs looks for those that were sampled for far less time than another.
@@ -125,6 +136,6 @@ func (a *Analyser) findLoss(l *findingList) {
 	}
 	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s gaps%s. "+
 		"Rates are of the sampled time, and totals are too low. "+
-		"Record with a longer --interval, fewer counters or a faster disk.",
+		"Record with a longer --interval, fewer counters or a larger --buffer-size.",
 		text.Count(s.LostSamples), text.Percent(lost(s.Counts)), text.Count(s.Gaps), where)))
 }

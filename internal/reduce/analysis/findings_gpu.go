@@ -39,6 +39,9 @@ func (g *gpu) findings(add func(Finding)) {
 		return fmt.Sprintf("%s of the samples (%s)", text.Count(n), text.Percent(float64(n)/float64(sum(rows))))
 	}
 	if saturated > 0 {
+		if stuck == nil { // the samples were summed
+			stuck = []string{"A counter"}
+		}
 		add(warning("saturated", "%s saturated in %s, so what depends on it is too low. "+
 			"Record with a shorter --interval.", names(stuck), share(saturated)))
 	}

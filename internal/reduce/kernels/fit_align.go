@@ -91,7 +91,7 @@ func (a *Attributor) gather(ctx context.Context, trials map[*gpu]*trial) error {
 		t := trials[s.gpu]
 		from := b.RowsUntil(t.fromNs)
 		to := min(b.Rows, from+trialRows-t.rows)
-		if from == to || !batch.load(b.Slice(&part, from, to), s.layout(), 0) {
+		if from == to || smoothed(b) || !batch.load(b.Slice(&part, from, to), s.layout(), 0) {
 			return nil
 		}
 		t.stream, t.batches = s, append(t.batches, batch)

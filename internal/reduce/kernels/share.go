@@ -61,7 +61,7 @@ func (a *Attributor) prepareSharing() error {
 func (a *Attributor) Add(b *capture.Batch) error {
 	s, t := &a.streams[b.Stream], &a.totals
 	g := s.gpu
-	if b.Rows == 0 || g.covered == nil || !t.load(b, s.layout(), g.offsetNs) {
+	if b.Rows == 0 || smoothed(b) || g.covered == nil || !t.load(b, s.layout(), g.offsetNs) {
 		return nil
 	}
 	if s.ledger == nil {
@@ -83,6 +83,9 @@ func (a *Attributor) Add(b *capture.Batch) error {
 	}
 	return g.pieces.Err()
 }
+
+// smoothed reports whether a batch was spread from a sum, and so cannot tell one kernel from another.
+func smoothed(b *capture.Batch) bool { return b.Flags[0]&capture.FlagSummed != 0 }
 
 // cursor is how far one XCC has come through a list of pieces.
 type cursor struct {
