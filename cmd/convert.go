@@ -20,7 +20,8 @@ column for each hardware instance. --detail xcc sums the instances. --detail gpu
 sums the XCCs, over bins of time, and adds a column for each metric.
 
 The extension of the output picks the format: .parquet, .arrow, .csv, .pftrace for
-Perfetto, or .spm to pack a raw capture. "-o -" writes an Arrow stream to standard output.
+Perfetto, or .spm to pack a raw capture or, with --resolution, to shrink one for sharing.
+"-o -" writes an Arrow stream to standard output.
 
 Kernels and ranges go beside the output, as in run.kernels.parquet and run.ranges.parquet.
 
@@ -29,6 +30,7 @@ partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force r
 		Example: `  rocspm convert run.spm -o run.parquet
   rocspm convert run.spm -o run.csv --detail gpu --every 1ms --columns '*_bandwidth,l2_hit_rate'
   rocspm convert run.spm -o part.parquet --from 1.5s --to 2s
+  rocspm convert run.spm -o small.spm --resolution 10ms
   rocspm convert job/*.spm -o job.parquet --detail gpu
   rocspm convert run.spm -o - | python analyse.py`,
 		Args:              cobra.MinimumNArgs(1),
@@ -37,6 +39,7 @@ partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force r
 	flags, shape := c.Flags(), &convert.Write.Shape
 	flags.StringArrayVarP(&convert.Outputs, "output", "o", nil, "write to this `FILE`; may be repeated")
 	finishTable := tableFlags(c, shape)
+	resolutionFlag(c, &convert.Write.Resolution)
 	windowFlags(c, &shape.Window)
 	flags.StringArrayVar(&shape.Metrics, "metric", nil, "add a column, as `name=expression`; may be repeated")
 	eventFlags(c, &convert.Events)

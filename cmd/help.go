@@ -32,7 +32,7 @@ var headings = []heading{
 	{"Time", "from to"},
 	{"Kernels and ranges", "kernel range by sort gaps fold kernel-trace marker-trace baseline-trace agent no-trace"},
 	{"Checks", "fail-if"},
-	{"Output", "output-directory max-size raw prometheus rows each-gpu no-summary"},
+	{"Output", "output-directory resolution max-size raw prometheus rows each-gpu no-summary"},
 	{"Tables", "detail every columns layout int64"},
 	{"GPUs and ranks", "device ranks allow-unsupported"},
 	{"Performance", "workers buffer-size"},

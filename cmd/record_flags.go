@@ -32,6 +32,7 @@ func (f *recordFlags) register(c *cobra.Command) {
 	flags.SetInterspersed(false) // what follows the command's name is the command's
 	f.registerCounters(c, flags)
 	f.registerOutputs(flags)
+	resolutionFlag(c, &f.Export.Resolution)
 	f.finishTable = tableFlags(c, &f.Export.Shape)
 	f.registerControl(c, flags)
 	machineFlags(c, &f.Machine)
@@ -135,7 +136,7 @@ func (f *recordFlags) check(c *cobra.Command) error {
 		return usagef("--ring-size and --trigger need --ring, as in --ring 10s")
 	case f.TriggerWindow < 10*time.Microsecond:
 		return usagef("--trigger-window must be at least 10us")
-	case f.Ring > 0 && (f.MaxSize > 0 || f.Export.Raw):
+	case f.Ring > 0 && (f.MaxSize > 0 && f.Export.Resolution == 0 || f.Export.Raw):
 		return usagef("--ring keeps packed samples in memory, so it takes neither --raw nor --max-size: " +
 			"limit it with --ring-size")
 	case f.RingSize != 0 && f.RingSize < record.MinRingSize:

@@ -3,11 +3,13 @@ package cmd
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/table"
@@ -40,6 +42,22 @@ func tableFlags(c *cobra.Command, o *table.Options) (finish func(outputs ...stri
 func asUsage(err error) error {
 	if _, ok := errors.AsType[table.OptionError](err); ok {
 		return usagef("%w", err)
+	}
+	return err
+}
+
+func resolutionFlag(c *cobra.Command, resolution *time.Duration) {
+	c.Flags().Var(resolutionValue{(*timeValue)(resolution)}, "resolution",
+		"reduce a .spm output to exact sums over bins this long, and the results of kernels and ranges")
+}
+
+// resolutionValue is a time that a reduced capture can have.
+type resolutionValue struct{ *timeValue }
+
+func (v resolutionValue) Set(s string) error {
+	err := v.timeValue.Set(s)
+	if d := time.Duration(*v.timeValue); err == nil && (d < capture.MinResolution || d > capture.MaxResolution) {
+		return errors.New("give a time from 10us to 1h, such as 10ms")
 	}
 	return err
 }

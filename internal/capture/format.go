@@ -14,9 +14,19 @@ import (
 // A file is magic, a 32-bit version, and records. docs/formats.md describes every byte.
 const (
 	magic        = "\x89SPM\r\n\x1a\n" // does not survive a transfer as text
-	version      = 1
 	preambleSize = len(magic) + 4
 )
+
+// The versions. Only a reduced capture has the second, since a reader that skipped its records would
+// take it for an empty one.
+const fullVersion, reducedVersion = 1, 2
+
+func (h *Header) version() uint32 {
+	if h.Reduced() {
+		return reducedVersion
+	}
+	return fullVersion
+}
 
 // The kinds of record. A reader skips those that it does not know.
 const (
@@ -28,6 +38,8 @@ const (
 	kindNote
 	kindTrace
 	kindEnd
+	kindBins
+	kindResults
 )
 
 var le = binary.LittleEndian
@@ -76,7 +88,7 @@ func parseEnvelope(b []byte) (envelope, error) {
 }
 
 // appendJSON appends a record whose fields are JSON.
-func appendJSON(dst []byte, kind uint32, v any) ([]byte, error) {
+func appendJSON(dst []byte, kind uint32, v any, data []byte) ([]byte, error) {
 	fields, err := json.Marshal(v)
 	if err == nil {
 		err = checkJSONSize(fields)
@@ -86,8 +98,8 @@ func appendJSON(dst []byte, kind uint32, v any) ([]byte, error) {
 	}
 	start := len(dst)
 	dst = append(beginRecord(dst), fields...)
-	sealRecord(dst[start:], kind, nil)
-	return dst, nil
+	sealRecord(dst[start:], kind, data)
+	return append(dst, data...), nil
 }
 
 func parseJSON(fields []byte, v any) error {
@@ -124,7 +136,7 @@ func appendPreamble(dst []byte, h *Header) ([]byte, error) {
 		}
 		stored.ColumnsFrom = append(stored.ColumnsFrom, from)
 	}
-	return appendJSON(le.AppendUint32(append(dst, magic...), version), kindHeader, stored)
+	return appendJSON(le.AppendUint32(append(dst, magic...), h.version()), kindHeader, stored, nil)
 }
 
 func parseHeader(fields []byte) (*Header, error) {

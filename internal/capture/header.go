@@ -2,6 +2,8 @@
 // The same values flow from the recorder to every output, whether or not a file lies between.
 package capture
 
+import "time"
+
 // Header describes a recording fully, so that reading it needs no counter or product table.
 type Header struct {
 	Version      string   `json:"version"`      // of the rocspm that recorded
@@ -16,6 +18,8 @@ type Header struct {
 	Devices      []Device `json:"devices"`
 	Streams      []Stream `json:"streams"`
 	Metrics      []string `json:"metrics"` // the user's own, each as name=expression
+	// Resolution is the width of the bins of a reduced capture, and 0 for one with samples.
+	Resolution time.Duration `json:"resolution_ns,omitempty"`
 }
 
 // Device is one GPU, or one partition of a GPU.
@@ -41,6 +45,8 @@ type Stream struct {
 	Interval    int      `json:"interval"`     // shader cycles
 	SegmentSize int      `json:"segment_size"` // bytes in one raw sample of one XCC
 	Columns     []Column `json:"columns"`      // those of one counter are adjacent
+	// Timed is, in a reduced capture, the positions of the counters that bins also have in nanoseconds.
+	Timed []int `json:"timed,omitzero"`
 }
 
 // Column is one hardware instance of one counter, and its place in a raw sample.

@@ -80,6 +80,12 @@ func (x *Index) add(record Record, offset, end int64) {
 	case *Samples:
 		line := x.header.Timeline(r)
 		c.samples.include(line.Ns(r.StartTicks), line.Ns(r.LastTicks()))
+	case *Bins:
+		for _, s := range r.Streams {
+			if n, half := len(s.Numbers), int64(x.header.Resolution/2); n > 0 {
+				c.samples.include(x.header.Middle(s.Numbers[0])-half, x.header.Middle(s.Numbers[n-1])+half)
+			}
+		}
 	case *Trace:
 		for i := range r.Kernels {
 			c.events.include(r.Kernels[i].BeginNs, r.Kernels[i].EndNs)

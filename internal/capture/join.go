@@ -9,11 +9,15 @@ import (
 	"strings"
 )
 
-// SameRecording reports whether two captures hold records of one recording: they are copies, whole or
-// cut, or snapshots of one flight recording, which differ only in where they start.
+// SameRecording reports whether two captures hold records of one recording: they are copies, whole,
+// cut or reduced, or snapshots of one flight recording, which differ only in where they start.
 func SameRecording(a, b *Header) bool {
 	moved := *b
 	moved.Version, moved.Metrics = a.Version, a.Metrics // which a copy may have of its own
+	moved.Resolution, moved.Streams = a.Resolution, slices.Clone(b.Streams)
+	for i := range min(len(a.Streams), len(b.Streams)) {
+		moved.Streams[i].Timed = a.Streams[i].Timed
+	}
 	if IsFlight(a.CommandLine) {
 		moved.StartNs = a.StartNs
 	}
@@ -27,7 +31,7 @@ func IsFlight(commandLine []string) bool {
 	})
 }
 
-// Join returns the recording of which some captures, one or more, each hold a stretch. What several of
+// Join returns the recording of which some captures, one or more, each hold a stretch of samples. What several of
 // them hold comes once, and the time that none holds is a pause. Closing it closes them.
 // If a capture is damaged the next goes on, and the error takes the place of io.EOF.
 func Join(parts ...Source) Source {

@@ -23,6 +23,7 @@ type Metadata struct {
 	Devices      []Device         `json:"devices"`
 	Events       []string         `json:"events"`
 	Interval     int              `json:"interval"`
+	ResolutionNs int64            `json:"resolution_ns,omitempty"`
 	Streams      []streamMetadata `json:"streams"`
 	Metrics      []string         `json:"metrics"`
 	ClockPairs   []Clock          `json:"clock_pairs"`
@@ -63,7 +64,7 @@ func (s *Summary) Describe() Metadata {
 		WallOffsetNs: h.WallOffsetNs, StartNs: h.StartNs, FirstNs: s.FirstNs, LastNs: s.LastNs,
 		Devices: list(h.Devices), Streams: []streamMetadata{}, Metrics: list(h.Metrics),
 		ClockPairs: s.Clocks(), Samples: s.Samples, LostSamples: s.LostSamples, Loss: list(s.XCCs),
-		Summed: s.SummedSamples, Dropped: s.Dropped, Notes: list(s.Notes),
+		ResolutionNs: int64(h.Resolution), Summed: s.SummedSamples, Dropped: s.Dropped, Notes: list(s.Notes),
 	}
 	if s.End != nil {
 		m.ExitStatus = s.End.Status

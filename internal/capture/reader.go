@@ -26,6 +26,8 @@ type Reader struct {
 	samples      Samples
 	trace        Trace
 	traces       traceDecoder
+	bins         Bins
+	binsCodec    binsCodec
 }
 
 // NewReader reads the header of a capture. name stands for it in errors.
@@ -56,9 +58,10 @@ func (r *Reader) readHeader() error {
 	case err != nil:
 		return err
 	}
-	if v := le.Uint32(preamble[len(magic):]); v != version {
-		return fmt.Errorf("%s is in capture format %d, and this rocspm reads format %d: use a newer rocspm",
-			r.name, v, version)
+	version := le.Uint32(preamble[len(magic):])
+	if version != fullVersion && version != reducedVersion {
+		return fmt.Errorf("%s is in capture format %d, and this rocspm reads formats %d and %d: use a newer rocspm",
+			r.name, version, fullVersion, reducedVersion)
 	}
 	e, err := r.readEnvelope()
 	if err == nil {
@@ -70,6 +73,8 @@ func (r *Reader) readHeader() error {
 	r.header, err = parseHeader(r.fields)
 	if e.kind != kindHeader {
 		err = errors.New("the description is missing")
+	} else if err == nil && r.header.version() != version {
+		err = fmt.Errorf("the description is not one of format %d", version)
 	}
 	if err != nil {
 		return damaged(r.name, int64(preambleSize), err)
@@ -131,7 +136,7 @@ func (r *Reader) next() (Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.kind < kindHeader || e.kind > kindEnd {
+	if e.kind < kindHeader || e.kind > kindResults || e.kind > kindEnd && !r.header.Reduced() {
 		return nil, r.in.skip(int64(e.fieldsSize) + int64(e.dataSize))
 	}
 	if err := r.readPart(&r.fields, e.fieldsSize, maxFieldsSize, e.fieldsSum); err != nil {
@@ -141,9 +146,13 @@ func (r *Reader) next() (Record, error) {
 	if err != nil {
 		return nil, damaged(r.name, start, err)
 	}
-	if s, ok := record.(*Samples); ok {
-		err = r.readData(s, e)
-	} else {
+	switch record := record.(type) {
+	case *Samples:
+		err = r.readData(record, e)
+	case *Results:
+		err = r.readPart(&r.data, e.dataSize, maxDataSize, e.dataSum)
+		record.Data = r.data
+	default:
 		err = r.in.skip(int64(e.dataSize))
 	}
 	if err != nil {
@@ -164,6 +173,10 @@ func (r *Reader) parse(kind uint32) (Record, error) {
 		return &r.samples, err
 	case kindTrace:
 		return &r.trace, r.traces.parse(&r.trace, r.fields)
+	case kindBins:
+		return &r.bins, r.binsCodec.parse(&r.bins, r.fields)
+	case kindResults:
+		record = &Results{}
 	case kindClock:
 		record = &Clock{}
 	case kindSpan:

@@ -22,14 +22,15 @@ type Split struct {
 	texts   spill.Texts
 	stores  []Stored // where data lies, without its place
 	buf     []byte
+	codec   binsCodec
 
 	sorted *spill.Merger[splitEntry]
 	next   *spill.Item[splitEntry]
 }
 
-// splitEntry is a Span or a Samples.
+// splitEntry is a Span, a Bins or a Samples.
 type splitEntry struct {
-	span         spill.Text // as JSON
+	span, bins   spill.Text // as JSON, and as fields
 	fields, data spill.Text // the second only if it is not stored
 	offset, size int64
 	store        int32 // a position in stores, or -1
@@ -49,6 +50,11 @@ func NewSplit(ctx context.Context, src Source) (*Split, error) {
 		switch r := record.(type) {
 		case *Samples:
 			s.entries.Add(positions[r.Stream], s.describe(r))
+		case *Bins:
+			if len(r.Streams) > 0 {
+				s.buf = s.codec.append(s.buf[:0], r)
+				s.entries.Add(positions[r.Streams[0].Stream], splitEntry{bins: s.texts.Put(string(s.buf))})
+			}
 		case *Span:
 			encoded, _ := json.Marshal(r) // it holds only integers
 			s.entries.Add(positions[r.Stream], splitEntry{span: s.texts.Put(string(encoded))})
@@ -123,6 +129,7 @@ type oneGPU struct {
 	streams  map[int]int // from the capture's positions to ours
 	closing  []Record
 	samples  Samples
+	bins     Bins
 }
 
 func (g *oneGPU) Header() *Header { return &g.header }
@@ -153,6 +160,13 @@ func (g *oneGPU) record(e *splitEntry) (Record, error) {
 		err := json.Unmarshal([]byte(texts.Get(e.span)), span)
 		span.Stream = g.streams[span.Stream]
 		return span, err
+	}
+	if e.bins != 0 {
+		err := g.split.codec.parse(&g.bins, []byte(texts.Get(e.bins)))
+		for i := range g.bins.Streams {
+			g.bins.Streams[i].Stream = g.streams[g.bins.Streams[i].Stream]
+		}
+		return &g.bins, err
 	}
 	r := &g.samples
 	err := parseSampleFields(r, []byte(texts.Get(e.fields)))

@@ -66,6 +66,12 @@ func (s *Summary) Add(records ...Record) {
 		switch r := record.(type) {
 		case *Samples:
 			s.addSamples(r)
+		case *Bins:
+			s.addBins(r)
+		case *Results:
+			s.Kernels += r.Kernels
+			s.Markers += r.Markers
+			s.Dropped += r.Dropped
 		case *Clock:
 			s.clocks[r.GPU].add(*r)
 		case *Span:
@@ -96,37 +102,72 @@ func (s *Summary) addSamples(r *Samples) {
 	if r.Count == 0 {
 		return
 	}
-	line := s.header.Timeline(r)
-	first, last := line.Ns(r.StartTicks), line.Ns(r.LastTicks())
-	if s.Samples == 0 {
-		s.FirstNs, s.LastNs = first, last
-	}
-	s.FirstNs, s.LastNs = min(s.FirstNs, first), max(s.LastNs, last)
-	if r.Flags&FlagSummed != 0 {
-		if s.SummedSamples == 0 {
-			s.Summed = Bounds{first, last}
-		}
-		s.Summed.include(first, last)
-	}
-	stream := &s.header.Streams[r.Stream]
-	s.Values += int64(r.Count) * int64(len(stream.Columns))
-	s.RawBytes += int64(r.Count) * int64(stream.SegmentSize)
-	s.add(r)
-	s.XCCs[s.first[stream.GPU]+r.XCC].add(r)
+	line, stream := s.header.Timeline(r), &s.header.Streams[r.Stream]
+	s.addCounts(stream.GPU, r.XCC, r.counts(), Bounds{line.Ns(r.StartTicks), line.Ns(r.LastTicks())})
+	s.addSize(stream, int64(r.Count))
 }
 
-func (c *Counts) add(r *Samples) {
-	c.Samples += int64(r.Count)
-	c.Gaps += int64(len(r.Gaps))
-	for _, gap := range r.Gaps {
+func (s *Summary) addBins(r *Bins) {
+	s.addCounts(r.GPU, r.XCC, r.Counts, Bounds{r.FirstNs, r.LastNs})
+	for i := range r.Streams {
+		for _, samples := range r.Streams[i].Columns[BinSamples] {
+			s.addSize(&s.header.Streams[r.Streams[i].Stream], int64(samples))
+		}
+	}
+}
+
+func (s *Summary) addSize(stream *Stream, samples int64) {
+	s.Values += samples * int64(len(stream.Columns))
+	s.RawBytes += samples * int64(stream.SegmentSize)
+}
+
+func (s *Summary) addCounts(gpu, xcc int, c Counts, time Bounds) {
+	if s.Samples == 0 && c.Samples > 0 {
+		s.FirstNs, s.LastNs = time.FromNs, time.ToNs
+	}
+	if c.Samples > 0 {
+		s.FirstNs, s.LastNs = min(s.FirstNs, time.FromNs), max(s.LastNs, time.ToNs)
+	}
+	if s.SummedSamples == 0 && c.SummedSamples > 0 {
+		s.Summed = time
+	}
+	if c.SummedSamples > 0 {
+		s.Summed.include(time.FromNs, time.ToNs)
+	}
+	s.Counts.Add(c)
+	s.XCCs[s.first[gpu]+xcc].Add(c)
+}
+
+// Counts returns those of a batch.
+func (b *Batch) Counts() Counts {
+	has := func(flag uint8) int64 { return int64(min(b.Flags[0]&flag, 1)) }
+	return Counts{
+		Samples: int64(b.Rows), LostSamples: b.Missing, Gaps: has(FlagGap), LossHints: has(FlagLossHint),
+		SummedSamples: has(FlagSummed) * int64(b.Rows),
+	}
+}
+
+func (s *Samples) counts() Counts {
+	c := Counts{Samples: int64(s.Count), Gaps: int64(len(s.Gaps))}
+	for _, gap := range s.Gaps {
 		c.LostSamples += gap.Missing
 	}
-	if r.LossHint {
-		c.LossHints++
+	if s.LossHint {
+		c.LossHints = 1
 	}
-	if r.Flags&FlagSummed != 0 {
-		c.SummedSamples += int64(r.Count)
+	if s.Flags&FlagSummed != 0 {
+		c.SummedSamples = c.Samples
 	}
+	return c
+}
+
+// Add adds other counts.
+func (c *Counts) Add(other Counts) {
+	c.Samples += other.Samples
+	c.LostSamples += other.LostSamples
+	c.Gaps += other.Gaps
+	c.LossHints += other.LossHints
+	c.SummedSamples += other.SummedSamples
 }
 
 func (s *Summary) addSpan(r *Span) {

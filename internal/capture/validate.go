@@ -52,7 +52,7 @@ func (h *Header) Validate() error {
 			return fmt.Errorf("stream %d: %w", i, err)
 		}
 	}
-	return nil
+	return h.validateResolution()
 }
 
 func isRate(v float64) bool { return v >= 0 && v < 1e18 }
@@ -98,9 +98,16 @@ func (s *Stream) RowSize() int {
 
 // Check tells whether a record agrees with the header, which must be valid.
 func (h *Header) Check(record Record) error {
+	if err := h.checkKind(record); err != nil {
+		return err
+	}
 	switch r := record.(type) {
 	case *Samples:
 		return h.checkSamples(r)
+	case *Bins:
+		return h.checkBins(r)
+	case *Results:
+		return r.check()
 	case *Clock:
 		if h.Device(r.GPU) == nil {
 			return fmt.Errorf("a clock pair of GPU %d, which was not recorded", r.GPU)

@@ -23,6 +23,7 @@ type Writer struct {
 	pipe    *ordered.Pipe[*writeJob]
 	columns []*Columns // by worker
 	trace   traceEncoder
+	bins    binsCodec
 	small   []byte // records other than samples, which go out ahead of the next samples
 }
 
@@ -94,14 +95,20 @@ func (w *Writer) add(record Record) error {
 		}
 	case *Trace:
 		w.small = w.trace.appendTrace(w.small, *r)
+	case *Bins:
+		start := len(w.small)
+		w.small = w.bins.append(beginRecord(w.small), r)
+		sealRecord(w.small[start:], kindBins, nil)
+	case *Results:
+		w.small, err = appendJSON(w.small, kindResults, r, r.Data)
 	case *Clock:
-		w.small, err = appendJSON(w.small, kindClock, r)
+		w.small, err = appendJSON(w.small, kindClock, r, nil)
 	case *Span:
-		w.small, err = appendJSON(w.small, kindSpan, r)
+		w.small, err = appendJSON(w.small, kindSpan, r, nil)
 	case *Note:
-		w.small, err = appendJSON(w.small, kindNote, r)
+		w.small, err = appendJSON(w.small, kindNote, r, nil)
 	case *End:
-		w.small, err = appendJSON(w.small, kindEnd, r)
+		w.small, err = appendJSON(w.small, kindEnd, r, nil)
 	}
 	return err
 }

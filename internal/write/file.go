@@ -2,6 +2,7 @@ package write
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -42,6 +43,9 @@ func Create(path string, h *capture.Header, o Options) (*File, error) {
 func create(path string, h *capture.Header, o Options) (*File, error) {
 	if err := h.Validate(); err != nil {
 		return nil, fmt.Errorf("cannot describe the recording: %w", err)
+	}
+	if err := checkResolution(h, &o); err != nil {
+		return nil, err
 	}
 	f, err := reserve(path, o)
 	if err != nil {
@@ -90,6 +94,9 @@ func (f *File) newBody() (capture.Sink, error) {
 	o := &f.options
 	switch f.format.kind {
 	case captureKind:
+		if o.Resolution != 0 {
+			return newReducer(f)
+		}
 		return capture.NewWriter(f.out, f.header, capture.WriterOptions{Raw: o.Raw, Workers: o.Workers})
 	case tableKind:
 		return f.table.NewWriter(table.Output{To: f.out, Format: f.format.encode, Whole: o.Whole}, o.Workers)
@@ -125,7 +132,9 @@ func (f *File) check(records []capture.Record) error {
 }
 
 // Close finishes the file. It reports the failure of an earlier Write again, with what became of the file.
-func (f *File) Close() error {
+func (f *File) Close() error { return f.close(context.Background()) }
+
+func (f *File) close(ctx context.Context) error {
 	if f.closed {
 		return f.err
 	}
@@ -135,7 +144,12 @@ func (f *File) Close() error {
 		return f.err
 	}
 	f.out.FreeRoom()
-	bodyErr := f.body.Close()
+	var bodyErr error
+	if slow, ok := f.body.(interface{ CloseContext(context.Context) error }); ok {
+		bodyErr = slow.CloseContext(ctx)
+	} else {
+		bodyErr = f.body.Close()
+	}
 	if bodyErr != nil && f.format.kind == drawingKind {
 		f.out.Abort() // a part of one is of no use
 	}
@@ -165,13 +179,15 @@ func (f *File) Err() error { return f.err }
 func (f *File) Size() int64 { return f.out.Size() }
 
 // flush sends on the rows of a table that someone may be following: one in a pipe, or a reduced one
-// that can be read as it grows. The bytes of any other file follow from its records alone.
+// that can be read as it grows. So it does the bins of a reduced capture. The bytes of any other file
+// follow from its records alone.
 func (f *File) flush() error {
-	rows, ok := f.body.(*table.Writer)
+	rows, ok := f.body.(interface{ Flush() error })
 	if !ok || f.closed || f.err != nil {
 		return f.err
 	}
-	if f.format.grows && f.options.Shape.Reduced() || !f.out.Regular() && f.format.extension != ".parquet" {
+	reduced := f.format.kind == captureKind || f.options.Shape.Reduced()
+	if f.format.grows && reduced || !f.out.Regular() && f.format.extension != ".parquet" {
 		f.err = rows.Flush()
 	}
 	return f.err

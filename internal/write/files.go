@@ -119,7 +119,7 @@ func (files *Files) Flush() error { return files.each((*File).flush) }
 func (files *Files) Close() error { return files.Finish(context.Background(), nil) }
 
 // Finish closes the files. cause is why the records ended early, or nil. The context can cut short
-// the tables of kernels and ranges. The error includes cause, and says what became of the files.
+// the work on kernels and ranges. The error includes cause, and says what became of the files.
 func (files *Files) Finish(ctx context.Context, cause error) error {
 	var errs []error
 	tell := func(err error) { // once, though several files met it
@@ -128,7 +128,7 @@ func (files *Files) Finish(ctx context.Context, cause error) error {
 		}
 	}
 	for _, f := range files.All {
-		tell(f.Close())
+		tell(f.close(ctx))
 	}
 	tell(cause)
 	if files.batch != nil && slices.ContainsFunc(errs, spoilsAll) {

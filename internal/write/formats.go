@@ -86,6 +86,9 @@ func CheckPath(path string) error {
 		path, strings.Join(Extensions(), ", "))
 }
 
+// IsCapture reports whether a path names a capture.
+func IsCapture(path string) bool { return formatOf(path).kind == captureKind }
+
 // IsTable reports whether a path names a table of counters.
 func IsTable(path string) bool { return formatOf(path).kind == tableKind }
 

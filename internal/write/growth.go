@@ -41,10 +41,22 @@ func perSecond(h *capture.Header, rate func(s *capture.Stream, samples float64) 
 	return sum
 }
 
+// reducedRate returns about how many bytes a reduced capture gains in a second.
+func reducedRate(h *capture.Header) float64 {
+	const valueSize, recordsRate = 2.7, 2 // with the simulator's counts
+	return perSecond(h, func(s *capture.Stream, _ float64) float64 {
+		values := float64(s.BinColumns()) / h.Resolution.Seconds()
+		values += float64(len(s.Columns)+3*s.BinColumns()) * min(recordsRate, 1/h.Resolution.Seconds())
+		return values * valueSize * float64(h.Device(s.GPU).XCCs)
+	})
+}
+
 // Growth estimates the bytes that an output gains in a second of sampling, less kernels and ranges.
 // It is 0 for a drawing, whose size is bounded.
 func Growth(path string, h *capture.Header, o Options) float64 {
 	switch f := formatOf(path); {
+	case f.kind == captureKind && o.Resolution != 0:
+		return reducedRate(bins.ReducedHeader(h, o.Resolution))
 	case f.kind == captureKind && o.Raw:
 		return DriverRate(h)
 	case f.kind == captureKind:

@@ -38,7 +38,18 @@ func ClockOf(s *capture.Stream) Clock {
 			clock.Timed = append(clock.Timed, i)
 		}
 	}
+	if s.Timed != nil { // as they were when the capture was reduced
+		clock.Timed = s.Timed
+	}
 	return clock
+}
+
+// Column returns the first column of Counter, or -1.
+func (c Clock) Column() int {
+	if c.Counter < 0 {
+		return -1
+	}
+	return c.column
 }
 
 // Cycles returns the cycles that passed in one shader engine, summed over XCCs as the arguments are.

@@ -30,20 +30,38 @@ func (u *Unfinished) add(p *process) {
 func (s *Server) Sync() (ranges []capture.Marker, kernels Unfinished) {
 	s.call(func() {
 		s.catchUp()
-		now := sys.BootNs()
+		ranges = s.openRanges()
 		for _, p := range s.processes {
-			if p.buffer == nil {
-				continue
+			if p.buffer != nil {
+				kernels.add(p)
+				p.oldest = ""
 			}
-			kernels.add(p)
-			for _, open := range p.ranges {
-				open.EndNs = max(now, open.BeginNs)
-				ranges = append(ranges, open)
-			}
-			p.oldest = ""
 		}
 	})
 	return ranges, kernels
+}
+
+// Open is Sync for ranges alone, and asks nothing of the application. It returns nil only after Close.
+func (s *Server) Open() (ranges []capture.Marker) {
+	s.call(func() {
+		s.drainAll()
+		s.consumer.flush()
+		ranges = s.openRanges()
+	})
+	return ranges
+}
+
+func (s *Server) openRanges() []capture.Marker {
+	ranges, now := []capture.Marker{}, sys.BootNs()
+	for _, p := range s.processes {
+		for _, open := range p.ranges {
+			if p.buffer != nil {
+				open.EndNs = max(now, open.BeginNs)
+				ranges = append(ranges, open)
+			}
+		}
+	}
+	return ranges
 }
 
 // catchUp has each process send the kernels that have finished, and delivers them.

@@ -96,7 +96,7 @@ func (c *Config) growth(h *capture.Header, paths []string) (rate float64) {
 // lasts returns how much sampling a disk has room for, and whether the recording may want more.
 func (c *Config) lasts(h *capture.Header, d *disk) (_ time.Duration, fills bool) {
 	room := d.free - d.spared
-	if c.Ring > 0 || c.MaxSize > 0 && c.MaxSize <= room/int64(len(d.paths)) {
+	if c.onlyRing() || c.MaxSize > 0 && c.MaxSize <= room/int64(len(d.paths)) {
 		return never, false
 	}
 	seconds := float64(room) / c.growth(h, d.paths)
@@ -111,9 +111,12 @@ func (c *Config) lasts(h *capture.Header, d *disk) (_ time.Duration, fills bool)
 func (r *recorder) warnOfDisks() {
 	for _, d := range r.writer.disks {
 		if lasts, fills := r.lasts(r.header, d); fills && lasts < time.Hour {
-			r.console.Warnf("at about %s an hour, the recording will stop after about %s, %s; for a longer one, use "+
-				"a longer --interval, --ring, or a table with --detail gpu --every 10ms",
-				text.SI(3600*r.growth(r.header, d.paths), "B"), roughly(lasts), d.whyLow())
+			cure := "--resolution 10ms, --ring or a longer --interval"
+			if r.Export.Resolution != 0 {
+				cure = "a coarser --resolution"
+			}
+			r.console.Warnf("at about %s an hour, the recording will stop after about %s, %s; for a longer one, use %s",
+				text.SI(3600*r.growth(r.header, d.paths), "B"), roughly(lasts), d.whyLow(), cure)
 		}
 	}
 }

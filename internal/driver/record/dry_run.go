@@ -61,7 +61,7 @@ func (s *Setup) printSizes(out *strings.Builder) {
 		text.SI(write.DriverRate(h), "B/s"), text.Plural(len(s.GPUs), "GPU"))
 	switch rate := s.growth(h, s.Outputs); {
 	case rate == 0:
-	case s.Ring > 0:
+	case s.onlyRing():
 		fmt.Fprintf(out, "size      about %s for each snapshot\n", text.SI(rate*s.Ring.Seconds(), "B"))
 	default:
 		fmt.Fprintf(out, "size      about %s for each hour of sampling\n", text.SI(rate*3600, "B"))

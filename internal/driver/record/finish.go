@@ -93,6 +93,9 @@ func (r *recorder) conclude(signalled bool) error {
 		return err
 	}
 	r.printTotals(summary)
+	if r.Ring > 0 {
+		err = errors.Join(err, r.closeRing())
+	}
 	if !r.NoSummary && summary.Samples > 0 {
 		if err := r.printSummary(summary); err != nil {
 			r.console.Notef("no summary: %v", err)

@@ -62,6 +62,9 @@ type Config struct {
 	started func() // if set, is called when the recording has begun
 }
 
+// onlyRing reports whether the outputs get only the last seconds. A reduced capture is kept beside a ring.
+func (c *Config) onlyRing() bool { return c.Ring > 0 && c.Export.Resolution == 0 }
+
 // recorder is the state of Run. Its fields are set before the writer opens, and only read after
 // that, unless they have their own means of being shared.
 type recorder struct {
@@ -282,6 +285,9 @@ func (r *recorder) record() error {
 	r.every(pulsePeriod, r.writer.pulse)
 	if r.writer.quota != nil {
 		r.every(diskPeriod, r.writer.quota.readDisks)
+	}
+	if r.Export.Resolution != 0 && r.server != nil {
+		r.every(pulsePeriod, r.tellOpenRanges)
 	}
 	if r.started != nil {
 		r.started()

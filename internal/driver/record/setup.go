@@ -171,14 +171,14 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 
 // fileless reports whether the samples are only to be watched: no flag speaks of a file.
 func (s *Setup) fileless() bool {
-	wantsFile := len(s.Templates) > 0 || s.Directory != "" || s.WantsTable || s.Ring > 0
+	wantsFile := len(s.Templates) > 0 || s.Directory != "" || s.WantsTable || s.Ring > 0 || s.Export.Resolution != 0
 	return (s.onlyLive || s.Prometheus != "") && !wantsFile
 }
 
 // name works out the paths of the outputs.
 func (s *Setup) name(names host.Names) error {
 	extension := ".spm"
-	if s.WantsTable {
+	if s.WantsTable && s.Export.Resolution == 0 {
 		extension = ".parquet"
 	}
 	if s.fileless() {
@@ -225,6 +225,13 @@ func (s *Setup) name(names host.Names) error {
 		if names.Job.Size > 1 && !host.NamesRank(s.Directory+"/"+template) {
 			s.SharedNames = append(s.SharedNames, path)
 		}
+	}
+	if err := s.Export.CheckResolution(s.Outputs...); err != nil {
+		return err
+	}
+	other := func(path string) bool { return !write.IsCapture(path) }
+	if s.Ring > 0 && !s.onlyRing() && slices.ContainsFunc(s.Outputs, other) {
+		return table.Refuse("with both --ring and --resolution, every output must end in .spm: convert them afterwards")
 	}
 	return write.CheckShape(s.Export.Shape, s.Outputs...)
 }

@@ -36,12 +36,16 @@ func (r *recorder) snapshot() ([]string, error) {
 	if r.snapshots.closed {
 		return nil, errors.New("the recording has ended, and its last seconds are in its output")
 	}
+	return r.writeSnapshot(r.underWay())
+}
+
+func (r *recorder) writeSnapshot(underWay []capture.Record) ([]string, error) {
 	if d, room := tightest(r.writer.disks); d != nil && room < r.writer.ring.size() {
 		return nil, fmt.Errorf("the ring is not written, %s; free some space", d.whyLow())
 	}
-	underWay := r.underWay()
 	header, options := *r.header, r.Export
 	options.Force = false // an earlier run's snapshots are not what --force was asked about
+	options.Resolution, options.MaxSize = 0, 0
 	for {
 		r.snapshots.count++
 		var paths []string
@@ -78,6 +82,16 @@ func (r *recorder) snapshotAside(why ...capture.Note) {
 			r.console.Notef("no snapshot: %v", err)
 		}
 	})
+}
+
+// closeRing frees it. If the outputs are a reduced capture, its last seconds make one more snapshot.
+func (r *recorder) closeRing() error {
+	if !r.onlyRing() {
+		if _, err := r.writeSnapshot(nil); err != nil {
+			r.console.Notef("no snapshot: %v", err)
+		}
+	}
+	return r.writer.ring.Close()
 }
 
 // closeSnapshots waits for those in progress, and refuses more.

@@ -3,7 +3,6 @@ package record
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
@@ -11,6 +10,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -48,7 +48,7 @@ func (r *recorder) printSummary(s *capture.Summary) error {
 // smallCapture returns an output that holds the whole recording and is quick to read, or "".
 func (r *recorder) smallCapture() string {
 	for _, f := range r.writer.files.All {
-		if r.Ring > 0 || f.Err() != nil || f.Size() > mostReread || !strings.EqualFold(filepath.Ext(f.Path()), ".spm") {
+		if r.onlyRing() || f.Err() != nil || f.Size() > mostReread || !write.IsCapture(f.Path()) {
 			continue
 		}
 		if info, err := os.Stat(f.Path()); err == nil && info.Mode().IsRegular() {

@@ -94,6 +94,13 @@ func (r *recorder) trace(t *capture.Trace) {
 	}
 }
 
+// tellOpenRanges lets a reduced capture credit kernels to the ranges that have yet to end.
+func (r *recorder) tellOpenRanges() {
+	if open := r.server.Open(); r.wanted() {
+		r.writer.outlet.add([]capture.Record{&capture.Trace{Open: open}})
+	}
+}
+
 // unlocked returns why some GPU's profiler lock is not held, or nil.
 func (r *recorder) unlocked() error {
 	for _, u := range r.units {

@@ -56,8 +56,10 @@ func (w *writer) create(h *capture.Header, c *Config) (err error) {
 	}
 	w.disks = disksOf(c.Outputs)
 	w.filesHeader = h
-	if c.Ring > 0 {
+	if c.onlyRing() {
 		w.filesHeader = new(*h)
+	}
+	if c.Ring > 0 {
 		size := cmp.Or(c.RingSize, DefaultRingSize*int64(len(h.Devices)))
 		if w.ring, err = newRing(h, c.Ring, size); err != nil {
 			return err
@@ -66,7 +68,7 @@ func (w *writer) create(h *capture.Header, c *Config) (err error) {
 	if w.files, err = write.CreateAll(c.Outputs, w.filesHeader, c.Export); err != nil {
 		return err
 	}
-	if c.Ring == 0 && len(c.Outputs) > 0 {
+	if !c.onlyRing() && len(c.Outputs) > 0 {
 		w.quota = newQuota(c.MaxSize, w.disks, h, w.files)
 		w.outlet = newOutlet(h, w.storeWithinQuota, w.flush)
 	}
@@ -197,6 +199,7 @@ func (w *writer) hurry() {
 }
 
 // close ends the recording in every file that can still take it, and returns what it came to.
+// It leaves the ring open.
 func (w *writer) close(end capture.End) (*capture.Summary, error) {
 	if w.closing.Swap(true) || w.summary == nil {
 		return nil, errors.New("the outputs were closed after an internal error")
@@ -219,10 +222,10 @@ func (w *writer) close(end capture.End) (*capture.Summary, error) {
 		w.store(last...)
 	}
 	defer w.writing.start()()
-	if w.ring == nil {
+	if w.ring == nil || w.outlet != nil {
 		return w.summary, w.files.Close()
 	}
-	return w.summary, errors.Join(w.snapshot(w.files, w.filesHeader), w.ring.Close())
+	return w.summary, w.snapshot(w.files, w.filesHeader)
 }
 
 // snapshot writes the ring to files that were created with h, and closes them.

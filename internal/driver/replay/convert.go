@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -53,7 +52,10 @@ func (c *Convert) checkFiles() error {
 			return table.Refuse("-o - writes a binary Arrow stream: pipe it into a program, or name a file")
 		}
 	}
-	asked := !c.Write.Events.Imported.Empty() || c.Write.Events.Filter != nil
+	if err := c.Write.CheckResolution(c.Outputs...); err != nil {
+		return err
+	}
+	asked := !c.Write.Events.Imported.Empty() && c.Write.Resolution == 0 || c.Write.Events.Filter != nil
 	if asked && !slices.ContainsFunc(c.Outputs, write.ShowsEvents) {
 		return table.Refuse("kernels and ranges go beside a .parquet, .arrow or .csv output " +
 			"or into a .html, .pftrace or .json one, and there is none")
@@ -78,8 +80,8 @@ func (c *Convert) toFiles(input string) error {
 	for _, warning := range files.Warnings() {
 		c.notes().Warnf("%s.", warning)
 	}
-	if !c.Write.Shape.Window.Whole() && slices.ContainsFunc(c.Outputs, isCapture) {
-		c.notes().Warnf("--from and --to do not cut a .spm output: a capture always holds every sample.")
+	if !c.Write.Shape.Window.Whole() && slices.ContainsFunc(c.Outputs, write.IsCapture) {
+		c.notes().Warnf("--from and --to do not cut a .spm output: a capture always holds the whole recording.")
 	}
 	ctx, stop := c.UntilSignal()
 	defer stop()
@@ -101,11 +103,9 @@ func (c *Convert) toFiles(input string) error {
 		return err
 	}
 	c.warnAbout(input, summary)
-	c.announce(files, countSamples(summary.Samples, src.Header().Simulated))
+	c.announce(files, countSamples(summary.Samples, src.Header().Simulated), src.Header().Reduced())
 	return nil
 }
-
-func isCapture(path string) bool { return strings.EqualFold(filepath.Ext(path), ".spm") }
 
 // firstPass sums up the capture, if that is needed before its rows: for a stream's metadata, and to
 // tell whether trace files belong to it.
@@ -114,7 +114,13 @@ func (c *Convert) firstPass(input string, src capture.Source) (err error) {
 	if traced && !twice {
 		return fmt.Errorf("a trace can be joined only to a .spm file, and %s is not one", input)
 	}
-	if twice {
+	if c.Write.Resolution != 0 && isStream(input) && !src.Header().Reduced() {
+		return fmt.Errorf("--resolution reads a capture twice, which %s does not allow: save it as a file", input)
+	}
+	if err := c.Write.Events.Check(src.Header()); err != nil {
+		return fmt.Errorf("%s: %w", input, err)
+	}
+	if twice || c.Write.Resolution != 0 {
 		c.Write.Events.Reopen = func() (capture.Source, error) { return ingest.Open(input) }
 	}
 	if twice && (traced || slices.Contains(c.Outputs, write.Stdout)) {
@@ -126,10 +132,11 @@ func (c *Convert) firstPass(input string, src capture.Source) (err error) {
 	return unlessDamage(err)
 }
 
-func (c *Convert) announce(files *write.Files, samples string) {
+func (c *Convert) announce(files *write.Files, samples string, reduced bool) {
 	for _, f := range files.All {
 		verb := "Wrote"
-		if c.Write.Shape.Reduced() && write.IsTable(f.Path()) {
+		if write.IsTable(f.Path()) && (c.Write.Shape.Reduced() || reduced) ||
+			write.IsCapture(f.Path()) && c.Write.Resolution != 0 {
 			verb = "Reduced"
 		}
 		fmt.Fprintf(c.Stderr, "%s %s to %s (%s).\n", verb, samples, text.Line(f.Path()), text.Bytes(f.Size()))

@@ -42,6 +42,8 @@ func (c *Convert) toDataset() error {
 	switch {
 	case len(c.Outputs) > 1:
 		return table.Refuse("a dataset must be the only output: give one -o")
+	case c.Write.Resolution != 0:
+		return table.Refuse("--resolution reduces one capture to another, as in: convert run.spm -o small.spm")
 	case write.CheckPath(dir) == nil && !strings.EqualFold(filepath.Ext(dir), ".parquet"):
 		return table.Refuse("several captures make a Parquet dataset, which -o %s cannot be: "+
 			"name a folder, or convert them one at a time", dir)
@@ -55,6 +57,9 @@ func (c *Convert) toDataset() error {
 	defer stop()
 	members, err := survey(ctx, c.Inputs, c.notes())
 	if err != nil {
+		return err
+	}
+	if err := c.Write.Events.Check(members[0].header); err != nil {
 		return err
 	}
 	if !c.Write.Events.Imported.Empty() { // now, so that a bad trace file leaves the dataset as it was
@@ -127,6 +132,9 @@ func (d *dataset) write(ctx context.Context) (err error) {
 		d.total += m.size
 	}
 	shape := &d.options.Shape
+	if *shape, err = shape.For(headers...); err != nil {
+		return err
+	}
 	if shape.Dataset, err = table.NewDataset(*shape, headers...); err != nil {
 		return err
 	}

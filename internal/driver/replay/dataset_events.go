@@ -120,7 +120,7 @@ func (c *Convert) loadEvents(ctx context.Context, m *member) error {
 // addEvents drafts a part in each folder, unless the member has no events and no trace was to give some.
 func (c *Convert) addEvents(ctx context.Context, m *member, folders *eventFolders) error {
 	if m.events == nil {
-		if m.summary.Kernels+m.summary.Markers == 0 {
+		if m.summary.Kernels+m.summary.Markers == 0 || m.header.Reduced() {
 			return nil
 		}
 		if err := c.loadEvents(ctx, m); err != nil {

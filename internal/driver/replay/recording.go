@@ -43,6 +43,11 @@ func findRecordings(inputs []string, open func(string) (capture.Source, error)) 
 				h.Streams = all[i-1].header.Streams // most of a header's memory
 			}
 			all = append(all, &recording{opener: open, header: h, held: map[string]capture.Source{}})
+		} else if h.Reduced() || all[i].header.Reduced() {
+			_ = src.Close() // it was only read
+			all.close()
+			return nil, fmt.Errorf("%s and %s are of the same recording, and a reduced capture cannot be joined "+
+				"to another: give one of them", all[i].paths[0], path)
 		}
 		all[i].paths = append(all[i].paths, path)
 		if isStream(path) {

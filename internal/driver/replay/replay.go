@@ -48,7 +48,7 @@ func (c *Console) warnAbout(input string, s *capture.Summary) {
 			text.Count(s.LostSamples), text.Percent(share), input)
 	}
 	for _, note := range s.Notes {
-		if note.Warning || note.Code == capture.NoteGPUClockOnly {
+		if note.Warning || note.Code == capture.NoteGPUClockOnly || note.Code == capture.NoteReduced {
 			notes.Tell(note.Warning, note.Text)
 		}
 	}

@@ -61,6 +61,7 @@ type Analyser struct {
 // New returns an Analyser for a valid header. It fails if a metric of the header is malformed.
 // In its one pass, kernels and ranges get their times but no metrics.
 func New(header *capture.Header, o Options) (*Analyser, error) {
+	o.Window = o.Snap(header)
 	if o.Events == nil {
 		return newAnalyser(header, o, nil)
 	}
@@ -108,6 +109,9 @@ func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
 // that kind gets bins of up to four intervals.
 func (o Options) binWidth(h *capture.Header) time.Duration {
 	const fewValues, manyIntervals = 1024, 50_000
+	if h.Reduced() {
+		return h.Resolution
+	}
 	if o.Coarse {
 		return windowNs
 	}
@@ -142,6 +146,13 @@ func (a *Analyser) Write(records ...capture.Record) error {
 			a.dispatches.add(a.options.Window.Events(a.header, r).Kernels)
 			if a.events != nil && !a.events.early {
 				err = a.events.Collect(r)
+			}
+		case *capture.Bins:
+			err = a.addBins(r)
+		case *capture.Results:
+			a.dispatches.witness(r.Witnesses, a.options.Bounds(a.header))
+			if a.events != nil && !a.events.early {
+				err = a.events.Restore(r)
 			}
 		default:
 			a.times.addRecord(record)
@@ -184,6 +195,17 @@ func (a *Analyser) addBatch(b *capture.Batch) error {
 		return a.events.Add(b)
 	}
 	return nil
+}
+
+func (a *Analyser) addBins(r *capture.Bins) error {
+	if sampled := &a.gpus[r.GPU].sampled; r.Samples > 0 {
+		sampled.FromNs, sampled.ToNs = min(sampled.FromNs, r.FirstNs), max(sampled.ToNs, r.LastNs)
+		a.times.cover(r.FirstNs, r.LastNs)
+	}
+	for i := range r.Streams {
+		a.streams[r.Streams[i].Stream].addBins(a.header, r.XCC, &r.Streams[i], a.options.Bounds(a.header))
+	}
+	return a.binner.Record(r)
 }
 
 // KindTimes returns the nanoseconds of each Kind that a GPU has had so far.

@@ -62,6 +62,9 @@ func (a *Analyser) settleCounting() {
 	if a.events != nil && a.events.imported != nil {
 		logs = a.events.imported
 	}
+	if a.events != nil && a.header.Reduced() {
+		a.events.EachKernel(func(gpu int, name string, calls, ns int64) { logs.of(gpu).tasks.add(name, calls, ns) })
+	}
 	for index, g := range a.gpus {
 		g.dispatches = logs.of(index)
 		g.dead = g.neverCounted()

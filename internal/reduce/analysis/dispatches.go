@@ -35,14 +35,27 @@ func (l dispatchLogs) add(kernels []capture.Kernel) {
 }
 
 func (l *dispatchLog) add(k *capture.Kernel) {
-	const maxPIDs, goldenRatio = 16, 0x9E3779B97F4A7C15
-	l.tasks.add(k.Name, k.EndNs-k.BeginNs)
-	if len(l.pids) < maxPIDs && !slices.Contains(l.pids, k.PID) {
-		l.pids = append(l.pids, k.PID)
+	l.tasks.add(k.Name, 1, k.EndNs-k.BeginNs)
+	l.witness(k.PID, k.BeginNs, k.BeginNs+(k.EndNs-k.BeginNs)/2)
+}
+
+// witness takes those of a reduced capture.
+func (l dispatchLogs) witness(all []capture.Witness, inside capture.Bounds) {
+	for _, w := range all {
+		if inside.Touches(w.Ns, w.Ns) {
+			l.of(w.GPU).witness(w.PID, w.Ns, w.Ns)
+		}
 	}
-	hash := uint64(k.BeginNs)*goldenRatio | 1
+}
+
+func (l *dispatchLog) witness(pid int, beginNs, middleNs int64) {
+	const maxPIDs, goldenRatio = 16, 0x9E3779B97F4A7C15
+	if len(l.pids) < maxPIDs && !slices.Contains(l.pids, pid) {
+		l.pids = append(l.pids, pid)
+	}
+	hash := uint64(beginNs)*goldenRatio | 1
 	if m := &l.moments[hash>>58]; hash > m.hash {
-		m.hash, m.ns = hash, k.BeginNs+(k.EndNs-k.BeginNs)/2
+		m.hash, m.ns = hash, middleNs
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
@@ -18,11 +19,15 @@ func (g *gpu) findings(add func(Finding)) {
 		for xcc, n := range s.rows {
 			rows[xcc] += n
 		}
-		saturated += s.saturated
-		doubtful += s.doubtful
-		merged += s.merged
-		for i, c := range s.counters {
-			if s.stuck[i] {
+		var all capture.Tally
+		for xcc := range s.tallies {
+			all.Merge(&s.tallies[xcc])
+		}
+		saturated += all.Saturated
+		doubtful += all.Doubtful
+		merged += all.Merged
+		for _, c := range s.counters {
+			if slices.ContainsFunc(all.Stuck, func(column int) bool { return c.From <= column && column < c.To }) {
 				stuck = include(stuck, c.Name)
 			}
 			if mayWrap(s.Stream, &s.Columns[c.From]) {

@@ -39,8 +39,9 @@ type gpu struct {
 	signals [signalCount]signalSource
 	wraps   bool // a counter may have wrapped
 
-	cells      grid  // with the greatest and least bin of each series
-	begin, end int64 // of the sampled bins
+	cells      grid           // with the greatest and least bin of each series
+	begin, end int64          // of the sampled bins
+	sampled    capture.Bounds // by the samples of a reduced capture so far, whose bins reach further
 	windows    windows
 	tracker    *tracker
 	lostUntil  int64 // the end of the last bin after a gap
@@ -70,8 +71,10 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 	among := len(h.Devices) * max(o.Captures, 1)
 	g := &gpu{
 		header: h, device: d, from: o.From, binNs: binNs, sums: sumStreams, begin: math.MaxInt64, end: math.MinInt64,
+		sampled: capture.Bounds{FromNs: math.MaxInt64, ToNs: math.MinInt64},
 		tracker: newTracker(min(max(phaseBudget/among, leastPhases), mostPhases)),
 	}
+	g.tracker.shortestNs = max(g.tracker.shortestNs, binNs)
 	var err error
 	if g.whole, err = bins.NewMetrics(h, d.Index, bins.GPU, h.Metrics); err != nil {
 		return nil, err
@@ -204,8 +207,8 @@ func (g *gpu) addBlock(b *bins.Block) {
 	g.addFlags(b)
 	origin := g.origin()
 	for _, r := range g.runs {
-		g.begin = min(g.begin, b.Time[r.from]-b.Duration[r.from]-origin)
-		g.end = max(g.end, b.Time[r.to-1]-origin)
+		g.begin = min(g.begin, g.clip(b.Time[r.from]-b.Duration[r.from])-origin)
+		g.end = max(g.end, g.clip(b.Time[r.to-1])-origin)
 		for from := r.from; from < r.to; {
 			ns := b.Time[from] - b.Duration[from] - origin
 			cell, end := g.cells.at(ns)
@@ -217,6 +220,14 @@ func (g *gpu) addBlock(b *bins.Block) {
 		g.addWindows(b, r)
 	}
 	g.judgeWindows(false)
+}
+
+// clip holds the edge of a bin of a reduced capture within the time of its samples.
+func (g *gpu) clip(ns int64) int64 {
+	if g.sampled.FromNs > g.sampled.ToNs {
+		return ns
+	}
+	return min(max(ns, g.sampled.FromNs), g.sampled.ToNs)
 }
 
 func (g *gpu) addFlags(b *bins.Block) {
@@ -236,7 +247,7 @@ func (g *gpu) shrink() {
 		s.histogram, s.values, s.seconds = nil, nil, nil
 	}
 	for _, s := range g.streams {
-		s.totals = nil
+		s.tallies, s.binned = nil, nil
 	}
 	g.whole.Shrink()
 	g.windows, g.scratch, g.runs = windows{}, bins.Block{}, nil

@@ -78,8 +78,9 @@ func (s *stream) compareXCCs(c capture.Counter, keep func(Imbalance)) {
 
 func (s *stream) compareChannels(c capture.Counter, keep func(Imbalance)) {
 	channels, counts := make([]Imbalance, c.To-c.From), make([]float64, c.To-c.From)
-	for xcc, totals := range s.totals {
-		if s.total(xcc, c) < leastCounts*uint64(len(counts)) {
+	for xcc := range s.tallies {
+		totals := s.tallies[xcc].Totals
+		if totals == nil || s.total(xcc, c) < leastCounts*uint64(len(counts)) {
 			continue
 		}
 		for i := range counts {

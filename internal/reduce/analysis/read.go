@@ -30,6 +30,10 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	if o.Events == nil {
 		o.Events = &kernels.Options{}
 	}
+	if err := o.Events.Check(&h); err != nil {
+		return nil, fmt.Errorf("%s: %w", in.Name, err)
+	}
+	o.Window = o.Snap(&h)
 	twice := capture.Defer(in.Source)
 	if twice {
 		o.Events = new(*o.Events)
@@ -40,11 +44,11 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	events.unmeasured = "Kernels and ranges have no metrics, because a pipe cannot be read twice: " +
 		"save the capture as a file."
 	if twice {
-		whole, err := events.readFirst(ctx, in.Reopen)
+		whole, err := events.ReadEvents(ctx)
 		if err != nil {
 			return nil, err
 		}
-		o.samples = whole.Samples
+		events.early, o.samples = true, whole.Samples
 	}
 	a, err := newAnalyser(&h, o, events)
 	if err != nil {
@@ -82,6 +86,7 @@ func ReadCoarse(name string, open func() (capture.Source, error)) (*Capture, err
 type events struct {
 	*kernels.Attributor
 	early      bool         // they were read before the samples
+	reduced    bool         // they come with their metrics
 	unmeasured string       // says why they have no metrics, if not
 	imported   dispatchLogs // nil unless kernels are
 	bounds     capture.Bounds
@@ -91,7 +96,7 @@ func newEvents(h *capture.Header, o Options) *events {
 	options := *o.Events
 	options.Window = o.Window
 	e := &events{
-		bounds:     o.Bounds(h),
+		bounds: o.Bounds(h), reduced: h.Reduced(),
 		unmeasured: "For the metrics of kernels and ranges, save a .spm capture and give it to 'rocspm report'.",
 	}
 	if options.Imported.Kernels {
@@ -109,26 +114,6 @@ func newEvents(h *capture.Header, o Options) *events {
 	return e
 }
 
-// readFirst skips the samples, and leaves damage for the second pass to report.
-func (e *events) readFirst(ctx context.Context, open func() (capture.Source, error)) (*capture.Summary, error) {
-	src, err := open()
-	if err != nil {
-		return nil, err
-	}
-	defer src.Close()
-	whole, err := capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
-		if t, ok := record.(*capture.Trace); ok {
-			return e.Collect(t)
-		}
-		return nil
-	}), src, nil)
-	if err != nil && !errors.Is(err, capture.ErrDamaged) {
-		return nil, err
-	}
-	e.early = true
-	return whole, e.Prepare(ctx, whole)
-}
-
 func (e *events) result() *kernels.Result {
 	r := e.Result()
 	for _, lane := range r.Lanes { // nothing is drawn outside the window
@@ -137,7 +122,7 @@ func (e *events) result() *kernels.Result {
 			s.BeginNs, s.EndNs = max(s.BeginNs, e.bounds.FromNs), min(s.EndNs, e.bounds.ToNs)
 		}
 	}
-	if !e.early && len(r.Kernels) > 0 {
+	if !e.early && !e.reduced && len(r.Kernels) > 0 {
 		r.Notes = append(r.Notes, e.unmeasured)
 	}
 	return r

@@ -23,7 +23,7 @@ func (g *gpu) result(analysedNs int64) *GPU {
 	for _, s := range g.streams {
 		r.Samples += sum(s.rows)
 		for _, c := range s.counters {
-			for xcc := range s.totals {
+			for xcc := range s.rows {
 				r.Counters[c.Name] += s.total(xcc, c)
 			}
 		}

@@ -27,7 +27,7 @@ type tasks map[string]*task
 
 type task struct{ calls, ns float64 }
 
-func (t *tasks) add(name string, ns int64) {
+func (t *tasks) add(name string, calls, ns int64) {
 	known := (*t)[name]
 	if known == nil {
 		if len(*t) == maxTasks {
@@ -38,7 +38,7 @@ func (t *tasks) add(name string, ns int64) {
 		known = &task{}
 		(*t)[name] = known
 	}
-	known.calls, known.ns = known.calls+1, known.ns+float64(ns)
+	known.calls, known.ns = known.calls+float64(calls), known.ns+float64(ns)
 }
 
 // collective reports whether a kernel exchanges data between ranks. Those wait for the slowest rank, and so
@@ -138,7 +138,7 @@ func kernelTasks(collectives bool) func(*GPU) tasks {
 func phaseTasks(g *GPU) (all tasks) {
 	for i := 1; i < len(g.Phases)-1 && !g.Multiplexed && !g.Apart; i++ {
 		if p := g.Phases[i]; p.Kind != Idle && g.Phases[i-1].EndNs == p.BeginNs && p.EndNs == g.Phases[i+1].BeginNs {
-			all.add(p.Kind.String(), p.EndNs-p.BeginNs)
+			all.add(p.Kind.String(), 1, p.EndNs-p.BeginNs)
 		}
 	}
 	return all

@@ -3,7 +3,6 @@ package analysis
 import (
 	"math"
 
-	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
@@ -17,11 +16,10 @@ type stream struct {
 	work     []int // the counters that count work
 	clock    metrics.Clock
 
-	rows   []int64    // by XCC
-	totals [][]uint64 // by XCC and column
-
-	saturated, doubtful, merged int64  // samples
-	stuck                       []bool // by counter: it saturated
+	// These are by XCC.
+	rows    []int64
+	tallies []capture.Tally
+	binned  [][]uint64 // of a reduced capture: each counter's total, at its first column
 }
 
 func newStream(g *gpu, index int) *stream {
@@ -34,8 +32,8 @@ func newStream(g *gpu, index int) *stream {
 		}
 	}
 	s.rows = make([]int64, g.device.XCCs)
-	s.totals = make([][]uint64, g.device.XCCs)
-	s.stuck = make([]bool, len(s.counters))
+	s.tallies = make([]capture.Tally, g.device.XCCs)
+	s.binned = make([][]uint64, g.device.XCCs)
 	return s
 }
 
@@ -46,73 +44,37 @@ func mayWrap(s *capture.Stream, c *capture.Column) bool {
 
 func (s *stream) addBatch(b *capture.Batch) {
 	s.rows[b.XCC] += int64(b.Rows)
-	s.check(b)
-	if s.totals[b.XCC] == nil {
-		s.totals[b.XCC] = make([]uint64, len(s.Columns))
-	}
-	for column := range s.Columns {
-		s.totals[b.XCC][column] += b.Total(column, 0, b.Rows)
-	}
+	s.tallies[b.XCC].Add(b, s.Stream, s.clock.Column())
 }
 
-// check counts the samples that are saturated, doubtful or merged.
-func (s *stream) check(b *capture.Batch) {
-	var seen uint8
-	for _, f := range b.Flags {
-		seen |= f
+// addBins takes those of a reduced capture whose middles lie inside. The tally is no finer than the record.
+func (s *stream) addBins(h *capture.Header, xcc int, from *capture.BinnedStream, inside capture.Bounds) {
+	if s.binned[xcc] == nil {
+		s.binned[xcc] = make([]uint64, len(s.Columns))
 	}
-	if seen&(capture.FlagSaturated|capture.FlagDoubtful) != 0 {
-		s.countFlags(b)
-	}
-	if seen&capture.FlagSaturated != 0 {
-		s.findStuck(b)
-	}
-	if s.clock.Counter < 0 || s.Interval == 0 || seen&capture.FlagDoubtful != 0 {
-		return
-	}
-	cycles := b.Values[s.counters[s.clock.Counter].From].U32
-	usual := uint32(min(s.Interval+s.Interval*3/4, math.MaxUint32))
-	if len(cycles) == 0 {
-		return
-	}
-	if _, most := simd.Range32(cycles); most > usual {
-		for _, v := range cycles {
-			if v > usual {
-				s.merged++
-			}
+	touched := len(from.Numbers) == 0
+	for row, number := range from.Numbers {
+		if middle := h.Middle(number); !inside.Touches(middle, middle) {
+			continue
+		}
+		touched = true
+		s.rows[xcc] += int64(from.Columns[capture.BinSamples][row])
+		for i, c := range s.counters {
+			s.binned[xcc][c.From] += from.Columns[capture.BinCounters+i][row]
 		}
 	}
-}
-
-func (s *stream) countFlags(b *capture.Batch) {
-	for _, f := range b.Flags {
-		if f&capture.FlagSaturated != 0 {
-			s.saturated++
-		}
-		if f&capture.FlagDoubtful != 0 {
-			s.doubtful++
-		}
-	}
-}
-
-func (s *stream) findStuck(b *capture.Batch) {
-	for i, c := range s.counters {
-		for column := c.From; column < c.To && !s.stuck[i] && !s.Columns[column].Wraps; column++ {
-			if v := b.Values[column]; v.U32 != nil {
-				_, most := simd.Range32(v.U32)
-				s.stuck[i] = most == math.MaxUint32
-			} else {
-				_, most := simd.Range16(v.U16)
-				s.stuck[i] = most == math.MaxUint16
-			}
-		}
+	if touched {
+		s.tallies[xcc].Merge(&from.Tally)
 	}
 }
 
 // total returns what the instances of a counter counted on one XCC.
 func (s *stream) total(xcc int, c capture.Counter) uint64 {
-	if s.totals[xcc] == nil {
-		return 0
+	switch {
+	case s.binned[xcc] != nil:
+		return s.binned[xcc][c.From]
+	case s.tallies[xcc].Totals != nil:
+		return sum(s.tallies[xcc].Totals[c.From:c.To])
 	}
-	return sum(s.totals[xcc][c.From:c.To])
+	return 0
 }

@@ -19,9 +19,12 @@ type timeCheck struct {
 
 func newTimeCheck() timeCheck { return timeCheck{first: math.MaxInt64, last: math.MinInt64} }
 
+func (t *timeCheck) cover(first, last int64) {
+	t.first, t.last = min(t.first, first), max(t.last, last)
+}
+
 func (t *timeCheck) addBatch(b *capture.Batch) {
-	t.first = min(t.first, b.Time[0])
-	t.last = max(t.last, b.Time[b.Rows-1])
+	t.cover(b.Time[0], b.Time[b.Rows-1])
 	for i, ticks := range b.Ticks[1:] {
 		if ticks < b.Ticks[i] {
 			t.backwards++

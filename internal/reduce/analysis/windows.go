@@ -103,7 +103,7 @@ func (g *gpu) judgeWindows(final bool) {
 	origin := g.origin()
 	for row, span := range w.spans[:ready] {
 		judged := g.window(row, w.sums[row*g.sums:][:g.sums])
-		judged.beginNs, judged.endNs = origin+span.beginNs, origin+span.endNs
+		judged.beginNs, judged.endNs = g.clip(origin+span.beginNs), g.clip(origin+span.endNs)
 		kind := g.tracker.add(&judged)
 		for ns := span.beginNs; ns < span.endNs; {
 			cell, end := g.cells.at(ns)

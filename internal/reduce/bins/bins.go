@@ -74,9 +74,20 @@ type stream struct {
 	pace     pace
 }
 
+// laneOf returns the series that an XCC adds to, and its lane there.
+func (st *stream) laneOf(xcc int, detail Detail) (*series, int) {
+	if detail == GPU {
+		return st.series[0], xcc
+	}
+	return st.series[xcc], 0
+}
+
 // New returns a Binner for a valid header. A block is lent to yield until it returns.
 func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
 	o.Every = min(max(o.Every, MinEvery), MaxEvery)
+	if h.Reduced() { // its XCCs take turns in long runs
+		o.Patience = 0
+	}
 	b := &Binner{header: h, options: o, yield: yield, streams: make([]stream, len(h.Streams)), limit: maxWaiting}
 	b.grid = newGrid(h, o)
 	for i := range h.Devices {
@@ -125,10 +136,14 @@ func (b *Binner) addDevice(d *capture.Device) {
 	}
 }
 
-// Record takes any record. Only spans matter: nothing waits for the time that they leave out.
+// Record takes any record. Only bins and spans matter: nothing waits for the time that those leave out.
+// A reduced capture cannot be binned at Instance detail.
 func (b *Binner) Record(record capture.Record) error {
+	if r, ok := record.(*capture.Bins); ok {
+		return b.addBins(r)
+	}
 	span, ok := record.(*capture.Span)
-	if !ok {
+	if !ok || b.header.Reduced() { // whose bins have the flags, and may come after the span
 		return nil
 	}
 	st := &b.streams[span.Stream]
@@ -174,10 +189,7 @@ func (b *Binner) Add(p *Piece) error {
 		return nil
 	}
 	st := &b.streams[p.stream]
-	s, lane := st.series[0], p.xcc
-	if b.options.Detail != GPU {
-		s, lane = st.series[p.xcc], 0
-	}
+	s, lane := st.laneOf(p.xcc, b.options.Detail)
 	c := &b.cutter
 	c.load(p, &b.grid, s.lanes[lane].last)
 	for c.next(s.open) {

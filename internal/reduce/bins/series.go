@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 const (
@@ -85,11 +87,11 @@ type page struct {
 type slab []uint64
 
 const (
-	slabNs = iota
-	slabCycles
-	slabSamples
-	slabFlags
-	slabCounters // and after them the timed ones
+	slabNs       = capture.BinNs
+	slabCycles   = capture.BinCycles
+	slabSamples  = capture.BinSamples
+	slabFlags    = capture.BinFlags
+	slabCounters = capture.BinCounters // and after them the timed ones
 )
 
 func (s slab) column(n int) []uint64 { return s[n*pageBins:][:pageBins] }

@@ -7,14 +7,17 @@
 //     with a moment twice (pieces.go).
 //  3. Each XCC's samples pass over its GPU's pieces, and are shared by time (share.go).
 //  4. A fit of the same samples gives back to short kernels what their neighbours got (fit*.go).
+//
+// A reduced capture keeps the outcome (store.go and restore.go), which a Follower works out live.
 package kernels
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
@@ -34,6 +37,7 @@ type Attributor struct {
 	dropped                            int64 // events that the application could not deliver
 	estimated                          bool  // some launch times are
 	notes                              []string
+	restored                           restored
 
 	sweep  *sweep
 	runs   spill.Sorter[run]
@@ -43,7 +47,8 @@ type Attributor struct {
 
 	hostLanes, gpuLanes timeline
 	streams             []stream
-	totals              totals // of the batch in hand
+	rows                rows   // the batch in hand
+	totals              totals // of those
 }
 
 // account is a kernel's, a range's or a mark's name. A kernel's counts are those of its variants.
@@ -58,6 +63,7 @@ type account struct {
 type counts struct {
 	calls, durationNs, busyNs, kernels, overlapped, short int64
 	durations                                             durations
+	credits                                               []credit // that were restored
 }
 
 func (c *counts) addCall(ns int64) {
@@ -69,14 +75,15 @@ func (c *counts) addCall(ns int64) {
 // New prepares to attribute a capture with a valid header.
 func New(h *capture.Header, o Options) *Attributor {
 	a := &Attributor{header: h, options: o, sweep: newSweep()}
+	a.gaps.pairs = map[[2]int32]*Gap{}
 	a.gpus, a.gpuAt = make([]gpu, len(h.Devices)), map[int]int32{}
 	for i, d := range h.Devices {
 		a.gpuAt[d.Index] = int32(i)
 		a.gpus[i] = gpu{Device: &d, intervalNs: intervalNs(h, d.Index)}
 	}
-	a.kernelNames = names{kind: "kernel", limit: maxKernelNames}
-	a.rangeNames = names{kind: "range", limit: maxMarkerNames}
-	a.markNames = names{kind: "mark", limit: maxMarkerNames}
+	a.kernelNames = names{kind: kernelKind, limit: maxKernelNames}
+	a.rangeNames = names{kind: rangeKind, limit: maxMarkerNames}
+	a.markNames = names{kind: markKind, limit: maxMarkerNames}
 	return a
 }
 
@@ -91,12 +98,10 @@ func (a *Attributor) collect(t *capture.Trace) error {
 		a.addKernel(&t.Kernels[i])
 	}
 	for i := range t.Markers {
-		m, list := &t.Markers[i], &a.rangeNames
-		if m.Kind == capture.Mark {
-			list = &a.markNames
-		}
-		wanted := a.options.Range != nil && a.options.Range.MatchString(m.Name)
-		a.sweep.addMarker(m, int64(list.find(&a.accounts, m.Name, wanted)))
+		a.addMarker(&t.Markers[i], false)
+	}
+	for i := range t.Open {
+		a.addMarker(&t.Open[i], true)
 	}
 	for _, c := range t.Copies {
 		if gpu, recorded := a.gpuAt[c.GPU]; recorded && a.options.Gaps {
@@ -105,6 +110,15 @@ func (a *Attributor) collect(t *capture.Trace) error {
 		}
 	}
 	return a.sweep.err()
+}
+
+func (a *Attributor) addMarker(m *capture.Marker, again bool) {
+	list := &a.rangeNames
+	if m.Kind == capture.Mark {
+		list = &a.markNames
+	}
+	wanted := a.options.Range != nil && a.options.Range.MatchString(m.Name)
+	a.sweep.addMarker(m, int64(list.find(&a.accounts, m.Name, wanted)), again)
 }
 
 // addKernel returns its variant, or noVariant if its GPU was not recorded.
@@ -121,6 +135,7 @@ func (a *Attributor) addKernel(k *capture.Kernel) int32 {
 	})
 	l := launch{hostNs: k.LaunchNs, id: int64(id), pid: int32(k.PID), tid: int32(k.TID)}
 	l.begin, l.end = possibleTimes(k.BeginNs, k.EndNs)
+	a.gpus[gpu].witness(k.PID, l.begin+(l.end-l.begin)/2)
 	l.queue = queueOf(l.pid, k.Queue)
 	if k.LaunchEstimated {
 		a.estimated, l.hostNs = true, 0
@@ -132,11 +147,38 @@ func (a *Attributor) addKernel(k *capture.Kernel) int32 {
 func (a *Attributor) kernelAccount(mangled string) int32 {
 	id, known := a.symbols.Get(mangled)
 	if !known {
-		name := Demangle(mangled)
-		id = a.kernelNames.find(&a.accounts, name, a.options.matches(name))
+		id = a.namedAccount(Demangle(mangled))
 		a.symbols.Set(mangled, id, len(mangled))
 	}
 	return id
+}
+
+func (a *Attributor) namedAccount(name string) int32 {
+	return a.kernelNames.find(&a.accounts, name, a.options.matches(name))
+}
+
+// ReadEvents does Collect or Restore for every record, by Options.Reopen, and then Prepare. It returns
+// their summary, and leaves damage for the pass over the samples to report.
+func (a *Attributor) ReadEvents(ctx context.Context) (*capture.Summary, error) {
+	src, err := a.options.Reopen()
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	var malformed error // which no other pass would find
+	whole, err := capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
+		switch r := record.(type) {
+		case *capture.Trace:
+			return a.Collect(r)
+		case *capture.Results:
+			malformed = a.Restore(r)
+		}
+		return malformed
+	}), src, nil)
+	if malformed != nil || err != nil && !errors.Is(err, capture.ErrDamaged) {
+		return nil, err
+	}
+	return whole, a.Prepare(ctx, whole)
 }
 
 // Prepare takes the imported events, if any, and puts the events in order. whole is the summary of all
@@ -148,15 +190,13 @@ func (a *Attributor) Prepare(ctx context.Context, whole *capture.Summary) error 
 			return err
 		}
 	}
+	a.explainRestored(whole)
 	return a.prepare(ctx)
 }
 
 func (a *Attributor) prepare(ctx context.Context) error {
 	for _, list := range []*names{&a.kernelNames, &a.rangeNames, &a.markNames} {
-		a.notes = append(a.notes, list.settle(a.accounts)...)
-	}
-	if a.unrecorded > 0 {
-		a.notef("Left out: %s dispatches on GPUs that this capture does not hold.", text.Count(a.unrecorded))
+		a.addNotes(list.settle(a.accounts)...)
 	}
 	a.hostLanes.limit = a.options.MaxSpans
 	if len(a.kernelNames.ids) > 0 {
@@ -172,6 +212,7 @@ func (a *Attributor) prepare(ctx context.Context) error {
 	if err := a.prepareSharing(); err != nil {
 		return err
 	}
+	a.adopt()
 	if a.options.Fold {
 		a.prepareFolds()
 	}
@@ -179,7 +220,15 @@ func (a *Attributor) prepare(ctx context.Context) error {
 }
 
 func (a *Attributor) notef(format string, args ...any) {
-	a.notes = append(a.notes, fmt.Sprintf(format, args...))
+	a.addNotes(fmt.Sprintf(format, args...))
+}
+
+func (a *Attributor) addNotes(notes ...string) {
+	for _, note := range notes {
+		if !slices.Contains(a.notes, note) {
+			a.notes = append(a.notes, note)
+		}
+	}
 }
 
 // Finish does what had to wait for the last batch.

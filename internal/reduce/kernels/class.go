@@ -23,6 +23,17 @@ type streamClass struct {
 	clock    metrics.Clock
 }
 
+func newStreamClass(s *capture.Stream) streamClass {
+	stream := streamClass{counters: capture.Counters(s), interval: s.Interval, clock: metrics.ClockOf(s)}
+	for _, counter := range stream.counters {
+		if s.Columns[counter.From].Partial {
+			counter.Name += partialSuffix
+		}
+		stream.keys = append(stream.keys, counter.Name)
+	}
+	return stream
+}
+
 // width returns the number of its sums.
 func (s *streamClass) width() int { return sumCounters + len(s.counters) + len(s.clock.Timed) }
 
@@ -49,14 +60,7 @@ func newClass(h *capture.Header, d capture.Device) (*class, error) {
 		if s.GPU != d.Index {
 			continue
 		}
-		stream := streamClass{counters: capture.Counters(s), interval: s.Interval, clock: metrics.ClockOf(s)}
-		for _, counter := range stream.counters {
-			if s.Columns[counter.From].Partial {
-				counter.Name += partialSuffix
-			}
-			stream.keys = append(stream.keys, counter.Name)
-		}
-		c.streams = append(c.streams, stream)
+		c.streams = append(c.streams, newStreamClass(s))
 	}
 	c.key = fmt.Sprintf("%q %d %d %d %v %q", d.Target, d.XCCs, d.SEs, d.CUs, c.streams, h.Metrics)
 	return c, nil

@@ -73,7 +73,7 @@ func (e *Events) add(t *capture.Trace) error {
 		})
 	}
 	for i := range t.Markers {
-		e.sweep.addMarker(&t.Markers[i], int64(e.names.Put(t.Markers[i].Name)))
+		e.sweep.addMarker(&t.Markers[i], int64(e.names.Put(t.Markers[i].Name)), false)
 	}
 	e.ranged = e.ranged || len(t.Markers) > 0
 	e.any = e.any || e.ranged || len(t.Kernels) > 0

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -33,25 +34,38 @@ type trial struct {
 	rows    int
 }
 
-// align finds each GPU's offsetNs.
+// align finds each GPU's offsetNs, if the samples can be read for that.
 func (a *Attributor) align(ctx context.Context) error {
+	trials := a.trials()
+	if len(trials) == 0 || a.options.Reopen == nil || a.restored.any {
+		return nil
+	}
+	if err := a.gather(ctx, trials); err != nil {
+		return err
+	}
+	a.search(trials)
+	return a.err()
+}
+
+// trials returns an empty one for each GPU that can be aligned.
+func (a *Attributor) trials() map[*gpu]*trial {
 	trials := map[*gpu]*trial{}
 	for i := range a.gpus {
 		if c := a.gpus[i].commonestShort(); c != nil {
 			trials[&a.gpus[i]] = &trial{fromNs: c.firstNs}
 		}
 	}
-	if len(trials) == 0 || a.options.Reopen == nil {
-		return nil
-	}
-	if err := a.gather(ctx, trials); err != nil {
-		return err
-	}
+	return trials
+}
+
+func (a *Attributor) search(trials map[*gpu]*trial) {
 	for i := range a.gpus {
 		g := &a.gpus[i]
-		if t := trials[g]; t != nil && t.rows >= leastTrialRows {
-			g.offsetNs = t.search(a.chooseColumns(int32(i), trialColumns), a.options.Imported.Kernels)
+		t := trials[g]
+		if t == nil || t.rows < leastTrialRows {
+			continue
 		}
+		g.offsetNs = t.search(a.chooseColumns(int32(i), trialColumns), a.options.Imported.Kernels)
 		if size := max(g.offsetNs, -g.offsetNs); size >= notedOffsetNs {
 			way := "later"
 			if g.offsetNs > 0 {
@@ -61,7 +75,6 @@ func (a *Attributor) align(ctx context.Context) error {
 				g.Index, text.Duration(size), way)
 		}
 	}
-	return a.err()
 }
 
 // commonestShort returns nil if no short kernel is frequent enough to align the clocks by.
@@ -79,23 +92,18 @@ func (g *gpu) commonestShort() (best *column) {
 func (a *Attributor) gather(ctx context.Context, trials map[*gpu]*trial) error {
 	wanted := func(samples *capture.Samples) bool {
 		s := &a.streams[samples.Stream]
-		t := trials[s.gpu]
 		_, end := a.timesOf(samples)
-		open := t != nil && t.rows < trialRows && (t.stream == nil || t.stream == s)
-		return open && samples.XCC == 0 && end > t.fromNs
+		return trials[s.gpu].wants(s, samples.XCC, end)
 	}
 	full := 0
-	var part capture.Batch
 	return a.readSamples(ctx, wanted, func(b *capture.Batch) error {
-		s, batch := &a.streams[b.Stream], &totals{}
+		s := &a.streams[b.Stream]
 		t := trials[s.gpu]
-		from := b.RowsUntil(t.fromNs)
-		to := min(b.Rows, from+trialRows-t.rows)
-		if from == to || smoothed(b) || !batch.load(b.Slice(&part, from, to), s.layout(), 0) {
+		if t.rows == trialRows || smoothed(b) {
 			return nil
 		}
-		t.stream, t.batches = s, append(t.batches, batch)
-		t.rows += to - from
+		a.rows.set(b, s.layout())
+		t.take(s, &a.rows)
 		if t.rows == trialRows {
 			full++
 		}
@@ -104,6 +112,21 @@ func (a *Attributor) gather(ctx context.Context, trials map[*gpu]*trial) error {
 		}
 		return nil
 	})
+}
+
+// wants reports whether a trial, which may be nil, can use samples that end at a time.
+func (t *trial) wants(s *stream, xcc int, endNs int64) bool {
+	return t != nil && t.rows < trialRows && (t.stream == nil || t.stream == s) && xcc == 0 && endNs > t.fromNs
+}
+
+func (t *trial) take(s *stream, r *rows) {
+	ends := r.edges[1:]
+	from := sort.Search(len(ends), func(row int) bool { return ends[row] > t.fromNs })
+	to, batch := min(len(ends), from+trialRows-t.rows), &totals{}
+	if from < to && batch.load(r.slice(from, to), s.layout(), 0) {
+		t.stream, t.batches = s, append(t.batches, batch)
+		t.rows += to - from
+	}
 }
 
 func (t *trial) search(c columns, imported bool) (best int64) {

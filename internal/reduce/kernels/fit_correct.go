@@ -16,7 +16,6 @@ type correction struct {
 // correct solves a stream's fit, and mends its ledger.
 func (a *Attributor) correct(s *stream) {
 	estimates := s.fit.solve().estimates(s.layout(), s.xccs)
-	s.corrections = map[int32]*correction{}
 	for id := range a.variants.all {
 		label := a.variantLabel(int32(id))
 		sums := s.ledger[label]

@@ -31,7 +31,6 @@ type idleness struct {
 }
 
 func (all *gaps) start() {
-	all.pairs = map[[2]int32]*Gap{}
 	all.sorted = all.copies.Sorted()
 	all.next = all.sorted.Next()
 }
@@ -55,7 +54,7 @@ func (a *Attributor) addGap(g *gpu, v *variant, begin int64, r *run) {
 		case r.hostNs > since:
 			cause = LateLaunch
 		}
-		gap := a.gapBetween(idle.after, v)
+		gap := a.gapBetween(idle.after.account, v.account)
 		gap.Count++
 		gap.DurationNs += ns
 		gap.durations.add(ns)
@@ -69,9 +68,9 @@ func (a *Attributor) addGap(g *gpu, v *variant, begin int64, r *run) {
 	}
 }
 
-func (a *Attributor) gapBetween(after, before *variant) *Gap {
+func (a *Attributor) gapBetween(after, before int32) *Gap {
 	pairs := a.gaps.pairs
-	key := [2]int32{a.accounts[after.account].into, a.accounts[before.account].into}
+	key := [2]int32{a.accounts[after].into, a.accounts[before].into}
 	if gap := pairs[key]; gap != nil {
 		return gap
 	}
@@ -83,6 +82,14 @@ func (a *Attributor) gapBetween(after, before *variant) *Gap {
 		pairs[key] = new(gap)
 	}
 	return pairs[key]
+}
+
+func (a *Attributor) joinedGaps() []Gap {
+	var all []Gap
+	for _, gap := range a.gaps.pairs {
+		all = append(all, *gap)
+	}
+	return joinGaps(all)
 }
 
 // joinGaps adds up the gaps between the same names, and puts the longest first.

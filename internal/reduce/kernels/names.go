@@ -14,6 +14,9 @@ const (
 	maxNameBytes   = 16 << 20
 )
 
+// The kinds of name.
+const kernelKind, rangeKind, markKind = "kernel", "range", "mark"
+
 // otherName takes the events whose names fit nowhere.
 const otherName = "(other)"
 

@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"context"
+	"errors"
 	"regexp"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -21,6 +22,19 @@ type Options struct {
 	// The rest is for an Attributor.
 	Gaps, Fold bool
 	MaxSpans   int // in the timeline, over all lanes; 0 for no timeline
+}
+
+// Check refuses the options that a recording cannot answer.
+func (o *Options) Check(h *capture.Header) error {
+	switch {
+	case h.Reduced() && o.Range != nil:
+		return errors.New("--range needs each dispatch, and a reduced capture has only their sums: " +
+			"see its table of ranges, or give a full capture")
+	case h.Reduced() && !o.Imported.Empty():
+		return errors.New("a trace is joined to single samples, and a reduced capture has none: " +
+			"give it with the full capture, to report or to 'convert --resolution'")
+	}
+	return nil
 }
 
 func (o *Options) matches(name string) bool { return o.Filter == nil || o.Filter.MatchString(name) }

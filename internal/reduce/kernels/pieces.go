@@ -29,6 +29,8 @@ type gpu struct {
 	marked   bool    // it has been counted as overlapping
 	covered  []int64 // for each account, the latest end so far; nil if no kernel took any time
 	idle     idleness
+
+	witnesses []witness
 }
 
 // piece is a stretch of time that is credited to one label or two. A GPU's pieces are in order of due.
@@ -130,7 +132,9 @@ func (a *Attributor) addRun(begin int64, r *run) {
 	}
 	if g.covered == nil {
 		g.covered = slices.Repeat([]int64{math.MinInt64}, len(a.accounts))
-		g.overlaps.maxEnd = begin
+		if g.idle.after == nil || g.overlaps.maxEnd > begin { // or else a gap since an earlier epoch ends here
+			g.overlaps.maxEnd = begin
+		}
 	}
 	if a.options.Gaps {
 		a.addGap(g, v, begin, r)

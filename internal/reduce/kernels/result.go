@@ -28,10 +28,7 @@ func (a *Attributor) Result() *Result {
 	}
 	r.Marks = joinMarks(r.Marks)
 	if a.options.Gaps {
-		for _, gap := range a.gaps.pairs {
-			r.Gaps = append(r.Gaps, *gap)
-		}
-		r.Gaps = joinGaps(r.Gaps)
+		r.Gaps = a.joinedGaps()
 	}
 	r.Notes = append(slices.Clone(a.notes), a.explain(r)...)
 	return r
@@ -60,7 +57,7 @@ func (a *Attributor) kernelParts() (parts []*part) {
 func (a *Attributor) rangeParts() (parts []*part) {
 	for _, id := range slices.Sorted(maps.Values(a.rangeNames.ids)) {
 		c := &a.accounts[id]
-		if c.calls == 0 {
+		if c.calls+c.kernels == 0 { // a reduced capture can have the kernels of a range that has yet to end
 			continue
 		}
 		p := &part{name: c.name, counts: &c.counts}
@@ -91,6 +88,7 @@ func (a *Attributor) explain(r *Result) (notes []string) {
 	matched := func(list *names) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(list.ids)), func(k nameKey) bool { return k.wanted })
 	}
+	note(a.unrecorded > 0, "Left out: %s dispatches on GPUs that this capture does not hold.", text.Count(a.unrecorded))
 	switch {
 	case o.Range != nil && !matched(&a.rangeNames):
 		note(true, "No range's name matches --range '%s'.", o.Range)

@@ -36,12 +36,14 @@ type runMaker struct {
 
 func (m *runMaker) begin(r openRange, s *scope) bool {
 	id := m.accounts[r.name].into
-	m.accounts[id].addCall(r.end - r.begin)
 	lane := laneKey{kind: RangeLane, gpu: -1, pid: r.pid, tid: r.tid}
 	if r.kind == capture.Mark {
 		lane.kind = MarkLane
 	}
-	m.hostLanes.add(lane, id, r.begin, r.end)
+	if !r.again {
+		m.accounts[id].addCall(r.end - r.begin)
+		m.hostLanes.add(lane, id, r.begin, r.end)
+	}
 	// One open range stands for all of its name, so a scope is bounded however many never end.
 	for i := 0; s != nil && i < len(s.open); i++ {
 		if open := &s.open[i]; m.accounts[open.name].into == id {

@@ -59,29 +59,45 @@ func (a *Attributor) prepareSharing() error {
 // Add credits the samples of a batch. The batches of an XCC must come in time order, and calls must
 // not overlap.
 func (a *Attributor) Add(b *capture.Batch) error {
-	s, t := &a.streams[b.Stream], &a.totals
-	g := s.gpu
-	if b.Rows == 0 || smoothed(b) || g.covered == nil || !t.load(b, s.layout(), g.offsetNs) {
+	s := &a.streams[b.Stream]
+	if b.Rows == 0 || smoothed(b) || s.gpu.covered == nil {
 		return nil
 	}
-	if s.ledger == nil {
-		s.ledger = make([][]float64, a.setLabel(len(a.labels.sets)))
+	a.rows.set(b, s.layout())
+	if a.totals.load(&a.rows, s.layout(), s.gpu.offsetNs) {
+		a.share(s, b.XCC)
+	}
+	return s.gpu.pieces.Err()
+}
+
+// share credits the totals in hand.
+func (a *Attributor) share(s *stream, xcc int) {
+	g, t := s.gpu, &a.totals
+	a.openLedger(s)
+	if s.fit == nil {
 		s.fit = newFit(&g.columns, t.width)
 	}
-	g.cursors[b.XCC].pass(&g.pieces, t, func(p *piece, row int, from, to int64) {
-		t.add(s.sums(p.label), row, from, to)
-		if p.also != noLabel {
-			t.add(s.sums(p.also), row, from, to)
-		}
-	})
-	s.fit.add(t, &g.places[b.XCC])
-	if b.XCC == 0 {
+	g.cursors[xcc].pass(&g.pieces, t, func(p *piece, row int, from, to int64) { s.credit(t, p, row, from, to) })
+	s.fit.add(t, &g.places[xcc])
+	if xcc == 0 {
 		s.sampled.Append(interval{t.begin(), t.end()})
 	}
 	if g.meter != nil {
-		g.meter.add(t, s.slot, b.XCC)
+		g.meter.add(t, s.slot, xcc)
 	}
-	return g.pieces.Err()
+}
+
+func (a *Attributor) openLedger(s *stream) {
+	if s.ledger == nil {
+		s.ledger, s.corrections = make([][]float64, a.setLabel(len(a.labels.sets))), map[int32]*correction{}
+	}
+}
+
+func (s *stream) credit(t *totals, p *piece, row int, from, to int64) {
+	t.add(s.sums(p.label), row, from, to)
+	if p.also != noLabel {
+		t.add(s.sums(p.also), row, from, to)
+	}
 }
 
 // smoothed reports whether a batch was spread from a sum, and so cannot tell one kernel from another.

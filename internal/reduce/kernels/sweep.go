@@ -26,6 +26,7 @@ type marker struct {
 	end      int64
 	pid, tid int32
 	kind     capture.MarkerKind
+	again    bool // it is counted elsewhere, and here only to be credited with kernels
 }
 
 // sweep joins launches to the ranges that were open then, by passing over both in order of host
@@ -87,12 +88,12 @@ func newSweep() *sweep {
 // addLaunch takes a launch at a time on the host, which is 0 if it is not known.
 func (s *sweep) addLaunch(ns int64, l launch) { s.launches.Add(cmp.Or(ns, l.begin), l) }
 
-func (s *sweep) addMarker(m *capture.Marker, name int64) {
+func (s *sweep) addMarker(m *capture.Marker, name int64, again bool) {
 	begin, end := possibleTimes(m.BeginNs, m.EndNs)
 	if m.Kind == capture.Mark {
 		end = begin
 	}
-	s.markers.Add(begin, marker{name, end, int32(m.PID), int32(m.TID), m.Kind})
+	s.markers.Add(begin, marker{name, end, int32(m.PID), int32(m.TID), m.Kind, again})
 }
 
 func (s *sweep) err() error { return firstError(s.launches.Err(), s.markers.Err()) }

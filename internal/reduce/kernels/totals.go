@@ -14,50 +14,72 @@ const (
 	sumCounters
 )
 
-// totals is a batch as running sums, so that what was counted between two times is one subtraction.
-// Within a sample, the counts are taken to be even.
-type totals struct {
-	edges []int64   // where each row begins, and the last ends, on the kernels' clock
-	sums  []float64 // for each edge, the sums up to it
-	width int
+// rows is a batch with each counter summed over its instances.
+type rows struct {
+	stream, xcc int
+	edges       []int64    // where each row begins, and the last ends
+	columns     [][]uint64 // the sums from sumCounters on
 
-	column  []uint64
 	periods []float64
 }
 
-// load takes a batch, and reports whether it is data: a clock counter that stands still was not counting.
-func (t *totals) load(b *capture.Batch, s *streamClass, offsetNs int64) bool {
+func (r *rows) set(b *capture.Batch, s *streamClass) {
+	r.stream, r.xcc = b.Stream, b.XCC
+	r.edges = append(append(r.edges[:0], b.StartNs), b.Time[:b.Rows]...)
+	r.columns = simd.Resize(r.columns, s.width()-sumCounters)
+	for i, counter := range s.counters {
+		r.columns[i] = b.Sum(r.columns[i], counter)
+	}
+	if len(s.clock.Timed) > 0 {
+		r.periods = s.clock.Periods(r.periods, b, b.StartNs, b.Time)
+	}
+	for i, counter := range s.clock.Timed {
+		timed := &r.columns[len(s.counters)+i]
+		*timed = metrics.InTime(*timed, r.columns[counter], r.periods)
+	}
+}
+
+// slice returns the rows from up to to, in the same memory.
+func (r *rows) slice(from, to int) *rows {
+	part := &rows{stream: r.stream, xcc: r.xcc, edges: r.edges[from : to+1]}
+	for _, column := range r.columns {
+		part.columns = append(part.columns, column[from:to])
+	}
+	return part
+}
+
+// totals is some rows as running sums, so that what was counted between two times is one subtraction.
+// Within a sample, the counts are taken to be even.
+type totals struct {
+	edges []int64   // as in rows, but on the kernels' clock
+	sums  []float64 // for each edge, the sums up to it
+	width int
+}
+
+// load takes rows, and reports whether they are data: a clock counter that stands still was not counting.
+func (t *totals) load(r *rows, s *streamClass, offsetNs int64) bool {
 	t.width = s.width()
-	t.edges = append(append(t.edges[:0], b.StartNs), b.Time[:b.Rows]...)
+	t.edges = append(t.edges[:0], r.edges...)
 	t.sums = simd.Resize(t.sums, len(t.edges)*t.width)
 	clear(t.sums[:t.width])
 	for i, ns := range t.edges {
 		sums := t.at(i)
-		sums[sumNs], sums[sumRows] = float64(ns-b.StartNs), float64(i)
+		sums[sumNs], sums[sumRows] = float64(ns-r.edges[0]), float64(i)
 		t.edges[i] += offsetNs
 	}
-	if len(s.clock.Timed) > 0 {
-		t.periods = s.clock.Periods(t.periods, b, b.StartNs, b.Time)
-	}
-	counted, timed := s.clock.Counter < 0, 0
-	for i, counter := range s.counters {
-		t.column = b.Sum(t.column, counter)
-		if t.accumulate(sumCounters+i) > 0 {
+	counted := s.clock.Counter < 0
+	for i, column := range r.columns {
+		if t.accumulate(sumCounters+i, column) > 0 {
 			counted = true
-		}
-		if timed < len(s.clock.Timed) && s.clock.Timed[timed] == i {
-			t.column = metrics.InTime(t.column, t.column, t.periods)
-			t.accumulate(sumCounters + len(s.counters) + timed)
-			timed++
 		}
 	}
 	return counted
 }
 
-// accumulate stores the running sums of column at a position, and returns the last.
-func (t *totals) accumulate(at int) (total int64) {
+// accumulate stores the running sums of a column at a position, and returns the last.
+func (t *totals) accumulate(at int, column []uint64) (total int64) {
 	sums, width := t.sums, t.width
-	for _, value := range t.column {
+	for _, value := range column {
 		at += width
 		total += int64(value)
 		sums[at] = float64(total)

@@ -75,7 +75,7 @@ func New(h *capture.Header, o Options) (*Overview, error) {
 }
 
 func newOverview(h *capture.Header, o Options, only int) (*Overview, error) {
-	o.Bin = cmp.Or(o.Bin, sampleTime(h))
+	o.Bin = cmp.Or(o.Bin, h.Resolution, sampleTime(h))
 	v := &Overview{header: h, options: o, only: only, gpus: map[int]*gpu{}}
 	for i := range h.Devices {
 		d := &h.Devices[i]

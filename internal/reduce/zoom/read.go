@@ -18,7 +18,7 @@ const enoughCells = 400
 // the overview is being given, whole. Damaged samples count as not sampled.
 func (v *Overview) Read(ctx context.Context, index *capture.Index, q Query) (*Frame, error) {
 	length, bin := q.ToNs-q.FromNs, int64(v.options.Bin)
-	singles := q.Points > 1 && length <= bin*int64(q.Points)/2
+	singles := !v.header.Reduced() && q.Points > 1 && length <= bin*int64(q.Points)/2
 	_, _, cell := v.Cells()
 	if !singles && length/enoughCells >= cell {
 		return v.Frame(q), nil
@@ -28,6 +28,10 @@ func (v *Overview) Read(ctx context.Context, index *capture.Index, q Query) (*Fr
 		step = bins.CeilDiv(bins.CeilDiv(length, int64(q.Points)), bin) * bin
 		q.FromNs, q.ToNs = bins.FloorDiv(q.FromNs, step)*step, bins.CeilDiv(q.ToNs, step)*step
 		q.Points = int((q.ToNs - q.FromNs) / step)
+	}
+	if q.Points <= 1 && v.header.Reduced() { // it has nothing finer than its bins
+		q.FromNs, q.ToNs = bins.FloorDiv(q.FromNs, bin)*bin, bins.CeilDiv(q.ToNs, bin)*bin
+		step = q.ToNs - q.FromNs
 	}
 	window := capture.Window{From: time.Duration(q.FromNs), To: time.Duration(q.ToNs)}
 	near, err := newOverview(v.header, Options{Window: window, Bin: v.options.Bin}, q.GPU)

@@ -49,6 +49,10 @@ func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
 	if o.Every == 0 {
 		o.Every = interval(h)
 	}
+	if h.Reduced() {
+		o.Every = max(o.Every.Truncate(h.Resolution), h.Resolution)
+		o.Events.Window = o.Events.Window.Snap(h)
+	}
 	k := &Sink{
 		Stream: s, header: h, options: o, shift: h.WallOffsetNs - s.wallOffset, summary: capture.NewSummary(h),
 		gpus: map[int]*gpu{}, lanes: map[laneKey]*lane{},
@@ -153,7 +157,7 @@ func (k *Sink) writeFlaws() {
 		flaws = append(flaws, fmt.Sprintf(`%d samples were lost: see the track "sampled".`, lost))
 	}
 	for _, note := range k.summary.Notes {
-		if note.Warning {
+		if note.Warning || note.Code == capture.NoteReduced {
 			flaws = append(flaws, note.Text)
 		}
 	}

@@ -52,6 +52,28 @@ func (o *Options) width() time.Duration {
 	return o.Every
 }
 
+// For returns the options that come nearest to these, for some recordings that may be reduced:
+// with no instances, and with whole bins.
+func (o Options) For(headers ...*capture.Header) (Options, error) {
+	every := o.Every
+	for _, h := range headers {
+		if h.Reduced() && o.Every == 0 {
+			every = max(every, h.Resolution)
+		}
+	}
+	for _, h := range headers {
+		if !h.Reduced() {
+			continue
+		}
+		if every%h.Resolution != 0 {
+			return o, Refuse("the capture is reduced to bins of %v, so --every must be a multiple of that",
+				h.Resolution)
+		}
+		o.Every, o.Detail, o.Window = every, max(o.Detail, bins.XCC), o.Window.Snap(h)
+	}
+	return o, nil
+}
+
 // OptionError is the error for options that make no sense, in themselves or for a recording.
 type OptionError struct{ error }
 

@@ -22,9 +22,12 @@ type Table struct {
 
 // New plans the table of a valid header. It fails with an OptionError if the options do not suit it.
 func New(h *capture.Header, o Options) (*Table, error) {
+	o, err := o.For(h)
+	if err != nil {
+		return nil, err
+	}
 	t := &Table{Schema: o.Dataset, header: h, options: o, metrics: map[int]*bins.Metrics{}}
 	if t.Schema == nil {
-		var err error
 		if t.Schema, err = newSchema(&o, false, []*capture.Header{h}); err != nil {
 			return nil, err
 		}

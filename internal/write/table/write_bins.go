@@ -47,7 +47,7 @@ func (w *binWriter) Write(records ...capture.Record) (err error) {
 		switch r := records[i].(type) {
 		case *capture.Samples:
 			err = w.put(r)
-		case *capture.Span:
+		case *capture.Span, *capture.Bins:
 			if err = w.pipe.Flush(); err == nil {
 				err = w.binner.Record(r)
 			}
