@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rocspm/rocspm/internal/gpu/sim"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
@@ -22,10 +25,14 @@ import (
 // usage is what one process cost.
 type usage struct {
 	Wall, CPU time.Duration // CPU is user and system time
+	Simulator time.Duration // the part of CPU that simulated GPUs took
 	Memory    int64         // peak resident bytes
 	stdout    string
 	stderr    string
 }
+
+// own returns the CPU time without the simulator's: what the recorder would take of a real GPU's host.
+func (u usage) own() time.Duration { return u.CPU - u.Simulator }
 
 // command is a process to measure.
 type command struct {
@@ -62,7 +69,9 @@ func (b *bench) bestOfEach(commands ...command) ([]usage, error) {
 			}
 			if run > 0 {
 				u.Wall = min(u.Wall, best[i].Wall)
-				u.CPU = min(u.CPU, best[i].CPU)
+				if best[i].own() < u.own() {
+					u.CPU, u.Simulator = best[i].CPU, best[i].Simulator
+				}
 				u.Memory = max(u.Memory, best[i].Memory)
 			}
 			best[i] = u
@@ -85,7 +94,9 @@ func (b *bench) once(c command) (usage, error) {
 	var stdout, stderr bytes.Buffer
 	args := append([]string{measureCommand, strconv.Itoa(c.cores)}, c.args...)
 	cmd := exec.CommandContext(b.ctx, "/proc/self/exe", args...)
-	cmd.Env = append(append(os.Environ(), "ROCSPM_CACHE_DIR="+b.home), c.env...)
+	costs := filepath.Join(b.home, "costs")
+	defer os.Remove(costs)
+	cmd.Env = slices.Concat(os.Environ(), []string{"ROCSPM_CACHE_DIR=" + b.home, sim.CostVariable + "=" + costs}, c.env)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.ExtraFiles = []*os.File{sender}
 	if err := errors.Join(cmd.Run(), sender.Close()); err != nil {
@@ -93,7 +104,18 @@ func (b *bench) once(c command) (usage, error) {
 	}
 	u := usage{stdout: stdout.String(), stderr: stderr.String()}
 	err = json.NewDecoder(report).Decode(&u)
+	u.Simulator = sumOfLines(costs)
 	return u, err
+}
+
+// sumOfLines adds up a file of nanoseconds, which need not exist.
+func sumOfLines(path string) (total time.Duration) {
+	lines, _ := os.ReadFile(path)
+	for line := range strings.FieldsSeq(string(lines)) {
+		ns, _ := strconv.ParseInt(line, 10, 64)
+		total += time.Duration(ns)
+	}
+	return total
 }
 
 // removeOutput removes an output, and the tables of kernels and ranges that may lie beside it.

@@ -59,14 +59,15 @@ func benchRecord(b *bench) error {
 		rows = append(rows, []string{
 			fmt.Sprintf("%s to .%s", r.name, r.format), interval, b.seconds(r.seconds),
 			text.SI(float64(got.Samples)*float64(stream.SegmentSize)/seconds, "B/s"), text.Count(got.Lost),
-			text.Number(u.CPU.Seconds() / seconds), mebibytes(u.Memory), text.Bytes(fileSize(output)),
+			text.Number(u.own().Seconds() / seconds), text.Number(u.Simulator.Seconds() / seconds),
+			mebibytes(u.Memory), text.Bytes(fileSize(output)),
 		})
 		if err := os.Remove(output); err != nil {
 			return err
 		}
 	}
 	b.table([]string{
-		"", "interval", "length", "driver data", "samples lost", "cores busy", "memory", "file",
+		"", "interval", "length", "driver data", "samples lost", "recorder's cores", "simulator's", "memory", "file",
 	}, rows)
 	return nil
 }

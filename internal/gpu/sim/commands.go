@@ -37,6 +37,7 @@ func (d *Device) resolve(address uint64, size int) ([]byte, error) {
 
 // Submit runs the PM4 stream of a vendor AQL packet. What would hang a GPU is an error here.
 func (d *Device) Submit(packet [64]byte, timeout time.Duration) error {
+	defer d.charge()()
 	err := d.execute(packet, time.Now().Add(timeout))
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("the simulated GPU did not complete a packet in %v: %w", timeout, err)

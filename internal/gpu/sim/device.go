@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/rocspm/rocspm/internal/gpu/sys"
@@ -26,6 +27,8 @@ type Device struct {
 	created  int64
 	timeline *timeline
 	closed   chan struct{}
+	costFile string
+	cost     atomic.Int64
 
 	mu               sync.Mutex
 	memory           [][]byte
@@ -43,7 +46,7 @@ type Device struct {
 
 // New returns a simulated GPU. The workload must have passed CheckWorkload.
 func New(config Config) *Device {
-	d := &Device{config: config, now: config.Now, closed: make(chan struct{})}
+	d := &Device{config: config, now: config.Now, closed: make(chan struct{}), costFile: os.Getenv(CostVariable)}
 	if d.now == nil {
 		d.now = sys.BootNs
 	}
@@ -127,6 +130,7 @@ func (d *Device) Close() error {
 	case <-d.closed:
 	default:
 		close(d.closed)
+		d.reportCost()
 	}
 	return d.Release()
 }

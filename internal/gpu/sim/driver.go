@@ -48,6 +48,7 @@ func (s *stream) copyOut() {
 
 // Swap completes the driver's buffer and takes the next.
 func (d *Device) Swap(buffer []byte) error {
+	defer d.charge()()
 	d.mu.Lock()
 	if d.faulty("swap-hangs") {
 		d.mu.Unlock()

@@ -40,6 +40,7 @@ const (
 // Trace returns the kernels and ranges that have ended since the last call. Those that begin after
 // a stop wait for the next start.
 func (d *Device) Trace() Trace {
+	defer d.charge()()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	t := Trace{GPU: d.config.Index, PID: 1000 + d.config.Index}
