@@ -25,10 +25,8 @@ type outlet struct {
 	spread    []byte
 }
 
-func newOutlet(h *capture.Header, write func(...capture.Record), flush func()) *outlet {
-	return &outlet{
-		queue: newQueue(h), write: write, flush: flush, done: make(chan struct{}), abandoned: map[[2]int]int64{},
-	}
+func newOutlet(q *queue, write func(...capture.Record), flush func()) *outlet {
+	return &outlet{queue: q, write: write, flush: flush, done: make(chan struct{}), abandoned: map[[2]int]int64{}}
 }
 
 func (o *outlet) start() {

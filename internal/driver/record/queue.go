@@ -1,7 +1,6 @@
 package record
 
 import (
-	"math/bits"
 	"slices"
 	"sync"
 
@@ -10,7 +9,7 @@ import (
 
 // The bytes that may wait for the outputs, over all GPUs.
 const (
-	rawBudget    = 128 << 20 // of samples as the driver gave them; past it, they are summed
+	rawBudget    = 128 << 20 // of samples as the driver gave them, or three buffers; past it, they are summed
 	sumsBudget   = 64 << 20  // of sums and small records; past it, sums are joined
 	eventsBudget = 64 << 20  // of kernels and markers; past it, they are dropped
 )
@@ -24,69 +23,65 @@ const (
 // resolution before counts, and makes its callers wait only when its sums can be joined no further.
 // Any goroutine may add to it, and one takes from it.
 type queue struct {
-	header                      *capture.Header
-	rawRoom, sumRoom, eventRoom int // what is left of each budget
-	decoders                    sync.Pool
+	header   *capture.Header
+	decoders sync.Pool
 
-	mu      sync.Mutex
-	changed sync.Cond
-	entries []entry
-	copies  int  // that have room, and have not been written yet
-	grain   int  // the most samples in a sum
-	nudged  bool // take is to return, even with nothing
-	closed  bool
+	mu                 sync.Mutex
+	changed            sync.Cond
+	entries            []entry
+	raw                arena
+	sumRoom, eventRoom int  // what is left of their budgets
+	grain              int  // the most samples in a sum
+	nudged             bool // take is to return, even with nothing
+	closed             bool
 }
 
 // entry is a record that has its own memory, or a sum.
 type entry struct {
 	record capture.Record
 	sum    *capture.Sum
-	buffer *[]byte // that holds the data of this record and some before it
+	memory extent // of raw, that holds the data of this record and some before it
 }
 
-func newQueue(h *capture.Header) *queue {
-	q := &queue{header: h, rawRoom: rawBudget, sumRoom: sumsBudget, eventRoom: eventsBudget, grain: leastGrain}
+// newQueue returns a queue that keeps raw samples in some memory.
+func newQueue(h *capture.Header, raw []byte) *queue {
+	q := &queue{header: h, raw: arena{memory: raw}, sumRoom: sumsBudget, eventRoom: eventsBudget, grain: leastGrain}
 	q.changed.L = &q.mu
 	q.decoders.New = func() any { return capture.NewDecoder(h) }
 	return q
 }
 
-// buffers recycles the memory of raw samples, by the power of two that is its size.
-var buffers [bits.UintSize]sync.Pool
-
-func sizeClass(size int) int { return bits.Len(uint(size - 1)) }
-
 // add keeps a copy of some records, whose samples are raw. It reports whether it had to sum those.
 func (q *queue) add(records []capture.Record) (summed bool) {
-	buffer, grain := q.reserve(records)
+	memory, grain := q.reserve(records)
 	var entries []entry
-	used, last := 0, 0
+	free, last := q.raw.memory[memory.from:memory.to], 0
 	for _, record := range records {
 		s, sampled := record.(*capture.Samples)
 		switch {
 		case !sampled:
 			entries = append(entries, entry{record: clone(record)})
-		case buffer == nil:
+		case memory == extent{}:
 			entries = q.appendSums(entries, s, grain)
 			summed = summed || s.Count > 0
 		default:
 			own := &capture.Samples{}
 			own.Set(s)
-			own.Data = (*buffer)[used:][:len(s.Data)]
-			used += copy(own.Data, s.Data)
+			own.Data, free = free[:len(s.Data)], free[len(s.Data):]
+			copy(own.Data, s.Data)
 			last = len(entries)
 			entries = append(entries, entry{record: own})
 		}
 	}
-	if buffer != nil {
-		entries[last].buffer = buffer
+	if memory != (extent{}) {
+		entries[last].memory = memory
 	}
 	q.push(entries)
 	return summed
 }
 
-// reserve returns memory for the samples among some records or, without room, how many to sum at a time.
-func (q *queue) reserve(records []capture.Record) (buffer *[]byte, grain int) {
+// reserve returns memory for the samples among some records and, for want of that, how many to sum at a time.
+func (q *queue) reserve(records []capture.Record) (memory extent, grain int) {
 	size := 0
 	for _, record := range records {
 		if s, ok := record.(*capture.Samples); ok {
@@ -95,16 +90,7 @@ func (q *queue) reserve(records []capture.Record) (buffer *[]byte, grain int) {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	class := sizeClass(size)
-	if size == 0 || 1<<class > q.rawRoom && q.copies > 1 { // two of any size, as --buffer-size may be large
-		return nil, q.grain
-	}
-	q.rawRoom -= 1 << class
-	q.copies++
-	if buffer, ok := buffers[class].Get().(*[]byte); ok {
-		return buffer, 0
-	}
-	return new(make([]byte, 1<<class)), 0
+	return q.raw.take(size), q.grain
 }
 
 func (q *queue) appendSums(entries []entry, s *capture.Samples, grain int) []entry {
@@ -247,7 +233,7 @@ func follows(a, b *entry) bool {
 		return b.sum != nil && a.sum.Stream == b.sum.Stream
 	}
 	_, sampled := a.record.(*capture.Samples)
-	return sampled && a.buffer == nil
+	return sampled && a.memory == extent{}
 }
 
 // release gives back the room of entries that have been written.
@@ -258,10 +244,8 @@ func (q *queue) release(entries []entry) {
 		sums, events := e.sizes()
 		q.sumRoom += sums
 		q.eventRoom += events
-		if e.buffer != nil {
-			q.rawRoom += len(*e.buffer)
-			q.copies--
-			buffers[sizeClass(len(*e.buffer))].Put(e.buffer)
+		if e.memory != (extent{}) {
+			q.raw.give(e.memory)
 		}
 	}
 	q.changed.Broadcast()

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"fmt"
 	"io"
 	"math"
 	"sync"
@@ -35,10 +34,9 @@ type mark struct {
 }
 
 func newLog(size int64) (*log, error) {
-	arena, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE,
-		unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	arena, err := mapMemory(int(size), "the ring", "--ring-size")
 	if err != nil {
-		return nil, fmt.Errorf("cannot set aside %d bytes for the ring: %w; use a smaller --ring-size", size, err)
+		return nil, err
 	}
 	l := &log{arena: arena, reader: math.MaxInt64}
 	l.moved.L = &l.mu

@@ -70,7 +70,12 @@ func (w *writer) create(h *capture.Header, c *Config) (err error) {
 	}
 	if !c.onlyRing() && len(c.Outputs) > 0 {
 		w.quota = newQuota(c.MaxSize, w.disks, h, w.files)
-		w.outlet = newOutlet(h, w.storeWithinQuota, w.flush)
+		// It is never unmapped, since after a panic or a stall a GPU may still be delivering.
+		raw, err := mapMemory(max(rawBudget, 3*c.SPM.BufferSize), "samples", "--buffer-size")
+		if err != nil {
+			return err
+		}
+		w.outlet = newOutlet(newQueue(h, raw), w.storeWithinQuota, w.flush)
 	}
 	return nil
 }

@@ -67,14 +67,14 @@ type history struct{ totals }
 const (
 	finestNs    = int64(time.Millisecond)
 	rowsInAge   = 32 // a row is no longer than this part of its age
-	mostEdges   = 2048
+	mostEdges   = 1536
 	rowsInPiece = 8 // the fewest by which a kernel is credited
 )
 
 // extend adds the next batch.
 func (h *history) extend(t *totals) {
 	if h.edges == nil {
-		h.width, h.edges, h.sums = t.width, []int64{t.begin()}, make([]float64, t.width)
+		h.width, h.edges, h.sums = t.width, []int64{t.begin()}, make([]float64, t.width, t.width*mostEdges*9/8)
 	}
 	before := slices.Clone(h.at(len(h.edges) - 1))
 	for i, ns := range t.edges {
