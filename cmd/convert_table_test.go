@@ -67,6 +67,11 @@ func (m madeUp) sheet(t *testing.T, flags string) sheet {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "out.csv")
 	mustRun(t, append([]string{"convert", m.path, "-o", path}, strings.Fields(flags)...)...)
+	return readSheet(t, path)
+}
+
+func readSheet(t *testing.T, path string) sheet {
+	t.Helper()
 	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)

@@ -26,31 +26,41 @@ func benchFlight(b *bench) error {
 		fmt.Fprintln(b.out, "\nThis case takes ten minutes, and runs only when it is named.")
 		return nil
 	}
-	recorder := exec.CommandContext(b.ctx, b.binary, "record", "--simulate", model, "--ring", "10s",
-		"-o", b.path("ring.spm"))
+	args := []string{"record", "--simulate", model, "--ring", "10s", "-o", b.path("ring.spm")}
+	return b.followRecorder(args, []float64{1, 2, 5, 10}, "snapshot", func(pid int) (string, error) {
+		snapshot, err := control(pid, host.Snapshot)
+		if err != nil {
+			return "", err
+		}
+		held, err := readTotals(snapshot.Files[0], "spm")
+		return text.Duration(held.LastNs - held.FirstNs), errors.Join(err, os.Remove(snapshot.Files[0]))
+	})
+}
+
+// followRecorder starts one, and prints what it holds after so many minutes, with one more column.
+func (b *bench) followRecorder(args []string, minutes []float64, title string, more func(int) (string, error)) error {
+	recorder := exec.CommandContext(b.ctx, b.binary, args...)
 	if err := recorder.Start(); err != nil {
 		return err
 	}
-	pid := recorder.Process.Pid
-	start := time.Now()
+	pid, start := recorder.Process.Pid, time.Now()
 	var rows [][]string
 	var err error
-	for _, minutes := range []float64{1, 2, 5, 10} {
+	for i := 0; err == nil && i < len(minutes); i++ {
 		select {
-		case <-time.After(time.Until(start.Add(time.Duration(minutes * b.scale * float64(time.Minute))))):
+		case <-time.After(time.Until(start.Add(time.Duration(minutes[i] * b.scale * float64(time.Minute))))):
 		case <-b.ctx.Done():
 		}
-		var row []string
-		if row, err = readFlight(pid); err != nil {
-			break
-		}
-		rows = append(rows, append([]string{b.seconds(60 * minutes)}, row...))
+		row, readErr := readRecorder(pid)
+		last, moreErr := more(pid)
+		err = errors.Join(readErr, moreErr)
+		rows = append(rows, slices.Concat([]string{b.seconds(60 * minutes[i])}, row, []string{last}))
 	}
 	_, stopped := control(pid, host.Stop)
 	if err := errors.Join(err, stopped, recorder.Wait()); err != nil {
 		return err
 	}
-	b.table([]string{"after", "resident memory", "goroutines", "descriptors", "samples", "lost", "snapshot"}, rows)
+	b.table([]string{"after", "resident memory", "goroutines", "descriptors", "samples", "lost", title}, rows)
 	return nil
 }
 
@@ -62,12 +72,11 @@ func control(pid int, command string) (host.Reply, error) {
 	return replies[0].Reply, nil
 }
 
-func readFlight(pid int) ([]string, error) {
+func readRecorder(pid int) ([]string, error) {
 	status, statusErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	descriptors, descriptorsErr := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 	now, nowErr := control(pid, host.Status)
-	snapshot, snapshotErr := control(pid, host.Snapshot)
-	if err := errors.Join(statusErr, descriptorsErr, nowErr, snapshotErr); err != nil {
+	if err := errors.Join(statusErr, descriptorsErr, nowErr); err != nil {
 		return nil, err
 	}
 	var kibibytes int64
@@ -75,9 +84,8 @@ func readFlight(pid int) ([]string, error) {
 	if _, err := fmt.Sscan(resident, &kibibytes); err != nil {
 		return nil, err
 	}
-	held, err := readTotals(snapshot.Files[0], "spm")
 	return []string{
 		mebibytes(kibibytes << 10), strconv.Itoa(now.Goroutines), strconv.Itoa(len(descriptors)),
-		text.Count(now.Samples), text.Count(now.LostSamples), text.Duration(held.LastNs - held.FirstNs),
-	}, errors.Join(err, os.Remove(snapshot.Files[0]))
+		text.Count(now.Samples), text.Count(now.LostSamples),
+	}, nil
 }

@@ -239,7 +239,7 @@ func TestRefusals(t *testing.T) {
 		"a table already":     []byte("PAR1 and so on"),
 		"unpack it":           []byte("\x1f\x8b\x08"),
 		"binary mode":         bytes.ReplaceAll(start, []byte("\n"), []byte("\r\n")),
-		"newer rocspm":        slices.Concat(start[:8], []byte{2}, start[9:]),
+		"newer rocspm":        slices.Concat(start[:8], []byte{3}, start[9:]),
 		"joined with cat":     slices.Concat(start, start),
 		"has 9999 XCCs":       edited(`"xccs":2`, `"xccs":9999`),
 		"cannot be 100 bytes": edited(`"segment_size":128`, `"segment_size":100`),

@@ -82,8 +82,8 @@ func (x *Index) add(record Record, offset, end int64) {
 		c.samples.include(line.Ns(r.StartTicks), line.Ns(r.LastTicks()))
 	case *Bins:
 		for _, s := range r.Streams {
-			if n, half := len(s.Numbers), int64(x.header.Resolution/2); n > 0 {
-				c.samples.include(x.header.Middle(s.Numbers[0])-half, x.header.Middle(s.Numbers[n-1])+half)
+			if n := len(s.Numbers); n > 0 {
+				c.samples.include(x.header.Bin(s.Numbers[0]).FromNs, x.header.Bin(s.Numbers[n-1]).ToNs)
 			}
 		}
 	case *Trace:

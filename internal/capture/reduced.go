@@ -73,10 +73,14 @@ type Witness struct {
 func (*Bins) record()    {}
 func (*Results) record() {}
 
-// Middle returns the time in the middle of a bin.
-func (h *Header) Middle(bin int64) int64 {
-	return ClampNs(h.StartNs) + bin*int64(h.Resolution) + int64(h.Resolution)/2
+// Bin returns the time of one.
+func (h *Header) Bin(number int64) Bounds {
+	from := ClampNs(h.StartNs) + number*int64(h.Resolution)
+	return Bounds{from, from + int64(h.Resolution)}
 }
+
+// Middle returns the time in the middle of a bin, by which it lies inside a window or outside.
+func (h *Header) Middle(number int64) int64 { return h.Bin(number).FromNs + int64(h.Resolution)/2 }
 
 // Snap widens a window to whole bins, if the recording is reduced.
 func (w Window) Snap(h *Header) Window {

@@ -1,6 +1,9 @@
 package capture
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // The most that a Summary keeps of things whose number grows with a recording.
 const (
@@ -103,22 +106,28 @@ func (s *Summary) addSamples(r *Samples) {
 		return
 	}
 	line, stream := s.header.Timeline(r), &s.header.Streams[r.Stream]
-	s.addCounts(stream.GPU, r.XCC, r.counts(), Bounds{line.Ns(r.StartTicks), line.Ns(r.LastTicks())})
-	s.addSize(stream, int64(r.Count))
+	time := Bounds{line.Ns(r.StartTicks), line.Ns(r.LastTicks())}
+	s.addCounts(stream.GPU, r.XCC, r.counts(), time)
+	s.addRows(stream, int64(r.Count), r.Flags, time)
 }
 
 func (s *Summary) addBins(r *Bins) {
 	s.addCounts(r.GPU, r.XCC, r.Counts, Bounds{r.FirstNs, r.LastNs})
-	for i := range r.Streams {
-		for _, samples := range r.Streams[i].Columns[BinSamples] {
-			s.addSize(&s.header.Streams[r.Streams[i].Stream], int64(samples))
+	for _, binned := range r.Streams {
+		samples, flags := binned.Columns[BinSamples], binned.Columns[BinFlags]
+		for row, bin := range binned.Numbers {
+			s.addRows(&s.header.Streams[binned.Stream], int64(samples[row]), uint8(flags[row]), s.header.Bin(bin))
 		}
 	}
 }
 
-func (s *Summary) addSize(stream *Stream, samples int64) {
+func (s *Summary) addRows(stream *Stream, samples int64, flags uint8, time Bounds) {
 	s.Values += samples * int64(len(stream.Columns))
 	s.RawBytes += samples * int64(stream.SegmentSize)
+	if flags&FlagSummed != 0 {
+		s.Summed = cmp.Or(s.Summed, time)
+		s.Summed.include(time.FromNs, time.ToNs)
+	}
 }
 
 func (s *Summary) addCounts(gpu, xcc int, c Counts, time Bounds) {
@@ -127,12 +136,6 @@ func (s *Summary) addCounts(gpu, xcc int, c Counts, time Bounds) {
 	}
 	if c.Samples > 0 {
 		s.FirstNs, s.LastNs = min(s.FirstNs, time.FromNs), max(s.LastNs, time.ToNs)
-	}
-	if s.SummedSamples == 0 && c.SummedSamples > 0 {
-		s.Summed = time
-	}
-	if c.SummedSamples > 0 {
-		s.Summed.include(time.FromNs, time.ToNs)
 	}
 	s.Counts.Add(c)
 	s.XCCs[s.first[gpu]+xcc].Add(c)

@@ -15,6 +15,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/gpu/mockkfd"
 	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -185,6 +186,39 @@ func TestSnapshotHoldsWhatIsUnderWay(t *testing.T) {
 			t.Errorf("%s has %+v and %+v", path, trace, summary.Notes)
 		}
 	}
+}
+
+func TestAReducedCaptureCreditsARangeThatIsStillOpen(t *testing.T) {
+	t.Parallel()
+	_, cmd, path := recordHIP(t, plain, mockkfd.Config{}, "stuck", "--resolution", "10ms")
+	resume := meet(t, cmd)
+	var ranges []kernelsOf
+	for deadline := time.Now().Add(time.Minute); len(ranges) == 0 && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+		ranges = rangesOf(path)
+	}
+	resume()
+	_ = cmd.Wait() // the application kills itself
+	if !slices.Equal(ranges, []kernelsOf{{"stuck_step", 0, 1}}) {
+		t.Errorf("while it is open: %+v", ranges)
+	}
+	if ranges := rangesOf(path); !slices.Equal(ranges, []kernelsOf{{"stuck_step", 1, 1}}) {
+		t.Errorf("in the end: %+v", ranges)
+	}
+}
+
+type kernelsOf struct {
+	name           string
+	calls, kernels int64
+}
+
+func rangesOf(path string) (all []kernelsOf) {
+	c, _ := analysis.ReadCoarse(path, func() (capture.Source, error) { return ingest.Open(path) })
+	for i := 0; c != nil && i < len(c.Events.Ranges); i++ {
+		e := &c.Events.Ranges[i]
+		all = append(all, kernelsOf{e.Name, e.Calls, e.Kernels})
+	}
+	return all
 }
 
 func TestRecordWarnsOfARuntimeWithoutQueues(t *testing.T) {

@@ -103,6 +103,9 @@ func (c *Convert) toFiles(input string) error {
 		return err
 	}
 	c.warnAbout(input, summary)
+	if src.Header().Reduced() && summary.Kernels+summary.Markers > 0 && slices.ContainsFunc(c.Outputs, write.IsTable) {
+		c.notes().Notef("No table lists its dispatches. 'rocspm report --format json' has its kernels and ranges.")
+	}
 	c.announce(files, countSamples(summary.Samples, src.Header().Simulated), src.Header().Reduced())
 	return nil
 }

@@ -16,7 +16,7 @@ func (b *Binner) addBins(r *capture.Bins) error {
 			}
 		}
 		if n := len(from.Numbers); n > 0 {
-			end := b.grid.since(b.header.Middle(from.Numbers[n-1]) + int64(b.header.Resolution+1)/2)
+			end := b.grid.since(b.header.Bin(from.Numbers[n-1]).ToNs)
 			s.lanes[at].reached = max(s.lanes[at].reached, end)
 		}
 	}

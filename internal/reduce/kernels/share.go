@@ -101,7 +101,7 @@ func (s *stream) credit(t *totals, p *piece, row int, from, to int64) {
 }
 
 // smoothed reports whether a batch was spread from a sum, and so cannot tell one kernel from another.
-func smoothed(b *capture.Batch) bool { return b.Flags[0]&capture.FlagSummed != 0 }
+func smoothed(b *capture.Batch) bool { return len(b.Flags) > 0 && b.Flags[0]&capture.FlagSummed != 0 }
 
 // cursor is how far one XCC has come through a list of pieces.
 type cursor struct {
