@@ -15,7 +15,7 @@ const (
 )
 
 const (
-	leastGrain, mostGrain = 128, 1 << 28 // samples in a sum
+	leastGrain, mostGrain = 256, 1 << 28 // samples in a sum
 	smallSize             = 256          // about the bytes of an event or a small record
 )
 

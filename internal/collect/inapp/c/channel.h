@@ -1,5 +1,13 @@
 // The channel to the recorder: a shared buffer of packets, a free stack, a ready stack and a
 // doorbell. protocol.go mirrors the shared layout; a change to it needs a new CHANNEL_VERSION.
+//
+// The design follows ROCm's hostcall consumer.
+// 1. On its first event a process makes sealed shared memory, and sends it to the recorder's abstract socket.
+// 2. A thread pops a 64-byte packet from the lock-free free stack, fills it, and pushes it on the ready stack,
+//    so a killed process leaves no half event. If none is free, the event is counted and dropped.
+// 3. The consumer takes each whole ready stack, checks every index and length, and lets go of a damaged buffer.
+//    It looks every 5 ms. After 100 ms without events it sleeps, and the next sender rings, with a byte on the socket.
+// 4. When the socket closes, the process has ended, and its buffer is drained. A forked child registers its own.
 #pragma once
 #define _GNU_SOURCE
 #include <stdbool.h>
