@@ -8,9 +8,12 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
+	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
 	"github.com/rocspm/rocspm/output"
 )
 
@@ -115,7 +118,8 @@ func TestRecordReducesACaptureBesideALosslessTable(t *testing.T) {
 	table := filepath.Join(t.TempDir(), "run.csv")
 	path := recordSimulated(t, "-e", "TCC_HIT", "--duration", "1500ms", "--resolution", "10ms", "-o", table)
 	got, samples := figuresOf(t, path), readSheet(t, table)
-	if want := samples.total("TCC_HIT"); float64(got.Counters["TCC_HIT"]) != want || int(got.Samples) != len(samples.rows) {
+	want := samples.total("TCC_HIT")
+	if float64(got.Counters["TCC_HIT"]) != want || int(got.Samples) != len(samples.rows) {
 		t.Errorf("%d samples count %v, want %d and %.0f", got.Samples, got.Counters, len(samples.rows), want)
 	}
 	calls := int64(len(readSheet(t, strings.Replace(table, ".csv", ".kernels.csv", 1)).rows))
@@ -160,6 +164,13 @@ func TestWhatAReducedCaptureCannotAnswerIsRefused(t *testing.T) {
 			t.Errorf("%s: %+v, and left %v", command, got, left)
 		}
 	}
+}
+
+func TestBinsOfOtherTimedCountersAreRefused(t *testing.T) {
+	h := capturetest.Header(1, 1, 1, 1)
+	h.Resolution, h.Streams[0].Timed = time.Millisecond, []int{0}
+	got := run("report", made.Save(t, "other.spm", h, nil))
+	wantText(t, got.stderr, "other.spm was reduced by rocspm test, which sums other counters")
 }
 
 // The file stands for users' captures, and must never be rewritten. It is a readingCapture, reduced.

@@ -69,7 +69,8 @@ func benchReduced(b *bench) error {
 		return err
 	}
 	seconds := float64(s.LastNs-s.FirstNs) / 1e9
-	b.table([]string{"driver data", "lost", "summed", "recorder's cores", "simulator's", "memory", "an hour"}, [][]string{{
+	titles := []string{"driver data", "lost", "summed", "recorder's cores", "simulator's", "memory", "an hour"}
+	b.table(titles, [][]string{{
 		text.SI(float64(s.RawBytes)/seconds, "B/s"), text.Count(s.LostSamples), text.Count(s.SummedSamples),
 		text.Number(u.own().Seconds() / seconds), text.Number(u.Simulator.Seconds() / seconds), mebibytes(u.Memory),
 		hourly(b.path("node.spm"), s),

@@ -2,7 +2,11 @@
 // The same values flow from the recorder to every output, whether or not a file lies between.
 package capture
 
-import "time"
+import (
+	"cmp"
+	"math"
+	"time"
+)
 
 // Header describes a recording fully, so that reading it needs no counter or product table.
 type Header struct {
@@ -70,6 +74,21 @@ type Column struct {
 
 // HighHalf is the distance in bytes from the low half of a 32-bit value to its high half.
 const HighHalf = 32
+
+// IntervalNs returns how long a stream's samples take at the peak clock. It is a guess for an imported
+// recording that lacks the interval or the clock.
+func (h *Header) IntervalNs(s *Stream) float64 {
+	return float64(cmp.Or(s.Interval, 8192)) / cmp.Or(h.Device(s.GPU).ClockHz, 2e9) * 1e9
+}
+
+// ShortestNs returns the least IntervalNs of any stream.
+func (h *Header) ShortestNs() float64 {
+	shortest := math.Inf(1)
+	for i := range h.Streams {
+		shortest = min(shortest, h.IntervalNs(&h.Streams[i]))
+	}
+	return shortest
+}
 
 // Device returns the device with the given index, or nil.
 func (h *Header) Device(index int) *Device {

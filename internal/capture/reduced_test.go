@@ -21,7 +21,7 @@ func reducedHeader() *Header {
 
 func randomBins(random *rand.Rand) *Bins {
 	s := BinnedStream{Columns: make([][]uint64, BinCounters+3)}
-	s.Tally = Tally{Totals: []uint64{5, random.Uint64(), 0, 7, 1}, Saturated: 1, Doubtful: 2, Merged: 3, Stuck: []int{4}}
+	s.Tally = Tally{[]uint64{5, random.Uint64(), 0, 7, 1}, 1, 2, 3, []int{4}}
 	number := random.Int64N(100) - 50
 	for range 1 + random.IntN(200) {
 		number += 1 + random.Int64N(2)<<random.IntN(34)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/ingest/rocpd"
 	"github.com/rocspm/rocspm/internal/ingest/spmjson"
 	"github.com/rocspm/rocspm/internal/ingest/spmvalues"
@@ -96,10 +97,18 @@ func isTraceCSV(in *input) bool {
 
 // openCapture hands a file over as it is, since a Reader looks for what else it can do with one.
 func openCapture(in *input) (capture.Source, error) {
+	var from io.Reader = in
 	if in.inPlace() {
-		return capture.NewReader(in.file, in.path)
+		from = in.file
 	}
-	return capture.NewReader(in, in.path)
+	r, err := capture.NewReader(from, in.path)
+	if err != nil {
+		return nil, err
+	}
+	if err := metrics.CheckTimed(r.Header()); err != nil {
+		return nil, fmt.Errorf("%s %w", in.path, err)
+	}
+	return r, nil
 }
 
 func openJSON(in *input) (capture.Source, error) { return spmjson.Open(in, in.path) }

@@ -1,8 +1,6 @@
 package write
 
 import (
-	"cmp"
-
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write/table"
@@ -35,8 +33,7 @@ func perSecond(h *capture.Header, rate func(s *capture.Stream, samples float64) 
 	}
 	for i := range h.Streams {
 		s := &h.Streams[i]
-		d := h.Device(s.GPU)
-		sum += rate(s, float64(d.XCCs)*cmp.Or(d.ClockHz, 2e9)/float64(s.Interval)) / turns[s.GPU]
+		sum += rate(s, float64(h.Device(s.GPU).XCCs)*1e9/h.IntervalNs(s)) / turns[s.GPU]
 	}
 	return sum
 }

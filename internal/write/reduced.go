@@ -115,8 +115,8 @@ func (r *reducer) Room(limit int64) int64 {
 	perSample := 0.0
 	for i := range r.header.Streams {
 		s := &r.header.Streams[i]
-		seconds := slowest * float64(s.Interval) / cmp.Or(r.header.Device(s.GPU).ClockHz, 2e9)
-		perSample = max(perSample, float64(valueSize*s.BinColumns())*seconds/r.header.Resolution.Seconds())
+		rows := slowest * r.header.IntervalNs(s) / float64(r.header.Resolution)
+		perSample = max(perSample, rows*float64(valueSize*s.BinColumns()))
 	}
 	free := limit - r.file.Size() - r.keeper.Waiting() - r.follower.Waiting()
 	return int64(min(float64(free)/perSample, 1<<62))

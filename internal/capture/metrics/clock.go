@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
@@ -10,6 +11,7 @@ import (
 // timedCounters are those that per_cycle takes. An idle GPU's clock is slow, so a count over the
 // cycles of a window would understate idle time. Each sample's count is therefore turned into
 // nanoseconds, at that sample's clock, and those are summed beside the counts.
+// Reduced captures hold those sums, so a change to this list needs a migration.
 var timedCounters = []string{
 	BusyCounter, "SQ_BUSY_CYCLES", "SQ_BUSY_CU_CYCLES", "SQ_WAVE_CYCLES", "SQ_ACTIVE_INST_VALU",
 	"SQ_ACTIVE_INST_VALU2", "SQ_VALU_MFMA_BUSY_CYCLES", "SQ_INST_CYCLES_SALU", "SQ_LDS_IDX_ACTIVE",
@@ -38,10 +40,17 @@ func ClockOf(s *capture.Stream) Clock {
 			clock.Timed = append(clock.Timed, i)
 		}
 	}
-	if s.Timed != nil { // as they were when the capture was reduced
-		clock.Timed = s.Timed
-	}
 	return clock
+}
+
+// CheckTimed refuses a reduced capture whose bins have other counters in nanoseconds than metrics need.
+func CheckTimed(h *capture.Header) error {
+	for i := range h.Streams {
+		if s := &h.Streams[i]; h.Reduced() && !slices.Equal(s.Timed, ClockOf(s).Timed) {
+			return fmt.Errorf("was reduced by rocspm %s, which sums other counters: use that or a newer one", h.Version)
+		}
+	}
+	return nil
 }
 
 // Column returns the first column of Counter, or -1.

@@ -43,7 +43,8 @@ func (r *recorder) finish() error {
 			r.console.Notef("still releasing the GPU and closing the files")
 		case <-slow:
 			if r.writer.outlet != nil && !closed(r.writer.outlet.done) {
-				r.console.Notef("still writing what an output was too slow for; two signals give it up, after %v", patience)
+				r.console.Notef("still writing what an output was too slow for; "+
+					"two signals give it up, after %v", patience)
 			}
 		case <-tick.C:
 			if r.signals.count.Load() < 2 || time.Since(began) < patience {

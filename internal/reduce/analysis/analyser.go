@@ -3,7 +3,6 @@
 package analysis
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"time"
@@ -117,9 +116,7 @@ func (o Options) binWidth(h *capture.Header) time.Duration {
 	}
 	shortest := math.Inf(1)
 	for _, s := range h.Streams {
-		d := h.Device(s.GPU)
-		// An imported recording may give neither its interval nor its clock.
-		ns := float64(cmp.Or(s.Interval, 8192)) / cmp.Or(d.ClockHz, 2e9) * 1e9
+		d, ns := h.Device(s.GPU), h.IntervalNs(&s)
 		values := len(s.Columns) * d.XCCs
 		if values < fewValues && o.samples/int64(d.XCCs) > manyIntervals && o.Whole() {
 			ns *= min(fewValues/float64(values), 4)

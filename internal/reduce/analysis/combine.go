@@ -126,7 +126,7 @@ func poolMetrics(gpus []*GPU) map[string]Value {
 	var sets []*metrics.Set
 	var counts []*metrics.Counts[float64]
 	for _, g := range gpus {
-		sets = append(sets, g.source.whole.Set)
+		sets = append(sets, g.source.set)
 		for _, s := range g.source.streams {
 			sums := g.total[s.offset:]
 			columns := slices.Collect(slices.Chunk(sums[sumCounters:][:len(s.counters)+len(s.clock.Timed)], 1))

@@ -88,7 +88,10 @@ func (g *gpu) courses() map[figureKey]course {
 	g.evalCells(g.cells.data, g.cells.stride())
 	for i := range g.cells.cells() {
 		cell := g.cells.row(i)
-		for _, s := range g.series[:len(g.whole.List)] {
+		for _, s := range g.series {
+			if s.Column != nil {
+				break
+			}
 			amount := s.values[i]
 			if !s.Total {
 				amount *= s.seconds[i]

@@ -34,10 +34,12 @@ type gpu struct {
 	streams []*stream
 	sums    int // in a cell
 
-	whole   *bins.Metrics
-	series  []*series // the metrics, then the counters that none of them reads
-	signals [signalCount]signalSource
-	wraps   bool // a counter may have wrapped
+	set       *metrics.Set
+	figures   []bins.Figure           // the metrics, then the lone counters
+	evaluator *bins.Evaluator[uint64] // nil while it is not needed
+	series    []*series               // for each of figures
+	signals   [signalCount]signalSource
+	wraps     bool // a counter may have wrapped
 
 	cells      grid           // with the greatest and least bin of each series
 	begin, end int64          // of the sampled bins
@@ -54,11 +56,9 @@ type gpu struct {
 	runs    []run
 }
 
-// series is a metric, or the rate of a counter.
+// series is a figure and its values.
 type series struct {
-	metrics.Metric
-	counter   bool
-	sources   [][2]int // of a counter: a stream's slot, and the position in that stream
+	*bins.Figure
 	histogram *histogram
 
 	values, seconds []float64 // of the block last evaluated
@@ -76,19 +76,20 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 	}
 	g.tracker.shortestNs = max(g.tracker.shortestNs, binNs)
 	var err error
-	if g.whole, err = bins.NewMetrics(h, d.Index, bins.GPU, h.Metrics); err != nil {
+	if g.set, err = bins.NewSet(h, d.Index, bins.GPU, h.Metrics); err != nil {
 		return nil, err
 	}
-	for _, m := range g.whole.List {
-		g.series = append(g.series, &series{Metric: m})
+	g.figures = slices.DeleteFunc(bins.Figures(h, d.Index, g.set), func(f bins.Figure) bool {
+		return f.Column != nil && !f.Lone
+	})
+	g.figures = slices.Clone(g.figures) // a report may hold thousands
+	for i := range g.figures {
+		g.series = append(g.series, &series{Figure: &g.figures[i], histogram: &histogram{}})
 	}
 	for i := range h.Streams {
 		if h.Streams[i].GPU == d.Index {
 			g.addStream(newStream(g, i))
 		}
-	}
-	for _, s := range g.series {
-		s.histogram = &histogram{}
 	}
 	g.findSignals()
 
@@ -102,28 +103,11 @@ func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu,
 }
 
 func (g *gpu) addStream(s *stream) {
-	slot := len(g.streams)
 	g.streams = append(g.streams, s)
 	s.offset = g.sums
 	g.sums += sumCounters + len(s.counters) + len(s.clock.Timed)
-	for i, c := range s.counters {
-		column := &s.Columns[c.From]
-		g.wraps = g.wraps || mayWrap(s.Stream, column)
-		reads := func(m metrics.Metric) bool { return !m.Detail && slices.Contains(m.Counters, c.Name) }
-		if !column.Partial && slices.ContainsFunc(g.whole.List, reads) {
-			continue
-		}
-		at := slices.IndexFunc(g.series, func(old *series) bool { return old.counter && old.Name == c.Name })
-		if at < 0 {
-			at = len(g.series)
-			g.series = append(g.series, &series{
-				counter: true, Metric: metrics.Metric{Name: c.Name, Title: c.Name, Unit: "/s"},
-			})
-		}
-		if column.Partial {
-			g.series[at].Approximate = "sums only the instances that were recorded"
-		}
-		g.series[at].sources = append(g.series[at].sources, [2]int{slot, i})
+	for _, c := range s.counters {
+		g.wraps = g.wraps || mayWrap(s.Stream, &s.Columns[c.From])
 	}
 }
 
@@ -132,28 +116,12 @@ func (g *gpu) origin() int64 { return g.header.StartNs + int64(g.from) }
 
 // eval sets the values and seconds of every series.
 func (g *gpu) eval(b *bins.Block) {
-	m := g.whole
-	for i, values := range m.Eval(b) {
-		g.series[i].values, g.series[i].seconds = values, m.Seconds(i)
+	if g.evaluator == nil {
+		g.evaluator = bins.NewEvaluator[uint64](g.figures, g.set)
 	}
-	for _, s := range g.series[len(m.List):] {
-		s.values = simd.Resize(s.values, b.Rows)
-		s.seconds = simd.Resize(s.seconds, b.Rows)
-		clear(s.values)
-		clear(s.seconds)
-		for _, source := range s.sources {
-			from := &b.Streams[source[0]]
-			for row, sum := range from.Sums[source[1]][:b.Rows] {
-				s.values[row] += float64(sum)
-				s.seconds[row] += from.Seconds[row]
-			}
-		}
-		for row, seconds := range s.seconds {
-			s.values[row] /= seconds
-			if seconds == 0 {
-				s.values[row] = math.NaN()
-			}
-		}
+	g.evaluator.Eval(b.Rows, b.Counts)
+	for i, s := range g.series {
+		s.values, s.seconds = g.evaluator.Values[i], g.evaluator.Seconds[i]
 	}
 }
 
@@ -249,7 +217,7 @@ func (g *gpu) shrink() {
 	for _, s := range g.streams {
 		s.tallies, s.binned = nil, nil
 	}
-	g.whole.Shrink()
+	g.evaluator = nil
 	g.windows, g.scratch, g.runs = windows{}, bins.Block{}, nil
 	g.tracker.phases = nil
 }

@@ -35,8 +35,8 @@ func (g *gpu) result(analysedNs int64) *GPU {
 
 func (s *series) describe() Description {
 	return Description{
-		Name: s.Name, Title: s.Title, Unit: s.Unit, Ratio: s.Ratio, Amount: s.Total, Counter: s.counter, User: s.User,
-		Approximate: s.Approximate, HardwarePeak: s.Peak,
+		Name: s.Name, Title: s.Title, Unit: s.Unit, Ratio: s.Ratio, Amount: s.Total, User: s.User,
+		Counter: s.Column != nil, Approximate: s.Approximate, HardwarePeak: s.Peak,
 	}
 }
 
@@ -55,7 +55,7 @@ func (g *gpu) addStatistics(r *GPU) {
 			ShareOfPeak: Value(s.values[0] / s.Peak), Coverage: Value(s.seconds[0] * 1e9 / float64(r.AnalysedNs)),
 		}
 		r.Statistics = append(r.Statistics, stat)
-		if !s.counter {
+		if s.Column == nil {
 			r.Metrics[s.Name] = stat.Mean
 		}
 	}

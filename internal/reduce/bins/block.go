@@ -37,6 +37,9 @@ type Stream struct {
 	metrics.Counts[uint64]
 }
 
+// Counts returns those of the stream in a slot.
+func (b *Block) Counts(slot int) *metrics.Counts[uint64] { return &b.Streams[slot].Counts }
+
 // Coverage returns the share of a bin that was sampled, by any stream, as a mean over the XCCs.
 func (b *Block) Coverage(row int) float64 {
 	seconds := 0.0

@@ -5,6 +5,18 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
+// NewSet finds the metrics that a GPU's counters allow, with the user's own. They are for blocks of
+// GPU detail, or of XCC detail for metrics and peaks of one XCC.
+func NewSet(h *capture.Header, gpu int, detail Detail, user []string) (*metrics.Set, error) {
+	device := *h.Device(gpu)
+	if detail != GPU {
+		device.CUs /= device.XCCs
+		device.Bandwidth /= float64(device.XCCs)
+		device.XCCs = 1
+	}
+	return metrics.NewSet(h, device, user)
+}
+
 // Metrics evaluates the metrics of one GPU over blocks, on one goroutine.
 type Metrics struct {
 	*metrics.Pool[uint64]
@@ -12,16 +24,9 @@ type Metrics struct {
 	columns [][]float64
 }
 
-// NewMetrics finds the metrics that a GPU's counters allow, with the user's own. The blocks may be of
-// GPU detail, or of XCC detail for metrics and peaks of one XCC.
+// NewMetrics takes what NewSet does.
 func NewMetrics(h *capture.Header, gpu int, detail Detail, user []string) (*Metrics, error) {
-	device := *h.Device(gpu)
-	if detail != GPU {
-		device.CUs /= device.XCCs
-		device.Bandwidth /= float64(device.XCCs)
-		device.XCCs = 1
-	}
-	set, err := metrics.NewSet(h, device, user)
+	set, err := NewSet(h, gpu, detail, user)
 	if err != nil {
 		return nil, err
 	}
@@ -30,19 +35,13 @@ func NewMetrics(h *capture.Header, gpu int, detail Detail, user []string) (*Metr
 
 // Eval returns a column for each metric of List, which lasts until the next call. NaN stands for no value.
 func (m *Metrics) Eval(b *Block) [][]float64 {
-	if m.Pool == nil {
-		m.Pool = metrics.NewPool[uint64](m.Set)
-	}
-	m.Pool.Eval(b.Rows, func(slot int) *metrics.Counts[uint64] { return &b.Streams[slot].Counts })
+	m.Pool.Eval(b.Rows, b.Counts)
 	m.columns = m.columns[:0]
 	for i := range m.List {
 		m.columns = append(m.columns, m.Values(i))
 	}
 	return m.columns
 }
-
-// Shrink frees the Pool, which the next Eval makes anew.
-func (m *Metrics) Shrink() { m.Pool, m.columns = nil, nil }
 
 // WholeCounters names the counters of a stream of which every instance was sampled.
 func WholeCounters(s *capture.Stream) []string {

@@ -160,8 +160,9 @@ func (t *table) fill(g *gpu, steps [][]float32, fromXCC, toXCC int) {
 }
 
 // fill works out the named series. Where a name is both a metric's and a counter's, the metric has it.
-func (s *Strip) fill(e *evaluator[float64], t *table, durations []float64, names []string) {
-	values, seconds := e.eval(s.Points, func(slot int) *metrics.Counts[float64] { return &t.counts[slot] })
+func (s *Strip) fill(e *bins.Evaluator[float64], t *table, durations []float64, names []string) {
+	e.Eval(s.Points, func(slot int) *metrics.Counts[float64] { return &t.counts[slot] })
+	values, seconds := e.Values, e.Seconds
 	shares := func(columns ...[]float64) []float64 {
 		shares := make([]float64, s.Points)
 		for row := range shares {
@@ -178,17 +179,12 @@ func (s *Strip) fill(e *evaluator[float64], t *table, durations []float64, names
 	s.Sampled = shares(all...)
 	s.Lines = map[string]Line{}
 	for _, name := range names {
-		i := slices.IndexFunc(e.series, func(s Series) bool { return s.Name == name })
+		i := slices.IndexFunc(e.Figures, func(f bins.Figure) bool { return f.Name == name })
 		if i < 0 {
 			continue
 		}
-		line := Line{Mean: slices.Clone(values[i]), Sampled: shares(seconds[i])}
-		if e.series[i].Counter {
-			line.Weight = slices.Clone(seconds[i])
-		} else {
-			line.Weight = e.pool.Weights(i)
-		}
-		if e.series[i].Counter && s.EdgesNs != nil {
+		line := Line{Mean: slices.Clone(values[i]), Sampled: shares(seconds[i]), Weight: e.Weights(i)}
+		if e.Figures[i].Column != nil && s.EdgesNs != nil {
 			for row := range line.Mean {
 				line.Mean[row] = math.Round(line.Mean[row] * seconds[i][row])
 			}

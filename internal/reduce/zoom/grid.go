@@ -112,7 +112,8 @@ func addRow[T float32 | float64](sums []T, c *metrics.Counts[uint64], row int) {
 // addExtremes takes the finest bins of a GPU.
 func (v *Overview) addExtremes(b *bins.Block) error {
 	g, origin, bin := v.gpus[b.GPU], v.origin(), int64(v.options.Bin)
-	values, seconds := g.fine.eval(b.Rows, func(slot int) *metrics.Counts[uint64] { return &b.Streams[slot].Counts })
+	g.fine.Eval(b.Rows, b.Counts)
+	values, seconds := g.fine.Values, g.fine.Seconds
 	// Rounding rules a bin that holds only the edge of a sample.
 	thin := float64(bin) / 2e9 / float64(g.xccs)
 	for from := 0; from < b.Rows; {

@@ -98,11 +98,7 @@ func newOverview(h *capture.Header, o Options, only int) (*Overview, error) {
 
 // sampleTime is the shortest interval of a recording, rounded up to whole microseconds.
 func sampleTime(h *capture.Header) time.Duration {
-	shortest := 1e6
-	for _, s := range h.Streams {
-		// An imported recording may give neither its interval nor its clock.
-		shortest = min(shortest, float64(cmp.Or(s.Interval, 8192))/cmp.Or(h.Device(s.GPU).ClockHz, 2e9)*1e6)
-	}
+	shortest := min(h.ShortestNs(), 1e9) / 1e3
 	return time.Duration(max(math.Ceil(shortest), 1)) * time.Microsecond
 }
 
@@ -207,4 +203,4 @@ func (v *Overview) Cells() (beginNs, endNs, widthNs int64) {
 }
 
 // Series lists what a frame of a GPU can hold.
-func (v *Overview) Series(gpu int) []Series { return v.gpus[gpu].series }
+func (v *Overview) Series(gpu int) []bins.Figure { return v.gpus[gpu].series }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/reduce/zoom"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -51,8 +51,8 @@ func newCharts(g *GPU) (charts, others []chart) {
 		return nil, nil // its zeros are no data
 	}
 	all := slices.Clone(g.Overview.Series(g.Index))
-	take := func(wanted func(*zoom.Series) bool) (taken []zoom.Series) {
-		all = slices.DeleteFunc(all, func(s zoom.Series) bool {
+	take := func(wanted func(*bins.Figure) bool) (taken []bins.Figure) {
+		all = slices.DeleteFunc(all, func(s bins.Figure) bool {
 			if wanted(&s) {
 				taken = append(taken, s)
 				return true
@@ -62,17 +62,17 @@ func newCharts(g *GPU) (charts, others []chart) {
 		return taken
 	}
 	for _, group := range groups {
-		var members []zoom.Series
+		var members []bins.Figure
 		for _, prefix := range group.prefixes {
-			members = append(members, take(func(s *zoom.Series) bool {
-				return !s.User && !s.Counter && strings.HasPrefix(s.Name, prefix) && g.telling(s)
+			members = append(members, take(func(s *bins.Figure) bool {
+				return !s.User && s.Column == nil && strings.HasPrefix(s.Name, prefix) && g.telling(s)
 			})...)
 		}
 		if members != nil {
 			charts = append(charts, newChart(group.title, members...))
 		}
 	}
-	for _, s := range append(take(func(s *zoom.Series) bool { return s.User }), all...) {
+	for _, s := range append(take(func(s *bins.Figure) bool { return s.User }), all...) {
 		if g.telling(&s) && len(charts) < maxCharts {
 			charts = append(charts, newChart("", s))
 		} else {
@@ -83,11 +83,11 @@ func newCharts(g *GPU) (charts, others []chart) {
 }
 
 // telling reports whether a series adds to what the others show.
-func (g *GPU) telling(s *zoom.Series) bool {
+func (g *GPU) telling(s *bins.Figure) bool {
 	switch {
 	case s.User:
 		return true
-	case s.Counter:
+	case s.Column != nil:
 		return s.Lone
 	case slices.Contains(redundant, s.Name):
 		return false
@@ -98,13 +98,13 @@ func (g *GPU) telling(s *zoom.Series) bool {
 	return statistic == nil || !report.Unused(statistic)
 }
 
-func newChart(title string, members ...zoom.Series) chart {
+func newChart(title string, members ...bins.Figure) chart {
 	c := chart{Title: title, Peak: members[0].Peak}
 	for _, s := range members {
 		if s.Peak != c.Peak {
 			c.Peak = 0
 		}
-		l := series{s.Name, term.Shorten(s.Title, 64), unit(s.Unit, s.Ratio), s.Approximate, s.Counter}
+		l := series{s.Name, term.Shorten(s.Title, 64), unit(s.Unit, s.Ratio), s.Approximate, s.Column != nil}
 		c.Lines = append(c.Lines, l)
 	}
 	return c

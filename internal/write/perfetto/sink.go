@@ -3,7 +3,6 @@ package perfetto
 import (
 	"context"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -71,16 +70,7 @@ func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
 
 // interval returns the least time between samples.
 func interval(h *capture.Header) time.Duration {
-	least := math.Inf(1)
-	for _, s := range h.Streams {
-		if hz := h.Device(s.GPU).ClockHz; hz > 0 && s.Interval > 0 {
-			least = min(least, float64(s.Interval)/hz)
-		}
-	}
-	if math.IsInf(least, 1) { // rocprofv3's results may not say
-		return time.Microsecond
-	}
-	return max(time.Duration(min(least, 1)*1e9), bins.MinEvery)
+	return max(time.Duration(min(h.ShortestNs(), 1e9)), bins.MinEvery)
 }
 
 func (k *Sink) group(name string) uint64 {
