@@ -137,7 +137,11 @@ func TestEveryOutputTakesAReducedCapture(t *testing.T) {
 	for _, name := range []string{"a.parquet", "a.arrow", "a.html", "a.json", "a.pftrace", "a.spm", "set/"} {
 		wantText(t, mustRun(t, "convert", small, "-o", dir+"/"+name).stderr, "reduced to sums over 500 us")
 	}
-	wantText(t, reportAsText(t, filepath.Join(dir, "a.spm"), "--baseline", full), "Nothing changed", "no --range")
+	out := reportAsText(t, filepath.Join(dir, "a.spm"), "--baseline", full)
+	wantText(t, out, "Nothing changed", "no --range", "judged in bins of 500 us")
+	if strings.Contains(out, " points ") {
+		t.Errorf("shares of time are compared, though they were judged in different bins:\n%s", out)
+	}
 	wantText(t, reportAsText(t, small, "--from", "1.1ms", "--to", "1.9ms"), "1.00 ms", "none lies between")
 }
 

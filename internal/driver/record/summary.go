@@ -27,6 +27,11 @@ func (r *recorder) printSummary(s *capture.Summary) error {
 	if path := r.smallCapture(); path != "" && s.Kernels > 0 {
 		open := func() (capture.Source, error) { return ingest.Open(path) }
 		if c, err := analysis.ReadCoarse("", open); err == nil { // or else the live analysis will do
+			if r.Export.Resolution != 0 { // the live phases are finer
+				events := c.Events
+				c = monitor.Result("")
+				c.Events = events
+			}
 			return report.SummarizeRecording(r.console, c)
 		}
 	}

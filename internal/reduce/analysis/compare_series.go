@@ -154,6 +154,9 @@ func (c *Comparison) compareSeries(baseline, r *Report) {
 	c.TimeShare = pair(baseline.TimeShare, r.TimeShare, func(kind Kind, old, now Value) Change {
 		return compare(figureKey{kind: kind}, false, old, now)
 	})
+	if r.WindowNs() != baseline.WindowNs() { // that alone would move them
+		clear(c.TimeShare)
+	}
 	c.Metrics = pair(baseline.Metrics, r.Metrics, func(name string, old, now Value) Change {
 		total := slices.ContainsFunc(c.Series, func(d Description) bool { return d.Name == name && d.Amount })
 		return compare(figureKey{metric: name}, total, old, now)

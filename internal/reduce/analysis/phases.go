@@ -5,6 +5,18 @@ import "slices"
 // windowNs is the length of the windows to judge.
 const windowNs = 256_000
 
+// FinestWindowNs is the WindowNs of any capture that is not reduced to longer bins.
+const FinestWindowNs = windowNs
+
+// WindowNs returns the longest stretch that was judged as one, for phases and shares of time.
+func (r *Report) WindowNs() int64 {
+	ns := int64(windowNs)
+	for _, g := range r.GPUs {
+		ns = max(ns, g.BinNs)
+	}
+	return ns
+}
+
 // stretch is a stretch of time in which one kind prevailed.
 type stretch struct {
 	kind           Kind

@@ -84,6 +84,9 @@ func (f *Follower) Trace(t *capture.Trace) error {
 	if t.Open != nil {
 		e.Open = slices.Clone(t.Open)
 	}
+	if len(t.Kernels)+len(t.Markers) > 0 && f.quiet > quietTicks { // they have ended during a pause
+		f.quiet = 0
+	}
 	f.traced = true
 	return f.makeRoom()
 }

@@ -127,6 +127,9 @@ func (v *Overview) Write(records ...capture.Record) error {
 		if s, ok := record.(*capture.Samples); ok && !touches(v.header, s, v.only, bounds) {
 			continue
 		}
+		if b, ok := record.(*capture.Bins); ok && v.gpus[b.GPU] == nil {
+			continue
+		}
 		j, err := pipe.Next()
 		if err != nil {
 			break

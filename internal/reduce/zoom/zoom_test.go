@@ -4,12 +4,14 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 const (
@@ -70,17 +72,53 @@ func wantStrip(t *testing.T, q zoom.Query, s zoom.Strip, xccs ...int) {
 	}
 }
 
+func indexOf(t *testing.T, path string) *capture.Index {
+	file, err := os.Open(path)
+	check(t, err)
+	t.Cleanup(func() { _ = file.Close() })
+	reader, err := capture.NewReader(file, path)
+	check(t, err)
+	index, err := capture.NewIndex(t.Context(), reader, nil)
+	check(t, err)
+	return index
+}
+
+func TestAReducedCaptureZoomsDownToItsBins(t *testing.T) {
+	const resolution = 100 * time.Microsecond
+	h, records := made.Recording{GPUs: 2, XCCs: 2, Length: length, Load: func(p made.Place) made.Load {
+		return made.Load{Read: share(p.XCC, p.At)}
+	}}.Make()
+	path := filepath.Join(t.TempDir(), "small.spm")
+	small, err := write.Create(path, h, write.Options{Resolution: resolution})
+	check(t, err)
+	check(t, small.Write(made.Lose(records, 1, gapFrom, gapTo)...))
+	check(t, small.Close())
+	index := indexOf(t, path)
+	overview, err := zoom.New(index.Header(), zoom.Options{Captures: 2000})
+	check(t, err)
+	_, err = capture.Copy(t.Context(), overview, index.All(), nil)
+	check(t, err)
+	check(t, overview.Close())
+	random, names := rand.New(rand.NewPCG(1, 3)), []string{"read_bandwidth"}
+	for i := range 60 {
+		size := int64(float64(length) / math.Pow(2, 13*random.Float64()))
+		q := zoom.Query{XCC: i%3 - 1, Points: []int{1, 50, 500}[i/3%3], Lines: names}
+		q.FromNs = random.Int64N(int64(length) - size + 1)
+		q.ToNs = q.FromNs + size
+		f, err := overview.Read(t.Context(), index, q)
+		check(t, err)
+		wantStrip(t, q, f.Main, [][]int{{0, 1}, {0}, {1}}[q.XCC+1]...)
+		if f.Main.StepNs%int64(resolution) != 0 {
+			t.Errorf("%+v: steps of %d ns", q, f.Main.StepNs)
+		}
+	}
+}
+
 func TestAnyStretchHasItsKnownLoad(t *testing.T) {
 	h, records := made.Recording{XCCs: 2, Length: length, Load: func(p made.Place) made.Load {
 		return made.Load{Read: share(p.XCC, p.At)}
 	}}.Make()
-	file, err := os.Open(made.Save(t, "run.spm", h, made.Lose(records, 1, gapFrom, gapTo)))
-	check(t, err)
-	defer file.Close()
-	reader, err := capture.NewReader(file, "run.spm")
-	check(t, err)
-	index, err := capture.NewIndex(t.Context(), reader, nil)
-	check(t, err)
+	index := indexOf(t, made.Save(t, "run.spm", h, made.Lose(records, 1, gapFrom, gapTo)))
 	random := rand.New(rand.NewPCG(1, 2))
 	// So many captures leave few cells, which double unless the length is known.
 	for _, o := range []zoom.Options{{Captures: 200}, {Captures: 200, Length: length}} {

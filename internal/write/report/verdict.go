@@ -52,7 +52,9 @@ func Verdict(r *analysis.Report) string {
 		rest := text.WholePercent(float64(r.TimeShare[analysis.Unknown]))
 		verdict += " For the other " + rest + ", these counters cannot tell."
 	}
-	if len(r.Kernels) > 1 && r.TimeShare[analysis.Neither] > 0.5 {
+	if ns := r.WindowNs(); ns > analysis.FinestWindowNs {
+		verdict += " That is judged in bins of " + text.Duration(ns) + ", which blur shorter phases."
+	} else if len(r.Kernels) > 1 && r.TimeShare[analysis.Neither] > 0.5 {
 		verdict += " That is on average: single kernels may each be at a limit."
 	}
 	return verdict
