@@ -17,6 +17,7 @@ import (
 // or visit returns an error. A record is released when visit returns, unless it is retained.
 // Its schema's metadata key "rocspm" describes the whole recording, and says whether it is complete.
 // For that, a pipe is first copied to its end, into a temporary file.
+// A reduced capture has no samples, and gives its bins: the table of 'rocspm convert --detail xcc'.
 func Read(path string, visit func(arrow.Record) error) error {
 	return readTable(path, table.Options{}, visit)
 }

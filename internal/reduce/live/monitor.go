@@ -108,8 +108,8 @@ func (m *Monitor) Tick(nowNs int64) {
 	m.latest.Store(s)
 }
 
-// Snapshot returns the latest, which must not be changed. If Tick is overdue, as while an output
-// stalls, nothing is known of the present.
+// Snapshot returns the latest, which must not be changed. If Tick is overdue, as while the ring waits
+// for a snapshot, nothing is known of the present.
 func (m *Monitor) Snapshot(nowNs int64) *Snapshot {
 	s := m.latest.Load()
 	if nowNs-s.AtNs < int64(2*Present) {
