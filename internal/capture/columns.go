@@ -120,14 +120,14 @@ func (c *Columns) halves() (low, high []uint32) {
 
 func (c *Columns) unpack(data []byte, previous uint64) (ok bool) {
 	low, high := c.halves()
-	if data, ok = simd.ReadFrames32(low, data); ok {
-		data, ok = simd.ReadFrames32(high, data)
+	if data, ok = simd.ReadFrames(low, data); ok {
+		data, ok = simd.ReadFrames(high, data)
 	}
 	for i := 0; ok && i < len(c.Values); i++ {
 		if v := &c.Values[i]; v.U32 != nil {
-			data, ok = simd.ReadFrames32(v.U32, data)
+			data, ok = simd.ReadFrames(v.U32, data)
 		} else {
-			data, ok = simd.ReadFrames16(v.U16, data)
+			data, ok = simd.ReadFrames(v.U16, data)
 		}
 	}
 	ticks := c.Ticks
@@ -155,12 +155,12 @@ func (c *Columns) Pack(dst []byte, s *Samples) ([]byte, error) {
 		high[i] = uint32(step >> 32)
 		previous = ticks
 	}
-	dst = simd.AppendFrames32(simd.AppendFrames32(dst, low), high)
+	dst = simd.AppendFrames(simd.AppendFrames(dst, low), high)
 	for i := range c.Values {
 		if v := &c.Values[i]; v.U32 != nil {
-			dst = simd.AppendFrames32(dst, v.U32)
+			dst = simd.AppendFrames(dst, v.U32)
 		} else {
-			dst = simd.AppendFrames16(dst, v.U16)
+			dst = simd.AppendFrames(dst, v.U16)
 		}
 	}
 	return append(dst, make([]byte, simd.FramePadding)...), nil

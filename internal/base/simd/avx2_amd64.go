@@ -38,9 +38,6 @@ func widenAVX2(dst []uint16, src []uint8)
 func range16AVX2(src []uint16) (least, most uint16)
 
 //go:noescape
-func ranges16AVX2(dst []Bounds, src []uint16)
-
-//go:noescape
 func range32AVX2(src []uint32) (least, most uint32)
 
 //go:noescape

@@ -19,8 +19,8 @@ func BenchmarkKernels(b *testing.B) {
 		v64[i] = uint64(390*i + rand.IntN(3))
 	}
 	pad := make([]byte, FramePadding)
-	f16 := append(AppendFrames16(nil, v16), pad...)
-	f32 := append(AppendFrames32(nil, v32), pad...)
+	f16 := append(AppendFrames(nil, v16), pad...)
+	f32 := append(AppendFrames(nil, v32), pad...)
 	offsets := make([]int, 32)
 	for i := range offsets {
 		offsets[i] = 2 * i
@@ -47,10 +47,10 @@ func BenchmarkKernels(b *testing.B) {
 		{"Delta32", func() { d32.Append(out, v32) }},
 		{"Delta64", func() { d64.Append(out, v64) }},
 		{"AppendPacked", func() { AppendPacked(out, v16, 0, 12) }},
-		{"AppendFrames16", func() { AppendFrames16(out, v16) }},
-		{"AppendFrames32", func() { AppendFrames32(out, v32) }},
-		{"ReadFrames16", func() { ReadFrames16(v16, f16) }},
-		{"ReadFrames32", func() { ReadFrames32(v32, f32) }},
+		{"AppendFrames16", func() { AppendFrames(out, v16) }},
+		{"AppendFrames32", func() { AppendFrames(out, v32) }},
+		{"ReadFrames16", func() { ReadFrames(v16, f16) }},
+		{"ReadFrames32", func() { ReadFrames(v32, f32) }},
 	} {
 		eachVariant(func(variant string) {
 			b.Run(kernel.name+"/"+variant, func(b *testing.B) {

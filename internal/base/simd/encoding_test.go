@@ -84,10 +84,15 @@ func testDelta[T uint16 | uint32 | uint64](t *testing.T, physical int) {
 }
 
 func TestAppendRanges(t *testing.T) {
-	eachSeries(t, func(src []uint16) {
-		var want []Bounds
+	testAppendRanges[uint16](t)
+	testAppendRanges[uint32](t)
+}
+
+func testAppendRanges[T Count](t *testing.T) {
+	eachSeries(t, func(src []T) {
+		var want []Bounds[T]
 		for block := range slices.Chunk(src, RangeBlock) {
-			want = append(want, Bounds{slices.Min(block), slices.Max(block)})
+			want = append(want, Bounds[T]{slices.Min(block), slices.Max(block)})
 		}
 		eachVariant(func(name string) {
 			if got := AppendRanges(nil, src); !slices.Equal(got, want) {
@@ -119,21 +124,21 @@ func TestDelta(t *testing.T) {
 	testDelta[uint64](t, 64)
 }
 
-func testFrames[T uint16 | uint32](t *testing.T, pack func([]byte, []T) []byte, read func([]T, []byte) ([]byte, bool)) {
+func testFrames[T Count](t *testing.T) {
 	eachSeries(t, func(src []T) {
 		var first []byte
 		eachVariant(func(name string) {
-			packed := append(pack([]byte{9}, src), make([]byte, FramePadding)...)
+			packed := append(AppendFrames([]byte{9}, src), make([]byte, FramePadding)...)
 			if first == nil {
 				first = packed
 			}
 			dst := fenced(t, make([]T, whole(len(src)+lanes-1)))[:len(src)]
-			rest, ok := read(dst, fenced(t, packed[1:]))
+			rest, ok := ReadFrames(dst, fenced(t, packed[1:]))
 			if !bytes.Equal(packed, first) || packed[0] != 9 || !ok || len(rest) != FramePadding ||
 				!slices.Equal(dst, src) {
 				t.Fatalf("%s: %v came back as %v, from %x", name, src, dst, packed)
 			}
-			if _, ok := read(dst, packed[1:len(packed)-1]); ok {
+			if _, ok := ReadFrames(dst, packed[1:len(packed)-1]); ok {
 				t.Fatalf("%s: a column without its padding was read", name)
 			}
 		})
@@ -141,15 +146,15 @@ func testFrames[T uint16 | uint32](t *testing.T, pack func([]byte, []T) []byte, 
 }
 
 func TestFrames(t *testing.T) {
-	testFrames(t, AppendFrames16, ReadFrames16)
-	testFrames(t, AppendFrames32, ReadFrames32)
+	testFrames[uint16](t)
+	testFrames[uint32](t)
 }
 
 func TestFrameBytes(t *testing.T) {
 	src := append(slices.Repeat([]uint16{0x1234}, frameSize), 0x1234, 0x1235, 0x123B)
 	want := []byte{0, 0x34, 0x12, 0x83, 0b11_001_000, 0b1_111_111_1, 0xFF}
 	eachVariant(func(name string) {
-		if got := AppendFrames16(nil, src); !bytes.Equal(got, want) {
+		if got := AppendFrames(nil, src); !bytes.Equal(got, want) {
 			t.Errorf("%s: %x, want %x", name, got, want)
 		}
 	})
@@ -157,28 +162,28 @@ func TestFrameBytes(t *testing.T) {
 
 // FuzzReadFrames checks that the twins agree on any bytes, and stay within them.
 func FuzzReadFrames(f *testing.F) {
-	f.Add(append(AppendFrames16(nil, slices.Repeat([]uint16{7, 900, 31}, 50)), make([]byte, FramePadding)...),
+	f.Add(append(AppendFrames(nil, slices.Repeat([]uint16{7, 900, 31}, 50)), make([]byte, FramePadding)...),
 		uint8(150))
-	f.Add(append(AppendFrames32(nil, slices.Repeat([]uint32{7, 1 << 20}, 40)), make([]byte, FramePadding)...),
+	f.Add(append(AppendFrames(nil, slices.Repeat([]uint32{7, 1 << 20}, 40)), make([]byte, FramePadding)...),
 		uint8(80))
 	f.Add(bytes.Repeat([]byte{17, 0xFF}, 200), uint8(64))
 	f.Fuzz(func(t *testing.T, src []byte, n uint8) {
-		agree(t, fenced(t, src), int(n), ReadFrames16)
-		agree(t, fenced(t, src), int(n), ReadFrames32)
+		agree[uint16](t, fenced(t, src), int(n))
+		agree[uint32](t, fenced(t, src), int(n))
 	})
 }
 
-func agree[T uint16 | uint32](t *testing.T, src []byte, n int, read func([]T, []byte) ([]byte, bool)) {
+func agree[T Count](t *testing.T, src []byte, n int) {
 	var results [][]T
 	eachVariant(func(string) {
 		dst := fenced(t, make([]T, whole(n+lanes-1)))[:n]
-		rest, ok := read(dst, src)
+		rest, ok := ReadFrames(dst, src)
 		if !ok {
 			dst = nil
 		}
 		results = append(results, append(slices.Clone(dst), T(len(rest))))
 	})
-	if !slices.Equal(results[0], results[len(results)-1]) {
+	if len(slices.CompactFunc(results, slices.Equal)) > 1 {
 		t.Errorf("the twins differ: %v", results)
 	}
 }

@@ -3,6 +3,7 @@ package simd
 import (
 	"math/bits"
 	"slices"
+	"unsafe"
 )
 
 // A packed column is a series of frames of frameSize values; the last may be shorter. A frame is
@@ -47,10 +48,36 @@ func AppendPacked(dst []byte, src []uint16, base uint16, width int) []byte {
 	return dst[:len(dst)+size]
 }
 
-// room returns all of dst's capacity, grown to take n more values of size bytes in frames.
-func room(dst []byte, n, size int) []byte {
-	dst = slices.Grow(dst, (n/frameSize+1)*(1+size+frameSize*size)+slack)
-	return dst[:cap(dst)]
+// Count is a type of counter.
+type Count interface{ uint16 | uint32 }
+
+// isNarrow reports whether T has 16 bits.
+func isNarrow[T Count]() bool { return unsafe.Sizeof(T(0)) == 2 }
+
+// AppendFrames appends src to dst as a packed column.
+func AppendFrames[T Count](dst []byte, src []T) []byte {
+	size := int(unsafe.Sizeof(T(0)))
+	dst = slices.Grow(dst, (len(src)/frameSize+1)*(1+size+frameSize*size)+slack)
+	out := dst[len(dst):cap(dst)]
+	if isNarrow[T]() {
+		return dst[:len(dst)+packColumn16(out, Cast[uint16](src))]
+	}
+	return dst[:len(dst)+packColumn32(out, Cast[uint32](src))]
+}
+
+// ReadFrames fills dst from the packed column that src begins with, and returns the rest of src.
+// It may write to dst's capacity up to the next multiple of 16 values, which must exist.
+// It reports false if the column is malformed or FramePadding bytes do not follow it.
+func ReadFrames[T Count](dst []T, src []byte) (rest []byte, ok bool) {
+	size, room := 0, dst[:whole(len(dst)+lanes-1)]
+	switch {
+	case len(dst) == 0:
+	case isNarrow[T]():
+		size = unpackColumn16(Cast[uint16](room)[:len(dst)], src)
+	default:
+		size = unpackColumn32(Cast[uint32](room)[:len(dst)], src)
+	}
+	return src[max(size, 0):], size >= 0
 }
 
 // fullFrame returns the first frame of src. A short one is filled up, in spare, with its last value.
@@ -62,9 +89,8 @@ func fullFrame[T any](src []T, spare *[frameSize]T) []T {
 	return spare[:]
 }
 
-// AppendFrames16 appends src to dst as a packed column.
-func AppendFrames16(dst []byte, src []uint16) []byte {
-	at, out := len(dst), room(dst, len(src), 2)
+// packColumn16Go returns the size of the column.
+func packColumn16Go(out []byte, src []uint16) (at int) {
 	var base uint16
 	full := len(src) &^ (frameSize - 1)
 	if full > 0 {
@@ -76,7 +102,7 @@ func AppendFrames16(dst []byte, src []uint16) []byte {
 		width := int(out[at] &^ sameBase)
 		at += size - packedSize(frameSize, width) + packedSize(n, width)
 	}
-	return out[:at]
+	return at
 }
 
 // packFrames16Go packs whole frames that follow one with the given base, and returns their size.
@@ -96,9 +122,7 @@ func packFrames16Go(dst []byte, src []uint16, base *uint16) (size int) {
 	return size
 }
 
-// AppendFrames32 appends src to dst as a packed column.
-func AppendFrames32(dst []byte, src []uint32) []byte {
-	at, out := len(dst), room(dst, len(src), 4)
+func packColumn32Go(out []byte, src []uint32) (at int) {
 	var spare [frameSize]uint32
 	var base uint32
 	for i := 0; i < len(src); i += frameSize {
@@ -114,30 +138,24 @@ func AppendFrames32(dst []byte, src []uint32) []byte {
 		pack32(out[at+1:], frame, base, width)
 		at += 1 + packedSize(min(frameSize, len(src)-i), width)
 	}
-	return out[:at]
+	return at
 }
 
-// ReadFrames16 fills dst from the packed column that src begins with, and returns the rest of src.
-// It may write to dst's capacity up to the next multiple of 16 values, which must exist.
-// It reports false if the column is malformed or FramePadding bytes do not follow it.
-func ReadFrames16(dst []uint16, src []byte) (rest []byte, ok bool) {
+// unpackColumn16Go returns the size of the column, or -1 for a bad one.
+func unpackColumn16Go(dst []uint16, src []byte) (size int) {
 	var base uint16
 	full := len(dst) &^ (frameSize - 1)
 	if full > 0 {
-		size := unpackFrames16(dst[:full], src, &base)
-		if size < 0 {
-			return nil, false
-		}
-		src = src[size:]
+		size = unpackFrames16(dst[:full], src, &base)
 	}
-	if full < len(dst) {
-		size := unpackFrames16Go(dst[full:], src, &base)
-		if size < 0 {
-			return nil, false
-		}
-		src = src[size:]
+	if size < 0 {
+		return -1
 	}
-	return src, true
+	last := unpackFrames16Go(dst[full:], src[size:], &base)
+	if last < 0 {
+		return -1
+	}
+	return size + last
 }
 
 // unpackFrames16Go undoes packFrames16Go, and also takes a short last frame. It returns -1 for bad frames.
@@ -159,23 +177,21 @@ func unpackFrames16Go(dst []uint16, src []byte, base *uint16) (size int) {
 	return size
 }
 
-// ReadFrames32 is ReadFrames16 for 32-bit values.
-func ReadFrames32(dst []uint32, src []byte) (rest []byte, ok bool) {
+func unpackColumn32Go(dst []uint32, src []byte) (size int) {
 	var base uint32
 	for i := 0; i < len(dst); i += frameSize {
-		if len(src) < slack {
-			return nil, false
+		if len(src) < size+slack {
+			return -1
 		}
-		n, width, at := min(frameSize, len(dst)-i), int(src[0]&^sameBase), 1
-		if src[0]&sameBase == 0 {
-			base, at = le.Uint32(src[1:]), 5
+		n, width, at := min(frameSize, len(dst)-i), int(src[size]&^sameBase), size+1
+		if src[size]&sameBase == 0 {
+			base, at = le.Uint32(src[at:]), at+4
 		}
-		end := at + packedSize(n, width)
-		if width > 32 || width > 16 && width%2 != 0 || len(src) < end+slack {
-			return nil, false
+		size = at + packedSize(n, width)
+		if width > 32 || width > 16 && width%2 != 0 || len(src) < size+slack {
+			return -1
 		}
 		unpack32(dst[i:i+whole(n+lanes-1)], src[at:], base, width)
-		src = src[end:]
 	}
-	return src, true
+	return size
 }

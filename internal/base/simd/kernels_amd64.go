@@ -4,8 +4,11 @@ package simd
 
 import "golang.org/x/sys/cpu"
 
-// useAVX2 is a variable so that tests can compare the twins.
-var useAVX2 = cpu.X86.HasAVX2
+// These are variables so that tests can compare the twins.
+var (
+	useAVX2   = cpu.X86.HasAVX2
+	useAVX512 = useAVX2 && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI && cpu.X86.HasBMI2
+)
 
 func join(dst []uint32, low, high []uint16) {
 	if useAVX2 {
@@ -30,11 +33,19 @@ func range16(src []uint16) (least, most uint16) {
 	return range16Go(src)
 }
 
-func ranges16(dst []Bounds, src []uint16) {
-	if useAVX2 {
-		ranges16AVX2(dst, src)
+func ranges16(dst []Bounds[uint16], src []uint16) {
+	if useAVX512 {
+		ranges16AVX512(dst, src)
 	} else {
-		ranges16Go(dst, src)
+		rangesGo(dst, src)
+	}
+}
+
+func ranges32(dst []Bounds[uint32], src []uint32) {
+	if useAVX512 {
+		ranges32AVX512(dst, src)
+	} else {
+		rangesGo(dst, src)
 	}
 }
 
@@ -126,19 +137,53 @@ func unpackFrames16(dst []uint16, src []byte, base *uint16) int {
 }
 
 func pack16(dst []byte, src []uint16, base uint16, width int) {
-	if useAVX2 {
+	switch {
+	case useAVX512:
+		pack16AVX512(dst, src, base, width)
+	case useAVX2:
 		pack16AVX2(dst, src, base, width)
-	} else {
+	default:
 		pack16Go(dst, src, base, width)
 	}
 }
 
+func packColumn16(dst []byte, src []uint16) int {
+	if useAVX512 {
+		return packColumn16AVX512(dst, src)
+	}
+	return packColumn16Go(dst, src)
+}
+
+func unpackColumn16(dst []uint16, src []byte) int {
+	if useAVX512 {
+		return unpackColumn16AVX512(dst, src)
+	}
+	return unpackColumn16Go(dst, src)
+}
+
 func pack32(dst []byte, src []uint32, base uint32, width int) {
-	if useAVX2 {
+	switch {
+	case useAVX512:
+		pack32AVX512(dst, src, base, width)
+	case useAVX2:
 		pack32AVX2(dst, src, base, width)
-	} else {
+	default:
 		pack32Go(dst, src, base, width)
 	}
+}
+
+func packColumn32(dst []byte, src []uint32) int {
+	if useAVX512 {
+		return packColumn32AVX512(dst, src)
+	}
+	return packColumn32Go(dst, src)
+}
+
+func unpackColumn32(dst []uint32, src []byte) int {
+	if useAVX512 {
+		return unpackColumn32AVX512(dst, src)
+	}
+	return unpackColumn32Go(dst, src)
 }
 
 func unpack32(dst []uint32, src []byte, base uint32, width int) {

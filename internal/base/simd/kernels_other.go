@@ -5,7 +5,8 @@ package simd
 func join(dst []uint32, low, high []uint16)                { joinGo(dst, low, high) }
 func widen(dst []uint16, src []uint8)                      { widenGo(dst, src) }
 func range16(src []uint16) (least, most uint16)            { return range16Go(src) }
-func ranges16(dst []Bounds, src []uint16)                  { ranges16Go(dst, src) }
+func ranges16(dst []Bounds[uint16], src []uint16)          { rangesGo(dst, src) }
+func ranges32(dst []Bounds[uint32], src []uint32)          { rangesGo(dst, src) }
 func range32(src []uint32) (least, most uint32)            { return rangeGo(src) }
 func range64(src []uint64) (least, most uint64)            { return rangeGo(src) }
 func markSaturated(flags []uint8, src []uint16, bit uint8) { markSaturatedGo(flags, src, bit) }
@@ -36,6 +37,11 @@ func unpackFrames16(dst []uint16, src []byte, base *uint16) int {
 func pack16(dst []byte, src []uint16, base uint16, width int)   { pack16Go(dst, src, base, width) }
 func pack32(dst []byte, src []uint32, base uint32, width int)   { pack32Go(dst, src, base, width) }
 func unpack32(dst []uint32, src []byte, base uint32, width int) { unpack32Go(dst, src, base, width) }
+
+func packColumn16(dst []byte, src []uint16) int   { return packColumn16Go(dst, src) }
+func unpackColumn16(dst []uint16, src []byte) int { return unpackColumn16Go(dst, src) }
+func packColumn32(dst []byte, src []uint32) int   { return packColumn32Go(dst, src) }
+func unpackColumn32(dst []uint32, src []byte) int { return unpackColumn32Go(dst, src) }
 
 func checksumPrefix(sum uint32, _ []byte) (newSum uint32, done int) { return sum, 0 }
 

@@ -5,37 +5,6 @@
 #include "pack_amd64.h"
 #include "reduce_amd64.h"
 
-#define BOUNDS(at) \
-	VMOVDQU at(SI), Y2 \
-	VPMINUW Y2, Y0, Y0 \
-	VPMAXUW Y2, Y1, Y1
-
-// func ranges16AVX2(dst []Bounds, src []uint16)
-TEXT ·ranges16AVX2(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), DI
-	MOVQ dst_len+8(FP), DX
-	MOVQ src_base+24(FP), SI
-
-block:
-	VMOVDQU (SI), Y0
-	VMOVDQU Y0, Y1
-	BOUNDS(32)
-	BOUNDS(64)
-	BOUNDS(96)
-	BOUNDS(128)
-	BOUNDS(160)
-	BOUNDS(192)
-	BOUNDS(224)
-	REDUCE16(Y0, X0, Y1, X1, X2, AX, BX)
-	MOVW    AX, Bounds_Least(DI)
-	MOVW    BX, Bounds_Most(DI)
-	ADDQ    $(2*const_RangeBlock), SI
-	ADDQ    $Bounds__size, DI
-	DECQ    DX
-	JNZ     block
-	VZEROUPPER
-	RET
-
 // func pack16AVX2(dst []byte, src []uint16, base uint16, width int)
 TEXT ·pack16AVX2(SB), NOSPLIT, $0-64
 	MOVQ         dst_base+0(FP), DI

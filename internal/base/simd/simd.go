@@ -1,7 +1,7 @@
 // Package simd holds the loops that touch every value: transposing, checking, summing and packing.
 //
-// Each kernel has a portable version, whose name ends in Go, and on amd64 an AVX2 version that is
-// chosen at run time (the checksum uses AVX-512 instead). The two give the same bytes.
+// Each kernel has a portable version, whose name ends in Go, and on amd64 versions for AVX2, AVX-512
+// or both, which are chosen at run time. All give the same bytes.
 // Exported functions check every size before a kernel runs, and handle the values that do not fill
 // a vector. Build with -tags purego, or run with GODEBUG=cpu.avx2=off, to use the portable kernels alone.
 package simd
@@ -44,25 +44,30 @@ func Range32(src []uint32) (least, most uint32) {
 const RangeBlock = 128
 
 // Bounds is the least and greatest of some values.
-type Bounds struct{ Least, Most uint16 }
+type Bounds[T Count] struct{ Least, Most T }
 
 // AppendRanges appends the bounds of each RangeBlock values of src, and of the rest.
-func AppendRanges(dst []Bounds, src []uint16) []Bounds {
+func AppendRanges[T Count](dst []Bounds[T], src []T) []Bounds[T] {
 	n := len(src) / RangeBlock
 	dst = slices.Grow(dst, n+1)[:len(dst)+n]
 	if n > 0 {
-		ranges16(dst[len(dst)-n:], src)
+		switch blocks := any(dst[len(dst)-n:]).(type) {
+		case []Bounds[uint16]:
+			ranges16(blocks, Cast[uint16](src))
+		case []Bounds[uint32]:
+			ranges32(blocks, Cast[uint32](src))
+		}
 	}
 	if rest := src[n*RangeBlock:]; len(rest) > 0 {
-		least, most := Range16(rest)
-		dst = append(dst, Bounds{least, most})
+		least, most := Range(rest, 0)
+		dst = append(dst, Bounds[T]{least, most})
 	}
 	return dst
 }
 
-func ranges16Go(dst []Bounds, src []uint16) {
+func rangesGo[T Count](dst []Bounds[T], src []T) {
 	for i := range dst {
-		dst[i].Least, dst[i].Most = range16Go(src[i*RangeBlock:][:RangeBlock])
+		dst[i].Least, dst[i].Most = Range(src[i*RangeBlock:][:RangeBlock], 0)
 	}
 }
 

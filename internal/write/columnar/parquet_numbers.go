@@ -27,7 +27,7 @@ func (e *narrowIntegers) append(c *chunk, v *Vector, rows int) {
 	if len(values) == 0 {
 		return
 	}
-	c.waiting = simd.AppendFrames16(c.waiting, values)
+	c.waiting = simd.AppendFrames(c.waiting, values)
 	e.batches = append(e.batches, len(values))
 	e.count += len(values)
 }
@@ -39,7 +39,7 @@ func (e *narrowIntegers) take(c *chunk) []uint16 {
 	values, frames := c.scratch.narrow[:0], c.padded()
 	for _, n := range e.batches {
 		values = values[:len(values)+n]
-		frames, _ = simd.ReadFrames16(values[len(values)-n:], frames) // they are our own
+		frames, _ = simd.ReadFrames(values[len(values)-n:], frames) // they are our own
 	}
 	e.batches, e.count = e.batches[:0], 0
 	return values

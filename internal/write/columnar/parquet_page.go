@@ -21,7 +21,7 @@ type scratch struct {
 	present []byte
 	narrow  []uint16
 	wide    []uint64
-	blocks  []simd.Bounds
+	blocks  []simd.Bounds[uint16]
 	page    []byte
 }
 

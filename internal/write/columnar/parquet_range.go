@@ -13,11 +13,11 @@ import (
 // index is then a difference, which needs no hashing, and Polars reads it far faster than deltas.
 // Each page has a width of its own, so a stretch of low counts takes few bits.
 type rangeDictionary struct {
-	simd.Bounds
+	simd.Bounds[uint16]
 	values []uint16
 	offset uint64        // to add to each of them
 	size   int           // of an entry
-	blocks []simd.Bounds // pages and runs begin only between these
+	blocks []simd.Bounds[uint16] // pages and runs begin only between these
 }
 
 const (
@@ -29,9 +29,9 @@ const (
 
 func newRangeDictionary(values []uint16, offset uint64, size int, room *scratch) rangeDictionary {
 	room.blocks = simd.AppendRanges(room.blocks[:0], values)
-	all := simd.Bounds{Least: math.MaxUint16}
+	all := simd.Bounds[uint16]{Least: math.MaxUint16}
 	for _, b := range room.blocks {
-		all = simd.Bounds{Least: min(all.Least, b.Least), Most: max(all.Most, b.Most)}
+		all = simd.Bounds[uint16]{Least: min(all.Least, b.Least), Most: max(all.Most, b.Most)}
 	}
 	return rangeDictionary{Bounds: all, values: values, offset: offset, size: size, blocks: room.blocks}
 }
@@ -39,9 +39,9 @@ func newRangeDictionary(values []uint16, offset uint64, size int, room *scratch)
 func (d *rangeDictionary) entries() int { return int(d.Most-d.Least) + 1 }
 
 // width returns the bits of a block's greatest index. Some readers refuse none.
-func (d *rangeDictionary) width(b simd.Bounds) int { return bits.Len16((b.Most - d.Least) | 1) }
+func (d *rangeDictionary) width(b simd.Bounds[uint16]) int { return bits.Len16((b.Most - d.Least) | 1) }
 
-func isConstant(b simd.Bounds) bool { return b.Least == b.Most }
+func isConstant(b simd.Bounds[uint16]) bool { return b.Least == b.Most }
 
 // fits reports whether the chunk would be small enough, given about its size as deltas.
 func (d *rangeDictionary) fits(deltaSize int) bool {
@@ -81,7 +81,7 @@ func countUp[T uint32 | uint64](dst []T, first T) {
 
 // nextPage returns how many blocks the next page takes, and its width. If it may be cut, it ends
 // where the bits that are wasted on narrower blocks would pay for another.
-func (d *rangeDictionary) nextPage(blocks []simd.Bounds, mayCut bool) (n, width int) {
+func (d *rangeDictionary) nextPage(blocks []simd.Bounds[uint16], mayCut bool) (n, width int) {
 	packed, wasted := 0, 0
 	for ; n < len(blocks); n++ {
 		own := d.width(blocks[n])
@@ -99,7 +99,7 @@ func (d *rangeDictionary) nextPage(blocks []simd.Bounds, mayCut bool) (n, width 
 }
 
 // appendRuns appends the indices of some blocks in the RLE and bit-packed hybrid.
-func (d *rangeDictionary) appendRuns(dst []byte, blocks []simd.Bounds, values []uint16, width int) []byte {
+func (d *rangeDictionary) appendRuns(dst []byte, blocks []simd.Bounds[uint16], values []uint16, width int) []byte {
 	for len(blocks) > 0 {
 		n, first := 1, blocks[0]
 		for n < len(blocks) && (blocks[n] == first || !isConstant(first) && !isConstant(blocks[n])) {

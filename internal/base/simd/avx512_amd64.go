@@ -1,0 +1,81 @@
+//go:build !purego
+
+package simd
+
+// The AVX-512 kernels pack and unpack with VBMI's permutations of bytes, by a table for each width.
+// The tables are on the heap, which aligns them to cache lines.
+//
+//nolint:unused // by the assembly
+var (
+	squeezes  = newSqueezes()
+	spreads16 = newSpreads(16)
+	spreads32 = newSpreads(32)
+)
+
+// squeeze packs 32 values of w bits. Neighbours are first joined until each 64-bit lane holds four.
+// A packed byte then comes from one lane or, where an odd width ends in the middle of it, from two.
+type squeeze struct {
+	first, second [64]byte // where each packed byte comes from
+	hasSecond     uint64
+	raise, pair   uint32
+	quad          uint64
+	rotate        [2]uint64
+	_             [24]byte
+}
+
+func newSqueezes() []squeeze {
+	table := make([]squeeze, 17)
+	for w := range table {
+		s, bits := &table[w], 4*w // in a lane
+		s.raise, s.pair, s.quad = 1<<(16-w)&0xFFFF|1<<16, uint32(16-w), uint64(32-2*w)
+		s.rotate = [2]uint64{s.quad, s.quad - uint64(bits%8)}
+		for at := range bits {
+			first, second := 8*at/bits, (8*at+7)/bits
+			s.first[at], s.second[at] = byte(8*first+at-first*bits/8), byte(8*second)
+			s.hasSecond |= uint64(second-first) << at
+		}
+	}
+	return table
+}
+
+// spread unpacks a vector of values. Each 64-bit lane takes the bytes that hold its values, and
+// each of its bytes is then cut from those at a bit.
+type spread struct{ bytes, bits, mask [64]byte }
+
+// newSpreads returns a spread for each width of values that have so many bits in memory.
+func newSpreads(size int) []spread {
+	table := make([]spread, size+1)
+	for w := range table {
+		for at := range 64 {
+			start, value, part := at/8*(64/size)*w, at%8*8/size, at*8%size
+			table[w].bytes[at] = byte(start/8 + at%8)
+			table[w].bits[at] = byte(start%8 + value*w + part)
+			table[w].mask[at] = byte((uint64(1)<<w - 1) >> part)
+		}
+	}
+	return table
+}
+
+//go:noescape
+func ranges16AVX512(dst []Bounds[uint16], src []uint16)
+
+//go:noescape
+func ranges32AVX512(dst []Bounds[uint32], src []uint32)
+
+//go:noescape
+func pack16AVX512(dst []byte, src []uint16, base uint16, width int)
+
+//go:noescape
+func pack32AVX512(dst []byte, src []uint32, base uint32, width int)
+
+//go:noescape
+func packColumn16AVX512(dst []byte, src []uint16) int
+
+//go:noescape
+func packColumn32AVX512(dst []byte, src []uint32) int
+
+//go:noescape
+func unpackColumn16AVX512(dst []uint16, src []byte) int
+
+//go:noescape
+func unpackColumn32AVX512(dst []uint32, src []byte) int
