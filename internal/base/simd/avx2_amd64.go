@@ -47,6 +47,12 @@ func range64AVX2(src []uint64) (least, most uint64)
 func markSaturatedAVX2(flags []uint8, src []uint16, bit uint8)
 
 //go:noescape
+func lower16AVX2(values []uint16, from, gap uint16)
+
+//go:noescape
+func lower32AVX2(values []uint32, from, gap uint32)
+
+//go:noescape
 func add16AVX2(dst []uint32, src []uint16)
 
 //go:noescape
@@ -78,6 +84,9 @@ func pack16AVX2(dst []byte, src []uint16, base uint16, width int)
 
 //go:noescape
 func pack32AVX2(dst []byte, src []uint32, base uint32, width int)
+
+//go:noescape
+func unpack16AVX2(dst []uint16, src []byte, base uint16, width int)
 
 //go:noescape
 func unpack32AVX2(dst []uint32, src []byte, base uint32, width int)

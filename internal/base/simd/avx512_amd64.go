@@ -57,16 +57,22 @@ func newSpreads(size int) []spread {
 }
 
 //go:noescape
-func ranges16AVX512(dst []Bounds[uint16], src []uint16)
+func ranges16AVX512(dst []Bounds, src []uint16)
 
 //go:noescape
-func ranges32AVX512(dst []Bounds[uint32], src []uint32)
+func ranges32AVX512(dst []Bounds, src []uint32)
 
 //go:noescape
 func pack16AVX512(dst []byte, src []uint16, base uint16, width int)
 
 //go:noescape
 func pack32AVX512(dst []byte, src []uint32, base uint32, width int)
+
+//go:noescape
+func unpack16AVX512(dst []uint16, src []byte, base uint16, width int)
+
+//go:noescape
+func unpack32AVX512(dst []uint32, src []byte, base uint32, width int)
 
 //go:noescape
 func packColumn16AVX512(dst []byte, src []uint16) int

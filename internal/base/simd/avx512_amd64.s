@@ -75,7 +75,7 @@
 	op Z3, Z2, Z8 \
 	op Z8, z, z
 
-// func ranges16AVX512(dst []Bounds[uint16], src []uint16)
+// func ranges16AVX512(dst []Bounds, src []uint16)
 TEXT ·ranges16AVX512(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), DI
 	MOVQ dst_len+8(FP), DX
@@ -86,16 +86,16 @@ block:
 	EXTREME(VPMINUW, Z4)
 	EXTREME(VPMAXUW, Z5)
 	BOUNDS16
-	MOVW AX, (DI)
-	MOVW BX, 2(DI)
+	MOVL AX, Bounds_Least(DI)
+	MOVL BX, Bounds_Most(DI)
 	ADDQ $(2*const_RangeBlock), SI
-	ADDQ $4, DI
+	ADDQ $Bounds__size, DI
 	DECQ DX
 	JNZ  block
 	VZEROUPPER
 	RET
 
-// func ranges32AVX512(dst []Bounds[uint32], src []uint32)
+// func ranges32AVX512(dst []Bounds, src []uint32)
 TEXT ·ranges32AVX512(SB), NOSPLIT, $0-48
 	MOVQ dst_base+0(FP), DI
 	MOVQ dst_len+8(FP), DX
@@ -111,10 +111,10 @@ block:
 	VPMINUD Z6, Z4, Z4
 	VPMAXUD Z7, Z5, Z5
 	BOUNDS32
-	MOVL    AX, (DI)
-	MOVL    BX, 4(DI)
+	MOVL    AX, Bounds_Least(DI)
+	MOVL    BX, Bounds_Most(DI)
 	ADDQ    $(4*const_RangeBlock), SI
-	ADDQ    $8, DI
+	ADDQ    $Bounds__size, DI
 	DECQ    DX
 	JNZ     block
 	VZEROUPPER
@@ -360,6 +360,14 @@ done:
 	JLT  bad               \
 	ADDQ SI, R13
 
+// SPREAD_SETUP takes the base in R10.
+#define SPREAD_SETUP(broadcast) \
+	broadcast R10, Z15                   \
+	IMUL3Q    $spread__size, CX, R8      \
+	VMOVDQU64 spread_bytes(R9)(R8*1), Z9 \
+	VMOVDQU64 spread_bits(R9)(R8*1), Z10 \
+	VMOVDQU64 spread_mask(R9)(R8*1), Z11
+
 // READ_FRAME steps past a frame's width and base, and prepares to unpack it. Bit w of widths says
 // that w is allowed.
 #define READ_FRAME(load, size, broadcast, widths) \
@@ -376,11 +384,7 @@ done:
 	MOVQ      $widths, AX                  \
 	BTQ       CX, AX                       \
 	JCC       bad                          \
-	broadcast R10, Z15                     \
-	IMUL3Q    $spread__size, CX, R8        \
-	VMOVDQU64 spread_bytes(R9)(R8*1), Z9   \
-	VMOVDQU64 spread_bits(R9)(R8*1), Z10   \
-	VMOVDQU64 spread_mask(R9)(R8*1), Z11
+	SPREAD_SETUP(broadcast)
 
 // SPREAD unpacks a vector at SI into Z0, and steps past so many widths.
 #define SPREAD(add, widths) \
@@ -393,6 +397,51 @@ done:
 #define SPREAD_STORE(add, widths, at) \
 	SPREAD(add, widths) \
 	VMOVDQU64 Z0, at(DI)
+
+// func unpack16AVX512(dst []uint16, src []byte, base uint16, width int)
+TEXT ·unpack16AVX512(SB), NOSPLIT, $0-64
+	MOVQ    dst_base+0(FP), DI
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    src_base+24(FP), SI
+	MOVWLZX base+48(FP), R10
+	MOVQ    width+56(FP), CX
+	MOVQ    ·spreads16(SB), R9
+	SPREAD_SETUP(VPBROADCASTW)
+	JMP     next
+
+loop:
+	SPREAD_STORE(VPADDW, 4, 0)
+	ADDQ $64, DI
+
+next:
+	SUBQ    $32, DX
+	JGE     loop
+	CMPQ    DX, $-16
+	JNE     done
+	SPREAD(VPADDW, 2)
+	VMOVDQU Y0, (DI)
+
+done:
+	VZEROUPPER
+	RET
+
+// func unpack32AVX512(dst []uint32, src []byte, base uint32, width int)
+TEXT ·unpack32AVX512(SB), NOSPLIT, $0-64
+	MOVQ dst_base+0(FP), DI
+	MOVQ dst_len+8(FP), DX
+	MOVQ src_base+24(FP), SI
+	MOVL base+48(FP), R10
+	MOVQ width+56(FP), CX
+	MOVQ ·spreads32(SB), R9
+	SPREAD_SETUP(VPBROADCASTD)
+
+loop:
+	SPREAD_STORE(VPADDD, 2, 0)
+	ADDQ $64, DI
+	SUBQ $16, DX
+	JNZ  loop
+	VZEROUPPER
+	RET
 
 // WHOLE_END sets BX to the end of a whole frame, and checks it.
 #define WHOLE_END \

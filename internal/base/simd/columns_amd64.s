@@ -176,6 +176,43 @@ done:
 	VZEROUPPER
 	RET
 
+// LOWER subtracts BX from each of the CX values at SI that is at least AX.
+#define LOWER(broadcast, most, equal, minus, values) \
+	VMOVD     AX, X2      \
+	VMOVD     BX, X3      \
+	broadcast X2, Y2      \
+	broadcast X3, Y3      \
+loop:                     \
+	VMOVDQU   (SI), Y0    \
+	most      Y2, Y0, Y1  \
+	equal     Y0, Y1, Y1  \
+	VPAND     Y3, Y1, Y1  \
+	minus     Y1, Y0, Y0  \
+	VMOVDQU   Y0, (SI)    \
+	ADDQ      $32, SI     \
+	SUBQ      $values, CX \
+	JNZ       loop
+
+// func lower16AVX2(values []uint16, from, gap uint16)
+TEXT ·lower16AVX2(SB), NOSPLIT, $0-28
+	MOVQ    values_base+0(FP), SI
+	MOVQ    values_len+8(FP), CX
+	MOVWLZX from+24(FP), AX
+	MOVWLZX gap+26(FP), BX
+	LOWER(VPBROADCASTW, VPMAXUW, VPCMPEQW, VPSUBW, 16)
+	VZEROUPPER
+	RET
+
+// func lower32AVX2(values []uint32, from, gap uint32)
+TEXT ·lower32AVX2(SB), NOSPLIT, $0-32
+	MOVQ values_base+0(FP), SI
+	MOVQ values_len+8(FP), CX
+	MOVL from+24(FP), AX
+	MOVL gap+28(FP), BX
+	LOWER(VPBROADCASTD, VPMAXUD, VPCMPEQD, VPSUBD, 8)
+	VZEROUPPER
+	RET
+
 // ADD widens the bytes from SI to DX and adds them to those at DI.
 #define ADD(widen, plus) \
 loop:                     \

@@ -117,7 +117,7 @@ func (d *Delta[T]) appendBlocks(dst []byte, src []T) []byte {
 
 // appendBlock encodes differences that have their top bits flipped, given their range.
 func appendBlock(dst []byte, deltas *[deltaBlock]uint32, least, most uint32, widest *int) []byte {
-	width := width32(most - least)
+	width := Width(most - least)
 	*widest = max(*widest, width)
 	size := packedSize(deltaBlock, width)
 	dst = slices.Grow(dst, binary.MaxVarintLen64+2+size+slack)

@@ -3,7 +3,6 @@ package simd
 import (
 	"bytes"
 	"encoding/binary"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -90,9 +89,9 @@ func TestAppendRanges(t *testing.T) {
 
 func testAppendRanges[T Count](t *testing.T) {
 	eachSeries(t, func(src []T) {
-		var want []Bounds[T]
+		var want []Bounds
 		for block := range slices.Chunk(src, RangeBlock) {
-			want = append(want, Bounds[T]{slices.Min(block), slices.Max(block)})
+			want = append(want, Bounds{uint32(slices.Min(block)), uint32(slices.Max(block))})
 		}
 		eachVariant(func(name string) {
 			if got := AppendRanges(nil, src); !slices.Equal(got, want) {
@@ -102,10 +101,15 @@ func testAppendRanges[T Count](t *testing.T) {
 	})
 }
 
-func TestAppendPacked(t *testing.T) {
-	eachSeries(t, func(src []uint16) {
+func TestPacked(t *testing.T) {
+	testPacked[uint16](t)
+	testPacked[uint32](t)
+}
+
+func testPacked[T Count](t *testing.T) {
+	eachSeries(t, func(src []T) {
 		base := slices.Min(src)
-		width := bits.Len16(slices.Max(src) - base)
+		width := Width(uint32(slices.Max(src) - base))
 		want := make([]byte, (len(src)+7)/8*width)
 		for at := range len(src) * width {
 			want[at/8] |= byte((src[at/width]-base)>>(at%width)&1) << (at % 8)
@@ -113,6 +117,11 @@ func TestAppendPacked(t *testing.T) {
 		eachVariant(func(name string) {
 			if got := AppendPacked(nil, src, base, width); !bytes.Equal(got, want) {
 				t.Fatalf("%s: %x, want %x", name, got, want)
+			}
+			back := fenced(t, make([]T, whole(len(src)+lanes-1)))[:len(src)]
+			rest := ReadPacked(back, fenced(t, append(want, make([]byte, FramePadding)...)), base, width)
+			if !slices.Equal(back, src) || len(rest) != FramePadding {
+				t.Fatalf("%s: %v came back as %v", name, src, back)
 			}
 		})
 	})

@@ -19,9 +19,9 @@ const (
 // FramePadding is how many bytes must follow the last packed column, for the unpackers to read.
 const FramePadding = slack
 
-// width32 returns the bits in which a 32-bit span is packed. Above 16 the number is even, so that
-// four values end on a byte.
-func width32(span uint32) int {
+// Width returns the bits in which a span is packed. Above 16 the number is even, so that four values
+// end on a byte.
+func Width(span uint32) int {
 	width := bits.Len32(span)
 	if width > 16 {
 		width += width & 1
@@ -33,19 +33,43 @@ func width32(span uint32) int {
 func packedSize(n, width int) int { return (n + 7) / 8 * width }
 
 // AppendPacked appends each of src less base, in width bits, lowest bit first, padded to a multiple of 8 values.
-func AppendPacked(dst []byte, src []uint16, base uint16, width int) []byte {
+// width must be one that Width gives for a T.
+func AppendPacked[T Count](dst []byte, src []T, base T, width int) []byte {
 	n, size := whole(len(src)), packedSize(len(src), width)
 	dst = slices.Grow(dst, size+slack)
 	out := dst[len(dst):cap(dst)]
-	if n > 0 {
-		pack16(out, src[:n], base, width)
+	if n > 0 && width > 0 {
+		pack(out, src[:n], base, width)
 	}
 	if n < len(src) {
-		var last [lanes]uint16
-		Fill(last[copy(last[:], src[n:]):], base)
-		pack16(out[packedSize(n, width):], last[:], base, width)
+		var last [lanes]T
+		for i := range last {
+			last[i] = base
+		}
+		copy(last[:], src[n:])
+		pack(out[packedSize(n, width):], last[:], base, width)
 	}
 	return dst[:len(dst)+size]
+}
+
+func pack[T Count](dst []byte, src []T, base T, width int) {
+	if isNarrow[T]() {
+		pack16(dst, Cast[uint16](src), uint16(base), width)
+	} else {
+		pack32(dst, Cast[uint32](src), uint32(base), width)
+	}
+}
+
+// ReadPacked undoes AppendPacked into dst, which is not empty, and returns the rest of src.
+// It needs the room after dst and src that ReadFrames does.
+func ReadPacked[T Count](dst []T, src []byte, base T, width int) (rest []byte) {
+	room, size := dst[:whole(len(dst)+lanes-1)], packedSize(len(dst), width)
+	if isNarrow[T]() {
+		unpack16(Cast[uint16](room), src[:size+slack], uint16(base), width)
+	} else {
+		unpack32(Cast[uint32](room), src[:size+slack], uint32(base), width)
+	}
+	return src[size:]
 }
 
 // Count is a type of counter.
@@ -128,7 +152,7 @@ func packColumn32Go(out []byte, src []uint32) (at int) {
 	for i := 0; i < len(src); i += frameSize {
 		frame := fullFrame(src[i:], &spare)
 		least, most := range32(frame)
-		width := width32(most - least)
+		width := Width(most - least)
 		out[at] = byte(width) | sameBase
 		if least != base {
 			out[at], base = byte(width), least

@@ -33,7 +33,7 @@ func range16(src []uint16) (least, most uint16) {
 	return range16Go(src)
 }
 
-func ranges16(dst []Bounds[uint16], src []uint16) {
+func ranges16(dst []Bounds, src []uint16) {
 	if useAVX512 {
 		ranges16AVX512(dst, src)
 	} else {
@@ -41,7 +41,7 @@ func ranges16(dst []Bounds[uint16], src []uint16) {
 	}
 }
 
-func ranges32(dst []Bounds[uint32], src []uint32) {
+func ranges32(dst []Bounds, src []uint32) {
 	if useAVX512 {
 		ranges32AVX512(dst, src)
 	} else {
@@ -68,6 +68,22 @@ func markSaturated(flags []uint8, src []uint16, bit uint8) {
 		markSaturatedAVX2(flags, src, bit)
 	} else {
 		markSaturatedGo(flags, src, bit)
+	}
+}
+
+func lower16(values []uint16, from, gap uint16) {
+	if useAVX2 {
+		lower16AVX2(values, from, gap)
+	} else {
+		lowerGo(values, from, gap)
+	}
+}
+
+func lower32(values []uint32, from, gap uint32) {
+	if useAVX2 {
+		lower32AVX2(values, from, gap)
+	} else {
+		lowerGo(values, from, gap)
 	}
 }
 
@@ -186,10 +202,24 @@ func unpackColumn32(dst []uint32, src []byte) int {
 	return unpackColumn32Go(dst, src)
 }
 
+func unpack16(dst []uint16, src []byte, base uint16, width int) {
+	switch {
+	case useAVX512:
+		unpack16AVX512(dst, src, base, width)
+	case useAVX2:
+		unpack16AVX2(dst, src, base, width)
+	default:
+		unpack16Go(dst, src, base, width)
+	}
+}
+
 func unpack32(dst []uint32, src []byte, base uint32, width int) {
-	if useAVX2 {
+	switch {
+	case useAVX512:
+		unpack32AVX512(dst, src, base, width)
+	case useAVX2:
 		unpack32AVX2(dst, src, base, width)
-	} else {
+	default:
 		unpack32Go(dst, src, base, width)
 	}
 }

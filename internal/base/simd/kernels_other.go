@@ -5,11 +5,13 @@ package simd
 func join(dst []uint32, low, high []uint16)                { joinGo(dst, low, high) }
 func widen(dst []uint16, src []uint8)                      { widenGo(dst, src) }
 func range16(src []uint16) (least, most uint16)            { return range16Go(src) }
-func ranges16(dst []Bounds[uint16], src []uint16)          { rangesGo(dst, src) }
-func ranges32(dst []Bounds[uint32], src []uint32)          { rangesGo(dst, src) }
+func ranges16(dst []Bounds, src []uint16)                  { rangesGo(dst, src) }
+func ranges32(dst []Bounds, src []uint32)                  { rangesGo(dst, src) }
 func range32(src []uint32) (least, most uint32)            { return rangeGo(src) }
 func range64(src []uint64) (least, most uint64)            { return rangeGo(src) }
 func markSaturated(flags []uint8, src []uint16, bit uint8) { markSaturatedGo(flags, src, bit) }
+func lower16(values []uint16, from, gap uint16)            { lowerGo(values, from, gap) }
+func lower32(values []uint32, from, gap uint32)            { lowerGo(values, from, gap) }
 func add16(dst []uint32, src []uint16)                     { addGo(dst, src) }
 func add32(dst []uint64, src []uint32)                     { addGo(dst, src) }
 func sum16(src []uint16) uint64                            { return sumGo(src) }
@@ -36,6 +38,7 @@ func unpackFrames16(dst []uint16, src []byte, base *uint16) int {
 
 func pack16(dst []byte, src []uint16, base uint16, width int)   { pack16Go(dst, src, base, width) }
 func pack32(dst []byte, src []uint32, base uint32, width int)   { pack32Go(dst, src, base, width) }
+func unpack16(dst []uint16, src []byte, base uint16, width int) { unpack16Go(dst, src, base, width) }
 func unpack32(dst []uint32, src []byte, base uint32, width int) { unpack32Go(dst, src, base, width) }
 
 func packColumn16(dst []byte, src []uint16) int   { return packColumn16Go(dst, src) }

@@ -175,6 +175,26 @@ next:
 	VPADDW  Y15, Y0, Y0 \
 	VMOVDQU Y0, at(DI)
 
+// func unpack16AVX2(dst []uint16, src []byte, base uint16, width int)
+TEXT ·unpack16AVX2(SB), NOSPLIT, $0-64
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         src_base+24(FP), SI
+	MOVWLZX      base+48(FP), AX
+	VMOVD        AX, X15
+	VPBROADCASTW X15, Y15
+	MOVQ         width+56(FP), CX
+	LEAQ         ·shifts(SB), R9
+	SPREAD_SETUP(widthShifts_mask16)
+
+loop:
+	UNPACK16(0)
+	ADDQ $32, DI
+	SUBQ $16, DX
+	JNZ  loop
+	VZEROUPPER
+	RET
+
 // func unpackFrames16AVX2(dst []uint16, src []byte, base *uint16) int
 // src is not trusted: each frame is checked against its end before it is read.
 TEXT ·unpackFrames16AVX2(SB), NOSPLIT, $0-64

@@ -92,6 +92,14 @@ func markSaturatedGo(flags []uint8, src []uint16, bit uint8) {
 	}
 }
 
+func lowerGo[T Count](values []T, from, gap T) {
+	for i, v := range values {
+		if v >= from {
+			values[i] = v - gap
+		}
+	}
+}
+
 func addGo[Sum uint32 | uint64, T uint16 | uint32](dst []Sum, src []T) {
 	dst = dst[:len(src)]
 	for i, v := range src {

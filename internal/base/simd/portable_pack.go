@@ -2,7 +2,6 @@ package simd
 
 // The packers write src[i] - base in width bits each, lowest bit first, and the unpackers undo
 // that. They work on eight values at a time, and may touch up to slack bytes past the packed ones.
-// pack32 takes at most deltaBlock values.
 const slack = 64
 
 // pack16Go squeezes the four lanes of a word together, in two steps.
@@ -46,10 +45,13 @@ func unpack16Go(dst []uint16, src []byte, base uint16, width int) {
 func pack32Go(dst []byte, src []uint32, base uint32, width int) {
 	if width <= 16 {
 		var narrow [deltaBlock]uint16
-		for i, v := range src {
-			narrow[i] = uint16(v - base)
+		for at := 0; at < len(src); at += len(narrow) {
+			part := src[at:min(at+len(narrow), len(src))]
+			for i, v := range part {
+				narrow[i] = uint16(v - base)
+			}
+			pack16Go(dst[packedSize(at, width):], narrow[:len(part)], 0, width)
 		}
-		pack16Go(dst, narrow[:len(src)], 0, width)
 		return
 	}
 	w := uint(width)

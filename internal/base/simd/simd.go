@@ -44,30 +44,33 @@ func Range32(src []uint32) (least, most uint32) {
 const RangeBlock = 128
 
 // Bounds is the least and greatest of some values.
-type Bounds[T Count] struct{ Least, Most T }
+type Bounds struct{ Least, Most uint32 }
 
 // AppendRanges appends the bounds of each RangeBlock values of src, and of the rest.
-func AppendRanges[T Count](dst []Bounds[T], src []T) []Bounds[T] {
+func AppendRanges[T Count](dst []Bounds, src []T) []Bounds {
 	n := len(src) / RangeBlock
 	dst = slices.Grow(dst, n+1)[:len(dst)+n]
-	if n > 0 {
-		switch blocks := any(dst[len(dst)-n:]).(type) {
-		case []Bounds[uint16]:
-			ranges16(blocks, Cast[uint16](src))
-		case []Bounds[uint32]:
-			ranges32(blocks, Cast[uint32](src))
-		}
+	switch blocks := dst[len(dst)-n:]; {
+	case n == 0:
+	case isNarrow[T]():
+		ranges16(blocks, Cast[uint16](src))
+	default:
+		ranges32(blocks, Cast[uint32](src))
 	}
 	if rest := src[n*RangeBlock:]; len(rest) > 0 {
-		least, most := Range(rest, 0)
-		dst = append(dst, Bounds[T]{least, most})
+		dst = append(dst, boundsOf(rest))
 	}
 	return dst
 }
 
-func rangesGo[T Count](dst []Bounds[T], src []T) {
+func boundsOf[T Count](src []T) Bounds {
+	least, most := Range(src, 0)
+	return Bounds{uint32(least), uint32(most)}
+}
+
+func rangesGo[T Count](dst []Bounds, src []T) {
 	for i := range dst {
-		dst[i].Least, dst[i].Most = Range(src[i*RangeBlock:][:RangeBlock], 0)
+		dst[i] = boundsOf(src[i*RangeBlock:][:RangeBlock])
 	}
 }
 
@@ -79,6 +82,19 @@ func MarkSaturated(flags []uint8, src []uint16, bit uint8) {
 		markSaturated(flags, src[:n], bit)
 	}
 	markSaturatedGo(flags[n:], src[n:], bit)
+}
+
+// Lower subtracts gap from each value that is at least from.
+func Lower[T Count](values []T, from, gap T) {
+	n := whole(len(values))
+	switch {
+	case n == 0:
+	case isNarrow[T]():
+		lower16(Cast[uint16](values[:n]), uint16(from), uint16(gap))
+	default:
+		lower32(Cast[uint32](values[:n]), uint32(from), uint32(gap))
+	}
+	lowerGo(values[n:], from, gap)
 }
 
 // Add16 adds src[i] to dst[i].

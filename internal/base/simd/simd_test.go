@@ -87,6 +87,26 @@ func TestRange(t *testing.T) {
 	testRange[uint64](t)
 }
 
+func testLower[T Count](t *testing.T) {
+	eachSeries(t, func(src []T) {
+		from := src[len(src)/2]
+		eachVariant(func(name string) {
+			got := slices.Clone(src)
+			Lower(got, from, 3)
+			for i, v := range src {
+				if lowered := v - got[i]; v < from && lowered != 0 || v >= from && lowered != 3 {
+					t.Fatalf("%s: from %d, %v became %v", name, from, src, got)
+				}
+			}
+		})
+	})
+}
+
+func TestLower(t *testing.T) {
+	testLower[uint16](t)
+	testLower[uint32](t)
+}
+
 func TestColumnKernels16(t *testing.T) {
 	eachSeries(t, func(src []uint16) {
 		eachVariant(func(name string) {

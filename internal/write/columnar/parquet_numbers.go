@@ -8,129 +8,126 @@ import (
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
-// narrowIntegers encodes a column of 8 or 16 bits. The best encoding is known only when the chunk is
-// whole. Until then the values wait in simd's frames, from which a dictionary is quickly made.
-type narrowIntegers struct {
-	kind    Type
-	batches []int // the number of values in each
-	count   int
-}
-
-func (e *narrowIntegers) append(c *chunk, v *Vector, rows int) {
-	values := v.U16
-	if e.kind == Uint8 {
-		c.scratch.narrow = simd.Resize(c.scratch.narrow, rows)
-		values = c.scratch.narrow
-		simd.Widen(values, v.U8[:rows])
-	}
-	values = present(values[:rows], v.Null, &c.scratch.present)
-	if len(values) == 0 {
-		return
-	}
-	c.waiting = simd.AppendFrames(c.waiting, values)
-	e.batches = append(e.batches, len(values))
-	e.count += len(values)
-}
-
-// take returns the values that wait, and forgets them.
-func (e *narrowIntegers) take(c *chunk) []uint16 {
-	const overrun = 16 // values that simd may write after the last
-	c.scratch.narrow = simd.Resize(c.scratch.narrow, e.count+overrun)
-	values, frames := c.scratch.narrow[:0], c.padded()
-	for _, n := range e.batches {
-		values = values[:len(values)+n]
-		frames, _ = simd.ReadFrames(values[len(values)-n:], frames) // they are our own
-	}
-	e.batches, e.count = e.batches[:0], 0
-	return values
-}
-
-func (e *narrowIntegers) finish(c *chunk) {
-	values := e.take(c)
-	d := newRangeDictionary(values, 0, 4, c.scratch)
-	c.setBounds(uint64(d.Least), uint64(d.Most), 4, false)
-	if d.fits(len(c.waiting)) {
-		d.encode(c)
-		return
-	}
-	var delta simd.Delta[uint16]
-	c.waiting, _ = delta.Finish(delta.Append(c.waiting[:0], values)) // 16 bits cannot jump too far
-	c.addWaiting(pq.Encodings.DeltaBinaryPacked, delta.AppendHeader(c.beginPage(len(values))))
-}
-
-// wideIntegers encodes a column whose values have the bits of a T. They wait as deltas, which is
-// what most such chunks remain.
-type wideIntegers[T uint32 | uint64] struct {
-	sign        T // the sign bit of a signed column, or 0
-	kind        Type
-	delta       simd.Delta[T]
+// extent is how many integers a chunk has, and their range.
+type extent[T uint16 | uint32 | uint64] struct {
 	count       int
 	least, most T // with the sign bit flipped, so that they order as unsigned
 }
 
-func newWideIntegers[T uint32 | uint64](kind Type) *wideIntegers[T] {
-	e := &wideIntegers[T]{kind: kind}
-	if kind != Uint32 && kind != Uint64 {
-		e.sign = ^(^T(0) >> 1)
+func (e *extent[T]) add(more extent[T]) {
+	if e.count > 0 {
+		more = extent[T]{e.count + more.count, min(e.least, more.least), max(e.most, more.most)}
 	}
-	return e
+	*e = more
 }
 
-func (e *wideIntegers[T]) append(c *chunk, v *Vector, rows int) {
-	values := present(simd.Cast[T](v.bytes(e.kind, rows)), v.Null, &c.scratch.present)
-	if len(values) == 0 {
+func extentOf[T uint16 | uint32 | uint64](values []T, sign T) extent[T] {
+	least, most := simd.Range(values, sign)
+	return extent[T]{len(values), least, most}
+}
+
+// counts encodes a column of up to 32 bits. The best encoding is known only when the chunk is whole.
+// Until then each batch waits in the bits that its range needs, which is the quickest to undo.
+type counts[T simd.Count] struct {
+	kind    Type
+	sign    T // the sign bit of a signed column, or 0
+	all     extent[T]
+	batches []extent[T]
+}
+
+func (e *counts[T]) append(c *chunk, v *Vector, rows int) {
+	values := simd.Cast[T](v.bytes(e.kind, rows))
+	if e.kind == Uint8 {
+		c.scratch.narrow = simd.Resize(c.scratch.narrow, rows)
+		simd.Widen(c.scratch.narrow, v.U8[:rows])
+		values = simd.Cast[T](c.scratch.narrow)
+	}
+	if values = present(values, v.Null, &c.scratch.present); len(values) == 0 {
 		return
 	}
-	least, most := simd.Range(values, e.sign)
-	if e.count > 0 {
-		least, most = min(least, e.least), max(most, e.most)
-	}
-	e.least, e.most = least, most
-	e.count += len(values)
-	c.waiting = e.delta.Append(c.waiting, values)
+	b := extentOf(values, e.sign)
+	c.waiting = simd.AppendPacked(c.waiting, values, b.least^e.sign, simd.Width(uint32(b.most-b.least)))
+	e.batches = append(e.batches, b)
+	e.all.add(b)
 }
 
-func (e *wideIntegers[T]) finish(c *chunk) {
-	defer func() { *e = wideIntegers[T]{kind: e.kind, sign: e.sign} }()
-	least, span, size := e.least^e.sign, uint64(e.most-e.least), e.kind.Size()
-	c.setBounds(uint64(least), uint64(e.most^e.sign), size, e.sign != 0)
+// take returns the values that wait, and forgets them.
+func (e *counts[T]) take(c *chunk) []T {
+	values, packed := room[T](&c.scratch.values, e.all.count)[:0], c.padded()
+	for _, b := range e.batches {
+		values = values[:len(values)+b.count]
+		packed = simd.ReadPacked(values[len(values)-b.count:], packed, b.least^e.sign, simd.Width(uint32(b.most-b.least)))
+	}
+	e.batches, e.all = e.batches[:0], extent[T]{}
+	return values
+}
+
+func (e *counts[T]) finish(c *chunk) {
+	c.setBounds(uint64(e.all.least^e.sign), uint64(e.all.most^e.sign), 4, e.sign != 0)
+	values := e.take(c)
+	if addRangeDictionary(c, values, 0, 4, 0) {
+		return
+	}
+	var delta simd.Delta[T]
+	var readable bool
+	if c.waiting, readable = delta.Finish(delta.Append(c.waiting[:0], values)); readable {
+		c.addWaiting(pq.Encodings.DeltaBinaryPacked, delta.AppendHeader(c.beginPage(len(values))))
+	} else { // 16 bits cannot jump too far
+		c.addPlain(simd.Cast[byte](values))
+	}
+}
+
+// longs encodes a column of 64 bits. The values wait as deltas, which is what most such chunks remain.
+type longs struct {
+	kind  Type
+	sign  uint64 // the sign bit of a signed column, or 0
+	all   extent[uint64]
+	delta simd.Delta[uint64]
+}
+
+func (e *longs) append(c *chunk, v *Vector, rows int) {
+	if values := present(simd.Cast[uint64](v.bytes(e.kind, rows)), v.Null, &c.scratch.present); len(values) > 0 {
+		e.all.add(extentOf(values, e.sign))
+		c.waiting = e.delta.Append(c.waiting, values)
+	}
+}
+
+func (e *longs) finish(c *chunk) {
+	defer func() { *e = longs{kind: e.kind, sign: e.sign} }()
+	least, span := e.all.least^e.sign, e.all.most-e.all.least
+	c.setBounds(least, e.all.most^e.sign, 8, e.sign != 0)
 	var readable bool
 	c.waiting, readable = e.delta.Finish(c.waiting)
 	// Indices take at least as much room as deltas do, which leaves the entries no more.
-	if span <= math.MaxUint16 && int(span)*size <= len(c.waiting) {
-		if d := newRangeDictionary(e.indices(c), uint64(least), size, c.scratch); d.fits(len(c.waiting)) {
-			d.encode(c)
-			return
-		}
-	}
-	if readable {
-		c.addWaiting(pq.Encodings.DeltaBinaryPacked, e.delta.AppendHeader(c.beginPage(e.count)))
+	mayFit := span <= math.MaxUint16 && int(span)*8 <= len(c.waiting)
+	if mayFit && addRangeDictionary(c, e.offsets(c), least, 8, len(c.waiting)) {
 		return
 	}
-	values := e.values(c)
-	c.waiting = append(c.waiting[:0], simd.Cast[byte](values)...)
-	c.addWaiting(pq.Encodings.Plain, c.beginPage(e.count))
+	if readable {
+		c.addWaiting(pq.Encodings.DeltaBinaryPacked, e.delta.AppendHeader(c.beginPage(e.all.count)))
+	} else {
+		c.addPlain(simd.Cast[byte](e.values(c)))
+	}
 }
 
-func (e *wideIntegers[T]) values(c *chunk) []T {
-	c.scratch.wide = simd.Resize(c.scratch.wide, e.count)
-	values := simd.Cast[T](c.scratch.wide)[:e.count]
+func (e *longs) values(c *chunk) []uint64 {
+	values := room[uint64](&c.scratch.values, e.all.count)
 	e.delta.Read(values, c.padded())
 	return values
 }
 
-// indices returns each value less the least, for a chunk in which that fits 16 bits.
-func (e *wideIntegers[T]) indices(c *chunk) []uint16 {
-	c.scratch.narrow = simd.Resize(c.scratch.narrow, e.count)
-	indices, least := c.scratch.narrow, e.least^e.sign
-	if e.least == e.most {
-		clear(indices)
-		return indices
+// offsets returns each value less the least, for a chunk in which that fits 16 bits.
+func (e *longs) offsets(c *chunk) []uint16 {
+	c.scratch.narrow = simd.Resize(c.scratch.narrow, e.all.count)
+	offsets, least := c.scratch.narrow, e.all.least^e.sign
+	if e.all.least == e.all.most {
+		clear(offsets)
+		return offsets
 	}
 	for i, v := range e.values(c) {
-		indices[i] = uint16(v - least)
+		offsets[i] = uint16(v - least)
 	}
-	return indices
+	return offsets
 }
 
 // floats encodes doubles as they are.

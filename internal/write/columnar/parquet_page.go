@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"encoding/binary"
+	"unsafe"
 
 	pq "github.com/apache/arrow/go/v15/parquet"
 
@@ -18,25 +19,35 @@ type encoder interface {
 
 // scratch is the memory that the columns of a group use in turn, so that it stays in the cache.
 type scratch struct {
-	present []byte
-	narrow  []uint16
-	wide    []uint64
-	blocks  []simd.Bounds[uint16]
-	page    []byte
+	present    []byte
+	values     []byte // of a whole chunk
+	narrow     []uint16
+	dictionary rangeDictionary
+	page       []byte
+}
+
+// room returns n values in the memory of buf, with space after them for simd to write to.
+func room[T simd.Number](buf *[]byte, n int) []T {
+	*buf = simd.Resize(*buf, n*int(unsafe.Sizeof(T(0)))+simd.FramePadding)
+	return simd.Cast[T](*buf)[:n]
 }
 
 func newEncoder(t Type) encoder {
 	switch t {
 	case Uint8, Uint16:
-		return &narrowIntegers{kind: t}
-	case Uint32, Int32:
-		return newWideIntegers[uint32](t)
+		return &counts[uint16]{kind: t}
+	case Uint32:
+		return &counts[uint32]{kind: t}
+	case Int32:
+		return &counts[uint32]{kind: t, sign: 1 << 31}
+	case Uint64:
+		return &longs{kind: t}
 	case Float64:
 		return &floats{}
 	case String:
 		return &texts{positions: map[string]uint32{}}
 	}
-	return newWideIntegers[uint64](t)
+	return &longs{kind: t, sign: 1 << 63}
 }
 
 // present returns the values whose rows are not null, in scratch unless that is all of them.
@@ -44,8 +55,7 @@ func present[T simd.Number](values []T, null []bool, scratch *[]byte) []T {
 	if null == nil {
 		return values
 	}
-	*scratch = simd.Resize(*scratch, 8*len(values))
-	kept := simd.Cast[T](*scratch)[:0]
+	kept := room[T](scratch, len(values))[:0]
 	for i, v := range values {
 		if !null[i] {
 			kept = append(kept, v)
@@ -113,6 +123,12 @@ func (c *chunk) addWaiting(encoding pq.Encoding, beginning []byte) {
 	c.pages, c.rest = c.head[:0], c.waiting
 	c.addPage(encoding, c.valid.Rows-c.valid.Nulls, beginning)
 	c.head = c.pages
+}
+
+// addPlain adds the chunk's only page, of values as they lie in memory.
+func (c *chunk) addPlain(values []byte) {
+	c.waiting = append(c.waiting[:0], values...)
+	c.addWaiting(pq.Encodings.Plain, c.beginPage(c.valid.Rows-c.valid.Nulls))
 }
 
 // padded returns the values that wait, and the bytes that simd may read after them.

@@ -1,117 +1,166 @@
 package columnar
 
 import (
-	"math"
 	"math/bits"
-
-	pq "github.com/apache/arrow/go/v15/parquet"
+	"slices"
+	"sort"
+	"unsafe"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
-// rangeDictionary is a dictionary of every number from a chunk's least value to its greatest. An
-// index is then a difference, which needs no hashing, and Polars reads it far faster than deltas.
-// Each page has a width of its own, so a stretch of low counts takes few bits.
+// rangeDictionary is a dictionary of every number in the ranges that a chunk uses, in order. A steady
+// counter keeps to a few narrow ones. Within each, an index is a difference, which needs no hashing,
+// and Polars reads indices far faster than deltas.
 type rangeDictionary struct {
-	simd.Bounds[uint16]
-	values []uint16
-	offset uint64        // to add to each of them
-	size   int           // of an entry
-	blocks []simd.Bounds[uint16] // pages and runs begin only between these
+	blocks []simd.Bounds
+	levels []level
+	used   []span
+	runs   []run
+	turned []byte
 }
 
-const (
-	// pageCost is the bytes that a new page must save, for its header and its reader's time.
-	pageCost = 64
-	// maxGrowth is how many times larger than deltas a dictionary and its indices may be.
-	maxGrowth = 2
-)
-
-func newRangeDictionary(values []uint16, offset uint64, size int, room *scratch) rangeDictionary {
-	room.blocks = simd.AppendRanges(room.blocks[:0], values)
-	all := simd.Bounds[uint16]{Least: math.MaxUint16}
-	for _, b := range room.blocks {
-		all = simd.Bounds[uint16]{Least: min(all.Least, b.Least), Most: max(all.Most, b.Most)}
-	}
-	return rangeDictionary{Bounds: all, values: values, offset: offset, size: size, blocks: room.blocks}
+// level is consecutive blocks whose ranges overlap, or one block that steps between two ranges.
+type level struct {
+	low, high simd.Bounds // the same, but for a step
+	blocks    int
 }
 
-func (d *rangeDictionary) entries() int { return int(d.Most-d.Least) + 1 }
+// span is a range of entries.
+type span struct {
+	simd.Bounds
+	base uint32 // a value less its index
+}
 
-// width returns the bits of a block's greatest index. Some readers refuse none.
-func (d *rangeDictionary) width(b simd.Bounds[uint16]) int { return bits.Len16((b.Most - d.Least) | 1) }
+// run is blocks whose indices are made in the same way, and need the same width.
+type run struct {
+	blocks, width int
+	constant      bool
+	base          uint32
+	from, gap     uint32 // values from this one up have a base that is greater by the gap
+}
 
-func isConstant(b simd.Bounds[uint16]) bool { return b.Least == b.Most }
-
-// fits reports whether the chunk would be small enough, given about its size as deltas.
-func (d *rangeDictionary) fits(deltaSize int) bool {
+// deltaSize returns about how many bytes the blocks take as deltas, given how many values they have.
+func (d *rangeDictionary) deltaSize(count int) int {
+	const header = 4
 	widths := 0
 	for _, b := range d.blocks {
-		if !isConstant(b) {
-			widths += d.width(b)
+		widths += bits.Len32(b.Most - b.Least)
+	}
+	return header*len(d.blocks) + widths*min(simd.RangeBlock, count)/8
+}
+
+func findLevels[T simd.Count](d *rangeDictionary, values []T) {
+	d.levels = d.levels[:0]
+	for i := 0; i < len(d.blocks); i += d.levels[len(d.levels)-1].blocks {
+		if isStep(d.blocks, i) {
+			block := values[i*simd.RangeBlock : min((i+1)*simd.RangeBlock, len(values))]
+			d.levels = append(d.levels, splitStep(d, block, d.blocks[i]))
+		} else {
+			d.levels = append(d.levels, levelAt(d.blocks, i))
 		}
 	}
-	return (d.entries()-1)*d.size+widths*min(simd.RangeBlock, len(d.values))/8 <= maxGrowth*deltaSize
 }
 
-// encode adds the dictionary and its pages to the chunk.
-func (d *rangeDictionary) encode(c *chunk) {
-	entries := simd.Resize(c.scratch.page, d.entries()*d.size)
-	if first := d.offset + uint64(d.Least); d.size == 4 {
-		countUp(simd.Cast[uint32](entries), uint32(first))
-	} else {
-		countUp(simd.Cast[uint64](entries), first)
-	}
-	c.addDictionary(d.entries(), entries)
-	c.scratch.page = entries
-	for blocks, values := d.blocks, d.values; len(blocks) > 0; {
-		n, width := d.nextPage(blocks, c.valid.Nulls == 0)
-		count := min(n*simd.RangeBlock, len(values))
-		page := d.appendRuns(append(c.beginPage(count), byte(width)), blocks[:n], values[:count], width)
-		c.addPage(pq.Encodings.RLEDict, count, page)
-		blocks, values = blocks[n:], values[count:]
-	}
+// isStep reports whether a block is far wider than one beside it.
+func isStep(blocks []simd.Bounds, i int) bool {
+	before, b, after := blocks[max(i-1, 0)], blocks[i], blocks[min(i+1, len(blocks)-1)]
+	return (b.Most-b.Least)/4 > min(before.Most-before.Least, after.Most-after.Least)
 }
 
-func countUp[T uint32 | uint64](dst []T, first T) {
-	for i := range dst {
-		dst[i] = first + T(i)
-	}
-}
-
-// nextPage returns how many blocks the next page takes, and its width. If it may be cut, it ends
-// where the bits that are wasted on narrower blocks would pay for another.
-func (d *rangeDictionary) nextPage(blocks []simd.Bounds[uint16], mayCut bool) (n, width int) {
-	packed, wasted := 0, 0
-	for ; n < len(blocks); n++ {
-		own := d.width(blocks[n])
-		wasted += max(0, own-width) * packed
-		if !isConstant(blocks[n]) {
-			wasted += max(0, width-own)
-			packed++
-		}
-		if mayCut && wasted*simd.RangeBlock/8 > pageCost {
+// levelAt returns the level that begins with a block that is no step.
+func levelAt(blocks []simd.Bounds, first int) level {
+	least, most, end := blocks[first].Least, blocks[first].Most, first+1
+	for ; end < len(blocks); end++ {
+		b := blocks[end]
+		if b.Least > most || b.Most < least || (b.Most-b.Least)/2 > most-least {
 			break
 		}
-		width = max(width, own)
+		least, most = min(least, b.Least), max(most, b.Most)
 	}
-	return n, width
+	all := simd.Bounds{Least: least, Most: most}
+	return level{all, all, end - first}
 }
 
-// appendRuns appends the indices of some blocks in the RLE and bit-packed hybrid.
-func (d *rangeDictionary) appendRuns(dst []byte, blocks []simd.Bounds[uint16], values []uint16, width int) []byte {
-	for len(blocks) > 0 {
-		n, first := 1, blocks[0]
-		for n < len(blocks) && (blocks[n] == first || !isConstant(first) && !isConstant(blocks[n])) {
+// splitStep finds the values on either side of the middle of a block's range. Once the middle is
+// subtracted, those below it have wrapped round, so the two are the least and the greatest.
+func splitStep[T simd.Count](d *rangeDictionary, block []T, b simd.Bounds) level {
+	middle := T(b.Most - (b.Most-b.Least)/2)
+	d.turned = simd.AppendPacked(d.turned[:0], block, middle, 8*int(unsafe.Sizeof(middle)))
+	above, below := simd.Range(simd.Cast[T](d.turned)[:len(block)], 0)
+	low, high := b, b
+	low.Most, high.Least = uint32(middle+below), uint32(middle+above)
+	return level{low, high, 1}
+}
+
+// joinLevels lists the ranges that are used, and returns how many entries they have.
+func (d *rangeDictionary) joinLevels() (entries int) {
+	d.used = d.used[:0]
+	for _, l := range d.levels {
+		if d.use(l.low); l.high != l.low {
+			d.use(l.high)
+		}
+	}
+	for i, s := range d.used {
+		d.used[i].base = s.Least - uint32(entries)
+		entries += int(s.Most-s.Least) + 1
+	}
+	return entries
+}
+
+// use adds a range, in place of those that it overlaps.
+func (d *rangeDictionary) use(b simd.Bounds) {
+	from := d.find(b.Least)
+	to := from
+	for ; to < len(d.used) && d.used[to].Least <= b.Most; to++ {
+		b = simd.Bounds{Least: min(b.Least, d.used[to].Least), Most: max(b.Most, d.used[to].Most)}
+	}
+	if to == from+1 {
+		d.used[from].Bounds = b
+	} else {
+		d.used = slices.Replace(d.used, from, to, span{Bounds: b})
+	}
+}
+
+// find returns the position of the first range that does not end before a value.
+func (d *rangeDictionary) find(value uint32) int {
+	return sort.Search(len(d.used), func(i int) bool { return d.used[i].Most >= value })
+}
+
+// findRuns describes the indices of the blocks, and returns the sum of the widths of those that are packed.
+func (d *rangeDictionary) findRuns() (widths int) {
+	d.runs = d.runs[:0]
+	blocks := d.blocks
+	for _, l := range d.levels {
+		r := run{base: d.used[d.find(l.low.Least)].base, from: l.high.Least}
+		if l.high != l.low {
+			r.gap = d.used[d.find(r.from)].base - r.base
+		}
+		for rest := blocks[:l.blocks]; len(rest) > 0; rest = rest[r.blocks:] {
+			r.blocks, r.width = alike(rest, r.base+r.gap)
+			if r.constant = rest[0].Least == rest[0].Most; !r.constant {
+				widths += r.blocks * r.width
+			}
+			d.runs = append(d.runs, r)
+		}
+		blocks = blocks[l.blocks:]
+	}
+	return widths
+}
+
+// alike returns how many blocks repeat the one value of the first, or else need the same width.
+func alike(blocks []simd.Bounds, base uint32) (n, width int) {
+	first := blocks[0]
+	width = bits.Len32((first.Most - base) | 1) // some readers refuse 0
+	n = 1
+	if first.Least == first.Most {
+		for n < len(blocks) && blocks[n] == first {
 			n++
 		}
-		count := min(n*simd.RangeBlock, len(values))
-		if isConstant(first) {
-			dst = appendRepeats(dst, count, uint32(first.Least-d.Least), width)
-		} else {
-			dst = simd.AppendPacked(appendPackedRun(dst, count), values[:count], d.Least, width)
-		}
-		blocks, values = blocks[n:], values[count:]
+		return n, width
 	}
-	return dst
+	for n < len(blocks) && blocks[n].Least != blocks[n].Most && bits.Len32(blocks[n].Most-base) == width {
+		n++
+	}
+	return n, width
 }

@@ -54,12 +54,12 @@ const (
 	// maxBacklogs bounds memory when there are very many XCCs, at the cost of smaller groups.
 	maxBacklogs = 32
 	// workerMemory bounds the default number of workers, each of which holds a group.
-	workerMemory = 128 << 20
-	// A table whose rows have more than wideRow bytes would have too few in a group to repay its
-	// dictionaries. So its groups are wideGroups times the size, and the XCCs of a GPU share them,
-	// which leaves no more rows waiting than otherwise.
-	wideRow    = 512
-	wideGroups = 4
+	workerMemory = 256 << 20
+	// A table whose rows have wideRow bytes or more would have too few in a group to repay its
+	// dictionaries. So its groups are up to wideGroups times the size, and the XCCs of a GPU share them,
+	// which leaves no more rows waiting than otherwise. They also share the levels of their counts.
+	wideRow    = 192
+	wideGroups = 5
 )
 
 func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWriter {
@@ -68,10 +68,11 @@ func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWrite
 	w.ends = map[int]capture.Samples{}
 	bytes, rows := format.GroupSize()
 	series, backlogs := int(t.series()), maxBacklogs
-	w.byGPU = format.HasDictionaries() && t.RowSize() > wideRow && !t.options.Int64
+	w.byGPU = format.HasDictionaries() && t.RowSize() >= wideRow && !t.options.Int64
 	if w.byGPU {
-		bytes *= wideGroups
-		series, backlogs = len(h.Devices), maxBacklogs/wideGroups
+		growth := min(t.RowSize()/wideRow+1, wideGroups)
+		bytes *= growth
+		series, backlogs = len(h.Devices), maxBacklogs/growth
 	}
 	if workers <= 0 {
 		workers = min(ordered.Workers(0), max(2, workerMemory/bytes))
