@@ -38,14 +38,17 @@ func NewColumns(h *Header) *Columns {
 }
 
 // Read sets Ticks and Values from s, which the header must have passed in Check.
-func (c *Columns) Read(s *Samples) error {
+func (c *Columns) Read(s *Samples) error { return c.read(s, func(int) {}) }
+
+// read also visits each column, as soon as it and Ticks are set and while it is still in the cache.
+func (c *Columns) read(s *Samples, visit func(column int)) error {
 	stream := &c.header.Streams[s.Stream]
 	c.arrange(stream, s.Count)
 	if !s.Packed {
-		return c.transpose(s)
+		return c.transpose(s, visit)
 	}
 	data, err := s.Load(&c.loaded)
-	if err == nil && !c.unpack(data, s.StartTicks) {
+	if err == nil && !c.unpack(data, s.StartTicks, visit) {
 		err = fmt.Errorf("%w: packed samples of GPU %d, XCC %d are malformed", ErrDamaged, stream.GPU, s.XCC)
 	}
 	return err
@@ -79,7 +82,7 @@ func (c *Columns) arrange(stream *Stream, rows int) {
 // stepSize is about how many raw bytes are read, checked and transposed at a time, within the cache.
 const stepSize = 128 << 10
 
-func (c *Columns) transpose(s *Samples) error {
+func (c *Columns) transpose(s *Samples, visit func(column int)) error {
 	if c.transposers[s.Stream] == nil {
 		c.transposers[s.Stream] = newTransposer(c.arranged)
 	}
@@ -98,6 +101,7 @@ func (c *Columns) transpose(s *Samples) error {
 			simd.Join(wide, c.narrow[i*c.pitch:], high)
 			high = high[c.pitch:]
 		}
+		visit(i)
 	}
 	return err
 }
@@ -118,10 +122,15 @@ func (c *Columns) halves() (low, high []uint32) {
 	return c.steps[:len(c.Ticks)], c.steps[len(c.steps)/2:][:len(c.Ticks)]
 }
 
-func (c *Columns) unpack(data []byte, previous uint64) (ok bool) {
+func (c *Columns) unpack(data []byte, previous uint64, visit func(column int)) (ok bool) {
 	low, high := c.halves()
 	if data, ok = simd.ReadFrames(low, data); ok {
 		data, ok = simd.ReadFrames(high, data)
+	}
+	ticks := c.Ticks
+	for i := range ticks {
+		previous += uint64(low[i]) | uint64(high[i])<<32
+		ticks[i] = previous
 	}
 	for i := 0; ok && i < len(c.Values); i++ {
 		if v := &c.Values[i]; v.U32 != nil {
@@ -129,11 +138,7 @@ func (c *Columns) unpack(data []byte, previous uint64) (ok bool) {
 		} else {
 			data, ok = simd.ReadFrames(v.U16, data)
 		}
-	}
-	ticks := c.Ticks
-	for i := range ticks {
-		previous += uint64(low[i]) | uint64(high[i])<<32
-		ticks[i] = previous
+		visit(i)
 	}
 	return ok
 }

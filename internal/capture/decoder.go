@@ -26,13 +26,12 @@ func NewDecoder(h *Header) *Decoder {
 func (d *Decoder) Decode(s *Samples, yield func(*Batch) error) error {
 	for first := 0; first < s.Count; first += d.piece.Count {
 		d.piece.Piece(s, first)
-		if err := d.columns.Read(&d.piece); err != nil {
+		if err := d.read(); err != nil {
 			return err
 		}
 		line := d.header.Timeline(s)
 		d.time = simd.Resize(d.time, d.piece.Count)
 		line.Times(d.time, d.columns.Ticks)
-		d.setFlags()
 		for row := 0; s.Flags != 0 && row < len(d.flags); row++ {
 			d.flags[row] |= s.Flags
 		}

@@ -9,7 +9,8 @@ import (
 // clockMargin allows for a shader clock above the product's nominal peak.
 const clockMargin = 1.25
 
-func (d *Decoder) setFlags() {
+// read decodes the columns of the piece, and sets its flags.
+func (d *Decoder) read() error {
 	s := &d.piece
 	d.flags = simd.Resize(d.flags, s.Count)
 	clear(d.flags)
@@ -20,14 +21,14 @@ func (d *Decoder) setFlags() {
 		d.flags[0] |= FlagLossHint
 	}
 	stream := &d.header.Streams[s.Stream]
-	for i := range stream.Columns {
+	return d.columns.read(s, func(i int) {
 		switch column, v := &stream.Columns[i], &d.columns.Values[i]; {
 		case v.U32 != nil:
 			d.checkWide(stream, column, v.U32)
 		case !column.Wraps:
 			simd.MarkSaturated(d.flags, v.U16, FlagSaturated)
 		}
-	}
+	})
 }
 
 // checkWide flags the 32-bit values that are saturated, or more than the hardware can count.
