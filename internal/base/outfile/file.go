@@ -41,6 +41,7 @@ type File struct {
 	stream  io.Writer // standard output
 	broken  chan os.Signal
 	regular bool
+	ext4    bool
 
 	target   string   // path, without links
 	draft    string   // the name of file, until that is target
@@ -147,6 +148,8 @@ func (f *File) create(name string, mode fs.FileMode) (err error) {
 		return err
 	}
 	f.unwanted = name
+	var disk unix.Statfs_t
+	f.ext4 = unix.Fstatfs(int(f.file.Fd()), &disk) == nil && disk.Type == unix.EXT4_SUPER_MAGIC
 	// Reserving a block finds a disk that is full already. Not every file system can do it.
 	if err := unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, 1); isFull(err) {
 		return err
@@ -188,6 +191,7 @@ func (f *File) write(pieces [][]byte) error {
 		return errTooLarge
 	}
 	if f.regular {
+		f.allocate(size)
 		return f.writeVectors(pieces)
 	}
 	out := f.stream

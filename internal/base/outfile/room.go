@@ -47,3 +47,12 @@ func (f *File) HoldRoom(bytes int64) {
 func (f *File) FreeRoom() {
 	_ = f.ballast.Close() // it may be nil, or closed
 }
+
+// allocate takes the blocks for a long write, up to a size, at once. Ext4 would otherwise account for
+// each block on its own, which takes a third of the write's time. The write reports a full disk.
+func (f *File) allocate(size int64) {
+	const long = 256 << 10
+	if f.ext4 && size-f.Size() >= long {
+		_ = unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, f.Size(), size-f.Size())
+	}
+}

@@ -22,9 +22,11 @@ func (a *Arena) Reset(buffers, size int) {
 		return
 	}
 	a.free()
+	size += size / 8 // groups differ a little, and what is not used costs nothing
 	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err == nil {
 		a.memory = memory
+		_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // small pages cost ten times as much to fault in
 	}
 }
 

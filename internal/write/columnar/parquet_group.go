@@ -64,7 +64,7 @@ func (g *rowGroup) Append(f *Frame) {
 	for i := range g.columns {
 		c, v := &g.columns[i], &f.Columns[i]
 		if next := i + 2; next < len(g.columns) { // there are more pages than the hardware can follow
-			simd.Prefetch(g.columns[next].waiting, min(f.Rows, 1024))
+			simd.Prefetch(g.columns[next].waiting, min(f.Rows*g.format.fields[next].Type.Size()*5/8, 4096))
 		}
 		c.valid.Append(v, f.Rows)
 		if !v.Absent {

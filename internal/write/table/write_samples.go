@@ -59,7 +59,7 @@ const (
 	// dictionaries. So its groups are up to wideGroups times the size, and the XCCs of a GPU share them,
 	// which leaves no more rows waiting than otherwise. They also share the levels of their counts.
 	wideRow    = 192
-	wideGroups = 5
+	wideGroups = 3
 )
 
 func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWriter {
@@ -161,8 +161,7 @@ func (w *sampleWriter) encode(index int, job *groupJob) error {
 	job.group = w.groups.get(w.format.NewGroup)
 	job.empty = true
 	job.damage = nil
-	// Only memory that is used costs anything. With the same room each time, that is the same memory.
-	job.group.Reserve(max(job.rows, w.groupRows+capture.MaxPieceRows))
+	job.group.Reserve(job.rows)
 	for _, b := range job.backlogs {
 		if err := w.workers[index].encode(job, b); err != nil {
 			return err
