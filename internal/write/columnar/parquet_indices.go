@@ -24,8 +24,7 @@ func addRangeDictionary[T simd.Count](c *chunk, values []T, offset uint64, size,
 	if deltaSize == 0 {
 		deltaSize = d.deltaSize(len(values))
 	}
-	findLevels(d, values)
-	entries := d.joinLevels()
+	entries := findLevels(d, values)
 	room := maxGrowth*deltaSize - (entries-1)*size
 	if entries > math.MaxUint16+1 || room < 0 || d.findRuns()*min(simd.RangeBlock, len(values))/8 > room {
 		return false
@@ -101,13 +100,13 @@ func appendRuns[T simd.Count](dst []byte, runs []run, values []T, width int) []b
 			}
 			dst = appendPackedRun(dst, valuesIn(runs[i:end], len(values)))
 		}
-		if r.gap > 0 {
-			simd.Lower(part, T(r.from), T(r.gap))
+		for k := len(r.spans) - 1; k > 0; k-- { // closes the gaps, so that the first base serves all
+			simd.Lower(part, T(r.spans[k].Least), T(r.spans[k].base-r.spans[k-1].base))
 		}
 		if r.constant {
-			dst = appendRepeats(dst, len(part), uint32(part[0])-r.base, width)
+			dst = appendRepeats(dst, len(part), uint32(part[0])-r.spans[0].base, width)
 		} else {
-			dst = simd.AppendPacked(dst, part, T(r.base), width)
+			dst = simd.AppendPacked(dst, part, T(r.spans[0].base), width)
 		}
 		values = values[len(part):]
 	}

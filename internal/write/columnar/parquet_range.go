@@ -20,10 +20,15 @@ type rangeDictionary struct {
 	turned []byte
 }
 
-// level is consecutive blocks whose ranges overlap, or one block that steps between two ranges.
+const (
+	stepSize  = 4 // how many times wider than a block beside it a step is
+	maxSplits = 3 // of a step's range, one within the other
+)
+
+// level is consecutive blocks whose ranges overlap, or one block that steps from range to range.
 type level struct {
-	low, high simd.Bounds // the same, but for a step
-	blocks    int
+	simd.Bounds
+	blocks int
 }
 
 // span is a range of entries.
@@ -36,8 +41,7 @@ type span struct {
 type run struct {
 	blocks, width int
 	constant      bool
-	base          uint32
-	from, gap     uint32 // values from this one up have a base that is greater by the gap
+	spans         []span // that hold its values: more than one only for a step
 }
 
 // deltaSize returns about how many bytes the blocks take as deltas, given how many values they have.
@@ -50,22 +54,27 @@ func (d *rangeDictionary) deltaSize(count int) int {
 	return header*len(d.blocks) + widths*min(simd.RangeBlock, count)/8
 }
 
-func findLevels[T simd.Count](d *rangeDictionary, values []T) {
-	d.levels = d.levels[:0]
-	for i := 0; i < len(d.blocks); i += d.levels[len(d.levels)-1].blocks {
-		if isStep(d.blocks, i) {
+// findLevels lists the ranges that are used, and returns how many entries they have.
+func findLevels[T simd.Count](d *rangeDictionary, values []T) (entries int) {
+	d.levels, d.used = d.levels[:0], d.used[:0]
+	size := func(i int) uint32 { return d.blocks[i].Most - d.blocks[i].Least }
+	for i := 0; i < len(d.blocks); {
+		l := level{d.blocks[i], 1}
+		if usual := min(size(max(i-1, 0)), size(min(i+1, len(d.blocks)-1))); size(i)/stepSize > usual {
 			block := values[i*simd.RangeBlock : min((i+1)*simd.RangeBlock, len(values))]
-			d.levels = append(d.levels, splitStep(d, block, d.blocks[i]))
+			useStep(d, block, l.Bounds, usual, maxSplits)
 		} else {
-			d.levels = append(d.levels, levelAt(d.blocks, i))
+			l = levelAt(d.blocks, i)
+			d.use(l.Bounds)
 		}
+		d.levels = append(d.levels, l)
+		i += l.blocks
 	}
-}
-
-// isStep reports whether a block is far wider than one beside it.
-func isStep(blocks []simd.Bounds, i int) bool {
-	before, b, after := blocks[max(i-1, 0)], blocks[i], blocks[min(i+1, len(blocks)-1)]
-	return (b.Most-b.Least)/4 > min(before.Most-before.Least, after.Most-after.Least)
+	for i, s := range d.used {
+		d.used[i].base = s.Least - uint32(entries)
+		entries += int(s.Most-s.Least) + 1
+	}
+	return entries
 }
 
 // levelAt returns the level that begins with a block that is no step.
@@ -78,34 +87,29 @@ func levelAt(blocks []simd.Bounds, first int) level {
 		}
 		least, most = min(least, b.Least), max(most, b.Most)
 	}
-	all := simd.Bounds{Least: least, Most: most}
-	return level{all, all, end - first}
+	return level{simd.Bounds{Least: least, Most: most}, end - first}
 }
 
-// splitStep finds the values on either side of the middle of a block's range. Once the middle is
-// subtracted, those below it have wrapped round, so the two are the least and the greatest.
-func splitStep[T simd.Count](d *rangeDictionary, block []T, b simd.Bounds) level {
+// useStep uses the values of a block that lie on either side of the middle of a range, and splits
+// again a side that is far wider than usual.
+func useStep[T simd.Count](d *rangeDictionary, block []T, b simd.Bounds, usual uint32, splits int) {
+	// Less the middle, values below it wrap round. So the two beside it become the least and the greatest.
 	middle := T(b.Most - (b.Most-b.Least)/2)
 	d.turned = simd.AppendPacked(d.turned[:0], block, middle, 8*int(unsafe.Sizeof(middle)))
 	above, below := simd.Range(simd.Cast[T](d.turned)[:len(block)], 0)
 	low, high := b, b
 	low.Most, high.Least = uint32(middle+below), uint32(middle+above)
-	return level{low, high, 1}
-}
-
-// joinLevels lists the ranges that are used, and returns how many entries they have.
-func (d *rangeDictionary) joinLevels() (entries int) {
-	d.used = d.used[:0]
-	for _, l := range d.levels {
-		if d.use(l.low); l.high != l.low {
-			d.use(l.high)
+	if high.Least-low.Most <= (b.Most-b.Least)/8 { // no step, but noise
+		d.use(b)
+		return
+	}
+	for _, side := range [...]simd.Bounds{low, high} {
+		if splits > 1 && (side.Most-side.Least)/stepSize > usual {
+			useStep(d, block, side, usual, splits-1)
+		} else {
+			d.use(side)
 		}
 	}
-	for i, s := range d.used {
-		d.used[i].base = s.Least - uint32(entries)
-		entries += int(s.Most-s.Least) + 1
-	}
-	return entries
 }
 
 // use adds a range, in place of those that it overlaps.
@@ -132,12 +136,9 @@ func (d *rangeDictionary) findRuns() (widths int) {
 	d.runs = d.runs[:0]
 	blocks := d.blocks
 	for _, l := range d.levels {
-		r := run{base: d.used[d.find(l.low.Least)].base, from: l.high.Least}
-		if l.high != l.low {
-			r.gap = d.used[d.find(r.from)].base - r.base
-		}
+		r := run{spans: d.used[d.find(l.Least) : d.find(l.Most)+1]}
 		for rest := blocks[:l.blocks]; len(rest) > 0; rest = rest[r.blocks:] {
-			r.blocks, r.width = alike(rest, r.base+r.gap)
+			r.blocks, r.width = alike(rest, r.spans[len(r.spans)-1].base)
 			if r.constant = rest[0].Least == rest[0].Most; !r.constant {
 				widths += r.blocks * r.width
 			}

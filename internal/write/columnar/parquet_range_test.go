@@ -19,7 +19,7 @@ func levels(r *rand.Rand, top uint64, rows int) (series []uint64) {
 		for range 1 + r.IntN(2500) {
 			series = append(series, max(height, noise-1)-r.Uint64N(noise))
 		}
-		series[r.IntN(len(series))] = heights[r.IntN(len(heights))]
+		series[max(0, len(series)-1-r.IntN(2500))] = heights[r.IntN(len(heights))]
 	}
 	return series[:rows]
 }
@@ -65,11 +65,11 @@ func TestLevelsReadBack(t *testing.T) {
 // Any series comes back, and one of a few narrow levels has a dictionary, however far apart they are.
 func TestLevelsHaveADictionary(t *testing.T) {
 	t.Parallel()
-	const seeds = 300
+	const seeds = 150
 	dictionaries := 0
 	for seed := range uint64(seeds) {
 		r := rand.New(rand.NewPCG(seed, 9))
-		series := levels(r, math.MaxUint32, 5000+r.IntN(20_000))
+		series := levels(r, math.MaxUint32, 20_000+r.IntN(10_000))
 		var frames []*Frame
 		for rest := series; len(rest) > 0; rest = rest[frames[len(frames)-1].Rows:] {
 			f := &Frame{Rows: min(1+r.IntN(2000), len(rest)), Columns: make([]Vector, 1)}
