@@ -22,15 +22,15 @@ func (w *Wide) Append(dst []byte, column []uint64) []byte {
 	for i, v := range column {
 		low[i], high[i] = uint32(v), uint32(v>>32)
 	}
-	return simd.AppendFrames32(simd.AppendFrames32(dst, low), high)
+	return simd.AppendFrames(simd.AppendFrames(dst, low), high)
 }
 
 // Read fills a column, and returns the rest of src. It is as strict as simd.ReadFrames32.
 func (w *Wide) Read(column []uint64, src []byte) (rest []byte, ok bool) {
 	w.resize(len(column))
 	low, high := w.low[:len(column)], w.high[:len(column)]
-	if rest, ok = simd.ReadFrames32(low, src); ok {
-		rest, ok = simd.ReadFrames32(high, rest)
+	if rest, ok = simd.ReadFrames(low, src); ok {
+		rest, ok = simd.ReadFrames(high, rest)
 	}
 	for i := range column {
 		column[i] = uint64(low[i]) | uint64(high[i])<<32
