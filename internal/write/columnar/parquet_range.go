@@ -21,7 +21,7 @@ type rangeDictionary struct {
 }
 
 const (
-	stepSize  = 4 // how many times wider than a block beside it a step is
+	stepSize  = 4 // how many times wider than a steady block a step is
 	maxSplits = 3 // of a step's range, one within the other
 )
 
@@ -58,14 +58,14 @@ func (d *rangeDictionary) deltaSize(count int) int {
 func findLevels[T simd.Count](d *rangeDictionary, values []T) (entries int) {
 	d.levels, d.used = d.levels[:0], d.used[:0]
 	size := func(i int) uint32 { return d.blocks[i].Most - d.blocks[i].Least }
+	steady := uint32(0) // the size of the last block that was no step
 	for i := 0; i < len(d.blocks); {
-		l := level{d.blocks[i], 1}
-		if usual := min(size(max(i-1, 0)), size(min(i+1, len(d.blocks)-1))); size(i)/stepSize > usual {
-			block := values[i*simd.RangeBlock : min((i+1)*simd.RangeBlock, len(values))]
-			useStep(d, block, l.Bounds, usual, maxSplits)
-		} else {
+		l, usual := level{d.blocks[i], 1}, min(steady, size(min(i+1, len(d.blocks)-1)))
+		block := values[i*simd.RangeBlock : min((i+1)*simd.RangeBlock, len(values))]
+		if !useStep(d, block, l.Bounds, usual, maxSplits) {
 			l = levelAt(d.blocks, i)
 			d.use(l.Bounds)
+			steady = size(i + l.blocks - 1)
 		}
 		d.levels = append(d.levels, l)
 		i += l.blocks
@@ -90,26 +90,27 @@ func levelAt(blocks []simd.Bounds, first int) level {
 	return level{simd.Bounds{Least: least, Most: most}, end - first}
 }
 
-// useStep uses the values of a block that lie on either side of the middle of a range, and splits
-// again a side that is far wider than usual.
-func useStep[T simd.Count](d *rangeDictionary, block []T, b simd.Bounds, usual uint32, splits int) {
+// useStep reports whether a range of a block's values is far wider than usual, with a gap in its
+// middle. If so, it uses the values on either side of that.
+func useStep[T simd.Count](d *rangeDictionary, block []T, b simd.Bounds, usual uint32, splits int) bool {
+	if splits == 0 || (b.Most-b.Least)/stepSize <= usual {
+		return false
+	}
 	// Less the middle, values below it wrap round. So the two beside it become the least and the greatest.
 	middle := T(b.Most - (b.Most-b.Least)/2)
 	d.turned = simd.AppendPacked(d.turned[:0], block, middle, 8*int(unsafe.Sizeof(middle)))
 	above, below := simd.Range(simd.Cast[T](d.turned)[:len(block)], 0)
 	low, high := b, b
 	low.Most, high.Least = uint32(middle+below), uint32(middle+above)
-	if high.Least-low.Most <= (b.Most-b.Least)/8 { // no step, but noise
-		d.use(b)
-		return
+	if high.Least-low.Most <= 1+(b.Most-b.Least)/8 { // as in any noise
+		return false
 	}
 	for _, side := range [...]simd.Bounds{low, high} {
-		if splits > 1 && (side.Most-side.Least)/stepSize > usual {
-			useStep(d, block, side, usual, splits-1)
-		} else {
+		if !useStep(d, block, side, usual, splits-1) {
 			d.use(side)
 		}
 	}
+	return true
 }
 
 // use adds a range, in place of those that it overlaps.

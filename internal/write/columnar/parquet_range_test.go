@@ -100,7 +100,7 @@ func TestLevelsHaveADictionary(t *testing.T) {
 			}
 		}
 	}
-	if dictionaries < seeds*2/3 {
+	if dictionaries < seeds*9/10 {
 		t.Errorf("only %d of %d series have a dictionary", dictionaries, seeds)
 	}
 }
