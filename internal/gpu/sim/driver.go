@@ -125,6 +125,7 @@ func (d *Device) produce(s *stream, now float64) {
 	drops, merges := onset("drop"), onset("merge")
 	wrongClock, wrongCycles := onset("wrong-clock"), onset("wrong-cycles")
 	for {
+		d.produceUsual(s, now, min(drops, merges, wrongClock, wrongCycles))
 		if s.ns >= s.until {
 			d.sampler.enter(&s.xcc)
 		}
@@ -170,4 +171,20 @@ func (d *Device) produce(s *stream, now float64) {
 			s.copyOut()
 		}
 	}
+}
+
+// produceUsual does most of produce's work: samples that lie within one kernel, and before now and
+// any fault, and that go straight to the slice.
+func (d *Device) produceUsual(s *stream, now, firstFault float64) {
+	segment, random := d.sampler.segment, d.sampler.random
+	ns, out, end := s.ns, s.out, min(now-4*s.period, s.until, firstFault-s.period)
+	for len(s.ring) == 0 && ns+s.period < end && cap(out)-len(out) >= segment {
+		ns += s.period
+		out = append(out, s.pool[int(random.Uint64()%poolRows)*segment:][:segment]...)
+		binary.LittleEndian.PutUint64(out[len(out)-segment:], d.ticks(d.origin, ns))
+	}
+	made := (len(out) - len(s.out)) / segment
+	s.ns, s.out = ns, out
+	s.samples += made
+	s.made += int64(made)
 }
