@@ -37,7 +37,10 @@ func newBuffer(size, xccs int) (*buffer, error) {
 
 // populate makes the whole buffer resident. At a high rate, the page faults of its first use would
 // delay the swaps enough to lose samples. Kernels before 5.14 refuse, and fault as they go.
-func (b *buffer) populate() { _ = unix.Madvise(b.memory, unix.MADV_POPULATE_WRITE) }
+func (b *buffer) populate() {
+	_ = unix.Madvise(b.memory, unix.MADV_HUGEPAGE) // every pass over the samples then misses the TLB less
+	_ = unix.Madvise(b.memory, unix.MADV_POPULATE_WRITE)
+}
 
 func (b *buffer) free() { _ = unix.Munmap(b.memory) } // fails only for memory that is not mapped
 
