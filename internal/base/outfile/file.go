@@ -41,7 +41,7 @@ type File struct {
 	stream  io.Writer // standard output
 	broken  chan os.Signal
 	regular bool
-	ext4    bool
+	system  int64 // the type of the file system, for a file that was created
 
 	target   string   // path, without links
 	draft    string   // the name of file, until that is target
@@ -51,6 +51,7 @@ type File struct {
 	failed  bool // a write was cut short
 	size    atomic.Int64
 	vectors [][]byte
+	evictor evictor
 	ballast *os.File // has no name
 }
 
@@ -149,7 +150,9 @@ func (f *File) create(name string, mode fs.FileMode) (err error) {
 	}
 	f.unwanted = name
 	var disk unix.Statfs_t
-	f.ext4 = unix.Fstatfs(int(f.file.Fd()), &disk) == nil && disk.Type == unix.EXT4_SUPER_MAGIC
+	if unix.Fstatfs(int(f.file.Fd()), &disk) == nil {
+		f.system = disk.Type
+	}
 	// Reserving a block finds a disk that is full already. Not every file system can do it.
 	if err := unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, 1); isFull(err) {
 		return err
@@ -177,6 +180,9 @@ func (f *File) WriteAll(pieces ...[]byte) error {
 	err := f.write(pieces)
 	if err == nil && f.options.Growing {
 		err = f.publish()
+	}
+	if f.regular && f.options.Live && (f.system == unix.EXT4_SUPER_MAGIC || f.system == unix.XFS_SUPER_MAGIC) {
+		f.evictor.follow(f.file, f.Size())
 	}
 	f.failed = f.failed || err != nil
 	return f.explain(err)

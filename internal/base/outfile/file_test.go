@@ -1,6 +1,7 @@
 package outfile
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -130,5 +131,19 @@ func TestStandardOutputThatIsAnInput(t *testing.T) {
 	_, err := Create(Stdout, Options{Stdout: appending, Inputs: []string{path}})
 	if err == nil || !strings.Contains(err.Error(), "also an input") {
 		t.Errorf("error: %v", err)
+	}
+}
+
+// The pages of such a file are freed, and its blocks taken ahead, while it is written in ragged pieces.
+func TestAFastLiveFileIsWhole(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "x.spm")
+	f, want := must(Create(path, Options{Live: true})), []byte{}
+	for i := 0; len(want) < 4*stride; i++ {
+		piece := bytes.Repeat([]byte{byte(i), 1, 2}, 300_001)
+		want = append(want, piece...)
+		must(f.Write(piece))
+	}
+	if err := f.Close(); err != nil || !bytes.Equal(must(os.ReadFile(path)), want) {
+		t.Error("the file is not what was written:", err)
 	}
 }

@@ -52,7 +52,7 @@ func (f *File) FreeRoom() {
 // each block on its own, which takes a third of the write's time. The write reports a full disk.
 func (f *File) allocate(size int64) {
 	const long = 256 << 10
-	if f.ext4 && size-f.Size() >= long {
+	if f.system == unix.EXT4_SUPER_MAGIC && size-f.Size() >= long {
 		_ = unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, f.Size(), size-f.Size())
 	}
 }
