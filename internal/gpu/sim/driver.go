@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"syscall"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 const (
@@ -28,7 +30,7 @@ type stream struct {
 func (s *stream) extend(size int) []byte {
 	if cap(s.ring)-len(s.ring) < size {
 		if s.store == nil {
-			s.store = make([]byte, ringSize+ringSize/4)
+			s.store = make([]byte, 2*ringSize)
 		}
 		s.ring = s.store[:copy(s.store, s.ring)]
 	}
@@ -176,10 +178,12 @@ func (d *Device) produce(s *stream, now float64) {
 // produceUsual does most of produce's work: samples that lie within one kernel, and before now and
 // any fault, and that go straight to the slice.
 func (d *Device) produceUsual(s *stream, now, firstFault float64) {
+	const ahead = 4096 // bytes of the slice that are fetched before they are written
 	segment, random := d.sampler.segment, d.sampler.random
 	ns, out, end := s.ns, s.out, min(now-4*s.period, s.until, firstFault-s.period)
 	for len(s.ring) == 0 && ns+s.period < end && cap(out)-len(out) >= segment {
 		ns += s.period
+		simd.Prefetch(out[:min(len(out)+ahead, cap(out))], segment)
 		out = append(out, s.pool[int(random.Uint64()%poolRows)*segment:][:segment]...)
 		binary.LittleEndian.PutUint64(out[len(out)-segment:], d.ticks(d.origin, ns))
 	}
