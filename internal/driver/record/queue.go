@@ -51,7 +51,7 @@ func newQueue(h *capture.Header, raw []byte) *queue {
 	return q
 }
 
-// add keeps a copy of some records, whose samples are raw. It reports whether it had to sum those.
+// add keeps a copy of some records, whose samples are in memory. It reports whether it had to sum those.
 func (q *queue) add(records []capture.Record) (summed bool) {
 	memory, grain := q.reserve(records)
 	var entries []entry

@@ -61,12 +61,14 @@ func (q *quota) readDisks() {
 // so it goes in steps, each with as many as fit for certain, from all XCCs alike.
 func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 	for {
-		var count, runs, segment, events int64
+		var count, runs, piece, segment, events int64
 		for _, record := range records {
 			switch r := record.(type) {
 			case *capture.Samples:
 				count += int64(r.Count)
-				runs++
+				if runs++; r.Packed {
+					piece = max(piece, int64(r.Count))
+				}
 				segment = int64(q.header.Streams[r.Stream].SegmentSize)
 			case *capture.Trace:
 				events += traceSize(r)
@@ -78,7 +80,7 @@ func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 			send(records...)
 			return
 		}
-		if q.why == nil && (room < runs || count == 0) { // a step might take no sample
+		if q.why == nil && (room < max(runs, piece) || count == 0) { // a step might take no sample
 			q.why = &limit.why
 		}
 		if q.why != nil {
@@ -86,10 +88,15 @@ func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 			return
 		}
 		var step, rest []capture.Record
+		left := room
 		for _, record := range records {
 			switch r := record.(type) {
 			case *capture.Samples:
-				if n := int(int64(r.Count) * room / count); n > 0 {
+				if left -= int64(r.Count); r.Packed && left >= 0 { // it goes whole or not at all
+					step = append(step, r)
+					continue
+				}
+				if n := int(int64(r.Count) * room / count); n > 0 && !r.Packed {
 					step = append(step, cutOff(r, n, int(segment)))
 				}
 			case *capture.Span:

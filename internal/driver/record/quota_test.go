@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -31,6 +32,30 @@ func TestMaxSizeHoldsAgainstAFloodOfMarkers(t *testing.T) {
 		t.Fatal(err)
 	}
 	if info, err := os.Stat(path); err != nil || info.Size() > limit || info.Size() < limit/4 {
+		t.Errorf("%d bytes, %v", info.Size(), err)
+	}
+}
+
+func TestPackedSamplesFillAQuotaInWholePieces(t *testing.T) {
+	const limit = 4 << 20
+	h, path := capturetest.Header(1, 4, 16, 4), filepath.Join(t.TempDir(), "run.spm")
+	all, err := write.CreateAll([]string{path}, h, write.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	records, sent := capture.NewPacker(h).Pack(capturetest.Records(h, 40, 2000)), 0
+	want := slices.Clone(records)
+	newQuota(limit, nil, h, all).pass(records[:len(records)-1], func(step ...capture.Record) {
+		if !slices.Equal(step, want[sent:sent+len(step)]) {
+			t.Fatalf("record %d was cut or passed over", sent)
+		}
+		sent += len(step)
+		_ = all.Write(step...)
+	})
+	if err := all.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Stat(path); err != nil || info.Size() > limit || info.Size() < limit/2 {
 		t.Errorf("%d bytes, %v", info.Size(), err)
 	}
 }

@@ -40,7 +40,8 @@ type unit struct {
 	// sampledUntil is 0 before any sampling, the end of time during it, and else when it stopped.
 	sampledUntil atomic.Int64
 
-	describer *feed.Device // the consumer's
+	describer *feed.Device    // the consumer's
+	packer    *capture.Packer // the same
 }
 
 func newUnit(r *recorder, gpu host.GPU, device spm.Device) *unit {
@@ -93,6 +94,12 @@ func (u *unit) deliver(d *spm.Delivery) error {
 	records := u.describer.Records(d)
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
 		records = append(records, feed.Simulated(simulated.Trace()))
+	}
+	if !u.recorder.Export.Raw && u.recorder.MaxSize == 0 { // only raw samples can be cut to fit closely
+		if u.packer == nil { // by now the header has every stream
+			u.packer = capture.NewPacker(u.recorder.header)
+		}
+		records = u.packer.Pack(records)
 	}
 	u.recorder.writer.write(records...)
 	return nil
