@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
-	"time"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 )
@@ -30,8 +29,8 @@ type peers struct {
 		Tuned   bool // not the library's default settings
 	}
 	Readers []struct {
-		Name                string
-		Ours, Theirs, Delta float64
+		Name         string
+		Ours, Theirs float64
 	}
 }
 
@@ -42,7 +41,7 @@ type conversion struct {
 	raw, packed, portable    usage
 	tmpfs, arrow, pack       usage
 	parquetSize, captureSize float64
-	memcpy                   time.Duration
+	rawFloor, packedFloor    floor
 	peers
 }
 
@@ -103,33 +102,52 @@ func measureConversion(b *bench, s shape) (*conversion, error) {
 		columns: int(summary.Values / summary.Samples),
 		pack:    u[0], portable: u[1], packed: u[2], raw: u[3], tmpfs: u[4], arrow: toArrow,
 		parquetSize: float64(fileSize(parquet)), captureSize: float64(fileSize(packed)),
-		memcpy: timeMemcpy(summary.RawBytes),
 	}
-	if err := errors.Join(os.Remove(raw), os.Remove(b.path("raw.spm"))); err != nil {
+	if c.rawFloor, err = measureFloor(b, raw, parquet); err == nil {
+		c.packedFloor, err = measureFloor(b, packed, parquet)
+	}
+	if err := errors.Join(err, os.Remove(raw), os.Remove(b.path("raw.spm"))); err != nil {
 		return nil, err
 	}
-	theirs, err := b.once(command{
-		env:  []string{"POLARS_MAX_THREADS=1"},
-		args: []string{b.python, "-c", peersScript, arrow, parquet, dir, strconv.Itoa(min(b.runs, 2))},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("running the peers (-python names a Python that has them): %w", err)
-	}
-	return c, json.Unmarshal([]byte(theirs.stdout), &c.peers)
+	c.peers, err = measurePeers(b, arrow, parquet)
+	return c, err
 }
 
-// timeMemcpy returns how long one core takes to copy so many bytes from memory to memory.
-func timeMemcpy(size int64) time.Duration {
-	const block = 256 << 20 // more than any cache holds
-	from, to := make([]byte, block), make([]byte, block)
-	best := time.Duration(math.MaxInt64)
-	for range 5 {
-		from, to = to, from // after two rounds both are mapped
-		start := time.Now()
-		copy(to, from)
-		best = min(best, time.Since(start))
+// measurePeers has them write the table of an Arrow file, and read our Parquet file of it.
+func measurePeers(b *bench, arrow, parquet string) (p peers, err error) {
+	theirs, err := b.once(command{
+		env:  []string{"POLARS_MAX_THREADS=1"},
+		args: []string{b.python, "-c", peersScript, arrow, parquet, filepath.Dir(parquet), strconv.Itoa(b.runs)},
+	})
+	if err != nil {
+		return p, fmt.Errorf("running the peers (-python names a Python that has them): %w", err)
 	}
-	return time.Duration(float64(best) * float64(size) / block)
+	err = json.Unmarshal([]byte(theirs.stdout), &p)
+	return p, err
+}
+
+// fastest returns the CPU seconds of the fastest writer.
+func (p *peers) fastest() float64 {
+	seconds := math.Inf(1)
+	for _, w := range p.Writers {
+		seconds = min(seconds, w.Seconds)
+	}
+	return seconds
+}
+
+// compare returns the figures for the size of our file, and for reading it.
+func (p *peers) compare(size float64) []figure {
+	smallest := math.Inf(1)
+	for _, w := range p.Writers {
+		if !w.Tuned {
+			smallest = min(smallest, float64(w.Size))
+		}
+	}
+	figures := []figure{{"**Parquet against the smallest default**", times(size / smallest)}}
+	for _, r := range p.Readers {
+		figures = append(figures, figure{r.Name + "'s time to read ours against pyarrow's file", times(r.Ours / r.Theirs)})
+	}
+	return figures
 }
 
 func (c *conversion) speed(s shape) []figure {
@@ -144,17 +162,18 @@ func (c *conversion) speed(s shape) []figure {
 		{"rocspm, raw capture to Arrow on tmpfs", rate(c.arrow.CPU.Seconds())},
 		{"rocspm, raw capture to packed", rate(c.pack.CPU.Seconds())},
 	}
-	fastest := math.Inf(1)
+	fastest := c.fastest()
 	for _, w := range c.Writers {
 		figures = append(figures, figure{w.Name, rate(w.Seconds)})
-		fastest = min(fastest, w.Seconds)
 	}
 	return append(figures,
-		figure{"memcpy of the driver's bytes", rate(c.memcpy.Seconds())},
+		figure{"memory, from a packed capture", mebibytes(c.packed.Memory)},
 		figure{"driver data converted per CPU second", text.SI(c.rawBytes/c.raw.CPU.Seconds(), "B")},
 		figure{"**raw capture to Parquet against the fastest peer**",
 			times(fastest / c.raw.CPU.Seconds())},
-		figure{"packed capture to Parquet against the fastest peer", times(fastest / c.packed.CPU.Seconds())})
+		figure{"packed capture to Parquet against the fastest peer", times(fastest / c.packed.CPU.Seconds())},
+		figure{"the floor for a raw capture", c.rawFloor.against(fastest)},
+		figure{"the floor for a packed one", c.packedFloor.against(fastest)})
 }
 
 func (c *conversion) size(s shape) []figure {
@@ -165,26 +184,8 @@ func (c *conversion) size(s shape) []figure {
 		{"packed capture", perValue(c.captureSize)},
 		{"rocspm's Parquet", perValue(c.parquetSize)},
 	}
-	smallest := math.Inf(1)
 	for _, w := range c.Writers {
 		figures = append(figures, figure{w.Name, perValue(float64(w.Size))})
-		if !w.Tuned {
-			smallest = min(smallest, float64(w.Size))
-		}
 	}
-	figures = append(figures,
-		figure{"**Parquet against the smallest default**", times(c.parquetSize / smallest)},
-		figure{"**packed capture against the smallest default**",
-			times(c.captureSize / smallest)})
-	for _, r := range c.Readers {
-		name := r.Name + "'s time to read ours against pyarrow's file"
-		figures = append(figures, figure{name, times(r.Ours / r.Theirs)})
-	}
-	for _, r := range c.Readers {
-		if r.Delta > 0 {
-			name := r.Name + "'s time to read ours against pyarrow's delta file"
-			figures = append(figures, figure{name, times(r.Ours / r.Delta)})
-		}
-	}
-	return figures
+	return append(figures, c.compare(c.parquetSize)...)
 }

@@ -74,8 +74,6 @@ def measure_readers(table: Any, db: Any, ours: str, folder: str, runs: int) -> l
         if not same_rows(pa.table(read(ours)), table):
             sys.exit(f"{name} read other values from {ours}")
         paths = {"ours": ours, "theirs": os.path.join(folder, "pyarrow.parquet")}
-        if name == "Polars":  # tells the cost of the encoding from that of our use of it
-            paths["delta"] = os.path.join(folder, "pyarrow, delta.parquet")
         rounds = [{key: cpu_seconds(partial(read, path)) for key, path in paths.items()} for _ in range(runs)]
         result: dict[str, object] = {key: min(seconds[key] for seconds in rounds) for key in paths}
         results.append({"name": name, **result})

@@ -1,12 +1,17 @@
 package main
 
 import (
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/apache/arrow/go/v15/parquet/file"
+	"golang.org/x/sys/unix"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/ingest"
@@ -27,11 +32,10 @@ func benchRecord(b *bench) error {
 	}{
 		{defaultSet, 0, "spm", 1},
 		{defaultSet, 0, "spm", 10},
-		{defaultSet, 0, "parquet", 2},
 		{defaultSet, 0, "parquet", 10},
-		{defaultSet, 1e9, "spm", 10},
 		{defaultSet, 1e9, "parquet", 10},
 		{defaultSet, 2e9, "spm", 10},
+		{defaultSet, 3e9, "spm", 10},
 		{oneCounter, 3e9, "spm", 10},
 	} {
 		h, err := b.header(r.shape)
@@ -39,7 +43,7 @@ func benchRecord(b *bench) error {
 			return err
 		}
 		device, stream := h.Devices[0], h.Streams[0]
-		output := b.path("out." + r.format)
+		output := filepath.Join(b.disk, "out."+r.format)
 		command := b.record(r.shape, model, b.seconds(r.seconds), output)
 		interval := "default"
 		if r.rate > 0 {
@@ -59,23 +63,49 @@ func benchRecord(b *bench) error {
 		rows = append(rows, []string{
 			fmt.Sprintf("%s to .%s", r.name, r.format), interval, b.seconds(r.seconds),
 			text.SI(float64(got.Samples)*float64(stream.SegmentSize)/seconds, "B/s"), text.Count(got.Lost),
-			text.Number(u.own().Seconds() / seconds), text.Number(u.Simulator.Seconds() / seconds),
-			mebibytes(u.Memory), text.Bytes(fileSize(output)),
+			text.Count(got.Summed), text.Number(u.own().Seconds() / seconds), text.Number(u.Simulator.Seconds() / seconds),
+			mebibytes(u.Memory), text.SI(float64(fileSize(output))/seconds, "B/s"),
 		})
-		if err := os.Remove(output); err != nil {
+		if err := removeOutput(output); err != nil {
 			return err
 		}
 	}
 	b.table([]string{
-		"", "interval", "length", "driver data", "samples lost", "recorder's cores", "simulator's", "memory", "file",
+		"", "interval", "length", "driver data", "samples lost", "summed", "recorder's cores", "simulator's", "memory",
+		"output",
 	}, rows)
-	return nil
+	limit, err := diskLimit(b)
+	fmt.Fprintf(b.out, "\nThe disk takes %s.\n", text.SI(limit, "B/s"))
+	return err
+}
+
+// diskLimit returns the bytes a second that the disk takes in long writes, past the page cache.
+func diskLimit(b *bench) (float64, error) {
+	path := filepath.Join(b.disk, "limit")
+	defer os.Remove(path)
+	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_DIRECT, 0o600)
+	if err != nil {
+		return 0, fmt.Errorf("measuring the disk (-disk names a folder on one): %w", err)
+	}
+	defer out.Close()
+	block, err := unix.Mmap(-1, 0, 8<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON) // aligned
+	if err != nil {
+		return 0, err
+	}
+	_, _ = rand.Read(block)
+	start, size := time.Now(), 0.0
+	for ; err == nil && size < 2e9*b.scale; size += float64(len(block)) {
+		_, err = out.Write(block)
+	}
+	err = errors.Join(err, out.Sync())
+	return size / time.Since(start).Seconds(), errors.Join(err, unix.Munmap(block))
 }
 
 // totals is some keys of an output's metadata.
 type totals struct {
 	Samples int64 `json:"samples"`
 	Lost    int64 `json:"lost_samples"`
+	Summed  int64 `json:"summed_samples"`
 	FirstNs int64 `json:"first_ns"`
 	LastNs  int64 `json:"last_ns"`
 }
@@ -86,7 +116,7 @@ func readTotals(path, format string) (t totals, err error) {
 		if err != nil {
 			return t, err
 		}
-		return totals{s.Samples, s.LostSamples, s.FirstNs, s.LastNs}, nil
+		return totals{s.Samples, s.LostSamples, s.SummedSamples, s.FirstNs, s.LastNs}, nil
 	}
 	reader, err := file.OpenParquetFile(path, false)
 	if err != nil {
