@@ -145,7 +145,8 @@ func (p *peers) compare(size float64) []figure {
 	}
 	figures := []figure{{"**Parquet against the smallest default**", times(size / smallest)}}
 	for _, r := range p.Readers {
-		figures = append(figures, figure{r.Name + "'s time to read ours against pyarrow's file", times(r.Ours / r.Theirs)})
+		name := r.Name + "'s time to read ours against pyarrow's file"
+		figures = append(figures, figure{name, times(r.Ours / r.Theirs)})
 	}
 	return figures
 }

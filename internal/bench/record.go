@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow/go/v15/parquet/file"
@@ -23,20 +24,23 @@ func init() {
 }
 
 func benchRecord(b *bench) error {
+	const slack = " --buffer-size 128MiB" // the default buffers last only 25 ms at 3 GB/s
 	var rows [][]string
 	for _, r := range []struct {
 		shape
 		rate    float64 // bytes a second from the driver; 0 for the default interval
 		format  string
 		seconds float64
+		flags   string
 	}{
-		{defaultSet, 0, "spm", 1},
-		{defaultSet, 0, "spm", 10},
-		{defaultSet, 0, "parquet", 10},
-		{defaultSet, 1e9, "parquet", 10},
-		{defaultSet, 2e9, "spm", 10},
-		{defaultSet, 3e9, "spm", 10},
-		{oneCounter, 3e9, "spm", 10},
+		{defaultSet, 0, "spm", 1, ""},
+		{defaultSet, 0, "spm", 10, ""},
+		{defaultSet, 0, "parquet", 10, ""},
+		{defaultSet, 1e9, "parquet", 10, ""},
+		{defaultSet, 2e9, "spm", 10, slack},
+		{defaultSet, 3e9, "spm", 10, slack},
+		{defaultSet, 3e9, "spm", 10, slack + " --no-summary"},
+		{oneCounter, 3e9, "spm", 10, slack},
 	} {
 		h, err := b.header(r.shape)
 		if err != nil {
@@ -44,7 +48,7 @@ func benchRecord(b *bench) error {
 		}
 		device, stream := h.Devices[0], h.Streams[0]
 		output := filepath.Join(b.disk, "out."+r.format)
-		command := b.record(r.shape, model, b.seconds(r.seconds), output)
+		command := b.record(r.shape, model, b.seconds(r.seconds), output, strings.Fields(r.flags)...)
 		interval := "default"
 		if r.rate > 0 {
 			const meanClock = 0.8 // of the peak: a little under that of the simulated workload
@@ -61,9 +65,10 @@ func benchRecord(b *bench) error {
 		}
 		seconds := float64(got.LastNs-got.FirstNs) / 1e9
 		rows = append(rows, []string{
-			fmt.Sprintf("%s to .%s", r.name, r.format), interval, b.seconds(r.seconds),
+			fmt.Sprintf("%s to .%s%s", r.name, r.format, r.flags), interval, b.seconds(r.seconds),
 			text.SI(float64(got.Samples)*float64(stream.SegmentSize)/seconds, "B/s"), text.Count(got.Lost),
-			text.Count(got.Summed), text.Number(u.own().Seconds() / seconds), text.Number(u.Simulator.Seconds() / seconds),
+			text.Count(got.Summed),
+			text.Number(u.own().Seconds() / seconds), text.Number(u.Simulator.Seconds() / seconds),
 			mebibytes(u.Memory), text.SI(float64(fileSize(output))/seconds, "B/s"),
 		})
 		if err := removeOutput(output); err != nil {

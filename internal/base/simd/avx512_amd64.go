@@ -14,6 +14,8 @@ var (
 
 // squeeze packs 32 values of w bits. Neighbours are first joined until each 64-bit lane holds four.
 // A packed byte then comes from one lane or, where an odd width ends in the middle of it, from two.
+//
+//nolint:unused // by the assembly
 type squeeze struct {
 	first, second [64]byte // where each packed byte comes from
 	hasSecond     uint64
@@ -23,6 +25,7 @@ type squeeze struct {
 	_             [24]byte
 }
 
+//nolint:unused // by the assembly
 func newSqueezes() []squeeze {
 	table := make([]squeeze, 17)
 	for w := range table {
@@ -40,9 +43,13 @@ func newSqueezes() []squeeze {
 
 // spread unpacks a vector of values. Each 64-bit lane takes the bytes that hold its values, and
 // each of its bytes is then cut from those at a bit.
+//
+//nolint:unused // by the assembly
 type spread struct{ bytes, bits, mask [64]byte }
 
 // newSpreads returns a spread for each width of values that have so many bits in memory.
+//
+//nolint:unused // by the assembly
 func newSpreads(size int) []spread {
 	table := make([]spread, size+1)
 	for w := range table {

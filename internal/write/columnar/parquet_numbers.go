@@ -21,6 +21,9 @@ func (e *extent[T]) add(more extent[T]) {
 	*e = more
 }
 
+// width returns the bits in which a batch of up to 32 bits waits.
+func (e *extent[T]) width() int { return simd.Width(uint32(e.most - e.least)) }
+
 func extentOf[T uint16 | uint32 | uint64](values []T, sign T) extent[T] {
 	least, most := simd.Range(values, sign)
 	return extent[T]{len(values), least, most}
@@ -46,7 +49,7 @@ func (e *counts[T]) append(c *chunk, v *Vector, rows int) {
 		return
 	}
 	b := extentOf(values, e.sign)
-	c.waiting = simd.AppendPacked(c.waiting, values, b.least^e.sign, simd.Width(uint32(b.most-b.least)))
+	c.waiting = simd.AppendPacked(c.waiting, values, b.least^e.sign, b.width())
 	e.batches = append(e.batches, b)
 	e.all.add(b)
 }
@@ -56,7 +59,7 @@ func (e *counts[T]) take(c *chunk) []T {
 	values, packed := room[T](&c.scratch.values, e.all.count)[:0], c.padded()
 	for _, b := range e.batches {
 		values = values[:len(values)+b.count]
-		packed = simd.ReadPacked(values[len(values)-b.count:], packed, b.least^e.sign, simd.Width(uint32(b.most-b.least)))
+		packed = simd.ReadPacked(values[len(values)-b.count:], packed, b.least^e.sign, b.width())
 	}
 	e.batches, e.all = e.batches[:0], extent[T]{}
 	return values

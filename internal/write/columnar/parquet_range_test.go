@@ -52,7 +52,8 @@ func TestLevelsReadBack(t *testing.T) {
 	frame.Columns = append(frame.Columns, Vector{})
 	want.Order, want.Columns = []string{"row"}, append(want.Columns, testenv.Column{Name: "row", Type: "int32"})
 	for row := range uint64(rows) {
-		want.Columns[columns].Values = append(want.Columns[columns].Values, appendValue(&frame.Columns[columns], Int32, row))
+		value := appendValue(&frame.Columns[columns], Int32, row)
+		want.Columns[columns].Values = append(want.Columns[columns].Values, value)
 	}
 	want.Metadata = map[string]any{"complete": true}
 	d := &disk{room: math.MaxInt}
