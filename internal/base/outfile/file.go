@@ -175,6 +175,9 @@ func (f *File) Write(b []byte) (int, error) {
 // Regular reports whether the output is a file on a disk, and not a pipe or a device.
 func (f *File) Regular() bool { return f.regular }
 
+// Live returns that option.
+func (f *File) Live() bool { return f.options.Live }
+
 // WriteAll appends the pieces, in as few system calls as it can.
 func (f *File) WriteAll(pieces ...[]byte) error {
 	err := f.write(pieces)

@@ -8,6 +8,9 @@ import "golang.org/x/sys/unix"
 type Arena struct {
 	memory []byte
 	used   int
+	// huge pages cost a tenth as much to fault in. But finding one can take milliseconds, and all of it
+	// is resident, so they are not for a recording.
+	huge bool
 }
 
 // line is the size of a cache line. Buffers are an odd number of lines long, which spreads the
@@ -22,11 +25,14 @@ func (a *Arena) Reset(buffers, size int) {
 		return
 	}
 	a.free()
-	size += size / 8 // groups differ a little, and what is not used costs nothing
+	size += size / 8 // groups differ a little
 	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	if err == nil {
-		a.memory = memory
-		_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // small pages cost ten times as much to fault in
+	if err != nil {
+		return
+	}
+	a.memory = memory
+	if a.huge {
+		_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // small pages will do
 	}
 }
 

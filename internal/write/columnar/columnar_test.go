@@ -43,6 +43,8 @@ func (d *disk) WriteAll(pieces ...[]byte) error {
 
 func (d *disk) Room() int { return d.room }
 
+func (d *disk) Live() bool { return false }
+
 func (d *disk) Truncate(size int64) error {
 	d.data = d.data[:size]
 	return nil

@@ -41,6 +41,8 @@ type Output interface {
 	Size() int64
 	// Room returns how large the output can become, as far as can be known.
 	Room() int
+	// Live reports whether the rows come from a recording, which must not be kept waiting.
+	Live() bool
 }
 
 // NewFormat makes a kind of table file, given its metadata as far as that is known at the start.

@@ -43,6 +43,7 @@ type chunk struct {
 
 func newRowGroup(f *parquetFile) *rowGroup {
 	g := &rowGroup{format: f, columns: make([]chunk, len(f.fields)), arena: f.arenas.New()}
+	g.arena.huge = !f.out.Live()
 	for i, field := range f.fields {
 		g.columns[i] = chunk{encoder: newEncoder(field.Type), nullable: field.Nullable, scratch: &g.scratch}
 	}
