@@ -30,7 +30,7 @@ type stream struct {
 func (s *stream) extend(size int) []byte {
 	if cap(s.ring)-len(s.ring) < size {
 		if s.store == nil {
-			s.store = make([]byte, 2*ringSize)
+			s.store = make([]byte, ringSize+ringSize/2)
 		}
 		s.ring = s.store[:copy(s.store, s.ring)]
 	}
