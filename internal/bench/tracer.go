@@ -16,7 +16,7 @@ func init() {
 // benchTracer runs the tracer's own benchmarks, which build its test programs and the mock driver.
 func benchTracer(b *bench) error {
 	out, err := exec.CommandContext(b.ctx, "go", "test", "-run=^$", "-bench=.", "-benchtime=1x",
-		"github.com/rocspm/rocspm/internal/tracer").CombinedOutput()
+		"github.com/rocspm/rocspm/internal/collect/inapp").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
