@@ -5,14 +5,11 @@ import (
 	"math"
 
 	"github.com/rocspm/rocspm/aqlprofile"
-	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 const (
 	// lookahead is how many later samples tell a slower clock, which lasts, from a gap.
 	lookahead = 2
-	// fetchAhead is how many samples early a timestamp is fetched from memory.
-	fetchAhead = 32
 	// maxMerged is the most windows that one sample may cover before the others count as lost.
 	maxMerged = 16
 	// maxSlowdown is the most that the shader clock is taken to fall by, from its peak to idle.
@@ -71,7 +68,6 @@ func (g *gapFinder) scan(c *Chunk, data []byte, maxStep float64, final bool) {
 	i := 0
 	for ; i < count; i++ {
 		rest := data[i*g.segment : count*g.segment]
-		simd.Prefetch(rest[:min(fetchAhead*g.segment, len(rest))], 1)
 		ticks := binary.LittleEndian.Uint64(rest)
 		step, isStep := float64(int64(ticks-g.last)), g.started
 		switch {
