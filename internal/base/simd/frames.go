@@ -33,7 +33,7 @@ func Width(span uint32) int {
 func packedSize(n, width int) int { return (n + 7) / 8 * width }
 
 // AppendPacked appends each of src less base, in width bits, lowest bit first, padded to a multiple of 8 values.
-// width must be one that Width gives for a T.
+// No difference may be negative for 16 bits, or exceed the width, which must be one that Width gives for a T.
 func AppendPacked[T Count](dst []byte, src []T, base T, width int) []byte {
 	n, size := whole(len(src)), packedSize(len(src), width)
 	dst = slices.Grow(dst, size+slack)

@@ -84,7 +84,7 @@ func MarkSaturated(flags []uint8, src []uint16, bit uint8) {
 	markSaturatedGo(flags[n:], src[n:], bit)
 }
 
-// Lower subtracts gap from each value that is at least from.
+// Lower subtracts gap from each value that is at least from. The result may wrap.
 func Lower[T Count](values []T, from, gap T) {
 	n := whole(len(values))
 	switch {

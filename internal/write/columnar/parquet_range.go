@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"slices"
 	"sort"
-	"unsafe"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
@@ -98,8 +97,10 @@ func useStep[T simd.Count](d *rangeDictionary, block []T, b simd.Bounds, usual u
 	}
 	// Less the middle, values below it wrap round. So the two beside it become the least and the greatest.
 	middle := T(b.Most - (b.Most-b.Least)/2)
-	d.turned = simd.AppendPacked(d.turned[:0], block, middle, 8*int(unsafe.Sizeof(middle)))
-	above, below := simd.Range(simd.Cast[T](d.turned)[:len(block)], 0)
+	turned := room[T](&d.turned, len(block))
+	copy(turned, block)
+	simd.Lower(turned, 0, middle)
+	above, below := simd.Range(turned, 0)
 	low, high := b, b
 	low.Most, high.Least = uint32(middle+below), uint32(middle+above)
 	if high.Least-low.Most <= 1+(b.Most-b.Least)/8 { // as in any noise

@@ -2,8 +2,13 @@ package columnar
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow/go/v15/parquet/file"
@@ -103,5 +108,35 @@ func TestLevelsHaveADictionary(t *testing.T) {
 	}
 	if dictionaries < seeds*9/10 {
 		t.Errorf("only %d of %d series have a dictionary", dictionaries, seeds)
+	}
+}
+
+// The kernels' twins agree on what they are meant for. This shows that the encoders ask no more of them.
+func TestEveryPathGivesTheSameBytes(t *testing.T) {
+	t.Parallel()
+	r := rand.New(rand.NewPCG(5, 5))
+	fields, frames, _ := everything()
+	d := &disk{room: math.MaxInt}
+	err := write(t, d, ".parquet", fields, frames, 5000)
+	for i := 0; err == nil && i < 40; i++ {
+		kind, f := Uint16+Type(i%2), &Frame{Rows: 20_000, Columns: make([]Vector, 1)}
+		for _, x := range levels(r, 1<<(8*kind.Size())-1, f.Rows) {
+			appendValue(&f.Columns[0], kind, x)
+		}
+		err = write(t, d, ".parquet", []Field{{Name: "n", Type: kind}}, []*Frame{f}, f.Rows)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	line := fmt.Sprintf("bytes %x", sha256.Sum256(d.data))
+	if t.Log(line); strings.Contains(os.Getenv("GODEBUG"), "cpu.") {
+		return
+	}
+	for _, off := range []string{"avx512vbmi", "avx2"} {
+		again := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		again.Env = append(os.Environ(), "GODEBUG=cpu."+off+"=off")
+		if out, err := again.CombinedOutput(); err != nil || !strings.Contains(string(out), line) {
+			t.Errorf("without %s: %v\n%s", off, err, out)
+		}
 	}
 }
