@@ -170,39 +170,3 @@ func (c *Columns) Pack(dst []byte, s *Samples) ([]byte, error) {
 	}
 	return append(dst, make([]byte, simd.FramePadding)...), nil
 }
-
-// Packer packs samples as they arrive. Raw ones are five times the size and slow to decode, so that
-// pays when more than one reader follows.
-type Packer struct {
-	columns *Columns
-	pieces  []*Samples // each keeps the memory of its data
-	records []Record
-}
-
-// NewPacker prepares for the records of a valid header.
-func NewPacker(h *Header) *Packer { return &Packer{columns: NewColumns(h)} }
-
-// Pack returns the records with packed pieces in place of their samples, which must be raw and in memory.
-// They last until the next call.
-func (p *Packer) Pack(records []Record) []Record {
-	p.records = p.records[:0]
-	used := 0
-	for _, record := range records {
-		s, ok := record.(*Samples)
-		if !ok {
-			p.records = append(p.records, record)
-		}
-		for first := 0; ok && first < s.Count; used++ {
-			if used == len(p.pieces) {
-				p.pieces = append(p.pieces, &Samples{})
-			}
-			piece, memory := p.pieces[used], p.pieces[used].Data[:0]
-			piece.Piece(s, first)
-			piece.Data, _ = p.columns.Pack(memory, piece) // only stored samples can fail
-			piece.Packed = true
-			p.records = append(p.records, piece)
-			first += piece.Count
-		}
-	}
-	return p.records
-}

@@ -10,9 +10,9 @@ import (
 func TestPackerKeepsEverySample(t *testing.T) {
 	h := capturetest.Header(1, 1, 5, 2)
 	packer, decoder, series := capture.NewPacker(h), capture.NewDecoder(h), capturetest.NewSeries(h, 0, 0)
-	for _, count := range []int{3*capture.MaxPieceRows + 1, 0, 1, capture.MaxPieceRows} {
+	for _, count := range []int{300*capture.MaxPieceRows + 1, 0, 1, capture.MaxPieceRows} {
 		raw, before, after := series.Next(count, nil), &capture.Span{Begin: true}, &capture.Span{}
-		packed := packer.Pack([]capture.Record{before, raw, after})
+		packed := capturetest.Packed(packer, []capture.Record{before, raw, after})
 		if packed[0] != before || packed[len(packed)-1] != after {
 			t.Fatalf("%d samples: the other records have moved", count)
 		}

@@ -6,17 +6,17 @@ import (
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
-// Wide packs columns of 64-bit values, each as the frames of its low halves and those of its high ones.
+// wide packs columns of 64-bit values, each as the frames of its low halves and those of its high ones.
 // It reuses its memory.
-type Wide struct{ low, high []uint32 }
+type wide struct{ low, high []uint32 }
 
-func (w *Wide) resize(rows int) {
+func (w *wide) resize(rows int) {
 	w.low = simd.Resize(w.low, simd.Pitch(rows))[:rows]
 	w.high = simd.Resize(w.high, simd.Pitch(rows))[:rows]
 }
 
-// Append appends a packed column to dst.
-func (w *Wide) Append(dst []byte, column []uint64) []byte {
+// append appends a packed column to dst.
+func (w *wide) append(dst []byte, column []uint64) []byte {
 	w.resize(len(column))
 	low, high := w.low[:len(column)], w.high[:len(column)]
 	for i, v := range column {
@@ -25,8 +25,8 @@ func (w *Wide) Append(dst []byte, column []uint64) []byte {
 	return simd.AppendFrames(simd.AppendFrames(dst, low), high)
 }
 
-// Read fills a column, and returns the rest of src. It is as strict as simd.ReadFrames32.
-func (w *Wide) Read(column []uint64, src []byte) (rest []byte, ok bool) {
+// read fills a column, and returns the rest of src. It is as strict as simd.ReadFrames32.
+func (w *wide) read(column []uint64, src []byte) (rest []byte, ok bool) {
 	w.resize(len(column))
 	low, high := w.low[:len(column)], w.high[:len(column)]
 	if rest, ok = simd.ReadFrames(low, src); ok {
@@ -41,7 +41,7 @@ func (w *Wide) Read(column []uint64, src []byte) (rest []byte, ok bool) {
 // binsCodec turns a Bins into the fields of its record, and back.
 type binsCodec struct {
 	cursor
-	wide   Wide
+	wide   wide
 	steps  []uint64 // from each bin's number to the next
 	padded []byte
 	values int // that have been read of this record
@@ -63,9 +63,9 @@ func (c *binsCodec) append(dst []byte, b *Bins) []byte {
 			c.steps = append(c.steps, uint64(number-previous))
 			previous = number
 		}
-		dst = c.wide.Append(dst, c.steps)
+		dst = c.wide.append(dst, c.steps)
 		for _, column := range s.Columns {
-			dst = c.wide.Append(dst, column)
+			dst = c.wide.append(dst, column)
 		}
 	}
 	return dst
@@ -140,6 +140,6 @@ func (c *binsCodec) parseColumns(s *BinnedStream) error {
 
 func (c *binsCodec) readColumn(column *[]uint64, rows int) {
 	*column = simd.Resize(*column, rows)
-	rest, ok := c.wide.Read(*column, c.rest)
+	rest, ok := c.wide.read(*column, c.rest)
 	c.rest, c.short = rest, c.short || !ok
 }

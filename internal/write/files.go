@@ -10,6 +10,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
 // Files is a capture.Sink that gives the same records to several outputs. It also writes the tables
@@ -67,6 +68,16 @@ func (files *Files) Write(records ...capture.Record) error {
 	files.used = true
 	files.beside.add(records)
 	return files.each(func(f *File) error { return f.Write(records...) })
+}
+
+// Lend has a lone reduced capture show each batch to a borrower, once it is decoded and summed.
+// It reports whether that is what the files are. Call it before Write.
+func (files *Files) Lend(borrower func(*capture.Batch, *bins.Piece) error) bool {
+	if len(files.All) != 1 || files.All[0].format.kind != captureKind || files.All[0].options.Resolution == 0 {
+		return false
+	}
+	files.All[0].options.borrower = borrower
+	return true
 }
 
 func (files *Files) each(do func(*File) error) error {

@@ -25,13 +25,15 @@ type reducer struct {
 	keeper   *bins.Keeper
 	follower *kernels.Follower // nil if the recording can be read again, or is reduced already
 
-	flushes int
-	end     *capture.End // which must come last
+	perSample float64 // see mostPerSample
+	flushes   int
+	end       *capture.End // which must come last
 }
 
 func newReducer(f *File) (*reducer, error) {
 	o := &f.options
 	r := &reducer{file: f, header: bins.ReducedHeader(f.header, o.Resolution), decoder: capture.NewDecoder(f.header)}
+	r.perSample = mostPerSample(r.header)
 	var err error
 	if r.out, err = capture.NewWriter(f.out, r.header, capture.WriterOptions{Workers: 1}); err != nil {
 		return nil, err
@@ -97,7 +99,10 @@ func (r *reducer) addBatch(b *capture.Batch) error {
 	if err := r.keeper.Batch(b); err != nil || r.follower == nil {
 		return err
 	}
-	return r.follower.Batch(b)
+	if borrower := r.file.options.borrower; borrower != nil {
+		_ = borrower(b, r.keeper.Piece()) // it cannot fail the file
+	}
+	return r.follower.Batch(b, r.keeper.Piece())
 }
 
 // Flush is for a live recording, about ten times a second.
@@ -111,15 +116,19 @@ func (r *reducer) Flush() error {
 
 // Room returns how many more samples keep the finished file within limit bytes.
 func (r *reducer) Room(limit int64) int64 {
-	const slowest, valueSize = 20, 10 // an idle GPU's clock against its peak
-	perSample := 0.0
-	for i := range r.header.Streams {
-		s := &r.header.Streams[i]
-		rows := slowest * r.header.IntervalNs(s) / float64(r.header.Resolution)
-		perSample = max(perSample, rows*float64(valueSize*s.BinColumns()))
-	}
 	free := limit - r.file.Size() - r.keeper.Waiting() - r.follower.Waiting()
-	return int64(min(float64(free)/perSample, 1<<62))
+	return int64(min(float64(free)/r.perSample, 1<<62))
+}
+
+// mostPerSample returns the most bytes that a sample adds to a reduced capture.
+func mostPerSample(h *capture.Header) (size float64) {
+	const slowest, valueSize = 20, 10 // an idle GPU's clock against its peak
+	for i := range h.Streams {
+		s := &h.Streams[i]
+		rows := slowest * h.IntervalNs(s) / float64(h.Resolution)
+		size = max(size, rows*float64(valueSize*s.BinColumns()))
+	}
+	return size
 }
 
 func (r *reducer) Close() error { return r.CloseContext(context.Background()) }

@@ -37,7 +37,8 @@ type Options struct {
 	// Events says which kernels and ranges are shown. Its MaxSpans and Window are ignored.
 	Events kernels.Options
 
-	batch *outfile.Batch // nil if Live
+	batch    *outfile.Batch                          // nil if Live
+	borrower func(*capture.Batch, *bins.Piece) error // see Files.Lend
 }
 
 // EventOptions returns Events with the window of Shape.

@@ -80,10 +80,13 @@ func (c Clock) Periods(dst []float64, b *capture.Batch, startNs int64, endsNs []
 		addTo(dst, engine.U32)
 		addTo(dst, engine.U16)
 	}
+	engines := float64(max(c.engines, 1))
 	for row, counted := range dst {
-		dst[row] = 0
-		if cycles := c.Cycles(counted, float64(c.interval)); cycles > 0 {
-			dst[row] = float64(endsNs[row]-startNs) / cycles
+		if c.Counter < 0 {
+			counted = float64(c.interval)
+		}
+		if counted > 0 {
+			dst[row] = float64(endsNs[row]-startNs) * engines / counted
 		}
 		startNs = endsNs[row]
 	}
@@ -107,4 +110,14 @@ func InTime(dst, sums []uint64, periods []float64) []uint64 {
 		given = int64(total)
 	}
 	return dst
+}
+
+// TotalsInTime is InTime for running totals, each up to the end of its row.
+func TotalsInTime(dst, totals []uint64, periods []float64) {
+	dst, totals = dst[:len(periods)], totals[:len(periods)]
+	total, before := 0.5, uint64(0)
+	for row, period := range periods {
+		total += float64(int64(totals[row]-before)) * period
+		dst[row], before = uint64(int64(total)), totals[row]
+	}
 }

@@ -19,7 +19,7 @@ func (r *recorder) observe() (err error) {
 	if r.NoSummary && len(r.Triggers) == 0 && r.Prometheus == "" {
 		return nil
 	}
-	r.writer.monitor, err = live.New(r.header, live.Triggers{
+	err = r.writer.startMonitor(r.header, live.Triggers{
 		Conditions: r.Triggers, Window: r.TriggerWindow, Rest: r.Ring,
 		Fire: func(why capture.Note) { r.snapshotAside(why) },
 	})

@@ -9,7 +9,7 @@ import (
 
 // The bytes that may wait for the outputs, over all GPUs.
 const (
-	rawBudget    = 128 << 20 // of samples as the driver gave them, or three buffers; past it, they are summed
+	rawBudget    = 128 << 20 // of whole samples, or three buffers; past it, they are summed
 	sumsBudget   = 64 << 20  // of sums and small records; past it, sums are joined
 	eventsBudget = 64 << 20  // of kernels and markers; past it, they are dropped
 )
@@ -43,7 +43,7 @@ type entry struct {
 	memory extent // of raw, that holds the data of this record and some before it
 }
 
-// newQueue returns a queue that keeps raw samples in some memory.
+// newQueue returns a queue that keeps whole samples in some memory.
 func newQueue(h *capture.Header, raw []byte) *queue {
 	q := &queue{header: h, raw: arena{memory: raw}, sumRoom: sumsBudget, eventRoom: eventsBudget, grain: leastGrain}
 	q.changed.L = &q.mu
@@ -96,7 +96,7 @@ func (q *queue) reserve(records []capture.Record) (memory extent, grain int) {
 func (q *queue) appendSums(entries []entry, s *capture.Samples, grain int) []entry {
 	d := q.decoders.Get().(*capture.Decoder)
 	defer q.decoders.Put(d)
-	sums, _ := d.Sums(s, grain) // raw samples in memory cannot fail
+	sums, _ := d.Sums(s, grain) // samples in memory cannot fail
 	for _, sum := range sums {
 		entries = append(entries, entry{sum: sum})
 	}

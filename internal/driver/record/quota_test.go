@@ -43,7 +43,7 @@ func TestPackedSamplesFillAQuotaInWholePieces(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	records, sent := capture.NewPacker(h).Pack(capturetest.Records(h, 40, 2000)), 0
+	records, sent := capturetest.Packed(capture.NewPacker(h), capturetest.Records(h, 40, 2000)), 0
 	want := slices.Clone(records)
 	newQuota(limit, nil, h, all).pass(records[:len(records)-1], func(step ...capture.Record) {
 		if !slices.Equal(step, want[sent:sent+len(step)]) {

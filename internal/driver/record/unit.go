@@ -40,8 +40,10 @@ type unit struct {
 	// sampledUntil is 0 before any sampling, the end of time during it, and else when it stopped.
 	sampledUntil atomic.Int64
 
-	describer *feed.Device    // the consumer's
-	packer    *capture.Packer // the same
+	// These are the consumer's.
+	describer *feed.Device
+	packer    *capture.Packer
+	writing   sync.WaitGroup
 }
 
 func newUnit(r *recorder, gpu host.GPU, device spm.Device) *unit {
@@ -95,15 +97,25 @@ func (u *unit) deliver(d *spm.Delivery) error {
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
 		records = append(records, feed.Simulated(simulated.Trace()))
 	}
-	if !u.recorder.Export.Raw && u.recorder.MaxSize == 0 { // only raw samples can be cut to fit closely
-		if u.packer == nil { // by now the header has every stream
-			u.packer = capture.NewPacker(u.recorder.header)
-		}
-		records = u.packer.Pack(records)
+	if !u.recorder.packs() {
+		u.recorder.writer.write(records...)
+		return nil
 	}
-	u.recorder.writer.write(records...)
+	if u.packer == nil { // by now the header has every stream
+		u.packer = capture.NewPacker(u.recorder.header)
+	}
+	for lot := range u.packer.Pack(records) {
+		u.writing.Wait()
+		u.writing.Go(func() { // while the next is packed
+			defer crash.Guard()
+			u.recorder.writer.write(lot...)
+		})
+	}
 	return nil
 }
+
+// packs reports whether samples are packed as they arrive. Only raw ones can be cut to fit closely.
+func (c *Config) packs() bool { return len(c.Outputs) > 0 && !c.Export.Raw && c.MaxSize == 0 }
 
 // obey starts or stops sampling, as the recorder wants it now.
 func (u *unit) obey(ctx context.Context) error {
@@ -172,6 +184,7 @@ const closeTimeout = 2 * time.Second
 func (u *unit) close() (err error) {
 	if u.recording != nil {
 		err = u.recording.Close()
+		u.writing.Wait()
 	}
 	closed := make(chan struct{})
 	go func() {

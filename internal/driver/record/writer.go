@@ -31,6 +31,7 @@ type writer struct {
 	disks       []*disk
 	quota       *quota        // the outlet's
 	monitor     *live.Monitor // may be nil; it cannot fail the recording
+	borrowing   bool          // the monitor follows the file, behind the outlet
 
 	samples, lost atomic.Int64 // as in summary
 	writing       stopwatch
@@ -139,7 +140,7 @@ func (w *writer) follow(records ...capture.Record) bool {
 	}
 	var observing sync.WaitGroup
 	defer observing.Wait()
-	if w.monitor != nil {
+	if w.monitor != nil && !w.borrowing {
 		observing.Go(func() {
 			defer crash.Guard()
 			_ = w.monitor.Write(records...)
@@ -172,7 +173,7 @@ func (w *writer) storeWithinQuota(records ...capture.Record) {
 func (w *writer) store(records ...capture.Record) {
 	defer w.writing.start()()
 	w.count(records)
-	if w.files.Write(records...) != nil || w.files.Err() != nil {
+	if w.writeFiles(records) != nil || w.files.Err() != nil {
 		w.stop()
 	}
 }

@@ -30,6 +30,8 @@ type Options struct {
 	// Batches and Blocks, if set, are lent the decoded samples and each GPU's bins, to spare others that work.
 	Batches func(*capture.Batch) error
 	Blocks  func(*bins.Block)
+	// Borrowed says that others decode the samples, and give them to Analyser.Add.
+	Borrowed bool
 
 	samples int64 // how many the recording holds, if that is known; see binWidth
 }
@@ -54,6 +56,7 @@ type Analyser struct {
 	times      timeCheck
 	dispatches dispatchLogs // the recording's own
 	slice      capture.Batch
+	piece      bins.Piece
 	overview   *zoom.Overview // nil without Options.Overview
 }
 
@@ -136,7 +139,7 @@ func (a *Analyser) Write(records ...capture.Record) error {
 		var err error
 		switch r := record.(type) {
 		case *capture.Samples:
-			if a.overlaps(r) {
+			if !a.options.Borrowed && a.overlaps(r) {
 				err = a.decoder.Decode(r, a.addBatch)
 			}
 		case *capture.Trace:
@@ -173,13 +176,19 @@ func (a *Analyser) overlaps(s *capture.Samples) bool {
 }
 
 func (a *Analyser) addBatch(b *capture.Batch) error {
+	a.binner.Prepare(&a.piece, b)
+	return a.Add(b, &a.piece)
+}
+
+// Add takes a batch and its piece, which any Binner with the same Window and no finer detail than XCCs can make.
+func (a *Analyser) Add(b *capture.Batch, piece *bins.Piece) error {
 	if a.options.Batches != nil {
 		if err := a.options.Batches(b); err != nil {
 			return err
 		}
 	}
 	a.times.addBatch(b)
-	if err := a.binner.Batch(b); err != nil {
+	if err := a.binner.Add(piece); err != nil {
 		return err
 	}
 	from, to := a.options.Bounds(a.header).Rows(b)

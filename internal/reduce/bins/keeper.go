@@ -81,6 +81,9 @@ func (k *Keeper) Batch(b *capture.Batch) error {
 	return k.binner.Batch(b)
 }
 
+// Piece returns the last batch, summed.
+func (k *Keeper) Piece() *Piece { return &k.binner.piece }
+
 func (l *kept) cover(firstNs, lastNs int64) {
 	if !l.begun {
 		l.FirstNs, l.LastNs, l.begun = firstNs, lastNs, true

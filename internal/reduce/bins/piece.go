@@ -52,13 +52,13 @@ func (b *Binner) Prepare(p *Piece, batch *capture.Batch) {
 // setTimedTotals sets dst to a running total in nanoseconds, given that in counts.
 func (p *Piece) setTimedTotals(dst, totals []uint64) {
 	rows := len(p.time)
-	sums := dst[1 : rows+1]
-	for row := range sums {
-		sums[row] = totals[row+1] - totals[row]
-	}
-	runningTotal(sums, metrics.InTime(sums, sums, p.periods))
+	metrics.TotalsInTime(dst[1:], totals[1:], p.periods)
 	dst[0], dst[rows+1] = 0, dst[rows]
 }
+
+// Totals returns the running total of a counter, or of a timed one after those, before each row and after
+// the last. It is for a piece of XCC or GPU detail.
+func (p *Piece) Totals(sum int) []uint64 { return p.total(sum)[:len(p.time)+1] }
 
 func (p *Piece) total(sum int) []uint64 {
 	size := len(p.time) + 2

@@ -47,8 +47,7 @@ type Attributor struct {
 
 	hostLanes, gpuLanes timeline
 	streams             []stream
-	rows                rows   // the batch in hand
-	totals              totals // of those
+	totals              totals // of the batch in hand
 }
 
 // account is a kernel's, a range's or a mark's name. A kernel's counts are those of its variants.

@@ -144,8 +144,7 @@ func TestAMeterWaitsForEveryXCCThatItHasRoomFor(t *testing.T) {
 		m.list(origin+100*i, origin+100*i, origin+100*i+100, 0)
 	}
 	for xcc, values := range [][]uint32{{1, 2, 3, 4}, {10, 20, 30, 40}} {
-		a.rows.set(batch(0, xcc, 0, values, values), a.streams[0].layout())
-		a.totals.load(&a.rows, a.streams[0].layout(), 0)
+		a.totals.load(batch(0, xcc, 0, values, values), a.streams[0].layout(), 0)
 		m.add(&a.totals, 0, xcc)
 	}
 	m.finish()

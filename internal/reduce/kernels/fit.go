@@ -255,8 +255,9 @@ func (f *fit) addRow(t *totals, row int) {
 		values[i] = after[i] - before[i]
 	}
 	group, perNs := groupAt(t.edges[row]), 1/values[sumNs]
-	for i := range f.squares {
-		f.squares[i] += values[i] * values[i] / max(values[sumNs], 1)
+	squares, weight := f.squares, min(perNs, 1)
+	for i, value := range values[:len(squares)] {
+		squares[i] += value * value * weight
 	}
 	for i, a := range f.shares {
 		fraction := a.ns * perNs

@@ -99,11 +99,11 @@ func (a *Attributor) gather(ctx context.Context, trials map[*gpu]*trial) error {
 	return a.readSamples(ctx, wanted, func(b *capture.Batch) error {
 		s := &a.streams[b.Stream]
 		t := trials[s.gpu]
-		if t.rows == trialRows || smoothed(b) {
+		batch := &totals{}
+		if t.rows == trialRows || smoothed(b) || !batch.load(b, s.layout(), 0) {
 			return nil
 		}
-		a.rows.set(b, s.layout())
-		t.take(s, &a.rows)
+		t.take(s, batch)
 		if t.rows == trialRows {
 			full++
 		}
@@ -119,11 +119,12 @@ func (t *trial) wants(s *stream, xcc int, endNs int64) bool {
 	return t != nil && t.rows < trialRows && (t.stream == nil || t.stream == s) && xcc == 0 && endNs > t.fromNs
 }
 
-func (t *trial) take(s *stream, r *rows) {
-	ends := r.edges[1:]
+// take keeps the rows of a batch that it has use for.
+func (t *trial) take(s *stream, batch *totals) {
+	ends := batch.edges[1:]
 	from := sort.Search(len(ends), func(row int) bool { return ends[row] > t.fromNs })
-	to, batch := min(len(ends), from+trialRows-t.rows), &totals{}
-	if from < to && batch.load(r.slice(from, to), s.layout(), 0) {
+	if to := min(len(ends), from+trialRows-t.rows); from < to {
+		batch.edges, batch.sums = batch.edges[from:to+1], batch.sums[from*batch.width:]
 		t.stream, t.batches = s, append(t.batches, batch)
 		t.rows += to - from
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
 const (
@@ -61,11 +62,11 @@ func NewFollower(h *capture.Header, yield func(*capture.Results) error) *Followe
 	return f
 }
 
-// Batch takes samples. Those of one XCC must come in order.
-func (f *Follower) Batch(b *capture.Batch) error {
+// Batch takes samples, and the piece that a Binner has made of them. Those of one XCC must come in order.
+func (f *Follower) Batch(b *capture.Batch, piece *bins.Piece) error {
 	f.newestNs, f.quiet = capture.ClampNs(b.Time[b.Rows-1]), 0
 	if first := f.next.fromNs == f.worker.header.StartNs; (f.traced || first) && !smoothed(b) {
-		h := f.packer.pack(b, &f.layouts[b.Stream])
+		h := f.packer.pack(b, piece, &f.layouts[b.Stream])
 		f.next.held = append(f.next.held, h)
 		f.bytes += h.size()
 	}

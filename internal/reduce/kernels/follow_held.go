@@ -1,63 +1,75 @@
 package kernels
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
-// held is some rows, packed while they wait for their kernels.
+// held is a batch with each counter summed over its instances, packed while it waits for its kernels.
 type held struct {
 	stream, xcc, count int
 	beginNs, endNs     int64
-	data               []byte // the length of each row, and then the columns
-	leaves             bool   // no later epoch has them
+	data               []byte // as frames: the length of each row, and then the sums from sumCounters on
+	leaves             bool   // no later epoch has it
 }
 
 func (h *held) size() int { return 96 + len(h.data) }
 
-// packer packs and unpacks rows, on one goroutine.
+// packer packs and unpacks batches, on one goroutine.
 type packer struct {
-	rows
-	wide    capture.Wide
-	lengths []uint64
-	data    []byte
+	column []uint32
+	data   []byte
 }
 
-func (p *packer) pack(b *capture.Batch, s *streamClass) *held {
-	p.set(b, s)
-	p.lengths = simd.Resize(p.lengths, b.Rows)
-	for row := range p.lengths {
-		p.lengths[row] = uint64(p.edges[row+1] - p.edges[row])
-	}
-	p.data = p.wide.Append(p.data[:0], p.lengths)
-	for _, column := range p.columns {
-		p.data = p.wide.Append(p.data, column)
+// pack takes a batch and its piece.
+func (p *packer) pack(b *capture.Batch, piece *bins.Piece, s *streamClass) *held {
+	p.column = simd.Resize(p.column, b.Rows)
+	p.data = simd.AppendFrames(p.data[:0], steps(p.column, uint64(b.StartNs), simd.Cast[uint64](b.Time)))
+	for i := range s.width() - sumCounters {
+		totals := piece.Totals(i)
+		if totals[b.Rows] == 0 {
+			clear(p.column)
+		} else {
+			steps(p.column, 0, totals[1:])
+		}
+		p.data = simd.AppendFrames(p.data, p.column)
 	}
 	p.data = append(p.data, make([]byte, simd.FramePadding)...)
 	return &held{
-		stream: b.Stream, xcc: b.XCC, count: b.Rows, beginNs: b.StartNs, endNs: p.edges[b.Rows],
+		stream: b.Stream, xcc: b.XCC, count: b.Rows, beginNs: b.StartNs, endNs: b.Time[b.Rows-1],
 		data: slices.Clone(p.data),
 	}
 }
 
-// unpack returns rows that last until the next call.
-func (p *packer) unpack(h *held, s *streamClass) *rows {
-	p.stream, p.xcc = h.stream, h.xcc
-	p.lengths = simd.Resize(p.lengths, h.count)
-	data, _ := p.wide.Read(p.lengths, h.data) // pack has made it
-	p.edges = append(p.edges[:0], h.beginNs)
-	for row, length := range p.lengths {
-		p.edges = append(p.edges, p.edges[row]+int64(length))
+// steps sets dst to the differences of a running total. No sample takes 4 s, and no counter that is sound
+// counts 2^32 in one, so what is more becomes the most that fits.
+func steps(dst []uint32, previous uint64, totals []uint64) []uint32 {
+	for i, total := range totals[:len(dst)] {
+		dst[i], previous = uint32(min(total-previous, math.MaxUint32)), total
 	}
-	p.columns = simd.Resize(p.columns, s.width()-sumCounters)
-	for i := range p.columns {
-		p.columns[i] = simd.Resize(p.columns[i], h.count)
-		data, _ = p.wide.Read(p.columns[i], data)
+	return dst
+}
+
+// unpack does what totals.load does.
+func (p *packer) unpack(t *totals, h *held, s *streamClass, offsetNs int64) bool {
+	p.column = simd.Resize(p.column, simd.Pitch(h.count))[:h.count]
+	data, _ := simd.ReadFrames(p.column, h.data) // pack has made it
+	t.edges = append(t.edges[:0], h.beginNs)
+	for row, length := range p.column {
+		t.edges = append(t.edges, t.edges[row]+int64(length))
 	}
-	return &p.rows
+	t.start(s, offsetNs)
+	counted := s.clock.Counter < 0
+	for at := sumCounters; at < t.width; at++ {
+		data, _ = simd.ReadFrames(p.column, data)
+		counted = accumulate(t, at, p.column) > 0 || counted
+	}
+	return counted
 }
 
 // history is all that one stream has counted on one XCC before the held samples, in rows that grow

@@ -44,13 +44,15 @@ func (r *rig) follow(t *testing.T, delayNs int64) (records []*capture.Results) {
 		}
 		return f.Trace(&due)
 	}
-	told := int64(0)
+	var piece bins.Piece
+	told, binner := int64(0), bins.New(r.header, bins.Options{Every: time.Millisecond, Detail: bins.XCC}, nil)
 	check(t, capture.Batches(r.header, func(b *capture.Batch) error {
 		if b.StartNs > told+50e6 {
 			told = b.StartNs
 			check(t, deliver(told-delayNs))
 		}
-		return f.Batch(b)
+		binner.Prepare(&piece, b)
+		return f.Batch(b, &piece)
 	}).Write(r.records...))
 	check(t, deliver(math.MaxInt64))
 	check(t, f.Close())

@@ -114,8 +114,11 @@ func (w *worker) align(a *Attributor, e *epoch) error {
 	}
 	for _, h := range e.held {
 		s := &a.streams[h.stream]
-		if t := trials[s.gpu]; t.wants(s, h.xcc, h.endNs) {
-			t.take(s, w.packer.unpack(h, s.layout()))
+		if !trials[s.gpu].wants(s, h.xcc, h.endNs) {
+			continue
+		}
+		if batch := new(totals); w.packer.unpack(batch, h, s.layout(), 0) {
+			trials[s.gpu].take(s, batch)
 		}
 	}
 	notes := a.notes
@@ -134,7 +137,7 @@ func (w *worker) align(a *Attributor, e *epoch) error {
 func (w *worker) addHeld(a *Attributor, h *held, toNs int64) {
 	s, t := &a.streams[h.stream], &a.totals
 	needed := s.gpu.covered != nil && h.beginNs < toNs+overlapNs
-	if !needed && !h.leaves || !t.load(w.packer.unpack(h, s.layout()), s.layout(), s.gpu.offsetNs) {
+	if !needed && !h.leaves || !w.packer.unpack(t, h, s.layout(), s.gpu.offsetNs) {
 		return
 	}
 	if needed {

@@ -63,8 +63,7 @@ func (a *Attributor) Add(b *capture.Batch) error {
 	if b.Rows == 0 || smoothed(b) || s.gpu.covered == nil {
 		return nil
 	}
-	a.rows.set(b, s.layout())
-	if a.totals.load(&a.rows, s.layout(), s.gpu.offsetNs) {
+	if a.totals.load(b, s.layout(), s.gpu.offsetNs) {
 		a.share(s, b.XCC)
 	}
 	return s.gpu.pieces.Err()

@@ -14,70 +14,52 @@ const (
 	sumCounters
 )
 
-// rows is a batch with each counter summed over its instances.
-type rows struct {
-	stream, xcc int
-	edges       []int64    // where each row begins, and the last ends
-	columns     [][]uint64 // the sums from sumCounters on
+// totals is a batch as running sums, so that what was counted between two times is one subtraction.
+// Within a sample, the counts are taken to be even.
+type totals struct {
+	edges []int64   // where each row begins, and the last ends, on the kernels' clock
+	sums  []float64 // for each edge, the sums up to it
+	width int
 
+	column  []uint64
 	periods []float64
 }
 
-func (r *rows) set(b *capture.Batch, s *streamClass) {
-	r.stream, r.xcc = b.Stream, b.XCC
-	r.edges = append(append(r.edges[:0], b.StartNs), b.Time[:b.Rows]...)
-	r.columns = simd.Resize(r.columns, s.width()-sumCounters)
-	for i, counter := range s.counters {
-		r.columns[i] = b.Sum(r.columns[i], counter)
-	}
+// load takes a batch, and reports whether it is data: a clock counter that stands still was not counting.
+func (t *totals) load(b *capture.Batch, s *streamClass, offsetNs int64) bool {
+	t.edges = append(append(t.edges[:0], b.StartNs), b.Time[:b.Rows]...)
+	t.start(s, offsetNs)
 	if len(s.clock.Timed) > 0 {
-		r.periods = s.clock.Periods(r.periods, b, b.StartNs, b.Time)
+		t.periods = s.clock.Periods(t.periods, b, b.StartNs, b.Time)
 	}
-	for i, counter := range s.clock.Timed {
-		timed := &r.columns[len(s.counters)+i]
-		*timed = metrics.InTime(*timed, r.columns[counter], r.periods)
-	}
-}
-
-// slice returns the rows from up to to, in the same memory.
-func (r *rows) slice(from, to int) *rows {
-	part := &rows{stream: r.stream, xcc: r.xcc, edges: r.edges[from : to+1]}
-	for _, column := range r.columns {
-		part.columns = append(part.columns, column[from:to])
-	}
-	return part
-}
-
-// totals is some rows as running sums, so that what was counted between two times is one subtraction.
-// Within a sample, the counts are taken to be even.
-type totals struct {
-	edges []int64   // as in rows, but on the kernels' clock
-	sums  []float64 // for each edge, the sums up to it
-	width int
-}
-
-// load takes rows, and reports whether they are data: a clock counter that stands still was not counting.
-func (t *totals) load(r *rows, s *streamClass, offsetNs int64) bool {
-	t.width = s.width()
-	t.edges = append(t.edges[:0], r.edges...)
-	t.sums = simd.Resize(t.sums, len(t.edges)*t.width)
-	clear(t.sums[:t.width])
-	for i, ns := range t.edges {
-		sums := t.at(i)
-		sums[sumNs], sums[sumRows] = float64(ns-r.edges[0]), float64(i)
-		t.edges[i] += offsetNs
-	}
-	counted := s.clock.Counter < 0
-	for i, column := range r.columns {
-		if t.accumulate(sumCounters+i, column) > 0 {
-			counted = true
+	counted, timed := s.clock.Counter < 0, 0
+	for i, counter := range s.counters {
+		t.column = b.Sum(t.column, counter)
+		counted = accumulate(t, sumCounters+i, t.column) > 0 || counted
+		if timed < len(s.clock.Timed) && s.clock.Timed[timed] == i {
+			t.column = metrics.InTime(t.column, t.column, t.periods)
+			accumulate(t, sumCounters+len(s.counters)+timed, t.column)
+			timed++
 		}
 	}
 	return counted
 }
 
+// start moves edges that are on the samples' clock, and sets the sums that follow from them.
+func (t *totals) start(s *streamClass, offsetNs int64) {
+	t.width = s.width()
+	t.sums = simd.Resize(t.sums, len(t.edges)*t.width)
+	clear(t.sums[:t.width])
+	first := t.edges[0]
+	for i, ns := range t.edges {
+		sums := t.at(i)
+		sums[sumNs], sums[sumRows] = float64(ns-first), float64(i)
+		t.edges[i] += offsetNs
+	}
+}
+
 // accumulate stores the running sums of a column at a position, and returns the last.
-func (t *totals) accumulate(at int, column []uint64) (total int64) {
+func accumulate[T uint32 | uint64](t *totals, at int, column []T) (total int64) {
 	sums, width := t.sums, t.width
 	for _, value := range column {
 		at += width

@@ -32,6 +32,13 @@ type Monitor struct {
 
 // New returns a Monitor for a valid and final header.
 func New(h *capture.Header, triggers Triggers) (*Monitor, error) {
+	return newMonitor(h, triggers, false)
+}
+
+// NewBorrowing returns a Monitor that decodes nothing: after Write, the samples must also come to Add.
+func NewBorrowing(h *capture.Header) (*Monitor, error) { return newMonitor(h, Triggers{}, true) }
+
+func newMonitor(h *capture.Header, triggers Triggers, borrows bool) (*Monitor, error) {
 	m := &Monitor{
 		header: h, summary: capture.NewSummary(h), gpus: map[int]*gpu{}, names: shortNames{}, kernels: usages{},
 	}
@@ -41,7 +48,9 @@ func New(h *capture.Header, triggers Triggers) (*Monitor, error) {
 			return nil, err
 		}
 	}
-	options := analysis.Options{Coarse: true, Blocks: func(b *bins.Block) { m.gpus[b.GPU].addBlock(b) }}
+	options := analysis.Options{
+		Coarse: true, Borrowed: borrows, Blocks: func(b *bins.Block) { m.gpus[b.GPU].addBlock(b) },
+	}
 	if len(triggers.Conditions) > 0 {
 		if m.trigger, err = newTrigger(h, triggers); err != nil {
 			return nil, err
