@@ -39,7 +39,7 @@ func main() {
 	}
 	b := &bench{out: os.Stdout}
 	flag.StringVar(&b.dir, "dir", "/dev/shm", "`folder` for up to 8 GB of files, best on tmpfs")
-	flag.StringVar(&b.disk, "disk", os.TempDir(), "`folder` on a disk, for up to 5 GB of files")
+	flag.StringVar(&b.disk, "disk", os.TempDir(), "`folder` on a disk, for up to 10 GB of files")
 	python := cmp.Or(os.Getenv("ROCSPM_TEST_PYTHON"), "python3")
 	flag.StringVar(&b.python, "python", python, "`program` that has pyarrow, Polars and DuckDB")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply sizes and durations by `X`")

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -83,10 +84,12 @@ func hourly(path string, s *capture.Summary) string {
 }
 
 // benchReducedSize gives a live output a full capture and a made-up application, as a recorder would.
+// The first and the last Results come whatever their size, so a shorter recording overstates an hour.
 func benchReducedSize(b *bench) error {
-	full, small := b.path("full.spm"), b.path("small.spm")
+	full, small := filepath.Join(b.disk, "full.spm"), b.path("small.spm")
+	defer os.Remove(full)
 	_, err := b.once(b.rocspm("record", "--simulate", model+":8", "--no-trace", "--no-summary",
-		"--duration", b.seconds(15), "-o", full))
+		"--duration", b.seconds(45), "-o", full))
 	if err != nil {
 		return err
 	}
