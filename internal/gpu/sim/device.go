@@ -40,6 +40,7 @@ type Device struct {
 	traced           int64      // how far Trace has reported, since origin
 	stopped          int64      // when sampling last ended, since origin
 	streams          []stream   // one for each XCC
+	rings            []byte     // their memory
 	buffer           []byte
 	used             bool // there has been a start since the last reset
 }
@@ -120,7 +121,8 @@ func (d *Device) Release() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.endSampling(d.now())
-	d.locked, d.acquired, d.streams, d.buffer = false, false, nil, nil
+	_ = syscall.Munmap(d.rings) // there may be none
+	d.locked, d.acquired, d.streams, d.rings, d.buffer = false, false, nil, nil, nil
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"syscall"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
@@ -26,12 +27,22 @@ type stream struct {
 	made, lost int64
 }
 
+// makeStreams maps the rings, which are the kernel's on a real GPU. In Go's heap they would let the
+// recorder's garbage grow by as much again.
+func (d *Device) makeStreams() (err error) {
+	const store = ringSize + ringSize/2
+	xccs := d.config.Product.XCCs
+	d.rings, err = syscall.Mmap(-1, 0, xccs*store, syscall.PROT_READ|syscall.PROT_WRITE,
+		syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
+	for part := range slices.Chunk(d.rings, store) {
+		d.streams = append(d.streams, stream{store: part})
+	}
+	return err
+}
+
 // extend makes the ring longer, and returns the new part.
 func (s *stream) extend(size int) []byte {
 	if cap(s.ring)-len(s.ring) < size {
-		if s.store == nil {
-			s.store = make([]byte, ringSize+ringSize/2)
-		}
 		s.ring = s.store[:copy(s.store, s.ring)]
 	}
 	s.ring = s.ring[:len(s.ring)+size]
@@ -66,7 +77,9 @@ func (d *Device) Swap(buffer []byte) error {
 	case d.faulty("swap-fails"):
 		return fmt.Errorf("simulated driver: %w", syscall.EIO)
 	case d.streams == nil:
-		d.streams = make([]stream, xccs)
+		if err := d.makeStreams(); err != nil {
+			return fmt.Errorf("simulated driver: %w", err)
+		}
 	case d.buffer != nil:
 		d.advance()
 		d.complete()
