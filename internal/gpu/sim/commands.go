@@ -121,8 +121,7 @@ func (d *Device) wait(p pm4.WaitMemory, deadline time.Time) error {
 
 // write stores values in a register, and acts on those that start and stop sampling.
 func (d *Device) write(reg pm4.Register, values ...uint32) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	defer d.lockBoth()()
 	for _, value := range values {
 		var err error
 		switch {

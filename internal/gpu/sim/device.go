@@ -35,14 +35,17 @@ type Device struct {
 	registers        registers
 	locked, acquired bool
 	samplers         []*sampler // one for each program met, since their pools take time to make
-	sampler          *sampler   // nil unless sampling
-	origin           int64      // when the workload began: at the first start packet
-	traced           int64      // how far Trace has reported, since origin
-	stopped          int64      // when sampling last ended, since origin
 	streams          []stream   // one for each XCC
 	rings            []byte     // their memory
 	buffer           []byte
 	used             bool // there has been a start since the last reset
+
+	// Trace takes only this lock, so that it never waits for a swap. Others take both to write.
+	progress sync.Mutex
+	sampler  *sampler // nil unless sampling
+	origin   int64    // when the workload began: at the first start packet
+	traced   int64    // how far Trace has reported, since origin
+	stopped  int64    // when sampling last ended, since origin
 }
 
 // New returns a simulated GPU. The workload must have passed CheckWorkload.
@@ -61,6 +64,16 @@ func New(config Config) *Device {
 func (d *Device) Play(workload string, faults []Fault, shared *sync.Map) {
 	d.config.Workload, d.config.Faults, d.config.Shared = workload, faults, shared
 	d.timeline = newTimeline(d.config)
+}
+
+// lockBoth is for whatever may start or end sampling.
+func (d *Device) lockBoth() (unlock func()) {
+	d.mu.Lock()
+	d.progress.Lock()
+	return func() {
+		d.progress.Unlock()
+		d.mu.Unlock()
+	}
 }
 
 // faulty reports whether a fault is in effect now.
@@ -102,8 +115,7 @@ func (d *Device) EnableCounting() error {
 
 // Acquire claims the simulated SPM unit, or resets the one that it has.
 func (d *Device) Acquire() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	defer d.lockBoth()()
 	if d.faulty("no-spm") {
 		return fmt.Errorf("the simulated driver has no SPM; install AMD's DKMS amdgpu driver: %w", syscall.EINVAL)
 	}
@@ -118,8 +130,7 @@ func (d *Device) Acquire() error {
 
 // Release stops the stream and drops whatever the rings hold, as the driver does.
 func (d *Device) Release() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	defer d.lockBoth()()
 	d.endSampling(d.now())
 	_ = syscall.Munmap(d.rings) // there may be none
 	d.locked, d.acquired, d.streams, d.rings, d.buffer = false, false, nil, nil, nil

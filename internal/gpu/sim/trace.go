@@ -41,8 +41,8 @@ const (
 // a stop wait for the next start.
 func (d *Device) Trace() Trace {
 	defer d.charge()()
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	d.progress.Lock()
+	defer d.progress.Unlock()
 	t := Trace{GPU: d.config.Index, PID: 1000 + d.config.Index}
 	if d.origin == 0 {
 		return t
