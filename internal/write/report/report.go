@@ -128,8 +128,9 @@ func findings(r *analysis.Report, all []analysis.Finding) (items []string) {
 		if len(r.Captures) > 1 {
 			place = append(place, f.Capture)
 		}
-		if len(r.GPUs) != len(r.Captures) && len(f.GPUs) > 0 {
-			place = append(place, "GPU "+numbers(slices.Sorted(slices.Values(f.GPUs))))
+		gpus := "GPU " + numbers(slices.Sorted(slices.Values(f.GPUs)))
+		if len(r.GPUs) != len(r.Captures) && len(f.GPUs) > 0 && !strings.HasPrefix(f.Text, gpus+" ") {
+			place = append(place, gpus)
 		}
 		item := term.Shorten(f.Text, 10*pageWidth)
 		if place != nil {
