@@ -39,7 +39,6 @@ func benchRecord(b *bench) error {
 		{defaultSet, 1e9, "parquet", 10, ""},
 		{defaultSet, 2e9, "spm", 10, slack},
 		{defaultSet, 3e9, "spm", 10, slack},
-		{defaultSet, 3e9, "spm", 10, slack + " --no-summary"},
 		{oneCounter, 3e9, "spm", 10, slack},
 	} {
 		h, err := b.header(r.shape)

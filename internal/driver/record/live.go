@@ -8,17 +8,24 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
 	"github.com/rocspm/rocspm/internal/reduce/live"
+	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/prom"
 )
 
-// pulsePeriod is how often viewers get a new snapshot, and streams their finished rows.
-const pulsePeriod = 100 * time.Millisecond
+const (
+	// pulsePeriod is how often viewers get a new snapshot, and streams their finished rows.
+	pulsePeriod = 100 * time.Millisecond
+	// costlyRate is the driver's bytes a second from which the summary takes enough of a core to cost samples.
+	costlyRate = 2e9
+)
 
 // observe sets up what follows the samples as they are written. The header must be final.
 func (r *recorder) observe() (err error) {
-	if r.NoSummary && len(r.Triggers) == 0 && r.Prometheus == "" {
+	askedFor := len(r.Triggers) > 0 || r.Prometheus != ""
+	if r.NoSummary && !askedFor {
 		return nil
 	}
+	r.writer.dispensable = !askedFor && len(r.Outputs) > 0 && write.DriverRate(r.header) > costlyRate
 	err = r.writer.startMonitor(r.header, live.Triggers{
 		Conditions: r.Triggers, Window: r.TriggerWindow, Rest: r.Ring,
 		Fire: func(why capture.Note) { r.snapshotAside(why) },
@@ -35,7 +42,7 @@ func (r *recorder) observe() (err error) {
 
 // present returns the latest snapshot, or nil if no metrics are being worked out. It never waits.
 func (r *recorder) present() *live.Snapshot {
-	if r.writer.monitor == nil {
+	if !r.writer.monitoring() {
 		return nil
 	}
 	return r.writer.monitor.Snapshot(sys.BootNs())

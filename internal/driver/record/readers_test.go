@@ -123,6 +123,23 @@ func TestStreamsDeliverTheirBinsWhileTheRecordingGoesOn(t *testing.T) {
 	}
 }
 
+// 4096 cycles of 2.1 GHz make 1.8 GB/s, and 3072 make 2.4. A suspension leaves the rings full.
+func TestOnlyACostlySummaryGivesWayToTheSamples(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--interval 4096 -o run.parquet":                "The GPU was",
+		"--interval 3072 -o run.parquet":                "no summary: rocspm fell behind",
+		"--interval 3072 -o run.spm":                    "The GPU was", // from the file
+		"--interval 3072 -o run.parquet --prometheus 0": "The GPU was",
+	} {
+		t.Run(flags, func(t *testing.T) {
+			args := strings.Fields("record --simulate mi300x --no-trace " + flags)
+			const suspend = "sleep 0.05; kill -STOP $PPID; sleep 0.1; kill -CONT $PPID; sleep 0.05"
+			args = append(args, "--", "sh", "-c", suspend)
+			start(t, t.TempDir(), nil, testenv.Binary(t), args...).exits(0, want)
+		})
+	}
+}
+
 // The rings and buffers hold a quarter of a second at this rate.
 func TestTheGapOfASuspensionThatOutlastsTheDurationIsFlagged(t *testing.T) {
 	t.Parallel()

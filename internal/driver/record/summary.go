@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -19,22 +20,26 @@ const mostReread = 300e6
 
 // printSummary tells what the GPUs were doing, and which kernels matter most.
 func (r *recorder) printSummary(s *capture.Summary) error {
-	monitor := r.writer.monitor
+	monitor, whole := r.writer.monitor, r.writer.monitoring()
 	if err := monitor.Close(); err != nil {
 		return err
 	}
-	fmt.Fprintln(r.console)
-	if path := r.smallCapture(); path != "" && s.Kernels > 0 {
+	if path := r.smallCapture(); path != "" && (s.Kernels > 0 || !whole) {
 		open := func() (capture.Source, error) { return ingest.Open(path) }
 		if c, err := analysis.ReadCoarse("", open); err == nil { // or else the live analysis will do
-			if r.Export.Resolution != 0 { // the live phases are finer
+			if r.Export.Resolution != 0 && whole { // the live phases are finer
 				events := c.Events
 				c = monitor.Result("")
 				c.Events = events
 			}
+			fmt.Fprintln(r.console)
 			return report.SummarizeRecording(r.console, c)
 		}
 	}
+	if !whole {
+		return errors.New("rocspm fell behind, and gave its time to the samples; 'rocspm report' on a capture has it")
+	}
+	fmt.Fprintln(r.console)
 	if err := report.SummarizeRecording(r.console, monitor.Result("")); err != nil {
 		return err
 	}

@@ -55,7 +55,8 @@ func (t *Top) run() error {
 		return err
 	}
 	if !slices.ContainsFunc(replies, func(r Reply) bool { return r.Live != nil }) {
-		return fmt.Errorf("recorder %d works out no metrics: start it without --no-summary", replies[0].PID)
+		return fmt.Errorf("recorder %d works out no metrics: start it without --no-summary, "+
+			"or with a longer --interval if it fell behind", replies[0].PID)
 	}
 	return t.watch(ctx, "recorder "+strings.Trim(fmt.Sprint(t.PIDs), "[]"))
 }

@@ -30,6 +30,7 @@ type unit struct {
 	device    spm.Device
 	recording *spm.Recording
 	layouts   []*aqlprofile.Layout
+	slice     int // of a buffer, for each XCC
 	turn      int // the layout in use
 
 	wake     chan struct{} // the recorder has changed its mind
@@ -57,6 +58,7 @@ func (u *unit) acquire() (err error) {
 	options := u.recorder.SPM
 	options.AllowUnlocked = true
 	options.BufferSize = cmp.Or(options.BufferSize, u.recorder.slice*u.gpu.Product.XCCs)
+	u.slice = options.BufferSize / u.gpu.Product.XCCs
 	var device spm.Device = releasing{u.device, sync.OnceFunc(func() { close(u.released) })}
 	// The partitions of a board share one lock, so of the ranks on them only one can have it.
 	if u.recorder.Job.Size > 1 && u.recorder.library != "" && strings.Contains(u.gpu.Product.Name, "-") {
@@ -93,6 +95,10 @@ func (d lockShared) EnableCounting() error {
 
 // deliver never fails: when an output does, the others still get the tail.
 func (u *unit) deliver(d *spm.Delivery) error {
+	// A prompt swap finds a slice at most a third full.
+	if len(d.Chunks) > 0 && len(d.Chunks[0].Data) > u.slice/2 {
+		u.recorder.writer.hardPressed()
+	}
 	records := u.describer.Records(d)
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
 		records = append(records, feed.Simulated(simulated.Trace()))

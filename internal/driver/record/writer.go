@@ -32,11 +32,13 @@ type writer struct {
 	quota       *quota        // the outlet's
 	monitor     *live.Monitor // may be nil; it cannot fail the recording
 	borrowing   bool          // the monitor follows the file, behind the outlet
+	dispensable bool          // the monitor gives way when a GPU's samples pile up
 
 	samples, lost atomic.Int64 // as in summary
 	writing       stopwatch
 	warnOfSums    sync.Once
 	closing       atomic.Bool
+	gaveWay       atomic.Bool // the monitor has
 
 	mu      sync.Mutex
 	wanted  bool             // records are
@@ -140,7 +142,7 @@ func (w *writer) follow(records ...capture.Record) bool {
 	}
 	var observing sync.WaitGroup
 	defer observing.Wait()
-	if w.monitor != nil && !w.borrowing {
+	if w.monitoring() && !w.borrowing {
 		observing.Go(func() {
 			defer crash.Guard()
 			_ = w.monitor.Write(records...)
@@ -192,7 +194,7 @@ func (w *writer) pulse() {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.wanted && w.monitor != nil {
+	if w.wanted && w.monitoring() {
 		w.monitor.Tick(sys.BootNs())
 	}
 }

@@ -18,6 +18,16 @@ func (w *writer) startMonitor(h *capture.Header, triggers live.Triggers) (err er
 	return err
 }
 
+// monitoring reports whether there is a monitor that has seen every record.
+func (w *writer) monitoring() bool { return w.monitor != nil && !w.gaveWay.Load() }
+
+// hardPressed frees the monitor's CPU time for the samples, if it may.
+func (w *writer) hardPressed() {
+	if w.dispensable && !w.borrowing {
+		w.gaveWay.Store(true)
+	}
+}
+
 // writeFiles keeps a borrowing monitor in step with the file, record by record.
 func (w *writer) writeFiles(records []capture.Record) (err error) {
 	if !w.borrowing || len(records) == 0 {
