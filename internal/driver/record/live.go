@@ -25,11 +25,12 @@ func (r *recorder) observe() (err error) {
 	if r.NoSummary && !askedFor {
 		return nil
 	}
-	r.writer.dispensable = !askedFor && len(r.Outputs) > 0 && write.DriverRate(r.header) > costlyRate
 	err = r.writer.startMonitor(r.header, live.Triggers{
 		Conditions: r.Triggers, Window: r.TriggerWindow, Rest: r.Ring,
 		Fire: func(why capture.Note) { r.snapshotAside(why) },
 	})
+	costly := !r.writer.borrowing && write.DriverRate(r.header) > costlyRate
+	r.writer.dispensable = costly && !askedFor && len(r.Outputs) > 0
 	if err != nil || r.Prometheus == "" {
 		return err
 	}

@@ -26,7 +26,7 @@ func (r *recorder) printSummary(s *capture.Summary) error {
 	}
 	if path := r.smallCapture(); path != "" && (s.Kernels > 0 || !whole) {
 		open := func() (capture.Source, error) { return ingest.Open(path) }
-		if c, err := analysis.ReadCoarse("", open); err == nil { // or else the live analysis will do
+		if c, err := analysis.ReadCoarse("", open); err == nil { // or else a whole live analysis will do
 			if r.Export.Resolution != 0 && whole { // the live phases are finer
 				events := c.Events
 				c = monitor.Result("")

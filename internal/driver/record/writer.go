@@ -38,7 +38,7 @@ type writer struct {
 	writing       stopwatch
 	warnOfSums    sync.Once
 	closing       atomic.Bool
-	gaveWay       atomic.Bool // the monitor has
+	gaveWay       atomic.Bool // the monitor gets no more records
 
 	mu      sync.Mutex
 	wanted  bool             // records are

@@ -23,7 +23,7 @@ func (w *writer) monitoring() bool { return w.monitor != nil && !w.gaveWay.Load(
 
 // hardPressed frees the monitor's CPU time for the samples, if it may.
 func (w *writer) hardPressed() {
-	if w.dispensable && !w.borrowing {
+	if w.dispensable {
 		w.gaveWay.Store(true)
 	}
 }
