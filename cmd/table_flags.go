@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write"
@@ -40,7 +41,7 @@ func tableFlags(c *cobra.Command, o *table.Options) (finish func(outputs ...stri
 
 // asUsage gives the status of a usage error to options that do not suit a recording.
 func asUsage(err error) error {
-	if _, ok := errors.AsType[table.OptionError](err); ok {
+	if _, ok := errors.AsType[usage.Error](err); ok {
 		return usagef("%w", err)
 	}
 	return err

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
-	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // flushesInRecord is after how many the bins of a live recording are written. Each record has its overhead.
@@ -52,7 +52,7 @@ func newReducer(f *File) (*reducer, error) {
 // checkResolution refuses to make a reduced capture finer, or to cut its bins.
 func checkResolution(h *capture.Header, o *Options) error {
 	if h.Reduced() && o.Resolution%h.Resolution != 0 {
-		return table.Refuse("the capture has bins of %v, so --resolution must be a multiple of that", h.Resolution)
+		return usage.Errorf("the capture has bins of %v, so --resolution must be a multiple of that", h.Resolution)
 	}
 	return nil
 }

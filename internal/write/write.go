@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
@@ -57,9 +58,9 @@ func (o *Options) CheckResolution(outputs ...string) error {
 	switch {
 	case o.Resolution == 0:
 	case o.Raw:
-		return table.Refuse("--raw keeps the driver's bytes, and --resolution only their sums: give one of them")
+		return usage.Errorf("--raw keeps the driver's bytes, and --resolution only their sums: give one of them")
 	case len(outputs) > 0 && !slices.ContainsFunc(outputs, IsCapture):
-		return table.Refuse("--resolution makes a reduced capture: name an output that ends in .spm, " +
+		return usage.Errorf("--resolution makes a reduced capture: name an output that ends in .spm, " +
 			"or sum a table with --every")
 	}
 	return nil
@@ -76,7 +77,7 @@ func CheckShape(shape table.Options, outputs ...string) error {
 		unused.Detail, unused.Every, unused.Metrics = bins.Instance, 0, nil
 	}
 	if len(outputs) > 0 && !unused.Lossless() && !slices.ContainsFunc(outputs, IsTable) {
-		return table.Refuse("--detail, --every and the like apply to tables, " +
+		return usage.Errorf("--detail, --every and the like apply to tables, " +
 			"and a capture always holds every sample: name an output that ends in .parquet, .arrow or .csv, " +
 			"or reduce the capture with --resolution")
 	}

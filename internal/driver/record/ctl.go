@@ -11,9 +11,9 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/reduce/live"
-	"github.com/rocspm/rocspm/internal/write/table"
 	"github.com/rocspm/rocspm/internal/write/top"
 )
 
@@ -26,7 +26,7 @@ func ChooseRecorders(command string, all bool) ([]int, error) {
 	case len(pids) == 0:
 		return nil, errors.New("you have no 'rocspm record' running on this host")
 	case len(pids) > 1 && !all && command != host.Status:
-		return nil, table.Refuse("you have %d recorders running, with pids %v: choose with --pid, or use --all",
+		return nil, usage.Errorf("you have %d recorders running, with pids %v: choose with --pid, or use --all",
 			len(pids), pids)
 	}
 	return pids, nil

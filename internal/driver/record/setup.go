@@ -13,11 +13,11 @@ import (
 
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/plan"
 	"github.com/rocspm/rocspm/internal/write"
-	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // Setup is a recording as the user asked for it. Run completes its Config.
@@ -50,11 +50,11 @@ func (s *Setup) Run() (int, error) {
 	var err error
 	s.Schedule.Periods, err = ParsePeriods(s.Periods, Units[cmp.Or(s.PeriodUnit, "sec")])
 	if err != nil {
-		return 0, table.Refuse("%w", err)
+		return 0, usage.Errorf("%w", err)
 	}
 	records, err := s.Job.In(s.Ranks)
 	if err != nil {
-		return 0, table.Refuse("--ranks: %w", err)
+		return 0, usage.Errorf("--ranks: %w", err)
 	}
 	if !records && !s.DryRun {
 		return Run(s.Config)
@@ -189,12 +189,12 @@ func (s *Setup) name(names host.Names) error {
 	}
 	directory, err := names.Expand(s.Directory)
 	if err != nil {
-		return table.Refuse("%w", err)
+		return usage.Errorf("%w", err)
 	}
 	for _, template := range s.Templates {
 		path, err := names.Expand(template)
 		if err != nil {
-			return table.Refuse("%w", err)
+			return usage.Errorf("%w", err)
 		}
 		if path == write.Stdout {
 			if err := s.streamToStdout(); err != nil {
@@ -211,11 +211,11 @@ func (s *Setup) name(names host.Names) error {
 			path += extension
 		}
 		if err := write.CheckPath(path); err != nil {
-			return table.Refuse("%w", err)
+			return usage.Errorf("%w", err)
 		}
 		same := func(other string) bool { return filepath.Clean(other) == filepath.Clean(path) }
 		if slices.ContainsFunc(s.Outputs, same) {
-			return table.Refuse("%s is named twice as an output", path)
+			return usage.Errorf("%s is named twice as an output", path)
 		}
 		// Any other folder that is missing is more likely a slip of the hand.
 		if directory != "" || strings.Contains(template, "%") {
@@ -231,7 +231,7 @@ func (s *Setup) name(names host.Names) error {
 	}
 	other := func(path string) bool { return !write.IsCapture(path) }
 	if s.Ring > 0 && !s.onlyRing() && slices.ContainsFunc(s.Outputs, other) {
-		return table.Refuse("with both --ring and --resolution, every output must end in .spm: convert them afterwards")
+		return usage.Errorf("with both --ring and --resolution, every output must end in .spm: convert them afterwards")
 	}
 	return write.CheckShape(s.Export.Shape, s.Outputs...)
 }
@@ -240,11 +240,11 @@ func (s *Setup) name(names host.Names) error {
 func (s *Setup) streamToStdout() error {
 	switch {
 	case len(s.Command) > 0:
-		return table.Refuse("standard output is the command's: name a file or a FIFO, or record without a command")
+		return usage.Errorf("standard output is the command's: name a file or a FIFO, or record without a command")
 	case s.Ring > 0:
-		return table.Refuse("--ring numbers its snapshots, which standard output does not allow: name a file")
+		return usage.Errorf("--ring numbers its snapshots, which standard output does not allow: name a file")
 	case term.IsTerminal(s.Stdout) && !s.DryRun:
-		return table.Refuse("-o - writes a binary Arrow stream: send it to a pipe, or watch with 'rocspm top'")
+		return usage.Errorf("-o - writes a binary Arrow stream: send it to a pipe, or watch with 'rocspm top'")
 	}
 	s.Export.Stdout = s.Stdout
 	return nil

@@ -7,10 +7,10 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/write"
-	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // Convert turns one capture into files, or any number into a dataset.
@@ -43,13 +43,13 @@ func (c *Convert) checkFiles() error {
 	for i, output := range c.Outputs {
 		switch err := write.CheckPath(output); {
 		case err != nil && filepath.Ext(output) == "":
-			return table.Refuse("%w, or with / for a dataset", err)
+			return usage.Errorf("%w, or with / for a dataset", err)
 		case err != nil:
-			return table.Refuse("%w", err)
+			return usage.Errorf("%w", err)
 		case slices.Contains(c.Outputs[:i], output):
-			return table.Refuse("-o %s is given twice", output)
+			return usage.Errorf("-o %s is given twice", output)
 		case output == write.Stdout && term.IsTerminal(c.Stdout):
-			return table.Refuse("-o - writes a binary Arrow stream: pipe it into a program, or name a file")
+			return usage.Errorf("-o - writes a binary Arrow stream: pipe it into a program, or name a file")
 		}
 	}
 	if err := c.Write.CheckResolution(c.Outputs...); err != nil {
@@ -57,7 +57,7 @@ func (c *Convert) checkFiles() error {
 	}
 	asked := !c.Write.Events.Imported.Empty() && c.Write.Resolution == 0 || c.Write.Events.Filter != nil
 	if asked && !slices.ContainsFunc(c.Outputs, write.ShowsEvents) {
-		return table.Refuse("kernels and ranges go beside a .parquet, .arrow or .csv output " +
+		return usage.Errorf("kernels and ranges go beside a .parquet, .arrow or .csv output " +
 			"or into a .html, .pftrace or .json one, and there is none")
 	}
 	return write.CheckShape(c.Write.Shape, c.Outputs...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/columnar"
@@ -41,11 +42,11 @@ func (c *Convert) toDataset() error {
 	dir := c.Outputs[0]
 	switch {
 	case len(c.Outputs) > 1:
-		return table.Refuse("a dataset must be the only output: give one -o")
+		return usage.Errorf("a dataset must be the only output: give one -o")
 	case c.Write.Resolution != 0:
-		return table.Refuse("--resolution reduces one capture to another, as in: convert run.spm -o small.spm")
+		return usage.Errorf("--resolution reduces one capture to another, as in: convert run.spm -o small.spm")
 	case write.CheckPath(dir) == nil && !strings.EqualFold(filepath.Ext(dir), ".parquet"):
-		return table.Refuse("several captures make a Parquet dataset, which -o %s cannot be: "+
+		return usage.Errorf("several captures make a Parquet dataset, which -o %s cannot be: "+
 			"name a folder, or convert them one at a time", dir)
 	}
 	events, err := openEventFolders(dir, c.Write.Force)

@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/ingest/trace"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
-	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // Events says, in the user's words, where kernels and ranges come from and which kernels to show.
@@ -23,10 +23,10 @@ func (e *Events) options(captures int) (o kernels.Options, err error) {
 	traces := ingest.Traces{Kernels: e.KernelTraces, Markers: e.MarkerTraces}
 	switch {
 	case captures > 1 && !traces.Empty():
-		return o, table.Refuse("--kernel-trace and --marker-trace go with one capture, and there are %d: "+
+		return o, usage.Errorf("--kernel-trace and --marker-trace go with one capture, and there are %d: "+
 			"repeat the flag for each CSV file, and run the command for each capture", captures)
 	case len(e.Agents) > 0 && len(e.KernelTraces) == 0:
-		return o, table.Refuse("--agent places the agents of a --kernel-trace, and there is none")
+		return o, usage.Errorf("--agent places the agents of a --kernel-trace, and there is none")
 	}
 	if traces.Agents, err = parseAgents(e.Agents); err != nil {
 		return o, err
@@ -43,7 +43,7 @@ func pattern(flag, expression string) (*regexp.Regexp, error) {
 	}
 	compiled, err := regexp.Compile(expression)
 	if err != nil {
-		return nil, table.Refuse("%s: %w; to match the text as it is, use '%s'",
+		return nil, usage.Errorf("%s: %w; to match the text as it is, use '%s'",
 			flag, err, regexp.QuoteMeta(expression))
 	}
 	return compiled, nil
@@ -54,11 +54,11 @@ func parseAgents(pairs []string) (map[trace.Agent]int, error) {
 	for _, pair := range pairs {
 		agent, gpu, ok := parseAgent(pair)
 		if !ok {
-			return nil, table.Refuse("--agent %q: give an Agent_Id of the trace and a GPU of the capture, "+
+			return nil, usage.Errorf("--agent %q: give an Agent_Id of the trace and a GPU of the capture, "+
 				"as in 4=0, 'GPU 1=0' or 5=none", pair)
 		}
 		if other, given := gpus[agent]; given && other != gpu {
-			return nil, table.Refuse("--agent places %s twice", agent)
+			return nil, usage.Errorf("--agent places %s twice", agent)
 		}
 		gpus[agent] = gpu
 	}

@@ -1,6 +1,6 @@
 // Package replay runs the commands that read recordings back: convert and report.
 //
-// Options that make no sense, in themselves or for a recording, give a table.OptionError.
+// Options that make no sense, in themselves or for a recording, give a usage.Error.
 package replay
 
 import (

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
@@ -73,14 +74,14 @@ func (r Report) Run() (*analysis.Report, error) {
 	}
 	for _, rule := range rules {
 		if err := report.Check(rule); err != nil {
-			r.flaws = errors.Join(r.flaws, table.Refuse("--fail-if '%s': %w", rule.Text, err))
+			r.flaws = errors.Join(r.flaws, usage.Errorf("--fail-if '%s': %w", rule.Text, err))
 		}
 	}
 	if report.Filter.By != "" {
 		report.Group(r.By)
 	}
 	if err := words.Arrange(report, r.Sort, r.Columns); err != nil {
-		return nil, table.Refuse("%w", err)
+		return nil, usage.Errorf("%w", err)
 	}
 	if err := files.Draw(report, r.Rows); err != nil {
 		return nil, err
@@ -106,16 +107,16 @@ func (r *Report) Check() error {
 func (r *Report) check() error {
 	for _, path := range r.Outputs {
 		if !write.IsDrawing(path) {
-			return table.Refuse("cannot tell the format of %q: "+
+			return usage.Errorf("cannot tell the format of %q: "+
 				"end its name with .html for a page or .pftrace or .json for a trace; convert writes tables", path)
 		}
 	}
 	if len(r.BaselineTraces) > 0 && len(r.Baselines) != 1 {
-		return table.Refuse("--baseline-trace goes with one --baseline, and there are %d", len(r.Baselines))
+		return usage.Errorf("--baseline-trace goes with one --baseline, and there are %d", len(r.Baselines))
 	}
 	for i, input := range r.Inputs {
 		if slices.Contains(r.Inputs[:i], input) {
-			return table.Refuse("%s is given twice", input)
+			return usage.Errorf("%s is given twice", input)
 		}
 	}
 	return nil
@@ -125,10 +126,10 @@ func (r *Report) parseRules() (rules []analysis.Rule, _ error) {
 	for _, s := range r.Rules {
 		rule, err := analysis.ParseRule(s)
 		if err != nil {
-			return nil, table.Refuse("--fail-if '%s': %w", s, err)
+			return nil, usage.Errorf("--fail-if '%s': %w", s, err)
 		}
 		if rule.Relative() && len(r.Baselines) == 0 {
-			return nil, table.Refuse("--fail-if '%s': a signed percentage is a change, so it needs --baseline", s)
+			return nil, usage.Errorf("--fail-if '%s': a signed percentage is a change, so it needs --baseline", s)
 		}
 		rules = append(rules, rule)
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/driver/replay"
-	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 const softMemoryLimit = 230 << 20
@@ -108,13 +108,13 @@ func loopback(listen string) (string, error) {
 		port = "0"
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return "", table.Refuse("--listen: %q is no port: give one such as 8080 or 127.0.0.1:8080", port)
+		return "", usage.Errorf("--listen: %q is no port: give one such as 8080 or 127.0.0.1:8080", port)
 	}
 	if host == "" || host == "localhost" {
 		host = "127.0.0.1"
 	}
 	if !net.ParseIP(host).IsLoopback() {
-		return "", table.Refuse("--listen: %q is not on the loopback, and the page would travel unencrypted: "+
+		return "", usage.Errorf("--listen: %q is not on the loopback, and the page would travel unencrypted: "+
 			"give 127.0.0.1:PORT, and reach it through the ssh line that view prints", host)
 	}
 	return net.JoinHostPort(host, port), nil

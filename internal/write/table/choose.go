@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write/columnar"
@@ -23,7 +24,7 @@ func (s *Schema) choose(o *Options, headers []*capture.Header) error {
 		return r == ',' || r == ';' || r == '\uFEFF' || unicode.IsSpace(r)
 	})
 	if len(patterns) == 0 {
-		return Refuse("--columns names no column")
+		return usage.Errorf("--columns names no column")
 	}
 	var chosen []value
 	taken := make([]bool, len(s.values))
@@ -78,7 +79,7 @@ func (s *Schema) unknown(pattern string, o *Options, headers []*capture.Header) 
 		there, err := newSchema(&other, false, headers)
 		matches := func(v value) bool { return v.matches(lower, other.Detail) }
 		if err == nil && (there.isKey(lower) || slices.ContainsFunc(there.values, matches)) {
-			return Refuse("--columns: %.80s is not in this table, but in that of --detail %s",
+			return usage.Errorf("--columns: %.80s is not in this table, but in that of --detail %s",
 				pattern, Details[other.Detail])
 		}
 	}
@@ -90,9 +91,9 @@ func (s *Schema) unknown(pattern string, o *Options, headers []*capture.Header) 
 		names = append(names, f.Name)
 	}
 	if nearest := text.Nearest(pattern, names); nearest != "" {
-		return Refuse("--columns: nothing matches %.80q: did you mean %s?", pattern, nearest)
+		return usage.Errorf("--columns: nothing matches %.80q: did you mean %s?", pattern, nearest)
 	}
-	return Refuse("--columns: nothing matches %.80q: the counters are %.1000s",
+	return usage.Errorf("--columns: nothing matches %.80q: the counters are %.1000s",
 		pattern, strings.Join(counterNames(headers[0]), ", "))
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
@@ -21,7 +22,7 @@ func defines(definitions []string, name string) bool {
 }
 
 // Definitions returns the header's metrics together with the user's own. It fails with an
-// OptionError if one of those is malformed, or no GPU has its counters.
+// usage.Error if one of those is malformed, or no GPU has its counters.
 func Definitions(h *capture.Header, own []string) ([]string, error) {
 	if len(own) == 0 {
 		return h.Metrics, nil
@@ -47,7 +48,7 @@ func (o *Options) definitions(h *capture.Header) []string {
 func (o *Options) newMetrics(h *capture.Header, gpu int) (*bins.Metrics, error) {
 	m, err := bins.NewMetrics(h, gpu, o.Detail, o.definitions(h))
 	if err != nil {
-		return nil, OptionError{err}
+		return nil, usage.Errorf("%w", err)
 	}
 	return m, nil
 }
@@ -69,7 +70,7 @@ func (s *Schema) addMetrics(o *Options, headers []*capture.Header) error {
 				if i := find(s.values, v.Name); i < 0 {
 					s.values = append(s.values, v)
 				} else if s.values[i].formula != v.formula {
-					return Refuse("the captures define the metric %s in different ways: "+
+					return usage.Errorf("the captures define the metric %s in different ways: "+
 						"settle it with --metric %[1]s=EXPRESSION", v.Name)
 				}
 			}
@@ -92,7 +93,7 @@ func find(values []value, name string) int {
 func (o *Options) explainMissing(h *capture.Header, definition string) error {
 	name := metricName(definition)
 	if len(h.Streams) == 0 {
-		return Refuse("metric %.80s: the recording has no counters", name)
+		return usage.Errorf("metric %.80s: the recording has no counters", name)
 	}
 	var counters []string
 	for i := range h.Streams {
@@ -104,8 +105,8 @@ func (o *Options) explainMissing(h *capture.Header, definition string) error {
 		return d != definition && metrics.Find(allowed, metricName(d)) == nil
 	})
 	if err := metrics.Check(device, counters, all); err != nil {
-		return OptionError{err}
+		return usage.Errorf("%w", err)
 	}
-	return Refuse("metric %s: its counters were never sampled at the same time: "+
+	return usage.Errorf("metric %s: its counters were never sampled at the same time: "+
 		"give it to record, which keeps them together", name)
 }

@@ -5,10 +5,10 @@
 package table
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
@@ -66,7 +66,7 @@ func (o Options) For(headers ...*capture.Header) (Options, error) {
 			continue
 		}
 		if every%h.Resolution != 0 {
-			return o, Refuse("the capture is reduced to bins of %v, so --every must be a multiple of that",
+			return o, usage.Errorf("the capture is reduced to bins of %v, so --every must be a multiple of that",
 				h.Resolution)
 		}
 		o.Every, o.Detail, o.Window = every, max(o.Detail, bins.XCC), o.Window.Snap(h)
@@ -74,23 +74,17 @@ func (o Options) For(headers ...*capture.Header) (Options, error) {
 	return o, nil
 }
 
-// OptionError is the error for options that make no sense, in themselves or for a recording.
-type OptionError struct{ error }
-
-// Refuse returns an OptionError.
-func Refuse(format string, args ...any) error { return OptionError{fmt.Errorf(format, args...)} }
-
 // Check refuses the options that suit no recording.
 func (o *Options) Check() error {
 	switch {
 	case o.Every != 0 && (o.Every < bins.MinEvery || o.Every > bins.MaxEvery):
-		return Refuse("--every must be from %s to %.0f hours",
+		return usage.Errorf("--every must be from %s to %.0f hours",
 			text.Duration(int64(bins.MinEvery)), bins.MaxEvery.Hours())
 	case o.Window.To != 0 && o.Window.To <= o.Window.From:
-		return Refuse("--to %v is not after --from %v: both count from the start of the recording",
+		return usage.Errorf("--to %v is not after --from %v: both count from the start of the recording",
 			o.Window.To, o.Window.From)
 	case len(o.Metrics) > 0 && o.Detail == bins.Instance:
-		return Refuse("--metric works on the sums of counters: add --detail gpu or --detail xcc")
+		return usage.Errorf("--metric works on the sums of counters: add --detail gpu or --detail xcc")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write/columnar"
@@ -182,7 +183,8 @@ func (s *Schema) checkNames() error {
 	for _, v := range s.values {
 		name := strings.ToLower(v.Name)
 		if taken[name] || capture.Reserved(name) {
-			return Refuse("the column name %.80q is taken: give the metric another, or leave it out with --columns",
+			return usage.Errorf(
+				"the column name %.80q is taken: give the metric another, or leave it out with --columns",
 				v.Name)
 		}
 		taken[name] = true

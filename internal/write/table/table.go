@@ -20,7 +20,7 @@ type Table struct {
 	late int64 // samples that missed their bins
 }
 
-// New plans the table of a valid header. It fails with an OptionError if the options do not suit it.
+// New plans the table of a valid header. It fails with a usage.Error if the options do not suit it.
 func New(h *capture.Header, o Options) (*Table, error) {
 	o, err := o.For(h)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 
+	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
@@ -125,7 +126,7 @@ func FuzzAnyShapeConservesTotals(f *testing.F) {
 		if err == nil {
 			sink, err = write.Create(write.Stdout, h, write.Options{Shape: o, Stdout: &stream})
 		}
-		if _, refused := errors.AsType[table.OptionError](err); refused {
+		if _, refused := errors.AsType[usage.Error](err); refused {
 			return
 		} else if err != nil {
 			t.Fatal(err)
