@@ -21,8 +21,7 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 )
 
-// trial is one random recording. What is checked of it follows from the times that were in fact
-// sampled, so a machine that is too busy to keep up changes nothing.
+// trial is one random recording, made in virtual time.
 type trial struct {
 	*testing.T
 	dir    string
@@ -61,9 +60,8 @@ func TestAllOutputsAgreeWithEachOtherAndTheSimulator(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			tr := &trial{T: t, dir: t.TempDir()}
 			tr.record(trialFaults[seed], rand.New(rand.NewPCG(seed, 11)))
-			if tr.report.Samples == 0 {
-				t.Log("the recorder was held up for so long that it has no samples")
-				return
+			if tr.report.Samples < 1000 {
+				t.Fatalf("there are only %d samples", tr.report.Samples)
 			}
 			tr.checkTruth()
 			tr.checkTables()
@@ -80,7 +78,7 @@ func (tr *trial) record(fault string, random *rand.Rand) {
 	gpus := 1 + random.IntN(3)
 	tr.model = []string{"mi300x-cpx", "mi300x-qpx"}[random.IntN(2)]
 	args := []string{
-		"record", "--simulate", fmt.Sprint(tr.model, ":", gpus), "--interval", "16384", "--duration", "320ms",
+		"--simulate", fmt.Sprint(tr.model, ":", gpus), "--interval", "16384", "--duration", "320ms",
 		"-o", tr.path("run.spm"), "-o", tr.path("live.csv"), "--detail", "gpu", "--every", "1ms",
 	}
 	if random.IntN(2) == 0 {
@@ -95,9 +93,9 @@ func (tr *trial) record(fault string, random *rand.Rand) {
 		args = append(args, "--sim-fault", word)
 		fault = trialFaults[random.IntN(len(trialFaults))]
 	}
-	tr.Log(args[1:7], args[15:])
-	if r := run(args...); r.status != 0 && !strings.Contains(r.stderr, "GPUs failed") {
-		tr.Fatalf("status %d: %s", r.status, r.stderr)
+	tr.Log(args[:6], args[14:])
+	if r, err := (virtualRecording{}).run(tr.T, args...); err != nil && !strings.Contains(r.stderr, "GPUs failed") {
+		tr.Fatalf("%v: %s", err, r.stderr)
 	}
 	tr.report = tr.analyse()
 }
@@ -132,7 +130,7 @@ func (tr *trial) stretches() (h *capture.Header, sampled [][][2]int64, origins m
 		sampled[b.Stream] = append(sampled[b.Stream], [2]int64{b.StartNs, b.Time[b.Rows-1]})
 		return nil
 	})
-	whole := sure(capture.Copy(tr.Context(), capture.Visitor(func(record capture.Record) error {
+	sure(capture.Copy(tr.Context(), capture.Visitor(func(record capture.Record) error {
 		if trace, ok := record.(*capture.Trace); ok {
 			for _, k := range trace.Kernels {
 				if origin, seen := origins[k.GPU]; !seen || k.BeginNs < origin {
@@ -142,9 +140,6 @@ func (tr *trial) stretches() (h *capture.Header, sampled [][][2]int64, origins m
 		}
 		return decode(record)
 	}), src, nil))
-	if whole.End == nil || whole.End.Ns-h.StartNs > 1e9 { // the simulator forgets kernels after a second
-		clear(origins)
-	}
 	return h, sampled, origins
 }
 
@@ -153,6 +148,9 @@ func (tr *trial) checkTruth() {
 	h, sampled, origins := tr.stretches()
 	for _, g := range tr.report.GPUs {
 		origin, known := origins[g.GPU]
+		if !known {
+			tr.Fatalf("GPU %d ran no kernel", g.GPU)
+		}
 		config := sim.Config{Product: sure(counters.Lookup(tr.model)), Index: g.GPU, Faults: tr.faults}
 		for metric, c := range map[string]struct {
 			counter string
@@ -177,7 +175,7 @@ func (tr *trial) checkTruth() {
 			switch got := g.Metrics[metric]; {
 			case (got == nil) != (ns == 0):
 				tr.Errorf("GPU %d has %s = %v, of %v ns of samples", g.GPU, metric, got, ns)
-			case known && ns > 0:
+			case ns > 0:
 				tr.near(fmt.Sprintf("GPU %d's %s", g.GPU, metric), *got, amount/ns, 0.03, c.least)
 			}
 		}

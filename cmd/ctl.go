@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/collect/host"
-	"github.com/rocspm/rocspm/internal/driver/record"
+	"github.com/rocspm/rocspm/internal/driver/ctl"
 )
 
 func newCtl() *cobra.Command {
@@ -30,11 +30,11 @@ effect. The application is not disturbed.
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(pids) == 0 {
 				var err error
-				if pids, err = record.ChooseRecorders(args[0], all); err != nil {
+				if pids, err = ctl.ChooseRecorders(args[0], all); err != nil {
 					return asUsage(err)
 				}
 			}
-			replies, err := record.SendAll(pids, args[0])
+			replies, err := ctl.SendAll(pids, args[0])
 			return errors.Join(show(c, format, replies), err)
 		},
 	}

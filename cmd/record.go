@@ -10,8 +10,9 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/record"
 )
 
-func newRecord() *cobra.Command {
-	var f recordFlags
+func newRecord() *cobra.Command { return new(recordFlags).command() }
+
+func (f *recordFlags) command() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "record [flags] [-- COMMAND ...]",
 		Short: "Sample the GPUs' counters while a command runs",
@@ -19,9 +20,9 @@ func newRecord() *cobra.Command {
 with no command, while anything else does. Kernels are neither serialized nor replayed.
 
 The command keeps stdin and stdout, and its exit status becomes rocspm's. When rocspm
-itself fails, the status is 125. SIGUSR1 pauses and resumes, and SIGUSR2 takes a
-snapshot, unless --pass-signals is given; see also 'rocspm ctl'. Every other signal
-reaches the command.`,
+itself fails, the status is 125. Every signal reaches the command, so steer the
+recording with 'rocspm ctl'. Without a command, SIGUSR1 pauses and resumes, and SIGUSR2
+takes a snapshot.`,
 		Example: `  rocspm record -- ./app
   rocspm record -e SQ_WAVES,TCC_HIT,TCC_MISS -o run.spm -o run.parquet -- ./app
   rocspm record --preset memory --duration 5s

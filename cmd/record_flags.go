@@ -13,6 +13,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/collect/plan"
 	"github.com/rocspm/rocspm/internal/driver/record"
+	"github.com/rocspm/rocspm/internal/driver/record/flight"
 	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/prom"
@@ -24,7 +25,7 @@ type recordFlags struct {
 	sqBits, intervalUnit string
 	triggers             []string
 	bufferSize           sizeValue
-	finishTable          func(outputs ...string) error
+	finishTable          func() error
 }
 
 func (f *recordFlags) register(c *cobra.Command) {
@@ -86,9 +87,9 @@ func (f *recordFlags) registerControl(c *cobra.Command, flags *pflag.FlagSet) {
 	choiceFlag(c, &f.PeriodUnit, "collection-period-unit",
 		"`unit` of bare numbers in periods: "+strings.Join(units, ", ")+" or sec",
 		append([]string{"sec"}, units...)...)
-	flags.BoolVar(&f.Paused, "paused", false, "start paused, until roctxProfilerResume, SIGUSR1 or 'rocspm ctl resume'")
-	flags.BoolVar(&f.PassSignals, "pass-signals", false,
-		"give SIGUSR1 and SIGUSR2 to the command, instead of pausing or taking a snapshot")
+	flags.BoolVar(&f.Paused, "paused", false, "start paused, until roctxProfilerResume or 'rocspm ctl resume'")
+	flags.BoolVar(&f.PassSignals, "pass-signals", true,
+		"give SIGUSR1 and SIGUSR2 to the command; with =false, they pause the recording and take a snapshot")
 	flags.Var((*timeValue)(&f.Ring), "ring",
 		"keep only the last so much in memory; write it on a snapshot, a trigger or at exit")
 	flags.Var((*sizeValue)(&f.RingSize), "ring-size", "the most memory for --ring (default 320MiB for each GPU)")
@@ -130,7 +131,7 @@ func (f *recordFlags) check(c *cobra.Command) error {
 		}
 	}
 	switch {
-	case f.PassSignals && len(f.Command) == 0:
+	case changed("pass-signals") && f.PassSignals && len(f.Command) == 0:
 		return usagef("--pass-signals needs a command to pass them to, as in -- ./app")
 	case f.Ring == 0 && (f.RingSize != 0 || len(f.triggers) > 0):
 		return usagef("--ring-size and --trigger need --ring, as in --ring 10s")
@@ -139,7 +140,7 @@ func (f *recordFlags) check(c *cobra.Command) error {
 	case f.Ring > 0 && (f.MaxSize > 0 && f.Export.Resolution == 0 || f.Export.Raw):
 		return usagef("--ring keeps packed samples in memory, so it takes neither --raw nor --max-size: " +
 			"limit it with --ring-size")
-	case f.RingSize != 0 && f.RingSize < record.MinRingSize:
+	case f.RingSize != 0 && f.RingSize < flight.MinSize:
 		return usagef("--ring-size must be at least 16MiB")
 	case f.MaxSize != 0 && f.MaxSize < record.MinMaxSize:
 		return usagef("--max-size must be at least %s, to leave room for samples", text.Bytes(record.MinMaxSize))

@@ -76,7 +76,7 @@ func TestRecordWithNoFlagsSaysWhatTheGPUDid(t *testing.T) {
 		t.Error(said)
 	}
 	wantText(t, mustRun(t, recordArgs("-o", "t.parquet", "--duration", "250ms")...).stderr,
-		"most time", "%  gemv_weight")
+		"gemv_weight: limited by memory bandwidth")
 	mustRun(t, recordArgs("--detail", "gpu", "--every", "10ms", "--duration", "50ms")...)
 	captures, _ := filepath.Glob("rocspm-*.spm")
 	tables, _ := filepath.Glob("rocspm-*[0-9].parquet")

@@ -202,7 +202,7 @@ func TestReportReadsAPipe(t *testing.T) {
 		t.Fatal(err)
 	}
 	go func() { _ = os.WriteFile(pipe, content, 0o600) }()
-	wantText(t, reportAsText(t, pipe), "8,000 samples", "copy", "a pipe cannot be read twice")
+	wantText(t, reportAsText(t, pipe), "8,000 samples", "copy", "Load: bandwidth 19%") // 1 TB/s of 5.3
 }
 
 func TestReportOutputs(t *testing.T) {

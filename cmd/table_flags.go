@@ -12,13 +12,12 @@ import (
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // tableFlags adds the flags that say what a table holds. The function that it returns completes o
-// once they are parsed, and checks them as write.CheckShape does.
-func tableFlags(c *cobra.Command, o *table.Options) (finish func(outputs ...string) error) {
+// once they are parsed.
+func tableFlags(c *cobra.Command, o *table.Options) (finish func() error) {
 	var detail, layout string
 	flags := c.Flags()
 	choiceFlag(c, &detail, "detail", "what a table's counts are of; gpu adds the metrics", table.Details...)
@@ -28,14 +27,14 @@ func tableFlags(c *cobra.Command, o *table.Options) (finish func(outputs ...stri
 		"keep only these `names` of columns, counters or metrics, between commas; * is a wildcard")
 	choiceFlag(c, &layout, "layout", "a column for each counter, or a row for each value", "wide", "long")
 	flags.BoolVar(&o.Int64, "int64", false, "write counts as int64, so that no reader's sum of them wraps")
-	return func(outputs ...string) error {
+	return func() error {
 		o.Detail = bins.Detail(slices.Index(table.Details, detail))
 		o.Long = layout == "long"
 		o.Warn = func(warning string) { term.Notes{W: c.ErrOrStderr()}.Tell(true, warning) }
 		if flags.Changed("every") && o.Every == 0 {
 			return usagef("--every must be more than zero")
 		}
-		return asUsage(write.CheckShape(*o, outputs...))
+		return nil
 	}
 }
 

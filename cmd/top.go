@@ -7,10 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/driver/record"
+	"github.com/rocspm/rocspm/internal/driver/top"
 )
 
 func newTop() *cobra.Command {
-	t := record.Top{Refresh: 250 * time.Millisecond}
+	t := top.Top{Refresh: 250 * time.Millisecond}
 	c := &cobra.Command{
 		Use:   "top",
 		Short: "Watch what the GPUs are doing now",

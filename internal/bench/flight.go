@@ -13,7 +13,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/collect/host"
-	"github.com/rocspm/rocspm/internal/driver/record"
+	"github.com/rocspm/rocspm/internal/driver/ctl"
 )
 
 func init() {
@@ -65,7 +65,7 @@ func (b *bench) followRecorder(args []string, minutes []float64, title string, m
 }
 
 func control(pid int, command string) (host.Reply, error) {
-	replies, err := record.SendAll([]int{pid}, command)
+	replies, err := ctl.SendAll([]int{pid}, command)
 	if err != nil {
 		return host.Reply{}, err
 	}

@@ -4,6 +4,7 @@ package ingest
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/rocspm/rocspm/internal/capture"
 )
@@ -43,4 +44,10 @@ func Summarize(path string) (*capture.Summary, error) {
 	}
 	defer src.Close()
 	return capture.Copy(context.Background(), capture.Discard, src, nil)
+}
+
+// IsStream reports whether a path names something that can be read only once, such as a pipe.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
 }

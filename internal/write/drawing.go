@@ -1,68 +1,132 @@
 package write
 
 import (
-	"math"
-	"path/filepath"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
 
+	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/write/html"
+	"github.com/rocspm/rocspm/internal/write/perfetto"
 )
 
-// Draw writes a report to all the files from Reserve, or to none. Its tables, if it has any, have
-// room for at least so many rows.
-func (files *Files) Draw(r *analysis.Report, rows int) error {
+// Needs is what an analysis must keep, besides its figures, for a drawing to be made from it.
+type Needs struct {
+	// MaxSpans is how many kernels and ranges the drawing's timeline has room for.
+	MaxSpans int
+	// Page asks for what only a page shows: an overview to zoom into, and the folds of the kernels.
+	Page bool
+}
+
+// PageNeeds are the Needs of a page.
+var PageNeeds = Needs{MaxSpans: html.MaxSpans, Page: true}
+
+// Subject is what a drawing shows.
+type Subject struct {
+	// Report was analysed with the drawing's Needs.
+	Report *analysis.Report
+	// Recordings give the records of each of the report's captures again, for the trace that shows them all.
+	Recordings []perfetto.Options
+	// Rows is the least that the tables of a page have room for.
+	Rows int
+}
+
+// Drawings returns the pages and traces among the files. They take no records: each is written by Draw.
+func (files *Files) Drawings() (drawings []*File) {
 	for _, f := range files.All {
-		if err := f.draw(r, rows); err != nil {
-			return files.giveUp(err)
+		if f.format.kind == drawingKind {
+			drawings = append(drawings, f)
 		}
 	}
-	return files.batch.Publish()
+	return drawings
 }
 
-func (f *File) draw(r *analysis.Report, rows int) error {
-	if f.format.streams {
-		return f.out.Close()
+// Needs returns what the analysis of a drawing must keep.
+func (f *File) Needs() Needs { return f.format.needs }
+
+// Draw writes a page or a trace. It gets its name when its Files are finished.
+func (f *File) Draw(ctx context.Context, s Subject) error {
+	f.closed = true
+	f.err = f.format.draw(ctx, f, s)
+	if f.err != nil {
+		f.out.Abort() // a part of one is of no use
+		return f.err
 	}
-	if err := f.format.draw(f.out, r, rows, 0); err != nil {
+	f.err = f.out.Close()
+	return f.err
+}
+
+func drawPage(_ context.Context, f *File, s Subject) error {
+	return html.Write(f.out, s.Report, s.Rows, f.options.MaxSize)
+}
+
+func drawJSONTrace(_ context.Context, f *File, s Subject) error {
+	return perfetto.WriteJSON(f.out, s.Report, f.options.MaxSize)
+}
+
+// drawTrace writes Perfetto's own format, which has every sample and every dispatch. It cannot be made coarser,
+// so under a limit on its size it holds only the beginning of a recording.
+func drawTrace(ctx context.Context, f *File, s Subject) error {
+	var to time.Duration
+	for limit := f.options.MaxSize; limit > 0; {
+		err := writeTrace(ctx, &sizeCheck{limit}, s, to)
+		if err == nil {
+			break
+		}
+		to = cmp.Or(to, time.Duration(s.Report.DurationNs)) / 2
+		if !errors.Is(err, outfile.ErrTooLarge) || to == 0 {
+			return fmt.Errorf("cannot write %s: %w", f.Path(), err)
+		}
+	}
+	if to != 0 {
+		f.warning = fmt.Sprintf("%s holds only the first %s, to stay within --max-size", f.Path(), text.Duration(int64(to)))
+	}
+	return writeTrace(ctx, f.out, s, to)
+}
+
+// writeTrace writes the recordings up to a time, or whole if that is 0.
+func writeTrace(ctx context.Context, w io.Writer, s Subject, to time.Duration) error {
+	stream := perfetto.NewStream(w)
+	for _, o := range s.Recordings {
+		o.Events.Window.To = cmp.Or(to, o.Events.Window.To)
+		if err := addToTrace(ctx, stream, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addToTrace passes over damage to the recording, which its analysis has reported.
+func addToTrace(ctx context.Context, stream *perfetto.Stream, o perfetto.Options) error {
+	src, err := o.Events.Reopen()
+	if err != nil {
 		return err
 	}
-	return f.out.Close()
-}
-
-// MaxSpans returns how many kernels and ranges every one of some drawings has room for.
-func (files *Files) MaxSpans() int {
-	if len(files.All) == 0 {
-		return 0
-	}
-	spans := math.MaxInt
-	for _, f := range files.All {
-		spans = min(spans, f.format.maxSpans)
-	}
-	return spans
-}
-
-// drawing is a sink that analyses the records as they come, and draws at the end.
-type drawing struct {
-	*analysis.Analyser
-	file *File
-}
-
-func newDrawing(f *File) (*drawing, error) {
-	events := f.options.EventOptions()
-	events.MaxSpans = f.format.maxSpans
-	a, err := analysis.New(f.header, analysis.Options{
-		Window: events.Window, Events: &events, Zoom: true, Overview: f.format.page,
-		Coarse: f.format.page && f.options.Live, // or a recording would wait for it, and lose samples
-	})
-	return &drawing{a, f}, err
-}
-
-func (d *drawing) Close() error {
-	if err := d.Analyser.Close(); err != nil {
+	defer src.Close()
+	sink, err := stream.Add(src.Header(), o)
+	if err != nil {
 		return err
 	}
-	c := d.Result(filepath.Base(d.file.Path()))
-	if c.Empty() {
-		c.Warn("empty", "There are no samples.")
+	_, err = capture.Copy(ctx, sink, src, nil)
+	closeErr := sink.CloseContext(ctx)
+	if err == nil || errors.Is(err, capture.ErrDamaged) {
+		return closeErr
 	}
-	return d.file.format.draw(d.file.out, analysis.Combine(c), 0, d.file.options.MaxSize)
+	return err
+}
+
+// sizeCheck is a writer that keeps nothing, and fails once it has been given more than its room.
+type sizeCheck struct{ room int64 }
+
+func (c *sizeCheck) Write(b []byte) (int, error) {
+	if c.room -= int64(len(b)); c.room < 0 {
+		return 0, outfile.ErrTooLarge
+	}
+	return len(b), nil
 }

@@ -54,14 +54,14 @@ func (t EventTable) String() string {
 // Import reads the events that Options.Events imports, given the summary of the whole recording.
 // It returns notes for the user.
 func (files *Files) Import(ctx context.Context, whole *capture.Summary) (notes []string, err error) {
+	if files.beside.events == nil {
+		return nil, nil
+	}
 	return files.beside.events.Import(ctx, whole)
 }
 
 // EventTables returns the tables that Close wrote beside the files.
 func (files *Files) EventTables() []EventTable { return files.beside.written }
-
-// Warnings names the tables that will not be written beside the files, because a file is in the way.
-func (files *Files) Warnings() []string { return files.beside.warnings }
 
 // eventTables gathers kernels and ranges, and writes their tables at the end, if there were any.
 // Their failure does not stop a recording: only close reports it.
@@ -81,6 +81,9 @@ type eventTables struct {
 // events, as they would be taken for this recording's. Without, they are left with a warning, or
 // refused if the user asked for events by a trace or a filter.
 func (t *eventTables) reserve(outputs []string, h *capture.Header, o Options) error {
+	if !slices.ContainsFunc(outputs, IsTable) {
+		return nil
+	}
 	*t = eventTables{header: h, options: o.file()}
 	t.events = o.NewEvents(h)
 	t.summary = capture.NewSummary(h)
@@ -129,7 +132,14 @@ func (t *eventTables) add(records []capture.Record) {
 }
 
 func (t *eventTables) close(ctx context.Context) error {
+	if t.events == nil || t.options.Provisional && t.summary.Samples == 0 {
+		t.abort()
+		return nil
+	}
 	for _, planned := range t.planned {
+		if planned.out != nil {
+			planned.out.Confirm()
+		}
 		if t.err == nil {
 			t.err = t.write(ctx, planned)
 		} else if planned.out != nil {
@@ -155,7 +165,11 @@ func (t *eventTables) write(ctx context.Context, e EventTable) (err error) {
 	}
 	to := table.Output{To: e.out, Format: formatOf(e.Path).encode, Whole: t.summary}
 	e.Rows, err = table.WriteEvents(ctx, to, e.Kind, t.events)
-	if err = errors.Join(err, e.out.Close()); err != nil {
+	if err != nil {
+		e.out.Abort()
+		return err
+	}
+	if err := e.out.Close(); err != nil {
 		return err
 	}
 	e.Size = e.out.Size()

@@ -5,17 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/write/perfetto"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // footerRoom is enough for the schema and footer of a table without rows.
 const footerRoom = 256 << 10
 
-// File is a capture.Sink that writes one output. It must be closed or aborted.
+// File is one output. A capture or a table is a capture.Sink, and a drawing is written by Draw.
+// It must be closed or aborted.
 //
 // Stored samples may be read as late as Close, so their Source must stay open until then.
 type File struct {
@@ -24,23 +25,35 @@ type File struct {
 	options Options
 
 	header *capture.Header
-	table  *table.Table     // if it is one
-	stream *perfetto.Stream // if it is one
+	// table describes the columns, if the file is a table.
+	table *table.Table
+	// body encodes the records. It is made by begin.
+	body capture.Sink
 
-	body   capture.Sink // made by begin
 	closed bool
 	err    error
+	// unwritten is set if the file was given up without an error, in favour of the old one.
+	unwritten bool
+	// warning is what the user should know about a file that has not failed.
+	warning string
 }
 
-// Create makes a Live output in the format that the extension of path names. It refuses at once what
+// Create makes a Live capture or table in the format that the extension of path names. It refuses at once what
 // cannot be written, but changes no existing file before the first Write or Close. Until then the
 // header's times may still change, so that a file can be made before sampling starts.
 func Create(path string, h *capture.Header, o Options) (*File, error) {
+	if IsDrawing(path) {
+		return nil, fmt.Errorf("%s is made from a whole recording: write a .spm capture, and convert that", path)
+	}
 	o.Live = true
 	return create(path, h, o)
 }
 
+// create needs no header for a drawing.
 func create(path string, h *capture.Header, o Options) (*File, error) {
+	if IsDrawing(path) {
+		return reserve(path, o)
+	}
 	if err := h.Validate(); err != nil {
 		return nil, fmt.Errorf("cannot describe the recording: %w", err)
 	}
@@ -55,7 +68,7 @@ func create(path string, h *capture.Header, o Options) (*File, error) {
 	if f.format.kind != tableKind {
 		return f, nil
 	}
-	if f.table, err = table.New(h, o.Shape); err != nil {
+	if f.table, err = table.New(h, tableShape(o.Shape)); err != nil {
 		f.Abort()
 		return nil, err
 	}
@@ -71,7 +84,13 @@ func reserve(path string, o Options) (*File, error) {
 	}
 	format, rules := formatOf(path), o.file()
 	rules.MaxSize = o.MaxSize
-	rules.Growing = o.Live && format.grows
+	switch {
+	case !o.Live || !format.grows:
+	case o.Late:
+		rules.Naming = outfile.AtFirstWrite
+	default:
+		rules.Naming = outfile.AtCreate
+	}
 	out, err := outfile.Create(path, rules)
 	return &File{format: format, out: out, options: o}, err
 }
@@ -91,20 +110,14 @@ func (f *File) begin() {
 }
 
 func (f *File) newBody() (capture.Sink, error) {
-	o := &f.options
-	switch f.format.kind {
-	case captureKind:
-		if o.Resolution != 0 {
-			return newReducer(f)
-		}
-		return capture.NewWriter(f.out, f.header, capture.WriterOptions{Raw: o.Raw, Workers: o.Workers})
-	case tableKind:
+	switch o := &f.options; {
+	case f.format.kind == tableKind:
 		return f.table.NewWriter(table.Output{To: f.out, Format: f.format.encode, Whole: o.Whole}, o.Workers)
+	case o.Resolution != 0:
+		return newReducer(f)
+	default:
+		return capture.NewWriter(f.out, f.header, capture.WriterOptions{Raw: o.Raw, Workers: o.Workers})
 	}
-	if f.format.streams {
-		return f.addToStream(f.header, o)
-	}
-	return newDrawing(f)
 }
 
 // Write takes records in order. After it has failed, it takes no more.
@@ -119,11 +132,25 @@ func (f *File) Write(records ...capture.Record) error {
 	if f.err == nil {
 		f.err = f.body.Write(records...)
 	}
+	if f.err == nil && !f.reduces() && slices.ContainsFunc(records, hasSamples) {
+		f.out.Confirm()
+	}
 	return f.err
 }
 
+func hasSamples(record capture.Record) bool {
+	s, ok := record.(*capture.Samples)
+	return ok && s.Count > 0
+}
+
+// reduces reports whether the file is a reduced capture.
+func (f *File) reduces() bool { return f.format.kind == captureKind && f.options.Resolution != 0 }
+
 func (f *File) check(records []capture.Record) error {
 	for _, record := range records {
+		if _, ok := record.(*capture.Results); ok && f.options.Decoded {
+			continue // they suit the reduced capture's own header, and its writer checks them
+		}
 		if err := f.header.Check(record); err != nil {
 			return fmt.Errorf("cannot record %w", err)
 		}
@@ -139,6 +166,10 @@ func (f *File) close(ctx context.Context) error {
 		return f.err
 	}
 	f.closed = true
+	if f.format.kind == drawingKind { // which was never drawn
+		f.out.Abort()
+		return nil
+	}
 	f.begin()
 	if f.body == nil {
 		return f.err
@@ -150,11 +181,13 @@ func (f *File) close(ctx context.Context) error {
 	} else {
 		bodyErr = f.body.Close()
 	}
-	if bodyErr != nil && f.format.kind == drawingKind {
-		f.out.Abort() // a part of one is of no use
-	}
 	closeErr := f.out.Close()
-	f.err = cmp.Or(bodyErr, f.err, closeErr)
+	f.err = cmp.Or(bodyErr, f.err)
+	if f.err == nil && errors.Is(closeErr, outfile.ErrNotReplaced) {
+		f.warning, f.unwritten = closeErr.Error()+", because nothing was sampled", true
+		return nil
+	}
+	f.err = cmp.Or(f.err, closeErr)
 	return f.err
 }
 
@@ -173,6 +206,9 @@ func (f *File) Path() string { return f.out.Path() }
 
 // Err returns why the file takes no more records or, once it is closed, is not whole.
 func (f *File) Err() error { return f.err }
+
+// Written reports whether a closed file is there, and whole.
+func (f *File) Written() bool { return f.err == nil && !f.unwritten }
 
 // Size returns the bytes written so far. Any goroutine may call it.
 // A table is written a group of rows at a time, so its size lags behind the records.
@@ -196,11 +232,9 @@ func (f *File) flush() error {
 // room is Files.Room for one file. It may be negative.
 func (f *File) room(limit, sampleSize, events int64) int64 {
 	f.begin()
-	switch body := f.body.(type) {
-	case interface{ Room(limit int64) int64 }:
+	if body, ok := f.body.(interface{ Room(limit int64) int64 }); ok {
 		return body.Room(limit)
-	case *capture.Writer: // which writes at once, and no more than the raw samples
-		return (limit - f.Size() - events) / (sampleSize + 1)
 	}
-	return limit // a drawing is made to fit
+	// A capture writes at once, and no more than the raw samples.
+	return (limit - f.Size() - events) / (sampleSize + 1)
 }

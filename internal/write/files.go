@@ -4,60 +4,51 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
-// Files is a capture.Sink that gives the same records to several outputs. It also writes the tables
-// of kernels and ranges that go beside those of counters. It must be closed or aborted.
+// Files is all the outputs of one command. As a capture.Sink it gives the same records to its captures and
+// tables. It also writes the tables of kernels and ranges that go beside those of counters. It must be
+// finished or aborted.
 type Files struct {
-	All    []*File
-	batch  *outfile.Batch // nil if they are Live
+	All []*File
+	// sinks are those of All that take records.
+	sinks []*File
+	// batch names the files together at the end. It is nil if they are Live.
+	batch *outfile.Batch
+	// used is set once they have been given records.
 	used   bool
 	beside eventTables
 }
 
-// CreateAll makes every output, or none.
+// CreateAll makes every output, or none. If all are drawings, h may be nil.
 func CreateAll(paths []string, h *capture.Header, o Options) (*Files, error) {
-	files, err := makeAll(paths, &o, func(path string) (*File, error) { return create(path, h, o) })
-	if err != nil {
-		return nil, err
-	}
-	if err := files.beside.reserve(paths, h, o); err != nil {
-		files.Abort()
-		return nil, err
-	}
-	return files, nil
-}
-
-// Reserve is CreateAll for drawings that will be given a whole report with Draw, and no records.
-// It refuses an Options.Stdout that is an input, since the report goes there too.
-func Reserve(paths []string, o Options) (*Files, error) {
-	rules := o.file()
-	if err := rules.CheckStdout(); err != nil {
-		return nil, err
-	}
-	return makeAll(paths, &o, func(path string) (*File, error) { return reserve(path, o) })
-}
-
-// makeAll gives o its batch, and then calls create for each path.
-func makeAll(paths []string, o *Options, create func(path string) (*File, error)) (*Files, error) {
 	if !o.Live {
 		o.batch = &outfile.Batch{}
 	}
 	files := &Files{batch: o.batch}
 	for _, path := range paths {
-		f, err := create(path)
+		f, err := create(path, h, o)
 		if err != nil {
 			files.Abort()
 			return nil, err
 		}
 		files.All = append(files.All, f)
+		if !IsDrawing(path) {
+			files.sinks = append(files.sinks, f)
+		}
+	}
+	if err := files.beside.reserve(paths, h, o); err != nil {
+		files.Abort()
+		return nil, err
 	}
 	return files, nil
 }
@@ -70,19 +61,20 @@ func (files *Files) Write(records ...capture.Record) error {
 	return files.each(func(f *File) error { return f.Write(records...) })
 }
 
-// Lend has a lone reduced capture show each batch to a borrower, once it is decoded and summed.
-// It reports whether that is what the files are. Call it before Write.
-func (files *Files) Lend(borrower func(*capture.Batch, *bins.Piece) error) bool {
-	if len(files.All) != 1 || files.All[0].format.kind != captureKind || files.All[0].options.Resolution == 0 {
-		return false
-	}
-	files.All[0].options.borrower = borrower
-	return true
+// AddPiece gives reduced captures a batch of samples, with the piece that a bins.Binner has made of it.
+// All the files must be such captures, made with Options.Decoded.
+func (files *Files) AddPiece(b *capture.Batch, piece *bins.Piece) error {
+	return files.each(func(f *File) error {
+		if f.begin(); f.err == nil {
+			f.err = f.body.(*reducer).keeper.Add(b, piece)
+		}
+		return f.err
+	})
 }
 
 func (files *Files) each(do func(*File) error) error {
 	working := 0
-	for _, f := range files.All {
+	for _, f := range files.sinks {
 		if err := do(f); err == nil {
 			working++
 		} else if files.batch != nil && !isBrokenPipe(err) {
@@ -113,11 +105,30 @@ func (files *Files) Size() (size int64) {
 	return size
 }
 
+// Blocked returns the longest time for which a file has been waiting in one write. Any goroutine may call it.
+func (files *Files) Blocked() (longest time.Duration) {
+	for _, f := range files.All {
+		longest = max(longest, f.out.Blocked())
+	}
+	return longest
+}
+
+// Warnings returns what the user should know about files that have not failed.
+func (files *Files) Warnings() []string {
+	warnings := slices.Clone(files.beside.warnings)
+	for _, f := range files.All {
+		if f.warning != "" {
+			warnings = append(warnings, f.warning)
+		}
+	}
+	return warnings
+}
+
 // Room returns how many more samples of a raw size are sure to keep every file within limit bytes,
 // beside so many bytes of kernels and markers. The tables of those do not count.
 func (files *Files) Room(limit, sampleSize, events int64) int64 {
-	room := limit
-	for _, f := range files.All {
+	room := int64(math.MaxInt64)
+	for _, f := range files.sinks {
 		room = min(room, f.room(limit, sampleSize, events))
 	}
 	return max(room, 0)
@@ -165,9 +176,9 @@ func (files *Files) publish(errs []error) error {
 	damaged := errors.Is(err, capture.ErrDamaged)
 	switch {
 	case slices.ContainsFunc(errs, spoilsAll):
-		return files.giveUp(err)
+		return files.GiveUp(err)
 	case damaged && files.batch.Replaces():
-		return fmt.Errorf("%w; to save the sound part of the capture, give the output a new name", files.giveUp(err))
+		return fmt.Errorf("%w; to save the sound part of the capture, give the output a new name", files.GiveUp(err))
 	}
 	var names []string
 	for _, f := range files.All {
@@ -185,8 +196,9 @@ func (files *Files) publish(errs []error) error {
 	return fmt.Errorf("%w\nAll of the capture was written to %s", err, strings.Join(names, " and "))
 }
 
-func (files *Files) giveUp(err error) error {
-	files.batch.Abort()
+// GiveUp aborts files that are not Live, and adds to the cause that nothing has changed.
+func (files *Files) GiveUp(err error) error {
+	files.Abort()
 	return fmt.Errorf("%w\nNo file was written or replaced", err)
 }
 

@@ -1,14 +1,13 @@
 package write
 
 import (
+	"context"
 	"fmt"
-	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/write/columnar"
-	"github.com/rocspm/rocspm/internal/write/html"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
 )
 
@@ -17,25 +16,25 @@ type kind uint8
 
 const (
 	unknownKind kind = iota
-	captureKind      // the records themselves
-	tableKind        // rows of counts; tables of kernels and ranges go beside it
-	drawingKind      // a whole analysis
+	// captureKind holds the records themselves.
+	captureKind
+	// tableKind holds rows of counts. The tables of kernels and ranges go beside it.
+	tableKind
+	// drawingKind is a page or a trace, which is made from the analysis of a whole recording.
+	drawingKind
 )
 
 // format is one kind of output file.
 type format struct {
 	extension string
 	kind      kind
-
-	encode columnar.NewFormat // of a table
-	grows  bool               // it can be read while it is written
-
-	// draw writes a drawing. Its tables, if it has any, have room for at least so many rows.
-	// It is made coarser until it fits in limit bytes, unless that is 0.
-	draw     func(w io.Writer, r *analysis.Report, rows int, limit int64) error
-	maxSpans int  // of a drawing: the kernels and ranges that it has room for
-	streams  bool // a drawing is made from the records, and not by draw
-	page     bool // it needs analysis.Options.Overview
+	// grows says that the file can be read while it is being written, and so also after a kill.
+	grows bool
+	// encode is the encoding of a table.
+	encode columnar.NewFormat
+	// draw writes a drawing from an analysis that has kept what it needs.
+	draw  func(context.Context, *File, Subject) error
+	needs Needs
 }
 
 // formats are the outputs, by extension. To add one, add a line.
@@ -44,16 +43,15 @@ var formats = []format{
 	{extension: ".parquet", kind: tableKind, encode: columnar.NewParquet},
 	{extension: ".arrow", kind: tableKind, encode: columnar.NewArrowFile},
 	{extension: ".csv", kind: tableKind, encode: columnar.NewCSV, grows: true},
-	{extension: ".json", kind: drawingKind, draw: drawTrace, maxSpans: perfetto.MaxSpans},
-	{extension: ".pftrace", kind: drawingKind, streams: true, maxSpans: perfetto.MaxSpans},
-	{extension: ".html", kind: drawingKind, draw: html.Write, maxSpans: html.MaxSpans, page: true},
+	{extension: ".json", kind: drawingKind, draw: drawJSONTrace, needs: Needs{MaxSpans: perfetto.MaxSpans}},
+	{extension: traceExtension, kind: drawingKind, draw: drawTrace},
+	{extension: ".html", kind: drawingKind, draw: drawPage, needs: PageNeeds},
 }
+
+// traceExtension is that of Perfetto's own format, the one drawing whose bins the user may choose.
+const traceExtension = ".pftrace"
 
 var stdoutFormat = format{kind: tableKind, encode: columnar.NewArrowStream, grows: true}
-
-func drawTrace(w io.Writer, r *analysis.Report, _ int, limit int64) error {
-	return perfetto.WriteJSON(w, r, limit)
-}
 
 // formatOf returns the format that a path names, or one of unknownKind.
 func formatOf(path string) format {
@@ -95,10 +93,14 @@ func IsTable(path string) bool { return formatOf(path).kind == tableKind }
 // IsDrawing reports whether a path names an output that is drawn from an analysis: a page or a trace.
 func IsDrawing(path string) bool { return formatOf(path).kind == drawingKind }
 
-// IsPage reports whether a path names a web page.
-func IsPage(path string) bool { return formatOf(path).page }
+// Grows reports whether an output can be read while it is being written, and so also after a kill.
+func Grows(path string) bool { return formatOf(path).grows }
 
-func streams(path string) bool { return formatOf(path).streams }
+// IsStream reports whether an output is a pipe or a device, and so not a file that could be read back.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == Stdout || err == nil && !info.Mode().IsRegular() && !info.IsDir()
+}
 
 // ShowsEvents reports whether an output has kernels and ranges, in it or beside it.
 func ShowsEvents(path string) bool { return IsDrawing(path) || IsTable(path) && path != Stdout }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -13,35 +14,49 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
-// flushesInRecord is after how many the bins of a live recording are written. Each record has its overhead.
+// flushesInRecord is after how many calls of Flush a live recording's bins are written. Each record has its overhead.
 const flushesInRecord = 5
 
-// reducer is the sink of a reduced capture.
+// reducer is the sink of a reduced capture. In a conversion it decodes the samples, and works out the results of
+// the kernels at the end. In a live recording it is given both: decoded samples through Files.AddPiece, and
+// results as records.
 type reducer struct {
-	file     *File
-	header   *capture.Header // its own
-	out      *capture.Writer
-	decoder  *capture.Decoder
-	keeper   *bins.Keeper
-	follower *kernels.Follower // nil if the recording can be read again, or is reduced already
+	file *File
+	// header is the reduced capture's own.
+	header  *capture.Header
+	out     *capture.Writer
+	decoder *capture.Decoder
+	keeper  *bins.Keeper
+	// behind lies between out and the file of a live recording, so that a disk that stalls holds up no viewer.
+	behind *writeBehind
 
-	perSample float64 // see mostPerSample
-	flushes   int
-	end       *capture.End // which must come last
+	// perSample is the most bytes that a sample adds.
+	perSample float64
+	// resultsSize is the size of the largest results so far.
+	resultsSize int64
+	flushes     int
+	// end is held back, because it must come last.
+	end *capture.End
 }
 
-func newReducer(f *File) (*reducer, error) {
+func newReducer(f *File) (_ *reducer, err error) {
 	o := &f.options
 	r := &reducer{file: f, header: bins.ReducedHeader(f.header, o.Resolution), decoder: capture.NewDecoder(f.header)}
 	r.perSample = mostPerSample(r.header)
-	var err error
-	if r.out, err = capture.NewWriter(f.out, r.header, capture.WriterOptions{Workers: 1}); err != nil {
+	var to io.Writer = f.out
+	if o.Decoded {
+		r.behind = newWriteBehind(f.out)
+		to = r.behind
+	}
+	if r.out, err = capture.NewWriter(to, r.header, capture.WriterOptions{Workers: 1}); err != nil {
 		return nil, err
 	}
-	r.keeper = bins.NewKeeper(f.header, o.Resolution, func(b *capture.Bins) error { return r.out.Write(b) })
-	if o.Live {
-		r.follower = kernels.NewFollower(r.header, r.writeResults)
-	}
+	r.keeper = bins.NewKeeper(f.header, o.Resolution, func(b *capture.Bins) error {
+		if b.Samples > 0 {
+			f.out.Confirm()
+		}
+		return r.out.Write(b)
+	})
 	return r, r.out.Write(&capture.Note{GPU: -1, Code: capture.NoteReduced, Text: fmt.Sprintf(
 		"This capture is reduced to sums over %s. Totals and means are exact, and the figures of kernels and "+
 			"ranges come from single samples. Peaks, percentiles and phases are of those bins. "+
@@ -57,8 +72,6 @@ func checkResolution(h *capture.Header, o *Options) error {
 	return nil
 }
 
-func (r *reducer) writeResults(results *capture.Results) error { return r.out.Write(results) }
-
 func (r *reducer) Write(records ...capture.Record) error {
 	for _, record := range records {
 		if err := r.write(record); err != nil {
@@ -71,14 +84,16 @@ func (r *reducer) Write(records ...capture.Record) error {
 func (r *reducer) write(record capture.Record) error {
 	switch record := record.(type) {
 	case *capture.Samples:
-		return r.decoder.Decode(record, r.addBatch)
+		if r.file.options.Decoded {
+			return nil
+		}
+		return r.decoder.Decode(record, r.keeper.Batch)
 	case *capture.Bins:
 		return r.keeper.Record(record)
 	case *capture.Trace:
-		if r.follower == nil {
-			return nil
-		}
-		return r.follower.Trace(record)
+		return nil
+	case *capture.Results:
+		r.resultsSize = max(r.resultsSize, int64(len(record.Data)))
 	case *capture.Span: // the bins tell what was sampled, and turns make many spans
 		lost := slices.ContainsFunc(record.Missing, func(n int64) bool { return n > 0 })
 		if err := r.keeper.Record(record); err != nil || !lost {
@@ -95,28 +110,18 @@ func (r *reducer) write(record capture.Record) error {
 	return r.out.Write(record)
 }
 
-func (r *reducer) addBatch(b *capture.Batch) error {
-	if err := r.keeper.Batch(b); err != nil || r.follower == nil {
-		return err
-	}
-	if borrower := r.file.options.borrower; borrower != nil {
-		_ = borrower(b, r.keeper.Piece()) // it cannot fail the file
-	}
-	return r.follower.Batch(b, r.keeper.Piece())
-}
-
 // Flush is for a live recording, about ten times a second.
 func (r *reducer) Flush() error {
-	r.flushes++
-	if err := r.follower.Tick(); err != nil || r.flushes%flushesInRecord != 0 {
-		return err
+	if r.flushes++; r.flushes%flushesInRecord != 0 {
+		return nil
 	}
 	return r.keeper.Flush()
 }
 
-// Room returns how many more samples keep the finished file within limit bytes.
+// Room returns how many more samples keep the finished file of a live recording within limit bytes.
+// It allows generously for the results that are still being worked out.
 func (r *reducer) Room(limit int64) int64 {
-	free := limit - r.file.Size() - r.keeper.Waiting() - r.follower.Waiting()
+	free := limit - r.behind.size - r.keeper.Waiting() - 64<<10 - 4*r.resultsSize
 	return int64(min(float64(free)/r.perSample, 1<<62))
 }
 
@@ -136,15 +141,15 @@ func (r *reducer) Close() error { return r.CloseContext(context.Background()) }
 // CloseContext is Close with a context that can cut short the work on kernels.
 func (r *reducer) CloseContext(ctx context.Context) error {
 	err := r.keeper.Close()
-	if r.follower != nil {
-		closeErr := r.follower.Close()
-		err = cmp.Or(err, closeErr)
-	} else if err == nil && !r.file.header.Reduced() {
-		err = kernels.Reduce(ctx, r.header, r.file.options.Events, r.writeResults)
+	if o := &r.file.options; err == nil && o.Events.Reopen != nil && !o.Decoded && !r.file.header.Reduced() {
+		err = kernels.Reduce(ctx, r.header, o.Events, func(results *capture.Results) error { return r.out.Write(results) })
 	}
 	if err == nil && r.end != nil {
 		err = r.out.Write(r.end)
 	}
 	closeErr := r.out.Close()
+	if r.behind != nil {
+		closeErr = cmp.Or(r.behind.Close(), closeErr)
+	}
 	return cmp.Or(err, closeErr)
 }

@@ -208,7 +208,7 @@ func TestPanicsStopAndRelease(t *testing.T) {
 	methods := []string{
 		"producer.swap",      // spm's producer
 		"hsaRuntime.SwapSPM", // inside the device, under its locks
-		"writer.send",        // spm's consumer, under the writer's lock
+		"fanOut.send",        // spm's consumer, in the recorder's fan-out
 		"Pipe[T].finish",     // an encoder
 		"recorder.serve",     // a socket's handler
 		"Server.accept",      // the tracer's server

@@ -12,7 +12,11 @@ import (
 // ErrBusy is wrapped by the error for a file that another writer holds.
 var ErrBusy = errors.New("already being written")
 
-var errTooLarge = errors.New("it would be larger than --max-size: raise that, or record to .spm and convert it")
+// ErrNotReplaced is wrapped by the error for a provisional file that was given up in favour of the old one.
+var ErrNotReplaced = errors.New("is left as it was")
+
+// ErrTooLarge is wrapped by the error for a write past Options.MaxSize.
+var ErrTooLarge = errors.New("it would be larger than --max-size: raise that, or record to .spm and convert it")
 
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 

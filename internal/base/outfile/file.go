@@ -1,4 +1,9 @@
 // Package outfile creates and writes output files, and explains what goes wrong with them.
+//
+// A regular file is written under a hidden name, as a draft, and is renamed when it is whole. So a failure or a
+// kill leaves whatever was there before, and never a file that cannot be read. The exception is a file that can
+// be read while it grows, such as a capture that is being recorded: it has its name as early as is safe.
+// Pipes, devices and standard output are written directly.
 package outfile
 
 import (
@@ -10,6 +15,7 @@ import (
 	"os/signal"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,40 +25,69 @@ const Stdout = "-"
 
 // Options says which files may be written, and when they get their names.
 type Options struct {
-	Force   bool      // replace an existing file
-	Stdout  io.Writer // where the path "-" leads; nil refuses that path
-	Inputs  []string  // files that must not be replaced, even with Force
-	MaxSize int64     // past which a write fails; 0 for no limit
-	// Live is for bytes that cannot be had again. A new file then has its name from the start,
-	// and one that runs out of room can be cut back and finished.
+	// Force allows an existing file to be replaced.
+	Force bool
+	// Stdout is where the path "-" leads. If it is nil, that path is refused.
+	Stdout io.Writer
+	// Inputs are files that must not be replaced, even with Force.
+	Inputs []string
+	// MaxSize is the size past which a write fails, or 0 for no limit.
+	MaxSize int64
+	// Live says that the bytes cannot be had again. A file that runs out of room can then be cut back and finished.
 	Live bool
-	// Growing says that a Live file can be read as it grows, so its first write replaces an old one.
-	Growing bool
+	// Naming says when a Live file gets its name.
+	Naming Naming
+	// Provisional keeps an existing file in place until Confirm is called.
+	Provisional bool
 	// Batch, if not nil, gives the file its name in place of Close.
 	Batch *Batch
 }
 
+// Naming is the moment at which a regular file gets its name.
+type Naming int
+
+const (
+	// AtClose is for a file that is of no use until it is whole.
+	AtClose Naming = iota
+	// AtFirstWrite is for a file that can be read as it grows.
+	AtFirstWrite
+	// AtCreate is AtFirstWrite, except that a name which is free is taken at once. That keeps out
+	// a second writer even on a file system without locks.
+	AtCreate
+)
+
 // File is an output file, FIFO, device or standard output. It is an io.Writer.
-// A regular file is written as a draft, and gets its name when it is whole.
 type File struct {
 	path    string
 	options Options
-	file    *os.File  // nil for standard output
-	stream  io.Writer // standard output
+	// file is nil for standard output, which is stream.
+	file   *os.File
+	stream io.Writer
+	// broken catches SIGPIPE while standard output is open.
 	broken  chan os.Signal
 	regular bool
-	system  int64 // the type of the file system, for a file that was created
+	// system is the type of the file system, for a file that was created.
+	system int64
 
-	target   string   // path, without links
-	draft    string   // the name of file, until that is target
-	old      *os.File // which the draft is to replace
-	unwanted string   // what Abort removes
+	// target is path with its links followed.
+	target string
+	// draft is the hidden name of file, or "" once file is named target.
+	draft string
+	// old is the file that the draft is to replace, if there is one.
+	old *os.File
+	// unwanted is the name that Abort removes.
+	unwanted string
 
-	failed  bool // a write was cut short
-	size    atomic.Int64
-	vectors [][]byte
-	evictor evictor
-	ballast *os.File // has no name
+	// failed is set while the file ends in a write that was cut short, and truncated once that has been cut off.
+	failed, truncated bool
+	confirmed         atomic.Bool
+	size              atomic.Int64
+	// writingSince is when the write in progress began, or nil between writes.
+	writingSince atomic.Pointer[time.Time]
+	vectors      [][]byte
+	evictor      evictor
+	// ballast is the nameless file with which HoldRoom keeps space.
+	ballast *os.File
 }
 
 // Create opens an output under the rules of Options, whatever its extension.
@@ -134,7 +169,7 @@ func (f *File) openNew(statErr error) error {
 	}
 	f.regular = true
 	f.target = follow(f.path)
-	if f.options.Live {
+	if f.options.Naming == AtCreate {
 		return f.explain(f.create(f.target, 0o666))
 	}
 	return f.explain(f.createDraft(0o666))
@@ -178,10 +213,29 @@ func (f *File) Regular() bool { return f.regular }
 // Live returns that option.
 func (f *File) Live() bool { return f.options.Live }
 
+// Confirm says that a Provisional file is worth more than the one that it would replace.
+// Any goroutine may call it.
+func (f *File) Confirm() { f.confirmed.Store(true) }
+
+// keepsOld reports whether there is an old file that this one must not replace, at least for now.
+func (f *File) keepsOld() bool {
+	return f.old != nil && f.options.Provisional && (!f.confirmed.Load() || f.truncated)
+}
+
+// Blocked returns how long the write in progress has taken, or 0 between writes. Any goroutine may call it.
+func (f *File) Blocked() time.Duration {
+	if since := f.writingSince.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
+}
+
 // WriteAll appends the pieces, in as few system calls as it can.
 func (f *File) WriteAll(pieces ...[]byte) error {
+	f.writingSince.Store(new(time.Now()))
+	defer f.writingSince.Store(nil)
 	err := f.write(pieces)
-	if err == nil && f.options.Growing {
+	if err == nil && f.options.Naming != AtClose && !f.keepsOld() {
 		err = f.publish()
 	}
 	if f.regular && f.options.Live && (f.system == unix.EXT4_SUPER_MAGIC || f.system == unix.XFS_SUPER_MAGIC) {
@@ -197,7 +251,7 @@ func (f *File) write(pieces [][]byte) error {
 		size += int64(len(piece))
 	}
 	if limit := f.options.MaxSize; limit > 0 && size > limit {
-		return errTooLarge
+		return ErrTooLarge
 	}
 	if f.regular {
 		f.allocate(size)
@@ -211,6 +265,7 @@ func (f *File) write(pieces [][]byte) error {
 		return fs.ErrClosed
 	}
 	for _, piece := range pieces {
+		f.writingSince.Store(new(time.Now()))
 		n, err := out.Write(piece)
 		f.size.Add(int64(n))
 		if err != nil {
@@ -249,15 +304,20 @@ func (f *File) Truncate(size int64) error {
 	}
 	err := f.file.Truncate(size)
 	if err == nil {
-		f.failed = false
+		f.failed, f.truncated = false, true
 		f.size.Store(size)
 	}
 	return f.explain(err)
 }
 
 // Close ends the writing, and gives the file its name unless a Batch is to do that. If a write has
-// failed, only what has its name already is kept. It leaves standard output open.
+// failed, only what has its name already is kept. A Provisional file that was not confirmed, or was
+// cut back, replaces nothing, and gives ErrNotReplaced. Close leaves standard output open.
 func (f *File) Close() error {
+	if f.keepsOld() {
+		f.Abort()
+		return fmt.Errorf("%s %w", f.path, ErrNotReplaced)
+	}
 	if f.failed && (f.draft != "" || f.Size() == 0) {
 		f.Abort()
 		return nil // the write has told why

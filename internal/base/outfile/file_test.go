@@ -53,10 +53,10 @@ func TestReplacingKeepsLinksAndPermissions(t *testing.T) {
 }
 
 func TestAFailedWriteLeavesWhatWasThere(t *testing.T) {
-	for _, live := range []bool{false, true} {
+	for live, naming := range map[bool]Naming{false: AtClose, true: AtCreate} {
 		path := oldFile(t)
 		for _, name := range []string{path, path + ".new"} {
-			f := must(Create(name, Options{Force: true, MaxSize: 4, Live: live, Growing: live}))
+			f := must(Create(name, Options{Force: true, MaxSize: 4, Live: live, Naming: naming}))
 			if _, err := f.Write([]byte("too long")); err == nil || !strings.Contains(err.Error(), "--max-size") {
 				t.Errorf("error: %v", err)
 			}
@@ -68,7 +68,7 @@ func TestAFailedWriteLeavesWhatWasThere(t *testing.T) {
 
 func TestARecordingHasItsNameAsItGrows(t *testing.T) {
 	path := oldFile(t)
-	f := must(Create(path, Options{Force: true, Live: true, Growing: true}))
+	f := must(Create(path, Options{Force: true, Live: true, Naming: AtCreate}))
 	defer f.Close()
 	holds(t, path, "old", 2)
 	must(f.Write([]byte("a")))
@@ -77,6 +77,35 @@ func TestARecordingHasItsNameAsItGrows(t *testing.T) {
 	if _, err := Create(path, Options{Force: true}); !errors.Is(err, ErrBusy) {
 		t.Errorf("a second writer: %v", err)
 	}
+}
+
+func TestAProvisionalFileReplacesAnOldOneOnlyOnceConfirmed(t *testing.T) {
+	path, options := oldFile(t), Options{Force: true, Live: true, Naming: AtCreate, Provisional: true}
+	f := must(Create(path, options))
+	must(f.Write([]byte("head")))
+	if err := f.Close(); !errors.Is(err, ErrNotReplaced) {
+		t.Errorf("error: %v", err)
+	}
+	holds(t, path, "old", 1)
+
+	f = must(Create(path, options))
+	defer f.Close()
+	must(f.Write([]byte("head")))
+	holds(t, path, "old", 2)
+	f.Confirm()
+	must(f.Write([]byte(" and rows")))
+	holds(t, path, "head and rows", 1)
+}
+
+func TestATableThatWasCutBackReplacesNoOldOne(t *testing.T) {
+	path := oldFile(t)
+	f := must(Create(path, Options{Force: true, Live: true, Provisional: true}))
+	f.Confirm()
+	must(f.Write([]byte("head and rows")))
+	if err := errors.Join(f.Truncate(4), f.Close()); !errors.Is(err, ErrNotReplaced) {
+		t.Errorf("error: %v", err)
+	}
+	holds(t, path, "old", 1)
 }
 
 func TestTheNextRunRemovesTheDraftOfAKilledOne(t *testing.T) {
@@ -137,7 +166,7 @@ func TestStandardOutputThatIsAnInput(t *testing.T) {
 // The pages of such a file are freed, and its blocks taken ahead, while it is written in ragged pieces.
 func TestAFastLiveFileIsWhole(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "x.spm")
-	f, want := must(Create(path, Options{Live: true})), []byte{}
+	f, want := must(Create(path, Options{Live: true, Naming: AtCreate})), []byte{}
 	for i := 0; len(want) < 4*stride; i++ {
 		piece := bytes.Repeat([]byte{byte(i), 1, 2}, 300_001)
 		want = append(want, piece...)

@@ -6,11 +6,13 @@ package spill
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // tailSize is how many bytes a File keeps in memory before it writes them out.
@@ -50,17 +52,63 @@ func (f *File) Append(b []byte) {
 	f.tail = f.tail[:0]
 }
 
-func (f *File) writeTail() (err error) {
-	if f.disk == nil {
-		if f.disk, err = os.CreateTemp("", "rocspm-"); err != nil {
-			return err
-		}
-		if err = os.Remove(f.disk.Name()); err != nil {
-			return err
+// writeTail moves on to the next folder whenever one is full or cannot be used. If none is left, it returns
+// the error of the first.
+func (f *File) writeTail() (first error) {
+	if f.disk != nil {
+		if _, first = f.disk.WriteAt(f.tail, f.written); first == nil {
+			return nil
 		}
 	}
-	_, err = f.disk.Write(f.tail)
+	for _, folder := range folders() {
+		if f.disk != nil && filepath.Dir(f.disk.Name()) == folder {
+			continue
+		}
+		err := f.moveTo(folder)
+		if err == nil {
+			return nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return first
+}
+
+// moveTo writes all the bytes to a new file in a folder, which then takes the place of any earlier one.
+func (f *File) moveTo(folder string) error {
+	disk, err := os.CreateTemp(folder, ".rocspm-")
+	if err != nil {
+		return err
+	}
+	if err = os.Remove(disk.Name()); err == nil {
+		_, err = io.Copy(disk, f.Reader())
+	}
+	if err == nil {
+		disk, f.disk = f.disk, disk
+	}
+	_ = disk.Close() // it may be nil, and nobody will read it again
 	return err
+}
+
+// ReadAt implements io.ReaderAt. Several goroutines may call it at once, but not during an Append.
+func (f *File) ReadAt(b []byte, offset int64) (n int, err error) {
+	if offset < f.written {
+		if n, err = f.disk.ReadAt(b[:min(f.written-offset, int64(len(b)))], offset); err != nil {
+			return n, err
+		}
+	}
+	if at := offset + int64(n) - f.written; at >= 0 && at < int64(len(f.tail)) {
+		n += copy(b[n:], f.tail[at:])
+	}
+	if n < len(b) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// Write is Append as an io.Writer.
+func (f *File) Write(b []byte) (int, error) {
+	f.Append(b)
+	return len(b), f.err
 }
 
 // Reader returns the bytes so far. It lasts until the next Append. Check Err first.
@@ -70,13 +118,9 @@ func (f *File) Reader() io.Reader {
 
 // read fills b from an offset, and reports whether it could.
 func (f *File) read(b []byte, offset int64) bool {
-	if n := min(f.written-offset, int64(len(b))); n > 0 && f.err == nil {
-		_, err := f.disk.ReadAt(b[:n], offset)
+	if f.err == nil {
+		_, err := f.ReadAt(b, offset)
 		f.fail(err)
-		b, offset = b[n:], offset+n
-	}
-	if len(b) > 0 && f.err == nil {
-		copy(b, f.tail[offset-f.written:])
 	}
 	return f.err == nil
 }

@@ -74,7 +74,7 @@ func TestEverySignalReachesTheApplicationOnce(t *testing.T) {
 			t.Run(target+flag, func(t *testing.T) {
 				t.Parallel()
 				dir := t.TempDir()
-				p := record(t, dir, nil, flag, "-o", "run.spm", "--pass-signals", "--", probe(t), "listen")
+				p := record(t, dir, nil, flag, "-o", "run.spm", "--", probe(t), "listen")
 				want := "ready\n"
 				heard := func() bool { return len(read(dir, "heard")) >= len(want) }
 				until(t, "the application", heard)
@@ -166,7 +166,7 @@ func TestRecorderStopsAndContinuesWithTheApplication(t *testing.T) {
 func TestPauseBySignalMentionsTheFlag(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	p := record(t, dir, nil, "-o", "run.spm", "--", "sh", "-c", untilGo)
+	p := record(t, dir, nil, "-o", "run.spm", "--pass-signals=false", "--", "sh", "-c", untilGo)
 	sampling(t, dir, "run.spm")
 	for i, sig := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2} {
 		p.signal(sig)

@@ -8,11 +8,23 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/driver/ctl"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
 // settleTimeout is how long a command waits for the GPUs to obey it.
 const settleTimeout = 15 * time.Second
+
+// serveCommands lets rocspm ctl reach the recording.
+func (r *recorder) serveCommands() {
+	if r.isolated() {
+		return
+	}
+	var err error
+	if r.commands, err = host.ServeControl(r.serve); err != nil {
+		r.console.Warnf("'rocspm ctl' cannot reach this recording: %v", err)
+	}
+}
 
 // serve carries out a command of rocspm ctl. Any goroutine may call it.
 func (r *recorder) serve(command string, reply func(any)) {
@@ -34,7 +46,7 @@ func (r *recorder) serve(command string, reply func(any)) {
 		err = fmt.Errorf("this recorder does not know the command %q", command)
 	}
 	answer := host.Reply{
-		PID: os.Getpid(), State: r.state(), Samples: r.writer.samples.Load(), LostSamples: r.writer.lost.Load(),
+		PID: os.Getpid(), State: r.state(), Samples: r.tally.samples.Load(), LostSamples: r.tally.lost.Load(),
 		Files: append([]string{}, files...), Goroutines: runtime.NumGoroutine(),
 	}
 	for _, u := range r.units {
@@ -49,7 +61,7 @@ func (r *recorder) serve(command string, reply func(any)) {
 		answer.Error = err.Error()
 	}
 	if command == host.Status {
-		reply(Reply{answer, r.present()})
+		reply(ctl.Reply{Reply: answer, Live: r.present()})
 	} else {
 		reply(answer)
 	}

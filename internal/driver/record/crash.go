@@ -1,11 +1,11 @@
 package record
 
 import (
+	"context"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/gpu/sys"
 )
 
 // salvageTimeout is how long the files get to close after a panic, which may have left them stuck.
@@ -46,19 +46,22 @@ func (r *recorder) salvage(cause error) {
 	go func() {
 		defer crash.Guard()
 		defer close(done)
-		if held := r.held.Load(); held != nil {
-			held.Release()
-		}
-		if !closed(r.writer.ready) {
+		r.releaseClaim()
+		if !closed(r.records.ready) {
 			return
 		}
-		r.writer.write(&capture.Note{
+		r.records.write(&capture.Note{
 			GPU: -1, Code: capture.NoteCrashed, Warning: true,
 			Text: "the recording ends here, at an internal error of rocspm",
 		})
-		if summary, _ := r.writer.close(capture.End{Ns: sys.BootNs()}); summary != nil {
-			announce(r.console, r.writer.files)
+		if !r.endRecords(capture.End{Ns: r.Clock()}) {
+			return
 		}
+		if r.onlyRing() {
+			_ = r.closeRing(context.Background()) // the files that it could write are announced
+		}
+		_, _ = r.outputs.finish(context.Background(), r.console, false, r.outputs.destinations()...)
+		r.outputs.settleRecovery(r.console, true)
 	}()
 	select {
 	case <-done:

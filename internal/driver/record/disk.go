@@ -3,7 +3,6 @@ package record
 import (
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -22,42 +21,68 @@ const (
 	diskPeriod = 500 * time.Millisecond
 )
 
+// lastWarning is the most time before a disk's limit at which the user is warned of it.
+const lastWarning = 10 * time.Minute
+
 // disk is a file system that some outputs are on.
 type disk struct {
-	folder       string // one that exists there
-	paths        []string
-	free, spared int64 // at the start
+	// folder is one that exists there.
+	folder string
+	paths  []string
+	// growth is about how many bytes those files gain in each second of sampling.
+	growth float64
+	// free is the space that was free at the start, and spared the part of it that is left to others.
+	free, spared int64
+	// warned is set once the user has been told that the disk will end the recording.
+	warned bool
 }
 
-// disksOf groups outputs by file system. It passes over pipes, devices, and disks that give no size.
-func disksOf(paths []string) (disks []*disk) {
+// findDisks groups the outputs and the recovery capture by file system. It passes over pipes, devices,
+// and disks that give no size.
+func (c *Config) findDisks(h *capture.Header) (disks []*disk) {
 	byDevice := map[uint64]*disk{}
-	for _, path := range paths {
-		if info, err := os.Stat(path); path == write.Stdout || err == nil && !info.Mode().IsRegular() {
-			continue
-		}
-		folder := path
-		if target, err := filepath.EvalSymlinks(path); err == nil {
-			folder = target
-		}
-		var stat unix.Stat_t
-		folder = filepath.Dir(folder)
-		for unix.Stat(folder, &stat) != nil && folder != filepath.Dir(folder) {
-			folder = filepath.Dir(folder)
-		}
-		d := byDevice[stat.Dev]
-		if d == nil {
+	add := func(path string, growth float64) {
+		folder, device := folderOf(path)
+		if byDevice[device] == nil {
 			free, known := freeSpace(folder)
 			if !known {
-				continue
+				return
 			}
-			d = &disk{folder: folder, free: free, spared: min(free/sparedPart, mostSpared)}
-			byDevice[stat.Dev] = d
-			disks = append(disks, d)
+			byDevice[device] = &disk{folder: folder, free: free, spared: min(free/sparedPart, mostSpared)}
+			disks = append(disks, byDevice[device])
 		}
-		d.paths = append(d.paths, path)
+		d := byDevice[device]
+		d.paths, d.growth = append(d.paths, path), d.growth+growth
+	}
+	for _, path := range c.Outputs {
+		if !write.IsStream(path) {
+			add(path, c.growth(h, path))
+		}
+	}
+	if recovery := c.recovery(); recovery.path != "" {
+		add(recovery.path, write.Growth(recovery.path, h, recovery.options(c.Export)))
 	}
 	return disks
+}
+
+// growth returns about how many bytes some outputs gain in each second of sampling.
+func (c *Config) growth(h *capture.Header, paths ...string) (rate float64) {
+	for _, path := range paths {
+		rate += write.Growth(path, h, c.Export)
+	}
+	return rate
+}
+
+// folderOf returns the nearest folder above a file that exists, and the device that it is on.
+func folderOf(path string) (folder string, device uint64) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	var stat unix.Stat_t
+	for folder = filepath.Dir(path); unix.Stat(folder, &stat) != nil && folder != filepath.Dir(folder); {
+		folder = filepath.Dir(folder)
+	}
+	return folder, stat.Dev
 }
 
 func freeSpace(folder string) (bytes int64, known bool) {
@@ -85,21 +110,13 @@ func (d *disk) whyLow() string {
 	return fmt.Sprintf("to leave %s free on the disk of %s", text.Bytes(d.spared), d.paths[0])
 }
 
-// growth returns about how many bytes some outputs gain in each second of sampling.
-func (c *Config) growth(h *capture.Header, paths []string) (rate float64) {
-	for _, path := range paths {
-		rate += write.Growth(path, h, c.Export)
-	}
-	return rate
-}
-
 // lasts returns how much sampling a disk has room for, and whether the recording may want more.
-func (c *Config) lasts(h *capture.Header, d *disk) (_ time.Duration, fills bool) {
+func (c *Config) lasts(d *disk) (_ time.Duration, fills bool) {
 	room := d.free - d.spared
 	if c.onlyRing() || c.MaxSize > 0 && c.MaxSize <= room/int64(len(d.paths)) {
 		return never, false
 	}
-	seconds := float64(room) / c.growth(h, d.paths)
+	seconds := float64(room) / d.growth
 	if !(seconds < longest.Seconds()) {
 		return never, false
 	}
@@ -107,18 +124,46 @@ func (c *Config) lasts(h *capture.Header, d *disk) (_ time.Duration, fills bool)
 	return lasts, lasts < c.Schedule.sampled()
 }
 
-// warnOfDisks tells of each disk that the recording would fill within an hour.
+// warnOfDisks tells, at the start, of each disk that has no room for as long a recording as the user has asked for.
+// Nothing can be said yet of a recording that lasts as long as its command.
 func (r *recorder) warnOfDisks() {
-	for _, d := range r.writer.disks {
-		if lasts, fills := r.lasts(r.header, d); fills && lasts < time.Hour {
-			cure := "--resolution 10ms, --ring or a longer --interval"
-			if r.Export.Resolution != 0 {
-				cure = "a coarser --resolution"
-			}
-			r.console.Warnf("at about %s an hour, the recording will stop after about %s, %s; for a longer one, use %s",
-				text.SI(3600*r.growth(r.header, d.paths), "B"), roughly(lasts), d.whyLow(), cure)
+	for _, d := range r.disks {
+		if lasts, fills := r.lasts(d); fills && r.Schedule.sampled() != never {
+			r.warnOfDisk(d, d.growth, "after about "+roughly(lasts))
 		}
 	}
+}
+
+// watchDisks follows what others write, and warns when a disk is really about to end the recording: the files have
+// taken over half of their room, and at their rate so far will soon have taken the rest.
+func (r *recorder) watchDisks() {
+	for _, d := range r.outputs.destinations() {
+		d.quota.readDisks()
+	}
+	d, room := tightest(r.disks)
+	size := r.outputs.size()
+	if d == nil || room <= 0 || room > size || r.onlyRing() || r.MaxSize > 0 && r.MaxSize <= size+room {
+		return
+	}
+	elapsed := r.elapsed()
+	left := time.Duration(float64(elapsed) * float64(room) / float64(size))
+	if _, _, over := r.Schedule.At(elapsed + left); left < lastWarning && !over {
+		r.warnOfDisk(d, float64(size)/elapsed.Seconds(), "in about "+roughly(left))
+	}
+}
+
+// warnOfDisk says once when a disk will end the recording. growth is in bytes a second.
+func (r *recorder) warnOfDisk(d *disk, growth float64, when string) {
+	if d.warned {
+		return
+	}
+	d.warned = true
+	cure := "--resolution 10ms, --ring or a longer --interval"
+	if r.Export.Resolution != 0 {
+		cure = "a coarser --resolution"
+	}
+	r.console.Warnf("at about %s an hour, the recording will stop %s, %s; for a longer one, use %s",
+		text.SI(3600*growth, "B"), when, d.whyLow(), cure)
 }
 
 func roughly(d time.Duration) string {

@@ -9,9 +9,14 @@ import (
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
-// onSmallDisk records with a real disk of 8 MiB at ./disk. It then leaves that disk's files in dir,
-// and its free bytes in the file "free".
+// onSmallDisk records with a real disk of 8 MiB at ./disk.
 func onSmallDisk(t *testing.T, dir string, args ...string) *process {
+	return withSmallDisk(t, dir, slices.Concat([]string{testenv.Binary(t)}, slowly, args)...)
+}
+
+// withSmallDisk runs a command with such a disk. It then leaves that disk's files in dir, and its free bytes in
+// the file "free".
+func withSmallDisk(t *testing.T, dir string, command ...string) *process {
 	mount := []string{"-rm", "sh", "-c", `mkdir -p disk && mount -t tmpfs -o size=8m tmpfs disk || exit 99
 		"$@"; status=$?
 		df -B1 --output=avail disk | tail -1 >free; cp -r disk/. .; exit $status`, "sh"}
@@ -19,14 +24,14 @@ func onSmallDisk(t *testing.T, dir string, args ...string) *process {
 	if err := probe.Wait(); err != nil {
 		testenv.Missing(t, "cannot mount a small disk: %s", probe.output())
 	}
-	return start(t, dir, nil, "unshare", slices.Concat(mount, []string{testenv.Binary(t)}, slowly, args)...)
+	return start(t, dir, nil, "unshare", slices.Concat(mount, command)...)
 }
 
 func TestARecordingLeavesRoomOnItsDisk(t *testing.T) {
 	t.Parallel()
 	for _, outputs := range []string{"--raw -o disk/run.spm", "-o disk/run.spm -o disk/run.parquet -o disk/run.csv"} {
 		dir := t.TempDir()
-		p := onSmallDisk(t, dir, strings.Fields(outputs+" --no-trace")...)
+		p := onSmallDisk(t, dir, strings.Fields(outputs+" --no-trace --duration 1h")...)
 		p.exits(0, "an hour, the recording will stop after", "ends here, to leave 1.68 MB free")
 		free, _ := strconv.Atoi(strings.TrimSpace(read(dir, "free")))
 		if s := summary(dir, "run.spm"); !s.Complete() || s.Samples < 1000 || free < 8<<20/5 || free > 7<<20 {
@@ -35,9 +40,32 @@ func TestARecordingLeavesRoomOnItsDisk(t *testing.T) {
 	}
 }
 
+// A recording as long as its command is warned of only when the disk is about to end it.
+func TestTheWarningComesWhenHalfOfTheRoomIsGone(t *testing.T) {
+	t.Parallel()
+	p := onSmallDisk(t, t.TempDir(), strings.Fields("-o disk/run.spm --no-trace -e SQ_WAVES,SQ_INSTS,TCC_MISS")...)
+	p.exits(0, "an hour, the recording will stop in about", "ends here, to leave 1.68 MB free")
+}
+
+func TestForceKeepsAGoodCaptureWhenTheDiskIsFull(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	// The disk has room for the new files' first blocks, and for no sample.
+	const fill = `echo good >disk/run.spm; echo good >disk/run.parquet; head -c 7900k /dev/zero >disk/hog; exec "$@"`
+	record := slices.Concat([]string{"sh", "-c", fill, "sh", testenv.Binary(t)}, slowly,
+		strings.Fields("--force -o disk/run.spm -o disk/run.parquet --duration 1s"))
+	p := withSmallDisk(t, dir, record...)
+	_ = p.Wait()
+	if read(dir, "run.spm") != "good\n" || read(dir, "run.parquet") != "good\n" {
+		t.Errorf("a file was replaced:\n%s", p.output())
+	}
+}
+
 func TestNoWarningOfADiskThatIsLargeEnough(t *testing.T) {
 	t.Parallel()
-	for _, flags := range []string{"--duration 50ms", "-P 0:0.02:2", "--max-size 300kB", "--ring 10ms --duration 1s"} {
+	for _, flags := range []string{
+		"--duration 50ms", "-P 0:0.02:2", "--max-size 300kB", "--ring 10ms --duration 1s", "-- sleep 0.05",
+	} {
 		p := onSmallDisk(t, t.TempDir(), strings.Fields("-o disk/run.spm "+flags)...)
 		p.exits(0)
 		if strings.Contains(p.output(), "free on the disk") {

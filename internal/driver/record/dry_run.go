@@ -57,18 +57,22 @@ func (s *Setup) printSizes(out *strings.Builder) {
 	} else {
 		fmt.Fprintf(out, "would write %s\n", text.Line(strings.Join(s.Outputs, ", ")))
 	}
+	if recovery := s.recovery(); recovery.path != "" {
+		fmt.Fprintf(out, "would keep %s until then, at about %s an hour\n", text.Line(recovery.path),
+			text.SI(3600*write.Growth(recovery.path, h, recovery.options(s.Export)), "B"))
+	}
 	fmt.Fprintf(out, "total     %s from the driver, for %s\n",
 		text.SI(write.DriverRate(h), "B/s"), text.Plural(len(s.GPUs), "GPU"))
-	switch rate := s.growth(h, s.Outputs); {
+	switch rate := s.growth(h, s.Outputs...); {
 	case rate == 0:
 	case s.onlyRing():
 		fmt.Fprintf(out, "size      about %s for each snapshot\n", text.SI(rate*s.Ring.Seconds(), "B"))
 	default:
 		fmt.Fprintf(out, "size      about %s for each hour of sampling\n", text.SI(rate*3600, "B"))
 	}
-	for _, d := range disksOf(s.Outputs) {
+	for _, d := range s.findDisks(h) {
 		fmt.Fprintf(out, "free      %s in %s", text.Bytes(d.free), text.Line(strconv.Quote(d.folder)))
-		if lasts, fills := s.lasts(h, d); fills {
+		if lasts, fills := s.lasts(d); fills {
 			fmt.Fprintf(out, ": the recording would stop after about %s, leaving %s",
 				roughly(lasts), text.Bytes(d.spared))
 		}

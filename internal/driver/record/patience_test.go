@@ -15,23 +15,9 @@ import (
 func TestPatience(t *testing.T) {
 	t.Parallel()
 	var wg sync.WaitGroup
-	wg.Go(func() { t.Run("stalled disk", secondCtrlCGivesUpOnAStalledDisk) })
 	wg.Go(func() { t.Run("slow application", applicationTakesItsTimeAfterTwoSignals) })
 	wg.Go(func() { t.Run("suspended recorder", statusGivesUpOnASuspendedRecorder) })
 	wg.Wait()
-}
-
-func secondCtrlCGivesUpOnAStalledDisk(t *testing.T) {
-	dir := t.TempDir()
-	stalledDisk(t, dir)
-	p := record(t, dir, nil, "-o", "run.spm", "-o", "slow.spm", "--raw")
-	until(t, "samples", func() bool { return summary(dir, "run.spm").Samples > 0 })
-	time.Sleep(100 * time.Millisecond)
-	until(t, "a second signal to be taken", func() bool {
-		p.signal(syscall.SIGINT)
-		return strings.Contains(p.output(), "still releasing")
-	})
-	p.exits(125, "has taken no data")
 }
 
 func applicationTakesItsTimeAfterTwoSignals(t *testing.T) {

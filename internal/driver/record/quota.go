@@ -20,15 +20,18 @@ const (
 // MinMaxSize is the lowest limit on size that leaves room for samples.
 const MinMaxSize = 4 * reserve
 
-// quota keeps every file under a size, and leaves room on the disks, by letting through only the
-// samples that are sure to fit.
+// quota keeps the files of a destination under --max-size, and leaves room on the disks, by letting through only
+// the samples that are sure to fit.
 type quota struct {
-	maxSize int64 // 0 for no limit
+	// maxSize is the limit on the files that the user has named, or 0 for none.
+	maxSize int64
 	disks   []*disk
 	header  *capture.Header
-	files   *write.Files
-	limit   atomic.Pointer[limit]
-	why     *capture.Note // no more samples are taken; nil until then
+	files   *destination
+	// diskLimit is the size that no file may pass, for the sake of the tightest disk.
+	diskLimit atomic.Pointer[limit]
+	// why says what limit has been reached, after which no more samples are taken. It is nil until then.
+	why *capture.Note
 }
 
 // limit is a size that no file may pass, and what to say when one would.
@@ -37,24 +40,35 @@ type limit struct {
 	why  capture.Note
 }
 
-func newQuota(maxSize int64, disks []*disk, h *capture.Header, files *write.Files) *quota {
+func newQuota(maxSize int64, disks []*disk, h *capture.Header, files *destination) *quota {
 	q := &quota{maxSize: maxSize, disks: disks, header: h, files: files}
 	q.readDisks()
 	return q
 }
 
-// readDisks sets the limit anew. Any goroutine may call it.
+// readDisks sets the limit of the disks anew. Any goroutine may call it.
 func (q *quota) readDisks() {
-	l := &limit{cmp.Or(q.maxSize, math.MaxInt64/2), capture.Note{
-		GPU: -1, Code: capture.NoteMaxSize, Text: "the recording ends here, to stay within --max-size",
-	}}
-	written := q.files.Size()
-	if d, room := tightest(q.disks); d != nil && written+room < l.size {
-		l = &limit{written + room, capture.Note{
+	l := &limit{size: math.MaxInt64 / 2}
+	if d, room := tightest(q.disks); d != nil {
+		l = &limit{max(q.files.named.Size(), q.files.recovery.Size()) + room, capture.Note{
 			GPU: -1, Code: capture.NoteDiskLow, Warning: true, Text: "the recording ends here, " + d.whyLow(),
 		}}
 	}
-	q.limit.Store(l)
+	q.diskLimit.Store(l)
+}
+
+// room returns how many more samples of a raw size are sure to fit, beside so many bytes of events,
+// and what to say if that is too few.
+func (q *quota) room(sampleSize, events int64) (int64, *capture.Note) {
+	within := func(files *write.Files, size int64) int64 { return files.Room(size-reserve, sampleSize, events) }
+	disk := q.diskLimit.Load()
+	room := min(within(q.files.named, disk.size), within(q.files.recovery, disk.size))
+	if asked := within(q.files.named, cmp.Or(q.maxSize, disk.size)); asked < room {
+		return asked, &capture.Note{
+			GPU: -1, Code: capture.NoteMaxSize, Text: "the recording ends here, to stay within --max-size",
+		}
+	}
+	return room, &disk.why
 }
 
 // pass sends on the records that fit. A capture's samples usually take far less than their bound,
@@ -74,14 +88,13 @@ func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 				events += traceSize(r)
 			}
 		}
-		limit := q.limit.Load()
-		room := q.files.Room(limit.size-reserve, segment, events)
+		room, why := q.room(segment, events)
 		if q.why == nil && room >= max(count, 1) {
 			send(records...)
 			return
 		}
 		if q.why == nil && (room < max(runs, piece) || count == 0) { // a step might take no sample
-			q.why = &limit.why
+			q.why = why
 		}
 		if q.why != nil {
 			send(slices.DeleteFunc(records, takesRoom)...)
@@ -128,6 +141,7 @@ func traceSize(t *capture.Trace) int64 {
 	return int64(size)
 }
 
+// takesRoom reports whether a record is of a kind that a full quota keeps out.
 func takesRoom(record capture.Record) bool {
 	switch record.(type) {
 	case *capture.Samples, *capture.Trace:

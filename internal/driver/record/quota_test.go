@@ -19,7 +19,7 @@ func TestMaxSizeHoldsAgainstAFloodOfMarkers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	q := newQuota(limit, nil, h, all)
+	q := newQuota(limit, nil, h, &destination{named: all, recovery: &write.Files{}})
 	for batch := 0; q.why == nil; batch++ {
 		trace := &capture.Trace{}
 		for i := range 4000 {
@@ -45,7 +45,8 @@ func TestPackedSamplesFillAQuotaInWholePieces(t *testing.T) {
 	}
 	records, sent := capturetest.Packed(capture.NewPacker(h), capturetest.Records(h, 40, 2000)), 0
 	want := slices.Clone(records)
-	newQuota(limit, nil, h, all).pass(records[:len(records)-1], func(step ...capture.Record) {
+	q := newQuota(limit, nil, h, &destination{named: all, recovery: &write.Files{}})
+	q.pass(records[:len(records)-1], func(step ...capture.Record) {
 		if !slices.Equal(step, want[sent:sent+len(step)]) {
 			t.Fatalf("record %d was cut or passed over", sent)
 		}

@@ -52,7 +52,7 @@ func TestAFullPipeHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	dir, full := t.TempDir(), fullPipe(t)
 	args := append(slowly[:len(slowly):len(slowly)], "--no-trace", "--sim-fault", "no-lock") // which warn at once
-	timed := startWith(t, dir, full, full, append(args, "-o", "timed.spm", "--duration", "100ms")...)
+	timed := startWith(t, dir, full, full, append(args, "-o", "timed.spm", "--duration=100ms", "--no-summary")...)
 	until(t, "the duration to end", func() bool { return summary(dir, "timed.spm").Complete() })
 	timed.signal(syscall.SIGTERM)
 	timed.exits(0)
@@ -95,7 +95,7 @@ func TestCtrlSHoldsNothingUp(t *testing.T) {
 func TestAStalledOutputDoesNotKeepTheGPUFromOthers(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	stalledDisk(t, dir)
+	stalledPipe(t, dir)
 	env := []string{"ROCSPM_SIM_MACHINE=" + dir}
 	record(t, dir, env, "-o", "run.spm", "-o", "slow.spm", "--raw", "--duration", "200ms")
 	until(t, "samples", func() bool { return summary(dir, "run.spm").Samples > 0 })
@@ -123,19 +123,14 @@ func TestStreamsDeliverTheirBinsWhileTheRecordingGoesOn(t *testing.T) {
 	}
 }
 
-// 4096 cycles of 2.1 GHz make 1.8 GB/s, and 3072 make 2.4. A suspension leaves the rings full.
-func TestOnlyACostlySummaryGivesWayToTheSamples(t *testing.T) {
-	for flags, want := range map[string]string{
-		"--interval 4096 -o run.parquet":                "The GPU was",
-		"--interval 3072 -o run.parquet":                "no summary: rocspm fell behind",
-		"--interval 3072 -o run.spm":                    "The GPU was", // from the file
-		"--interval 3072 -o run.parquet --prometheus 0": "The GPU was",
-	} {
+// 3072 cycles of 2.1 GHz make 2.4 GB/s. A suspension leaves the rings full, so the live analysis gives way.
+func TestThereIsASummaryEvenWhenTheRecorderFallsBehind(t *testing.T) {
+	for _, flags := range []string{"-o run.parquet --detail gpu", "-o run.spm", "-o run.spm --ring 1s", "--prometheus 0"} {
 		t.Run(flags, func(t *testing.T) {
-			args := strings.Fields("record --simulate mi300x --no-trace " + flags)
+			args := strings.Fields("record --simulate mi300x --no-trace --interval 3072 " + flags)
 			const suspend = "sleep 0.05; kill -STOP $PPID; sleep 0.1; kill -CONT $PPID; sleep 0.05"
 			args = append(args, "--", "sh", "-c", suspend)
-			start(t, t.TempDir(), nil, testenv.Binary(t), args...).exits(0, want)
+			start(t, t.TempDir(), nil, testenv.Binary(t), args...).exits(0, "The GPU was")
 		})
 	}
 }

@@ -1,4 +1,3 @@
-// Package record runs a whole recording: GPUs, application, outputs and signals.
 package record
 
 import (
@@ -11,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -19,82 +17,65 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/inapp"
 	"github.com/rocspm/rocspm/internal/driver/app"
+	"github.com/rocspm/rocspm/internal/driver/record/flight"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
-	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/prom"
-	"github.com/rocspm/rocspm/spm"
 )
 
-// Config is everything about a recording that was decided before it.
-type Config struct {
-	GPUs    []host.GPU
-	Layouts map[int][]*aqlprofile.Layout // by GPU index; several take turns
-	SPM     spm.Options
-	Notes   []capture.Note // from planning; they have not been printed
-
-	Job         host.Job
-	CommandLine []string // rocspm's own
-	Command     []string // the application; empty to record whatever runs
-	Stdin       io.Reader
-	Stdout      io.Writer
-	Stderr      io.Writer
-	NoSummary   bool
-	NoTrace     bool // leave the in-app library out
-	PassSignals bool // SIGUSR1 and SIGUSR2 are the application's
-
-	Outputs       []string
-	SharedNames   []string // those of them that other ranks may have too
-	Folders       []string // to create for them
-	Export        write.Options
-	MaxSize       int64         // of any output; 0 for no limit
-	Ring          time.Duration // keep only so much of the end; 0 keeps all
-	RingSize      int64         // 0 for the default
-	Triggers      []live.Condition
-	TriggerWindow time.Duration
-	Metrics       []string // the user's own
-	Prometheus    string   // HOST:PORT to serve on; empty for none
-
-	Schedule Schedule
-	Paused   bool          // at the start
-	Turn     time.Duration // how long each of several layouts samples
-
-	started func() // if set, is called when the recording has begun
-}
-
-// onlyRing reports whether the outputs get only the last seconds. A reduced capture is kept beside a ring.
-func (c *Config) onlyRing() bool { return c.Ring > 0 && c.Export.Resolution == 0 }
-
-// recorder is the state of Run. Its fields are set before the writer opens, and only read after
-// that, unless they have their own means of being shared.
+// recorder is the state of Run. Its fields are set before records.open, and are only read after that,
+// unless they have their own means of being shared.
 type recorder struct {
 	Config
 	console *console
 	signals *relay
-	app     *app.App // nil without a command
-	running bool     // the application has been started
+	// app is nil without a command, and running is set once it has been started.
+	app     *app.App
+	running bool
 
-	library  string        // the in-app library, if there is one
-	server   *inapp.Server // its channel
-	commands io.Closer     // the listener for rocspm ctl, if there is one
-	claim    *host.Claim
-	held     atomic.Pointer[host.Claim] // the same, for after a panic
-	header   *capture.Header
-	writer   *writer
-	exporter *prom.Server // nil without one
-	units    []*unit
-	slice    int   // of a buffer, for each XCC; 0 if the user has chosen their size
-	began    int64 // when the schedule did
+	// library is the path of the in-app library, and server its channel. They are unset if it is not used.
+	library string
+	server  *inapp.Server
+	// commands is the listener for rocspm ctl, and exporter that for Prometheus. Either may be nil.
+	commands io.Closer
+	exporter *prom.Server
+	// claim keeps other recorders from the GPUs. It is also read after a panic.
+	claim atomic.Pointer[host.Claim]
 
+	header *capture.Header
+	units  []*unit
+	// slice is each XCC's part of a buffer, or 0 if the user has chosen the size of buffers.
+	slice int
+	// began is the time from which the schedule counts.
+	began int64
+	// The units sample while the schedule says so and nobody has paused them.
 	scheduled, paused atomic.Bool
-	snapshots         snapshots
-	serving           sync.RWMutex // read-held while a command is being served
 
+	records *fanOut
+	// These three are among the consumers of records, or are nil.
+	toDisk, toPipes, toAnalysis *consumer
+	tally                       *tally
+	analysis                    *liveAnalysis
+	ring                        *flight.Ring
+	// outputs is the files that grow with the recording. Those that get only the ring's last seconds are lastSnapshot.
+	outputs, lastSnapshot *outputs
+	disks                 []*disk
+	snapshots             snapshots
+	// limitReached tells of the limit on size that has ended the recording, if one has.
+	limitReached atomic.Pointer[capture.Note]
+	// samplesSafe is set once every capture and table of counters has been closed.
+	samplesSafe atomic.Bool
+
+	// serving is held for reading while a command of rocspm ctl is being served.
+	serving sync.RWMutex
+	// askStop closes stopAsked.
 	askStop   func()
 	stopAsked chan struct{}
-	unitsDone chan struct{} // closed when every GPU has been released
-	finished  chan struct{} // closed when the files are, and failure is set
-	failure   error
+	// unitsDone is closed when every GPU has been released, and has delivered its last samples.
+	unitsDone chan struct{}
+	// finished is closed when the outputs are whole, or have failed with failure.
+	finished chan struct{}
+	failure  error
 }
 
 // spareThreads are for a producer and the summary.
@@ -116,7 +97,7 @@ var ErrReported = errors.New("the recording failed")
 // Run records, and returns the status to exit with unless there is an error. Without GPUs it only
 // runs the command. A command that cannot be run gives an *app.LaunchError.
 func Run(config Config) (int, error) {
-	relay, err := newRelay(config.PassSignals)
+	relay, err := newRelay(config.Signals, config.PassSignals && len(config.Command) > 0)
 	if err != nil {
 		return 0, err
 	}
@@ -124,19 +105,23 @@ func Run(config Config) (int, error) {
 		Config: config, console: newConsole(config.Stderr), signals: relay,
 		stopAsked: make(chan struct{}), unitsDone: make(chan struct{}), finished: make(chan struct{}),
 	}
+	if r.Clock == nil {
+		r.Clock = sys.BootNs
+	}
 	defer r.signals.release()
 	defer r.closeConsole()
 	r.Export.Shape.Warn = func(warning string) { r.console.Tell(true, warning) }
 	// Go lets a busy goroutine keep its thread for 10 ms, which is much of what a ring can hold.
 	// With threads to spare beside the encoders, the kernel runs a producer as soon as it wakes.
-	r.Export.Live, r.Export.MaxSize = true, r.MaxSize
+	r.Export.MaxSize = r.MaxSize
 	if r.SPM.BufferSize == 0 {
 		r.slice = sliceFor(r.GPUs)
 	}
 	r.Export.Workers = ordered.Workers(r.Export.Workers)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads))
 	r.askStop = sync.OnceFunc(func() { close(r.stopAsked) })
-	r.writer = newWriter(r.console)
+	r.records = newFanOut(r.console, r.Clock)
+	defer write.SpillBeside(r.Outputs)()
 	if len(r.Command) > 0 {
 		if r.app, err = app.Find(r.Command, r.Stdin, r.Stdout, r.console.forApp()); err != nil {
 			return 0, err
@@ -151,15 +136,18 @@ func (r *recorder) run() (status int, err error) {
 		return r.standBy("")
 	}
 	r.listen()
-	if r.claim, err = host.ClaimGPUs(r.GPUs, r.Job, r.channel()); err != nil {
-		r.abandon()
-		return 0, err
-	}
-	r.held.Store(r.claim)
-	defer r.claim.Release()
-	if len(r.claim.GPUs) == 0 {
-		r.abandon()
-		return r.standBy(r.claim.Channel)
+	if !r.isolated() {
+		claim, err := host.ClaimGPUs(r.GPUs, r.Job, r.channel())
+		if err != nil {
+			r.abandon()
+			return 0, err
+		}
+		r.claim.Store(claim)
+		defer claim.Release()
+		if r.GPUs = claim.GPUs; len(r.GPUs) == 0 {
+			r.abandon()
+			return r.standBy(claim.Channel)
+		}
 	}
 	switch err := r.prepare(); {
 	case errors.Is(err, errInterrupted):
@@ -174,6 +162,13 @@ func (r *recorder) run() (status int, err error) {
 		return 0, ErrReported
 	}
 	return r.awaitApp(), nil
+}
+
+// releaseClaim lets other recorders have the GPUs.
+func (r *recorder) releaseClaim() {
+	if claim := r.claim.Load(); claim != nil {
+		claim.Release()
+	}
 }
 
 // standBy runs the application of a rank that does not record.
@@ -193,20 +188,20 @@ func (r *recorder) launch(channel string) (err error) {
 	return err
 }
 
-// prepare does all that can be refused, and then starts the application. The writer holds back
+// prepare does all that can be refused, and then starts the application. The fan-out holds back
 // the first samples until then, so that a refusal leaves no file and replaces none.
 func (r *recorder) prepare() error {
 	r.header = feed.Header()
 	r.header.CommandLine, r.header.Application = r.CommandLine, r.Command
 	r.header.Rank, r.header.Metrics = r.Job.Rank, r.Metrics
-	for _, gpu := range r.claim.GPUs {
+	for _, gpu := range r.GPUs {
 		device, err := gpu.Open()
 		if err != nil {
 			return err
 		}
 		r.units = append(r.units, newUnit(r, gpu, device))
 	}
-	if err := r.createOutputs(); err != nil {
+	if err := r.createFilesUnlessSignalled(); err != nil {
 		return err
 	}
 	if err := r.eachUnit((*unit).acquire); err != nil {
@@ -218,8 +213,11 @@ func (r *recorder) prepare() error {
 	r.console.notes(r.Notes...)
 	r.warnOfDisks()
 
-	r.header.StartNs = sys.BootNs()
-	if err := r.observe(); err != nil {
+	r.header.StartNs = r.Clock()
+	if err := r.addConsumers(); err != nil {
+		return err
+	}
+	if err := r.servePrometheus(); err != nil {
 		return err
 	}
 	on, _, _ := r.Schedule.At(0)
@@ -228,35 +226,32 @@ func (r *recorder) prepare() error {
 	if err := r.eachUnit(func(u *unit) error { return u.obey(context.Background()) }); err != nil {
 		return err
 	}
-	r.began = sys.BootNs()
-	var err error
-	if r.commands, err = host.ServeControl(r.serve); err != nil { // the application may use it at once
-		r.console.Warnf("'rocspm ctl' cannot reach this recording: %v", err)
-	}
+	r.began = r.Clock()
+	r.serveCommands() // the application may use them at once
 	if err := r.launch(r.channel()); err != nil {
 		return err
 	}
-	r.writer.open(r.header, r.Notes)
+	r.records.open(r.Notes)
 	return nil
 }
 
 var errInterrupted = errors.New("a signal came before the recording")
 
-// createOutputs gives way to a signal. One that has come already must not cost the file that
+// createFilesUnlessSignalled gives way to a signal. One that has come already must not cost the file that
 // --force would replace, and opening a FIFO that nobody reads never ends.
-func (r *recorder) createOutputs() error {
+func (r *recorder) createFilesUnlessSignalled() error {
 	if r.signals.pending() {
 		return errInterrupted
 	}
 	done := make(chan error, 1)
 	go func() {
 		defer crash.Guard()
-		done <- r.writer.create(r.header, &r.Config)
+		done <- r.createFiles()
 	}()
 	for {
 		select {
 		case err := <-done:
-			return r.explainCollision(err)
+			return err
 		case <-time.After(2 * time.Second):
 			if r.signals.pending() {
 				return errInterrupted
@@ -268,7 +263,15 @@ func (r *recorder) createOutputs() error {
 // abandon undoes whatever was done for a recording that will not take place.
 func (r *recorder) abandon() {
 	r.closeCommands()
-	r.writer.abort()
+	for _, files := range []*outputs{r.outputs, r.lastSnapshot} {
+		if files != nil {
+			files.abort()
+		}
+	}
+	if r.ring != nil {
+		_ = r.ring.Close() // it holds nothing
+	}
+	r.records.cancel()
 	_ = r.eachUnit((*unit).close) // the caller has the first error
 	if r.server != nil {
 		_, _ = r.server.Close()
@@ -282,15 +285,13 @@ func (r *recorder) record() error {
 		defer close(r.unitsDone)
 		_ = r.eachUnit(func(u *unit) error { return u.run(ctx) }) // each has told of its failure
 	}()
-	r.every(pulsePeriod, r.writer.pulse)
-	if r.writer.quota != nil {
-		r.every(diskPeriod, r.writer.quota.readDisks)
+	r.every(RefreshPeriod, r.records.flush)
+	r.every(diskPeriod, r.watchDisks)
+	if r.toAnalysis != nil && r.server != nil {
+		r.every(RefreshPeriod, r.tellOpenRanges)
 	}
-	if r.Export.Resolution != 0 && r.server != nil {
-		r.every(pulsePeriod, r.tellOpenRanges)
-	}
-	if r.started != nil {
-		r.started()
+	if r.Started != nil {
+		r.Started()
 	}
 	r.watch()
 	stopUnits()
@@ -321,4 +322,4 @@ func (r *recorder) eachUnit(f func(*unit) error) error {
 }
 
 // elapsed is the time on the schedule.
-func (r *recorder) elapsed() time.Duration { return time.Duration(sys.BootNs() - r.began) }
+func (r *recorder) elapsed() time.Duration { return time.Duration(r.Clock() - r.began) }

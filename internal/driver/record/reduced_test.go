@@ -11,21 +11,30 @@ import (
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
-func TestSamplesAreSummedWhileADiskStalls(t *testing.T) {
+func TestSamplesAreSummedForAnOutputThatStallsAndForNoOther(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	fifo := stalledDisk(t, dir)
+	fifo := stalledPipe(t, dir)
 	p := start(t, dir, nil, testenv.Binary(t), "record", "--simulate", "mi300x-cpx", "-e", "TCC_HIT",
 		"--interval", "4096", "--no-summary", "-o", "slow.spm", "-o", "run.spm")
 	until(t, "the warning", func() bool { return strings.Contains(p.output(), "an output fell behind") })
 	p.signal(syscall.SIGINT)
-	go func() { _, _ = io.Copy(io.Discard, fifo) }()
-	p.exits(130, "of the samples were summed")
-	s := summary(dir, "run.spm")
-	if !s.Complete() || s.SummedSamples == 0 || s.SummedSamples == s.Samples || s.Summed.FromNs <= s.FirstNs {
+	copied, err := os.Create(filepath.Join(dir, "copy.spm"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer copied.Close()
+	go func() { _, _ = io.Copy(copied, fifo) }()
+	p.exits(130, "samples of slow.spm were summed")
+	until(t, "the end of the copy", func() bool { return summary(dir, "copy.spm").Complete() })
+	s, whole := summary(dir, "copy.spm"), summary(dir, "run.spm")
+	if s.SummedSamples == 0 || s.SummedSamples == s.Samples || s.Summed.FromNs <= s.FirstNs {
 		t.Errorf("%+v", s)
 	}
-	start(t, dir, nil, testenv.Binary(t), "report", "run.spm").exits(0, "An output fell behind", "Totals are exact")
+	if whole.SummedSamples > 0 || whole.Samples != s.Samples {
+		t.Errorf("the capture on disk has %+v, and the other %d samples", whole, s.Samples)
+	}
+	start(t, dir, nil, testenv.Binary(t), "report", "copy.spm").exits(0, "An output fell behind", "Totals are exact")
 }
 
 func TestAReducedCaptureSurvivesSIGKILL(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/plan"
+	"github.com/rocspm/rocspm/internal/driver/record/flight"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
@@ -26,21 +27,25 @@ type Setup struct {
 	Request plan.Request
 	Machine host.Options
 
-	JobFile    string   // rocprofv3's, which sets what is still unset
-	Templates  []string // of the outputs' names
-	Directory  string
-	WantsTable bool // a name without an extension is then a table's
+	// JobFile is one of rocprofv3's. It sets what is still unset.
+	JobFile string
+	// Templates are the names of the outputs, with their placeholders.
+	Templates []string
+	Directory string
+	// WantsTable says that a name without an extension is a table's.
+	WantsTable bool
 	Periods    []string
-	PeriodUnit string // empty for the job file's, or else seconds
+	// PeriodUnit is empty for the job file's, or else seconds.
+	PeriodUnit string
 	Ranks      string
 	DryRun     bool
-
-	onlyLive bool // it is for top
+	// OnlyLive says that the recording is only to be watched, by top.
+	OnlyLive bool
 }
 
 // Run records, or prints the plan. Its results are those of the function Run.
 func (s *Setup) Run() (int, error) {
-	if !s.onlyLive {
+	if !s.OnlyLive {
 		s.Job = host.CurrentJob()
 	}
 	s.Metrics = s.Request.Metrics
@@ -135,7 +140,7 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 		s.Request.MaxRate = 1 // a viewer needs no more than the longest safe interval
 	}
 	if s.Ring > 0 {
-		size := cmp.Or(float64(s.RingSize)/float64(len(gpus)), DefaultRingSize)
+		size := cmp.Or(float64(s.RingSize)/float64(len(gpus)), flight.DefaultSize)
 		s.Request.MaxRate = min(s.Request.MaxRate, packingRatio*size/s.Ring.Seconds())
 	}
 	var plans []*plan.Plan
@@ -172,7 +177,7 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 // fileless reports whether the samples are only to be watched: no flag speaks of a file.
 func (s *Setup) fileless() bool {
 	wantsFile := len(s.Templates) > 0 || s.Directory != "" || s.WantsTable || s.Ring > 0 || s.Export.Resolution != 0
-	return (s.onlyLive || s.Prometheus != "") && !wantsFile
+	return (s.OnlyLive || s.Prometheus != "") && !wantsFile
 }
 
 // name works out the paths of the outputs.

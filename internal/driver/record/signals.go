@@ -23,27 +23,34 @@ const (
 // relay sorts the signals into those for the recording and those for the application. It has a
 // goroutine of its own, so the application gets them whatever the recording is doing.
 type relay struct {
-	endings  chan app.Event      // those that end the recording
-	commands chan syscall.Signal // SIGUSR1 pauses or resumes, and SIGUSR2 takes a snapshot
-	passAll  bool                // there are no commands
-	release  func()
+	// endings has the signals that end the recording.
+	endings chan app.Event
+	// commands has SIGUSR1, which pauses or resumes, and SIGUSR2, which takes a snapshot. With passAll, those are
+	// the application's like any other.
+	commands chan syscall.Signal
+	passAll  bool
+	// release stops catching signals.
+	release func()
 
-	// These belong to whoever takes from endings.
-	first syscall.Signal // 0 until one has been taken
-	count atomic.Int32   // of those taken; any goroutine may read it
+	// first is the first signal that was taken from endings, or 0. It belongs to the goroutine that takes them.
+	first syscall.Signal
+	// count is how many have been taken.
+	count atomic.Int32
 
-	mu  sync.Mutex
-	app *app.App // once it has been started
+	mu sync.Mutex
+	// app is nil until the application has been started.
+	app *app.App
 }
 
-func newRelay(passAll bool) (*relay, error) {
-	events, release, err := app.CatchSignals()
-	if err != nil {
-		return nil, err
-	}
+// newRelay sorts the signals that come on events or, if that is nil, those of the process.
+func newRelay(events <-chan app.Event, passAll bool) (_ *relay, err error) {
 	s := &relay{
-		endings: make(chan app.Event, 8), commands: make(chan syscall.Signal, 8),
-		passAll: passAll, release: release,
+		endings: make(chan app.Event, 8), commands: make(chan syscall.Signal, 8), passAll: passAll, release: func() {},
+	}
+	if events == nil {
+		if events, s.release, err = app.CatchSignals(); err != nil {
+			return nil, err
+		}
 	}
 	go func() {
 		defer crash.Guard()
@@ -176,7 +183,7 @@ func (r *recorder) interrupted(e app.Event) {
 func (r *recorder) obeySignal(sig syscall.Signal) {
 	hint := ""
 	if r.app != nil {
-		hint = "; if the signal was meant for the application, record with --pass-signals"
+		hint = "; if the signal was meant for the application, leave out --pass-signals=false"
 	}
 	switch {
 	case sig == syscall.SIGUSR2 && r.Ring == 0:

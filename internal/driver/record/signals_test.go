@@ -85,11 +85,11 @@ func TestSignalsControlARecordingWithoutACommand(t *testing.T) {
 }
 
 // A script that steers by signal cannot know that the recording has ended, or which rank records.
-func TestSteeringSignalsNeverReachTheApplication(t *testing.T) {
+func TestSignalsThatAreKeptForSteeringNeverReachTheApplication(t *testing.T) {
 	t.Parallel()
 	for _, flag := range []string{"--duration=1ms", "--ranks=1"} {
 		dir := t.TempDir()
-		p := record(t, dir, nil, flag, "--", "sh", "-c", "echo >started; "+untilGo+"; exit 5")
+		p := record(t, dir, nil, flag, "--pass-signals=false", "--", "sh", "-c", "echo >started; "+untilGo+"; exit 5")
 		until(t, "the end of any recording", func() bool {
 			return read(dir, "started") != "" && (flag == "--ranks=1" || strings.Contains(p.output(), "wrote"))
 		})
@@ -163,8 +163,8 @@ func TestChildThatOutlivesTheApplicationIsNotWaitedFor(t *testing.T) {
 	}
 }
 
-// stalledDisk is an output that takes nothing until it is read.
-func stalledDisk(t *testing.T, dir string) *os.File {
+// stalledPipe is an output that takes nothing until it is read.
+func stalledPipe(t *testing.T, dir string) *os.File {
 	path := filepath.Join(dir, "slow.spm")
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
@@ -180,7 +180,7 @@ func stalledDisk(t *testing.T, dir string) *os.File {
 func TestDiskStallsAndThenFills(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	fifo := stalledDisk(t, dir)
+	fifo := stalledPipe(t, dir)
 	// No file may pass 30 MB, in blocks of 512 bytes.
 	p := start(t, dir, nil, "sh", "-c", `ulimit -f 60000; exec "$@"`, "sh",
 		testenv.Binary(t), "record", "--simulate", "mi300x-cpx", "-e", "TCC_HIT",

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,17 +13,21 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/write"
 )
 
 // snapshots is the state of the flight recorder's snapshots, which are taken one at a time.
 type snapshots struct {
+	// The mutex is held while one is taken, and guards count and closed.
 	sync.Mutex
 	count  int
 	closed bool
+	// current is the files of the latest, so that a stall in them can be seen.
+	current atomic.Pointer[outputs]
 
-	waiting atomic.Bool // one that was asked for aside has yet to begin
-	turn    sync.Mutex  // held while one is taken aside
+	// A snapshot is taken aside, on a goroutine of its own, when a signal or a trigger asks for it. turn is held
+	// meanwhile, and waiting is set while another has been asked for and has yet to begin.
+	turn    sync.Mutex
+	waiting atomic.Bool
 	aside   sync.WaitGroup
 }
 
@@ -36,16 +42,14 @@ func (r *recorder) snapshot() ([]string, error) {
 	if r.snapshots.closed {
 		return nil, errors.New("the recording has ended, and its last seconds are in its output")
 	}
-	return r.writeSnapshot(r.underWay())
+	return r.numberedSnapshot(context.Background(), r.underWay())
 }
 
-func (r *recorder) writeSnapshot(underWay []capture.Record) ([]string, error) {
-	if d, room := tightest(r.writer.disks); d != nil && room < r.writer.ring.size() {
+// numberedSnapshot writes the ring, and some extra records, to the first free names such as stall-1.spm.
+func (r *recorder) numberedSnapshot(ctx context.Context, extra []capture.Record) ([]string, error) {
+	if d, room := tightest(r.disks); d != nil && room < r.ring.Size() {
 		return nil, fmt.Errorf("the ring is not written, %s; free some space", d.whyLow())
 	}
-	header, options := *r.header, r.Export
-	options.Force = false // an earlier run's snapshots are not what --force was asked about
-	options.Resolution, options.MaxSize = 0, 0
 	for {
 		r.snapshots.count++
 		var paths []string
@@ -54,15 +58,44 @@ func (r *recorder) writeSnapshot(underWay []capture.Record) ([]string, error) {
 			stem := strings.TrimSuffix(path, extension)
 			paths = append(paths, fmt.Sprintf("%s-%d%s", stem, r.snapshots.count, extension))
 		}
-		files, err := write.CreateAll(paths, &header, options)
+		// An earlier run's snapshots are not what --force was asked about.
+		files, err := r.createSnapshot(paths, false)
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		} else if err == nil {
-			err = r.writer.snapshot(files, &header, underWay...)
-			announce(r.console, files)
+			err = r.writeSnapshot(ctx, files, extra)
 		}
 		return paths, err
 	}
+}
+
+// createSnapshot makes the files of a snapshot, which has every sample and a header of its own.
+func (r *recorder) createSnapshot(paths []string, force bool) (*outputs, error) {
+	options := r.Export
+	options.Force, options.Late, options.Resolution, options.MaxSize = force, true, 0, 0
+	return createOutputs(paths, recoveryPlan{}, new(*r.header), options)
+}
+
+// writeSnapshot writes the ring, and some extra records, to files from createSnapshot. The context can cut short
+// only what is made from the samples, once they are safe.
+func (r *recorder) writeSnapshot(ctx context.Context, to *outputs, extra []capture.Record) error {
+	r.snapshots.current.Store(to)
+	var held *capture.Summary
+	err := r.ring.Snapshot(to.header, extra, func(src capture.Source) (err error) {
+		held, err = to.fill(context.WithoutCancel(ctx), src)
+		return err
+	})
+	if held == nil {
+		to.abort()
+		return err
+	}
+	for _, note := range held.Notes {
+		if note.Code == capture.NoteRingShort {
+			r.console.notes(note)
+		}
+	}
+	_, finishErr := to.finish(ctx, r.console, held.Samples > 0, to.disk, to.pipes)
+	return cmp.Or(finishErr, err)
 }
 
 // snapshotAside takes a snapshot for someone who cannot be answered: a signal or a trigger.
@@ -70,10 +103,10 @@ func (r *recorder) snapshotAside(why ...capture.Note) {
 	r.snapshots.aside.Go(func() {
 		defer crash.Guard()
 		for _, note := range why {
-			r.writer.note(note)
+			r.records.note(note)
 		}
 		if r.snapshots.waiting.Swap(true) {
-			return // that one will hold this moment, which one in progress may not
+			return // the one that waits will hold this moment
 		}
 		r.snapshots.turn.Lock()
 		defer r.snapshots.turn.Unlock()
@@ -84,18 +117,22 @@ func (r *recorder) snapshotAside(why ...capture.Note) {
 	})
 }
 
-// closeRing frees it. If the outputs are a reduced capture, its last seconds make one more snapshot.
-func (r *recorder) closeRing() error {
-	if !r.onlyRing() {
-		if _, err := r.writeSnapshot(nil); err != nil {
-			r.console.Notef("no snapshot: %v", err)
-		}
+// closeRing writes its last seconds, and frees it. They go to the outputs or, if those are a reduced capture of the
+// whole recording, to one more numbered snapshot.
+func (r *recorder) closeRing(ctx context.Context) (err error) {
+	if r.onlyRing() {
+		err = r.writeSnapshot(ctx, r.lastSnapshot, nil)
+	} else if _, err := r.numberedSnapshot(ctx, nil); err != nil {
+		r.console.Notef("no snapshot: %v", err)
 	}
-	return r.writer.ring.Close()
+	return errors.Join(err, r.ring.Close())
 }
 
 // closeSnapshots waits for those in progress, and refuses more.
 func (r *recorder) closeSnapshots() {
+	if len(r.Triggers) > 0 { // the last samples may yet fire one
+		r.toAnalysis.queue.Sync()
+	}
 	r.snapshots.aside.Wait()
 	r.snapshots.Lock()
 	defer r.snapshots.Unlock()

@@ -1,71 +1,37 @@
 package record
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"os"
 	"strings"
 
-	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/ingest"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
-// mostReread is the size of the largest capture that is read again, for the verdicts on its kernels.
+// mostReread is the size of the largest capture that is read again for the summary, which takes about a second.
+// The summary of a longer recording comes from the live analysis, so that rocspm ends as promptly.
 const mostReread = 300e6
 
-// printSummary tells what the GPUs were doing, and which kernels matter most.
-func (r *recorder) printSummary(s *capture.Summary) error {
-	monitor, whole := r.writer.monitor, r.writer.monitoring()
-	if err := monitor.Close(); err != nil {
-		return err
-	}
-	if path := r.smallCapture(); path != "" && (s.Kernels > 0 || !whole) {
-		open := func() (capture.Source, error) { return ingest.Open(path) }
-		if c, err := analysis.ReadCoarse("", open); err == nil { // or else a whole live analysis will do
-			if r.Export.Resolution != 0 && whole { // the live phases are finer
-				events := c.Events
-				c = monitor.Result("")
-				c.Events = events
-			}
-			fmt.Fprintln(r.console)
-			return report.SummarizeRecording(r.console, c)
-		}
-	}
-	if !whole {
-		return errors.New("rocspm fell behind, and gave its time to the samples; 'rocspm report' on a capture has it")
+// printSummary tells what the GPUs were doing, and what limits the kernels that matter most. rendered is the analysis
+// of the recording, or nil if no output has needed one.
+func (r *recorder) printSummary(ctx context.Context, rendered *replay.Rendered) error {
+	if rendered == nil && r.quickToReread() {
+		rendered, _ = r.outputs.render(ctx) // if that fails, the live analysis will do
 	}
 	fmt.Fprintln(r.console)
-	if err := report.SummarizeRecording(r.console, monitor.Result("")); err != nil {
-		return err
+	if rendered != nil {
+		return report.SummarizeRecording(r.console, rendered.Captures[0])
 	}
-	busiest, ns := monitor.Busiest(3)
-	if ns == 0 {
-		return nil
-	}
-	fmt.Fprintln(r.console, "\nThe kernels with the most time ('rocspm report' on a capture says what limits them):")
-	for _, k := range busiest {
-		share := text.TenthsPercent(float64(k.Ns) / float64(ns))
-		fmt.Fprintf(r.console, "%8s  %s\n", share, term.Shorten(k.Name, 100))
-	}
-	return nil
+	return report.SummarizeRecording(r.console, r.analysis.monitor.Result(""))
 }
 
-// smallCapture returns an output that holds the whole recording and is quick to read, or "".
-func (r *recorder) smallCapture() string {
-	for _, f := range r.writer.files.All {
-		if r.onlyRing() || f.Err() != nil || f.Size() > mostReread || !write.IsCapture(f.Path()) {
-			continue
-		}
-		if info, err := os.Stat(f.Path()); err == nil && info.Mode().IsRegular() {
-			return f.Path()
-		}
-	}
-	return ""
+// quickToReread reports whether there is a small capture with all that the user's outputs have.
+func (r *recorder) quickToReread() bool {
+	o := r.outputs
+	return o.capture != nil && o.capture.Written() && o.capture.Size() <= mostReread && len(o.reduced.recovery.All) == 0
 }
 
 // printTotals tells the samples, rate, loss and size.
@@ -89,7 +55,7 @@ func (r *recorder) printTotals(s *capture.Summary) {
 	if s.LostSamples > 0 {
 		cure := "the driver's ring filled, as when rocspm is suspended or falls behind: " +
 			"use a longer --interval, fewer counters, or a larger --buffer-size"
-		if r.writer.outlet != nil && r.writer.outlet.hurried.Load() {
+		if s.LostSamples > r.tally.summary.LostSamples {
 			cure = "signals gave up those that still waited for an output"
 		} else if s.LossHints == 0 {
 			cure = "the driver reported no full ring, so run 'rocspm doctor --self-test' to find out why"
@@ -105,5 +71,4 @@ func (r *recorder) printTotals(s *capture.Summary) {
 	if s.Samples == 0 {
 		r.console.Warnf("nothing was sampled")
 	}
-	announce(r.console, r.writer.files)
 }

@@ -51,11 +51,11 @@ func (r *recorder) environ(channel string) []string {
 	return inapp.Environ(inherit.Environ(), r.library, channel)
 }
 
-// The channel's handlers wait for the writer, because another rank's application can call before
+// The channel's handlers wait for the fan-out, because another rank's application can call before
 // this recorder has its units.
 
 func (r *recorder) gpuIndex(id uint32) int {
-	<-r.writer.ready
+	<-r.records.ready
 	for _, u := range r.units {
 		if u.gpu.ID == id && !u.gpu.Simulated {
 			return u.gpu.Index
@@ -65,7 +65,7 @@ func (r *recorder) gpuIndex(id uint32) int {
 }
 
 func (r *recorder) traceControl(pause bool) {
-	<-r.writer.ready
+	<-r.records.ready
 	r.pause(pause)
 	if !pause {
 		_ = r.settle() // the application waits for a second at most
@@ -73,13 +73,13 @@ func (r *recorder) traceControl(pause bool) {
 }
 
 func (r *recorder) traceNotice(code, message string) {
-	r.writer.note(capture.Note{GPU: -1, Code: code, Text: message})
+	r.records.note(capture.Note{GPU: -1, Code: code, Text: message})
 }
 
 // trace keeps the events, except those that began after sampling stopped: a recording that is
 // paused for an hour must not grow.
 func (r *recorder) trace(t *capture.Trace) {
-	<-r.writer.ready
+	<-r.records.ready
 	var until int64
 	for _, u := range r.units {
 		until = max(until, u.sampledUntil.Load())
@@ -90,14 +90,14 @@ func (r *recorder) trace(t *capture.Trace) {
 		kept.Markers = slices.DeleteFunc(t.Markers, func(m capture.Marker) bool { return m.BeginNs > until })
 	}
 	if len(kept.Kernels)+len(kept.Markers) > 0 || kept.Dropped > 0 {
-		r.writer.write(&kept)
+		r.records.write(&kept)
 	}
 }
 
-// tellOpenRanges lets a reduced capture credit kernels to the ranges that have yet to end.
+// tellOpenRanges lets the live analysis credit kernels to the ranges that have yet to end.
 func (r *recorder) tellOpenRanges() {
 	if open := r.server.Open(); r.wanted() {
-		r.writer.outlet.add([]capture.Record{&capture.Trace{Open: open}})
+		r.toAnalysis.queue.Add([]capture.Record{&capture.Trace{Open: open}})
 	}
 }
 
@@ -152,16 +152,16 @@ func (r *recorder) closeTrace() {
 		r.traceNotice(capture.NoteNoTrace, fmt.Sprintf("the last kernels and markers may be missing: %v", err))
 	}
 	if stats.Unfinished.Count > 0 {
-		r.writer.note(unfinished(stats.Unfinished, "their process or the recording ended"))
+		r.records.note(unfinished(stats.Unfinished, "their process or the recording ended"))
 	}
 	if stats.Queueless > 0 {
-		r.writer.note(capture.Note{GPU: -1, Code: capture.NoteNoQueues, Warning: stats.Queues == 0, Text: fmt.Sprintf(
+		r.records.note(capture.Note{GPU: -1, Code: capture.NoteNoQueues, Warning: stats.Queues == 0, Text: fmt.Sprintf(
 			"rocspm saw no GPU queue in %d of the %d processes that loaded the ROCm runtime; "+
 				"if they ran kernels, those are missing, and a newer rocspm or --kernel-trace can name them",
 			stats.Queueless, stats.Runtimes)})
 	}
 	if stats.Dropped > 0 {
-		r.writer.note(capture.Note{GPU: -1, Code: capture.NoteEventsDropped, Warning: true, Text: fmt.Sprintf(
+		r.records.note(capture.Note{GPU: -1, Code: capture.NoteEventsDropped, Warning: true, Text: fmt.Sprintf(
 			"%s kernels and markers are missing: "+
 				"they came faster than they could be written, were nested too deep, or could not be timed",
 			text.Count(stats.Dropped))})
@@ -170,11 +170,11 @@ func (r *recorder) closeTrace() {
 	switch unlocked := r.unlocked(); {
 	case r.header.Simulated || !r.running:
 	case stats.Runtimes == 0 && unlocked != nil:
-		r.writer.note(countingOff(unloaded, unlocked))
+		r.records.note(countingOff(unloaded, unlocked))
 	case stats.Runtimes == 0:
 		r.traceNotice(capture.NoteNoTrace, "kernels are missing: "+unloaded)
 	case stats.CountingQueues < stats.Queues && unlocked != nil:
-		r.writer.note(countingOff(fmt.Sprintf("rocspm's library reached only %d of %d",
+		r.records.note(countingOff(fmt.Sprintf("rocspm's library reached only %d of %d",
 			stats.CountingQueues, stats.Queues), unlocked))
 	}
 }

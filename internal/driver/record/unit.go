@@ -19,7 +19,6 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/feed"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/gpu/sim"
-	"github.com/rocspm/rocspm/internal/gpu/sys"
 	"github.com/rocspm/rocspm/spm"
 )
 
@@ -50,6 +49,9 @@ type unit struct {
 func newUnit(r *recorder, gpu host.GPU, device spm.Device) *unit {
 	u := &unit{recorder: r, gpu: gpu, device: device, layouts: r.Layouts[gpu.Index], wake: make(chan struct{}, 1)}
 	u.released = make(chan struct{})
+	if simulated, ok := device.(*sim.Device); ok {
+		simulated.SetClock(r.Clock)
+	}
 	u.describer = feed.AddDevice(r.header, gpu.GPU, device.TickHz(), u.layouts...)
 	return u
 }
@@ -97,14 +99,14 @@ func (d lockShared) EnableCounting() error {
 func (u *unit) deliver(d *spm.Delivery) error {
 	// A prompt swap finds a slice at most a third full.
 	if len(d.Chunks) > 0 && len(d.Chunks[0].Data) > u.slice/2 {
-		u.recorder.writer.hardPressed()
+		u.recorder.records.hardPressed()
 	}
 	records := u.describer.Records(d)
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
 		records = append(records, feed.Simulated(simulated.Trace()))
 	}
 	if !u.recorder.packs() {
-		u.recorder.writer.write(records...)
+		u.recorder.records.write(records...)
 		return nil
 	}
 	if u.packer == nil { // by now the header has every stream
@@ -114,7 +116,7 @@ func (u *unit) deliver(d *spm.Delivery) error {
 		u.writing.Wait()
 		u.writing.Go(func() { // while the next is packed
 			defer crash.Guard()
-			u.recorder.writer.write(lot...)
+			u.recorder.records.write(lot...)
 		})
 	}
 	return nil
@@ -131,7 +133,7 @@ func (u *unit) obey(ctx context.Context) error {
 	}
 	defer u.sampling.Store(want)
 	if !want {
-		defer func() { u.sampledUntil.Store(sys.BootNs()) }()
+		defer func() { u.sampledUntil.Store(u.recorder.Clock()) }()
 		return u.recording.Stop()
 	}
 	u.sampledUntil.Store(math.MaxInt64)
@@ -176,7 +178,7 @@ func (u *unit) run(ctx context.Context) error {
 	}
 	if err != nil {
 		u.failed.Store(true)
-		u.recorder.writer.note(capture.Note{
+		u.recorder.records.note(capture.Note{
 			GPU: u.gpu.Index, Code: capture.NoteDeviceFailed, Warning: true,
 			Text: fmt.Sprintf("%v failed, and its recording ends here: %v", u.gpu, err),
 		})

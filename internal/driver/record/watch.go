@@ -25,7 +25,7 @@ func (r *recorder) watch() {
 		select {
 		case <-appDone:
 			// Other ranks on these GPUs may have more to do, unless the job has failed.
-			if r.app.Status() != 0 || r.claim.Guests() == 0 {
+			if r.app.Status() != 0 || r.claim.Load().Guests() == 0 {
 				return
 			}
 			appDone, lingering = nil, true
@@ -35,8 +35,6 @@ func (r *recorder) watch() {
 			return
 		case sig := <-r.signals.endings:
 			r.interrupted(sig)
-			return
-		case <-r.writer.stopped:
 			return
 		case <-r.unitsDone:
 			return
@@ -50,7 +48,7 @@ func (r *recorder) watch() {
 			r.steer()
 			change.Reset(next - now)
 		case <-tick.C:
-			if lingering && r.claim.Guests() == 0 {
+			if lingering && r.claim.Load().Guests() == 0 {
 				return
 			}
 			if showProgress {
@@ -70,5 +68,5 @@ func (r *recorder) appDone() <-chan struct{} {
 
 func (r *recorder) progress() string {
 	return fmt.Sprintf("%s %.1f s: %s samples, %s, %s lost", r.state(), r.elapsed().Seconds(),
-		text.Count(r.writer.samples.Load()), text.Bytes(r.writer.files.Size()), text.Count(r.writer.lost.Load()))
+		text.Count(r.tally.samples.Load()), text.Bytes(r.outputs.size()), text.Count(r.tally.lost.Load()))
 }

@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
@@ -30,6 +33,7 @@ func (c Convert) Run() error {
 	}
 	c.Write.Inputs = slices.Concat(c.Inputs, c.Events.KernelTraces, c.Events.MarkerTraces)
 	c.Write.Stdout = c.Stdout
+	defer write.SpillBeside(c.Outputs)()
 	if len(c.Inputs) > 1 || slices.ContainsFunc(c.Outputs, namesDataset) {
 		return c.toDataset()
 	}
@@ -63,17 +67,26 @@ func (c *Convert) checkFiles() error {
 	return write.CheckShape(c.Write.Shape, c.Outputs...)
 }
 
-// toFiles converts one capture, whose samples it reads once, to every output.
+// toFiles converts one capture to every output. All that can be refused is, before a pipe is read past its header.
 func (c *Convert) toFiles(input string) error {
 	src, err := ingest.Open(input)
 	if err != nil {
 		return err
 	}
 	defer src.Close()
-	if err := c.firstPass(input, src); err != nil {
-		return err
+	h, events := src.Header(), &c.Write.Events
+	if err := events.Check(h); err != nil {
+		return fmt.Errorf("%s: %w", input, err)
 	}
-	files, err := write.CreateAll(c.Outputs, src.Header(), c.Write)
+	var recordings Recordings
+	defer func() { recordings.Close() }()
+	if c.rereads(input) {
+		events.Reopen = func() (capture.Source, error) { return recordings[0].open() }
+		if !events.Imported.Empty() || slices.Contains(c.Outputs, write.Stdout) {
+			c.Write.Whole = capture.NewSummary(h)
+		}
+	}
+	files, err := write.CreateAll(c.Outputs, h, c.Write)
 	if err != nil {
 		return err
 	}
@@ -83,56 +96,87 @@ func (c *Convert) toFiles(input string) error {
 	if !c.Write.Shape.Window.Whole() && slices.ContainsFunc(c.Outputs, write.IsCapture) {
 		c.notes().Warnf("--from and --to do not cut a .spm output: a capture always holds the whole recording.")
 	}
+
 	ctx, stop := c.UntilSignal()
 	defer stop()
+	if events.Reopen != nil {
+		if err := recordings.add(ctx, input, src, ingest.Open); err != nil {
+			return files.GiveUp(err)
+		}
+		if src, err = events.Reopen(); err != nil {
+			return files.GiveUp(err)
+		}
+		defer src.Close()
+	}
 	// Trace files are read before any sample, so that a bad one leaves every output as it was.
-	notes, err := files.Import(ctx, c.Write.Whole)
-	if err != nil {
+	if err := c.firstPass(ctx, files); err != nil {
 		files.Abort()
 		return err
 	}
-	c.tell(notes)
+	summary, cause := c.fill(ctx, files, src, recordings)
+	if err := files.Finish(ctx, cause); err != nil {
+		return err
+	}
+	c.warnAbout(input, summary)
+	if h.Reduced() && summary.Kernels+summary.Markers > 0 && slices.ContainsFunc(c.Outputs, write.IsTable) {
+		c.notes().Notef("No table lists its dispatches. 'rocspm report --format json' has its kernels and ranges.")
+	}
+	c.announce(files, countSamples(summary.Samples, h.Simulated), h.Reduced())
+	return nil
+}
 
+// rereads reports whether the input is to be read more than once. Only a pipe whose records can go straight
+// through, to streams and full captures, is not.
+func (c *Convert) rereads(input string) bool {
+	needsTwoPasses := func(path string) bool { return write.IsDrawing(path) || write.IsTable(path) && !write.IsStream(path) }
+	return !ingest.IsStream(input) || slices.ContainsFunc(c.Outputs, needsTwoPasses) ||
+		c.Write.Resolution != 0 || !c.Write.Events.Imported.Empty()
+}
+
+// firstPass sums up the capture, if that is needed before its rows: for a stream's metadata, and to
+// tell whether trace files belong to it. It then reads those.
+func (c *Convert) firstPass(ctx context.Context, files *write.Files) error {
+	if c.Write.Whole == nil {
+		return nil
+	}
+	src, err := c.Write.Events.Reopen()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	whole, err := capture.Copy(ctx, capture.Discard, src, nil)
+	if unlessDamage(err) != nil {
+		return err
+	}
+	*c.Write.Whole = *whole
+	notes, err := files.Import(ctx, whole)
+	c.tell(notes)
+	return err
+}
+
+// fill gives the records to the captures and tables, and then draws the pages and traces.
+func (c *Convert) fill(
+	ctx context.Context, files *write.Files, src capture.Source, recordings Recordings,
+) (*capture.Summary, error) {
 	line := term.NewProgress(c.Stderr)
-	summary, copyErr := capture.Copy(ctx, files, src, func(*capture.Summary) {
+	summary, err := capture.Copy(ctx, files, src, func(*capture.Summary) {
 		done, total := capture.Progress(src)
 		line.Bytes("Converting", done, total)
 	})
 	line.Clear()
-	if err := files.Finish(ctx, copyErr); err != nil {
-		return err
+	if len(files.Drawings()) == 0 || unlessDamage(err) != nil {
+		return summary, err
 	}
-	c.warnAbout(input, summary)
-	if src.Header().Reduced() && summary.Kernels+summary.Markers > 0 && slices.ContainsFunc(c.Outputs, write.IsTable) {
-		c.notes().Notef("No table lists its dispatches. 'rocspm report --format json' has its kernels and ranges.")
+	shape := &c.Write.Shape
+	rendering := Rendering{
+		Run: recordings, Events: c.Write.Events, Filter: analysis.Filter{Kernel: c.Events.Filter},
+		Window: shape.Window, Metrics: shape.Metrics, Every: shape.Every, Progress: line,
 	}
-	c.announce(files, countSamples(summary.Samples, src.Header().Simulated), src.Header().Reduced())
-	return nil
-}
-
-// firstPass sums up the capture, if that is needed before its rows: for a stream's metadata, and to
-// tell whether trace files belong to it.
-func (c *Convert) firstPass(input string, src capture.Source) (err error) {
-	traced, twice := !c.Write.Events.Imported.Empty(), capture.Defer(src)
-	if traced && !twice {
-		return fmt.Errorf("a trace can be joined only to a .spm file, and %s is not one", input)
+	rendered, renderErr := rendering.Render(ctx, files.Drawings()...)
+	if renderErr != nil {
+		return summary, renderErr
 	}
-	if c.Write.Resolution != 0 && isStream(input) && !src.Header().Reduced() {
-		return fmt.Errorf("--resolution reads a capture twice, which %s does not allow: save it as a file", input)
-	}
-	if err := c.Write.Events.Check(src.Header()); err != nil {
-		return fmt.Errorf("%s: %w", input, err)
-	}
-	if twice || c.Write.Resolution != 0 {
-		c.Write.Events.Reopen = func() (capture.Source, error) { return ingest.Open(input) }
-	}
-	if twice && (traced || slices.Contains(c.Outputs, write.Stdout)) {
-		c.Write.Whole, err = ingest.Summarize(input)
-	}
-	if c.Write.Whole == nil {
-		return err
-	}
-	return unlessDamage(err)
+	return summary, cmp.Or(err, rendered.Damage)
 }
 
 func (c *Convert) announce(files *write.Files, samples string, reduced bool) {

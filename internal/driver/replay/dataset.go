@@ -49,6 +49,9 @@ func (c *Convert) toDataset() error {
 		return usage.Errorf("several captures make a Parquet dataset, which -o %s cannot be: "+
 			"name a folder, or convert them one at a time", dir)
 	}
+	if err := c.Write.Shape.Check(); err != nil {
+		return err
+	}
 	events, err := openEventFolders(dir, c.Write.Force)
 	if err != nil {
 		return err
@@ -56,7 +59,12 @@ func (c *Convert) toDataset() error {
 	defer events.discard()
 	ctx, stop := c.UntilSignal()
 	defer stop()
-	members, err := survey(ctx, c.Inputs, c.notes())
+	recordings, err := OpenRecordings(ctx, c.Inputs, nil)
+	if err != nil {
+		return err
+	}
+	defer recordings.Close()
+	members, err := survey(ctx, recordings, c.notes())
 	if err != nil {
 		return err
 	}

@@ -12,22 +12,15 @@ import (
 
 // member is one recording of a dataset.
 type member struct {
-	*recording
+	*Recording
 	size    int64
 	summary *capture.Summary
 	file    string          // the name of its parts
 	events  *kernels.Events // once they are loaded
 }
 
-// survey reads what the inputs are, without their samples.
-func survey(ctx context.Context, inputs []string, notes term.Notes) ([]*member, error) {
-	if i := slices.IndexFunc(inputs, isStream); i >= 0 {
-		return nil, fmt.Errorf("%s cannot be read twice, as a dataset needs: save it to a file", inputs[i])
-	}
-	all, err := findRecordings(inputs, nil)
-	if err != nil {
-		return nil, err
-	}
+// survey reads what the recordings are, without their samples.
+func survey(ctx context.Context, all Recordings, notes term.Notes) ([]*member, error) {
 	var members []*member
 	for _, r := range all {
 		m, err := readMember(ctx, r)
@@ -57,7 +50,7 @@ func origin(simulated bool) string {
 	return "measured"
 }
 
-func readMember(ctx context.Context, r *recording) (*member, error) {
+func readMember(ctx context.Context, r *Recording) (*member, error) {
 	src, err := r.open()
 	if err != nil {
 		return nil, err
@@ -65,7 +58,7 @@ func readMember(ctx context.Context, r *recording) (*member, error) {
 	defer src.Close()
 	var first capture.ClockPair
 	sampled := false
-	m := &member{recording: r}
+	m := &member{Recording: r}
 	m.header = src.Header()
 	_, m.size = capture.Progress(src)
 	m.summary, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {

@@ -57,7 +57,11 @@ func newCapture(t *testing.T, host string) string {
 
 // writeDataset converts one capture.
 func writeDataset(ctx context.Context, dir, input string, force bool, progress func(done, total int64)) error {
-	members, err := survey(ctx, []string{input}, term.Notes{W: io.Discard})
+	recordings, err := OpenRecordings(ctx, []string{input}, nil)
+	if err != nil {
+		return err
+	}
+	members, err := survey(ctx, recordings, term.Notes{W: io.Discard})
 	if err != nil {
 		return err
 	}

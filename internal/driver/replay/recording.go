@@ -1,8 +1,8 @@
 package replay
 
 import (
+	"context"
 	"fmt"
-	"os"
 	"reflect"
 	"slices"
 
@@ -11,112 +11,148 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 )
 
-// recording is the inputs that hold one recording: a capture, with any copies and other snapshots.
-type recording struct {
-	paths  []string
-	opener func(path string) (capture.Source, error)
-	header *capture.Header           // nil until it is needed
-	held   map[string]capture.Source // the pipes among them, until they are read
+// Recording is one recording, which can be read any number of times. It may lie in several captures: copies,
+// or the snapshots of one flight recording.
+type Recording struct {
+	parts []*part
+	// header is that of the first part.
+	header *capture.Header
 }
 
-// recordings groups inputs by the recording that they hold. They must be closed.
-type recordings []*recording
+// part is one capture of a recording.
+type part struct {
+	// name is its path, or whatever else the user knows it by.
+	name string
+	open func() (capture.Source, error)
+	// lasting says that name is a path which a later command could be given.
+	lasting bool
+	// spool keeps the records of an input that can be read only once.
+	spool *capture.Spool
+}
 
-func findRecordings(inputs []string, open func(string) (capture.Source, error)) (all recordings, err error) {
+// Recordings are those of one run. They must be closed.
+type Recordings []*Recording
+
+// Opener opens the capture that a path names.
+type Opener func(path string) (capture.Source, error)
+
+// OpenRecordings groups inputs by the recording that they hold. An input that can be read only once, such as a pipe
+// or a compressed file, is read to its end, into a temporary file. If open is nil, it is ingest.Open.
+func OpenRecordings(ctx context.Context, inputs []string, open Opener) (all Recordings, err error) {
 	if open == nil {
 		open = ingest.Open
 	}
-	if len(inputs) == 1 {
-		return recordings{{paths: inputs, opener: open}}, nil
-	}
 	for _, path := range inputs {
 		src, err := open(path)
+		if err == nil {
+			err = all.add(ctx, path, src, open)
+			_ = src.Close() // it was only read
+		}
 		if err != nil {
-			all.close()
+			all.Close()
 			return nil, err
-		}
-		h := src.Header()
-		i := slices.IndexFunc(all, func(r *recording) bool { return capture.SameRecording(r.header, h) })
-		if i < 0 {
-			i = len(all)
-			if i > 0 && reflect.DeepEqual(h.Streams, all[i-1].header.Streams) {
-				h.Streams = all[i-1].header.Streams // most of a header's memory
-			}
-			all = append(all, &recording{opener: open, header: h, held: map[string]capture.Source{}})
-		} else if h.Reduced() || all[i].header.Reduced() {
-			_ = src.Close() // it was only read
-			all.close()
-			return nil, fmt.Errorf("%s and %s are of the same recording, and a reduced capture cannot be joined "+
-				"to another: give one of them", all[i].paths[0], path)
-		}
-		all[i].paths = append(all[i].paths, path)
-		if isStream(path) {
-			all[i].held[path] = src
-		} else {
-			_ = src.Close() // it was only read
 		}
 	}
 	return all, nil
 }
 
-// isStream reports whether a path names something that can be read only once.
-func isStream(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
+// Temporary returns a recording whose capture the user will not keep, and calls it name.
+func Temporary(name string, open func() (capture.Source, error)) Recordings {
+	return Recordings{{parts: []*part{{name: name, open: open}}}}
 }
 
-func (all recordings) close() {
+// add puts an open input with the other parts of its recording.
+func (all *Recordings) add(ctx context.Context, path string, src capture.Source, open Opener) (err error) {
+	h := src.Header()
+	i := slices.IndexFunc(*all, func(r *Recording) bool { return capture.SameRecording(r.header, h) })
+	if i >= 0 && (h.Reduced() || (*all)[i].header.Reduced()) {
+		return fmt.Errorf("%s and %s are of the same recording, and a reduced capture cannot be joined "+
+			"to another: give one of them", (*all)[i].parts[0].name, path)
+	}
+	p := &part{name: path, lasting: !ingest.IsStream(path), open: func() (capture.Source, error) { return open(path) }}
+	if !capture.Defer(src) {
+		if p.spool, err = capture.NewSpool(ctx, src, path); err != nil {
+			return err
+		}
+		p.open = p.spool.Open
+	}
+	if i < 0 {
+		i = len(*all)
+		if i > 0 && reflect.DeepEqual(h.Streams, (*all)[i-1].header.Streams) {
+			h.Streams = (*all)[i-1].header.Streams // which are most of a header's memory
+		}
+		*all = append(*all, &Recording{header: h})
+	}
+	(*all)[i].parts = append((*all)[i].parts, p)
+	return nil
+}
+
+// Close removes the temporary files.
+func (all Recordings) Close() {
 	for _, r := range all {
-		for _, src := range r.held {
-			_ = src.Close() // it was only read
+		for _, p := range r.parts {
+			if p.spool != nil {
+				p.spool.Close()
+			}
 		}
 	}
 }
 
 // name is what the recording is called.
-func (r *recording) name() string {
-	if len(r.paths) == 1 {
-		return r.paths[0]
+func (r *Recording) name() string {
+	if len(r.parts) == 1 {
+		return r.parts[0].name
 	}
-	return fmt.Sprintf("%s and %d more", r.paths[0], len(r.paths)-1)
+	return fmt.Sprintf("%s and %d more", r.parts[0].name, len(r.parts)-1)
+}
+
+func (r *Recording) partNames() (names []string) {
+	for _, p := range r.parts {
+		names = append(names, p.name)
+	}
+	return names
+}
+
+// files returns the paths from which a later command could read the recording, or nil if there are none.
+func (r *Recording) files() []string {
+	if slices.ContainsFunc(r.parts, func(p *part) bool { return !p.lasting }) {
+		return nil
+	}
+	return r.partNames()
 }
 
 // joining tells that the recording is made of several captures, or is empty.
-func (r *recording) joining() string {
-	if len(r.paths) == 1 {
+func (r *Recording) joining() string {
+	if len(r.parts) == 1 {
 		return ""
 	}
-	return text.List(r.paths) + " are of the same recording, and are read as one: what they share counts once."
+	return text.List(r.partNames()) + " are of the same recording, and are read as one: what they share counts once."
 }
 
 // open returns the records, each once.
-func (r *recording) open() (capture.Source, error) {
-	var parts []capture.Source
-	for _, path := range r.paths {
-		src, err := r.openPart(path)
+func (r *Recording) open() (capture.Source, error) {
+	var sources []capture.Source
+	for _, p := range r.parts {
+		src, err := r.openPart(p)
 		if err != nil {
-			for _, part := range parts {
-				_ = part.Close() // it was only read
+			for _, src := range sources {
+				_ = src.Close() // it was only read
 			}
 			return nil, err
 		}
-		parts = append(parts, src)
+		sources = append(sources, src)
 	}
-	return capture.Join(parts...), nil
+	return capture.Join(sources...), nil
 }
 
-func (r *recording) openPart(path string) (capture.Source, error) {
-	if src := r.held[path]; src != nil {
-		delete(r.held, path)
-		return src, nil
-	}
-	src, err := r.opener(path)
-	if err != nil || r.header == nil {
+func (r *Recording) openPart(p *part) (capture.Source, error) {
+	src, err := p.open()
+	if err != nil || r.header == nil || p.spool != nil {
 		return src, err
 	}
 	if !capture.SameRecording(r.header, src.Header()) {
 		_ = src.Close() // it was only read
-		return nil, fmt.Errorf("%s was replaced while it was being read", path)
+		return nil, fmt.Errorf("%s was replaced while it was being read", p.name)
 	}
 	src.Header().Streams = r.header.Streams // the same, in memory that is shared
 	return src, nil

@@ -1,5 +1,9 @@
 // Package replay runs the commands that read recordings back: convert and report.
 //
+// Both begin by opening their inputs as Recordings, which can be read any number of times even if they came through
+// a pipe. convert copies the records to captures and tables. Every analysis, page and trace comes from
+// Rendering.Render, which record and view call too, so that no figure depends on the command.
+//
 // Options that make no sense, in themselves or for a recording, give a usage.Error.
 package replay
 
@@ -16,8 +20,7 @@ import (
 // Console is how a command reaches its user.
 type Console struct {
 	Stdout, Stderr io.Writer
-	// UntilSignal returns a context that an interruption ends. It is called only when there is work
-	// to finish in order, since a pipe that is being opened heeds no context.
+	// UntilSignal returns a context that an interruption ends.
 	UntilSignal func() (_ context.Context, stop func())
 }
 

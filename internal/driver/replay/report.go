@@ -1,12 +1,11 @@
 package replay
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/base/usage"
@@ -14,97 +13,119 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write"
-	words "github.com/rocspm/rocspm/internal/write/report"
-	"github.com/rocspm/rocspm/internal/write/table"
 )
 
-// Report analyses the captures of one run.
+// Report is 'rocspm report', in the user's words. It analyses the captures of one run.
 type Report struct {
 	Console
-	Inputs    []string
-	Baselines []string // the captures of a run to compare with
+	Inputs []string
+	// Baselines are the captures of a run to compare with.
+	Baselines []string
 	// BaselineTraces are to Baselines what Events.KernelTraces are to Inputs.
 	BaselineTraces []string
-	Outputs        []string // pages and traces
-	Force          bool
-	Rows           int // the least that the tables of a page have room for
-	Window         capture.Window
-	Metrics        []string // as name=expression, besides the captures' own
-	Events         Events
-	Range          string // a regular expression: list only the kernels that were launched in such ranges
-	By             string // one of kernels.Groupings, or empty
-	Gaps, Fold     bool
-	Sort           string   // a figure, for the tables of kernels and ranges
-	Columns        []string // likewise
-	Rules          []string // see analysis.ParseRule
+	// Outputs are pages and traces.
+	Outputs []string
+	Force   bool
+	Events  Events
+	// Range is a regular expression. Only the kernels that were launched in such ranges are listed.
+	Range string
+	// By is one of kernels.Groupings, or empty.
+	By         string
+	Gaps, Fold bool
+	// Rules are those of --fail-if.
+	Rules []string
 
-	// The rest is for a caller that draws the report itself.
-	MaxSpans int
-	Open     func(path string) (capture.Source, error) // in place of ingest.Open
+	// These are as in a Rendering.
+	Window  capture.Window
+	Metrics []string
+	Sort    string
+	Columns []string
+	Rows    int
+	Needs   write.Needs
 
-	flaws error // damage and emptiness that a report could be made in spite of
+	// Open, if it is not nil, takes the place of ingest.Open.
+	Open Opener
 }
 
 // Run writes the outputs, and returns the report for the caller to print. If a capture is damaged or
 // empty, or a rule cannot be tried, but a report can be made all the same, it returns both that and an error.
 func (r Report) Run() (*analysis.Report, error) {
-	if err := r.check(); err != nil {
-		return nil, err
-	}
-	rules, err := r.parseRules()
+	rendering, err := r.parse()
 	if err != nil {
 		return nil, err
 	}
-	events, err := r.eventOptions(r.Events, r.Inputs)
-	if err != nil {
-		return nil, err
-	}
-	events.Gaps = r.Gaps
 	inputs := slices.Concat(r.Inputs, r.Baselines, r.BaselineTraces, r.Events.KernelTraces, r.Events.MarkerTraces)
-	files, err := write.Reserve(r.Outputs, write.Options{Force: r.Force, Inputs: inputs, Stdout: r.Stdout})
+	if err := (&outfile.Options{Inputs: inputs, Stdout: r.Stdout}).CheckStdout(); err != nil {
+		return nil, err
+	}
+	files, err := write.CreateAll(r.Outputs, nil, write.Options{Force: r.Force, Inputs: inputs})
 	if err != nil {
 		return nil, err
 	}
-	defer files.Abort() // those that are not drawn
-	events.MaxSpans = max(files.MaxSpans(), r.MaxSpans) / len(r.Inputs)
-	events.Fold = r.Fold || slices.ContainsFunc(r.Outputs, write.IsPage)
-	report, err := r.analyse(events, files)
-	if err != nil {
+	defer files.Abort() // unless they have been finished
+	defer write.SpillBeside(r.Outputs)()
+	ctx, stop := r.UntilSignal()
+	defer stop()
+	if rendering.Run, err = OpenRecordings(ctx, r.Inputs, r.Open); err != nil {
 		return nil, err
 	}
-	for _, rule := range rules {
-		if err := report.Check(rule); err != nil {
-			r.flaws = errors.Join(r.flaws, usage.Errorf("--fail-if '%s': %w", rule.Text, err))
-		}
+	defer rendering.Run.Close()
+	if rendering.Baseline, err = OpenRecordings(ctx, r.Baselines, r.Open); err != nil {
+		return nil, err
 	}
-	if report.Filter.By != "" {
-		report.Group(r.By)
+	defer rendering.Baseline.Close()
+
+	rendering.Progress = term.NewProgress(r.Stderr)
+	out, err := rendering.Render(ctx, files.Drawings()...)
+	if err != nil {
+		return nil, files.Finish(ctx, err)
 	}
-	if err := words.Arrange(report, r.Sort, r.Columns); err != nil {
-		return nil, usage.Errorf("%w", err)
+	if out.Empty() {
+		return nil, errors.Join(out.Damage, out.Emptiness)
 	}
-	if err := files.Draw(report, r.Rows); err != nil {
+	if err := files.Finish(ctx, nil); err != nil {
 		return nil, err
 	}
 	for _, f := range files.All {
 		fmt.Fprintf(r.Stderr, "Wrote %s (%s).\n", text.Line(f.Path()), text.Bytes(f.Size()))
 	}
-	for i := 0; i < len(report.Kernels) && !r.Fold; i++ {
-		report.Kernels[i].Fold = nil // it was for the page alone
-	}
-	return report, r.flaws
+	return out.Report, errors.Join(out.Damage, out.Emptiness, out.Unjudged)
 }
 
 // Check refuses the options that make no sense whatever the captures hold, as Run does.
 func (r *Report) Check() error {
-	if err := r.check(); err != nil {
-		return err
-	}
-	_, err := r.eventOptions(r.Events, r.Inputs)
+	_, err := r.parse()
 	return err
 }
 
-func (r *Report) check() error {
+// parse returns the Rendering that the words ask for, without its recordings.
+func (r *Report) parse() (_ *Rendering, err error) {
+	if err := r.checkFiles(); err != nil {
+		return nil, err
+	}
+	rendering := &Rendering{
+		Window: r.Window, Metrics: r.Metrics, Sort: r.Sort, Columns: r.Columns, Rows: r.Rows, Needs: r.Needs,
+		Filter: analysis.Filter{Kernel: r.Events.Filter, Range: r.Range},
+	}
+	if r.By != kernels.ByName {
+		rendering.Filter.By = r.By
+	}
+	if rendering.Rules, err = r.parseRules(); err != nil {
+		return nil, err
+	}
+	if rendering.Events, err = r.eventOptions(r.Events, r.Inputs); err != nil {
+		return nil, err
+	}
+	rendering.Events.Gaps, rendering.Events.Fold = r.Gaps, r.Fold
+	before := Events{KernelTraces: r.BaselineTraces, Filter: r.Events.Filter}
+	if len(r.BaselineTraces) > 0 {
+		before.Agents = r.Events.Agents
+	}
+	rendering.BaselineEvents, err = r.eventOptions(before, r.Baselines)
+	return rendering, err
+}
+
+func (r *Report) checkFiles() error {
 	for _, path := range r.Outputs {
 		if !write.IsDrawing(path) {
 			return usage.Errorf("cannot tell the format of %q: "+
@@ -143,134 +164,4 @@ func (r *Report) eventOptions(e Events, captures []string) (kernels.Options, err
 	}
 	o.Range, err = pattern("--range", r.Range)
 	return o, err
-}
-
-func (r *Report) analyse(events kernels.Options, files *write.Files) (*analysis.Report, error) {
-	ctx, stop := r.UntilSignal()
-	defer stop()
-	report, err := r.readRun(ctx, run{inputs: r.Inputs, events: events, files: files})
-	if err != nil {
-		return nil, err
-	}
-	report.Filter = analysis.Filter{Kernel: r.Events.Filter, Range: r.Range}
-	if r.By != kernels.ByName {
-		report.Filter.By = r.By
-	}
-	if len(r.Baselines) == 0 {
-		return report, nil
-	}
-	before := Events{KernelTraces: r.BaselineTraces, Filter: r.Events.Filter}
-	if len(r.BaselineTraces) > 0 {
-		before.Agents = r.Events.Agents
-	}
-	if events, err = r.eventOptions(before, r.Baselines); err != nil {
-		return nil, err
-	}
-	baseline, err := r.readRun(ctx, run{inputs: r.Baselines, events: events, lenient: true})
-	if err != nil {
-		return nil, err
-	}
-	report.Compare(baseline)
-	return report, nil
-}
-
-// run is the captures of the run, or of its baseline.
-type run struct {
-	inputs  []string
-	events  kernels.Options
-	files   *write.Files // nil for a baseline, which no trace shows
-	lenient bool         // a capture may lack the counters of a metric
-}
-
-// readRun fails if a capture cannot be read at all, or none has samples.
-func (r *Report) readRun(ctx context.Context, run run) (*analysis.Report, error) {
-	line := term.NewProgress(r.Stderr)
-	defer line.Clear()
-	var captures []*analysis.Capture
-	var flaws error
-	inputs, err := findRecordings(run.inputs, r.Open)
-	if err != nil {
-		return nil, err
-	}
-	defer inputs.close()
-	for i, input := range inputs {
-		label := "Reading"
-		if len(inputs) > 1 {
-			label = fmt.Sprintf("Reading %d of %d", i+1, len(inputs))
-		}
-		c, err := r.read(ctx, run, input, func(done, total int64) { line.Bytes(label, done, total) })
-		if c == nil {
-			return nil, err
-		}
-		if err := r.stream(ctx, run, input); err != nil {
-			return nil, err
-		}
-		if err == nil && c.Empty() {
-			err = emptyError(c)
-			c.Warn("empty", "There are no samples.")
-		}
-		if joining := input.joining(); joining != "" {
-			c.Note("joined", joining)
-		}
-		if !slices.ContainsFunc(input.paths, isStream) {
-			c.Files = input.paths
-		}
-		captures = append(captures, c)
-		flaws = errors.Join(flaws, err)
-	}
-	if !slices.ContainsFunc(captures, func(c *analysis.Capture) bool { return !c.Empty() }) {
-		return nil, flaws
-	}
-	r.flaws = errors.Join(r.flaws, flaws)
-	return analysis.Combine(captures...), nil
-}
-
-// read returns what analysis.Read does.
-func (r *Report) read(ctx context.Context, run run, rec *recording, show func(_, _ int64)) (*analysis.Capture, error) {
-	path, open := rec.name(), rec.open
-	src, err := open()
-	if err != nil {
-		return nil, err
-	}
-	defer src.Close()
-	metrics, err := table.Definitions(src.Header(), r.Metrics)
-	if err != nil && !run.lenient {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	in := analysis.Input{Name: path, Source: src, Reopen: open, Metrics: metrics, Progress: show}
-	return analysis.Read(ctx, in, analysis.Options{
-		Window:   r.Window,
-		Events:   &run.events,
-		Zoom:     len(r.Outputs) > 0,
-		Overview: slices.ContainsFunc(r.Outputs, write.IsPage),
-		Captures: len(r.Inputs) + len(r.Baselines),
-	})
-}
-
-// stream adds a recording to the outputs that are made from its records.
-func (r *Report) stream(ctx context.Context, run run, rec *recording) error {
-	if run.files == nil {
-		return nil
-	}
-	run.events.Reopen = rec.open
-	shape := table.Options{Window: r.Window, Metrics: r.Metrics}
-	return run.files.Stream(ctx, write.Options{Shape: shape, Events: run.events})
-}
-
-func emptyError(c *analysis.Capture) error {
-	if c.Samples > 0 {
-		return fmt.Errorf("%s holds no samples between --from and --to, which count from the start of the recording",
-			c.Name)
-	}
-	lines := []string{c.Name + " holds no samples"}
-	for _, f := range c.Findings {
-		if f.Warning {
-			lines = append(lines, "  "+f.Text)
-		}
-	}
-	if len(lines) == 1 {
-		lines[0] += ": the recording was paused or over before the first, " +
-			"or the GPU sent none ('rocspm doctor --self-test' tells)"
-	}
-	return errors.New(strings.Join(lines, "\n"))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
+	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/html"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
@@ -163,7 +164,8 @@ func (s *session) analyse(ctx context.Context) (*analysis.Report, error) {
 	r := s.options
 	r.Stderr = io.Discard // the page shows the progress
 	r.UntilSignal = func() (context.Context, func()) { return ctx, func() {} }
-	r.Fold, r.MaxSpans = true, html.MaxSpans
+	r.Needs = write.Needs{MaxSpans: html.MaxSpans}
+	r.Fold = true
 	r.Open = func(path string) (capture.Source, error) {
 		if i := slices.Index(r.Inputs, path); i >= 0 {
 			return s.files[i].index.All(), nil

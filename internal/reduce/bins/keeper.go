@@ -73,12 +73,18 @@ func (k *Keeper) Record(record capture.Record) error {
 
 // Batch takes samples. Those of one XCC should come in order.
 func (k *Keeper) Batch(b *capture.Batch) error {
+	k.binner.Prepare(&k.binner.piece, b)
+	return k.Add(b, &k.binner.piece)
+}
+
+// Add is Batch for samples of which any Binner of XCC or GPU detail, without a window, has made a piece.
+func (k *Keeper) Add(b *capture.Batch, piece *Piece) error {
 	described, st := &k.binner.header.Streams[b.Stream], &k.binner.streams[b.Stream]
 	lane := k.lanes[described.GPU][b.XCC]
 	lane.Add(b.Counts())
 	lane.cover(b.StartNs, b.Time[b.Rows-1])
 	lane.Streams[st.slot].Add(b, described, st.clock.Column())
-	return k.binner.Batch(b)
+	return k.binner.Add(piece)
 }
 
 // Piece returns the last batch, summed.

@@ -36,7 +36,7 @@ func New(h *capture.Header, triggers Triggers) (*Monitor, error) {
 }
 
 // NewBorrowing returns a Monitor that decodes nothing: after Write, the samples must also come to Add.
-func NewBorrowing(h *capture.Header) (*Monitor, error) { return newMonitor(h, Triggers{}, true) }
+func NewBorrowing(h *capture.Header, t Triggers) (*Monitor, error) { return newMonitor(h, t, true) }
 
 func newMonitor(h *capture.Header, triggers Triggers, borrows bool) (*Monitor, error) {
 	m := &Monitor{

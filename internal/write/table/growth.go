@@ -8,7 +8,7 @@ import (
 func (t *Table) RowsPerSecond(xccs int, samples float64) float64 {
 	rows := samples
 	if t.options.binned() {
-		rows = 1 / t.options.width().Seconds()
+		rows = 1 / t.options.Width().Seconds()
 		if t.options.Detail != bins.GPU {
 			rows *= float64(xccs)
 		}

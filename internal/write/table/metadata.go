@@ -35,7 +35,7 @@ type formula struct {
 func (s *Schema) Describe(o Options) Description {
 	d := Description{
 		Detail:  Details[o.Detail],
-		EveryNs: int64(o.width()),
+		EveryNs: int64(o.Width()),
 		Layout:  "wide",
 		FromNs:  int64(o.Window.From),
 		ToNs:    int64(o.Window.To),

@@ -43,9 +43,10 @@ func (o *Options) Reduced() bool {
 		len(o.Columns) > 0 || o.Long || len(o.Metrics) > 0 || o.Dataset != nil
 }
 
-func (o *Options) binned() bool { return o.width() > 0 }
+func (o *Options) binned() bool { return o.Width() > 0 }
 
-func (o *Options) width() time.Duration {
+// Width returns that of a bin, or 0 if the table has a row for each sample.
+func (o *Options) Width() time.Duration {
 	if o.Every == 0 && o.Detail == bins.GPU {
 		return DefaultEvery
 	}

@@ -30,7 +30,7 @@ func (t *Table) Records(src capture.Source, whole *capture.Summary, visit func(a
 		_, err := capture.Copy(context.Background(), sink, src, nil)
 		return err
 	}
-	binner := bins.New(t.header, bins.Options{Every: t.options.width(), Detail: t.options.Detail},
+	binner := bins.New(t.header, bins.Options{Every: t.options.Width(), Detail: t.options.Detail},
 		func(b *bins.Block) error { return lend(framer.sums(b, nil)) })
 	decode := capture.Batches(t.header, binner.Batch)
 	_, err := capture.Copy(context.Background(), capture.Visitor(func(record capture.Record) error {

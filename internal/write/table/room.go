@@ -95,7 +95,7 @@ func (t *Table) binsPerSample() (most float64) {
 	)
 	for _, s := range t.header.Streams {
 		d := t.header.Device(s.GPU)
-		n := slowest * float64(max(s.Interval, 1)) / cmp.Or(d.ClockHz, unknownHz) / t.options.width().Seconds()
+		n := slowest * float64(max(s.Interval, 1)) / cmp.Or(d.ClockHz, unknownHz) / t.options.Width().Seconds()
 		if t.options.Detail == bins.GPU {
 			n /= float64(d.XCCs)
 		}

@@ -32,7 +32,7 @@ type binJob struct {
 func newBinWriter(t *Table, file columnar.Format, workers int) *binWriter {
 	o := &t.options
 	w := &binWriter{table: t, framer: t.NewFramer(), out: columnar.NewWriter(file, t.wide)}
-	w.binner = bins.New(t.header, bins.Options{Every: o.width(), Detail: o.Detail, Window: o.Window}, w.take)
+	w.binner = bins.New(t.header, bins.Options{Every: o.Width(), Detail: o.Detail, Window: o.Window}, w.take)
 	var jobs []*binJob
 	for range ordered.Workers(workers) {
 		w.decoders = append(w.decoders, capture.NewDecoder(t.header))

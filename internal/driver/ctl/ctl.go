@@ -1,4 +1,6 @@
-package record
+// Package ctl is the client's side of 'rocspm ctl': it finds this user's recorders, gives them a command,
+// and prints their answers.
+package ctl
 
 import (
 	"errors"
@@ -35,7 +37,8 @@ func ChooseRecorders(command string, all bool) ([]int, error) {
 // Reply is a recorder's answer.
 type Reply struct {
 	host.Reply
-	Live *live.Snapshot `json:"live,omitempty"` // in the answer to status, if the recorder works out metrics
+	// Live is in the answer to status, if the recorder works out metrics.
+	Live *live.Snapshot `json:"live,omitempty"`
 }
 
 // Replies is what recorders have answered.
@@ -64,7 +67,8 @@ func SendAll(pids []int, command string) (Replies, error) {
 	return good, errors.Join(errs...)
 }
 
-func (replies Replies) frame(source string) *top.Frame {
+// Frame returns what the recorders have told of their GPUs, for a display. source says where that comes from.
+func (replies Replies) Frame(source string) *top.Frame {
 	frame := &top.Frame{Source: source}
 	for _, r := range replies {
 		if r.Live != nil {
@@ -87,7 +91,7 @@ func (replies Replies) Print(w io.Writer) error {
 		return nil
 	}
 	err := term.Table(w, []string{"PID", "STATE", "GPUS", "SAMPLES", "LOST", "FILES"}, rows, 0, 3, 4)
-	frame := replies.frame("over the last second")
+	frame := replies.Frame("over the last second")
 	if err != nil || len(frame.GPUs) == 0 {
 		return err
 	}

@@ -1,4 +1,6 @@
-package record
+// Package top runs 'rocspm top'. It asks recorders for their latest figures, as 'rocspm ctl status' does, and
+// shows them. If there is no recorder to ask, it runs one of its own that writes no file.
+package top
 
 import (
 	"bytes"
@@ -15,15 +17,19 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/driver/app"
-	"github.com/rocspm/rocspm/internal/write/top"
+	"github.com/rocspm/rocspm/internal/driver/ctl"
+	"github.com/rocspm/rocspm/internal/driver/record"
+	screen "github.com/rocspm/rocspm/internal/write/top"
 )
 
 // Top shows what this user's recorders see or, if there are none, what a recorder of its own does.
 type Top struct {
-	PIDs     []int
-	Machine  host.Options // choosing any GPUs asks for a recorder of its own
-	Refresh  time.Duration
-	Duration time.Duration // 0 is until told to end
+	PIDs []int
+	// Machine asks for a recorder of top's own, if it chooses any GPUs.
+	Machine host.Options
+	Refresh time.Duration
+	// Duration is how long to watch, or 0 to watch until told to end.
+	Duration time.Duration
 
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -50,23 +56,22 @@ func (t *Top) run() error {
 		return err
 	}
 	defer stop()
-	replies, err := SendAll(t.PIDs, host.Status)
+	replies, err := ctl.SendAll(t.PIDs, host.Status)
 	if len(replies) == 0 {
 		return err
 	}
-	if !slices.ContainsFunc(replies, func(r Reply) bool { return r.Live != nil }) {
-		return fmt.Errorf("recorder %d works out no metrics: start it without --no-summary, "+
-			"or with a longer --interval if it fell behind", replies[0].PID)
+	if !slices.ContainsFunc(replies, func(r ctl.Reply) bool { return r.Live != nil }) {
+		return fmt.Errorf("recorder %d works out no metrics: start it without --no-summary", replies[0].PID)
 	}
 	return t.watch(ctx, "recorder "+strings.Trim(fmt.Sprint(t.PIDs), "[]"))
 }
 
 // sample runs a recorder that writes nothing, and watches it as it would any other.
 func (t *Top) sample() error {
-	var said bytes.Buffer
+	var messages bytes.Buffer
 	ready := make(chan struct{})
-	setup := &Setup{Machine: t.Machine, onlyLive: true}
-	setup.Stderr, setup.started = &said, func() { close(ready) }
+	setup := &record.Setup{Machine: t.Machine, OnlyLive: true}
+	setup.Stderr, setup.Started = &messages, func() { close(ready) }
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	ended := make(chan error, 1)
@@ -86,10 +91,10 @@ func (t *Top) sample() error {
 	}
 	t.PIDs = []int{os.Getpid()}
 	watchErr := t.watch(ctx, "sampled by top")
-	_, _ = SendAll(t.PIDs, host.Stop) // it may have ended already
+	_, _ = ctl.SendAll(t.PIDs, host.Stop) // it may have ended already
 	err := <-ended
-	if errors.Is(err, ErrReported) {
-		_, _ = said.WriteTo(t.Stderr) // there is nowhere else to tell of an error
+	if errors.Is(err, record.ErrReported) {
+		_, _ = messages.WriteTo(t.Stderr) // there is nowhere else to tell of an error
 	}
 	return errors.Join(watchErr, err)
 }
@@ -106,7 +111,7 @@ func (t *Top) watch(ctx context.Context, source string) error {
 		ctx, stop = context.WithTimeoutCause(ctx, t.Duration, errDone)
 		defer stop()
 	}
-	display := top.Open(t.Stdin, t.Stdout, quit)
+	display := screen.Open(t.Stdin, t.Stdout, quit)
 	defer display.Close()
 	go func() {
 		defer crash.Guard()
@@ -119,18 +124,18 @@ func (t *Top) watch(ctx context.Context, source string) error {
 	return nil
 }
 
-func (t *Top) draw(ctx context.Context, display top.Display, source string) error {
-	for wait := 2 * pulsePeriod; ; wait = t.Refresh { // a new recorder needs a pulse to have anything to tell
+func (t *Top) draw(ctx context.Context, display screen.Display, source string) error {
+	for wait := 2 * record.RefreshPeriod; ; wait = t.Refresh { // a new recorder needs a moment to have anything to tell
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(wait):
 		}
-		replies, err := SendAll(t.PIDs, host.Status)
+		replies, err := ctl.SendAll(t.PIDs, host.Status)
 		if len(replies) == 0 && errors.Is(err, host.ErrNoRecorder) {
 			return errDone
 		}
-		frame := replies.frame(source)
+		frame := replies.Frame(source)
 		if err != nil && !errors.Is(err, host.ErrNoRecorder) {
 			frame.Warnings = append(frame.Warnings, err.Error())
 		}

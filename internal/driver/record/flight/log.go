@@ -1,40 +1,46 @@
-package record
+package flight
 
 import (
 	"io"
 	"math"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/rocspm/rocspm/internal/base/offheap"
 )
 
 const pageSize = 256 << 10
 
-// log is the most recent part of an endless run of bytes. Its memory lies outside Go's heap, where
-// the collector would double it, and only as much becomes resident as was ever needed at once.
+// log is the most recent part of an endless run of bytes. It takes pages from its arena as it needs them, and
+// reuses those that it has forgotten, so only as much memory becomes resident as was ever needed at once.
 type log struct {
-	mu    sync.Mutex
-	moved sync.Cond // the reader has advanced
+	mu sync.Mutex
+	// moved is signalled when the reader has advanced.
+	moved sync.Cond
 	arena []byte
 	free  [][]byte
-	pages [][]byte // the first holds the byte at base
-	base  int64
-	end   int64
+	// pages hold the bytes from offset base to offset end.
+	pages     [][]byte
+	base, end int64
 
-	marks  []mark // oldest first
-	reader int64  // the next byte of the snapshot in progress; MaxInt64 without one
-	cut    bool   // a mark was dropped for lack of room
+	// marks are in order of age, the oldest first.
+	marks []mark
+	// reader is the offset of the next byte of the snapshot in progress, or MaxInt64 if there is none.
+	reader int64
+	// cut is set once a mark has been dropped for lack of room.
+	cut bool
 }
 
 // mark is a place in the log where a snapshot can begin.
 type mark struct {
 	offset int64
-	ns     int64         // when it was made
-	open   map[int]int64 // the streams that were sampling, and until when their samples precede it
+	// ns is when the mark was made.
+	ns int64
+	// open is the streams that were sampling then, and how far the samples of each had come.
+	open map[int]int64
 }
 
 func newLog(size int64) (*log, error) {
-	arena, err := mapMemory(int(size), "the ring", "--ring-size")
+	arena, err := offheap.Map(int(size), "the ring", "--ring-size")
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +52,7 @@ func newLog(size int64) (*log, error) {
 	return l, nil
 }
 
-func (l *log) close() error { return unix.Munmap(l.arena) }
+func (l *log) close() error { return offheap.Unmap(l.arena) }
 
 // mark adds a mark at the end, and forgets what is not needed to go back to a time.
 func (l *log) mark(m mark, back int64) {
@@ -101,7 +107,7 @@ type tail struct {
 	to   int64
 }
 
-// tail must not be called in the middle of a record.
+// tail begins a snapshot. It must not be called in the middle of a record.
 func (l *log) tail() *tail {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -1,4 +1,4 @@
-package record
+package queue
 
 import (
 	"maps"
@@ -11,8 +11,8 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
 )
 
-// ledger adds up raw samples in the plainest way, and checks that each XCC's come in order.
-type ledger struct {
+// adder adds up raw samples in the plainest way, and checks that each XCC's come in order.
+type adder struct {
 	*testing.T
 	header *capture.Header
 	totals map[[3]int]uint64 // by stream, XCC and column
@@ -20,11 +20,11 @@ type ledger struct {
 	sum    *capture.Summary
 }
 
-func newLedger(t *testing.T, h *capture.Header) *ledger {
-	return &ledger{t, h, map[[3]int]uint64{}, map[[2]int]uint64{}, capture.NewSummary(h)}
+func newAdder(t *testing.T, h *capture.Header) *adder {
+	return &adder{t, h, map[[3]int]uint64{}, map[[2]int]uint64{}, capture.NewSummary(h)}
 }
 
-func (l *ledger) write(records ...capture.Record) {
+func (l *adder) Write(records ...capture.Record) {
 	l.sum.Add(records...)
 	for _, record := range records {
 		if err := l.header.Check(record); err != nil {
@@ -43,6 +43,8 @@ func (l *ledger) write(records ...capture.Record) {
 		}
 	}
 }
+
+func (l *adder) Flush() {}
 
 // deliveries passes those of a made-up recording, with gaps and kernels, to each of some functions.
 func deliveries(h *capture.Header, count int, seed uint64, to ...func(...capture.Record)) {
@@ -79,17 +81,16 @@ func TestAStalledOutputCostsResolutionAndNoCount(t *testing.T) {
 	const sumRoom = 40 << 10
 	for seed := range uint64(4) {
 		h := capturetest.Header(2, 2, 5, 2)
-		want, got, q := newLedger(t, h), newLedger(t, h), newQueue(h, make([]byte, 1<<20))
+		want, got, q := newAdder(t, h), newAdder(t, h), New(h, make([]byte, 1<<20), Sum)
 		q.sumRoom = sumRoom
-		o := newOutlet(q, got.write, func() {})
-		deliveries(h, 600, seed, want.write, func(records ...capture.Record) {
-			q.add(records)
+		deliveries(h, 600, seed, want.Write, func(records ...capture.Record) {
+			q.Add(records)
 			if size := q.waitingSize(); size > sumRoom+4<<10 {
 				t.Fatalf("%d bytes wait", size)
 			}
 		})
-		o.start()
-		o.finish()
+		q.Start(got)
+		q.Finish()
 		if !maps.Equal(got.totals, want.totals) || !maps.Equal(got.ticks, want.ticks) {
 			t.Errorf("totals %v until %v, want %v until %v", got.totals, got.ticks, want.totals, want.ticks)
 		}
@@ -106,47 +107,58 @@ func TestAStalledOutputCostsResolutionAndNoCount(t *testing.T) {
 
 func TestAnOutputThatKeepsUpGetsEverySample(t *testing.T) {
 	h := capturetest.Header(1, 2, 5, 2)
-	want, got := newLedger(t, h), newLedger(t, h)
-	written := make(chan struct{}, 1)
-	o := newOutlet(newQueue(h, make([]byte, 1<<20)), got.write, func() { written <- struct{}{} })
-	o.start()
-	deliveries(h, 50, 1, want.write, func(records ...capture.Record) {
-		o.add(records)
-		for waiting := true; waiting; {
-			o.nudge()
-			<-written
-			o.mu.Lock()
-			waiting = len(o.entries) > 0
-			o.mu.Unlock()
-		}
+	want, got := newAdder(t, h), newAdder(t, h)
+	q := New(h, make([]byte, 1<<20), Sum)
+	q.Start(got)
+	deliveries(h, 50, 1, want.Write, func(records ...capture.Record) {
+		q.Add(records)
+		q.Sync()
 	})
-	o.finish()
+	q.Finish()
 	if !maps.Equal(got.totals, want.totals) || got.sum.Counts != want.sum.Counts {
 		t.Errorf("%+v, want %+v", got.sum.Counts, want.sum.Counts)
 	}
 }
 
+func TestAQueueThatSkipsKeepsWholeSamplesAndEveryEvent(t *testing.T) {
+	h := capturetest.Header(1, 2, 5, 2)
+	want, got, q := newAdder(t, h), newAdder(t, h), New(h, make([]byte, 1<<20), Skip)
+	kept := newAdder(t, h)
+	deliveries(h, 100, 3, want.Write, func(records ...capture.Record) {
+		if !q.Add(records) {
+			kept.Write(records...)
+		}
+	})
+	q.Start(got)
+	q.Finish()
+	if s := got.sum; s.Samples == want.sum.Samples || s.SummedSamples != 0 || s.Kernels != 300 {
+		t.Errorf("%+v, of %+v", s, want.sum.Counts)
+	}
+	if len(got.totals) == 0 || !maps.Equal(got.totals, kept.totals) {
+		t.Errorf("totals %v, want those of the deliveries that found room: %v", got.totals, kept.totals)
+	}
+}
+
 func TestWhatIsGivenUpCountsAsLost(t *testing.T) {
 	h := capturetest.Header(2, 2, 5, 2)
-	want, got, q := newLedger(t, h), newLedger(t, h), newQueue(h, make([]byte, 1<<20))
+	want, got, q := newAdder(t, h), newAdder(t, h), New(h, make([]byte, 1<<20), Sum)
 	q.eventRoom = 30*smallSize - 1
-	deliveries(h, 100, 2, want.write, func(records ...capture.Record) { q.add(records) })
-	o := newOutlet(q, got.write, func() {})
-	o.hurried.Store(true)
-	o.start()
-	o.finish()
+	deliveries(h, 100, 2, want.Write, func(records ...capture.Record) { q.Add(records) })
+	q.Hurry()
+	q.Start(got)
+	q.Finish()
 	if s := got.sum; s.Samples != 0 || s.LostSamples != want.sum.Samples || s.Kernels != 30 || s.Dropped != 270 {
 		t.Errorf("%+v, of %+v", s, want.sum.Counts)
 	}
 }
 
 func TestAQueueThatCanJoinNothingWaits(t *testing.T) {
-	q := newQueue(capturetest.Header(1, 1, 1, 0), nil)
+	q := New(capturetest.Header(1, 1, 1, 0), nil, Sum)
 	q.sumRoom = smallSize
 	note := []capture.Record{&capture.Note{}}
-	q.add(slices.Repeat(note, 2))
+	q.Add(slices.Repeat(note, 2))
 	added := make(chan bool)
-	go func() { added <- q.add(note) }()
+	go func() { added <- q.Add(note) }()
 	select {
 	case <-added:
 		t.Fatal("it has grown past its budget")

@@ -1,9 +1,14 @@
-package record
+// Package flight is the flight recorder. It keeps the last seconds of a recording in bounded memory, and gives
+// them out on demand, as a snapshot, while the recording goes on.
+//
+// The records are encoded as a capture would hold them, into a log that forgets its oldest bytes. Marks in the log
+// say where a snapshot can begin. A snapshot is the log from its oldest mark, with the records before and after it
+// that make it a whole recording.
+package flight
 
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,42 +20,40 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/gpu/sys"
 )
 
-// The flight recorder keeps the last seconds of a recording, packed, in
-// bounded memory, and writes them out on demand while the recording goes on.
-
-// Sizes of a ring's memory.
+// These are sizes of a ring's memory.
 const (
-	MinRingSize     = 16 << 20
-	DefaultRingSize = 320 << 20 // for each GPU
+	// MinSize is the least that holds more than a few deliveries.
+	MinSize = 16 << 20
+	// DefaultSize is for each GPU.
+	DefaultSize = 320 << 20
 )
 
-// ring is a capture.Sink that forgets. Write and Snapshot may run at the same time.
-type ring struct {
+// Ring is a capture.Sink that forgets what has become too old. Write and Snapshot may run at the same time.
+type Ring struct {
 	header *capture.Header
 	window time.Duration
 	now    func() int64
 	log    *log
 
-	mu      sync.Mutex // held for a whole Write
-	writer  *capture.Writer
-	open    map[int]int64 // as in a mark
+	// mu is held for a whole Write.
+	mu     sync.Mutex
+	writer *capture.Writer
+	// open is the streams that are sampling, and how far the samples of each have come.
+	open    map[int]int64
 	summary *capture.Summary
 
 	snapshotting sync.Mutex
 }
 
-// newRing returns a ring that keeps window of time, or as much of it as fits in size bytes.
-func newRing(h *capture.Header, window time.Duration, size int64) (*ring, error) {
+// New returns a ring that keeps window of time, or as much of it as fits in size bytes. now reads CLOCK_BOOTTIME.
+func New(h *capture.Header, window time.Duration, size int64, now func() int64) (*Ring, error) {
 	log, err := newLog(size)
 	if err != nil {
 		return nil, err
 	}
-	r := &ring{
-		header: h, window: window, now: sys.BootNs, log: log, open: map[int]int64{}, summary: capture.NewSummary(h),
-	}
+	r := &Ring{header: h, window: window, now: now, log: log, open: map[int]int64{}, summary: capture.NewSummary(h)}
 	if r.writer, err = capture.NewWriter(log, h, capture.WriterOptions{}); err == nil {
 		err = r.writer.Write() // the header goes before the first mark, and is forgotten
 	}
@@ -61,7 +64,7 @@ func newRing(h *capture.Header, window time.Duration, size int64) (*ring, error)
 }
 
 // Write keeps records, and forgets those that have become too old.
-func (r *ring) Write(records ...capture.Record) error {
+func (r *Ring) Write(records ...capture.Record) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if slices.ContainsFunc(records, isSampling) { // so a pause freezes the ring
@@ -69,7 +72,7 @@ func (r *ring) Write(records ...capture.Record) error {
 		r.log.mark(mark{ns: now, open: maps.Clone(r.open)}, now-int64(r.window))
 	}
 	r.summary.Add(records...)
-	reached := map[int]int64{} // by stream: the least far that any XCC has come
+	reached := map[int]int64{} // by stream, how far its slowest XCC has come
 	for _, record := range records {
 		switch record := record.(type) {
 		case *capture.Samples:
@@ -83,7 +86,7 @@ func (r *ring) Write(records ...capture.Record) error {
 			}
 		}
 	}
-	if r.summary.End != nil { // it comes alone, and closing repeats it
+	if r.summary.End != nil { // the end comes alone, and each snapshot gets its own from closing
 		return nil
 	}
 	return r.writer.Write(records...)
@@ -97,24 +100,23 @@ func isSampling(record capture.Record) bool {
 	return false
 }
 
-// size returns about how many bytes a snapshot would take as a capture.
-func (r *ring) size() int64 {
+// Size returns about how many bytes a snapshot would take as a capture.
+func (r *Ring) Size() int64 {
 	r.log.mu.Lock()
 	defer r.log.mu.Unlock()
 	return r.log.end - r.log.base
 }
 
 // Close frees the ring, once any snapshot has been written.
-func (r *ring) Close() error {
+func (r *Ring) Close() error {
 	r.snapshotting.Lock()
 	defer r.snapshotting.Unlock()
 	return errors.Join(r.writer.Close(), r.log.close())
 }
 
-// Snapshot writes what the ring holds to sink, as a whole recording, and does not close it.
-// The sink must have been created with h, a copy of the ring's header whose start is then moved.
-// The extra records go in at the end of this snapshot alone.
-func (r *ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.Record) (*capture.Summary, error) {
+// Snapshot lends what the ring holds to use, as a whole recording. h is a copy of the ring's header, whose start
+// is moved to that of the snapshot. The extra records go in at the end of this snapshot alone.
+func (r *Ring) Snapshot(h *capture.Header, extra []capture.Record, use func(capture.Source) error) error {
 	r.snapshotting.Lock()
 	defer r.snapshotting.Unlock()
 	r.mu.Lock()
@@ -127,60 +129,61 @@ func (r *ring) Snapshot(sink capture.Sink, h *capture.Header, extra ...capture.R
 	var frame bytes.Buffer
 	w, err := capture.NewWriter(&frame, h, capture.WriterOptions{Workers: 1})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	err = w.Write(before...)
 	split := frame.Len()
 	if err = errors.Join(err, w.Write(after...), w.Close()); err != nil {
-		return nil, err
+		return err
 	}
 	whole := io.MultiReader(bytes.NewReader(frame.Bytes()[:split]), tail, bytes.NewReader(frame.Bytes()[split:]))
 	source, err := capture.NewReader(whole, "the ring")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return capture.Copy(context.Background(), newOnceEach(sink, extra), source, nil)
+	return use(newRangesOnce(source, extra))
 }
 
-// onceEach leaves out an open range that has closed since it was listed, and so is in the ring as well.
-type onceEach struct {
-	capture.Sink
-	passed map[capture.Marker]bool // for each open range, without its end
+// rangesOnce is a source that gives each range once. A range that was open when the extra records were made
+// may have closed since, and so be in the ring as well.
+type rangesOnce struct {
+	capture.Source
+	// given has a key for each open range, without its end, and says whether the range has been given.
+	given map[capture.Marker]bool
 }
 
-func newOnceEach(sink capture.Sink, extra []capture.Record) onceEach {
-	o := onceEach{sink, map[capture.Marker]bool{}}
+func newRangesOnce(source capture.Source, extra []capture.Record) rangesOnce {
+	o := rangesOnce{source, map[capture.Marker]bool{}}
 	for _, record := range extra {
 		if trace, ok := record.(*capture.Trace); ok {
 			for _, m := range trace.Markers {
 				m.EndNs = 0
-				o.passed[m] = false
+				o.given[m] = false
 			}
 		}
 	}
 	return o
 }
 
-func (o onceEach) Write(records ...capture.Record) error {
-	for _, record := range records {
-		if trace, ok := record.(*capture.Trace); ok && len(o.passed) > 0 {
-			trace.Markers = slices.DeleteFunc(trace.Markers, o.repeats)
-		}
+func (o rangesOnce) Next() (capture.Record, error) {
+	record, err := o.Source.Next()
+	if trace, ok := record.(*capture.Trace); ok && len(o.given) > 0 {
+		trace.Markers = slices.DeleteFunc(trace.Markers, o.repeats)
 	}
-	return o.Sink.Write(records...)
+	return record, err
 }
 
-func (o onceEach) repeats(m capture.Marker) bool {
+func (o rangesOnce) repeats(m capture.Marker) bool {
 	m.EndNs = 0
-	passed, open := o.passed[m]
+	given, open := o.given[m]
 	if open {
-		o.passed[m] = true
+		o.given[m] = true
 	}
-	return passed
+	return given
 }
 
 // opening returns what a snapshot needs from before its first mark.
-func (r *ring) opening(from mark, h *capture.Header) []capture.Record {
+func (r *Ring) opening(from mark, h *capture.Header) []capture.Record {
 	var records []capture.Record
 	start := cmp.Or(from.ns, r.now())
 	for _, stream := range slices.Sorted(maps.Keys(from.open)) {
@@ -206,7 +209,7 @@ func (r *ring) opening(from mark, h *capture.Header) []capture.Record {
 }
 
 // closing returns what ends a snapshot.
-func (r *ring) closing() []capture.Record {
+func (r *Ring) closing() []capture.Record {
 	if r.summary.End != nil {
 		return []capture.Record{r.summary.End}
 	}

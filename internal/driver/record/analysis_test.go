@@ -1,6 +1,7 @@
 package record
 
 import (
+	"errors"
 	"io"
 	"path/filepath"
 	"testing"
@@ -8,35 +9,29 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
-	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
-func TestTheMonitorCountsEverySampleOnceWhoeverDecodesIt(t *testing.T) {
-	for resolution, borrows := range map[time.Duration]bool{0: false, time.Millisecond: true} {
+func TestTheMonitorCountsEverySampleOnceWhateverElseNeedsThem(t *testing.T) {
+	for _, resolution := range []time.Duration{0, time.Millisecond} {
 		h := capturetest.Header(1, 4, 3, 1)
-		config := Config{
+		r := &recorder{header: h, console: newConsole(io.Discard), Config: Config{
 			Outputs: []string{filepath.Join(t.TempDir(), "run.spm")},
-			Export:  write.Options{Live: true, Resolution: resolution},
-		}
-		w := newWriter(newConsole(io.Discard))
-		if err := w.create(h, &config); err != nil {
+			Export:  write.Options{Resolution: resolution},
+			Clock:   func() int64 { return h.StartNs },
+		}}
+		r.records = newFanOut(r.console, r.Clock)
+		if err := errors.Join(r.createFiles(), r.addConsumers()); err != nil {
 			t.Fatal(err)
 		}
-		if err := w.startMonitor(h, live.Triggers{}); err != nil || w.borrowing != borrows {
-			t.Fatalf("at %v, borrowing is %v: %v", resolution, w.borrowing, err)
-		}
-		w.open(h, nil)
+		r.records.open(nil)
 		records := capturetest.Records(h, 10, 3000)
-		w.write(records[:len(records)-1]...)
-		if _, err := w.close(capture.End{Complete: true}); err != nil {
-			t.Fatal(err)
+		r.records.write(records[:len(records)-1]...)
+		if !r.endRecords(capture.End{Complete: true}) || r.outputs.failure() != nil {
+			t.Fatal(r.outputs.failure())
 		}
-		if err := w.monitor.Close(); err != nil {
-			t.Fatal(err)
-		}
-		w.monitor.Tick(h.StartNs)
-		got := w.monitor.Snapshot(h.StartNs).GPUs[0].Totals.Counters
+		r.analysis.monitor.Tick(h.StartNs)
+		got := r.present().GPUs[0].Totals.Counters
 		for name, want := range countRaw(&h.Streams[0], records) {
 			if got[name].Sum != want {
 				t.Errorf("at %v, %s is %v, want %v", resolution, name, got[name].Sum, want)

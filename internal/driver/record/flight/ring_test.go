@@ -1,7 +1,8 @@
-package record
+package flight
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -32,16 +33,25 @@ func (s *ticksSink) Write(records ...capture.Record) (err error) {
 	return err
 }
 
+// snapshot copies one to a sink.
+func snapshot(r *Ring, to capture.Sink, h *capture.Header, extra ...capture.Record) (s *capture.Summary, err error) {
+	err = r.Snapshot(h, extra, func(src capture.Source) (err error) {
+		s, err = capture.Copy(context.Background(), to, src, nil)
+		return err
+	})
+	return s, err
+}
+
 func TestSnapshotIsTheEndOfTheRecording(t *testing.T) {
 	const perWrite = 1000
 	for name, c := range map[string]struct {
 		writes int // in the window
 		size   int64
 		short  bool
-	}{"bounded by time": {10, MinRingSize, false}, "bounded by memory": {1000, 4 * pageSize, true}} {
+	}{"bounded by time": {10, MinSize, false}, "bounded by memory": {1000, 4 * pageSize, true}} {
 		t.Run(name, func(t *testing.T) {
 			h := capturetest.Header(1, 1, 16, 4)
-			ring, err := newRing(h, time.Duration(c.writes)*time.Second, c.size)
+			ring, err := New(h, time.Duration(c.writes)*time.Second, c.size, func() int64 { return h.StartNs })
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -61,7 +71,7 @@ func TestSnapshotIsTheEndOfTheRecording(t *testing.T) {
 			}
 			copied := *h
 			sink := &ticksSink{decoder: capture.NewDecoder(h)}
-			summary, err := ring.Snapshot(sink, &copied)
+			summary, err := snapshot(ring, sink, &copied)
 			if err != nil || !summary.Complete() {
 				t.Fatal(err, summary)
 			}
@@ -81,7 +91,7 @@ func TestSnapshotIsTheEndOfTheRecording(t *testing.T) {
 
 func TestARangeThatClosesDuringASnapshotIsInItOnce(t *testing.T) {
 	h := capturetest.Header(1, 1, 16, 4)
-	ring, err := newRing(h, time.Minute, MinRingSize)
+	ring, err := New(h, time.Minute, MinSize, func() int64 { return h.StartNs })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +104,7 @@ func TestARangeThatClosesDuringASnapshotIsInItOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got []capture.Marker
-	_, err = ring.Snapshot(capture.Visitor(func(record capture.Record) error {
+	_, err = snapshot(ring, capture.Visitor(func(record capture.Record) error {
 		if trace, ok := record.(*capture.Trace); ok {
 			got = append(got, trace.Markers...)
 		}
@@ -145,7 +155,7 @@ func (s *spanSink) Write(records ...capture.Record) error {
 
 func TestSnapshotJustAfterAResumeEndsNoEarlier(t *testing.T) {
 	h := capturetest.Header(1, 1, 16, 4)
-	ring, err := newRing(h, time.Minute, MinRingSize)
+	ring, err := New(h, time.Minute, MinSize, func() int64 { return h.StartNs })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +164,7 @@ func TestSnapshotJustAfterAResumeEndsNoEarlier(t *testing.T) {
 		t.Fatal(err)
 	}
 	var sink spanSink
-	if _, err := ring.Snapshot(&sink, new(*h)); err != nil || len(sink.spans) != 2 || sink.spans[1].Ns != h.StartNs {
+	if _, err := snapshot(ring, &sink, new(*h)); err != nil || len(sink.spans) != 2 || sink.spans[1].Ns != h.StartNs {
 		t.Errorf("spans %+v, %v", sink.spans, err)
 	}
 }

@@ -1,0 +1,208 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/base/usage"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/perfetto"
+	words "github.com/rocspm/rocspm/internal/write/report"
+	"github.com/rocspm/rocspm/internal/write/table"
+)
+
+// Rendering is a run to analyse, and what the user has asked about it. The zero values of all but Run give
+// what 'rocspm report' gives with no flags.
+type Rendering struct {
+	// Run is the recordings to analyse, and Baseline those of a run to compare them with.
+	Run, Baseline Recordings
+	// Events and BaselineEvents say which kernels and ranges of each are wanted. Their Window is ignored.
+	Events, BaselineEvents kernels.Options
+	// Filter describes Events to the reader.
+	Filter analysis.Filter
+	Window capture.Window
+	// Metrics are the user's own, as name=expression, besides those of the captures.
+	Metrics []string
+	Rules   []analysis.Rule
+	// Sort and Columns name figures, for the tables of kernels and ranges.
+	Sort    string
+	Columns []string
+	// Rows is the least that the tables of a page have room for.
+	Rows int
+	// Every is the time between the points of a .pftrace, or 0 for the sampling interval.
+	Every time.Duration
+	// Needs is for a caller that draws the report itself.
+	Needs write.Needs
+	// Progress, if it is not nil, shows how far the reading has come.
+	Progress *term.Progress
+}
+
+// Rendered is the outcome of a Rendering.
+type Rendered struct {
+	*analysis.Report
+	// Damage is what could not be read, and Emptiness tells of the captures without samples. Unjudged tells of the
+	// rules that could not be tried. The report was made in spite of them.
+	Damage, Emptiness, Unjudged error
+}
+
+// Empty reports whether the run, or its baseline, has no samples at all.
+func (r *Rendered) Empty() bool { return r.Report == nil || allEmpty(r.Captures) }
+
+func allEmpty(captures []*analysis.Capture) bool {
+	return !slices.ContainsFunc(captures, func(c *analysis.Capture) bool { return !c.Empty() })
+}
+
+// Render analyses a run, and draws the pages and traces among some files. It is the only way to either, so they are
+// the same whether record, convert or report asks for them. A drawing has an analysis that keeps just what it
+// needs, and so does not depend on which others are asked for. The figures are the same in all.
+func (r *Rendering) Render(ctx context.Context, drawings ...*write.File) (first *Rendered, err error) {
+	// A drawing that needs nothing special can be made from any analysis, so it comes last.
+	drawings = slices.Clone(drawings)
+	slices.SortStableFunc(drawings, func(a, b *write.File) int { return b.Needs().MaxSpans - a.Needs().MaxSpans })
+	needs := r.Needs
+	if len(drawings) > 0 {
+		needs = drawings[0].Needs()
+	}
+	if first, err = r.analyse(ctx, needs); err != nil || first.Report == nil {
+		return first, err
+	}
+	rendered := first
+	for _, f := range drawings {
+		if f.Needs() != needs && f.Needs() != (write.Needs{}) {
+			needs = f.Needs()
+			if rendered, err = r.analyse(ctx, needs); err != nil {
+				return nil, err
+			}
+		}
+		if err := f.Draw(ctx, r.subject(rendered.Report)); err != nil {
+			return nil, err
+		}
+	}
+	for i := 0; i < len(first.Kernels) && !r.Events.Fold && !r.Needs.Page; i++ {
+		first.Kernels[i].Fold = nil // it was for a page alone
+	}
+	return first, nil
+}
+
+func (r *Rendering) subject(report *analysis.Report) write.Subject {
+	s := write.Subject{Report: report, Rows: r.Rows}
+	for _, recording := range r.Run {
+		o := perfetto.Options{Every: r.Every, Events: r.Events}
+		o.Events.Window, o.Events.Reopen = r.Window, recording.open
+		o.Metrics, _ = table.Definitions(recording.header, r.Metrics) // the analysis has accepted them
+		s.Recordings = append(s.Recordings, o)
+	}
+	return s
+}
+
+// analyse gives no report if there is a baseline and it has no samples.
+func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, error) {
+	out := &Rendered{}
+	events := r.Events
+	events.MaxSpans = needs.MaxSpans / len(r.Run)
+	events.Fold = events.Fold || needs.Page
+	captures, err := r.readRun(ctx, out, r.Run, analysis.Options{Events: &events, Overview: needs.Page})
+	if err != nil {
+		return nil, err
+	}
+	report := analysis.Combine(captures...)
+	report.Filter = r.Filter
+	if len(r.Baseline) > 0 && !allEmpty(captures) {
+		before, err := r.readRun(ctx, out, r.Baseline, analysis.Options{Events: &r.BaselineEvents})
+		if err != nil || allEmpty(before) {
+			return out, err
+		}
+		report.Compare(analysis.Combine(before...))
+	}
+	out.Report = report
+	for _, rule := range r.Rules {
+		if err := report.Check(rule); err != nil {
+			out.Unjudged = errors.Join(out.Unjudged, usage.Errorf("--fail-if '%s': %w", rule.Text, err))
+		}
+	}
+	if r.Filter.By != "" {
+		report.Group(r.Filter.By)
+	}
+	if err := words.Arrange(report, r.Sort, r.Columns); err != nil && !out.Empty() {
+		return nil, usage.Errorf("%w", err)
+	}
+	return out, nil
+}
+
+// readRun analyses each recording, and adds their flaws to out. It fails if one cannot be read at all.
+func (r *Rendering) readRun(
+	ctx context.Context, out *Rendered, run Recordings, o analysis.Options,
+) (captures []*analysis.Capture, _ error) {
+	o.Window, o.Zoom, o.Captures = r.Window, o.Events.MaxSpans > 0, len(r.Run)+len(r.Baseline)
+	for i, recording := range run {
+		label := "Reading"
+		if len(run) > 1 {
+			label = fmt.Sprintf("Reading %d of %d", i+1, len(run))
+		}
+		c, damage := r.read(ctx, recording, label, o)
+		if c == nil {
+			return nil, damage
+		}
+		out.Damage = errors.Join(out.Damage, damage)
+		if damage == nil && c.Empty() {
+			out.Emptiness = errors.Join(out.Emptiness, emptyError(c))
+			c.Warn("empty", "There are no samples.")
+		}
+		if joining := recording.joining(); joining != "" {
+			c.Note("joined", joining)
+		}
+		c.Files = recording.files()
+		captures = append(captures, c)
+	}
+	return captures, nil
+}
+
+// read returns what analysis.Read does.
+func (r *Rendering) read(
+	ctx context.Context, recording *Recording, label string, o analysis.Options,
+) (*analysis.Capture, error) {
+	src, err := recording.open()
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	if recording.header == nil {
+		recording.header = src.Header()
+	}
+	in := analysis.Input{Name: recording.name(), Source: src, Reopen: recording.open}
+	// A baseline may lack the counters of a metric.
+	if in.Metrics, err = table.Definitions(src.Header(), r.Metrics); err != nil && slices.Contains(r.Run, recording) {
+		return nil, fmt.Errorf("%s: %w", in.Name, err)
+	}
+	if r.Progress != nil {
+		in.Progress = func(done, total int64) { r.Progress.Bytes(label, done, total) }
+		defer r.Progress.Clear()
+	}
+	return analysis.Read(ctx, in, o)
+}
+
+func emptyError(c *analysis.Capture) error {
+	if c.Samples > 0 {
+		return fmt.Errorf("%s holds no samples between --from and --to, which count from the start of the recording",
+			c.Name)
+	}
+	lines := []string{c.Name + " holds no samples"}
+	for _, f := range c.Findings {
+		if f.Warning {
+			lines = append(lines, "  "+f.Text)
+		}
+	}
+	if len(lines) == 1 {
+		lines[0] += ": the recording was paused or over before the first, " +
+			"or the GPU sent none ('rocspm doctor --self-test' tells)"
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
