@@ -13,13 +13,12 @@ description: |
   runtime; everything else, and the simulated GPU, works without it.
 depends:
   - libc6
-# The library that names kernels is compiled on first use.
-recommends:
-  - gcc | c-compiler
-  - libc6-dev
 contents:
   - src: bin/rocspm
     dst: /usr/bin/rocspm
+  - src: lib
+    dst: /usr/lib
+    type: tree
   - src: share
     dst: /usr/share
     type: tree

@@ -30,7 +30,8 @@ var headings = []heading{
 	{"When to sample", "delay duration collection-period collection-period-unit paused pass-signals"},
 	{"Flight recorder", "ring ring-size trigger trigger-window"},
 	{"Time", "from to"},
-	{"Kernels and ranges", "kernel range by sort gaps fold kernel-trace marker-trace baseline-trace agent no-trace"},
+	{"Kernels and ranges", "kernel range by sort gaps fold kernel-trace marker-trace baseline-trace agent no-trace " +
+		"no-kernels"},
 	{"Checks", "fail-if"},
 	{"Output", "output-directory resolution max-size raw prometheus rows each-gpu no-summary"},
 	{"Tables", "detail every columns layout int64"},

@@ -39,6 +39,8 @@ func (f *recordFlags) register(c *cobra.Command) {
 	machineFlags(c, &f.Machine)
 	flags.StringVar(&f.Ranks, "ranks", "", "under Slurm, MPI or torchrun, record only in these `ranks`, such as 0,4-7")
 	flags.BoolVar(&f.NoTrace, "no-trace", false, "do not load rocspm's library into the command: no kernels or markers")
+	flags.BoolVar(&f.NoKernels, "no-kernels", false,
+		"do not time kernels, which costs the GPU about 2 us each; counting and markers stay on")
 	flags.BoolVar(&f.NoSummary, "no-summary", false,
 		"do not work out what the GPUs were doing, which saves CPU time at high rates")
 	flags.Var(&f.bufferSize, "buffer-size",

@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	ringSize   = 4 << 20 // the driver's ring, for each XCC
-	headerSize = 32      // kfd_ioctl_spm_buffer_header, at the start of each XCC's slice
+	// ringSize is the size of the ring that the driver keeps for each XCC.
+	ringSize = 4 << 20
+	// headerSize is the size of kfd_ioctl_spm_buffer_header, with which each XCC's slice begins.
+	headerSize = 32
 
 	// defaultSlice is larger than the ring, so that one swap can always empty it.
 	defaultSlice  = 5 << 20
@@ -21,8 +23,10 @@ const (
 type buffer struct {
 	memory []byte
 	xccs   int
-	slice  int  // bytes for each XCC, with its header
-	spare  bool // made for one drain, and freed once it is read
+	// slice is the size in bytes of the part for one XCC, with its header.
+	slice int
+	// spare marks a buffer that was made for one drain, and is freed once it has been read.
+	spare bool
 }
 
 func newBuffer(size, xccs int) (*buffer, error) {
@@ -71,7 +75,7 @@ func (b *buffer) payload(xcc int) (data []byte, hint bool, err error) {
 	return slice[headerSize:][:size], binary.LittleEndian.Uint32(slice[8:]) != 0, nil
 }
 
-// fullness reports whether the driver had nothing to say in any slice, and whether it filled one.
+// fullness reports whether all the slices are empty, and whether any is full.
 func (b *buffer) fullness() (empty, full bool, err error) {
 	empty = true
 	for xcc := range b.xccs {

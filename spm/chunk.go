@@ -9,7 +9,8 @@ type Handler func(*Delivery) error
 // Delivery is what one of the driver's buffers held.
 type Delivery struct {
 	Layout *aqlprofile.Layout
-	Chunks []Chunk // at most one for each XCC
+	// Chunks has at most one entry for each XCC.
+	Chunks []Chunk
 
 	// Clock is a recent reading of both clocks, and ClockErrorNs bounds its error.
 	Clock        ClockPair
@@ -24,8 +25,9 @@ type Delivery struct {
 
 // Chunk is a run of whole samples from one XCC, in time order.
 type Chunk struct {
-	XCC  int
-	Data []byte // segments as the driver gave them
+	XCC int
+	// Data holds the segments as the driver gave them.
+	Data []byte
 	// StartTicks is when the first sample's interval began. Every other interval begins where the
 	// one before it ends, except after a gap.
 	StartTicks uint64
@@ -38,9 +40,12 @@ type Chunk struct {
 
 // Gap is a stretch of time just before a sample, for which samples are missing.
 type Gap struct {
-	Sample     int    // the one after the gap
-	Missing    int64  // estimated from the timestamps
-	StartTicks uint64 // when that sample's own interval began
+	// Sample is the index in the chunk of the sample after the gap.
+	Sample int
+	// Missing is the number of lost samples, estimated from the timestamps.
+	Missing int64
+	// StartTicks is when that sample's own interval began.
+	StartTicks uint64
 }
 
 // ClockPair is one moment on the GPU's clock and on CLOCK_BOOTTIME.

@@ -3,7 +3,8 @@ package spm
 import "math"
 
 const (
-	// horizonNs is how soon a line is steered onto the latest reading. It averages away jitter.
+	// horizonNs is how far ahead a new line meets the measured clock. Correcting over this time, and not at
+	// once, averages away the jitter of the readings.
 	horizonNs = 20e6
 	// rateWindowNs is the shortest time over which the rate is measured, once that much has passed.
 	rateWindowNs = 1e9
@@ -11,13 +12,13 @@ const (
 	goodErrorNs = 20e3
 )
 
-// reading is a measured clock pair.
+// reading is a measured clock pair, with a bound on the error of its Ns.
 type reading struct {
 	ClockPair
 	errorNs int64
 }
 
-// line takes ticks to nanoseconds.
+// line converts ticks to nanoseconds, along the straight line through two clock pairs.
 type line struct{ earlier, later ClockPair }
 
 func (l line) at(ticks uint64) ClockPair {
@@ -27,15 +28,17 @@ func (l line) at(ticks uint64) ClockPair {
 
 // clock follows the GPU's clock as it drifts against the host's.
 type clock struct {
-	nsPerTick   float64
-	latest      reading
-	base, newer reading // the rate is measured from base, which newer replaces in time
+	nsPerTick float64
+	latest    reading
+	// The rate is measured from base to latest. When newer is old enough, it becomes the base.
+	base, newer reading
 }
 
 func newClock(tickHz float64, first reading) *clock {
 	return &clock{nsPerTick: 1e9 / tickHz, latest: first, base: first, newer: first}
 }
 
+// observe takes a new reading, unless it is out of order or was interrupted.
 func (c *clock) observe(r reading) {
 	if r.Ticks <= c.latest.Ticks || r.Ns <= c.latest.Ns {
 		return

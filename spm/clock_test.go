@@ -34,16 +34,16 @@ func TestDriftOverTenMinutes(t *testing.T) {
 	b := &buffer{memory: make([]byte, 4096), xccs: 1}
 	b.prepare(layout.SegmentSize())
 	binary.LittleEndian.PutUint32(b.memory[4:], uint32(layout.SegmentSize()))
-	c.consume(parcel{begin: layout, clock: read()})
+	c.consume(handoff{begin: layout, clock: read()})
 	for range 30_000 {
 		now += 19_990_000
 		ticks := read().Ticks
 		truth[ticks] = now
 		binary.LittleEndian.PutUint64(b.memory[headerSize:], ticks)
 		now += 10_000
-		c.consume(parcel{buffer: b, clock: read()})
+		c.consume(handoff{buffer: b, clock: read()})
 	}
-	c.consume(parcel{end: &ending{drained: true}})
+	c.consume(handoff{end: &stopReport{drained: true}})
 	t.Logf("worst error %.0f ns", worst)
 	if worst > 2000 || len(truth) > 0 {
 		t.Errorf("worst error %.0f ns, %d samples not delivered", worst, len(truth))

@@ -6,44 +6,56 @@ import (
 	"github.com/rocspm/rocspm/aqlprofile"
 )
 
-// parcel is what the producer hands to the consumer. Sending it gives the buffer away.
-type parcel struct {
-	buffer *buffer // nil when there is only news
+// handoff is what the producer hands to the consumer. Sending it gives the buffer away.
+type handoff struct {
+	// buffer is nil when the handoff carries no samples.
+	buffer *buffer
 	clock  reading
 
-	begin *aqlprofile.Layout // sampling began with this layout, just after clock was read
-	end   *ending            // sampling has ended, and nothing more is in the driver
-	idle  chan struct{}      // closed when the consumer gets here
+	// begin is set when sampling began with this layout, just after clock was read.
+	begin *aqlprofile.Layout
+	// end is set when sampling has ended, and nothing more is in the driver.
+	end *stopReport
+	// idle, if it is set, is closed when the consumer has handled all that came before.
+	idle chan struct{}
 }
 
-// ending describes a stop.
-type ending struct {
-	beforeTicks uint64 // before the stop packet was submitted; 0 if unknown
-	afterNs     int64  // after it completed
-	drained     bool   // the driver was seen to be empty
+// stopReport describes a stop.
+type stopReport struct {
+	// beforeTicks was read before the stop packet was submitted. It is 0 if that reading failed.
+	beforeTicks uint64
+	// afterNs was read after the stop packet completed.
+	afterNs int64
+	// drained says that the driver was seen to be empty.
+	drained bool
 }
 
-// lane is the consumer's state for one XCC.
-type lane struct {
-	gaps     gapFinder
-	line     line
-	chunk    Chunk
-	pending  []byte // a partial segment, and any whole ones that wait for later samples
-	joined   []byte // scratch for pending and what follows it
-	hint     bool   // not yet delivered
-	broken   bool   // bytes were lost with a bad header, so later ones cannot be cut into samples
-	received int    // bytes
+// xccState is the consumer's state for one XCC.
+type xccState struct {
+	gaps  gapFinder
+	line  line
+	chunk Chunk
+	// pending holds a partial segment, and any whole ones that cannot be judged without later samples.
+	pending []byte
+	// joined is scratch space for pending and the data that follows it.
+	joined []byte
+	// hint is a loss flag of the driver that has not been delivered yet.
+	hint bool
+	// broken is set after a bad header. Bytes were lost with it, so later ones cannot be cut into samples.
+	broken bool
+	// received counts the bytes that have come since sampling began.
+	received int
 }
 
-// take returns the lane's part of a buffer.
-func (l *lane) take(b *buffer) []byte {
-	data, hint, err := b.payload(l.chunk.XCC)
-	l.broken = l.broken || err != nil
-	if l.broken { // the producer reports the error
+// take returns the XCC's part of a buffer.
+func (x *xccState) take(b *buffer) []byte {
+	data, hint, err := b.payload(x.chunk.XCC)
+	x.broken = x.broken || err != nil
+	if x.broken { // the producer reports the error
 		return nil
 	}
-	l.received += len(data)
-	l.hint = l.hint || hint
+	x.received += len(data)
+	x.hint = x.hint || hint
 	return data
 }
 
@@ -53,58 +65,61 @@ type consumer struct {
 	tickHz  float64
 	fail    func(error)
 
-	clock        *clock
-	beganTicks   uint64 // before the start packet
-	runningTicks uint64 // after it; 0 until known
-	lanes        []lane
+	clock *clock
+	// beganTicks was read before the start packet was submitted.
+	beganTicks uint64
+	// runningTicks is the first reading after the start packet, or 0 until there is one.
+	runningTicks uint64
+	xccs         []xccState
 	delivery     Delivery
-	refused      bool // the handler has failed
+	// handlerFailed is set once the handler has returned an error.
+	handlerFailed bool
 }
 
-// run serves parcels until the channel is closed.
-func (c *consumer) run(parcels <-chan parcel, free chan<- *buffer) {
-	for p := range parcels {
-		if p.idle != nil {
-			close(p.idle)
+// run serves handoffs until the channel is closed.
+func (c *consumer) run(handoffs <-chan handoff, free chan<- *buffer) {
+	for h := range handoffs {
+		if h.idle != nil {
+			close(h.idle)
 			continue
 		}
-		c.consume(p)
+		c.consume(h)
 		switch {
-		case p.buffer == nil:
-		case p.buffer.spare:
-			p.buffer.free()
+		case h.buffer == nil:
+		case h.buffer.spare:
+			h.buffer.free()
 		default:
-			free <- p.buffer
+			free <- h.buffer
 		}
 	}
 }
 
-func (c *consumer) consume(p parcel) {
-	if p.begin != nil {
-		c.begin(p.begin, p.clock)
+func (c *consumer) consume(h handoff) {
+	if h.begin != nil {
+		c.begin(h.begin, h.clock)
 	}
-	c.clock.observe(p.clock)
-	if p.buffer != nil && c.runningTicks == 0 {
-		c.runningTicks = p.clock.Ticks
+	c.clock.observe(h.clock)
+	if h.buffer != nil && c.runningTicks == 0 {
+		c.runningTicks = h.clock.Ticks
 	}
 	d := &c.delivery
 	d.Chunks, d.Clock, d.ClockErrorNs = d.Chunks[:0], c.clock.latest.ClockPair, c.clock.latest.errorNs
-	for xcc := range c.lanes {
-		l := &c.lanes[xcc]
+	for xcc := range c.xccs {
+		x := &c.xccs[xcc]
 		var data []byte
-		if p.buffer != nil {
-			data = l.take(p.buffer)
+		if h.buffer != nil {
+			data = x.take(h.buffer)
 		}
-		if c.cut(l, data, p.end != nil) {
-			d.Chunks = append(d.Chunks, l.chunk)
+		if c.cut(x, data, h.end != nil) {
+			d.Chunks = append(d.Chunks, x.chunk)
 		}
 	}
-	if p.end != nil {
-		c.end(p.end)
+	if h.end != nil {
+		c.end(h.end)
 	}
-	if !c.refused && (len(d.Chunks) > 0 || d.BeganNs != 0 || d.EndedNs != 0) {
+	if !c.handlerFailed && (len(d.Chunks) > 0 || d.BeganNs != 0 || d.EndedNs != 0) {
 		if err := c.handler(d); err != nil {
-			c.refused = true
+			c.handlerFailed = true
 			c.fail(err)
 		}
 	}
@@ -114,81 +129,81 @@ func (c *consumer) consume(p parcel) {
 func (c *consumer) begin(layout *aqlprofile.Layout, now reading) {
 	if c.clock == nil {
 		c.clock = newClock(c.tickHz, now)
-		c.lanes = make([]lane, layout.Product.XCCs)
+		c.xccs = make([]xccState, layout.Product.XCCs)
 	}
 	c.clock.observe(now)
 	c.beganTicks, c.runningTicks = now.Ticks, 0
 	c.delivery.Layout, c.delivery.BeganNs = layout, now.Ns-now.errorNs
 	gaps := newGapFinder(layout, c.tickHz)
-	for xcc := range c.lanes {
-		l := &c.lanes[xcc]
-		*l = lane{
+	for xcc := range c.xccs {
+		x := &c.xccs[xcc]
+		*x = xccState{
 			gaps:    gaps,
 			line:    c.clock.lineFrom(c.clock.latest.ClockPair),
-			pending: l.pending[:0],
-			joined:  l.joined,
+			pending: x.pending[:0],
+			joined:  x.joined,
 		}
-		l.chunk.XCC = xcc
+		x.chunk.XCC = xcc
 	}
 }
 
-// cut makes the lane's chunk from its pending bytes and data, and reports whether it has samples.
-func (c *consumer) cut(l *lane, data []byte, final bool) bool {
-	if len(l.pending) > 0 {
-		l.joined = append(append(l.joined[:0], l.pending...), data...)
-		data = l.joined
+// cut makes the XCC's chunk from its pending bytes and data, and reports whether it has samples.
+func (c *consumer) cut(x *xccState, data []byte, final bool) bool {
+	if len(x.pending) > 0 {
+		x.joined = append(append(x.joined[:0], x.pending...), data...)
+		data = x.joined
 	}
 	// Timestamps far outside the recording are on some other clock, or damaged. They must not
 	// steer the line, and a step to one is no measure of loss.
 	slack := c.clock.ticks(10e9)
 	latest := c.clock.latest.Ticks + slack
-	last := l.gaps.last
-	if !l.gaps.started {
-		l.line = c.clock.lineFrom(l.line.earlier)
+	last := x.gaps.last
+	if !x.gaps.started {
+		x.line = c.clock.lineFrom(x.line.earlier)
 	} else if last+slack > c.beganTicks && last < latest {
-		l.line = c.clock.lineFrom(l.line.at(last))
+		x.line = c.clock.lineFrom(x.line.at(last))
 	}
-	l.gaps.scan(&l.chunk, data, float64(latest-c.beganTicks), final)
-	l.pending = append(l.pending[:0], data[len(l.chunk.Data):]...)
-	if len(l.chunk.Data) == 0 {
+	x.gaps.scan(&x.chunk, data, float64(latest-c.beganTicks), final)
+	x.pending = append(x.pending[:0], data[len(x.chunk.Data):]...)
+	if len(x.chunk.Data) == 0 {
 		return false
 	}
-	l.chunk.Earlier, l.chunk.Later = l.line.earlier, l.line.later
-	l.chunk.LossHint, l.hint = l.hint, false
+	x.chunk.Earlier, x.chunk.Later = x.line.earlier, x.line.later
+	x.chunk.LossHint, x.hint = x.hint, false
 	return true
 }
 
-func (c *consumer) end(e *ending) {
+func (c *consumer) end(e *stopReport) {
 	d := &c.delivery
 	d.EndedNs = max(e.afterNs, c.clock.latest.Ns)
-	d.MissingAtEnd = make([]int64, len(c.lanes))
-	for xcc := range c.lanes {
-		l := &c.lanes[xcc]
-		d.MissingAtEnd[xcc] = c.missingAtEnd(l, e.beforeTicks)
-		if len(l.pending) > 0 && e.drained {
+	d.MissingAtEnd = make([]int64, len(c.xccs))
+	for xcc := range c.xccs {
+		x := &c.xccs[xcc]
+		d.MissingAtEnd[xcc] = c.missingAtEnd(x, e.beforeTicks)
+		if len(x.pending) > 0 && e.drained {
 			c.fail(fmt.Errorf("XCC %d: the stream ended %d bytes into a sample, "+
 				"so the GPU's segment may not be the planned %d bytes; "+
-				"check it with 'rocspm doctor --self-test'", xcc, len(l.pending), l.gaps.segment))
+				"check it with 'rocspm doctor --self-test'", xcc, len(x.pending), x.gaps.segment))
 		}
 	}
 }
 
-// missingAtEnd counts the samples that should have filled a lane's silence before a stop. No later
+// missingAtEnd counts the samples that should have filled an XCC's silence before a stop. No later
 // sample shows that gap, and the driver need not hint at it.
-func (c *consumer) missingAtEnd(l *lane, stopTicks uint64) int64 {
-	if l.gaps.started {
-		if l.gaps.last < c.beganTicks { // the timestamps are not on the clock that timed the stop
+func (c *consumer) missingAtEnd(x *xccState, stopTicks uint64) int64 {
+	if x.gaps.started {
+		if x.gaps.last < c.beganTicks { // the timestamps are not on the clock that timed the stop
 			return 0
 		}
-		return l.gaps.missingBetween(l.gaps.last, stopTicks)
+		return x.gaps.missingBetween(x.gaps.last, stopTicks)
 	}
 	if c.runningTicks == 0 {
 		return 0
 	}
-	missing := l.gaps.missingBetween(c.runningTicks, stopTicks)
+	missing := x.gaps.missingBetween(c.runningTicks, stopTicks)
 	most := 0
-	for i := range c.lanes {
-		most = max(most, c.lanes[i].received/l.gaps.segment)
+	for i := range c.xccs {
+		most = max(most, c.xccs[i].received/x.gaps.segment)
 	}
 	if most > 0 { // the other XCCs know how fast the clock really ran
 		return min(missing, int64(most))

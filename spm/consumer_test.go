@@ -34,7 +34,7 @@ func consumeStream(t *testing.T, firstTicks uint64, pieces ...piece) (ticks []ui
 		}
 		return nil
 	}}
-	c.consume(parcel{begin: layout, clock: reading{ClockPair: ClockPair{beganTicks, 1e9}}})
+	c.consume(handoff{begin: layout, clock: reading{ClockPair: ClockPair{beganTicks, 1e9}}})
 	var stream []byte
 	for _, p := range pieces {
 		size := max(p.size, -p.size)
@@ -48,9 +48,9 @@ func consumeStream(t *testing.T, firstTicks uint64, pieces ...piece) (ticks []ui
 		if p.hint {
 			b.memory[8] = 1
 		}
-		c.consume(parcel{buffer: b})
+		c.consume(handoff{buffer: b})
 	}
-	c.consume(parcel{end: &ending{beforeTicks: beganTicks + 100e6, afterNs: 2e9, drained: true}})
+	c.consume(handoff{end: &stopReport{beforeTicks: beganTicks + 100e6, afterNs: 2e9, drained: true}})
 	return ticks, missing
 }
 

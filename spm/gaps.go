@@ -24,13 +24,19 @@ const (
 type gapFinder struct {
 	segment  int
 	interval float64
-	cycles   *aqlprofile.Column // SQ_CYCLES, which shows windows that the hardware merged; may be nil
+	// cycles is the column of SQ_CYCLES, which shows windows that the hardware merged. It may be nil.
+	cycles *aqlprofile.Column
 
 	started bool
-	stepped bool    // there has been a second sample
-	last    uint64  // timestamp of the last sample
-	period  float64 // ticks in a recent window
-	slowest float64 // more than any clock explains, however many such steps follow each other
+	// stepped is set once there has been a second sample.
+	stepped bool
+	// last is the timestamp of the last sample.
+	last uint64
+	// period is the length in ticks of a recent window.
+	period float64
+	// slowest is the longest period that a slow shader clock can explain. A longer step is a gap, however many like
+	// it follow.
+	slowest float64
 }
 
 func newGapFinder(layout *aqlprofile.Layout, tickHz float64) gapFinder {
@@ -56,7 +62,8 @@ func peakClock(layout *aqlprofile.Layout) float64 {
 	return 2.4e9
 }
 
-// long allows two ticks for rounding, since the shortest interval is less than that.
+// long reports whether a step is too long to be one period. It allows two ticks for rounding,
+// since the shortest interval is less than that.
 func long(step, period float64) bool { return step > 1.5*period+2 }
 
 // scan fills in the chunk's start, gaps and data from the whole segments of data. Unless final,
@@ -76,7 +83,7 @@ func (g *gapFinder) scan(c *Chunk, data []byte, maxStep float64, final bool) {
 				g.period = step
 			}
 			g.period += (step - g.period) / 8
-		case g.started && (step < 0 || step > maxStep): // nonsense, which reports point out
+		case g.started && (step < 0 || step > maxStep): // The timestamp is impossible. Reports point that out.
 		case !final && count-i <= lookahead:
 			c.Data = data[:i*g.segment]
 			return
@@ -98,7 +105,7 @@ func (g *gapFinder) scan(c *Chunk, data []byte, maxStep float64, final bool) {
 	c.Data = data[:i*g.segment]
 }
 
-// judge explains a long step before the first sample of rest.
+// judge decides whether a long step before the first sample of rest is a gap. If it is not, the result is empty.
 func (g *gapFinder) judge(rest []byte, step, maxStep float64) Gap {
 	before, after := g.period, g.periodAhead(rest, maxStep)
 	if after > g.slowest {

@@ -12,15 +12,20 @@ import (
 
 // GPU is a GPU, or a partition of one, that has not been opened.
 type GPU struct {
-	Index     int // in the driver's order, whatever the environment hides
-	Product   counters.Product
-	PCI, UUID string // empty when the driver does not say
-	Node      int    // in the driver's topology, which counts CPUs too
-	ID        uint32 // the driver's gpu_id
+	// Index is the GPU's place in the driver's order, whatever the environment hides.
+	Index   int
+	Product counters.Product
+	// PCI and UUID are empty when the driver does not give them.
+	PCI, UUID string
+	// Node is the GPU's number in the driver's topology, which counts CPUs too.
+	Node int
+	// ID is the driver's gpu_id.
+	ID        uint32
 	Simulated bool
 
-	node    kfd.GPU
-	unknown error // why the tables do not cover it
+	node kfd.GPU
+	// unknown says why the counter tables do not cover the GPU. It is nil if they do.
+	unknown error
 }
 
 // ErrRefused is wrapped by the error of Supported when AMD's own tools refuse SPM on a GPU that

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	bufferCount   = 3
-	longestPeriod = 20 * time.Millisecond // between swaps
+	bufferCount = 3
+	// longestPeriod is the longest time between two swaps.
+	longestPeriod = 20 * time.Millisecond
 	// maxSpares is enough for a drain through slices of 1 MiB.
 	maxSpares = 6
 	// longestCatchUp is how long a stop waits for a producer that has fallen behind.
@@ -22,15 +23,18 @@ const (
 // producer swaps buffers with the driver. It does nothing else, so that it is never late.
 // Its fields belong to the goroutine in run while that lasts, and otherwise to the Recording.
 type producer struct {
-	device  *watchedDevice
-	size    int // of a buffer
-	xccs    int
-	free    chan *buffer
-	parcels chan<- parcel
+	device *boundedDevice
+	// size is the size of each buffer in bytes.
+	size     int
+	xccs     int
+	free     chan *buffer
+	handoffs chan<- handoff
 
 	segment int
-	lent    *buffer   // the driver's
-	suspect []*buffer // offered in a swap that failed, so the driver may hold them
+	// filling is the buffer that the driver is filling.
+	filling *buffer
+	// unreturned holds the buffers that were offered in a swap that failed. The driver may still write to them.
+	unreturned []*buffer
 
 	// safeUntilNs is the CLOCK_BOOTTIME before which no ring can have stalled. Any goroutine may read it.
 	safeUntilNs atomic.Int64
@@ -48,26 +52,26 @@ func timeToFill(layout *aqlprofile.Layout, bytes int) time.Duration {
 	return time.Duration(float64(bytes) / bytesPerSecond * 1e9)
 }
 
-// lend gives the driver a buffer, and returns the one that it had.
-func (p *producer) lend(next *buffer) (*buffer, error) {
+// giveToDriver gives the driver a buffer, and returns the one that it had.
+func (p *producer) giveToDriver(next *buffer) (*buffer, error) {
 	if err := p.device.swap(next.prepare(p.segment)); err != nil {
-		p.suspect = append(p.suspect, next)
+		p.unreturned = append(p.unreturned, next)
 		return nil, fmt.Errorf("swapping buffers: %w", err)
 	}
-	previous := p.lent
-	p.lent = next
+	previous := p.filling
+	p.filling = next
 	return previous, nil
 }
 
-// swap lends next and sends the buffer that comes back to the consumer.
+// swap gives next to the driver, and sends the buffer that comes back to the consumer.
 func (p *producer) swap(next *buffer) (empty, full bool, err error) {
-	previous, err := p.lend(next)
+	previous, err := p.giveToDriver(next)
 	if err != nil {
 		return false, false, err
 	}
 	empty, full, err = previous.fullness()
 	now, _ := p.device.clock() // without a reading, the consumer keeps the last one
-	p.parcels <- parcel{buffer: previous, clock: now}
+	p.handoffs <- handoff{buffer: previous, clock: now}
 	return empty, full, err
 }
 
@@ -99,6 +103,7 @@ func (p *producer) run(layout *aqlprofile.Layout, stop <-chan struct{}) error {
 	}
 }
 
+// caughtUp notes that the rings have just been emptied.
 func (p *producer) caughtUp(layout *aqlprofile.Layout) {
 	p.safeUntilNs.Store(sys.BootNs() + int64(timeToFill(layout, ringSize+p.size/p.xccs)))
 }
@@ -124,8 +129,8 @@ func (p *producer) reset() error {
 	if err := p.device.acquire(); err != nil {
 		return fmt.Errorf("resetting the SPM unit: %w", err)
 	}
-	p.free <- p.lent
-	p.lent = nil
+	p.free <- p.filling
+	p.filling = nil
 	return nil
 }
 
@@ -145,7 +150,7 @@ func (p *producer) drain(limit int) error {
 				return err
 			}
 			// The new buffer joins the three, and the one that it replaces leaves them.
-			p.lent.spare = true
+			p.filling.spare = true
 			spares++
 		}
 		if empty, _, err := p.swap(next); empty || err != nil {

@@ -45,15 +45,17 @@ func (o Options) bufferSize(xccs int) int { return cmp.Or(o.BufferSize, xccs*def
 // Recording holds a device's SPM unit, from NewRecording to Close. In between, sampling can start
 // and stop any number of times. Only Failed may be called while another method runs.
 type Recording struct {
-	device    *watchedDevice
+	device    *boundedDevice
 	options   Options
 	handler   Handler
 	unlocked  error
 	unprotect func()
 
-	packets  map[*aqlprofile.Layout]packets
-	producer *producer     // nil until the first Start
-	consumed chan struct{} // closed when the consumer has ended
+	packets map[*aqlprofile.Layout]packets
+	// producer is nil until the first Start.
+	producer *producer
+	// consumed is closed when the consumer has ended.
+	consumed chan struct{}
 	running  *span
 	closed   bool
 
@@ -68,20 +70,21 @@ type packets struct{ start, stop [64]byte }
 // span is one stretch of sampling.
 type span struct {
 	stopPacket [64]byte
-	stop, done chan struct{} // to and from the producer
+	// Closing stop asks the producer to return, and done is closed when it has.
+	stop, done chan struct{}
 }
 
 // NewRecording takes the profiler lock and acquires the device. Close the recording before the
 // device.
 func NewRecording(device Device, options Options, handler Handler) (*Recording, error) {
 	r := &Recording{
-		device:  &watchedDevice{Device: device, timeout: cmp.Or(options.Timeout, 5*time.Second)},
+		device:  &boundedDevice{Device: device, timeout: cmp.Or(options.Timeout, 5*time.Second)},
 		options: options,
 		handler: handler,
 		packets: map[*aqlprofile.Layout]packets{},
 		failed:  make(chan struct{}),
 	}
-	r.unprotect = crash.Protect(r.device.rescue)
+	r.unprotect = crash.Protect(r.device.releaseAfterPanic)
 	err := r.device.call(2*r.device.timeout, device.EnableCounting)
 	if options.AllowUnlocked && (errors.Is(err, os.ErrPermission) || errors.Is(err, errors.ErrUnsupported)) {
 		r.unlocked, err = err, nil
@@ -140,7 +143,7 @@ func (r *Recording) Start(ctx context.Context, layout *aqlprofile.Layout) error 
 		}
 	}
 	idle := make(chan struct{})
-	r.producer.parcels <- parcel{idle: idle}
+	r.producer.handoffs <- handoff{idle: idle}
 	select {
 	case <-idle:
 	case <-ctx.Done():
@@ -153,11 +156,11 @@ func (r *Recording) Start(ctx context.Context, layout *aqlprofile.Layout) error 
 // launch makes the buffers and starts the consumer.
 func (r *Recording) launch(layout *aqlprofile.Layout) error {
 	xccs := layout.Product.XCCs
-	// There is room for every buffer and for the news between them, so sending never waits.
-	parcels := make(chan parcel, bufferCount+maxSpares+4)
+	// There is room for every buffer and for the other handoffs between them, so sending never waits.
+	handoffs := make(chan handoff, bufferCount+maxSpares+4)
 	p := &producer{
 		device: r.device, size: r.options.bufferSize(xccs), xccs: xccs,
-		free: make(chan *buffer, bufferCount), parcels: parcels,
+		free: make(chan *buffer, bufferCount), handoffs: handoffs,
 	}
 	for range bufferCount {
 		b, err := newBuffer(p.size, xccs)
@@ -177,7 +180,7 @@ func (r *Recording) launch(layout *aqlprofile.Layout) error {
 	go func() {
 		defer crash.Guard()
 		defer close(r.consumed)
-		c.run(parcels, p.free)
+		c.run(handoffs, p.free)
 	}()
 	return nil
 }
@@ -190,18 +193,18 @@ func (r *Recording) begin(layout *aqlprofile.Layout) error {
 	p := r.producer
 	p.segment = layout.SegmentSize()
 	// The driver sets the SPM unit up when it gets its first buffer, so that comes before the start packet.
-	if _, err := p.lend(<-p.free); err != nil {
+	if _, err := p.giveToDriver(<-p.free); err != nil {
 		return err
 	}
 	now, err := r.device.clock()
 	if err != nil {
 		return err
 	}
-	p.parcels <- parcel{begin: layout, clock: now}
-	// From here on a stop is owed, even if the start packet is not seen to complete.
+	p.handoffs <- handoff{begin: layout, clock: now}
+	// From here on the stop packet must be submitted, even if the start packet is not seen to complete.
 	s := &span{stopPacket: packets.stop, stop: make(chan struct{}), done: make(chan struct{})}
 	r.running = s
-	r.device.owed.Store(&s.stopPacket)
+	r.device.pendingStop.Store(&s.stopPacket)
 	if err = r.device.submit(packets.start); err != nil {
 		err = fmt.Errorf("submitting the start packet: %w", err)
 	} else {
@@ -272,7 +275,7 @@ func (r *Recording) end() {
 		r.fail(fmt.Errorf("submitting the stop packet: %w", err))
 		swaps = bufferCount // the GPU may still be sampling, and would never run dry
 	}
-	r.device.owed.Store(nil)
+	r.device.pendingStop.Store(nil)
 	after, _ := r.device.clock()
 	close(s.stop)
 	<-s.done
@@ -281,7 +284,7 @@ func (r *Recording) end() {
 		r.fail(fmt.Errorf("draining the last samples: %w", err))
 	}
 	drained := err == nil && r.err() == nil
-	p.parcels <- parcel{clock: after, end: &ending{before.Ticks, after.Ns + after.errorNs, drained}}
+	p.handoffs <- handoff{clock: after, end: &stopReport{before.Ticks, after.Ns + after.errorNs, drained}}
 }
 
 // Close stops sampling and releases the device, whatever has failed, and then waits for the
@@ -300,14 +303,14 @@ func (r *Recording) Close() error {
 		r.fail(fmt.Errorf("releasing the GPU: %w", released))
 	}
 	if p := r.producer; p != nil {
-		close(p.parcels)
+		close(p.handoffs)
 		<-r.consumed
 		for len(p.free) > 0 {
 			(<-p.free).free()
 		}
 		// While the driver may still write to its buffers, they have to stay mapped.
 		if released == nil && !r.device.stuck.Load() {
-			for _, b := range append(p.suspect, p.lent) {
+			for _, b := range append(p.unreturned, p.filling) {
 				if b != nil {
 					b.free()
 				}

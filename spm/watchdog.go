@@ -10,31 +10,36 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 )
 
-// watchedDevice bounds every wait on a device. A call that runs out of time is left behind on its
+// boundedDevice bounds every wait on a device. A call that runs out of time is left behind on its
 // goroutine, and after that only the stop packet and the release are attempted.
-type watchedDevice struct {
+type boundedDevice struct {
 	Device
 	timeout time.Duration
 	stuck   atomic.Bool
 
-	gate sync.RWMutex             // read-held by each call, and shut for good by rescue
-	owed atomic.Pointer[[64]byte] // the stop packet, while the GPU may be sampling
+	// gate is held for reading by each call. After a panic it is locked for good, so that no call can follow the
+	// release.
+	gate sync.RWMutex
+	// pendingStop is the stop packet while the GPU may be sampling, and otherwise nil.
+	pendingStop atomic.Pointer[[64]byte]
 }
 
-func (d *watchedDevice) call(timeout time.Duration, f func() error) error {
+// call runs f with a timeout, unless an earlier call has run out of time.
+func (d *boundedDevice) call(timeout time.Duration, f func() error) error {
 	if d.stuck.Load() {
 		return fmt.Errorf("the GPU has stopped answering: %w", os.ErrDeadlineExceeded)
 	}
-	return d.force(timeout, f)
+	return d.callEvenIfStuck(timeout, f)
 }
 
-func (d *watchedDevice) force(timeout time.Duration, f func() error) error {
+// callEvenIfStuck is call for what must be tried even on a device that has stopped answering.
+func (d *boundedDevice) callEvenIfStuck(timeout time.Duration, f func() error) error {
 	d.gate.RLock()
 	defer d.gate.RUnlock()
 	return d.await(timeout, f)
 }
 
-func (d *watchedDevice) await(timeout time.Duration, f func() error) error {
+func (d *boundedDevice) await(timeout time.Duration, f func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		defer crash.Guard()
@@ -53,18 +58,18 @@ func (d *watchedDevice) await(timeout time.Duration, f func() error) error {
 		timeout, os.ErrDeadlineExceeded)
 }
 
-func (d *watchedDevice) acquire() error { return d.call(d.timeout, d.Acquire) }
+func (d *boundedDevice) acquire() error { return d.call(d.timeout, d.Acquire) }
 
-func (d *watchedDevice) swap(buffer []byte) error {
+func (d *boundedDevice) swap(buffer []byte) error {
 	return d.call(d.timeout, func() error { return d.Swap(buffer) })
 }
 
-func (d *watchedDevice) submit(packet [64]byte) error {
-	// Submit has its own bound and a better message, so give it time to speak first.
-	return d.force(2*d.timeout, func() error { return d.Submit(packet, d.timeout) })
+func (d *boundedDevice) submit(packet [64]byte) error {
+	// Submit has its own bound and a better message, so this one must be the longer.
+	return d.callEvenIfStuck(2*d.timeout, func() error { return d.Submit(packet, d.timeout) })
 }
 
-func (d *watchedDevice) clock() (reading, error) {
+func (d *boundedDevice) clock() (reading, error) {
 	var r reading
 	err := d.call(d.timeout, func() (err error) {
 		r.Ticks, r.Ns, r.errorNs, err = d.Clock()
@@ -76,4 +81,4 @@ func (d *watchedDevice) clock() (reading, error) {
 	return r, nil
 }
 
-func (d *watchedDevice) release() error { return d.force(d.timeout, d.Release) }
+func (d *boundedDevice) release() error { return d.callEvenIfStuck(d.timeout, d.Release) }

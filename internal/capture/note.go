@@ -19,6 +19,7 @@ const (
 
 	// Of the application.
 	NoteNoTrace           = "no_trace"
+	NoteNoKernels         = "no_kernels"
 	NoteCountingOff       = "counting_off"
 	NoteEventsDropped     = "events_dropped"
 	NoteKernelsUnfinished = "kernels_unfinished"
@@ -36,6 +37,10 @@ const (
 	NoteTraceRing     = "trace_ring"
 	NoteTraceUnseen   = "trace_unseen"
 	NoteTraceWrapped  = "trace_wrapped"
+	// The process used a recorded GPU without the library.
+	NoteTraceAbsent = "trace_absent"
+	// The process launched kernels while nothing was sampled, and they ran after sampling began.
+	NoteTraceQueuedEarly = "trace_queued_early"
 
 	// Of why a recording, or a snapshot of one, begins or ends where it does.
 	NoteDeviceFailed = "device_failed"

@@ -1,4 +1,8 @@
-// Package feed puts a live recording in the terms of a capture.
+// Package feed turns a live recording into the records of a capture.
+//
+// Package spm delivers samples in its own types, and knows nothing of files. Header and AddDevice describe
+// the host and each GPU, and a Device then turns each delivery into spans, clock readings and samples,
+// without copying the data. Its Clock converts other events of that GPU to the samples' time.
 package feed
 
 import (
@@ -25,9 +29,13 @@ func Header() *capture.Header {
 
 // Device turns the deliveries of one GPU into records. It serves one goroutine.
 type Device struct {
+	// Clock follows the deliveries that Records is given. Other goroutines may use it.
+	Clock Clock
+
 	gpu     int
 	streams map[*aqlprofile.Layout]int
-	clockNs int64 // of the last clock record
+	// clockNs is the time of the last clock record.
+	clockNs int64
 
 	samples []capture.Samples
 	records []capture.Record
@@ -42,6 +50,7 @@ func AddDevice(h *capture.Header, gpu spm.GPU, tickHz float64, layouts ...*aqlpr
 		XCCs: p.XCCs, SEs: p.SEs, CUs: p.CUs, ClockHz: p.ClockHz, Bandwidth: p.Bandwidth, TickHz: tickHz,
 	})
 	d := &Device{gpu: gpu.Index, streams: map[*aqlprofile.Layout]int{}, samples: make([]capture.Samples, p.XCCs)}
+	d.Clock.nsPerTick = 1e9 / tickHz
 	for _, layout := range layouts {
 		d.streams[layout] = len(h.Streams)
 		h.Streams = append(h.Streams, stream(gpu.Index, layout))
@@ -49,6 +58,7 @@ func AddDevice(h *capture.Header, gpu spm.GPU, tickHz float64, layouts ...*aqlpr
 	return d
 }
 
+// stream describes the columns that a layout samples.
 func stream(gpu int, layout *aqlprofile.Layout) capture.Stream {
 	p, columns := layout.Product, layout.Columns()
 	present := map[string]int{} // instances of each counter that are sampled and that the product has
@@ -71,6 +81,7 @@ func stream(gpu int, layout *aqlprofile.Layout) capture.Stream {
 
 // Records returns a delivery's records. They share its memory, and last until the next call.
 func (d *Device) Records(delivery *spm.Delivery) []capture.Record {
+	d.Clock.follow(delivery)
 	stream, records := d.streams[delivery.Layout], d.records[:0]
 	if delivery.BeganNs != 0 {
 		records = append(records, &capture.Span{Stream: stream, Begin: true, Ns: delivery.BeganNs})

@@ -13,9 +13,10 @@ import (
 	"time"
 )
 
-// Without the C library's own files, the linker ties no symbol to a version of glibc. See c/glibc.c.
+// Without the C library's own files, the linker ties no symbol to a version of glibc. See c/libc.c.
+// Some compilers fortify by default, with functions that musl lacks.
 var compileFlags = []string{
-	"-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-nostdlib", "-Wl,-Bsymbolic",
+	"-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-nostdlib", "-Wl,-Bsymbolic", "-U_FORTIFY_SOURCE",
 }
 
 // findCompiler returns the command that would compile the library: $CC, or the first that is found.
@@ -36,6 +37,7 @@ func findCompiler() ([]string, error) {
 		"install gcc or clang, or name one in CC")
 }
 
+// compile builds the library from its embedded sources. The file appears at path whole, or not at all.
 func compile(path string, extraFlags ...string) error {
 	work, err := os.MkdirTemp(filepath.Dir(path), "build")
 	if err != nil {

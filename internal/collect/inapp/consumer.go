@@ -11,23 +11,32 @@ import (
 
 // Limits on what processes can make the recorder hold.
 const (
-	batchSize     = 4096
-	maxHeldBytes  = 128 << 20 // kernel names and open ranges, of all processes
-	heldOverhead  = 64        // charged for each of those, besides its text
-	maxNamesBytes = 8 << 20   // the table of interned names starts again beyond it
+	batchSize = 4096
+	// maxHeldBytes bounds the kernel names and open ranges of all processes together.
+	maxHeldBytes = 128 << 20
+	// heldOverhead is charged for each of those, besides its text.
+	heldOverhead = 64
+	// maxNamesBytes is the size at which the table of interned names starts again.
+	maxNamesBytes = 8 << 20
 )
 
 // process is what the consumer knows of one application process.
 type process struct {
-	pid     int
-	buffer  *buffer // nil until it has said hello
+	pid int
+	// buffer is nil until the process has sent its first message.
+	buffer  *buffer
 	symbols map[uint32]symbol
-	ranges  map[uint32]capture.Marker // that are open
-	held    int
-	dropped uint64 // as far as already counted
+	// ranges holds the ranges that are open, by the packet that is kept for their end.
+	ranges map[uint32]capture.Marker
+	// held is how many bytes of maxHeldBytes the process uses.
+	held int
+	// dropped is the part of the header's count of dropped events that has been passed on.
+	dropped uint64
 
-	dispatches uint64 // that have come
-	oldest     string // the name of an unfinished kernel, as of the last Sync
+	// dispatches counts the dispatch packets that have come.
+	dispatches uint64
+	// oldest is the name of its first unfinished kernel, as of the last Sync.
+	oldest string
 }
 
 // symbol is a kernel's name, and what its next dispatch occupies.
@@ -36,12 +45,12 @@ type symbol struct {
 	resources capture.Resources
 }
 
-// plausible bounds the counts in a buffer's header, which the application may have overwritten.
-const plausible = 1 << 40
+// maxPlausible bounds the counts in a buffer's header, which the application may have overwritten.
+const maxPlausible = 1 << 40
 
 // unfinished is how many of the process's dispatches are still to come.
 func (p *process) unfinished() int64 {
-	if n := atomic.LoadUint64(&p.buffer.header.launched) - p.dispatches; n < plausible {
+	if n := atomic.LoadUint64(&p.buffer.header.launched) - p.dispatches; n < maxPlausible {
 		return int64(n)
 	}
 	return 0
@@ -59,8 +68,15 @@ type consumer struct {
 	noticed  map[string]bool
 	held     int
 
-	pauseAsked bool              // and not yet passed on
-	sampled    map[*process]bool // those that have resumed, or paused with kernels still to run
+	// ticked holds the kernels that wait for their samples. The last flush left tickedAtFlush of them.
+	ticked        []tickedKernel
+	tickedAtFlush int
+
+	// pauseAsked is set from a request to pause until it is passed on.
+	pauseAsked bool
+	// sampled holds the processes that still need sampling: those that have resumed, and those that have paused with
+	// kernels still to run.
+	sampled map[*process]bool
 
 	names      map[string]string
 	namesBytes int
@@ -89,7 +105,7 @@ func newConsumer(h Handlers) *consumer {
 // drain handles a process's ready packets in the order in which they were sent, and reports whether
 // there were any. An error says what is wrong with the buffer, which is then of no more use.
 func (c *consumer) drain(p *process) (busy bool, err error) {
-	if dropped := atomic.LoadUint64(&p.buffer.header.dropped); dropped-p.dropped < plausible {
+	if dropped := atomic.LoadUint64(&p.buffer.header.dropped); dropped-p.dropped < maxPlausible {
 		c.batch.Dropped += int64(dropped - p.dropped)
 		p.dropped = dropped
 	}
@@ -131,6 +147,7 @@ func (p *packet) message() *message   { return (*message)(unsafe.Pointer(&p.body
 func (p *packet) dispatch() *dispatch { return (*dispatch)(unsafe.Pointer(&p.body)) }
 func (p *packet) usage() *usage       { return (*usage)(unsafe.Pointer(&p.body)) }
 
+// intern returns text as a string that equal names share.
 func (c *consumer) intern(text []byte) string {
 	if name, ok := c.names[string(text)]; ok {
 		return name
@@ -175,16 +192,12 @@ func (c *consumer) resources(p *process, packet *packet, _ []byte) error {
 func (c *consumer) dispatch(p *process, packet *packet, _ []byte) error {
 	d := packet.dispatch()
 	p.dispatches++
-	if d.launchNs < 0 || d.beginNs <= 0 || d.endNs < d.beginNs {
-		c.batch.Dropped++
-		return nil
-	}
 	s := p.symbols[d.symbol]
 	kernel := capture.Kernel{
 		Name: s.name, Resources: s.resources,
 		GPU: -1, PID: p.pid, TID: int(d.tid), Queue: uint64(d.queue), Grid: d.grid,
 		Workgroup: [3]uint32{d.workgroup&0x3FF + 1, d.workgroup>>10&0x3FF + 1, d.workgroup>>20&0x3FF + 1},
-		LaunchNs:  d.launchNs, BeginNs: d.beginNs, EndNs: d.endNs,
+		LaunchNs:  d.launchNs, BeginNs: d.begin, EndNs: d.end,
 	}
 	if kernel.Name == "" {
 		kernel.Name = "(unknown kernel)"
@@ -192,9 +205,25 @@ func (c *consumer) dispatch(p *process, packet *packet, _ []byte) error {
 	if c.handlers.GPU != nil {
 		kernel.GPU = c.handlers.GPU(d.gpuID)
 	}
-	c.batch.Kernels = append(c.batch.Kernels, kernel)
+	switch {
+	case packet.kind == inHostNs:
+		c.addKernel(kernel)
+	case packet.kind == inGPUTicks && kernel.GPU >= 0 && c.handlers.Clock != nil:
+		c.ticked = append(c.ticked, tickedKernel{kernel: kernel, begin: uint64(d.begin), end: uint64(d.end)})
+	default:
+		c.batch.Dropped++
+	}
 	c.flushIfFull()
 	return nil
+}
+
+// addKernel puts a kernel in the batch, or counts it as dropped if its times are impossible.
+func (c *consumer) addKernel(k capture.Kernel) {
+	if k.LaunchNs < 0 || k.BeginNs <= 0 || k.EndNs < k.BeginNs {
+		c.batch.Dropped++
+		return
+	}
+	c.batch.Kernels = append(c.batch.Kernels, k)
 }
 
 func (c *consumer) marker(p *process, packet *packet, text []byte) error {
@@ -255,12 +284,20 @@ func (c *consumer) forget(p *process, ns int64) {
 }
 
 func (c *consumer) flushIfFull() {
-	if len(c.batch.Kernels)+len(c.batch.Markers) >= batchSize {
+	if len(c.batch.Kernels)+len(c.batch.Markers)+len(c.ticked)-c.tickedAtFlush >= batchSize {
 		c.flush()
 	}
 }
 
+// flushAll is flush, but lets no kernel wait for its samples.
+func (c *consumer) flushAll() {
+	c.convertTicks(true)
+	c.flush()
+}
+
+// flush hands the batch to the Trace handler.
 func (c *consumer) flush() {
+	c.convertTicks(false)
 	events := int64(len(c.batch.Kernels) + len(c.batch.Markers))
 	if events == 0 && c.batch.Dropped == 0 {
 		return

@@ -33,7 +33,7 @@ func withText(service, kind uint8, id uint32, text string) packet {
 
 func timed(symbol uint32, beginNs, endNs int64) packet {
 	p := packet{service: serviceDispatch}
-	*p.dispatch() = dispatch{symbol: symbol, beginNs: beginNs, endNs: endNs}
+	*p.dispatch() = dispatch{symbol: symbol, begin: beginNs, end: endNs}
 	return p
 }
 
@@ -134,12 +134,12 @@ func TestFirstContact(t *testing.T) {
 		ready          uint32
 		want           string
 	}{
-		{channelMagic, 1, size, sealed, 0, "speaks version 1, and this rocspm version 2"},
+		{channelMagic, 1, size, sealed, 0, "speaks version 1, and this rocspm version 3"},
 		{1234, 1, size, sealed, 0, "protocol"},
-		{channelMagic, 2, 0, 0, 0, "did not arrive"},
-		{channelMagic, 2, size, 0, 0, "not sealed"},
-		{channelMagic, 2, 4096, sealed, 0, "agreed size"},
-		{channelMagic, 2, size, sealed, packetCount, "overwrote its trace buffer"},
+		{channelMagic, 3, 0, 0, 0, "did not arrive"},
+		{channelMagic, 3, size, 0, 0, "not sealed"},
+		{channelMagic, 3, 4096, sealed, 0, "agreed size"},
+		{channelMagic, 3, size, sealed, packetCount, "overwrote its trace buffer"},
 	} {
 		r := record(t)
 		socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)

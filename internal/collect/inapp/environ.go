@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// channelVariable holds the server's address in the application's environment.
+const channelVariable = "ROCSPM_CHANNEL"
+
 // Environ returns base with what makes a program and its descendants load the library and report
 // to the server at address. With an empty address the library only switches counting on.
 func Environ(base []string, library, address string) []string {
@@ -34,7 +37,7 @@ func Environ(base []string, library, address string) []string {
 		}
 		return strings.TrimPrefix(old+":"+library, ":")
 	})
-	update("ROCSPM_CHANNEL", func(string) string { return address })
+	update(channelVariable, func(string) string { return address })
 	// Without this the runtime skips tools like ours when a rocprofiler-sdk tool, PyTorch's for one, is there.
 	update("HSA_TOOLS_ROCPROFILER_V1_TOOLS", func(string) string { return "1" })
 	// A program built with AddressSanitizer would otherwise refuse to start with anything preloaded.
@@ -45,3 +48,11 @@ func Environ(base []string, library, address string) []string {
 }
 
 func isROCTx(library string) bool { return strings.Contains(filepath.Base(library), "roctx") }
+
+// WithHostRings returns env without the setting that makes the runtime put every queue's ring in device
+// memory. The library can trace such a ring, but each packet that it reads there crosses the bus.
+func WithHostRings(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		return strings.HasPrefix(entry, "HSA_ALLOCATE_QUEUE_DEV_MEM=")
+	})
+}

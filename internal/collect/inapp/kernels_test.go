@@ -36,8 +36,15 @@ type gpuRun struct {
 // Tools are other libraries to preload.
 func onGPU(t *testing.T, b build, c mockkfd.Config, words string, tools ...string) gpuRun {
 	t.Helper()
+	return onGPUWith(t, b, c, Settings{}, words, tools...)
+}
+
+// onGPUWith is onGPU with the recorder's settings.
+func onGPUWith(t *testing.T, b build, c mockkfd.Config, settings Settings, words string, tools ...string) gpuRun {
+	t.Helper()
 	c.RefuseLock = true
 	run := gpuRun{recording: record(t), mock: mockkfd.New(t, c)}
+	run.server.Configure(func(s *Settings) { *s = settings })
 	args := strings.Fields(words)
 	cmd := run.mock.Command(b.gpuProgram(t, args[0], c), slices.Insert(args[1:], 1, kernels(t))...)
 	for _, tool := range tools {

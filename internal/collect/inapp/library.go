@@ -42,7 +42,7 @@ func Library() (string, error) {
 	if isLibrary(path) {
 		return path, nil
 	}
-	defer takeTurn(dir)()
+	defer lockForBuild(dir)()
 	if !isLibrary(path) {
 		if err := compile(path); err != nil {
 			return "", err
@@ -51,7 +51,8 @@ func Library() (string, error) {
 	return path, nil
 }
 
-// isLibrary also rules out a file that was cut short, since ELF's section table comes last.
+// isLibrary reports whether a file is a shared library. One that was cut short is not, since
+// ELF's section table comes last.
 func isLibrary(path string) bool {
 	file, err := elf.Open(path)
 	if err != nil {
@@ -89,8 +90,8 @@ func cacheDir() (string, error) {
 	return "", fmt.Errorf("no place for the in-app library: %w; set ROCSPM_CACHE_DIR to a folder of your own", first)
 }
 
-// buildKey differs wherever the library would: machines that share a home may differ in their
-// processor.
+// buildKey is a digest of all that the library depends on. That includes the processor, since machines
+// that share a home may differ in theirs.
 func buildKey() string {
 	hash := sha256.New()
 	fmt.Fprintln(hash, runtime.GOARCH, compileFlags)
@@ -133,9 +134,9 @@ func makePrivate(dir string) error {
 	return nil
 }
 
-// takeTurn lets one of many ranks compile while the others wait. That only saves work: where locks
+// lockForBuild lets one of many ranks compile while the others wait. That only saves work: where locks
 // fail or take too long, each compiles in a folder of its own and renames the result into place.
-func takeTurn(dir string) (done func()) {
+func lockForBuild(dir string) (done func()) {
 	file, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return func() {}

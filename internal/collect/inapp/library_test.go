@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/gpu/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
@@ -151,6 +152,25 @@ func TestOldGlibc(t *testing.T) {
 	r = record(t)
 	r.finish(r.trace(plain, cmd))
 	checkLaunches(t, r.Trace, 6)
+}
+
+// A descendant of the application may be linked with musl, as Alpine's programs are.
+func TestMusl(t *testing.T) {
+	t.Parallel()
+	program := filepath.Join(t.TempDir(), "musl")
+	must(t, failure(exec.Command(testenv.Program(t, "musl-gcc"), "-fPIC", "-o", program, "testdata/musl.c")))
+	r := record(t)
+	stats := r.finish(r.trace(plain, exec.Command(program)))
+	slices.SortFunc(r.Markers, func(a, b capture.Marker) int { return int(a.BeginNs - b.BeginNs) })
+	if got := names(r.Markers); got != "parent,child" || stats.Processes != 2 {
+		t.Errorf("got %q, %+v", got, stats)
+	}
+}
+
+func TestHostRings(t *testing.T) {
+	if got := WithHostRings([]string{"A=b", "HSA_ALLOCATE_QUEUE_DEV_MEM=1"}); !slices.Equal(got, []string{"A=b"}) {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestEnviron(t *testing.T) {

@@ -131,6 +131,7 @@ func recordAs(t testing.TB, uid int) *recording {
 			defer r.stall.Unlock()
 		},
 		GPU:     func(id uint32) int { return int(id - mockkfd.FirstGPUID) },
+		Clock:   func(_ int, ticks uint64) (int64, bool) { return mockkfd.Ns(ticks), true },
 		Control: func(pause bool) { locked(func() { r.pauses = append(r.pauses, pause) }) },
 		Notice:  func(code, text string) { locked(func() { r.notices[code] = text }) },
 	}, uid)

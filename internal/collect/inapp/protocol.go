@@ -7,20 +7,22 @@ import "github.com/rocspm/rocspm/internal/capture"
 
 const (
 	channelMagic   = 0x4D505352
-	channelVersion = 2
+	channelVersion = 3
 
 	packetCount = 1 << 18
 	packetSize  = 64
-	firstPacket = 4 // the header takes the place of those before it
+	// firstPacket is the first usable index. The header takes the place of the packets before it.
+	firstPacket = 8
 )
 
-// Services.
+// A packet's service says what its body holds.
 const (
 	serviceSymbol = 1 + iota
 	serviceDispatch
 	serviceMarker
 	serviceControl
-	serviceText // continues the text of the packet before
+	// serviceText continues the text of the packet before it.
+	serviceText
 	serviceResources
 )
 
@@ -32,12 +34,24 @@ const (
 	controlPause = iota
 	controlResume
 	controlUnknownTable
-	controlQueueTrouble
+	controlQueueProblem
 	controlKernelsDone
 	controlOldestKernel
 )
 
-// header is struct header.
+// Kinds of dispatch, which name the clock of its begin and end.
+const (
+	inHostNs = iota
+	inGPUTicks
+)
+
+const (
+	maxGPUs = 64
+	// gpuLocked is set in an entry of the header's list of GPUs if the recorder has its profiler lock.
+	gpuLocked = 1 << 30
+)
+
+// header mirrors struct header, where its fields are described.
 type header struct {
 	free  uint64
 	fresh uint32
@@ -48,10 +62,15 @@ type header struct {
 
 	asleep, closed, resumed   uint32
 	reportsAsked, reportsDone uint32
-	_                         [44]byte
+	configured, noKernels     uint32
+	timedFromNs               int64
+	_                         [24]byte
 
 	dropped, launched                uint64
 	runtimes, queues, countingQueues uint32
+	_                                [36]byte
+
+	gpus [maxGPUs]uint32
 }
 
 // packet is struct packet. Its body is a message, a dispatch, a usage or text.
@@ -75,7 +94,7 @@ type dispatch struct {
 	symbol, tid, gpuID, queue uint32
 	grid                      [3]uint32
 	workgroup                 uint32
-	launchNs, beginNs, endNs  int64
+	launchNs, begin, end      int64
 }
 
 // usage is struct usage.

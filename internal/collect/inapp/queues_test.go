@@ -1,10 +1,13 @@
 package inapp
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rocspm/rocspm/internal/gpu/mockkfd"
 )
@@ -65,11 +68,69 @@ func TestROCm10Queues(t *testing.T) {
 		r.check(2, 2000, 2000)
 		checkCounting(t, r.mock, 2)
 
-		r = onGPU(t, plain, c, "hsa described 1", rocm10)
+		r = onGPU(t, plain, c, "hsa described 3", rocm10) // It asks for device memory.
+		r.check(2, 2000, 2000)
+		checkCounting(t, r.mock, 2)
+
+		r = onGPU(t, plain, c, "hsa described 9", rocm10) // It has a flag that is yet to be invented.
 		r.check(2, 1000, 1000, "trace_ring")
 		checkCounting(t, r.mock, 2)
 
 		onGPU(t, plain, c, "hsa unseen", rocm10).check(1, 0, 0, "trace_unseen")
+	})
+}
+
+// Only a compute queue that will be traced is moved to host memory, and its descriptor says so.
+func TestPlacementOfQueues(t *testing.T) {
+	t.Parallel()
+	rocm10 := plain.program(t, "rocm10", "-shared")
+	for noKernels, want := range map[bool]string{false: "0 0 3 3 ", true: "3 3 3 3 "} {
+		r := onGPUWith(t, plain, mockkfd.Config{}, Settings{NoKernels: noKernels}, "hsa placement 3", rocm10)
+		if r.stdout != want {
+			t.Errorf("with NoKernels %v, the flags are %q, want %q", noKernels, r.stdout, want)
+		}
+	}
+}
+
+// The program checks that the indexes start at 0, and the mock driver that its first kernel runs.
+func TestANewQueueStartsAtZero(t *testing.T) {
+	const packets = 1000 + 10 // The program submits so many kernels and barriers.
+	locked := []RecordedGPU{{ID: mockkfd.FirstGPUID, Locked: true}}
+	onBothROCms(t, func(t *testing.T, c mockkfd.Config) {
+		for way := range 6 {
+			for _, settings := range []Settings{{}, {NoKernels: true}, {GPUs: locked}} {
+				r := onGPUWith(t, plain, c, settings, fmt.Sprint("hsa from-zero ", way))
+				traced, ours, counting := 1000, 0, 0
+				if settings.NoKernels {
+					traced = 0
+				}
+				if settings.GPUs != nil {
+					counting = 1
+				} else if way == 0 { // It takes the slots that it is given, so there is room for our packet.
+					ours, counting = 1, 1
+				}
+				r.check(1, traced, traced)
+				if r.stdout != fmt.Sprintln(packets+ours) || len(r.mock.Events("counting")) != ours ||
+					r.stats.CountingQueues != counting {
+					t.Errorf("way %d with %+v: the index ends at %q; %+v, %v",
+						way, settings, r.stdout, r.stats, r.mock.Events("counting"))
+				}
+			}
+		}
+	})
+}
+
+// The mock driver, like AMD's firmware, reads a queue's profiling bit only at its first packet.
+func TestTheApplicationsOwnTimesSurvive(t *testing.T) {
+	onBothROCms(t, func(t *testing.T, c mockkfd.Config) {
+		c.KernelTime = time.Millisecond
+		for _, settings := range []Settings{{}, {NoKernels: true}} {
+			r := onGPUWith(t, plain, c, settings, "hsa own-times")
+			checkCounting(t, r.mock, 1)
+			if ticks, _ := strconv.Atoi(strings.TrimSpace(r.stdout)); ticks < 100_000 {
+				t.Errorf("with %+v, a kernel of 1 ms took %q ticks of 10 ns", settings, r.stdout)
+			}
+		}
 	})
 }
 

@@ -20,6 +20,9 @@ func (s *Server) accept() {
 			return
 		}
 		peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+		if err == nil {
+			s.contacts.Store(int(peer.Pid), disconnected)
+		}
 		switch {
 		case err != nil:
 		case int(peer.Uid) != s.uid:
@@ -30,6 +33,7 @@ func (s *Server) accept() {
 				peer.Pid, maxProcesses)
 		case s.watch(fd, 0) == nil:
 			s.processes[fd] = newProcess(int(peer.Pid))
+			s.contacts.Store(int(peer.Pid), connected)
 			continue
 		}
 		closeAll(fd)
@@ -85,6 +89,7 @@ func (s *Server) register(p *process, hello []byte, files []int) bool {
 		s.consumer.notice(capture.NoteTraceRefused, "process %d is not traced: %v", p.pid, err)
 		return false
 	}
+	s.publisher.add(p.buffer.header)
 	s.consumer.stats.Processes++
 	return true
 }

@@ -1,6 +1,3 @@
-// Package inapp learns what an application does on the GPU. A small C library, preloaded into it,
-// switches counting on in its queues and reports its kernels and ROCTx markers through shared
-// memory. This package builds that library and receives its reports.
 package inapp
 
 import (
@@ -23,10 +20,13 @@ import (
 // Handlers receive what applications report. They are all called from one goroutine, and any may
 // be nil. While one is busy the applications run on, and drop what their buffers cannot hold.
 type Handlers struct {
-	// Trace is lent a batch of events until it returns. The names in it may be kept.
+	// Trace receives a batch of events, which is valid only until it returns. The names in it may be kept.
 	Trace func(*capture.Trace)
 	// GPU gives the index of the GPU with the driver's gpu_id, or -1 if it is not recorded.
 	GPU func(id uint32) int
+	// Clock converts a tick of one of Settings.GPUs, given by its index, to CLOCK_BOOTTIME. The result is
+	// final once the samples around that tick have been given their times.
+	Clock func(gpu int, ticks uint64) (ns int64, final bool)
 	// Control is called for roctxProfilerResume, which waits for it to return. It is called for
 	// roctxProfilerPause once no process wants sampling any more.
 	Control func(pause bool)
@@ -36,14 +36,20 @@ type Handlers struct {
 
 // Stats sums up a Server's work.
 type Stats struct {
-	Processes      int // that registered; one that has nothing to report never does
-	Runtimes       int // of those, the ones whose HSA runtime loaded the library as a tool
-	Queueless      int // of those, the ones in which no queue was seen
-	Queues         int // that they made
-	CountingQueues int // of those, the ones in which counting was switched on
+	// Processes counts those that registered. A process that has nothing to report never does.
+	Processes int
+	// Runtimes counts the processes whose HSA runtime loaded the library as a tool.
+	Runtimes int
+	// Queueless counts those of Runtimes in which no queue was seen.
+	Queueless int
+	// Queues counts the queues that they made.
+	Queues int
+	// CountingQueues counts the queues in which counting was switched on, by the library or by the profiler lock.
+	CountingQueues int
 	Events         int64
 	Dropped        int64
-	Unfinished     Unfinished // when their process or the server ended
+	// Unfinished is the kernels that were running or queued when their process or the server ended.
+	Unfinished Unfinished
 }
 
 const (
@@ -61,14 +67,21 @@ type Server struct {
 	address               string
 	uid                   int
 	listener, epoll, wake int
-	processes             map[int]*process // by socket
-	consumer              *consumer
-	closing               bool
+	// processes holds the connected processes, by their socket.
+	processes map[int]*process
+	consumer  *consumer
+	publisher publisher
+	closing   bool
+	// contacts holds the contact of every process that has ever connected, by pid.
+	contacts sync.Map
 
-	calling sync.Mutex  // held for a whole call
-	calls   chan func() // for the server's goroutine
-	done    chan struct{}
-	err     error // set before done is closed
+	// calling is held from the start of a call to its end, so that calls do not overlap.
+	calling sync.Mutex
+	// calls carries functions to the server's goroutine.
+	calls chan func()
+	done  chan struct{}
+	// err is set before done is closed.
+	err error
 }
 
 // Listen starts a server that processes of the same user can reach.
@@ -156,13 +169,14 @@ func (s *Server) call(f func()) {
 	}
 }
 
+// run is the server's goroutine. It returns after Close.
 func (s *Server) run() error {
 	events := make([]unix.EpollEvent, 64)
 	var lastBusy, lastFlush time.Time
 	for !s.closing {
 		timeout := int(lookEvery.Milliseconds())
 		if time.Since(lastBusy) > sleepAfter && s.askForDoorbells() {
-			s.consumer.flush()
+			s.consumer.flushAll()
 			timeout = -1
 		}
 		n, err := unix.EpollWait(s.epoll, events, timeout)
@@ -191,6 +205,7 @@ func (s *Server) run() error {
 	return nil
 }
 
+// askForDoorbells reports whether the server may sleep until a process rings.
 func (s *Server) askForDoorbells() bool {
 	for _, p := range s.processes {
 		if p.buffer != nil && !p.buffer.askForDoorbell() {
@@ -220,7 +235,7 @@ func (s *Server) damaged(p *process, err error) {
 		"so its later kernels and markers are missing; look for a stray write in the application", p.pid, err)
 }
 
-// hangUp takes a process's last packets.
+// hangUp takes a process's last packets, and removes it.
 func (s *Server) hangUp(fd int) {
 	if p := s.processes[fd]; p.buffer != nil {
 		atomic.StoreUint32(&p.buffer.header.closed, 1)
@@ -235,15 +250,17 @@ func (s *Server) remove(fd int) {
 	if p := s.processes[fd]; p.buffer != nil {
 		atomic.StoreUint32(&p.buffer.header.closed, 1)
 		s.consumer.forget(p, sys.BootNs())
+		s.publisher.remove(p.buffer.header)
 		_ = unix.Munmap(p.buffer.memory)
 	}
+	s.contacts.Store(s.processes[fd].pid, disconnected)
 	delete(s.processes, fd)
 	// Closing is not enough: a child that we are starting holds a copy until it execs.
 	_ = unix.EpollCtl(s.epoll, unix.EPOLL_CTL_DEL, fd, nil)
 	closeAll(fd)
 }
 
-// finish also hears the processes that came and went before they were accepted.
+// finish takes the last packets of every process, also of those that ended before they were accepted.
 func (s *Server) finish() {
 	s.accept()
 	closeAll(s.listener)
@@ -254,5 +271,5 @@ func (s *Server) finish() {
 	for fd := range s.processes {
 		s.hangUp(fd)
 	}
-	s.consumer.flush()
+	s.consumer.flushAll()
 }

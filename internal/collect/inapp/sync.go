@@ -13,8 +13,9 @@ const catchUpTimeout = 500 * time.Millisecond
 
 // Unfinished is kernels that have been launched, and are running or queued.
 type Unfinished struct {
-	Count  int64
-	Oldest string // the name of the first of them in some process, if it is known
+	Count int64
+	// Oldest is the name of the first of them in some process, if it is known.
+	Oldest string
 }
 
 func (u *Unfinished) add(p *process) {
@@ -72,15 +73,15 @@ func (s *Server) catchUp() {
 			atomic.AddUint32(&p.buffer.header.reportsAsked, 1)
 		}
 	}
-	for deadline := time.Now().Add(catchUpTimeout); s.awaited() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(catchUpTimeout); s.awaitsAnswer() && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 	s.drainAll()
-	s.consumer.flush()
+	s.consumer.flushAll()
 }
 
-// awaited reports whether a process that is still there has yet to answer catchUp.
-func (s *Server) awaited() bool {
+// awaitsAnswer reports whether a process that is still there has yet to answer catchUp.
+func (s *Server) awaitsAnswer() bool {
 	for fd := range s.processes {
 		s.receive(fd)
 	}

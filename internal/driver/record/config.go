@@ -32,6 +32,8 @@ type Config struct {
 	NoSummary            bool
 	// NoTrace leaves the in-app library out.
 	NoTrace bool
+	// NoKernels keeps the library for counting and markers, but times no kernels.
+	NoKernels bool
 	// PassSignals gives SIGUSR1 and SIGUSR2 to the application, if there is one.
 	PassSignals bool
 

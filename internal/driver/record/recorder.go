@@ -36,6 +36,8 @@ type recorder struct {
 	// library is the path of the in-app library, and server its channel. They are unset if it is not used.
 	library string
 	server  *inapp.Server
+	// stopWatch ends the watch for untraced processes, if there is one.
+	stopWatch func()
 	// commands is the listener for rocspm ctl, and exporter that for Prometheus. Either may be nil.
 	commands io.Closer
 	exporter *prom.Server
@@ -274,7 +276,7 @@ func (r *recorder) abandon() {
 	r.records.cancel()
 	_ = r.eachUnit((*unit).close) // the caller has the first error
 	if r.server != nil {
-		_, _ = r.server.Close()
+		_, _ = r.closeServer()
 	}
 }
 

@@ -10,7 +10,8 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/app/inherit"
 )
 
-const traceless = "kernels and ROCTx markers will be missing"
+// withoutLibrary says what a recording lacks when the application runs without the in-app library.
+const withoutLibrary = "kernels and ROCTx markers will be missing"
 
 // listen makes the in-app library and its channel ready. Without them, counters still record.
 func (r *recorder) listen() {
@@ -19,23 +20,30 @@ func (r *recorder) listen() {
 	}
 	if r.NoTrace {
 		r.Notes = append(r.Notes,
-			capture.Note{GPU: -1, Code: capture.NoteNoTrace, Text: "with --no-trace, " + traceless})
+			capture.Note{GPU: -1, Code: capture.NoteNoTrace, Text: "with --no-trace, " + withoutLibrary})
 		return
+	}
+	if r.NoKernels {
+		r.Notes = append(r.Notes, capture.Note{GPU: -1, Code: capture.NoteNoKernels,
+			Text: "with --no-kernels, kernels are not listed, and ranges have only their times on the host"})
 	}
 	library, err := inapp.Library()
 	if err == nil {
 		r.server, err = inapp.Listen(inapp.Handlers{
-			Trace: r.trace, GPU: r.gpuIndex, Control: r.traceControl, Notice: r.traceNotice,
+			Trace: r.trace, GPU: r.gpuIndex, Clock: r.tickToNs, Control: r.traceControl, Notice: r.traceNotice,
 		})
 	}
 	if err != nil {
 		r.Notes = append(r.Notes,
-			capture.Note{GPU: -1, Code: capture.NoteNoTrace, Text: fmt.Sprintf("%s: %v", traceless, err)})
+			capture.Note{GPU: -1, Code: capture.NoteNoTrace, Text: fmt.Sprintf("%s: %v", withoutLibrary, err)})
 		return
 	}
 	r.library = library
+	r.server.Configure(func(s *inapp.Settings) { s.NoKernels = r.NoKernels })
+	r.watchForUntraced()
 }
 
+// channel returns the address of the in-app library's channel, or "" if there is none.
 func (r *recorder) channel() string {
 	if r.server == nil {
 		return ""
@@ -48,7 +56,11 @@ func (r *recorder) environ(channel string) []string {
 	if r.library == "" {
 		return inherit.Environ()
 	}
-	return inapp.Environ(inherit.Environ(), r.library, channel)
+	env := inapp.Environ(inherit.Environ(), r.library, channel)
+	if r.NoKernels {
+		return env
+	}
+	return inapp.WithHostRings(env)
 }
 
 // The channel's handlers wait for the fan-out, because another rank's application can call before
@@ -62,6 +74,15 @@ func (r *recorder) gpuIndex(id uint32) int {
 		}
 	}
 	return -1
+}
+
+func (r *recorder) tickToNs(gpu int, ticks uint64) (ns int64, final bool) {
+	for _, u := range r.units {
+		if u.gpu.Index == gpu {
+			return u.describer.Clock.Ns(ticks)
+		}
+	}
+	return 0, true
 }
 
 func (r *recorder) traceControl(pause bool) {
@@ -84,9 +105,9 @@ func (r *recorder) trace(t *capture.Trace) {
 	for _, u := range r.units {
 		until = max(until, u.sampledUntil.Load())
 	}
-	kept := *t
+	kept := *r.withoutUnwantedKernels(t)
 	if !r.wanted() {
-		kept.Kernels = slices.DeleteFunc(t.Kernels, func(k capture.Kernel) bool { return k.BeginNs > until })
+		kept.Kernels = slices.DeleteFunc(kept.Kernels, func(k capture.Kernel) bool { return k.BeginNs > until })
 		kept.Markers = slices.DeleteFunc(t.Markers, func(m capture.Marker) bool { return m.BeginNs > until })
 	}
 	if len(kept.Kernels)+len(kept.Markers) > 0 || kept.Dropped > 0 {
@@ -94,7 +115,16 @@ func (r *recorder) trace(t *capture.Trace) {
 	}
 }
 
-// tellOpenRanges lets the live analysis credit kernels to the ranges that have yet to end.
+// withoutUnwantedKernels applies --no-kernels to the events of the simulator, and of a process that gave up
+// waiting for the recorder's settings.
+func (c *Config) withoutUnwantedKernels(t *capture.Trace) *capture.Trace {
+	if !c.NoKernels {
+		return t
+	}
+	return &capture.Trace{Markers: t.Markers, Dropped: t.Dropped}
+}
+
+// tellOpenRanges lets a reduced capture credit kernels to the ranges that have yet to end.
 func (r *recorder) tellOpenRanges() {
 	if open := r.server.Open(); r.wanted() {
 		r.toAnalysis.queue.Add([]capture.Record{&capture.Trace{Open: open}})
@@ -120,7 +150,7 @@ func countingOff(because string, unlocked error) capture.Note {
 }
 
 // underWay brings the ring up to date with the application, and returns what a snapshot must add:
-// the ranges that are open, and word of the kernels that are running.
+// the ranges that are open, and a note of the kernels that are running.
 func (r *recorder) underWay() []capture.Record {
 	if r.server == nil {
 		return nil
@@ -133,6 +163,7 @@ func (r *recorder) underWay() []capture.Record {
 	return records
 }
 
+// unfinished is the note about kernels that a capture lacks because they had not ended.
 func unfinished(kernels inapp.Unfinished, when string) capture.Note {
 	message := fmt.Sprintf("kernels that were running or queued when %s are not listed: %s",
 		when, text.Count(kernels.Count))
@@ -147,14 +178,14 @@ func (r *recorder) closeTrace() {
 	if r.server == nil {
 		return
 	}
-	stats, err := r.server.Close()
+	stats, err := r.closeServer()
 	if err != nil {
 		r.traceNotice(capture.NoteNoTrace, fmt.Sprintf("the last kernels and markers may be missing: %v", err))
 	}
 	if stats.Unfinished.Count > 0 {
 		r.records.note(unfinished(stats.Unfinished, "their process or the recording ended"))
 	}
-	if stats.Queueless > 0 {
+	if stats.Queueless > 0 && !r.NoKernels {
 		r.records.note(capture.Note{GPU: -1, Code: capture.NoteNoQueues, Warning: stats.Queues == 0, Text: fmt.Sprintf(
 			"rocspm saw no GPU queue in %d of the %d processes that loaded the ROCm runtime; "+
 				"if they ran kernels, those are missing, and a newer rocspm or --kernel-trace can name them",
@@ -171,10 +202,10 @@ func (r *recorder) closeTrace() {
 	case r.header.Simulated || !r.running:
 	case stats.Runtimes == 0 && unlocked != nil:
 		r.records.note(countingOff(unloaded, unlocked))
-	case stats.Runtimes == 0:
+	case stats.Runtimes == 0 && !r.NoKernels:
 		r.traceNotice(capture.NoteNoTrace, "kernels are missing: "+unloaded)
 	case stats.CountingQueues < stats.Queues && unlocked != nil:
-		r.records.note(countingOff(fmt.Sprintf("rocspm's library reached only %d of %d",
+		r.records.note(countingOff(fmt.Sprintf("rocspm's library could switch it on in only %d of %d",
 			stats.CountingQueues, stats.Queues), unlocked))
 	}
 }

@@ -67,6 +67,9 @@ func (u *unit) acquire() (err error) {
 		device = lockShared{device}
 	}
 	u.recording, err = spm.NewRecording(device, options, u.deliver)
+	if err == nil {
+		u.announce()
+	}
 	return err
 }
 
@@ -103,7 +106,7 @@ func (u *unit) deliver(d *spm.Delivery) error {
 	}
 	records := u.describer.Records(d)
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
-		records = append(records, feed.Simulated(simulated.Trace()))
+		records = append(records, u.recorder.withoutUnwantedKernels(feed.Simulated(simulated.Trace())))
 	}
 	if !u.recorder.packs() {
 		u.recorder.records.write(records...)
@@ -128,6 +131,8 @@ func (c *Config) packs() bool { return len(c.Outputs) > 0 && !c.Export.Raw && c.
 // obey starts or stops sampling, as the recorder wants it now.
 func (u *unit) obey(ctx context.Context) error {
 	want := u.recorder.wanted()
+	u.recorder.steerTiming()
+	defer u.recorder.steerTiming()
 	if want == u.sampling.Load() {
 		return nil
 	}

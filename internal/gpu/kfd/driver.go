@@ -116,7 +116,8 @@ const (
 // profilerABI is how this driver wants its profiler ioctl.
 type profilerABI struct {
 	request uintptr
-	union   int // in words: 2 in AMD's headers, 1 in the mainline kernel
+	// union is the offset of the arguments' union, in 32-bit words: 2 in AMD's headers, 1 in the mainline kernel.
+	union int
 }
 
 // probeProfiler asks for the profiler's version, and sees where the answer lands.

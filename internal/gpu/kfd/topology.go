@@ -1,5 +1,9 @@
-// Package kfd talks to AMD's compute driver: its topology in sysfs, and the few ioctls that the
-// ROCm runtime does not wrap.
+// Package kfd talks to AMD's compute driver, the Kernel Fusion Driver, which is the part of amdgpu behind
+// /dev/kfd.
+//
+// It lists the GPUs from the driver's topology in sysfs, which needs neither the ROCm runtime nor any
+// privilege. It makes the few ioctls that the runtime does not wrap: the profiler lock, the clock limiter
+// and the clocks. And it tells from /proc whether another process uses the driver.
 package kfd
 
 import (
@@ -23,18 +27,27 @@ var errNoGPU = errors.New("no AMD GPU found")
 
 // GPU is one node of the driver's topology: a whole GPU, or a partition of one.
 type GPU struct {
-	Node        int    // number in the topology, which counts CPUs too
-	ID          uint32 // gpu_id, which names the GPU in ioctls
-	Target      string // "gfx942"
-	DeviceID    uint32 // PCI device id
-	XCCs        int
-	SEs         int // per XCC
-	CUs         int
-	ClockHz     float64 // peak shader clock; 0 if unknown
-	PCI         string  // "0000:05:00.0", with a partition's number as the function; "" if unknown
-	UUID        string  // "GPU-" and 16 hex digits, as the runtime prints it; "" if unknown
+	// Node is the GPU's number in the topology, which counts CPUs too.
+	Node int
+	// ID is the gpu_id, which names the GPU in ioctls.
+	ID uint32
+	// Target is the instruction set, such as "gfx942".
+	Target string
+	// DeviceID is the PCI device id.
+	DeviceID uint32
+	XCCs     int
+	// SEs is the number of shader engines in each XCC.
+	SEs int
+	CUs int
+	// ClockHz is the peak shader clock, or 0 if it is unknown.
+	ClockHz float64
+	// PCI is an address such as "0000:05:00.0", with a partition's number as the function. It is empty if unknown.
+	PCI string
+	// UUID is "GPU-" and 16 hex digits, as the runtime prints it. It is empty if unknown.
+	UUID        string
 	RenderMinor int
-	Virtual     bool // an SR-IOV virtual function
+	// Virtual is set for an SR-IOV virtual function.
+	Virtual bool
 }
 
 // SameDevice reports whether two nodes are known to be parts of one physical GPU.
@@ -194,7 +207,8 @@ func isVirtual(root string, g GPU) bool {
 		g.PCI != "" && hasParent(filepath.Join(root, "bus/pci/devices", g.PCI)) {
 		return true
 	}
-	// AMD's library refuses if any card is a virtual function. Cards known to be others are let off.
+	// AMD's library refuses if any card is a virtual function. Here a card does not count if it is
+	// known to be another device.
 	cards, _ := filepath.Glob(filepath.Join(root, "class/drm/card*/device"))
 	return slices.ContainsFunc(cards, func(card string) bool {
 		link, err := os.Readlink(card)

@@ -12,8 +12,11 @@ import (
 // Event is something that the driver or a GPU did. The kinds, and their fields besides gpu, are:
 //
 //	lock, unlock      counting
-//	ptl-off, ptl-on, acquire, swap, stop
-//	start             interval, segment (bytes)
+//	ptl-off, ptl-on, acquire, swap
+//	start             interval, segment (bytes), ticks
+//	stop              ticks
+//	total             block, event, se, instance, sum: a lane's counts since the start, with Config.Activities
+//	kernel            grid, workgroup, signal (1 if it had one), begin, end (ticks), with Config.LogKernels
 //	release           samples and dropped (over all XCCs, since the acquire), left (bytes never delivered)
 //	counting          queue, on: a write to COMPUTE_PERFCOUNT_ENABLE
 //	dispatch          queue, counting, grid: the first kernel of each queue

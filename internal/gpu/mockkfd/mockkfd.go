@@ -1,5 +1,9 @@
 // Package mockkfd runs AMD's real runtime without a GPU, for tests. It builds the mock kernel
 // driver in testdata, writes a topology for it, and gives the environment for a child process.
+//
+// The mock is a C library that is preloaded in place of /dev/kfd and libdrm. A thread for each queue plays
+// the GPU: kernels take time and compute nothing, and PM4 commands set the registers that shape the samples.
+// Each process has its own mock, and all of them append to one log, which a test reads as Events.
 package mockkfd
 
 import (
@@ -19,24 +23,46 @@ import (
 
 // Config says what machine to imitate. Its zero value is one MI300X on which everything works.
 type Config struct {
-	CompileFlags []string // for the mock itself
-	ROCm7        bool     // run programs on ROCm 7.2, not 6.3.3
-	GPUs         []Model
-	Minimal      bool // no driver version, PCI address, unique id or clock rate in sysfs
+	// CompileFlags are added when the mock itself is compiled.
+	CompileFlags []string
+	// ROCm7 runs programs on ROCm 7.2, not 6.3.3.
+	ROCm7 bool
+	GPUs  []Model
+	// Minimal leaves the driver version, PCI address, unique id and clock rate out of sysfs.
+	Minimal bool
 
-	MainlineRequest bool // interface 1.23, with the profiler ioctl at its new number
-	MainlineLayout  bool // the profiler's union at byte 4, not 8
+	// MainlineRequest gives interface 1.23, which has the profiler ioctl at its new number.
+	MainlineRequest bool
+	// MainlineLayout puts the union of the profiler ioctl's arguments at byte 4, not 8.
+	MainlineLayout bool
 
-	OpenError    syscall.Errno // for /dev/kfd
-	NoProfiler   bool          // no profiler ioctl
-	NoSPM        bool          // no SPM ioctl
-	RefuseLock   bool          // no CAP_PERFMON
-	BusyLocks    int           // this many tries for the lock find it taken
-	BusyAcquires int           // and this many for the SPM unit
-	FailSwap     int           // this swap fails, counting from 1
-	HangStop     bool          // the stop packet never completes
+	// OpenError makes opening /dev/kfd fail.
+	OpenError syscall.Errno
+	// NoProfiler removes the profiler ioctl.
+	NoProfiler bool
+	// NoSPM removes the SPM ioctl.
+	NoSPM bool
+	// RefuseLock refuses the profiler lock, as for a user without CAP_PERFMON.
+	RefuseLock bool
+	// BusyLocks is how many tries for the lock find it taken.
+	BusyLocks int
+	// BusyAcquires is how many tries for the SPM unit find it taken.
+	BusyAcquires int
+	// FailSwap is the number of a swap that fails, counting from 1.
+	FailSwap int
+	// HangStop keeps the stop packet from ever completing.
+	HangStop bool
 
-	KernelTime time.Duration // how long each dispatch takes
+	// KernelTime is how long each kernel takes.
+	KernelTime time.Duration
+
+	// SlowClocks makes a reading of the clocks take 4 us, and every eighth 300 us.
+	SlowClocks bool
+	// LogKernels adds an Event for every kernel.
+	LogKernels bool
+	// Activities, if there are any, make the counts follow the kernels, in place of Lane.Value. The first is
+	// that of an idle GPU. Number n, up to 3, is that of a kernel whose grid is KindZ + n deep.
+	Activities []Activity
 }
 
 // Mock is a machine for child processes to run on.
@@ -45,9 +71,11 @@ type Mock struct {
 	// library path. Later entries override earlier ones, as in os/exec.
 	Env []string
 
-	t      testing.TB
-	log    string
-	loader []string // what a program's arguments follow
+	t     testing.TB
+	log   string
+	needs []string
+	// loader is the command that runs a program on ROCm 7, which needs a newer glibc than the machine's.
+	loader []string
 }
 
 func build(path string, flags []string) error {
@@ -75,10 +103,15 @@ func New(t testing.TB, c Config) *Mock {
 		m.loader = []string{filepath.Join(rocm7, "ld.so"), "--library-path", filepath.Join(rocm7, "lib")}
 	}
 	m.Env = slices.DeleteFunc(os.Environ(), func(e string) bool { return strings.Contains(e, "_VISIBLE_DEVICES=") })
+	inherited := len(m.Env)
 	m.Env = append(m.Env, "LD_PRELOAD="+path, "LD_LIBRARY_PATH="+filepath.Join(rocm, "lib"),
 		"ROCSPM_SYSFS="+Sysfs(t, c),
 		"ROCSPM_SCOPE="+rand.Text(), "MOCKKFD_LOG="+m.log)
-	m.Env = append(m.Env, c.knobs()...)
+	m.Env = append(m.Env, c.settings()...)
+	if c.Activities != nil {
+		m.Env = append(m.Env, "MOCKKFD_ACTIVITY="+filepath.Join(t.TempDir(), "activity"), rates(t, c.Activities))
+	}
+	m.needs = slices.Clone(m.Env[inherited:])
 	t.Cleanup(func() {
 		for _, e := range m.Events("fault") {
 			t.Errorf("the mock driver: %s", e.Text)
@@ -87,15 +120,16 @@ func New(t testing.TB, c Config) *Mock {
 	return m
 }
 
-func (c Config) knobs() []string {
+func (c Config) settings() []string {
 	gpus := "MOCKKFD_GPUS="
 	for _, n := range c.nodes() {
 		gpus += fmt.Sprintf("%d:%d:%d ", n.XCCs, n.SEs, n.device)
 	}
-	env := []string{gpus}
+	env := []string{strings.TrimSpace(gpus)}
 	for name, on := range map[string]bool{
 		"MAINLINE_REQUEST": c.MainlineRequest, "MAINLINE_LAYOUT": c.MainlineLayout, "NO_PROFILER": c.NoProfiler,
 		"NO_SPM": c.NoSPM, "REFUSE_LOCK": c.RefuseLock, "HANG_STOP": c.HangStop,
+		"SLOW_CLOCKS": c.SlowClocks, "LOG_KERNELS": c.LogKernels,
 	} {
 		if on {
 			env = append(env, "MOCKKFD_"+name+"=1")
@@ -110,6 +144,10 @@ func (c Config) knobs() []string {
 	return env
 }
 
+// Needs returns the entries of Env that lead a program to the machine, for one whose environment is cleared.
+// None has a space, unless there are several GPUs or any Activities.
+func (m *Mock) Needs() []string { return m.needs }
+
 // Args returns the command line that runs a program on the machine's ROCm.
 func (m *Mock) Args(program string, args ...string) []string {
 	return slices.Concat(m.loader, []string{program}, args)
@@ -123,6 +161,9 @@ func (m *Mock) Command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// blocks are the hardware blocks, in the order in which testdata/sampler.c numbers them.
+var blocks = []string{"CPC", "CPF", "TCA", "TCC", "SPI", "SQ", "TA", "TCP", "TD"}
+
 // Lane is one hardware counter. SE is -1 in a global block.
 type Lane struct {
 	GPU, XCC, SE    int
@@ -133,7 +174,7 @@ type Lane struct {
 // Value returns what a counter holds in the sample with the given timestamp. SQ events from 16 up
 // have a high half. SQ_CYCLES is the exception: it holds the interval.
 func (l Lane) Value(ticks uint64) uint32 {
-	block := slices.Index([]string{"CPC", "CPF", "TCA", "TCC", "SPI", "SQ", "TA", "TCP", "TD"}, l.Block)
+	block := slices.Index(blocks, l.Block)
 	base := 1009*l.GPU + 401*l.XCC + 211*(l.SE+1) + 577*block + 37*l.Instance + 3*l.Event
 	value := uint32(uint64(base)+ticks) & 0xFFF
 	if l.Block == "SQ" && l.Event >= 16 {

@@ -29,10 +29,11 @@ type commands struct {
 	agent hsaAgent
 	pool  hsaPool
 
-	mu      sync.Mutex
-	queue   *hsaQueue
-	memory  [][]byte
-	overdue []hsaSignal // of packets that timed out, and may yet run
+	mu     sync.Mutex
+	queue  *hsaQueue
+	memory [][]byte
+	// overdue holds the signals of packets that timed out. Those packets may yet run, so the signals stay allocated.
+	overdue []hsaSignal
 }
 
 func (c *commands) open(rt *hsaRuntime, agent hsaAgent) (err error) {
@@ -60,7 +61,8 @@ func (c *commands) alloc(size int) ([]byte, uint64, error) {
 	return memory, uint64(uintptr(unsafe.Pointer(&memory[0]))), nil
 }
 
-// submit gives each packet a signal of its own, so that a late one cannot pass for the next.
+// submit queues a packet and waits for it. It gives each packet a signal of its own,
+// so that a late one cannot pass for the next.
 func (c *commands) submit(packet aqlPacket, timeout time.Duration) error {
 	deadline := time.Now().Add(timeout)
 	signal, err := c.rt.NewSignal()
@@ -93,12 +95,12 @@ func (c *commands) push(packet aqlPacket) bool {
 	return c.queue.Push(barrier, barrier, packet)
 }
 
-// close must not overlap other calls.
+// close frees the queue and its memory, unless a packet is unfinished. It must not overlap other calls.
 func (c *commands) close() error {
 	if slices.ContainsFunc(c.overdue, func(s hsaSignal) bool { return !c.rt.Await(s, time.Now()) }) {
 		return nil // freeing what the GPU may still read or write would turn a hang into a fault
 	}
-	const patience = 5 * time.Second
+	const destroyTimeout = 5 * time.Second
 	done := make(chan error, 1)
 	go func() {
 		defer crash.Guard()
@@ -107,8 +109,8 @@ func (c *commands) close() error {
 	select {
 	case err := <-done:
 		return err
-	case <-time.After(patience):
-		return timeoutError{"did not give up its queue", patience}
+	case <-time.After(destroyTimeout):
+		return timeoutError{"did not give up its queue", destroyTimeout}
 	}
 }
 

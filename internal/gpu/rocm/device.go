@@ -1,4 +1,3 @@
-// Package rocm is a real GPU behind the device interface of package spm.
 package rocm
 
 import (
@@ -22,11 +21,13 @@ type Device struct {
 	agent  hsaAgent
 	tickHz float64
 
-	// open is held for reading by every call, and for writing by Close. It comes before the locks
-	// of unit and commands, which are apart so that a packet in flight never delays a swap.
+	// open is held for reading by every call, and for writing by Close. It is taken before the locks
+	// of unit and commands, which are separate so that a packet in flight never delays a swap.
 	open   sync.RWMutex
 	closed bool
 
+	// unit is what this process holds in the driver: the profiler lock, the suspension of the clock limiter
+	// (the Peak TOPS Limiter, or PTL), and the SPM unit.
 	unit struct {
 		sync.Mutex
 		locked, ptlOff, acquired bool
@@ -79,6 +80,7 @@ func (d *Device) use(f func() error) error {
 	return f()
 }
 
+// useUnit is use, with the lock of unit held too.
 func (d *Device) useUnit(f func() error) error {
 	return d.use(func() error {
 		d.unit.Lock()
@@ -107,7 +109,7 @@ func (d *Device) EnableCounting() error {
 func (d *Device) Acquire() error {
 	return d.useUnit(func() error {
 		if !d.unit.acquired {
-			d.unit.ptlOff = d.driver.SetPTL(d.gpu.ID, false) == nil // most GPUs have none
+			d.unit.ptlOff = d.driver.SetPTL(d.gpu.ID, false) == nil // Most GPUs have no limiter.
 		} else if err := d.rt.ReleaseSPM(d.agent); err != nil {
 			return fmt.Errorf("the driver did not release it (%w); see dmesg for what amdgpu says", err)
 		}
@@ -121,8 +123,8 @@ func (d *Device) Acquire() error {
 	})
 }
 
-// whileBusy tries again for a moment: the driver cleans up after a killed profiler from a work
-// queue, some time after the process has gone.
+// whileBusy repeats a call that fails with EBUSY, for up to a second: the driver cleans up after a killed
+// profiler from a work queue, some time after the process has gone.
 func whileBusy(try func() error) error {
 	deadline := time.Now().Add(time.Second)
 	for {
@@ -182,7 +184,7 @@ func (d *Device) Clock() (ticks uint64, ns, errorNs int64, err error) {
 			if err != nil {
 				return err
 			}
-			if before <= driverNs && driverNs < after { // it is not, in a time namespace
+			if before <= driverNs && driverNs < after { // In a time namespace the two clocks differ.
 				after = driverNs
 			}
 			if after-before < width {
@@ -206,7 +208,7 @@ func (d *Device) Release() error {
 	return nil
 }
 
-// release goes on after a failure: each step frees something that other users of the GPU want.
+// release does all its steps even if one fails: each step frees something that other users of the GPU want.
 func (d *Device) release() error {
 	var unitErr, lockErr error
 	if d.unit.acquired {

@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-const patience = time.Minute
+const destroyTimeout = time.Minute
 
 // onMock runs body in a copy of the test on the mock driver, which must be loaded before the
 // process starts, and then check in the original.
@@ -168,12 +168,12 @@ func sample(t *testing.T, d *Device, gpu, times int) {
 			must(t, d.Acquire())
 		}
 		r, from := newDrain(t, d), sys.BootNs()
-		must(t, d.Submit(start, patience))
+		must(t, d.Submit(start, destroyTimeout))
 		for bytes := 0; bytes < 24*sliceSize; {
 			time.Sleep(time.Millisecond)
 			bytes += r.swap(t)
 		}
-		must(t, d.Submit(stop, patience))
+		must(t, d.Submit(stop, destroyTimeout))
 		for r.swap(t) > 0 {
 		}
 		r.check(t, gpu, from, sys.BootNs())
@@ -237,7 +237,7 @@ func TestMockRefusesAStartWithNoReset(t *testing.T) {
 		d := open(t, 0)
 		must(t, d.Acquire())
 		sample(t, d, 0, 1)
-		must(t, d.Submit(amdPacket(t, d, "start"), patience))
+		must(t, d.Submit(amdPacket(t, d, "start"), destroyTimeout))
 	})
 }
 
@@ -247,7 +247,7 @@ func TestMockRefusesAWaitThatCannotBePreempted(t *testing.T) {
 		_, address, err := d.Alloc(4)
 		must(t, err)
 		wait := packet(t, d, 0xC0053C00, 0x15, uint32(address), uint32(address>>32), 0, 0xFFFFFFFF, 4)
-		must(t, d.Submit(wait, patience))
+		must(t, d.Submit(wait, destroyTimeout))
 	})
 }
 
@@ -332,7 +332,7 @@ func TestHungStopStillReleases(t *testing.T) {
 		d := open(t, 0)
 		must(t, d.Acquire())
 		r, stop := newDrain(t, d), amdPacket(t, d, "stop")
-		must(t, d.Submit(amdPacket(t, d, "start"), patience))
+		must(t, d.Submit(amdPacket(t, d, "start"), destroyTimeout))
 		wantError(t, d.Submit(stop, 10*time.Millisecond), os.ErrDeadlineExceeded, "did not finish")
 		if r.swap(t) == 0 {
 			t.Error("no samples came")
@@ -365,7 +365,7 @@ func TestLatePacket(t *testing.T) {
 		answer := packet(t, d, 0xC0044000, 0x110509, 0, 0, low+8, high, 0xC0033700, 0x100500, low+4, high, 77)
 		before := sys.BootNs()
 		for range 30 { // once around the ring
-			must(t, d.Submit(answer, patience))
+			must(t, d.Submit(answer, destroyTimeout))
 		}
 		ns := mockkfd.Ns(binary.LittleEndian.Uint64(memory[8:]))
 		if words[1] != 77 || ns < before || ns > sys.BootNs() {

@@ -48,7 +48,8 @@ var collect = sync.OnceValue(func() uintptr {
 	})
 })
 
-func (f *function) iterate(args ...uintptr) ([]uintptr, error) {
+// iterate calls a function that takes a callback, and returns the handles that it passed to the callback.
+func (f *hsaFunction) iterate(args ...uintptr) ([]uintptr, error) {
 	collected.Lock()
 	defer collected.Unlock()
 	collected.handles = nil
@@ -57,13 +58,14 @@ func (f *function) iterate(args ...uintptr) ([]uintptr, error) {
 }
 
 // get reads a numeric attribute of up to 64 bits.
-func (f *function) get(handle, attribute uintptr) (uint64, error) {
+func (f *hsaFunction) get(handle, attribute uintptr) (uint64, error) {
 	var value uint64
 	err := f.check(handle, attribute, uintptr(unsafe.Pointer(&value)))
 	return value, err
 }
 
-func (f *function) is(handle, attribute uintptr, want uint64) bool {
+// is reports whether a numeric attribute can be read and has a certain value.
+func (f *hsaFunction) is(handle, attribute uintptr, want uint64) bool {
 	value, err := f.get(handle, attribute)
 	return err == nil && value == want
 }

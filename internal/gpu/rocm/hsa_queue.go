@@ -8,17 +8,17 @@ import (
 	"unsafe"
 )
 
-// aqlPacket is an AQL packet.
+// aqlPacket is one slot of a queue, in HSA's Architected Queuing Language (AQL).
 type aqlPacket = [64]byte
 
 // hsaQueue is an AQL queue with a single producer: calls of Push must not overlap.
 type hsaQueue struct {
 	rt *hsaRuntime
-	c  *queue
+	c  *queueHeader
 }
 
-// queue is the start of hsa_queue_t.
-type queue struct {
+// queueHeader is the start of hsa_queue_t.
+type queueHeader struct {
 	_        [2]uint32
 	ring     *aqlPacket
 	doorbell uintptr
@@ -28,7 +28,7 @@ type queue struct {
 // NewQueue makes a small queue on a GPU.
 func (rt *hsaRuntime) NewQueue(gpu hsaAgent) (*hsaQueue, error) {
 	const slots, singleProducer = 64, 1
-	var c *queue
+	var c *queueHeader
 	err := rt.queueCreate.check(uintptr(gpu), slots, singleProducer, 0, 0, math.MaxUint32, math.MaxUint32,
 		uintptr(unsafe.Pointer(&c)))
 	if err != nil {

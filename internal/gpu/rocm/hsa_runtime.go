@@ -14,25 +14,26 @@ type hsaRuntime struct {
 	library     Library
 	timestampHz uint64
 
-	spmAcquire, spmSetBuffer, spmRelease                  function
-	start, systemInfo, iterateAgents, agentInfo           function
-	iteratePools, poolInfo, allocate, free, allowAccess   function
-	queueCreate, queueDestroy, readIndex, addWriteIndex   function
-	signalCreate, signalDestroy, signalStore, signalAwait function
+	spmAcquire, spmSetBuffer, spmRelease                  hsaFunction
+	start, systemInfo, iterateAgents, agentInfo           hsaFunction
+	iteratePools, poolInfo, allocate, free, allowAccess   hsaFunction
+	queueCreate, queueDestroy, readIndex, addWriteIndex   hsaFunction
+	signalCreate, signalDestroy, signalStore, signalAwait hsaFunction
 }
 
-type function struct {
+// hsaFunction is a function of the runtime, with its name for error messages.
+type hsaFunction struct {
 	sys.Func
 	name string
 }
 
 // functions names the runtime's functions and lists them.
-func (rt *hsaRuntime) functions() []*function {
-	named := func(f *function, name string) *function {
+func (rt *hsaRuntime) functions() []*hsaFunction {
+	named := func(f *hsaFunction, name string) *hsaFunction {
 		f.name = name
 		return f
 	}
-	return []*function{
+	return []*hsaFunction{
 		named(&rt.spmAcquire, "hsa_amd_spm_acquire"),
 		named(&rt.spmSetBuffer, "hsa_amd_spm_set_dest_buffer"),
 		named(&rt.spmRelease, "hsa_amd_spm_release"),
@@ -86,7 +87,7 @@ func (e *Error) Unwrap() error {
 // check calls a function that returns a status.
 //
 //go:uintptrescapes
-func (f *function) check(args ...uintptr) error {
+func (f *hsaFunction) check(args ...uintptr) error {
 	if status := uint32(f.Call(args...)); status != 0 {
 		return &Error{Call: f.name, Status: status}
 	}
@@ -96,7 +97,7 @@ func (f *function) check(args ...uintptr) error {
 // checkIoctl calls a function that returns a status, and fails only when its one ioctl does.
 //
 //go:uintptrescapes
-func (f *function) checkIoctl(args ...uintptr) error {
+func (f *hsaFunction) checkIoctl(args ...uintptr) error {
 	if status, errno := f.CallErrno(args...); uint32(status) != 0 {
 		return &Error{Call: f.name, Status: uint32(status), Errno: errno}
 	}

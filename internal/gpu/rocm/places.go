@@ -14,8 +14,10 @@ import (
 
 // place is somewhere that the runtime may be installed.
 type place struct {
-	name  string   // for people
-	paths []string // to try, in order
+	// name describes the place in messages.
+	name string
+	// paths are the libraries to try, in order.
+	paths []string
 }
 
 // places lists where to look, in order. A privileged process consults no variable, and must know a
@@ -32,6 +34,7 @@ func places(opt string, privileged bool) []place {
 	return slices.Concat([]place{{"the loader's path", []string{soname}}}, callersPlaces(), system)
 }
 
+// callersPlaces lists the places that the user's environment names.
 func callersPlaces() []place {
 	var all []place
 	add := func(name, root string, find func(string) []string) {

@@ -19,7 +19,7 @@ import (
 
 const soname = "libhsa-runtime64.so.1"
 
-// The ways in which Probe and initRuntime find the runtime wanting.
+// Probe and initRuntime wrap these errors when there is no runtime that can sample.
 var (
 	errNotFound = errors.New("the ROCm runtime (" + soname + ") was not found")
 	ErrNoSPM    = errors.New("the ROCm runtime has no SPM support")
@@ -27,10 +27,13 @@ var (
 
 // Library describes the runtime that was found.
 type Library struct {
-	Path    string
-	Place   string   // that the search found it in
-	SPM     []string // the hsa_amd_spm_ functions that it has
-	Missing []string // the functions that rocspm needs and it lacks
+	Path string
+	// Place describes where the search found it.
+	Place string
+	// SPM lists the hsa_amd_spm_ functions that it has.
+	SPM []string
+	// Missing lists the functions that rocspm needs and it lacks.
+	Missing []string
 }
 
 // Probe loads the runtime without starting it, so it needs no GPU. With ErrNoSPM it still
@@ -69,7 +72,7 @@ func hides(name string, privileged bool) bool {
 
 // search returns the first runtime that can sample: a distribution's old one may shadow AMD's.
 func search(places []place, privileged bool) (*hsaRuntime, error) {
-	var lacking *hsaRuntime
+	var incomplete *hsaRuntime
 	var names, faults []string
 	for _, place := range places {
 		names = append(names, place.name)
@@ -85,7 +88,7 @@ func search(places []place, privileged bool) (*hsaRuntime, error) {
 			if len(rt.library.Missing) == 0 {
 				return rt, nil
 			}
-			lacking = cmp.Or(lacking, rt)
+			incomplete = cmp.Or(incomplete, rt)
 		}
 	}
 	cure := "install ROCm 5.5 or later, activate the Python environment that has it, or set ROCM_PATH to where it is"
@@ -94,12 +97,12 @@ func search(places []place, privileged bool) (*hsaRuntime, error) {
 			"and loads nothing that you can change, " +
 			"so have root install ROCm 5.5 or later in /opt/rocm, or use a copy of rocspm that has neither"
 	}
-	account := fmt.Sprintf("looked in %s; %s%s", strings.Join(names, ", "), strings.Join(faults, ""), cure)
-	if lacking != nil {
-		library := lacking.library
-		return lacking, fmt.Errorf("%w: %s lacks %s; %s", ErrNoSPM, library.Path, brief(library.Missing), account)
+	details := fmt.Sprintf("looked in %s; %s%s", strings.Join(names, ", "), strings.Join(faults, ""), cure)
+	if incomplete != nil {
+		library := incomplete.library
+		return incomplete, fmt.Errorf("%w: %s lacks %s; %s", ErrNoSPM, library.Path, brief(library.Missing), details)
 	}
-	return nil, fmt.Errorf("%w: %s", errNotFound, account)
+	return nil, fmt.Errorf("%w: %s", errNotFound, details)
 }
 
 // openLibrary loads a library. One that lacks a function is unloaded again, and only described.
@@ -129,6 +132,7 @@ func brief(names []string) string {
 	return strings.Join(names, ", ")
 }
 
+// bind looks up the runtime's functions in a loaded library, and notes those that are missing.
 func bind(handle uintptr, path string) *hsaRuntime {
 	rt := &hsaRuntime{library: Library{Path: path}}
 	for _, f := range rt.functions() {

@@ -1,4 +1,8 @@
 // Package sys calls C functions without cgo, and reads the clock of the ROCm runtime.
+//
+// rocspm is built without a C compiler, so it reaches the C library and AMD's runtime through purego. This
+// package adds what purego leaves out: a reliable errno, and lookups that a preloaded library can answer,
+// which is how tests put a mock driver beneath the real code.
 package sys
 
 import (

@@ -27,7 +27,7 @@ typedef uint64_t u64;
 #define ADD(p, n) __atomic_add_fetch(p, n, __ATOMIC_RELAXED)
 #define CAS(p, old, new) __atomic_compare_exchange_n(p, old, new, false, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
 
-enum { CHANNEL_MAGIC = 0x4D505352, CHANNEL_VERSION = 2, PACKET_COUNT = 1 << 18, MAX_NAME = 65535 };
+enum { CHANNEL_MAGIC = 0x4D505352, CHANNEL_VERSION = 3, PACKET_COUNT = 1 << 18, MAX_NAME = 65535 };
 
 enum service {
     SERVICE_SYMBOL = 1,
@@ -39,14 +39,19 @@ enum service {
 };
 enum marker_kind { MARK, THREAD_RANGE, PROCESS_RANGE, RANGE_END };
 enum control_kind {
-    PAUSE,          // id is 1 if KERNELS_DONE is to follow
-    RESUME,         // id is what the recorder puts in resumed, once it samples
-    UNKNOWN_TABLE,
-    QUEUE_TROUBLE,  // id is an enum trouble
-    KERNELS_DONE,   // those that were launched before the pause
-    OLDEST_KERNEL,  // the text names the unfinished kernel that was launched first
+    PAUSE,         // The application asks for a pause. The id is 1 if KERNELS_DONE is to follow.
+    RESUME,        // It asks for sampling. The recorder puts the id in the header's resumed once it samples.
+    UNKNOWN_TABLE, // The runtime's API table is of a version that we do not know.
+    QUEUE_PROBLEM, // The id is an enum queue_problem.
+    KERNELS_DONE,  // The kernels that were launched before the pause have finished.
+    OLDEST_KERNEL, // The text names the unfinished kernel that was launched first.
 };
-enum trouble { UNSEEN_QUEUE, NO_ROOM, DEVICE_RING, BYPASSED, WRAPPED };
+
+// Why some of a queue's kernels are missing. control.go has the words for each.
+enum queue_problem { UNSEEN_QUEUE, NO_ROOM, UNKNOWN_FLAGS, BYPASSED, WRAPPED, QUEUED_EARLY };
+
+// The clock of a dispatch's begin and end. It is the kind of a SERVICE_DISPATCH packet.
+enum dispatch_clock { HOST_NS, GPU_TICKS };
 
 // What a dispatch occupies: registers for each lane or wave, LDS for each workgroup, scratch for each lane.
 struct resources {
@@ -58,19 +63,19 @@ struct resources {
 struct packet {
     u32 next;
     u8 service, kind;
-    u16 length; // of the whole text
+    u16 length; // The length of the whole text.
     union {
         struct message {
-            u32 id, tid; // a symbol's number, or the packet that will end a range
+            u32 id, tid; // The id is a symbol's number, or the packet that will end a range.
             u64 ns;
             char text[40];
         } message;
         struct dispatch {
             u32 symbol, tid, gpu_id, queue, grid[3];
-            u32 workgroup; // each of x, y and z, less one, in 10 bits
-            u64 launch_ns, begin_ns, end_ns;
+            u32 workgroup; // Each of x, y and z, less one, in 10 bits.
+            u64 launch_ns, begin, end;
         } dispatch;
-        struct usage { // of the symbol's dispatches from here on
+        struct usage { // What the symbol's dispatches occupy, from here on.
             u32 symbol;
             struct resources resources;
         } usage;
@@ -78,39 +83,50 @@ struct packet {
     };
 };
 
+// An entry of the header's list of GPUs is the driver's gpu_id, with GPU_LOCKED if the recorder holds
+// that GPU's profiler lock.
+enum { MAX_GPUS = 64, GPU_LOCKED = 1 << 30 };
+
 // The header takes the place of the first packets. Each part has a cache line of its own.
 struct header {
-    _Alignas(64) u64 free;   // the top's index, below a count of changes that defeats ABA
-    u32 fresh;               // the first packet never used: its pages cost nothing yet
-    _Alignas(64) u32 ready;  // the top's index; the recorder takes the whole stack
-    _Alignas(64) u32 asleep; // the recorder wants the doorbell rung
-    u32 closed;              // the recorder reads this buffer no more
-    u32 resumed;             // the last RESUME that has taken effect
-    u32 reports_asked;       // the recorder counts this up to have finished kernels sent now,
-    u32 reports_done;        // and this follows
-    _Alignas(64) u64 dropped;
-    u64 launched; // dispatches that were sent or are still to be, so that no death can hide a loss
-    u32 runtimes, queues, counting_queues;
+    _Alignas(64) u64 free;   // The top of the free stack, below a count of changes that prevents the ABA problem.
+    u32 fresh;               // The first packet that was never used. Pages from there on cost no memory yet.
+    _Alignas(64) u32 ready;  // The top of the ready stack. The recorder takes the whole stack at once.
+    _Alignas(64) u32 asleep; // The recorder is asleep, so the next sender must ring the doorbell.
+    u32 closed;              // The recorder reads this buffer no more.
+    u32 resumed;             // The id of the last RESUME that has taken effect.
+    u32 reports_asked;       // The recorder adds one to this to have finished kernels sent at once.
+    u32 reports_done;        // The library copies reports_asked here when it has sent them.
+    u32 configured;          // The recorder has filled in no_kernels, timed_from_ns and gpus.
+    u32 no_kernels;          // No kernel will ever be wanted, so queues are left as they are.
+    u64 timed_from_ns;       // When sampling next begins: 0 while it lasts, and far ahead if that is unknown.
+    _Alignas(64) u64 dropped; // The number of events that could not be sent.
+    u64 launched; // The number of dispatches that were sent or are still to be, so that a crash cannot hide a loss.
+    u32 runtimes, queues, counting_queues; // These are summed in Stats, in server.go.
+    _Alignas(64) u32 gpus[MAX_GPUS];       // The GPUs that are recorded. A zero ends the list.
 };
 
-enum { FIRST_PACKET = 4 };
+enum { FIRST_PACKET = 8 };
 _Static_assert(sizeof(struct packet) == 64 && sizeof(struct header) == 64 * FIRST_PACKET, "shared layout");
 
+// This process's end of the channel.
 struct channel {
     union {
         struct header *header;
         struct packet *packets;
     };
     int socket;
-    ino_t inode;                     // tells our socket from a file that has since got its number
-    u32 started;                     // ranges that roctxRangeStop has yet to end
-    u32 resumes;                     // that were sent
-    u32 range_serials[PACKET_COUNT]; // by the packet that is kept for the range's end
+    ino_t inode;                     // It tells our socket from a file that has since got its number.
+    u32 started;                     // The number of ranges that roctxRangeStop has yet to end.
+    u32 resumes;                     // The number of RESUME messages that were sent.
+    u32 range_serials[PACKET_COUNT]; // Each started range's serial number, by the packet kept for its end.
 };
 
 // connection.c
-struct channel *channel_get(void); // connects on first use; NULL if nobody is recording
+struct channel *channel_get(void); // Connects on first use. Returns NULL if nobody is recording.
 void channel_ring(struct channel *c);
+void channel_await_settings(struct channel *c);
+u32 recorded_gpu(const struct channel *c, u32 gpu_id); // Returns the GPU's entry in the header, or 0.
 u32 thread_id(void);
 u64 boot_ns(void);
 
@@ -118,16 +134,16 @@ u64 boot_ns(void);
 u32 packet_take(struct channel *c);
 void packet_return(struct channel *c, u32 index);
 void packet_send(struct channel *c, u32 index);
-bool body_send(struct channel *c, u8 service, const void *body, size_t size);
+bool body_send(struct channel *c, u8 service, u8 kind, const void *body, size_t size);
 bool message_send(struct channel *c, u8 service, u8 kind, u32 id, const char *text);
 void count_dropped(struct channel *c);
 void control_send(enum control_kind kind, u32 value);
 
-// glibc.c
+// libc.c
 void *real_dlsym(void *handle, const char *name);
-void *library_function(const char *library, const char *name); // NULL unless that library is loaded
+void *library_function(const char *library, const char *name); // Returns NULL unless that library is loaded.
 void in_forked_child(void (*handler)(void));
-void nap(long ns);
+void sleep_ns(long ns);
 
 // roctx_lookup.c
 enum roctx_function {
@@ -140,8 +156,8 @@ enum roctx_function {
     ROCTX_RESUME,
     ROCTX_FUNCTIONS
 };
-void *roctx_original(enum roctx_function function); // AMD's, or NULL
-void *roctx_lookup(void *handle, const char *name); // dlsym, for a name that begins with "roctx"
+void *roctx_original(enum roctx_function function); // Returns AMD's function, or NULL.
+void *roctx_lookup(void *handle, const char *name); // This is dlsym for a name that begins with "roctx".
 
 // roctx.c
 extern void *const roctx_ours[ROCTX_FUNCTIONS];

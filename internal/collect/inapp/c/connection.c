@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,11 +17,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BUFFER_SIZE = PACKET_COUNT * sizeof(struct packet) };
+enum { BUFFER_SIZE = PACKET_COUNT * sizeof(struct packet), SETTINGS_WAIT_NS = 1000000000 };
 
 static pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
 static struct channel *current;
-static bool alone; // there is no recorder, or no longer
+static bool no_recorder; // There is no recorder, or it has hung up.
 static THREAD_LOCAL u32 tid;
 
 u32 thread_id(void) {
@@ -56,7 +57,7 @@ static int dial(void) {
 // The seals promise the recorder that the pages cannot vanish under it.
 static int make_buffer(void) {
     struct rlimit limit;
-    if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < BUFFER_SIZE) return -1; // or SIGXFSZ
+    if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < BUFFER_SIZE) return -1; // It would raise SIGXFSZ.
     int fd = syscall(SYS_memfd_create, "rocspm", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0) return -1;
     if (!ftruncate(fd, BUFFER_SIZE) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW)) return fd;
@@ -111,12 +112,12 @@ static bool has_socket(const struct channel *c) { return socket_inode(c->socket)
 static struct channel *replace(struct channel *old) {
     int saved = errno;
     pthread_mutex_lock(&connecting);
-    if (current == old && !alone) {
+    if (current == old && !no_recorder) {
         struct channel *c = old && has_socket(old) ? NULL : open_channel();
         if (c) STORE(&current, c);
-        else STORE(&alone, true);
+        else STORE(&no_recorder, true);
     }
-    struct channel *c = alone ? NULL : current;
+    struct channel *c = no_recorder ? NULL : current;
     pthread_mutex_unlock(&connecting);
     errno = saved;
     return c;
@@ -125,7 +126,7 @@ static struct channel *replace(struct channel *old) {
 struct channel *channel_get(void) {
     struct channel *c = LOAD(&current);
     if (c && !LOAD(&c->header->closed)) return c;
-    return LOAD(&alone) ? NULL : replace(c);
+    return LOAD(&no_recorder) ? NULL : replace(c);
 }
 
 void channel_ring(struct channel *c) {
@@ -134,9 +135,25 @@ void channel_ring(struct channel *c) {
     errno = saved;
 }
 
+// The recorder answers a hello by writing its settings into the header, or by hanging up. If it is
+// too busy to do either, the zeros in the header ask for everything, which loses nothing.
+void channel_await_settings(struct channel *c) {
+    int saved = errno;
+    u64 deadline = boot_ns() + SETTINGS_WAIT_NS;
+    while (!LOAD(&c->header->configured) && boot_ns() < deadline)
+        if (poll(&(struct pollfd){.fd = c->socket}, 1, 1) > 0) break;
+    errno = saved;
+}
+
+u32 recorded_gpu(const struct channel *c, u32 gpu_id) {
+    for (u32 i = 0, entry; i < MAX_GPUS && (entry = LOAD(&c->header->gpus[i])); i++)
+        if ((entry & ~GPU_LOCKED) == gpu_id) return entry;
+    return 0;
+}
+
 // A child registers a buffer of its own, and must not keep its parent's socket open: its closing
 // is how the recorder learns of the parent's end.
-static void forget_parent(void) {
+static void reset_after_fork(void) {
     connecting = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     tid = 0;
     if (!current) return;
@@ -146,4 +163,4 @@ static void forget_parent(void) {
     current = NULL;
 }
 
-__attribute__((constructor)) static void watch_forks(void) { in_forked_child(forget_parent); }
+__attribute__((constructor)) static void watch_forks(void) { in_forked_child(reset_after_fork); }

@@ -1,4 +1,9 @@
 // Switching counting on in a queue, which otherwise takes the driver's lock and CAP_PERFMON.
+//
+// That takes one packet ahead of the application's first. But hsa.h promises that a new queue's indexes
+// are 0, and some programs count from there without asking. So the packet waits until the application
+// first adds to the write index, and then takes a slot as another producer would. A program that picks
+// its slots in any other way keeps them all, and the recorder learns that its queue is not counted.
 #include "runtime.h"
 
 #include <string.h>
@@ -9,6 +14,8 @@ enum { MAX_AGENTS = 128, FORMAT_IB = 1 };
 
 // SET_SH_REG COMPUTE_PERFCOUNT_ENABLE = 1, on gfx9.
 static const u32 commands[] = {0xC0017600, 0x20B, 1};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 // Each GPU has its own copy: allowing one GPU access to memory withdraws it from the others.
 // They are made under the lock of queues.c.
@@ -53,20 +60,54 @@ static u64 commands_for(u64 agent) {
     return (u64)c->address;
 }
 
-// The queue is new, so it has room, and the packet runs ahead of the application's first.
-// The fences are for a ring in device memory, where writes may pass each other.
-bool counting_switch_on(u64 agent, struct hsa_queue *queue) {
-    u64 address = commands_for(agent);
-    if (!address) return false;
-    u32 body[15] = {0xC0023F00, address, address >> 32, 0x10800000 | sizeof commands / 4, 10};
-    u64 index = CALL_FOR(u64, core, hsa_queue_add_write_index_scacq_screl, void *, u64)(queue, 1);
-    u32 *slot = (u32 *)&queue->ring[index % queue->slots];
-    memcpy(slot + 1, body, sizeof body);
-    __sync_synchronize();
-    STORE(slot, AQL_VENDOR | AQL_IN_ORDER | FORMAT_IB << 16);
-    __sync_synchronize();
-    CALL_FOR(void, core, hsa_signal_store_screlease, void *, int64_t)(queue->doorbell, index);
+static u32 *counting_slot(const struct queue *q) { return (u32 *)&q->hsa->ring[q->counting_index % q->hsa->slots]; }
+
+bool counting_prepare(struct queue *q) {
+    q->counting_commands = commands_for(q->agent);
+    if (!q->counting_commands) return false;
+    q->counting_index = write_index(q->hsa);
+    STORE(&q->counting, COUNTING_OWED);
     return true;
+}
+
+// The packet is not rung: the application's first ring takes it along. The fences are for a ring in
+// device memory, where writes may pass each other.
+void counting_insert(struct queue *q) {
+    if (LOAD(&q->counting) != COUNTING_OWED) return;
+    pthread_mutex_lock(&lock);
+    u32 *slot = counting_slot(q);
+    u64 index = q->counting_index, address = q->counting_commands;
+    bool unused = q->counting == COUNTING_OWED && (LOAD(slot) & AQL_TYPE) == AQL_INVALID;
+    if (unused && write_index_swap(q->hsa, index, index + 1) == index) {
+        u32 body[15] = {0xC0023F00, address, address >> 32, 0x10800000 | sizeof commands / 4, 10};
+        memcpy(slot + 1, body, sizeof body);
+        __sync_synchronize();
+        STORE(slot, AQL_VENDOR | AQL_IN_ORDER | FORMAT_IB << 16);
+        __sync_synchronize();
+        STORE(&q->counting, COUNTING_WRITTEN);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+// A program may add to the index, ignore the result, and write its packet over ours. The slot that we
+// took is then given back, or the GPU would wait for ever at a slot that nobody fills.
+static bool give_back_if_overwritten(struct queue *q) {
+    const u32 *slot = counting_slot(q);
+    bool ours = (slot[2] | (u64)slot[3] << 32) == q->counting_commands;
+    if (ours || read_index(q->hsa) > q->counting_index) return false;
+    u64 index = write_index(q->hsa);
+    write_index_swap(q->hsa, index, index - 1);
+    return true;
+}
+
+void counting_settle(struct queue *q) {
+    if (LOAD(&q->counting) == COUNTING_SETTLED) return;
+    pthread_mutex_lock(&lock);
+    bool missed = q->counting == COUNTING_OWED || (q->counting == COUNTING_WRITTEN && give_back_if_overwritten(q));
+    STORE(&q->counting, COUNTING_SETTLED);
+    pthread_mutex_unlock(&lock);
+    struct channel *c = missed ? channel_get() : NULL;
+    if (c) ADD(&c->header->counting_queues, -1);
 }
 
 void counting_forget(void) { memset(copies, 0, sizeof copies); }

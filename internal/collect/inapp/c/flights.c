@@ -13,9 +13,9 @@ enum { BUCKETS = 1 << 12, SIGNAL_NO_INTERRUPT = 1 };
 
 struct flight {
     struct flight *next, *next_borrowed;
-    struct signal *signal; // where the times will appear; NULL once they are read
-    struct signal *own;    // made on first need, and kept
-    u64 stale_end;         // what the signal held beforehand
+    struct signal *signal; // The times will appear here. It is NULL once they have been read.
+    struct signal *own;    // Our own signal is made when it is first needed, and kept for reuse.
+    u64 stale_end;         // The end that the signal held before this dispatch.
     u64 number;
     bool in_order;
     struct timed timed;
@@ -30,8 +30,8 @@ static struct flight **bucket(const struct signal *signal) { return &borrowed[(u
 // A kernel that has not run is left with an end of 0.
 static void read_times(struct flight *f) {
     u64 end = LOAD(&f->signal->end_ticks);
-    f->timed.dispatch.begin_ns = LOAD(&f->signal->begin_ticks);
-    f->timed.dispatch.end_ns = end == f->stale_end ? 0 : end;
+    f->timed.dispatch.begin = LOAD(&f->signal->begin_ticks);
+    f->timed.dispatch.end = end == f->stale_end ? 0 : end;
     if (f->signal != f->own) {
         struct flight **link = bucket(f->signal);
         while (*link != f) link = &(*link)->next_borrowed;
@@ -40,6 +40,7 @@ static void read_times(struct flight *f) {
     f->signal = NULL;
 }
 
+// The application is about to reuse or destroy a signal, so any times that we await in it are read now.
 void signal_will_change(struct signal *signal) {
     if (!LOAD(bucket(signal))) return;
     pthread_mutex_lock(&lock);
@@ -86,6 +87,7 @@ bool flight_begin(struct queue *q, const struct timed *timed, struct aql *packet
     return ok;
 }
 
+// Moves a queue's finished flights to out.
 // The search ends at a kernel that has to wait for an unfinished one.
 static size_t collect_from(struct queue *q, struct timed *out, size_t room) {
     size_t count = 0;
@@ -131,7 +133,7 @@ struct backlog flights_backlog(void) {
     return backlog;
 }
 
-// Nothing more will run on the queue.
+// Nothing more will run on the queue, so its flights get whatever times they have.
 void flights_end(struct queue *q) {
     pthread_mutex_lock(&lock);
     for (struct flight *f = q->flights; f; f = f->next)
@@ -151,10 +153,10 @@ void flights_forget(void) {
     pthread_mutex_unlock(&lock);
 }
 
-static void forget_parent(void) {
+static void reset_after_fork(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     spare = NULL;
     if (launched) memset(borrowed, 0, sizeof borrowed);
 }
 
-__attribute__((constructor)) static void watch_forks(void) { in_forked_child(forget_parent); }
+__attribute__((constructor)) static void watch_forks(void) { in_forked_child(reset_after_fork); }

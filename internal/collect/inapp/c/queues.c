@@ -13,8 +13,9 @@ struct descriptor {
 
 _Static_assert(sizeof(struct descriptor) == 96, "AMD's layout");
 enum { DESCRIPTOR_VERSION = 1, ENGINE_COMPUTE = 0 };
+enum { RING_IN_DEVICE_MEMORY = 1, INDEXES_IN_DEVICE_MEMORY = 2 };
 
-enum kind { COMPUTE, COMPUTE_IN_DEVICE_MEMORY, OTHER_ENGINE };
+enum kind { COMPUTE, COMPUTE_WITH_UNKNOWN_FLAGS, OTHER_ENGINE };
 
 typedef u32 create_queue(u64 agent, u32 slots, u32 type, void *on_error, void *data, u32 private_size,
                          u32 group_size, struct hsa_queue **out);
@@ -22,9 +23,9 @@ typedef u32 create_queue(u64 agent, u32 slots, u32 type, void *on_error, void *d
 struct queue queues[MAX_QUEUES];
 u32 queue_count;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for taking and freeing entries
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // It is held to take or free an entry.
 static bool tracing;
-static THREAD_LOCAL int creating; // another tool, beneath us, may serve one of our calls with another
+static THREAD_LOCAL int creating; // A tool beneath us may serve one call that makes a queue with another.
 
 struct queue *queue_find(const struct hsa_queue *hsa) {
     for (struct queue *q = queues, *end = q + LOAD(&queue_count); hsa && q < end; q++)
@@ -32,12 +33,12 @@ struct queue *queue_find(const struct hsa_queue *hsa) {
     return NULL;
 }
 
-// Each kind of trouble is told once.
-void queue_trouble(enum trouble trouble) {
+// Each kind of problem is reported once.
+void report_problem(enum queue_problem problem) {
     static u32 told;
-    if (LOAD(&told) >> trouble & 1) return;
-    __atomic_fetch_or(&told, 1 << trouble, __ATOMIC_RELAXED);
-    control_send(QUEUE_TROUBLE, trouble);
+    if (LOAD(&told) >> problem & 1) return;
+    __atomic_fetch_or(&told, 1 << problem, __ATOMIC_RELAXED);
+    control_send(QUEUE_PROBLEM, problem);
 }
 
 static struct queue *take_entry(u64 agent, struct hsa_queue *hsa) {
@@ -45,6 +46,7 @@ static struct queue *take_entry(u64 agent, struct hsa_queue *hsa) {
     while (q < queues + MAX_QUEUES && q->agent) q++;
     if (q == queues + MAX_QUEUES) return NULL;
     q->agent = agent;
+    q->is_compute = false;
     CALL(core, hsa_agent_get_info, u64, u32, void *)(agent, AGENT_GPU_ID, &q->gpu_id);
     STORE(&q->doorbell, hsa->doorbell);
     STORE(&q->hsa, hsa);
@@ -52,28 +54,35 @@ static struct queue *take_entry(u64 agent, struct hsa_queue *hsa) {
     return q;
 }
 
-// Packets in device memory are slow to read back, and the order of writes to them is the writer's secret.
 static void trace(struct queue *q, enum kind kind) {
-    if (kind == COMPUTE_IN_DEVICE_MEMORY) queue_trouble(DEVICE_RING);
-    else if (!q || !shadow_begin(q)) queue_trouble(NO_ROOM);
-    else if (q->doorbell->kind != SIGNAL_DOORBELL) queue_trouble(WRAPPED);
+    if (kind == COMPUTE_WITH_UNKNOWN_FLAGS) report_problem(UNKNOWN_FLAGS);
+    else if (!q || !shadow_begin(q)) report_problem(NO_ROOM);
+    else if (q->doorbell->kind != SIGNAL_DOORBELL) report_problem(WRAPPED);
 }
 
-// A GPU has one cooperative queue, which is handed out to each who asks, and ends with its last user.
-static void adopt(u64 agent, struct hsa_queue *hsa, enum kind kind) {
+// The firmware may latch the queue's profiling bit at its first packet, which may be ours. So the bit
+// is set now, even when we only count: the application may set it later, and expect times.
+static void set_up(struct queue *q, enum kind kind) {
+    struct channel *c = channel_get();
+    if (q) q->is_compute = true;
+    bool locked = q && c && recorded_gpu(c, q->gpu_id) & GPU_LOCKED;
+    if (q && (tracing || !locked)) CALL(amd, hsa_amd_profiling_set_profiler_enabled, void *, int)(q->hsa, 1);
+    bool counting = locked || (q && counting_prepare(q));
+    if (c) ADD(&c->header->queues, 1);
+    if (c && counting) ADD(&c->header->counting_queues, 1);
+    if (tracing) trace(q, kind);
+}
+
+// Takes note of a queue that the application has been given. That need not be a new one: a GPU has one
+// cooperative queue, which is handed out to each who asks, and ends with its last user.
+static void track(u64 agent, struct hsa_queue *hsa, enum kind kind) {
     if (creating) return;
     pthread_mutex_lock(&lock);
     struct queue *q = queue_find(hsa);
     bool is_new = !q;
     if (is_new) q = take_entry(agent, hsa);
     if (q) q->users++;
-    if (is_new && kind != OTHER_ENGINE) {
-        bool counting = counting_switch_on(agent, hsa);
-        struct channel *c = channel_get();
-        if (c) ADD(&c->header->queues, 1);
-        if (c && counting) ADD(&c->header->counting_queues, 1);
-        if (tracing) trace(q, kind);
-    }
+    if (is_new && kind != OTHER_ENGINE) set_up(q, kind);
     pthread_mutex_unlock(&lock);
 }
 
@@ -83,7 +92,7 @@ static u32 create(u64 agent, u32 slots, u32 type, void *on_error, void *data, u3
     creating++;
     u32 status = next(agent, slots, type, on_error, data, private_size, group_size, out);
     creating--;
-    if (!status) adopt(agent, *out, COMPUTE);
+    if (!status) track(agent, *out, COMPUTE);
     return status;
 }
 
@@ -94,23 +103,33 @@ static u32 create_wrapped(u64 agent, u32 slots, u32 type, void *on_error, void *
     creating++;
     u32 status = next(agent, slots, type, on_error, data, private_size, group_size, out);
     creating--;
-    if (!status) adopt(agent, *out, COMPUTE);
+    if (!status) track(agent, *out, COMPUTE);
     return status;
+}
+
+// From ROCm 10.2, HIP asks for queues in device memory, where packets are slow to read back. A queue that
+// will be traced is made in host memory instead. The flags stay cleared, because HIP reads them back to
+// learn how to write its packets.
+static void place_in_host_memory(struct descriptor *d) {
+    bool only_placement = !(d->flags & ~(RING_IN_DEVICE_MEMORY | INDEXES_IN_DEVICE_MEMORY));
+    if (tracing && d->engine == ENGINE_COMPUTE && only_placement && channel_get()) d->flags = 0;
 }
 
 // Some queues may be made though the call fails. Descriptors of another version are left alone, and
 // their queues are noticed when they are rung.
 static u32 create_described(u64 agent, struct descriptor *descriptors, u32 count) {
     u32 known = 0;
-    while (descriptors && known < count && descriptors[known].version == DESCRIPTOR_VERSION)
-        descriptors[known++].queue = NULL;
+    for (; descriptors && known < count && descriptors[known].version == DESCRIPTOR_VERSION; known++) {
+        descriptors[known].queue = NULL;
+        place_in_host_memory(&descriptors[known]);
+    }
     creating++;
     u32 status = CALL(amd, hsa_amd_queue_create, u64, void *, u32)(agent, descriptors, count);
     creating--;
     for (u32 i = 0; i < known; i++) {
         const struct descriptor *d = &descriptors[i];
-        enum kind compute = d->flags ? COMPUTE_IN_DEVICE_MEMORY : COMPUTE;
-        if (d->queue) adopt(agent, d->queue, d->engine == ENGINE_COMPUTE ? compute : OTHER_ENGINE);
+        enum kind compute = d->flags ? COMPUTE_WITH_UNKNOWN_FLAGS : COMPUTE;
+        if (d->queue) track(agent, d->queue, d->engine == ENGINE_COMPUTE ? compute : OTHER_ENGINE);
     }
     return status;
 }
@@ -118,6 +137,8 @@ static u32 create_described(u64 agent, struct descriptor *descriptors, u32 count
 static void forget(struct queue *q) {
     shadow_end(q);
     q->users = 0;
+    q->pause_index = 0;
+    STORE(&q->counting, COUNTING_SETTLED);
     STORE(&q->hsa, NULL);
     STORE(&q->doorbell, NULL);
 }
@@ -139,19 +160,40 @@ static u32 destroy(struct hsa_queue *hsa) {
     return status;
 }
 
-void queues_rescue(void) {
+void queues_poll(void) {
     pthread_mutex_lock(&lock);
-    for (struct queue *q = queues; q < queues + queue_count; q++) shadow_rescue(q);
+    for (struct queue *q = queues; q < queues + queue_count; q++) {
+        // A program that goes around the runtime altogether is noticed only by the GPU's progress.
+        if (LOAD(&q->counting) == COUNTING_OWED && read_index(q->hsa) > q->counting_index) counting_settle(q);
+        shadow_poll(q);
+    }
     pthread_mutex_unlock(&lock);
 }
 
+bool queues_pending(void) {
+    bool pending = false;
+    pthread_mutex_lock(&lock);
+    for (struct queue *q = queues; q < queues + queue_count; q++)
+        pending = pending || (q->pause_index && read_index(q->hsa) < q->pause_index);
+    pthread_mutex_unlock(&lock);
+    return pending;
+}
+
+bool queues_note_pending(void) {
+    pthread_mutex_lock(&lock);
+    for (struct queue *q = queues; q < queues + queue_count; q++)
+        if (q->hsa && q->is_compute) q->pause_index = write_index(q->hsa);
+    pthread_mutex_unlock(&lock);
+    return queues_pending();
+}
+
 // A forked child cannot use its parent's GPU, but its exit handlers may still call the runtime.
-static void forget_parent(void) {
+static void reset_after_fork(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (; queue_count; queue_count--) queues[queue_count - 1] = (struct queue){0};
 }
 
-__attribute__((constructor)) static void watch_forks(void) { in_forked_child(forget_parent); }
+__attribute__((constructor)) static void watch_forks(void) { in_forked_child(reset_after_fork); }
 
 // The runtime is shutting down, and takes the queues that are left with it.
 void queues_forget(void) {

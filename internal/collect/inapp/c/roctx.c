@@ -7,11 +7,11 @@
 enum { MAX_DEPTH = 128, MAX_STARTED = PACKET_COUNT / 4 };
 
 static THREAD_LOCAL struct nested {
-    u32 inode, end; // a range belongs to one channel, which a fork replaces
+    u32 inode, end; // The inode tells the channel of the range, which a fork replaces.
 } nested[MAX_DEPTH];
 static THREAD_LOCAL int depth;
 
-static u64 original_ids[PACKET_COUNT]; // of started ranges, by the packet for their end
+static u64 original_ids[PACKET_COUNT]; // AMD's ids of started ranges, by the packet for their end.
 
 // Returns the packet for the range's end, or 0.
 static u32 begin_range(struct channel *c, enum marker_kind kind, const char *name) {

@@ -87,73 +87,104 @@ struct hsa_queue {
     u64 id;
 };
 
-// counting.c
-bool counting_switch_on(u64 agent, struct hsa_queue *queue);
-void counting_forget(void);
-
 // symbols.c
+
+// A kernel's name. Each is kept once, and never freed.
 struct symbol {
     struct symbol *next;
     u32 id;
-    ino_t sent_on;         // the inode of the channel that has the name
-    struct resources sent; // and these
+    ino_t sent_on;         // The inode of the channel on which the name has been sent.
+    struct resources sent; // The resources that were last sent there.
     char name[];
 };
 struct kernel {
-    struct symbol *symbol; // never NULL, and never freed
+    struct symbol *symbol; // It is never NULL: an unknown kernel has an empty name.
     struct resources resources;
 };
 void symbols_hook(void **table);
-struct kernel kernel_find(u64 kernel_object); // with its registers
+struct kernel kernel_find(u64 kernel_object); // Only the registers are filled in among the resources.
 
 // queues.c
+
+// Which thread reserved a slot, and when.
 struct launch {
     u64 index, ns;
     u32 tid;
 };
+
+// How far a queue is with the packet that switches counting on.
+enum counting_step { COUNTING_SETTLED, COUNTING_OWED, COUNTING_WRITTEN };
+
+// One of the application's queues.
 struct queue {
-    struct hsa_queue *hsa; // NULL marks a free entry
+    struct hsa_queue *hsa; // It is NULL in an entry that is not in use.
     struct signal *doorbell;
     u64 agent;
     u32 gpu_id, users;
+    bool is_compute;
+    u64 pause_index; // The write index when the application last asked for a pause.
 
-    pthread_mutex_t lock;    // for these, which are shadow.c's:
-    struct launch *launches; // by index; NULL unless the write index is shadowed
+    // These belong to counting.c, and change under its lock.
+    enum counting_step counting;
+    u64 counting_index;    // The slot that the counting packet takes.
+    u64 counting_commands; // The address of the PM4 commands to which that packet points.
+
+    // These belong to shadow.c, and change under this lock.
+    pthread_mutex_t lock;
+    struct launch *launches; // Indexed by a slot's index and launch_mask. It is NULL unless the queue is shadowed.
     u64 launch_mask;
-    u64 reserved;  // the write index as the application sees it
-    u64 published; // and as the GPU does
-    int patience;
+    u64 reserved;            // The write index as the application sees it.
+    u64 published;           // The write index as the GPU sees it.
+    int credit;              // When it runs out, the queue is no longer shadowed. See shadow_poll.
+    u64 untimed_end;         // The index after the last dispatch that was not timed because nothing was sampled.
+    u64 wait_ns, watched_ns; // How long packets have lately waited in the ring, and when that was last measured.
 
-    struct flight *flights, **last_link; // oldest first, under the lock of flights.c
+    // The dispatches in flight, oldest first. They belong to flights.c, and change under its lock.
+    struct flight *flights, **last_link;
 };
 enum { MAX_QUEUES = 1024 };
 extern struct queue queues[MAX_QUEUES];
-extern u32 queue_count; // no entry beyond it was ever used
+extern u32 queue_count; // No entry from this one on was ever used.
 void queues_hook(void **core_table, void **amd_table, bool tracing);
 struct queue *queue_find(const struct hsa_queue *hsa);
-void queues_rescue(void);
+void queues_poll(void);
+bool queues_note_pending(void); // Remembers each queue's write index, and returns queues_pending.
+bool queues_pending(void);      // Reports whether the GPU has yet to reach one of the remembered indexes.
 void queues_forget(void);
-void queue_trouble(enum trouble trouble);
+void report_problem(enum queue_problem problem);
 
-// shadow.c
+// counting.c
+bool counting_prepare(struct queue *q); // Returns false if counting cannot be switched on in this queue.
+void counting_insert(struct queue *q);  // The application is about to add to the write index.
+void counting_settle(struct queue *q);  // The application has submitted packets.
+void counting_forget(void);
+
+// shadow.c. The index functions give the application's view, whether or not the queue is shadowed.
 void shadow_hook(void **table);
+u64 read_index(const struct hsa_queue *hsa);
+u64 write_index(struct hsa_queue *hsa);
+u64 write_index_swap(struct hsa_queue *hsa, u64 expected, u64 index);
 bool shadow_begin(struct queue *q);
 void shadow_end(struct queue *q);
-bool shadow_ring(struct signal *doorbell); // false if that is not the doorbell of a shadowed queue
-void shadow_rescue(struct queue *q);
+bool shadow_ring(struct signal *doorbell); // Returns false if that is not the doorbell of a shadowed queue.
+void shadow_poll(struct queue *q);
 
-// flights.c
+// flights.c. A flight is a dispatch from its submission until its times have been collected.
+
+// A dispatch with all that is reported of it. Its symbol is in kernel, and its begin and end are in ticks.
 struct timed {
-    struct dispatch dispatch; // without its symbol, and with ticks for begin and end
+    struct dispatch dispatch;
     struct kernel kernel;
     u64 agent;
 };
+
+// Flights are numbered in the order of their submission.
 struct backlog {
-    u64 launched;          // flights so far
-    u64 oldest;            // the number of the first that has not been collected, or launched
-    struct symbol *symbol; // its name, or NULL
+    u64 launched;          // The number of flights so far.
+    u64 oldest;            // The number of the first that has not been collected, or launched if there is none.
+    struct symbol *symbol; // The name of that kernel, or NULL.
 };
-bool flight_begin(struct queue *q, const struct timed *timed, struct aql *packet); // false if it cannot be timed
+bool flight_begin(struct queue *q, const struct timed *timed, struct aql *packet); // False if it cannot be timed.
 void signal_will_change(struct signal *signal);
 void flights_end(struct queue *q);
 size_t flights_collect(struct timed *out, size_t room);
@@ -161,9 +192,9 @@ struct backlog flights_backlog(void);
 void flights_forget(void);
 
 // signals.c
-void signals_hook(void **table);
+void signals_hook(void **table, bool tracing);
 
 // reporter.c
-bool reporter_start(void);
+bool reporter_start(bool tracing);
 void reporter_stop(void);
 void report_finished(void);

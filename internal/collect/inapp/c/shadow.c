@@ -7,9 +7,11 @@
 
 #include <stdlib.h>
 
-// A ring earns patience, and a packet that came without one costs it.
-enum { MOST_PATIENCE = 400, RESCUE_COST = 100 };
+// Each ring of the doorbell earns a queue one credit, and packets that came without a ring cost UNRUNG_COST.
+enum { MOST_CREDIT = 400, UNRUNG_COST = 100 };
 enum { FORMAT_EXTENDED_DISPATCH = 3 };
+enum { LEAST_LEAD_NS = 1000000 };
+static const double WAIT_FADES_NS = 2e9;
 
 static u64 load_real(const struct hsa_queue *hsa) {
     return CALL_FOR(u64, core, hsa_queue_load_write_index_scacquire, const void *)(hsa);
@@ -19,19 +21,21 @@ static void store_real(struct hsa_queue *hsa, u64 index) {
     CALL_FOR(void, core, hsa_queue_store_write_index_screlease, void *, u64)(hsa, index);
 }
 
+u64 read_index(const struct hsa_queue *hsa) {
+    return CALL_FOR(u64, core, hsa_queue_load_read_index_scacquire, const void *)(hsa);
+}
+
 bool shadow_begin(struct queue *q) {
     u64 size = q->hsa->slots < 512 ? 1024 : 2 * q->hsa->slots; // threads reserve slots before there is room
     struct launch *launches = calloc(size, sizeof *launches);
-    if (!launches || CALL(amd, hsa_amd_profiling_set_profiler_enabled, void *, int)(q->hsa, 1)) {
-        free(launches);
-        return false;
-    }
+    if (!launches) return false;
     pthread_mutex_lock(&q->lock);
     q->launches = launches;
     q->launch_mask = size - 1;
     q->reserved = load_real(q->hsa);
     STORE(&q->published, q->reserved);
-    q->patience = MOST_PATIENCE;
+    q->credit = MOST_CREDIT;
+    q->untimed_end = q->wait_ns = 0;
     pthread_mutex_unlock(&q->lock);
     return true;
 }
@@ -43,25 +47,25 @@ void shadow_end(struct queue *q) {
     pthread_mutex_unlock(&q->lock);
 }
 
-// Hands the write index back, for good.
-static void give_up(struct queue *q) {
+// Hands the write index back to the application, for good.
+static void stop_shadowing(struct queue *q) {
     if (q->reserved > load_real(q->hsa)) store_real(q->hsa, q->reserved);
     free(q->launches);
     q->launches = NULL;
-    queue_trouble(BYPASSED);
+    report_problem(BYPASSED);
 }
 
 // Locks a queue, if it is still shadowed. It is not once somebody else has moved the real index.
-static bool enter(struct queue *q) {
+static bool lock_shadow(struct queue *q) {
     if (!q) return false;
     pthread_mutex_lock(&q->lock);
-    if (q->launches && load_real(q->hsa) != q->published) give_up(q);
+    if (q->launches && load_real(q->hsa) != q->published) stop_shadowing(q);
     if (q->launches) return true;
     pthread_mutex_unlock(&q->lock);
     return false;
 }
 
-static void leave(struct queue *q) { pthread_mutex_unlock(&q->lock); }
+static void unlock_shadow(struct queue *q) { pthread_mutex_unlock(&q->lock); }
 
 // Another thread may be the one to publish a packet, so its launch is noted when its slot is reserved.
 static void reserve_until(struct queue *q, u64 end) {
@@ -71,41 +75,43 @@ static void reserve_until(struct queue *q, u64 end) {
     q->reserved = end;
 }
 
-// Each of these four serves all the memory orders of its call, with the strongest.
-static u64 load_index(struct hsa_queue *hsa) {
+// The next four functions replace the runtime's calls on the write index. Each serves all the memory orders
+// of its call, with the strongest.
+u64 write_index(struct hsa_queue *hsa) {
     struct queue *q = queue_find(hsa);
-    if (!enter(q)) return load_real(hsa);
+    if (!lock_shadow(q)) return load_real(hsa);
     u64 index = q->reserved;
-    leave(q);
+    unlock_shadow(q);
     return index;
 }
 
 static void store_index(struct hsa_queue *hsa, u64 index) {
     struct queue *q = queue_find(hsa);
-    if (!enter(q)) {
+    if (!lock_shadow(q)) {
         store_real(hsa, index);
         return;
     }
     reserve_until(q, index);
-    leave(q);
+    unlock_shadow(q);
 }
 
 static u64 add_index(struct hsa_queue *hsa, u64 count) {
     struct queue *q = queue_find(hsa);
-    if (!enter(q)) return CALL_FOR(u64, core, hsa_queue_add_write_index_scacq_screl, void *, u64)(hsa, count);
+    if (q && count) counting_insert(q);
+    if (!lock_shadow(q)) return CALL_FOR(u64, core, hsa_queue_add_write_index_scacq_screl, void *, u64)(hsa, count);
     u64 first = q->reserved;
     reserve_until(q, first + count);
-    leave(q);
+    unlock_shadow(q);
     return first;
 }
 
-static u64 swap_index(struct hsa_queue *hsa, u64 expected, u64 index) {
+u64 write_index_swap(struct hsa_queue *hsa, u64 expected, u64 index) {
     u64 (*next)(void *, u64, u64) = core[hsa_queue_cas_write_index_scacq_screl];
     struct queue *q = queue_find(hsa);
-    if (!enter(q)) return next(hsa, expected, index);
+    if (!lock_shadow(q)) return next(hsa, expected, index);
     u64 old = q->reserved;
     if (old == expected) reserve_until(q, index);
-    leave(q);
+    unlock_shadow(q);
     return old;
 }
 
@@ -126,9 +132,34 @@ static struct timed describe(const struct queue *q, const struct aql *packet, u6
     return t;
 }
 
-static void trace(struct channel *c, struct queue *q, struct aql *packet, u64 index) {
+// Updates the estimate of how long a packet waits in the ring: the longest wait seen, fading over seconds.
+static void watch_wait(struct queue *q, u64 read, u64 now) {
+    const struct launch *oldest = &q->launches[read & q->launch_mask];
+    u64 waited = read < q->published && oldest->index == read && oldest->ns ? now - oldest->ns : 0;
+    u64 faded = q->wait_ns / (1 + (now - q->watched_ns) / WAIT_FADES_NS);
+    q->wait_ns = waited > faded ? waited : faded;
+    q->watched_ns = now;
+}
+
+// A completion signal costs the GPU time, so a kernel gets one only if it may run while the GPU is sampled.
+// When the recorder knows that moment in advance, timing begins early enough for the kernels that will
+// still be queued then. If some were missed all the same, the recorder is told.
+static bool is_timed(const struct channel *c, struct queue *q, u64 read) {
+    u64 from = LOAD(&c->header->timed_from_ns);
+    if (!from && read < q->untimed_end) report_problem(QUEUED_EARLY);
+    if (!from) return true;
+    u64 now = boot_ns();
+    watch_wait(q, read, now);
+    return now + 2 * q->wait_ns + LEAST_LEAD_NS >= from;
+}
+
+static void trace(struct channel *c, struct queue *q, struct aql *packet, u64 index, bool timed_now) {
     u8 type = packet->header & AQL_TYPE;
     if (packet->signal) signal_will_change(packet->signal);
+    if (!timed_now) {
+        if (type == AQL_DISPATCH) q->untimed_end = index + 1;
+        return;
+    }
     if (type == AQL_VENDOR && (packet->setup & 0xFF) == FORMAT_EXTENDED_DISPATCH) count_dropped(c);
     if (type != AQL_DISPATCH) return;
     struct timed timed = describe(q, packet, index);
@@ -141,14 +172,15 @@ static void trace(struct channel *c, struct queue *q, struct aql *packet, u64 in
 static bool publish(struct queue *q) {
     struct hsa_queue *hsa = q->hsa;
     struct channel *c = channel_get();
-    u64 room_ends = CALL_FOR(u64, core, hsa_queue_load_read_index_scacquire, void *)(hsa) + hsa->slots;
-    u64 index = q->published;
-    for (; index < q->reserved && index < room_ends; index++) {
+    u64 read = read_index(hsa), index = q->published;
+    bool timed_now = c && is_timed(c, q, read);
+    for (; index < q->reserved && index < read + hsa->slots; index++) {
         struct aql *packet = &hsa->ring[index & (hsa->slots - 1)];
         if ((LOAD(&packet->header) & AQL_TYPE) == AQL_INVALID) break;
-        if (c) trace(c, q, packet, index);
+        if (c) trace(c, q, packet, index, timed_now);
     }
     if (index == q->published) return false;
+    __sync_synchronize(); // HSA_ALLOCATE_QUEUE_DEV_MEM puts the ring where writes are not ordered.
     store_real(hsa, index);
     STORE(&q->published, index);
     return true;
@@ -166,34 +198,37 @@ static void ring_real(struct queue *q) {
 bool shadow_ring(struct signal *doorbell) {
     struct queue *q = queues, *end = q + LOAD(&queue_count);
     while (q < end && LOAD(&q->doorbell) != doorbell) q++;
-    if (q == end && doorbell->kind == SIGNAL_DOORBELL) queue_trouble(UNSEEN_QUEUE);
-    if (q == end || !enter(q)) return false;
-    if (publish(q) && q->patience < MOST_PATIENCE) q->patience++;
-    leave(q);
+    if (q == end && doorbell->kind == SIGNAL_DOORBELL) report_problem(UNSEEN_QUEUE);
+    if (q == end) return false;
+    counting_settle(q);
+    if (!lock_shadow(q)) return false;
+    if (publish(q) && q->credit < MOST_CREDIT) q->credit++;
+    unlock_shadow(q);
     ring_real(q);
     return true;
 }
 
 // A program may ring the hardware's doorbell itself, or finish a packet after it has rung. Its packets
-// would wait for ever, so they are published here. If that keeps happening, the queue is let go.
-void shadow_rescue(struct queue *q) {
-    if (!enter(q)) return;
-    bool rescued = q->published < q->reserved && publish(q);
-    if (rescued) q->patience -= RESCUE_COST;
-    if (q->patience <= 0) give_up(q);
-    leave(q);
-    if (rescued) ring_real(q);
+// would wait for ever, so they are published here. If that keeps happening, shadowing ends.
+void shadow_poll(struct queue *q) {
+    if (!lock_shadow(q)) return;
+    watch_wait(q, read_index(q->hsa), boot_ns());
+    bool unrung = publish(q);
+    if (unrung) q->credit -= UNRUNG_COST;
+    if (q->credit <= 0) stop_shadowing(q);
+    unlock_shadow(q);
+    if (unrung) ring_real(q);
 }
 
 void shadow_hook(void **table) {
-    table[hsa_queue_load_write_index_scacquire] = load_index;
-    table[hsa_queue_load_write_index_relaxed] = load_index;
+    table[hsa_queue_load_write_index_scacquire] = write_index;
+    table[hsa_queue_load_write_index_relaxed] = write_index;
     table[hsa_queue_store_write_index_relaxed] = store_index;
     table[hsa_queue_store_write_index_screlease] = store_index;
-    table[hsa_queue_cas_write_index_scacq_screl] = swap_index;
-    table[hsa_queue_cas_write_index_scacquire] = swap_index;
-    table[hsa_queue_cas_write_index_relaxed] = swap_index;
-    table[hsa_queue_cas_write_index_screlease] = swap_index;
+    table[hsa_queue_cas_write_index_scacq_screl] = write_index_swap;
+    table[hsa_queue_cas_write_index_scacquire] = write_index_swap;
+    table[hsa_queue_cas_write_index_relaxed] = write_index_swap;
+    table[hsa_queue_cas_write_index_screlease] = write_index_swap;
     table[hsa_queue_add_write_index_scacq_screl] = add_index;
     table[hsa_queue_add_write_index_scacquire] = add_index;
     table[hsa_queue_add_write_index_relaxed] = add_index;

@@ -18,15 +18,15 @@ static u32 destroy(struct signal *signal) {
     return CALL(core, hsa_signal_destroy, void *)(signal);
 }
 
-// A worker is often killed as soon as it has given its result. So whatever it knows to be finished
-// is in the recorder's memory before it knows.
-static int64_t seen(int64_t value) {
+// A worker is often killed as soon as it has given its result. So finished kernels are sent to the recorder
+// before the application learns that they have finished.
+static int64_t report_if_done(int64_t value) {
     if (value <= 0) report_finished();
     return value;
 }
 
 static int64_t load(enum core_entry entry, struct signal *signal) {
-    return seen(CALL_FOR(int64_t, core, entry, void *)(signal));
+    return report_if_done(CALL_FOR(int64_t, core, entry, void *)(signal));
 }
 
 static int64_t load_relaxed(struct signal *s) { return load(hsa_signal_load_relaxed, s); }
@@ -36,20 +36,22 @@ typedef int64_t wait_for(struct signal *signal, u32 condition, int64_t value, u6
 
 static int64_t wait_relaxed(struct signal *signal, u32 condition, int64_t value, u64 timeout, u32 how) {
     wait_for *next = core[hsa_signal_wait_relaxed];
-    return seen(next(signal, condition, value, timeout, how));
+    return report_if_done(next(signal, condition, value, timeout, how));
 }
 
 static int64_t wait_acquire(struct signal *signal, u32 condition, int64_t value, u64 timeout, u32 how) {
     wait_for *next = core[hsa_signal_wait_scacquire];
-    return seen(next(signal, condition, value, timeout, how));
+    return report_if_done(next(signal, condition, value, timeout, how));
 }
 
-void signals_hook(void **table) {
-    table[hsa_signal_destroy] = destroy;
+// Counting needs only the doorbells, which are rung by a store.
+void signals_hook(void **table, bool tracing) {
     table[hsa_signal_store_relaxed] = store_relaxed;
     table[hsa_signal_store_screlease] = store_release;
     table[hsa_signal_silent_store_relaxed] = silent_relaxed;
     table[hsa_signal_silent_store_screlease] = silent_release;
+    if (!tracing) return;
+    table[hsa_signal_destroy] = destroy;
     table[hsa_signal_load_relaxed] = load_relaxed;
     table[hsa_signal_load_scacquire] = load_acquire;
     table[hsa_signal_wait_relaxed] = wait_relaxed;

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+// Returns a new top for the free stack, with its count of changes one higher.
 static u64 changed(u64 top, u32 index) { return ((top >> 32) + 1) << 32 | index; }
 
 // A thread that is about to lose the race for a packet may still read its link.
@@ -18,7 +19,7 @@ u32 packet_take(struct channel *c) {
         u32 index = top % PACKET_COUNT;
         u32 next = LOAD(&c->packets[index].next);
         if (!CAS(&h->free, &top, changed(top, next))) continue;
-        __builtin_prefetch(&c->packets[next % PACKET_COUNT], 1); // the recorder's core has it
+        __builtin_prefetch(&c->packets[next % PACKET_COUNT], 1); // It is in the cache of the recorder's core.
 #ifdef __SANITIZE_THREAD__
         (void)LOAD(&h->ready); // the packet came from there, through a process that the sanitizer cannot see
 #endif
@@ -48,11 +49,12 @@ static void push_ready(struct channel *c, u32 first, u32 last) {
 
 void packet_send(struct channel *c, u32 index) { push_ready(c, index, index); }
 
-bool body_send(struct channel *c, u8 service, const void *body, size_t size) {
+bool body_send(struct channel *c, u8 service, u8 kind, const void *body, size_t size) {
     u32 index = packet_take(c);
     if (!index) return false;
     struct packet *p = &c->packets[index];
     p->service = service;
+    p->kind = kind;
     p->length = 0;
     memcpy(p->text, body, size);
     packet_send(c, index);

@@ -41,12 +41,14 @@ EXPORT bool OnLoad(struct tables *t, u64 version, u64 failed_count, const char *
     memcpy(amd, t->amd, t->amd->size < sizeof amd ? t->amd->size : sizeof amd);
     struct channel *c = channel_get();
     if (c) ADD(&c->header->runtimes, 1);
+    if (c) channel_await_settings(c);
     void **table = (void **)t->core;
-    bool tracing = c && reporter_start();
+    bool wanted = c && !LOAD(&c->header->no_kernels);
+    bool tracing = c && reporter_start(wanted) && wanted;
     queues_hook(table, (void **)t->amd, tracing);
+    shadow_hook(table);
+    signals_hook(table, tracing);
     if (tracing) {
-        shadow_hook(table);
-        signals_hook(table);
         symbols_hook(table);
         table[hsa_shut_down] = shut_down;
     }

@@ -8,6 +8,8 @@ int hiprtcGetCode(void *, char *);
 
 static const char format[] =
     "__global__ void step() {}\n"
+    "__global__ void gemm_tile() {}\n"
+    "__global__ void copy_rows() {}\n"
     "extern \"C\" __global__ void %s() {}\n"
     "extern \"C\" __global__ void heavy() {\n"
     "    volatile __shared__ int shared[1024];\n"

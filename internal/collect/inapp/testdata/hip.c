@@ -23,7 +23,7 @@ int hipExtModuleLaunchKernel(void *, int, int, int, int, int, int, size_t, void 
 enum { THREADS = 6, LAUNCHES = 20 };
 
 static const char *path;
-static void *step, *wordy, *heavy;
+static void *step, *wordy, *heavy, *gemm, *copy;
 
 static void load(void) {
     void *module;
@@ -31,6 +31,7 @@ static void load(void) {
     OK(hipModuleLoadData(&module, read_file(path, &size)));
     OK(hipModuleGetFunction(&step, module, "_Z4stepv") || hipModuleGetFunction(&wordy, module, long_name()));
     OK(hipModuleGetFunction(&heavy, module, "heavy"));
+    OK(hipModuleGetFunction(&gemm, module, "_Z9gemm_tilev") || hipModuleGetFunction(&copy, module, "_Z9copy_rowsv"));
 }
 
 // Thread n launches n + 1 blocks, inside the range "thread n". HIP has 4 queues, so some share one.
@@ -196,11 +197,54 @@ static void regions(void) {
     OK(hipStreamSynchronize(NULL));
 }
 
+// Replays a graph of two kernels, of the mock driver's kinds 1 and 2. The first runs twice as often.
+static void two_kinds(void) {
+    enum { THREAD_LOCAL_CAPTURE = 1, KIND_Z = 100 };
+    void *stream, *graph, *executable;
+    load();
+    OK(hipStreamCreate(&stream) || hipStreamBeginCapture(stream, THREAD_LOCAL_CAPTURE));
+    for (int i = 0; i < 12; i++) {
+        int kind = i % 3 == 2 ? 2 : 1;
+        OK(hipModuleLaunchKernel(kind == 1 ? gemm : copy, 64, 1, KIND_Z + kind, 256, 1, 1, 0, stream, NULL, NULL));
+    }
+    OK(hipStreamEndCapture(stream, &graph) || hipGraphInstantiate(&executable, graph, NULL, NULL, 0));
+    for (int i = 0; i < 20; i++) OK(hipGraphLaunch(executable, stream));
+    OK(hipStreamSynchronize(stream));
+}
+
+// Runs kernels, and lasts long enough for a recorder on a busy machine to look at it.
+static void linger(void) {
+    load();
+    launch(NULL);
+    OK(usleep(700000));
+}
+
+// Has a forked worker, as PyTorch's data loader does, which inherits the driver and does not use it.
+static void loader(void) {
+    load();
+    launch(NULL);
+    pid_t child = fork();
+    if (!child) _exit(usleep(300000));
+    OK(wait_for(child));
+}
+
+// Samples 20 kernels inside a range, and pauses without waiting for them.
+static void region(void) {
+    load();
+    OK(roctxProfilerResume(0));
+    roctxRangePushA("region");
+    launch_some(LAUNCHES);
+    roctxRangePop();
+    OK(roctxProfilerPause(0) || hipStreamSynchronize(NULL));
+    meet_test();
+}
+
 int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(void); } modes[] = {
         {"threads", threads}, {"events", events}, {"workers", workers}, {"outlive", outlive},
         {"graphs", graphs}, {"resources", resources}, {"cooperative", cooperative},
-        {"sudden-ends", sudden_ends}, {"stuck", stuck}, {"regions", regions},
+        {"sudden-ends", sudden_ends}, {"stuck", stuck}, {"regions", regions}, {"region", region},
+        {"two-kinds", two_kinds}, {"linger", linger}, {"loader", loader},
     };
     CHECK(argc == 3);
     path = argv[2];

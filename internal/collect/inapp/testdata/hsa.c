@@ -5,6 +5,8 @@
 #include <hsa/amd_hsa_queue.h>
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
+#include <hsa/hsa_ext_amd.h>
+#include <poll.h>
 
 enum { IN_ORDER = 1 << HSA_PACKET_HEADER_BARRIER };
 
@@ -230,6 +232,69 @@ static void described(void) {
     OK(hsa_shut_down());
 }
 
+// Asks for a compute queue and a copy queue with COUNT as their flags, and prints the flags that each was
+// made with, and that each descriptor is left with.
+static void placement(void) {
+    start(0);
+    for (int engine = 0; engine <= ENGINE_SDMA; engine++) {
+        struct descriptor d = {.version = 1, .ring_bytes = 4096, .flags = count, .engine = engine};
+        OK(hsa_amd_queue_create(gpu.handle, &d, 1) || hsa_queue_destroy(d.queue));
+        printf("%d %d ", rocm10_last_flags(), d.flags);
+    }
+    OK(hsa_shut_down());
+}
+
+static uint64_t next_slot;
+
+static uint64_t count_and_store(void) {
+    hsa_queue_store_write_index_relaxed(queue, next_slot + 1);
+    return next_slot++;
+}
+
+static uint64_t count_and_add(void) { return add_index(), next_slot++; }
+
+static uint64_t load_and_add(void) {
+    uint64_t index = hsa_queue_load_write_index_relaxed(queue);
+    return add_index(), index;
+}
+
+// Relies on a new queue's indexes being 0, as hsa.h promises, and finds its slots in the way that COUNT picks.
+static void from_zero(void) {
+    uint64_t (*const all[])(void) = {add_index, count_and_add, load_and_add, count_and_store, store_index, swap_index};
+    start(128);
+    OK(usleep(20000)); // A packet of the library's would have run by now.
+    CHECK(!hsa_queue_load_write_index_scacquire(queue) && !hsa_queue_load_read_index_scacquire(queue));
+    CHECK(!((amd_queue_t *)queue)->write_dispatch_id);
+    reserve = all[count];
+    sequence();
+    printf("%lu\n", hsa_queue_load_write_index_scacquire(queue));
+    stop();
+}
+
+// Switches profiling on only after its queue is made, as HIP does, and prints the ticks that a kernel took.
+static void own_times(void) {
+    start(64);
+    OK(usleep(20000) || hsa_amd_profiling_set_profiler_enabled(queue, 1));
+    hsa_signal_t signal = new_signal(1);
+    dispatch(1, 0, signal);
+    await(signal);
+    printf("%lu\n", ((amd_signal_t *)signal.handle)->end_ts - ((amd_signal_t *)signal.handle)->start_ts);
+    OK(hsa_signal_destroy(signal));
+    stop();
+}
+
+// Runs COUNT kernels at a time, none with a signal, until the test closes its input. Each has a grid of its own.
+static void steady(void) {
+    start(16384);
+    puts("ready");
+    fflush(stdout);
+    for (uint32_t grid = 1; !poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 0);) {
+        for (long i = 0; i < count; i++) dispatch(grid++, IN_ORDER, none);
+        finish();
+    }
+    stop();
+}
+
 // Makes a queue with a descriptor of a version to come.
 static void unseen(void) {
     struct descriptor d = {.version = 2, .ring_bytes = 4096};
@@ -285,7 +350,8 @@ static void bursts(void) {
 int main(int argc, char **argv) {
     static const struct { const char *name; void (*run)(void); } modes[] = {
         {"reuse", reuse}, {"shared", shared}, {"ahead", ahead}, {"ways", ways}, {"cooperative", cooperative},
-        {"described", described}, {"unseen", unseen}, {"bursts", bursts},
+        {"described", described}, {"unseen", unseen}, {"bursts", bursts}, {"placement", placement},
+        {"from-zero", from_zero}, {"own-times", own_times}, {"steady", steady},
     };
     CHECK(argc >= 3);
     path = argv[2];

@@ -7,12 +7,16 @@ typedef uint32_t create_queue(uint64_t, uint32_t, uint32_t, void *, void *, uint
 const uint32_t HSA_AMD_TOOL_PRIORITY = 1;
 static create_queue *create_old;
 static void *amd[89];
+static __thread uint16_t last_flags;
+
+uint16_t rocm10_last_flags(void) { return last_flags; }
 
 // As in ROCm 10, this does not go through the table's hsa_queue_create, and goes on after a failure.
 static uint32_t create(uint64_t agent, struct descriptor *d, uint32_t count) {
     uint32_t failure = 0;
     for (; count--; d++) {
         d->queue = NULL;
+        last_flags = d->flags;
         uint32_t slots = d->ring_bytes / 64;
         failure |= create_old(agent, slots, d->type, d->on_error, d->data, d->private_size, ~0u, &d->queue);
     }

@@ -15,3 +15,9 @@ _Static_assert(sizeof(struct descriptor) == 96 && offsetof(struct descriptor, qu
 _Static_assert(offsetof(struct descriptor, type) == 48 && offsetof(struct descriptor, traffic_class) == 72, "too");
 
 WEAK uint32_t hsa_amd_queue_create(uint64_t agent, struct descriptor *descriptors, uint32_t count);
+
+enum { RING_IN_DEVICE_MEMORY = 1, INDEXES_IN_DEVICE_MEMORY = 2 };
+enum { ENGINE_SDMA = 1 };
+
+// This is not AMD's. It returns the flags with which the stand-in made this thread's last queue.
+WEAK uint16_t rocm10_last_flags(void);

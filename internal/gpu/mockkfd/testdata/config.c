@@ -23,7 +23,7 @@ int gpu_index(u32 gpu_id) {
     return index < (u32)gpu_count ? (int)index : -1;
 }
 
-long knob(const char *name) {
+long setting(const char *name) {
     char variable[64];
     snprintf(variable, sizeof variable, "MOCKKFD_%s", name);
     const char *value = getenv(variable);
@@ -41,7 +41,7 @@ static void append(const char *prefix, const char *format, va_list args) {
     if (fd >= 0) close(fd);
 }
 
-void note(const char *format, ...) {
+void log_event(const char *format, ...) {
     va_list args;
     va_start(args, format);
     append("", format, args);
@@ -68,4 +68,4 @@ u64 ticks_at(u64 ns) { return ns / NS_PER_TICK + (1ull << 40); }
 
 u64 gpu_ticks(void) { return ticks_at(boot_ns()); }
 
-void nap(long ns) { nanosleep(&(struct timespec){0, ns}, NULL); }
+void sleep_ns(long ns) { nanosleep(&(struct timespec){0, ns}, NULL); }

@@ -11,11 +11,11 @@ static bool write_register(struct queue *q, u32 reg, u32 value) {
     static bool started[MAX_GPUS];
     if (reg == COMPUTE_PERFCOUNT_ENABLE) {
         q->counting = value & 1;
-        note("counting gpu=%d queue=%d on=%d", q->gpu, q->id, q->counting);
+        log_event("counting gpu=%d queue=%d on=%d", q->gpu, q->id, q->counting);
     } else if (reg == CP_PERFMON_CNTL) {
         u32 state = value >> 4 & 0xF;
         if (state != 1 && state != 2) fault("SPM state %u is the driver's to set", state);
-        if (state == 2 && started[q->gpu] && knob("HANG_STOP")) {
+        if (state == 2 && started[q->gpu] && setting("HANG_STOP")) {
             for (unsigned rounds = 0; queue_idle(q, &rounds);) {}
             return false;
         }

@@ -16,6 +16,11 @@ struct signal {
     u64 begin_ticks, end_ticks;
 };
 
+// When a packet began and ended. The end is 0 until it is known.
+struct times {
+    u64 begin_ticks, end_ticks;
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct queue queues[MAX_QUEUES];
 static u64 *doorbells[MAX_GPUS];
@@ -35,7 +40,7 @@ void queue_unmapped(u64 address) {
 
 bool queue_idle(struct queue *q, unsigned *rounds) {
     if (++*rounds < 20) sched_yield();
-    else nap(*rounds < 200 ? 50000 : 500000);
+    else sleep_ns(*rounds < 200 ? 50000 : 500000);
     return !LOAD(&q->quit);
 }
 
@@ -62,25 +67,31 @@ static void check_sequence(const u32 *grid) {
     if (grid[2] != SEQUENCE_Z || grid[1] >= SEQUENCES) return;
     u32 before = __atomic_exchange_n(&last[grid[1]], grid[0], __ATOMIC_ACQ_REL);
     if (grid[0] != before % SEQUENCE_LENGTH + 1) fault("kernel %u of sequence %u follows %u", grid[0], grid[1], before);
-    if (grid[0] == SEQUENCE_LENGTH) note("sequence number=%u", grid[1]);
+    if (grid[0] == SEQUENCE_LENGTH) log_event("sequence number=%u", grid[1]);
 }
 
-// A kernel with ENDLESS_Z in its grid never ends.
-static bool run_kernel(struct queue *q, const u32 *packet) {
-    enum { ENDLESS_Z = 99 };
+// A kernel with ENDLESS_Z in its grid never ends. One with KIND_Z + n is of kind n, and the counters follow
+// it. Its end is fixed in advance, so that a late wake-up of this thread cannot put it at odds with them.
+static bool run_kernel(struct queue *q, const u32 *packet, struct times *times) {
+    enum { ENDLESS_Z = 99, KIND_Z = 100 };
+    u32 kind = packet[5] - KIND_Z;
+    if (kind && kind < ACTIVITY_KINDS && activity_enabled()) {
+        times->end_ticks = times->begin_ticks + q->kernel_ticks;
+        activity_add(q->gpu, kind, times->begin_ticks, times->end_ticks);
+    }
     check_sequence(packet + 3);
     if (!q->dispatches++)
-        note("dispatch gpu=%d queue=%d counting=%d grid=%u", q->gpu, q->id, q->counting, packet[3]);
+        log_event("dispatch gpu=%d queue=%d counting=%d grid=%u", q->gpu, q->id, q->counting, packet[3]);
     for (u64 end = gpu_ticks() + 1 + q->kernel_ticks, now; (now = gpu_ticks()) < end;)
-        if (end - now > 100000 / NS_PER_TICK) nap(50000);
+        if (end - now > 100000 / NS_PER_TICK) sleep_ns(50000);
     for (unsigned rounds = 0; packet[5] == ENDLESS_Z;)
         if (!queue_idle(q, &rounds)) return false;
     return true;
 }
 
-static bool execute(struct queue *q, const u32 *packet) {
+static bool execute(struct queue *q, const u32 *packet, struct times *times) {
     u32 type = packet[0] & 0xFF, format = packet[0] >> 16 & 0xFF;
-    if (type == DISPATCH) return run_kernel(q, packet);
+    if (type == DISPATCH) return run_kernel(q, packet, times);
     if (type == VENDOR && format == FORMAT_IB) {
         u32 dwords = packet[4] & 0xFFFFF;
         if (packet[1] != 0xC0023F00 || !(packet[4] >> 23 & 1) || packet[5] != 10) fault("malformed IB packet");
@@ -94,15 +105,25 @@ static bool execute(struct queue *q, const u32 *packet) {
     return true;
 }
 
-static void complete(struct queue *q, u32 *packet, struct signal *signal, u64 begin_ticks) {
-    const u32 *properties = (const u32 *)((char *)q->read_index + 52);
-    if (signal && LOAD(properties) >> 3 & 1) signal->begin_ticks = begin_ticks, signal->end_ticks = gpu_ticks();
+static void complete(struct queue *q, u32 *packet, struct signal *signal, struct times times) {
+    if (!times.end_ticks) times.end_ticks = gpu_ticks();
+    if (signal && q->profiling) signal->begin_ticks = times.begin_ticks, signal->end_ticks = times.end_ticks;
+    if (q->log_kernels && (packet[0] & 0xFF) == DISPATCH)
+        log_event("kernel gpu=%d grid=%u workgroup=%u signal=%d begin=%lu end=%lu", q->gpu, packet[3],
+                  packet[1] & 0xFFFF, signal != NULL, times.begin_ticks, times.end_ticks);
     STORE(packet, INVALID);
     STORE(q->read_index, *q->read_index + 1);
     if (!signal) return;
     u32 event = signal->mailbox ? signal->event : 0; // its owner may free it once it changes
     __atomic_fetch_sub(&signal->value, 1, __ATOMIC_ACQ_REL);
     if (event) event_set(event);
+}
+
+// The firmware reads the queue's profiling bit at its first packet, and not again.
+static void latch_profiling(struct queue *q) {
+    const u32 *properties = (const u32 *)((char *)q->read_index + 52);
+    if (!q->latched) q->profiling = LOAD(properties) >> 3 & 1;
+    q->latched = true;
 }
 
 // A ring wakes the queue, whatever its value, and it then runs until it has reached the write index.
@@ -124,10 +145,11 @@ static void *process(void *arg) {
             if (!queue_idle(q, &rounds)) return NULL;
             continue;
         }
-        u64 begin_ticks = gpu_ticks();
+        latch_profiling(q);
+        struct times times = {.begin_ticks = gpu_ticks()};
         struct signal *signal = (struct signal *)((u64 *)packet)[7]; // a later change comes too late
-        if (!execute(q, packet)) return NULL;
-        complete(q, packet, signal, begin_ticks);
+        if (!execute(q, packet, &times)) return NULL;
+        complete(q, packet, signal, times);
         rounds = 0;
     }
 }
@@ -142,7 +164,8 @@ int queue_create(void *raw) {
     struct queue *q = &queues[id];
     *q = (struct queue){.id = id, .gpu = gpu, .ring = args->ring, .slots = args->ring_size / 64,
                         .read_index = args->read, .write_index = args->write, .used = true};
-    q->kernel_ticks = knob("KERNEL_NS") / NS_PER_TICK;
+    q->kernel_ticks = setting("KERNEL_NS") / NS_PER_TICK;
+    q->log_kernels = setting("LOG_KERNELS");
     if (LOAD(&doorbells[gpu])) STORE(&doorbells[gpu][id], UINT64_MAX);
     sigset_t all, before;
     sigfillset(&all);
@@ -159,8 +182,8 @@ int queue_destroy(u32 id) {
     if (id >= MAX_QUEUES) return EINVAL;
     STORE(&queues[id].quit, true);
     pthread_join(queues[id].thread, NULL);
-    note("destroy-queue gpu=%d queue=%u dispatches=%lu barriers=%lu", queues[id].gpu, id,
-         queues[id].dispatches, queues[id].barriers);
+    log_event("destroy-queue gpu=%d queue=%u dispatches=%lu barriers=%lu", queues[id].gpu, id,
+              queues[id].dispatches, queues[id].barriers);
     pthread_mutex_lock(&lock);
     queues[id].used = false;
     pthread_mutex_unlock(&lock);

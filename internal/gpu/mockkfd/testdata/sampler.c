@@ -1,12 +1,13 @@
 // The samples that the registers ask for. A lane's value follows from the event that its muxsel
-// leads to and from the timestamp, by the formula of Value in the Go package.
+// leads to and from the timestamp, by the formula of Value in the Go package. Or, if the test gives
+// rates, it is what that event counts during the kernels that ran in the sample (see activity.c).
 #include "mock.h"
 
 enum {
     GRBM_GFX_INDEX = 0xC200, PERFMON_CNTL = 0xDC80, SEGMENT_SIZE = 0xDC84, SQ_SELECT = 0xD9C0,
     SE_ADDRESS = 0xDC85, SE_DATA = 0xDC86, GLOBAL_ADDRESS = 0xDC9B, GLOBAL_DATA = 0xDC9C,
 };
-enum { BLOCKS = 9, SQ = 5, SQ_CYCLES = 2, INSTANCES = 32, SLOTS = 8, RAM_LANES = 32 * 16 };
+enum { BLOCKS = 9, SQ = 5, SQ_CYCLES = 2, INSTANCES = 32, SLOTS = 8, RAM_LANES = 32 * 16, TIMESTAMP_LANES = 4 };
 
 static const struct block {
     bool per_se;
@@ -61,6 +62,9 @@ static void latch_lane(int gpu, struct sampler *s, int se, u16 muxsel) {
     while (b < BLOCKS && (blocks[b].per_se != (se >= 0) || blocks[b].muxsel_id != (muxsel >> 6 & 31))) b++;
     u32 event = b < BLOCKS ? all[gpu].events[b][instance][(b == SQ ? slot / 2 : slot) % SLOTS] : 0;
     bool high = b == SQ && slot & 1, cycles = b == SQ && event == SQ_CYCLES;
+    bool counts = b < BLOCKS && (se >= 0 || lane >= TIMESTAMP_LANES);
+    s->counters[lane] = (struct counter){counts ? (int)b : -1, event, se, instance, .high = high};
+    if (s->follows_kernels) activity_rates(b, event, s->counters[lane].rates);
     s->varies[lane] = b < BLOCKS && !high && !cycles;
     for (int xcc = 0; xcc < MAX_XCCS; xcc++)
         s->base[xcc][lane] = b == BLOCKS ? 0xEEEE
@@ -75,13 +79,37 @@ void sampler_latch(int gpu, struct sampler *s) {
     u32 global = r->segment >> 11 & 31, per_se = r->segment >> 16 & 31;
     s->interval = r->control >> 16;
     s->lanes = 0;
+    s->follows_kernels = activity_enabled();
     if (s->interval < 32 || !global || (r->segment & 0xFF) != global + 4 * per_se || r->muxsels[0][0] != 0xF0F0)
         fault("started with control %#x and segment size %#x", r->control, r->segment);
     for (int se = -1; se < gpus[gpu].ses; se++)
         for (u32 i = 0; i < 16 * (se < 0 ? global : per_se); i++) latch_lane(gpu, s, se, r->muxsels[se >= 0][i]);
 }
 
-void sampler_sample(const struct sampler *s, int xcc, u64 ticks, u16 *segment) {
-    for (u32 i = 0; i < s->lanes; i++) segment[i] = s->varies[i] ? (s->base[xcc][i] + ticks) & 0xFFF : s->base[xcc][i];
+static void count_kernels(struct sampler *s, int gpu, u64 ticks, u16 *segment) {
+    u64 window = s->interval / CYCLES_PER_TICK, ticks_by_kind[ACTIVITY_KINDS];
+    activity_during(gpu, ticks - window, ticks, ticks_by_kind);
+    for (u32 i = 0; i < s->lanes; i++) {
+        struct counter *c = &s->counters[i];
+        double count = 0;
+        for (int kind = 0; kind < ACTIVITY_KINDS; kind++) count += c->rates[kind] * ticks_by_kind[kind];
+        u32 value = count * s->interval / window;
+        segment[i] = c->high ? value >> 16 : value;
+        c->total += (u64)segment[i] << (c->high ? 16 : 0);
+    }
+}
+
+void sampler_sample(struct sampler *s, int gpu, int xcc, u64 ticks, u16 *segment) {
+    if (s->follows_kernels) count_kernels(s, gpu, ticks, segment);
+    else
+        for (u32 i = 0; i < s->lanes; i++)
+            segment[i] = s->varies[i] ? (s->base[xcc][i] + ticks) & 0xFFF : s->base[xcc][i];
     memcpy(segment, &ticks, sizeof ticks);
+}
+
+void sampler_log_totals(struct sampler *s, int gpu) {
+    for (struct counter *c = s->counters; s->follows_kernels && c < s->counters + s->lanes; c++)
+        if (c->block >= 0)
+            log_event("total gpu=%d block=%d event=%d se=%d instance=%d sum=%lu", gpu, c->block, c->event, c->se,
+                      c->instance, c->total);
 }

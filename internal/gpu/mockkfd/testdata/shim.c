@@ -26,7 +26,7 @@ static int open_device(void) {
 
 EXPORT int open(const char *path, int flags, ...) {
     if (!strcmp(path, "/dev/kfd") || !strncmp(path, "/dev/dri/renderD", 16)) {
-        errno = knob("OPEN_ERRNO");
+        errno = setting("OPEN_ERRNO");
         return errno ? -1 : open_device();
     }
     va_list args;
@@ -69,10 +69,22 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd,
     return address;
 }
 
+static void spin(u64 ns) {
+    for (u64 end = boot_ns() + ns; boot_ns() < end;) {}
+}
+
+// The driver reads the GPU's clock over the bus, and then the host's. With SLOW_CLOCKS that takes 4 us, and
+// every eighth time 300 us, as when an interrupt comes between them.
 static int read_clocks(void *raw) {
     struct { u64 gpu, cpu, system, system_hz; u32 gpu_id; } *args = raw;
+    static u32 readings;
+    bool slow = setting("SLOW_CLOCKS");
     args->cpu = args->system = boot_ns();
     args->gpu = gpu_index(args->gpu_id) < 0 ? 0 : ticks_at(args->system);
+    if (slow) {
+        spin(__atomic_add_fetch(&readings, 1, __ATOMIC_RELAXED) % 8 ? 4000 : 300000);
+        args->cpu = args->system = boot_ns();
+    }
     args->system_hz = 1000000000;
     return 0;
 }
@@ -81,7 +93,7 @@ static int read_clocks(void *raw) {
 static int dispatch(unsigned number, void *args) {
     u32 *words = args;
     switch (number) {
-    case 0x01: words[0] = 1, words[1] = knob("MAINLINE_REQUEST") ? 23 : 16; return 0;
+    case 0x01: words[0] = 1, words[1] = setting("MAINLINE_REQUEST") ? 23 : 16; return 0;
     case 0x02: return queue_create(args);
     case 0x03: return queue_destroy(words[0]);
     case 0x05: return read_clocks(args);

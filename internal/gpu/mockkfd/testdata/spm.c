@@ -3,7 +3,7 @@
 #include "mock.h"
 
 enum { ACQUIRE, RELEASE, SET_BUFFER };
-enum { RING_SIZE = 4 << 20, HEADER_SIZE = 32, CYCLES_PER_TICK = 21 };
+enum { RING_SIZE = 4 << 20, HEADER_SIZE = 32 };
 
 struct stream {
     char *ring, *slice;
@@ -46,7 +46,7 @@ static void take_sample(struct unit *u, int xcc) {
         return;
     }
     u16 segment[MAX_LANES];
-    sampler_sample(&u->sampler, xcc, u->cycles / CYCLES_PER_TICK, segment);
+    sampler_sample(&u->sampler, u - units, xcc, u->cycles / CYCLES_PER_TICK, segment);
     memcpy(s->ring + at, segment, first);
     memcpy(s->ring, (char *)segment + first, size - first);
     s->head += size, u->samples++;
@@ -70,9 +70,11 @@ void spm_run(int gpu, bool running) {
         u->used = true;
         sampler_latch(gpu, &u->sampler);
         u->cycles = gpu_ticks() * CYCLES_PER_TICK;
-        note("start gpu=%d interval=%u segment=%u", gpu, u->sampler.interval, 2 * u->sampler.lanes);
+        log_event("start gpu=%d interval=%u segment=%u ticks=%lu", gpu, u->sampler.interval, 2 * u->sampler.lanes,
+                  u->cycles / CYCLES_PER_TICK);
     } else if (u->running) {
-        note("stop gpu=%d", gpu);
+        log_event("stop gpu=%d ticks=%lu", gpu, gpu_ticks());
+        sampler_log_totals(&u->sampler, gpu);
     }
     u->running = running;
     pthread_mutex_unlock(&lock);
@@ -80,12 +82,12 @@ void spm_run(int gpu, bool running) {
 
 static int acquire(int gpu) {
     struct unit *u = &units[gpu];
-    if (u->acquired || u->acquires++ < knob("BUSY_ACQUIRES")) return EBUSY;
+    if (u->acquired || u->acquires++ < setting("BUSY_ACQUIRES")) return EBUSY;
     u->acquired = true;
     u->used = false;
     u->samples = u->dropped = 0;
     for (int xcc = 0; xcc < gpus[gpu].xccs; xcc++) u->streams[xcc] = (struct stream){.ring = malloc(RING_SIZE)};
-    note("acquire gpu=%d", gpu);
+    log_event("acquire gpu=%d", gpu);
     return 0;
 }
 
@@ -98,7 +100,7 @@ static int release(int gpu) {
         *s = (struct stream){0};
     }
     u->acquired = u->running = false;
-    note("release gpu=%d samples=%lu dropped=%lu left=%lu", gpu, u->samples, u->dropped, left);
+    log_event("release gpu=%d samples=%lu dropped=%lu left=%lu", gpu, u->samples, u->dropped, left);
     return 0;
 }
 
@@ -108,7 +110,7 @@ static int set_buffer(int gpu, char *buffer, u32 size, u32 timeout_ms) {
     u32 slice_size = size / gpus[gpu].xccs & ~31u;
     if (slice_size <= HEADER_SIZE) return EINVAL;
     if (timeout_ms || !buffer) fault("a swap that waits, or that resets the stream, can lose samples");
-    if (++u->swaps == knob("FAIL_SWAP")) return EIO;
+    if (++u->swaps == setting("FAIL_SWAP")) return EIO;
     struct stream *end = u->streams + gpus[gpu].xccs;
     for (struct stream *s = u->streams; s < end && s->slice; s++) {
         copy_out(u, s);
@@ -119,14 +121,14 @@ static int set_buffer(int gpu, char *buffer, u32 size, u32 timeout_ms) {
         s->slice = buffer, s->copied = s->loss = 0;
         copy_out(u, s);
     }
-    note("swap gpu=%d", gpu);
+    log_event("swap gpu=%d", gpu);
     return 0;
 }
 
 int spm_ioctl(void *raw) {
     struct { char *buffer; u32 size, op, timeout_ms, gpu_id, copied, loss; } *args = raw;
     int gpu = gpu_index(args->gpu_id), error = EINVAL;
-    if (gpu < 0 || knob("NO_SPM")) return EINVAL;
+    if (gpu < 0 || setting("NO_SPM")) return EINVAL;
     pthread_mutex_lock(&lock);
     catch_up(gpu);
     if (args->op == ACQUIRE) error = acquire(gpu);
