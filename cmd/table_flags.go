@@ -26,7 +26,8 @@ func tableFlags(c *cobra.Command, o *table.Options) (finish func() error) {
 	flags.StringArrayVar(&o.Columns, "columns", nil,
 		"keep only these `names` of columns, counters or metrics, between commas; * is a wildcard")
 	choiceFlag(c, &layout, "layout", "a column for each counter, or a row for each value", "wide", "long")
-	flags.BoolVar(&o.Int64, "int64", false, "write counts as int64, so that no reader's sum of them wraps")
+	flags.BoolVar(&o.Int64, "int64", true,
+		"write counts as int64; --int64=false gives 16 and 32 bits, whose sums can wrap in a reader")
 	return func() error {
 		o.Detail = bins.Detail(slices.Index(table.Details, detail))
 		o.Long = layout == "long"

@@ -9,12 +9,15 @@ import (
 type Block struct {
 	Name        string
 	Description string
-	PerSE       bool // each shader engine has its own instances; otherwise each XCC has
-	Instances   int  // that the product has, in one shader engine or XCC
+	// PerSE says that each shader engine has its own instances. Otherwise each XCC has its own.
+	PerSE bool
+	// Instances is how many the product has in one shader engine or XCC.
+	Instances int
 	// Addressable is how many instances can be asked for by index. It exceeds Instances in the
 	// blocks of a compute unit, which AMD declares for 16 positions.
 	Addressable int
-	Slots       int // counters that one instance can stream at once
+	// Slots is how many counters one instance can stream at once.
+	Slots int
 }
 
 // target is what differs between the blocks of the supported architectures.

@@ -1,5 +1,11 @@
 // Package counters describes, as data, the AMD Instinct products and what their streaming
 // performance monitor (SPM) can count. It needs no GPU.
+//
+// A Product is a GPU or one partition of a GPU. Lookup finds one by name, and Identify from what a
+// device reports. Its counters belong to blocks, which are kinds of hardware unit. A block has several
+// instances in each shader engine or in each XCC (one of a GPU's compute dies), and each instance can
+// stream only as many counters as it has slots. An Event is one counter on one instance, which is
+// what package aqlprofile lays out. The counters themselves are listed in counters.tsv.
 package counters
 
 import (

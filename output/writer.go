@@ -7,6 +7,7 @@ package output
 
 import (
 	"errors"
+	"os"
 	"sync"
 
 	"github.com/rocspm/rocspm/aqlprofile"
@@ -41,6 +42,7 @@ type Writer struct {
 func Create(path string, options Options, sources ...Source) (*Writer, error) {
 	w := &Writer{sources: map[*aqlprofile.Layout]*feed.Device{}}
 	header := feed.Header()
+	header.SetCommands(os.Args, nil)
 	for _, s := range sources {
 		device := feed.AddDevice(header, s.GPU, s.TickHz, s.Layouts...)
 		for _, layout := range s.Layouts {

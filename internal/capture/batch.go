@@ -9,10 +9,11 @@ const (
 	FlagSaturated             // a value is stuck at its maximum
 	FlagDoubtful              // a 32-bit value is more than the hardware could have counted
 
-	// FlagSummed says that the sample has an even share of the sum of several. The two bits before it are a bin's.
+	// FlagSummed says that the sample has an even share of the sum of several. Bits 16 and 32 are used only for
+	// bins.
 	FlagSummed = 1 << 6
 
-	// sharedFlags are those that a record can give to all its samples.
+	// sharedFlags are the flags that a Samples record can set on all its samples.
 	sharedFlags = FlagSaturated | FlagDoubtful | FlagSummed
 )
 
@@ -30,7 +31,8 @@ type Batch struct {
 	Flags   []uint8
 	Values  []Values // one for each of the stream's columns
 
-	partial []uint32 // room for Sum
+	// partial is scratch memory for Sum.
+	partial []uint32
 }
 
 // RowsUntil returns how many rows end at ns or before.

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// cachedFile reads what is in the page cache without telling Go's scheduler. An ordinary read of
-// many pages lasts just long enough for the scheduler to hand the processor to another thread and
-// back, thousands of times a second. Whatever could block is left to the ordinary read.
+// cachedFile reads data that is in the page cache by a raw system call, without telling Go's scheduler. An
+// ordinary read of many pages lasts just long enough for the scheduler to hand the processor to another thread
+// and back, thousands of times a second. Any read that could block is left to the ordinary call.
 type cachedFile struct {
 	*os.File
 	conn  syscall.RawConn

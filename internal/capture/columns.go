@@ -22,14 +22,16 @@ type Columns struct {
 	Ticks  []uint64
 	Values []Values
 
-	header      *Header
-	transposers []*simd.Transposer // by stream, made on first use
+	header *Header
+	// transposers has one for each stream, which is made on first use.
+	transposers []*simd.Transposer
 	arranged    *Stream
-	pitch       int // the distance between columns
-	loaded      []byte
-	narrow      []uint16 // a column for each 16-bit lane
-	wide        []uint32 // a column for each 32-bit value
-	steps       []uint32 // the low halves of the timestamps' steps, then the high halves
+	// pitch is the distance, in values, from the start of one column to that of the next.
+	pitch  int
+	loaded []byte
+	narrow []uint16 // a column for each 16-bit lane
+	wide   []uint32 // a column for each 32-bit value
+	steps  []uint32 // the low halves of the timestamps' steps, then the high halves
 }
 
 // NewColumns prepares for the records of a valid header.

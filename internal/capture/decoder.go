@@ -7,12 +7,13 @@ import (
 // Decoder turns the sample records of one recording into batches. It reuses its memory, and keeps
 // nothing from one record to the next, so several decoders can share a recording's records.
 type Decoder struct {
-	header      *Header
-	columns     *Columns
-	piece       Samples
-	time        []int64
-	flags       []uint8
-	whole, part Batch // the piece, and its rows between two gaps
+	header  *Header
+	columns *Columns
+	piece   Samples
+	time    []int64
+	flags   []uint8
+	// whole is all the rows of the piece, and part is those between two gaps.
+	whole, part Batch
 }
 
 // NewDecoder prepares for the records of a valid header.

@@ -33,7 +33,8 @@ func (d *Decoder) read() error {
 
 // checkWide flags the 32-bit values that are saturated, or more than the hardware can count.
 func (d *Decoder) checkWide(stream *Stream, column *Column, values []uint32) {
-	sure := uint32(math.MaxUint32 - 1) // no value up to this is flagged
+	// Values up to sure need no closer look.
+	sure := uint32(math.MaxUint32 - 1)
 	if column.MaxPerCycle > 0 {
 		sure = uint32(min(column.MaxPerCycle*float64(stream.Interval), float64(sure)))
 	}

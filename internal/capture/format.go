@@ -150,5 +150,6 @@ func parseHeader(fields []byte) (*Header, error) {
 		}
 		stored.Streams[i].Columns = stored.Streams[from].Columns
 	}
+	stored.SetCommands(stored.CommandLine, stored.Application) // not every release has masked them
 	return &stored.Header, stored.Validate()
 }

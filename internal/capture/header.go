@@ -1,18 +1,20 @@
-// Package capture is the .spm file: a header that describes a recording, then its records.
-// The same values flow from the recorder to every output, whether or not a file lies between.
 package capture
 
 import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/rocspm/rocspm/internal/base/secret"
 )
 
 // Header describes a recording fully, so that reading it needs no counter or product table.
 type Header struct {
-	Version      string   `json:"version"`      // of the rocspm that recorded
-	CommandLine  []string `json:"command_line"` // rocspm's own
-	Application  []string `json:"application"`  // empty when none was launched
+	// Version is that of the rocspm which made the recording.
+	Version string `json:"version"`
+	// CommandLine is rocspm's own, and Application that of the program it launched. See SetCommands.
+	CommandLine  []string `json:"command_line"`
+	Application  []string `json:"application"` // empty when none was launched
 	Host         string   `json:"host"`
 	BootID       string   `json:"boot_id"` // names the boot that CLOCK_BOOTTIME counts from
 	Rank         int      `json:"rank"`    // under Slurm or MPI, else 0
@@ -26,9 +28,16 @@ type Header struct {
 	Resolution time.Duration `json:"resolution_ns,omitempty"`
 }
 
+// SetCommands gives the header rocspm's command line and the application's, with their secrets masked.
+// Every output takes them from a header, and every header gets them here, also one that is read from a file.
+func (h *Header) SetCommands(commandLine, application []string) {
+	h.CommandLine, h.Application = secret.Mask(commandLine), secret.Mask(application)
+}
+
 // Device is one GPU, or one partition of a GPU.
 type Device struct {
-	Index     int     `json:"gpu"`     // the gpu column; unique in a header, not always its position
+	// Index is the value of the gpu column. It is unique in a header, but is not always the device's position.
+	Index     int     `json:"gpu"`
 	Product   string  `json:"product"` // "mi300x", "mi300x-cpx"
 	Target    string  `json:"target"`  // "gfx942"
 	PCI       string  `json:"pci"`
@@ -70,6 +79,9 @@ type Column struct {
 	// Partial is set when only some instances of the counter were asked for, so that their sum is
 	// not the device's total.
 	Partial bool `json:"partial,omitempty"`
+	// Subset is set, beside Partial, when the instances are a fixed subset of the compute units from which a
+	// metric of the whole device can be estimated.
+	Subset bool `json:"subset,omitempty"`
 }
 
 // HighHalf is the distance in bytes from the low half of a 32-bit value to its high half.

@@ -22,7 +22,8 @@ type Index struct {
 	name   string
 	header *Header
 	file   io.ReaderAt
-	start  int64 // of the first record
+	// start is the offset of the first record in the file.
+	start  int64
 	size   int64
 	chunks []chunk
 }
@@ -161,7 +162,8 @@ func (x *Index) NearestKernel(ctx context.Context, ns int64, back bool, wanted f
 type excerpt struct {
 	index  *Index
 	chunks []chunk
-	reader *Reader // of the first
+	// reader reads the first of the chunks.
+	reader *Reader
 }
 
 func (x *Index) excerpt(wanted func(*chunk) bool) *excerpt {

@@ -9,8 +9,10 @@ import (
 
 // input is the bytes of a capture: a file, in which data can be passed over, or a pipe.
 type input struct {
-	at       io.ReaderAt // nil for a pipe
-	size     int64       // of a file when it was opened; a recording in progress is read that far
+	// at reads the file at any offset. It is nil for a pipe.
+	at io.ReaderAt
+	// size is that of the file when it was opened. A recording in progress is read only that far.
+	size     int64
 	offset   int64
 	buffered *bufio.Reader
 }

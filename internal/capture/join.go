@@ -7,13 +7,16 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/rocspm/rocspm/internal/base/secret"
 )
 
 // SameRecording reports whether two captures hold records of one recording: they are copies, whole,
 // cut or reduced, or snapshots of one flight recording, which differ only in where they start.
 func SameRecording(a, b *Header) bool {
 	moved := *b
-	moved.Version, moved.Metrics = a.Version, a.Metrics // which a copy may have of its own
+	// A copy may have been made by another release, or with more metrics.
+	moved.Version, moved.Metrics = a.Version, a.Metrics
 	moved.Resolution, moved.Streams = a.Resolution, slices.Clone(b.Streams)
 	for i := range min(len(a.Streams), len(b.Streams)) {
 		moved.Streams[i].Timed = a.Streams[i].Timed
@@ -21,7 +24,9 @@ func SameRecording(a, b *Header) bool {
 	if IsFlight(a.CommandLine) {
 		moved.StartNs = a.StartNs
 	}
-	return reflect.DeepEqual(a, &moved)
+	moved.CommandLine, moved.Application = a.CommandLine, a.Application
+	return reflect.DeepEqual(a, &moved) &&
+		secret.SameCommand(a.CommandLine, b.CommandLine) && secret.SameCommand(a.Application, b.Application)
 }
 
 // IsFlight reports whether a header's command line is that of a flight recording.
@@ -53,15 +58,22 @@ func Join(parts ...Source) Source {
 // that were made up to frame it.
 type joined struct {
 	parts []Source
-	part  int      // being read
-	ready []Record // to be given out before more is read
+	// part is the position of the part that is being read.
+	part int
+	// ready holds the records that Next returns before it reads more.
+	ready []Record
 
-	lanes  map[[2]int][]tickStretch // by stream and XCC
-	spans  []joinedSpan             // by stream
-	clocks map[int]int64            // the latest, by GPU
+	// lanes holds, for each stream and XCC, the ticks of the samples that have been returned.
+	lanes map[[2]int][]tickStretch
+	// spans holds the state of each stream.
+	spans []joinedSpan
+	// clocks holds the time of each GPU's latest clock pair.
+	clocks map[int]int64
 	events *joinedEvents
-	end    *End // of the part that reaches furthest
-	behind bool // an earlier part reaches further than this one has come
+	// end is the End of the part that reaches furthest in time.
+	end *End
+	// behind says that an earlier part has samples later than those read so far from this one.
+	behind bool
 	damage error
 }
 
@@ -73,16 +85,21 @@ type tickStretch struct {
 
 // joinedSpan is the state of one stream.
 type joinedSpan struct {
-	open     bool
-	ns       int64 // of the last span that was given out
-	reach    int64 // of its samples
-	held     *Span // an end, which is made up if a later part goes on from it
-	heldFrom int   // the part
+	open bool
+	// ns is the time of the last Span that was returned.
+	ns int64
+	// reach is the time at which the stream's latest sample ended.
+	reach int64
+	// held is the end of a span that has not been returned yet. If a later part continues the span, that end
+	// only marked where a file stopped.
+	held *Span
+	// heldFrom is the part in which held was read.
+	heldFrom int
 }
 
 func (j *joined) Header() *Header { return j.parts[0].Header() }
 
-// Defer is for the function of that name.
+// Defer implements the function Defer for all the parts.
 func (j *joined) Defer() bool {
 	all := true
 	for _, part := range j.parts {
@@ -91,7 +108,7 @@ func (j *joined) Defer() bool {
 	return all
 }
 
-// Progress is for the function of that name.
+// Progress implements the function Progress for all the parts.
 func (j *joined) Progress() (done, total int64) {
 	for _, part := range j.parts {
 		partDone, partTotal := Progress(part)

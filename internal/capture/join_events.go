@@ -10,12 +10,15 @@ import (
 // joinedEvents gives out each event of a joined recording once. The parts hold the same Trace records,
 // except that a snapshot ends with one of the ranges that were open, as if they had ended then.
 type joinedEvents struct {
-	seed    maphash.Seed
-	earlier map[uint64]bool // the hashes of the earlier parts' records
-	own     []uint64        // those of this part's
-	last    []Marker        // of this part's latest record, held back in case it is the last
+	seed maphash.Seed
+	// earlier holds the hashes of the earlier parts' Trace records.
+	earlier map[uint64]bool
+	// own holds the hashes of this part's Trace records.
+	own []uint64
+	// last holds the markers of this part's latest record. They are held back in case it is the part's last.
+	last []Marker
 	// open holds the markers of the earlier parts' last records, until a later part has them too.
-	open map[Marker]Marker // by endless
+	open map[Marker]Marker // by withoutEnd
 
 	encoder traceEncoder
 	encoded []byte
@@ -25,8 +28,8 @@ func newJoinedEvents() *joinedEvents {
 	return &joinedEvents{seed: maphash.MakeSeed(), earlier: map[uint64]bool{}, open: map[Marker]Marker{}}
 }
 
-// endless returns what a range is known by, whether it has ended or not.
-func endless(m Marker) Marker {
+// withoutEnd returns the key by which a range is recognised, whether or not it has ended.
+func withoutEnd(m Marker) Marker {
 	m.EndNs = 0
 	return m
 }
@@ -44,7 +47,7 @@ func (e *joinedEvents) take(t *Trace) *Trace {
 	out.Kernels, out.Dropped = t.Kernels, t.Dropped
 	e.last = slices.Clone(t.Markers)
 	for _, m := range e.last {
-		delete(e.open, endless(m))
+		delete(e.open, withoutEnd(m))
 	}
 	return out
 }
@@ -54,7 +57,7 @@ func (e *joinedEvents) endPart() {
 		e.earlier[hash] = true
 	}
 	for _, m := range e.last {
-		e.open[endless(m)] = m
+		e.open[withoutEnd(m)] = m
 	}
 	e.own, e.last = nil, nil
 }

@@ -2,11 +2,12 @@ package capture
 
 import "iter"
 
-// lotSize is the packed bytes that end a lot. So a late delivery needs no more memory than a prompt one.
+// lotSize is the number of packed bytes at which Pack yields the records so far, which are called a lot. A late
+// delivery therefore needs no more memory than a prompt one.
 const lotSize = 1 << 20
 
-// Packer packs samples as they arrive. Raw ones are five times the size and slow to decode, so that
-// pays when more than one reader follows.
+// Packer packs samples as they arrive. Raw samples are several times as large and slow to decode, so packing
+// them first pays when more than one output reads them.
 type Packer struct {
 	columns    *Columns
 	open, lent lot
@@ -31,13 +32,13 @@ func (p *Packer) Pack(records []Record) iter.Seq[[]Record] {
 				p.open.records = append(p.open.records, record)
 			}
 			for first := 0; ok && first < s.Count; {
-				if p.open.size >= lotSize && !yield(p.lend()) {
+				if p.open.size >= lotSize && !yield(p.closeLot()) {
 					return
 				}
 				first += p.packPiece(s, first)
 			}
 		}
-		yield(p.lend())
+		yield(p.closeLot())
 	}
 }
 
@@ -57,8 +58,8 @@ func (p *Packer) packPiece(s *Samples, first int) int {
 	return piece.Count
 }
 
-// lend closes the open lot, and opens one in the memory of the one before.
-func (p *Packer) lend() []Record {
+// closeLot closes the open lot, and opens the next in the memory of the lot before it.
+func (p *Packer) closeLot() []Record {
 	p.open, p.lent = lot{records: p.lent.records[:0], pieces: p.lent.pieces}, p.open
 	return p.lent.records
 }

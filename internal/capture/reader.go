@@ -54,7 +54,7 @@ func (r *Reader) readHeader() error {
 	case got == "":
 		return fmt.Errorf("%s is empty: it was cut short before anything was recorded", r.name)
 	case !strings.HasPrefix(magic, got):
-		return fmt.Errorf("%s is %w%s", r.name, ErrNotCapture, guess(got))
+		return fmt.Errorf("%s is %w%s", r.name, ErrNotCapture, guessKind(got))
 	case err != nil:
 		return err
 	}
@@ -82,8 +82,8 @@ func (r *Reader) readHeader() error {
 	return r.in.skip(int64(e.dataSize))
 }
 
-// guess says what a file that is not a capture seems to be.
-func guess(start string) string {
+// guessKind says what a file that is not a capture seems to be.
+func guessKind(start string) string {
 	switch {
 	case strings.HasPrefix(start, "PAR1"), strings.HasPrefix(start, "ARROW1"):
 		return ": it is a table already; give the .spm file that it was made from"

@@ -29,9 +29,11 @@ type Samples struct {
 	// StartTicks is when the first sample's interval began. Every other interval begins where the
 	// one before it ends, except after a gap.
 	StartTicks uint64
-	Gaps       []Gap // by rising Sample
-	LossHint   bool  // the driver suspected loss in the buffer that these came in
-	Flags      uint8 // that every sample has, besides its own; only for those that were spread from a Sum
+	// Gaps are in rising order of Sample.
+	Gaps     []Gap
+	LossHint bool // the driver suspected loss in the buffer that these came in
+	// Flags are set on every sample, besides its own. Only samples that were spread from a Sum have any.
+	Flags uint8
 	// Earlier and Later are two points on the line that takes these samples' ticks to nanoseconds.
 	Earlier, Later ClockPair
 	// Data holds Count raw segments as the driver gave them or, if Packed, their packed columns.
@@ -40,13 +42,16 @@ type Samples struct {
 	// Stored is set in place of Data when a Reader was told to Defer. See Load.
 	Stored Stored
 
-	lastTicks uint64 // known without Data, once the record has been packed or stored
+	// lastTicks is the last sample's timestamp, kept so that packed or stored data need not be read for it.
+	lastTicks uint64
 }
 
 // Gap is a stretch of time just before a sample, for which samples are missing.
 type Gap struct {
-	Sample     int    // the one after the gap
-	Missing    int64  // estimated from the timestamps
+	// Sample is the position of the first sample after the gap.
+	Sample int
+	// Missing is the number of samples lost, as estimated from the timestamps.
+	Missing    int64
 	StartTicks uint64 // when that sample's own interval began
 }
 
@@ -81,8 +86,8 @@ type Trace struct {
 	Markers []Marker
 	Dropped int64 // events that the application could not deliver, since the Trace before
 
-	// Open, unless it is nil, is all the ranges that have yet to end, as if they ended now.
-	// A capture does not store them.
+	// Open, unless it is nil, holds every range that has not ended yet, with the present time as its end. A
+	// capture does not store these.
 	Open []Marker
 
 	// Only an imported trace has these, and a capture does not store them.
@@ -100,9 +105,10 @@ type MemoryCopy struct {
 
 // Kernel is one dispatch. Times are CLOCK_BOOTTIME.
 type Kernel struct {
-	Name            string // as the code object has it, without ".kd": usually mangled
-	GPU             int    // Device.Index, or -1 for a GPU that was not recorded
-	PID, TID        int    // that launched it
+	Name string // as the code object has it, without ".kd": usually mangled
+	GPU  int    // Device.Index, or -1 for a GPU that was not recorded
+	// PID and TID are the process and the thread that launched the kernel.
+	PID, TID        int
 	Queue           uint64
 	Grid, Workgroup [3]uint32
 	LaunchNs        int64 // on the host; 0 if unknown
@@ -124,9 +130,10 @@ type Resources struct {
 
 // Marker is a ROCTx mark or range, in host time.
 type Marker struct {
-	Name           string
-	Kind           MarkerKind
-	PID, TID       int // where it began
+	Name string
+	Kind MarkerKind
+	// PID and TID are the process and the thread in which the marker began.
+	PID, TID       int
 	BeginNs, EndNs int64
 }
 

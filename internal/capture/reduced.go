@@ -20,8 +20,9 @@ func (h *Header) Reduced() bool { return h.Resolution != 0 }
 
 // Bins is the sums of one XCC over some bins of time. Bin n begins n resolutions after the header's StartNs.
 type Bins struct {
-	GPU, XCC        int
-	FirstNs, LastNs int64 // that its samples cover
+	GPU, XCC int
+	// FirstNs and LastNs bound the time that the bins' samples cover.
+	FirstNs, LastNs int64
 	// Counts and the tallies are of the samples since the XCC's last record, the latest of which may
 	// belong to the bins of the next.
 	Counts
@@ -30,19 +31,24 @@ type Bins struct {
 
 // BinnedStream is one stream's part of a Bins, with a row for each bin that it sampled.
 type BinnedStream struct {
-	Stream  int
-	Numbers []int64    // rising
+	Stream int
+	// Numbers are those of the bins, in rising order.
+	Numbers []int64
 	Columns [][]uint64 // see BinNs
 	Tally
 }
 
 // The columns of a BinnedStream.
 const (
-	BinNs     = iota // that were sampled
-	BinCycles        // by the interval; 0 if a counter tells them
+	// BinNs is the nanoseconds that were sampled.
+	BinNs = iota
+	// BinCycles is the number of samples times the interval, or 0 if a counter gives the cycles.
+	BinCycles
 	BinSamples
 	BinFlags
-	BinCounters // each over its instances, and after them those of Stream.Timed, in nanoseconds
+	// From BinCounters on come the counters, each summed over its instances, and then those of Stream.Timed in
+	// nanoseconds.
+	BinCounters
 )
 
 // MaxBinValues is the most values in the columns of one Bins.
@@ -51,7 +57,7 @@ const MaxBinValues = 1 << 20
 // BinColumns returns how many columns a stream of a reduced capture has.
 func (s *Stream) BinColumns() int { return BinCounters + len(Counters(s)) + len(s.Timed) }
 
-// Results is what the kernels and ranges of a stretch of time came to. Long ones take several records.
+// Results holds the figures of the kernels and ranges in a stretch of time. Large ones take several records.
 type Results struct {
 	FromNs  int64 `json:"from_ns"`
 	ToNs    int64 `json:"to_ns"`
@@ -63,7 +69,7 @@ type Results struct {
 	Data      []byte    `json:"-"` // see package kernels
 }
 
-// Witness is the middle of one kernel.
+// Witness is evidence that a process ran on a GPU: the time at the middle of one of its kernels.
 type Witness struct {
 	GPU int   `json:"gpu"`
 	PID int   `json:"pid"`
@@ -73,7 +79,7 @@ type Witness struct {
 func (*Bins) record()    {}
 func (*Results) record() {}
 
-// Bin returns the time of one.
+// Bin returns the time that a bin covers.
 func (h *Header) Bin(number int64) Bounds {
 	from := ClampNs(h.StartNs) + number*int64(h.Resolution)
 	return Bounds{from, from + int64(h.Resolution)}

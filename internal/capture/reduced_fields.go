@@ -6,17 +6,17 @@ import (
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
-// wide packs columns of 64-bit values, each as the frames of its low halves and those of its high ones.
-// It reuses its memory.
-type wide struct{ low, high []uint32 }
+// columnCodec packs columns of 64-bit values, each as the frames of its low halves and then those of its high
+// halves. It reuses its memory.
+type columnCodec struct{ low, high []uint32 }
 
-func (w *wide) resize(rows int) {
+func (w *columnCodec) resize(rows int) {
 	w.low = simd.Resize(w.low, simd.Pitch(rows))[:rows]
 	w.high = simd.Resize(w.high, simd.Pitch(rows))[:rows]
 }
 
 // append appends a packed column to dst.
-func (w *wide) append(dst []byte, column []uint64) []byte {
+func (w *columnCodec) append(dst []byte, column []uint64) []byte {
 	w.resize(len(column))
 	low, high := w.low[:len(column)], w.high[:len(column)]
 	for i, v := range column {
@@ -26,7 +26,7 @@ func (w *wide) append(dst []byte, column []uint64) []byte {
 }
 
 // read fills a column, and returns the rest of src. It is as strict as simd.ReadFrames32.
-func (w *wide) read(column []uint64, src []byte) (rest []byte, ok bool) {
+func (w *columnCodec) read(column []uint64, src []byte) (rest []byte, ok bool) {
 	w.resize(len(column))
 	low, high := w.low[:len(column)], w.high[:len(column)]
 	if rest, ok = simd.ReadFrames(low, src); ok {
@@ -41,10 +41,11 @@ func (w *wide) read(column []uint64, src []byte) (rest []byte, ok bool) {
 // binsCodec turns a Bins into the fields of its record, and back.
 type binsCodec struct {
 	cursor
-	wide   wide
+	wide   columnCodec
 	steps  []uint64 // from each bin's number to the next
 	padded []byte
-	values int // that have been read of this record
+	// values counts those that have been read of this record.
+	values int
 }
 
 func (c *binsCodec) append(dst []byte, b *Bins) []byte {

@@ -14,7 +14,8 @@ type Stored struct {
 	Offset int64
 	Size   int
 
-	file     string // set when the bytes are yet to be checked against checksum
+	// file names the capture, if the bytes have yet to be checked against checksum.
+	file     string
 	checksum uint32
 }
 
@@ -44,7 +45,7 @@ func (s *Samples) stream(buf *[]byte, step int, use func([]byte)) error {
 		}
 		*buf = simd.Resize(*buf, n)
 		if got, err := at.From.ReadAt(*buf, at.Offset+int64(done)); got < n {
-			// Not wrapped, for even io.EOF is a failure.
+			// The error is not wrapped, because io.EOF here is a failure and not the end of the records.
 			return fmt.Errorf("cannot read the samples at byte %d of %s: %v", at.Offset, at.file, err)
 		}
 		if at.file != "" {

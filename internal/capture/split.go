@@ -11,18 +11,20 @@ import (
 	"github.com/rocspm/rocspm/internal/base/spill"
 )
 
-// Split is a recording as one of each GPU alone, without kernels or markers. It takes one pass and
+// Split presents a recording as one recording for each GPU, without kernels or markers. It takes one pass and
 // bounded memory, however many GPUs there are. It must be closed.
 type Split struct {
 	header  *Header
 	summary *Summary
 	damage  error
 
-	entries spill.Sorter[splitEntry] // by the position of the GPU
+	// entries are sorted by the position of their GPU.
+	entries spill.Sorter[splitEntry]
 	texts   spill.Texts
-	stores  []Stored // where data lies, without its place
-	buf     []byte
-	codec   binsCodec
+	// stores are the files in which data lies. Each entry has its own offset and size.
+	stores []Stored
+	buf    []byte
+	codec  binsCodec
 
 	sorted *spill.Merger[splitEntry]
 	next   *spill.Item[splitEntry]
@@ -30,8 +32,10 @@ type Split struct {
 
 // splitEntry is a Span, a Bins or a Samples.
 type splitEntry struct {
-	span, bins   spill.Text // as JSON, and as fields
-	fields, data spill.Text // the second only if it is not stored
+	// span holds a Span as JSON, and bins holds a Bins as the fields of its record.
+	span, bins spill.Text
+	// fields and data are those of a Samples. The data is here only if it is not stored in a file.
+	fields, data spill.Text
 	offset, size int64
 	store        int32 // a position in stores, or -1
 	checksum     uint32
@@ -126,10 +130,11 @@ type oneGPU struct {
 	split    *Split
 	position int64
 	header   Header
-	streams  map[int]int // from the capture's positions to ours
-	closing  []Record
-	samples  Samples
-	bins     Bins
+	// streams maps a stream's position in the capture to its position in this recording.
+	streams map[int]int
+	closing []Record
+	samples Samples
+	bins    Bins
 }
 
 func (g *oneGPU) Header() *Header { return &g.header }

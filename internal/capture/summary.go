@@ -14,19 +14,23 @@ const (
 // Summary is what the records of a recording add up to. Its size does not grow with theirs.
 // It needs no sample data, so it can follow a Reader that defers.
 type Summary struct {
-	Counts                   // of all GPUs
-	XCCs         []XCCCounts // in the order of the header's devices
-	Values       int64       // samples times their columns
-	RawBytes     int64       // that the driver delivered
-	FirstNs      int64       // when the earliest sample's interval began; 0 without samples
-	LastNs       int64       // when the latest sample's ended
-	Summed       Bounds      // from the first sample with FlagSummed to the last
-	Notes        []Note      // without repeats
-	OmittedNotes int64       // beyond the number that is kept
+	Counts             // of all GPUs
+	XCCs   []XCCCounts // in the order of the header's devices
+	// Values is the number of counts in all the samples.
+	Values int64
+	// RawBytes is how many bytes the driver delivered.
+	RawBytes int64
+	FirstNs  int64  // when the earliest sample's interval began; 0 without samples
+	LastNs   int64  // when the latest sample's ended
+	Summed   Bounds // from the first sample with FlagSummed to the last
+	Notes    []Note // without repeats
+	// OmittedNotes counts the notes for which there was no room.
+	OmittedNotes int64
 	Kernels      int64
 	Markers      int64
-	Dropped      int64 // trace events
-	End          *End  // nil while recording, and if the capture was cut short
+	// Dropped counts the kernels and markers that the application could not deliver.
+	Dropped int64
+	End     *End // nil while recording, and if the capture was cut short
 
 	header *Header
 	first  map[int]int // from a GPU's index to its first entry in XCCs
@@ -141,7 +145,7 @@ func (s *Summary) addCounts(gpu, xcc int, c Counts, time Bounds) {
 	s.XCCs[s.first[gpu]+xcc].Add(c)
 }
 
-// Counts returns those of a batch.
+// Counts returns the samples and the loss of a batch.
 func (b *Batch) Counts() Counts {
 	has := func(flag uint8) int64 { return int64(min(b.Flags[0]&flag, 1)) }
 	return Counts{

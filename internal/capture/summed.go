@@ -12,10 +12,11 @@ type Sum struct {
 	Stream, XCC, Count int
 
 	begin, end ClockPair
-	gaps       []Gap // the one before it, if there is one
-	lossHint   bool
-	flags      uint8
-	totals     []uint64
+	// gaps holds the gap before the first sample, if there is one.
+	gaps     []Gap
+	lossHint bool
+	flags    uint8
+	totals   []uint64
 }
 
 // Sums returns the samples of s as sums of at most so many.

@@ -7,11 +7,13 @@ import (
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
-// Tally is what sums of counters hide of the samples of one stream and XCC: each instance, and odd samples.
+// Tally keeps, for one stream and XCC, what is lost when counters are summed: the total of each instance, and
+// how many samples were saturated, doubtful or merged.
 type Tally struct {
 	Totals                      []uint64 // by column; nil without samples
 	Saturated, Doubtful, Merged int64    // samples
-	Stuck                       []int    // the columns that saturated
+	// Stuck lists the columns that saturated.
+	Stuck []int
 }
 
 // Add takes a batch of a stream. clock is the column that counts its cycles, or -1.

@@ -46,7 +46,7 @@ func (t Timeline) Times(dst []int64, ticks []uint64) {
 	scaleAll(dst[i:], ticks[i:], t.origin.Ticks, t.origin.Ns, t.whole, t.fraction)
 }
 
-// scaleAll is the usual case of Times. On its own, it keeps everything in registers.
+// scaleAll handles the usual case of Times. It is not inlined, so that its loop keeps everything in registers.
 //
 //go:noinline
 func scaleAll(dst []int64, ticks []uint64, from uint64, ns int64, whole, fraction uint64) {

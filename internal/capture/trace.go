@@ -12,7 +12,8 @@ import (
 // The kernels' resources may follow: see resources.go.
 
 const (
-	traceRecordSize = 1 << 20 // at which a Trace continues in another record
+	// traceRecordSize is the size at which a Trace continues in another record.
+	traceRecordSize = 1 << 20
 	maxNameSize     = 1 << 20 // longer names are cut
 )
 

@@ -68,6 +68,7 @@ func (files *Files) EventTables() []EventTable { return files.beside.written }
 type eventTables struct {
 	header   *capture.Header
 	options  outfile.Options
+	int64    bool
 	planned  []EventTable
 	written  []EventTable
 	warnings []string
@@ -84,7 +85,7 @@ func (t *eventTables) reserve(outputs []string, h *capture.Header, o Options) er
 	if !slices.ContainsFunc(outputs, IsTable) {
 		return nil
 	}
-	*t = eventTables{header: h, options: o.file()}
+	*t = eventTables{header: h, options: o.file(), int64: o.Shape.Int64}
 	t.events = o.NewEvents(h)
 	t.summary = capture.NewSummary(h)
 	asked := !o.Events.Imported.Empty() || o.Events.Filter != nil
@@ -163,7 +164,7 @@ func (t *eventTables) write(ctx context.Context, e EventTable) (err error) {
 			return err
 		}
 	}
-	to := table.Output{To: e.out, Format: formatOf(e.Path).encode, Whole: t.summary}
+	to := table.Output{To: e.out, Format: formatOf(e.Path).encode, Whole: t.summary, Int64: t.int64}
 	e.Rows, err = table.WriteEvents(ctx, to, e.Kind, t.events)
 	if err != nil {
 		e.out.Abort()

@@ -6,8 +6,9 @@ import (
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
-// packing is about how much smaller than the driver's data a capture is, with the simulator's counts.
-const packing = 5
+// packing is about how much smaller than its samples' values a capture is, with the simulator's counts.
+// The lanes of a sample that no counter uses take no room in it.
+const packing = 2
 
 // encoded returns about how many bytes a table takes for a byte of its rows in memory, with those counts.
 func encoded(extension string, summed bool) float64 {
@@ -17,7 +18,7 @@ func encoded(extension string, summed bool) float64 {
 	case summed:
 		return 0.6
 	}
-	return 0.28
+	return 0.55
 }
 
 // DriverRate returns the bytes a second that all GPUs deliver at their peak clocks.
@@ -57,7 +58,8 @@ func Growth(path string, h *capture.Header, o Options) float64 {
 	case f.kind == captureKind && o.Raw:
 		return DriverRate(h)
 	case f.kind == captureKind:
-		return DriverRate(h) / packing
+		values := func(s *capture.Stream, samples float64) float64 { return samples * float64(s.RowSize()) }
+		return perSecond(h, values) / packing
 	case f.kind == tableKind:
 		t, err := table.New(h, o.Shape)
 		if err != nil {
@@ -66,7 +68,11 @@ func Growth(path string, h *capture.Header, o Options) float64 {
 		rows := perSecond(h, func(s *capture.Stream, samples float64) float64 {
 			return t.RowsPerSecond(h.Device(s.GPU).XCCs, samples)
 		})
-		return rows * float64(t.RowSize()) * encoded(f.extension, o.Shape.Detail == bins.GPU)
+		size := t.RowSize() // Parquet and CSV take about the same room, however the counts are declared
+		if f.extension == ".arrow" || path == Stdout {
+			size = t.FileRowSize()
+		}
+		return rows * float64(size) * encoded(f.extension, o.Shape.Detail == bins.GPU)
 	}
 	return 0
 }

@@ -17,8 +17,10 @@ type definition struct {
 type variant struct {
 	formula     string
 	approximate string
-	loss        int     // ranks approximations when slots are short
-	peak        float64 // if it is not the metric's
+	// loss ranks approximations when slots are short: the larger, the rougher.
+	loss int
+	// peak, unless it is 0, replaces the metric's own peak.
+	peak float64
 }
 
 func rough(formula, approximate string, loss int) variant {
@@ -52,7 +54,7 @@ func builtins(d capture.Device, counters []string) []definition {
 	)
 }
 
-// fabric writes out the prefix EA_ of the counters between L2 and memory.
+// fabric expands the prefix EA_, of the counters between L2 and memory, to its spelling on a target.
 func fabric(target, names string) string {
 	if target == "gfx90a" {
 		return strings.ReplaceAll(names, "EA_", "TCC_EA_")
@@ -93,7 +95,7 @@ func memoryMetrics(d capture.Device) []definition {
 		figure("write_bandwidth", "Write bandwidth", "B/s", d.Bandwidth, "write_bytes / seconds"),
 		figure("memory_bandwidth", "Read + write bandwidth", "B/s", d.Bandwidth,
 			"(read_bytes + write_bytes) / seconds"),
-		share("vmem_util", "Vector memory unit busy", "per_cycle(TA_TA_BUSY) / cus"),
+		share("vmem_util", "Vector memory unit busy", "per_cycle(TA_TA_BUSY) / cus", vmemEstimate),
 	}
 }
 

@@ -21,13 +21,13 @@ const (
 	maxOperations = 1000 // with the metrics that it uses written out
 )
 
-// fault is an error at a byte offset of a formula.
-type fault struct {
+// formulaError is an error at a byte offset of a formula.
+type formulaError struct {
 	offset int
 	error
 }
 
-func (f fault) Unwrap() error { return f.error }
+func (f formulaError) Unwrap() error { return f.error }
 
 // uses is the names that a formula mentions itself.
 type uses struct{ counters, metrics []string }
@@ -42,39 +42,39 @@ type compiler struct {
 // A line break would end a Go expression.
 var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
 
-// compile fills in a metric from its Formula. Errors are faults.
+// compile fills in a metric from its Formula. Any error is a formulaError.
 func (s *scope) compile(m *Metric) error {
-	if err := screen(m.Formula); err != nil {
+	if err := checkText(m.Formula); err != nil {
 		return err
 	}
 	c := compiler{scope: s, files: token.NewFileSet(), m: m}
 	tree, err := parser.ParseExprFrom(c.files, "", oneLine.Replace(m.Formula), parser.SkipObjectResolution)
 	if list := (scanner.ErrorList{}); errors.As(err, &list) {
 		message := strings.NewReplacer("'EOF'", "the end", "newline", "the end").Replace(list[0].Msg)
-		return fault{list[0].Pos.Offset, errors.New(message)}
+		return formulaError{list[0].Pos.Offset, errors.New(message)}
 	} else if err != nil {
-		return fault{0, err}
+		return formulaError{0, err}
 	}
 	m.inputs = s.counters
 	m.root, err = c.expression(tree)
 	return err
 }
 
-// screen refuses what is too large to parse, and what Go would take for a comment.
-func screen(formula string) error {
+// checkText refuses a formula that is too large to parse, or has what Go would take for a comment.
+func checkText(formula string) error {
 	depth := 0
 	for i := range len(formula) {
 		switch rest := formula[i:]; {
 		case i == maxLength:
-			return fault{i, fmt.Errorf("the expression is longer than %d characters", maxLength)}
+			return formulaError{i, fmt.Errorf("the expression is longer than %d characters", maxLength)}
 		case strings.HasPrefix(rest, "//"), strings.HasPrefix(rest, "/*"), strings.HasPrefix(rest, "**"):
-			return fault{i, fmt.Errorf("there is no operator %s: use + - * /", rest[:2])}
+			return formulaError{i, fmt.Errorf("there is no operator %s: use + - * /", rest[:2])}
 		case rest[0] == ')':
 			depth--
 		case rest[0] == '(':
 			depth++
 			if depth > maxNesting {
-				return fault{i, fmt.Errorf("parentheses are nested more than %d deep", maxNesting)}
+				return formulaError{i, fmt.Errorf("parentheses are nested more than %d deep", maxNesting)}
 			}
 		}
 	}
@@ -82,7 +82,7 @@ func screen(formula string) error {
 }
 
 func (c *compiler) faultf(at token.Pos, format string, args ...any) error {
-	return fault{c.files.Position(at).Offset, fmt.Errorf(format, args...)}
+	return formulaError{c.files.Position(at).Offset, fmt.Errorf(format, args...)}
 }
 
 var (

@@ -1,5 +1,3 @@
-// Package metrics derives rates, ratios and utilisations from counters. It works from a capture's
-// header alone, and needs no product table.
 package metrics
 
 import (
@@ -20,15 +18,19 @@ type Metric struct {
 	Formula string
 	// Approximate says how the value departs from the exact one. It is empty if it does not.
 	Approximate string
-	Peak        float64  // the most that this device can do; 0 if there is no such figure
-	Ratio       bool     // a fraction, to be shown as a percentage
-	Total       bool     // an amount that grows with the window, as opposed to a rate or a ratio
-	Detail      bool     // one view of its counters among several, so they are worth showing beside it
-	User        bool     // defined by the user
-	Counters    []string // that the formula reads
+	Peak        float64 // the most that this device can do; 0 if there is no such figure
+	Ratio       bool    // a fraction, to be shown as a percentage
+	Total       bool    // an amount that grows with the window, as opposed to a rate or a ratio
+	// Detail marks a metric that is one view of its counters among several, so that they are worth showing
+	// beside it.
+	Detail bool
+	User   bool // defined by the user
+	// Counters are those that the formula reads.
+	Counters []string
 
-	root   *node
-	inputs []string // all the counters that were on offer, by whose positions root reads them
+	root *node
+	// inputs are all the counters that were available. root refers to them by position.
+	inputs []string
 	uses   uses
 }
 
@@ -37,7 +39,7 @@ type Metric struct {
 func (m *Metric) evalColumns(dst []float64, w *Counts[float64]) {
 	for at := 0; at < len(dst); at += stride {
 		out := dst[at:min(at+stride, len(dst))]
-		m.root.many(out, w, at)
+		m.root.evaluate(out, w, at)
 		for i, v := range out {
 			out[i] = finite(v)
 		}

@@ -25,6 +25,10 @@ func device(t testing.TB, model string) (capture.Device, []string) {
 		Bandwidth: p.Bandwidth}, names
 }
 
+func presetCounters(d capture.Device, name string) []string {
+	return Presets(d.Target)[slices.Index(PresetNames(), name)].Counters
+}
+
 type sums = map[string]float64
 
 // evaluate returns one metric over a window of a millisecond and two million cycles.
@@ -162,7 +166,7 @@ func TestNullAndNoClamping(t *testing.T) {
 func TestEveryFormulaCompilesOnItsTarget(t *testing.T) {
 	for _, model := range []string{"gfx90a", "gfx942", "gfx950"} {
 		d, names := device(t, model)
-		s := newScope(d, names)
+		s := newScope(d, append(names, vmemSubset))
 		for _, def := range builtins(d, names) {
 			for _, v := range def.variants {
 				if strings.Contains(v.formula, "VALU2") && model != "gfx950" ||
@@ -174,7 +178,7 @@ func TestEveryFormulaCompilesOnItsTarget(t *testing.T) {
 				}
 			}
 		}
-		overview, _ := For(d, Presets(d.Target)[0].Counters, nil)
+		overview, _ := For(d, presetCounters(d, OverviewPreset), nil)
 		for name := range strings.FieldsSeq("gpu_busy read_bandwidth write_bandwidth valu_util mfma_util occupancy " +
 			"matrix_flops matrix_intensity shader_clock") {
 			if Find(overview, name) == nil {
@@ -354,7 +358,7 @@ func FuzzExpression(f *testing.F) {
 
 func BenchmarkOverviewColumns(b *testing.B) {
 	d, _ := device(b, "mi300x")
-	names := Presets(d.Target)[0].Counters
+	names := presetCounters(d, OverviewPreset)
 	all, _ := For(d, names, nil)
 	w, dst := randomWindows(len(names), 1024), make([]float64, 1024)
 	for b.Loop() {

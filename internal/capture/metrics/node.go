@@ -56,8 +56,8 @@ func knownCycles(cycles float64) float64 {
 // stride is how many windows are evaluated at once: few enough for temporaries on the stack.
 const stride = 128
 
-// many evaluates len(out) windows from at.
-func (n *node) many(out []float64, w *Counts[float64], at int) {
+// evaluate sets out to the node's value in len(out) windows, from the window at position at.
+func (n *node) evaluate(out []float64, w *Counts[float64], at int) {
 	switch n.op {
 	case opConstant:
 		for i := range out {
@@ -80,8 +80,8 @@ func (n *node) many(out []float64, w *Counts[float64], at int) {
 		}
 	default:
 		var right [stride]float64
-		n.left.many(out, w, at)
-		n.right.many(right[:len(out)], w, at)
+		n.left.evaluate(out, w, at)
+		n.right.evaluate(right[:len(out)], w, at)
 		apply(n.op, out, right[:len(out)])
 	}
 }

@@ -2,9 +2,13 @@ package metrics
 
 import "strings"
 
-// DefaultPreset is recorded when the user names nothing. DiagnosePreset has all that a verdict needs.
+// The presets that other packages choose or recommend.
 const (
-	DefaultPreset  = "overview"
+	// DefaultPreset is recorded when the user names nothing. It has all that a verdict needs.
+	DefaultPreset = "verdicts"
+	// OverviewPreset has matrix FLOP/s in place of the counters that only verdicts need.
+	OverviewPreset = "overview"
+	// DiagnosePreset is DefaultPreset with VMemCounter on every compute unit.
 	DiagnosePreset = "diagnose"
 )
 
@@ -13,9 +17,20 @@ type Preset struct {
 	Name     string
 	Question string
 	Counters []string
+	// Subset says that VMemCounter is recorded only at the SubsetPositions.
+	Subset bool
 }
 
-// Presets returns those of a target, the default first.
+// PresetNames returns the names of the presets, which are the same on every target, the default first.
+func PresetNames() []string {
+	var names []string
+	for _, p := range Presets("") {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// Presets returns the presets of a target, the default first.
 func Presets(target string) []Preset {
 	// Four TCC slots and eight SQ slots force a choice on each target.
 	traffic := "EA_RDREQ TCC_BUBBLE EA_WRREQ EA_WRREQ_64B"
@@ -36,15 +51,17 @@ func Presets(target string) []Preset {
 	}
 	preset := func(name, question string, lists ...string) Preset {
 		names := ClockCounter + " " + BusyCounter + " " + strings.ReplaceAll(strings.Join(lists, " "), "@", matrixOps)
-		return Preset{name, question, strings.Fields(fabric(target, names))}
+		return Preset{name, question, strings.Fields(fabric(target, names)), name == DefaultPreset}
 	}
 	const alus = "SQ_ACTIVE_INST_VALU SQ_VALU_MFMA_BUSY_CYCLES"
 	const lds = "SQ_LDS_BANK_CONFLICT SQ_LDS_IDX_ACTIVE"
+	const waves = "SQ_BUSY_CU_CYCLES SQ_WAVE_CYCLES SQ_WAIT_ANY"
 	return []Preset{
-		preset(DefaultPreset, "Is the GPU idle, waiting on memory or computing?", "SQ_WAVE_CYCLES", alus, matrix,
+		preset(DefaultPreset, "What limits each kernel?", waves, alus, lds, overviewTraffic, VMemCounter),
+		preset(OverviewPreset, "Is the GPU idle, waiting on memory or computing?", "SQ_WAVE_CYCLES", alus, matrix,
 			overviewTraffic),
-		preset(DiagnosePreset, "What limits each kernel?", "SQ_BUSY_CU_CYCLES SQ_WAVE_CYCLES SQ_WAIT_ANY", alus, lds,
-			overviewTraffic, "TA_TA_BUSY"),
+		preset(DiagnosePreset, "What limits each kernel, with the memory path of every CU?", waves, alus, lds,
+			overviewTraffic, VMemCounter),
 		preset("memory", "How much traffic reaches memory, and do waves wait for it?", traffic,
 			"TA_TA_BUSY SQ_WAVE_CYCLES SQ_WAIT_ANY"),
 		preset("compute", "How busy are the vector and matrix units, and at which precision?", alus, matrix,

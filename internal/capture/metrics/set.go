@@ -11,8 +11,10 @@ import (
 // that any one stream allows.
 type Set struct {
 	metrics []Metric
-	shape   capture.Device // only what formulas depend on
-	streams [][]string     // the counters of each; "" for one that lacks some instances, and so feeds no metric
+	// shape has only those figures of the device that formulas depend on.
+	shape capture.Device
+	// streams holds the Inputs of each stream.
+	streams [][]string
 }
 
 // NewSet finds the metrics that the streams of a device allow, with the user's own, which are usually
@@ -24,13 +26,7 @@ func NewSet(h *capture.Header, d capture.Device, user []string) (*Set, error) {
 		if stream.GPU != d.Index {
 			continue
 		}
-		var names []string
-		for _, c := range capture.Counters(stream) {
-			if stream.Columns[c.From].Partial {
-				c.Name = ""
-			}
-			names = append(names, c.Name)
-		}
+		names := Inputs(stream)
 		allowed, err := For(d, names, user)
 		if err != nil {
 			return nil, err

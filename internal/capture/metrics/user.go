@@ -64,7 +64,7 @@ func (s *scope) checkName(name string) error {
 // locate shows where in its formula a metric is at fault.
 func locate(m Metric, err error) error {
 	const context = 40 // characters on each side
-	var f fault
+	var f formulaError
 	errors.As(err, &f)
 	offset := min(f.offset, len(m.Formula))
 	before, after := []rune(m.Formula[:offset]), m.Formula[offset:]

@@ -13,18 +13,20 @@ import (
 	"time"
 )
 
-// A claim sees that one recorder at a time programs a GPU. The driver does not: its check
-// looks only at the calling process, and its lock needs a capability that most users lack.
+// A claim ensures that one recorder at a time programs a GPU. The driver does not ensure it: its check looks
+// only at the calling process, and its lock needs a capability that most users lack.
 
 // answerTimeout allows for a holder on a node where all ranks are starting at once.
 const answerTimeout = 10 * time.Second
 
-// card is what two recorders tell each other.
-type card struct {
-	Job     Job
-	Since   time.Time
-	Wants   []string // the names of the GPUs that it means to record
-	Channel string   // where its applications report; told only to the ranks of its job
+// introduction is what two recorders tell each other when both want a GPU.
+type introduction struct {
+	Job   Job
+	Since time.Time
+	// Wants holds the socket names of the GPUs that the recorder means to record.
+	Wants []string
+	// Channel is where applications send their events. Only the ranks of the same job are told.
+	Channel string
 }
 
 // Claim is the GPUs that this process holds.
@@ -35,7 +37,7 @@ type Claim struct {
 	Host    int
 	Channel string
 
-	mine    card
+	mine    introduction
 	closers []io.Closer
 	mu      sync.Mutex
 	guests  int
@@ -44,11 +46,13 @@ type Claim struct {
 // ClaimGPUs claims GPUs, in order. One that another rank of the same job holds is left to that rank;
 // one that anyone else holds is an error that says who.
 func ClaimGPUs(gpus []GPU, job Job, channel string) (*Claim, error) {
-	c := &Claim{Host: -1, mine: card{Job: job, Since: time.Now(), Channel: channel}}
+	c := &Claim{Host: -1, mine: introduction{Job: job, Since: time.Now(), Channel: channel}}
 	for _, g := range gpus {
 		c.mine.Wants = append(c.mine.Wants, name(g, job))
 	}
-	var theirs []string // so that ranks which see the same GPUs elect one recorder for all
+	// theirs lists the GPUs that another rank wants, so that ranks which see the same GPUs elect one recorder
+	// for all.
+	var theirs []string
 	for i, g := range gpus {
 		if slices.Contains(theirs, c.mine.Wants[i]) {
 			continue
@@ -83,8 +87,9 @@ func name(g GPU, job Job) string {
 	return fmt.Sprintf("sim/%s/%d", digest(owner), g.Node)
 }
 
-// take returns nil, nil when the name is ours, and the holder's card when it is a fellow rank's.
-func (c *Claim) take(name string) (*card, error) {
+// take tries to claim a name. It returns nil, nil if it has, and the holder's introduction if another rank of
+// this job holds it.
+func (c *Claim) take(name string) (*introduction, error) {
 	for deadline := time.Now().Add(answerTimeout); ; time.Sleep(5 * time.Millisecond) {
 		listener, err := serveSocket(name, c.answer)
 		if err == nil {
@@ -98,11 +103,11 @@ func (c *Claim) take(name string) (*card, error) {
 		if err != nil {
 			continue // the holder has just come or gone
 		}
-		var holder card
+		var holder introduction
 		if err = conn.Send(c.mine); err == nil {
 			err = conn.Receive(&holder, time.Until(deadline))
 		}
-		if err == nil && c.fellow(conn, holder) {
+		if err == nil && c.sameJob(conn, holder) {
 			c.closers = append(c.closers, conn) // it stays open while this rank is a guest
 			return &holder, nil
 		}
@@ -113,13 +118,13 @@ func (c *Claim) take(name string) (*card, error) {
 	}
 }
 
-func (c *Claim) fellow(conn *peer, other card) bool {
+func (c *Claim) sameJob(conn *peer, other introduction) bool {
 	job := c.mine.Job
 	same := other.Job.Rank == job.Rank && other.Job.Task == job.Task
 	return conn.UID == os.Getuid() && job.Launched && other.Job.Key == job.Key && !same
 }
 
-func busy(conn *peer, holder card) error {
+func busy(conn *peer, holder introduction) error {
 	who := "uid " + strconv.Itoa(conn.UID)
 	if u, err := user.LookupId(strconv.Itoa(conn.UID)); err == nil {
 		who = "user " + u.Username
@@ -136,14 +141,15 @@ func busy(conn *peer, holder card) error {
 		"or have its owner run 'rocspm ctl stop --pid %[1]d'", conn.PID, who)
 }
 
-// answer tells another recorder who we are, and counts it as a guest if it is a fellow rank.
+// answer introduces this recorder to another. A rank of the same job then counts as a guest, whose application
+// runs on these GPUs, until it disconnects.
 func (c *Claim) answer(conn *peer) {
-	var other card
+	var other introduction
 	if conn.Receive(&other, answerTimeout) != nil {
 		return
 	}
-	if !c.fellow(conn, other) {
-		_ = conn.Send(card{Job: Job{Launched: c.mine.Job.Launched, Rank: c.mine.Job.Rank}, Since: c.mine.Since})
+	if !c.sameJob(conn, other) {
+		_ = conn.Send(introduction{Job: Job{Launched: c.mine.Job.Launched, Rank: c.mine.Job.Rank}, Since: c.mine.Since})
 		return
 	}
 	c.count(+1)

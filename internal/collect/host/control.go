@@ -29,14 +29,15 @@ func replyTimeout(command string) time.Duration {
 
 // Reply is a recorder's state after a command has taken effect.
 type Reply struct {
-	PID         int      `json:"pid"`
-	State       string   `json:"state"` // recording, paused, waiting or stopped
-	GPUs        []int    `json:"gpus"`
-	Samples     int64    `json:"samples"`
-	LostSamples int64    `json:"lost_samples"`
-	Files       []string `json:"files"` // being written, or written by this command
-	Goroutines  int      `json:"goroutines"`
-	Error       string   `json:"error,omitempty"`
+	PID         int    `json:"pid"`
+	State       string `json:"state"` // recording, paused, waiting or stopped
+	GPUs        []int  `json:"gpus"`
+	Samples     int64  `json:"samples"`
+	LostSamples int64  `json:"lost_samples"`
+	// Files are those being written, or those that this command wrote.
+	Files      []string `json:"files"`
+	Goroutines int      `json:"goroutines"`
+	Error      string   `json:"error,omitempty"`
 }
 
 // ServeControl answers the commands of this user until it is closed. A reply is, or embeds, a Reply.

@@ -1,4 +1,3 @@
-// Package host knows this host: its GPUs, real or simulated, its ranks, and its other recorders.
 package host
 
 import (
@@ -13,8 +12,10 @@ import (
 
 // Options say which machine is meant, and which of its GPUs.
 type Options struct {
-	Devices  []string // indices, PCI addresses and UUIDs; none for those that the application sees
-	Override bool     // use GPUs on which AMD refuses SPM
+	// Devices holds indices, PCI addresses and UUIDs. If it is empty, the GPUs are those that the application
+	// sees.
+	Devices  []string
+	Override bool // use GPUs on which AMD refuses SPM
 
 	Simulate string // MODEL[:COUNT],...; empty for the real machine
 	Workload string

@@ -10,7 +10,8 @@ import (
 
 // Job is what the launcher says of this process.
 type Job struct {
-	Launched   bool // by srun, mpirun, torchrun or the like
+	// Launched says that srun, mpirun, torchrun or the like started this process.
+	Launched   bool
 	Rank, Size int
 	// Key is the same for the ranks of one launch on one host, and differs between launches.
 	Key string

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rocspm/rocspm/internal/base/secret"
 )
 
 // key matches %name%, %env{NAME}%, a short form that no letter follows, and %% for a percent sign.
@@ -61,6 +63,7 @@ func (n Names) Expand(template string) (string, error) {
 }
 
 func (n Names) value(name string) (string, bool) {
+	n.Command = secret.Mask(n.Command) // a file's name is shared with the file
 	program, args := "rocspm", []string(nil)
 	if len(n.Command) > 0 {
 		program, args = n.Command[0], n.Command[1:]

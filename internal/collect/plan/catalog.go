@@ -22,8 +22,8 @@ type Catalog struct {
 	Presets  []catalogPreset  `json:"presets"`
 }
 
-// shape is how many of a block there are, and how much each can sample.
-type shape struct {
+// blockShape is how many instances a block has, and how much each can sample.
+type blockShape struct {
 	Scope     string `json:"scope"` // "se" or "xcc": what Instances is counted in
 	Instances int    `json:"instances"`
 	Slots     int    `json:"slots"`
@@ -31,7 +31,7 @@ type shape struct {
 
 type catalogBlock struct {
 	Name string `json:"name"`
-	shape
+	blockShape
 	Description string `json:"description"`
 }
 
@@ -40,7 +40,7 @@ type catalogCounter struct {
 	Block string        `json:"block"`
 	Event int           `json:"event"`
 	Kind  counters.Kind `json:"kind"`
-	shape
+	blockShape
 	MaxPerCycle float64 `json:"max_per_cycle"`
 	Description string  `json:"description"`
 }
@@ -48,9 +48,9 @@ type catalogCounter struct {
 // NewCatalog returns everything that the product has.
 func NewCatalog(p counters.Product) *Catalog {
 	c := &Catalog{Product: p.Name, Target: p.Target, XCCs: p.XCCs, SEs: p.SEs, CUs: p.CUs}
-	shapes := map[string]shape{}
+	shapes := map[string]blockShape{}
 	for _, b := range p.Blocks() {
-		s := shape{"xcc", b.Instances, b.Slots}
+		s := blockShape{"xcc", b.Instances, b.Slots}
 		if b.PerSE {
 			s.Scope = "se"
 		}

@@ -49,6 +49,6 @@ func (c *Catalog) addMetrics(p counters.Product) {
 		for _, m := range metrics.Builtin(deviceOf(p), each.Counters) {
 			names = append(names, m.Name)
 		}
-		c.Presets = append(c.Presets, catalogPreset{each.Name, each.Question, each.Counters, names})
+		c.Presets = append(c.Presets, catalogPreset{each.Name, each.Question, presetCounters(p, each), names})
 	}
 }

@@ -36,7 +36,7 @@ type catalogTable struct {
 	rows   [][]string
 }
 
-func (s shape) instances() string {
+func (s blockShape) instances() string {
 	return fmt.Sprintf("%d per %s", s.Instances, strings.ToUpper(s.Scope))
 }
 

@@ -32,7 +32,8 @@ type Job struct {
 	CollectionPeriodUnit string
 	GPUs                 []string
 	Ranks                []string
-	Notes                []string // on what was passed over, each with its file and line
+	// Notes name the settings that were ignored, each with its file and line.
+	Notes []string
 }
 
 // ReadJob reads a text, YAML or JSON job file. Errors name the file and the line.
@@ -70,7 +71,7 @@ func parseJob(path string, data []byte) (*Job, error) {
 	case bytes.IndexByte(data, 0) >= 0:
 		return nil, fmt.Errorf("%s is not text, as a .txt, .yaml or .json job file is: %w", path, text.ErrNUL)
 	}
-	// What is not UTF-8 can only be meant for a comment, in some legacy encoding.
+	// Bytes that are not UTF-8 can only belong to a comment, in some legacy encoding.
 	source := plainSpace.Replace(strings.ToValidUTF8(string(data), "\uFFFD"))
 	r := &jobReader{path: path}
 	switch extension := strings.ToLower(filepath.Ext(path)); {
@@ -144,7 +145,7 @@ func (r *jobReader) notef(line int, format string, args ...any) {
 	}
 }
 
-// count notes one more item, and reports whether all is still well.
+// count notes one more item, and reports whether the file is still within its limits and free of errors.
 func (r *jobReader) count(line int) bool {
 	r.items++
 	if r.items > maxJobItems {

@@ -40,7 +40,7 @@ func (r *jobReader) apply(s setting) {
 	}
 }
 
-// reason says why a key is passed over.
+// reason says why a key is ignored.
 func reason(key string) string {
 	known := []string{
 		"jobs", "spm", "pmc", "pmc_groups", "spm_sample_interval", "spm_sample_interval_unit", "spm_gpu_index",
@@ -80,7 +80,7 @@ func (r *jobReader) passes(s setting) {
 	}
 }
 
-// single sets a value that one run has only one of. The first job to give it wins.
+// single sets a value of which a run has only one. The first job to give it wins.
 func (r *jobReader) single(into *string, s setting, check func(string) error) {
 	values := r.scalars(s)
 	if len(values) == 0 {

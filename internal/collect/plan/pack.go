@@ -16,7 +16,7 @@ type group struct {
 	events []counters.Event
 }
 
-// cell is one instance of one block.
+// cell is one instance of one block, which has its own slots.
 type cell struct {
 	block    string
 	instance int
@@ -91,12 +91,18 @@ const searchSteps = 50_000
 
 // search is a branch and bound over the group and option of each unit. Events and cells are numbered.
 type search struct {
-	ways     [][]way // by unit: its options that fit in an empty group
-	order    []int   // of units, the hardest to place first
-	cellOf   []int   // by event
-	capacity []int   // by cell
+	// ways holds, for each unit, those of its options that fit in an empty group.
+	ways [][]way
+	// order lists the units, the hardest to place first.
+	order []int
+	// cellOf gives the cell of each event.
+	cellOf []int
+	// capacity gives the slots of each cell.
+	capacity []int
 
-	holders, used [][]int // by group, then by event and by cell
+	// For each group, holders counts the units that need each event, and used counts the slots taken in each
+	// cell.
+	holders, used [][]int
 	current, best []placement
 	leastLoss     int
 	steps         int

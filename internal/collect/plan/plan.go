@@ -1,5 +1,3 @@
-// Package plan turns what a user asked for into the layouts to record on one GPU. It reads
-// rocprofv3's job files (job*.go), and lists what can be asked for (catalog*.go).
 package plan
 
 import (
@@ -12,11 +10,13 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
-// Request is the user's words. The zero value asks for the default preset.
+// Request is what the user asked for, as it was typed. The zero value asks for the default preset.
 type Request struct {
 	Events  []string // counters and metrics, between commas or spaces
 	Presets []string // between commas or spaces
 	Metrics []string // name=expression
+	// Fallback is the preset to record when the user names nothing. If empty, it is metrics.DefaultPreset.
+	Fallback string
 	// Passes come from a rocprofv3 input file. Each is kept together if it fits. Several take turns
 	// when they do not fit at once, as under Multiplex.
 	Passes    [][]Name
@@ -40,7 +40,7 @@ type Plan struct {
 	GPU     int
 	// Layouts has several when groups of counters must take turns.
 	Layouts []*aqlprofile.Layout
-	// Warnings do not name the GPU, so those of like GPUs are equal.
+	// Warnings do not name the GPU, so that GPUs of one model give equal ones.
 	Warnings []string
 
 	user []string

@@ -107,9 +107,31 @@ func TestPresetsFitWithoutWarnings(t *testing.T) {
 			}
 		}
 	}
-	got, want := groups(plan(t, "mi300x", Request{})), groups(plan(t, "mi300x", Request{Presets: []string{"overview"}}))
-	if got != want {
-		t.Errorf("the default is %s, want %s", got, want)
+}
+
+func TestTheDefaultHasTheMetricsOfDiagnoseAtTheCostOfOverview(t *testing.T) {
+	for _, model := range append(counters.Models(), "mi300x-cpx", "mi300a-tpx", "mi355x-qpx", "mi308x-dpx") {
+		p := plan(t, model, Request{})
+		got, overview := p.Layouts[0], plan(t, model, Request{Fallback: "overview"}).Layouts[0]
+		if got.Interval != overview.Interval || got.SegmentSize() != overview.SegmentSize() || len(p.Warnings) > 0 {
+			t.Errorf("%s: %d bytes in %d cycles, with warnings %q; want %d in %d", model,
+				got.SegmentSize(), got.Interval, p.Warnings, overview.SegmentSize(), overview.Interval)
+		}
+		for _, want := range p.metricsOf(plan(t, model, Request{Presets: []string{"diagnose"}}).Layouts[0]) {
+			m := metrics.Find(p.metricsOf(got), want.Name)
+			if m == nil || (m.Approximate != want.Approximate) != (m.Name == "vmem_util") {
+				t.Errorf("%s: %s is %+v", model, want.Name, m)
+			}
+		}
+	}
+}
+
+func TestAskingForVMemUtilRecordsEveryCU(t *testing.T) {
+	for _, r := range []Request{events("vmem_util"), {Events: []string{"vmem_util"}, Presets: []string{"verdicts"}}} {
+		p := plan(t, "mi300x", r)
+		if m := metrics.Find(p.metricsOf(p.Layouts[0]), "vmem_util"); m == nil || m.Approximate != "" {
+			t.Errorf("%+v gives %+v", r, m)
+		}
 	}
 }
 
@@ -153,7 +175,7 @@ func TestErrors(t *testing.T) {
 		":device=N":                    events("SQ_WAVES:gpu=1"),
 		"for another GPU":              events("SQ_WAVES:device=1"),
 		"names nothing":                events(" ,"),
-		"overview, diagnose, memory":   {Presets: []string{"all"}},
+		"verdicts, overview, diagnose": {Presets: []string{"all"}},
 		"32 to 65504":                  {Interval: "1ms"},
 		"column 1: unknown name":       {Metrics: []string{"x=y"}},
 		"metric x needs 3 at once":     {Metrics: []string{"x=TD_TD_BUSY+TD_TC_STALL+TD_SPI_STALL"}, Multiplex: true},

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"fmt"
+
 	"github.com/rocspm/rocspm/counters"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
@@ -30,6 +32,21 @@ func Metrics(p counters.Product) []metrics.Metric {
 		}
 	}
 	return all
+}
+
+// presetCounters returns a preset's counters as -e would take them.
+func presetCounters(p counters.Product, preset metrics.Preset) []string {
+	var names []string
+	for _, name := range preset.Counters {
+		if !preset.Subset || name != metrics.VMemCounter {
+			names = append(names, name)
+			continue
+		}
+		for _, position := range metrics.SubsetPositions(deviceOf(p)) {
+			names = append(names, fmt.Sprintf("%s[%d]", name, position))
+		}
+	}
+	return names
 }
 
 func counterNames(p counters.Product) []string {

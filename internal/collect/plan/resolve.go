@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,9 +18,11 @@ import (
 
 // unit is counters that must be sampled at the same time.
 type unit struct {
-	flag, word string // how a user would ask for it
-	metric     string // if it is one
-	options    []option
+	// flag and word are how a user would ask for the unit, such as -e and TCC_HIT.
+	flag, word string
+	// metric is the unit's name if it is a metric.
+	metric  string
+	options []option
 }
 
 // option is one way to record a unit.
@@ -56,9 +59,9 @@ func resolve(r Request, product counters.Product, gpu int) (*resolver, error) {
 	words, presets := splitWords(r.Events...), splitWords(r.Presets...)
 	switch {
 	case len(r.Events) > 0 && len(words) == 0, len(r.Presets) > 0 && len(presets) == 0:
-		return nil, errors.New("-e or --preset names nothing: leave it out to record the overview")
+		return nil, errors.New("-e or --preset names nothing: leave it out to record the default preset")
 	case len(words)+len(presets)+len(r.Passes)+len(r.Metrics) == 0:
-		presets = []string{metrics.DefaultPreset}
+		presets = []string{cmp.Or(r.Fallback, metrics.DefaultPreset)}
 	}
 	for _, word := range words {
 		if err := res.addName(Name{Text: word}); err != nil {
@@ -126,14 +129,12 @@ func (r *resolver) addMetric(flag, word, name string) error {
 }
 
 func (r *resolver) addPreset(name string) error {
-	var known []string
 	for _, p := range metrics.Presets(r.product.Target) {
 		if strings.EqualFold(p.Name, name) {
-			return r.addCounters("--preset", p.Name, p.Counters...)
+			return r.addCounters("--preset", p.Name, presetCounters(r.product, p)...)
 		}
-		known = append(known, p.Name)
 	}
-	return fmt.Errorf("unknown preset %.80q: use one of %s", name, strings.Join(known, ", "))
+	return fmt.Errorf("unknown preset %.80q: use one of %s", name, strings.Join(metrics.PresetNames(), ", "))
 }
 
 // addPass adds a file's names, and ties them into one unit if asked to and they fit together.
@@ -196,7 +197,7 @@ func (r *resolver) addName(n Name) error {
 	return nil
 }
 
-// describe says how to read a metric, to one who knows it by AMD's name.
+// describe says how to read a metric, for a user who knows it by AMD's name.
 func (r *resolver) describe(name, difference string) (words string) {
 	switch m := metrics.Find(r.metrics(), name); {
 	case m.Ratio && strings.Contains(m.Formula, "per_cycle"):
@@ -219,7 +220,7 @@ func (r *resolver) explain(name string, err error) error {
 		return fmt.Errorf("SPM cannot sample %.80q or the rest of block GRBM: "+
 			"SQ_CYCLES counts elapsed cycles, and CPF_CPF_STAT_BUSY busy ones", name)
 	}
-	if slices.ContainsFunc(metrics.Presets(r.product.Target), func(p metrics.Preset) bool { return p.Name == lower }) {
+	if slices.Contains(metrics.PresetNames(), lower) {
 		return fmt.Errorf("%s is a preset: use --preset %s", name, lower)
 	}
 	names := append(counterNames(r.product), slices.Sorted(maps.Keys(r.choices))...)

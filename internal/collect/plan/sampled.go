@@ -3,7 +3,10 @@ package plan
 import (
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/collect/feed"
+	"github.com/rocspm/rocspm/spm"
 )
 
 // sampledCounter is a counter as a layout samples it.
@@ -11,7 +14,8 @@ type sampledCounter struct {
 	counters.Counter
 	bits, columns int
 	instances     []int
-	whole         bool // every instance that the product has
+	// whole says that every instance which the product has is sampled.
+	whole bool
 }
 
 func sampled(l *aqlprofile.Layout) []sampledCounter {
@@ -31,14 +35,11 @@ func sampled(l *aqlprofile.Layout) []sampledCounter {
 	return all
 }
 
-// metricsOf returns the metrics that a layout's whole counters allow.
+// metricsOf returns the metrics that a capture of the layout will have.
 func (p *Plan) metricsOf(l *aqlprofile.Layout) []metrics.Metric {
-	var whole []string
-	for _, c := range sampled(l) {
-		if c.whole {
-			whole = append(whole, c.Name)
-		}
-	}
-	available, _ := metrics.For(deviceOf(p.Product), whole, p.user) // resolve has checked the user's
+	header := &capture.Header{}
+	feed.AddDevice(header, spm.GPU{Product: p.Product}, 0, l)
+	inputs := metrics.Inputs(&header.Streams[0])
+	available, _ := metrics.For(deviceOf(p.Product), inputs, p.user) // resolve has checked the user's
 	return available
 }

@@ -16,7 +16,7 @@ const (
 	constant    = "it is a constant, which 'rocspm devices' shows and formulas have as cus, ses or xccs"
 )
 
-// substitutes go by the name in capitals.
+// substitutes are keyed by AMD's name in capitals.
 var substitutes = map[string]substitute{
 	"GRBM_GUI_ACTIVE": {noGRBM, "CPF_CPF_STAT_BUSY"},
 	"GRBM_COUNT":      {noGRBM, "SQ_CYCLES"},
@@ -60,7 +60,8 @@ var substitutes = map[string]substitute{
 	"MAX_WAVE_SIZE": {"it is a constant: 64", ""},
 }
 
-// addSubstitute refuses a name on the command line. A file written for rocprofv3 should work as it is.
+// addSubstitute records the nearest thing to a name in a job file, since a file written for rocprofv3 should
+// work as it is. It refuses the same name on the command line.
 func (r *resolver) addSubstitute(n Name, name string, s substitute) error {
 	switch {
 	case n.Where == "" && s.nearest == "":

@@ -194,7 +194,7 @@ func (r *recorder) launch(channel string) (err error) {
 // the first samples until then, so that a refusal leaves no file and replaces none.
 func (r *recorder) prepare() error {
 	r.header = feed.Header()
-	r.header.CommandLine, r.header.Application = r.CommandLine, r.Command
+	r.header.SetCommands(r.CommandLine, r.Command)
 	r.header.Rank, r.header.Metrics = r.Job.Rank, r.Metrics
 	for _, gpu := range r.GPUs {
 		device, err := gpu.Open()

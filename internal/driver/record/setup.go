@@ -15,6 +15,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/plan"
 	"github.com/rocspm/rocspm/internal/driver/record/flight"
@@ -116,7 +117,7 @@ const (
 	// totalRate is the bytes a second from all GPUs, which share one disk, at the default interval.
 	totalRate = 1e9
 	// packingRatio is how much smaller than the driver's data a ring's is taken to be, to be safe.
-	packingRatio = 3
+	packingRatio = 2
 )
 
 func (s *Setup) note(code string, warning bool, message string) {
@@ -136,6 +137,9 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 		s.note(capture.NoteGPUSkipped, false, "not recording "+why.Error())
 	}
 	s.Request.MaxRate = totalRate / float64(len(gpus))
+	if s.Prometheus != "" {
+		s.Request.Fallback = metrics.OverviewPreset // dashboards plot its series of matrix operations
+	}
 	if s.fileless() {
 		s.Request.MaxRate = 1 // a viewer needs no more than the longest safe interval
 	}

@@ -124,7 +124,7 @@ func (c *Config) withoutUnwantedKernels(t *capture.Trace) *capture.Trace {
 	return &capture.Trace{Markers: t.Markers, Dropped: t.Dropped}
 }
 
-// tellOpenRanges lets a reduced capture credit kernels to the ranges that have yet to end.
+// tellOpenRanges lets the live analysis credit kernels to the ranges that have yet to end.
 func (r *recorder) tellOpenRanges() {
 	if open := r.server.Open(); r.wanted() {
 		r.toAnalysis.queue.Add([]capture.Record{&capture.Trace{Open: open}})

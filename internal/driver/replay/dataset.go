@@ -52,7 +52,7 @@ func (c *Convert) toDataset() error {
 	if err := c.Write.Shape.Check(); err != nil {
 		return err
 	}
-	events, err := openEventFolders(dir, c.Write.Force)
+	events, err := openEventFolders(dir, c.Write.Force, c.Write.Shape.Int64)
 	if err != nil {
 		return err
 	}

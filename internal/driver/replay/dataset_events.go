@@ -41,11 +41,12 @@ type eventFolders struct {
 	drafts []*drafts
 	tables []write.EventTable
 	force  bool
+	wide   bool // counts are int64
 }
 
 // openEventFolders refuses what is in the way of a dataset's kernels and ranges.
-func openEventFolders(dir string, force bool) (*eventFolders, error) {
-	e := &eventFolders{force: force}
+func openEventFolders(dir string, force, wide bool) (*eventFolders, error) {
+	e := &eventFolders{force: force, wide: wide}
 	own, _, _ := list(dir) // openFolder reports an error
 	for _, kind := range table.EventKinds {
 		folder := eventsFolder(dir, kind)
@@ -56,6 +57,11 @@ func openEventFolders(dir string, force bool) (*eventFolders, error) {
 		if len(own) == 0 && !force && len(eventParts(folder)) > 0 {
 			return nil, fmt.Errorf("%s already exists, and holds the %s of other captures: "+
 				"choose another name, or replace it with --force", folder, kind)
+		}
+		if parts := eventParts(folder); !force && len(parts) > 0 {
+			if has, known := hasInt64(filepath.Join(folder, parts[0]), "grid_x"); known && has != wide {
+				return nil, refuseDataset(folder, otherWidth)
+			}
 		}
 		e.drafts = append(e.drafts, d)
 		e.tables = append(e.tables, write.EventTable{Path: folder, Kind: kind})
@@ -129,19 +135,19 @@ func (c *Convert) addEvents(ctx context.Context, m *member, folders *eventFolder
 		defer m.events.Close()
 	}
 	for i, d := range folders.drafts {
-		if err := m.writeEvents(ctx, d, &folders.tables[i]); err != nil {
+		if err := m.writeEvents(ctx, d, &folders.tables[i], folders.wide); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *member) writeEvents(ctx context.Context, d *drafts, folder *write.EventTable) error {
+func (m *member) writeEvents(ctx context.Context, d *drafts, folder *write.EventTable, wide bool) error {
 	draft, err := d.create(filepath.Join(m.hostFolder(), m.file))
 	if err != nil {
 		return err
 	}
-	out := table.Output{To: draft, Format: columnar.NewParquet, Whole: m.summary}
+	out := table.Output{To: draft, Format: columnar.NewParquet, Whole: m.summary, Int64: wide}
 	rows, err := table.WriteEvents(ctx, out, folder.Kind, m.events)
 	if err = errors.Join(err, draft.Close()); err != nil {
 		return err

@@ -105,9 +105,11 @@ func (f *folder) checkSnapshots(staying []string) error {
 	return nil
 }
 
-func (f *folder) refuse(why string) error {
+func (f *folder) refuse(why string) error { return refuseDataset(f.dir, why) }
+
+func refuseDataset(dir, why string) error {
 	return fmt.Errorf("the dataset %s %s: choose another name, or replace it with --force, "+
-		"giving all its captures at once", f.dir, why)
+		"giving all its captures at once", dir, why)
 }
 
 // finish checks again, in turn with other conversions, and publishes.

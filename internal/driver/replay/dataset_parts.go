@@ -7,12 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/apache/arrow/go/v15/parquet"
 	"github.com/apache/arrow/go/v15/parquet/file"
+	"github.com/apache/arrow/go/v15/parquet/metadata"
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
+	"github.com/rocspm/rocspm/internal/base/secret"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 	"github.com/rocspm/rocspm/internal/write/table"
@@ -56,7 +58,8 @@ type identity struct {
 // overlaps reports whether a part on a member's host holds some of its samples.
 func (id *identity) overlaps(m *member) bool {
 	h := m.header
-	return id.WallOffsetNs == h.WallOffsetNs && id.Rank == h.Rank && slices.Equal(id.CommandLine, h.CommandLine) &&
+	return id.WallOffsetNs == h.WallOffsetNs && id.Rank == h.Rank &&
+		secret.SameCommand(id.CommandLine, h.CommandLine) &&
 		id.FirstNs < m.summary.LastNs && m.summary.FirstNs < id.LastNs
 }
 
@@ -68,19 +71,39 @@ func identify(dir, part string) (identity, bool) {
 
 // readFooter reports false unless rocspm wrote the file.
 func readFooter(path string) (id identity, ours bool) {
+	ours = withFooter(path, func(footer *metadata.FileMetaData) bool {
+		value := footer.KeyValueMetadata().FindValue(columnar.MetadataKey)
+		return value != nil && json.Unmarshal([]byte(*value), &id) == nil
+	})
+	return id, ours
+}
+
+// withFooter returns what read makes of a Parquet file's footer, or false if the file has none.
+func withFooter(path string, read func(*metadata.FileMetaData) bool) bool {
 	defer func() { _ = recover() }() // the library panics on some damaged footers
 	f, err := os.Open(path)
 	if err != nil {
-		return id, false
+		return false
 	}
 	defer f.Close()
 	reader, err := file.NewParquetReader(f)
 	if err != nil {
-		return id, false
+		return false
 	}
-	metadata := reader.MetaData().KeyValueMetadata().FindValue(columnar.MetadataKey)
-	ours = metadata != nil && json.Unmarshal([]byte(*metadata), &id) == nil
-	return id, ours
+	return read(reader.MetaData())
+}
+
+// otherWidth is why parts with int64 counts and parts with narrow ones cannot be read as one table.
+const otherWidth = "has counts of another width, which --int64 sets (narrow ones need --int64=false)"
+
+// hasInt64 reports whether a column of a Parquet file has 64 bits. known is false if that cannot be read.
+func hasInt64(path, column string) (wide, known bool) {
+	known = withFooter(path, func(footer *metadata.FileMetaData) bool {
+		i := footer.Schema.ColumnIndexByName(column)
+		wide = i >= 0 && footer.Schema.Column(i).PhysicalType() == parquet.Types.Int64
+		return i >= 0
+	})
+	return wide, known
 }
 
 // conflict says why parts of two identities cannot be read as one table, or is empty.
@@ -95,6 +118,8 @@ func (id *identity) conflict(added *identity) string {
 			every = " --every " + strings.ReplaceAll(text.Duration(have.EveryNs), " ", "")
 		}
 		return fmt.Sprintf("was made with --detail %s%s --layout %s", have.Detail, every, have.Layout)
+	case have.Columns != want.Columns && have.Columns == want.OtherWidth:
+		return otherWidth
 	case have.Columns != want.Columns:
 		return "has other columns"
 	}

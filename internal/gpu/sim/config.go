@@ -1,5 +1,3 @@
-// Package sim is a simulated GPU and its driver. It executes the PM4 that it is sent into
-// registers, and makes samples from those registers alone. Its numbers are invented.
 package sim
 
 import (

@@ -17,7 +17,8 @@ import (
 
 const (
 	tickHz = 100e6
-	drift  = 50e-6 // by which the GPU's clock runs fast
+	// drift is the fraction by which the GPU's clock runs fast.
+	drift = 50e-6
 )
 
 // Device is a simulated GPU. It has the methods of spm.Device.
@@ -34,13 +35,16 @@ type Device struct {
 	memory           [][]byte
 	registers        registers
 	locked, acquired bool
-	samplers         []*sampler // one for each program met, since their pools take time to make
-	streams          []stream   // one for each XCC
-	rings            []byte     // their memory
-	buffer           []byte
-	used             bool // there has been a start since the last reset
+	// samplers has one for each program that has been run, since their pools take time to make.
+	samplers []*sampler
+	streams  []xccStream // one for each XCC
+	// rings is the memory of all the streams' rings.
+	rings  []byte
+	buffer []byte
+	used   bool // there has been a start since the last reset
 
-	// Trace takes only this lock, so that it never waits for a swap. Others take both to write.
+	// Trace takes only this second lock, so that it never waits for a swap. Whatever changes the fields below
+	// takes both locks.
 	progress sync.Mutex
 	sampler  *sampler // nil unless sampling
 	origin   int64    // when the workload began: at the first start packet
@@ -60,13 +64,13 @@ func New(config Config) *Device {
 	return d
 }
 
-// Play replaces those three parts of the Config of a device that has not been used yet.
+// Play gives a device that has not been used yet another workload, other faults and other shared samples.
 func (d *Device) Play(workload string, faults []Fault, shared *sync.Map) {
 	d.config.Workload, d.config.Faults, d.config.Shared = workload, faults, shared
 	d.timeline = newTimeline(d.config)
 }
 
-// lockBoth is for whatever may start or end sampling.
+// lockBoth takes both locks, as anything that may start or end sampling must.
 func (d *Device) lockBoth() (unlock func()) {
 	d.mu.Lock()
 	d.progress.Lock()
@@ -148,12 +152,14 @@ func (d *Device) Close() error {
 	return d.Release()
 }
 
-// State is what a simulated GPU knows and a recording has to find out.
+// State is what a simulated GPU knows for certain, and a recording can only infer.
 type State struct {
-	Held     bool // the lock or the SPM unit
+	// Held says that the profiler lock or the SPM unit is held.
+	Held     bool
 	Sampling bool
 	Made     []int64 // samples that each XCC put in its ring
-	Lost     []int64 // and those that it had no room for, or dropped
+	// Lost counts the samples that each XCC had no room for, or dropped.
+	Lost []int64
 }
 
 // State returns the truth, for tests. The counts last until the device is released.
@@ -186,7 +192,7 @@ func (d *Device) start() error {
 	}
 	for i := range d.streams {
 		// The XCCs start a moment apart, and so sample out of phase.
-		d.streams[i].xcc = xcc{
+		d.streams[i].xccPosition = xccPosition{
 			last:    i == len(d.streams)-1,
 			ns:      float64(now-d.origin) + 130*float64(i),
 			samples: d.streams[i].samples,

@@ -16,32 +16,35 @@ const (
 	headerVersion = 4 // revision 0.4
 )
 
-// stream is one XCC's way from the hardware through its ring to its slice of the buffer.
+// xccStream carries one XCC's samples from the hardware through its ring to its slice of the driver's buffer.
 // Samples are made when someone asks for them, as if they had arrived on time.
-type stream struct {
-	xcc
-	out        []byte // the slice's payload; its capacity is the room
-	ring       []byte // what the slice had no room for
-	store      []byte // which ring slides along
+type xccStream struct {
+	xccPosition
+	// out is the payload of the XCC's slice. Its capacity is the room that the slice has.
+	out []byte
+	// ring holds the bytes that the slice had no room for.
+	ring []byte
+	// store is the memory of which ring is a moving part.
+	store      []byte
 	hint       bool
 	made, lost int64
 }
 
-// makeStreams maps the rings, which are the kernel's on a real GPU. In Go's heap they would let the
-// recorder's garbage grow by as much again.
+// makeStreams maps the rings outside Go's heap, as they belong to the kernel on a real GPU. In the heap, they
+// would let the recorder's garbage grow by their size before it is collected.
 func (d *Device) makeStreams() (err error) {
 	const store = ringSize + ringSize/2
 	xccs := d.config.Product.XCCs
 	d.rings, err = syscall.Mmap(-1, 0, xccs*store, syscall.PROT_READ|syscall.PROT_WRITE,
 		syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
 	for part := range slices.Chunk(d.rings, store) {
-		d.streams = append(d.streams, stream{store: part})
+		d.streams = append(d.streams, xccStream{store: part})
 	}
 	return err
 }
 
 // extend makes the ring longer, and returns the new part.
-func (s *stream) extend(size int) []byte {
+func (s *xccStream) extend(size int) []byte {
 	if cap(s.ring)-len(s.ring) < size {
 		s.ring = s.store[:copy(s.store, s.ring)]
 	}
@@ -50,7 +53,7 @@ func (s *stream) extend(size int) []byte {
 }
 
 // copyOut moves as much of the ring to the slice as fits: the driver copies bytes, not samples.
-func (s *stream) copyOut() {
+func (s *xccStream) copyOut() {
 	n := min(cap(s.out)-len(s.out), len(s.ring))
 	s.out = append(s.out, s.ring[:n]...)
 	s.ring = s.ring[n:]
@@ -134,7 +137,7 @@ func (d *Device) advance() {
 	}
 }
 
-func (d *Device) produce(s *stream, now float64) {
+func (d *Device) produce(s *xccStream, now float64) {
 	segment := d.sampler.segment
 	onset := func(fault string) float64 { return float64(d.config.onset(fault)) }
 	drops, merges := onset("drop"), onset("merge")
@@ -142,7 +145,7 @@ func (d *Device) produce(s *stream, now float64) {
 	for {
 		d.produceUsual(s, now, min(drops, merges, wrongClock, wrongCycles))
 		if s.ns >= s.until {
-			d.sampler.enter(&s.xcc)
+			d.sampler.enter(&s.xccPosition)
 		}
 		windows := 1.0
 		if s.ns >= wrongCycles {
@@ -152,7 +155,7 @@ func (d *Device) produce(s *stream, now float64) {
 			windows *= 3
 		}
 		// The clock may fall in the middle of a sample, to a quarter, so its end is not known in advance.
-		if s.ns+5*windows*s.period > now && d.sampler.end(s.xcc, windows) > now {
+		if s.ns+5*windows*s.period > now && d.sampler.end(s.xccPosition, windows) > now {
 			return
 		}
 		s.samples++
@@ -175,7 +178,7 @@ func (d *Device) produce(s *stream, now float64) {
 			s.lost, s.hint = s.lost+int64(skipped), true
 			continue
 		}
-		d.sampler.sample(&s.xcc, windows, place)
+		d.sampler.sample(&s.xccPosition, windows, place)
 		ticks := d.ticks(d.origin, s.ns)
 		if s.ns >= wrongClock {
 			ticks = uint64(s.ns * 2)
@@ -188,9 +191,9 @@ func (d *Device) produce(s *stream, now float64) {
 	}
 }
 
-// produceUsual does most of produce's work: samples that lie within one kernel, and before now and
-// any fault, and that go straight to the slice.
-func (d *Device) produceUsual(s *stream, now, firstFault float64) {
+// produceUsual is the fast path of produce. It makes the samples that lie within one kernel, before now and
+// before any fault, and that fit straight into the slice.
+func (d *Device) produceUsual(s *xccStream, now, firstFault float64) {
 	const ahead = 4096 // bytes of the slice that are fetched before they are written
 	segment, random := d.sampler.segment, d.sampler.random
 	ns, out, end := s.ns, s.out, min(now-4*s.period, s.until, firstFault-s.period)

@@ -41,7 +41,7 @@ func (l *lane) mix(parts []part) (count float64) {
 	return count
 }
 
-// Fixed point, and the masks and rounding for two values in a word.
+// These constants give the fixed-point format, and the masks and rounding for two values in one word.
 const (
 	one  = 1 << 16
 	even = 0x0000_FFFF_0000_FFFF

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +40,8 @@ func TestAverageAgreesWithMix(t *testing.T) {
 
 // BenchmarkDecode is the time to make 10 ms of samples.
 func BenchmarkDecode(b *testing.B) {
-	names := strings.Join(metrics.Presets("gfx942")[1].Counters, " ")
+	diagnose := metrics.Presets("gfx942")[slices.Index(metrics.PresetNames(), metrics.DiagnosePreset)]
+	names := strings.Join(diagnose.Counters, " ")
 	layout := plan(b, "mi300x", names, aqlprofile.Options{Interval: 32768})
 	d, _ := play(b, Config{Workload: "decode"}, layout, 0)
 	now, buffer := d.now(), make([]byte, 8<<20)

@@ -43,12 +43,14 @@ type sampler struct {
 	timeline *timeline
 	random   *rand.PCG
 	pools    map[poolKey][]byte
-	shared   *sync.Map   // pools that like GPUs have made, by all that they depend on
-	counts   []float64   // scratch, one for each lane
-	parts    []part      // scratch
-	sums     [][2]uint64 // scratch, for average
+	// shared holds the pools that GPUs of the same model have made, keyed by all that a pool depends on.
+	shared *sync.Map
+	counts []float64   // scratch, one for each lane
+	parts  []part      // scratch
+	sums   [][2]uint64 // scratch, for average
 
-	imbalance, ghosts, corrupt float64 // the onsets of flaws
+	// These are the times at which each of the flaws begins.
+	imbalance, ghosts, corrupt float64
 }
 
 type poolKey struct {
@@ -133,9 +135,10 @@ func noise(seed uint64, l lane) float64 {
 	return 1 + 0.1*(sum-2)
 }
 
-// xcc is one XCC's place in the workload.
-type xcc struct {
-	last    bool    // of the GPU
+// xccPosition is one XCC's place in the workload.
+type xccPosition struct {
+	// last says that this is the GPU's last XCC.
+	last    bool
 	ns      float64 // since the workload began, at the end of the last sample
 	samples int     // since the first start packet, so that faults also strike short spans
 
@@ -146,7 +149,7 @@ type xcc struct {
 }
 
 // enter looks up what runs at x.ns.
-func (s *sampler) enter(x *xcc) {
+func (s *sampler) enter(x *xccPosition) {
 	x.slot++
 	if int64(x.ns) != s.timeline.begin(x.slot) {
 		x.slot = s.timeline.at(int64(x.ns))
@@ -166,7 +169,7 @@ func (s *sampler) enter(x *xcc) {
 func clockOf(k *kernel, ns float64) float64 { return k.clock * (1 + 0.01*math.Sin(ns/50e6)) }
 
 // cross moves an XCC over some windows, and visits each kernel's share of them.
-func (s *sampler) cross(x *xcc, windows float64, visit func(share float64)) {
+func (s *sampler) cross(x *xccPosition, windows float64, visit func(share float64)) {
 	for windows > 1e-9 {
 		if x.ns >= x.until {
 			s.enter(x)
@@ -183,13 +186,13 @@ func (s *sampler) cross(x *xcc, windows float64, visit func(share float64)) {
 }
 
 // end returns when the next sample would end.
-func (s *sampler) end(x xcc, windows float64) float64 {
+func (s *sampler) end(x xccPosition, windows float64) float64 {
 	s.cross(&x, windows, func(float64) {})
 	return x.ns
 }
 
 // sample writes the next segment, but for its timestamp. It covers the given number of windows.
-func (s *sampler) sample(x *xcc, windows float64, segment []byte) {
+func (s *sampler) sample(x *xccPosition, windows float64, segment []byte) {
 	if windows == 1 && x.ns+x.period <= x.until {
 		x.ns += x.period
 		copy(segment, s.row(x.pool, poolRows))

@@ -10,9 +10,11 @@ import (
 // slot is a step in a round of the workload.
 type slot struct {
 	step
-	stage  *stage
-	place  int  // among the slots of its stage
-	closes bool // its stage
+	stage *stage
+	// place is the slot's position among those of its stage.
+	place int
+	// closes says that this is the last slot of its stage.
+	closes bool
 }
 
 // round is the times at which the slots of one round begin, and then its length.
@@ -23,7 +25,7 @@ type round []int64
 type timeline struct {
 	slots       []slot
 	usual, slow round
-	// From the slot slowFrom on, times are those of slow rounds less shift.
+	// From the slot slowFrom on, a slot begins when it would if every round were slow, less shift.
 	slowFrom int
 	shift    int64
 }

@@ -31,7 +31,7 @@ type Trace struct {
 	Ranges     []Range
 }
 
-// The most time that one Trace covers, and that is traced of a pause in sampling.
+// These bound the time that one Trace covers, and how much of a pause in sampling is traced.
 const (
 	longestTrace = int64(10 * time.Second)
 	longestPause = int64(time.Second)

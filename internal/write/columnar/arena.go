@@ -8,8 +8,8 @@ import "golang.org/x/sys/unix"
 type Arena struct {
 	memory []byte
 	used   int
-	// huge pages cost a tenth as much to fault in. But finding one can take milliseconds, and all of it
-	// is resident, so they are not for a recording.
+	// huge asks for huge pages, which cost a tenth as much to fault in. They do not suit a live recording,
+	// because finding one can take milliseconds and all of it stays resident.
 	huge bool
 }
 

@@ -42,11 +42,14 @@ func (f *arrowFile) NewGroup() Group {
 	return g
 }
 
-func (f *arrowFile) GroupSize() (bytes, rows int) { return f.file.fit(8 << 20), 128 << 10 }
+// GroupSize keeps a batch to 8 MiB, counting columns that are widened at their full size.
+func (f *arrowFile) GroupSize() (bytes, rows int) {
+	return max(1, f.file.fit(8<<20)*RowSize(f.fields)/FileRowSize(f.fields)), 128 << 10
+}
 
 func (f *arrowFile) Cost() (row, group int) {
 	const batch, column = 256, 88 // descriptions and padding
-	return RowSize(f.fields) + (len(f.fields)+7)/8, batch + column*len(f.fields)
+	return FileRowSize(f.fields) + (len(f.fields)+7)/8, batch + column*len(f.fields)
 }
 
 func (f *arrowFile) HasDictionaries() bool { return false }

@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // ArrowColumns collects frames in Arrow's layout.
@@ -39,7 +41,11 @@ func (c *ArrowColumns) Append(f *Frame) {
 		case field.Type == String:
 			col.appendStrings(v, f.Rows)
 		case v.Absent:
-			col.values = append(col.values, make([]byte, f.Rows*field.Type.Size())...)
+			col.values = append(col.values, make([]byte, f.Rows*field.FileType().Size())...)
+		case field.Widen && field.Type == Uint16:
+			col.values = appendWidened(col.values, v.U16[:f.Rows])
+		case field.Widen:
+			col.values = appendWidened(col.values, simd.Cast[uint32](v.bytes(field.Type, f.Rows)))
 		default:
 			col.values = append(col.values, v.bytes(field.Type, f.Rows)...)
 		}
@@ -70,7 +76,8 @@ func (c *ArrowColumns) Record() arrow.Record {
 		if field.Type == String {
 			buffers = append(buffers, memory.NewBufferBytes(col.text))
 		}
-		arrays[i] = array.MakeFromData(array.NewData(arrowTypes[field.Type], c.rows, buffers, nil, col.valid.Nulls, 0))
+		data := array.NewData(arrowTypes[field.FileType()], c.rows, buffers, nil, col.valid.Nulls, 0)
+		arrays[i] = array.MakeFromData(data)
 	}
 	return array.NewRecord(c.schema, arrays, int64(c.rows))
 }
@@ -86,9 +93,9 @@ type arrowBatch struct {
 }
 
 func (g *arrowBatch) Reserve(rows int) {
-	g.arena.Reset(len(g.fields), rows*RowSize(g.fields))
+	g.arena.Reset(len(g.fields), rows*FileRowSize(g.fields))
 	for i, field := range g.fields {
-		g.columns[i].values = g.arena.Take(rows * field.Type.Size())
+		g.columns[i].values = g.arena.Take(rows * field.FileType().Size())
 	}
 }
 

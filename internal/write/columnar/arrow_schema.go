@@ -23,7 +23,7 @@ var arrowTypes = [...]arrow.DataType{
 func ArrowSchema(fields []Field, metadata []byte) *arrow.Schema {
 	converted := make([]arrow.Field, len(fields))
 	for i, f := range fields {
-		converted[i] = arrow.Field{Name: f.Name, Type: arrowTypes[f.Type], Nullable: f.Nullable}
+		converted[i] = arrow.Field{Name: f.Name, Type: arrowTypes[f.FileType()], Nullable: f.Nullable}
 		if f.Unit != "" {
 			converted[i].Metadata = arrow.NewMetadata([]string{"unit"}, []string{f.Unit})
 		}

@@ -124,6 +124,8 @@ var patterns = []func(r *rand.Rand, row int) uint64{
 	func(_ *rand.Rand, row int) uint64 { return uint64(row / 40) },
 	func(r *rand.Rand, row int) uint64 { return 7 + r.Uint64N([]uint64{120, 1, 3, 1, 40}[row/300%5]) }, // levels
 	func(r *rand.Rand, _ int) uint64 { return r.Uint64N(9) - 4 },
+	func(r *rand.Rand, _ int) uint64 { return math.MaxInt32 - 1<<20 + r.Uint64N(1<<21) }, // across the sign of 32 bits
+	func(r *rand.Rand, _ int) uint64 { return math.MaxInt32 - r.Uint64N(1<<21) },
 	func(_ *rand.Rand, row int) uint64 { return uint64(row*7800 + row/100*340_000_000) }, // times with pauses
 	func(r *rand.Rand, _ int) uint64 {
 		return []uint64{0, math.MaxUint64, math.MaxInt64, 1 << 63, math.MaxInt32, 1 << 31, 0x7FFF, 0x8000}[r.IntN(8)]
@@ -138,10 +140,16 @@ func everything() (fields []Field, frames []*Frame, want testenv.Table) {
 			fields = append(fields, Field{Name: fmt.Sprint(name, "_", p), Type: Type(kind), Nullable: p%2 == 1})
 		}
 	}
+	for _, kind := range []Type{Uint16, Uint32} {
+		for p := range 2 * len(patterns) {
+			name := fmt.Sprint("widened_", typeNames[kind], "_", p)
+			fields = append(fields, Field{Name: name, Type: kind, Widen: true, Nullable: p%2 == 1})
+		}
+	}
 	fields[1].Unit = "B/s"
 	want = testenv.Table{Order: []string{"key"}, Units: map[string]string{fields[1].Name: "B/s"}}
 	for _, f := range fields {
-		want.Columns = append(want.Columns, testenv.Column{Name: f.Name, Type: typeNames[f.Type]})
+		want.Columns = append(want.Columns, testenv.Column{Name: f.Name, Type: typeNames[f.FileType()]})
 	}
 	r := rand.New(rand.NewPCG(1, 2))
 	for n, rows := range []int{1, 127, 1, 2, 128, 129, 1500, 3, 17, 256, 5, 2900, 1} {

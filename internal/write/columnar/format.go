@@ -65,11 +65,20 @@ func (t Type) Size() int {
 	return 8
 }
 
-// RowSize returns the bytes that a row takes in memory, without the text of its strings.
+// RowSize returns the bytes that a row takes in a Frame, without the text of its strings.
 func RowSize(fields []Field) int {
 	size := 0
 	for _, f := range fields {
 		size += f.Type.Size()
+	}
+	return size
+}
+
+// FileRowSize is RowSize for the types that the columns have in the file.
+func FileRowSize(fields []Field) int {
+	size := 0
+	for _, f := range fields {
+		size += f.FileType().Size()
 	}
 	return size
 }

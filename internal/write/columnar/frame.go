@@ -1,4 +1,3 @@
-// Package columnar encodes frames, which are some rows of a table as columns, as Parquet, Arrow or CSV.
 package columnar
 
 // Type is the type of a column's values.
@@ -19,10 +18,22 @@ const (
 
 // Field describes a column.
 type Field struct {
-	Name     string
-	Type     Type
+	Name string
+	// Type is that of the values in a Frame.
+	Type Type
+	// Widen makes the file declare an Int64, whose sums and differences wrap in no reader. It is for a Uint16,
+	// a Uint32, or an Int32 that is never negative. Frames keep the narrow type, which is quicker to encode.
+	Widen    bool
 	Nullable bool
 	Unit     string // kept in the field's metadata; may be empty
+}
+
+// FileType returns the type that the column has for a reader of the file.
+func (f Field) FileType() Type {
+	if f.Widen {
+		return Int64
+	}
+	return f.Type
 }
 
 // Vector holds one column of a Frame, in the slice that its field's type names.

@@ -6,14 +6,16 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// groupFile is an Output that is a beginning, groups of rows, and a footer. When the disk fills,
-// it gives up as many groups as the footer needs room, so that the file can still be read.
+// groupFile writes a file that consists of a beginning, groups of rows, and a footer. When the disk fills, it
+// drops as many groups as it takes to make room for the footer, so that the file can still be read.
 type groupFile struct {
-	out   Output
-	first []byte  // the beginning, until it is written
-	ends  []int64 // of the beginning and of each group
-	room  int
-	err   error
+	out Output
+	// first holds the bytes that begin the file, until they are written.
+	first []byte
+	// ends holds the offsets at which the beginning and each group end.
+	ends []int64
+	room int
+	err  error
 }
 
 // newGroupFile writes nothing yet.
@@ -21,8 +23,8 @@ func newGroupFile(out Output, beginning []byte) *groupFile {
 	return &groupFile{out: out, first: beginning, room: out.Room(), ends: []int64{int64(len(beginning))}}
 }
 
-// fit makes groups small beside the room that the file has. A full disk costs the group that did
-// not fit, and on a small disk a group of the usual size would be all there is.
+// fit reduces the size of a group to a small part of the room that the file has. A full disk costs the group
+// that did not fit, and on a small disk a group of the usual size would be the whole table.
 func (f *groupFile) fit(bytes int) int {
 	const groups, smallest = 16, 256 << 10
 	return min(bytes, max(f.room/groups, smallest))

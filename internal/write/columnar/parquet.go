@@ -51,10 +51,10 @@ func NewParquet(out Output, fields []Field, _ capture.Metadata) (Format, error) 
 func newNode(f Field) (schema.Node, error) {
 	var logical schema.LogicalType = schema.NoLogicalType{}
 	physical := pq.Types.Int32
-	if f.Type.Size() == 8 {
+	if f.FileType().Size() == 8 {
 		physical = pq.Types.Int64
 	}
-	switch f.Type {
+	switch f.FileType() {
 	case Uint8, Uint16, Uint32, Uint64:
 		logical = schema.NewIntLogicalType(int8(8*f.Type.Size()), false)
 	case Timestamp:
@@ -83,8 +83,13 @@ func (f *parquetFile) Cost() (row, group int) {
 	const chunk = 128 // its description, and the headers of its pages
 	for _, field := range f.fields {
 		group += chunk + len(field.Name)
+		if field.Type == Uint16 { // its deltas always fit, so it is never PLAIN, however it is declared
+			row += field.Type.Size()
+		} else {
+			row += field.FileType().Size()
+		}
 	}
-	return RowSize(f.fields) + (len(f.fields)+3)/4, group
+	return row + (len(f.fields)+3)/4, group
 }
 
 func (f *parquetFile) HasDictionaries() bool { return true }

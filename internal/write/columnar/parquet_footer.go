@@ -27,7 +27,8 @@ type footer struct {
 	spool    spill.File
 	buffer   *thrift.TMemoryBuffer
 	protocol thrift.TProtocol
-	totals   []total // after each number of row groups, from none
+	// totals[n] describes the first n row groups.
+	totals []total
 }
 
 type total struct{ rows, spooled int64 }

@@ -31,10 +31,13 @@ type chunk struct {
 	// page, which takes their memory.
 	waiting []byte
 
-	pages     []byte
-	rest      []byte // of the last page, if that is not in pages
-	head      []byte // memory for pages, when there is a rest
-	dataStart int    // after the dictionary, if there is one
+	pages []byte
+	// rest is the remainder of the last page, if that was not copied into pages.
+	rest []byte
+	// head is the memory for pages when there is a rest.
+	head []byte
+	// dataStart is the offset of the first data page, which follows any dictionary.
+	dataStart int
 	encoding  pq.Encoding
 	bounds    [16]byte
 	stats     metadata.EncodedStatistics
@@ -45,7 +48,7 @@ func newRowGroup(f *parquetFile) *rowGroup {
 	g := &rowGroup{format: f, columns: make([]chunk, len(f.fields)), arena: f.arenas.New()}
 	g.arena.huge = !f.out.Live()
 	for i, field := range f.fields {
-		g.columns[i] = chunk{encoder: newEncoder(field.Type), nullable: field.Nullable, scratch: &g.scratch}
+		g.columns[i] = chunk{encoder: newEncoder(field), nullable: field.Nullable, scratch: &g.scratch}
 	}
 	return g
 }

@@ -29,16 +29,17 @@ func extentOf[T uint16 | uint32 | uint64](values []T, sign T) extent[T] {
 	return extent[T]{len(values), least, most}
 }
 
-// counts encodes a column of up to 32 bits. The best encoding is known only when the chunk is whole.
-// Until then each batch waits in the bits that its range needs, which is the quickest to undo.
-type counts[T simd.Count] struct {
+// narrowEncoder encodes a column of up to 32 bits. The best encoding is known only when the chunk is whole.
+// Until then each batch is packed in the bits that its range needs, which is the quickest form to undo.
+type narrowEncoder[T simd.Count] struct {
 	kind    Type
-	sign    T // the sign bit of a signed column, or 0
+	widen   bool // the column is declared as INT64
+	sign    T    // the sign bit of a signed column, or 0
 	all     extent[T]
 	batches []extent[T]
 }
 
-func (e *counts[T]) append(c *chunk, v *Vector, rows int) {
+func (e *narrowEncoder[T]) append(c *chunk, v *Vector, rows int) {
 	values := simd.Cast[T](v.bytes(e.kind, rows))
 	if e.kind == Uint8 {
 		c.scratch.narrow = simd.Resize(c.scratch.narrow, rows)
@@ -55,7 +56,7 @@ func (e *counts[T]) append(c *chunk, v *Vector, rows int) {
 }
 
 // take returns the values that wait, and forgets them.
-func (e *counts[T]) take(c *chunk) []T {
+func (e *narrowEncoder[T]) take(c *chunk) []T {
 	values, packed := room[T](&c.scratch.values, e.all.count)[:0], c.padded()
 	for _, b := range e.batches {
 		values = values[:len(values)+b.count]
@@ -65,38 +66,49 @@ func (e *counts[T]) take(c *chunk) []T {
 	return values
 }
 
-func (e *counts[T]) finish(c *chunk) {
-	c.setBounds(uint64(e.all.least^e.sign), uint64(e.all.most^e.sign), 4, e.sign != 0)
+func (e *narrowEncoder[T]) finish(c *chunk) {
+	size, most := 4, uint64(e.all.most^e.sign)
+	if e.widen {
+		size = 8
+	}
+	c.setBounds(uint64(e.all.least^e.sign), most, size, e.widen || e.sign != 0)
 	values := e.take(c)
-	if addRangeDictionary(c, values, 0, 4, 0) {
+	if addRangeDictionary(c, values, 0, size, 0) {
 		return
 	}
 	var delta simd.Delta[T]
 	var readable bool
-	if c.waiting, readable = delta.Finish(delta.Append(c.waiting[:0], values)); readable {
+	c.waiting, readable = delta.Finish(delta.Append(c.waiting[:0], values))
+	switch {
+	// The deltas of INT32 are also those of INT64, unless they rely on wrapping at 32 bits.
+	case e.widen && (!readable || most > math.MaxInt32):
+		c.waiting = appendWidened(c.waiting[:0], values)
+		c.addWaiting(pq.Encodings.Plain, c.beginPage(len(values)))
+	case readable:
 		c.addWaiting(pq.Encodings.DeltaBinaryPacked, delta.AppendHeader(c.beginPage(len(values))))
-	} else { // 16 bits cannot jump too far
+	default: // 16 bits cannot jump too far
 		c.addPlain(simd.Cast[byte](values))
 	}
 }
 
-// longs encodes a column of 64 bits. The values wait as deltas, which is what most such chunks remain.
-type longs struct {
+// longEncoder encodes a column of 64 bits. The values are kept as deltas, which is the encoding that most such
+// chunks end up with.
+type longEncoder struct {
 	kind  Type
 	sign  uint64 // the sign bit of a signed column, or 0
 	all   extent[uint64]
 	delta simd.Delta[uint64]
 }
 
-func (e *longs) append(c *chunk, v *Vector, rows int) {
+func (e *longEncoder) append(c *chunk, v *Vector, rows int) {
 	if values := present(simd.Cast[uint64](v.bytes(e.kind, rows)), v.Null, &c.scratch.present); len(values) > 0 {
 		e.all.add(extentOf(values, e.sign))
 		c.waiting = e.delta.Append(c.waiting, values)
 	}
 }
 
-func (e *longs) finish(c *chunk) {
-	defer func() { *e = longs{kind: e.kind, sign: e.sign} }()
+func (e *longEncoder) finish(c *chunk) {
+	defer func() { *e = longEncoder{kind: e.kind, sign: e.sign} }()
 	least, span := e.all.least^e.sign, e.all.most-e.all.least
 	c.setBounds(least, e.all.most^e.sign, 8, e.sign != 0)
 	var readable bool
@@ -113,14 +125,14 @@ func (e *longs) finish(c *chunk) {
 	}
 }
 
-func (e *longs) values(c *chunk) []uint64 {
+func (e *longEncoder) values(c *chunk) []uint64 {
 	values := room[uint64](&c.scratch.values, e.all.count)
 	e.delta.Read(values, c.padded())
 	return values
 }
 
 // offsets returns each value less the least, for a chunk in which that fits 16 bits.
-func (e *longs) offsets(c *chunk) []uint16 {
+func (e *longEncoder) offsets(c *chunk) []uint16 {
 	c.scratch.narrow = simd.Resize(c.scratch.narrow, e.all.count)
 	offsets, least := c.scratch.narrow, e.all.least^e.sign
 	if e.all.least == e.all.most {
@@ -133,13 +145,13 @@ func (e *longs) offsets(c *chunk) []uint16 {
 	return offsets
 }
 
-// floats encodes doubles as they are.
-type floats struct {
+// floatEncoder encodes doubles as they are.
+type floatEncoder struct {
 	least, most float64
 	any         bool
 }
 
-func (e *floats) append(c *chunk, v *Vector, rows int) {
+func (e *floatEncoder) append(c *chunk, v *Vector, rows int) {
 	values := present(v.F64[:rows], v.Null, &c.scratch.present)
 	if len(values) > 0 && !e.any {
 		e.least, e.most = values[0], values[0]
@@ -151,7 +163,7 @@ func (e *floats) append(c *chunk, v *Vector, rows int) {
 	c.waiting = append(c.waiting, simd.Cast[byte](values)...)
 }
 
-func (e *floats) finish(c *chunk) {
+func (e *floatEncoder) finish(c *chunk) {
 	c.addWaiting(pq.Encodings.Plain, c.beginPage(len(c.waiting)/8))
 	if !math.IsNaN(e.least) {
 		// Parquet wants a zero bound to cover both zeros.

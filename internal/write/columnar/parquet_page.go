@@ -32,22 +32,26 @@ func room[T simd.Number](buf *[]byte, n int) []T {
 	return simd.Cast[T](*buf)[:n]
 }
 
-func newEncoder(t Type) encoder {
+func newEncoder(f Field) encoder {
+	t := f.Type
 	switch t {
 	case Uint8, Uint16:
-		return &counts[uint16]{kind: t}
+		return &narrowEncoder[uint16]{kind: t, widen: f.Widen}
 	case Uint32:
-		return &counts[uint32]{kind: t}
+		return &narrowEncoder[uint32]{kind: t, widen: f.Widen}
 	case Int32:
-		return &counts[uint32]{kind: t, sign: 1 << 31}
+		if f.Widen {
+			return &narrowEncoder[uint32]{kind: t, widen: true}
+		}
+		return &narrowEncoder[uint32]{kind: t, sign: 1 << 31}
 	case Uint64:
-		return &longs{kind: t}
+		return &longEncoder{kind: t}
 	case Float64:
-		return &floats{}
+		return &floatEncoder{}
 	case String:
 		return &texts{positions: map[string]uint32{}}
 	}
-	return &longs{kind: t, sign: 1 << 63}
+	return &longEncoder{kind: t, sign: 1 << 63}
 }
 
 // present returns the values whose rows are not null, in scratch unless that is all of them.

@@ -20,8 +20,10 @@ type rangeDictionary struct {
 }
 
 const (
-	stepSize  = 4 // how many times wider than a steady block a step is
-	maxSplits = 3 // of a step's range, one within the other
+	// stepSize is how many times wider than a steady block's a range must be for its block to count as a step.
+	stepSize = 4
+	// maxSplits is how many times over a step's range may be split at a gap.
+	maxSplits = 3
 )
 
 // level is consecutive blocks whose ranges overlap, or one block that steps from range to range.
@@ -33,14 +35,16 @@ type level struct {
 // span is a range of entries.
 type span struct {
 	simd.Bounds
-	base uint32 // a value less its index
+	// base is the difference between any value in the span and its index.
+	base uint32
 }
 
 // run is blocks whose indices are made in the same way, and need the same width.
 type run struct {
 	blocks, width int
 	constant      bool
-	spans         []span // that hold its values: more than one only for a step
+	// spans are those that hold the run's values. Only a step has more than one.
+	spans []span
 }
 
 // deltaSize returns about how many bytes the blocks take as deltas, given how many values they have.

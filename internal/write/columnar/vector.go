@@ -1,6 +1,10 @@
 package columnar
 
-import "github.com/rocspm/rocspm/internal/base/simd"
+import (
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
+)
 
 // bytes returns the memory of the first rows values of a vector of any type but String.
 func (v *Vector) bytes(t Type, rows int) []byte {
@@ -19,6 +23,17 @@ func (v *Vector) bytes(t Type, rows int) []byte {
 		return simd.Cast[byte](v.F64[:rows])
 	}
 	return simd.Cast[byte](v.I64[:rows])
+}
+
+// appendWidened appends values to dst as 64-bit integers.
+func appendWidened[T simd.Count](dst []byte, values []T) []byte {
+	start := len(dst)
+	dst = slices.Grow(dst, 8*len(values))[:start+8*len(values)]
+	wide := simd.Cast[uint64](dst[start:])[:len(values)]
+	for i, v := range values {
+		wide[i] = uint64(v)
+	}
+	return dst
 }
 
 // isNull reports whether a row has no value.

@@ -14,8 +14,9 @@ type Writer struct {
 	rowSize int
 	open    map[int]*openGroup
 	spare   Group
-	size    int // of all open groups
-	err     error
+	// size is that of all the open groups together.
+	size int
+	err  error
 }
 
 type openGroup struct {

@@ -10,22 +10,24 @@ import (
 )
 
 const (
-	chunkSize         = 64 << 10 // of the memory in which backlogs keep packed samples
+	// chunkSize is the size of the pieces of memory in which backlogs keep packed samples.
+	chunkSize         = 64 << 10
 	chunksPerArena    = 256
 	maxBacklogRecords = 4096 // bounds a backlog of very short records
 )
 
-// holder makes samples outlast the Write that lent them. Stored ones do already; raw ones are
-// packed, on all cores. It also recycles the backlogs that keep them.
-type holder struct {
+// sampleKeeper keeps samples beyond the Write that lent them. Samples that are stored in the input file need no
+// copy, and raw ones are packed on all cores. It also recycles the backlogs that hold them.
+type sampleKeeper struct {
 	add     func(*capture.Samples) error
 	pipe    *ordered.Pipe[*packJob]
 	columns []*capture.Columns // by worker
 
 	chunks   pool[[]byte]
 	backlogs pool[*backlog]
-	arenas   columnar.Arenas // behind the chunks
-	fresh    int             // chunks left in the last arena
+	// arenas are the memory from which chunks are taken.
+	arenas columnar.Arenas
+	fresh  int // chunks left in the last arena
 }
 
 type packJob struct {
@@ -33,9 +35,9 @@ type packJob struct {
 	packed  []byte
 }
 
-// newHolder returns a holder that passes samples on to add, one at a time and in order.
-func newHolder(h *capture.Header, workers int, add func(*capture.Samples) error) *holder {
-	k := &holder{add: add}
+// newSampleKeeper returns a sampleKeeper that passes samples on to add, one at a time and in order.
+func newSampleKeeper(h *capture.Header, workers int, add func(*capture.Samples) error) *sampleKeeper {
+	k := &sampleKeeper{add: add}
 	var jobs []*packJob
 	for range workers {
 		k.columns = append(k.columns, capture.NewColumns(h))
@@ -45,7 +47,7 @@ func newHolder(h *capture.Header, workers int, add func(*capture.Samples) error)
 	return k
 }
 
-func (k *holder) write(records []capture.Record) error {
+func (k *sampleKeeper) write(records []capture.Record) error {
 	for _, record := range records {
 		if s, ok := record.(*capture.Samples); ok && s.Count > 0 {
 			if err := k.take(s); err != nil {
@@ -57,7 +59,7 @@ func (k *holder) write(records []capture.Record) error {
 	return k.pipe.Flush()
 }
 
-func (k *holder) take(s *capture.Samples) error {
+func (k *sampleKeeper) take(s *capture.Samples) error {
 	if s.Packed || s.Stored.From != nil {
 		if err := k.pipe.Flush(); err != nil {
 			return err
@@ -76,20 +78,20 @@ func (k *holder) take(s *capture.Samples) error {
 	return nil
 }
 
-func (k *holder) pack(worker int, job *packJob) (err error) {
+func (k *sampleKeeper) pack(worker int, job *packJob) (err error) {
 	job.packed, err = k.columns[worker].Pack(job.packed[:0], &job.samples)
 	job.samples.Data = job.packed
 	job.samples.Packed = true
 	return err
 }
 
-func (k *holder) close() { _ = k.pipe.Close() } // write has reported any error
+func (k *sampleKeeper) close() { _ = k.pipe.Close() } // write has reported any error
 
-func (k *holder) newBacklog() *backlog {
-	return k.backlogs.get(func() *backlog { return &backlog{holder: k} })
+func (k *sampleKeeper) newBacklog() *backlog {
+	return k.backlogs.get(func() *backlog { return &backlog{keeper: k} })
 }
 
-func (k *holder) newChunk() []byte {
+func (k *sampleKeeper) newChunk() []byte {
 	return k.chunks.get(func() []byte {
 		if k.fresh == 0 {
 			k.fresh = chunksPerArena
@@ -103,11 +105,12 @@ func (k *holder) newChunk() []byte {
 // backlog is the records of one XCC that wait to become a group. All are stored: in the input
 // file, or in the backlog's own chunks.
 type backlog struct {
-	holder  *holder
+	keeper  *sampleKeeper
 	records []capture.Samples
-	before  capture.Samples // the lastStored of the one before
-	chunks  [][]byte
-	size    int
+	// before is the lastStored record of the XCC's previous backlog.
+	before capture.Samples
+	chunks [][]byte
+	size   int
 }
 
 func (b *backlog) add(s *capture.Samples) {
@@ -121,7 +124,7 @@ func (b *backlog) add(s *capture.Samples) {
 	kept.Stored = capture.Stored{From: b, Offset: int64(b.size), Size: len(s.Data)}
 	for data := s.Data; len(data) > 0; {
 		if b.size%chunkSize == 0 {
-			b.chunks = append(b.chunks, b.holder.newChunk())
+			b.chunks = append(b.chunks, b.keeper.newChunk())
 		}
 		n := copy(b.chunks[b.size/chunkSize][b.size%chunkSize:], data)
 		data = data[n:]
@@ -150,7 +153,7 @@ func (b *backlog) ReadAt(p []byte, offset int64) (n int, err error) {
 }
 
 func (b *backlog) release() {
-	b.holder.chunks.put(b.chunks...)
-	*b = backlog{holder: b.holder, records: b.records[:0], chunks: b.chunks[:0]}
-	b.holder.backlogs.put(b)
+	b.keeper.chunks.put(b.chunks...)
+	*b = backlog{keeper: b.keeper, records: b.records[:0], chunks: b.chunks[:0]}
+	b.keeper.backlogs.put(b)
 }

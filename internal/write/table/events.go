@@ -52,6 +52,9 @@ var kernelFields = []columnar.Field{
 	{Name: "scratch_bytes", Type: columnar.Int32, Nullable: true},
 }
 
+// resourceColumns are those of kernelFields that say what a kernel holds while it runs.
+var resourceColumns = []string{"vgprs", "agprs", "sgprs", "lds_bytes", "scratch_bytes"}
+
 // measuredFields follow kernelFields, and a column for each metric follows them, if the samples can be read twice.
 var measuredFields = []columnar.Field{
 	{Name: "sampled_ns", Type: columnar.Int64, Nullable: true},
@@ -87,7 +90,7 @@ func WriteEvents(ctx context.Context, out Output, kind EventKind, events *kernel
 		if _, err := events.Measure(ctx); err != nil {
 			return 0, err
 		}
-		fields = fieldsOfKernels(events)
+		fields = withWidth(fieldsOfKernels(events), out.Int64)
 	}
 	metadata := out.Whole.Describe()
 	file, err := out.Format(out.To, fields, metadata)

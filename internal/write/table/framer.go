@@ -13,10 +13,14 @@ type Framer struct {
 	table  *Table
 	out    columnar.Frame
 	values []columnar.Vector // the end of out.Columns
-	room   []columnar.Vector // for each value, when it cannot be lent
+	// room has memory for each value, for when the source's own cannot be used.
+	room []columnar.Vector
 
-	stream    int   // of the last samples
-	positions []int // of that stream's columns among the values; -1 for one that is left out
+	// stream is the stream of the last samples.
+	stream int
+	// positions gives the place of each of that stream's columns among the values, or -1 for one that is left
+	// out.
+	positions []int
 
 	sources map[int][]source // by GPU, for each value
 	nulls   [][]bool         // for each stream of the block; empty if it sampled every row

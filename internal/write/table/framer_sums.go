@@ -10,7 +10,8 @@ import (
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-// source is where a GPU's blocks hold a value. A GPU that lacks it has neither.
+// source says where a GPU's blocks hold a value: as a metric, or as a counter of some streams. It has neither if
+// the GPU lacks the value.
 type source struct {
 	sums   []place
 	metric int // -1 for none

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
 // Description is what the metadata's key "table" says of a table that is not the lossless one.
@@ -20,6 +21,8 @@ type Description struct {
 	Columns     string    `json:"columns_hash"`
 	LateSamples int64     `json:"late_samples"`
 	Metrics     []formula `json:"metrics"`
+	// OtherWidth is what Columns would be with the opposite of Options.Int64.
+	OtherWidth string `json:"-"`
 }
 
 type formula struct {
@@ -45,15 +48,19 @@ func (s *Schema) Describe(o Options) Description {
 	if o.Long {
 		d.Layout = "long"
 	}
+	d.Columns, d.OtherWidth = s.hash(s.Fields), s.hash(withWidth(s.Fields, !o.Int64))
+	return d
+}
+
+func (s *Schema) hash(fields []columnar.Field) string {
 	hash := sha256.New()
-	for _, f := range s.Fields {
-		fmt.Fprintln(hash, f.Name, f.Type, f.Nullable)
+	for _, f := range fields {
+		fmt.Fprintln(hash, f.Name, f.FileType(), f.Nullable)
 	}
 	for _, v := range s.values { // in the long layout these are not fields
 		fmt.Fprintln(hash, v.Name, v.formula)
 	}
-	d.Columns = fmt.Sprintf("%.8x", hash.Sum(nil))
-	return d
+	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
 
 // metadata adds the table's description, unless it is lossless, to the recording's.

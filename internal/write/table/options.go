@@ -1,7 +1,3 @@
-// Package table decides which rows and columns a table has. The lossless table has a row for each
-// sample and a column for each hardware instance. Others are summed over instances, XCCs or time,
-// cut to some rows and columns, laid out long, or made a part of a dataset. Two more list a
-// recording's kernels and ranges.
 package table
 
 import (
@@ -19,7 +15,7 @@ var Details = []string{bins.Instance: "instance", bins.XCC: "xcc", bins.GPU: "gp
 // DefaultEvery is the width of a bin at GPU detail, where XCCs have no sample times in common.
 const DefaultEvery = 100 * time.Microsecond
 
-// Options says what a table holds. The zero value is the lossless table.
+// Options says what a table holds. The zero value is the lossless table, with the narrow types of the Go API.
 type Options struct {
 	Detail  bins.Detail
 	Every   time.Duration // the width of a bin; 0 keeps a row for each sample where Detail allows
@@ -34,8 +30,8 @@ type Options struct {
 	Warn func(string)
 }
 
-// Lossless reports whether the options leave the table as it is.
-func (o *Options) Lossless() bool { return !o.Reduced() && !o.Int64 }
+// Lossless reports whether the table has every sample of every instance, and nothing else.
+func (o *Options) Lossless() bool { return !o.Reduced() }
 
 // Reduced reports whether the options change more than the type of the counts.
 func (o *Options) Reduced() bool {

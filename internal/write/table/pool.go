@@ -2,7 +2,7 @@ package table
 
 import "sync"
 
-// pool recycles things, the last returned first, as that is the one most likely to be in the cache.
+// pool recycles values. It reuses the one that was returned last, which is the most likely to be in the cache.
 // Unlike a sync.Pool it never drops one.
 type pool[T any] struct {
 	mu   sync.Mutex

@@ -8,26 +8,26 @@ import (
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-// meter is a Format that counts the wide rows and the groups that have reached the file.
-type meter struct {
+// countingFormat is a Format that counts the wide rows and the groups that have reached the file.
+type countingFormat struct {
 	columnar.Format
 	rows, groups atomic.Int64
 }
 
-type meteredGroup struct {
+type countedGroup struct {
 	columnar.Group
 	rows int
 }
 
-func (m *meter) NewGroup() columnar.Group { return &meteredGroup{Group: m.Format.NewGroup()} }
+func (m *countingFormat) NewGroup() columnar.Group { return &countedGroup{Group: m.Format.NewGroup()} }
 
-func (g *meteredGroup) Append(f *columnar.Frame) {
+func (g *countedGroup) Append(f *columnar.Frame) {
 	g.rows += f.Rows
 	g.Group.Append(f)
 }
 
-func (m *meter) Commit(sealed columnar.Group) error {
-	g := sealed.(*meteredGroup)
+func (m *countingFormat) Commit(sealed columnar.Group) error {
+	g := sealed.(*countedGroup)
 	err := m.Format.Commit(g.Group)
 	m.rows.Add(int64(g.rows))
 	m.groups.Add(1)
@@ -76,7 +76,7 @@ func (w *Writer) account(limit int64) (free, waiting, each float64) {
 	return float64(limit-used) - waiting, waiting, rowCost * rowsPerSample
 }
 
-// series returns how many GPUs or XCCs have rows of their own.
+// series returns how many GPUs or XCCs have rows of their own, each in time order.
 func (t *Table) series() (n int64) {
 	if t.options.Detail == bins.GPU {
 		return int64(len(t.header.Devices))

@@ -29,11 +29,14 @@ var (
 type Schema struct {
 	Fields []columnar.Field // of the file
 
-	keys    []columnar.Field // before a dataset changes them
-	values  []value
-	wide    []columnar.Field // the keys and then the values, as a Framer gives them
-	shared  int              // how many of Fields are keys
-	streams int              // the most that one GPU has
+	// keys are the columns that say where and when a row was counted, before a dataset changes them.
+	keys   []columnar.Field
+	values []value
+	wide   []columnar.Field // the keys and then the values, as a Framer gives them
+	// shared is how many of Fields are keys.
+	shared int
+	// streams is the most streams that one GPU has.
+	streams int
 	// sourceSize is the bytes that a row takes while it waits to be written. A sample waits whole,
 	// whichever of its columns are chosen.
 	sourceSize int
@@ -45,8 +48,10 @@ type value struct {
 	counter      string // empty for a metric
 	formula      string // of a metric that the user defined
 	se, instance int    // at Instance detail
-	asked        bool   // is in the table even when no column is named
-	streams      int    // that have it
+	// asked says that the value is in the table even when no column is named.
+	asked bool
+	// streams counts the streams that have the value.
+	streams int
 }
 
 func (v *value) isMetric() bool { return v.Type == columnar.Float64 }
@@ -88,15 +93,23 @@ func newSchema(o *Options, dataset bool, headers []*capture.Header) (*Schema, er
 	} else {
 		s.Fields = append(s.Fields, s.valueFields()...)
 	}
-	for i := s.shared; o.Int64 && i < len(s.Fields); i++ {
-		if f := &s.Fields[i]; f.Type == columnar.Uint16 || f.Type == columnar.Uint32 {
-			f.Type = columnar.Int64
-		}
-	}
+	s.Fields = withWidth(s.Fields, o.Int64)
 	if !dataset && !o.Reduced() { // Header.Validate has seen to the names
 		return s, nil
 	}
 	return s, s.checkNames()
+}
+
+// withWidth returns the fields with the counts declared as int64, or as the narrow types that they have.
+func withWidth(fields []columnar.Field, wide bool) []columnar.Field {
+	fields = slices.Clone(fields)
+	for i, f := range fields {
+		// Signed 32-bit columns are identifiers, such as gpu and pid, except for the sizes of a kernel's resources.
+		count := f.Type == columnar.Uint16 || f.Type == columnar.Uint32 ||
+			f.Type == columnar.Int32 && slices.Contains(resourceColumns, f.Name)
+		fields[i].Widen = wide && count
+	}
+	return fields
 }
 
 func (s *Schema) addKeys(o *Options) {

@@ -11,13 +11,16 @@ import (
 // Table is how one recording becomes one file.
 type Table struct {
 	*Schema
-	header    *capture.Header
-	options   Options
-	metrics   map[int]*bins.Metrics // by GPU; only those that are columns
-	positions [][]int               // for each column of each stream, its place among the values, or -1
+	header  *capture.Header
+	options Options
+	// metrics holds, for each GPU, the metrics that are columns.
+	metrics   map[int]*bins.Metrics
+	positions [][]int // for each column of each stream, its place among the values, or -1
 
-	rows int64 // written so far, unless the table is lossless
-	late int64 // samples that missed their bins
+	// rows counts those written so far. It stays 0 in a lossless table.
+	rows int64
+	// late counts the samples that came after their bins had been written.
+	late int64
 }
 
 // New plans the table of a valid header. It fails with a usage.Error if the options do not suit it.
@@ -63,5 +66,8 @@ func (t *Table) placeColumns() {
 	}
 }
 
-// RowSize returns the bytes that a row takes in memory.
+// RowSize returns the bytes that a row takes on its way to the file.
 func (t *Table) RowSize() int { return columnar.RowSize(t.Fields) }
+
+// FileRowSize returns the bytes that a row takes in a file that does not encode it, as Arrow does not.
+func (t *Table) FileRowSize() int { return columnar.FileRowSize(t.Fields) }

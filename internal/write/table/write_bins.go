@@ -20,7 +20,8 @@ type binWriter struct {
 	pipe     *ordered.Pipe[*binJob]
 	framer   *Framer
 
-	rows, samples int64 // that the binner has given out
+	// rows and samples count those that the binner has passed on.
+	rows, samples int64
 }
 
 // binJob is some samples of one record, and a piece for each stretch between their gaps.

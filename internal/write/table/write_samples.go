@@ -20,19 +20,25 @@ import (
 type sampleWriter struct {
 	header  *capture.Header
 	format  columnar.Format
-	holder  *holder
+	keeper  *sampleKeeper
 	pipe    *ordered.Pipe[*groupJob]
 	workers []groupWorker
 	groups  pool[columnar.Group]
-	damage  error // the first that was passed over
+	// damage is the error of the first damaged record that was skipped.
+	damage error
 
-	backlogs  map[int]*backlog        // by seriesKey
-	ends      map[int]capture.Samples // by seriesKey: the last record of the latest group, if it is in the input file
-	byGPU     bool                    // the XCCs of a GPU share their groups
-	waiting   map[int]int             // rows, by groupKey
-	groupRows int                     // at which they are a group
-	rows      int                     // in all backlogs
-	maxRows   int                     // at which the most that wait together are a group
+	backlogs map[int]*backlog // by seriesKey
+	// ends holds, by seriesKey, the last record of the latest group, if that is in the input file.
+	ends  map[int]capture.Samples
+	byGPU bool // the XCCs of a GPU share their groups
+	// waiting counts the rows that wait, by groupKey.
+	waiting map[int]int
+	// groupRows is the number of rows with one groupKey at which they are written as a group.
+	groupRows int
+	// rows counts those in all the backlogs.
+	rows int
+	// maxRows is the value of rows at which the largest group is written early.
+	maxRows int
 }
 
 // groupJob is one group of rows on its way through the pipe.
@@ -68,7 +74,7 @@ func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWrite
 	w.ends = map[int]capture.Samples{}
 	bytes, rows := format.GroupSize()
 	series, backlogs := int(t.series()), maxBacklogs
-	w.byGPU = format.HasDictionaries() && t.RowSize() >= wideRow && !t.options.Int64
+	w.byGPU = format.HasDictionaries() && t.RowSize() >= wideRow
 	if w.byGPU {
 		growth := min(t.RowSize()/wideRow+1, wideGroups)
 		bytes *= growth
@@ -90,18 +96,18 @@ func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWrite
 		jobs = append(jobs, &groupJob{})
 	}
 	w.pipe = ordered.New(workers, jobs, w.encode, w.commit)
-	w.holder = newHolder(h, workers, w.add)
+	w.keeper = newSampleKeeper(h, workers, w.add)
 	return w
 }
 
-func (w *sampleWriter) Write(records ...capture.Record) error { return w.holder.write(records) }
+func (w *sampleWriter) Write(records ...capture.Record) error { return w.keeper.write(records) }
 
 // add takes samples that are stored, or whose packed data must be copied.
 func (w *sampleWriter) add(s *capture.Samples) error {
 	key := seriesKey(w.header.Streams[s.Stream].GPU, s.XCC)
 	b := w.backlogs[key]
 	if b == nil {
-		b = w.holder.newBacklog()
+		b = w.keeper.newBacklog()
 		w.backlogs[key] = b
 	}
 	b.add(s)
@@ -219,9 +225,9 @@ func (w *sampleWriter) Flush() error {
 }
 
 func (w *sampleWriter) Close() error {
-	w.holder.close()
+	w.keeper.close()
 	_ = w.Flush() // the pipe repeats its error
 	err := w.pipe.Close()
-	w.holder.arenas.Free()
+	w.keeper.arenas.Free()
 	return cmp.Or(err, w.damage)
 }

@@ -18,6 +18,8 @@ type Output struct {
 	// Whole is the summary of the recording, if a first pass has found it. An Arrow stream needs it
 	// before the first row; without it, its metadata says nothing of loss.
 	Whole *capture.Summary
+	// Int64 is Options.Int64 for a table of events, which has no other options.
+	Int64 bool
 }
 
 // rowSink commits rows to a Format, and leaves it open.
@@ -31,7 +33,7 @@ type rowSink interface {
 type Writer struct {
 	table   *Table
 	out     columnar.Output
-	file    *meter
+	file    *countingFormat
 	rows    rowSink
 	summary *capture.Summary
 	bounds  capture.Bounds
@@ -55,7 +57,7 @@ func (t *Table) NewWriter(out Output, workers int) (capture.Sink, error) {
 	if !t.options.Lossless() {
 		file = &projection{Format: file, table: t, bounds: w.bounds}
 	}
-	w.file = &meter{Format: file}
+	w.file = &countingFormat{Format: file}
 	switch {
 	case t.options.binned():
 		w.rows = newBinWriter(t, w.file, workers)
