@@ -3,7 +3,7 @@ export CGO_ENABLED ?= 0
 FUZZTIME ?= 10s
 FUZZED ?= .
 
-.PHONY: build test race lint golden bench fuzz
+.PHONY: build test race lint commits golden bench fuzz
 
 build:
 	go build -o rocspm .
@@ -18,11 +18,15 @@ lint:
 	go vet ./...
 	golangci-lint run
 
+# Checks that every commit since the last release builds.
+commits:
+	.ci/commits
+
 # Rewrites the golden files. Read the diff before you commit it.
 golden:
 	go test ./cmd -run TestGolden -update
 
-# CASES names some, as in: make bench CASES="convert report"
+# Runs the benchmarks. CASES chooses among them, as in: make bench CASES="convert report"
 bench:
 	go run ./internal/bench $(CASES)
 

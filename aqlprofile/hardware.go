@@ -2,7 +2,8 @@ package aqlprofile
 
 import "github.com/rocspm/rocspm/pm4"
 
-// Registers, the same on all three targets: the offsets of gc_9_4_2_offset.h plus their segment's base.
+// These register addresses are the same on all three targets. Each is an offset from gc_9_4_2_offset.h
+// plus the base of its segment.
 const (
 	regComputePerfcountEnable pm4.Register = 0x2E0B
 	regGfxIndex               pm4.Register = 0xC200
@@ -20,7 +21,7 @@ const (
 	regPerfmonClock           pm4.Register = 0xDCBF
 )
 
-// GRBM_GFX_INDEX aims the writes that follow it:
+// GRBM_GFX_INDEX selects the shader engines (SE), shader arrays (SH) and instances that later writes reach:
 //
 //	31        | 30              | 29         | 23 ... 16 | 7 ... 0
 //	every SE  | every instance  | every SH   | SE        | instance
@@ -39,17 +40,22 @@ const (
 	spmStopped = 0x20
 
 	ringStallAndInterrupt = 3 << 12
-	selectClamp16         = 1 << 20    // two 16-bit counters that stick at their maximum
-	sqSelect              = 0x0F3FF000 // every SIMD, bank and client; one 32-bit counter that sticks
-	sqControl             = 0xFFFF0057
-	sqEveryCU             = 0xFFFFFFFF
+	// selectClamp16 makes a select register drive two 16-bit counters that saturate at their maximum.
+	selectClamp16 = 1 << 20
+	// sqSelect counts every SIMD, bank and client, in one 32-bit counter that saturates.
+	sqSelect  = 0x0F3FF000
+	sqControl = 0xFFFF0057
+	sqEveryCU = 0xFFFFFFFF
 )
 
-// wiring is how a block is connected to the SPM unit.
+// wiring describes how a block is connected to the SPM unit.
 type wiring struct {
-	mux     uint16         // the block's number in a muxsel
-	selects []pm4.Register // in slot order; each holds two slots, or one in SQ
-	delay   pm4.Register
+	// mux is the block's number in a muxsel.
+	mux uint16
+	// selects lists the registers that choose the events, in slot order. Each serves two slots, or one in SQ.
+	selects []pm4.Register
+	// delay is the register that holds an instance's sample delay.
+	delay pm4.Register
 }
 
 var wirings = map[string]wiring{
@@ -68,15 +74,15 @@ var wirings = map[string]wiring{
 // do not exist from beyond its table. They get 0 here, so that the streams keep the same shape.
 const declaredTCAs = 32
 
-// delays is the cycles by which each instance's sample is held back, so that all arrive in step.
-// A block has a row for each shader engine, or one if it is global. Instances past a row's end get 0.
-type delays struct {
+// sampleDelays gives the cycles by which each instance's sample is delayed, so that all arrive together. A
+// block has a row for each shader engine, or one row if it is global. Instances past the end of a row get 0.
+type sampleDelays struct {
 	max    uint32
 	blocks map[string][][]uint8
 }
 
 // The figures are those of aqlprofile's gfx90a_factory.cpp and gfx940_factory.cpp.
-var targetDelays = map[string]delays{
+var targetDelays = map[string]sampleDelays{
 	"gfx90a": {0x3e, map[string][][]uint8{
 		"CPC": {{0x36}},
 		"CPF": {{0x3a}},

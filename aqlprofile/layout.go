@@ -1,5 +1,3 @@
-// Package aqlprofile turns events into the layout of an SPM sample, and the layout into the
-// packets that start and stop sampling. It does no I/O.
 package aqlprofile
 
 import (
@@ -13,7 +11,9 @@ import (
 
 // Options are the settings of a plan. The zero value has the defaults.
 type Options struct {
-	Interval int // shader cycles, rounded to a multiple of 32; 0 means DefaultInterval
+	// Interval is the number of shader cycles between samples. It is rounded to a multiple of 32, and 0 means
+	// DefaultInterval.
+	Interval int
 	// SQBits is 32, or 16 to stream only the low half of SQ counters, which then wrap. 0 means 32.
 	SQBits int
 }
@@ -21,8 +21,9 @@ type Options struct {
 // Layout says where each event lies in a sample. Only Plan makes a usable one: its fields report
 // what was planned, and changing them changes no packet.
 type Layout struct {
-	Product  counters.Product
-	Interval int // as programmed
+	Product counters.Product
+	// Interval is the number of shader cycles between samples, after rounding.
+	Interval int
 	SQBits   int
 
 	plan plan
@@ -30,19 +31,23 @@ type Layout struct {
 
 // plan is a validated request, with a slot and a lane for every event.
 type plan struct {
-	product    counters.Product
-	interval   int
-	wideSQ     bool
-	events     []placed // in request order
+	product  counters.Product
+	interval int
+	// wideSQ is true if both halves of the 32-bit SQ counters are streamed.
+	wideSQ bool
+	// events is in the order of the request.
+	events     []placedEvent
 	global, se muxRAM
 }
 
-type placed struct {
+// placedEvent is an event with the hardware slot that counts it, and its place in a sample.
+type placedEvent struct {
 	counters.Event
 	block counters.Block
 	slot  int
-	lane  int // within the global part, or within each shader engine's
-	bits  int
+	// lane is the index of its 16-bit word within the global part, or within each shader engine's part.
+	lane int
+	bits int
 }
 
 // Plan validates a request and lays it out. Events take their block's slots in the order given,
@@ -80,8 +85,11 @@ func (l *Layout) SegmentSize() int {
 
 // Descriptor is a layout in the terms of AMD's decoder.
 type Descriptor struct {
-	GlobalLines, SELines int // of 32 bytes
-	// CounterMap has a word for each event: its lane, plus 0x8000 if global and 0x1000 if of 32 bits.
+	// GlobalLines and SELines are the sizes of the global part and of each shader engine's part, in lines of 32
+	// bytes.
+	GlobalLines, SELines int
+	// CounterMap has a word for each event. It is the event's lane, plus 0x8000 if its block is global and
+	// 0x1000 if it has 32 bits.
 	CounterMap []uint16
 }
 
@@ -103,12 +111,16 @@ func (l *Layout) Descriptor() Descriptor {
 
 // Column is one hardware instance of one counter, and its place in a sample.
 type Column struct {
-	Name     string // "TA_TA_BUSY_se1_i4"
-	Counter  counters.Counter
-	SE       int // -1 in a global block
+	// Name identifies the counter and the instance, as in "TA_TA_BUSY_se1_i4".
+	Name    string
+	Counter counters.Counter
+	// SE is the shader engine, or -1 for a global block.
+	SE       int
 	Instance int
-	Offset   int // of the low 16 bits, in bytes; a high half lies 32 bytes further on
-	Bits     int // 16 or 32
+	// Offset is the position of the low 16 bits in a sample, in bytes. A high half lies 32 bytes further on.
+	Offset int
+	// Bits is 16 or 32.
+	Bits int
 }
 
 // Columns returns the values of a sample: counters in request order, each by shader engine and
@@ -134,7 +146,7 @@ func (l *Layout) Columns() []Column {
 	return slices.CompactFunc(columns, func(a, b Column) bool { return a.Name == b.Name })
 }
 
-func (p *plan) column(e placed, se int) Column {
+func (p *plan) column(e placedEvent, se int) Column {
 	c := Column{e.Counter.Name, e.Counter, se, e.Instance, 2 * e.lane, e.bits}
 	if se >= 0 {
 		c.Name += fmt.Sprintf("_se%d", se)

@@ -6,22 +6,25 @@ import (
 	"slices"
 )
 
-// A sample is made of lines of 16 lanes of 16 bits. A muxsel picks the source of one lane:
+// A sample is made of lines of 16 lanes of 16 bits. A muxsel (multiplexer select) is the word that
+// picks the counter that feeds one lane:
 //
 //	15 ... 11 | 10 ... 6 | 5 ... 0
 //	instance  | block    | slot
 const (
 	lineLanes = 16
 	lineBytes = 2 * lineLanes
-	maxLines  = 30 // in one part: the size fields have 5 bits, and lines come in pairs
+	// maxLines limits each part of a sample. The size fields have 5 bits, and lines come in pairs.
+	maxLines = 30
 
 	muxTimestamp = 0xF0F0
 	muxUnused    = 0xFFFF
-	muxNoHigh    = 0x0000 // what AMD selects in place of an SQ counter's high half
+	// muxNoHigh is what AMD's 16-bit builder selects in place of an SQ counter's high half.
+	muxNoHigh = 0x0000
 )
 
-// muxRAM is the muxsels of the global part of a sample, or of each shader engine's. Even slots
-// can only reach even lines and odd slots odd lines, so each parity has its own list.
+// muxRAM holds the muxsels of the global part of a sample, or of each shader engine's part. Even slots can
+// reach only even lines, and odd slots only odd lines, so each parity has its own list.
 type muxRAM [2][]uint16
 
 // add gives a muxsel the next lane of that parity, and returns the lane.
@@ -30,6 +33,7 @@ func (m *muxRAM) add(parity int, muxsel uint16) int {
 	return lane(parity, len(m[parity])-1)
 }
 
+// lane returns the lane of the muxsel at a position in the list of that parity.
 func lane(parity, position int) int {
 	return (position/lineLanes*2+parity)*lineLanes + position%lineLanes
 }
@@ -54,25 +58,26 @@ func (m *muxRAM) image() []uint32 {
 }
 
 // sorted returns the events by block name, instance and slot.
-func (p *plan) sorted() []*placed {
-	events := make([]*placed, len(p.events))
+func (p *plan) sorted() []*placedEvent {
+	events := make([]*placedEvent, len(p.events))
 	for i := range events {
 		events[i] = &p.events[i]
 	}
-	slices.SortFunc(events, func(a, b *placed) int {
+	slices.SortFunc(events, func(a, b *placedEvent) int {
 		return cmp.Or(cmp.Compare(a.block.Name, b.block.Name), a.Instance-b.Instance, a.slot-b.slot)
 	})
 	return events
 }
 
+// assignLanes gives each event its lane. The first four global lanes hold the timestamp.
 func (p *plan) assignLanes() error {
 	for range 4 {
 		p.global.add(0, muxTimestamp)
 	}
-	// 32-bit counters go first, while both parities are level, so that each high half lands
+	// 32-bit counters go first, while both lists are equally long, so that each high half lands
 	// exactly one line after its low half.
 	events := p.sorted()
-	slices.SortStableFunc(events, func(a, b *placed) int { return b.bits - a.bits })
+	slices.SortStableFunc(events, func(a, b *placedEvent) int { return b.bits - a.bits })
 	for _, e := range events {
 		ram := &p.global
 		if e.block.PerSE {

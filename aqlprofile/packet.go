@@ -8,8 +8,8 @@ import (
 // Packet returns the vendor AQL packet that runs a PM4 stream of that many dwords at address. Its
 // header and completion signal are left zero, for whoever submits it.
 //
-// It panics if the address is not a multiple of 4 or the length does not fit its 20 bits, which
-// that of a Layout's stream always does.
+// It panics if the address is not a multiple of 4 or the length does not fit in 20 bits. The
+// streams of a Layout always fit.
 func Packet(address uint64, dwords int) [64]byte {
 	const (
 		formatPM4      = 1 << 16

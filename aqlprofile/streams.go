@@ -24,7 +24,8 @@ type builder struct {
 	*plan
 	stream   pm4.Stream
 	comments []string
-	index    uint32 // the value in GRBM_GFX_INDEX
+	// index is the value that the packets so far leave in GRBM_GFX_INDEX.
+	index uint32
 }
 
 func (p *plan) start() *builder {
@@ -33,7 +34,7 @@ func (p *plan) start() *builder {
 		return b
 	}
 	b.set(regPerfmonClock, 1, "RLC_PERFMON_CLK_CNTL: counter clock on")
-	b.halt()
+	b.stopSPM()
 	b.flush()
 	b.set(regSPMControl, uint32(p.interval)<<16|ringStallAndInterrupt,
 		"RLC_SPM_PERFMON_CNTL: sample every %d cycles, stall when the ring is full", p.interval)
@@ -42,8 +43,8 @@ func (p *plan) start() *builder {
 	} else {
 		b.programByEvent()
 	}
-	b.segmentSizes()
-	b.muxsels()
+	b.writeSegmentSizes()
+	b.writeMuxsels()
 	b.flush()
 	b.set(regComputePerfcountEnable, 1, "COMPUTE_PERFCOUNT_ENABLE: count this queue's waves")
 	b.set(regPerfmonControl, spmRunning, "CP_PERFMON_CNTL: start SPM")
@@ -54,19 +55,19 @@ func (p *plan) start() *builder {
 func (p *plan) stop() *builder {
 	b := &builder{plan: p}
 	if len(p.events) > 0 {
-		b.halt()
+		b.stopSPM()
 		b.set(regPerfmonClock, 0, "RLC_PERFMON_CLK_CNTL: counter clock off")
 	}
 	return b
 }
 
-func (b *builder) halt() {
-	b.aim(broadcast)
+func (b *builder) stopSPM() {
+	b.setGfxIndex(broadcast)
 	b.flush()
 	b.set(regPerfmonControl, spmStopped, "CP_PERFMON_CNTL: stop SPM")
 }
 
-func (b *builder) segmentSizes() {
+func (b *builder) writeSegmentSizes() {
 	global, se := uint32(b.global.lines()), uint32(b.se.lines())
 	// The fourth shader engine has no field: it takes what the total leaves.
 	b.set(regSegmentSize, (global+4*se)|global<<11|se<<16|se<<21|se<<26,
@@ -77,7 +78,7 @@ func (b *builder) segmentSizes() {
 	}
 }
 
-func (b *builder) muxsels() {
+func (b *builder) writeMuxsels() {
 	const rewind = "RLC_SPM_%s_MUXSEL_ADDR: first line"
 	load := func(part string, address, data pm4.Register, ram muxRAM) {
 		b.set(address, 0, rewind, part)
@@ -91,8 +92,8 @@ func (b *builder) muxsels() {
 	b.set(regSEMuxAddress, 0, rewind, "SE")
 }
 
-// aim chooses the hardware that the following writes reach.
-func (b *builder) aim(index uint32) {
+// setGfxIndex chooses the hardware that the following writes reach.
+func (b *builder) setGfxIndex(index uint32) {
 	b.index = index
 	switch instance := index & 0xFF; {
 	case index == broadcast:
@@ -106,10 +107,10 @@ func (b *builder) aim(index uint32) {
 	}
 }
 
-// reaim is aim, unless the index is already right.
-func (b *builder) reaim(index uint32) {
+// ensureGfxIndex is like setGfxIndex, but writes nothing if the register already has that value.
+func (b *builder) ensureGfxIndex(index uint32) {
 	if b.index != index {
-		b.aim(index)
+		b.setGfxIndex(index)
 	}
 }
 

@@ -2,7 +2,7 @@ package cmd
 
 import "github.com/spf13/cobra"
 
-// commands builds the subcommands. Each lives in the file of its name.
+// commands lists the constructors of the subcommands. Each is in the file that has its command's name.
 var commands = []func() *cobra.Command{
 	newConvert,
 	newReport,

@@ -22,7 +22,7 @@ func choiceFlag(c *cobra.Command, value *string, name, usage string, allowed ...
 	complete(c, name, allowed...)
 }
 
-// complete has the shell offer words for a flag.
+// complete makes shell completion offer a fixed list of words for a flag.
 func complete(c *cobra.Command, flag string, words ...string) {
 	// This fails only for a flag that does not exist or has its words already.
 	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
@@ -40,7 +40,7 @@ func (c choice) Set(s string) error {
 	return nil
 }
 
-// show prints a driver's result, as JSON or in its own words.
+// show prints a driver's result, as JSON if that is the format and otherwise with the result's Print method.
 func show(c *cobra.Command, format string, result interface{ Print(io.Writer) error }) error {
 	if format == "json" {
 		return printJSON(c.OutOrStdout(), result)

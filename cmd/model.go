@@ -11,7 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/plan"
 )
 
-// modelFlag adds --gpu.
+// modelFlag adds --gpu. note is appended to its help.
 func modelFlag(c *cobra.Command, model *string, note string) {
 	c.Flags().StringVar(model, "gpu", "",
 		"`model`: a product (mi300x), a partition (mi300x-cpx) or a target (gfx942)"+note)
@@ -45,6 +45,7 @@ func completeCounters(c *cobra.Command, _ []string, typed string) ([]cobra.Compl
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
+// appendCompletion offers a name if it begins with the last item of the list that has been typed so far.
 func appendCompletion(names []cobra.Completion, typed, name, description string) []cobra.Completion {
 	last := strings.LastIndexByte(typed, ',') + 1
 	if !strings.HasPrefix(strings.ToUpper(name), strings.ToUpper(typed[last:])) {

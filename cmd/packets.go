@@ -42,7 +42,7 @@ included, and where each value lies in a sample. No GPU is needed or touched.`,
 }
 
 func (f *packetsFlags) run(c *cobra.Command, _ []string) error {
-	bits, _ := strconv.Atoi(f.sqBits) // a choice of numbers
+	bits, _ := strconv.Atoi(f.sqBits) // the flag allows only numbers
 	packets, err := plan.NewPackets(f.gpu, f.events, f.interval, bits)
 	if err != nil {
 		return usagef("%w", err)

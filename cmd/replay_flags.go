@@ -31,7 +31,7 @@ func windowFlags(c *cobra.Command, w *capture.Window) {
 	flags.Var((*timeValue)(&w.To), "to", "leave out what lies beyond this long after the recording's start")
 }
 
-// completeCaptures has the shell offer recordings.
+// completeCaptures makes shell completion offer the files that may be recordings.
 func completeCaptures(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	return []string{"spm", "json", "db"}, cobra.ShellCompDirectiveFilterFileExt
 }

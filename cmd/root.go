@@ -1,4 +1,8 @@
-// Package cmd is the rocspm command line: flags in, wiring, text out.
+// Package cmd is the rocspm command line. Each subcommand has a file that declares its flags and its help,
+// checks the combination that the user gave, and calls a package of internal/driver to do the work.
+//
+// Main runs one command line with the streams that it is given, so tests can run real commands in their own
+// process. It is also the one place where errors are printed and turned into exit statuses.
 package cmd
 
 import (
@@ -16,7 +20,8 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/app"
 )
 
-// Exit statuses. record has its own, because it passes on the application's.
+// These are the exit statuses for errors. record passes on the application's status, so it reports its own
+// failures as 125, which applications seldom use.
 const (
 	statusFailure      = 1
 	statusUsage        = 2
@@ -36,10 +41,15 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	ran := false // until a command runs, every error is cobra's and concerns usage
+	ran := false // an error from before the command runs is cobra's, and is a usage error
+	stopWatchdog := func() {}
+	defer func() { stopWatchdog() }() // only after the error is printed, since that can block too
 	root.PersistentPreRunE = func(c *cobra.Command, _ []string) error {
 		err := errors.Join(c.ValidateRequiredFlags(), c.ValidateFlagGroups())
 		ran = err == nil
+		if c.Name() != "record" { // record relays signals, and has to outlive its application
+			stopWatchdog = app.ExitOnSignal(stderr)
+		}
 		return err
 	}
 	c, err := root.ExecuteC()

@@ -28,7 +28,7 @@ func (t *timeValue) Set(s string) error {
 	return err
 }
 
-// sizeValue is a flag that takes a number of bytes, more than none.
+// sizeValue is a flag that takes a positive number of bytes, such as 64MiB.
 type sizeValue int64
 
 func (n *sizeValue) Type() string { return "size" }

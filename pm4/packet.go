@@ -1,5 +1,9 @@
-// Package pm4 holds the packets of a gfx9 command processor as values that encode, decode and
-// print. Opcodes and fields are those of the Linux kernel's amdgpu/soc15d.h.
+// Package pm4 encodes, decodes and prints PM4, the command format of an AMD GPU's command processor.
+//
+// A PM4 stream is a sequence of 32-bit words (dwords), in which each packet is a header followed by a body.
+// This package has a type for each of the few gfx9 packets that rocspm sends, and Raw for any other.
+// Stream.Encode checks every field, because a malformed packet can hang a GPU, and Decode reverses it without
+// loss. Opcodes and fields are those of the Linux kernel's amdgpu/soc15d.h.
 package pm4
 
 import (
@@ -7,7 +11,8 @@ import (
 	"fmt"
 )
 
-// Packet is one type-3 packet: a value, not a pointer, of one of this package's packet types.
+// Packet is one packet of type 3, the kind that carries an opcode. This package's packet types implement it,
+// and are to be used as values, not as pointers.
 type Packet interface {
 	fmt.Stringer
 	// encode returns the packet's dwords, or why its fields cannot be held in them.
@@ -33,16 +38,16 @@ const (
 
 // Fields of the control dwords.
 const (
-	toMemory     = 5 << 8  // DST_SEL
+	toMemory     = 5 << 8  // DST_SEL: the destination is memory
 	oneAddress   = 1 << 16 // WRITE_DATA does not advance its destination
 	confirm      = 1 << 20 // the packet ends only when the write has landed
-	fromGPUClock = 9       // SRC_SEL of COPY_DATA
+	fromGPUClock = 9       // SRC_SEL of COPY_DATA: the source is the GPU's clock
 	copy64Bits   = 1 << 16
-	inMemory     = 1 << 4  // MEM_SPACE of WAIT_REG_MEM
-	preemptible  = 3 << 6  // its OPERATION
-	offload      = 1 << 31 // OPTIMIZE_ACE_OFFLOAD_MODE, beside its poll interval
-	pollInterval = 4       // as aqlprofile polls
-	csFlush      = 4<<8 | 7
+	inMemory     = 1 << 4   // MEM_SPACE of WAIT_REG_MEM: the address is in memory
+	preemptible  = 3 << 6   // OPERATION of WAIT_REG_MEM: the wait can be preempted
+	offload      = 1 << 31  // OPTIMIZE_ACE_OFFLOAD_MODE, in the dword of the poll interval
+	pollInterval = 4        // the value that AMD's aqlprofile uses
+	csFlush      = 4<<8 | 7 // the event index and type of CS_PARTIAL_FLUSH
 )
 
 const (
@@ -134,7 +139,7 @@ func (p WriteMemory) String() string {
 	return fmt.Sprintf("WRITE_DATA [%#x] = %d dwords", p.Address, len(p.Data))
 }
 
-// CopyClock is a COPY_DATA that stores the GPU's 64-bit clock at a multiple of 8 in memory.
+// CopyClock is a COPY_DATA that stores the GPU's 64-bit clock in memory. Address must be a multiple of 8.
 type CopyClock struct{ Address uint64 }
 
 func (p CopyClock) encode() ([]uint32, error) {
@@ -167,7 +172,7 @@ func (c Compare) String() string {
 }
 
 // WaitMemory is a WAIT_REG_MEM that holds the queue until the dword at Address compares as asked
-// with Reference. It has no timeout: whoever submits it must see that the wait ends, even if their
+// with Reference. It has no timeout: whoever submits it must ensure that the wait ends, even if their
 // process dies. Prefer WaitPreemptible.
 type WaitMemory struct {
 	Address   uint64

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Stream is the packets of one indirect buffer, in the order in which they run.
+// Stream holds the packets of one indirect buffer (a command buffer that a queue runs), in order.
 type Stream []Packet
 
 // Encode returns the stream's dwords. It refuses a packet whose fields the hardware cannot take.

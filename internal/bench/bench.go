@@ -7,20 +7,25 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 )
 
-// bench is what cases work with.
+// bench holds the settings and folders that all cases share.
 type bench struct {
-	ctx    context.Context
-	out    io.Writer
-	dir    string
-	disk   string // like dir, on an ordinary file system
-	home   string // holds the binary, since dir may forbid running programs
-	binary string // rocspm, built as it ships
+	ctx context.Context
+	out io.Writer
+	// dir is the folder for most files, which is best on tmpfs.
+	dir string
+	// disk is a folder on an ordinary file system.
+	disk string
+	// home holds the binary, because dir may be mounted noexec.
+	home string
+	// binary is the path of rocspm, built as it ships.
+	binary string
 	python string
 	scale  float64
 	runs   int
@@ -40,12 +45,20 @@ func (b *bench) prepare() (cleanUp func(), err error) {
 		made = append(made, *dir)
 	}
 	b.binary = filepath.Join(b.home, "rocspm")
-	build := exec.CommandContext(b.ctx, "go", "build", "-o", b.binary, "github.com/rocspm/rocspm")
+	return cleanUp, b.build(b.binary)
+}
+
+const module = "github.com/rocspm/rocspm"
+
+// build builds rocspm as it ships, but for any further flags of go build.
+func (b *bench) build(binary string, flags ...string) error {
+	args := slices.Concat([]string{"build", "-o", binary}, flags, []string{module})
+	build := exec.CommandContext(b.ctx, "go", args...)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
-		return cleanUp, fmt.Errorf("building rocspm: %w\n%s", err, out)
+		return fmt.Errorf("building rocspm: %w\n%s", err, out)
 	}
-	return cleanUp, nil
+	return nil
 }
 
 // path returns a place for one of the current case's files.
@@ -78,6 +91,7 @@ func (b *bench) columns(columns [][]figure) {
 	b.table(rows[0], rows[1:])
 }
 
+// figure is one named result, formatted for a table.
 type figure struct{ name, value string }
 
 func times(ratio float64) string { return text.Number(ratio) + "x" }

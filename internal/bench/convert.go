@@ -19,14 +19,15 @@ func init() { register("convert", "`convert` beside pyarrow, Polars and DuckDB",
 //go:embed peers.py
 var peersScript string
 
-// peers is what peers.py prints.
+// peers is the JSON that peers.py prints: the time that other libraries take to write and read a table.
 type peers struct {
 	Versions string
 	Writers  []struct {
 		Name    string
 		Seconds float64
 		Size    int64
-		Tuned   bool // not the library's default settings
+		// Tuned is true for a run that does not use the library's default settings.
+		Tuned bool
 	}
 	Readers []struct {
 		Name         string
@@ -34,7 +35,7 @@ type peers struct {
 	}
 }
 
-// conversion is the measurements of one shape.
+// conversion holds the measurements of convert for one shape.
 type conversion struct {
 	values, rawBytes         float64
 	columns                  int
@@ -113,7 +114,8 @@ func measureConversion(b *bench, s shape) (*conversion, error) {
 	return c, err
 }
 
-// measurePeers has them write the table of an Arrow file, and read our Parquet file of it.
+// measurePeers times the peers as they write the table in an Arrow file, and as they read our Parquet file of
+// it.
 func measurePeers(b *bench, arrow, parquet string) (p peers, err error) {
 	theirs, err := b.once(command{
 		env:  []string{"POLARS_MAX_THREADS=1"},

@@ -18,7 +18,8 @@ const model = "mi300x"
 type shape struct {
 	name  string
 	flags []string
-	size  float64 // bytes of driver data that the peers can write in a second or two
+	// size is the number of bytes of driver data that the peers can write in a second or two.
+	size float64
 }
 
 var (
@@ -66,8 +67,8 @@ func (b *bench) header(s shape) (*capture.Header, error) {
 	return src.Header(), nil
 }
 
-// noisyCapture writes a capture of a shape with about so many bytes of driver data, before scaling.
-// Unlike the simulator, which replays rows, it draws fresh noise for every value.
+// noisyCapture writes a capture of a shape, with about size bytes of driver data before scaling. Unlike the
+// simulator, which replays rows, it draws fresh noise for every value.
 func (b *bench) noisyCapture(path string, s shape, size float64, raw bool) (*capture.Summary, error) {
 	h, err := b.header(s)
 	if err != nil {
@@ -99,8 +100,8 @@ func (b *bench) noisyCapture(path string, s shape, size float64, raw bool) (*cap
 	return summary, sink.Close()
 }
 
-// repeatCapture writes the samples of a raw capture so many times over, each time later, which is
-// quicker than making them up.
+// repeatCapture writes the samples of a raw capture count times in succession, which is quicker than generating
+// that many.
 func repeatCapture(b *bench, to, from string, count int) error {
 	whole, err := ingest.Summarize(from)
 	if err != nil {
@@ -126,8 +127,8 @@ func repeatCapture(b *bench, to, from string, count int) error {
 	return sink.Close()
 }
 
-// copyLater copies the samples of a made-up raw capture, so many ticks later.
-// It changes their data, which capture.Copy would leave in the file.
+// copyLater copies the samples of a generated raw capture, and adds a number of ticks to their timestamps. It
+// cannot use capture.Copy, which leaves the samples' data in the file.
 func copyLater(dst capture.Sink, path string, ticks uint64) error {
 	src, err := ingest.Open(path)
 	if err != nil {

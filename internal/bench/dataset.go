@@ -67,7 +67,8 @@ func benchCaptures(b *bench) error {
 	return nil
 }
 
-// nodeCapture makes up so many swaps of 10 ms of GPUs like the first of a header.
+// nodeCapture generates the capture of a host with several GPUs, each like the first in a header. It holds the
+// given number of buffer swaps, of 10 ms each.
 func (b *bench) nodeCapture(path string, one *capture.Header, host string, gpus, swaps int) error {
 	h := *one
 	h.Host, h.Devices, h.Streams = host, nil, nil

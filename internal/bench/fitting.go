@@ -12,8 +12,8 @@ func init() {
 	register("fitting", "Fitted rates: 100,000 dispatches a second, of 500 names", benchFitting)
 }
 
-// benchFitting holds report against convert, at two lengths. As convert also fits, to give each dispatch
-// its metrics, the same samples are converted without their kernels too.
+// benchFitting compares report with convert, on captures of two lengths. convert also fits, to give each
+// dispatch its metrics, so the same samples are converted without their kernels as well.
 func benchFitting(b *bench) error {
 	samples, traced, out := b.path("samples.spm"), b.path("traced.spm"), b.path("out.parquet")
 	var rows [][]string
@@ -47,7 +47,7 @@ func benchFitting(b *bench) error {
 	return nil
 }
 
-// checkFitted fails unless the report has been through a fit.
+// checkFitted fails unless some figures of the report come from a fit.
 func checkFitted(report string) error {
 	var parsed struct {
 		Kernels []struct{ Errors map[string]*float64 }

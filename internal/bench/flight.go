@@ -37,7 +37,8 @@ func benchFlight(b *bench) error {
 	})
 }
 
-// followRecorder starts one, and prints what it holds after so many minutes, with one more column.
+// followRecorder starts a recorder, and prints its memory use after each of the given numbers of minutes. more
+// computes one further column, which has the given title.
 func (b *bench) followRecorder(args []string, minutes []float64, title string, more func(int) (string, error)) error {
 	recorder := exec.CommandContext(b.ctx, b.binary, args...)
 	if err := recorder.Start(); err != nil {

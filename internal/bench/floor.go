@@ -14,10 +14,12 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 )
 
-// floor is what a conversion would cost if it decoded, checked and encoded nothing.
+// floor is a lower bound on the cost of a conversion: the CPU time to start, to read the input and to write the
+// output, without decoding, checking or encoding anything.
 type floor struct{ start, read, write time.Duration }
 
-// against gives the parts of the floor, and the speed that it allows against a peer's seconds.
+// against formats the parts of the floor, and the greatest speed-up that it allows over a peer that took the
+// given seconds.
 func (f floor) against(peer float64) string {
 	ms := func(d time.Duration) string { return text.Number(d.Seconds() * 1e3) }
 	return fmt.Sprintf("%s + %s + %s ms: %s", ms(f.start), ms(f.read), ms(f.write),

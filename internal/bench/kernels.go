@@ -17,7 +17,7 @@ func init() {
 	register("kernels", "Attribution to kernels and ranges", benchKernels)
 }
 
-// benchKernels puts more and more dispatches beside the same samples.
+// benchKernels measures the same samples with increasing numbers of dispatches.
 func benchKernels(b *bench) error {
 	samples, traced := b.path("samples.spm"), b.path("traced.spm")
 	whole, err := b.noisyCapture(samples, defaultSet, defaultSet.size, false)
@@ -65,12 +65,14 @@ func checkCalls(report string, want int64) error {
 	return nil
 }
 
-// application makes up events: kernels in turn on two queues, one call in 16 overlapping the next,
-// launched well ahead inside a range for each layer and a range with a name of its own for each step.
+// application generates the events of an imaginary program. Its kernels alternate between two queues, and one
+// call in 16 overlaps the next. They are launched well before they run, inside a range for each layer and a
+// uniquely named range for each step.
 type application struct {
 	now, period, count, names int64
-	gpus                      int64 // which take a layer each in turn
-	random                    *rand.Rand
+	// gpus is the number of GPUs, which take the layers in turn.
+	gpus   int64
+	random *rand.Rand
 }
 
 const (
@@ -82,7 +84,7 @@ func newApplication(startNs, rate, names int64) *application {
 	return &application{now: startNs, period: 1e9 / rate, names: names, gpus: 1, random: rand.New(rand.NewPCG(1, 1))}
 }
 
-// until returns the events up to a time. As from the tracer, one queue's come after the other's.
+// until returns the events up to a time. They are grouped by queue, as the tracer delivers them.
 func (a *application) until(ns int64, names []string) *capture.Trace {
 	var queues [2][]capture.Kernel
 	t := &capture.Trace{}

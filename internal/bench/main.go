@@ -2,7 +2,10 @@
 //
 //	go run ./internal/bench [-dir FOLDER] [-disk FOLDER] [-python PROGRAM] [-scale X] [-runs N] [CASE...]
 //
-// Each case is a file of this package that calls register in its init function.
+// Each case is a file of this package that calls register in its init function. A case generates its inputs
+// with the simulator, runs the rocspm binary on a fixed number of cores, and keeps the best of several runs.
+// The peers are other programs that do the same job, such as pyarrow, Polars and DuckDB (see peers.py). They
+// are measured in the same run, so that the ratios depend little on the machine.
 package main
 
 import (

@@ -24,22 +24,28 @@ import (
 
 // usage is what one process cost.
 type usage struct {
-	Wall, CPU time.Duration // CPU is user and system time
-	Simulator time.Duration // the part of CPU that simulated GPUs took
-	Memory    int64         // peak resident bytes
-	stdout    string
-	stderr    string
+	// Wall is the elapsed time, and CPU is the user and system time.
+	Wall, CPU time.Duration
+	// Simulator is the part of CPU that the simulated GPUs took.
+	Simulator time.Duration
+	// Memory is the peak resident size in bytes.
+	Memory int64
+	stdout string
+	stderr string
 }
 
-// own returns the CPU time without the simulator's: what the recorder would take of a real GPU's host.
+// own returns the CPU time without the simulator's, which is what rocspm would cost on a host with real GPUs.
 func (u usage) own() time.Duration { return u.CPU - u.Simulator }
 
 // command is a process to measure.
 type command struct {
-	cores  int // to confine it to; 0 for all
-	env    []string
-	args   []string // the program first
-	output string   // removed before each run, outside the measurement
+	// cores is the number of cores that the process may use, or 0 for all.
+	cores int
+	env   []string
+	// args begins with the program.
+	args []string
+	// output is removed before each run, outside the measured time.
+	output string
 }
 
 // rocspm returns a command of the product, on two cores. The word after -o is its output.
@@ -57,8 +63,8 @@ func (b *bench) best(c command) (usage, error) {
 	return all[0], err
 }
 
-// bestOfEach is best for commands that are compared. They take turns, so that a slow spell of the
-// machine falls on them all.
+// bestOfEach is like best, for commands that are to be compared. It runs them in turn, so that a slow period of
+// the machine affects them all.
 func (b *bench) bestOfEach(commands ...command) ([]usage, error) {
 	best := make([]usage, len(commands))
 	for run := range b.runs {
@@ -80,8 +86,8 @@ func (b *bench) bestOfEach(commands ...command) ([]usage, error) {
 	return best, nil
 }
 
-// once runs a command. A child's peak memory starts at its parent's, so a fresh copy of this
-// program, which is small, stands between.
+// once runs a command and measures it. A child's peak memory starts at its parent's, so the command is started
+// by a fresh copy of this program, which is small.
 func (b *bench) once(c command) (usage, error) {
 	if err := removeOutput(c.output); err != nil {
 		return usage{}, err
@@ -132,7 +138,7 @@ func removeOutput(path string) (err error) {
 // measureCommand is the first argument of the copy of this program that runs a command.
 const measureCommand = "-measure"
 
-// measure runs a command on so many cores, and sends its usage to descriptor 3.
+// measure runs a command on the given number of cores, and writes its usage as JSON to descriptor 3.
 func measure(cores string, args []string) (status int) {
 	runtime.LockOSThread() // the child inherits this thread's cores
 	syscall.CloseOnExec(3)
@@ -158,6 +164,7 @@ func measure(cores string, args []string) (status int) {
 	return 0
 }
 
+// confine limits the calling thread to a number of cores, unless that is 0.
 func confine(cores string) error {
 	n, err := strconv.Atoi(cores)
 	if err != nil || n == 0 {

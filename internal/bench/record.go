@@ -105,7 +105,7 @@ func diskLimit(b *bench) (float64, error) {
 	return size / time.Since(start).Seconds(), errors.Join(err, unix.Munmap(block))
 }
 
-// totals is some keys of an output's metadata.
+// totals holds the keys of an output's metadata that the benchmark reports.
 type totals struct {
 	Samples int64 `json:"samples"`
 	Lost    int64 `json:"lost_samples"`

@@ -15,7 +15,7 @@ func init() {
 	register("traces", "`report` with a PyTorch trace and a rocpd database, and with ten times as much", benchTraces)
 }
 
-// madeTrace is what a trace is made to fit: so many kernels, evenly spread over a capture.
+// madeTrace describes a trace to generate: a number of kernels, spread evenly over a capture.
 type madeTrace struct{ kernels, firstNs, periodNs, wallOffsetNs int64 }
 
 func benchTraces(b *bench) error {
@@ -88,7 +88,8 @@ func writeTorchTrace(path string, t madeTrace) error {
 	return errors.Join(w.Flush(), file.Close())
 }
 
-// writeDatabase spreads a kernel over tables that a view joins, as rocprofv3 does. Ingest links the driver.
+// writeDatabase spreads each kernel over several tables that a view joins, as rocprofv3 does. The SQLite driver
+// is linked in by package ingest.
 func writeDatabase(path string, t madeTrace) error {
 	db, err := sql.Open("sqlite", path)
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 
 func init() { register("view", "`view` of a large capture", benchView) }
 
-// benchView asks what the page would, and so leaves out the browser's drawing.
+// benchView makes the requests that the page would make, so its times do not include drawing in a browser.
 func benchView(b *bench) error {
 	short, path := b.path("short.spm"), b.path("long.spm")
 	if _, err := b.noisyCapture(short, defaultSet, 200e6, true); err != nil {
@@ -75,7 +75,7 @@ func benchView(b *bench) error {
 	return nil
 }
 
-// viewPage asks a running view, until a request fails.
+// viewPage sends requests to a running 'rocspm view'. After one fails, it keeps the error.
 type viewPage struct {
 	*bench
 	address string
@@ -108,7 +108,8 @@ func (p *viewPage) zoom(from, length int64) time.Duration {
 	return time.Since(start)
 }
 
-// zoomAround times stretches at random, from the whole down to 10 us, and returns the times in order.
+// zoomAround requests random time ranges, from the whole capture down to 10 us, and returns the response times
+// in ascending order.
 func (p *viewPage) zoomAround(first, length int64) (all []time.Duration) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for size := length; size >= 10e3; size = size * 3 / 4 {
@@ -123,7 +124,8 @@ func (p *viewPage) zoomAround(first, length int64) (all []time.Duration) {
 	return all
 }
 
-// peakMemory is that of a running process, which unlike its final usage owes nothing to its parent's.
+// peakMemory returns the peak resident size of a running process. Unlike the figure that wait gives, it does
+// not include the parent's.
 func peakMemory(pid int) int64 {
 	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status") // 0 shows that it is unknown
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")

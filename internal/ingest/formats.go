@@ -24,42 +24,44 @@ import (
 // format is one kind of input file.
 type format struct {
 	matches func(*input) bool
-	// samples reads a recording to its end, unless it is a capture. events reads a trace.
+	// samples opens the file as a recording. It reads the file to its end, unless that is a capture.
 	samples func(*input) (capture.Source, error)
-	events  func(context.Context, *input, *trace.File) error
-	// otherwise says what the file is and what to do, for a function that is nil.
-	otherwise string
+	// events reads the file as a trace.
+	events func(context.Context, *input, *trace.File) error
+	// refusal is the error message for a use whose function is nil. It says what the file is, and what to do.
+	refusal string
 }
 
 var (
 	captureFormat = &format{
-		matches: begins("\x89SPM"), samples: openCapture,
-		otherwise: "is a capture, not a trace: give it without a flag",
+		matches: hasMagic("\x89SPM"), samples: openCapture,
+		refusal: "is a capture, not a trace: give it without a flag",
 	}
 	csvFormat = &format{
 		matches: isTraceCSV, events: readCSV,
-		otherwise: "is a profiler's CSV, which " + spmvalues.NoSamples + ". For rocprofv3's SPM, give its *_results.db",
+		refusal: "is a profiler's CSV, which " + spmvalues.NoSamples + ". For rocprofv3's SPM, give its *_results.db",
 	}
 )
 
-// formats are the inputs, by their first bytes. To add one, add a line.
+// formats lists the formats in the order in which they are tried. A new format needs only a line here.
 var formats = []*format{
 	captureFormat,
-	{matches: begins("SQLite format 3"), samples: openDatabase, events: readDatabase},
-	{matches: begins("\x1f\x8b", "\x28\xb5\x2f\xfd", "BZh", "\xfd7zXZ"), otherwise: "is compressed: unpack it first"},
+	{matches: hasMagic("SQLite format 3"), samples: openDatabase, events: readDatabase},
+	{matches: hasMagic("\x1f\x8b", "\x28\xb5\x2f\xfd", "BZh", "\xfd7zXZ"), refusal: "is compressed: unpack it first"},
 	{
-		matches:   begins("PK\x03\x04", "\xd0\xcf\x11\xe0"),
-		otherwise: "is a workbook, or is compressed as a zip archive: save it as CSV, or unpack it first",
+		matches: hasMagic("PK\x03\x04", "\xd0\xcf\x11\xe0"),
+		refusal: "is a workbook, or is compressed as a zip archive: save it as CSV, or unpack it first",
 	},
 	{
-		matches:   named(".pftrace", ".proto"),
-		otherwise: "is in Perfetto's format, which rocspm only writes: give a capture, or rocprofv3's database or CSV",
+		matches: hasExtension(".pftrace", ".proto"),
+		refusal: "is in Perfetto's format, which rocspm only writes: give a capture, or rocprofv3's database or CSV",
 	},
 	{matches: isJSON, samples: openJSON, events: readJSON},
 	csvFormat,
 }
 
-// formatOf returns usual if no format matches. Its reader then says what is wrong.
+// formatOf returns the format of an input. If none matches, it returns usual, whose reader will then say what
+// is wrong with the file.
 func formatOf(in *input, usual *format) *format {
 	if at := slices.IndexFunc(formats, func(f *format) bool { return f.matches(in) }); at >= 0 {
 		return formats[at]
@@ -67,38 +69,39 @@ func formatOf(in *input, usual *format) *format {
 	return usual
 }
 
-func (f *format) refuse(in *input) error { return fmt.Errorf("%s %s", in.path, f.otherwise) }
+func (f *format) refuse(in *input) error { return fmt.Errorf("%s %s", in.path, f.refusal) }
 
-func begins(prefixes ...string) func(*input) bool {
+func hasMagic(prefixes ...string) func(*input) bool {
 	return func(in *input) bool {
 		return slices.ContainsFunc(prefixes, func(p string) bool { return bytes.HasPrefix(in.head, []byte(p)) })
 	}
 }
 
-func named(extensions ...string) func(*input) bool {
+func hasExtension(extensions ...string) func(*input) bool {
 	return func(in *input) bool { return slices.Contains(extensions, strings.ToLower(filepath.Ext(in.path))) }
 }
 
+// headText returns the first bytes of the input as UTF-8.
 func (in *input) headText() []byte {
 	head, _ := io.ReadAll(text.NewReader(bytes.NewReader(in.head))) // a cut character does not matter
 	return head
 }
 
-// isJSON lets in UTF-16 without a mark, for the scanner to explain.
+// isJSON also accepts UTF-16 without a byte order mark, so that the JSON scanner can explain that error.
 func isJSON(in *input) bool {
 	head := bytes.TrimLeft(in.headText(), " \t\r\n\x00")
-	return bytes.HasPrefix(head, []byte("{")) || named(".json")(in) && !isTraceCSV(in)
+	return bytes.HasPrefix(head, []byte("{")) || hasExtension(".json")(in) && !isTraceCSV(in)
 }
 
 func isTraceCSV(in *input) bool {
-	found, _ := regexp.Match(`^[^\n{]*(Kernel_?Name|Correlation_Id)`, in.headText()) // the pattern is sound
+	found, _ := regexp.Match(`^[^\n{]*(Kernel_?Name|Correlation_Id)`, in.headText()) // the pattern is valid
 	return found
 }
 
-// openCapture hands a file over as it is, since a Reader looks for what else it can do with one.
+// openCapture passes a seekable file on unwrapped, so that the capture's reader can use random access.
 func openCapture(in *input) (capture.Source, error) {
 	var from io.Reader = in
-	if in.inPlace() {
+	if in.seekable() {
 		from = in.file
 	}
 	r, err := capture.NewReader(from, in.path)
@@ -118,7 +121,7 @@ func readJSON(_ context.Context, in *input, f *trace.File) error { return tracej
 func readCSV(_ context.Context, in *input, f *trace.File) error { return tracecsv.Read(in, f) }
 
 func (in *input) database(ctx context.Context) (*rocpd.Database, error) {
-	if in.inPlace() {
+	if in.seekable() {
 		return rocpd.Open(ctx, in.path)
 	}
 	return rocpd.OpenCopy(ctx, in, in.path)

@@ -1,4 +1,12 @@
-// Package ingest opens every input: it turns a path into a source of records.
+// Package ingest opens every file that a command reads, and recognizes its format from its first bytes.
+//
+// There are two kinds of input. A recording holds SPM samples: it is a capture, or rocprofv3's SPM results as
+// JSON or as a database. Open returns any of them as a capture.Source. A trace holds kernels, markers and
+// copies that another tool recorded during the same run, and Traces.Read joins it to a capture. Either may be
+// gzipped, or come from a pipe.
+//
+// formats.go lists the formats, and each has its reader in a package below this one. The readers of recordings
+// share package spmvalues, and the readers of traces share package trace.
 package ingest
 
 import (

@@ -11,20 +11,23 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest/trace"
 )
 
-// Traces is other tools' files that go with one capture.
+// Traces names the files of other tools that are to be joined to one capture.
 type Traces struct {
+	// Kernels and Markers are the paths given to --kernel-trace and --marker-trace.
 	Kernels, Markers []string
-	Agents           map[trace.Agent]int // what the user said: a Device.Index, or -1 for a GPU that was not recorded
+	// Agents holds the user's --agent flags. Each value is a Device.Index, or -1 for a GPU that was not
+	// recorded.
+	Agents map[trace.Agent]int
 }
 
 // Empty reports whether there are no files.
 func (t Traces) Empty() bool { return len(t.Kernels)+len(t.Markers) == 0 }
 
-// Read passes the events of the files to yield, which is lent them, and returns notes for the user.
-// whole is the summary of the capture. Each file is read once, so it may be a pipe.
-// After an error, what was yielded must not be used.
+// Read passes the events of the files to yield in batches, and returns notes for the user. A batch is valid
+// only during the call. whole is the summary of the capture. Each file is read once, so it may be a pipe. After
+// an error, the events that were yielded must not be used.
 //
-// A kernel's PID is 0 unless some file tells it.
+// A kernel's PID is 0 unless one of the files gives it.
 func (t Traces) Read(
 	ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
 ) (notes []string, err error) {
@@ -51,8 +54,8 @@ func (t Traces) Read(
 	return notes, err
 }
 
-// requests lists each file once, those of kernels first. With rangeless, nothing else has ranges, so
-// those files give theirs.
+// requests lists each file once, with the kernel traces first. rangeless says that neither the capture nor a
+// marker trace has ranges, in which case the ranges in the kernel traces are used.
 func (t Traces) requests(rangeless bool) ([]trace.Request, error) {
 	var requests []trace.Request
 	var infos []os.FileInfo

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// scratch lives as long as Main runs.
+// scratch is a temporary folder that exists while Main runs.
 var scratch string
 
 // Main is the TestMain of a package that calls Binary or Scratch. It also keeps the tests out of
@@ -42,8 +42,8 @@ func Scratch() string {
 
 var made sync.Map
 
-// Once makes a file that the package's tests share, the first time that its name is asked for.
-// The name may be any text; the file has its first word, in a folder of its own.
+// Once builds a file that the package's tests share, the first time that its name is asked for, and returns its
+// path. The name may be any text. Its first word becomes the name of the file, which has a folder to itself.
 func Once(t testing.TB, name string, build func(path string) error) string {
 	t.Helper()
 	result, _ := made.LoadOrStore(name, sync.OnceValues(func() (string, error) {

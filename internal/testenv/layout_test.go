@@ -11,7 +11,7 @@ import (
 
 const module = "github.com/rocspm/rocspm"
 
-// anything is every group that a driver, or a front to one, may use.
+// anything lists every group that the drivers, and the packages above them, may import.
 const anything = "base gpu capture collect ingest reduce write spm aqlprofile counters pm4 output"
 
 // mayImport is the dependency rule: for each group, the groups or single packages that it may import.
@@ -42,7 +42,7 @@ var confined = map[string]string{
 	"github.com/olekukonko/tablewriter": "base/term",
 }
 
-// fronts choose among the packages below them, which therefore may not import them.
+// fronts lists the packages that choose among the packages below them, which therefore may not import them.
 var fronts = []string{"ingest", "write"}
 
 // forTests may import anything, as tests may. The product may not import them.

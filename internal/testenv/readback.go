@@ -8,19 +8,22 @@ import (
 	"testing"
 )
 
-// Column is the values that a column should have. Type is an Arrow type as pyarrow spells it, or
+// Column gives the values that a column should have. Type is an Arrow type as pyarrow spells it, or
 // "timestamp". A nil value is a null.
 type Column struct {
 	Name, Type string
 	Values     []any
 }
 
-// Table is what some files should hold.
+// Table describes what the files given to ReadBack should hold.
 type Table struct {
-	Columns  []Column
-	Order    []string          // rows are compared after a stable sort by these columns
-	Units    map[string]string // by column
-	Metadata map[string]any    // some keys of the "rocspm" JSON
+	Columns []Column
+	// Order names the columns by which the rows are sorted, stably, before they are compared.
+	Order []string
+	// Units maps a column's name to its unit.
+	Units map[string]string
+	// Metadata has the keys of the "rocspm" JSON metadata that are to be checked.
+	Metadata map[string]any
 }
 
 // ReadBack fails unless pyarrow, DuckDB and Polars read want from every file, and Parquet's

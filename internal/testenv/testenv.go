@@ -1,5 +1,9 @@
-// Package testenv finds what tests need from outside the repository. A test whose need is missing
-// skips with the reason, except under ROCSPM_TEST_STRICT=1, where it fails.
+// Package testenv provides what tests need beyond their own package: the rocspm binary, reference data, AMD's
+// runtimes, and other parties' programs that check our outputs. Its own test enforces which packages may import
+// which.
+//
+// A test that needs something missing skips with the reason. Under ROCSPM_TEST_STRICT=1, which CI sets, it
+// fails instead. The one exception is the folder ../shared, which a plain clone lacks: see Reference.
 package testenv
 
 import (
@@ -33,16 +37,6 @@ var root = func() string {
 	}
 	return dir
 }()
-
-// Reference returns a path under the folder of AMD's vectors, which lies beside the repository.
-func Reference(t testing.TB, elem ...string) string {
-	t.Helper()
-	path := filepath.Join(Root(), "..", "shared", "reference", filepath.Join(elem...))
-	if _, err := os.Stat(path); err != nil {
-		Missing(t, "needs the reference vectors in ../shared: %v", err)
-	}
-	return path
-}
 
 // Program returns the path of a program on PATH.
 func Program(t testing.TB, name string) string {
@@ -95,4 +89,28 @@ func OldGlibc(t testing.TB) string {
 func ROCm(t testing.TB) string {
 	t.Helper()
 	return prefix(t, "ROCSPM_TEST_ROCM", "lib/libhsa-runtime64.so.1", "rocr-runtime and hip-runtime-amd 6.3.3")
+}
+
+// AsPID1 returns the start of a command line that runs the rest as the first process of a new PID
+// namespace, as a container does. That process is the only child of the one that is started.
+func AsPID1(t testing.TB) []string {
+	t.Helper()
+	args := []string{Program(t, "unshare"), "--pid", "--fork", "--mount-proc", "--kill-child"}
+	if os.Getuid() != 0 {
+		args = append(args, "--map-root-user")
+	}
+	if out, err := exec.Command(args[0], append(args[1:], "true")...).CombinedOutput(); err != nil {
+		Missing(t, "needs the right to make a PID namespace: %s", out)
+	}
+	return args
+}
+
+// Arm64Emulator returns the start of a command line that runs a dynamically linked arm64 program.
+func Arm64Emulator(t testing.TB) []string {
+	t.Helper()
+	const libc = "/usr/aarch64-linux-gnu"
+	if _, err := os.Stat(libc + "/lib/ld-linux-aarch64.so.1"); err != nil {
+		Missing(t, "needs Debian's qemu-user and libc6-arm64-cross: %v", err)
+	}
+	return []string{Program(t, "qemu-aarch64"), "-L", libc}
 }

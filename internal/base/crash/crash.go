@@ -4,7 +4,9 @@
 //
 //	defer crash.Guard()
 //
-// and a test holds every goroutine in the module to that.
+// and a test checks that every goroutine in the module does. Code that programs a GPU registers a rescue
+// function with Protect, which stops and releases it. Guard runs the rescues, and then lets the panic end
+// the process, unless Survive is in force so that the profiled application can finish.
 package crash
 
 import (
@@ -15,14 +17,17 @@ import (
 )
 
 var (
-	rescues   sync.Map   // of *func()
-	rescuing  sync.Mutex // held while they run
-	survivors sync.Map   // of chan error
+	// rescues has a *func() key for each function that was given to Protect.
+	rescues sync.Map
+	// rescuing is held while the rescues run, so that a second caller waits for them too.
+	rescuing sync.Mutex
+	// listeners has a chan error key for each call of Survive that is in force.
+	listeners sync.Map
 	failed    atomic.Bool
 )
 
-// Protect has rescue run after a panic in any goroutine, until cancel is called. A rescue must end
-// in a bounded time, whatever other goroutines hold or fail to do.
+// Protect registers a function to run after a panic in any goroutine, or before a forced exit, until cancel is
+// called. The function must end in a bounded time, whatever locks other goroutines hold.
 func Protect(rescue func()) (cancel func()) {
 	rescues.Store(&rescue, nil)
 	return func() { rescues.Delete(&rescue) }
@@ -32,8 +37,8 @@ func Protect(rescue func()) (cancel func()) {
 // stops for ever, and the cause comes on the channel once the rescues have run.
 func Survive() (causes <-chan error, cancel func()) {
 	c := make(chan error, 1)
-	survivors.Store(c, nil)
-	return c, func() { survivors.Delete(c) }
+	listeners.Store(c, nil)
+	return c, func() { listeners.Delete(c) }
 }
 
 // Failed reports whether there has been a panic, even if its rescues are still running.
@@ -46,27 +51,28 @@ func Guard() {
 		return
 	}
 	if Fail(fmt.Errorf("panic: %v\n%s", value, debug.Stack())) {
-		select {} // those who wait for this goroutine must not take its work for done
+		select {} // returning would tell those who wait for this goroutine that its work is done
 	}
 	panic(value)
 }
 
-// Fail runs the rescues, and reports whether the process is to survive.
+// Fail treats an error as a panic. It runs the rescues, and reports whether Survive is in force.
 func Fail(cause error) (survive bool) {
 	failed.Store(true)
-	rescue()
-	for c := range survivors.Range {
+	Rescue()
+	for c := range listeners.Range {
 		survive = true
 		select {
 		case c.(chan error) <- cause:
-		default: // the first cause is the one to tell
+		default: // only the first cause is reported
 		}
 	}
 	return survive
 }
 
-// rescue runs all at once, so that a GPU that does not answer delays no other.
-func rescue() {
+// Rescue runs every function that was given to Protect, and waits for them. They run concurrently, so
+// that a GPU that does not answer delays no other.
+func Rescue() {
 	rescuing.Lock()
 	defer rescuing.Unlock()
 	var all sync.WaitGroup

@@ -164,11 +164,12 @@ func (r *run) outlives(message string) {
 }
 
 // mined builds rocspm with a trap at the start of some methods. One goes off if MINE names it and the
-// file "now" exists: by a panic, or by the signal in SIGNAL.
+// file "now" exists: by a panic, by signal 34 if SIGNAL is set, or by SIGTERM and an endless loop if it is "hang".
 func mined(t *testing.T, methods ...string) string {
 	const trap = `
 		if _, err := mineOS.Stat("now"); err == nil && mineOS.Getenv("MINE") == %q && mineOS.Remove("now") == nil {
 			if mineOS.Getenv("SIGNAL") == "" { panic("mine") }
+			if mineOS.Getenv("SIGNAL") == "hang" { mineSyscall.Kill(mineOS.Getpid(), mineSyscall.SIGTERM); for {} }
 			mineSyscall.Kill(mineOS.Getpid(), 34)
 		};`
 	dir, replace := t.TempDir(), map[string]string{}
@@ -237,6 +238,16 @@ func TestPanicsStopAndRelease(t *testing.T) {
 		r.write("now")
 		r.start("MINE=timedDevice.Submit", "SIGNAL=1").exits(128 + 34)
 		r.released()
+	})
+	t.Run("SIGTERM in a computation that never ends", func(t *testing.T) {
+		r := newRun(t, binary, "doctor", "--self-test")
+		r.write("now")
+		r.start("MINE=timedDevice.Submit", "SIGNAL=hang").exits(128 + int(syscall.SIGTERM))
+		r.released()
+		drafts, _ := filepath.Glob(r.path("*zip*"))
+		if drafts != nil || !strings.Contains(r.read("log"), "interrupted by SIGTERM") {
+			t.Errorf("left %q\n%s", drafts, r.read("log"))
+		}
 	})
 	t.Run("panic in the self-test", func(t *testing.T) {
 		r := newRun(t, binary, "doctor", "--self-test")

@@ -1,4 +1,6 @@
-// Package ordered runs jobs on several cores and finishes them in the order in which they came.
+// Package ordered runs jobs on several cores, and commits their results in the order in which the jobs were
+// submitted. Writers use it to encode blocks in parallel and still append them to a file in order. Memory is
+// bounded, because a fixed set of slots is reused for all the jobs.
 package ordered
 
 import (
@@ -8,8 +10,8 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 )
 
-// maxWorkers bounds the default, and with it memory. The one stream of writes to a file is the
-// limit well before that many cores are busy.
+// maxWorkers limits the default number of workers, and so their memory. Writing the one output file becomes the
+// bottleneck well before that many cores are busy.
 const maxWorkers = 8
 
 // Workers returns how many workers to use when n were asked for; 0 asks for the default.
@@ -20,8 +22,8 @@ func Workers(n int) int {
 	return min(runtime.GOMAXPROCS(0), maxWorkers)
 }
 
-// Pipe passes a fixed set of slots, each with its own buffers, round three stages: one goroutine
-// fills them, the workers work on them, and they are committed one at a time in the order of Put.
+// Pipe cycles a fixed set of slots, each of which holds the buffers of one job, through three stages. One
+// goroutine fills a slot, a worker processes it, and the slots are committed one at a time in the order of Put.
 //
 // The worker that finishes the oldest job commits it, and any that are ready behind it. That keeps
 // the data in its cache, and needs no goroutine that must be woken for each job.
@@ -34,10 +36,13 @@ type Pipe[T any] struct {
 	queue  chan int
 	exited sync.WaitGroup
 
-	mu         sync.Mutex
-	freed      sync.Cond
-	results    []result // by slot
-	put, done  int      // jobs so far; job n uses slot n % len(slots)
+	mu    sync.Mutex
+	freed sync.Cond
+	// results has the outcome of the job in each slot, until that is committed.
+	results []result
+	// put and done count the jobs that have been submitted and committed. Job n uses slot n % len(slots).
+	put, done int
+	// committing is true while a worker runs commit, which it does without holding mu.
 	committing bool
 	err        error
 }
@@ -85,6 +90,7 @@ func (p *Pipe[T]) Close() error {
 	return p.err
 }
 
+// wait blocks until at most the given number of jobs are outstanding.
 func (p *Pipe[T]) wait(jobs int) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -106,6 +112,7 @@ func (p *Pipe[T]) run(worker int) {
 	}
 }
 
+// finish records a job's outcome, and commits the oldest jobs for as long as they are ready.
 func (p *Pipe[T]) finish(slot int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

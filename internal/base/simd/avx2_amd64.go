@@ -2,7 +2,7 @@
 
 package simd
 
-// The AVX2 kernels do what their portable twins do, and check no size.
+// The AVX2 kernels give the same results as the portable ones. They check no sizes.
 
 // shifts holds, for each width w up to 16, the operands of the steps in pack_amd64.h.
 //

@@ -12,12 +12,14 @@ var (
 	spreads32 = newSpreads(32)
 )
 
-// squeeze packs 32 values of w bits. Neighbours are first joined until each 64-bit lane holds four.
-// A packed byte then comes from one lane or, where an odd width ends in the middle of it, from two.
+// squeeze holds the operands for packing 32 values of one width. Neighbouring values are first joined until
+// each 64-bit lane holds four. A packed byte then comes from one lane, or from two where an odd width ends in
+// the middle of it.
 //
 //nolint:unused // by the assembly
 type squeeze struct {
-	first, second [64]byte // where each packed byte comes from
+	// first and second give the source bytes of each packed byte. hasSecond has a bit for each that needs both.
+	first, second [64]byte
 	hasSecond     uint64
 	raise, pair   uint32
 	quad          uint64
@@ -41,13 +43,14 @@ func newSqueezes() []squeeze {
 	return table
 }
 
-// spread unpacks a vector of values. Each 64-bit lane takes the bytes that hold its values, and
-// each of its bytes is then cut from those at a bit.
+// spread holds the operands for unpacking a vector of values of one width. bytes gathers into each 64-bit lane
+// the packed bytes of its values, bits gives the bit offset of each output byte within them, and mask clears
+// the rest.
 //
 //nolint:unused // by the assembly
 type spread struct{ bytes, bits, mask [64]byte }
 
-// newSpreads returns a spread for each width of values that have so many bits in memory.
+// newSpreads returns a spread for each width up to size, which is the number of bits in an unpacked value.
 //
 //nolint:unused // by the assembly
 func newSpreads(size int) []spread {

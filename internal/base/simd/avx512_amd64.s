@@ -15,7 +15,7 @@
 	VPBROADCASTQ    squeeze_quad(R9)(R8*1), Z13    \
 	VBROADCASTI32X4 squeeze_rotate(R9)(R8*1), Z14
 
-// SQUEEZE32 packs 16 values of twice the width. It writes a vector at DI, and steps past so many widths.
+// SQUEEZE32 packs 16 values of twice the width. It writes a vector at DI, and advances DI by widths * CX.
 #define SQUEEZE32(z, widths) \
 	VPSLLVD   Z13, z, z       \
 	VPRORVQ   Z14, z, z       \
@@ -197,7 +197,7 @@ wideLoop:
 	SUBL   BX, CX
 
 // BEGIN_FRAME writes the width and the base in AX, which it steps over only if it is not that in R10.
-// It sets R11 to the frame's end, given that R12 is its values in eights.
+// It sets R11 to the frame's end, given in R12 its number of groups of eight values.
 #define BEGIN_FRAME(size) \
 	MOVL    AX, 1(DI)              \
 	LEAL    const_sameBase(CX), BX \
@@ -218,7 +218,7 @@ wideLoop:
 	XORL R10, R10                \
 	MOVL $(const_frameSize/8), R12
 
-// SHORT_FRAME sets K2 to a bit for each of the DX values that are left, and R12 to their eights.
+// SHORT_FRAME sets K2 to a bit for each of the DX values that are left, and R12 to their groups of eight.
 #define SHORT_FRAME \
 	MOVQ  $-1, R12     \
 	BZHIQ DX, R12, R12 \
@@ -386,7 +386,7 @@ done:
 	JCC       bad                          \
 	SPREAD_SETUP(broadcast)
 
-// SPREAD unpacks a vector at SI into Z0, and steps past so many widths.
+// SPREAD unpacks a vector at SI into Z0, and advances SI by widths * CX.
 #define SPREAD(add, widths) \
 	VPERMB         (SI), Z9, Z0 \
 	VPMULTISHIFTQB Z0, Z10, Z0  \

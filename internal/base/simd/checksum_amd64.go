@@ -14,7 +14,7 @@ const foldSize = 256
 
 var canFold = cpu.X86.HasAVX512F && cpu.X86.HasAVX512VPCLMULQDQ
 
-// foldFactors move the two halves of 16 bytes foldSize bytes further on.
+// foldFactors are the multipliers that move the two halves of a 16-byte block foldSize bytes further on.
 var foldFactors = [2]uint64{power(8*foldSize + 31), power(8*foldSize - 33)}
 
 // power returns x^n modulo the polynomial, with its bits in the checksum's order.
@@ -29,7 +29,8 @@ func power(n int) uint64 {
 //go:noescape
 func foldAVX512(src []byte, factors *[2]uint64, sum uint32) uint32
 
-// checksumPrefix returns the checksum of so many of the first bytes of data.
+// checksumPrefix updates the checksum with as much of data as the vector code can take, and returns how many
+// bytes that was.
 func checksumPrefix(sum uint32, data []byte) (newSum uint32, done int) {
 	if !useAVX2 || !canFold || len(data) < 16*foldSize {
 		return sum, 0

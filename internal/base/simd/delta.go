@@ -6,11 +6,12 @@ import (
 	"slices"
 )
 
-// deltaBlock is the number of values in a block of Parquet's DELTA_BINARY_PACKED. A block is two
-// miniblocks of one width: cuDF takes no longer ones, and on noisy counts widths of their own save little.
+// deltaBlock is the number of values in a block of Parquet's DELTA_BINARY_PACKED. A block is written as two
+// miniblocks, because cuDF reads no longer ones. Both have the same width, since separate widths save little on
+// noisy counts.
 const deltaBlock = 128
 
-// maxDeltaWidth is the most bits for a difference that fastparquet reads rightly.
+// maxDeltaWidth is the widest difference, in bits, that fastparquet reads correctly.
 const maxDeltaWidth = 28
 
 // Delta encodes a column as DELTA_BINARY_PACKED, a few values at a time. Values of 16 and 32 bits
@@ -18,10 +19,12 @@ const maxDeltaWidth = 28
 type Delta[T uint16 | uint32 | uint64] struct {
 	count int
 	first T
-	// held[:waiting+1] is the last value that was encoded, and those that do not yet fill a block.
+	// held[0] is the last value that was encoded. After it come the waiting values, which do not yet fill a
+	// block.
 	held    [deltaBlock + 1]T
 	waiting int
-	widest  int
+	// widest is the greatest width of any block so far, in bits.
+	widest int
 }
 
 // Append appends the blocks that src completes to dst.
@@ -49,8 +52,8 @@ func (d *Delta[T]) Append(dst []byte, src []T) []byte {
 	return dst
 }
 
-// Finish appends the last block to dst. It reports false if the values jump too far for some readers:
-// the blocks are then good only for Read.
+// Finish appends the last block to dst. It reports false if a difference is too wide for some Parquet readers.
+// The caller must then recover the values with Read, and use another encoding.
 func (d *Delta[T]) Finish(dst []byte) (_ []byte, ok bool) {
 	if d.waiting > 0 {
 		step := d.held[d.waiting] - d.held[d.waiting-1] // padding that does not widen the block
@@ -79,8 +82,8 @@ func (d *Delta[T]) AppendHeader(dst []byte) []byte {
 	return binary.AppendVarint(dst, first)
 }
 
-// Read gets the values back from the finished blocks, which FramePadding bytes must follow.
-// dst must have as many as were appended.
+// Read decodes the finished blocks, which must be followed by FramePadding bytes. The length of dst must be the
+// number of values that were appended.
 func (d *Delta[T]) Read(dst []T, blocks []byte) {
 	var steps [deltaBlock]uint32
 	value := d.first
@@ -96,7 +99,7 @@ func (d *Delta[T]) Read(dst []T, blocks []byte) {
 			}
 			continue
 		}
-		unpack32(steps[:whole(len(part)+lanes-1)], packed, 0, width)
+		unpack32(steps[:roundToLanes(len(part)+lanes-1)], packed, 0, width)
 		for i, step := range steps[:len(part)] {
 			value += T(least) + T(step)
 			part[i] = value
@@ -115,7 +118,8 @@ func (d *Delta[T]) appendBlocks(dst []byte, src []T) []byte {
 	return appendBlocks64(dst, Cast[uint64](src), &d.widest)
 }
 
-// appendBlock encodes differences that have their top bits flipped, given their range.
+// appendBlock encodes one block of differences, whose top bits are flipped so that they order as unsigned
+// numbers. least and most are their range.
 func appendBlock(dst []byte, deltas *[deltaBlock]uint32, least, most uint32, widest *int) []byte {
 	width := Width(most - least)
 	*widest = max(*widest, width)
@@ -127,7 +131,7 @@ func appendBlock(dst []byte, deltas *[deltaBlock]uint32, least, most uint32, wid
 }
 
 func appendBlocks16(dst []byte, src []uint16) []byte {
-	const worst = 5 + 2*deltaBlock // bytes in a block that the 16-bit kernel takes
+	const worst = 5 + 2*deltaBlock // the most bytes that the 16-bit kernel writes for a block
 	for len(src) > deltaBlock {
 		dst = slices.Grow(dst, len(src)/deltaBlock*worst+slack)
 		size, done := deltaBlocks16(dst[len(dst):cap(dst)], src)
@@ -135,7 +139,7 @@ func appendBlocks16(dst []byte, src []uint16) []byte {
 		if len(src) > deltaBlock {
 			var wide [deltaBlock + 1]uint32
 			Add16(wide[:], src[:deltaBlock+1])
-			dst = appendBlocks32(dst, wide[:], new(int)) // 17 bits are not too many
+			dst = appendBlocks32(dst, wide[:], new(int)) // 17 bits are within maxDeltaWidth
 			src = src[deltaBlock:]
 		}
 	}
@@ -169,7 +173,7 @@ func appendBlocks32(dst []byte, src []uint32, widest *int) []byte {
 	return dst
 }
 
-// wideWidth is that of a block with a step of more than 32 bits.
+// wideWidth is the width of a block in which some difference needs more than 32 bits.
 const wideWidth = 64
 
 // appendBlocks64 leaves blocks of small steps, such as timestamps make, to the 32-bit kernels.

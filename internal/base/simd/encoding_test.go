@@ -118,7 +118,7 @@ func testPacked[T Count](t *testing.T) {
 			if got := AppendPacked(nil, src, base, width); !bytes.Equal(got, want) {
 				t.Fatalf("%s: %x, want %x", name, got, want)
 			}
-			back := fenced(t, make([]T, whole(len(src)+lanes-1)))[:len(src)]
+			back := fenced(t, make([]T, roundToLanes(len(src)+lanes-1)))[:len(src)]
 			rest := ReadPacked(back, fenced(t, append(want, make([]byte, FramePadding)...)), base, width)
 			if !slices.Equal(back, src) || len(rest) != FramePadding {
 				t.Fatalf("%s: %v came back as %v", name, src, back)
@@ -141,7 +141,7 @@ func testFrames[T Count](t *testing.T) {
 			if first == nil {
 				first = packed
 			}
-			dst := fenced(t, make([]T, whole(len(src)+lanes-1)))[:len(src)]
+			dst := fenced(t, make([]T, roundToLanes(len(src)+lanes-1)))[:len(src)]
 			rest, ok := ReadFrames(dst, fenced(t, packed[1:]))
 			if !bytes.Equal(packed, first) || packed[0] != 9 || !ok || len(rest) != FramePadding ||
 				!slices.Equal(dst, src) {
@@ -185,7 +185,7 @@ func FuzzReadFrames(f *testing.F) {
 func agree[T Count](t *testing.T, src []byte, n int) {
 	var results [][]T
 	eachVariant(func(string) {
-		dst := fenced(t, make([]T, whole(n+lanes-1)))[:n]
+		dst := fenced(t, make([]T, roundToLanes(n+lanes-1)))[:n]
 		rest, ok := ReadFrames(dst, src)
 		if !ok {
 			dst = nil

@@ -19,8 +19,8 @@ const (
 // FramePadding is how many bytes must follow the last packed column, for the unpackers to read.
 const FramePadding = slack
 
-// Width returns the bits in which a span is packed. Above 16 the number is even, so that four values
-// end on a byte.
+// Width returns the number of bits in which values from 0 to span are packed. Above 16 it is even, so that four
+// values end on a byte boundary.
 func Width(span uint32) int {
 	width := bits.Len32(span)
 	if width > 16 {
@@ -32,10 +32,11 @@ func Width(span uint32) int {
 // packedSize returns the bytes that n values of a width take.
 func packedSize(n, width int) int { return (n + 7) / 8 * width }
 
-// AppendPacked appends each of src less base, in width bits, lowest bit first, padded to a multiple of 8 values.
-// No difference may be negative for 16 bits, or exceed the width, which must be one that Width gives for a T.
+// AppendPacked subtracts base from each value of src and appends the results in width bits each, lowest bit
+// first, padded to a multiple of 8 values. Every result must fit the width, which must be one that Width gives
+// for a T. A 16-bit value must not be below base.
 func AppendPacked[T Count](dst []byte, src []T, base T, width int) []byte {
-	n, size := whole(len(src)), packedSize(len(src), width)
+	n, size := roundToLanes(len(src)), packedSize(len(src), width)
 	dst = slices.Grow(dst, size+slack)
 	out := dst[len(dst):cap(dst)]
 	if n > 0 && width > 0 {
@@ -60,10 +61,10 @@ func pack[T Count](dst []byte, src []T, base T, width int) {
 	}
 }
 
-// ReadPacked undoes AppendPacked into dst, which is not empty, and returns the rest of src.
-// It needs the room after dst and src that ReadFrames does.
+// ReadPacked reverses AppendPacked into dst, which must not be empty, and returns the rest of src. It needs the
+// same padding after dst and src as ReadFrames.
 func ReadPacked[T Count](dst []T, src []byte, base T, width int) (rest []byte) {
-	room, size := dst[:whole(len(dst)+lanes-1)], packedSize(len(dst), width)
+	room, size := dst[:roundToLanes(len(dst)+lanes-1)], packedSize(len(dst), width)
 	if isNarrow[T]() {
 		unpack16(Cast[uint16](room), src[:size+slack], uint16(base), width)
 	} else {
@@ -72,7 +73,7 @@ func ReadPacked[T Count](dst []T, src []byte, base T, width int) (rest []byte) {
 	return src[size:]
 }
 
-// Count is a type of counter.
+// Count is the type of a counter's values.
 type Count interface{ uint16 | uint32 }
 
 // isNarrow reports whether T has 16 bits.
@@ -93,7 +94,7 @@ func AppendFrames[T Count](dst []byte, src []T) []byte {
 // It may write to dst's capacity up to the next multiple of 16 values, which must exist.
 // It reports false if the column is malformed or FramePadding bytes do not follow it.
 func ReadFrames[T Count](dst []T, src []byte) (rest []byte, ok bool) {
-	size, room := 0, dst[:whole(len(dst)+lanes-1)]
+	size, room := 0, dst[:roundToLanes(len(dst)+lanes-1)]
 	switch {
 	case len(dst) == 0:
 	case isNarrow[T]():
@@ -113,7 +114,7 @@ func fullFrame[T any](src []T, spare *[frameSize]T) []T {
 	return spare[:]
 }
 
-// packColumn16Go returns the size of the column.
+// packColumn16Go writes src to out as a packed column, and returns its size in bytes.
 func packColumn16Go(out []byte, src []uint16) (at int) {
 	var base uint16
 	full := len(src) &^ (frameSize - 1)
@@ -165,7 +166,8 @@ func packColumn32Go(out []byte, src []uint32) (at int) {
 	return at
 }
 
-// unpackColumn16Go returns the size of the column, or -1 for a bad one.
+// unpackColumn16Go fills dst from a packed column. It returns the column's size in bytes, or -1 if it is
+// malformed.
 func unpackColumn16Go(dst []uint16, src []byte) (size int) {
 	var base uint16
 	full := len(dst) &^ (frameSize - 1)
@@ -196,7 +198,7 @@ func unpackFrames16Go(dst []uint16, src []byte, base *uint16) (size int) {
 		if width > 16 || len(src) < size+slack {
 			return -1
 		}
-		unpack16Go(dst[i:i+whole(n+lanes-1)], src[at:], *base, width)
+		unpack16Go(dst[i:i+roundToLanes(n+lanes-1)], src[at:], *base, width)
 	}
 	return size
 }
@@ -215,7 +217,7 @@ func unpackColumn32Go(dst []uint32, src []byte) (size int) {
 		if width > 32 || width > 16 && width%2 != 0 || len(src) < size+slack {
 			return -1
 		}
-		unpack32(dst[i:i+whole(n+lanes-1)], src[at:], base, width)
+		unpack32(dst[i:i+roundToLanes(n+lanes-1)], src[at:], base, width)
 	}
 	return size
 }

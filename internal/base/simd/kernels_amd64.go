@@ -4,7 +4,7 @@ package simd
 
 import "golang.org/x/sys/cpu"
 
-// These are variables so that tests can compare the twins.
+// These are variables so that tests can compare the versions of each kernel.
 var (
 	useAVX2   = cpu.X86.HasAVX2
 	useAVX512 = useAVX2 && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI && cpu.X86.HasBMI2

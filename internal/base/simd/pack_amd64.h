@@ -48,7 +48,7 @@
 	VBROADCASTI128 widthShifts_upper(R8), Y13 \
 	VBROADCASTI128 mask(R8), Y14
 
-// LOAD_SPREAD takes 2w bytes at SI into the 32-bit lanes of Y0, with rubbish above their 2w bits.
+// LOAD_SPREAD takes 2w bytes at SI into the 32-bit lanes of Y0, with undefined bits above their 2w bits.
 #define LOAD_SPREAD \
 	VMOVDQU     (SI), X0               \
 	VINSERTI128 $1, (SI)(CX*1), Y0, Y0 \

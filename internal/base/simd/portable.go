@@ -9,8 +9,8 @@ var le = binary.LittleEndian
 
 // Several portable kernels treat a word as four 16-bit lanes.
 const (
-	ones = 0x0001_0001_0001_0001
-	tops = 0x8000_8000_8000_8000
+	laneOnes    = 0x0001_0001_0001_0001
+	laneTopBits = 0x8000_8000_8000_8000
 )
 
 func joinGo(dst []uint32, low, high []uint16) {
@@ -43,7 +43,7 @@ func rangeGo[T uint16 | uint32 | uint64](src []T) (least, most T) {
 
 // sortLanes returns the lesser and the greater of each lane. Lanes must be below 1<<15.
 func sortLanes(a, b uint64) (lesser, greater uint64) {
-	notLess := (a | tops - b) & tops
+	notLess := (a | laneTopBits - b) & laneTopBits
 	swap := (a ^ b) & (notLess - notLess>>15)
 	return a ^ swap, b ^ swap
 }
@@ -54,7 +54,8 @@ func laneRange(lo, hi uint64) (least, most uint16) {
 		max(uint16(hi), uint16(hi>>16), uint16(hi>>32), uint16(hi>>48))
 }
 
-// range16Go takes 8 values or more, and compares four at once unless some are too large for that.
+// range16Go needs at least 8 values. It compares four at once within a word, and falls back on rangeGo if any
+// has its top bit set.
 func range16Go(src []uint16) (least, most uint16) {
 	raw := Cast[byte](src)
 	a, b := le.Uint64(raw[len(raw)-16:]), le.Uint64(raw[len(raw)-8:])
@@ -68,7 +69,7 @@ func range16Go(src []uint16) (least, most uint16) {
 		lo, _ = sortLanes(lo, a)
 		_, hi = sortLanes(hi, b)
 	}
-	if all&tops != 0 {
+	if all&laneTopBits != 0 {
 		return rangeGo(src)
 	}
 	return laneRange(lo, hi)
@@ -82,8 +83,8 @@ func markSaturatedGo(flags []uint8, src []uint16, bit uint8) {
 		all |= le.Uint64(raw) | le.Uint64(raw[8:]) | le.Uint64(raw[16:]) | le.Uint64(raw[24:])
 	}
 	first := 0
-	if all&tops == 0 {
-		first = whole(len(src))
+	if all&laneTopBits == 0 {
+		first = roundToLanes(len(src))
 	}
 	for i := first; i < len(src); i++ {
 		if src[i] == 0xFFFF {
@@ -151,10 +152,10 @@ func deltas16Go(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least, mo
 
 // smallDeltas16 is deltas16Go, four values at once, for values below 1<<14. It reports whether they were.
 func smallDeltas16(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least, most uint16, ok bool) {
-	const quarter = tops >> 1
+	const quarter = laneTopBits >> 1
 	in := (*[2*deltaBlock + 2]byte)(unsafe.Pointer(src))
 	out := (*[2 * deltaBlock]byte)(unsafe.Pointer(dst))
-	lo, hi, all := ^uint64(tops), uint64(0), uint64(src[0])
+	lo, hi, all := ^uint64(laneTopBits), uint64(0), uint64(src[0])
 	for i := 0; i <= len(out)-16; i += 16 {
 		a, b := le.Uint64(in[i+2:]), le.Uint64(in[i+10:])
 		all |= a | b
@@ -166,7 +167,7 @@ func smallDeltas16(dst *[deltaBlock]uint16, src *[deltaBlock + 1]uint16) (least,
 		_, hi = sortLanes(hi, b)
 	}
 	least, most = laneRange(lo+quarter, hi+quarter)
-	return least, most, all&(tops|quarter) == 0
+	return least, most, all&(laneTopBits|quarter) == 0
 }
 
 // deltas32Go sets dst[i] to src[i+1] - src[i] + 1<<31, which wraps, and returns their range.

@@ -4,12 +4,12 @@ package simd
 // that. They work on eight values at a time, and may touch up to slack bytes past the packed ones.
 const slack = 64
 
-// pack16Go squeezes the four lanes of a word together, in two steps.
+// pack16Go packs the four 16-bit lanes of each word together in two steps, first as pairs and then all four.
 func pack16Go(dst []byte, src []uint16, base uint16, width int) {
 	if width == 0 {
 		return
 	}
-	w, bases := uint(width), uint64(base)*ones
+	w, bases := uint(width), uint64(base)*laneOnes
 	up1, up2, up4 := uint64(1)<<w, uint64(1)<<(2*w), uint64(1)<<(4*w) // multiplying needs no register for a shift count
 	squeeze := func(x uint64) uint64 {
 		const evens = 0x0000_FFFF_0000_FFFF
@@ -26,12 +26,12 @@ func pack16Go(dst []byte, src []uint16, base uint16, width int) {
 }
 
 func unpack16Go(dst []uint16, src []byte, base uint16, width int) {
-	w, bases := uint(width), uint64(base)*ones
+	w, bases := uint(width), uint64(base)*laneOnes
 	pair, single := uint64(1)<<(2*w)-1, (uint64(1)<<w-1)*0x1_0000_0001
 	spread := func(x uint64) uint64 {
 		x = x&pair | x>>(2*w&63)&pair<<32
 		x = x&single | x>>(w&63)&single<<16
-		return (x&^tops + bases&^tops) ^ (x^bases)&tops // no carry leaves its lane
+		return (x&^laneTopBits + bases&^laneTopBits) ^ (x^bases)&laneTopBits // no carry leaves its lane
 	}
 	for raw, at := Cast[byte](dst), 0; len(raw) >= 16; raw, at = raw[16:], at+width {
 		in := src[at : at+16]

@@ -1,23 +1,27 @@
-// Package simd holds the loops that touch every value: transposing, checking, summing and packing.
+// Package simd holds the loops that touch every counter value: transposing samples into columns, finding
+// ranges, summing, bit packing and checksumming.
 //
-// Each kernel has a portable version, whose name ends in Go, and on amd64 versions for AVX2, AVX-512
-// or both, which are chosen at run time. All give the same bytes.
-// Exported functions check every size before a kernel runs, and handle the values that do not fill
-// a vector. Build with -tags purego, or run with GODEBUG=cpu.avx2=off, to use the portable kernels alone.
+// In this package a kernel is such an inner loop on the CPU, and not a GPU kernel. Each has a portable version,
+// whose name ends in Go. On amd64 it also has a version in assembly for AVX2, AVX-512 or both, which
+// kernels_amd64.go chooses at run time. All versions give the same bytes.
+//
+// The assembly checks no sizes. The exported functions do that before they call it, and handle the values that
+// do not fill a vector. To use only the portable kernels, build with -tags purego, or run with
+// GODEBUG=cpu.avx2=off.
 package simd
 
 import "slices"
 
-// lanes is the multiple of values that the kernels work on.
+// lanes is the number of values that a kernel takes at a time. Most need a length that is a multiple of it.
 const lanes = 16
 
-// whole returns the part of n that fills vectors.
-func whole(n int) int { return n &^ (lanes - 1) }
+// roundToLanes rounds n down to a multiple of lanes.
+func roundToLanes(n int) int { return n &^ (lanes - 1) }
 
 // Join sets dst[i] to the 32-bit value whose halves are low[i] and high[i].
 func Join(dst []uint32, low, high []uint16) {
 	low, high = low[:len(dst)], high[:len(dst)]
-	n := whole(len(dst))
+	n := roundToLanes(len(dst))
 	if n > 0 {
 		join(dst[:n], low, high)
 	}
@@ -46,7 +50,7 @@ const RangeBlock = 128
 // Bounds is the least and greatest of some values.
 type Bounds struct{ Least, Most uint32 }
 
-// AppendRanges appends the bounds of each RangeBlock values of src, and of the rest.
+// AppendRanges appends the bounds of each block of RangeBlock values in src. The last block may be shorter.
 func AppendRanges[T Count](dst []Bounds, src []T) []Bounds {
 	n := len(src) / RangeBlock
 	dst = slices.Grow(dst, n+1)[:len(dst)+n]
@@ -77,7 +81,7 @@ func rangesGo[T Count](dst []Bounds, src []T) {
 // MarkSaturated sets bit in flags[i] wherever src[i] is all ones.
 func MarkSaturated(flags []uint8, src []uint16, bit uint8) {
 	flags = flags[:len(src)]
-	n := whole(len(src))
+	n := roundToLanes(len(src))
 	if n > 0 {
 		markSaturated(flags, src[:n], bit)
 	}
@@ -86,7 +90,7 @@ func MarkSaturated(flags []uint8, src []uint16, bit uint8) {
 
 // Lower subtracts gap from each value that is at least from. The result may wrap.
 func Lower[T Count](values []T, from, gap T) {
-	n := whole(len(values))
+	n := roundToLanes(len(values))
 	switch {
 	case n == 0:
 	case isNarrow[T]():
@@ -100,7 +104,7 @@ func Lower[T Count](values []T, from, gap T) {
 // Add16 adds src[i] to dst[i].
 func Add16(dst []uint32, src []uint16) {
 	dst = dst[:len(src)]
-	n := whole(len(src))
+	n := roundToLanes(len(src))
 	if n > 0 {
 		add16(dst, src[:n])
 	}
@@ -110,7 +114,7 @@ func Add16(dst []uint32, src []uint16) {
 // Add32 adds src[i] to dst[i].
 func Add32(dst []uint64, src []uint32) {
 	dst = dst[:len(src)]
-	n := whole(len(src))
+	n := roundToLanes(len(src))
 	if n > 0 {
 		add32(dst, src[:n])
 	}
@@ -119,7 +123,7 @@ func Add32(dst []uint64, src []uint32) {
 
 // Sum16 returns the total of src.
 func Sum16(src []uint16) (total uint64) {
-	n := whole(len(src))
+	n := roundToLanes(len(src))
 	if n > 0 {
 		total = sum16(src[:n])
 	}
@@ -128,7 +132,7 @@ func Sum16(src []uint16) (total uint64) {
 
 // Sum32 returns the total of src.
 func Sum32(src []uint32) (total uint64) {
-	n := whole(len(src))
+	n := roundToLanes(len(src))
 	if n > 0 {
 		total = sum32(src[:n])
 	}
@@ -149,7 +153,7 @@ func Fill[T any](dst []T, v T) {
 // Widen sets dst[i] to src[i].
 func Widen(dst []uint16, src []uint8) {
 	dst = dst[:len(src)]
-	n := whole(len(src))
+	n := roundToLanes(len(src))
 	if n > 0 {
 		widen(dst, src[:n])
 	}

@@ -3,7 +3,7 @@ package simd
 // tile is how many rows are transposed at a time: they fill one cache line of each column.
 const tile = 32
 
-// Transposer turns rows of 16-bit lanes into columns. It serves one goroutine.
+// Transposer turns rows of 16-bit lanes into columns. It is not safe for concurrent use.
 type Transposer struct {
 	stride  int
 	offsets []int
@@ -26,8 +26,8 @@ func NewTransposer(stride int, offsets []int) *Transposer {
 // lines, so that the columns do not compete for the same sets of the cache.
 func Pitch(rows int) int { return ((rows+tile-1)/tile | 1) * tile }
 
-// Transpose writes column i of the rows in src to dst[i*pitch:]. dst needs room for one column
-// more than was asked for, which takes the lanes that nobody wants.
+// Transpose writes column i of the rows in src to dst[i*pitch:]. dst needs room for one more column, to which
+// the vector code writes the lanes that were not asked for.
 func (t *Transposer) Transpose(dst []uint16, pitch int, src []byte) {
 	rows := len(src) / t.stride
 	if size := len(t.offsets)*pitch + rows; rows > pitch || len(dst) < size || size >= 1<<31 {

@@ -17,12 +17,15 @@ func (t *Transposer) transpose(dst []uint16, pitch int, src []byte, rows int) {
 
 // vectorPlan is what a Transposer keeps for the AVX2 kernel.
 type vectorPlan struct {
-	order   []int
-	plan    []laneGroup
-	planned int // the pitch that plan is for
+	// order lists the columns by the offset of their lanes.
+	order []int
+	plan  []laneGroup
+	// planned is the pitch for which plan was computed.
+	planned int
 }
 
-// laneGroup is eight adjacent lanes: their offset in a row, and the offsets of their columns, in bytes.
+// laneGroup describes eight adjacent lanes. from is their offset in a row, and to has the offset of each one's
+// column in the destination, all in bytes.
 type laneGroup struct {
 	from uint32
 	to   [8]uint32

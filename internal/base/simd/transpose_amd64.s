@@ -56,13 +56,13 @@
 	STORE2(Y3, Y7, 6, at)
 
 // func transposeAVX2(dst []uint16, src []byte, stride, rows int, groups []laneGroup)
-// There is at least one tile of rows and one group. A ragged last tile overlaps the one before.
+// There is at least one tile of rows and one group. A partial last tile overlaps the one before.
 TEXT ·transposeAVX2(SB), NOSPLIT, $8-88
 	MOVQ stride+48(FP), R8
 	LEAQ (R8)(R8*2), R9
 
 	// Rows come from memory when the driver has just written them, and the hardware does not
-	// foresee 32 strided reads. So each group fetches its share of the next tile.
+	// predict 32 strided reads. So each group prefetches its share of the next tile.
 	MOVQ R8, AX
 	SHLQ $5, AX
 	XORL DX, DX

@@ -1,7 +1,12 @@
-// Package spill keeps lists, sorted lists and texts of any length in bounded memory. What does not
-// fit goes to temporary files that have no name, so nothing is left behind however the program ends.
+// Package spill keeps lists, sorted lists and strings of any total size in bounded memory. What does not fit
+// goes to temporary files that are unlinked at once, so nothing is left behind however the program ends.
 //
-// Errors stick: after one, writes do nothing and reads find nothing, and Err returns it.
+// File is an append-only sequence of bytes, on which the other types are built. List stores fixed-size values
+// in compressed blocks, Sorter is an external merge sort over a List, and Texts stores the strings that such
+// values refer to.
+//
+// Errors are sticky. After the first, writes do nothing and reads find nothing, so a caller need only check Err
+// at the end.
 package spill
 
 import (
@@ -18,17 +23,19 @@ import (
 // tailSize is how many bytes a File keeps in memory before it writes them out.
 const tailSize = 256 << 10
 
-// File is bytes that are appended to. It touches no disk while it is small. The zero File is empty.
-// It must be closed.
+// File is an append-only sequence of bytes. It touches no disk while it is small. The zero File is empty. It
+// must be closed.
 type File struct {
-	// Hold keeps in memory what the temporary folder cannot take, in place of an error.
+	// Hold makes the File keep its data in memory, instead of failing, if the temporary folder cannot take it.
 	Hold bool
 
-	disk    *os.File
-	written int64 // to disk
+	disk *os.File
+	// written counts the bytes on disk. tail holds those that follow them.
+	written int64
 	tail    []byte
-	full    bool // Hold has come into play
-	err     error
+	// diskFailed is set when a write has failed under Hold. All later bytes stay in tail.
+	diskFailed bool
+	err        error
 }
 
 // Size returns the number of bytes appended.
@@ -37,13 +44,13 @@ func (f *File) Size() int64 { return f.written + int64(len(f.tail)) }
 // Append adds bytes at the end.
 func (f *File) Append(b []byte) {
 	f.tail = append(f.tail, b...)
-	if len(f.tail) < tailSize || f.full {
+	if len(f.tail) < tailSize || f.diskFailed {
 		return
 	}
 	if f.err == nil {
 		err := f.writeTail()
 		if err != nil && f.Hold {
-			f.full = true
+			f.diskFailed = true
 			return
 		}
 		f.fail(err)
@@ -111,7 +118,7 @@ func (f *File) Write(b []byte) (int, error) {
 	return len(b), f.err
 }
 
-// Reader returns the bytes so far. It lasts until the next Append. Check Err first.
+// Reader returns a reader of the bytes so far, which is valid until the next Append. Check Err first.
 func (f *File) Reader() io.Reader {
 	return io.MultiReader(io.NewSectionReader(f.disk, 0, f.written), bytes.NewReader(f.tail))
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
-// A List is stored as blocks. A block is its number of words and of bytes, 32 bits each, then a byte
-// for each word that gives its length, then the words. Each word is stored as its distance from the
-// same word of the value before, without leading zeros: events shrink to a third.
+// A List is stored as blocks of 64-bit words. A block begins with its number of words and its size in bytes,
+// in 32 bits each. Then comes a byte for each word, which gives its stored length, and then the words. Each
+// word is stored as its difference from the same word of the previous value, without leading zero bytes.
+// That shrinks trace events to about a third.
 const (
 	blockWords = 4096
 	headerSize = 8
@@ -19,17 +20,16 @@ const (
 
 var le = binary.LittleEndian
 
-// List is a sequence that is appended to and read in order. Values are stored as their memory, so T
-// must hold no pointer, string or slice, and must be aligned as an int64 is. The zero List is empty.
-// It must be closed.
+// List is a sequence that is appended to and read in order. Values are stored as raw memory, so T must hold no
+// pointer, string or slice, and must have the alignment of an int64. The zero List is empty. It must be closed.
 type List[T any] struct {
 	file    File
 	pending []T
 	block   []byte
 }
 
-// stride returns the words in a value.
-func stride[T any]() int {
+// wordsPerValue returns the words in a value.
+func wordsPerValue[T any]() int {
 	var v T
 	if unsafe.Alignof(v) != wordSize {
 		panic("spill: a value is not made of words")
@@ -38,29 +38,29 @@ func stride[T any]() int {
 }
 
 func wordsOf[T any](values []T) []uint64 {
-	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*stride[T]())
+	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*wordsPerValue[T]())
 }
 
 // Append adds a value at the end.
 func (l *List[T]) Append(value T) {
 	l.pending = append(l.pending, value)
 	if len(l.pending)*int(unsafe.Sizeof(value)) >= blockWords*wordSize {
-		l.seal()
+		l.flush()
 	}
 }
 
 // appendAll adds values at the end, in blocks of their own.
 func (l *List[T]) appendAll(values []T) {
-	l.seal()
+	l.flush()
 	for len(values) > 0 {
-		n := min(len(values), blockWords/stride[T]()+1)
+		n := min(len(values), blockWords/wordsPerValue[T]()+1)
 		l.store(values[:n])
 		values = values[n:]
 	}
 }
 
-// seal stores the pending values, and returns the offset at which the next block begins.
-func (l *List[T]) seal() int64 {
+// flush stores the pending values, and returns the offset at which the next block begins.
+func (l *List[T]) flush() int64 {
 	if len(l.pending) > 0 {
 		l.store(l.pending)
 		l.pending = l.pending[:0]
@@ -71,11 +71,12 @@ func (l *List[T]) seal() int64 {
 func (l *List[T]) store(values []T) {
 	words := wordsOf(values)
 	l.block = simd.Resize(l.block, headerSize+len(words)*(1+wordSize))
-	size := pack(l.block[headerSize:], words, stride[T]())
+	size := pack(l.block[headerSize:], words, wordsPerValue[T]())
 	le.PutUint64(l.block, uint64(size)<<32|uint64(len(words)))
 	l.file.Append(l.block[:headerSize+size])
 }
 
+// pack encodes the words of a block, in which each value has stride words, and returns the encoded size.
 func pack(dst []byte, words []uint64, stride int) (size int) {
 	size = len(words)
 	for i, w := range words {
@@ -92,7 +93,7 @@ func pack(dst []byte, words []uint64, stride int) (size int) {
 
 var lowBytes = [16]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
 
-// unpack reverses pack. src has a word of room after its end.
+// unpack reverses pack. src must have one word of padding after the encoded bytes.
 func unpack(words []uint64, src []byte, stride int) {
 	at := len(words)
 	for i, n := range src[:len(words)] {
@@ -114,8 +115,9 @@ func (l *List[T]) Close() {
 	l.pending, l.block = nil, nil
 }
 
-// Read returns a reader of the values that the list has now. Several may be in use, on one goroutine.
-func (l *List[T]) Read() *Reader[T] { return l.slice(0, l.seal()) }
+// Read returns a reader of the values that the list has now. Several readers may be in use at once, but only on
+// one goroutine.
+func (l *List[T]) Read() *Reader[T] { return l.slice(0, l.flush()) }
 
 func (l *List[T]) slice(from, to int64) *Reader[T] {
 	return &Reader[T]{list: l, next: from, end: to}
@@ -123,13 +125,15 @@ func (l *List[T]) slice(from, to int64) *Reader[T] {
 
 // Reader is a position in a List.
 type Reader[T any] struct {
-	list      *List[T]
-	buf       []T
-	at        int   // in buf
-	next, end int64 // the blocks that are yet to be fetched
+	list *List[T]
+	// buf holds the values of the current block, and at is the position among them.
+	buf []T
+	at  int
+	// next and end are the file offsets of the blocks that have not been fetched yet.
+	next, end int64
 }
 
-// Peek returns the value at the position, which is lent until the next Peek, or nil at the end.
+// Peek returns the value at the current position, or nil at the end. The pointer is valid until the next Peek.
 func (r *Reader[T]) Peek() *T {
 	if r.at < len(r.buf) {
 		return &r.buf[r.at]
@@ -160,9 +164,9 @@ func (r *Reader[T]) fetch() *T {
 	if !l.file.read(l.block[:size], r.next+headerSize) {
 		return nil
 	}
-	r.buf = simd.Resize(r.buf, words/stride[T]())
+	r.buf = simd.Resize(r.buf, words/wordsPerValue[T]())
 	r.at = 0
 	r.next = r.next + headerSize + int64(size)
-	unpack(wordsOf(r.buf), l.block, stride[T]())
+	unpack(wordsOf(r.buf), l.block, wordsPerValue[T]())
 	return &r.buf[0]
 }

@@ -18,23 +18,26 @@ type Item[T any] struct {
 	Value T
 }
 
-// Sorter is an external merge sort, quickest on keys that are nearly in order. T is as for List.
-// The zero Sorter is empty. It must be closed.
+// Sorter is an external merge sort, which is fastest on keys that are nearly in order. T has the same
+// restrictions as in a List. The zero Sorter is empty. It must be closed.
 type Sorter[T any] struct {
 	// Tie, if set, orders values with equal keys. What is still equal keeps its order.
 	Tie func(a, b *T) int
 
-	runLength, fanIn int // tests shrink these
+	// runLength and fanIn replace the constants of the same names unless they are 0. Tests set them.
+	runLength, fanIn int
 
 	pending, sorted []Item[T]
-	order, scratch  []rank
-	runs            List[Item[T]]
-	ends            []int64 // of the runs
-	last            Item[T] // of the last run
+	order, scratch  []sortKey
+	// runs holds the sorted runs one after another, and ends has the file offset at which each ends.
+	runs List[Item[T]]
+	ends []int64
+	// last is the final item of the last run.
+	last Item[T]
 }
 
-// rank stands for a pending item while it is sorted.
-type rank struct {
+// sortKey is the key and index of a pending item. Sorting these moves less memory than sorting the items.
+type sortKey struct {
 	key   int64
 	index int
 }
@@ -73,7 +76,7 @@ func (s *Sorter[T]) flush() {
 		s.ends = s.ends[:len(s.ends)-1]
 	}
 	s.runs.appendAll(run)
-	s.ends = append(s.ends, s.runs.seal())
+	s.ends = append(s.ends, s.runs.flush())
 	s.last = run[len(run)-1]
 	s.pending = s.pending[:0]
 }
@@ -88,7 +91,7 @@ func (s *Sorter[T]) sortPending() []Item[T] {
 	}
 	s.order, s.sorted = s.order[:0], s.sorted[:0]
 	for i := range s.pending {
-		s.order = append(s.order, rank{s.pending[i].Key, i})
+		s.order = append(s.order, sortKey{s.pending[i].Key, i})
 	}
 	s.scratch = slices.Grow(s.scratch[:0], len(s.order))[:len(s.order)]
 	s.order, s.scratch = mergeSort(s.order, s.scratch)
@@ -102,7 +105,7 @@ func (s *Sorter[T]) sortPending() []Item[T] {
 }
 
 func (s *Sorter[T]) breakTies() {
-	tie := func(a, b rank) int { return s.Tie(&s.pending[a.index].Value, &s.pending[b.index].Value) }
+	tie := func(a, b sortKey) int { return s.Tie(&s.pending[a.index].Value, &s.pending[b.index].Value) }
 	for rest := s.order; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].key == rest[0].key {
@@ -115,15 +118,15 @@ func (s *Sorter[T]) breakTies() {
 	}
 }
 
-// mergeSort merges the stretches that are in order already, two at a time, until one is left.
-// BenchmarkSort compares it with the standard library.
-func mergeSort(src, dst []rank) (sorted, spare []rank) {
+// mergeSort is a natural merge sort. It merges the sequences that are already ascending, two at a time, until
+// one is left. BenchmarkSort compares it with the standard library.
+func mergeSort(src, dst []sortKey) (sorted, spare []sortKey) {
 	for {
 		merges := 0
 		for from := 0; from < len(src); merges++ {
-			middle := stretchEnd(src, from)
-			to := stretchEnd(src, middle)
-			mergeRanks(dst[from:to], src[from:middle], src[middle:to])
+			middle := ascendingEnd(src, from)
+			to := ascendingEnd(src, middle)
+			mergeKeys(dst[from:to], src[from:middle], src[middle:to])
 			from = to
 		}
 		src, dst = dst, src
@@ -133,7 +136,8 @@ func mergeSort(src, dst []rank) (sorted, spare []rank) {
 	}
 }
 
-func stretchEnd(ranks []rank, from int) int {
+// ascendingEnd returns the end of the ascending sequence that begins at from.
+func ascendingEnd(ranks []sortKey, from int) int {
 	for i := from + 1; i < len(ranks); i++ {
 		if ranks[i].key < ranks[i-1].key {
 			return i
@@ -142,7 +146,7 @@ func stretchEnd(ranks []rank, from int) int {
 	return len(ranks)
 }
 
-func mergeRanks(dst, a, b []rank) {
+func mergeKeys(dst, a, b []sortKey) {
 	i, j := 0, 0
 	for i < len(a) && j < len(b) {
 		if b[j].key < a[i].key {
@@ -172,7 +176,7 @@ func (s *Sorter[T]) Sorted() *Merger[T] {
 			for item := m.Next(); item != nil; item = m.Next() {
 				longer.Append(*item)
 			}
-			ends = append(ends, longer.seal())
+			ends = append(ends, longer.flush())
 		}
 		longer.file.err = cmp.Or(s.runs.file.err, longer.file.err)
 		s.runs.Close()
@@ -184,12 +188,16 @@ func (s *Sorter[T]) Sorted() *Merger[T] {
 // Merger yields the items of several runs in order.
 type Merger[T any] struct {
 	sorter *Sorter[T]
-	heap   []head[T]
-	bound  int64 // the first run is surely next while its keys are below this
-	lent   bool  // its item has been returned
+	heap   []runHead[T]
+	// bound is the least key of the other runs. While the run at the top of the heap stays below it, the heap
+	// needs no update.
+	bound int64
+	// returned is true if Next has returned the item at the top of the heap.
+	returned bool
 }
 
-type head[T any] struct {
+// runHead is the next item of one run.
+type runHead[T any] struct {
 	item   *Item[T]
 	reader *Reader[Item[T]]
 	run    int
@@ -203,20 +211,20 @@ func (s *Sorter[T]) merge(first, end int) *Merger[T] {
 			from = s.ends[run-1]
 		}
 		if r := s.runs.slice(from, s.ends[run]); r.Peek() != nil {
-			m.heap = append(m.heap, head[T]{r.Peek(), r, run})
+			m.heap = append(m.heap, runHead[T]{r.Peek(), r, run})
 		}
 	}
 	slices.SortFunc(m.heap, m.compare)
 	return m
 }
 
-func (m *Merger[T]) compare(a, b head[T]) int {
+func (m *Merger[T]) compare(a, b runHead[T]) int {
 	return cmp.Or(m.sorter.compare(a.item, b.item), a.run-b.run)
 }
 
-// Next returns the next item, which is lent until the following call, or nil after the last.
+// Next returns the next item, or nil after the last. The pointer is valid until the following call.
 func (m *Merger[T]) Next() *Item[T] {
-	if m.lent {
+	if m.returned {
 		top := &m.heap[0]
 		top.reader.Skip()
 		top.item = top.reader.Peek()
@@ -225,17 +233,17 @@ func (m *Merger[T]) Next() *Item[T] {
 		} else if top.item == nil {
 			*top, m.heap = m.heap[len(m.heap)-1], m.heap[:len(m.heap)-1]
 		}
-		m.sink()
+		m.siftDown()
 	}
-	m.lent = len(m.heap) > 0
-	if !m.lent {
+	m.returned = len(m.heap) > 0
+	if !m.returned {
 		return nil
 	}
 	return m.heap[0].item
 }
 
-// sink moves the first run to its place in the heap.
-func (m *Merger[T]) sink() {
+// siftDown moves the run at the top of the heap to its place, and updates bound.
+func (m *Merger[T]) siftDown() {
 	h := m.heap
 	for at, child := 0, 1; child < len(h); at, child = child, 2*child+1 {
 		if child+1 < len(h) && m.compare(h[child+1], h[child]) < 0 {

@@ -5,11 +5,12 @@ import (
 	"strings"
 )
 
-// Text stands for a string in a Texts. The zero Text is the empty string.
+// Text is a handle to a string in a Texts. The zero Text is the empty string.
 type Text int64
 
-// Texts lets the values of a List or a Sorter refer to strings. A string that repeats is usually
-// stored once, but not always: different Texts may be equal strings. It must be closed.
+// Texts stores strings, so that the values of a List or a Sorter can refer to them by a handle. A repeated
+// string is usually stored once, but not always, so different handles may stand for equal strings. It must be
+// closed.
 type Texts struct {
 	file File
 	put  Cache[string, Text]
@@ -69,7 +70,7 @@ func (c *Cache[K, V]) Get(key K) (V, bool) {
 	return v, ok
 }
 
-// Set remembers a value. size is the bytes that the key and the value point to.
+// Set remembers a value. size is the number of bytes that the key and the value point to.
 func (c *Cache[K, V]) Set(key K, value V, size int) {
 	const maxSize, entrySize = 4 << 20, 96
 	if c.entries == nil || c.size > maxSize {

@@ -37,7 +37,7 @@ func ShortenMiddle(s string, width int) string {
 
 // Wrap makes a paragraph safe to print, and breaks it at spaces. A word wider than a line is shortened.
 func Wrap(paragraph string, width int) (lines []string) {
-	const overflowPenalty = 1e6 // dearer than any ragged edge
+	const overflowPenalty = 1e6 // a line that is too long costs more than any ragged edge
 	words := strings.Split(paragraph, " ")
 	for i, word := range words {
 		words[i] = Shorten(word, width)

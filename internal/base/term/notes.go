@@ -7,10 +7,10 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 )
 
-// Notes tells the user of warnings and other things to know, usually on standard error.
+// Notes prints warnings and other notes for the user, usually on standard error.
 type Notes struct {
 	W io.Writer
-	// Signed is for a stream that an application writes to as well: each note then begins "rocspm:".
+	// Signed makes each note begin with "rocspm:". It is for a stream that the application writes to as well.
 	Signed bool
 }
 
@@ -28,8 +28,8 @@ func (n Notes) Tell(warning bool, message string) {
 	}
 }
 
-// Warnf tells that the data may be wrong or incomplete.
+// Warnf prints a warning, which says that the data may be wrong or incomplete.
 func (n Notes) Warnf(format string, args ...any) { n.Tell(true, fmt.Sprintf(format, args...)) }
 
-// Notef tells anything else.
+// Notef prints a note that casts no doubt on the data.
 func (n Notes) Notef(format string, args ...any) { n.Tell(false, fmt.Sprintf(format, args...)) }

@@ -1,4 +1,6 @@
-// Package term lays text out for a terminal: tables, paragraphs, notes, and the line that shows progress.
+// Package term lays text out for a terminal: tables, wrapped paragraphs, notes and a progress line. It measures
+// text in screen columns, not in bytes. Names come from users' programs and files, so it passes them through
+// text.Line, which keeps them from acting as escape sequences.
 package term
 
 import (
@@ -16,9 +18,10 @@ import (
 )
 
 const (
-	quietTime = 500 * time.Millisecond // work that ends sooner shows nothing
-	period    = 100 * time.Millisecond
-	eraseRest = "\x1b[K"
+	// showAfter delays the first progress line, so that short work shows none.
+	showAfter    = 500 * time.Millisecond
+	redrawPeriod = 100 * time.Millisecond
+	eraseRest    = "\x1b[K"
 )
 
 // Progress is a line that is rewritten in place. It shows nothing unless its output is a terminal.
@@ -32,7 +35,7 @@ type Progress struct {
 // NewProgress returns a Progress on w, which is usually standard error.
 func NewProgress(w io.Writer) *Progress {
 	now := time.Now()
-	l := &Progress{start: now, next: now.Add(quietTime)}
+	l := &Progress{start: now, next: now.Add(showAfter)}
 	if IsTerminal(w) && os.Getenv("TERM") != "dumb" {
 		l.terminal = w.(*os.File)
 	}
@@ -45,7 +48,7 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// InForeground reports whether no other job has a terminal.
+// InForeground reports whether this process may use a terminal without disturbing another job.
 func InForeground(terminal *os.File) bool {
 	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
 	return err != nil || group == unix.Getpgrp()
@@ -56,7 +59,7 @@ func (l *Progress) Update(message func() string) {
 	if l.terminal == nil || time.Now().Before(l.next) {
 		return
 	}
-	l.next = time.Now().Add(period)
+	l.next = time.Now().Add(redrawPeriod)
 	if !InForeground(l.terminal) {
 		return // a job in the background must not write over the prompt
 	}

@@ -1,4 +1,6 @@
-// Package text formats things for people, and keeps users' text from acting as anything but text.
+// Package text formats numbers, sizes, times and lists for people, so that every output words them alike. It
+// also handles text that comes from users: it escapes control characters for terminals, quotes arguments for a
+// shell, decodes files by their byte order mark, and suggests the nearest name for a misspelt one.
 package text
 
 import (
@@ -22,7 +24,7 @@ func Line(s string) string {
 	return b.String()
 }
 
-// Lines is Line for text whose line breaks are meant.
+// Lines is like Line, but keeps line breaks.
 func Lines(s string) string {
 	lines := strings.Split(s, "\n")
 	for i := range lines {
@@ -47,7 +49,8 @@ func needsQuotes(r rune) bool {
 	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:,=+@%", r)
 }
 
-// CutMiddle shortens s to at most so many characters, and keeps its end, where like names tend to differ.
+// CutMiddle shortens s to a number of characters by cutting out its middle. It keeps the end, because that is
+// where similar names tend to differ.
 func CutMiddle(s string, most int) string {
 	runes := []rune(s)
 	if len(runes) <= most {

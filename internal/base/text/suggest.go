@@ -24,7 +24,8 @@ func Nearest(word string, candidates []string) string {
 	return best
 }
 
-// distance counts insertions, deletions, substitutions and swaps of neighbours.
+// distance returns the edit distance between two words. An edit is an insertion, a deletion, a substitution, or
+// a swap of two neighbouring letters.
 func distance(a, b string) int {
 	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range old {

@@ -70,7 +70,7 @@ func List(words []string) string { return english.WordSeries(words, "and") }
 // Percent prints a fraction to three significant digits, so that a small one still shows: "0.0125%".
 func Percent(fraction float64) string { return Number(100*fraction) + "%" }
 
-// TenthsPercent prints a fraction for a column, whose points line up: "5.0%".
+// TenthsPercent prints a fraction with one decimal, so that the points line up in a column: "5.0%".
 func TenthsPercent(fraction float64) string {
 	if math.Abs(fraction) >= 1e4 {
 		return fmt.Sprintf("%.1e%%", 100*fraction)
@@ -78,7 +78,8 @@ func TenthsPercent(fraction float64) string {
 	return fmt.Sprintf("%.1f%%", 100*fraction)
 }
 
-// WholePercent prints a fraction for a sentence, without rounding it to nothing or to all.
+// WholePercent prints a fraction as a whole percentage, for use in a sentence. It adds a decimal where rounding
+// would give a misleading 0% or 100%.
 func WholePercent(fraction float64) string {
 	if fraction > 0.0005 && fraction < 0.01 || fraction > 0.99 && fraction < 0.9995 {
 		return TenthsPercent(fraction)

@@ -1,4 +1,3 @@
-// Package app runs the profiled application as a shell would.
 package app
 
 import (
@@ -15,9 +14,10 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/app/inherit"
 )
 
-// LaunchError is a command that could not be run, with the status that a shell gives for it.
+// LaunchError reports a command that could not be run.
 type LaunchError struct {
-	Status int // 127 if it was not found, else 126
+	// Status is what a shell would exit with: 127 if the command was not found, and otherwise 126.
+	Status int
 	err    error
 }
 
@@ -35,19 +35,22 @@ func launchError(name string, err error) error {
 	return &LaunchError{126, fmt.Errorf("cannot run %q: %w; it must be an executable file (chmod +x)", name, cause)}
 }
 
-// App is an application that has been found, and perhaps started.
+// App is an application that Find has located. Start runs it, and Close must follow.
 type App struct {
-	path    string
-	args    []string
+	path string
+	args []string
+	// streams holds the reader for its standard input and the writers for its standard output and error.
 	streams [3]any
 
-	process *os.Process
-	witness *witness
-	done    chan struct{}
-	end     syscall.WaitStatus
+	process  *os.Process
+	observer *groupObserver
+	done     chan struct{}
+	// waitStatus is valid once done is closed.
+	waitStatus syscall.WaitStatus
 }
 
-// Find looks a command up, so that a wrong one is refused before any GPU is touched.
+// Find looks a command up in PATH. It is separate from Start so that a mistyped command is refused before any
+// GPU is touched.
 func Find(args []string, stdin io.Reader, stdout, stderr io.Writer) (*App, error) {
 	path, err := exec.LookPath(args[0])
 	if _, set := os.LookupEnv("PATH"); !set && errors.Is(err, exec.ErrNotFound) {
@@ -59,19 +62,21 @@ func Find(args []string, stdin io.Reader, stdout, stderr io.Writer) (*App, error
 	return &App{path: path, args: args, streams: [3]any{stdin, stdout, stderr}, done: make(chan struct{})}, nil
 }
 
-// Start launches the application with all that this process inherited, and in its group, so that it
-// keeps the terminal.
+// Start launches the application with everything that this process inherited. The application stays in our
+// process group, so that it keeps access to the terminal.
 func (a *App) Start(env []string) error {
-	var streams streams
-	defer streams.started()
+	var streams standardStreams
+	defer streams.closeChildEnds()
 	if err := streams.open(a.streams); err != nil {
 		return fmt.Errorf("cannot connect the application's streams: %w; see ulimit -n", err)
 	}
-	c := child{path: a.path, args: a.args, env: env, streams: streams.files, extra: inherit.Extra, mask: inherit.Mask()}
-	a.witness = newWitness()
+	c := processSpec{
+		path: a.path, args: a.args, env: env, streams: streams.files, extraFDs: inherit.Extra, mask: inherit.Mask(),
+	}
+	a.observer = newGroupObserver()
 	var err error
 	a.process, err = c.start()
-	if errors.Is(err, syscall.ENOEXEC) && isText(a.path) { // a script without #!
+	if errors.Is(err, syscall.ENOEXEC) && isText(a.path) { // as a shell does for a script without #!
 		c.path, c.args = "/bin/sh", append([]string{"sh", a.path}, a.args[1:]...)
 		a.process, err = c.start()
 	}
@@ -79,21 +84,22 @@ func (a *App) Start(env []string) error {
 		return launchError(a.args[0], err)
 	}
 	if HandOver {
-		handOver()
+		releaseInheritedFiles()
 	}
 	go func() {
 		defer crash.Guard()
 		defer close(a.done)
 		state, err := a.process.Wait()
 		if err != nil {
-			panic(err) // nothing else waits for our children
+			panic(err) // nothing else waits for a child that we started
 		}
-		a.end = state.Sys().(syscall.WaitStatus)
+		a.waitStatus = state.Sys().(syscall.WaitStatus)
 		streams.drain()
 	}()
 	return nil
 }
 
+// isText reports whether a file looks like a script: its first bytes include no NUL.
 func isText(path string) bool {
 	f, err := os.Open(path)
 	if err != nil {
@@ -110,21 +116,21 @@ func (a *App) Done() <-chan struct{} { return a.done }
 
 // Status returns the exit status, or 128 + n after signal n, once Done is closed.
 func (a *App) Status() int {
-	if a.end.Signaled() {
-		return 128 + int(a.end.Signal())
+	if a.waitStatus.Signaled() {
+		return 128 + int(a.waitStatus.Signal())
 	}
-	return a.end.ExitStatus()
+	return a.waitStatus.ExitStatus()
 }
 
-// Death returns what a shell would have said of the application's end, if anything. Ours cannot,
-// because it sees only our status.
+// Death returns the message that a shell would print if a signal killed the application, or "". The user's
+// shell cannot print it, because it sees only rocspm's exit status.
 func (a *App) Death() string {
-	sig := a.end.Signal()
-	if !a.end.Signaled() || sig == syscall.SIGINT || sig == syscall.SIGPIPE {
+	sig := a.waitStatus.Signal()
+	if !a.waitStatus.Signaled() || sig == syscall.SIGINT || sig == syscall.SIGPIPE {
 		return ""
 	}
 	death := "the application was killed by " + SignalName(sig)
-	if a.end.CoreDump() {
+	if a.waitStatus.CoreDump() {
 		death += " (core dumped)"
 	}
 	return death
@@ -133,9 +139,10 @@ func (a *App) Death() string {
 // Suspended reports whether the application is stopped by a signal.
 func (a *App) Suspended() bool { return suspended(a.process) }
 
-// Forward sees that the application gets, once each, signals that this process has received.
+// Forward makes sure that the application gets each of these signals, which this process has received, exactly
+// once. A signal that was sent to the whole process group has reached it already, unless it has left the group.
 func (a *App) Forward(events []Event) {
-	missed := a.witness.missed(events)
+	missed := a.observer.notReceived(events)
 	if group, err := syscall.Getpgid(a.process.Pid); err != nil || group != syscall.Getpgrp() {
 		missed = events
 	}
@@ -144,5 +151,5 @@ func (a *App) Forward(events []Event) {
 	}
 }
 
-// Close frees what Start took. It leaves the application alone.
-func (a *App) Close() { a.witness.close() }
+// Close ends the group observer that Start created. It leaves the application alone.
+func (a *App) Close() { a.observer.close() }

@@ -9,7 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 )
 
-// Interrupted is the cause of a context that a signal has ended.
+// Interrupted is the error that context.Cause gives for a context that a signal has cancelled.
 type Interrupted struct {
 	Signal  syscall.Signal
 	message string
@@ -21,15 +21,12 @@ func (i Interrupted) Error() string { return i.message }
 func Interrupt(sig syscall.Signal) error { return Interrupted{sig, "interrupted"} }
 
 // UntilSignal returns a context that the first SIGINT, SIGTERM or SIGHUP ends.
-// A second signal ends the program.
+// Under ExitOnSignal, the caller then has a grace period in which to finish.
 func UntilSignal(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(s) { // as under nohup
-			signal.Notify(signals, s)
-		}
-	}
+	signal.Notify(signals, terminationSignals()...)
+	handlesSignals.Store(true)
 	go func() {
 		defer crash.Guard()
 		defer signal.Stop(signals)
@@ -43,7 +40,8 @@ func UntilSignal(ctx context.Context) (_ context.Context, stop func()) {
 }
 
 // HoldingGPU returns a context for short work that programs a GPU. Until stop, no signal ends or
-// suspends the process, which could then not undo that. One that would ends the context instead.
+// suspends the process, which would leave the GPU programmed. Such a signal ends the context instead.
+// ExitOnSignal still ends the process after its grace period, but releases the GPU first.
 func HoldingGPU(ctx context.Context) (_ context.Context, stop func(), err error) {
 	events, release, err := CatchSignals()
 	if err != nil {

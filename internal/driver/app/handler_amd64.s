@@ -5,26 +5,29 @@
 #define SYS_pause 34
 #define CONTEXT_PC 168
 
-// void handler(int signal, siginfo_t *info, ucontext_t *context), on any thread. It uses no stack.
+// void handler(int signal, siginfo_t *info, ucontext_t *context)
 //
-// A signal that a runtime needs, and that the kernel or this process sent, goes to its old handler.
-// But Go's would end the process for a fault outside Go's code, so that is reported like any other
-// signal, and its thread never returns.
+// The handler may run on any thread, and uses no stack. It writes the siginfo to signalPipe, unless the signal
+// is one that a runtime needs and it came from the kernel or from this process. Such a signal goes to the
+// runtime's handler instead.
+//
+// The exception is a fault outside Go's code, for which Go's handler would end the process at once. It is
+// written to the pipe like any other signal, and the faulting thread is then parked for good.
 TEXT handler<>(SB), NOSPLIT|NOFRAME, $0
 	MOVL DI, DI
-	MOVL $0, R9 // whether to stay
-	LEAQ ·chained(SB), AX
+	MOVL $0, R9 // becomes 1 if the thread must never return
+	LEAQ ·runtimeHandlers(SB), AX
 	MOVQ (AX)(DI*8), R8
 	CMPQ R8, $0
 	JEQ  report
-	CMPL info_code(SI), $0
+	CMPL siginfo_code(SI), $0
 	JGT  own
-	MOVL ·self(SB), AX
-	CMPL info_pid(SI), AX
+	MOVL ·ownPID(SB), AX
+	CMPL siginfo_pid(SI), AX
 	JNE  report
 
 own:
-	MOVQ $const_faults, AX
+	MOVQ $const_faultSignals, AX
 	BTQ  DI, AX
 	JCC  chain
 	MOVL $1, R9
@@ -39,18 +42,18 @@ chain:
 	JMP R8
 
 report:
-	MOVL ·pipe(SB), DI
-	MOVL $const_infoSize, DX
+	MOVL ·signalPipe(SB), DI
+	MOVL $const_siginfoSize, DX
 	MOVL $SYS_write, AX
 	SYSCALL
 	CMPL R9, $0
-	JNE  stay
+	JNE  park
 	RET
 
-stay:
+park:
 	MOVL $SYS_pause, AX
 	SYSCALL
-	JMP  stay
+	JMP  park
 
 // func handlerAddress() uintptr
 TEXT ·handlerAddress(SB), NOSPLIT, $0-8

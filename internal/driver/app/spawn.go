@@ -12,19 +12,23 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/app/inherit"
 )
 
-// child is a process to start. os/exec will not do, because it gives a child the default action for
-// signals that we inherited as ignored.
-type child struct {
+// processSpec describes a process to start. os/exec cannot be used, because it gives a child the default action
+// for signals that we inherited as ignored.
+type processSpec struct {
 	path      string
 	args, env []string
-	streams   [3]*os.File // nil for a closed one
-	extra     []int       // the other descriptors that it keeps
-	mask      uint64      // of blocked signals
-	tied      bool        // it is killed when we end
+	// streams holds its standard streams. A nil file stands for a stream that is closed.
+	streams [3]*os.File
+	// extraFDs lists the other descriptors that it inherits.
+	extraFDs []int
+	// mask is the set of signals that it starts with blocked.
+	mask uint64
+	// diesWithUs has the kernel kill it when this process ends.
+	diesWithUs bool
 }
 
-// call is a system call for the child to make.
-type call struct {
+// systemCall is one system call for the child to make. The child stores the return value in result.
+type systemCall struct {
 	number uintptr
 	args   [4]uintptr
 	result int
@@ -34,38 +38,38 @@ const cloneFlags = unix.CLONE_VM | unix.CLONE_VFORK | int(unix.SIGCHLD) //nolint
 
 // vfork starts a process that shares our memory and makes the calls in turn, without touching the
 // stack. It returns the pid, or -errno, once one of them has replaced or ended that process.
-func vfork(calls *call) (pid int)
+func vfork(calls *systemCall) (pid int)
 
-// script is what a child does before it becomes another program.
-type script struct {
-	calls  []call
+// childScript is the list of system calls that a child makes between vfork and exec.
+type childScript struct {
+	calls  []systemCall
 	pinner runtime.Pinner
 }
 
-func (s *script) add(number uintptr, args ...uintptr) {
-	c := call{number: number}
+func (s *childScript) add(number uintptr, args ...uintptr) {
+	c := systemCall{number: number}
 	copy(c.args[:], args)
 	s.calls = append(s.calls, c)
 }
 
-// address keeps what a pointer leads to in place, for the child to read.
-func (s *script) address(pointer any) uintptr {
+// address pins the memory that a pointer refers to, and returns its address for the child to use.
+func (s *childScript) address(pointer any) uintptr {
 	s.pinner.Pin(pointer)
 	return reflect.ValueOf(pointer).Pointer()
 }
 
-func (s *script) text(text string) uintptr { return s.address(&append([]byte(text), 0)[0]) }
+func (s *childScript) cString(text string) uintptr { return s.address(&append([]byte(text), 0)[0]) }
 
-func (s *script) texts(texts []string) uintptr {
+func (s *childScript) cStringArray(texts []string) uintptr {
 	list := make([]uintptr, len(texts)+1)
 	for i, text := range texts {
-		list[i] = s.text(text)
+		list[i] = s.cString(text)
 	}
 	return s.address(&list[0])
 }
 
-func (c child) start() (*os.Process, error) {
-	var s script
+func (c processSpec) start() (*os.Process, error) {
+	var s childScript
 	defer s.pinner.Unpin()
 	for fd, file := range c.streams {
 		if file == nil {
@@ -81,7 +85,7 @@ func (c child) start() (*os.Process, error) {
 		s.add(unix.SYS_DUP3, uintptr(source), uintptr(fd))
 	}
 	for _, fd := range inherit.Inheritable() { // C libraries open some without O_CLOEXEC
-		if !slices.Contains(c.extra, fd) {
+		if !slices.Contains(c.extraFDs, fd) {
 			s.add(unix.SYS_CLOSE, uintptr(fd))
 		}
 	}
@@ -92,13 +96,13 @@ func (c child) start() (*os.Process, error) {
 		}
 		s.add(unix.SYS_RT_SIGACTION, uintptr(sig), s.address(action), 0, 8)
 	}
-	if c.tied {
+	if c.diesWithUs {
 		s.add(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL))
 	}
 	s.add(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, s.address(new(inherit.OpenFiles())))
 	s.add(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, s.address(&c.mask), 0, 8)
-	s.add(unix.SYS_EXECVE, s.text(c.path), s.texts(c.args), s.texts(c.env))
-	s.add(unix.SYS_EXIT_GROUP, 127)
+	s.add(unix.SYS_EXECVE, s.cString(c.path), s.cStringArray(c.args), s.cStringArray(c.env))
+	s.add(unix.SYS_EXIT_GROUP, 127) // the child gets here only if execve fails
 
 	pid := s.run()
 	if pid < 0 {
@@ -112,7 +116,8 @@ func (c child) start() (*os.Process, error) {
 	return process, err
 }
 
-func (s *script) run() (pid int) {
+// run starts the child, and returns its pid or -errno.
+func (s *childScript) run() (pid int) {
 	syscall.ForkLock.Lock()
 	defer syscall.ForkLock.Unlock()
 	runtime.LockOSThread()

@@ -3,7 +3,7 @@
 
 #define SYS_clone 56
 
-// func vfork(calls *call) (pid int)
+// func vfork(calls *systemCall) (pid int)
 TEXT ·vfork(SB), NOSPLIT|NOFRAME, $0-16
 	MOVQ calls+0(FP), BX
 	MOVL $const_cloneFlags, DI
@@ -16,12 +16,12 @@ TEXT ·vfork(SB), NOSPLIT|NOFRAME, $0-16
 	RET
 
 child:
-	MOVQ call_number(BX), AX
-	MOVQ call_args+0(BX), DI
-	MOVQ call_args+8(BX), SI
-	MOVQ call_args+16(BX), DX
-	MOVQ call_args+24(BX), R10
+	MOVQ systemCall_number(BX), AX
+	MOVQ systemCall_args+0(BX), DI
+	MOVQ systemCall_args+8(BX), SI
+	MOVQ systemCall_args+16(BX), DX
+	MOVQ systemCall_args+24(BX), R10
 	SYSCALL
-	MOVQ AX, call_result(BX)
-	ADDQ $call__size, BX
+	MOVQ AX, systemCall_result(BX)
+	ADDQ $systemCall__size, BX
 	JMP  child

@@ -3,7 +3,7 @@
 
 #define SYS_clone 220
 
-// func vfork(calls *call) (pid int)
+// func vfork(calls *systemCall) (pid int)
 TEXT ·vfork(SB), NOSPLIT|NOFRAME, $0-16
 	MOVD calls+0(FP), R9
 	MOVD $const_cloneFlags, R0
@@ -15,12 +15,12 @@ TEXT ·vfork(SB), NOSPLIT|NOFRAME, $0-16
 	RET
 
 child:
-	MOVD call_number(R9), R8
-	MOVD call_args+0(R9), R0
-	MOVD call_args+8(R9), R1
-	MOVD call_args+16(R9), R2
-	MOVD call_args+24(R9), R3
+	MOVD systemCall_number(R9), R8
+	MOVD systemCall_args+0(R9), R0
+	MOVD systemCall_args+8(R9), R1
+	MOVD systemCall_args+16(R9), R2
+	MOVD systemCall_args+24(R9), R3
 	SVC
-	MOVD R0, call_result(R9)
-	ADD  $call__size, R9
+	MOVD R0, systemCall_result(R9)
+	ADD  $systemCall__size, R9
 	JMP  child

@@ -12,16 +12,20 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/app/inherit"
 )
 
-// streams are the application's standard streams. One that is not a file gets a pipe.
-type streams struct {
-	files   [3]*os.File
-	theirs  []*os.File // the ends of pipes, to close once it has started
-	outputs []*os.File // our ends of those that it writes to
+// standardStreams connects the application's standard input, output and error. A stream that is an *os.File is
+// passed on directly. Any other gets a pipe, and a goroutine that copies through it.
+type standardStreams struct {
+	files [3]*os.File
+	// childEnds holds the application's ends of the pipes, which we close once it has started.
+	childEnds []*os.File
+	// outputs holds our ends of the pipes that the application writes to.
+	outputs []*os.File
 	copying sync.WaitGroup
-	writing sync.Mutex // stdout and stderr may be one writer
+	// writing serializes the writes, because standard output and error may be the same writer.
+	writing sync.Mutex
 }
 
-func (s *streams) open(given [3]any) error {
+func (s *standardStreams) open(given [3]any) error {
 	for fd, stream := range given {
 		if file, ok := stream.(*os.File); ok {
 			if !inherit.Closed(int(file.Fd())) {
@@ -38,7 +42,7 @@ func (s *streams) open(given [3]any) error {
 			go func() {
 				defer crash.Guard()
 				defer w.Close()
-				_, _ = io.Copy(w, stream.(io.Reader)) // it need not read it all
+				_, _ = io.Copy(w, stream.(io.Reader)) // the application need not read all of its input
 			}()
 		} else {
 			s.files[fd], s.outputs = w, append(s.outputs, r)
@@ -48,7 +52,7 @@ func (s *streams) open(given [3]any) error {
 				_, _ = io.Copy(lockedWriter{&s.writing, stream.(io.Writer)}, r)
 			})
 		}
-		s.theirs = append(s.theirs, s.files[fd])
+		s.childEnds = append(s.childEnds, s.files[fd])
 	}
 	return nil
 }
@@ -64,25 +68,29 @@ func (w lockedWriter) Write(b []byte) (int, error) {
 	return w.to.Write(b)
 }
 
-func (s *streams) started() {
-	for _, end := range s.theirs {
+func (s *standardStreams) closeChildEnds() {
+	for _, end := range s.childEnds {
 		_ = end.Close()
 	}
 }
 
-// drain takes the last output, but does not wait for a daemon that holds the pipes open.
-func (s *streams) drain() {
+// drain copies the last output of an application that has ended. It gives up after a second, because a daemon
+// that the application started may hold the pipes open.
+func (s *standardStreams) drain() {
 	for _, end := range s.outputs {
-		_ = end.SetReadDeadline(time.Now().Add(time.Second)) // it may be closed
+		_ = end.SetReadDeadline(time.Now().Add(time.Second)) // this fails if the pipe is closed already
 	}
 	s.copying.Wait()
 }
 
-// HandOver says that nothing else in this program uses stdin, stdout or the inherited descriptors.
-// They are then given up once the application has them, so that its closing one is seen at the other end.
+// HandOver declares that nothing else in this program uses standard input, standard output or the other
+// inherited descriptors. App.Start then closes our copies of them, so that when the application closes a pipe,
+// the process at the other end sees that.
 var HandOver bool
 
-func handOver() {
+// releaseInheritedFiles replaces our copies of the inherited descriptors with /dev/null. It keeps character
+// devices, because rocspm still queries the terminal through them.
+func releaseInheritedFiles() {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return
@@ -90,7 +98,7 @@ func handOver() {
 	defer null.Close()
 	for _, fd := range append([]int{0, 1}, inherit.Extra...) {
 		var stat unix.Stat_t
-		if unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT != unix.S_IFCHR { // we still ask about a terminal
+		if unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT != unix.S_IFCHR {
 			_ = unix.Dup3(int(null.Fd()), fd, unix.O_CLOEXEC)
 		}
 	}

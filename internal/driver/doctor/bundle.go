@@ -16,16 +16,17 @@ const (
 	packetsName  = "packets.txt"
 	samplesName  = "samples.spm"
 
-	// maxMember is more than the driver's rings and buffers can hold.
-	maxMember = 256 << 20
+	// maxMemberSize limits a file in a bundle. It is more than the driver's rings and buffers can hold.
+	maxMemberSize = 256 << 20
 )
 
-// manifest is findings.json.
+// manifest is the content of findings.json. Machine gives only the status of each check of the machine, because
+// the details can name paths and people.
 type manifest struct {
 	Version       string            `json:"version"`
 	DriverVersion string            `json:"driver_version"`
 	Simulated     bool              `json:"simulated"`
-	Machine       map[string]Status `json:"machine"` // without details, which can name paths and people
+	Machine       map[string]Status `json:"machine"`
 	Findings      []Finding         `json:"findings"`
 	Evidence      *Evidence         `json:"evidence"`
 }
@@ -96,7 +97,7 @@ func readMember(archive *zip.Reader, name string) ([]byte, error) {
 	}
 	defer file.Close()
 	// The archive's reader fails on more data than a member declares.
-	if info, err := file.Stat(); err != nil || info.Size() < 0 || info.Size() > maxMember {
+	if info, err := file.Stat(); err != nil || info.Size() < 0 || info.Size() > maxMemberSize {
 		return nil, errors.Join(err, fmt.Errorf("%s is over the limit of 256 MiB", name))
 	}
 	return io.ReadAll(file)

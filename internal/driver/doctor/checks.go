@@ -1,5 +1,3 @@
-// Package doctor finds out whether a machine can record, and whether what rocspm assumes about the
-// hardware holds on it.
 package doctor
 
 import (
@@ -20,21 +18,26 @@ type Status string
 
 // The outcomes.
 const (
-	OK        Status = "ok"
-	Warn      Status = "warn"      // recording works, with less
-	Fail      Status = "FAIL"      // it does not, or cannot be trusted
-	Unsettled Status = "unsettled" // the check could not be made
+	// OK means that nothing is wrong.
+	OK Status = "ok"
+	// Warn means that recording works, but with some limitation.
+	Warn Status = "warn"
+	// Fail means that recording does not work, or that its results cannot be trusted.
+	Fail Status = "FAIL"
+	// Unsettled means that the check could not be made.
+	Unsettled Status = "unsettled"
 )
 
 // Finding is the outcome of one check. Unless it is OK, the detail includes the cure.
 type Finding struct {
-	Check   string `json:"check"`
-	Status  Status `json:"status"`
-	Detail  string `json:"detail"`
-	FoundIn string `json:"found_in,omitempty"` // the place that the runtime came from
+	Check  string `json:"check"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	// FoundIn says where the search for AMD's runtime found it. Only that check sets it.
+	FoundIn string `json:"found_in,omitempty"`
 }
 
-func found(check string, status Status, format string, args ...any) Finding {
+func newFinding(check string, status Status, format string, args ...any) Finding {
 	return Finding{Check: check, Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
@@ -42,110 +45,112 @@ func found(check string, status Status, format string, args ...any) Finding {
 func Examine(o host.Options) []Finding {
 	if o.Simulate != "" {
 		if _, _, err := o.Select(); err != nil {
-			return []Finding{presence(nil, err)}
+			return []Finding{checkGPUs(nil, err)}
 		}
-		unchecked := found("machine", Unsettled, "simulated, so its driver and runtime are not checked")
+		unchecked := newFinding("machine", Unsettled, "simulated, so its driver and runtime are not checked")
 		return []Finding{unchecked, compiler()}
 	}
 	gpus, _, unusable := o.Select()
 	all, _ := o.List()
-	return append([]Finding{presence(gpus, unusable), driverVersion(), permissions(all)},
-		append(runtimeFindings(), profilerLock(gpus), virtualization(all), compiler())...)
+	return append([]Finding{checkGPUs(gpus, unusable), checkDriverVersion(), checkPermissions(all)},
+		append(checkRuntime(), checkProfilerLock(gpus), checkVirtualization(all), compiler())...)
 }
 
-func presence(gpus []host.GPU, unusable error) Finding {
+func checkGPUs(gpus []host.GPU, unusable error) Finding {
 	if unusable != nil {
-		return found("gpus", Fail, "%v", unusable)
+		return newFinding("gpus", Fail, "%v", unusable)
 	}
 	var names []string
 	for _, g := range gpus {
 		names = append(names, g.String())
 	}
-	return found("gpus", OK, "%s", strings.Join(names, ", "))
+	return newFinding("gpus", OK, "%s", strings.Join(names, ", "))
 }
 
-func driverVersion() Finding {
+func checkDriverVersion() Finding {
 	const check, cure = "driver version", "install AMD's amdgpu-dkms " + kfd.MinDriverVersion + " or later"
 	switch version, err := kfd.DriverVersion(); {
 	case errors.Is(err, fs.ErrNotExist):
-		return found(check, Warn, "none is given: amdgpu is not loaded, or is the kernel's own, "+
+		return newFinding(check, Warn, "none is given: amdgpu is not loaded, or is the kernel's own, "+
 			"which may have no SPM; %s", cure)
 	case err != nil:
-		return found(check, Warn, "%v; %s", err, cure)
+		return newFinding(check, Warn, "%v; %s", err, cure)
 	case kfd.DriverTooOld(version):
-		return found(check, Fail, "%s is too old for SPM; %s", version, cure)
+		return newFinding(check, Fail, "%s is too old for SPM; %s", version, cure)
 	default:
-		return found(check, OK, "%s", version)
+		return newFinding(check, OK, "%s", version)
 	}
 }
 
-func permissions(gpus []host.GPU) Finding {
+func checkPermissions(gpus []host.GPU) Finding {
 	const check = "device permissions"
 	driver, err := kfd.Open()
 	if err != nil {
-		return found(check, Fail, "%v", err)
+		return newFinding(check, Fail, "%v", err)
 	}
 	defer driver.Close()
 	// The driver lists only GPUs that the cgroup allows, so a render node can fail only by its mode.
 	for _, g := range gpus {
 		if err := g.Access(); err != nil {
-			return found(check, Fail, "%v", err)
+			return newFinding(check, Fail, "%v", err)
 		}
 	}
-	return found(check, OK, "/dev/kfd and the render nodes can be opened")
+	return newFinding(check, OK, "/dev/kfd and the render nodes can be opened")
 }
 
-func runtimeFindings() []Finding {
+func checkRuntime() []Finding {
 	library, err := rocm.Probe()
 	loaded := Finding{Check: "runtime", Status: OK, Detail: library.Path, FoundIn: library.Place}
 	switch {
 	case err == nil:
-		return []Finding{loaded, found("SPM symbols", OK, "%s", strings.Join(library.SPM, ", "))}
+		return []Finding{loaded, newFinding("SPM symbols", OK, "%s", strings.Join(library.SPM, ", "))}
 	case errors.Is(err, rocm.ErrNoSPM):
-		return []Finding{loaded, found("SPM symbols", Fail, "%v", err)}
+		return []Finding{loaded, newFinding("SPM symbols", Fail, "%v", err)}
 	}
-	return []Finding{found("runtime", Fail, "%v", err), found("SPM symbols", Unsettled, "install the runtime first")}
+	return []Finding{
+		newFinding("runtime", Fail, "%v", err), newFinding("SPM symbols", Unsettled, "install the runtime first"),
+	}
 }
 
-// profilerLock takes the lock and gives it back, which is the only sure test: a capability can be
-// of a user namespace, and the driver can lack the call.
-func profilerLock(gpus []host.GPU) Finding {
+// checkProfilerLock takes the driver's profiler lock and releases it. That is the only reliable test, because a
+// capability may apply only within a user namespace, and the driver may lack the call.
+func checkProfilerLock(gpus []host.GPU) Finding {
 	const check = "profiler lock"
 	if len(gpus) == 0 {
-		return found(check, Unsettled, "there is no GPU to try it on")
+		return newFinding(check, Unsettled, "there is no GPU to try it on")
 	}
 	// Unlocking switches counting off in all queues, so a recording in progress must be left alone.
 	held, err := host.ClaimGPUs(gpus[:1], host.Job{}, "")
 	if err != nil {
-		return found(check, Unsettled, "%v", err)
+		return newFinding(check, Unsettled, "%v", err)
 	}
 	defer held.Release()
 	var device spm.Device
 	if device, err = gpus[0].Open(); err != nil {
-		return found(check, Unsettled, "%v", err)
+		return newFinding(check, Unsettled, "%v", err)
 	}
 	defer device.Close()
 	switch err := device.EnableCounting(); {
 	case err == nil:
-		return found(check, OK, "it can be taken, so every process on the GPU will be counted")
+		return newFinding(check, OK, "it can be taken, so every process on the GPU will be counted")
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, errors.ErrUnsupported):
-		return found(check, Warn, "only commands that rocspm starts, with its library, will be counted: %v", err)
+		return newFinding(check, Warn, "only commands that rocspm starts, with its library, will be counted: %v", err)
 	default:
-		return found(check, Fail, "record will be refused: %v", err)
+		return newFinding(check, Fail, "record will be refused: %v", err)
 	}
 }
 
-func virtualization(gpus []host.GPU) Finding {
+func checkVirtualization(gpus []host.GPU) Finding {
 	const check = "virtualization"
 	if len(gpus) == 0 {
-		return found(check, Unsettled, "there is no GPU to ask")
+		return newFinding(check, Unsettled, "there is no GPU to ask")
 	}
-	finding := found(check, OK, "no GPU is an SR-IOV virtual function")
+	finding := newFinding(check, OK, "no GPU is an SR-IOV virtual function")
 	for _, g := range gpus {
 		if caveat := g.Caveat(); caveat != "" {
-			finding = found(check, Warn, "%s", caveat)
+			finding = newFinding(check, Warn, "%s", caveat)
 		} else if g.Virtual() {
-			return found(check, Fail, "%v is an SR-IOV virtual function, on which AMD refuses SPM; "+
+			return newFinding(check, Fail, "%v is an SR-IOV virtual function, on which AMD refuses SPM; "+
 				"use bare metal, or pass the whole GPU through", g)
 		}
 	}
@@ -155,7 +160,7 @@ func virtualization(gpus []host.GPU) Finding {
 func compiler() Finding {
 	library, err := inapp.Library()
 	if err != nil {
-		return found("compiler", Warn, "kernels and markers will be missing: %v", err)
+		return newFinding("compiler", Warn, "kernels and markers will be missing: %v", err)
 	}
-	return found("compiler", OK, "the in-app library is built: %s", library)
+	return newFinding("compiler", OK, "the in-app library is built: %s", library)
 }

@@ -11,15 +11,16 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/host"
 )
 
-// Devices is what rocspm devices tells.
-type Devices []device
+// Devices is the result of 'rocspm devices'.
+type Devices []deviceInfo
 
-type device struct {
+// deviceInfo describes one GPU. If SPM cannot run on it, Reason says why.
+type deviceInfo struct {
 	CUs       int    `json:"cus"`
 	GPU       int    `json:"gpu"`
 	PCI       string `json:"pci"`
 	Product   string `json:"product"`
-	Reason    string `json:"reason,omitempty"` // why it cannot sample
+	Reason    string `json:"reason,omitempty"`
 	Simulated bool   `json:"simulated"`
 	SPM       bool   `json:"spm"`
 	Target    string `json:"target"`
@@ -32,7 +33,7 @@ type device struct {
 func DescribeDevices(gpus []host.GPU) (devices Devices) {
 	for _, g := range gpus {
 		p := g.Product
-		d := device{
+		d := deviceInfo{
 			GPU: g.Index, Product: p.Name, Target: p.Target, PCI: g.PCI, UUID: g.UUID,
 			XCCs: p.XCCs, CUs: p.CUs, Simulated: g.Simulated,
 		}
@@ -47,7 +48,7 @@ func DescribeDevices(gpus []host.GPU) (devices Devices) {
 	return devices
 }
 
-func (d device) verdict() string {
+func (d deviceInfo) verdict() string {
 	switch {
 	case !d.SPM:
 		return "no"

@@ -21,19 +21,22 @@ import (
 type Options struct {
 	Machine  host.Options
 	SelfTest bool
-	Bundle   string // the file for the self-test's evidence; empty for a new name
-	Force    bool   // replace it
-	Replay   string // a bundle to judge, in place of this machine
+	// Bundle is the file for the self-test's evidence. If it is empty, a new name is chosen.
+	Bundle string
+	// Force allows an existing bundle to be replaced.
+	Force bool
+	// Replay names a bundle to judge again. This machine is then not examined.
+	Replay string
 }
 
-// Diagnosis is what rocspm doctor tells.
+// Diagnosis is the result of 'rocspm doctor'.
 type Diagnosis struct {
 	Simulated bool      `json:"simulated"`
 	Findings  []Finding `json:"findings"`
 	Bundle    string    `json:"bundle,omitempty"`
 }
 
-// Diagnose returns what it has found so far, even with an error.
+// Diagnose runs the checks that the options ask for. With an error, it still returns the findings so far.
 func Diagnose(ctx context.Context, o Options) (*Diagnosis, error) {
 	d := &Diagnosis{Simulated: o.Machine.Simulate != ""}
 	if o.Replay != "" {
@@ -49,7 +52,7 @@ func Diagnose(ctx context.Context, o Options) (*Diagnosis, error) {
 	}
 	today := time.Now().Format(time.DateOnly)
 	o.Bundle = cmp.Or(o.Bundle, fmt.Sprintf("rocspm-self-test-%s-%d.zip", today, os.Getpid()))
-	evidence, err := testInto(ctx, o, d.Findings)
+	evidence, err := runSelfTest(ctx, o, d.Findings)
 	if err != nil {
 		return d, err
 	}
@@ -64,8 +67,8 @@ func (d *Diagnosis) judge(evidence *Evidence) error {
 	return err
 }
 
-// testInto runs the self-test, and writes its bundle.
-func testInto(ctx context.Context, o Options, findings []Finding) (*Evidence, error) {
+// runSelfTest runs the self-test, and writes its bundle.
+func runSelfTest(ctx context.Context, o Options, findings []Finding) (*Evidence, error) {
 	gpu, err := o.Machine.One()
 	if err != nil {
 		return nil, fmt.Errorf("no self-test: %w", err)
@@ -90,7 +93,7 @@ func testInto(ctx context.Context, o Options, findings []Finding) (*Evidence, er
 	return evidence, file.Close()
 }
 
-// Failed reports whether any check has.
+// Failed reports whether any check has failed.
 func (d *Diagnosis) Failed() bool {
 	return slices.ContainsFunc(d.Findings, func(f Finding) bool { return f.Status == Fail })
 }

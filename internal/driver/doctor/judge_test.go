@@ -15,7 +15,7 @@ func TestBusyWithoutWavesIsAWarning(t *testing.T) {
 		o.countWaveless(&capture.Batch{
 			Rows: 3, Values: []capture.Values{{U32: []uint32{9, 0, 0}}, {U16: []uint16{1000, busy, busy}}},
 		})
-		if got := o.idleness(); got.Status != want || o.waveless != 2 {
+		if got := o.checkIdle(); got.Status != want || o.waveless != 2 {
 			t.Errorf("busy for %d cycles: %+v, of %d samples", busy, got, o.waveless)
 		}
 	}

@@ -30,52 +30,55 @@ import (
 const MaxIterations = 10_000_000
 
 const (
-	// batch is the rounds in one submission, after one that is not timed because it includes the
-	// submission itself. At 18 dwords each, they must fit the 16,383 that one predicate can cover.
-	batch = 500
-	// Each word has cache lines of its own, and the GPU's stamps follow them.
-	pingAt, pongAt, stampsAt = 0, 256, 512
-	// grace is how long a queue that has been let go may take to finish.
-	grace = 5 * time.Second
+	// roundsPerBatch is the number of timed rounds in one submission. One more comes first, and is not timed
+	// because it includes the submission itself. At 18 dwords each, they must fit in the 16,383 dwords that one
+	// predicate can cover.
+	roundsPerBatch = 500
+	// These are offsets in the shared memory. They keep ping, pong and the timestamps in separate cache lines.
+	pingAt, pongAt, timestampsAt = 0, 256, 512
+	// drainTimeout is how long the queue may take to finish once all of its waits have been ended.
+	drainTimeout = 5 * time.Second
 )
 
-// round is one round trip: CLOCK_BOOTTIME around it, and the GPU's clock within it.
+// round is one round trip.
 type round struct {
+	// sent and seen are CLOCK_BOOTTIME when the CPU wrote the ping and when it saw the pong.
 	sent, seen int64
-	ticks      uint64
+	// ticks is the GPU's clock between the two.
+	ticks uint64
 }
 
-// court is the memory that both sides play on.
-type court struct {
+// pingPong holds the memory that the CPU and the GPU share, and the packet that runs the GPU's commands.
+type pingPong struct {
 	device     spm.Device
 	ping, pong *atomic.Uint32
-	stamps     []byte
+	timestamps []byte
 	packet     [64]byte
 	now        func() int64
 }
 
-// MeasureLatency plays so many rounds with the first of the device's XCCs, unless ctx ends first. Either
-// way it leaves the queue idle.
+// MeasureLatency times a number of round trips with the device's first XCC. It stops early if ctx ends, and in
+// either case it leaves the queue idle.
 func MeasureLatency(ctx context.Context, device spm.Device, xccs, iterations int) (*Latency, error) {
-	c, err := newCourt(device, xccs, min(iterations, batch)+1)
+	c, err := newPingPong(device, xccs, min(iterations, roundsPerBatch)+1)
 	if err != nil {
 		return nil, err
 	}
-	rounds := make([]round, 0, iterations+batch)
+	rounds := make([]round, 0, iterations+roundsPerBatch)
 	for len(rounds) < iterations {
-		if rounds, err = c.play(ctx, rounds); err != nil {
+		if rounds, err = c.runBatch(ctx, rounds); err != nil {
 			return nil, fmt.Errorf("after %d of %d rounds: %w", len(rounds), iterations, err)
 		}
 	}
 	return summarize(rounds[:iterations], device.TickHz()), nil
 }
 
-func newCourt(device spm.Device, xccs, rounds int) (*court, error) {
-	memory, address, err := device.Alloc(stampsAt + 8*rounds)
+func newPingPong(device spm.Device, xccs, rounds int) (*pingPong, error) {
+	memory, address, err := device.Alloc(timestampsAt + 8*rounds)
 	if err != nil {
 		return nil, err
 	}
-	dwords, err := script(address, xccs, rounds)
+	dwords, err := gpuCommands(address, xccs, rounds)
 	if err != nil {
 		return nil, err
 	}
@@ -87,35 +90,36 @@ func newCourt(device spm.Device, xccs, rounds int) (*court, error) {
 		return nil, err
 	}
 	// Go's clock is read without a system call, and keeps pace with CLOCK_BOOTTIME.
-	base, baseNs := steadyPair()
-	return &court{
-		device: device, stamps: memory[stampsAt:][:8*rounds], packet: aqlprofile.Packet(commandsAt, len(dwords)),
-		ping: (*atomic.Uint32)(unsafe.Pointer(&memory[pingAt])),
-		pong: (*atomic.Uint32)(unsafe.Pointer(&memory[pongAt])),
-		now:  func() int64 { return baseNs + int64(time.Since(base)) },
+	base, baseNs := readBothClocks()
+	return &pingPong{
+		device: device, timestamps: memory[timestampsAt:][:8*rounds],
+		packet: aqlprofile.Packet(commandsAt, len(dwords)),
+		ping:   (*atomic.Uint32)(unsafe.Pointer(&memory[pingAt])),
+		pong:   (*atomic.Uint32)(unsafe.Pointer(&memory[pongAt])),
+		now:    func() int64 { return baseNs + int64(time.Since(base)) },
 	}, nil
 }
 
-// script returns the GPU's side of the game, for a court at address.
-func script(address uint64, xccs, rounds int) ([]uint32, error) {
+// gpuCommands returns the GPU's side of the exchange, for shared memory at the given address.
+func gpuCommands(address uint64, xccs, rounds int) ([]uint32, error) {
 	var stream pm4.Stream
 	for i := range uint32(rounds) {
 		stream = append(stream,
-			// Not Equal: a large value must be able to end every wait at once.
+			// The comparison is >= and not ==, so that one large value can end every wait at once.
 			pm4.WaitPreemptible{Address: address + pingAt, Compare: pm4.GreaterEqual, Reference: i + 1},
-			pm4.CopyClock{Address: address + stampsAt + 8*uint64(i)},
+			pm4.CopyClock{Address: address + timestampsAt + 8*uint64(i)},
 			pm4.WriteMemory{Address: address + pongAt, Data: []uint32{i + 1}})
 	}
 	dwords, err := stream.Encode()
 	if err != nil || xccs == 1 { // AMD sends no predicate to a GPU with one XCC
 		return dwords, err
 	}
-	// If all XCCs played, the fastest would answer and the slowest would overwrite its stamp.
+	// If every XCC ran the commands, the fastest would answer and the slowest would overwrite its timestamp.
 	return append(pm4.Stream{pm4.Predicate{Mask: 1, Dwords: len(dwords)}}, stream...).Encode()
 }
 
-// steadyPair reads Go's clock and CLOCK_BOOTTIME as close together as it can.
-func steadyPair() (at time.Time, ns int64) {
+// readBothClocks reads Go's clock and CLOCK_BOOTTIME as close together as it can.
+func readBothClocks() (at time.Time, ns int64) {
 	best := time.Duration(math.MaxInt64)
 	for range 20 {
 		before, now := time.Now(), sys.BootNs()
@@ -126,14 +130,14 @@ func steadyPair() (at time.Time, ns int64) {
 	return at, ns
 }
 
-// play submits one batch, and appends its rounds.
-func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
+// runBatch submits one batch, and appends its rounds.
+func (c *pingPong) runBatch(ctx context.Context, rounds []round) ([]round, error) {
 	c.ping.Store(0)
 	c.pong.Store(0)
-	letGo := func() { c.ping.Store(math.MaxUint32) }
-	defer letGo()
-	defer crash.Protect(letGo)()
-	timeout := grace
+	endWaits := func() { c.ping.Store(math.MaxUint32) }
+	defer endWaits()
+	defer crash.Protect(endWaits)()
+	timeout := drainTimeout
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout += max(time.Until(deadline), 0)
 	}
@@ -150,7 +154,7 @@ func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
 	}()
 
 	first, stopped := len(rounds), error(nil)
-	for n := uint32(1); stopped == nil && int(n) <= len(c.stamps)/8; n++ {
+	for n := uint32(1); stopped == nil && int(n) <= len(c.timestamps)/8; n++ {
 		sent := c.now()
 		c.ping.Store(n)
 		stopped = c.await(ctx, n)
@@ -158,24 +162,24 @@ func (c *court) play(ctx context.Context, rounds []round) ([]round, error) {
 			rounds = append(rounds, round{sent: sent, seen: c.now()})
 		}
 	}
-	letGo()
+	endWaits()
 	select {
 	case err := <-done:
 		if err != nil || stopped != nil {
 			return rounds, cmp.Or(err, stopped)
 		}
-	case <-time.After(grace):
+	case <-time.After(drainTimeout):
 		hung := errors.New("the GPU did not finish even with nothing to wait for; see dmesg")
 		return rounds, errors.Join(stopped, hung)
 	}
 	for i := range rounds[first:] {
-		rounds[first+i].ticks = binary.LittleEndian.Uint64(c.stamps[8*(i+1):])
+		rounds[first+i].ticks = binary.LittleEndian.Uint64(c.timestamps[8*(i+1):])
 	}
 	return rounds, nil
 }
 
 // await spins until the GPU has answered round n.
-func (c *court) await(ctx context.Context, n uint32) error {
+func (c *pingPong) await(ctx context.Context, n uint32) error {
 	if n == 1 && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -184,7 +188,7 @@ func (c *court) await(ctx context.Context, n uint32) error {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			runtime.Gosched() // with one core, the submission needs it too
+			runtime.Gosched() // on one core, the goroutine that submits has to run too
 		}
 	}
 	return nil

@@ -7,13 +7,14 @@ import (
 )
 
 const (
-	// fastest is how many rounds bound the offset.
-	fastest = 32
-	// maxDrift is how far apart two clocks' rates may be: a poor crystal, and NTP's fastest slew.
+	// offsetRounds is how many of the fastest rounds are used to bound the offset between the clocks.
+	offsetRounds = 32
+	// maxDrift is the largest relative difference between two clocks' rates. It allows for a poor crystal plus
+	// NTP's fastest slew.
 	maxDrift = 600e-6
 )
 
-// Latency is what the rounds showed. Times are nanoseconds.
+// Latency summarizes the round trips. Times are in nanoseconds.
 type Latency struct {
 	Iterations int     `json:"iterations"`
 	MinNs      int64   `json:"min_ns"`
@@ -37,14 +38,15 @@ func summarize(rounds []round, tickHz float64) *Latency {
 		return r.seen - r.sent
 	}
 	best, tick := rounds[0], 1e9/tickHz
-	// Each round says when, after best.sent, the GPU's clock turned to best.ticks.
+	// Each round gives an earliest and a latest time, counted from best.sent, at which the GPU's clock reached
+	// best.ticks.
 	bounds := func(r round) (early, late float64) {
 		apart := float64(int64(r.ticks-best.ticks)) * tick
 		slack := math.Abs(apart) * maxDrift
 		return float64(r.sent-best.sent) - apart - slack - tick, float64(r.seen-best.sent) - apart + slack
 	}
 	early, late := bounds(best)
-	for _, r := range rounds[:min(len(rounds), fastest)] {
+	for _, r := range rounds[:min(len(rounds), offsetRounds)] {
 		e, l := bounds(r)
 		early, late = max(early, e), min(late, l)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/app"
 )
 
-// GPULatency is what rocspm latency tells.
+// GPULatency is the result of 'rocspm latency'.
 type GPULatency struct {
 	GPU       int  `json:"gpu"`
 	Simulated bool `json:"simulated"`
@@ -21,7 +21,7 @@ type GPULatency struct {
 
 // RunLatency measures the one GPU that the options choose.
 func RunLatency(ctx context.Context, machine host.Options, iterations int, timeout time.Duration) (*GPULatency, error) {
-	machine.Override = true // what AMD refuses is SPM
+	machine.Override = true // AMD refuses only SPM on some GPUs, and this check does not use it
 	gpu, err := machine.One()
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func RunLatency(ctx context.Context, machine host.Options, iterations int, timeo
 	return &GPULatency{gpu.Index, gpu.Simulated, r, gpu.String()}, nil
 }
 
-// Print writes a few lines.
+// Print writes the round-trip times and the clock offset as text.
 func (r *GPULatency) Print(w io.Writer) error {
 	if r.Simulated {
 		fmt.Fprintln(w, "Simulated: these are round trips between two threads, and say nothing about a GPU.")

@@ -9,7 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
-// observations are what a self-test's samples come to.
+// observations holds the statistics of a self-test's samples that the checks need.
 type observations struct {
 	simulated      bool
 	device         capture.Device
@@ -17,19 +17,26 @@ type observations struct {
 	beganNs, endNs int64
 	xccs           []xccObservations
 
-	outside int // samples whose time is not within the recording
-	// SQ_CYCLES values: all, and those whose low half is that of one interval, or of a few.
+	// mistimed counts the samples whose time lies outside the recording.
+	mistimed int
+	// cycles counts the values of SQ_CYCLES. oneWindow counts those whose low half matches one interval, and
+	// merged those whose low half matches several.
 	cycles, oneWindow, merged int
-	badHigh, goodHigh         int // SQ values whose high half is impossible, or is possible and not zero
-	// Samples in which no wave ran, and those of them in which the command processor was mostly busy.
+	// badHigh counts the SQ values whose high half is impossible, and goodHigh those whose high half is
+	// possible and not zero.
+	badHigh, goodHigh int
+	// waveless counts the samples in which no wave ran, and busyWaveless those of them in which the command
+	// processor was busy for most of the time.
 	waveless, busyWaveless int
 }
 
 type xccObservations struct {
 	samples   int
 	lastTicks uint64
-	longest   uint64       // step between samples
-	counting  map[int]bool // the per-CU columns that counted anything
+	// longestStep is the longest time between two consecutive samples, in ticks.
+	longestStep uint64
+	// counting holds the indices of the per-CU columns that counted anything.
+	counting map[int]bool
 }
 
 // maxWindows is the most intervals that a sample is taken to cover.
@@ -53,7 +60,7 @@ func observe(file []byte) (*observations, error) {
 	var times []int64
 	batches := capture.Batches(h, func(b *capture.Batch) error {
 		times = append(times, b.Time...)
-		o.batch(b)
+		o.addBatch(b)
 		return nil
 	})
 	visit := capture.Visitor(func(record capture.Record) error {
@@ -65,22 +72,22 @@ func observe(file []byte) (*observations, error) {
 		return batches(record)
 	})
 	_, err = capture.Copy(context.Background(), visit, source, nil)
-	const slack = 100_000 // ns, for the error of a clock pair
+	const slack = 100_000 // nanoseconds, for the error in relating the two clocks
 	for _, ns := range times {
 		if ns < o.beganNs-slack || ns > o.endNs+slack {
-			o.outside++
+			o.mistimed++
 		}
 	}
 	return o, err
 }
 
-func (o *observations) batch(b *capture.Batch) {
+func (o *observations) addBatch(b *capture.Batch) {
 	x := &o.xccs[b.XCC]
 	if x.counting == nil {
 		x.counting = map[int]bool{}
 	}
 	for row := 1; row < b.Rows; row++ {
-		x.longest = max(x.longest, b.Ticks[row]-b.Ticks[row-1])
+		x.longestStep = max(x.longestStep, b.Ticks[row]-b.Ticks[row-1])
 	}
 	x.samples, x.lastTicks = x.samples+b.Rows, b.Ticks[b.Rows-1]
 	o.countWaveless(b)
@@ -90,7 +97,7 @@ func (o *observations) batch(b *capture.Batch) {
 		}
 		for _, value := range b.Values[i].U32 {
 			if column.Counter == metrics.ClockCounter {
-				o.cyclesValue(value)
+				o.addCycles(value)
 			} else if float64(value) > column.MaxPerCycle*float64(o.stream.Interval)*maxWindows {
 				o.badHigh++
 			} else if value > 0xFFFF {
@@ -119,9 +126,9 @@ func (o *observations) countWaveless(b *capture.Batch) {
 	}
 }
 
-// cyclesValue judges the halves apart: the low one says how many windows passed, and that says
-// what the high one must be.
-func (o *observations) cyclesValue(value uint32) {
+// addCycles classifies one value of SQ_CYCLES. Its low half shows how many windows the sample covers, and that
+// number determines what its high half must be.
+func (o *observations) addCycles(value uint32) {
 	o.cycles++
 	for windows := 1; windows <= maxWindows; windows++ {
 		want := windows * o.stream.Interval

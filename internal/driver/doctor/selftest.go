@@ -19,33 +19,41 @@ import (
 )
 
 const (
-	// testLength is short enough for the driver's rings to hold it all, whatever else is slow.
+	// testLength is short enough for the driver's rings to hold the whole recording, however slow the host is.
 	testLength = 25 * time.Millisecond
 
-	largeCounter = "SQ_WAVE_CYCLES" // passes 65535 in one interval on a busy GPU
+	// largeCounter exceeds 65535 in one interval on a busy GPU, so it exercises the high half.
+	largeCounter = "SQ_WAVE_CYCLES"
+	// perCUCounter has an instance for each CU, so it shows which CUs are harvested.
 	perCUCounter = "TA_TA_BUSY"
 )
 
-// Evidence is a self-test's recording, and what is needed besides to judge it.
+// Evidence is a self-test's recording, with the other facts that are needed to judge it.
 type Evidence struct {
-	Capture []byte `json:"-"` // raw, and without the host's name or the GPU's identity
-	Packets string `json:"-"` // the disassembly
+	// Capture is a raw capture, without the host's name or the GPU's identity.
+	Capture []byte `json:"-"`
+	// Packets is the disassembly of the start and stop streams.
+	Packets string `json:"-"`
 	// StopTicks is the GPU's clock just before the stop was asked for.
 	StopTicks uint64 `json:"stop_ticks"`
-	Locked    bool   `json:"profiler_lock"`
-	Instances int    `json:"cu_instances"`      // in each shader engine, according to the tables
-	Failure   string `json:"failure,omitempty"` // of the recording itself
+	// Locked reports whether the profiler lock was held.
+	Locked bool `json:"profiler_lock"`
+	// Instances is the number of CU positions in each shader engine, according to rocspm's tables.
+	Instances int `json:"cu_instances"`
+	// Failure is the error of the recording itself, if it had one.
+	Failure string `json:"failure,omitempty"`
 }
 
-// timedDevice reads the GPU's clock right before each packet, of which the stop is the last. Any
-// delay between the two would hide as much of a lost tail.
+// timedDevice reads the GPU's clock just before it submits each packet. The last packet is the stop, so the
+// last reading says how far the samples should reach. An earlier reading would hide the loss of the last
+// samples.
 type timedDevice struct {
 	spm.Device
 	submitted atomic.Uint64
 }
 
 func (d *timedDevice) Submit(packet [64]byte, timeout time.Duration) error {
-	ticks, _, _, _ := d.Clock() // zero leaves the tail unsettled
+	ticks, _, _, _ := d.Clock() // on failure it is zero, and checkTail is skipped
 	d.submitted.Store(ticks)
 	return d.Device.Submit(packet, timeout)
 }
@@ -102,7 +110,8 @@ func SelfTest(ctx context.Context, gpu host.GPU) (*Evidence, error) {
 	return e, err
 }
 
-// testLayout samples at the longest interval, and every position of a CU that AMD's own tools do.
+// testLayout plans the self-test's counters. It uses the longest interval, and samples every CU position that
+// AMD's own tools do.
 func testLayout(p counters.Product) (*aqlprofile.Layout, error) {
 	names := []string{metrics.ClockCounter, largeCounter, metrics.BusyCounter}
 	block, _ := p.Block("TA")

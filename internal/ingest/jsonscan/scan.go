@@ -1,4 +1,10 @@
-// Package jsonscan walks JSON of any length, in bounded memory and without rounding its integers.
+// Package jsonscan reads JSON of any length in bounded memory, and without rounding its integers. Profilers
+// write files of many gigabytes whose timestamps need more than the 53 bits of a float, so they cannot be
+// unmarshalled.
+//
+// The caller descends through the document with Object, Member and Array, whose callbacks must read or skip
+// each value. The first error is kept with its line number, and makes every later call do nothing, so it is
+// checked once with Err.
 package jsonscan
 
 import (
@@ -21,19 +27,20 @@ const (
 	maxTokenSize = 16 << 20
 )
 
-// Scanner walks JSON without holding it. After its first error, every call does nothing.
+// Scanner reads one JSON document as a stream. After its first error, every call does nothing.
 type Scanner struct {
 	name    string
 	in      io.Reader
 	decoder *jsontext.Decoder
-	read    int64 // bytes
-	lines   int   // ends of lines among them
-	err     error
+	// read counts the bytes that the decoder has been given, and lines counts the line ends among them.
+	read  int64
+	lines int
+	err   error
 
 	unquoted []byte
 }
 
-// New prepares to read a saved file. name is for messages.
+// New returns a Scanner for a file. name is what error messages call it.
 func New(in io.Reader, name string) *Scanner {
 	s := &Scanner{name: name, in: text.NewReader(bufio.NewReaderSize(in, 64<<10))}
 	// Finding repeated names would mean remembering every name of an object.
@@ -41,7 +48,8 @@ func New(in io.Reader, name string) *Scanner {
 	return s
 }
 
-// Read feeds the decoder, whose buffer grows to hold any one token.
+// Read supplies the decoder with input. It enforces maxTokenSize, because the decoder's buffer would grow to
+// hold any token.
 func (s *Scanner) Read(p []byte) (int, error) {
 	if s.read-s.decoder.InputOffset() > maxTokenSize {
 		return 0, fmt.Errorf("one value is longer than %d MiB", maxTokenSize>>20)
@@ -65,7 +73,7 @@ func (s *Scanner) Fail(err error) {
 	}
 }
 
-// Failf stops the reading for a fault at the present place.
+// Failf stops the reading with an error about the current position in the file.
 func (s *Scanner) Failf(format string, args ...any) {
 	s.failAt(s.decoder.InputOffset(), fmt.Errorf(format, args...))
 }
@@ -79,7 +87,7 @@ func (s *Scanner) failAt(offset int64, err error) {
 	}
 }
 
-// check takes an error of the decoder's, and reports whether all is still well.
+// check records an error of the decoder, and reports whether the reading can go on.
 func (s *Scanner) check(err error) bool {
 	if err == nil {
 		return s.err == nil
@@ -135,7 +143,8 @@ func (s *Scanner) more(end jsontext.Kind) bool {
 	return false
 }
 
-// Object calls member for each key, which must read or skip the value. The key lasts until then.
+// Object calls member for each key of an object. member must read or skip the value, and the key is valid only
+// until it does.
 func (s *Scanner) Object(member func(key []byte)) {
 	for ok := s.open('{', "an object"); ok && s.more('}'); {
 		if key, err := s.decoder.ReadValue(); s.check(err) {
@@ -161,17 +170,17 @@ func (s *Scanner) AtScalar() bool { return !s.AtArray() && s.decoder.PeekKind() 
 // AtArray reports whether the next value is an array.
 func (s *Scanner) AtArray() bool { return s.decoder.PeekKind() == '[' }
 
-// Array calls element for each, which must read or skip it.
+// Array calls element for each element of an array. element must read or skip it.
 func (s *Scanner) Array(element func()) {
 	for ok := s.open('[', "a list"); ok && s.more(']'); {
 		element()
 	}
 }
 
-// Path names the present place, for a message.
+// Path returns the current position as a quoted JSON pointer, for an error message.
 func (s *Scanner) Path() string { return fmt.Sprintf("%.200q", s.decoder.StackPointer()) }
 
-// Scalar returns the text of a number or a string, which lasts until the next call.
+// Scalar returns the text of a number or a string, which is valid until the next call.
 func (s *Scanner) Scalar() []byte {
 	if s.err != nil {
 		return nil
@@ -192,11 +201,11 @@ func (s *Scanner) unquote(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
 	}
-	s.unquoted, _ = jsontext.AppendUnquote(s.unquoted[:0], quoted) // it mends invalid UTF-8, and says so
+	s.unquoted, _ = jsontext.AppendUnquote(s.unquoted[:0], quoted) // its error only says that it replaced invalid UTF-8
 	return s.unquoted
 }
 
-// Word reads a short string, and cuts a long one.
+// Word reads a string that should be short, such as a counter's name. It keeps at most 256 bytes.
 func (s *Scanner) Word() string {
 	const longest = 256
 	value := s.Scalar()

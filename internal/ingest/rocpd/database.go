@@ -1,5 +1,8 @@
-// Package rocpd reads the SQLite databases that rocprofv3 writes. It asks their views for columns by name,
-// since the tables behind them change from one version to the next.
+// Package rocpd reads rocpd, the SQLite format that rocprofv3 writes. Database.Samples returns its SPM samples
+// as a recording, and Database.Read passes on its kernels, markers and copies as a trace.
+//
+// The tables change from one version of rocprofv3 to the next, so this package reads the views above them, and
+// asks for each column by name. It never writes to a database.
 package rocpd
 
 import (
@@ -19,17 +22,19 @@ import (
 
 // Database is an open file, which is never written to. It must be closed.
 type Database struct {
-	ctx  context.Context
-	name string // for messages
+	ctx context.Context
+	// name is what error messages call the file.
+	name string
+	// size is the number of bytes in the file and its journal. It bounds the rows that a view may return.
 	size int64
 	pool *sql.DB
 	conn *sql.Conn
 }
 
-// Open opens a database where it lies.
+// Open opens a database file in place.
 func Open(ctx context.Context, path string) (*Database, error) {
 	d := &Database{ctx: ctx, name: path}
-	return d.ready(d.openInPlace(path))
+	return d.checkOpened(d.openInPlace(path))
 }
 
 func (d *Database) openInPlace(path string) error {
@@ -54,10 +59,11 @@ func (d *Database) openInPlace(path string) error {
 // OpenCopy opens a database that comes from a pipe or from gzip, by way of a temporary file.
 func OpenCopy(ctx context.Context, in io.Reader, name string) (*Database, error) {
 	d := &Database{ctx: ctx, name: name}
-	return d.ready(d.openCopy(in))
+	return d.checkOpened(d.openCopy(in))
 }
 
-// openCopy connects to the file while it is empty, so that it has no name by the time that it is large.
+// openCopy copies the database to a temporary file. It connects to that file and unlinks it while it is still
+// empty, so that a crash cannot leave a large file behind.
 func (d *Database) openCopy(in io.Reader) error {
 	file, err := os.CreateTemp("", "rocspm-")
 	if err != nil {
@@ -71,7 +77,7 @@ func (d *Database) openCopy(in io.Reader) error {
 	d.size, err = io.Copy(file, in)
 	if err == nil {
 		const journalKindAt = 18
-		_, err = file.WriteAt([]byte{1, 1}, journalKindAt) // not WAL, whose files SQLite would make
+		_, err = file.WriteAt([]byte{1, 1}, journalKindAt) // turn WAL mode off, or SQLite would create its files
 	}
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok && pathErr.Op == "write" {
 		return fmt.Errorf("no copy fits in %s: %w: set TMPDIR to a folder with free space", os.TempDir(), pathErr.Err)
@@ -91,8 +97,8 @@ func (d *Database) connect(path, mode string) error {
 	return err
 }
 
-// ready returns the database if it was opened, and is rocprofv3's.
-func (d *Database) ready(err error) (*Database, error) {
+// checkOpened returns the database if err is nil and the file is rocprofv3's. Otherwise it closes the database.
+func (d *Database) checkOpened(err error) (*Database, error) {
 	if err != nil {
 		err = fmt.Errorf("cannot read %s: %w", d.name, err)
 	} else {
@@ -105,6 +111,7 @@ func (d *Database) ready(err error) (*Database, error) {
 	return d, nil
 }
 
+// identify checks that the file is in the rocpd format, and otherwise says what it is.
 func (d *Database) identify() error {
 	names, err := d.list("SELECT name FROM sqlite_master LIMIT 100000")
 	has := func(wanted ...string) bool {
@@ -135,18 +142,18 @@ func (d *Database) Close() {
 	}
 }
 
-// list returns a column of names, in lower case.
+// list runs a query that selects one column of names, and returns them in lower case.
 func (d *Database) list(query string) (names []string, err error) {
 	var name string
-	err = d.each(query, []any{&name}, func() error {
+	err = d.forEachRow(query, []any{&name}, func() error {
 		names = append(names, strings.ToLower(name))
 		return nil
 	})
 	return names, err
 }
 
-// each scans every row of a query, and calls row.
-func (d *Database) each(query string, into []any, row func() error) error {
+// forEachRow runs a query. It scans each row into the given pointers, and then calls row.
+func (d *Database) forEachRow(query string, into []any, row func() error) error {
 	rows, err := d.conn.QueryContext(d.ctx, query)
 	if err != nil {
 		return d.explain(err)

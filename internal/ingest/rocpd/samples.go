@@ -8,19 +8,22 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest/spmvalues"
 )
 
-// samples is the state of reading the view spm_counters.
-type samples struct {
-	set       spmvalues.Set
-	agents    map[int]uint32 // by node
-	series    []spmvalues.Series
-	seriesOf  map[spmvalues.Series]uint32
-	order     map[string]uint64 // of counters
-	processes map[int64]bool    // true for the one that is read
+// sampleReader is the state of reading the view spm_counters.
+type sampleReader struct {
+	set spmvalues.Set
+	// agents maps a driver node to its position in set.Agents.
+	agents   map[int]uint32
+	series   []spmvalues.Series
+	seriesOf map[spmvalues.Series]uint32
+	// order numbers the counters by their first appearance.
+	order map[string]uint64
+	// processes has every pid that has been seen. The value is true for the first, whose samples are read.
+	processes map[int64]bool
 }
 
 // Samples returns the SPM samples of the first process as a recording, which outlives the database.
 func (d *Database) Samples() (capture.Source, error) {
-	s := &samples{
+	s := &sampleReader{
 		agents: map[int]uint32{}, seriesOf: map[spmvalues.Series]uint32{},
 		order: map[string]uint64{}, processes: map[int64]bool{},
 	}
@@ -33,11 +36,11 @@ func (d *Database) Samples() (capture.Source, error) {
 	var node int
 	var pid, ticks, dispatch int64
 	err := d.scan("spm_counters", "", []field{
-		need("timestamp", &ticks), need("value", &v.Count), need("counter_name", &series.Name),
-		need("xcc", &series.XCC), need("shader_engine", &series.SE), need("instance", &series.Instance),
-		need("agent_abs_index", &node), may("dispatch_id", &dispatch), may("pid", &pid),
+		required("timestamp", &ticks), required("value", &v.Count), required("counter_name", &series.Name),
+		required("xcc", &series.XCC), required("shader_engine", &series.SE), required("instance", &series.Instance),
+		required("agent_abs_index", &node), optional("dispatch_id", &dispatch), optional("pid", &pid),
 	}, func() error {
-		if !s.reads(pid) {
+		if !s.isFirstProcess(pid) {
 			return nil
 		}
 		v.Ticks, v.Dispatch = uint64(ticks), uint32(dispatch) // SQLite has no unsigned numbers
@@ -57,13 +60,14 @@ func (d *Database) Samples() (capture.Source, error) {
 	})
 }
 
-func (d *Database) readAgents(s *samples) error {
+func (d *Database) readAgents(s *sampleReader) error {
 	var a spmvalues.Agent
 	var kind string
 	return d.scan("rocpd_info_agent", fmt.Sprint("LIMIT ", spmvalues.MaxAgents), []field{
-		need("absolute_index", &a.Node), need("type", &kind), need("type_index", &a.GPU), may("name", &a.Target),
-		member("num_xcc", &a.XCCs), member("cu_count", &a.CUs), member("device_id", &a.DeviceID),
-		member("max_engine_clk_fcompute", &a.MHz),
+		required("absolute_index", &a.Node), required("type", &kind), required("type_index", &a.GPU),
+		optional("name", &a.Target),
+		fromExtdata("num_xcc", &a.XCCs), fromExtdata("cu_count", &a.CUs), fromExtdata("device_id", &a.DeviceID),
+		fromExtdata("max_engine_clk_fcompute", &a.MHz),
 	}, func() error {
 		if kind == "GPU" {
 			*s.set.Agents[s.agent(a.Node)] = a
@@ -72,8 +76,8 @@ func (d *Database) readAgents(s *samples) error {
 	})
 }
 
-// agent returns the position of a node's agent, which it adds if need be.
-func (s *samples) agent(node int) uint32 {
+// agent returns the position of a node's agent, and adds the agent if it is new.
+func (s *sampleReader) agent(node int) uint32 {
 	at, known := s.agents[node]
 	if !known {
 		at = uint32(len(s.set.Agents))
@@ -83,7 +87,7 @@ func (s *samples) agent(node int) uint32 {
 	return at
 }
 
-func (s *samples) reads(pid int64) bool {
+func (s *sampleReader) isFirstProcess(pid int64) bool {
 	const maxProcesses = 1 << 16
 	if _, known := s.processes[pid]; !known && len(s.processes) < maxProcesses {
 		s.processes[pid] = len(s.processes) == 0
@@ -91,7 +95,7 @@ func (s *samples) reads(pid int64) bool {
 	return s.processes[pid]
 }
 
-func (s *samples) add(v spmvalues.Value, node int, series spmvalues.Series) error {
+func (s *sampleReader) add(v spmvalues.Value, node int, series spmvalues.Series) error {
 	v.Agent = s.agent(node)
 	var known bool
 	v.Series, known = s.seriesOf[series]

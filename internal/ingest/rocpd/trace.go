@@ -15,7 +15,8 @@ func (d *Database) Read(f *trace.File) error {
 	return nil
 }
 
-// The correlation id of CSV and JSON is called stack_id here.
+// readKernels reads the view kernels. What the CSV and JSON formats call the correlation id is called stack_id
+// here.
 func (d *Database) readKernels(f *trace.File) error {
 	if !f.Kernels {
 		return nil
@@ -23,13 +24,14 @@ func (d *Database) readKernels(f *trace.File) error {
 	var k trace.Dispatch
 	r := &k.Resources
 	return d.scan("kernels", "", []field{
-		need("name", &k.Name), need("start", &k.BeginNs), need("end", &k.EndNs),
-		need("agent_abs_index", &k.Agent.Number), may("queue_id", &k.Queue),
-		may("pid", &k.PID), may("tid", &k.TID), may("stack_id", &k.Correlation),
-		may("grid_x", &k.Grid[0]), may("grid_y", &k.Grid[1]), may("grid_z", &k.Grid[2]),
-		may("workgroup_x", &k.Workgroup[0]), may("workgroup_y", &k.Workgroup[1]), may("workgroup_z", &k.Workgroup[2]),
-		may("vgpr_count", &r.VGPRs), may("accum_vgpr_count", &r.AGPRs), may("sgpr_count", &r.SGPRs),
-		may("lds_size", &r.LDSBytes), may("scratch_size", &r.ScratchBytes),
+		required("name", &k.Name), required("start", &k.BeginNs), required("end", &k.EndNs),
+		required("agent_abs_index", &k.Agent.Number), optional("queue_id", &k.Queue),
+		optional("pid", &k.PID), optional("tid", &k.TID), optional("stack_id", &k.Correlation),
+		optional("grid_x", &k.Grid[0]), optional("grid_y", &k.Grid[1]), optional("grid_z", &k.Grid[2]),
+		optional("workgroup_x", &k.Workgroup[0]), optional("workgroup_y", &k.Workgroup[1]),
+		optional("workgroup_z", &k.Workgroup[2]),
+		optional("vgpr_count", &r.VGPRs), optional("accum_vgpr_count", &r.AGPRs), optional("sgpr_count", &r.SGPRs),
+		optional("lds_size", &r.LDSBytes), optional("scratch_size", &r.ScratchBytes),
 	}, func() error {
 		f.AddKernel(&k)
 		return f.Err()
@@ -37,22 +39,23 @@ func (d *Database) readKernels(f *trace.File) error {
 }
 
 func regionFields(r *trace.Region, times ...field) []field {
-	return append(times, need("category", &r.Domain), may("name", &r.Call), member("message", &r.Name),
-		may("pid", &r.PID), may("tid", &r.TID), may("stack_id", &r.Correlation))
+	return append(times, required("category", &r.Domain), optional("name", &r.Call), fromExtdata("message", &r.Name),
+		optional("pid", &r.PID), optional("tid", &r.TID), optional("stack_id", &r.Correlation))
 }
 
 func (d *Database) readRegions(f *trace.File) error {
 	var r trace.Region
-	return d.scan("regions", "", regionFields(&r, need("start", &r.BeginNs), need("end", &r.EndNs)), func() error {
+	fields := regionFields(&r, required("start", &r.BeginNs), required("end", &r.EndNs))
+	return d.scan("regions", "", fields, func() error {
 		f.AddRegion(&r)
 		return f.Err()
 	})
 }
 
-// readMarks leaves out the SPM samples, which are in the same view.
+// readMarks reads the ROCTx marks. They share their view with the SPM samples, which it skips.
 func (d *Database) readMarks(f *trace.File) error {
 	var r trace.Region
-	fields := regionFields(&r, need("timestamp", &r.BeginNs))
+	fields := regionFields(&r, required("timestamp", &r.BeginNs))
 	return d.scan("samples", "WHERE category LIKE 'MARKER_CORE%'", fields, func() error {
 		r.EndNs = r.BeginNs
 		f.AddRegion(&r)
@@ -64,8 +67,8 @@ func (d *Database) readCopies(f *trace.File) error {
 	var c capture.MemoryCopy
 	var from, to trace.Agent
 	return d.scan("memory_copies", "", []field{
-		need("name", &c.Name), need("start", &c.BeginNs), need("end", &c.EndNs), may("size", &c.Bytes),
-		need("src_agent_abs_index", &from.Number), need("dst_agent_abs_index", &to.Number),
+		required("name", &c.Name), required("start", &c.BeginNs), required("end", &c.EndNs), optional("size", &c.Bytes),
+		required("src_agent_abs_index", &from.Number), required("dst_agent_abs_index", &to.Number),
 	}, func() error {
 		f.AddTransfer(c, from, to)
 		return f.Err()

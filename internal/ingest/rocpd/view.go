@@ -6,25 +6,30 @@ import (
 	"strings"
 )
 
-// field is a column of a view, and where its value goes. A column that is missing or null gives zero.
+// field names a column of a view, and the variable that receives its value. An optional column that is missing,
+// and any null, gives zero.
 type field struct {
 	column   string
 	into     any
 	required bool
-	formula  string // to select in place of the column
+	// formula, if set, is an SQL expression that is selected in place of the column.
+	formula string
 }
 
-func need(column string, into any) field { return field{column: column, into: into, required: true} }
+func required(column string, into any) field {
+	return field{column: column, into: into, required: true}
+}
 
-func may(column string, into any) field { return field{column: column, into: into} }
+func optional(column string, into any) field { return field{column: column, into: into} }
 
-// member is a key of the JSON in a view's extdata.
-func member(key string, into any) field {
+// fromExtdata returns a field for one key of the JSON object in a view's extdata column.
+func fromExtdata(key string, into any) field {
 	formula := "CASE WHEN json_valid(extdata) THEN json_extract(extdata, '$." + key + "') END"
 	return field{column: "extdata", into: into, formula: formula}
 }
 
-// scan calls row for each of a view, which has none if it is missing. clause may filter or order them.
+// scan fills the fields from each row of a view in turn, and calls row. A missing view has no rows. clause is
+// appended to the query, to filter or limit it.
 func (d *Database) scan(view, clause string, fields []field, row func() error) error {
 	columns, err := d.list("SELECT name FROM pragma_table_info('" + view + "')")
 	if len(columns) == 0 || err != nil {
@@ -50,5 +55,5 @@ func (d *Database) scan(view, clause string, fields []field, row func() error) e
 		selected = append(selected, "ifnull("+value+", "+zero+")")
 		into = append(into, f.into)
 	}
-	return d.each("SELECT "+strings.Join(selected, ", ")+" FROM "+view+" "+clause, into, row)
+	return d.forEachRow("SELECT "+strings.Join(selected, ", ")+" FROM "+view+" "+clause, into, row)
 }

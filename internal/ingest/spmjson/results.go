@@ -1,4 +1,8 @@
 // Package spmjson reads the JSON in which rocprofv3 saves SPM samples.
+//
+// The file has a record for each value, which refers to its counter and its GPU by handles. Their descriptions
+// may come after the last record, so the values are collected in an spmvalues.Set, and are named only when the
+// whole file has been read.
 package spmjson
 
 import (
@@ -13,32 +17,35 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest/spmvalues"
 )
 
-// maxNames limits the counters, and the instances whose place is not in their id, which are held in memory.
+// maxNames limits what is held in memory about counters: one entry for each counter, and one for each instance
+// whose place differs from what its id encodes.
 const maxNames = 1 << 18
 
-// results is a JSON file. It has its values in no useful order, and may name their counters and GPUs
-// only after the last.
-type results struct {
+// resultsReader holds the state of reading one file.
+type resultsReader struct {
 	*jsonscan.Scanner
 	set spmvalues.Set
 
-	agentIndex map[uint64]uint32 // from a handle
+	// agentIndex maps an agent's handle to its position in set.Agents.
+	agentIndex map[uint64]uint32
 	gpus       int
 	counters   map[counterKey]counterInfo
-	names      int // counters and places
-	series     []series
-	seriesOf   map[series]uint32
-	pytorch    bool // it has "traceEvents"
+	// names counts the entries that maxNames limits.
+	names    int
+	series   []seriesKey
+	seriesOf map[seriesKey]uint32
+	// pytorch is true if the file has the key "traceEvents", and so is a trace that was given by mistake.
+	pytorch bool
 }
 
 // Open reads the JSON to its end, in memory that does not depend on its length, and sorts its
 // values in temporary files. name is for messages.
 func Open(in io.Reader, name string) (capture.Source, error) {
-	r := &results{
+	r := &resultsReader{
 		Scanner:    jsonscan.New(in, name),
 		agentIndex: map[uint64]uint32{},
 		counters:   map[counterKey]counterInfo{},
-		seriesOf:   map[series]uint32{},
+		seriesOf:   map[seriesKey]uint32{},
 	}
 	defer r.set.Close()
 	r.readFile()
@@ -53,7 +60,7 @@ func Open(in io.Reader, name string) (capture.Source, error) {
 	return r.set.Source(name, r.describe)
 }
 
-func (r *results) describe(a *spmvalues.Agent, index uint32) (spmvalues.Series, error) {
+func (r *resultsReader) describe(a *spmvalues.Agent, index uint32) (spmvalues.Series, error) {
 	s := r.series[index]
 	info, ok := r.counters[counterKey{a.Handle, s.counter}]
 	if !ok {
@@ -73,20 +80,22 @@ func (r *results) describe(a *spmvalues.Agent, index uint32) (spmvalues.Series, 
 type counterKey struct{ agent, handle uint64 }
 
 type counterInfo struct {
-	name      string
-	instances int                        // that the file declares
-	places    map[uint64]spmvalues.Place // by instance id, where it differs from what the id encodes
+	name string
+	// instances is the number of instances that the file declares.
+	instances int
+	// places has the place of each instance id for which the file contradicts placeOf.
+	places map[uint64]spmvalues.Place
 }
 
-// series is one instance of one counter.
-type series struct{ counter, instance uint64 }
+// seriesKey identifies one instance of one counter, by the file's ids.
+type seriesKey struct{ counter, instance uint64 }
 
 // placeOf unpacks an instance id, as rocprofiler-sdk's counters/id_decode.hpp packs it.
 func placeOf(id uint64) spmvalues.Place {
 	return spmvalues.Place{XCC: int(id & 0x3F), SE: int(id >> 12 & 0x3F), Instance: int(id >> 36 & 0x3FF)}
 }
 
-func (r *results) readFile() {
+func (r *resultsReader) readFile() {
 	r.Object(func(key []byte) {
 		r.pytorch = r.pytorch || string(key) == "traceEvents"
 		switch {
@@ -101,7 +110,7 @@ func (r *results) readFile() {
 	r.End()
 }
 
-func (r *results) readProcess() {
+func (r *resultsReader) readProcess() {
 	r.set.Processes++
 	if r.set.Processes > 1 {
 		r.Skip()
@@ -116,18 +125,18 @@ func (r *results) readProcess() {
 		case "callback_records":
 			r.Member("spm_counter_collection", func() { r.Array(r.readCollection) })
 		case "metadata":
-			r.Member("config", func() { r.Member("spm_sample_interval", func() { r.set.Interval = r.small() }) })
+			r.Member("config", func() { r.Member("spm_sample_interval", func() { r.set.Interval = r.smallInt() }) })
 		default:
 			r.Skip()
 		}
 	})
 }
 
-// small reads a count or an index.
-func (r *results) small() int { return int(min(r.Uint(), math.MaxInt32)) }
+// smallInt reads a count or an index.
+func (r *resultsReader) smallInt() int { return int(min(r.Uint(), math.MaxInt32)) }
 
-// agent returns the position in agents of a handle, which it adds if need be.
-func (r *results) agent(handle uint64) uint32 {
+// agent returns the position of a handle in set.Agents, and adds the agent if it is new.
+func (r *resultsReader) agent(handle uint64) uint32 {
 	i, ok := r.agentIndex[handle]
 	if !ok {
 		if len(r.set.Agents) == spmvalues.MaxAgents {
@@ -140,7 +149,7 @@ func (r *results) agent(handle uint64) uint32 {
 	return i
 }
 
-func (r *results) readAgent() {
+func (r *resultsReader) readAgent() {
 	a := spmvalues.Agent{GPU: -1}
 	numbers := map[string]*int{
 		"node_id": &a.Node, "num_xcc": &a.XCCs, "cu_count": &a.CUs, "max_engine_clk_fcompute": &a.MHz,
@@ -148,11 +157,11 @@ func (r *results) readAgent() {
 	r.Object(func(key []byte) {
 		switch number := numbers[string(key)]; {
 		case number != nil:
-			*number = r.small()
+			*number = r.smallInt()
 		case string(key) == "id":
 			a.Handle = r.Handle()
 		case string(key) == "device_id":
-			a.DeviceID = uint32(r.small())
+			a.DeviceID = uint32(r.smallInt())
 		case string(key) == "name":
 			a.Target = r.Word()
 		default:
@@ -166,7 +175,7 @@ func (r *results) readAgent() {
 	*r.set.Agents[r.agent(a.Handle)] = a
 }
 
-func (r *results) readCounter() {
+func (r *resultsReader) readCounter() {
 	var key counterKey
 	info := counterInfo{places: map[uint64]spmvalues.Place{}}
 	r.Object(func(name []byte) {
@@ -190,14 +199,14 @@ func (r *results) readCounter() {
 	r.countName()
 }
 
-func (r *results) countName() {
+func (r *resultsReader) countName() {
 	r.names++
 	if r.names > maxNames {
 		r.Failf("more than %d counters and instances are described", maxNames)
 	}
 }
 
-func (r *results) readInstance(places map[uint64]spmvalues.Place) {
+func (r *resultsReader) readInstance(places map[uint64]spmvalues.Place) {
 	var id uint64
 	var at spmvalues.Place
 	given := false
@@ -220,7 +229,7 @@ func (r *results) readInstance(places map[uint64]spmvalues.Place) {
 	}
 }
 
-func (r *results) readDimension(at *spmvalues.Place) {
+func (r *resultsReader) readDimension(at *spmvalues.Place) {
 	var name string
 	var index int
 	r.Object(func(key []byte) {
@@ -228,7 +237,7 @@ func (r *results) readDimension(at *spmvalues.Place) {
 		case "dimension_name":
 			name = r.Word()
 		case "index":
-			index = r.small()
+			index = r.smallInt()
 		default:
 			r.Skip()
 		}
@@ -250,7 +259,7 @@ func (r *results) readDimension(at *spmvalues.Place) {
 }
 
 // readCollection reads the values of one dispatch, or a part of them.
-func (r *results) readCollection() {
+func (r *resultsReader) readCollection() {
 	var early spill.List[spmvalues.Value] // the values that come ahead of their dispatch
 	defer early.Close()
 	var owner *spmvalues.Value
@@ -276,13 +285,14 @@ func (r *results) readCollection() {
 	r.Fail(early.Err())
 }
 
-func (r *results) add(v spmvalues.Value, owner *spmvalues.Value) {
+func (r *resultsReader) add(v spmvalues.Value, owner *spmvalues.Value) {
 	v.Agent, v.Dispatch = owner.Agent, owner.Dispatch
 	r.Fail(r.set.Add(v))
 }
 
-// readDispatch returns what the values of a dispatch have in common.
-func (r *results) readDispatch() *spmvalues.Value {
+// readDispatch returns a Value with only the agent and the dispatch set, which all the values of that dispatch
+// share.
+func (r *resultsReader) readDispatch() *spmvalues.Value {
 	var handle, dispatch uint64
 	r.Member("dispatch_info", func() {
 		r.Object(func(key []byte) {
@@ -299,8 +309,8 @@ func (r *results) readDispatch() *spmvalues.Value {
 	return &spmvalues.Value{Agent: r.agent(handle), Dispatch: uint32(dispatch)}
 }
 
-func (r *results) readRecord() (v spmvalues.Value) {
-	var s series
+func (r *resultsReader) readRecord() (v spmvalues.Value) {
+	var s seriesKey
 	seen := 0 // a bit for each key
 	r.Object(func(key []byte) {
 		switch string(key) {

@@ -13,46 +13,58 @@ import (
 // batchSize is about how many bytes of one GPU's samples are passed on together.
 const batchSize = 1 << 20
 
-// gpu rebuilds the samples of one GPU from its values, which come in time order.
-type gpu struct {
+// sampleBuilder rebuilds the samples of one GPU from its values, which come in time order.
+type sampleBuilder struct {
 	source *source
-	index  int // of the stream
+	// index is the position of stream in the header.
+	index  int
 	stream capture.Stream
-	survey *survey
+	survey *gpuSurvey
 	values *spill.Reader[Value]
-	period uint64 // the usual ticks between samples
-	origin uint64 // the tick at which time is 0
-	xccs   []xcc
+	// period is the usual number of ticks between samples.
+	period uint64
+	// origin is the tick that corresponds to time 0.
+	origin uint64
+	xccs   []xccTimeline
 
-	sampling     bool // within a span
-	dispatch     uint32
-	began, ended uint64 // of the span so far, in ticks
-	held         int    // bytes in the XCCs' batches
-	ragged       int64  // samples that lacked a value
+	// sampling is true within a span, which is a period of continuous sampling.
+	sampling bool
+	dispatch uint32
+	// began and ended are the ticks that the current span covers so far.
+	began, ended uint64
+	// batchBytes is the total size of the XCCs' batches.
+	batchBytes int
+	// incomplete counts the samples that were dropped because they lacked a value.
+	incomplete int64
 }
 
-// xcc is the state of one XCC's timeline.
-type xcc struct {
-	width   int // values in a whole sample
-	batch   *capture.Samples
-	last    uint64 // when its latest sample in this span ended
-	started bool   // it has a sample in this span
-	dropped int64  // ragged samples since then
+// xccTimeline is the state of one XCC's timeline.
+type xccTimeline struct {
+	// valuesPerSample is the number of values in a complete sample.
+	valuesPerSample int
+	batch           *capture.Samples
+	// last is the tick at which the latest sample of this span ended. It is valid if started is true.
+	last    uint64
+	started bool
+	// dropped counts the incomplete samples since that one.
+	dropped int64
 
-	// The sample being put together.
-	segment        []byte
-	set            []bool // by column
-	values         int
-	cycles, clocks float64 // the sum and number of its SQ_CYCLES values
+	// segment is the sample that is being assembled.
+	segment []byte
+	// set marks the columns of segment that have a value, and values counts them.
+	set    []bool
+	values int
+	// cycles is the sum of the sample's SQ_CYCLES values, and clocks is their number.
+	cycles, clocks float64
 }
 
-func (g *gpu) ns(ticks uint64) int64 { return int64(ticks-g.origin) * (1e9 / tickHz) }
+func (g *sampleBuilder) ns(ticks uint64) int64 { return int64(ticks-g.origin) * (1e9 / tickHz) }
 
-// addMoment takes all the values of the next timestamp.
-func (g *gpu) addMoment() error {
+// addTimestamp takes all the values of the next timestamp.
+func (g *sampleBuilder) addTimestamp() error {
 	first := *g.values.Peek()
 	for v := &first; v != nil && v.Ticks == first.Ticks; v = g.values.Peek() {
-		if l := g.survey.lanes[v.Series]; l.column >= 0 {
+		if l := g.survey.series[v.Series]; l.column >= 0 {
 			if err := g.put(&g.xccs[l.XCC], l, v); err != nil {
 				return err
 			}
@@ -72,13 +84,14 @@ func (g *gpu) addMoment() error {
 			x.values, x.cycles, x.clocks = 0, 0, 0
 		}
 	}
-	if g.held >= batchSize {
+	if g.batchBytes >= batchSize {
 		g.flush()
 	}
 	return nil
 }
 
-func (g *gpu) put(x *xcc, l *lane, v *Value) error {
+// put stores one value in the sample that an XCC is assembling.
+func (g *sampleBuilder) put(x *xccTimeline, l *seriesStats, v *Value) error {
 	if x.segment == nil {
 		x.segment = make([]byte, g.stream.SegmentSize)
 		x.set = make([]bool, len(g.stream.Columns))
@@ -105,7 +118,8 @@ func (g *gpu) put(x *xcc, l *lane, v *Value) error {
 	return nil
 }
 
-func (g *gpu) addSample(index int, ticks uint64) {
+// addSample appends an XCC's assembled sample to its batch, with a gap before it if samples were lost.
+func (g *sampleBuilder) addSample(index int, ticks uint64) {
 	x := &g.xccs[index]
 	// The hardware may add a window that it skipped to the next. SQ_CYCLES tells that from loss.
 	windows := 1.0
@@ -119,9 +133,9 @@ func (g *gpu) addSample(index int, ticks uint64) {
 		g.source.ready = append(g.source.ready, &capture.Span{Stream: g.index, Begin: true, Ns: g.ns(g.began)})
 	}
 	g.ended = ticks
-	if x.values < x.width {
+	if x.values < x.valuesPerSample {
 		x.dropped++
-		g.ragged++
+		g.incomplete++
 		return
 	}
 	missing := x.dropped
@@ -147,20 +161,20 @@ func (g *gpu) addSample(index int, ticks uint64) {
 	x.last = ticks
 	x.started = true
 	x.dropped = 0
-	g.held += len(x.segment)
+	g.batchBytes += len(x.segment)
 }
 
-func (g *gpu) flush() {
+func (g *sampleBuilder) flush() {
 	for i := range g.xccs {
 		if x := &g.xccs[i]; x.batch != nil {
 			g.source.ready = append(g.source.ready, x.batch)
 			x.batch = nil
 		}
 	}
-	g.held = 0
+	g.batchBytes = 0
 }
 
-func (g *gpu) endSpan() {
+func (g *sampleBuilder) endSpan() {
 	g.flush()
 	end := &capture.Span{Stream: g.index, Ns: g.ns(g.ended), Missing: make([]int64, len(g.xccs))}
 	for i := range g.xccs {
@@ -174,12 +188,12 @@ func (g *gpu) endSpan() {
 	g.source.endNs = max(g.source.endNs, end.Ns)
 }
 
-func (g *gpu) finish() {
+func (g *sampleBuilder) finish() {
 	if g.sampling {
 		g.endSpan()
 	}
-	if g.ragged > 0 {
+	if g.incomplete > 0 {
 		g.source.note(g.stream.GPU, capture.NoteRaggedSamples, true,
-			"%d samples lack a value for some counter instance, and count as lost.", g.ragged)
+			"%d samples lack a value for some counter instance, and count as lost.", g.incomplete)
 	}
 }

@@ -12,23 +12,30 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// source is the SPM samples of a Set, as a recording.
+// source presents the values of a Set as a recording. It implements capture.Source.
 type source struct {
-	name    string
-	header  capture.Header
-	surveys map[uint32]*survey // by agent
-	gpus    []*gpu             // that have values left
+	name   string
+	header capture.Header
+	// surveys is keyed by the position of the agent.
+	surveys map[uint32]*gpuSurvey
+	// builders has one builder for each GPU that has values left.
+	builders []*sampleBuilder
 
-	taken, total int64 // values
-	ready        []capture.Record
-	lent         *capture.Samples
-	spare        [][]byte // the data of samples that were lent, to be filled again
-	endNs        int64
-	err          error // for Next, once the ready records are gone
+	// taken and total count the values that have been read, and all of them.
+	taken, total int64
+	// ready holds the records that Next returns next.
+	ready []capture.Record
+	// lastReturned is the batch that the caller of Next may still be using.
+	lastReturned *capture.Samples
+	// spare holds the buffers of earlier batches, for reuse.
+	spare [][]byte
+	endNs int64
+	// err is what Next returns once ready is empty.
+	err error
 }
 
-// Source returns the values as a recording, which outlives the set. name is for messages.
-// describe tells what a series of an agent is.
+// Source returns the values as a recording, which stays valid after the set is closed. name is the file's name
+// in error messages. describe returns the counter instance that a Value's Series stands for on an agent.
 func (set *Set) Source(name string, describe func(*Agent, uint32) (Series, error)) (capture.Source, error) {
 	if set.count == 0 {
 		return nil, fmt.Errorf("%s %s, or run rocprofv3 with --spm", name, NoSamples)
@@ -43,7 +50,7 @@ func (set *Set) Source(name string, describe func(*Agent, uint32) (Series, error
 
 func (s *source) load(set *Set, describe func(*Agent, uint32) (Series, error)) error {
 	s.total = set.count
-	s.surveys = map[uint32]*survey{}
+	s.surveys = map[uint32]*gpuSurvey{}
 	if err := set.survey(s.surveys, describe); err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
@@ -74,9 +81,9 @@ func (s *source) load(set *Set, describe func(*Agent, uint32) (Series, error)) e
 	return nil
 }
 
-func (s *source) addGPU(survey *survey, interval int) error {
+func (s *source) addGPU(survey *gpuSurvey, interval int) error {
 	d := survey.device()
-	g := &gpu{source: s, index: len(s.header.Streams), survey: survey, xccs: make([]xcc, d.XCCs)}
+	g := &sampleBuilder{source: s, index: len(s.header.Streams), survey: survey, xccs: make([]xccTimeline, d.XCCs)}
 	g.values = survey.values.Read()
 	g.stream.GPU = d.Index
 	g.stream.Interval, g.period = survey.timing(interval, d)
@@ -85,17 +92,17 @@ func (s *source) addGPU(survey *survey, interval int) error {
 			"it gets no peaks, and some metrics are missing.", d.Index, d.Target)
 	}
 	xccs := survey.xccsWithValues()
-	for _, lanes := range survey.byCounter() {
-		if slices.ContainsFunc(lanes, func(l *lane) bool { return l.unfit }) {
+	for _, series := range survey.byCounter() {
+		if slices.ContainsFunc(series, func(l *seriesStats) bool { return l.notCount }) {
 			s.note(d.Index, capture.NoteCounterSkipped, true, "%s was left out: "+
-				"its values are not all 32-bit counts, as happens with a derived metric.", lanes[0].Name)
+				"its values are not all 32-bit counts, as happens with a derived metric.", series[0].Name)
 			continue
 		}
 		before := len(g.stream.Columns)
-		addColumns(&g.stream, d, lanes)
-		if len(lanes) < xccs*(len(g.stream.Columns)-before) {
+		addColumns(&g.stream, d, series)
+		if len(series) < xccs*(len(g.stream.Columns)-before) {
 			s.note(d.Index, capture.NoteInstancesMissing, true,
-				"Some XCCs have no values for some instances of %s. Those read as 0.", lanes[0].Name)
+				"Some XCCs have no values for some instances of %s. Those read as 0.", series[0].Name)
 		}
 	}
 	if len(g.stream.Columns) == 0 {
@@ -109,9 +116,9 @@ func (s *source) addGPU(survey *survey, interval int) error {
 	if survey.last >= mostTicks {
 		g.origin = survey.first - min(survey.first, g.period)
 	}
-	for _, l := range survey.lanes {
+	for _, l := range survey.series {
 		if l.column >= 0 {
-			g.xccs[l.XCC].width++
+			g.xccs[l.XCC].valuesPerSample++
 		}
 	}
 	if start := g.ns(survey.first - min(survey.first, g.period)); g.index == 0 || start < s.header.StartNs {
@@ -119,7 +126,7 @@ func (s *source) addGPU(survey *survey, interval int) error {
 	}
 	s.header.Devices = append(s.header.Devices, d)
 	s.header.Streams = append(s.header.Streams, g.stream)
-	s.gpus = append(s.gpus, g)
+	s.builders = append(s.builders, g)
 	return nil
 }
 
@@ -132,9 +139,9 @@ func (s *source) Header() *capture.Header { return &s.header }
 
 // Next returns the records of one GPU after another, each in time order.
 func (s *source) Next() (capture.Record, error) {
-	if s.lent != nil {
-		s.spare = append(s.spare, s.lent.Data[:0])
-		s.lent = nil
+	if s.lastReturned != nil {
+		s.spare = append(s.spare, s.lastReturned.Data[:0])
+		s.lastReturned = nil
 	}
 	for len(s.ready) == 0 && s.err == nil {
 		s.err = s.advance()
@@ -144,7 +151,7 @@ func (s *source) Next() (capture.Record, error) {
 	}
 	record := s.ready[0]
 	s.ready = slices.Delete(s.ready, 0, 1)
-	s.lent, _ = record.(*capture.Samples)
+	s.lastReturned, _ = record.(*capture.Samples)
 	return record, nil
 }
 
@@ -158,17 +165,17 @@ func (s *source) buffer() (data []byte) {
 
 // advance takes the values of the next timestamp.
 func (s *source) advance() error {
-	if len(s.gpus) == 0 {
+	if len(s.builders) == 0 {
 		s.ready = append(s.ready, &capture.End{Ns: s.endNs, Complete: true})
 		return io.EOF
 	}
-	g := s.gpus[0]
+	g := s.builders[0]
 	if g.values.Peek() == nil {
 		g.finish()
-		s.gpus = slices.Delete(s.gpus, 0, 1)
+		s.builders = slices.Delete(s.builders, 0, 1)
 		return g.survey.values.Err()
 	}
-	if err := g.addMoment(); err != nil {
+	if err := g.addTimestamp(); err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
 	return nil

@@ -20,53 +20,64 @@ const (
 	// tickHz is the usual rate of the GPU's clock. The file does not give it.
 	tickHz = 100e6
 	// invalid is 2^64-1 as a double, which AMD's decoder gives for a saturated counter.
-	invalid = 1 << 64
+	saturatedValue = 1 << 64
 	// surveySize is how many intervals are looked at to find the usual one.
 	surveySize = 4096
 )
 
-// survey is the values of one GPU, and what they show of its layout.
-type survey struct {
-	agent       *Agent
-	values      spill.List[Value] // in time order
-	latest      map[int]Value     // by XCC, while periods are wanted
-	lanes       map[uint32]*lane  // by series
-	first, last uint64            // ticks
-	periods     []uint64          // ticks between samples
-	cycles      []uint64          // values of SQ_CYCLES
+// gpuSurvey holds the values of one GPU, and what they show about its counters and timing.
+type gpuSurvey struct {
+	agent *Agent
+	// values is in time order.
+	values spill.List[Value]
+	// latest has the last value of each XCC, for as long as periods are being collected.
+	latest map[int]Value
+	// series is keyed by Value.Series.
+	series map[uint32]*seriesStats
+	// first and last are the earliest and latest timestamps, in ticks.
+	first, last uint64
+	// periods has the ticks between the first consecutive samples.
+	periods []uint64
+	// cycles has the first values of SQ_CYCLES.
+	cycles []uint64
 }
 
-// lane is one instance of one counter on one GPU.
-type lane struct {
+// seriesStats describes the values of one instance of one counter on one GPU.
+type seriesStats struct {
 	Series
-	most   float64 // of its valid values
-	unfit  bool    // it has a value that is not a 32-bit count
-	column int     // in the stream, or -1 if it is left out
+	// maxValue is the greatest value that is not saturated.
+	maxValue float64
+	// notCount is true if some value is not a whole number of up to 32 bits.
+	notCount bool
+	// column is its position in the stream's columns, or -1 if it is left out.
+	column int
 }
 
-// survey deals the sorted values to the surveys of their agents.
-func (set *Set) survey(surveys map[uint32]*survey, describe func(*Agent, uint32) (Series, error)) error {
-	lanes := 0
+// survey distributes the sorted values among the surveys of their agents.
+func (set *Set) survey(surveys map[uint32]*gpuSurvey, describe func(*Agent, uint32) (Series, error)) error {
+	instances := 0
 	sorted := set.values.Sorted()
 	for item := sorted.Next(); item != nil; item = sorted.Next() {
 		v := &item.Value
 		g := surveys[v.Agent]
 		if g == nil {
-			g = &survey{agent: set.Agents[v.Agent], lanes: map[uint32]*lane{}, latest: map[int]Value{}, first: v.Ticks}
+			g = &gpuSurvey{
+				agent: set.Agents[v.Agent], series: map[uint32]*seriesStats{}, latest: map[int]Value{}, first: v.Ticks,
+			}
 			surveys[v.Agent] = g
 		}
-		l := g.lanes[v.Series]
+		l := g.series[v.Series]
 		if l == nil {
 			series, err := describe(g.agent, v.Series)
 			if err != nil {
 				return err
 			}
-			l = &lane{Series: series, column: -1}
-			g.lanes[v.Series] = l
-			lanes++
+			l = &seriesStats{Series: series, column: -1}
+			g.series[v.Series] = l
+			instances++
 		}
 		switch {
-		case lanes > MaxSeries:
+		case instances > MaxSeries:
 			return fmt.Errorf("more than %d counter instances have values", MaxSeries)
 		case g.values.Err() != nil:
 			return g.values.Err()
@@ -76,12 +87,12 @@ func (set *Set) survey(surveys map[uint32]*survey, describe func(*Agent, uint32)
 	return set.values.Err()
 }
 
-func (g *survey) add(l *lane, v *Value) {
+func (g *gpuSurvey) add(l *seriesStats, v *Value) {
 	g.values.Append(*v)
 	g.last = v.Ticks
-	if v.Count < invalid {
-		l.most = max(l.most, v.Count)
-		l.unfit = l.unfit || v.Count > math.MaxUint32 || v.Count != math.Trunc(v.Count)
+	if v.Count < saturatedValue {
+		l.maxValue = max(l.maxValue, v.Count)
+		l.notCount = l.notCount || v.Count > math.MaxUint32 || v.Count != math.Trunc(v.Count)
 		if len(g.cycles) < surveySize && l.Name == metrics.ClockCounter && v.Count >= 1 {
 			g.cycles = append(g.cycles, uint64(v.Count))
 		}
@@ -94,7 +105,7 @@ func (g *survey) add(l *lane, v *Value) {
 	}
 }
 
-// lowerMedian returns 0 for no values.
+// lowerMedian returns the median, or the lower of the two middle values. It returns 0 for no values.
 func lowerMedian(values []uint64) uint64 {
 	if len(values) == 0 {
 		return 0
@@ -105,14 +116,14 @@ func lowerMedian(values []uint64) uint64 {
 
 // device describes the GPU as far as the file has values for it, so that a sum over its XCCs and
 // shader engines is divided by the right number.
-func (g *survey) device() capture.Device {
+func (g *gpuSurvey) device() capture.Device {
 	a := g.agent
 	target, _, _ := strings.Cut(a.Target, ":")
 	d := capture.Device{
 		Index: a.GPU, Product: target, Target: target, Node: a.Node, SEs: 1,
 		ClockHz: 1e6 * float64(a.MHz), TickHz: tickHz,
 	}
-	for _, l := range g.lanes {
+	for _, l := range g.series {
 		d.XCCs, d.SEs = max(d.XCCs, l.XCC+1), max(d.SEs, l.SE+1)
 	}
 	d.CUs = a.CUs * d.XCCs / max(a.XCCs, d.XCCs)
@@ -127,7 +138,7 @@ func (g *survey) device() capture.Device {
 }
 
 // timing returns the interval in cycles, which is 0 if the file does not show it, and in ticks.
-func (g *survey) timing(stated int, d capture.Device) (cycles int, ticks uint64) {
+func (g *gpuSurvey) timing(stated int, d capture.Device) (cycles int, ticks uint64) {
 	stated = (stated + aqlprofile.MinInterval/2) &^ (aqlprofile.MinInterval - 1)
 	cycles = cmp.Or(stated, int(min(lowerMedian(g.cycles), math.MaxInt32)))
 	// A lone sample has no neighbour to measure by.
@@ -135,24 +146,24 @@ func (g *survey) timing(stated int, d capture.Device) (cycles int, ticks uint64)
 	return cycles, cmp.Or(lowerMedian(g.periods), max(1, uint64(math.Round(guess))))
 }
 
-// xccsWithValues may be fewer than the device's XCCs.
-func (g *survey) xccsWithValues() int {
+// xccsWithValues counts the XCCs that have any value, which may be fewer than the device has.
+func (g *gpuSurvey) xccsWithValues() int {
 	var set uint64
-	for _, l := range g.lanes {
+	for _, l := range g.series {
 		set |= 1 << l.XCC
 	}
 	return bits.OnesCount64(set)
 }
 
-// byCounter returns the lanes of each counter, by shader engine and instance. Counters come by
-// their Order, which does not depend on that of the records.
-func (g *survey) byCounter() [][]*lane {
-	lanes := slices.SortedFunc(maps.Values(g.lanes), func(a, b *lane) int {
+// byCounter groups the series by counter, and sorts each group by shader engine and instance. The counters are
+// sorted by Series.Order.
+func (g *gpuSurvey) byCounter() [][]*seriesStats {
+	series := slices.SortedFunc(maps.Values(g.series), func(a, b *seriesStats) int {
 		return cmp.Or(cmp.Compare(a.Order, b.Order), a.SE-b.SE, a.Instance-b.Instance, a.XCC-b.XCC)
 	})
-	var groups [][]*lane
-	for i, l := range lanes {
-		if i == 0 || l.Order != lanes[i-1].Order {
+	var groups [][]*seriesStats
+	for i, l := range series {
+		if i == 0 || l.Order != series[i-1].Order {
 			groups = append(groups, nil)
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], l)
@@ -160,24 +171,24 @@ func (g *survey) byCounter() [][]*lane {
 	return groups
 }
 
-// addColumns gives the lanes of one counter their columns, named and sized as a recording of ours
+// addColumns gives the series of one counter their columns, named and sized as a recording of ours
 // would have them.
-func addColumns(stream *capture.Stream, d capture.Device, lanes []*lane) {
+func addColumns(stream *capture.Stream, d capture.Device, series []*seriesStats) {
 	product := counters.Product{Target: d.Target}
-	name := lanes[0].Name
-	counter, _ := product.Counter(name) // for one that the tables lack, the lanes alone decide
+	name := series[0].Name
+	counter, _ := product.Counter(name) // for one that the tables lack, the series alone decide
 	block, _ := product.Block(counter.Block)
 	width := 16
-	for _, l := range lanes {
+	for _, l := range series {
 		block.PerSE = block.PerSE || l.SE > 0
 		block.Instances = max(block.Instances, l.Instance+1)
-		if l.most > math.MaxUint16 || block.Name == "SQ" || block.Name == "" {
+		if l.maxValue > math.MaxUint16 || block.Name == "SQ" || block.Name == "" {
 			width = 32
 		}
 	}
 	first := len(stream.Columns)
-	for i, l := range lanes {
-		if i == 0 || l.SE != lanes[i-1].SE || l.Instance != lanes[i-1].Instance {
+	for i, l := range series {
+		if i == 0 || l.SE != series[i-1].SE || l.Instance != series[i-1].Instance {
 			c := capture.Column{
 				Name: name, Counter: name, Block: block.Name, SE: -1, Instance: l.Instance,
 				Bits: width, Offset: offsetOf(len(stream.Columns)),
@@ -194,7 +205,7 @@ func addColumns(stream *capture.Stream, d capture.Device, lanes []*lane) {
 		l.column = len(stream.Columns) - 1
 	}
 	for i := range stream.Columns[first:] {
-		stream.Columns[first+i].Partial = len(lanes) < lanes[0].Instances
+		stream.Columns[first+i].Partial = len(series) < series[0].Instances
 	}
 	stream.SegmentSize = (offsetOf(len(stream.Columns)-1)/linePair + 1) * linePair
 }

@@ -77,7 +77,7 @@ def from_torch(trace):
         return [e for e in trace["traceEvents"] if e["ph"] == "X" and e.get("cat") in categories]
 
     def span(e):
-        begin = trace["baseTimeNanoseconds"] + int(e["ts"] * 1000)
+        begin = trace.get("baseTimeNanoseconds", 0) + int(e["ts"] * 1000)
         return {"Name": e["name"], "BeginNs": begin, "EndNs": begin + int(e["dur"] * 1000)}
 
     calls = {e["args"]["correlation"]: e for e in of("cuda_runtime")}
@@ -87,11 +87,12 @@ def from_torch(trace):
         k = kernel(*span(e).values(), Queue=e["args"]["stream"],
                    Operator=operators.get(e["args"].get("External id"), ""))
         if call := calls.get(e["args"]["correlation"]):
-            block, grid = (call["args"].get(key, [0, 0, 0]) for key in ("block", "grid"))
+            args = call["args"] | e["args"]  # with rocprofiler-sdk, the kernel has its sizes too
+            block, grid = (args.get(key, [0, 0, 0]) for key in ("block", "grid"))
             if call["name"] != "hipExtModuleLaunchKernel":
                 grid = [groups * items for groups, items in zip(grid, block, strict=True)]
             k.update(TID=call["tid"], LaunchNs=span(call)["BeginNs"], Grid=grid, Workgroup=block,
-                     Resources={"LDSBytes": call["args"].get("shared memory", 0)})
+                     Resources={"LDSBytes": args.get("shared memory", 0)})
         kernels.append(k)
     return {
         "Kernels": kernels,

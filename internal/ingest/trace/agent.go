@@ -11,16 +11,19 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// Agent is a GPU as a trace names it. rocprofv3 writes "Agent 4", which counts CPUs too: the driver's
-// node under --agent-index absolute, and by default the position among the nodes that the process
-// could see. Under --agent-index type-relative it writes "GPU 0".
-// The "device" of a PyTorch trace is the driver's node too, unless rocprofiler-sdk gathered it.
+// Agent is a GPU as a trace names it.
+//
+// rocprofv3 writes "Agent 4", a number that counts CPUs too. Under --agent-index absolute it is the driver's
+// node, and by default it is the position among the nodes that the process could see. Under --agent-index
+// type-relative, rocprofv3 writes "GPU 0". The "device" of a PyTorch trace is the driver's node, unless
+// rocprofiler-sdk collected the trace.
 type Agent struct {
-	Number    int
+	Number int
+	// AmongGPUs is true if Number counts only the GPUs.
 	AmongGPUs bool
 }
 
-// Unnamed is the Number of the agent of a trace that names none.
+// Unnamed is the Number of the agent in a trace that does not name its agents.
 const Unnamed = -1
 
 // ParseAgent reads "Agent 4", "4" or "GPU 0".
@@ -48,23 +51,26 @@ func (a Agent) String() string {
 	return "Agent " + strconv.Itoa(a.Number)
 }
 
-func (a Agent) is(d capture.Device) bool {
+func (a Agent) matches(d capture.Device) bool {
 	return a.AmongGPUs && a.Number == d.Index || !a.AmongGPUs && a.Number == d.Node
 }
 
-// resolve returns the GPU of each agent, by its id, or -1 if that GPU was not recorded.
+// resolveAgents returns the GPU of each agent, indexed by the agent's id in agents. It is -1 for a GPU that was
+// not recorded.
 //
-// Agents that the user did not place are matched by number. If that leaves both an agent and a GPU
-// over, the trace counts in another way, and the matches cannot be trusted either.
-func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gpus []int, note string, err error) {
+// Agents that the user did not assign are matched by number. If that leaves both an agent and a GPU unmatched,
+// the trace numbers its agents in another way, so the other matches cannot be trusted either.
+func resolveAgents(
+	agents map[Agent]int32, given map[Agent]int, h *capture.Header,
+) (gpus []int, note string, err error) {
 	free := slices.Clone(h.Devices)
 	for _, agent := range sortedAgents(given) {
 		gpu := given[agent]
 		if _, present := agents[agent]; !present {
 			return nil, "", fmt.Errorf("--agent names %s, but the kernel trace has %s",
-				agent, list(sortedAgents(agents)))
+				agent, listAgents(sortedAgents(agents)))
 		} else if gpu >= 0 && h.Device(gpu) == nil {
-			return nil, "", fmt.Errorf("--agent names GPU %d, but the capture has %s", gpu, describe(h.Devices))
+			return nil, "", fmt.Errorf("--agent names GPU %d, but the capture has %s", gpu, listDevices(h.Devices))
 		}
 		free = slices.DeleteFunc(free, func(d capture.Device) bool { return d.Index == gpu })
 	}
@@ -72,7 +78,7 @@ func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gp
 	var strays []Agent
 	for _, agent := range sortedAgents(agents) {
 		gpu, placed := given[agent]
-		if at := slices.IndexFunc(free, agent.is); !placed && at >= 0 {
+		if at := slices.IndexFunc(free, agent.matches); !placed && at >= 0 {
 			gpu = free[at].Index
 			free = slices.Delete(free, at, at+1)
 		} else if !placed {
@@ -86,16 +92,16 @@ func resolve(agents map[Agent]int32, given map[Agent]int, h *capture.Header) (gp
 		return gpus, "", nil
 	case len(agents) == 1 && len(h.Devices) == 1:
 		note = fmt.Sprintf("The trace's only GPU, %s, was taken to be the capture's only one, %s.",
-			strays[0], describe(free))
+			strays[0], listDevices(free))
 		return []int{free[0].Index}, note, nil
 	case strays[0].Number == Unnamed:
 		return nil, "", fmt.Errorf("a kernel trace has no Agent_Id column, and the capture has %s: "+
-			"use the file as rocprofv3 wrote it", describe(h.Devices))
+			"use the file as rocprofv3 wrote it", listDevices(h.Devices))
 	}
 	return nil, "", fmt.Errorf("cannot tell which GPU the kernel trace means by %s: the capture has %s\n"+
 		"Say which, as in --agent '%s=%d' (or =none for a GPU that was not recorded), "+
 		"or trace again with rocprofv3 --agent-index absolute",
-		list(strays), describe(h.Devices), strays[0], free[0].Index)
+		listAgents(strays), listDevices(h.Devices), strays[0], free[0].Index)
 }
 
 func sortedAgents[V any](agents map[Agent]V) []Agent {
@@ -104,7 +110,7 @@ func sortedAgents[V any](agents map[Agent]V) []Agent {
 	})
 }
 
-func list(agents []Agent) string {
+func listAgents(agents []Agent) string {
 	var names []string
 	for _, a := range agents {
 		names = append(names, a.String())
@@ -112,7 +118,7 @@ func list(agents []Agent) string {
 	return cmp.Or(strings.Join(names, ", "), "no agents")
 }
 
-func describe(devices []capture.Device) string {
+func listDevices(devices []capture.Device) string {
 	var names []string
 	for _, d := range devices {
 		names = append(names, fmt.Sprintf("GPU %d (node %d)", d.Index, d.Node))

@@ -8,30 +8,31 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 )
 
-// extent is the time from the first of some events to the last.
-type extent struct {
+// timeRange is the time from the beginning of the first of some events to the end of the last.
+type timeRange struct {
 	first, last int64
-	any         bool
+	// valid is false until an event has been added.
+	valid bool
 }
 
-func (e *extent) add(begin, end int64) {
-	if !e.any {
-		*e = extent{math.MaxInt64, math.MinInt64, true}
+func (e *timeRange) add(begin, end int64) {
+	if !e.valid {
+		*e = timeRange{math.MaxInt64, math.MinInt64, true}
 	}
 	e.first, e.last = min(e.first, begin), max(e.last, end)
 }
 
-// checkTime refuses a file whose events share no time with what they should.
-func (f *File) checkTime(in, within extent) error {
+// checkTime refuses a file whose events, which cover the range in, do not overlap the range within.
+func (f *File) checkTime(in, within timeRange) error {
 	recorded := f.join.recorded
-	if !recorded.any || in.first <= within.last && in.last >= within.first {
+	if !recorded.valid || in.first <= within.last && in.last >= within.first {
 		return nil
 	}
-	apart := "begins " + span(in.first-recorded.last) + " after the capture ends"
+	apart := "begins " + formatGap(in.first-recorded.last) + " after the capture ends"
 	if in.last < within.first {
-		apart = "ends " + span(recorded.first-in.last) + " before the capture begins"
+		apart = "ends " + formatGap(recorded.first-in.last) + " before the capture begins"
 	}
-	if f.wall {
+	if f.usesWallClock {
 		date := func(ns int64) string {
 			return time.Unix(0, ns+f.join.header.WallOffsetNs).UTC().Format("2006-01-02 15:04:05.000000 UTC")
 		}
@@ -47,8 +48,8 @@ func (f *File) checkTime(in, within extent) error {
 		f.Path, apart, in.first, in.last, recorded.first, recorded.last)
 }
 
-// span words a time that may be years.
-func span(ns int64) string {
+// formatGap formats a length of time, which may be as long as years.
+func formatGap(ns int64) string {
 	const day = 24 * time.Hour
 	if ns < int64(2*day) {
 		return text.Duration(ns)

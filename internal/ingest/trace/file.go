@@ -10,42 +10,51 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// Request says what is wanted of a file. Copies, operators and PyTorch's annotations always are.
+// Request says which events to take from a file. Copies, and PyTorch's operators and annotations, are always
+// taken.
 type Request struct {
 	Path    string
 	Kernels bool
-	Markers bool // ROCTx marks and ranges
+	// Markers asks for ROCTx marks and ranges.
+	Markers bool
 }
 
-// File takes the events of one file from the reader of its format, kernels first. Their times are
-// CLOCK_BOOTTIME, and their names are only lent.
+// File receives the events of one file from the reader of its format, which must add the kernels first. Times
+// are CLOCK_BOOTTIME. Unless a method says otherwise, it copies the names that it keeps, so the reader may
+// reuse their memory.
 type File struct {
 	Request
 	join *Join
 
-	kernels, others extent
-	skipped         int  // events with impossible times
-	nameless        int  // markers that bear the name of their call
-	copies          bool // it has some
-	wall            bool // its times came from the wall clock
+	// kernels is the time that the file's kernels cover, and others the time that its other events do.
+	kernels, others timeRange
+	// skipped counts the events with impossible times.
+	skipped int
+	// nameless counts the markers that have the name of their ROCTx call in place of their own text.
+	nameless  int
+	hasCopies bool
+	// usesWallClock is true if the file's times were converted from Unix time.
+	usesWallClock bool
 }
 
-// Dispatch is a kernel whose GPU is yet to be found, and its launch too if LaunchNs is 0.
+// Dispatch is a kernel as a trace describes it. The Join finds its GPU from Agent, and estimates its launch
+// time if LaunchNs is 0.
 type Dispatch struct {
 	capture.Kernel
-	Agent       Agent
-	GUID        string // tells processes apart where PID does not
+	Agent Agent
+	// GUID tells processes apart in a trace that has no PID for them.
+	GUID        string
 	Correlation int64
 }
 
-// sourceKey is one process's share of a kernel trace, which is usually the whole file.
+// sourceKey identifies a source, which is one process's part of a kernel trace. Most files have only one.
 type sourceKey struct {
 	file *File
 	guid string
 	pid  int32
 }
 
-// Read has a format's reader fill a File, and then judges the whole of it.
+// Read calls read to add the events of one file, and then checks the file as a whole.
 func (j *Join) Read(r Request, read func(*File) error) error {
 	f := &File{Request: r, join: j}
 	if err := read(f); err != nil {
@@ -56,11 +65,11 @@ func (j *Join) Read(r Request, read func(*File) error) error {
 	}
 	f.noteFlaws()
 	switch {
-	case f.kernels.any:
+	case f.kernels.valid:
 		j.known.add(f.kernels.first, f.kernels.last)
 		return f.checkTime(f.kernels, j.recorded)
-	case f.others.any: // ranges may end before sampling begins, and still have launched kernels that were sampled
-		if f.Kernels && !f.copies {
+	case f.others.valid: // ranges may end before sampling begins, and still have launched kernels that were sampled
+		if f.Kernels && !f.hasCopies {
 			f.Notef("%s holds no kernels.", f.Path)
 		}
 		return f.checkTime(f.others, j.known)
@@ -87,7 +96,7 @@ func (f *File) noteFlaws() {
 	}
 }
 
-// Err returns why reading should stop, if it should.
+// Err returns the error that should stop the reading, or nil.
 func (f *File) Err() error {
 	if err := f.join.check(); err != nil {
 		return fmt.Errorf("%s: %w", f.Path, err)
@@ -95,18 +104,19 @@ func (f *File) Err() error {
 	return nil
 }
 
-// Notef tells the user something.
+// Notef adds a note for the user.
 func (f *File) Notef(format string, args ...any) { f.join.notef(format, args...) }
 
-// WallOffset returns what to take from a Unix time, for a file that has those.
+// WallOffset returns what to subtract from a Unix time to get CLOCK_BOOTTIME. Calling it marks the file as one
+// that uses the wall clock.
 func (f *File) WallOffset() int64 {
-	f.wall = true
+	f.usesWallClock = true
 	return f.join.header.WallOffsetNs
 }
 
-// accept reports whether an event is possible, and if so adds it to an extent. A time before boot is
-// left for checkTime, which says how far off it is.
-func (f *File) accept(to *extent, name string, begin, end int64) bool {
+// accept reports whether an event's times are possible, and if so extends a range to cover them. A time before
+// boot is accepted, so that checkTime can say how far off it is.
+func (f *File) accept(to *timeRange, name string, begin, end int64) bool {
 	if len(name) > MaxName {
 		f.join.fail(errName)
 		return false
@@ -119,13 +129,13 @@ func (f *File) accept(to *extent, name string, begin, end int64) bool {
 	return true
 }
 
-// AddKernel takes a kernel, if those are wanted.
+// AddKernel adds a kernel, if the request asks for kernels.
 func (f *File) AddKernel(k *Dispatch) {
 	if !f.Kernels || !f.accept(&f.kernels, k.Name, k.BeginNs, k.EndNs) {
 		return
 	}
 	j := f.join
-	d := dispatch{
+	d := storedDispatch{
 		name: j.names.Put(capture.TrimSymbol(strings.TrimSpace(k.Name))), operator: j.names.Put(k.Operator),
 		begin: k.BeginNs, end: k.EndNs, launch: k.LaunchNs, estimated: k.LaunchEstimated, correlation: k.Correlation,
 		queue: k.Queue, grid: k.Grid, workgroup: k.Workgroup, resources: k.Resources,
@@ -134,7 +144,7 @@ func (f *File) AddKernel(k *Dispatch) {
 	if _, known := j.threads[d.tid]; !known && len(j.threads) < maxThreads {
 		j.threads[d.tid] = d.source
 	}
-	j.unthreaded = j.unthreaded || d.tid == 0 && !f.wall
+	j.lacksThreadIDs = j.lacksThreadIDs || d.tid == 0 && !f.usesWallClock
 	j.dispatches.Add(d.begin, d)
 }
 
@@ -167,12 +177,14 @@ func (f *File) source(k *Dispatch) int32 {
 	return id
 }
 
-// Region is a call that rocprofv3 traced. The Marker's Kind is yet to be found, and its Name is the
-// text of a ROCTx call, if the file has it.
+// Region is an API call that rocprofv3 traced. The Marker's Name is the text of a ROCTx call, if the file has
+// it. AddRegion works out the Marker's Kind.
 type Region struct {
 	capture.Marker
-	Domain      string // "HIP_RUNTIME_API", "MARKER_CORE_API"; empty for ROCTx
-	Call        string // "roctxThreadRangeA"
+	// Domain is the API, such as "HIP_RUNTIME_API" or "MARKER_CORE_API". An empty one means ROCTx.
+	Domain string
+	// Call is the name of the function, such as "roctxThreadRangeA".
+	Call        string
 	Correlation int64
 }
 
@@ -182,7 +194,7 @@ var (
 	threadCalls  = []string{"roctxThreadRangeA", "roctxRangePushA", "roctxMarkA"}
 )
 
-// AddRegion takes a mark, a range, or a call to another API, which only helps to date launches.
+// AddRegion adds a mark or a range. A call to any other API is used only to find launch times.
 func (f *File) AddRegion(r *Region) {
 	m, j := r.Marker, f.join
 	m.Name = cmp.Or(m.Name, r.Call)
@@ -190,16 +202,16 @@ func (f *File) AddRegion(r *Region) {
 		return
 	}
 	call := r.Domain != "" && !strings.HasPrefix(r.Domain, "MARKER_CORE")
-	j.addAnchor(&m, r.Correlation, call)
+	j.addCorrelation(&m, r.Correlation, call)
 	if call || !f.Markers {
 		return
 	}
 	switch {
 	case m.EndNs == m.BeginNs:
 		m.Kind = capture.Mark
-	case j.unthreaded || m.TID == 0 || slices.Contains(processCalls, r.Call):
+	case j.lacksThreadIDs || m.TID == 0 || slices.Contains(processCalls, r.Call):
 		m.Kind = capture.ProcessRange
-	default: // a text does not tell push and pop from start and stop
+	default: // a range's text does not show whether it was pushed or started
 		m.Kind = capture.ThreadRange
 	}
 	if slices.Contains(processCalls, m.Name) || slices.Contains(threadCalls, m.Name) {
@@ -207,34 +219,35 @@ func (f *File) AddRegion(r *Region) {
 	}
 	m.Name = strings.Clone(m.Name)
 	j.trace.Markers = append(j.trace.Markers, m)
-	j.added()
+	j.flushIfFull()
 }
 
-// AddAnnotation takes one of PyTorch's ranges, whose name is not lent.
+// AddAnnotation adds one of PyTorch's ranges. It keeps the name without copying it.
 func (f *File) AddAnnotation(m capture.Marker) {
 	if j := f.join; f.accept(&f.others, m.Name, m.BeginNs, m.EndNs) {
 		j.trace.Markers = append(j.trace.Markers, m)
-		j.added()
+		j.flushIfFull()
 	}
 }
 
-// AddOperator takes one of PyTorch's operators, whose name is not lent.
+// AddOperator adds one of PyTorch's operators. It keeps the name without copying it.
 func (f *File) AddOperator(m capture.Marker) {
 	if j := f.join; f.accept(&f.others, m.Name, m.BeginNs, m.EndNs) {
 		j.trace.Operators = append(j.trace.Operators, m)
-		j.added()
+		j.flushIfFull()
 	}
 }
 
-// AddCopy takes a transfer that a GPU has a part in.
+// AddCopy adds a memory copy to, from or within a GPU.
 func (f *File) AddCopy(c capture.MemoryCopy, gpu Agent) {
 	if j := f.join; f.accept(&f.others, c.Name, c.BeginNs, c.EndNs) {
-		f.copies = true
-		j.copies.Append(transfer{j.names.Put(c.Name), c.Bytes, c.BeginNs, c.EndNs, gpu})
+		f.hasCopies = true
+		j.copies.Append(storedCopy{j.names.Put(c.Name), c.Bytes, c.BeginNs, c.EndNs, gpu})
 	}
 }
 
-// AddTransfer takes a copy as rocprofv3 has it, with its direction for a name.
+// AddTransfer adds a copy as rocprofv3 records it, whose name is its direction. The copy belongs to its
+// destination, unless that is the host.
 func (f *File) AddTransfer(c capture.MemoryCopy, from, to Agent) {
 	switch {
 	case strings.HasSuffix(c.Name, "HOST_TO_HOST"):

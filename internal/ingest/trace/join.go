@@ -1,5 +1,13 @@
-// Package trace joins other tools' traces to a capture, whatever their format. It finds each kernel's GPU
-// and launch, drops what cannot be right, and checks the clocks. Its memory does not grow with the files.
+// Package trace joins other tools' traces to a capture, whatever their format.
+//
+// A Join collects all the files that go with one capture. For each, the reader of its format passes events to a
+// File, which drops those with impossible times and checks that the file is from the same run as the capture.
+// Markers are passed on at once. Kernels and copies wait in temporary files, so memory does not grow with the
+// traces.
+//
+// Join.Finish then matches each agent, which is a trace's name for a GPU, to a GPU of the capture (agent.go).
+// It removes repeated dispatches, estimates the launch times that the trace does not give (launch.go), and
+// passes on the kernels and copies.
 package trace
 
 import (
@@ -14,7 +22,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// Limits on a trace. Threads beyond theirs only stop telling their process.
+// Limits on a trace. Exceeding maxThreads is no error: further threads just do not help to find a kernel's pid.
 const (
 	MaxTime = 1 << 61
 	MaxName = 1 << 20
@@ -30,37 +38,51 @@ var (
 	errName      = errors.New("a name is longer than the limit of 1 MiB")
 )
 
-// Join gathers the files that go with one capture: first those of kernels, then those of markers.
-// It must be closed.
+// Join collects the files that go with one capture. The kernel traces must be read before the marker traces. It
+// must be closed.
 type Join struct {
 	ctx    context.Context
 	header *capture.Header
 	yield  func(*capture.Trace) error
-	trace  capture.Trace
-	notes  []string
-	err    error
+	// trace is the batch of events that is yielded next.
+	trace capture.Trace
+	notes []string
+	err   error
 
-	recorded extent // the capture's samples
-	known    extent // those, and the kernels of the files that were accepted
+	// recorded is the time that the capture's samples cover.
+	recorded timeRange
+	// known also covers the kernels of the files that have been read.
+	known timeRange
 
-	names      spill.Texts
-	dispatches spill.Sorter[dispatch] // by beginning
-	copies     spill.List[transfer]
-	anchors    spill.Sorter[anchor]
-	agents     map[Agent]int32
-	sources    map[sourceKey]int32
-	threads    map[int32]int32 // from each thread that launched a kernel to its source
-	pids       []int32         // by source; 0 if unknown
-	processes  map[int32]int64 // numbers the pids of the markers and calls
-	anchored   bool            // anchors has some
-	unthreaded bool            // some kernel trace names no threads
+	names spill.Texts
+	// dispatches is sorted by the time at which each begins.
+	dispatches spill.Sorter[storedDispatch]
+	copies     spill.List[storedCopy]
+	// correlations is sorted by sortKey.
+	correlations spill.Sorter[correlationTime]
+	// agents numbers the agents that ran kernels, and sources numbers the sources of kernels.
+	agents  map[Agent]int32
+	sources map[sourceKey]int32
+	// threads maps each thread that launched a kernel to that kernel's source.
+	threads map[int32]int32
+	// pids has the process id of each source, or 0 while that is unknown.
+	pids []int32
+	// processes numbers the pids of the markers and API calls.
+	processes map[int32]int64
+	// hasCorrelations is true if correlations is not empty.
+	hasCorrelations bool
+	// lacksThreadIDs is true if some kernel trace does not say which threads launched its kernels.
+	lacksThreadIDs bool
 
-	early    int64 // kernels that begin before their launch
-	earliest int64 // by how much, at most
+	// earlyKernels counts the kernels that begin before their launch, which shows that the trace's clocks
+	// disagree.
+	earlyKernels int64
+	// maxEarlyNs is the longest time by which one of them does.
+	maxEarlyNs int64
 }
 
-// dispatch is a Dispatch that a Sorter can hold.
-type dispatch struct {
+// storedDispatch is a Dispatch without pointers, so that a Sorter can hold it.
+type storedDispatch struct {
 	name, operator                  spill.Text
 	begin, end, launch, correlation int64
 	queue                           uint64
@@ -70,16 +92,17 @@ type dispatch struct {
 	estimated                       bool
 }
 
-// transfer is a capture.MemoryCopy that a List can hold.
-type transfer struct {
+// storedCopy is a capture.MemoryCopy without pointers, so that a List can hold it.
+type storedCopy struct {
 	name              spill.Text
 	bytes, begin, end int64
 	agent             Agent
 }
 
-// NewJoin prepares to lend events to yield. whole is the summary of the capture.
+// NewJoin returns a Join that passes batches of events to yield. A batch is valid only during the call. whole
+// is the summary of the capture.
 func NewJoin(ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error) *Join {
-	recorded := extent{whole.FirstNs, whole.LastNs, whole.Samples > 0}
+	recorded := timeRange{whole.FirstNs, whole.LastNs, whole.Samples > 0}
 	j := &Join{
 		ctx: ctx, header: h, yield: yield, recorded: recorded, known: recorded,
 		agents: map[Agent]int32{}, sources: map[sourceKey]int32{},
@@ -94,7 +117,7 @@ func (j *Join) Close() {
 	j.names.Close()
 	j.dispatches.Close()
 	j.copies.Close()
-	j.anchors.Close()
+	j.correlations.Close()
 }
 
 func (j *Join) fail(err error) {
@@ -107,8 +130,8 @@ func (j *Join) notef(format string, args ...any) {
 	j.notes = append(j.notes, fmt.Sprintf(format, args...))
 }
 
-// added yields the events if there are enough.
-func (j *Join) added() {
+// flushIfFull yields the batch of events if it is large enough.
+func (j *Join) flushIfFull() {
 	const batch = 256
 	if t := &j.trace; len(t.Kernels)+len(t.Markers)+len(t.Operators)+len(t.Copies) >= batch {
 		j.flush()
@@ -128,17 +151,17 @@ func (j *Join) check() error {
 	j.fail(j.names.Err())
 	j.fail(j.dispatches.Err())
 	j.fail(j.copies.Err())
-	j.fail(j.anchors.Err())
+	j.fail(j.correlations.Err())
 	if j.ctx.Err() != nil {
 		j.fail(context.Cause(j.ctx))
 	}
 	return j.err
 }
 
-// Finish yields the kernels and copies, and returns notes for the user. given is what the user said of
-// agents: a Device.Index, or -1 for a GPU that was not recorded.
+// Finish yields the kernels and copies, and returns notes for the user. given holds the user's --agent flags:
+// each value is a Device.Index, or -1 for a GPU that was not recorded.
 func (j *Join) Finish(given map[Agent]int) (notes []string, err error) {
-	gpus, note, err := resolve(j.agents, given, j.header)
+	gpus, note, err := resolveAgents(j.agents, given, j.header)
 	if err != nil {
 		return nil, err
 	}
@@ -148,35 +171,38 @@ func (j *Join) Finish(given map[Agent]int) (notes []string, err error) {
 	j.yieldKernels(gpus)
 	j.yieldCopies(gpus)
 	j.flush()
-	if j.early > 0 {
+	if j.earlyKernels > 0 {
 		j.notef("The trace's GPU and host clocks disagree by %s or more: it shows %s beginning before the launch. "+
-			"Counters may be credited that much off.", text.Duration(j.earliest), text.Plural(int(j.early), "kernel"))
+			"Counters may be credited that much off.",
+			text.Duration(j.maxEarlyNs), text.Plural(int(j.earlyKernels), "kernel"))
 	}
 	return j.notes, j.err
 }
 
-// compareDispatches orders those that begin together, so that repeats are neighbours.
-func compareDispatches(a, b *dispatch) int {
+// compareDispatches orders dispatches that begin at the same time, so that repeats are adjacent.
+func compareDispatches(a, b *storedDispatch) int {
 	return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(a.agent, b.agent), cmp.Compare(a.queue, b.queue),
 		cmp.Compare(a.tid, b.tid), cmp.Compare(a.correlation, b.correlation))
 }
 
 // repeats reports whether two rows are one dispatch. Formats spell names in their own ways, so a name
 // counts only where there is no correlation id.
-func (j *Join) repeats(a, b *dispatch) bool {
+func (j *Join) repeats(a, b *storedDispatch) bool {
 	return a.begin == b.begin && compareDispatches(a, b) == 0 &&
 		(a.correlation > 0 || j.names.Get(a.name) == j.names.Get(b.name))
 }
 
+// yieldKernels yields each dispatch once. Those that need an estimate of their launch time are sorted again,
+// into launch order, and come last. gpus is the result of resolveAgents.
 func (j *Join) yieldKernels(gpus []int) {
-	if len(j.pids) == 1 && j.pids[0] == 0 && len(j.processes) == 1 && j.unthreaded {
+	if len(j.pids) == 1 && j.pids[0] == 0 && len(j.processes) == 1 && j.lacksThreadIDs {
 		for pid := range j.processes {
 			j.pids[0] = pid
 		}
 	}
-	var undated spill.Sorter[dispatch]
+	var undated spill.Sorter[storedDispatch]
 	defer undated.Close()
-	var last dispatch
+	var last storedDispatch
 	var repeats int
 	all := j.dispatches.Sorted()
 	for item := all.Next(); item != nil && j.err == nil; item = all.Next() {
@@ -185,7 +211,7 @@ func (j *Join) yieldKernels(gpus []int) {
 			repeats++
 		case d.launch != 0:
 			j.yieldKernel(d, gpus)
-		case j.anchored:
+		case j.hasCorrelations:
 			undated.Add(j.launchKey(d), *d)
 		default:
 			d.launch, d.estimated = d.begin, true
@@ -197,8 +223,8 @@ func (j *Join) yieldKernels(gpus []int) {
 		j.notef("Each dispatch was counted once: the trace repeats them in %s, "+
 			"as a counter collection does for every counter.", text.Plural(repeats, "more row"))
 	}
-	e := estimator{anchors: j.anchors.Sorted(), before: spill.Item[anchor]{Key: -1}}
-	e.after = e.anchors.Next()
+	e := launchEstimator{correlations: j.correlations.Sorted(), before: spill.Item[correlationTime]{Key: -1}}
+	e.after = e.correlations.Next()
 	all = undated.Sorted()
 	for item := all.Next(); item != nil && j.err == nil; item = all.Next() {
 		d := &item.Value
@@ -208,10 +234,10 @@ func (j *Join) yieldKernels(gpus []int) {
 	j.fail(undated.Err())
 }
 
-func (j *Join) yieldKernel(d *dispatch, gpus []int) {
+func (j *Join) yieldKernel(d *storedDispatch, gpus []int) {
 	if d.launch > d.begin {
-		j.early++
-		j.earliest = max(j.earliest, d.launch-d.begin)
+		j.earlyKernels++
+		j.maxEarlyNs = max(j.maxEarlyNs, d.launch-d.begin)
 	}
 	j.trace.Kernels = append(j.trace.Kernels, capture.Kernel{
 		Name: j.names.Get(d.name), Operator: j.names.Get(d.operator),
@@ -219,22 +245,23 @@ func (j *Join) yieldKernel(d *dispatch, gpus []int) {
 		Queue: d.queue, Grid: d.grid, Workgroup: d.workgroup, Resources: d.resources,
 		LaunchNs: d.launch, LaunchEstimated: d.estimated, BeginNs: d.begin, EndNs: d.end,
 	})
-	j.added()
+	j.flushIfFull()
 }
 
-// yieldCopies places an agent as its kernels were placed or, if it ran none, by its number.
+// yieldCopies yields the copies. An agent that ran kernels has the same GPU as they do, and any other is
+// matched by its number.
 func (j *Join) yieldCopies(gpus []int) {
 	for all := j.copies.Read(); all.Peek() != nil && j.err == nil; all.Skip() {
 		c := all.Peek()
 		gpu := -1
 		if id, known := j.agents[c.agent]; known {
 			gpu = gpus[id]
-		} else if at := slices.IndexFunc(j.header.Devices, c.agent.is); at >= 0 {
+		} else if at := slices.IndexFunc(j.header.Devices, c.agent.matches); at >= 0 {
 			gpu = j.header.Devices[at].Index
 		}
 		j.trace.Copies = append(j.trace.Copies, capture.MemoryCopy{
 			Name: j.names.Get(c.name), GPU: gpu, Bytes: c.bytes, BeginNs: c.begin, EndNs: c.end,
 		})
-		j.added()
+		j.flushIfFull()
 	}
 }

@@ -5,10 +5,11 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// Without HIP calls, a trace does not date launches. But a process hands out correlation ids in order,
-// to markers and launches alike, so the markers with the ids on either side bound the launch. A kernel
-// with a marker's own id was launched inside that marker. Between the bounds, a kernel that found its
-// queue idle was launched just before it ran, and one that followed another at once had been waiting.
+// A trace without HIP calls does not say when kernels were launched, so that time is estimated. A process
+// assigns correlation ids in order, to markers and launches alike, so the markers with the nearest ids on
+// either side bound the launch. A kernel with a marker's own id was launched inside that marker. Within the
+// bounds, a kernel is taken to have been launched launchLatencyNs before its queue's busy period began.
+// Kernels that are at most backToBackNs apart belong to one busy period.
 const (
 	launchLatencyNs = 5_000
 	backToBackNs    = 10_000
@@ -24,14 +25,15 @@ func sortKey(process, correlation int64) int64 {
 	return process<<correlationBits | min(correlation, maxCorrelation)
 }
 
-// anchor is when a correlation id was handed out.
-type anchor struct {
-	ns   int64
-	call bool // to a call that may have launched kernels, and not to a marker
+// correlationTime is the time at which a correlation id was assigned.
+type correlationTime struct {
+	ns int64
+	// call is true if the id belongs to an API call, which may have launched kernels, and false for a marker.
+	call bool
 }
 
-// addAnchor notes when a correlation id was handed out, and which process a thread belongs to.
-func (j *Join) addAnchor(m *capture.Marker, correlation int64, call bool) {
+// addCorrelation records when a correlation id was assigned, and which process a thread belongs to.
+func (j *Join) addCorrelation(m *capture.Marker, correlation int64, call bool) {
 	pid := int32(m.PID)
 	for _, tid := range [...]int32{int32(m.TID), pid} { // the main thread has the id of its process
 		if source, known := j.threads[tid]; known && j.pids[source] == 0 {
@@ -46,13 +48,13 @@ func (j *Join) addAnchor(m *capture.Marker, correlation int64, call bool) {
 		j.processes[pid] = process
 	}
 	if correlation > 0 && correlation < maxCorrelation && len(j.pids) > 0 {
-		j.anchors.Add(sortKey(process, correlation), anchor{m.BeginNs, call})
-		j.anchored = true
+		j.correlations.Add(sortKey(process, correlation), correlationTime{m.BeginNs, call})
+		j.hasCorrelations = true
 	}
 }
 
 // launchKey sorts the kernels of each process into the order of their launches.
-func (j *Join) launchKey(d *dispatch) int64 {
+func (j *Join) launchKey(d *storedDispatch) int64 {
 	process, known := j.processes[j.pids[d.source]]
 	if !known {
 		process = maxProcesses + int64(d.source)
@@ -60,12 +62,13 @@ func (j *Join) launchKey(d *dispatch) int64 {
 	return sortKey(process, d.correlation)
 }
 
-// estimator dates the launches of kernels that come in the order of their keys.
-type estimator struct {
-	anchors *spill.Merger[anchor]
-	before  spill.Item[anchor]
-	after   *spill.Item[anchor]
-	queues  spill.Cache[queueKey, *spell]
+// launchEstimator estimates the launch times of kernels, which must come in the order of launchKey.
+type launchEstimator struct {
+	correlations *spill.Merger[correlationTime]
+	// before is the last correlation at or below the current kernel's key, and after is the next one, or nil.
+	before spill.Item[correlationTime]
+	after  *spill.Item[correlationTime]
+	queues spill.Cache[queueKey, *busyPeriod]
 }
 
 type queueKey struct {
@@ -73,15 +76,16 @@ type queueKey struct {
 	queue         uint64
 }
 
-// spell is a stretch of time in which a queue ran kernels back to back.
-type spell struct{ begin, end int64 }
+// busyPeriod is a time in which a queue ran kernels back to back.
+type busyPeriod struct{ begin, end int64 }
 
-func (e *estimator) launch(key int64, d *dispatch) (ns int64, estimated bool) {
+// launch returns a kernel's launch time. It is exact only if the trace has the launching call.
+func (e *launchEstimator) launch(key int64, d *storedDispatch) (ns int64, estimated bool) {
 	for e.after != nil && e.after.Key <= key {
 		e.before = *e.after
-		e.after = e.anchors.Next()
+		e.after = e.correlations.Next()
 	}
-	launch := e.spell(d).begin - launchLatencyNs
+	launch := e.busyPeriod(d).begin - launchLatencyNs
 	process := key >> correlationBits
 	bounded := d.correlation > 0 && e.before.Key>>correlationBits == process
 	switch {
@@ -100,15 +104,16 @@ func (e *estimator) launch(key int64, d *dispatch) (ns int64, estimated bool) {
 	return launch, true
 }
 
-func (e *estimator) spell(d *dispatch) *spell {
+// busyPeriod adds a kernel to its queue's busy period, or starts a new one, and returns it.
+func (e *launchEstimator) busyPeriod(d *storedDispatch) *busyPeriod {
 	key := queueKey{d.source, d.agent, d.queue}
 	s, known := e.queues.Get(key)
 	if !known {
-		s = &spell{}
+		s = &busyPeriod{}
 		e.queues.Set(key, s, 0)
 	}
 	if !known || d.begin < s.begin || d.begin-s.end > backToBackNs {
-		*s = spell{d.begin, d.end}
+		*s = busyPeriod{d.begin, d.end}
 	}
 	s.end = max(s.end, d.end)
 	return s

@@ -13,8 +13,9 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 )
 
-// readHeader finds the header below any titles and "sep=" line, and the separator from the header.
-func (s *sheet) readHeader(in *bufio.Reader) error {
+// readHeader finds the header, which may come after title rows or a "sep=" line. The separator is whichever one
+// splits that line into the required headings.
+func (s *rowReader) readHeader(in *bufio.Reader) error {
 	var first string
 	var nearest []string // the line most like a header
 	wanted := s.wanted()
@@ -35,8 +36,8 @@ func (s *sheet) readHeader(in *bufio.Reader) error {
 			if len(wanted.missing(cells)) < len(wanted.missing(nearest)) {
 				nearest = cells
 			}
-			for _, s.columns = range [...]*columns{wanted, copyColumns} {
-				if s.columns.missing(cells) == nil {
+			for _, s.schema = range [...]*schema{wanted, copySchema} {
+				if s.schema.missing(cells) == nil {
 					s.csv = newCSV(in, separator)
 					s.resaved = !strings.HasPrefix(line, `"`) || separator != ','
 					return s.locate(cells)
@@ -47,11 +48,11 @@ func (s *sheet) readHeader(in *bufio.Reader) error {
 	return wanted.explain(s.file.Path, first, nearest)
 }
 
-func (s *sheet) wanted() *columns {
+func (s *rowReader) wanted() *schema {
 	if s.file.Kernels {
-		return kernelColumns
+		return kernelSchema
 	}
-	return markerColumns
+	return markerSchema
 }
 
 // newCSV allows quotation marks inside a cell, as rocprofv3 does not escape those in names.
@@ -73,8 +74,9 @@ func split(line string, separator rune) []string {
 	return cells
 }
 
-// plain drops from a heading what people change without meaning to.
-func plain(heading string) string {
+// normalizeHeading keeps only the letters and digits of a heading, in lower case, so that spacing and
+// punctuation do not matter.
+func normalizeHeading(heading string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -83,18 +85,18 @@ func plain(heading string) string {
 	}, heading)
 }
 
-// position returns where the first of some headings is that the cells have, or -1.
+// position returns the index of the cell that has one of the headings, which it tries in order, or -1.
 func position(cells []string, names ...string) int {
 	for _, name := range names {
-		name = plain(name)
-		if at := slices.IndexFunc(cells, func(cell string) bool { return plain(cell) == name }); at >= 0 {
+		name = normalizeHeading(name)
+		if at := slices.IndexFunc(cells, func(cell string) bool { return normalizeHeading(cell) == name }); at >= 0 {
 			return at
 		}
 	}
 	return -1
 }
 
-func (c *columns) missing(cells []string) (names []string) {
+func (c *schema) missing(cells []string) (names []string) {
 	for _, column := range c.required {
 		if position(cells, c.names[column]...) < 0 {
 			names = append(names, c.names[column][0])
@@ -103,10 +105,11 @@ func (c *columns) missing(cells []string) (names []string) {
 	return names
 }
 
-func (s *sheet) locate(heading []string) error {
+// locate records the position of each of the schema's columns in the header.
+func (s *rowReader) locate(heading []string) error {
 	s.heading = heading
 	s.line = s.skipped
-	for c, names := range s.columns.names {
+	for c, names := range s.schema.names {
 		at := position(heading, names...)
 		if at >= 0 && position(heading[at+1:], heading[at]) >= 0 {
 			s.fail("two columns are named %.40s: remove one", heading[at])
@@ -117,7 +120,8 @@ func (s *sheet) locate(heading []string) error {
 	return s.err
 }
 
-// otherFiles are those that lie beside a trace, each with a heading that tells it.
+// otherFiles lists files that profilers write beside a trace, and that users give by mistake. Each is
+// recognized by one heading.
 var otherFiles = []struct{ heading, is string }{
 	{"Cpu_Cores_Count", "rocprofv3's list of CPUs and GPUs, and no trace: give the *_kernel_trace.csv beside it"},
 	{"TotalDurationNs", "a summary, without the time of each call: " +
@@ -125,9 +129,9 @@ var otherFiles = []struct{ heading, is string }{
 	{"grd", "the older rocprof's results, without times: run rocprof again with --timestamp on"},
 }
 
-// explain says what a file without the right header is.
-func (c *columns) explain(path, firstLine string, nearest []string) error {
-	for _, other := range []*columns{kernelColumns, markerColumns} {
+// explain returns the error for a file that lacks the expected header, and says what it is instead.
+func (c *schema) explain(path, firstLine string, nearest []string) error {
+	for _, other := range []*schema{kernelSchema, markerSchema} {
 		if len(other.missing(nearest)) == 0 {
 			return fmt.Errorf("%s is a trace of %s, not of %s: give it to %s", path, other.events, c.events, other.flag)
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-const resave = ". Use the file as rocprofv3 wrote it, or import the column as text before saving"
+const resaveAdvice = ". Use the file as rocprofv3 wrote it, or import the column as text before saving"
 
 // The ways in which a spreadsheet writes a whole number. A point or a comma with three digits after it
 // separates thousands, as no column holds fractions.
@@ -33,7 +33,8 @@ func parseNumber(s string) (n int64, damage string) {
 	if m := decimal.FindStringSubmatch(s); m != nil {
 		exponent, _ := strconv.Atoi(m[3]) // 0 if there is none
 		if len(m[2]) < exponent {
-			return 0, "is in scientific notation, and has lost its last digits: a spreadsheet has rounded it" + resave
+			return 0, "is in scientific notation, and has lost its last digits: a spreadsheet has rounded it" +
+				resaveAdvice
 		}
 		if strings.Trim(m[2][exponent:], "0") == "" {
 			s = m[1] + m[2][:exponent]
@@ -44,19 +45,19 @@ func parseNumber(s string) (n int64, damage string) {
 	case err != nil || n < 0:
 		return 0, "is not a whole number from 0 to 2^63"
 	case floating && n >= 1<<53 && n%2 == 0:
-		return 0, "was saved as a floating-point number, which has rounded it" + resave
+		return 0, "was saved as a floating-point number, which has rounded it" + resaveAdvice
 	}
 	return n, ""
 }
 
-// rounding notices when every long time in a file has zeros after its 15th digit, which is all that
+// roundingDetector notices when every long time in a file has zeros after its 15th digit, which is all that
 // a spreadsheet keeps of a number.
-type rounding struct {
+type roundingDetector struct {
 	rounded, exact int
 	example        int64
 }
 
-func (r *rounding) add(ns int64) {
+func (r *roundingDetector) add(ns int64) {
 	unit := int64(1)
 	for rest := ns; rest >= 1e15; rest /= 10 {
 		unit *= 10
@@ -69,4 +70,4 @@ func (r *rounding) add(ns int64) {
 	}
 }
 
-func (r *rounding) suspected() bool { return r.exact == 0 && r.rounded >= 4 }
+func (r *roundingDetector) suspected() bool { return r.exact == 0 && r.rounded >= 4 }

@@ -1,4 +1,9 @@
 // Package tracecsv reads the traces that rocprofv3, "rocpd convert" and the older rocprof write as CSV.
+//
+// The header decides whether a file holds kernels, markers or copies, and columns are found by their headings
+// (header.go). Users often open these files in a spreadsheet and save them again, so the reader accepts other
+// separators, title rows and formatted numbers. It refuses numbers that the spreadsheet has rounded, since the
+// times would be wrong (number.go).
 package tracecsv
 
 import (
@@ -12,7 +17,7 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest/trace"
 )
 
-// column is something that a trace may tell.
+// column is one of the fields that a trace may have.
 type column int
 
 const (
@@ -34,20 +39,23 @@ const (
 	colSGPRs
 	colLDS
 	colScratch
-	colGrid      // and the next two
+	colGrid      // the x dimension, which y and z follow
 	colWorkgroup = colGrid + 3
 	columnCount  = colWorkgroup + 3
 )
 
-// columns is the headings of one kind of trace: rocprofv3's, and then those of older tools.
-type columns struct {
+// schema describes one kind of trace.
+type schema struct {
+	// events, flag and file are for error messages. They give what the trace holds, the flag that takes it, and
+	// the end of its usual file name.
 	events, flag, file string
-	names              [columnCount][]string
-	required           []column
+	// names lists the headings of each column: rocprofv3's first, and then those of older tools.
+	names    [columnCount][]string
+	required []column
 }
 
 var (
-	kernelColumns = &columns{
+	kernelSchema = &schema{
 		events: "kernels", flag: "--kernel-trace", file: "kernel_trace.csv",
 		names: [columnCount][]string{
 			colName:        {"Kernel_Name"},
@@ -70,7 +78,7 @@ var (
 		},
 		required: []column{colName, colBegin, colEnd},
 	}
-	markerColumns = &columns{
+	markerSchema = &schema{
 		events: "marks or ranges", flag: "--marker-trace", file: "marker_api_trace.csv",
 		names: [columnCount][]string{
 			colName: {"Function"}, colBegin: {"Start_Timestamp"}, colEnd: {"End_Timestamp"},
@@ -79,8 +87,8 @@ var (
 		},
 		required: []column{colName, colBegin, colEnd, colThread},
 	}
-	// Either flag takes these.
-	copyColumns = &columns{
+	// A trace of copies may be given to either flag.
+	copySchema = &schema{
 		names: [columnCount][]string{
 			colName: {"Direction"}, colBegin: {"Start_Timestamp"}, colEnd: {"End_Timestamp"},
 			colAgent: {"Destination_Agent_Id"}, colSource: {"Source_Agent_Id"}, colBytes: {"Bytes", "Size"},
@@ -91,16 +99,16 @@ var (
 
 // Read passes the rows of a file to f.
 func Read(in io.Reader, f *trace.File) error {
-	s := &sheet{file: f}
-	s.lines = lines{bufio.NewReader(text.NewReader(bufio.NewReaderSize(in, bufferSize))), maxRowSize}
+	s := &rowReader{file: f}
+	s.lines = lineLimiter{bufio.NewReader(text.NewReader(bufio.NewReaderSize(in, bufferSize))), maxRowSize}
 	if err := s.readHeader(bufio.NewReaderSize(&s.lines, bufferSize)); err != nil {
 		return err
 	}
 	for s.next() {
-		switch s.columns {
-		case kernelColumns:
+		switch s.schema {
+		case kernelSchema:
 			s.addKernel()
-		case markerColumns:
+		case markerSchema:
 			s.addRegion()
 		default:
 			s.addCopy()
@@ -112,7 +120,7 @@ func Read(in io.Reader, f *trace.File) error {
 	return s.finish()
 }
 
-func (s *sheet) addKernel() {
+func (s *rowReader) addKernel() {
 	small := func(c column) uint32 { return uint32(s.number(c, math.MaxUint32)) }
 	d := trace.Dispatch{
 		Kernel: capture.Kernel{
@@ -136,8 +144,9 @@ func (s *sheet) addKernel() {
 	s.file.AddKernel(&d)
 }
 
-// size reads three columns. A file with only the first has their product, which is unknown if too large.
-func (s *sheet) size(x column) (size [3]uint32) {
+// size reads a grid or workgroup size from the columns for x, y and z. A file with only one column gives their
+// product, which is left as 0 (unknown) if it exceeds 32 bits.
+func (s *rowReader) size(x column) (size [3]uint32) {
 	if !s.has(x + 1) {
 		if product := s.number(x, math.MaxInt64); product > 0 && product <= math.MaxUint32 {
 			size = [3]uint32{uint32(product), 1, 1}
@@ -150,7 +159,7 @@ func (s *sheet) size(x column) (size [3]uint32) {
 	return size
 }
 
-func (s *sheet) agent() trace.Agent {
+func (s *rowReader) agent() trace.Agent {
 	if !s.has(colAgent) {
 		return trace.Agent{Number: trace.Unnamed}
 	}
@@ -158,28 +167,28 @@ func (s *sheet) agent() trace.Agent {
 	if agent, ok := trace.ParseAgent(cell); ok {
 		return agent
 	}
-	n, damage := parseNumber(cell) // as a spreadsheet saved it
+	n, damage := parseNumber(cell) // a spreadsheet may have reformatted a bare number
 	if damage != "" || n > math.MaxInt32 || !filled(cell) {
 		s.refuse(colAgent, `is not a GPU, such as "Agent 2" or "GPU 0"`)
 	}
 	return trace.Agent{Number: int(n)}
 }
 
-func (s *sheet) addRegion() {
+func (s *rowReader) addRegion() {
 	r := trace.Region{
 		Marker: capture.Marker{
 			PID: int(s.number(colProcess, math.MaxInt32)),
 			TID: int(s.number(colThread, math.MaxInt32)),
 		},
 		Domain:      strings.ToUpper(strings.TrimSpace(s.text(colDomain))),
-		Call:        s.text(colName), // or its text
+		Call:        s.text(colName), // some files have the marker's text here
 		Correlation: s.number(colCorrelation, math.MaxInt64),
 	}
 	r.BeginNs, r.EndNs = s.times()
 	s.file.AddRegion(&r)
 }
 
-func (s *sheet) addCopy() {
+func (s *rowReader) addCopy() {
 	c := capture.MemoryCopy{Name: strings.TrimSpace(s.text(colName)), Bytes: s.number(colBytes, math.MaxInt64)}
 	c.BeginNs, c.EndNs = s.times()
 	from, _ := trace.ParseAgent(s.text(colSource)) // one of the two may be "CPU 0"

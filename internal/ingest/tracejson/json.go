@@ -1,5 +1,9 @@
-// Package tracejson reads traces in JSON: PyTorch's and rocprofv3's. Either may say what its events mean
-// only after the last, so they wait in temporary files.
+// Package tracejson reads the JSON traces of PyTorch's profiler (Kineto) and of rocprofv3.
+//
+// Either format may give what is needed to interpret its events, such as the base of their times or the names
+// of kernels, only after the last event. So the events are first stored in temporary files. They are then
+// sorted by the ids that link them, joined in a single pass over each sorted list, and passed to a trace.File.
+// Memory therefore does not grow with the number of events.
 package tracejson
 
 import (
@@ -12,7 +16,7 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest/trace"
 )
 
-// reader is what both formats are read with.
+// reader holds what the readers of both formats share.
 type reader struct {
 	*jsonscan.Scanner
 	file  *trace.File
@@ -41,7 +45,7 @@ func Read(in io.Reader, f *trace.File) error {
 	r.End()
 	switch {
 	case r.Err() != nil || rocprof:
-	case torch.any:
+	case torch.hasTorchEvents:
 		torch.finish()
 	case torch.hasEvents:
 		return fmt.Errorf("%s is a trace for Chrome or Perfetto, with none of torch.profiler's events. "+
@@ -59,7 +63,7 @@ func (r *reader) id() int32 { return int32(r.Int(math.MaxInt32)) }
 
 func (r *reader) size() uint32 { return uint32(r.Int(math.MaxUint32)) }
 
-// name reads a string of any length, which lasts until the next call.
+// name reads the name of an event, which is valid until the next call.
 func (r *reader) name() []byte {
 	name := r.Scalar()
 	if len(name) > trace.MaxName {
@@ -68,19 +72,19 @@ func (r *reader) name() []byte {
 	return name
 }
 
-// lookup finds keys that come in rising order among sorted items.
-type lookup[T any] struct {
+// sortedCursor looks up keys in a sorted list in one pass. The keys must be asked for in ascending order.
+type sortedCursor[T any] struct {
 	items *spill.Merger[T]
 	at    *spill.Item[T]
 }
 
-func newLookup[T any](s *spill.Sorter[T]) *lookup[T] {
+func newSortedCursor[T any](s *spill.Sorter[T]) *sortedCursor[T] {
 	items := s.Sorted()
-	return &lookup[T]{items, items.Next()}
+	return &sortedCursor[T]{items, items.Next()}
 }
 
-// from returns the first item whose key is at least the given one, or nil.
-func (l *lookup[T]) from(key int64) *spill.Item[T] {
+// seek returns the first item whose key is at least the given one, or nil.
+func (l *sortedCursor[T]) seek(key int64) *spill.Item[T] {
 	for l.at != nil && l.at.Key < key {
 		l.at = l.items.Next()
 	}
@@ -88,8 +92,8 @@ func (l *lookup[T]) from(key int64) *spill.Item[T] {
 }
 
 // find returns the first value with a key, or nil.
-func (l *lookup[T]) find(key int64) *T {
-	if item := l.from(key); item != nil && item.Key == key {
+func (l *sortedCursor[T]) find(key int64) *T {
+	if item := l.seek(key); item != nil && item.Key == key {
 		return &item.Value
 	}
 	return nil

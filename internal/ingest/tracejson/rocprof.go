@@ -13,11 +13,12 @@ import (
 const (
 	maxAgents  = 1024
 	maxSymbols = 1 << 20
-	maxNames   = 1 << 16 // of kinds of record and their operations
+	maxNames   = 1 << 16 // kinds of record and their operations, together
 )
 
-// record is a dispatch, a copy or a call, as rocprofv3 numbers them.
-type record struct {
+// rocprofRecord is a dispatch, a copy or an API call. It still refers to kernels, agents and names by
+// rocprofv3's ids.
+type rocprofRecord struct {
 	begin, end, correlation, bytes int64
 	kernel, queue, agent, source   uint64
 	grid, workgroup                [3]uint32
@@ -30,28 +31,31 @@ type symbol struct {
 	resources capture.Resources
 }
 
-// kind names a kind of record, and its operations.
-type kind struct {
+// recordKind names a kind of record, and its operations.
+type recordKind struct {
 	name       string
 	operations []string
 }
 
-// process is one process's part of rocprofv3's JSON.
-type process struct {
+// rocprofProcess is one process's part of rocprofv3's JSON.
+type rocprofProcess struct {
 	*reader
-	pid     int
-	nodes   map[uint64]int // by an agent's handle
+	pid int
+	// nodes maps an agent's handle to its driver node.
+	nodes   map[uint64]int
 	symbols map[uint64]symbol
-	kinds   []kind
-	named   int // kinds and operations
+	kinds   []recordKind
+	// nameCount counts the kinds and operations, which maxNames limits.
+	nameCount int
 
-	dispatches, copies, calls spill.List[record]
-	markers                   spill.Sorter[record]     // by correlation
-	messages                  spill.Sorter[spill.Text] // likewise
+	dispatches, copies, calls spill.List[rocprofRecord]
+	// markers and their texts, in messages, are both sorted by correlation id.
+	markers  spill.Sorter[rocprofRecord]
+	messages spill.Sorter[spill.Text]
 }
 
 func (r *reader) readProcess() {
-	p := &process{reader: r, nodes: map[uint64]int{}, symbols: map[uint64]symbol{}}
+	p := &rocprofProcess{reader: r, nodes: map[uint64]int{}, symbols: map[uint64]symbol{}}
 	r.Object(func(key []byte) {
 		switch string(key) {
 		case "metadata":
@@ -79,7 +83,7 @@ func (r *reader) readProcess() {
 	}
 }
 
-func (p *process) readAgent() {
+func (p *rocprofProcess) readAgent() {
 	var handle uint64
 	var node int
 	p.Object(func(key []byte) {
@@ -98,7 +102,7 @@ func (p *process) readAgent() {
 	}
 }
 
-func (p *process) readSymbol() {
+func (p *rocprofProcess) readSymbol() {
 	var id uint64
 	var s symbol
 	var mangled string
@@ -129,7 +133,7 @@ func (p *process) readSymbol() {
 	}
 }
 
-func (p *process) readStrings(key []byte) {
+func (p *rocprofProcess) readStrings(key []byte) {
 	switch string(key) {
 	case "buffer_records":
 		p.Array(p.readKind)
@@ -140,11 +144,11 @@ func (p *process) readStrings(key []byte) {
 	}
 }
 
-func (p *process) readKind() {
-	var k kind
+func (p *rocprofProcess) readKind() {
+	var k recordKind
 	count := func() {
-		p.named++
-		if p.named > maxNames {
+		p.nameCount++
+		if p.nameCount > maxNames {
 			p.Failf("more than %d kinds of record and operations", maxNames)
 		}
 	}
@@ -165,7 +169,7 @@ func (p *process) readKind() {
 	count()
 }
 
-func (p *process) readMessage() {
+func (p *rocprofProcess) readMessage() {
 	var correlation int64
 	var message spill.Text
 	p.Object(func(key []byte) {
@@ -181,8 +185,8 @@ func (p *process) readMessage() {
 	p.messages.Add(correlation, message)
 }
 
-func (p *process) readRecords(key []byte) {
-	var add func(record)
+func (p *rocprofProcess) readRecords(key []byte) {
+	var add func(rocprofRecord)
 	switch string(key) {
 	case "kernel_dispatch":
 		add = p.dispatches.Append
@@ -191,20 +195,20 @@ func (p *process) readRecords(key []byte) {
 	case "hip_api":
 		add = p.calls.Append
 	case "marker_api":
-		add = func(r record) { p.markers.Add(r.correlation, r) }
+		add = func(r rocprofRecord) { p.markers.Add(r.correlation, r) }
 	default:
 		p.Skip()
 		return
 	}
 	p.Array(func() {
-		var r record
+		var r rocprofRecord
 		p.readFields(&r)
 		add(r)
 		p.Fail(p.file.Err())
 	})
 }
 
-func (p *process) readFields(r *record) {
+func (p *rocprofProcess) readFields(r *rocprofRecord) {
 	p.Object(func(key []byte) {
 		switch string(key) {
 		case "kind":
@@ -245,7 +249,7 @@ func (p *process) readFields(r *record) {
 	})
 }
 
-func (p *process) readSize(size *[3]uint32) {
+func (p *rocprofProcess) readSize(size *[3]uint32) {
 	p.Object(func(key []byte) {
 		if len(key) == 1 && key[0] >= 'x' && key[0] <= 'z' {
 			axis := key[0] - 'x'
@@ -256,7 +260,7 @@ func (p *process) readSize(size *[3]uint32) {
 	})
 }
 
-func (p *process) agent(handle uint64) trace.Agent {
+func (p *rocprofProcess) agent(handle uint64) trace.Agent {
 	node, known := p.nodes[handle]
 	if !known {
 		p.Failf(`a record uses agent %d, which "agents" does not list`, handle)
@@ -264,7 +268,7 @@ func (p *process) agent(handle uint64) trace.Agent {
 	return trace.Agent{Number: node}
 }
 
-func (p *process) passKernels() {
+func (p *rocprofProcess) passKernels() {
 	for all := p.dispatches.Read(); all.Peek() != nil && p.Err() == nil; all.Skip() {
 		r := all.Peek()
 		s, known := p.symbols[r.kernel]
@@ -281,8 +285,8 @@ func (p *process) passKernels() {
 }
 
 // region names a record's domain and call. usual is the domain of one whose kind is not listed.
-func (p *process) region(r *record, usual string) *trace.Region {
-	var k kind
+func (p *rocprofProcess) region(r *rocprofRecord, usual string) *trace.Region {
+	var k recordKind
 	if int(r.kind) < len(p.kinds) {
 		k = p.kinds[r.kind]
 	}
@@ -296,12 +300,12 @@ func (p *process) region(r *record, usual string) *trace.Region {
 	return region
 }
 
-func (p *process) passOthers() {
+func (p *rocprofProcess) passOthers() {
 	for all := p.calls.Read(); all.Peek() != nil && p.Err() == nil; all.Skip() {
 		p.file.AddRegion(p.region(all.Peek(), "HIP_RUNTIME_API"))
 		p.Fail(p.file.Err())
 	}
-	messages := newLookup(&p.messages)
+	messages := newSortedCursor(&p.messages)
 	markers := p.markers.Sorted()
 	for item := markers.Next(); item != nil && p.Err() == nil; item = markers.Next() {
 		region := p.region(&item.Value, "MARKER_CORE_API")

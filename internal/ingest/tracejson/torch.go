@@ -19,7 +19,7 @@ const (
 	ignored
 	kernel
 	memoryCopy
-	call // to HIP
+	call // a call to the HIP runtime
 	operator
 	annotation
 )
@@ -33,37 +33,51 @@ var categories = map[string]category{
 	"user_annotation": annotation,
 }
 
-// event is one of a PyTorch trace. Its times count from the file's base, and the ids that it lacks are 0.
-type event struct {
-	name                  spill.Text
-	begin, length         int64
-	correlation, external int64 // tie a kernel to its launch, and to its operator
+// torchEvent is one event of a PyTorch trace. Its times count from the file's base, and an id that it lacks is
+// 0.
+type torchEvent struct {
+	name            spill.Text
+	begin, duration int64
+	// correlation links a kernel to the call that launched it, and external links it to its operator.
+	correlation, external int64
 	launch, bytes, stream int64
 	grid, block           [3]uint32
 	lds                   uint32
 	pid, tid, device      int32
 	category              category
-	launched              bool // launch is its call's time
-	items                 bool // grid counts work-items, and not workgroups
+	// hasLaunchTime is true if launch is the time of the launching call, and not an estimate.
+	hasLaunchTime bool
+	// gridInWorkItems is true if grid counts work-items. Otherwise it counts workgroups.
+	gridInWorkItems bool
 }
 
-// torchTrace is a file that Kineto wrote.
+// torchTrace holds the state of reading a file that Kineto, PyTorch's profiler, wrote.
 type torchTrace struct {
 	*reader
-	hasEvents, any bool // it has a list of events; some are PyTorch's
-	base           int64
-	hip, roctracer bool // it names their versions
+	// hasEvents is true if the file has "traceEvents", and hasTorchEvents if any of those is PyTorch's.
+	hasEvents, hasTorchEvents bool
+	// base is the time from which the events count. It is Unix time until finish converts it.
+	base int64
+	// hip and roctracer are true if the file gives a version for that library.
+	hip, roctracer bool
 
-	kernels, calls  spill.Sorter[event]      // by correlation
-	operators       spill.Sorter[spill.Text] // and annotations, by external id
-	annotations     spill.Sorter[event]      // by beginning
-	backward        spill.Sorter[int64]      // the ends of the operators of backward passes, by beginning
+	// kernels and calls are sorted by correlation id.
+	kernels, calls spill.Sorter[torchEvent]
+	// operators has the names of the operators and annotations, sorted by external id.
+	operators spill.Sorter[spill.Text]
+	// annotations is sorted by the time at which each begins.
+	annotations spill.Sorter[torchEvent]
+	// backward has the end of each operator of a backward pass, sorted by its beginning.
+	backward        spill.Sorter[int64]
 	backwardThreads map[int32]bool
-	others          spill.List[event] // operators and copies
-	firstNs         int64             // on the host
-	pid             int32
+	// others holds the operators and the copies.
+	others spill.List[torchEvent]
+	// firstNs is the time of the earliest event on the host.
+	firstNs int64
+	pid     int32
 
-	spelt []byte // the name of the event being read
+	// eventName is the name of the event that is being read.
+	eventName []byte
 }
 
 func (t *torchTrace) close() {
@@ -101,9 +115,9 @@ func (t *torchTrace) readMember(key []byte) {
 // readEvent takes keys in any order. Events of other kinds have the same keys with other types of value,
 // so a value that does not fit is read as 0.
 func (t *torchTrace) readEvent() {
-	var e event
+	var e torchEvent
 	complete, timed := false, 0
-	t.spelt = t.spelt[:0]
+	t.eventName = t.eventName[:0]
 	t.Object(func(key []byte) {
 		if e.category == ignored {
 			t.Skip()
@@ -115,11 +129,11 @@ func (t *torchTrace) readEvent() {
 		case "ph":
 			complete = string(t.Scalar()) == "X"
 		case "name":
-			t.spelt = append(t.spelt[:0], t.name()...)
+			t.eventName = append(t.eventName[:0], t.name()...)
 		case "ts":
 			e.begin = t.micros(&timed)
 		case "dur":
-			e.length = t.micros(&timed)
+			e.duration = t.micros(&timed)
 		case "pid":
 			e.pid = int32(t.number())
 		case "tid":
@@ -139,7 +153,7 @@ func (t *torchTrace) readEvent() {
 	t.check()
 }
 
-func (t *torchTrace) readArgument(key []byte, e *event) {
+func (t *torchTrace) readArgument(key []byte, e *torchEvent) {
 	switch string(key) {
 	case "correlation":
 		e.correlation = t.number()
@@ -189,7 +203,8 @@ func (t *torchTrace) triple() (size [3]uint32) {
 	return size
 }
 
-// micros reads a time as nanoseconds, and counts it if it is one.
+// micros reads a time in microseconds, and returns it in nanoseconds. It increments count if the value is a
+// valid time.
 func (t *torchTrace) micros(count *int) int64 {
 	ns, ok := parseMicros(t.Scalar())
 	if ok {
@@ -198,7 +213,8 @@ func (t *torchTrace) micros(count *int) int64 {
 	return ns
 }
 
-// parseMicros does not pass through a float, which would lose the last digits.
+// parseMicros converts decimal microseconds to nanoseconds. It avoids float64, which would lose the last
+// digits.
 func parseMicros(digits []byte) (ns int64, ok bool) {
 	whole, fraction, _ := bytes.Cut(digits, []byte("."))
 	if len(whole) > 0 && len(fraction) <= 3 {
@@ -223,15 +239,15 @@ func parseMicros(digits []byte) (ns int64, ok bool) {
 	return ns, true
 }
 
-func (t *torchTrace) add(e *event) {
-	t.any = true
+func (t *torchTrace) add(e *torchEvent) {
+	t.hasTorchEvents = true
 	if e.category == call {
-		e.items = bytes.HasSuffix(t.spelt, []byte("ExtModuleLaunchKernel")) ||
-			bytes.HasSuffix(t.spelt, []byte("HccModuleLaunchKernel"))
+		e.gridInWorkItems = bytes.HasSuffix(t.eventName, []byte("ExtModuleLaunchKernel")) ||
+			bytes.HasSuffix(t.eventName, []byte("HccModuleLaunchKernel"))
 	} else {
-		e.name = t.names.Put(string(t.spelt))
+		e.name = t.names.Put(string(t.eventName))
 	}
-	e.device = cmp.Or(e.device, e.pid) // as it is for an event of a GPU
+	e.device = cmp.Or(e.device, e.pid) // in a GPU's event, pid is the device
 	switch e.category {
 	case kernel:
 		t.kernels.Add(e.correlation, *e)
@@ -253,10 +269,10 @@ func (t *torchTrace) add(e *event) {
 	t.pid = e.pid
 }
 
-func (t *torchTrace) noteBackward(e *event) {
+func (t *torchTrace) noteBackward(e *torchEvent) {
 	const maxThreads = 1024
-	if bytes.HasPrefix(t.spelt, []byte("autograd::engine::")) && len(t.backwardThreads) < maxThreads {
-		t.backward.Add(e.begin, e.begin+e.length)
+	if bytes.HasPrefix(t.eventName, []byte("autograd::engine::")) && len(t.backwardThreads) < maxThreads {
+		t.backward.Add(e.begin, e.begin+e.duration)
 		t.backwardThreads[e.tid] = true
 	}
 }

@@ -30,24 +30,25 @@ func (t *torchTrace) finish() {
 	t.check()
 }
 
-// agent tells how devices are numbered: roctracer counts the driver's nodes, and rocprofiler-sdk the GPUs.
-func (t *torchTrace) agent(e *event) trace.Agent {
+// agent returns the GPU of an event. roctracer numbers devices by the driver's nodes, whereas rocprofiler-sdk
+// counts only the GPUs.
+func (t *torchTrace) agent(e *torchEvent) trace.Agent {
 	return trace.Agent{Number: int(e.device), AmongGPUs: t.hip && !t.roctracer}
 }
 
-func (t *torchTrace) marker(e *event) capture.Marker {
+func (t *torchTrace) marker(e *torchEvent) capture.Marker {
 	return capture.Marker{
 		Name: t.names.Get(e.name), Kind: capture.ThreadRange, PID: int(e.pid), TID: int(e.tid),
-		BeginNs: t.base + e.begin, EndNs: t.base + e.begin + e.length,
+		BeginNs: t.base + e.begin, EndNs: t.base + e.begin + e.duration,
 	}
 }
 
 // passKernels joins the kernels to their launches, and then to their operators.
 func (t *torchTrace) passKernels() {
-	var launched spill.Sorter[event] // by external id
+	var launched spill.Sorter[torchEvent] // by external id
 	defer launched.Close()
 	t.joinCalls(&launched)
-	operators := newLookup(&t.operators)
+	operators := newSortedCursor(&t.operators)
 	orphans := 0
 	all := launched.Sorted()
 	for item := all.Next(); item != nil && t.Err() == nil; item = all.Next() {
@@ -67,10 +68,11 @@ func (t *torchTrace) passKernels() {
 	}
 }
 
-func (t *torchTrace) joinCalls(to *spill.Sorter[event]) {
-	calls := newLookup(&t.calls)
+// joinCalls completes each kernel from the call that launched it, and adds it to a sorter by its external id.
+func (t *torchTrace) joinCalls(to *spill.Sorter[torchEvent]) {
+	calls := newSortedCursor(&t.calls)
 	firstCall := int64(0)
-	if first := calls.from(1); first != nil {
+	if first := calls.seek(1); first != nil {
 		firstCall = first.Key
 	}
 	all := t.kernels.Sorted()
@@ -78,7 +80,7 @@ func (t *torchTrace) joinCalls(to *spill.Sorter[event]) {
 		k := item.Value
 		k.pid, k.tid, k.launch = t.pid, 0, k.begin
 		if c := calls.find(k.correlation); c != nil {
-			k.pid, k.tid, k.launch, k.launched, k.items = c.pid, c.tid, c.begin, true, c.items
+			k.pid, k.tid, k.launch, k.hasLaunchTime, k.gridInWorkItems = c.pid, c.tid, c.begin, true, c.gridInWorkItems
 			k.external = cmp.Or(k.external, c.external)
 			k.grid, k.block, k.lds = cmp.Or(k.grid, c.grid), cmp.Or(k.block, c.block), cmp.Or(k.lds, c.lds)
 		} else if k.correlation > 0 && k.correlation < firstCall { // launched before the profiler began
@@ -88,14 +90,14 @@ func (t *torchTrace) joinCalls(to *spill.Sorter[event]) {
 	}
 }
 
-func (t *torchTrace) dispatch(e *event) trace.Dispatch {
+func (t *torchTrace) dispatch(e *torchEvent) trace.Dispatch {
 	m := t.marker(e)
 	d := trace.Dispatch{Agent: t.agent(e), Correlation: e.correlation, Kernel: capture.Kernel{
 		Name: m.Name, PID: m.PID, TID: m.TID, Queue: uint64(e.stream), Grid: e.grid, Workgroup: e.block,
-		LaunchNs: t.base + e.launch, LaunchEstimated: !e.launched, BeginNs: m.BeginNs, EndNs: m.EndNs,
+		LaunchNs: t.base + e.launch, LaunchEstimated: !e.hasLaunchTime, BeginNs: m.BeginNs, EndNs: m.EndNs,
 		Resources: capture.Resources{LDSBytes: e.lds},
 	}}
-	if !e.items {
+	if !e.gridInWorkItems {
 		for i := range d.Grid {
 			d.Grid[i] = uint32(min(uint64(e.grid[i])*uint64(e.block[i]), math.MaxUint32))
 		}
@@ -103,16 +105,17 @@ func (t *torchTrace) dispatch(e *event) trace.Dispatch {
 	return d
 }
 
-// passAnnotations makes ranges. Backward passes launch from threads of their own, so a step, and any other
-// range that waits for such a pass, takes the kernels of its whole process.
+// passAnnotations turns the annotations into ranges. A backward pass launches its kernels from threads of its
+// own. So a profiler step, and any other range that waits for a backward pass, covers the kernels of its whole
+// process and not only those of its thread.
 func (t *torchTrace) passAnnotations() {
-	backward := newLookup(&t.backward)
+	backward := newSortedCursor(&t.backward)
 	all := t.annotations.Sorted()
 	for item := all.Next(); item != nil && t.Err() == nil; item = all.Next() {
 		e := &item.Value
 		m := t.marker(e)
-		next := backward.from(e.begin)
-		waits := next != nil && next.Value <= e.begin+e.length && !t.backwardThreads[e.tid]
+		next := backward.seek(e.begin)
+		waits := next != nil && next.Value <= e.begin+e.duration && !t.backwardThreads[e.tid]
 		if waits || strings.HasPrefix(m.Name, "ProfilerStep") {
 			m.Kind = capture.ProcessRange
 		}

@@ -9,7 +9,7 @@
 #define SYS_fcntl 72
 #define SYS_getrlimit 97
 
-GLOBL noted<>(SB), NOPTR, $8
+GLOBL saved<>(SB), NOPTR, $8
 
 // uintptr_t mmap(addr, length, prot, flags, fd, offset), in C's convention. A failure returns errno.
 TEXT rocspm_mmap(SB), NOSPLIT|NOFRAME, $0
@@ -21,14 +21,14 @@ TEXT rocspm_mmap(SB), NOSPLIT|NOFRAME, $0
 	NEGQ AX
 
 mapped:
-	CMPQ noted<>(SB), $0
-	JEQ  note
+	CMPQ saved<>(SB), $0
+	JEQ  save
 	RET
 
-note:
-	MOVQ $1, noted<>(SB)
+save:
+	MOVQ $1, saved<>(SB)
 	MOVQ AX, R9
-	LEAQ ·birth(SB), R8
+	LEAQ ·atStartup(SB), R8
 
 	MOVL $0, DI
 	MOVL $0, SI

@@ -9,7 +9,7 @@
 #define SYS_getrlimit 163
 #define SYS_mmap 222
 
-GLOBL noted<>(SB), NOPTR, $8
+GLOBL saved<>(SB), NOPTR, $8
 
 // uintptr_t mmap(addr, length, prot, flags, fd, offset), in C's convention. A failure returns errno.
 TEXT rocspm_mmap(SB), NOSPLIT|NOFRAME, $0
@@ -20,15 +20,15 @@ TEXT rocspm_mmap(SB), NOSPLIT|NOFRAME, $0
 	NEG  R0, R0
 
 mapped:
-	MOVD $noted<>(SB), R9
+	MOVD $saved<>(SB), R9
 	MOVD (R9), R10
-	CBZ  R10, note
+	CBZ  R10, save
 	RET
 
-note:
+save:
 	MOVD R9, (R9)
 	MOVD R0, R9
-	MOVD $·birth(SB), R10
+	MOVD $·atStartup(SB), R10
 
 	MOVD $0, R0
 	MOVD $0, R1

@@ -29,7 +29,7 @@ func FuzzParseNumber(f *testing.F) {
 func TestEveryKindOfLineEndCountsOnce(t *testing.T) {
 	const saved, want = "a\r\nb\r\r\n\nc\r", "a\r\nb\n\r\n\nc\n"
 	for _, in := range []io.Reader{strings.NewReader(saved), iotest.OneByteReader(strings.NewReader(saved))} {
-		if got, err := io.ReadAll(&lines{bufio.NewReader(in), maxRowSize}); err != nil || string(got) != want {
+		if got, err := io.ReadAll(&lineLimiter{bufio.NewReader(in), maxRowSize}); err != nil || string(got) != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}

@@ -23,32 +23,39 @@ const (
 
 var errLongRow = errors.New("a row is longer than the limit of 2 MiB: look for a quotation mark that is never closed")
 
-// sheet reads the rows of a CSV file, with its cells found by their headings.
+// rowReader reads the rows of a CSV file, with its cells found by their headings.
 // The first error sticks, and names its line.
-type sheet struct {
-	file    *trace.File
-	columns *columns
-	lines   lines
-	csv     *csv.Reader
-	skipped int // lines before those that csv reads
+type rowReader struct {
+	file   *trace.File
+	schema *schema
+	lines  lineLimiter
+	csv    *csv.Reader
+	// skipped counts the lines up to and including the header, which the CSV parser does not see.
+	skipped int
 
-	heading  []string
-	at       [columnCount]int // position in a row, or -1
-	needed   int              // cells that a row must have
-	resaved  bool             // the header is not as rocprofv3 writes it
+	heading []string
+	// at has the position of each column in a row, or -1 if the file lacks it.
+	at [columnCount]int
+	// needed is the number of cells that a row must have.
+	needed int
+	// resaved is true if the header is not as rocprofv3 writes it, which shows that another program saved the
+	// file.
+	resaved  bool
 	row      []string
 	line     int
-	rounding rounding
+	rounding roundingDetector
 	err      error
 }
 
-// lines feeds the CSV parser, which has no limit on a row and does not know a lone CR as a line end.
-type lines struct {
-	in   *bufio.Reader
-	left int // bytes, before the row is too long
+// lineLimiter sits before the CSV parser, and makes up for two things that it lacks. It limits the length of a
+// row, and it turns a lone CR into a line end.
+type lineLimiter struct {
+	in *bufio.Reader
+	// left is the number of bytes that may still be read before the row is too long.
+	left int
 }
 
-func (l *lines) Read(p []byte) (int, error) {
+func (l *lineLimiter) Read(p []byte) (int, error) {
 	if l.left <= 0 {
 		return 0, errLongRow
 	}
@@ -71,7 +78,7 @@ func (l *lines) Read(p []byte) (int, error) {
 func unreadable(path string, err error) error { return fmt.Errorf("cannot read %s: %w", path, err) }
 
 // next moves to the next row that holds an event, and reports whether there is one.
-func (s *sheet) next() bool {
+func (s *rowReader) next() bool {
 	for s.err == nil {
 		s.lines.left = maxRowSize + bufferSize
 		row, err := s.csv.Read()
@@ -92,7 +99,7 @@ func (s *sheet) next() bool {
 	return false
 }
 
-func (s *sheet) failToRead(err error) {
+func (s *rowReader) failToRead(err error) {
 	if parseErr, ok := errors.AsType[*csv.ParseError](err); ok {
 		s.line = s.skipped + parseErr.StartLine
 		s.fail("%v: the file was cut short or edited", parseErr.Err)
@@ -104,8 +111,8 @@ func (s *sheet) failToRead(err error) {
 	}
 }
 
-// isFiller reports whether the row is empty, or the header again, as where files were joined.
-func (s *sheet) isFiller() bool {
+// isFiller reports whether the row is empty or repeats the header, as happens when files are concatenated.
+func (s *rowReader) isFiller() bool {
 	at := s.at[colBegin]
 	if at < len(s.row) && s.row[at] == s.heading[at] && slices.Equal(s.row[1:], s.heading[1:]) {
 		return true
@@ -115,7 +122,7 @@ func (s *sheet) isFiller() bool {
 
 func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
 
-func (s *sheet) checkShape() {
+func (s *rowReader) checkShape() {
 	switch {
 	case len(s.row) < s.needed:
 		s.fail("the row has %d cells and the header has %d: the file was cut short or edited. Remove the row",
@@ -128,20 +135,20 @@ func (s *sheet) checkShape() {
 	}
 }
 
-func (s *sheet) fail(format string, args ...any) {
+func (s *rowReader) fail(format string, args ...any) {
 	if s.err == nil {
 		s.err = fmt.Errorf("%s, line %d: %s", s.file.Path, s.line, fmt.Sprintf(format, args...))
 	}
 }
 
-func (s *sheet) refuse(c column, why string) {
+func (s *rowReader) refuse(c column, why string) {
 	s.fail("%s %.40q %s", s.heading[s.at[c]], s.text(c), why)
 }
 
-func (s *sheet) has(c column) bool { return s.at[c] >= 0 }
+func (s *rowReader) has(c column) bool { return s.at[c] >= 0 }
 
 // text returns a cell, or nothing if the file lacks the column.
-func (s *sheet) text(c column) string {
+func (s *rowReader) text(c column) string {
 	if !s.has(c) {
 		return ""
 	}
@@ -149,7 +156,7 @@ func (s *sheet) text(c column) string {
 }
 
 // number returns a cell, or 0 if it is empty or the file lacks the column.
-func (s *sheet) number(c column, most int64) int64 {
+func (s *rowReader) number(c column, most int64) int64 {
 	n, damage := parseNumber(s.text(c))
 	if damage != "" {
 		s.refuse(c, damage)
@@ -160,7 +167,7 @@ func (s *sheet) number(c column, most int64) int64 {
 	return n
 }
 
-func (s *sheet) times() (begin, end int64) {
+func (s *rowReader) times() (begin, end int64) {
 	var ns [2]int64
 	for i, c := range [...]column{colBegin, colEnd} {
 		ns[i] = s.number(c, trace.MaxTime)
@@ -172,14 +179,15 @@ func (s *sheet) times() (begin, end int64) {
 	return ns[0], ns[1]
 }
 
-// finish judges what only the whole file shows. Round times may be true ones, so they are refused
-// only where the header too has been through another program.
-func (s *sheet) finish() error {
+// finish checks whether a spreadsheet has rounded the times, which only the whole file can show. Round times
+// may be true ones, so they are an error only if the header shows that the file was saved again. Otherwise they
+// get a note.
+func (s *rowReader) finish() error {
 	if s.err != nil || !s.rounding.suspected() {
 		return s.err
 	}
 	damage := fmt.Sprintf("%s: every time has zeros after its 15th digit, as in %d: "+
-		"a spreadsheet seems to have rounded them%s", s.file.Path, s.rounding.example, resave)
+		"a spreadsheet seems to have rounded them%s", s.file.Path, s.rounding.example, resaveAdvice)
 	if s.resaved {
 		return errors.New(damage)
 	}
