@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/collect/plan"
 	"github.com/rocspm/rocspm/internal/driver/record"
 	"github.com/rocspm/rocspm/internal/driver/record/flight"
@@ -51,8 +52,9 @@ func (f *recordFlags) register(c *cobra.Command) {
 func (f *recordFlags) registerCounters(c *cobra.Command, flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&f.Request.Events, "events", "e", nil,
 		"counters and metrics by `name`, between commas or spaces; see list-counters")
+	presets := metrics.PresetNames()
 	flags.StringArrayVar(&f.Request.Presets, "preset", nil,
-		"`name` of a set that fits: overview (the default), memory, compute, cache or occupancy")
+		"`name` of a set that fits: "+presets[0]+" (the default), "+strings.Join(presets[1:], ", "))
 	flags.StringArrayVar(&f.Request.Metrics, "metric", nil,
 		"a metric of your own, as `name=expression`; its counters are recorded")
 	flags.StringVarP(&f.JobFile, "input", "i", "", "rocprofv3's txt, YAML or JSON `file` of counters")
@@ -65,7 +67,7 @@ func (f *recordFlags) registerCounters(c *cobra.Command, flags *pflag.FlagSet) {
 	flags.Var((*timeValue)(&f.Turn), "multiplex-period", "how long a group's turn is")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "print the plan, the slots used and the data rate, and record nothing")
 	_ = c.RegisterFlagCompletionFunc("events", completeCounters) // the flag exists
-	complete(c, "preset", "overview", "memory", "compute", "cache", "occupancy")
+	complete(c, "preset", presets...)
 }
 
 func (f *recordFlags) registerOutputs(flags *pflag.FlagSet) {

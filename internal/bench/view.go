@@ -101,7 +101,7 @@ func (p *viewPage) get(path string) string {
 
 func (p *viewPage) zoom(from, length int64) time.Duration {
 	const lines = "memory_bandwidth,read_bandwidth,write_bandwidth,mfma_util,valu_util,gpu_busy,occupancy," +
-		"matrix_flops_f16,shader_clock"
+		"lds_util,shader_clock"
 	start := time.Now()
 	p.get(fmt.Sprintf("frame?gpu=0&xcc=-1&points=1000&heat=memory_bandwidth&lines=%s&from=%d&to=%d",
 		lines, from, from+length))

@@ -16,7 +16,7 @@ var timedCounters = []string{
 	BusyCounter, "SQ_BUSY_CYCLES", "SQ_BUSY_CU_CYCLES", "SQ_WAVE_CYCLES", "SQ_ACTIVE_INST_VALU",
 	"SQ_ACTIVE_INST_VALU2", "SQ_VALU_MFMA_BUSY_CYCLES", "SQ_INST_CYCLES_SALU", "SQ_LDS_IDX_ACTIVE",
 	"SQ_LDS_BANK_CONFLICT", "TA_TA_BUSY", "TCP_TCP_TA_DATA_STALL_CYCLES", "SQ_ACTIVE_INST_SCA",
-	"SQ_ACTIVE_INST_LDS", "SQ_ACTIVE_INST_VMEM", "SQ_ACTIVE_INST_FLAT",
+	"SQ_ACTIVE_INST_LDS", "SQ_ACTIVE_INST_VMEM", "SQ_ACTIVE_INST_FLAT", vmemSubset,
 }
 
 // Clock says where the cycles of a stream's windows come from.
@@ -32,11 +32,12 @@ type Clock struct {
 // ClockOf returns the clock of a stream.
 func ClockOf(s *capture.Stream) Clock {
 	clock := Clock{Counter: -1, interval: s.Interval}
+	inputs := Inputs(s)
 	for i, c := range capture.Counters(s) {
 		if c.Name == ClockCounter && !s.Columns[c.From].Wraps {
 			clock.Counter, clock.engines, clock.column = i, c.To-c.From, c.From
 		}
-		if slices.Contains(timedCounters, c.Name) && !s.Columns[c.From].Partial {
+		if slices.Contains(timedCounters, inputs[i]) {
 			clock.Timed = append(clock.Timed, i)
 		}
 	}

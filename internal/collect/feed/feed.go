@@ -12,6 +12,7 @@ import (
 
 	"github.com/rocspm/rocspm/aqlprofile"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
 	"github.com/rocspm/rocspm/spm"
 )
@@ -53,7 +54,9 @@ func AddDevice(h *capture.Header, gpu spm.GPU, tickHz float64, layouts ...*aqlpr
 	d.Clock.nsPerTick = 1e9 / tickHz
 	for _, layout := range layouts {
 		d.streams[layout] = len(h.Streams)
-		h.Streams = append(h.Streams, stream(gpu.Index, layout))
+		s := stream(gpu.Index, layout)
+		metrics.MarkSubset(h.Devices[len(h.Devices)-1], &s)
+		h.Streams = append(h.Streams, s)
 	}
 	return d
 }

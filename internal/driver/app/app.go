@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/base/secret"
 	"github.com/rocspm/rocspm/internal/driver/app/inherit"
 )
 
@@ -25,6 +26,7 @@ func (e *LaunchError) Error() string { return e.err.Error() }
 func (e *LaunchError) Unwrap() error { return e.err }
 
 func launchError(name string, err error) error {
+	name = secret.Mask([]string{name})[0] // a whole command in quotes, or KEY=value without env, can hold one
 	cause := err
 	for errors.Unwrap(cause) != nil {
 		cause = errors.Unwrap(cause)

@@ -25,7 +25,7 @@ const (
 // Diagnose gives each kernel its Diagnosis. The headers are those of the captures that they ran in.
 func Diagnose(entries []kernels.Entry, headers ...*capture.Header) {
 	var redefined []string
-	wraps := false
+	wraps, estimated := false, false
 	for _, h := range headers {
 		for _, definition := range h.Metrics {
 			name, _, _ := strings.Cut(definition, "=")
@@ -34,10 +34,11 @@ func Diagnose(entries []kernels.Entry, headers ...*capture.Header) {
 		for i := range h.Streams {
 			s := &h.Streams[i]
 			wraps = wraps || slices.ContainsFunc(s.Columns, func(c capture.Column) bool { return mayWrap(s, &c) })
+			estimated = estimated || slices.ContainsFunc(s.Columns, func(c capture.Column) bool { return c.Subset })
 		}
 	}
 	for i := range entries {
-		p := &patient{Entry: &entries[i], redefined: redefined, wraps: wraps}
+		p := &patient{Entry: &entries[i], redefined: redefined, wraps: wraps, estimated: estimated}
 		p.Diagnosis = &kernels.Diagnosis{Evidence: []string{}, Advice: []string{}}
 		p.diagnose()
 	}
@@ -55,6 +56,7 @@ type patient struct {
 	*kernels.Entry
 	redefined []string // metrics to which the user has given another meaning
 	wraps     bool     // the counts of block SQ may have wrapped
+	estimated bool     // vmem_util comes from a subset of the CUs
 
 	shape     kernels.Shape // that with the most time
 	signals   signals

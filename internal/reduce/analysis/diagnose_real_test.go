@@ -121,7 +121,7 @@ func (k *realKernel) diagnosis(t *testing.T, preset string) *kernels.Diagnosis {
 func TestMetricsGiveKnownBytesAndFlops(t *testing.T) {
 	checked := 0
 	for id, k := range realKernels(t) {
-		for _, preset := range []string{"", metrics.DefaultPreset} {
+		for _, preset := range []string{"", metrics.OverviewPreset} {
 			values := k.metrics(t, preset)
 			for name, want := range k.Known {
 				got, ok := values[name]
@@ -164,11 +164,13 @@ func TestVerdictsMatchTheLabels(t *testing.T) {
 		}
 		for _, p := range metrics.Presets(k.device.Target) {
 			switch d := k.diagnosis(t, p.Name); {
+			case d.Verdict == "" && p.Name == metrics.DefaultPreset:
+				t.Errorf("%s has no verdict by default", id)
 			case d.Verdict == "" && !strings.Contains(d.Advice[0], "--preset diagnose"):
 				t.Errorf("%s under %s: advice %q", id, p.Name, d.Advice)
 			case d.Verdict != "" && string(d.Verdict) != k.Verdict:
 				t.Errorf("%s under %s is %s, want %s or none", id, p.Name, d.Verdict, k.Verdict)
-			case d.Verdict != "" && p.Name == metrics.DefaultPreset:
+			case d.Verdict != "" && p.Name == metrics.OverviewPreset:
 				told++
 			}
 		}

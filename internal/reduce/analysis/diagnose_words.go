@@ -54,8 +54,12 @@ func (p *patient) explain() {
 		p.advisef("Move fewer bytes: fuse it with its neighbours, narrow the type, or tile for reuse. " +
 			"Good streaming kernels reach 70 to 96%% of the peak.")
 	case kernels.VerdictMemoryPath:
+		busy := text.WholePercent(p.signals[signalPath])
+		if p.estimated {
+			busy = "an estimated " + busy
+		}
 		p.notef("The vector memory units are busy %s of the time, yet it moves only %s of the peak bandwidth.",
-			text.WholePercent(p.signals[signalPath]), text.WholePercent(p.signals[signalBandwidth]))
+			busy, text.WholePercent(p.signals[signalBandwidth]))
 		p.advisef("Coalesce scattered accesses or stage them through LDS, and widen narrow ones.")
 		p.advisef("To tell which, record -e l2_requests_per_access: over 16 is scattered, and near 1 is narrow.")
 	case kernels.VerdictLatency:

@@ -52,7 +52,7 @@ func Figures(h *capture.Header, gpu int, set *metrics.Set) (all []Figure) {
 func counterFigure(c *capture.Column, list []metrics.Metric) Figure {
 	reads := func(m metrics.Metric) bool { return !m.Detail && slices.Contains(m.Counters, c.Counter) }
 	f := Figure{Metric: metrics.Metric{Name: c.Counter, Title: c.Counter, Unit: "/s"}, Column: c}
-	f.Lone = c.Partial || !slices.ContainsFunc(list, reads)
+	f.Lone = !c.Subset && (c.Partial || !slices.ContainsFunc(list, reads))
 	if c.Partial {
 		f.Approximate = "sums only the instances that were recorded"
 	}

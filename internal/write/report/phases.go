@@ -35,6 +35,9 @@ func phaseSection(g *analysis.GPU, rows int) Section {
 		s.addPhases(g, rows)
 	}
 	s.Notes = append(s.Notes, blindness(g)...)
+	if pathEstimated(g) {
+		s.notef("mem path is estimated from a subset of the CUs.")
+	}
 	s.notef("Bound: the busiest unit is at %.0f%% of its peak or more, which is a rule of thumb and no proof that "+
 		"it set the pace. Idle: all under %.0f%%.", 100*analysis.BoundFrom, 100*analysis.IdleBelow)
 	return s

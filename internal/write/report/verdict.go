@@ -83,8 +83,18 @@ func Reason(g *analysis.GPU, kind analysis.Kind, e *analysis.Evidence) string {
 	add("MFMA", e.Matrix)
 	add("VALU", e.Vector)
 	add("LDS", e.LDS)
-	add("memory path", e.Path)
+	if pathEstimated(g) {
+		add("memory path about", e.Path)
+	} else {
+		add("memory path", e.Path)
+	}
 	return strings.Join(parts, ", ")
+}
+
+// pathEstimated reports whether the load of the memory path comes from a subset of the CUs.
+func pathEstimated(g *analysis.GPU) bool {
+	s := g.Statistic("vmem_util")
+	return s != nil && s.Approximate != ""
 }
 
 // blindness explains undetermined time.
@@ -98,7 +108,7 @@ func blindness(g *analysis.GPU) []string {
 		return []string{"Undetermined: the timestamps are wrong."}
 	case len(g.Blind) > 0:
 		return []string{fmt.Sprintf("Undetermined: the counters give no share of peak for %s. "+
-			"The default preset, overview, does.", text.List(g.Blind))}
+			"The default preset does.", text.List(g.Blind))}
 	case g.Multiplexed:
 		return []string{"Undetermined: the groups of counters take turns, " +
 			"and not every group sees both memory and arithmetic."}
