@@ -1,0 +1,114 @@
+package credit
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/fit"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+)
+
+const (
+	// maxFolds is how many accounts get a fold. Those with most time are chosen.
+	maxFolds = 256
+	// A step is leastStepNs times a power of two, so that folds with different steps can be joined.
+	leastStepNs = 250
+	foldSteps   = ledger.FoldSteps
+)
+
+// startFolds gives the longest kernels a fold, and each GPU a meter that measures every step of their calls.
+// accounts is indexed by ID.
+func startFolds(accounts []*ledger.Account, gpus []*gpu) {
+	longest := slices.DeleteFunc(slices.Clone(accounts), func(a *ledger.Account) bool {
+		return a.Kind != events.Kernel || a.Hidden != 0
+	})
+	slices.SortStableFunc(longest, func(a, b *ledger.Account) int {
+		return cmp.Compare(b.Durations.SumNs, a.Durations.SumNs)
+	})
+	for _, g := range gpus {
+		for _, a := range longest[:min(len(longest), maxFolds)] {
+			if a.GPU == g.Device.Index {
+				a.Folds = []*ledger.Folding{{StepNs: stepFor(a, g.intervalNs)}}
+			}
+		}
+		f := &folder{accounts: accounts, batch: newRowBatch(g.GPU)}
+		m := g.addMeter(len(gpus), f.add)
+		m.flush = f.flush
+		segments := g.segments.Read()
+		for s := segments.Peek(); s != nil; s = segments.Peek() {
+			if folds := accounts[s.Kernel].Folds; folds != nil {
+				listSteps(m, s, folds[0].StepNs)
+			}
+			segments.Skip()
+		}
+	}
+}
+
+// stepFor returns a step with which a fold covers 99% of a kernel's calls. It is at least an eighth of a
+// sample, because finer steps would show nothing more.
+func stepFor(a *ledger.Account, intervalNs float64) int64 {
+	stepNs := int64(leastStepNs)
+	for least := max(a.Durations.Quantile(0.99)/foldSteps, int64(intervalNs/8)); stepNs < least; {
+		stepNs *= 2
+	}
+	return stepNs
+}
+
+// listSteps gives a meter the steps of a call, less the time in which an earlier kernel was still running.
+// The tag of a step is its kernel's ID times foldSteps, plus its number.
+func listSteps(m *meter, s *fit.Segment, stepNs int64) {
+	start := s.BeginNs - s.ElapsedNs
+	for step := s.ElapsedNs / stepNs; step < foldSteps && start+step*stepNs < s.EndNs; step++ {
+		begin := max(start+step*stepNs, s.BeginNs)
+		m.list(begin, begin, min(start+(step+1)*stepNs, s.EndNs), s.Kernel*foldSteps+int32(step))
+	}
+}
+
+// folder adds the steps that a meter has measured to their folds.
+type folder struct {
+	accounts []*ledger.Account
+	batch    *rowBatch
+	// tags has that of each row in the batch.
+	tags []int32
+}
+
+func (f *folder) add(tag int32, row []float64) {
+	f.batch.add(row)
+	f.tags = append(f.tags, tag)
+	if f.batch.full() {
+		f.flush()
+	}
+}
+
+func (f *folder) flush() {
+	f.batch.eval()
+	for row, tag := range f.tags {
+		if f.batch.sampledNs[row] > 0 {
+			f.accounts[tag/foldSteps].Folds[0].Calls[tag%foldSteps]++
+		}
+	}
+	pool := f.batch.pool
+	for i := range pool.List {
+		if m := &pool.List[i]; !m.Total { // An amount would depend on the length of a step.
+			f.addMetric(m.Name, pool.Values(i), pool.Seconds(i))
+		}
+	}
+	f.batch.reset()
+	f.tags = f.tags[:0]
+}
+
+func (f *folder) addMetric(name string, values, seconds []float64) {
+	var metric *ledger.FoldedMetric
+	last := events.NoID
+	for row, tag := range f.tags {
+		if tag/foldSteps != last {
+			last = tag / foldSteps
+			metric = f.accounts[last].Folds[0].Metric(name)
+		}
+		if !math.IsNaN(values[row]) {
+			metric.Observe(int(tag%foldSteps), values[row], seconds[row])
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package credit
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/prefix"
+)
+
+// Options says what is measured besides the accounts of kernels, ranges and marks.
+type Options struct {
+	// Gaps adds the times in which a GPU ran no kernel.
+	Gaps bool
+	// Previous has, by Device.Index, the dispatch that ended last before those of the table. It is for a table
+	// that continues another, so that the gap between the two is counted.
+	Previous map[int]capture.Kernel
+	// Fold lays the calls of the longest kernels over each other.
+	Fold bool
+	// Calls, if set, is filled with the counts of each dispatch. It must be new.
+	Calls *Calls
+}
+
+// Measure credits the events of a table with samples. layout must be that of the table's header.
+func Measure(
+	ctx context.Context, table *events.Table, layout *ledger.Layout, samples Samples, o Options,
+) (*ledger.Ledger, error) {
+	m, err := Start(ctx, table, layout, o)
+	if err != nil {
+		return nil, err
+	}
+	defer m.Close()
+	if err := m.Align(ctx, samples); err != nil {
+		return nil, err
+	}
+	wanted := func(stream, _ int, _ int64) bool { return m.Wants(stream) }
+	if err := samples(ctx, wanted, m.AddSums); err != nil {
+		return nil, err
+	}
+	return m.Finish()
+}
+
+// Measurement is Measure in steps: Start, then Align, then Add for every batch, and then Finish.
+// It must be closed, and its table must stay open until Finish has returned.
+type Measurement struct {
+	table  *events.Table
+	layout *ledger.Layout
+	window capture.Bounds
+	plan   *plan
+	// gpus is in the order of the header.
+	gpus  []*gpu
+	calls *Calls
+	notes []string
+
+	// These hold the batch that is being added.
+	slice capture.Batch
+	sums  prefix.Sums
+}
+
+// Start counts the events of a table, and prepares for the samples.
+func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Options) (*Measurement, error) {
+	m := &Measurement{table: table, layout: layout, window: table.Options.Window.Bounds(table.Header), calls: o.Calls}
+	for _, g := range layout.GPUs {
+		m.gpus = append(m.gpus, &gpu{GPU: g, intervalNs: events.IntervalNs(table.Header, g.Device.Index)})
+	}
+	var observers []func(*events.Dispatch)
+	m.plan = newPlan(table, m.gpus)
+	if o.Gaps {
+		m.plan.gaps = newGapFinder(table, o.Previous)
+		observers = append(observers, m.plan.gaps.add)
+	}
+	if o.Calls != nil {
+		observers = append(observers, o.Calls.start(table, m.gpus))
+	}
+	if err := m.plan.run(ctx, observers); err != nil {
+		m.Close()
+		return nil, err
+	}
+	for _, g := range m.gpus {
+		g.start(m.plan.fitKernels(g), m.plan.labels.count())
+	}
+	if o.Fold {
+		startFolds(m.plan.accounts, m.gpus)
+	}
+	return m, nil
+}
+
+func (m *Measurement) gpuOf(stream int) *gpu { return m.gpus[m.layout.Streams[stream].Device] }
+
+// Wants reports whether the samples of a stream can be credited to anything.
+func (m *Measurement) Wants(stream int) bool { return m.gpuOf(stream).ran }
+
+// Add credits the samples of a batch that lie in the table's window. If the caller has made a bins.Piece of
+// the batch, giving it saves summing the samples again. piece may be nil. The batches of an XCC must come
+// in time order.
+func (m *Measurement) Add(b *capture.Batch, piece *bins.Piece) error {
+	if !m.Wants(b.Stream) || !load(&m.sums, m.layout, m.window, b, piece, &m.slice) {
+		return nil
+	}
+	return m.AddSums(b.Stream, b.XCC, &m.sums)
+}
+
+// AddSums is Add for samples that are already prefix sums. They must lie in the window, and be of a stream
+// that the measurement Wants.
+func (m *Measurement) AddSums(stream, xcc int, samples *prefix.Sums) error {
+	g := m.gpuOf(stream)
+	g.add(m.layout.Streams[stream].Slot, xcc, samples)
+	return g.pieces.Err()
+}
+
+// AddHistory credits coarse samples from before those that Add will get. They go only to the kernels that
+// are long enough for their rows, and are not fitted.
+func (m *Measurement) AddHistory(stream int, samples *prefix.Sums) {
+	if m.Wants(stream) {
+		m.gpuOf(stream).addHistory(m.layout.Streams[stream].Slot, samples)
+	}
+}
+
+// Finish solves the fit, and returns the ledger. It may be called once.
+func (m *Measurement) Finish() (*ledger.Ledger, error) {
+	var err error
+	for at, g := range m.gpus {
+		for _, meter := range g.meters {
+			meter.finish()
+		}
+		for _, s := range g.streams {
+			corrections := s.finish(m.plan, g)
+			if m.calls != nil {
+				m.calls.gpus[at].corrections = append(m.calls.gpus[at].corrections, corrections)
+			}
+		}
+		err = cmp.Or(err, g.err())
+	}
+	t := m.table
+	l := m.plan.ledger(m.layout)
+	l.Quality = t.Quality
+	l.AddNotes(m.notes...)
+	l.Selection = ledger.Selection{
+		Filter: t.Options.Filter, Range: t.Options.Range, RangeFound: t.RangeFound, Gaps: m.plan.gaps != nil,
+	}
+	return l, cmp.Or(err, t.Err())
+}
+
+// Close frees the temporary files.
+func (m *Measurement) Close() {
+	for _, g := range m.gpus {
+		g.close()
+	}
+}

@@ -1,0 +1,141 @@
+package credit
+
+import (
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/prefix"
+)
+
+// meterBytes is the memory in which the meters of one purpose, on all GPUs, wait for the XCCs that are behind.
+const meterBytes = 48 << 20
+
+// meter measures each of a list of stretches of one GPU's time on its own, over all XCCs, and hands the
+// rows to a callback. Samples are divided by time, and not fitted.
+type meter struct {
+	layout *metrics.Layout
+	// In pieces, label counts the stretches and may wrap around, and also is the caller's tag.
+	pieces  spill.List[piece]
+	count   int32
+	cursors []cursor
+
+	// ring has the rows of up to slots stretches, from the one that oldest is at. An XCC that is further behind
+	// than that adds nothing, which shows in the time that was sampled.
+	ring   []float64
+	slots  int
+	oldest *spill.Reader[piece]
+	// emitted counts the stretches before the oldest.
+	emitted int
+
+	// emit gets the tag and the row of every stretch in turn, and must not keep the row.
+	emit func(tag int32, row []float64)
+	// flush, unless it is nil, is called after the last.
+	flush func()
+}
+
+// addMeter gives the GPU a new meter. gpus is how many share the memory.
+func (g *gpu) addMeter(gpus int, emit func(tag int32, row []float64)) *meter {
+	m := &meter{
+		layout: g.Layout, cursors: make([]cursor, g.Device.XCCs), emit: emit,
+		slots: max(1024, meterBytes/8/gpus/max(g.Width, 1)),
+	}
+	g.meters = append(g.meters, m)
+	return m
+}
+
+// list adds a stretch. They must come in order of dueNs, which is not after beginNs, and before any sample.
+func (m *meter) list(dueNs, beginNs, endNs int64, tag int32) {
+	m.pieces.Append(piece{dueNs, beginNs, endNs, m.count, tag})
+	m.count++
+}
+
+func (m *meter) add(samples *prefix.Sums, slot, xcc int) {
+	stream := &m.layout.Streams[slot]
+	m.cursors[xcc].pass(&m.pieces, samples, func(p *piece, row int, from, to int64) {
+		ahead := int(p.label - int32(m.emitted))
+		for ; ahead >= m.slots; ahead-- {
+			m.emitOldest()
+		}
+		if ahead >= 0 {
+			samples.AddTo(stream.Of(m.row(m.emitted+ahead)), row, from, to)
+		}
+	})
+}
+
+// row returns the row of the stretch at a position in the list. The ring grows as it is used.
+func (m *meter) row(position int) []float64 {
+	width := m.layout.Width
+	end := (position%m.slots + 1) * width
+	if end > len(m.ring) {
+		m.ring = slices.Grow(m.ring, min(2*end, m.slots*width)-len(m.ring))
+		m.ring = m.ring[:cap(m.ring)]
+	}
+	return m.ring[end-width : end]
+}
+
+// emitOldest reports whether there was a stretch left to emit.
+func (m *meter) emitOldest() bool {
+	if m.oldest == nil {
+		m.oldest = m.pieces.Read()
+	}
+	p := m.oldest.Peek()
+	if p == nil {
+		return false
+	}
+	row := m.row(m.emitted)
+	m.emit(p.also, row)
+	clear(row)
+	m.oldest.Skip()
+	m.emitted++
+	return true
+}
+
+func (m *meter) finish() {
+	for more := true; more; {
+		more = m.emitOldest()
+	}
+	m.ring = nil
+	if m.flush != nil {
+		m.flush()
+	}
+}
+
+// rowBatch evaluates the metrics of a meter's rows, many at a time.
+type rowBatch struct {
+	layout *metrics.Layout
+	sheet  *metrics.Sheet
+	pool   *metrics.Pool[float64]
+	// sampledNs has an item for each row so far: its sampled time, as a mean over the XCCs.
+	sampledNs []float64
+}
+
+// batchRows is not a power of two, which would put all the cells of a row in one set of the processor's cache.
+const batchRows = 250
+
+func newRowBatch(g *ledger.GPU) *rowBatch {
+	return &rowBatch{
+		layout: g.Layout, sheet: metrics.NewSheet(batchRows, g.Layout), pool: metrics.NewPool[float64](g.Metrics),
+	}
+}
+
+func (b *rowBatch) add(row []float64) {
+	b.sheet.Add(len(b.sampledNs), row)
+	ns := 0.0
+	for i := range b.layout.Streams {
+		s := &b.layout.Streams[i]
+		ns += s.Of(row)[metrics.SumNs] / float64(s.XCCs)
+	}
+	b.sampledNs = append(b.sampledNs, ns)
+}
+
+func (b *rowBatch) full() bool { return len(b.sampledNs) == batchRows }
+
+// eval leaves the metrics of the rows in pool.
+func (b *rowBatch) eval() { b.sheet.Eval(b.pool) }
+
+func (b *rowBatch) reset() {
+	b.sheet.Reset(batchRows)
+	b.sampledNs = b.sampledNs[:0]
+}

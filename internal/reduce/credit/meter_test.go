@@ -1,0 +1,37 @@
+package credit
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/prefix"
+)
+
+func TestAMeterWaitsForEveryXCCThatItHasRoomFor(t *testing.T) {
+	layout, err := ledger.NewLayout(capturetest.Header(1, 2, 0, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := &gpu{GPU: layout.GPUs[0]}
+	defer g.close()
+	var hits []float64
+	m := g.addMeter(1, func(_ int32, row []float64) { hits = append(hits, row[metrics.SumCounters]) })
+	m.slots = 2
+	for i := range int64(5) {
+		m.list(100*i, 100*i, 100*i+100, 0)
+	}
+	for xcc, values := range [][]uint32{{1, 2, 3, 4}, {10, 20, 30, 40}} {
+		var sums prefix.Sums
+		b := &capture.Batch{Rows: 4, Time: []int64{100, 200, 300, 400}, Values: []capture.Values{{U32: values}}}
+		sums.Load(b, nil, &g.Streams[0])
+		m.add(&sums, 0, xcc)
+	}
+	m.finish()
+	if !slices.Equal(hits, []float64{1, 2, 33, 44, 0}) {
+		t.Errorf("%v", hits)
+	}
+}

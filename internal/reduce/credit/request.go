@@ -1,0 +1,169 @@
+package credit
+
+import (
+	"context"
+	"errors"
+	"regexp"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+)
+
+// Request is what a command wants to know of the kernels and ranges of a recording.
+type Request struct {
+	// These four are as in events.Options.
+	Window        capture.Window
+	Imported      events.Imported
+	Filter, Range *regexp.Regexp
+	// Reopen gives the recording's records from the start. Samples can be credited only once all the events
+	// are known, which takes a pass of its own. Only a Listing can do without it.
+	Reopen func() (capture.Source, error)
+
+	// Gaps and Fold are as in Options, and MaxSpans is the size of the timeline, or 0 for none.
+	// Only Load looks at these three.
+	Gaps, Fold bool
+	MaxSpans   int
+}
+
+// Check refuses a request that a recording cannot answer.
+func (r *Request) Check(h *capture.Header) error {
+	switch {
+	case h.Reduced() && r.Range != nil:
+		return errors.New("--range needs each dispatch, and a reduced capture has only their sums: " +
+			"see its table of ranges, or give a full capture")
+	case h.Reduced() && !r.Imported.Empty():
+		return errors.New("a trace is joined to single samples, and a reduced capture has none: " +
+			"give it with the full capture, to report or to 'convert --resolution'")
+	}
+	return nil
+}
+
+// Events returns the options of the request's table.
+func (r *Request) Events() events.Options {
+	return events.Options{Window: r.Window, Imported: r.Imported, Filter: r.Filter, Range: r.Range}
+}
+
+// Loaded is a recording whose events have been read. The caller passes every batch to Add, as part of its own
+// pass over the samples, and then calls Finish. It must be closed.
+type Loaded struct {
+	*Measurement
+	// Summary is that of the whole recording.
+	Summary *capture.Summary
+	// Lanes is the timeline.
+	Lanes []events.Lane
+
+	builder *events.Builder
+	// restored is the ledger that a reduced capture has in place of events, and nil for a full capture.
+	restored *ledger.Ledger
+}
+
+// Load reads the events of a recording with a valid header, full or reduced, and aligns the clocks. It stops at
+// damage without an error, and leaves that for the caller's pass to report.
+func (r *Request) Load(ctx context.Context, h *capture.Header) (*Loaded, error) {
+	l := &Loaded{builder: events.NewBuilder(h, r.Events())}
+	if err := l.load(ctx, h, r); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Loaded) load(ctx context.Context, h *capture.Header, r *Request) error {
+	layout, err := ledger.NewLayout(h)
+	if err != nil {
+		return err
+	}
+	restorer := ledger.NewRestorer(layout, r.Window, ledger.Selection{Filter: r.Filter, Gaps: r.Gaps})
+	if l.Summary, err = readEvents(ctx, r, l.builder, restorer); err != nil {
+		return err
+	}
+	if h.Reduced() {
+		l.restored = restorer.Ledger(l.Summary)
+	}
+	table, err := l.builder.Build(ctx)
+	if err != nil {
+		return err
+	}
+	if l.Lanes, err = table.Lanes(ctx, r.MaxSpans); err != nil {
+		return err
+	}
+	if l.Measurement, err = Start(ctx, table, layout, Options{Gaps: r.Gaps, Fold: r.Fold}); err != nil {
+		return err
+	}
+	return l.Align(ctx, ReadSamples(layout, r.Window, r.Reopen))
+}
+
+// readEvents gives a builder the recording's events and the imported ones. It gives a restorer, which may be
+// nil, the Results of a reduced capture.
+func readEvents(
+	ctx context.Context, r *Request, b *events.Builder, restorer *ledger.Restorer,
+) (*capture.Summary, error) {
+	src, err := r.Reopen()
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	// No other pass decodes Results, so this one must report their damage.
+	var malformed error
+	whole, err := capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
+		switch record := record.(type) {
+		case *capture.Trace:
+			return b.Add(record)
+		case *capture.Results:
+			if restorer != nil {
+				malformed = restorer.Add(record)
+			}
+		}
+		return malformed
+	}), src, nil)
+	if malformed != nil || err != nil && !errors.Is(err, capture.ErrDamaged) {
+		return nil, err
+	}
+	_, err = b.Import(ctx, whole)
+	return whole, err
+}
+
+// Finish returns the ledger of the recording. It may be called once.
+func (l *Loaded) Finish() (*ledger.Ledger, error) {
+	if l.restored != nil {
+		return l.restored, nil
+	}
+	return l.Measurement.Finish()
+}
+
+// Close frees the temporary files.
+func (l *Loaded) Close() {
+	if l.Measurement != nil {
+		l.Measurement.Close()
+	}
+	l.builder.Close()
+}
+
+// Reduce measures the whole of a full recording, as a report does, and passes to yield the records that keep
+// its ledger in a reduced capture with header h. Of the request, only Imported and Reopen count.
+func Reduce(ctx context.Context, h *capture.Header, r Request, yield func(*capture.Results) error) error {
+	layout, err := ledger.NewLayout(h)
+	if err != nil {
+		return err
+	}
+	builder := events.NewBuilder(h, events.Options{Imported: r.Imported})
+	defer builder.Close()
+	whole, err := readEvents(ctx, &r, builder, nil)
+	if err != nil {
+		return err
+	}
+	table, err := builder.Build(ctx)
+	if err != nil || len(table.Keys) == 0 && table.Dropped+table.Unrecorded == 0 {
+		return err
+	}
+	l, err := Measure(ctx, table, layout, ReadSamples(layout, capture.Window{}, r.Reopen), Options{Gaps: true})
+	if err != nil {
+		return err
+	}
+	records, err := l.Records(whole.FirstNs, whole.LastNs)
+	for i := 0; err == nil && i < len(records); i++ {
+		err = yield(records[i])
+	}
+	return err
+}

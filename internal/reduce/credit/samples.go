@@ -1,0 +1,81 @@
+package credit
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/prefix"
+)
+
+// Samples makes one pass over the samples of a recording, in time order for each XCC. It asks wanted about
+// each batch, given the time at which the batch ends, before it does the work of decoding it. It passes those
+// that are wanted to yield, which must not keep them. It stops at an error from yield, and returns it.
+type Samples func(
+	ctx context.Context,
+	wanted func(stream, xcc int, endNs int64) bool,
+	yield func(stream, xcc int, samples *prefix.Sums) error,
+) error
+
+// ReadSamples returns the samples in a window of a recording, which it opens for each pass. A pass stops at
+// damage without an error, and leaves that for the caller's own pass over the recording to report.
+func ReadSamples(layout *ledger.Layout, window capture.Window, open func() (capture.Source, error)) Samples {
+	h := layout.Header
+	bounds := window.Bounds(h)
+	return func(
+		ctx context.Context, wanted func(int, int, int64) bool, yield func(int, int, *prefix.Sums) error,
+	) error {
+		src, err := open()
+		if err != nil {
+			return err
+		}
+		defer src.Close()
+		var slice capture.Batch
+		var sums prefix.Sums
+		decode := capture.Batches(h, func(b *capture.Batch) error {
+			if !load(&sums, layout, bounds, b, nil, &slice) {
+				return nil
+			}
+			return yield(b.Stream, b.XCC, &sums)
+		})
+		_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
+			s, ok := record.(*capture.Samples)
+			if !ok {
+				return nil
+			}
+			line := h.Timeline(s)
+			begin, end := line.Ns(s.StartTicks), line.Ns(s.LastTicks())
+			if !bounds.Touches(begin, end) || !wanted(s.Stream, s.XCC, end) {
+				return nil
+			}
+			return decode(s)
+		}), src, nil)
+		if errors.Is(err, capture.ErrDamaged) {
+			return nil
+		}
+		return err
+	}
+}
+
+// load sets sums from the rows of a batch that lie in a window, and reports whether there is anything to
+// credit. piece may be nil, and slice is scratch space.
+func load(
+	sums *prefix.Sums, layout *ledger.Layout, window capture.Bounds,
+	b *capture.Batch, piece *bins.Piece, slice *capture.Batch,
+) bool {
+	from, to := window.Rows(b)
+	if from == to {
+		return false
+	}
+	if to-from < b.Rows {
+		b, piece = b.Slice(slice, from, to), nil
+	}
+	if !prefix.Usable(b) {
+		return false
+	}
+	stream := layout.Streams[b.Stream].StreamLayout
+	sums.Load(b, piece, stream)
+	return sums.Counting(stream)
+}

@@ -1,0 +1,167 @@
+// Package prefix holds a batch of samples as prefix sums, so that what was counted between any two
+// times takes a few subtractions, however many samples lie between them.
+//
+// A sample that straddles one of the two times is divided in proportion to time, as if its counts
+// were spread evenly over it. The sums are those of one stream in a metrics row: sampled time, the
+// number of samples, the counters, and the counters in nanoseconds.
+package prefix
+
+import (
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+)
+
+// Sums is the prefix sums of consecutive samples of one stream on one XCC. A sample is called a row.
+// Loading a new batch reuses the memory of the last.
+type Sums struct {
+	// Edges has the time at which each row begins, and then the time at which the last one ends.
+	Edges []int64
+	// Values has Width sums for each edge: what was counted from the first edge up to that one.
+	Values []float64
+	Width  int
+
+	column  []uint64
+	periods []float64
+}
+
+// Usable reports whether a batch has real samples. One that was spread evenly from a sum cannot tell
+// one kernel from another.
+func Usable(b *capture.Batch) bool {
+	return b.Rows > 0 && (len(b.Flags) == 0 || b.Flags[0]&capture.FlagSummed == 0)
+}
+
+// Load sets the sums from a batch. If the caller has the piece of exactly that batch, the counters'
+// instances are not added up again. piece may be nil, and the sums are the same either way.
+func (s *Sums) Load(b *capture.Batch, piece *bins.Piece, layout *metrics.StreamLayout) {
+	s.Edges = append(append(s.Edges[:0], b.StartNs), b.Time[:b.Rows]...)
+	s.Reset(layout.Width())
+	// A piece's own timed counters are not used, because a Binner repairs absurd timestamps and Sums does not.
+	if len(layout.Clock.Timed) > 0 {
+		s.periods = layout.Clock.Periods(s.periods, b, b.StartNs, b.Time)
+	}
+	for i, counter := range layout.Counters {
+		timed := slices.Index(layout.Clock.Timed, i)
+		if piece == nil {
+			s.column = b.Sum(s.column, counter)
+			Accumulate(s, metrics.SumCounters+i, s.column)
+			if timed >= 0 {
+				Accumulate(s, layout.FirstTimed()+timed, metrics.InTime(s.column, s.column, s.periods))
+			}
+			continue
+		}
+		totals := piece.Totals(i)[1:]
+		s.setTotals(metrics.SumCounters+i, totals)
+		if timed >= 0 {
+			s.column = simd.Resize(s.column, b.Rows)
+			metrics.TotalsInTime(s.column, totals, s.periods)
+			s.setTotals(layout.FirstTimed()+timed, s.column)
+		}
+	}
+}
+
+// Reset makes room for the sums of Edges, and sets those of time and samples. The caller sets the others.
+func (s *Sums) Reset(width int) {
+	s.Width = width
+	s.Values = simd.Resize(s.Values, len(s.Edges)*width)
+	clear(s.Values[:width])
+	for i, ns := range s.Edges {
+		sums := s.At(i)
+		sums[metrics.SumNs], sums[metrics.SumSamples] = float64(ns-s.Edges[0]), float64(i)
+	}
+}
+
+// Accumulate sets the sum at a position from its value in each row.
+func Accumulate[T uint32 | uint64](s *Sums, at int, column []T) {
+	values, width, total := s.Values, s.Width, int64(0)
+	for _, value := range column {
+		at += width
+		total += int64(value)
+		values[at] = float64(total)
+	}
+}
+
+// setTotals sets the sum at a position from its total up to the end of each row.
+func (s *Sums) setTotals(at int, totals []uint64) {
+	values, width := s.Values, s.Width
+	for _, total := range totals {
+		at += width
+		values[at] = float64(int64(total))
+	}
+}
+
+// Counting reports whether the counters were running. They were not if the stream has a clock counter,
+// and neither that nor any other has moved.
+func (s *Sums) Counting(layout *metrics.StreamLayout) bool {
+	totals := s.At(s.Rows())[metrics.SumCounters:]
+	return layout.Clock.Counter < 0 || slices.ContainsFunc(totals, func(total float64) bool { return total > 0 })
+}
+
+// Shift moves the samples later in time.
+func (s *Sums) Shift(ns int64) {
+	for i := 0; ns != 0 && i < len(s.Edges); i++ {
+		s.Edges[i] += ns
+	}
+}
+
+// Clone returns a copy of the rows from from up to to. Its sums do not begin at zero.
+func (s *Sums) Clone(from, to int) *Sums {
+	return &Sums{
+		Edges: slices.Clone(s.Edges[from : to+1]), Values: slices.Clone(s.Values[from*s.Width : (to+1)*s.Width]),
+		Width: s.Width,
+	}
+}
+
+// At returns the sums up to an edge.
+func (s *Sums) At(edge int) []float64 { return s.Values[edge*s.Width:][:s.Width] }
+
+// Rows returns the number of samples.
+func (s *Sums) Rows() int { return len(s.Edges) - 1 }
+
+// BeginNs returns when the first row begins.
+func (s *Sums) BeginNs() int64 { return s.Edges[0] }
+
+// EndNs returns when the last row ends.
+func (s *Sums) EndNs() int64 { return s.Edges[len(s.Edges)-1] }
+
+// Seek returns the row that holds a time. It searches forwards from a row that the caller knows not to be later.
+func (s *Sums) Seek(row int, ns int64) int {
+	const stride = 16
+	for row+stride < len(s.Edges)-1 && s.Edges[row+stride] <= ns {
+		row += stride
+	}
+	for row+2 < len(s.Edges) && s.Edges[row+1] <= ns {
+		row++
+	}
+	return row
+}
+
+// fraction returns how much of a row lies before a time.
+func (s *Sums) fraction(row int, ns int64) float64 {
+	if ns >= s.Edges[row+1] {
+		return 1
+	}
+	return float64(ns-s.Edges[row]) / float64(s.Edges[row+1]-s.Edges[row])
+}
+
+// AddTo adds to dst what was counted between two times, which must lie within the samples.
+// The search for them begins at row, as in Seek.
+func (s *Sums) AddTo(dst []float64, row int, fromNs, toNs int64) {
+	first := s.Seek(row, fromNs)
+	last := s.Seek(first, toNs)
+	head, tail := s.fraction(first, fromNs), s.fraction(last, toNs)
+	a0, a1 := s.At(first)[:len(dst)], s.At(first + 1)[:len(dst)]
+	if first == last {
+		for i := range dst {
+			dst[i] += (tail - head) * (a1[i] - a0[i])
+		}
+		return
+	}
+	b0, b1 := s.At(last)[:len(dst)], s.At(last + 1)[:len(dst)]
+	for i := range dst {
+		dst[i] += (1-head)*(a1[i]-a0[i]) + (b0[i] - a1[i]) + tail*(b1[i]-b0[i])
+	}
+}

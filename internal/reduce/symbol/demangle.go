@@ -1,0 +1,39 @@
+// Package symbol makes the names of GPU kernels readable.
+//
+// A trace names a kernel by its linker symbol, which for a C++ template can be thousands of characters
+// long. Demangle recovers the declaration. ShortName cuts that down to a label: it drops the argument
+// lists, and where the kernel is a generic wrapper such as PyTorch's elementwise kernel, it names the
+// operation inside. ClassOf guesses the kind of work from words in the name. All three depend on
+// the name alone.
+package symbol
+
+import (
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+const (
+	// maxMangled is the longest symbol that is demangled, in bytes. Real ones have a few thousand at most.
+	maxMangled = 16 << 10
+	// maxPrintBits stops the output at 64 KiB, because a short symbol can expand exponentially.
+	maxPrintBits = 16
+)
+
+// Demangle returns the C++ or Rust name behind a symbol. Any other name, and one too long or too
+// tangled to print, is returned as it is.
+func Demangle(name string) (plain string) {
+	if len(name) > maxMangled || !strings.HasPrefix(name, "_") {
+		return name
+	}
+	defer func() {
+		if recover() != nil { // the library panics on states that it takes for impossible
+			plain = name
+		}
+	}()
+	plain, err := demangle.ToString(name, demangle.MaxLength(maxPrintBits))
+	if err != nil || plain == "" || len(plain) >= 1<<maxPrintBits {
+		return name
+	}
+	return plain
+}
