@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,11 +13,6 @@ import (
 
 	"github.com/rocspm/rocspm/internal/gpu/mockkfd"
 	"github.com/rocspm/rocspm/internal/testenv"
-)
-
-var (
-	recordFlags  = []string{"--preset", "diagnose"} // LEAD: remove
-	convertFlags = []string{"--int64"}              // LEAD: remove
 )
 
 // graphActivities are the counts of hip.c's "two-kinds", in a cycle of one instance. An MI300X has 9.5 compute
@@ -56,7 +50,7 @@ func TestRecordWithNoFlags(t *testing.T) {
 				return stderrOf(t, cmd)
 			}
 
-			summary := rocspm(slices.Concat([]string{"record"}, recordFlags, []string{"--", "./graph-app"})...)
+			summary := rocspm("record", "--", "./graph-app")
 			captures, _ := filepath.Glob(filepath.Join(dir, "*.spm"))
 			if len(captures) != 1 {
 				t.Fatalf("the captures are %v\n%s", captures, summary)
@@ -68,7 +62,7 @@ func TestRecordWithNoFlags(t *testing.T) {
 				t.Error(summary)
 			}
 
-			rocspm(slices.Concat([]string{"convert"}, convertFlags, []string{captures[0], "-o", "run.parquet"})...)
+			rocspm("convert", captures[0], "-o", "run.parquet")
 			checkSumsInPolars(t, m, filepath.Join(dir, "run.parquet"))
 		})
 	}
