@@ -11,7 +11,6 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/driver/replay"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
@@ -63,9 +62,9 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
 	choiceFlag(c, &f.By, "by", "what the kernels of a row have in common", kernels.Groupings...)
 	flags.StringVar(&f.Sort, "sort", "", "order kernels and ranges by a `FIGURE` of --columns (default time)")
 	flags.StringSliceVar(&f.Columns, "columns", nil,
-		"show this `LIST` for kernels and ranges: any metrics, and "+strings.Join(report.Figures, ", "))
-	complete(c, "sort", report.Figures...)
-	complete(c, "columns", report.Figures...)
+		"show this `LIST` for kernels and ranges: any metrics, and "+strings.Join(report.FigureNames, ", "))
+	complete(c, "sort", report.FigureNames...)
+	complete(c, "columns", report.FigureNames...)
 	flags.BoolVar(&f.Gaps, "gaps", false, "say where the GPU waited between kernels, and why")
 	flags.BoolVar(&f.Fold, "fold", false, "lay the calls of each --kernel over each other, to show its ramp and tail")
 	flags.StringArrayVar(&f.Rules, "fail-if", nil, "exit with status 3 if this `RULE` holds; may be repeated")
@@ -99,7 +98,7 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 // statusCheckFailed is that of a report on which a rule of --fail-if holds.
 const statusCheckFailed = 3
 
-func failedChecks(r *analysis.Report) error {
+func failedChecks(r *report.Report) error {
 	var failed []string
 	for _, check := range r.Checks {
 		if check.Failed {
@@ -112,7 +111,7 @@ func failedChecks(r *analysis.Report) error {
 	return &exitError{statusCheckFailed, errors.New("failed by --fail-if " + text.List(failed))}
 }
 
-func (f *reportFlags) print(c *cobra.Command, r *analysis.Report) error {
+func (f *reportFlags) print(c *cobra.Command, r *report.Report) error {
 	switch {
 	case f.format == "json":
 		return printJSON(c.OutOrStdout(), r)

@@ -6,6 +6,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
@@ -30,9 +31,12 @@ type Kernel struct {
 // those before the damage, and an error.
 func ReadKernels(path string) (all []Kernel, err error) {
 	err = asFile(path, func(path string) error {
-		c, err := analysis.ReadCoarse(path, func() (capture.Source, error) { return ingest.Open(path) })
-		for i := 0; c != nil && i < len(c.Events.Kernels); i++ {
-			all = append(all, newKernel(&c.Events.Kernels[i]))
+		c, err := analysis.ReadAll(path, func() (capture.Source, error) { return ingest.Open(path) })
+		if c == nil {
+			return err
+		}
+		for _, e := range job.Combine(c).Kernels {
+			all = append(all, newKernel(&e.Entry))
 		}
 		return err
 	})

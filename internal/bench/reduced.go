@@ -20,6 +20,7 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 func init() {
@@ -102,13 +103,13 @@ func benchReducedSize(b *bench) error {
 	if err := addEvents(b.ctx, small, full, app, write.Options{Resolution: 10 * time.Millisecond}); err != nil {
 		return err
 	}
-	var reports [2]*analysis.Report
+	var reports [2]*report.Report
 	for i, path := range []string{full, small} {
-		c, err := analysis.ReadCoarse(path, func() (capture.Source, error) { return ingest.Open(path) })
+		c, err := analysis.ReadAll(path, func() (capture.Source, error) { return ingest.Open(path) })
 		if err != nil {
 			return err
 		}
-		reports[i] = analysis.Combine(c)
+		reports[i] = report.New(c)
 	}
 	if !maps.Equal(reports[0].Counters, reports[1].Counters) {
 		return fmt.Errorf("the totals %v have become %v", reports[0].Counters, reports[1].Counters)

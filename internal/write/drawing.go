@@ -11,9 +11,9 @@ import (
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/write/html"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 // Needs is what an analysis must keep, besides its figures, for a drawing to be made from it.
@@ -30,7 +30,7 @@ var PageNeeds = Needs{MaxSpans: html.MaxSpans, Page: true}
 // Subject is what a drawing shows.
 type Subject struct {
 	// Report was analysed with the drawing's Needs.
-	Report *analysis.Report
+	Report *report.Report
 	// Recordings give the records of each of the report's captures again, for the trace that shows them all.
 	Recordings []perfetto.Options
 	// Rows is the least that the tables of a page have room for.

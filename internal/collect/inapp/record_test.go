@@ -213,7 +213,7 @@ type kernelsOf struct {
 }
 
 func rangesOf(path string) (all []kernelsOf) {
-	c, _ := analysis.ReadCoarse(path, func() (capture.Source, error) { return ingest.Open(path) })
+	c, _ := analysis.ReadAll(path, func() (capture.Source, error) { return ingest.Open(path) })
 	for i := 0; c != nil && i < len(c.Events.Ranges); i++ {
 		e := &c.Events.Ranges[i]
 		all = append(all, kernelsOf{e.Name, e.Calls, e.Kernels})

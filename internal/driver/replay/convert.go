@@ -12,7 +12,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
@@ -169,7 +169,7 @@ func (c *Convert) fill(
 	}
 	shape := &c.Write.Shape
 	rendering := Rendering{
-		Run: recordings, Events: c.Write.Events, Filter: analysis.Filter{Kernel: c.Events.Filter},
+		Run: recordings, Events: c.Write.Events, Filter: job.Filter{Kernel: c.Events.Filter},
 		Window: shape.Window, Metrics: shape.Metrics, Every: shape.Every, Progress: line,
 	}
 	rendered, renderErr := rendering.Render(ctx, files.Drawings()...)

@@ -12,6 +12,8 @@ import (
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/gate"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
@@ -27,11 +29,11 @@ type Rendering struct {
 	// Events and BaselineEvents say which kernels and ranges of each are wanted. Their Window is ignored.
 	Events, BaselineEvents kernels.Options
 	// Filter describes Events to the reader.
-	Filter analysis.Filter
+	Filter job.Filter
 	Window capture.Window
 	// Metrics are the user's own, as name=expression, besides those of the captures.
 	Metrics []string
-	Rules   []analysis.Rule
+	Rules   []gate.Rule
 	// Sort and Columns name figures, for the tables of kernels and ranges.
 	Sort    string
 	Columns []string
@@ -47,7 +49,7 @@ type Rendering struct {
 
 // Rendered is the outcome of a Rendering.
 type Rendered struct {
-	*analysis.Report
+	*words.Report
 	// Damage is what could not be read, and Emptiness tells of the captures without samples. Unjudged tells of the
 	// rules that could not be tried. The report was made in spite of them.
 	Damage, Emptiness, Unjudged error
@@ -92,10 +94,10 @@ func (r *Rendering) Render(ctx context.Context, drawings ...*write.File) (first 
 	return first, nil
 }
 
-func (r *Rendering) subject(report *analysis.Report) write.Subject {
+func (r *Rendering) subject(report *words.Report) write.Subject {
 	s := write.Subject{Report: report, Rows: r.Rows}
-	for _, recording := range r.Run {
-		o := perfetto.Options{Every: r.Every, Events: r.Events}
+	for i, recording := range r.Run {
+		o := perfetto.Options{Every: r.Every, Events: r.Events, Report: report, Capture: report.Captures[i]}
 		o.Events.Window, o.Events.Reopen = r.Window, recording.open
 		o.Metrics, _ = table.Definitions(recording.header, r.Metrics) // the analysis has accepted them
 		s.Recordings = append(s.Recordings, o)
@@ -113,14 +115,14 @@ func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, 
 	if err != nil {
 		return nil, err
 	}
-	report := analysis.Combine(captures...)
+	report := words.New(captures...)
 	report.Filter = r.Filter
 	if len(r.Baseline) > 0 && !allEmpty(captures) {
 		before, err := r.readRun(ctx, out, r.Baseline, analysis.Options{Events: &r.BaselineEvents})
 		if err != nil || allEmpty(before) {
 			return out, err
 		}
-		report.Compare(analysis.Combine(before...))
+		report.Compare(words.New(before...))
 	}
 	out.Report = report
 	for _, rule := range r.Rules {
@@ -141,7 +143,7 @@ func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, 
 func (r *Rendering) readRun(
 	ctx context.Context, out *Rendered, run Recordings, o analysis.Options,
 ) (captures []*analysis.Capture, _ error) {
-	o.Window, o.Zoom, o.Captures = r.Window, o.Events.MaxSpans > 0, len(r.Run)+len(r.Baseline)
+	o.Window, o.Captures = r.Window, len(r.Run)+len(r.Baseline)
 	for i, recording := range run {
 		label := "Reading"
 		if len(run) > 1 {

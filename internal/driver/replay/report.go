@@ -10,9 +10,11 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/gate"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write"
+	words "github.com/rocspm/rocspm/internal/write/report"
 )
 
 // Report is 'rocspm report', in the user's words. It analyses the captures of one run.
@@ -49,7 +51,7 @@ type Report struct {
 
 // Run writes the outputs, and returns the report for the caller to print. If a capture is damaged or
 // empty, or a rule cannot be tried, but a report can be made all the same, it returns both that and an error.
-func (r Report) Run() (*analysis.Report, error) {
+func (r Report) Run() (*words.Report, error) {
 	rendering, err := r.parse()
 	if err != nil {
 		return nil, err
@@ -105,7 +107,7 @@ func (r *Report) parse() (_ *Rendering, err error) {
 	}
 	rendering := &Rendering{
 		Window: r.Window, Metrics: r.Metrics, Sort: r.Sort, Columns: r.Columns, Rows: r.Rows, Needs: r.Needs,
-		Filter: analysis.Filter{Kernel: r.Events.Filter, Range: r.Range},
+		Filter: job.Filter{Kernel: r.Events.Filter, Range: r.Range},
 	}
 	if r.By != kernels.ByName {
 		rendering.Filter.By = r.By
@@ -143,13 +145,13 @@ func (r *Report) checkFiles() error {
 	return nil
 }
 
-func (r *Report) parseRules() (rules []analysis.Rule, _ error) {
+func (r *Report) parseRules() (rules []gate.Rule, _ error) {
 	for _, s := range r.Rules {
-		rule, err := analysis.ParseRule(s)
+		rule, err := gate.ParseRule(s)
 		if err != nil {
 			return nil, usage.Errorf("--fail-if '%s': %w", s, err)
 		}
-		if rule.Relative() && len(r.Baselines) == 0 {
+		if rule.Relative && len(r.Baselines) == 0 {
 			return nil, usage.Errorf("--fail-if '%s': a signed percentage is a change, so it needs --baseline", s)
 		}
 		rules = append(rules, rule)

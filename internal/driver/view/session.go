@@ -20,6 +20,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/html"
+	"github.com/rocspm/rocspm/internal/write/report"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
@@ -33,7 +34,7 @@ type session struct {
 	finished atomic.Bool  // and they will take no more
 
 	mu      sync.Mutex
-	report  *analysis.Report
+	report  *report.Report
 	failure error // of the analysis or of an overview
 	pending bool
 }
@@ -134,15 +135,15 @@ func (s *session) read(ctx context.Context) {
 			unread = errors.Join(unread, s.fill(ctx, f))
 		}
 	})
-	report, err := s.analyse(ctx)
+	result, err := s.analyse(ctx)
 	work.Wait()
 	if err = errors.Join(err, unread); err != nil && ctx.Err() == nil {
-		term.Notes{W: s.options.Stderr}.Warnf("%v", err)
+		term.Notes{W: s.options.Stderr}.Warnf("%s", analysis.OneLine(err.Error()))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.report, s.pending = report, false
-	if report == nil || unread != nil {
+	s.report, s.pending = result, false
+	if result == nil || unread != nil {
 		s.failure = err
 	}
 }
@@ -150,17 +151,17 @@ func (s *session) read(ctx context.Context) {
 // fill leaves damage for the analysis to report.
 func (s *session) fill(ctx context.Context, f *file) error {
 	before := s.filled.Load()
-	_, err := capture.Copy(ctx, f.overview, f.index.All(), func(read *capture.Summary) {
+	err := f.overview.Fill(ctx, f.index.All(), func(read *capture.Summary) {
 		s.filled.Store(before + read.Samples)
 	})
 	if errors.Is(err, capture.ErrDamaged) {
-		err = nil
+		return nil
 	}
-	return errors.Join(err, f.overview.Close())
+	return err
 }
 
 // analyse returns what replay.Report.Run does.
-func (s *session) analyse(ctx context.Context) (*analysis.Report, error) {
+func (s *session) analyse(ctx context.Context) (*report.Report, error) {
 	r := s.options
 	r.Stderr = io.Discard // the page shows the progress
 	r.UntilSignal = func() (context.Context, func()) { return ctx, func() {} }

@@ -1,5 +1,14 @@
-// Package analysis answers what the GPUs of a recording were doing, in one pass and bounded memory.
-// It makes figures and findings, and leaves their layout to package write.
+// Package analysis answers what the GPUs of one recording were doing, in one pass over its samples and in
+// bounded memory.
+//
+// The samples are summed into bins about as long as a sample, which give the peaks and percentiles. The
+// bins are added into windows of WindowNs, and each window is judged to be of one Kind, such as
+// memory-bound. Runs of windows make the phases. The bins are also added into the cells of a grid, which
+// give the means, the timelines and the uncertainties. Whatever is wrong with the data becomes a Finding.
+// The same samples go to package kernels and, for a page, to package zoom.
+//
+// A capture's figures depend only on its records and on the window of time that was asked for. Package job
+// combines captures, package verdict judges their kernels, and the packages under write lay them out.
 package analysis
 
 import (
@@ -13,35 +22,30 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
 
-// Options says what an Analyser looks at.
+// Options says what an Analyser looks at. Only Window, Events and Live bear on any figure.
 type Options struct {
 	capture.Window
 	// Events, if set, asks for kernels and ranges too. Its own Window is not used.
 	Events *kernels.Options
-	// Coarse gives up the detail of single samples in percentiles and peaks, for speed.
-	// Means and phases stay the same. It is for a live recording, so a silent XCC is not waited for long.
-	Coarse bool
-	// Zoom keeps timelines fine enough to zoom into, where sparklines need only a few points.
-	Zoom bool
-	// Overview makes Capture.Overview, for a page. It decodes the samples a second time.
+	// Overview adds Capture.Overview, which a page is drawn from.
 	Overview bool
-	// Captures is how many analyses will be held at once. They share one budget of memory.
+	// Captures is how many analyses will be held at once. They share the memory for drawing timelines.
 	Captures int
+
+	// The rest is for the live monitor, which must keep up with the recording.
+
+	// Live makes the bins as wide as the windows that are judged, and waits only half a second for a silent
+	// XCC. Means and shares of time stay the same, but peaks and percentiles lose the detail of single samples.
+	Live bool
 	// Batches and Blocks, if set, are lent the decoded samples and each GPU's bins, to spare others that work.
 	Batches func(*capture.Batch) error
 	Blocks  func(*bins.Block)
 	// Borrowed says that others decode the samples, and give them to Analyser.Add.
 	Borrowed bool
 
-	samples int64 // how many the recording holds, if that is known; see binWidth
+	// samples is how many the recording holds, if that is known: see binWidth.
+	samples int64
 }
-
-// The budgets for all GPUs together, and the least and most that one gets.
-const (
-	gridBudget, leastCells, mostCells    = 4 << 20, 64, 16384 // the budget is in numbers
-	sparkBudget, sparkCells              = 1 << 18, 1024      // without Options.Zoom
-	phaseBudget, leastPhases, mostPhases = 32768, 64, 8192
-)
 
 // Analyser is a capture.Sink whose Result is ready after Close.
 type Analyser struct {
@@ -50,9 +54,9 @@ type Analyser struct {
 	summary    *capture.Summary
 	decoder    *capture.Decoder
 	binner     *bins.Binner
-	gpus       map[int]*gpu // by Device.Index
-	streams    []*stream    // by position in the header
-	events     *events      // may be nil
+	gpus       map[int]*gpuAnalyser // by Device.Index
+	streams    []*streamTotals      // by position in the header
+	events     *events              // may be nil
 	times      timeCheck
 	dispatches dispatchLogs // the recording's own
 	slice      capture.Batch
@@ -74,25 +78,28 @@ func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
 	a := &Analyser{
 		header: h, options: o, events: e,
 		summary: capture.NewSummary(h), decoder: capture.NewDecoder(h),
-		gpus: map[int]*gpu{}, streams: make([]*stream, len(h.Streams)), times: newTimeCheck(),
+		gpus: map[int]*gpuAnalyser{}, streams: make([]*streamTotals, len(h.Streams)), times: newTimeCheck(),
 		dispatches: dispatchLogs{},
 	}
 	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: o.Window}
-	if o.Coarse {
+	if o.Live {
 		binning.Patience = time.Second / 2
 	}
 	for i := range h.Devices {
-		g, err := newGPU(h, &h.Devices[i], o, int64(binning.Every))
+		g, err := newGPUAnalyser(h, &h.Devices[i], &o, int64(binning.Every))
 		if err != nil {
 			return nil, err
 		}
 		a.gpus[g.device.Index] = g
 		for _, s := range g.streams {
-			a.streams[s.index] = s
+			a.streams[s.Index] = s
 		}
 	}
 	a.binner = bins.New(h, binning, func(b *bins.Block) error {
 		a.gpus[b.GPU].addBlock(b)
+		if a.overview != nil {
+			a.overview.AddBlock(b)
+		}
 		if o.Blocks != nil {
 			o.Blocks(b)
 		}
@@ -114,8 +121,8 @@ func (o Options) binWidth(h *capture.Header) time.Duration {
 	if h.Reduced() {
 		return h.Resolution
 	}
-	if o.Coarse {
-		return windowNs
+	if o.Live {
+		return WindowNs
 	}
 	shortest := math.Inf(1)
 	for _, s := range h.Streams {
@@ -127,7 +134,7 @@ func (o Options) binWidth(h *capture.Header) time.Duration {
 		shortest = min(shortest, ns)
 	}
 	width := time.Microsecond
-	for float64(width) < shortest && width < windowNs {
+	for float64(width) < shortest && width < WindowNs {
 		width *= 2
 	}
 	return width
@@ -150,23 +157,28 @@ func (a *Analyser) Write(records ...capture.Record) error {
 		case *capture.Bins:
 			err = a.addBins(r)
 		case *capture.Results:
-			a.dispatches.witness(r.Witnesses, a.options.Bounds(a.header))
+			a.dispatches.addStored(r.Witnesses, a.options.Bounds(a.header))
 			if a.events != nil && !a.events.early {
 				err = a.events.Restore(r)
 			}
 		default:
 			a.times.addRecord(record)
-			err = a.binner.Record(record)
+			err = a.binRecord(record)
 		}
 		if err != nil {
 			return err
 		}
 		a.summary.Add(record)
 	}
-	if a.overview != nil {
-		return a.overview.Write(records...)
-	}
 	return nil
+}
+
+// binRecord passes on a record that is not of samples or events.
+func (a *Analyser) binRecord(record capture.Record) error {
+	if err := a.binner.Record(record); err != nil || a.overview == nil {
+		return err
+	}
+	return a.overview.Record(record)
 }
 
 // overlaps reports whether any of the samples may lie in the range.
@@ -191,6 +203,11 @@ func (a *Analyser) Add(b *capture.Batch, piece *bins.Piece) error {
 	if err := a.binner.Add(piece); err != nil {
 		return err
 	}
+	if a.overview != nil {
+		if err := a.overview.Add(piece); err != nil {
+			return err
+		}
+	}
 	from, to := a.options.Bounds(a.header).Rows(b)
 	if from == to {
 		return nil
@@ -211,7 +228,7 @@ func (a *Analyser) addBins(r *capture.Bins) error {
 	for i := range r.Streams {
 		a.streams[r.Streams[i].Stream].addBins(a.header, r.XCC, &r.Streams[i], a.options.Bounds(a.header))
 	}
-	return a.binner.Record(r)
+	return a.binRecord(r)
 }
 
 // KindTimes returns the nanoseconds of each Kind that a GPU has had so far.
@@ -251,22 +268,22 @@ func (a *Analyser) Result(name string) *Capture {
 		Name: name, Host: h.Host, Rank: h.Rank, Application: append([]string{}, h.Application...),
 		Simulated: h.Simulated, Complete: s.Complete(), Samples: s.Samples, LostSamples: s.LostSamples,
 		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To,
-		Events: &kernels.Result{}, Overview: a.overview,
+		Header: h, Events: &kernels.Result{}, Overview: a.overview,
 	}
 	a.settleCounting()
+	var kernelTimes map[int]map[string]Calls
 	if a.events != nil {
-		c.Events = a.events.result()
-		Diagnose(c.Events.Kernels, h)
+		c.Events, kernelTimes = a.events.result(), a.events.timesByGPU()
 	}
 	if s.End != nil {
 		c.ExitStatus = s.End.Status
-		c.lengthNs = s.End.Ns - h.StartNs
+		c.LengthNs = s.End.Ns - h.StartNs
 	}
 	analysedNs := a.analysedNs()
 	for _, d := range h.Devices {
 		g := a.gpus[d.Index].result(analysedNs)
-		g.Capture, g.CaptureName = c, name
-		g.lossy = lossy(s, d.Index)
+		g.Capture, g.CaptureName, g.KernelTimes = c, name, kernelTimes[d.Index]
+		g.Lossy = lossy(s, d.Index)
 		if a.times.useless(h.StartNs, g) || a.binner.Late() > s.Samples/2 {
 			g.Untimed = true
 		}

@@ -3,6 +3,7 @@ package analysis_test
 import (
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -12,8 +13,12 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
+	"github.com/rocspm/rocspm/internal/reduce/job"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 const ms = time.Millisecond
@@ -31,9 +36,9 @@ func near[T ~float64 | ~int64](t *testing.T, what string, got T, want, tolerance
 	}
 }
 
-func analyse(t *testing.T, h *capture.Header, records []capture.Record) *analysis.Report {
+func analyse(t *testing.T, h *capture.Header, records []capture.Record) *report.Report {
 	t.Helper()
-	return analysis.Combine(made.Analyse(t, h, records, analysis.Options{}))
+	return report.New(made.Analyse(t, h, records, analysis.Options{}))
 }
 
 func TestRatiosSumFirstAndZeroDenominatorsAreNull(t *testing.T) {
@@ -86,8 +91,8 @@ func TestPhasesSurviveNoiseAndShortKernels(t *testing.T) {
 		l.MFMA = l.MFMA * (0.6 + 0.8*random.Float64())
 		return l
 	}}.Make()
-	for _, coarse := range []bool{false, true} {
-		g := made.Analyse(t, h, records, analysis.Options{Coarse: coarse}).GPUs[0]
+	for _, live := range []bool{false, true} {
+		g := made.Analyse(t, h, records, analysis.Options{Live: live}).GPUs[0]
 		want := []analysis.Kind{analysis.Compute, analysis.Memory, analysis.Idle, analysis.Neither}
 		if !slices.EqualFunc(g.Phases, want, func(p analysis.Phase, k analysis.Kind) bool { return p.Kind == k }) {
 			t.Fatalf("the phases are %+v", g.Phases)
@@ -211,67 +216,6 @@ func TestMultiplexedMetricsHaveTheirOwnCoverage(t *testing.T) {
 	near(t, "the undetermined share", g.Share(analysis.Unknown), 0.25, 0.03)
 }
 
-func TestStraggler(t *testing.T) {
-	busyFor := func(lengths ...time.Duration) func(made.Place) made.Load {
-		return func(p made.Place) made.Load {
-			if p.At < lengths[p.GPU] {
-				return gemm
-			}
-			return made.Load{}
-		}
-	}
-	kernels := func(name string, ns ...int64) (trace capture.Trace) {
-		for gpu, length := range ns {
-			trace.Kernels = append(trace.Kernels, capture.Kernel{
-				Name: name, GPU: gpu, BeginNs: made.StartNs, EndNs: made.StartNs + length,
-			})
-		}
-		return trace
-	}
-	for name, c := range map[string]struct {
-		made.Recording
-		want     int
-		evidence string
-	}{
-		"alike": {
-			made.Recording{Load: busyFor(5*ms, 5*ms, 5*ms), Trace: kernels("gemm", 1000, 1020, 990)}, -1, "",
-		},
-		"one at work": {made.Recording{Load: busyFor(0, 5*ms, 0)}, -1, ""},
-		"kernels": {
-			made.Recording{Load: made.Steady(gemm), Trace: kernels("gemm", 1000, 1000, 1300)}, 2, "1.30 times",
-		},
-		"collectives": {
-			made.Recording{Load: made.Steady(gemm), Trace: kernels("ncclDevKernel_Generic", 100, 1000, 1000)}, 0,
-			"0.10 times",
-		},
-		"vLLM's collective": {
-			made.Recording{Load: made.Steady(gemm), Trace: kernels("cross_device_reduce_2stage", 100, 1000, 1000)},
-			0, "0.10 times",
-		},
-		"busy": {made.Recording{Load: busyFor(4*ms, 7*ms, 4*ms)}, 1, "7.00 ms, against 4.00 ms"},
-	} {
-		c.GPUs = 3
-		c.XCCs = 1
-		c.Length = 8 * ms
-		s := c.Report(t).Straggler
-		if c.want < 0 && s != nil || c.want >= 0 &&
-			(s == nil || s.GPU != c.want || !strings.Contains(s.Evidence[0], c.evidence)) {
-			t.Errorf("%s: the straggler is %+v, want GPU %d with %q", name, s, c.want, c.evidence)
-		}
-	}
-}
-
-func TestGPUsArePooledBeforeDividing(t *testing.T) {
-	r := made.Recording{GPUs: 2, XCCs: 1, Counters: append([]string{"TCC_HIT", "TCC_MISS"}, made.Overview...),
-		Length: 2 * ms,
-		Load: func(p made.Place) made.Load {
-			return []made.Load{{Read: 0.1, L2Hit: 0.9}, {Read: 0.9, L2Hit: 0.25}}[p.GPU]
-		}}.Report(t)
-	near(t, "the hit rate", r.Metrics["l2_hit_rate"], 12.0/22, 1e-4)
-	near(t, "the average GPU's bandwidth", r.Metrics["read_bandwidth"]/(made.Bandwidth/8), 0.5, 1e-4)
-	near(t, "the bytes of both", r.Metrics["read_bytes"]/(made.Bandwidth/8*0.002), 1, 1e-4)
-}
-
 func TestWildTimestampsAreReportedAndCostLittle(t *testing.T) {
 	for seed := range uint64(15) {
 		r := rand.New(rand.NewPCG(seed, 2))
@@ -282,11 +226,11 @@ func TestWildTimestampsAreReportedAndCostLittle(t *testing.T) {
 			s := records[r.IntN(4)].(*capture.Samples)
 			binary.LittleEndian.PutUint64(s.Data[r.IntN(s.Count)*h.Streams[0].SegmentSize:], r.Uint64()>>r.IntN(40))
 		}
-		report := analyse(t, h, records)
-		_, err := json.Marshal(report)
-		if g := report.GPUs[0]; err != nil || len(report.Quality) == 0 || report.Counters["TCC_MISS"] != want ||
+		got := analyse(t, h, records)
+		_, err := json.Marshal(got)
+		if g := got.GPUs[0]; err != nil || len(got.Quality) == 0 || got.Counters["TCC_MISS"] != want ||
 			g.Timeline(100).Points > 100 {
-			t.Fatalf("seed %d: %v, quality %v, total %d of %d", seed, err, report.Quality, report.Counters["TCC_MISS"],
+			t.Fatalf("seed %d: %v, quality %v, total %d of %d", seed, err, got.Quality, got.Counters["TCC_MISS"],
 				want)
 		}
 	}
@@ -306,9 +250,73 @@ func TestWrappingIsToldOnce(t *testing.T) {
 	h.Streams[0].Columns[0].Wraps = true
 	planned := append([]capture.Record{&capture.Note{GPU: -1, Code: capture.NotePlan, Warning: true}}, records...)
 	for want, records := range map[string][]capture.Record{"may_wrap": records, "plan": planned} {
-		quality := analysis.Combine(made.Analyse(t, h, records, analysis.Options{})).Quality
+		quality := report.New(made.Analyse(t, h, records, analysis.Options{})).Quality
 		if len(quality) != 1 || quality[0].Code != want {
 			t.Errorf("%+v, want only %s", quality, want)
+		}
+	}
+}
+
+func TestGPUsArePooledBeforeDividing(t *testing.T) {
+	r := made.Recording{GPUs: 2, XCCs: 1, Counters: append([]string{"TCC_HIT", "TCC_MISS"}, made.Overview...),
+		Length: 2 * ms,
+		Load: func(p made.Place) made.Load {
+			return []made.Load{{Read: 0.1, L2Hit: 0.9}, {Read: 0.9, L2Hit: 0.25}}[p.GPU]
+		}}.Report(t)
+	near(t, "the hit rate", r.Metrics["l2_hit_rate"], 12.0/22, 1e-4)
+	near(t, "the average GPU's bandwidth", r.Metrics["read_bandwidth"]/(made.Bandwidth/8), 0.5, 1e-4)
+	near(t, "the bytes of both", r.Metrics["read_bytes"]/(made.Bandwidth/8*0.002), 1, 1e-4)
+}
+
+func TestOnlyTheRecordingDecidesItsFigures(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	h, records := made.Recording{XCCs: 1, Length: 190 * ms, Load: func(p made.Place) made.Load {
+		l := []made.Load{gemm, gemv}[p.At/(1536*time.Microsecond)%2]
+		l.Read *= 0.9 + 0.2*random.Float64()
+		return l
+	}}.Make()
+	path := made.Save(t, "run.spm", h, records)
+	open := func() (capture.Source, error) { return ingest.Open(path) }
+	figures := func(c *analysis.Capture, err error) string {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if n := len(c.GPUs[0].Phases); n < 120 {
+			t.Errorf("124 changes of load make %d phases", n)
+		}
+		encoded, err := json.Marshal(job.Combine(c))
+		return fmt.Sprint(string(encoded), err, c.GPUs[0].Estimates)
+	}
+	want := figures(analysis.ReadAll("run.spm", open))
+	for _, o := range []analysis.Options{
+		{Overview: true}, {Captures: 2}, {Captures: 5000}, {Events: &kernels.Options{Fold: true, MaxSpans: 100}},
+	} {
+		source, _ := open()
+		if figures(analysis.Read(t.Context(), analysis.Input{Name: "run.spm", Source: source, Reopen: open}, o)) != want {
+			t.Errorf("%+v changes the figures", o)
+		}
+		_ = source.Close()
+	}
+}
+
+func TestWhatIsSaidOfAGPUThatFailed(t *testing.T) {
+	const settings = "longer --interval"
+	for _, c := range []struct {
+		failed int
+		lost   string
+	}{{0, "lost on a GPU that failed."}, {1, "Record with a " + settings}} {
+		h, records := made.Recording{GPUs: 2, XCCs: 1, Length: 10 * ms, Load: made.Steady(gemm)}.Make()
+		records = append(made.Lose(records, 0, 2*ms, 4*ms), &capture.Note{
+			GPU: c.failed, Code: capture.NoteDeviceFailed, Warning: true,
+			Text: fmt.Sprintf("GPU %d (mi300x) failed: swapping buffers\nstopping: timeout\n", c.failed),
+		})
+		caveats := analyse(t, h, records).Caveats
+		want := fmt.Sprintf("GPU %d (mi300x) failed: swapping buffers; stopping: timeout", c.failed)
+		if caveats[0].Text != want {
+			t.Errorf("got %q, want %q", caveats[0].Text, want)
+		}
+		if loss := caveats[1].Text; !strings.Contains(loss, c.lost) || strings.Contains(loss, settings) != (c.failed == 1) {
+			t.Errorf("when GPU %d fails and GPU 0 loses samples: %s", c.failed, loss)
 		}
 	}
 }

@@ -1,11 +1,10 @@
 package analysis
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
 // Kind is what a GPU was doing.
@@ -28,70 +27,12 @@ func (k Kind) String() string {
 // MarshalText gives the kind its name in JSON, as a value or as a key.
 func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
-// signal is a figure that a window is judged by. Each is a share of the most that is possible.
-type signal int
-
-// The signals.
 const (
-	signalBusy signal = iota
-	signalBandwidth
-	signalMatrix
-	signalVector
-	signalOccupancy
-	signalLDS
-	signalPath
-	signalCount
-)
-
-// signals has NaN for those that the counters do not give.
-type signals [signalCount]float64
-
-// unit is a part of the GPU whose peak can be the limit.
-type unit struct {
-	signal  signal
-	verdict kernels.Verdict
-	name    string
-}
-
-var units = [...]unit{
-	{signalBandwidth, kernels.VerdictBandwidth, "bandwidth"},
-	{signalMatrix, kernels.VerdictMatrix, "matrix"},
-	{signalVector, kernels.VerdictVector, "vector"},
-	{signalLDS, kernels.VerdictLDS, "LDS"},
-}
-
-// byLoad returns the units, the busiest first and the unknown last.
-func (s *signals) byLoad() [len(units)]unit {
-	sorted := units
-	slices.SortStableFunc(sorted[:], func(a, b unit) int { return cmp.Compare(s[b.signal], s[a.signal]) })
-	return sorted
-}
-
-// complete reports whether the load of every unit is known.
-func (s *signals) complete() bool {
-	return !slices.ContainsFunc(units[:], func(u unit) bool { return math.IsNaN(s[u.signal]) })
-}
-
-// limit returns the unit that sets the pace of a kernel or a window, if any does. The memory path
-// is also busy while it waits for the others, so it is the limit only when none of them is.
-func (s *signals) limit() kernels.Verdict {
-	if busiest := s.byLoad()[0]; s[busiest.signal] >= BoundFrom {
-		return busiest.verdict
-	}
-	if s.complete() && s[signalPath] >= PathFrom {
-		return kernels.VerdictMemoryPath
-	}
-	return ""
-}
-
-// The thresholds of kernels and phases. Well-tuned kernels reach 60 to 80% of a nominal peak.
-const (
-	IdleBelow = 0.10 // of signalBusy
-	BoundFrom = 0.60 // of a unit
-	PathFrom  = 0.70 // of signalPath
-	// slack keeps noise around a threshold from making phases: a kind lasts until its signal has
-	// passed the threshold by this share.
-	slack = 0.1
+	// IdleBelow is the share of its peak under which every signal of an idle GPU lies.
+	IdleBelow = 0.10
+	// hysteresis keeps noise around a threshold from making phases. A phase ends only when its signal is
+	// this share past the threshold.
+	hysteresis = 0.1
 )
 
 // window is a stretch of time that is long enough to average out noise and the shortest kernels.
@@ -99,7 +40,7 @@ type window struct {
 	beginNs, endNs int64
 	sampledNs      int64
 	cycles         float64
-	signals        signals
+	signals        verdict.Signals
 	// whole is set when the signals cover reads, writes and both kinds of arithmetic, so that
 	// low values rule out both limits.
 	whole bool
@@ -108,30 +49,30 @@ type window struct {
 }
 
 // kindSignals are those that make a kind.
-var kindSignals = [Kinds][]signal{
-	Compute: {signalMatrix, signalVector, signalLDS},
-	Memory:  {signalBandwidth, signalPath},
+var kindSignals = [Kinds][]verdict.Signal{
+	Compute: {verdict.SignalMatrix, verdict.SignalVector, verdict.SignalLDS},
+	Memory:  {verdict.SignalBandwidth, verdict.SignalPath},
 }
 
 // classify judges a window that follows one of the kind before.
 func classify(w *window, before Kind) Kind {
 	idle := IdleBelow
 	if before == Idle {
-		idle *= 1 + slack
+		idle *= 1 + hysteresis
 	}
 	held := w.signals
 	for _, s := range kindSignals[before] {
-		held[s] /= 1 - slack
+		held[s] /= 1 - hysteresis
 	}
-	limit, busiest := held.limit(), known(held[held.byLoad()[0].signal])
-	switch busy := w.signals[signalBusy]; {
+	limit, busiest := held.Limit(), held.Busiest()
+	switch busy := w.signals[verdict.SignalBusy]; {
 	case limit == kernels.VerdictBandwidth, limit == kernels.VerdictMemoryPath:
 		return Memory // even with no queue busy: a DMA engine may be copying
 	case limit != "":
 		return Compute
-	case busy < idle && max(busiest, known(w.signals[signalOccupancy])) < idle:
+	case busy < idle && busiest < idle && !(w.signals[verdict.SignalOccupancy] >= idle):
 		return Idle
-	case w.silent && (math.IsNaN(busy) || w.signals[signalOccupancy] == 0): // a queue can be busy with no wave to run
+	case w.silent && (math.IsNaN(busy) || w.signals[verdict.SignalOccupancy] == 0): // a queue can be busy with no wave to run
 		return Idle
 	case w.whole:
 		return Neither
@@ -139,16 +80,9 @@ func classify(w *window, before Kind) Kind {
 	return Unknown
 }
 
-func known(v float64) float64 {
-	if math.IsNaN(v) {
-		return 0
-	}
-	return v
-}
-
 // signalPool pools the signals of windows.
 type signalPool struct {
-	sums, weights [signalCount]float64
+	sums, weights [verdict.SignalCount]float64
 	cycles, ns    float64
 }
 
@@ -166,14 +100,14 @@ func (e *signalPool) add(w *window) {
 // merge adds the windows of other.
 func (e *signalPool) merge(other *signalPool) {
 	e.cycles, e.ns = e.cycles+other.cycles, e.ns+other.ns
-	for s := range signalCount {
+	for s := range verdict.SignalCount {
 		e.sums[s] += other.sums[s]
 		e.weights[s] += other.weights[s]
 	}
 }
 
 // mean returns a signal over all the windows, or NaN if none had it.
-func (e *signalPool) mean(s signal) float64 { return e.sums[s] / e.weights[s] }
+func (e *signalPool) mean(s verdict.Signal) float64 { return e.sums[s] / e.weights[s] }
 
 // clockHz returns the mean shader clock of the windows.
 func (e *signalPool) clockHz() float64 { return e.cycles / e.ns * 1e9 }

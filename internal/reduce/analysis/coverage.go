@@ -31,9 +31,9 @@ func (a *Analyser) analysedNs() int64 {
 }
 
 // moved reports whether any counter of a kind was sampled, and whether any of those counted.
-func (g *gpu) moved(kind func(counter string) bool) (sampled, moved bool) {
+func (g *gpuAnalyser) moved(kind func(counter string) bool) (sampled, moved bool) {
 	for _, s := range g.streams {
-		for _, c := range s.counters {
+		for _, c := range s.Counters {
 			for xcc, rows := range s.rows {
 				if rows > 0 && kind(c.Name) {
 					sampled = true
@@ -47,7 +47,7 @@ func (g *gpu) moved(kind func(counter string) bool) (sampled, moved bool) {
 
 // neverCounted reports whether the counters read zero throughout, although they cannot have been:
 // cycles passed, or kernels ran.
-func (g *gpu) neverCounted() bool {
+func (g *gpuAnalyser) neverCounted() bool {
 	if _, moved := g.moved(func(name string) bool { return !metrics.CountsTime(name) }); moved {
 		return false
 	}
@@ -62,14 +62,11 @@ func (a *Analyser) settleCounting() {
 	if a.events != nil && a.events.imported != nil {
 		logs = a.events.imported
 	}
-	if a.events != nil && a.header.Reduced() {
-		a.events.EachKernel(func(gpu int, name string, calls, ns int64) { logs.of(gpu).tasks.add(name, calls, ns) })
-	}
 	for index, g := range a.gpus {
 		g.dispatches = logs.of(index)
 		g.dead = g.neverCounted()
 		if g.dead {
-			g.cells.forget()
+			g.cells.Clear()
 		}
 		if g.dead && a.events != nil {
 			a.events.Forget(index)
@@ -77,9 +74,9 @@ func (a *Analyser) settleCounting() {
 	}
 }
 
-// watchedNs returns the time in which any XCC was sampled.
-func (r *GPU) watchedNs() (ns int64) {
-	for _, p := range r.Phases {
+// WatchedNs returns the time in which any XCC was sampled.
+func (g *GPU) WatchedNs() (ns int64) {
+	for _, p := range g.Phases {
 		if p.Share > 0 {
 			ns += p.EndNs - p.BeginNs
 		}
@@ -90,36 +87,12 @@ func (r *GPU) watchedNs() (ns int64) {
 // alikeFrom is the share of the longer that the shorter of two times must be, for them to be alike.
 const alikeFrom = 0.9
 
-func alike(a, b int64) bool { return float64(min(a, b)) >= alikeFrom*float64(max(a, b)) }
+// Alike reports whether two lengths of time, or two counts, are about the same.
+func Alike(a, b int64) bool { return float64(min(a, b)) >= alikeFrom*float64(max(a, b)) }
 
 // lossy reports whether every XCC of a GPU lost so much that it may have missed a part of the run.
 func lossy(s *capture.Summary, gpu int) bool {
 	return !slices.ContainsFunc(s.XCCs, func(x capture.XCCCounts) bool {
-		return x.GPU == gpu && x.Samples > 0 && alike(x.Samples, x.Samples+x.LostSamples)
+		return x.GPU == gpu && x.Samples > 0 && Alike(x.Samples, x.Samples+x.LostSamples)
 	})
-}
-
-// sawApplication reports whether a GPU was sampled for all of its application's run.
-func (r *GPU) sawApplication() bool {
-	c := r.Capture
-	return c.Complete && c.ExitStatus != nil && alike(r.watchedNs(), c.lengthNs)
-}
-
-// setApart marks the GPUs whose samples are of another part of the run than the others', and tells
-// each of the rest how much time its shares are of. Only a whole application makes lengths differ.
-func setApart(gpus []*GPU) {
-	var lengths []int64
-	whole := true
-	for _, g := range gpus {
-		lengths = append(lengths, g.watchedNs())
-		whole = whole && g.sawApplication()
-	}
-	slices.Sort(lengths)
-	for _, g := range gpus {
-		g.comparedNs = lengths[len(lengths)/2]
-		if whole {
-			g.comparedNs = g.AnalysedNs
-		}
-		g.Apart = g.watchedNs() == 0 || g.lossy || !alike(g.watchedNs(), g.comparedNs)
-	}
 }

@@ -1,7 +1,6 @@
 package analysis_test
 
 import (
-	"context"
 	"slices"
 	"testing"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
 func hasFinding(list []analysis.Finding, code string) bool {
@@ -51,44 +49,6 @@ func TestGPUsThatLostUnlikePartsAreNotCompared(t *testing.T) {
 	h, records := made.Recording{GPUs: 2, XCCs: 1, Length: 20 * ms, Load: halfBusy}.Make()
 	records = stopAt(made.Lose(records, 0, 2*ms, 8*ms), 1, 14*ms) // 4 and 10 ms of work, in 14 ms each
 	if s := analyse(t, h, records).Straggler; s != nil {
-		t.Errorf("the straggler is %+v", s)
-	}
-}
-
-func TestLongerCaptureIsAStragglerOnlyIfItsApplicationRanLonger(t *testing.T) {
-	for _, launched := range []bool{false, true} {
-		var captures []*analysis.Capture
-		for rank, length := range []time.Duration{10 * ms, 16 * ms, 10 * ms} {
-			h, records := made.Recording{XCCs: 1, Length: length, Load: made.Steady(gemm)}.Make()
-			h.Rank = rank
-			if launched {
-				records[len(records)-1].(*capture.End).Status = new(0)
-			}
-			captures = append(captures, made.Analyse(t, h, records, analysis.Options{}))
-		}
-		if s := analysis.Combine(captures...).Straggler; (s != nil) != launched || launched && s.Rank != 1 {
-			t.Errorf("with an application %v, the straggler is %+v", launched, s)
-		}
-	}
-}
-
-func TestImportedKernelsNameTheStraggler(t *testing.T) {
-	h, records := made.Recording{GPUs: 3, XCCs: 1, Length: 4 * ms, Load: made.Steady(gemm)}.Make()
-	var trace capture.Trace
-	for gpu, ns := range []int64{1000, 1400, 1000} {
-		trace.Kernels = append(trace.Kernels,
-			capture.Kernel{Name: "k", GPU: gpu, BeginNs: made.StartNs, EndNs: made.StartNs + ns})
-	}
-	imported := kernels.Imported{Kernels: true, Read: func(
-		_ context.Context, _ *capture.Header, _ *capture.Summary, yield func(*capture.Trace) error,
-	) ([]string, error) {
-		return nil, yield(&trace)
-	}}
-	a, err := analysis.New(h, analysis.Options{Events: &kernels.Options{Imported: imported}})
-	if err != nil || a.Write(records...) != nil || a.Close() != nil {
-		t.Fatal(err)
-	}
-	if s := analysis.Combine(a.Result("")).Straggler; s == nil || s.GPU != 1 {
 		t.Errorf("the straggler is %+v", s)
 	}
 }

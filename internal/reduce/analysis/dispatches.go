@@ -6,12 +6,13 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// dispatchLogs is what the analysis of each GPU needs to know of its kernels, by Device.Index.
+// dispatchLogs has a log for each Device.Index.
 type dispatchLogs map[int]*dispatchLog
 
+// dispatchLog shows that kernels ran on a GPU: in which processes, and at some moments. That tells
+// counters that were not counting from an idle GPU. The kernels' times are in the result of package kernels.
 type dispatchLog struct {
-	tasks tasks
-	pids  []int
+	pids map[int]bool
 	// moments are the middles of some kernels, chosen evenly: in each place, the one whose hash is greatest.
 	moments [64]struct {
 		hash uint64
@@ -21,7 +22,7 @@ type dispatchLog struct {
 
 func (l dispatchLogs) of(gpu int) *dispatchLog {
 	if l[gpu] == nil {
-		l[gpu] = &dispatchLog{}
+		l[gpu] = &dispatchLog{pids: map[int]bool{}}
 	}
 	return l[gpu]
 }
@@ -29,30 +30,23 @@ func (l dispatchLogs) of(gpu int) *dispatchLog {
 func (l dispatchLogs) add(kernels []capture.Kernel) {
 	for i := range kernels {
 		if k := &kernels[i]; k.GPU >= 0 {
-			l.of(k.GPU).add(k)
+			l.of(k.GPU).add(k.PID, k.BeginNs, k.BeginNs+(k.EndNs-k.BeginNs)/2)
 		}
 	}
 }
 
-func (l *dispatchLog) add(k *capture.Kernel) {
-	l.tasks.add(k.Name, 1, k.EndNs-k.BeginNs)
-	l.witness(k.PID, k.BeginNs, k.BeginNs+(k.EndNs-k.BeginNs)/2)
-}
-
-// witness takes those of a reduced capture.
-func (l dispatchLogs) witness(all []capture.Witness, inside capture.Bounds) {
+// addStored takes the few kernels that a reduced capture keeps for this purpose.
+func (l dispatchLogs) addStored(all []capture.Witness, inside capture.Bounds) {
 	for _, w := range all {
 		if inside.Touches(w.Ns, w.Ns) {
-			l.of(w.GPU).witness(w.PID, w.Ns, w.Ns)
+			l.of(w.GPU).add(w.PID, w.Ns, w.Ns)
 		}
 	}
 }
 
-func (l *dispatchLog) witness(pid int, beginNs, middleNs int64) {
-	const maxPIDs, goldenRatio = 16, 0x9E3779B97F4A7C15
-	if len(l.pids) < maxPIDs && !slices.Contains(l.pids, pid) {
-		l.pids = append(l.pids, pid)
-	}
+func (l *dispatchLog) add(pid int, beginNs, middleNs int64) {
+	const goldenRatio = 0x9E3779B97F4A7C15
+	l.pids[pid] = true
 	hash := uint64(beginNs)*goldenRatio | 1
 	if m := &l.moments[hash>>58]; hash > m.hash {
 		m.hash, m.ns = hash, middleNs
@@ -60,9 +54,9 @@ func (l *dispatchLog) witness(pid int, beginNs, middleNs int64) {
 }
 
 // ranIn reports whether a kernel is known to have run in one of some stretches.
-func (l *dispatchLog) ranIn(stretches []stretch) bool {
+func (l *dispatchLog) ranIn(stretches []phaseSums) bool {
 	for _, m := range l.moments {
-		holds := func(s stretch) bool { return s.beginNs <= m.ns && m.ns < s.endNs }
+		holds := func(s phaseSums) bool { return s.beginNs <= m.ns && m.ns < s.endNs }
 		if m.hash != 0 && slices.ContainsFunc(stretches, holds) {
 			return true
 		}

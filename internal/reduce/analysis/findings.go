@@ -3,6 +3,7 @@ package analysis
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -36,6 +37,12 @@ func told(f Finding) Finding {
 	return f
 }
 
+// OneLine joins the lines of a message, such as one that quotes several errors. A finding is shown as one
+// paragraph, in which a line break would have to be escaped.
+func OneLine(message string) string {
+	return strings.Join(strings.FieldsFunc(message, func(r rune) bool { return r == '\n' }), "; ")
+}
+
 const selfTest = "Run 'rocspm doctor --self-test' on that machine."
 
 func (a *Analyser) findings(c *Capture) []Finding {
@@ -53,7 +60,10 @@ func (a *Analyser) findings(c *Capture) []Finding {
 		if n.Code == capture.NoteSummed && s.SummedSamples > 0 {
 			n.Text = a.describeSummed()
 		}
-		l.add(n.GPU, Finding{Code: n.Code, Text: n.Text, Warning: n.Warning, Told: true})
+		l.add(n.GPU, Finding{
+			Code: n.Code, Text: OneLine(n.Text), Warning: n.Warning, Told: true,
+			NamesGPU: n.Code == capture.NoteDeviceFailed || n.Code == capture.NoteTrigger,
+		})
 	}
 	if s.OmittedNotes > 0 {
 		l.add(-1, told(note("more_notes", "%s more notes of the recording are not shown.", text.Count(s.OmittedNotes))))
@@ -100,10 +110,10 @@ func (a *Analyser) describeSummed() string {
 func findShortGPUs(gpus []*GPU, l *findingList) {
 	var longest int64
 	for _, g := range gpus {
-		longest = max(longest, g.watchedNs())
+		longest = max(longest, g.WatchedNs())
 	}
 	for _, g := range gpus {
-		if ns := g.watchedNs(); ns > 0 && ns < longest/4*3 {
+		if ns := g.WatchedNs(); ns > 0 && ns < longest/4*3 {
 			l.add(g.Index, warning("short_gpu", "It was sampled for only %s, and another GPU for %s. "+
 				"Its figures say nothing of the rest of that time.", text.Duration(ns), text.Duration(longest)))
 		}
@@ -134,8 +144,28 @@ func (a *Analyser) findLoss(l *findingList) {
 	if !a.options.Whole() {
 		where += ", counting the whole recording"
 	}
-	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s gaps%s. "+
-		"Rates are of the sampled time, and totals are too low. "+
-		"Record with a longer --interval, fewer counters or a larger --buffer-size.",
-		text.Count(s.LostSamples), text.Percent(lost(s.Counts)), text.Count(s.Gaps), where)))
+	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s%s. "+
+		"Rates are of the sampled time, and totals are too low. %s",
+		text.Count(s.LostSamples), text.Percent(lost(s.Counts)), text.Plural(int(s.Gaps), "gap"), where, lossAdvice(s))))
+}
+
+// lossAdvice says why samples were lost, or what to do about it. A GPU that fails loses the samples that
+// were still in its buffers, and no setting would have saved those.
+func lossAdvice(s *capture.Summary) string {
+	var byFailure, byOverflow bool
+	for _, xcc := range s.XCCs {
+		failed := slices.ContainsFunc(s.Notes, func(n capture.Note) bool {
+			return n.Code == capture.NoteDeviceFailed && n.GPU == xcc.GPU
+		})
+		byFailure = byFailure || xcc.LostSamples > 0 && failed
+		byOverflow = byOverflow || xcc.LostSamples > 0 && (!failed || xcc.LossHints > 0)
+	}
+	const settings = "a longer --interval, fewer counters or a larger --buffer-size."
+	switch {
+	case byFailure && byOverflow:
+		return "Some were lost when a GPU failed. To keep the others, record with " + settings
+	case byFailure:
+		return "They were lost on a GPU that failed."
+	}
+	return "Record with " + settings
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
-func (g *gpu) findings(add func(Finding)) {
+func (g *gpuAnalyser) findings(add func(Finding)) {
 	rows := make([]int64, g.device.XCCs)
 	var saturated, doubtful, merged int64
 	var stuck, wrapping []string
@@ -26,11 +26,11 @@ func (g *gpu) findings(add func(Finding)) {
 		saturated += all.Saturated
 		doubtful += all.Doubtful
 		merged += all.Merged
-		for _, c := range s.counters {
+		for _, c := range s.Counters {
 			if slices.ContainsFunc(all.Stuck, func(column int) bool { return c.From <= column && column < c.To }) {
 				stuck = include(stuck, c.Name)
 			}
-			if mayWrap(s.Stream, &s.Columns[c.From]) {
+			if s.mayWrap(c) {
 				wrapping = include(wrapping, c.Name)
 			}
 		}
@@ -69,7 +69,7 @@ func (g *gpu) findings(add func(Finding)) {
 			"kernels ran, so there are no figures. %s", cure))
 		return
 	}
-	if g.stoppedNs >= windowNs {
+	if g.stoppedNs >= WindowNs {
 		add(warning("not_counting", "The counters were not counting for %s, which is taken as not sampled: "+
 			"even %s read zero. %s", text.Duration(g.stoppedNs), metrics.ClockCounter, cure))
 	}
@@ -97,11 +97,11 @@ func findSilence(rows []int64, add func(Finding)) {
 }
 
 // findZeros tells a counter that should have moved from one of events that a program may never cause.
-func (g *gpu) findZeros(add func(Finding)) {
+func (g *gpuAnalyser) findZeros(add func(Finding)) {
 	var all []string
 	moved, working := map[string]bool{}, false
 	for _, s := range g.streams {
-		for _, c := range s.counters {
+		for _, c := range s.Counters {
 			for xcc, rows := range s.rows {
 				if rows > 0 {
 					all = include(all, c.Name)

@@ -5,162 +5,181 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/grid"
+	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
-// The sums of a cell of time begin with these. Each stream's follow, from stream.offset.
-const (
-	sumKinds    = 0 // nanoseconds of each Kind
-	sumDoubtful = int(Kinds)
-	sumStreams  = sumDoubtful + 1
-)
+// cellShape says where things are in a cell of time. A cell begins with a row of the GPU's layout.
+type cellShape struct {
+	// kinds is the position of the nanoseconds of each Kind.
+	kinds int
+	// extremes is the position of the greatest bin and the negated least bin of each figure.
+	extremes int
+}
 
-// The sums of one stream.
-const (
-	sumSeconds = iota
-	sumCycles
-	sumCounters // and after them the timed ones
-)
-
-// gpu gathers the figures of one device. Its times count from origin.
-type gpu struct {
-	header  *capture.Header
-	device  *capture.Device
+// gpuAnalyser gathers the figures of one device. Its times count from origin.
+type gpuAnalyser struct {
+	header *capture.Header
+	device *capture.Device
+	// from is the beginning of the window that is analysed.
 	from    time.Duration
 	binNs   int64
-	streams []*stream
-	sums    int // in a cell
+	layout  *metrics.Layout
+	streams []*streamTotals
 
-	set       *metrics.Set
-	figures   []bins.Figure           // the metrics, then the lone counters
-	evaluator *bins.Evaluator[uint64] // nil while it is not needed
-	series    []*series               // for each of figures
-	signals   [signalCount]signalSource
-	wraps     bool // a counter may have wrapped
+	set *metrics.Set
+	// figures has the metrics, and then the counters that no metric reads.
+	figures []*trackedFigure
+	signals [verdict.SignalCount]signalSource
+	// ofBins and ofRows evaluate the figures over blocks and over rows of sums. Both are nil while they
+	// are not needed.
+	ofBins *bins.Evaluator[uint64]
+	ofRows *bins.Evaluator[float64]
+	sheet  *metrics.Sheet
+	// wraps is set if some counter may have wrapped.
+	wraps bool
 
-	cells      grid           // with the greatest and least bin of each series
-	begin, end int64          // of the sampled bins
-	sampled    capture.Bounds // by the samples of a reduced capture so far, whose bins reach further
-	windows    windows
-	tracker    *tracker
-	lostUntil  int64 // the end of the last bin after a gap
-	stoppedNs  int64 // of the bins in which nothing was counting
+	cells *grid.Grid[float64]
+	shape cellShape
+	// blocks is the most blocks of time that uncertainties are estimated from. It depends on nothing but
+	// the number of GPUs in the capture, and cells never has fewer while the samples are read.
+	blocks int
+	// keptCells is the most cells that remain for drawing timelines, once the figures have been taken.
+	keptCells int
+	// begin and end enclose the sampled bins.
+	begin, end int64
+	// sampled encloses the samples of a reduced capture so far. Its bins reach further.
+	sampled capture.Bounds
+	windows pendingWindows
+	tracker *phaseTracker
+	// lostUntil is the end of the last bin that followed a gap.
+	lostUntil int64
+	// stoppedNs is the time of the bins in which nothing was counting.
+	stoppedNs int64
 
 	dispatches *dispatchLog
-	dead       bool // see neverCounted
+	// dead is set if the counters never counted: see neverCounted.
+	dead bool
 
-	scratch bins.Block
-	runs    []run
+	// sampledRows lists the stretches of sampled bins in the block last taken.
+	sampledRows []rowRange
 }
 
-// series is a figure and its values.
-type series struct {
-	*bins.Figure
+// trackedFigure is a figure with the values that it has had.
+type trackedFigure struct {
+	bins.Figure
 	histogram *histogram
-
-	values, seconds []float64 // of the block last evaluated
+	// values and seconds are the figure and its sampled time in each of the bins or rows last evaluated.
+	values, seconds []float64
 }
 
-// run is the rows of a block that share a cell or a window.
-type run struct{ from, to int }
+// rowRange is the rows of a block from from up to to.
+type rowRange struct{ from, to int }
 
-func newGPU(h *capture.Header, d *capture.Device, o Options, binNs int64) (*gpu, error) {
-	among := len(h.Devices) * max(o.Captures, 1)
-	g := &gpu{
-		header: h, device: d, from: o.From, binNs: binNs, sums: sumStreams, begin: math.MaxInt64, end: math.MinInt64,
+// A capture's budgets are shared among its GPUs, each of which gets between a least and a most.
+const (
+	blockBudget, leastBlocks, mostBlocks = 2048, 128, 1024
+	phaseBudget, leastPhases, mostPhases = 32768, 64, 8192
+	// cellBudget is in numbers. It gives the tracks of a trace in JSON a few thousand points.
+	cellBudget, mostCells = 1 << 18, 16384
+	// keptBudget is the numbers that the cells of all finished analyses hold together.
+	keptBudget, leastKeptCells = 1 << 20, 64
+)
+
+func newGPUAnalyser(h *capture.Header, d *capture.Device, o *Options, binNs int64) (*gpuAnalyser, error) {
+	gpus := len(h.Devices)
+	g := &gpuAnalyser{
+		header: h, device: d, from: o.From, binNs: binNs, layout: metrics.NewLayout(h, *d),
+		begin: math.MaxInt64, end: math.MinInt64,
 		sampled: capture.Bounds{FromNs: math.MaxInt64, ToNs: math.MinInt64},
-		tracker: newTracker(min(max(phaseBudget/among, leastPhases), mostPhases)),
+		blocks:  min(max(blockBudget/gpus, leastBlocks), mostBlocks),
+		tracker: newPhaseTracker(min(max(phaseBudget/gpus, leastPhases), mostPhases)),
 	}
 	g.tracker.shortestNs = max(g.tracker.shortestNs, binNs)
 	var err error
-	if g.set, err = bins.NewSet(h, d.Index, bins.GPU, h.Metrics); err != nil {
+	if g.set, err = metrics.NewSet(h, *d, h.Metrics); err != nil {
 		return nil, err
 	}
-	g.figures = slices.DeleteFunc(bins.Figures(h, d.Index, g.set), func(f bins.Figure) bool {
-		return f.Column != nil && !f.Lone
-	})
-	g.figures = slices.Clone(g.figures) // a report may hold thousands
-	for i := range g.figures {
-		g.series = append(g.series, &series{Figure: &g.figures[i], histogram: &histogram{}})
+	for _, f := range bins.Figures(h, d.Index, g.set) {
+		if f.Column == nil || f.Lone {
+			g.figures = append(g.figures, &trackedFigure{Figure: f, histogram: &histogram{}})
+		}
 	}
-	for i := range h.Streams {
-		if h.Streams[i].GPU == d.Index {
-			g.addStream(newStream(g, i))
+	for i := range g.layout.Streams {
+		s := newStreamTotals(h, &g.layout.Streams[i])
+		g.streams = append(g.streams, s)
+		for _, c := range s.Counters {
+			g.wraps = g.wraps || s.mayWrap(c)
 		}
 	}
 	g.findSignals()
 
-	budget, most := sparkBudget, sparkCells
-	if o.Zoom {
-		budget, most = gridBudget, mostCells
-	}
-	cells := min(max(budget/among/(g.sums+2*len(g.series)), leastCells), most)
-	g.cells = grid{width: binNs, limit: cells, sums: g.sums, maxima: 2 * len(g.series)}
+	g.shape = cellShape{kinds: g.layout.Width, extremes: g.layout.Width + int(Kinds)}
+	numbers := min(cellBudget, keptBudget/max(o.Captures, 1))
+	g.keptCells = min(max(numbers/gpus/g.cellSize(), leastKeptCells), mostCells)
+	cells := max(g.keptCells, g.blocks)
+	g.cells = grid.New[float64](binNs, cells, grid.Shape{Sums: g.shape.extremes, Maxima: 2 * len(g.figures)})
 	return g, nil
 }
 
-func (g *gpu) addStream(s *stream) {
-	g.streams = append(g.streams, s)
-	s.offset = g.sums
-	g.sums += sumCounters + len(s.counters) + len(s.clock.Timed)
-	for _, c := range s.counters {
-		g.wraps = g.wraps || mayWrap(s.Stream, &s.Columns[c.From])
-	}
-}
+func (g *gpuAnalyser) cellSize() int { return g.shape.extremes + 2*len(g.figures) }
 
 // origin is the CLOCK_BOOTTIME at which the first bin of the range begins.
-func (g *gpu) origin() int64 { return g.header.StartNs + int64(g.from) }
+func (g *gpuAnalyser) origin() int64 { return g.header.StartNs + int64(g.from) }
 
-// eval sets the values and seconds of every series.
-func (g *gpu) eval(b *bins.Block) {
-	if g.evaluator == nil {
-		g.evaluator = bins.NewEvaluator[uint64](g.figures, g.set)
+func newEvaluator[T metrics.Count](g *gpuAnalyser) *bins.Evaluator[T] {
+	figures := make([]bins.Figure, len(g.figures))
+	for i, f := range g.figures {
+		figures[i] = f.Figure
 	}
-	g.evaluator.Eval(b.Rows, b.Counts)
-	for i, s := range g.series {
-		s.values, s.seconds = g.evaluator.Values[i], g.evaluator.Seconds[i]
+	return bins.NewEvaluator[T](figures, g.set)
+}
+
+// evalBins sets the values and seconds of every figure to those of the bins of a block.
+func (g *gpuAnalyser) evalBins(b *bins.Block) {
+	if g.ofBins == nil {
+		g.ofBins = newEvaluator[uint64](g)
+	}
+	g.ofBins.Eval(b.Rows, b.Counts)
+	for i, f := range g.figures {
+		f.values, f.seconds = g.ofBins.Values[i], g.ofBins.Seconds[i]
 	}
 }
 
-// evalCells is eval for cells, given as their rows one after another.
-func (g *gpu) evalCells(data []float64, stride int) {
-	b := &g.scratch
-	b.Rows = len(data) / stride
-	b.Streams = simd.Resize(b.Streams, len(g.streams))
-	for slot, s := range g.streams {
-		to := &b.Streams[slot]
-		to.Seconds = simd.Resize(to.Seconds, b.Rows)
-		to.Cycles = simd.Resize(to.Cycles, b.Rows)
-		to.Samples = simd.Resize(to.Samples, b.Rows)
-		// Timed follows Sums in the same memory, as it does in a cell.
-		columns := simd.Resize(to.Sums, len(s.counters)+len(s.clock.Timed))
-		to.Sums, to.Timed = columns[:len(s.counters)], columns[len(s.counters):]
-		for c := range columns {
-			columns[c] = simd.Resize(columns[c], b.Rows)
-		}
-		for row := range b.Rows {
-			sums := data[row*stride+s.offset:]
-			to.Seconds[row] = sums[sumSeconds]
-			to.Cycles[row] = sums[sumCycles]
-			to.Samples[row] = 0
-			for c := range columns {
-				columns[c][row] = uint64(sums[sumCounters+c])
-			}
+// evalRows is evalBins for rows of sums, or cells. A row that is nil has no samples.
+func (g *gpuAnalyser) evalRows(rows ...[]float64) {
+	if g.ofRows == nil {
+		g.ofRows, g.sheet = newEvaluator[float64](g), metrics.NewSheet(0, g.layout)
+	}
+	g.sheet.Reset(len(rows))
+	for line, row := range rows {
+		if row != nil {
+			g.sheet.Add(line, row)
 		}
 	}
-	g.eval(b)
+	g.ofRows.Eval(len(rows), g.sheet.Counts)
+	for i, f := range g.figures {
+		f.values, f.seconds = g.ofRows.Values[i], g.ofRows.Seconds[i]
+	}
 }
 
-func (g *gpu) addBlock(b *bins.Block) {
-	g.eval(b)
-	// Rounding rules a bin that holds only the edge of a sample, so it is no peak and no percentile.
-	least := float64(g.binNs) / 2e9 / float64(g.device.XCCs)
+// dropEvaluators frees the memory of the last evaluation.
+func (g *gpuAnalyser) dropEvaluators() {
+	g.ofBins, g.ofRows, g.sheet = nil, nil, nil
+	for _, f := range g.figures {
+		f.values, f.seconds = nil, nil
+	}
+}
+
+func (g *gpuAnalyser) addBlock(b *bins.Block) {
+	g.evalBins(b)
+	least := bins.LeastSeconds(g.binNs, g.device.XCCs)
 	thin := func(seconds float64) bool { return seconds < least }
 	covered := len(b.Streams) == 1 && !slices.ContainsFunc(b.Streams[0].Seconds, thin)
-	for _, s := range g.series {
+	for _, s := range g.figures {
 		if s.Total {
 			continue
 		}
@@ -171,18 +190,18 @@ func (g *gpu) addBlock(b *bins.Block) {
 		}
 		s.histogram.add(s.values)
 	}
-	g.findRuns(b)
+	g.findSampledRows(b)
 	g.addFlags(b)
 	origin := g.origin()
-	for _, r := range g.runs {
+	for _, r := range g.sampledRows {
 		g.begin = min(g.begin, g.clip(b.Time[r.from]-b.Duration[r.from])-origin)
 		g.end = max(g.end, g.clip(b.Time[r.to-1])-origin)
 		for from := r.from; from < r.to; {
 			ns := b.Time[from] - b.Duration[from] - origin
-			cell, end := g.cells.at(ns)
+			cell, end := g.cells.At(0, ns)
 			to := from + min(r.to-from, int(bins.CeilDiv(end-ns, g.binNs)))
-			g.addSums(cell, b, from, to)
-			g.addExtremes(cell[g.sums:], from, to)
+			b.AddTo(cell, g.layout, from, to)
+			g.addExtremes(cell[g.shape.extremes:], from, to)
 			from = to
 		}
 		g.addWindows(b, r)
@@ -191,14 +210,14 @@ func (g *gpu) addBlock(b *bins.Block) {
 }
 
 // clip holds the edge of a bin of a reduced capture within the time of its samples.
-func (g *gpu) clip(ns int64) int64 {
+func (g *gpuAnalyser) clip(ns int64) int64 {
 	if g.sampled.FromNs > g.sampled.ToNs {
 		return ns
 	}
 	return min(max(ns, g.sampled.FromNs), g.sampled.ToNs)
 }
 
-func (g *gpu) addFlags(b *bins.Block) {
+func (g *gpuAnalyser) addFlags(b *bins.Block) {
 	for row, flags := range b.Flags {
 		if flags&capture.FlagGap != 0 {
 			g.lostUntil = b.Time[row] - g.origin()
@@ -209,57 +228,42 @@ func (g *gpu) addFlags(b *bins.Block) {
 	}
 }
 
-// shrink frees what a finished analysis has no more use for, as a report may hold thousands.
-func (g *gpu) shrink() {
-	for _, s := range g.series {
-		s.histogram, s.values, s.seconds = nil, nil, nil
+// shrink frees what a finished analysis has no more use for, since a report may hold thousands.
+func (g *gpuAnalyser) shrink() {
+	g.dropEvaluators()
+	for _, f := range g.figures {
+		f.histogram = nil
 	}
 	for _, s := range g.streams {
 		s.tallies, s.binned = nil, nil
 	}
-	g.evaluator = nil
-	g.windows, g.scratch, g.runs = windows{}, bins.Block{}, nil
-	g.tracker.phases = nil
+	g.windows, g.sampledRows, g.tracker, g.dispatches = pendingWindows{}, nil, nil, nil
+	g.cells.Shrink(g.keptCells)
 }
 
-// findRuns lists the stretches of sampled bins.
-func (g *gpu) findRuns(b *bins.Block) {
-	g.runs = g.runs[:0]
+// findSampledRows sets sampledRows.
+func (g *gpuAnalyser) findSampledRows(b *bins.Block) {
+	g.sampledRows = g.sampledRows[:0]
 	for row := range b.Rows {
 		sampled := false
 		for i := range b.Streams {
 			sampled = sampled || b.Streams[i].Sampled(row)
 		}
-		if n := len(g.runs) - 1; sampled && n >= 0 && g.runs[n].to == row {
-			g.runs[n].to++
+		if n := len(g.sampledRows) - 1; sampled && n >= 0 && g.sampledRows[n].to == row {
+			g.sampledRows[n].to++
 		} else if sampled {
-			g.runs = append(g.runs, run{row, row + 1})
+			g.sampledRows = append(g.sampledRows, rowRange{row, row + 1})
 		}
 	}
 }
 
-// addSums adds some rows of a block to a cell.
-func (g *gpu) addSums(cell []float64, b *bins.Block, from, to int) {
-	for slot, s := range g.streams {
-		in, sums := &b.Streams[slot], cell[s.offset:]
-		sums[sumSeconds] += sum(in.Seconds[from:to])
-		sums[sumCycles] += sum(in.Cycles[from:to])
-		for c, column := range in.Sums {
-			sums[sumCounters+c] += float64(sum(column[from:to]))
-		}
-		for c, column := range in.Timed {
-			sums[sumCounters+len(in.Sums)+c] += float64(sum(column[from:to]))
-		}
-	}
-}
-
-func (g *gpu) addExtremes(extremes []float64, from, to int) {
-	for i, s := range g.series {
+func (g *gpuAnalyser) addExtremes(extremes []float64, from, to int) {
+	for i, s := range g.figures {
 		if s.Total {
 			continue
 		}
 		most, least := extremes[2*i], -extremes[2*i+1]
-		for _, v := range s.values[from:to] { // NaN passes neither test
+		for _, v := range s.values[from:to] { // NaN passes neither test.
 			if v > most {
 				most = v
 			}
@@ -269,14 +273,6 @@ func (g *gpu) addExtremes(extremes []float64, from, to int) {
 		}
 		extremes[2*i], extremes[2*i+1] = most, -least
 	}
-}
-
-// seconds returns the sampled time of a cell, over all streams.
-func (g *gpu) seconds(cell []float64) (seconds float64) {
-	for _, s := range g.streams {
-		seconds += cell[s.offset+sumSeconds]
-	}
-	return seconds
 }
 
 func sum[T int64 | uint64 | float64](values []T) (total T) {

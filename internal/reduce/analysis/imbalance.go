@@ -29,7 +29,7 @@ const (
 func (i Imbalance) distance() float64 { return math.Abs(math.Log(float64(i.Ratio))) }
 
 // imbalance compares rates, not totals, so that lost samples do not look like less work.
-func (g *gpu) imbalance() []Imbalance {
+func (g *gpuAnalyser) imbalance() []Imbalance {
 	found := []Imbalance{}
 	keep := func(next Imbalance) {
 		i := slices.IndexFunc(found, func(old Imbalance) bool {
@@ -42,11 +42,11 @@ func (g *gpu) imbalance() []Imbalance {
 		}
 	}
 	for _, s := range g.streams {
-		for i, c := range s.counters {
+		for i, c := range s.Counters {
 			if slices.Contains(s.work, i) {
 				s.compareXCCs(c, keep)
 			}
-			if s.Columns[c.From].Block == "TCC" && (slices.Contains(s.work, i) || metrics.CountsWrites(c.Name)) {
+			if s.described.Columns[c.From].Block == "TCC" && (slices.Contains(s.work, i) || metrics.CountsWrites(c.Name)) {
 				s.compareChannels(c, keep)
 			}
 		}
@@ -57,7 +57,7 @@ func (g *gpu) imbalance() []Imbalance {
 	return found
 }
 
-func (s *stream) compareXCCs(c capture.Counter, keep func(Imbalance)) {
+func (s *streamTotals) compareXCCs(c capture.Counter, keep func(Imbalance)) {
 	var xccs []int
 	var rates []float64
 	var all uint64
@@ -69,14 +69,14 @@ func (s *stream) compareXCCs(c capture.Counter, keep func(Imbalance)) {
 			all += total
 		}
 	}
-	if all >= leastCounts*uint64(len(rates)) && !mayWrap(s.Stream, &s.Columns[c.From]) {
+	if all >= leastCounts*uint64(len(rates)) && !s.mayWrap(c) {
 		outliers(rates, func(i int, ratio float64) {
 			keep(Imbalance{Unit: "xcc", Index: xccs[i], Counter: c.Name, Ratio: Value(ratio)})
 		})
 	}
 }
 
-func (s *stream) compareChannels(c capture.Counter, keep func(Imbalance)) {
+func (s *streamTotals) compareChannels(c capture.Counter, keep func(Imbalance)) {
 	channels, counts := make([]Imbalance, c.To-c.From), make([]float64, c.To-c.From)
 	for xcc := range s.tallies {
 		totals := s.tallies[xcc].Totals
@@ -93,7 +93,7 @@ func (s *stream) compareChannels(c capture.Counter, keep func(Imbalance)) {
 	}
 	for i, channel := range channels {
 		if n := len(channel.XCCs); n > 0 {
-			keep(Imbalance{"l2_channel", s.Columns[c.From+i].Instance, c.Name, channel.Ratio / Value(n), channel.XCCs})
+			keep(Imbalance{"l2_channel", s.described.Columns[c.From+i].Instance, c.Name, channel.Ratio / Value(n), channel.XCCs})
 		}
 	}
 }
@@ -103,7 +103,7 @@ func outliers(values []float64, visit func(i int, ratio float64)) {
 	if len(values) < 2 {
 		return
 	}
-	typical, idle := median(values), false
+	typical, idle := Median(values), false
 	if typical == 0 { // the few that work are the news, not the many that do not
 		typical, idle = sum(values)/float64(len(values)), true
 	}
@@ -114,8 +114,8 @@ func outliers(values []float64, visit func(i int, ratio float64)) {
 	}
 }
 
-// median returns NaN for no values.
-func median(values []float64) float64 {
+// Median returns that of some values, or NaN if there are none.
+func Median(values []float64) float64 {
 	sorted, n := slices.Sorted(slices.Values(values)), len(values)
 	if n == 0 {
 		return math.NaN()

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
@@ -24,55 +26,6 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	return json.Marshal(float64(v))
 }
 
-// Report is the analysis of one or more captures. Its JSON is what `report --format json` prints.
-type Report struct {
-	Simulated   bool  `json:"simulated"` // any capture is
-	Complete    bool  `json:"complete"`  // every capture is
-	Samples     int64 `json:"samples"`
-	LostSamples int64 `json:"lost_samples"`
-	DurationNs  int64 `json:"duration_ns"` // the longest of any GPU, from first sample to last
-	// Quality holds the reasons to distrust the figures, and Notes what is merely worth knowing.
-	Quality []Finding `json:"quality"`
-	Notes   []Finding `json:"notes"`
-	// Metrics sums first and divides after. Over several GPUs, a rate is that of the average one.
-	Metrics map[string]Value `json:"metrics"`
-	// ShareOfPeak is Metrics over the peak of that average GPU, for those that have one.
-	ShareOfPeak map[string]Value  `json:"share_of_peak"`
-	Counters    map[string]uint64 `json:"counters"`
-	TimeShare   map[Kind]Value    `json:"time_share"` // of the sampled time
-	Kernels     []kernels.Entry   `json:"kernels"`
-	Ranges      []kernels.Entry   `json:"ranges"`
-	Marks       []kernels.Mark    `json:"marks"`
-	KernelNs    int64             `json:"kernel_ns"` // of all kernels, whatever Filter says
-	Gaps        []kernels.Gap     `json:"gaps,omitzero"`
-	Filter      Filter            `json:"filter,omitzero"`
-	Checks      []Check           `json:"fail_if,omitempty"`
-	Straggler   *Straggler        `json:"straggler"`
-	Baseline    *Comparison       `json:"baseline,omitempty"`
-	Captures    []*Capture        `json:"captures"`
-	GPUs        []*GPU            `json:"gpus"`
-
-	// Series describes the metrics and lone counters of all GPUs, in the order to show them in.
-	Series []Description `json:"-"`
-	// Means is Metrics with the rates of the lone counters: a figure for each of Series.
-	Means map[string]Value `json:"-"`
-	// EventNotes says how to read Kernels and Ranges.
-	EventNotes []string `json:"kernel_notes,omitempty"`
-	// SortedBy and Columns name figures for the tables of Kernels and Ranges, if the user chose any.
-	SortedBy string   `json:"-"`
-	Columns  []string `json:"-"`
-}
-
-// Filter is the user's choice of the kernels that a Report lists, and of what makes one entry.
-type Filter struct {
-	Kernel string `json:"kernel,omitempty"`
-	Range  string `json:"range,omitempty"`
-	By     string `json:"by,omitempty"` // empty for kernels.ByName
-}
-
-// Narrows reports whether some kernels may be left out.
-func (f Filter) Narrows() bool { return f.Kernel != "" || f.Range != "" }
-
 // Capture is the analysis of one recording.
 type Capture struct {
 	Name         string        `json:"name"`
@@ -89,14 +42,17 @@ type Capture struct {
 	From         time.Duration `json:"from_ns,omitempty"`
 	To           time.Duration `json:"to_ns,omitempty"`
 
-	GPUs     []*GPU    `json:"-"`
-	Findings []Finding `json:"-"`
-	// Events is the kernels and ranges. It is empty unless Options.Events asked for them.
-	Events   *kernels.Result `json:"-"`
-	Overview *zoom.Overview  `json:"-"` // nil without Options.Overview
-	Files    []string        `json:"-"` // that hold the recording; none if it was not read from files
-
-	lengthNs int64 // from the start to the End
+	Header   *capture.Header `json:"-"`
+	GPUs     []*GPU          `json:"-"`
+	Findings []Finding       `json:"-"`
+	// Events is the kernels and ranges, without verdicts. It is empty unless Options.Events asked for them.
+	Events *kernels.Result `json:"-"`
+	// Overview is nil without Options.Overview.
+	Overview *zoom.Overview `json:"-"`
+	// Files names those that hold the recording. It is empty if the recording was not read from files.
+	Files []string `json:"-"`
+	// LengthNs is the time from the start to the End record, or 0 if there is none.
+	LengthNs int64 `json:"-"`
 }
 
 // Finding is something to tell about the data.
@@ -106,8 +62,12 @@ type Finding struct {
 	Capture string `json:"capture"`
 	GPUs    []int  `json:"gpus"` // empty if it concerns the whole capture
 
-	Warning bool `json:"-"` // the figures may be wrong or incomplete
-	Told    bool `json:"-"` // record has printed it already
+	// Warning says that the figures may be wrong or incomplete.
+	Warning bool `json:"-"`
+	// Told says that record has already printed it.
+	Told bool `json:"-"`
+	// NamesGPU says that Text itself says which GPU it is about.
+	NamesGPU bool `json:"-"`
 }
 
 // GPU is the analysis of one device in one capture.
@@ -138,19 +98,34 @@ type GPU struct {
 	ShortestPhaseNs int64    `json:"shortest_phase_ns"`
 	Phases          []Phase  `json:"phases"`
 
-	PIDs    []int `json:"-"` // some of the processes that launched its kernels
-	Untimed bool  `json:"-"` // the timestamps are too wrong for phases
+	Device *capture.Device `json:"-"`
+	// PIDs lists the processes that launched its kernels.
+	PIDs []int `json:"-"`
+	// Untimed is set if the timestamps are too wrong for phases.
+	Untimed bool `json:"-"`
 	// NotCounting is set if its counters stood still, for some of the time or all.
 	NotCounting bool `json:"-"`
-	// Apart is set if it was sampled for another part of the run than the other GPUs at work, so that
-	// only its kernels are compared with theirs.
-	Apart bool `json:"-"`
+	// Lossy is set if every XCC lost so many samples that a part of the run may be missing.
+	Lossy bool `json:"-"`
+	// AtWork is the mean of the signals over all the time that was not idle, and ClockAtWorkHz that of the
+	// shader clock.
+	AtWork        Evidence `json:"-"`
+	ClockAtWorkHz float64  `json:"-"`
+	// KernelTimes has the calls of each kernel name, whatever the filters say.
+	KernelTimes map[string]Calls `json:"-"`
+	// Estimates has the uncertainty of each metric, counter and share of time.
+	Estimates map[FigureKey]Estimate `json:"-"`
 
-	source     *gpu
-	total      []float64 // a cell for the whole capture
-	comparedNs int64     // the time that its shares stand for, beside other GPUs
-	lossy      bool
+	source *gpuAnalyser
+	// total is the sum of all the cells.
+	total []float64
 }
+
+// Calls is how often something ran, and for how long in all.
+type Calls struct{ Count, Ns int64 }
+
+// Plus returns the sum of two.
+func (c Calls) Plus(more Calls) Calls { return Calls{c.Count + more.Count, c.Ns + more.Ns} }
 
 // Description says what a series of values means.
 type Description struct {
@@ -164,6 +139,9 @@ type Description struct {
 	Approximate  string  `json:"approximate,omitempty"`   // how it departs from the exact value
 	HardwarePeak float64 `json:"hardware_peak,omitempty"` // 0 if there is none
 }
+
+// Unused reports whether a series with some mean is the rate of a kind of arithmetic that was never done.
+func (d *Description) Unused(mean Value) bool { return d.Unit == "FLOP/s" && mean == 0 }
 
 // Statistic describes a series over the whole capture.
 type Statistic struct {
@@ -216,6 +194,15 @@ func (g *GPU) Share(kind Kind) float64 {
 	return 0
 }
 
+// Working reports whether the GPU took part in the run.
+func (g *GPU) Working() bool { return g.Samples > 0 && g.Share(Idle) < 0.99 }
+
+// NeverCounted reports whether the counters stood still throughout, so that the GPU's zeros are no data.
+func (g *GPU) NeverCounted() bool { return g.NotCounting && g.SampledNs == 0 }
+
+// PartlySampled reports whether more than a twentieth of the time has no samples.
+func (g *GPU) PartlySampled() bool { return g.SampledNs < g.AnalysedNs/20*19 }
+
 // Statistic returns that of a series, or nil.
 func (g *GPU) Statistic(name string) *Statistic {
 	for i := range g.Statistics {
@@ -243,5 +230,5 @@ func (c *Capture) Note(code, text string) {
 
 // Warn adds a finding that came to light outside the analyser.
 func (c *Capture) Warn(code, format string, args ...any) {
-	c.Findings = append([]Finding{{Code: code, Text: fmt.Sprintf(format, args...), Warning: true}}, c.Findings...)
+	c.Findings = slices.Insert(c.Findings, 0, warning(code, "%s", OneLine(fmt.Sprintf(format, args...))))
 }

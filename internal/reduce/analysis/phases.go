@@ -2,23 +2,11 @@ package analysis
 
 import "slices"
 
-// windowNs is the length of the windows to judge.
-const windowNs = 256_000
+// WindowNs is the length of the windows that are judged, unless a capture is reduced to longer bins.
+const WindowNs = 256_000
 
-// FinestWindowNs is the WindowNs of any capture that is not reduced to longer bins.
-const FinestWindowNs = windowNs
-
-// WindowNs returns the longest stretch that was judged as one, for phases and shares of time.
-func (r *Report) WindowNs() int64 {
-	ns := int64(windowNs)
-	for _, g := range r.GPUs {
-		ns = max(ns, g.BinNs)
-	}
-	return ns
-}
-
-// stretch is a stretch of time in which one kind prevailed.
-type stretch struct {
+// phaseSums describes a stretch of time in which one kind prevailed.
+type phaseSums struct {
 	kind           Kind
 	beginNs, endNs int64
 	timeNs         [Kinds]int64 // of its windows, by their own kind
@@ -26,7 +14,7 @@ type stretch struct {
 }
 
 // share returns how much of the phase's sampled time was of its kind.
-func (p *stretch) share() float64 {
+func (p *phaseSums) share() float64 {
 	var all int64
 	for _, ns := range p.timeNs {
 		all += ns
@@ -34,10 +22,10 @@ func (p *stretch) share() float64 {
 	return float64(p.timeNs[p.kind]) / float64(max(all, 1))
 }
 
-func (p *stretch) length() int64 { return p.endNs - p.beginNs }
+func (p *phaseSums) length() int64 { return p.endNs - p.beginNs }
 
 // absorb joins a neighbour, and takes the kind that has the most time in the two.
-func (p *stretch) absorb(other *stretch) {
+func (p *phaseSums) absorb(other *phaseSums) {
 	p.beginNs = min(p.beginNs, other.beginNs)
 	p.endNs = max(p.endNs, other.endNs)
 	p.evidence.merge(&other.evidence)
@@ -51,8 +39,8 @@ func (p *stretch) absorb(other *stretch) {
 	}
 }
 
-// tracker joins the windows of one GPU into a bounded number of phases.
-type tracker struct {
+// phaseTracker joins the windows of one GPU into a bounded number of phases.
+type phaseTracker struct {
 	// timeNs and evidence hold every window by its own kind, however phases were joined.
 	timeNs   [Kinds]int64
 	evidence [Kinds]signalPool
@@ -62,18 +50,18 @@ type tracker struct {
 
 	limit  int
 	last   Kind
-	phases []stretch
+	phases []phaseSums
 }
 
-// newTracker returns a tracker that keeps at most limit phases, which must be 4 or more.
-func newTracker(limit int) *tracker {
-	return &tracker{shortestNs: 4 * windowNs, limit: limit, last: Unknown}
+// newPhaseTracker returns a tracker that keeps at most limit phases, which must be 4 or more.
+func newPhaseTracker(limit int) *phaseTracker {
+	return &phaseTracker{shortestNs: 4 * WindowNs, limit: limit, last: Unknown}
 }
 
 // add takes the next window in time, and returns its kind.
-func (t *tracker) add(w *window) Kind {
+func (t *phaseTracker) add(w *window) Kind {
 	t.last = classify(w, t.last)
-	p := stretch{kind: t.last, beginNs: w.beginNs, endNs: w.endNs}
+	p := phaseSums{kind: t.last, beginNs: w.beginNs, endNs: w.endNs}
 	p.timeNs[p.kind] = w.sampledNs
 	p.evidence.add(w)
 	t.timeNs[p.kind] += w.sampledNs
@@ -89,13 +77,13 @@ func (t *tracker) add(w *window) Kind {
 }
 
 // settled returns the phases so far, in order.
-func (t *tracker) settled() []stretch { return t.simplify(slices.Clone(t.phases)) }
+func (t *phaseTracker) settled() []phaseSums { return t.simplify(slices.Clone(t.phases)) }
 
 // near reports whether no more than a blink went unsampled between two phases.
-func (t *tracker) near(a, b *stretch) bool { return b.beginNs-a.endNs < t.shortestNs }
+func (t *phaseTracker) near(a, b *phaseSums) bool { return b.beginNs-a.endNs < t.shortestNs }
 
 // extend appends p, or lengthens the last phase with it if that is of the same kind.
-func (t *tracker) extend(phases []stretch, p *stretch) []stretch {
+func (t *phaseTracker) extend(phases []phaseSums, p *phaseSums) []phaseSums {
 	if n := len(phases) - 1; n >= 0 && phases[n].kind == p.kind && t.near(&phases[n], p) {
 		phases[n].absorb(p)
 		return phases
@@ -104,8 +92,8 @@ func (t *tracker) extend(phases []stretch, p *stretch) []stretch {
 }
 
 // simplify pools each series of short phases, in place. A pool that is still short joins a neighbour.
-func (t *tracker) simplify(phases []stretch) []stretch {
-	short := func(p *stretch) bool { return p.length() < t.shortestNs }
+func (t *phaseTracker) simplify(phases []phaseSums) []phaseSums {
+	short := func(p *phaseSums) bool { return p.length() < t.shortestNs }
 	out := phases[:0]
 	for i := 0; i < len(phases); {
 		p := phases[i]

@@ -72,14 +72,14 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	return c, damage
 }
 
-// ReadCoarse opens a recording, and does a Read with Options.Coarse.
-func ReadCoarse(name string, open func() (capture.Source, error)) (*Capture, error) {
+// ReadAll opens a recording and does a Read of all of it, as report does when it is given no flags.
+func ReadAll(name string, open func() (capture.Source, error)) (*Capture, error) {
 	source, err := open()
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
-	return Read(context.Background(), Input{Name: name, Source: source, Reopen: open}, Options{Coarse: true})
+	return Read(context.Background(), Input{Name: name, Source: source, Reopen: open}, Options{})
 }
 
 // events is the kernels and ranges of an analysis.
@@ -126,4 +126,16 @@ func (e *events) result() *kernels.Result {
 		r.Notes = append(r.Notes, e.unmeasured)
 	}
 	return r
+}
+
+// timesByGPU returns GPU.KernelTimes for each Device.Index.
+func (e *events) timesByGPU() map[int]map[string]Calls {
+	all := map[int]map[string]Calls{}
+	e.EachKernel(func(gpu int, name string, calls, ns int64) {
+		if all[gpu] == nil {
+			all[gpu] = map[string]Calls{}
+		}
+		all[gpu][name] = all[gpu][name].Plus(Calls{calls, ns})
+	})
+	return all
 }

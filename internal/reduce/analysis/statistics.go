@@ -2,27 +2,31 @@ package analysis
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
+
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
-func (g *gpu) result(analysedNs int64) *GPU {
+func (g *gpuAnalyser) result(analysedNs int64) *GPU {
 	r := &GPU{
 		Index: g.device.Index, Product: g.device.Product, XCCs: g.device.XCCs, BinNs: g.binNs,
 		Multiplexed: len(g.streams) > 1,
 		Metrics:     map[string]Value{}, Counters: map[string]uint64{}, Statistics: []Statistic{},
-		Imbalance: g.imbalance(), PIDs: g.dispatches.pids, source: g, total: g.cells.total(),
+		Imbalance: g.imbalance(), PIDs: slices.Sorted(maps.Keys(g.dispatches.pids)), Device: g.device, source: g, total: g.cells.Total(0),
 	}
 	r.BeginNs, r.EndNs = g.origin(), g.origin()
 	if g.begin < g.end {
 		r.BeginNs, r.EndNs = r.BeginNs+g.begin, r.EndNs+g.end
 	}
 	r.AnalysedNs = max(analysedNs, r.EndNs-r.BeginNs)
-	r.NotCounting = g.dead || g.stoppedNs >= windowNs
-	r.SampledNs = int64(math.Round(g.seconds(r.total) * 1e9))
+	r.NotCounting = g.dead || g.stoppedNs >= WindowNs
+	r.SampledNs = int64(math.Round(g.layout.Seconds(r.total) * 1e9))
 	for _, s := range g.streams {
 		r.Samples += sum(s.rows)
-		for _, c := range s.counters {
+		for _, c := range s.Counters {
 			for xcc := range s.rows {
 				r.Counters[c.Name] += s.total(xcc, c)
 			}
@@ -30,20 +34,21 @@ func (g *gpu) result(analysedNs int64) *GPU {
 	}
 	g.addStatistics(r)
 	g.addPhases(r)
+	r.Estimates = g.estimates()
 	return r
 }
 
-func (s *series) describe() Description {
+func (s *trackedFigure) describe() Description {
 	return Description{
 		Name: s.Name, Title: s.Title, Unit: s.Unit, Ratio: s.Ratio, Amount: s.Total, User: s.User,
 		Counter: s.Column != nil, Approximate: s.Approximate, HardwarePeak: s.Peak,
 	}
 }
 
-func (g *gpu) addStatistics(r *GPU) {
-	g.evalCells(r.total, len(r.total))
-	extremes := r.total[g.sums:]
-	for i, s := range g.series {
+func (g *gpuAnalyser) addStatistics(r *GPU) {
+	g.evalRows(r.total)
+	extremes := r.total[g.shape.extremes:]
+	for i, s := range g.figures {
 		most, least := extremes[2*i], -extremes[2*i+1]
 		if most < least {
 			most, least = math.NaN(), math.NaN()
@@ -62,33 +67,38 @@ func (g *gpu) addStatistics(r *GPU) {
 }
 
 func evidence(e *signalPool) Evidence {
-	mean := func(s signal) Value { return Value(e.mean(s)) }
+	mean := func(s verdict.Signal) Value { return Value(e.mean(s)) }
 	return Evidence{
-		mean(signalBusy), mean(signalBandwidth), mean(signalMatrix), mean(signalVector), mean(signalOccupancy),
-		mean(signalLDS), mean(signalPath),
+		mean(verdict.SignalBusy), mean(verdict.SignalBandwidth), mean(verdict.SignalMatrix), mean(verdict.SignalVector), mean(verdict.SignalOccupancy),
+		mean(verdict.SignalLDS), mean(verdict.SignalPath),
 	}
 }
 
-func (g *gpu) addPhases(r *GPU) {
+func (g *gpuAnalyser) addPhases(r *GPU) {
 	t := g.tracker
 	r.Time = []KindTime{}
 	r.Phases = []Phase{}
 	r.Blind = []string{}
 	r.ShortestPhaseNs = t.shortestNs
+	var atWork signalPool
 	for kind, ns := range t.timeNs {
+		if Kind(kind) != Idle {
+			atWork.merge(&t.evidence[kind])
+		}
 		if ns > 0 {
 			r.Time = append(r.Time, KindTime{
 				Kind(kind), ns, Value(ns) / Value(sum(t.timeNs[:])), evidence(&t.evidence[kind]),
 			})
 		}
 	}
+	r.AtWork, r.ClockAtWorkHz = evidence(&atWork), atWork.clockHz()
 	slices.SortStableFunc(r.Time, func(a, b KindTime) int { return cmp.Compare(b.DurationNs, a.DurationNs) })
 	for _, p := range t.settled() {
 		r.Phases = append(r.Phases, Phase{p.kind, p.beginNs, p.endNs, Value(p.share()), evidence(&p.evidence)})
 	}
-	for sig := range signalOccupancy {
+	for sig := range verdict.SignalOccupancy {
 		if g.signals[sig].whole == nil {
-			r.Blind = append(r.Blind, signalMetrics[sig].whole)
+			r.Blind = append(r.Blind, verdict.Sources[sig].Whole)
 		}
 	}
 }
@@ -97,4 +107,27 @@ func (g *gpu) addPhases(r *GPU) {
 func (r *GPU) dropPhases() {
 	r.Phases = []Phase{}
 	r.Time = []KindTime{{Unknown, r.SampledNs, 1, evidence(&signalPool{})}}
+}
+
+// PoolMetrics returns the metrics of some GPUs together. It sums first and divides after.
+func PoolMetrics(gpus []*GPU) map[string]Value {
+	var sets []*metrics.Set
+	var layouts []*metrics.Layout
+	for _, g := range gpus {
+		sets, layouts = append(sets, g.source.set), append(layouts, g.source.layout)
+	}
+	sheet, stream := metrics.NewSheet(1, layouts...), 0
+	for _, g := range gpus {
+		for _, s := range g.source.layout.Streams {
+			sheet.AddStream(0, stream, s.Of(g.total), 1)
+			stream++
+		}
+	}
+	pool := metrics.NewPool[float64](sets...)
+	sheet.Eval(pool)
+	values := map[string]Value{}
+	for i, m := range pool.List {
+		values[m.Name] = Value(pool.Values(i)[0])
+	}
+	return values
 }

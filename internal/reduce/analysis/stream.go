@@ -1,56 +1,52 @@
 package analysis
 
 import (
-	"math"
-
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
-// stream gathers what the bins of the whole GPU hide: each XCC, each instance, and odd samples.
-type stream struct {
-	*capture.Stream
-	index    int // in the header
-	offset   int // of its sums in a cell
-	counters []capture.Counter
-	work     []int // the counters that count work
-	clock    metrics.Clock
+// streamTotals gathers what the bins of the whole GPU hide about one stream: each XCC, each instance,
+// and odd samples.
+type streamTotals struct {
+	*metrics.StreamLayout
+	described *capture.Stream
+	// work has the positions in Counters of those that count work.
+	work []int
 
-	// These are by XCC.
+	// rows, tallies and binned each have an element for each XCC. rows counts the samples.
 	rows    []int64
 	tallies []capture.Tally
-	binned  [][]uint64 // of a reduced capture: each counter's total, at its first column
+	// binned is for a reduced capture. It has each counter's total at the position of its first column.
+	binned [][]uint64
 }
 
-func newStream(g *gpu, index int) *stream {
-	s := &stream{Stream: &g.header.Streams[index], index: index}
-	s.clock = metrics.ClockOf(s.Stream)
-	s.counters = capture.Counters(s.Stream)
-	for i, c := range s.counters {
+func newStreamTotals(h *capture.Header, layout *metrics.StreamLayout) *streamTotals {
+	s := &streamTotals{StreamLayout: layout, described: &h.Streams[layout.Index]}
+	for i, c := range s.Counters {
 		if metrics.CountsWork(c.Name) {
 			s.work = append(s.work, i)
 		}
 	}
-	s.rows = make([]int64, g.device.XCCs)
-	s.tallies = make([]capture.Tally, g.device.XCCs)
-	s.binned = make([][]uint64, g.device.XCCs)
+	s.rows = make([]int64, s.XCCs)
+	s.tallies = make([]capture.Tally, s.XCCs)
+	s.binned = make([][]uint64, s.XCCs)
 	return s
 }
 
-// mayWrap reports whether a column holds the low half of a counter that can pass 65535 in an interval.
-func mayWrap(s *capture.Stream, c *capture.Column) bool {
-	return c.Wraps && c.MaxPerCycle*float64(s.Interval) > math.MaxUint16
+func (s *streamTotals) mayWrap(c capture.Counter) bool {
+	return bins.MayWrap(s.described, &s.described.Columns[c.From])
 }
 
-func (s *stream) addBatch(b *capture.Batch) {
+func (s *streamTotals) addBatch(b *capture.Batch) {
 	s.rows[b.XCC] += int64(b.Rows)
-	s.tallies[b.XCC].Add(b, s.Stream, s.clock.Column())
+	s.tallies[b.XCC].Add(b, s.described, s.Clock.Column())
 }
 
 // addBins takes those of a reduced capture whose middles lie inside. The tally is no finer than the record.
-func (s *stream) addBins(h *capture.Header, xcc int, from *capture.BinnedStream, inside capture.Bounds) {
+func (s *streamTotals) addBins(h *capture.Header, xcc int, from *capture.BinnedStream, inside capture.Bounds) {
 	if s.binned[xcc] == nil {
-		s.binned[xcc] = make([]uint64, len(s.Columns))
+		s.binned[xcc] = make([]uint64, len(s.described.Columns))
 	}
 	touched := len(from.Numbers) == 0
 	for row, number := range from.Numbers {
@@ -59,7 +55,7 @@ func (s *stream) addBins(h *capture.Header, xcc int, from *capture.BinnedStream,
 		}
 		touched = true
 		s.rows[xcc] += int64(from.Columns[capture.BinSamples][row])
-		for i, c := range s.counters {
+		for i, c := range s.Counters {
 			s.binned[xcc][c.From] += from.Columns[capture.BinCounters+i][row]
 		}
 	}
@@ -69,7 +65,7 @@ func (s *stream) addBins(h *capture.Header, xcc int, from *capture.BinnedStream,
 }
 
 // total returns what the instances of a counter counted on one XCC.
-func (s *stream) total(xcc int, c capture.Counter) uint64 {
+func (s *streamTotals) total(xcc int, c capture.Counter) uint64 {
 	switch {
 	case s.binned[xcc] != nil:
 		return s.binned[xcc][c.From]

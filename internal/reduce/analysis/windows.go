@@ -6,46 +6,40 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
-// windows are those that wait to be judged. The last may still grow.
-type windows struct {
-	spans []interval
-	sums  []float64 // a cell for each
+// pendingWindows are the windows that wait to be judged. The last may still grow.
+type pendingWindows struct {
+	spans []windowSpan
+	// sums has a row for each of spans, one after another.
+	sums []float64
 }
 
-type interval struct{ beginNs, endNs int64 }
+type windowSpan struct {
+	beginNs, endNs int64
+	// doubtful is set if a sample in the window has capture.FlagDoubtful.
+	doubtful bool
+}
 
 // signalSource is the series that give a signal: the one meant for it, or else the greatest of
 // some that each see a part.
 type signalSource struct {
-	whole *series
-	parts []*series
+	whole *trackedFigure
+	parts []*trackedFigure
 }
 
-var signalMetrics = [signalCount]struct {
-	whole string
-	parts []string // prefixes
-}{
-	signalBusy:      {"gpu_busy", nil},
-	signalBandwidth: {"memory_bandwidth", []string{"read_bandwidth", "write_bandwidth"}},
-	signalMatrix:    {"mfma_util", []string{"matrix_flops_"}},
-	signalVector:    {"valu_util", []string{"vector_flops_"}},
-	signalOccupancy: {"occupancy", nil},
-	signalLDS:       {"lds_util", nil},
-	signalPath:      {"vmem_util", nil},
-}
-
-func (g *gpu) findSignals() {
-	for _, s := range g.series {
-		for sig, names := range signalMetrics {
+func (g *gpuAnalyser) findSignals() {
+	for _, s := range g.figures {
+		for sig, names := range verdict.Sources {
 			begins := func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }
 			switch source := &g.signals[sig]; {
 			case s.Peak <= 0: // as with a metric that the user has redefined
-			case s.Name == names.whole:
+			case s.Name == names.Whole:
 				source.whole = s
-			case slices.ContainsFunc(names.parts, begins):
+			case slices.ContainsFunc(names.Parts, begins):
 				source.parts = append(source.parts, s)
 			}
 		}
@@ -69,28 +63,28 @@ func (s *signalSource) value(row int) (v float64, whole bool) {
 	return v, false
 }
 
-func (g *gpu) addWindows(b *bins.Block, r run) {
+func (g *gpuAnalyser) addWindows(b *bins.Block, r rowRange) {
 	w, origin := &g.windows, g.origin()
 	for from := r.from; from < r.to; {
 		ns := b.Time[from] - b.Duration[from] - origin
-		begin := bins.FloorDiv(ns, windowNs) * windowNs
+		begin := bins.FloorDiv(ns, WindowNs) * WindowNs
 		if n := len(w.spans); n == 0 || w.spans[n-1].beginNs < begin {
-			w.spans = append(w.spans, interval{beginNs: ns})
-			w.sums = append(w.sums, make([]float64, g.sums)...)
+			w.spans = append(w.spans, windowSpan{beginNs: ns})
+			w.sums = append(w.sums, make([]float64, g.layout.Width)...)
 		}
-		to := from + min(r.to-from, int(bins.CeilDiv(begin+windowNs-ns, g.binNs)))
-		cell := w.sums[len(w.sums)-g.sums:]
-		w.spans[len(w.spans)-1].endNs = b.Time[to-1] - origin
-		g.addSums(cell, b, from, to)
+		to := from + min(r.to-from, int(bins.CeilDiv(begin+WindowNs-ns, g.binNs)))
+		span := &w.spans[len(w.spans)-1]
+		span.endNs = b.Time[to-1] - origin
+		b.AddTo(w.sums[len(w.sums)-g.layout.Width:], g.layout, from, to)
 		if slices.ContainsFunc(b.Flags[from:to], func(f uint8) bool { return f&capture.FlagDoubtful != 0 }) {
-			cell[sumDoubtful] = 1
+			span.doubtful = true
 		}
 		from = to
 	}
 }
 
 // judgeWindows passes on the windows that can grow no more, once enough have gathered.
-func (g *gpu) judgeWindows(final bool) {
+func (g *gpuAnalyser) judgeWindows(final bool) {
 	w := &g.windows
 	ready := len(w.spans)
 	if !final {
@@ -99,41 +93,46 @@ func (g *gpu) judgeWindows(final bool) {
 	if ready < 64 && !final || ready == 0 {
 		return
 	}
-	g.evalCells(w.sums[:ready*g.sums], g.sums)
+	rows := make([][]float64, ready)
+	for i := range rows {
+		rows[i] = w.sums[i*g.layout.Width:]
+	}
+	g.evalRows(rows...)
 	origin := g.origin()
 	for row, span := range w.spans[:ready] {
-		judged := g.window(row, w.sums[row*g.sums:][:g.sums])
+		judged := g.window(row, rows[row], span.doubtful)
 		judged.beginNs, judged.endNs = g.clip(origin+span.beginNs), g.clip(origin+span.endNs)
 		kind := g.tracker.add(&judged)
 		for ns := span.beginNs; ns < span.endNs; {
-			cell, end := g.cells.at(ns)
-			cell[sumKinds+int(kind)] += float64(min(end, span.endNs) - ns)
+			cell, end := g.cells.At(0, ns)
+			cell[g.shape.kinds+int(kind)] += float64(min(end, span.endNs) - ns)
 			ns = end
 		}
 	}
 	w.spans = slices.Delete(w.spans, 0, ready)
-	w.sums = slices.Delete(w.sums, 0, ready*g.sums)
+	w.sums = slices.Delete(w.sums, 0, ready*g.layout.Width)
 }
 
-func (g *gpu) window(row int, cell []float64) window {
-	w := window{sampledNs: int64(math.Round(g.seconds(cell) * 1e9)), whole: !g.wraps}
-	for sig := range signalCount {
+// window describes one of the rows last evaluated, given its position among them and its sums.
+func (g *gpuAnalyser) window(row int, sums []float64, doubtful bool) window {
+	w := window{sampledNs: int64(math.Round(g.layout.Seconds(sums) * 1e9)), whole: !g.wraps}
+	for sig := range verdict.SignalCount {
 		v, whole := g.signals[sig].value(row)
-		if cell[sumDoubtful] > 0 && sig != signalBandwidth { // the others rest on 32-bit counters
+		if doubtful && sig != verdict.SignalBandwidth { // The others rest on 32-bit counters.
 			v, whole = math.NaN(), false
 		}
 		w.signals[sig] = v
-		if sig == signalBandwidth || sig == signalMatrix || sig == signalVector {
+		if sig == verdict.SignalBandwidth || sig == verdict.SignalMatrix || sig == verdict.SignalVector {
 			w.whole = w.whole && whole
 		}
 	}
 	watched, work := false, 0.0
 	for _, s := range g.streams {
-		sums := cell[s.offset:]
-		w.cycles += sums[sumCycles]
+		own := s.Of(sums)
+		w.cycles += s.Cycles(own)
 		for _, c := range s.work {
-			watched = watched || sums[sumSeconds] > 0
-			work += sums[sumCounters+c]
+			watched = watched || own[metrics.SumNs] > 0
+			work += own[metrics.SumCounters+c]
 		}
 	}
 	w.silent = watched && work == 0

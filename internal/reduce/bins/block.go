@@ -49,6 +49,13 @@ func (b *Block) Coverage(row int) float64 {
 	return seconds / (float64(b.Duration[row]) / 1e9)
 }
 
+// AddTo adds the bins from from up to to, of every stream, to a row of sums.
+func (b *Block) AddTo(row []float64, layout *metrics.Layout, from, to int) {
+	for slot := range b.Streams {
+		metrics.AddWindows(row, &layout.Streams[slot], b.Counts(slot), from, to)
+	}
+}
+
 // Counters lists what a stream's sums are of, at a level of detail.
 func Counters(s *capture.Stream, detail Detail) []capture.Counter {
 	if detail != Instance {

@@ -1,6 +1,8 @@
 package bins
 
 import (
+	"math"
+
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
@@ -8,13 +10,32 @@ import (
 // NewSet finds the metrics that a GPU's counters allow, with the user's own. They are for blocks of
 // GPU detail, or of XCC detail for metrics and peaks of one XCC.
 func NewSet(h *capture.Header, gpu int, detail Detail, user []string) (*metrics.Set, error) {
+	return metrics.NewSet(h, deviceAt(h, gpu, detail), user)
+}
+
+// NewLayout describes the rows that blocks of GPU detail or of XCC detail are added to.
+func NewLayout(h *capture.Header, gpu int, detail Detail) *metrics.Layout {
+	return metrics.NewLayout(h, deviceAt(h, gpu, detail))
+}
+
+// deviceAt describes the part of a GPU that a block of some detail is of: all of it, or one XCC.
+func deviceAt(h *capture.Header, gpu int, detail Detail) capture.Device {
 	device := *h.Device(gpu)
 	if detail != GPU {
 		device.CUs /= device.XCCs
 		device.Bandwidth /= float64(device.XCCs)
 		device.XCCs = 1
 	}
-	return metrics.NewSet(h, device, user)
+	return device
+}
+
+// LeastSeconds returns the sampled time from which a bin of a whole GPU counts for peaks and percentiles.
+// A bin with less holds only the edge of a sample, so its values are mostly rounding.
+func LeastSeconds(binNs int64, xccs int) float64 { return float64(binNs) / 2e9 / float64(xccs) }
+
+// MayWrap reports whether a column holds the low half of a counter that can pass 65535 in an interval.
+func MayWrap(s *capture.Stream, c *capture.Column) bool {
+	return c.Wraps && c.MaxPerCycle*float64(s.Interval) > math.MaxUint16
 }
 
 // Metrics evaluates the metrics of one GPU over blocks, on one goroutine.

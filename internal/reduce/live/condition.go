@@ -2,41 +2,22 @@ package live
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
-	"strings"
 
-	"github.com/dustin/go-humanize"
+	"github.com/rocspm/rocspm/internal/reduce/condition"
 )
 
-// Condition compares a metric with a number.
-type Condition struct {
-	Text      string
-	Metric    string
-	Operator  string
-	Threshold float64
-}
+// Condition is one that a trigger waits for.
+type Condition = condition.Condition
 
-var conditionForm = regexp.MustCompile(`^\s*(\w+)\s*(<=|>=|<|>)\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)` +
-	`\s*(%|[kKMGTP]?)(?:B/s|B|Hz|FLOP/s|/s)?\s*$`)
-
-// ParseCondition reads a condition such as "read_bandwidth>3TB/s" or "gpu_busy < 10%".
+// ParseCondition reads the condition of a trigger, such as "read_bandwidth>3TB/s" or "gpu_busy < 10%".
+// Whether its unit suits its metric is known only once there is a header.
 func ParseCondition(s string) (Condition, error) {
-	if parts := conditionForm.FindStringSubmatch(s); parts != nil {
-		scale, _, _ := humanize.ParseSI("1" + strings.Replace(parts[4], "K", "k", 1)) // the form allows only prefixes
-		if parts[4] == "%" {
-			scale = 0.01
-		}
-		if n, err := strconv.ParseFloat(parts[3], 64); err == nil {
-			return Condition{strings.TrimSpace(s), parts[1], parts[2], n * scale}, nil
-		}
+	if c, err := condition.Parse(s); err == nil && !c.Relative {
+		return c, nil
+	} else if err == nil {
+		return Condition{}, fmt.Errorf("%q is not a trigger: a signed percentage is a change from a baseline, "+
+			"and a recording has none; write a value such as 10%%, or -0.1 for a negative one", s)
 	}
 	return Condition{}, fmt.Errorf("%q is not a trigger: "+
 		"write a metric, < or >, and a number, as in 'read_bandwidth>3TB/s' or 'gpu_busy<10%%'", s)
-}
-
-func (c Condition) holds(v float64) bool {
-	return strings.HasPrefix(c.Operator, "<") && v < c.Threshold ||
-		strings.HasPrefix(c.Operator, ">") && v > c.Threshold ||
-		strings.HasSuffix(c.Operator, "=") && v == c.Threshold
 }

@@ -17,14 +17,16 @@ type gpu struct {
 	device      *capture.Device
 	metrics     *bins.Metrics
 	pool        *metrics.Pool[float64] // the same metrics, for sums of bins
-	streams     int
+	layout      *metrics.Layout
 	approximate map[string]string
 
 	seconds  float64
 	amounts  []Amount // by position in metrics.List
 	counters map[string]Amount
 	kernels  ledger
-	peaks    []peaks // of each second, oldest first
+	// sinceStart has the calls of the kernels with the most time, for the closing summary.
+	sinceStart usages
+	peaks      []peaks // of each second, oldest first
 
 	open   frame
 	recent []frame  // those of the last Present, oldest first
@@ -33,8 +35,9 @@ type gpu struct {
 
 // frame is what arrived between two ticks.
 type frame struct {
-	endNs   int64
-	counts  []metrics.Counts[float64] // one row for each stream
+	endNs int64
+	// sums is a row of the GPU's layout.
+	sums    []float64
 	kernels usages
 	sofar   progress
 }
@@ -56,17 +59,14 @@ func newGPU(h *capture.Header, d *capture.Device) (*gpu, error) {
 		return nil, err
 	}
 	g := &gpu{
-		device: d, metrics: m, pool: metrics.NewPool[float64](m.Set), approximate: map[string]string{},
+		device: d, metrics: m, layout: bins.NewLayout(h, d.Index, bins.GPU),
+		pool: metrics.NewPool[float64](m.Set), approximate: map[string]string{},
 		amounts: make([]Amount, len(m.List)), counters: map[string]Amount{}, kernels: newLedger(),
+		sinceStart: usages{},
 	}
 	for _, metric := range m.List {
 		if metric.Approximate != "" {
 			g.approximate[metric.Name] = metric.Approximate
-		}
-	}
-	for _, s := range h.Streams {
-		if s.GPU == d.Index {
-			g.streams++
 		}
 	}
 	return g, nil
@@ -84,8 +84,8 @@ func (g *gpu) addBlock(b *bins.Block) {
 			old := g.counters[c.Name]
 			g.counters[c.Name] = Amount{old.Sum + sum(s.Sums[i]), old.Seconds + seconds}
 		}
-		addCounts(&g.open.counts[slot], &s.Counts)
 	}
+	b.AddTo(g.open.sums, g.layout, 0, b.Rows)
 }
 
 func (g *gpu) addMetric(i int, values []float64, binNs []int64) {
@@ -123,39 +123,12 @@ func sum[T metrics.Count](values []T) (total float64) {
 	return total
 }
 
-// addCounts adds every row of from to the one row of to.
-func addCounts[T metrics.Count](to *metrics.Counts[float64], from *metrics.Counts[T]) {
-	if len(from.Seconds) == 0 {
-		return
-	}
-	addColumn(&to.Seconds, from.Seconds)
-	addColumn(&to.Cycles, from.Cycles)
-	addColumns(&to.Sums, from.Sums)
-	addColumns(&to.Timed, from.Timed)
-}
-
-func addColumns[T metrics.Count](to *[][]float64, from [][]T) {
-	if *to == nil && from != nil {
-		*to = make([][]float64, len(from))
-	}
-	for i, column := range from {
-		addColumn(&(*to)[i], column)
-	}
-}
-
-func addColumn[T metrics.Count](to *[]float64, from []T) {
-	if *to == nil {
-		*to = make([]float64, 1)
-	}
-	(*to)[0] += sum(from)
-}
-
 // tick closes the open frame, and describes the GPU.
 func (g *gpu) tick(nowNs int64, sofar progress) GPU {
 	g.open.endNs, g.open.sofar = nowNs, sofar
 	g.kernels.add(g.open.kernels, nowNs)
 	g.recent = append(g.recent, g.open)
-	g.open = frame{counts: make([]metrics.Counts[float64], g.streams), kernels: usages{}}
+	g.open = frame{sums: make([]float64, g.layout.Width), kernels: usages{}}
 	for g.recent[0].endNs <= nowNs-int64(Present) {
 		g.before = g.recent[0].sofar
 		g.recent = slices.Delete(g.recent, 0, 1)
@@ -199,12 +172,10 @@ func (g *gpu) totals(sofar progress) Totals {
 
 func (g *gpu) now(sofar progress) Now {
 	now := newNow()
-	counts := make([]metrics.Counts[float64], g.streams)
+	sums := make([]float64, g.layout.Width)
 	kernels := usages{}
 	for _, f := range g.recent {
-		for slot := range f.counts {
-			addCounts(&counts[slot], &f.counts[slot])
-		}
+		metrics.Add(sums, f.sums, 1)
 		for name, usage := range f.kernels {
 			kernels.add(name, usage)
 		}
@@ -213,10 +184,9 @@ func (g *gpu) now(sofar progress) Now {
 	if lost := sofar.lost - g.before.lost; lost > 0 {
 		now.LostShare = float64(lost) / float64(lost+sofar.samples-g.before.samples)
 	}
-	if counts[0].Seconds == nil { // a block has rows for every stream, or there was none
-		return now
-	}
-	g.pool.Eval(1, func(slot int) *metrics.Counts[float64] { return &counts[slot] })
+	sheet := metrics.NewSheet(1, g.layout)
+	sheet.Add(0, sums)
+	sheet.Eval(g.pool)
 	for i, metric := range g.pool.List {
 		if v := g.pool.Values(i)[0]; !metric.Total && !math.IsNaN(v) {
 			now.Metrics[metric.Name] = v

@@ -48,6 +48,19 @@ func (all usages) add(name string, more Usage) {
 	all[name] = Usage{all[name].Calls + more.Calls, all[name].Ns + max(more.Ns, 0)}
 }
 
+// addKeepingBusiest is add for totals over a long time. When there are too many names, the half with the
+// least time go to OtherKernels, so the kernels of a start-up cannot keep out those that follow.
+func (all usages) addKeepingBusiest(name string, more Usage) {
+	if _, ok := all[name]; !ok && len(all) >= maxNames {
+		list, _ := all.busiest(len(all))
+		for _, k := range list[maxNames/2:] {
+			delete(all, k.Name)
+			all.add(OtherKernels, k.Usage)
+		}
+	}
+	all.add(name, more)
+}
+
 // busiest returns some kernels, longest first, and the time of all.
 func (all usages) busiest(most int) (list []Kernel, ns int64) {
 	list = []Kernel{}

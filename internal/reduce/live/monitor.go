@@ -26,7 +26,6 @@ type Monitor struct {
 	trigger *trigger // nil without conditions
 	gpus    map[int]*gpu
 	names   shortNames
-	kernels usages // of all GPUs, since the start
 	latest  atomic.Pointer[Snapshot]
 }
 
@@ -40,7 +39,7 @@ func NewBorrowing(h *capture.Header, t Triggers) (*Monitor, error) { return newM
 
 func newMonitor(h *capture.Header, triggers Triggers, borrows bool) (*Monitor, error) {
 	m := &Monitor{
-		header: h, summary: capture.NewSummary(h), gpus: map[int]*gpu{}, names: shortNames{}, kernels: usages{},
+		header: h, summary: capture.NewSummary(h), gpus: map[int]*gpu{}, names: shortNames{},
 	}
 	var err error
 	for i := range h.Devices {
@@ -49,7 +48,7 @@ func newMonitor(h *capture.Header, triggers Triggers, borrows bool) (*Monitor, e
 		}
 	}
 	options := analysis.Options{
-		Coarse: true, Borrowed: borrows, Blocks: func(b *bins.Block) { m.gpus[b.GPU].addBlock(b) },
+		Live: true, Borrowed: borrows, Blocks: func(b *bins.Block) { m.gpus[b.GPU].addBlock(b) },
 	}
 	if len(triggers.Conditions) > 0 {
 		if m.trigger, err = newTrigger(h, triggers); err != nil {
@@ -88,20 +87,43 @@ func (m *Monitor) addKernels(kernels []capture.Kernel) {
 		if k := &kernels[i]; k.GPU >= 0 {
 			name, call := m.names.of(k.Name), Usage{Calls: 1, Ns: k.EndNs - k.BeginNs}
 			m.gpus[k.GPU].open.kernels.add(name, call)
-			m.kernels.add(name, call)
+			m.gpus[k.GPU].sinceStart.addKeepingBusiest(name, call)
 		}
 	}
 }
 
 // Busiest returns the kernels that have had the most time since the start, and the time of all.
-func (m *Monitor) Busiest(most int) (_ []Kernel, ns int64) { return m.kernels.busiest(most) }
+func (m *Monitor) Busiest(most int) (_ []Kernel, ns int64) {
+	all := usages{}
+	for _, g := range m.gpus {
+		for name, usage := range g.sinceStart {
+			all[name] = Usage{all[name].Calls + usage.Calls, all[name].Ns + usage.Ns}
+		}
+	}
+	return all.busiest(most)
+}
+
+// Result returns the analysis of a closed Monitor. It has no table of kernels, but it has their times for
+// the search for a straggler.
+func (m *Monitor) Result(name string) *analysis.Capture {
+	c := m.Analyser.Result(name)
+	for _, g := range c.GPUs {
+		g.KernelTimes = map[string]analysis.Calls{}
+		for kernel, usage := range m.gpus[g.Index].sinceStart {
+			if kernel != OtherKernels {
+				g.KernelTimes[kernel] = analysis.Calls{Count: usage.Calls, Ns: usage.Ns}
+			}
+		}
+	}
+	return c
+}
 
 // Tick makes a new Snapshot, as of a CLOCK_BOOTTIME. Call it several times a second.
 func (m *Monitor) Tick(nowNs int64) {
 	s := &Snapshot{AtNs: nowNs, Simulated: m.header.Simulated, Warnings: []string{}}
 	for _, note := range m.summary.Notes {
 		if note.Warning {
-			s.Warnings = append(s.Warnings, note.Text)
+			s.Warnings = append(s.Warnings, analysis.OneLine(note.Text))
 		}
 	}
 	for _, device := range m.header.Devices {

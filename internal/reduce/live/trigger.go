@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
@@ -51,11 +52,14 @@ func newTrigger(h *capture.Header, o Triggers) (*trigger, error) {
 			names = append(names, m.Name)
 		}
 		for _, c := range o.Conditions {
-			i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, c.Metric) })
+			i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, c.Figure) })
 			if i < 0 {
 				return nil, fmt.Errorf("the trigger %q needs the metric %s, which is not being recorded: "+
 					"add it with -e, define it with --metric, or use one of %s",
-					c.Text, c.Metric, strings.Join(names, ", "))
+					c.Text, c.Figure, strings.Join(names, ", "))
+			}
+			if err := c.Check(&metrics.List[i]); err != nil {
+				return nil, fmt.Errorf("the trigger %q cannot be meant: %w", c.Text, err)
 			}
 			added := &test{Condition: c, metric: i, total: metrics.List[i].Total}
 			t.tests[device.Index] = append(t.tests[device.Index], added)
@@ -74,9 +78,11 @@ func (t *trigger) look(block *bins.Block) error {
 			v := test.pool(values[test.metric][row], metrics.Seconds(test.metric)[row], block.Coverage(row))
 			endNs := block.Time[row]
 			if t.fires(test, v, endNs-block.Duration[row], endNs) {
+				m := &metrics.List[test.metric]
+				series := analysis.Description{Unit: m.Unit, Ratio: m.Ratio}
 				t.Fire(capture.Note{GPU: block.GPU, Code: capture.NoteTrigger, Text: fmt.Sprintf(
-					"the trigger %s fired on GPU %d: the value was %.4g at time_ns %d",
-					test.Text, block.GPU, v, endNs)})
+					"the trigger %s fired on GPU %d: the value was %s at time_ns %d",
+					test.Text, block.GPU, series.Format(v), endNs)})
 			}
 		}
 	}
@@ -115,7 +121,7 @@ func (t *trigger) fires(test *test, v float64, beginNs, endNs int64) bool {
 	switch {
 	case math.IsNaN(v):
 		return false
-	case !test.holds(v):
+	case !test.Holds(v):
 		test.sinceNs = 0
 		return false
 	case test.sinceNs == 0:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/grid"
 )
 
 // Query asks for a stretch of one GPU.
@@ -44,76 +45,49 @@ type Line struct {
 func (v *Overview) Frame(q Query) *Frame {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	g, r, offset := v.gpus[q.GPU], &v.grid, int64(v.options.From)
-	from, to := bins.FloorDiv(q.FromNs-offset, r.width), bins.CeilDiv(q.ToNs-offset, r.width)
-	each := max(bins.CeilDiv(to-from, int64(q.Points)), 1)
-	if q.Points > 1 { // aligned, so that panning leaves the steps as they are
-		from = bins.FloorDiv(max(from, r.first), each) * each
-	}
-	to = min(to, r.first+int64(r.cells))
-	if to <= max(from, r.first) {
-		to = from
-	}
-	axis := Strip{BeginNs: offset + from*r.width, StepNs: each * r.width, Points: int(bins.CeilDiv(to-from, each))}
-
-	f := &Frame{Main: axis}
+	g, axis := v.gpus[q.GPU], v.axisFor(q)
+	strip := Strip{BeginNs: int64(v.options.From) + axis.BeginNs, StepNs: axis.StepNs, Points: axis.Points}
+	f := &Frame{Main: strip}
 	if len(q.Heat) > 0 {
-		f.XCCs = slices.Repeat([]Strip{axis}, g.xccs)
+		f.XCCs = slices.Repeat([]Strip{strip}, g.xccs)
 	}
-	t := g.newTable(axis.Points)
-	steps := v.steps(g, from, each, axis.Points)
-	durations := v.durations(g, &axis)
+	steps, durations := v.grid.Steps(g.position, axis), v.durations(g, axis)
 	if q.XCC < 0 {
-		t.fill(g, steps, 0, g.xccs)
-		f.Main.fill(g.whole, t, durations, q.Lines)
+		f.Main.fill(g.whole, g.load(g.whole.sheet, steps, 0, g.xccs), durations, q.Lines)
 		f.Main.addExtremes(g, steps)
 	} else {
-		t.fill(g, steps, q.XCC, q.XCC+1)
-		f.Main.fill(g.part, t, durations, q.Lines)
+		f.Main.fill(g.oneXCC, g.load(g.oneXCC.sheet, steps, q.XCC, q.XCC+1), durations, q.Lines)
 	}
 	for xcc := range f.XCCs {
-		t.fill(g, steps, xcc, xcc+1)
-		f.XCCs[xcc].fill(g.part, t, durations, q.Heat)
+		f.XCCs[xcc].fill(g.oneXCC, g.load(g.oneXCC.sheet, steps, xcc, xcc+1), durations, q.Heat)
 	}
 	return f
 }
 
-// steps joins so many cells at a time, from the cell numbered from. A step without samples is nil.
-func (v *Overview) steps(g *gpu, from, each int64, points int) [][]float32 {
-	steps := make([][]float32, points)
-	sum := make([]float64, g.size) // float32 would lose the small cells among many
-	empty := g.newCell()
-	for i := range steps {
-		at := from + int64(i)*each - v.grid.first
-		cells := g.cells[max(at, 0):min(at+each, int64(len(g.cells)))]
-		if len(cells) == 1 {
-			steps[i] = cells[0]
-			continue
-		}
-		for n, value := range empty {
-			sum[n] = float64(value)
-		}
-		for _, cell := range cells {
-			if cell != nil {
-				merge(sum, cell, g.sums)
-			}
-		}
-		steps[i] = make([]float32, g.size)
-		for n, value := range sum {
-			steps[i][n] = float32(value)
-		}
+// axisFor returns the steps that answer a query, in the time of the grid.
+func (v *Overview) axisFor(q Query) grid.Axis {
+	cells, offset := v.grid.Axis(), int64(v.options.From)
+	width, first := cells.StepNs, cells.BeginNs/cells.StepNs
+	from, to := bins.FloorDiv(q.FromNs-offset, width), bins.CeilDiv(q.ToNs-offset, width)
+	each := max(bins.CeilDiv(to-from, int64(q.Points)), 1)
+	if q.Points > 1 { // The steps are aligned, so that panning leaves them as they are.
+		from = bins.FloorDiv(max(from, first), each) * each
 	}
-	return steps
+	to = min(to, first+int64(cells.Points))
+	if to <= max(from, first) {
+		to = from
+	}
+	return grid.Axis{BeginNs: from * width, StepNs: each * width, Points: int(bins.CeilDiv(to-from, each))}
 }
 
 // durations returns the seconds of each step. The first and the last of a recording reach beyond its
 // samples, which is no loss.
-func (v *Overview) durations(g *gpu, s *Strip) []float64 {
+func (v *Overview) durations(g *gpuLayer, s grid.Axis) []float64 {
 	durations := make([]float64, s.Points)
 	for i := range durations {
-		begin := s.BeginNs - int64(v.options.From) + int64(i)*s.StepNs
+		begin := s.BeginNs + int64(i)*s.StepNs
 		end := begin + s.StepNs
-		if v.only < 0 && g.begin < end && begin < g.end {
+		if v.only == allGPUs && g.begin < end && begin < g.end {
 			begin, end = max(begin, g.begin), min(end, g.end)
 		}
 		durations[i] = float64(end-begin) / 1e9
@@ -121,47 +95,29 @@ func (v *Overview) durations(g *gpu, s *Strip) []float64 {
 	return durations
 }
 
-// table is the sums of an XCC, or of all, as a column for each number that a cell has for one.
-type table struct {
-	columns [][]float64
-	counts  []metrics.Counts[float64] // the same columns, by stream
-}
-
-func (g *gpu) newTable(rows int) *table {
-	t := &table{columns: make([][]float64, g.xccSize)}
-	for i := range t.columns {
-		t.columns[i] = make([]float64, rows)
-	}
-	for _, s := range g.streams {
-		own := t.columns[s.offset:]
-		t.counts = append(t.counts, metrics.Counts[float64]{
-			Seconds: own[0], Cycles: own[1], Sums: own[2:][:s.counters], Timed: own[2+s.counters:][:s.timed],
-		})
-	}
-	return t
-}
-
-// fill sets the rows to the sums of some XCCs. Seconds and cycles are their means.
-func (t *table) fill(g *gpu, steps [][]float32, fromXCC, toXCC int) {
-	for _, column := range t.columns {
-		clear(column)
-	}
-	for row, step := range steps {
-		for xcc := fromXCC; xcc < toXCC && step != nil; xcc++ {
-			for i, sum := range step[xcc*g.xccSize:][:g.xccSize] {
-				t.columns[i][row] += float64(sum)
+// load gives a sheet a line for each step, with the sum of the XCCs from fromXCC up to toXCC. It returns
+// the sheet.
+func (g *gpuLayer) load(sheet *metrics.Sheet, steps [][]float32, fromXCC, toXCC int) *metrics.Sheet {
+	sheet.Reset(len(steps))
+	row := make([]float64, g.oneXCC.layout.Width)
+	for line, step := range steps {
+		if step == nil {
+			continue
+		}
+		clear(row)
+		for xcc := fromXCC; xcc < toXCC; xcc++ {
+			for i, sum := range g.rowOf(step, xcc) {
+				row[i] += float64(sum)
 			}
 		}
-		for i := range t.counts {
-			t.counts[i].Seconds[row] /= float64(toXCC - fromXCC)
-			t.counts[i].Cycles[row] /= float64(toXCC - fromXCC)
-		}
+		sheet.Add(line, row)
 	}
+	return sheet
 }
 
 // fill works out the named series. Where a name is both a metric's and a counter's, the metric has it.
-func (s *Strip) fill(e *bins.Evaluator[float64], t *table, durations []float64, names []string) {
-	e.Eval(s.Points, func(slot int) *metrics.Counts[float64] { return &t.counts[slot] })
+func (s *Strip) fill(e rowEvaluator, sheet *metrics.Sheet, durations []float64, names []string) {
+	e.Eval(s.Points, sheet.Counts)
 	values, seconds := e.Values, e.Seconds
 	shares := func(columns ...[]float64) []float64 {
 		shares := make([]float64, s.Points)
@@ -173,8 +129,8 @@ func (s *Strip) fill(e *bins.Evaluator[float64], t *table, durations []float64, 
 		return shares
 	}
 	var all [][]float64
-	for i := range t.counts {
-		all = append(all, t.counts[i].Seconds)
+	for slot := range e.layout.Streams {
+		all = append(all, sheet.Counts(slot).Seconds)
 	}
 	s.Sampled = shares(all...)
 	s.Lines = map[string]Line{}
@@ -193,7 +149,7 @@ func (s *Strip) fill(e *bins.Evaluator[float64], t *table, durations []float64, 
 	}
 }
 
-func (s *Strip) addExtremes(g *gpu, steps [][]float32) {
+func (s *Strip) addExtremes(g *gpuLayer, steps [][]float32) {
 	for i := range g.series {
 		line, wanted := s.Lines[g.series[i].Name]
 		if !wanted || line.Max != nil {
@@ -201,9 +157,9 @@ func (s *Strip) addExtremes(g *gpu, steps [][]float32) {
 		}
 		line.Min, line.Max = slices.Clone(line.Mean), slices.Clone(line.Mean)
 		for row, step := range steps {
-			if step != nil { // NaN stays
-				line.Max[row] = max(line.Max[row], float64(step[g.sums+2*i]))
-				line.Min[row] = min(line.Min[row], -float64(step[g.sums+2*i+1]))
+			if step != nil { // A mean of NaN stays NaN.
+				line.Max[row] = max(line.Max[row], float64(step[g.shape.Sums+2*i]))
+				line.Min[row] = min(line.Min[row], -float64(step[g.shape.Sums+2*i+1]))
 			}
 		}
 		s.Lines[g.series[i].Name] = line

@@ -1,8 +1,10 @@
 // Package zoom gives the metrics and counters of any stretch of a recording, for a GPU and for each
 // XCC, in as many steps as a screen has room for.
 //
-// An Overview holds the whole recording as sums over a bounded number of cells. What is too narrow
-// for its cells is read again from the samples, by Read. All times count from the header's StartNs.
+// An Overview holds the whole recording as sums over a bounded number of cells, with the greatest and
+// least bin of each cell so that a spike shows at any zoom. An analysis feeds it the samples that it has
+// decoded anyway, or Fill reads them for it. Frame answers a query from the cells, and Read goes back to
+// the samples for a stretch that is too narrow for them. All times count from the header's StartNs.
 package zoom
 
 import (
@@ -12,61 +14,58 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/grid"
 )
 
 const (
-	budget                = 96 << 20 // bytes of cells, over all GPUs and captures
+	// budget is the bytes of cells, over all GPUs and captures.
+	budget                = 96 << 20
 	leastCells, mostCells = 64, 1 << 17
-	// patience bounds the bins that wait for a silent XCC. Only the extremes can suffer from it.
-	patience = 200 * time.Millisecond
+	// allGPUs stands in place of a Device.Index.
+	allGPUs = -1
 )
 
 // Options says what an Overview holds.
 type Options struct {
 	capture.Window
-	Bin      time.Duration // the width of the bins whose extremes are kept; 0 for a sample's
-	Length   time.Duration // of the recording, if it is known, so that no cell is wasted
-	Captures int           // how many overviews share the budget of memory
+	// Bin is the width of the bins whose extremes are kept. Zero asks for the length of a sample.
+	Bin time.Duration
+	// Length is that of the recording, if it is known, so that no cell is wasted.
+	Length time.Duration
+	// Captures is how many overviews share the budget of memory.
+	Captures int
 }
 
-// Overview is a capture.Sink. Frame and Series may be called while it is being written.
+// Overview is the cells of one recording. Frame, Read and Series may be called while it is being fed.
 type Overview struct {
 	header  *capture.Header
 	options Options
-	only    int // the one GPU that is read, or -1
+	// only is the one GPU that is held, or allGPUs.
+	only int
+	// gpus has the layer of each Device.Index.
+	gpus   map[int]*gpuLayer
+	shapes []grid.Shape
 
-	decoders []*capture.Decoder
-	jobs     []*job
-
-	mu       sync.Mutex
-	gpus     map[int]*gpu // by Device.Index
-	grid     grid
-	fine     *bins.Binner // of whole GPUs, for the extremes
-	coarse   *bins.Binner // of XCCs, for the sums
-	coarseNs int64
-	damage   error
+	mu   sync.Mutex
+	grid *grid.Grid[float32]
+	// xccBinner sums each XCC over bins of xccBinNs, which follows the width of the cells.
+	xccBinner *bins.Binner
+	xccBinNs  int64
+	damage    error
 }
 
-// job is one record on its way through the workers.
-type job struct {
-	record capture.Record
-	pieces []bins.Piece
-	used   int
-	damage error
-}
-
-// New returns an Overview for a valid header. It fails if a metric of the header is malformed.
+// New returns an empty Overview for a valid header. It fails if a metric of the header is malformed.
+// Either call Fill, or else call Record, Add and AddBlock for all of the recording, and then Close.
 func New(h *capture.Header, o Options) (*Overview, error) {
-	v, err := newOverview(h, o, -1)
+	v, err := newOverview(h, o, allGPUs)
 	if err != nil {
 		return nil, err
 	}
 	size := 0
-	for _, g := range v.gpus {
-		size += 4 * g.size
+	for _, shape := range v.shapes {
+		size += 4 * shape.Size()
 	}
 	limit := min(max(budget/max(o.Captures, 1)/max(size, 1), leastCells), mostCells)
 	bin := int64(v.options.Bin)
@@ -76,22 +75,18 @@ func New(h *capture.Header, o Options) (*Overview, error) {
 
 func newOverview(h *capture.Header, o Options, only int) (*Overview, error) {
 	o.Bin = cmp.Or(o.Bin, h.Resolution, sampleTime(h))
-	v := &Overview{header: h, options: o, only: only, gpus: map[int]*gpu{}}
+	v := &Overview{header: h, options: o, only: only, gpus: map[int]*gpuLayer{}}
 	for i := range h.Devices {
 		d := &h.Devices[i]
-		if only >= 0 && d.Index != only {
+		if only != allGPUs && d.Index != only {
 			continue
 		}
-		g, err := newGPU(h, d)
+		g, err := newLayer(h, d, len(v.shapes))
 		if err != nil {
 			return nil, err
 		}
 		v.gpus[d.Index] = g
-		v.grid.gpus = append(v.grid.gpus, g)
-	}
-	for range ordered.Workers(0) {
-		v.decoders = append(v.decoders, capture.NewDecoder(h))
-		v.jobs = append(v.jobs, &job{}, &job{})
+		v.shapes = append(v.shapes, g.shape)
 	}
 	return v, nil
 }
@@ -102,95 +97,53 @@ func sampleTime(h *capture.Header) time.Duration {
 	return time.Duration(max(math.Ceil(shortest), 1)) * time.Microsecond
 }
 
-func (v *Overview) start(width int64, limit int) {
-	v.grid.width, v.grid.limit = width, limit
-	o := bins.Options{Every: v.options.Bin, Detail: bins.GPU, Window: v.options.Window, Patience: patience}
-	v.fine = bins.New(v.header, o, v.addExtremes)
-	v.startCoarse()
+func (v *Overview) start(widthNs int64, limit int) {
+	v.grid = grid.New[float32](widthNs, limit, v.shapes...)
+	v.startXCCBinner()
 }
 
-// startCoarse bins each XCC at the width that the cells have now.
-func (v *Overview) startCoarse() {
-	v.coarseNs = v.grid.width
-	o := bins.Options{Every: time.Duration(v.coarseNs), Detail: bins.XCC, Window: v.options.Window}
-	v.coarse = bins.New(v.header, o, v.addSums)
+func (v *Overview) startXCCBinner() {
+	v.xccBinNs = v.grid.Axis().StepNs
+	o := bins.Options{Every: time.Duration(v.xccBinNs), Detail: bins.XCC, Window: v.options.Window}
+	v.xccBinner = bins.New(v.header, o, v.addSums)
 }
 
-// origin is the CLOCK_BOOTTIME at which cell 0 begins.
+// origin is the CLOCK_BOOTTIME from which the grid counts.
 func (v *Overview) origin() int64 { return capture.ClampNs(v.header.StartNs) + int64(v.options.From) }
 
-// Write takes records that pass Header.Check. Damaged samples are left out: see Damage.
-func (v *Overview) Write(records ...capture.Record) error {
-	pipe := ordered.New(len(v.decoders), v.jobs, v.prepare, v.commit)
-	bounds := v.options.Bounds(v.header)
-	for _, record := range records {
-		if s, ok := record.(*capture.Samples); ok && !touches(v.header, s, v.only, bounds) {
-			continue
-		}
-		if b, ok := record.(*capture.Bins); ok && v.gpus[b.GPU] == nil {
-			continue
-		}
-		j, err := pipe.Next()
-		if err != nil {
-			break
-		}
-		j.record = record
-		pipe.Put()
-	}
-	return pipe.Close()
-}
-
-// touches reports whether any samples may be of a GPU, or of any if that is -1, and lie in some time.
-func touches(h *capture.Header, s *capture.Samples, gpu int, b capture.Bounds) bool {
-	line := h.Timeline(s)
-	return (gpu < 0 || h.Streams[s.Stream].GPU == gpu) && b.Touches(line.Ns(s.StartTicks), line.Ns(s.LastTicks()))
-}
-
-func (v *Overview) prepare(worker int, j *job) error {
-	j.used, j.damage = 0, nil
-	s, ok := j.record.(*capture.Samples)
-	if !ok {
-		return nil
-	}
-	err := v.decoders[worker].Decode(s, func(b *capture.Batch) error {
-		if j.used == len(j.pieces) {
-			j.pieces = append(j.pieces, bins.Piece{})
-		}
-		v.fine.Prepare(&j.pieces[j.used], b)
-		j.used++
-		return nil
-	})
-	if errors.Is(err, capture.ErrDamaged) {
-		j.used, j.damage = 0, err
-		return nil
-	}
-	return err
-}
-
-func (v *Overview) commit(j *job) error {
+// Record takes a record other than samples, as a Binner does.
+func (v *Overview) Record(record capture.Record) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.damage = cmp.Or(v.damage, j.damage)
-	err := errors.Join(v.fine.Record(j.record), v.coarse.Record(j.record))
-	for i := range j.pieces[:j.used] {
-		err = errors.Join(err, v.fine.Add(&j.pieces[i]), v.coarse.Add(&j.pieces[i]))
+	return errors.Join(v.xccBinner.Record(record), v.followCells())
+}
+
+// Add takes samples that a Binner with the same Window and a detail of XCCs or GPUs has prepared.
+func (v *Overview) Add(piece *bins.Piece) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return errors.Join(v.xccBinner.Add(piece), v.followCells())
+}
+
+// followCells widens the bins of the XCCs once the cells have doubled, because fewer bins cost less.
+func (v *Overview) followCells() error {
+	if v.xccBinNs == v.grid.Axis().StepNs {
+		return nil
 	}
-	if v.coarseNs != v.grid.width {
-		err = errors.Join(err, v.coarse.Close())
-		v.startCoarse()
-	}
-	return err
+	defer v.startXCCBinner()
+	return v.xccBinner.Close()
 }
 
 // Close takes in the bins that were still waiting.
 func (v *Overview) Close() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.decoders, v.jobs = nil, nil
-	return errors.Join(v.fine.Close(), v.coarse.Close())
+	err := v.xccBinner.Close()
+	v.xccBinner = nil
+	return err
 }
 
-// Damage returns the first damage that was met, or nil.
+// Damage returns the first damage that Fill met, or nil.
 func (v *Overview) Damage() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -201,8 +154,8 @@ func (v *Overview) Damage() error {
 func (v *Overview) Cells() (beginNs, endNs, widthNs int64) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	beginNs = int64(v.options.From) + v.grid.first*v.grid.width
-	return beginNs, beginNs + int64(v.grid.cells)*v.grid.width, v.grid.width
+	cells, offset := v.grid.Axis(), int64(v.options.From)
+	return offset + cells.BeginNs, offset + cells.EndNs(), cells.StepNs
 }
 
 // Series lists what a frame of a GPU can hold.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
@@ -41,10 +42,7 @@ func (v *Overview) Read(ctx context.Context, index *capture.Index, q Query) (*Fr
 	near.start(max(step, int64(bins.MinEvery)), mostCells)
 	start := capture.ClampNs(v.header.StartNs)
 	bounds := capture.Bounds{FromNs: start + q.FromNs, ToNs: start + q.ToNs}
-	if _, err := capture.Copy(ctx, near, index.Samples(bounds), nil); err != nil {
-		return nil, err
-	}
-	if err := near.Close(); err != nil {
+	if err := near.Fill(ctx, index.Samples(bounds), nil); err != nil {
 		return nil, err
 	}
 	f := near.Frame(q)
@@ -57,7 +55,8 @@ func (v *Overview) Read(ctx context.Context, index *capture.Index, q Query) (*Fr
 // sample is one row of an XCC.
 type sample struct {
 	begin, end int64
-	sums       []float64 // as in a cell
+	// sums is a row of one XCC.
+	sums []float64
 }
 
 // addSamples puts single samples in the place of the steps of XCCs. A whole GPU keeps its steps, since
@@ -95,18 +94,16 @@ func (v *Overview) addSamples(ctx context.Context, f *Frame, src capture.Source,
 	return err
 }
 
-func (g *gpu) appendSamples(samples []sample, b *bins.Block, startNs int64) []sample {
+func (g *gpuLayer) appendSamples(samples []sample, b *bins.Block, startNs int64) []sample {
 	for row, end := range b.Time {
-		s := sample{end - b.Duration[row] - startNs, end - startNs, make([]float64, g.xccSize)}
-		for slot := range b.Streams {
-			addRow(s.sums[g.streams[slot].offset:], &b.Streams[slot].Counts, row)
-		}
+		s := sample{end - b.Duration[row] - startNs, end - startNs, make([]float64, g.oneXCC.layout.Width)}
+		b.AddTo(s.sums, g.oneXCC.layout, row, row+1)
 		samples = append(samples, s)
 	}
 	return samples
 }
 
-func (g *gpu) samplesStrip(samples []sample, usualNs int64, names []string) Strip {
+func (g *gpuLayer) samplesStrip(samples []sample, usualNs int64, names []string) Strip {
 	const rounding = 2 // by which two records can disagree about the moment between them
 	s := Strip{StepNs: usualNs, EdgesNs: []int64{0}}
 	slices.SortStableFunc(samples, func(a, b sample) int { return cmp.Compare(a.end, b.end) })
@@ -126,15 +123,15 @@ func (g *gpu) samplesStrip(samples []sample, usualNs int64, names []string) Stri
 		}
 		add(next.end, next.sums)
 	}
-	t := g.newTable(s.Points)
-	for row, sums := range rows {
-		for i, sum := range sums {
-			t.columns[i][row] = sum
+	sheet := metrics.NewSheet(s.Points, g.oneXCC.layout)
+	for line, sums := range rows {
+		if sums != nil {
+			sheet.Add(line, sums)
 		}
 	}
-	for i := range t.counts {
-		t.counts[i].Timed = nil // the clock is steady within a sample
+	for slot := range g.oneXCC.layout.Streams {
+		sheet.Counts(slot).Timed = nil // The clock is steady within a sample.
 	}
-	s.fill(g.part, t, durations, names)
+	s.fill(g.oneXCC, sheet, durations, names)
 	return s
 }

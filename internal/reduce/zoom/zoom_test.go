@@ -96,9 +96,7 @@ func TestAReducedCaptureZoomsDownToItsBins(t *testing.T) {
 	index := indexOf(t, path)
 	overview, err := zoom.New(index.Header(), zoom.Options{Captures: 2000})
 	check(t, err)
-	_, err = capture.Copy(t.Context(), overview, index.All(), nil)
-	check(t, err)
-	check(t, overview.Close())
+	check(t, overview.Fill(t.Context(), index.All(), nil))
 	random, names := rand.New(rand.NewPCG(1, 3)), []string{"read_bandwidth"}
 	for i := range 60 {
 		size := int64(float64(length) / math.Pow(2, 13*random.Float64()))
@@ -124,9 +122,7 @@ func TestAnyStretchHasItsKnownLoad(t *testing.T) {
 	for _, o := range []zoom.Options{{Captures: 200}, {Captures: 200, Length: length}} {
 		overview, err := zoom.New(h, o)
 		check(t, err)
-		_, err = capture.Copy(t.Context(), overview, index.All(), nil)
-		check(t, err)
-		check(t, overview.Close())
+		check(t, overview.Fill(t.Context(), index.All(), nil))
 		names := []string{"read_bandwidth"}
 		for i := range 90 {
 			size := int64(float64(length) / math.Pow(2, 13*random.Float64()))
@@ -154,8 +150,7 @@ func TestSpikeSurvivesAnyZoom(t *testing.T) {
 	}}.Make()
 	overview, err := zoom.New(h, zoom.Options{Captures: 5000})
 	check(t, err)
-	check(t, overview.Write(records...))
-	check(t, overview.Close())
+	check(t, overview.Fill(t.Context(), indexOf(t, made.Save(t, "run.spm", h, records)).All(), nil))
 	line := overview.Frame(zoom.Query{XCC: -1, ToNs: 20e6, Points: 1, Lines: []string{"read_bandwidth"}}).
 		Main.Lines["read_bandwidth"]
 	if least, most := line.Min[0]/xccPeak, line.Max[0]/xccPeak; math.Abs(least-0.1)+math.Abs(most-0.9) > 0.003 {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 // maxCharts keeps a page quick to open. The tables have every series.
@@ -47,8 +46,8 @@ var headline = []string{"memory_bandwidth", "mfma_util", "valu_util", "occupancy
 
 // newCharts returns those that a page opens with, and one for each series that they leave out.
 func newCharts(g *GPU) (charts, others []chart) {
-	if a := g.Analysis; a != nil && a.NotCounting && a.SampledNs == 0 {
-		return nil, nil // its zeros are no data
+	if a := g.Analysis; a != nil && a.NeverCounted() {
+		return nil, nil
 	}
 	all := slices.Clone(g.Overview.Series(g.Index))
 	take := func(wanted func(*bins.Figure) bool) (taken []bins.Figure) {
@@ -95,7 +94,7 @@ func (g *GPU) telling(s *bins.Figure) bool {
 		return true
 	}
 	statistic := g.Analysis.Statistic(s.Name)
-	return statistic == nil || !report.Unused(statistic)
+	return statistic == nil || !statistic.Unused(statistic.Mean)
 }
 
 func newChart(title string, members ...bins.Figure) chart {

@@ -13,6 +13,7 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -38,7 +39,7 @@ const (
 type Page struct {
 	GPUs      []*GPU
 	Simulated bool
-	Report    *analysis.Report // nil while the captures are being analysed, and after a Failure
+	Report    *report.Report // nil while the captures are being analysed, and after a Failure
 	Failure   string
 
 	served bool
@@ -83,7 +84,10 @@ func wholeBudget(rows int) budget {
 
 // Write writes the offline page, with room for at least so many rows in the report's tables. It spends
 // up to 10 MB on detail, or up to limit if that is less and not 0. The analyses need Options.Overview.
-func Write(w io.Writer, r *analysis.Report, rows int, limit int64) error {
+func Write(w io.Writer, r *report.Report, rows int, limit int64) error {
+	// The analysis has just released its buffers. Unless they are collected, the heap grows to twice their
+	// size with the garbage of the tiles.
+	runtime.GC()
 	size := int(min(cmp.Or(limit, maxSize), maxSize))
 	for b := wholeBudget(rows); ; b = b.half() {
 		p := &Page{Report: r, Simulated: r.Simulated}
@@ -171,7 +175,7 @@ func newDocument(p *Page, m *model, b budget) (*document, error) {
 	hash := sha256.Sum256(code)
 	style, _ := files.ReadFile("assets/page.css") // embedded
 	d := &document{
-		Failure: p.Failure, Served: p.served,
+		Failure: analysis.OneLine(p.Failure), Served: p.served,
 		Style: template.CSS(style), Script: template.JS(code), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
 	_, d.ByClock = align(p.GPUs)
@@ -194,7 +198,7 @@ func (d *document) addReport(p *Page, rows int) {
 	d.Title = term.Shorten(r.Captures[0].Name, 100)
 	d.Heading, d.Verdict = report.Heading(r), report.Verdict(r)
 	d.Quality, d.Leading = report.Quality(r), report.Leading(r)
-	d.Overview, d.Remarks = report.Overview(r), report.Remarks(r, rows)
+	d.Overview = report.Overview(r)
 	if r.Baseline != nil {
 		d.Compared, d.Leading = d.Leading, nil
 	}
@@ -213,6 +217,11 @@ func (d *document) addReport(p *Page, rows int) {
 			d.Details[i] = report.Details(r, g.Analysis, rows)
 		}
 	}
+	shown := slices.Concat(d.Compared, d.Leading, d.Overview)
+	if len(d.Details) == 1 { // Of several GPUs, the page shows the tables of only one at a time.
+		shown = append(shown, d.Details[0]...)
+	}
+	d.Remarks = report.Remarks(r, rows, shown)
 }
 
 // moduleSyntax is what tells the modules of the script apart.

@@ -18,6 +18,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
 	"github.com/rocspm/rocspm/internal/write/html"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 const (
@@ -233,7 +234,7 @@ func TestPageSpendsItsSizeOnDetail(t *testing.T) {
 		r.Trace.Kernels = append(r.Trace.Kernels, kernel(name, 0, time.Duration(i)*50e3, 30e3))
 	}
 	h, records := r.Make()
-	report := analysis.Combine(made.Analyse(t, h, records, analysis.Options{}))
+	report := report.New(made.Analyse(t, h, records, analysis.Options{}))
 	for _, limit := range []int{200e3, 700e3} {
 		var page bytes.Buffer
 		check(t, html.Write(&page, report, 0, int64(limit)))

@@ -7,6 +7,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 // model is all that the script knows before it asks for a frame. assets/types.js describes it.
@@ -118,7 +119,7 @@ func align(gpus []*GPU) (offsets []int64, byClock bool) {
 func (g *GPU) wallNs() int64 { return g.StartNs + g.WallOffsetNs }
 
 // viewCommand returns the command that shows single samples, or "" if no capture was kept.
-func viewCommand(r *analysis.Report) string {
+func viewCommand(r *report.Report) string {
 	words := []string{"rocspm", "view"}
 	for _, c := range r.Captures {
 		if len(c.Files) == 0 {

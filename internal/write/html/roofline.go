@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 // roofline is arithmetic against memory traffic.
@@ -33,13 +34,13 @@ func (p *point) plottable() bool {
 }
 
 // newRoofline returns nil unless the counters give both FLOP/s and memory traffic, on GPUs of one product.
-func newRoofline(report *analysis.Report) *roofline {
+func newRoofline(run *report.Report) *roofline {
 	const moments, kernels = 200, 12
-	if len(report.GPUs) == 0 {
+	if len(run.GPUs) == 0 {
 		return nil
 	}
-	g := report.GPUs[max(slices.IndexFunc(report.GPUs, (*analysis.GPU).Working), 0)]
-	if slices.ContainsFunc(report.GPUs, func(other *analysis.GPU) bool { return other.Product != g.Product }) {
+	g := run.GPUs[max(slices.IndexFunc(run.GPUs, (*analysis.GPU).Working), 0)]
+	if slices.ContainsFunc(run.GPUs, func(other *analysis.GPU) bool { return other.Product != g.Product }) {
 		return nil
 	}
 	memory := g.Statistic("memory_bandwidth")
@@ -54,10 +55,10 @@ func newRoofline(report *analysis.Report) *roofline {
 			r.Ceilings = append(r.Ceilings, ceiling{s.Title, s.HardwarePeak})
 		}
 	}
-	if len(report.GPUs) == 1 {
+	if len(run.GPUs) == 1 {
 		r.addMoments(g.Timeline(moments), names)
 	}
-	for _, k := range report.Kernels {
+	for _, k := range run.Kernels {
 		p := point{Bytes: float32(k.Metrics[memory.Name]), ID: rowID(true, &k), Ns: k.DurationNs}
 		for _, name := range names {
 			p.Flops += float32(k.Metrics[name])

@@ -9,6 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
@@ -31,7 +32,7 @@ type heading struct {
 	Title string `json:"title"`
 	Unit  string `json:"unit"` // as figure in assets/format.js takes it, or "text"
 
-	cell func(*kernels.Entry) any // nil for no value
+	cell func(*job.Entry) any // nil for no value
 }
 
 type row struct {
@@ -49,7 +50,7 @@ type fold struct {
 	Spread  map[string]kernels.Series `json:"spread"`
 }
 
-func wholeScope(r *analysis.Report, b budget) *scope {
+func wholeScope(r *report.Report, b budget) *scope {
 	whose := "all " + text.Plural(len(r.GPUs), "GPU") + " together"
 	if len(r.GPUs) == 1 {
 		whose = r.GPUs[0].Label
@@ -57,22 +58,22 @@ func wholeScope(r *analysis.Report, b budget) *scope {
 	return newScope(r, whose, b)
 }
 
-func newScope(r *analysis.Report, whose string, b budget) *scope {
+func newScope(r *report.Report, whose string, b budget) *scope {
 	return &scope{
 		Whose:   term.Shorten(whose, 60),
-		Kernels: newTable(r, analysis.KernelEvent, r.Kernels, b), Ranges: newTable(r, analysis.RangeEvent, r.Ranges, b),
+		Kernels: newTable(r, job.KernelEvent, r.Kernels, b), Ranges: newTable(r, job.RangeEvent, r.Ranges, b),
 		Roofline: newRoofline(r),
 	}
 }
 
-func rowID(kernel bool, e *kernels.Entry) string { return NameID(kernel, e.Name+e.Grid) }
+func rowID(kernel bool, e *job.Entry) string { return NameID(kernel, e.Name+e.Grid) }
 
-func newTable(r *analysis.Report, kind string, entries []kernels.Entry, b budget) table {
-	kernel := kind == analysis.KernelEvent
+func newTable(r *report.Report, kind string, entries []job.Entry, b budget) table {
+	kernel := kind == job.KernelEvent
 	t := table{Rows: []row{}, Omitted: max(len(entries)-b.entries, 0)}
 	entries = entries[:len(entries)-t.Omitted]
 	t.Columns = slices.DeleteFunc(headings(r, kind), func(h heading) bool {
-		return !slices.ContainsFunc(entries, func(e kernels.Entry) bool { return h.cell(&e) != nil })
+		return !slices.ContainsFunc(entries, func(e job.Entry) bool { return h.cell(&e) != nil })
 	})
 	for i := range entries {
 		e := &entries[i]
@@ -86,6 +87,8 @@ func newTable(r *analysis.Report, kind string, entries []kernels.Entry, b budget
 			card := report.KernelCard(r, e)
 			next.Card = append([]string{card.Title}, card.Lines...)
 			next.Fold = newFold(e.Fold)
+		} else if len(e.Caveats) > 0 {
+			next.Card = append([]string{"Caution"}, report.Cautions(e)...)
 		}
 		t.Rows = append(t.Rows, next)
 	}
@@ -106,75 +109,53 @@ func word(s string) any {
 	return term.Shorten(s, 120)
 }
 
-func headings(r *analysis.Report, kind string) []heading {
-	type entry = *kernels.Entry
+func headings(r *report.Report, kind string) []heading {
+	figures := r.Figures()
+	named := func(name string) heading {
+		return newHeading(figures[slices.IndexFunc(figures, func(f job.Figure) bool { return f.Name == name })])
+	}
 	all := []heading{
-		{kind, "text", func(e entry) any { return term.Shorten(cmp.Or(e.ShortName, e.Name), 120) }},
-		{"grid", "text", func(e entry) any { return word(e.Grid) }},
-		{"verdict", "text", verdictCell},
-		{"change", "±%", func(e entry) any {
-			if r.Baseline == nil {
-				return nil
-			}
-			return number(float64(r.CallChange(kind, e).Change))
-		}},
-		{"calls", "count", func(e entry) any { return e.Calls }},
-		{"time", "ns", func(e entry) any { return e.DurationNs }},
-		{"share", "%", func(e entry) any {
-			if kind != analysis.KernelEvent { // ranges nest, so they are no parts of a whole
-				return nil
-			}
-			return number(float64(e.DurationNs) / float64(r.KernelNs))
-		}},
-		{"p50", "ns", func(e entry) any { return e.P50Ns }},
-		{"p99", "ns", func(e entry) any { return e.P99Ns }},
-		{"to gain", "ns", func(e entry) any {
-			if e.Diagnosis == nil || e.HeadroomNs == nil {
-				return nil
-			}
-			return *e.HeadroomNs
-		}},
+		{kind, "text", func(e *job.Entry) any { return term.Shorten(cmp.Or(e.ShortName, e.Name), 120) }},
+		{"grid", "text", func(e *job.Entry) any { return word(e.Grid) }},
+	}
+	for _, name := range []string{"verdict", "change", "calls", "time", "share", "p50", "p99", "headroom"} {
+		all = append(all, named(name))
 	}
 	for _, d := range tableSeries(r) {
-		title := term.Shorten(d.Title, 30)
+		all = append(all, newHeading(job.SeriesFigure(&d)))
+	}
+	return append(all, named("class"), heading{"counts are", "text", caveatCell})
+}
+
+func newHeading(f job.Figure) heading {
+	h := heading{f.Name, f.Unit, func(e *job.Entry) any { return number(f.Value(e)) }}
+	switch d := f.Series; {
+	case f.Word != nil:
+		h.Unit, h.cell = "text", func(e *job.Entry) any { return word(f.Word(e)) }
+	case d != nil:
+		h.Title, h.Unit = term.Shorten(d.Title, 30), unit(d.Unit, d.Ratio)
 		if d.Approximate != "" {
-			title += " ~"
+			h.Title += " ~"
 		}
-		all = append(all, heading{title, unit(d.Unit, d.Ratio), func(e entry) any {
-			if d.Counter {
-				return number(e.Rates.Get(d.Name))
+	case f.Unit == job.UnitCount, f.Unit == job.UnitNanoseconds: // A float32 would round these.
+		h.cell = func(e *job.Entry) any {
+			if v := f.Value(e); !math.IsNaN(v) {
+				return int64(v)
 			}
-			return number(e.Metrics.Get(d.Name))
-		}})
+			return nil
+		}
 	}
-	return append(all, heading{"class", "text", func(e entry) any { return word(e.Class) }},
-		heading{"counts are", "text", caveatCell})
+	if f.Name == "headroom" {
+		h.Title = "to gain"
+	}
+	return h
 }
 
-func verdictCell(e *kernels.Entry) any {
-	if e.Diagnosis == nil {
-		return nil
-	}
-	return word(e.Verdict.Title())
-}
-
-// caveatCell says why an entry's metrics may not be its own alone.
-func caveatCell(e *kernels.Entry) any {
-	switch {
-	case e.SampledNs == 0:
-		return nil
-	case e.Overlapped > 0:
-		return "overlapped"
-	case e.Method == kernels.Fitted:
-		return "fitted"
-	case e.Short > 0:
-		return "blurred"
-	}
-	return nil
-}
+// caveatCell names the caveats of an entry. Its card has their texts.
+func caveatCell(e *job.Entry) any { return word(e.CaveatWords()) }
 
 // tableSeries picks the user's own metrics, then the headline ones, then any others.
-func tableSeries(r *analysis.Report) (picked []analysis.Description) {
+func tableSeries(r *report.Report) (picked []analysis.Description) {
 	var names []string
 	for _, d := range r.Series {
 		if d.User {

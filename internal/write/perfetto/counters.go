@@ -6,25 +6,33 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
-// gpu is the counter tracks of one.
-type gpu struct {
+// gpuTracks is the counter tracks of one GPU.
+type gpuTracks struct {
 	process uint64
 	xccs    int
 	figures *bins.Evaluator[uint64]
-	series  []series // for each of those
-	sampled series
-	endNs   int64 // of its last bin
+	// series has a track for each of the figures.
+	series  []counterTrack
+	sampled counterTrack
+	// turns has a track for each stream, if there are several.
+	turns []counterTrack
+	// neverCounted is set if the report found that the GPU's zeros are no data.
+	neverCounted bool
+	// endNs is the end of the last bin.
+	endNs int64
 }
 
-// series is a counter track, which appears with its first value.
-type series struct {
+// counterTrack is one track, which appears with its first value.
+type counterTrack struct {
 	name, unit string
 	scale      float64
-	track      uint64
-	last       float64
+	// track is 0 until it has appeared.
+	track uint64
+	last  float64
 }
 
 func (k *Sink) addGPU(d *capture.Device) error {
@@ -33,20 +41,28 @@ func (k *Sink) addGPU(d *capture.Device) error {
 		return err
 	}
 	figures := slices.DeleteFunc(bins.Figures(k.header, d.Index, set), func(f bins.Figure) bool {
-		return f.Total && !f.User // an amount only repeats its rate
+		return f.Total && !f.User // An amount only repeats its rate.
 	})
-	g := &gpu{xccs: d.XCCs, figures: bins.NewEvaluator[uint64](figures, set)}
-	g.sampled = series{name: "sampled", unit: "%", scale: 100}
+	g := &gpuTracks{xccs: d.XCCs, figures: bins.NewEvaluator[uint64](figures, set)}
+	g.sampled = counterTrack{name: "sampled", unit: "%", scale: 100}
 	g.process = k.group(fmt.Sprintf("GPU %d (%s) %s", d.Index, d.Product, k.header.Host))
 	for i := range figures {
-		g.series = append(g.series, newSeries(&figures[i]))
+		g.series = append(g.series, newCounterTrack(&figures[i]))
+	}
+	for _, name := range turnTracks(k.header, d.Index) {
+		g.turns = append(g.turns, counterTrack{name: name, unit: "%", scale: 100})
+	}
+	if c := k.options.Capture; c != nil {
+		g.neverCounted = slices.ContainsFunc(c.GPUs, func(a *analysis.GPU) bool {
+			return a.Index == d.Index && a.NeverCounted()
+		})
 	}
 	k.gpus[d.Index] = g
 	return nil
 }
 
-func newSeries(f *bins.Figure) series {
-	s := series{name: f.Name, unit: f.Unit, scale: 1}
+func newCounterTrack(f *bins.Figure) counterTrack {
+	s := counterTrack{name: f.Name, unit: f.Unit, scale: 1}
 	if f.Ratio {
 		s.unit, s.scale = "%", 100
 	}
@@ -65,11 +81,17 @@ func newSeries(f *bins.Figure) series {
 // addBlock gives each bin a point at its beginning, since a track holds a value until the next.
 func (k *Sink) addBlock(b *bins.Block) error {
 	g := k.gpus[b.GPU]
+	if g.neverCounted {
+		return nil
+	}
 	g.figures.Eval(b.Rows, b.Counts)
 	for row := range b.Rows {
 		g.endNs = b.Time[row] + k.shift
 		begin := g.endNs - b.Duration[row]
 		g.sampled.add(k.Stream, g, begin, b.Coverage(row))
+		for slot := range g.turns {
+			g.turns[slot].add(k.Stream, g, begin, b.Streams[slot].Seconds[row]*1e9/float64(b.Duration[row]))
+		}
 		for i := range g.series {
 			g.series[i].add(k.Stream, g, begin, g.figures.Values[i][row])
 		}
@@ -77,12 +99,15 @@ func (k *Sink) addBlock(b *bins.Block) error {
 	return k.err
 }
 
-// add writes a point if the value has changed. The format has no way to say that there is no value, so
-// where there is none a track keeps its last; the track "sampled" tells.
-func (s *series) add(out *Stream, g *gpu, ns int64, v float64) {
-	v = float64(float32(v * s.scale)) // seven digits, after which zeros compress
-	unused := s.track == 0 && v == 0 && s.unit == "FLOP/s"
-	if math.IsNaN(v) || math.IsInf(v, 0) || unused || s.track != 0 && v == s.last {
+// add writes a point if the value has changed. NaN stands for no value, which is drawn as zero.
+func (s *counterTrack) add(out *Stream, g *gpuTracks, ns int64, v float64) {
+	v = float64(float32(v * s.scale)) // This leaves seven digits, and then zeros that compress.
+	absent := math.IsNaN(v) || math.IsInf(v, 0)
+	if absent {
+		v = 0
+	}
+	unused := v == 0 && s.unit == "FLOP/s"
+	if s.track == 0 && (absent || unused) || s.track != 0 && v == s.last {
 		return
 	}
 	if s.track == 0 {
@@ -92,9 +117,9 @@ func (s *series) add(out *Stream, g *gpu, ns int64, v float64) {
 	out.point(s.track, ns, v)
 }
 
-// end says that the GPU is sampled no more, or its tracks would seem to run on.
-func (g *gpu) end(out *Stream) {
-	if g.sampled.track != 0 {
-		g.sampled.add(out, g, g.endNs, 0)
+// end drops every track to zero after the last sample, or they would seem to run on.
+func (g *gpuTracks) end(out *Stream) {
+	for _, track := range slices.Concat([]counterTrack{g.sampled}, g.turns, g.series) {
+		track.add(out, g, g.endNs, math.NaN())
 	}
 }

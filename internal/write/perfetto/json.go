@@ -2,7 +2,12 @@
 // report in the trace-event JSON format.
 //
 // Each GPU is a process with a counter track for each series, and tracks for its kernels. Ranges and marks
-// lie in a process for the host. Times are CLOCK_BOOTTIME.
+// lie in a process for the host. Times are CLOCK_BOOTTIME. Both formats take their verdicts and caveats from
+// the finished report.
+//
+// Perfetto draws a counter's value until the next one, and neither format can say that there is no value.
+// A track therefore drops to zero wherever it has none, so that nothing is drawn there. The track "sampled"
+// tells that from a true zero, as does a track for each turn when counters are multiplexed.
 package perfetto
 
 import (
@@ -16,6 +21,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/grid"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
@@ -50,20 +56,20 @@ func micros(ns int64) json.Number {
 	return json.Number(fmt.Sprintf("%d.%03d", ns/1000, ns%1000))
 }
 
-type writer struct {
+type jsonWriter struct {
 	out       bytes.Buffer
 	separator string
 	err       error
 	ids       int // given to processes and threads so far
 	simulated bool
 	coarse    int // times fewer points and slices than at the most
-	verdicts  map[string]kernels.Verdict
+	kernels   map[string]judgement
 }
 
 // WriteJSON writes the trace, which it makes coarser until it fits in limit bytes, unless that is 0.
-func WriteJSON(w io.Writer, r *analysis.Report, limit int64) error {
+func WriteJSON(w io.Writer, r *report.Report, limit int64) error {
 	for coarse := 1; ; coarse *= 2 {
-		t := &writer{simulated: r.Simulated, coarse: coarse, verdicts: map[string]kernels.Verdict{}}
+		t := &jsonWriter{simulated: r.Simulated, coarse: coarse, kernels: judgements(r)}
 		t.report(r)
 		if t.err != nil {
 			return t.err
@@ -75,7 +81,7 @@ func WriteJSON(w io.Writer, r *analysis.Report, limit int64) error {
 	}
 }
 
-func (t *writer) report(r *analysis.Report) {
+func (t *jsonWriter) report(r *report.Report) {
 	fmt.Fprintln(&t.out, `{"traceEvents":[`)
 	series := 0
 	for _, g := range r.GPUs {
@@ -84,25 +90,39 @@ func (t *writer) report(r *analysis.Report) {
 	for _, c := range r.Captures {
 		// One boot's clock says nothing of another's, so wall time lines the captures up with the first.
 		shift := c.WallOffsetNs - r.Captures[0].WallOffsetNs
-		for _, e := range c.Events.Kernels {
-			if e.Diagnosis != nil {
-				t.verdicts[e.Name] = e.Verdict
-			}
-		}
 		for _, g := range c.GPUs {
 			t.gpu(g, max(maxPoints/max(2*series, 1)/t.coarse, 2), shift)
 		}
 		t.host(c, shift)
 	}
+	t.caveats(r)
 	about := map[string]any{
 		"simulated": r.Simulated, "complete": r.Complete, "lost_samples": r.LostSamples, "quality": r.Quality,
+		"caveats": r.Caveats,
 	}
 	t.value("\n"+`],"displayTimeUnit":"ns","otherData":`, about)
 	fmt.Fprintln(&t.out, "}")
 }
 
+func (t *jsonWriter) caveats(r *report.Report) {
+	pid, tid, room := 0, 0, len(r.Caveats)+MaxSpans/t.coarse
+	for n := range notices(r) {
+		if room--; room < 0 {
+			break
+		}
+		if pid == 0 {
+			pid = t.process("Caveats")
+			tid = t.thread(pid, "Caveats")
+		}
+		t.event(event{
+			Name: term.Shorten(n.title, maxName), Category: n.category(), Type: "i", Scope: "t", PID: pid, TID: tid,
+			Time: micros(n.ns), Args: map[string]any{"code": n.Code, "text": n.Text},
+		})
+	}
+}
+
 // value writes some text, and then v.
-func (t *writer) value(before string, v any) {
+func (t *jsonWriter) value(before string, v any) {
 	encoded, err := json.Marshal(v)
 	if err != nil {
 		t.err = err
@@ -110,12 +130,12 @@ func (t *writer) value(before string, v any) {
 	fmt.Fprintf(&t.out, "%s%s", before, encoded)
 }
 
-func (t *writer) event(e event) {
+func (t *jsonWriter) event(e event) {
 	t.value(t.separator, e)
 	t.separator = ",\n"
 }
 
-func (t *writer) process(name string) (pid int) {
+func (t *jsonWriter) process(name string) (pid int) {
 	t.ids++
 	if t.simulated {
 		name = "SIMULATED " + name
@@ -125,20 +145,20 @@ func (t *writer) process(name string) (pid int) {
 	return t.ids
 }
 
-func (t *writer) thread(pid int, name string) (tid int) {
+func (t *jsonWriter) thread(pid int, name string) (tid int) {
 	t.ids++
 	t.event(event{Name: "thread_name", Type: "M", PID: pid, TID: t.ids, Args: map[string]any{"name": name}})
 	return t.ids
 }
 
-func (t *writer) slice(pid, tid int, category, name string, beginNs, endNs int64, args map[string]any) {
+func (t *jsonWriter) slice(pid, tid int, category, name string, beginNs, endNs int64, args map[string]any) {
 	t.event(event{
 		Name: term.Shorten(name, maxName), Category: category, Type: "X", PID: pid, TID: tid, Args: args,
 		Time: micros(beginNs), Length: micros(max(endNs, 0) - max(beginNs, 0)),
 	})
 }
 
-func (t *writer) gpu(g *analysis.GPU, points int, shift int64) {
+func (t *jsonWriter) gpu(g *analysis.GPU, points int, shift int64) {
 	pid := t.process(fmt.Sprintf("%s (%s)", g.Label, g.Product))
 	tid := t.thread(pid, "Phases")
 	end := g.BeginNs
@@ -160,23 +180,30 @@ func (t *writer) gpu(g *analysis.GPU, points int, shift int64) {
 	}
 	timeline := g.Timeline(points)
 	timeline.BeginNs += g.Capture.StartNs + shift
+	// The last step can reach past the samples, and the tracks must end with those.
+	axis := countersAxis{timeline.Axis, max(g.EndNs+shift, timeline.EndNs()-timeline.StepNs+apart)}
 	for _, line := range timeline.Lines {
-		if !report.Unused(g.Statistic(line.Name)) {
-			t.counter(pid, timeline.Axis, &line.Description, "", line.Mean)
-			if timeline.StepNs > g.BinNs { // the mean would hide spikes
-				t.counter(pid, timeline.Axis, &line.Description, "peak", line.Max)
+		if !line.Unused(g.Statistic(line.Name).Mean) {
+			t.counter(pid, axis, &line.Description, "", line.Mean)
+			if timeline.StepNs > g.BinNs { // The mean would hide spikes.
+				t.counter(pid, axis, &line.Description, "peak", line.Max)
 			}
 		}
 	}
-	t.counter(pid, timeline.Axis, &analysis.Description{Name: "sampled", Ratio: true}, "", timeline.Coverage)
-	last := timeline.BeginNs + int64(len(timeline.Coverage)-1)*timeline.StepNs
-	ended := analysis.Axis{BeginNs: max(g.EndNs+shift, last+apart)} // or its tracks would seem to run on
-	t.counter(pid, ended, &analysis.Description{Name: "sampled", Ratio: true}, "", []float64{0})
+	t.counter(pid, axis, &analysis.Description{Name: "sampled", Ratio: true}, "", timeline.Coverage)
+	for slot, name := range turnTracks(g.Capture.Header, g.Index) {
+		t.counter(pid, axis, &analysis.Description{Name: name, Ratio: true}, "", timeline.StreamCoverage[slot])
+	}
 }
 
-// counter writes a track. The format has no way to say that there is no value, so where there is
-// none a track keeps its last; the track "sampled" tells.
-func (t *writer) counter(pid int, axis analysis.Axis, d *analysis.Description, variant string, values []float64) {
+// countersAxis is the steps of a GPU's counter tracks, and the time at which they all drop to zero.
+type countersAxis struct {
+	grid.Axis
+	endNs int64
+}
+
+// counter writes a track, which begins with its first value.
+func (t *jsonWriter) counter(pid int, axis countersAxis, d *analysis.Description, variant string, values []float64) {
 	name := strings.TrimSpace(term.Shorten(d.Name, 64) + " " + variant)
 	if d.Approximate != "" {
 		name += " ~"
@@ -190,20 +217,25 @@ func (t *writer) counter(pid int, axis analysis.Axis, d *analysis.Description, v
 		key = "(" + unit + ")"
 	}
 	last := ""
-	for at, v := range values {
-		number := strconv.FormatFloat(v*scale, 'g', 5, 64)
-		if math.IsNaN(v) || math.IsInf(v*scale, 0) || number == last && at < len(values)-1 {
-			continue
+	point := func(ns int64, v float64) {
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			if last == "" {
+				return
+			}
+			v = 0
 		}
-		last = number
-		t.event(event{
-			Name: name, Type: "C", PID: pid, Time: micros(axis.BeginNs + int64(at)*axis.StepNs),
-			Args: map[string]any{key: json.Number(number)},
-		})
+		if number := strconv.FormatFloat(v, 'g', 5, 64); number != last {
+			last = number
+			t.event(event{Name: name, Type: "C", PID: pid, Time: micros(ns), Args: map[string]any{key: json.Number(number)}})
+		}
 	}
+	for at, v := range values {
+		point(axis.BeginNs+int64(at)*axis.StepNs, v*scale)
+	}
+	point(axis.endNs, math.NaN())
 }
 
-func (t *writer) host(c *analysis.Capture, shift int64) {
+func (t *jsonWriter) host(c *analysis.Capture, shift int64) {
 	pid := 0
 	for _, lane := range c.Events.Lanes {
 		if lane.GPU >= 0 {
@@ -216,7 +248,7 @@ func (t *writer) host(c *analysis.Capture, shift int64) {
 	}
 }
 
-func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
+func (t *jsonWriter) lane(pid int, lane *kernels.Lane, shift int64) {
 	tid := t.thread(pid, lane.Title)
 	category := [...]string{"kernel", "range", "mark"}[lane.Kind]
 	for i := 0; i < len(lane.Spans); i += t.coarse {
@@ -238,10 +270,21 @@ func (t *writer) lane(pid int, lane *kernels.Lane, shift int64) {
 			})
 		default:
 			var args map[string]any
-			if verdict := t.verdicts[s.Name]; verdict != "" && lane.Kind == kernels.KernelLane {
-				args = map[string]any{"verdict": verdict}
+			if lane.Kind == kernels.KernelLane {
+				args = t.kernels[s.Name].arguments()
 			}
 			t.slice(pid, tid, category, s.Name, s.BeginNs+shift, s.EndNs+shift, args)
 		}
 	}
+}
+
+func (j judgement) arguments() map[string]any {
+	args := map[string]any{}
+	if j.verdict != "" {
+		args["verdict"] = j.verdict
+	}
+	if j.caveats != "" {
+		args["caveats"] = j.caveats
+	}
+	return args
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 type parsed struct {
@@ -30,7 +31,7 @@ func nanoseconds(t *testing.T, n json.Number) int64 {
 
 // read returns a report's events by name, and checks what an importer asks of them: named
 // processes and threads, numeric counters in order, and slices of a thread that do not cross.
-func read(t *testing.T, r *analysis.Report) (byName map[string][]parsed, count int) {
+func read(t *testing.T, r *report.Report) (byName map[string][]parsed, count int) {
 	var out bytes.Buffer
 	var file struct{ TraceEvents []parsed }
 	if err := WriteJSON(&out, r, 0); err != nil {
@@ -71,7 +72,7 @@ func read(t *testing.T, r *analysis.Report) (byName map[string][]parsed, count i
 }
 
 func TestTrace(t *testing.T) {
-	const ms, start = time.Millisecond, made.StartNs
+	const start = made.StartNs
 	h, records := made.Recording{XCCs: 1, Length: 60 * ms, Trace: capture.Trace{
 		Kernels: []capture.Kernel{
 			{Name: "_Z4copyPf", BeginNs: start + 2, EndNs: start + 5001},
@@ -87,7 +88,7 @@ func TestTrace(t *testing.T) {
 		}
 		return made.Load{MFMA: 0.7}
 	}}.Make()
-	events, _ := read(t, analysis.Combine(made.Analyse(t, h, made.Lose(records, 0, 40*ms, 50*ms), analysis.Options{})))
+	events, _ := read(t, report.New(made.Analyse(t, h, made.Lose(records, 0, 40*ms, 50*ms), analysis.Options{})))
 
 	if k := events["copy(float*)"]; len(k) != 1 || k[0].Ts != "9007199254740.995" || k[0].Dur != "4.999" {
 		t.Errorf("the kernel is %+v", k)
@@ -102,10 +103,15 @@ func TestTrace(t *testing.T) {
 	}
 	least, most := math.Inf(1), 0.0
 	for _, e := range events["mfma_util peak"] {
-		least, most = min(least, e.Args["(%)"].(float64)), max(most, e.Args["(%)"].(float64))
+		at, v := time.Duration(nanoseconds(t, e.Ts)-start), e.Args["(%)"].(float64)
+		if unsampled := at >= 40*ms && at < 49*ms || at >= 60*ms; !unsampled {
+			least, most = min(least, v), max(most, v)
+		} else if v != 0 {
+			t.Errorf("a peak of %v is drawn at %v, where nothing was sampled", v, at)
+		}
 	}
 	if least != 70 || most != 95 {
-		t.Errorf("the peaks run from %v to %v, want 70 (a gap is not zero) to 95", least, most)
+		t.Errorf("the peaks of the sampled time run from %v to %v, want 70 to 95", least, most)
 	}
 }
 

@@ -15,7 +15,7 @@ const (
 	threadLane laneKind = iota
 	queueLane
 	copyLane
-	warningLane
+	caveatLane
 )
 
 // onHost is the gpu of a lane that belongs to none.
@@ -42,7 +42,7 @@ type row struct {
 }
 
 func (k *Sink) lane(key laneKey) *lane {
-	title := [...]string{"Other threads", "Other queues", "Memory copies", "Warnings"}[key.kind]
+	title := [...]string{"Other threads", "Other queues", "Memory copies", "Caveats"}[key.kind]
 	switch {
 	case k.lanes[key] != nil:
 		return k.lanes[key]

@@ -182,9 +182,11 @@ func (s *Stream) intern(kind protowire.Number, text string) uint64 {
 	return id
 }
 
-// label names the next event.
+// label names the next event. The category may be empty.
 func (s *Stream) label(category, name string) {
-	s.fields = s.fields.uint(eventCategory, s.intern(internedCategory, category))
+	if category != "" {
+		s.fields = s.fields.uint(eventCategory, s.intern(internedCategory, category))
+	}
 	s.fields = s.fields.uint(eventName, s.intern(internedName, name))
 }
 

@@ -2,21 +2,27 @@ package perfetto
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 // Options says what a Stream shows of a capture.
 type Options struct {
-	Every   time.Duration // between the points of a track; 0 for the sampling interval
-	Metrics []string      // all of the user's, as name=expression
-	// Events has the window too. Without its Reopen, kernels get no metrics and no verdict.
+	// Every is the time between the points of a track. Zero asks for the sampling interval.
+	Every time.Duration
+	// Metrics is all of the user's, as name=expression.
+	Metrics []string
+	// Events has the window too. Without its Reopen, kernels get no metrics.
 	Events kernels.Options
+	// Report is the finished report on all the captures of the stream, and Capture is this one's part of it.
+	Report  *report.Report
+	Capture *analysis.Capture
 }
 
 // Sink is the capture.Sink that adds one capture to a Stream. Counters are written as they come, and
@@ -25,17 +31,21 @@ type Sink struct {
 	*Stream
 	header  *capture.Header
 	options Options
-	shift   int64 // one boot's clock says nothing of another's, so wall time lines a capture up with the first
+	// shift lines the capture up with the first by wall time, since one boot's clock says nothing of another's.
+	shift   int64
 	summary *capture.Summary
 
 	binner *bins.Binner
 	decode capture.Visitor
-	gpus   map[int]*gpu // by Device.Index
-	host   uint64       // the process's track, once there is one
+	gpus   map[int]*gpuTracks // by Device.Index
+	// host is the track of the host's process, or 0 until there is one.
+	host uint64
 
 	kernels *kernels.Events
-	others  others
-	lanes   map[laneKey]*lane
+	// judgements has what the report says of each kernel's name.
+	judgements map[string]judgement
+	others     otherEvents
+	lanes      map[laneKey]*lane
 }
 
 // Add begins a capture with a valid header. The one before must have been closed.
@@ -54,7 +64,7 @@ func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
 	}
 	k := &Sink{
 		Stream: s, header: h, options: o, shift: h.WallOffsetNs - s.wallOffset, summary: capture.NewSummary(h),
-		gpus: map[int]*gpu{}, lanes: map[laneKey]*lane{},
+		gpus: map[int]*gpuTracks{}, lanes: map[laneKey]*lane{},
 	}
 	for i := range h.Devices {
 		if err := k.addGPU(&h.Devices[i]); err != nil {
@@ -64,6 +74,9 @@ func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
 	k.binner = bins.New(h, bins.Options{Every: o.Every, Detail: bins.GPU, Window: o.Events.Window}, k.addBlock)
 	k.decode = capture.Batches(h, k.binner.Batch)
 	k.kernels = kernels.NewEvents(h, k.eventOptions())
+	if o.Report != nil {
+		k.judgements = judgements(o.Report)
+	}
 	k.others.spans.Tie = outerFirst
 	return k, nil
 }
@@ -101,20 +114,6 @@ func (k *Sink) Write(records ...capture.Record) error {
 	return k.err
 }
 
-// Room returns how many more samples keep the file within limit bytes. It counts on no compression, and
-// on a shader clock of at least half its peak.
-func (k *Sink) Room(limit int64) int64 {
-	const pointSize, eventSize = 32, 256
-	events := k.summary.Kernels + k.summary.Markers
-	free := limit - k.written - int64(len(k.chunk)) - events*eventSize
-	perSample := 0.0
-	for _, g := range k.gpus {
-		points := float64(len(g.series)+1) * float64(2*interval(k.header)) / float64(k.options.Every)
-		perSample = max(perSample, points*pointSize/float64(g.xccs))
-	}
-	return int64(min(float64(free)/perSample, 1<<62))
-}
-
 // Close writes the rest of the counters, and the events.
 func (k *Sink) Close() error { return k.CloseContext(context.Background()) }
 
@@ -126,7 +125,7 @@ func (k *Sink) CloseContext(ctx context.Context) error {
 	for _, d := range k.header.Devices {
 		k.gpus[d.Index].end(k.Stream)
 	}
-	k.writeFlaws()
+	k.writeCaveats()
 	if err == nil {
 		err = k.writeEvents(ctx)
 	}
@@ -137,23 +136,21 @@ func (k *Sink) CloseContext(ctx context.Context) error {
 	return k.err
 }
 
-// writeFlaws puts the capture's warnings where they will be seen.
-func (k *Sink) writeFlaws() {
-	var flaws []string
-	if !k.summary.Complete() {
-		flaws = append(flaws, "The recording is incomplete.")
+// writeCaveats writes those of the report, with the first capture.
+func (k *Sink) writeCaveats() {
+	r := k.options.Report
+	if r == nil {
+		k.writeFlaws()
+		return
 	}
-	if lost := k.summary.LostSamples; lost > 0 {
-		flaws = append(flaws, fmt.Sprintf(`%d samples were lost: see the track "sampled".`, lost))
+	if k.options.Capture != r.Captures[0] {
+		return
 	}
-	for _, note := range k.summary.Notes {
-		if note.Warning || note.Code == capture.NoteReduced {
-			flaws = append(flaws, note.Text)
-		}
-	}
-	for _, flaw := range flaws {
-		track := k.lane(laneKey{gpu: onHost, kind: warningLane}).rows[0].track
-		k.label("warning", flaw)
-		k.event(instant, track, k.header.StartNs+k.shift)
+	for n := range notices(r) {
+		track := k.lane(laneKey{gpu: onHost, kind: caveatLane}).rows[0].track
+		k.label(n.category(), n.title)
+		k.argument("code", n.Code)
+		k.argument("text", n.Text)
+		k.event(instant, track, n.ns)
 	}
 }

@@ -8,12 +8,11 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
-// others is the events that are not kernels.
-type others struct {
+// otherEvents is the events that are not kernels.
+type otherEvents struct {
 	spans spill.Sorter[span] // by beginning
 	names spill.Texts
 }
@@ -39,7 +38,7 @@ func outerFirst(a, b *span) int {
 	return cmp.Or(cmp.Compare(b.end, a.end), cmp.Compare(a.category, b.category))
 }
 
-func (o *others) close() {
+func (o *otherEvents) close() {
 	o.spans.Close()
 	o.names.Close()
 }
@@ -101,8 +100,8 @@ func (k *Sink) writeEvents(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if result != nil {
-		analysis.Diagnose(result.Kernels, k.header)
+	if result != nil && k.options.Report == nil {
+		k.judgeAlone(result)
 	}
 	metrics, _ := k.kernels.Metrics()
 	return k.kernels.Kernels(func(row *kernels.KernelRow) error {
@@ -151,14 +150,16 @@ func (k *Sink) writeKernel(row *kernels.KernelRow, metrics []string) {
 		k.argument("lds_bytes", int64(r.LDSBytes))
 	}
 	if row.Entry != nil {
-		k.argument("verdict", string(row.Entry.Verdict))
+		judged := k.judgements[row.Entry.Name]
+		k.argument("verdict", judged.verdict)
+		k.argument("caveats", judged.caveats)
 		k.argument("method", string(row.Method))
 	}
 	if row.Overlapped {
 		k.argument("overlapped", "its metrics are those of all the kernels that ran with it")
 	}
-	for i, name := range metrics {
-		k.argument(name, row.Metrics[i])
+	for i := 0; i < len(metrics) && !k.gpus[row.GPU].neverCounted; i++ {
+		k.argument(metrics[i], row.Metrics[i])
 	}
 	k.slice(track, row.BeginNs+k.shift, end+k.shift)
 }

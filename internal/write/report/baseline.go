@@ -10,10 +10,15 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/compare"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
 // noticeFrom is the least change that is pointed out. Two runs differ by more than one run's scatter shows.
 const noticeFrom = 0.02
+
+// mostTimes is the multiple of its baseline from which a change is not given as a percentage.
+const mostTimes = 1000
 
 func signed(v analysis.Value) string {
 	switch {
@@ -27,31 +32,59 @@ func signed(v analysis.Value) string {
 	return percent(v)
 }
 
-// changed prints a change with its uncertainty.
-func changed(c analysis.Change) string {
-	switch {
-	case math.IsInf(float64(c.Change), 0):
-		return "from 0"
-	case !c.Change.Known() || !c.Uncertainty.Known():
-		return signed(c.Change)
-	}
-	return signed(c.Change) + " ±" + percent(c.Uncertainty)
+// fromNothing reports whether the baseline is so small that a share of it would say nothing.
+func fromNothing(c compare.Change) bool {
+	return math.Abs(float64(c.Change)) >= mostTimes || c.Uncertainty >= mostTimes && c.Change.Known() && c.Change != 0
 }
 
-func notable(c analysis.Change) bool {
+// relative prints a change as a share of the baseline.
+func relative(c compare.Change) string {
+	switch {
+	case c.Baseline == 0 && fromNothing(c):
+		return "from 0"
+	case fromNothing(c):
+		return "from about 0"
+	}
+	return signed(c.Change)
+}
+
+// changed prints a change with its uncertainty.
+func changed(c compare.Change) string {
+	if fromNothing(c) || !c.Change.Known() || !c.Uncertainty.Known() {
+		return relative(c)
+	}
+	return relative(c) + " " + plusMinus(c.Uncertainty)
+}
+
+// uncertainty prints that of a series' change as a share of the baseline, or in the series' own unit if the
+// baseline is next to nothing.
+func uncertainty(d analysis.Description, c compare.Change) string {
+	if !fromNothing(c) || !c.Margin.Known() {
+		return plusMinus(c.Uncertainty)
+	}
+	if c.PerSecond {
+		d.Unit += "/s"
+	}
+	return "±" + points(figure(&d, c.Margin))
+}
+
+// points turns a percentage into a difference between percentages.
+func points(s string) string { return strings.Replace(s, "%", " points", 1) }
+
+func notable(c compare.Change) bool {
 	return c.Significant && math.Abs(float64(c.Change)) >= noticeFrom
 }
 
-func callsLabel(c *analysis.Calls) string {
+func callsLabel(c *compare.Calls) string {
 	name := nameAndGrid(term.ShortenMiddle(c.ShortName, 60), c.Grid)
-	if c.Kind == analysis.RangeEvent {
+	if c.Kind == job.RangeEvent {
 		return "range " + name
 	}
 	return name
 }
 
 // changeSection opens a comparison: the kernels and ranges that gained or lost most time, and the metrics.
-func changeSection(r *analysis.Report) Section {
+func changeSection(r *Report) Section {
 	const most = 8
 	b := r.Baseline
 	name := b.Captures[0].Name
@@ -66,7 +99,7 @@ func changeSection(r *analysis.Report) Section {
 		Header:  []string{"time of a call", "grid", "calls", "baseline", "this run", "change", "in all"},
 		Numeric: span(2, 6), spare: []string{"calls", "baseline"},
 	}
-	moved := slices.DeleteFunc(slices.Clone(b.Calls), func(c analysis.CallChange) bool { return !notable(c.Change) })
+	moved := slices.DeleteFunc(slices.Clone(b.Calls), func(c compare.CallChange) bool { return !notable(c.Change) })
 	for _, c := range moved[:min(len(moved), most)] {
 		grid, added := c.Grid, text.Duration(c.AddedNs)
 		if c.Regridded {
@@ -92,11 +125,11 @@ func changeSection(r *analysis.Report) Section {
 	if s.Tables == nil && s.Notes == nil {
 		s.Lead = fmt.Sprintf("Nothing changed by more than its uncertainty and %.0f%%.", 100*noticeFrom)
 	}
-	s.Notes = append(s.Notes, unlikeRuns(r)...)
+	s.Notes = append(s.Notes, caveatsOf(r, compare.UnlikeRuns, nil)...)
 	return s
 }
 
-func movedMetrics(b *analysis.Comparison) []string {
+func movedMetrics(b *compare.Comparison) []string {
 	const most = 4
 	moved := slices.DeleteFunc(slices.Clone(b.Series), func(d analysis.Description) bool {
 		return d.Counter || d.Amount || !notable(b.Metrics[d.Name])
@@ -113,7 +146,7 @@ func movedMetrics(b *analysis.Comparison) []string {
 	return []string{"Metrics: " + strings.Join(parts, ", ") + "."}
 }
 
-func unmatched(heading string, all []analysis.Calls) []string {
+func unmatched(heading string, all []compare.Calls) []string {
 	const most = 5
 	if len(all) == 0 {
 		return nil
@@ -128,43 +161,19 @@ func unmatched(heading string, all []analysis.Calls) []string {
 	return []string{heading + ": " + text.List(parts) + "."}
 }
 
-// unlikeRuns says how the recordings differ, apart from what they measured.
-func unlikeRuns(r *analysis.Report) (notes []string) {
-	b := r.Baseline
-	if !b.SameWork && math.Abs(float64(b.DurationNs.Change)) > 0.05 {
-		notes = append(notes, fmt.Sprintf("The runs differ in length (%s, and now %s), so they may hold another mix "+
-			"of phases. The times of calls compare best.",
-			nanoseconds(float64(b.DurationNs.Baseline)), text.Duration(r.DurationNs)))
-	}
-	if c := b.Coverage; min(c.Baseline, c.Value) < 0.95 {
-		notes = append(notes, fmt.Sprintf("Some counters were sampled for only part of the time: %s of the baseline, "+
-			"and %s of this run.", text.WholePercent(float64(c.Baseline)), text.WholePercent(float64(c.Value))))
-	}
-	if b.GPUs != len(r.GPUs) {
-		notes = append(notes, fmt.Sprintf("The baseline has %s, and this run %d. Totals are of all, and rates of "+
-			"the average one.", text.Plural(b.GPUs, "GPU"), len(r.GPUs)))
-	}
-	if b.Traced != (r.KernelNs > 0) {
-		notes = append(notes, "Only one of the runs has kernels, so none is compared. "+
-			"--baseline-trace gives the baseline a trace file.")
-	}
-	return notes
-}
-
 // baselineSection sets all the figures of the two runs side by side.
-func baselineSection(r *analysis.Report) Section {
+func baselineSection(r *Report) Section {
 	b := r.Baseline
 	t := Table{Header: []string{"", "baseline", "this run", "change", "uncertainty", ""}, Numeric: span(1, 4)}
 	t.Rows = append(t.Rows, []string{
 		"duration", nanoseconds(float64(b.DurationNs.Baseline)), text.Duration(r.DurationNs),
-		signed(b.DurationNs.Change), "", "",
+		relative(b.DurationNs), "", "",
 	})
-	points := func(s string) string { return strings.Replace(s, "%", " points", 1) }
 	for kind := range analysis.Kinds {
-		if c := b.TimeShare[kind]; max(c.Baseline, c.Value) >= mentionFrom {
+		if c := b.TimeShare[kind]; max(c.Baseline, c.Value) >= job.MentionFrom {
 			t.Rows = append(t.Rows, []string{
 				"time " + kindWords[kind], percent(c.Baseline), percent(c.Value),
-				points(signed(c.Value - c.Baseline)), points(plusMinus(c.Uncertainty * c.Baseline)), remark(c),
+				points(signed(c.Value - c.Baseline)), points(plusMinus(c.Margin)), remark(c),
 			})
 		}
 	}
@@ -185,7 +194,7 @@ func baselineSection(r *analysis.Report) Section {
 			}
 			t.Rows = append(t.Rows, []string{
 				name, figure(&d, c.Baseline), figure(&d, c.Value),
-				signed(c.Change), plusMinus(c.Uncertainty), remark(c),
+				relative(c), uncertainty(d, c), remark(c),
 			})
 			approximate = approximate || d.Approximate != ""
 			perSecond = perSecond || c.PerSecond
@@ -214,7 +223,7 @@ func plusMinus(v analysis.Value) string {
 }
 
 // remark warns against reading anything into a change.
-func remark(c analysis.Change) string {
+func remark(c compare.Change) string {
 	if !c.Significant && math.Abs(float64(c.Change)) >= noticeFrom {
 		return "not significant"
 	}

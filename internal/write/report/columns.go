@@ -10,63 +10,42 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
-// column is something that a table of kernels or ranges can show, and be sorted by.
+// column is a figure as a table of kernels or ranges shows it.
 type column struct {
-	name, header string
-	cell         func(*kernels.Entry) string
-	value        func(*kernels.Entry) float64 // nil for words
-	series       *analysis.Description        // nil unless it shows a metric or a counter
+	job.Figure
+	header string
+	cell   func(*job.Entry) string
 }
 
-// Figures names the columns that every recording has, besides those of its metrics.
-var Figures = strings.Fields("calls time share each p50 p99 change class verdict headroom")
+// UnitChange is the unit of the figure "change", which is a signed share of the baseline.
+const UnitChange = "±%"
 
-// headline are the metrics that say the most about a kernel, with the short names of their columns.
-var headline = []struct{ name, short string }{
-	{"memory_bandwidth", "memory"}, {"mfma_util", "MFMA"}, {"valu_util", "VALU"}, {"matrix_flops", "matrix"},
-	{"vector_flops", "vector"}, {"l2_hit_rate", "L2 hit"}, {"l1_hit_rate", "L1 hit"}, {"occupancy", "occupancy"},
-	{"lds_util", "LDS"}, {"vmem_util", "mem path"},
+// FigureNames names the figures that every recording has, besides those of its series.
+var FigureNames = figureNames()
+
+func figureNames() (names []string) {
+	for _, f := range (&Report{}).Figures() {
+		names = append(names, f.Name)
+	}
+	return names
 }
 
-func numberColumn(name string, show func(float64) string, value func(*kernels.Entry) float64) column {
-	return column{name: name, header: name, value: value, cell: func(e *kernels.Entry) string {
-		if math.IsNaN(value(e)) {
-			return none
-		}
-		return show(value(e))
+// Figures returns job.Figures, with the change from the baseline after the times of a call.
+func (r *Report) Figures() []job.Figure {
+	change := job.Figure{Name: "change", Unit: UnitChange, Value: func(e *job.Entry) float64 {
+		return float64(r.Baseline.OfEntry(e, r.Filter.By).Change)
 	}}
+	at := slices.IndexFunc(job.Figures, func(f job.Figure) bool { return f.Word != nil })
+	return slices.Insert(slices.Clone(job.Figures), at, change)
 }
 
-// allColumns returns those of Figures, then one for each series.
-func allColumns(r *analysis.Report, kind string) []column {
-	changeOf := func(e *kernels.Entry) analysis.Change { return r.CallChange(kind, e) }
-	all := []column{
-		numberColumn("calls", func(n float64) string { return text.Count(int64(n)) },
-			func(e *kernels.Entry) float64 { return float64(e.Calls) }),
-		numberColumn("time", nanoseconds, func(e *kernels.Entry) float64 { return float64(e.DurationNs) }),
-		numberColumn("share", text.TenthsPercent, func(e *kernels.Entry) float64 {
-			if kind == analysis.RangeEvent { // ranges nest, so they are no parts of a whole
-				return math.NaN()
-			}
-			return float64(e.DurationNs) / float64(r.KernelNs)
-		}),
-		numberColumn("each", nanoseconds,
-			func(e *kernels.Entry) float64 { return float64(e.DurationNs) / float64(e.Calls) }),
-		numberColumn("p50", nanoseconds, func(e *kernels.Entry) float64 { return float64(e.P50Ns) }),
-		numberColumn("p99", nanoseconds, func(e *kernels.Entry) float64 { return float64(e.P99Ns) }),
-		{
-			name: "change", header: "change",
-			value: func(e *kernels.Entry) float64 { return float64(changeOf(e).Change) },
-			cell:  func(e *kernels.Entry) string { return changed(changeOf(e)) },
-		},
-		{name: "class", header: "class", cell: func(e *kernels.Entry) string { return cmp.Or(e.Class, none) }},
-		{name: "verdict", header: "verdict", cell: func(e *kernels.Entry) string {
-			return cmp.Or(diagnosis(e).Verdict.Title(), none)
-		}},
-		numberColumn("headroom", nanoseconds, headroom),
+// allColumns returns a column for each of Figures, and then one for each series.
+func allColumns(r *Report) (all []column) {
+	for _, f := range r.Figures() {
+		all = append(all, column{f, f.Name, func(e *job.Entry) string { return figureCell(r, &f, e) }})
 	}
 	for i := range r.Series {
 		all = append(all, seriesColumn(&r.Series[i]))
@@ -74,68 +53,50 @@ func allColumns(r *analysis.Report, kind string) []column {
 	return all
 }
 
+func figureCell(r *Report, f *job.Figure, e *job.Entry) string {
+	switch {
+	case f.Word != nil:
+		return cmp.Or(f.Word(e), none)
+	case math.IsNaN(f.Value(e)):
+		return none
+	case f.Unit == UnitChange:
+		return changed(r.Baseline.OfEntry(e, r.Filter.By))
+	case f.Unit == job.UnitCount:
+		return text.Count(int64(f.Value(e)))
+	case f.Unit == job.UnitShare:
+		return text.TenthsPercent(f.Value(e))
+	}
+	return nanoseconds(f.Value(e))
+}
+
 func seriesColumn(d *analysis.Description) column {
-	c := column{name: d.Name, header: term.ShortenMiddle(d.Name, 24), series: d}
-	for _, h := range headline {
-		if h.name == d.Name {
-			c.header = h.short
+	c := column{Figure: job.SeriesFigure(d), header: term.ShortenMiddle(d.Name, 24)}
+	for _, h := range job.Headline {
+		if h.Name == d.Name {
+			c.header = h.Short
 		}
 	}
 	if d.Approximate != "" {
 		c.header += " ~"
 	}
-	c.value = func(e *kernels.Entry) float64 {
-		if d.Counter {
-			return e.Rates.Get(d.Name)
+	c.cell = func(e *job.Entry) string {
+		if !analysis.Value(c.Value(e)).Known() {
+			return none
 		}
-		return e.Metrics.Get(d.Name)
-	}
-	c.cell = func(e *kernels.Entry) string {
-		cell := figure(d, analysis.Value(c.value(e)))
-		if e.Method == kernels.Fitted && !precise(e, d) {
-			cell += " " + standardError(e, d)
-		}
-		return cell
+		return e.Format(d)
 	}
 	return c
 }
 
-// preciseTo is the standard error, as a share of a figure or of its peak, that a table leaves out.
-const preciseTo, preciseToPeak = 0.02, 0.002
-
-func precise(e *kernels.Entry, d *analysis.Description) bool {
-	slight := max(preciseTo*math.Abs(e.Metrics.Get(d.Name)), preciseToPeak*d.HardwarePeak)
-	return math.IsNaN(slight) || math.IsNaN(e.Errors.Get(d.Name)) || e.Errors[d.Name] <= slight
-}
-
-// standardError prints that of a metric in the unit in which figure prints the metric.
-func standardError(e *kernels.Entry, d *analysis.Description) string {
-	if d.Ratio {
-		return "±" + strings.TrimSuffix(text.TenthsPercent(e.Errors[d.Name]), "%")
-	}
-	return "±" + scaleOf(d, e.Metrics[d.Name]).number(analysis.Value(e.Errors[d.Name]))
-}
-
-// tellingColumns picks the series in which some entry has more than nothing: those that the user defined
-// or picked an instance of, then the headline ones, then any others.
-func tellingColumns(r *analysis.Report, entries []kernels.Entry, most int) (picked []column) {
-	add := func(wanted func(*analysis.Description) bool) {
-		for i := range r.Series {
-			c := seriesColumn(&r.Series[i])
-			taken := slices.ContainsFunc(picked, func(p column) bool { return p.series == c.series })
-			tells := slices.ContainsFunc(entries, func(e kernels.Entry) bool { return math.Abs(c.value(&e)) > 0 })
-			if len(picked) < most && wanted(c.series) && !taken && (tells || c.series.User) {
-				picked = append(picked, c)
-			}
+// usefulColumns picks at most so many series: the user's own, and those in which some entry is not zero.
+func usefulColumns(r *Report, entries []job.Entry, most int) (picked []column) {
+	for _, d := range r.SeriesByInterest() {
+		c := seriesColumn(d)
+		nonzero := func(e job.Entry) bool { return math.Abs(c.Value(&e)) > 0 }
+		if len(picked) < most && (d.User || slices.ContainsFunc(entries, nonzero)) {
+			picked = append(picked, c)
 		}
 	}
-	add(func(d *analysis.Description) bool { return d.User || d.Counter && d.Approximate != "" })
-	for _, h := range headline {
-		add(func(d *analysis.Description) bool { return d.Name == h.name })
-	}
-	add(func(d *analysis.Description) bool {
-		return d.Name != "shader_clock" && d.Name != "gpu_busy" && !d.Amount
-	})
 	return picked
 }
 
@@ -144,7 +105,7 @@ func findColumn(all []column, name string) (column, error) {
 	var known []string
 	name = strings.TrimSpace(name)
 	for _, c := range all {
-		known = append(known, c.name)
+		known = append(known, c.Name)
 	}
 	i := slices.Index(known, name)
 	if i < 0 {
@@ -153,44 +114,43 @@ func findColumn(all []column, name string) (column, error) {
 			plain = "time"
 		}
 		i = slices.IndexFunc(all, func(c column) bool {
-			return strings.EqualFold(c.name, plain) || strings.EqualFold(strings.TrimSuffix(c.header, " ~"), plain)
+			return strings.EqualFold(c.Name, plain) || strings.EqualFold(strings.TrimSuffix(c.header, " ~"), plain)
 		})
 	}
 	if i < 0 {
-		return column{}, analysis.UnknownFigure(name, known)
+		return column{}, job.UnknownFigure(name, known)
 	}
 	return all[i], nil
 }
 
 // Arrange sorts the kernels and ranges of a report by a figure, greatest first, and chooses the columns
 // of their tables. Either may be empty, for the default.
-func Arrange(r *analysis.Report, sort string, columns []string) error {
+func Arrange(r *Report, sort string, columns []string) error {
 	for _, name := range columns {
 		if strings.EqualFold(name, "name") { // which every table begins with
 			continue
 		}
-		c, err := findColumn(allColumns(r, analysis.KernelEvent), name)
+		c, err := findColumn(allColumns(r), name)
 		if err != nil {
 			return fmt.Errorf("--columns: %w", err)
 		}
-		r.Columns = append(r.Columns, c.name)
+		r.Columns = append(r.Columns, c.Name)
 	}
 	if sort == "" {
 		return nil
 	}
-	byName := column{name: "name", cell: label}
-	tables := map[string][]kernels.Entry{analysis.KernelEvent: r.Kernels, analysis.RangeEvent: r.Ranges}
-	for kind, entries := range tables {
-		c, err := findColumn(append(allColumns(r, kind), byName), sort)
-		if err != nil {
-			return fmt.Errorf("--sort: %w", err)
-		}
-		r.SortedBy = c.name
-		slices.SortStableFunc(entries, func(a, b kernels.Entry) int {
-			if c.value == nil {
+	c, err := findColumn(append(allColumns(r), column{Figure: job.Figure{Name: "name"}, cell: label}), sort)
+	if err != nil {
+		return fmt.Errorf("--sort: %w", err)
+	}
+	r.SortedBy = c.Name
+	r.Kernels = slices.Clone(r.Kernels) // KernelsByName keeps its order.
+	for _, entries := range [][]job.Entry{r.Kernels, r.Ranges} {
+		slices.SortStableFunc(entries, func(a, b job.Entry) int {
+			if c.Value == nil {
 				return cmp.Compare(c.cell(&a), c.cell(&b))
 			}
-			return cmp.Compare(c.value(&b), c.value(&a)) // NaN is the least
+			return cmp.Compare(c.Value(&b), c.Value(&a)) // NaN is the least.
 		})
 	}
 	return nil

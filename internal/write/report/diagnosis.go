@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
@@ -28,17 +28,9 @@ var verdictWords = map[kernels.Verdict]string{
 	kernels.VerdictTooShort:   "too short to judge",
 }
 
-func diagnosis(e *kernels.Entry) *kernels.Diagnosis { return cmp.Or(e.Diagnosis, &kernels.Diagnosis{}) }
+func diagnosis(e *job.Entry) *kernels.Diagnosis { return cmp.Or(e.Diagnosis, &kernels.Diagnosis{}) }
 
-// headroom returns nanoseconds, or NaN.
-func headroom(e *kernels.Entry) float64 {
-	if ns := diagnosis(e).HeadroomNs; ns != nil {
-		return float64(*ns)
-	}
-	return math.NaN()
-}
-
-func shareOfKernels(r *analysis.Report, ns float64) string {
+func shareOfKernels(r *Report, ns float64) string {
 	return text.WholePercent(ns/float64(max(r.KernelNs, 1))) + " of kernel time"
 }
 
@@ -50,24 +42,32 @@ func nameAndGrid(name, grid string) string {
 }
 
 // KernelCard says what limits a kernel, what can be gained, how that is known and what to do.
-func KernelCard(r *analysis.Report, e *kernels.Entry) Card {
+func KernelCard(r *Report, e *job.Entry) Card {
 	c := bareCard(r, e)
 	c.add("Evidence", diagnosis(e).Evidence)
-	c.add("Caution", cautions(r, e))
+	c.add("Caution", Cautions(e))
 	c.add("Advice", diagnosis(e).Advice)
 	return c
 }
 
-// briefCard is a KernelCard with no evidence, and only the first advice.
-func briefCard(r *analysis.Report, e *kernels.Entry) Card {
+// briefCard is a KernelCard with no evidence and only the first advice. Its cautions leave out how the
+// figures were fitted, because it shows no figure.
+func briefCard(r *Report, e *job.Entry) Card {
 	c := bareCard(r, e)
+	var cautions []string
+	for _, caveat := range e.Caveats {
+		if caveat.Code != job.Fitted && caveat.Code != job.Uncertain {
+			cautions = append(cautions, caveat.Text)
+		}
+	}
+	c.add("Caution", cautions)
 	if advice := diagnosis(e).Advice; e.SampledNs > 0 && len(advice) > 0 {
 		c.add("Advice", advice[:1])
 	}
 	return c
 }
 
-func bareCard(r *analysis.Report, e *kernels.Entry) Card {
+func bareCard(r *Report, e *job.Entry) Card {
 	title := nameAndGrid(label(e), e.Grid)
 	if v := diagnosis(e).Verdict; v != "" {
 		title += ": " + verdictWords[v]
@@ -76,7 +76,7 @@ func bareCard(r *analysis.Report, e *kernels.Entry) Card {
 	}
 	size := fmt.Sprintf("%s: %s x %s.", shareOfKernels(r, float64(e.DurationNs)),
 		text.Count(e.Calls), text.Duration(e.DurationNs/max(e.Calls, 1)))
-	if ns := headroom(e); ns > 0 {
+	if ns := e.Headroom(); ns > 0 {
 		size += fmt.Sprintf(" Reaching the limit would save %s, %s of its time.",
 			nanoseconds(ns), text.WholePercent(ns/float64(e.DurationNs)))
 	}
@@ -89,45 +89,16 @@ func (c *Card) add(heading string, sentences []string) {
 	}
 }
 
-// cautions says why a kernel's figures may be off.
-func cautions(r *analysis.Report, e *kernels.Entry) (all []string) {
-	if e.Method == kernels.Fitted {
-		var rough []string
-		for _, c := range tellingColumns(r, []kernels.Entry{*e}, mostSeries) {
-			if !precise(e, c.series) {
-				rough = append(rough, c.name+" "+c.cell(e))
-			}
-		}
-		if rough != nil {
-			all = append(all, "Its figures are fitted, with these standard errors: "+strings.Join(rough, ", ")+".")
-		} else if e.Short > 0 {
-			all = append(all, "It has calls shorter than a sample. Its figures are fitted, with errors under 2%.")
-		}
-	}
-	if len(e.Inseparable) > 0 {
-		all = append(all, fmt.Sprintf("It cannot be separated from %s, so its figures are a mixture. "+
-			"A shorter --interval may part them.", text.List(kernelLabels(r, e.Inseparable...))))
-	}
-	if partial(e) {
-		all = append(all, "Only "+text.WholePercent(float64(e.SampledNs)/float64(e.BusyNs))+" of its time was sampled.")
-	}
-	return all
-}
-
 // kernelLabels returns what the table of kernels calls each of some names.
-func kernelLabels(r *analysis.Report, names ...string) (labels []string) {
+func kernelLabels(r *Report, names ...string) (labels []string) {
 	for _, name := range names {
-		if i := slices.IndexFunc(r.Kernels, func(e kernels.Entry) bool { return e.Name == name }); i >= 0 {
-			labels = append(labels, label(&r.Kernels[i]))
-		} else {
-			labels = append(labels, kernels.ShortName(name))
-		}
+		labels = append(labels, term.ShortenMiddle(r.ShortName(name), pageWidth))
 	}
 	return labels
 }
 
 // timeByVerdict says how much of the kernels' time each verdict has. It is empty if there are no two to tell apart.
-func timeByVerdict(r *analysis.Report) string {
+func timeByVerdict(r *Report) string {
 	shares := map[kernels.Verdict]float64{}
 	for _, e := range r.Kernels {
 		shares[diagnosis(&e).Verdict] += float64(e.DurationNs) / float64(max(r.KernelNs, 1))
@@ -137,7 +108,7 @@ func timeByVerdict(r *analysis.Report) string {
 	})
 	var parts []string
 	for _, v := range verdicts {
-		if shares[v] >= mentionFrom {
+		if shares[v] >= job.MentionFrom {
 			parts = append(parts, cmp.Or(v.Title(), "no verdict")+" "+text.WholePercent(shares[v]))
 		}
 	}
@@ -148,15 +119,15 @@ func timeByVerdict(r *analysis.Report) string {
 }
 
 // diagnosisSection has a card for each of the kernels with the most time.
-func diagnosisSection(r *analysis.Report, card func(*analysis.Report, *kernels.Entry) Card) []Section {
+func diagnosisSection(r *Report, card func(*Report, *job.Entry) Card) []Section {
 	if len(r.Kernels) == 0 {
 		return nil
 	}
 	s := Section{Title: "Kernels that matter most", Lead: timeByVerdict(r)}
-	if word := rowWord(r); word != analysis.KernelEvent {
+	if word := rowWord(r); word != job.KernelEvent {
 		s.Title += ", by " + word
 	}
-	longer := func(a, b kernels.Entry) int { return cmp.Compare(b.DurationNs, a.DurationNs) }
+	longer := func(a, b job.Entry) int { return cmp.Compare(b.DurationNs, a.DurationNs) }
 	all := slices.SortedStableFunc(slices.Values(r.Kernels), longer) // whatever --sort says
 	for _, e := range all[:min(len(all), mostCards)] {
 		s.Cards = append(s.Cards, card(r, &e))
@@ -164,11 +135,11 @@ func diagnosisSection(r *analysis.Report, card func(*analysis.Report, *kernels.E
 	// A shorter kernel that has the most to gain matters too.
 	best := 0
 	for i := range all {
-		if cmp.Less(headroom(&all[best]), headroom(&all[i])) {
+		if cmp.Less(all[best].Headroom(), all[i].Headroom()) {
 			best = i
 		}
 	}
-	if ns := headroom(&all[best]); best >= mostCards && ns > 0 {
+	if ns := all[best].Headroom(); best >= mostCards && ns > 0 {
 		s.notef("The most to save is in %s: %s, %s.", label(&all[best]), nanoseconds(ns), shareOfKernels(r, ns))
 	}
 	return []Section{s}

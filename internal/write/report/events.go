@@ -8,7 +8,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
@@ -16,20 +16,20 @@ import (
 const mostSeries = 8
 
 // label is a name that fits any table; JSON has the whole.
-func label(e *kernels.Entry) string {
+func label(e *job.Entry) string {
 	return term.ShortenMiddle(cmp.Or(e.ShortName, e.Name), pageWidth)
 }
 
 // rowWord says what a row of the table of kernels is.
-func rowWord(r *analysis.Report) string {
+func rowWord(r *Report) string {
 	if r.Filter.By == kernels.ByClass || r.Filter.By == kernels.ByOperator {
 		return r.Filter.By
 	}
-	return analysis.KernelEvent
+	return job.KernelEvent
 }
 
 // filtered says which kernels a report is limited to, or is empty.
-func filtered(r *analysis.Report) string {
+func filtered(r *Report) string {
 	var conditions []string
 	if r.Filter.Kernel != "" {
 		conditions = append(conditions, fmt.Sprintf("that match --kernel '%s'", r.Filter.Kernel))
@@ -48,9 +48,9 @@ func filtered(r *analysis.Report) string {
 		text.List(conditions), text.WholePercent(float64(ns)/float64(max(r.KernelNs, 1))))
 }
 
-func eventSections(r *analysis.Report, rows int) (all []Section) {
+func eventSections(r *Report, rows int) (all []Section) {
 	if len(r.Kernels) > 0 {
-		s := entrySection(r, analysis.KernelEvent, r.Kernels, rows)
+		s := entrySection(r, job.KernelEvent, r.Kernels, rows)
 		if r.Filter.By != "" {
 			s.Title += " by " + r.Filter.By
 		}
@@ -59,7 +59,7 @@ func eventSections(r *analysis.Report, rows int) (all []Section) {
 	}
 	all = append(all, foldSections(r)...)
 	if len(r.Ranges) > 0 {
-		s := entrySection(r, analysis.RangeEvent, r.Ranges, rows)
+		s := entrySection(r, job.RangeEvent, r.Ranges, rows)
 		if len(r.Kernels) > 0 {
 			s.Notes = slices.DeleteFunc(s.Notes, func(note string) bool { return slices.Contains(all[0].Notes, note) })
 		}
@@ -71,14 +71,14 @@ func eventSections(r *analysis.Report, rows int) (all []Section) {
 
 // entryColumns returns the user's columns, or else those that suit the recording, with the order in which
 // a narrow terminal does without them.
-func entryColumns(r *analysis.Report, kind string, entries []kernels.Entry) (columns []column, spare []string) {
-	all := allColumns(r, kind)
+func entryColumns(r *Report, entries []job.Entry) (columns []column, spare []string) {
+	all := allColumns(r)
 	names := r.Columns
 	if names == nil {
-		names = slices.DeleteFunc(slices.Clone(Figures), func(name string) bool { return name == rowWord(r) })
+		names = slices.DeleteFunc(slices.Clone(FigureNames), func(name string) bool { return name == rowWord(r) })
 		var series []string
-		for _, c := range tellingColumns(r, entries, mostSeries) {
-			names = append(names, c.name)
+		for _, c := range usefulColumns(r, entries, mostSeries) {
+			names = append(names, c.Name)
 			series = append(series, c.header)
 		}
 		// The last series go first, and the first three are worth more than the figures that follow from others.
@@ -101,18 +101,18 @@ func entryColumns(r *analysis.Report, kind string, entries []kernels.Entry) (col
 	return columns, spare
 }
 
-func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows int) Section {
+func entrySection(r *Report, kind string, entries []job.Entry, rows int) Section {
 	shown := entries[:min(len(entries), rows)]
-	columns, spare := entryColumns(r, kind, shown)
+	columns, spare := entryColumns(r, shown)
 	t := Table{Header: []string{kind}, spare: spare, choosable: true}
-	if kind == analysis.KernelEvent {
+	if kind == job.KernelEvent {
 		t.Header[0] = rowWord(r)
 	}
-	columns = slices.Insert(columns, 0, column{header: "grid", cell: func(e *kernels.Entry) string { return e.Grid }})
+	columns = slices.Insert(columns, 0, column{header: "grid", cell: func(e *job.Entry) string { return e.Grid }})
 	columns = append(columns, column{cell: signs})
 	for i, c := range columns {
 		t.Header = append(t.Header, c.header)
-		if c.value != nil {
+		if c.Value != nil {
 			t.Numeric = append(t.Numeric, i+1)
 		}
 	}
@@ -132,9 +132,9 @@ func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows
 	if slices.Contains(t.Header, "change") {
 		s.notef("change: of the time of a call against the baseline, at like grids, with its 95%% uncertainty.")
 	}
-	for _, c := range caveats {
-		if slices.ContainsFunc(shown, func(e kernels.Entry) bool { return c.applies(&e) }) {
-			s.notef("%s: %s", c.sign, c.note)
+	for _, sign := range entrySigns {
+		if slices.ContainsFunc(shown, func(e job.Entry) bool { return e.Has(sign.code) }) {
+			s.notef("%s: %s", sign.sign, sign.legend)
 		}
 	}
 	if slices.ContainsFunc(t.Header, func(header string) bool { return strings.HasSuffix(header, "~") }) {
@@ -143,43 +143,7 @@ func entrySection(r *analysis.Report, kind string, entries []kernels.Entry, rows
 	return s
 }
 
-// caveats are the reasons for which an entry's metrics may not be its own, or not all of them.
-var caveats = []struct {
-	sign, note string
-	applies    func(*kernels.Entry) bool
-}{
-	{
-		"f", "fitted over many calls, since samples span kernels. ± gives any standard error of over 2%.",
-		func(e *kernels.Entry) bool { return e.Method == kernels.Fitted },
-	},
-	{"s", "some kernels were shorter than the sampling interval, so their counts are blurred.", blurred},
-	{
-		"i", "cannot be separated from the kernels that always run beside it, so its figures are partly theirs.",
-		func(e *kernels.Entry) bool { return len(e.Inseparable) > 0 },
-	},
-	{
-		"o", "some kernels overlapped with others, and the counters cannot tell them apart.",
-		func(e *kernels.Entry) bool { return e.Overlapped > 0 },
-	},
-	{"p", "only part of its time was sampled. Rates are of that part, and totals are too low.", partial},
-}
-
-func blurred(e *kernels.Entry) bool {
-	return e.Short > 0 && e.SampledNs > 0 && e.Method != kernels.Fitted && len(e.Inseparable) == 0
-}
-
-func partial(e *kernels.Entry) bool { return e.SampledNs > 0 && e.SampledNs < e.BusyNs/10*9 }
-
-func signs(e *kernels.Entry) (all string) {
-	for _, c := range caveats {
-		if c.applies(e) {
-			all += c.sign
-		}
-	}
-	return all
-}
-
-func markSection(r *analysis.Report, rows int) []Section {
+func markSection(r *Report, rows int) []Section {
 	if len(r.Marks) == 0 {
 		return nil
 	}

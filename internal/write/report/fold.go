@@ -9,6 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
@@ -18,7 +19,7 @@ const (
 )
 
 // foldSections shows the inside of the first kernels that have a fold.
-func foldSections(r *analysis.Report) (all []Section) {
+func foldSections(r *Report) (all []Section) {
 	more := 0
 	for i := range r.Kernels {
 		switch e := &r.Kernels[i]; {
@@ -35,7 +36,7 @@ func foldSections(r *analysis.Report) (all []Section) {
 	return all
 }
 
-func foldSection(r *analysis.Report, e *kernels.Entry) Section {
+func foldSection(r *Report, e *job.Entry) Section {
 	f := e.Fold
 	last := len(f.OffsetNs) - 1
 	lengthNs := f.OffsetNs[last] + f.OffsetNs[0]
@@ -88,7 +89,7 @@ func foldSection(r *analysis.Report, e *kernels.Entry) Section {
 }
 
 // foldedSeries returns the metrics among the user's columns, or else all that the kernel has.
-func foldedSeries(r *analysis.Report, e *kernels.Entry) (series []*analysis.Description) {
+func foldedSeries(r *Report, e *job.Entry) (series []*analysis.Description) {
 	for i, d := range r.Series {
 		if slices.Contains(r.Columns, d.Name) && e.Fold.Metrics[d.Name] != nil {
 			series = append(series, &r.Series[i])
@@ -97,8 +98,8 @@ func foldedSeries(r *analysis.Report, e *kernels.Entry) (series []*analysis.Desc
 	if series != nil {
 		return series
 	}
-	for _, c := range tellingColumns(r, []kernels.Entry{*e}, len(r.Series)) {
-		series = append(series, c.series)
+	for _, c := range usefulColumns(r, []job.Entry{*e}, len(r.Series)) {
+		series = append(series, c.Series)
 	}
 	return series
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
 )
 
@@ -25,7 +24,7 @@ var causes = []struct {
 }
 
 // gapSection says where the GPUs waited between kernels.
-func gapSection(r *analysis.Report, rows int) []Section {
+func gapSection(r *Report, rows int) []Section {
 	if r.Gaps == nil {
 		return nil
 	}

@@ -5,10 +5,12 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/gate"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
 // checkSection gives the outcome of each rule, with the cases that failed or else the nearest.
-func checkSection(r *analysis.Report) []Section {
+func checkSection(r *Report) []Section {
 	const most = 8
 	if len(r.Checks) == 0 {
 		return nil
@@ -37,9 +39,9 @@ func checkSection(r *analysis.Report) []Section {
 	return []Section{s}
 }
 
-func caseWords(check *analysis.Check, c *analysis.Case) string {
+func caseWords(check *gate.Check, c *gate.Case) string {
 	show := func(v analysis.Value) string {
-		if check.Series.Unit == "ns" {
+		if check.Series.Unit == job.UnitNanoseconds {
 			return nanoseconds(float64(v))
 		}
 		return figure(&check.Series, v)

@@ -8,12 +8,13 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
 const maxGPURows = 64
 
 // Prominent returns at most so many GPUs: the first ones, and the straggler.
-func Prominent(r *analysis.Report, most int) []*analysis.GPU {
+func Prominent(r *Report, most int) []*analysis.GPU {
 	gpus := slices.Clone(r.GPUs[:min(len(r.GPUs), most)])
 	for _, g := range r.GPUs[len(gpus):] {
 		if r.Straggler != nil && g.Label == r.Straggler.Label {
@@ -24,7 +25,7 @@ func Prominent(r *analysis.Report, most int) []*analysis.GPU {
 }
 
 // gpuSection has a row for each GPU.
-func gpuSection(r *analysis.Report, most int) Section {
+func gpuSection(r *Report, most int) Section {
 	t := Table{
 		Header:  []string{"GPU", "product", "time", "sampled", "compute", "memory", "neither", "idle", "unknown"},
 		Numeric: span(2, 8),
@@ -33,7 +34,7 @@ func gpuSection(r *analysis.Report, most int) Section {
 	mixed := slices.ContainsFunc(gpus, func(g *analysis.GPU) bool { return g.Product != gpus[0].Product })
 	for _, g := range gpus {
 		row := []string{g.Label, "", text.Duration(g.EndNs - g.BeginNs), none}
-		if slices.ContainsFunc(gpus, partlySampled) {
+		if slices.ContainsFunc(gpus, (*analysis.GPU).PartlySampled) {
 			row[3] = percent(analysis.Value(g.SampledNs) / analysis.Value(g.AnalysedNs))
 		}
 		if mixed {
@@ -41,7 +42,7 @@ func gpuSection(r *analysis.Report, most int) Section {
 		}
 		for kind := range analysis.Kinds {
 			cell := none
-			if g.Share(kind) >= mentionFrom {
+			if g.Share(kind) >= job.MentionFrom {
 				cell = text.TenthsPercent(g.Share(kind))
 			}
 			row = append(row, cell)
@@ -62,13 +63,11 @@ func gpuSection(r *analysis.Report, most int) Section {
 	if more := len(r.GPUs) - len(gpus); more > 0 {
 		s.notef("Not listed: %s. 'rocspm report --format json' has them all.", text.Plural(more, "GPU"))
 	}
-	if i := slices.IndexFunc(gpus, func(g *analysis.GPU) bool { return blindness(g) != nil }); i >= 0 {
-		s.Notes = append(s.Notes, blindness(gpus[i])...)
-	}
+	s.Notes = append(s.Notes, caveatsOf(r, job.Undetermined, nil)...)
 	return s
 }
 
-func stragglerSection(r *analysis.Report) Section {
+func stragglerSection(r *Report) Section {
 	if s := r.Straggler; s != nil {
 		title := "The straggler is " + s.Label
 		if len(r.Captures) > 1 {
@@ -85,7 +84,7 @@ func stragglerSection(r *analysis.Report) Section {
 	if working < 2 {
 		return Section{Title: "No straggler: fewer than two GPUs were at work."}
 	}
-	if slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.Apart }) {
+	if len(r.Uncompared) > 0 {
 		return Section{Title: "No straggler was found, but some GPUs were not sampled alike, and were left out."}
 	}
 	title := fmt.Sprintf("No straggler: none of the %d GPUs at work is clearly slower than the others.", working)
@@ -93,7 +92,7 @@ func stragglerSection(r *analysis.Report) Section {
 }
 
 // spreadSection gives each metric over all GPUs, and those at its ends.
-func spreadSection(r *analysis.Report) Section {
+func spreadSection(r *Report) Section {
 	t := Table{
 		Header:  []string{"metric", "mean", "of hw peak", "lowest", "on", "highest", "on"},
 		Numeric: []int{1, 2, 3, 5}, Labels: []int{4, 6},
@@ -120,7 +119,7 @@ func spreadSection(r *analysis.Report) Section {
 		if share, known := r.ShareOfPeak[d.Name]; known {
 			ofPeak = shareOfPeak(d, share)
 		}
-		if low == nil || d.Amount || Unused(&analysis.Statistic{Description: *d, Mean: mean}) {
+		if low == nil || d.Amount || d.Unused(mean) {
 			continue
 		}
 		t.Rows = append(t.Rows, []string{
@@ -129,10 +128,10 @@ func spreadSection(r *analysis.Report) Section {
 		})
 		shown = append(shown, d)
 	}
-	return Section{Title: "Metrics of the average GPU", Tables: []Table{t}, Notes: approximations(shown)}
+	return Section{Title: "Metrics of the average GPU", Tables: []Table{t}, Notes: approximations(r, nil, shown)}
 }
 
-func imbalanceSection(r *analysis.Report) []Section {
+func imbalanceSection(r *Report) []Section {
 	const mostOfOne, mostInAll = 4, 12
 	var items []string
 	omitted := 0
@@ -164,7 +163,7 @@ func uneven(g *analysis.GPU, found *analysis.Imbalance) string {
 	}
 	where := ""
 	if len(found.XCCs) < g.XCCs {
-		where = ", on XCC " + numbers(found.XCCs)
+		where = ", on XCC " + analysis.Numbers(found.XCCs)
 	}
 	return fmt.Sprintf("L2 channel %d counts %.2f times the %s of a typical channel%s.",
 		found.Index, found.Ratio, found.Counter, where)

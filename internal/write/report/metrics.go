@@ -8,13 +8,11 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
 // fullCoverage is the share of the time from which a figure needs no word on what was not sampled.
 const fullCoverage = 0.99
-
-// Unused reports whether a series is the rate of a kind of arithmetic that the program never did.
-func Unused(s *analysis.Statistic) bool { return s.Unit == "FLOP/s" && s.Mean == 0 }
 
 // marked returns the name of a series, with a sign if it is approximate.
 func marked(d *analysis.Description) string {
@@ -32,24 +30,6 @@ func shareOfPeak(d *analysis.Description, share analysis.Value) string {
 	return percent(share)
 }
 
-// approximations explains the signs of marked.
-func approximations(series []*analysis.Description) (notes []string) {
-	var reasons []string
-	names := map[string][]string{}
-	for _, d := range series {
-		for reason := range strings.SplitSeq(d.Approximate, "; ") {
-			if names[reason] == nil && reason != "" {
-				reasons = append(reasons, reason)
-			}
-			names[reason] = append(names[reason], d.Name)
-		}
-	}
-	for _, reason := range reasons {
-		notes = append(notes, fmt.Sprintf("~ Approximate: %s (%s).", reason, strings.Join(names[reason], ", ")))
-	}
-	return notes
-}
-
 // statisticTable adds the columns that metrics and counters have in common to rows that name them.
 func statisticTable(g *analysis.GPU, t Table, stats []*analysis.Statistic) Table {
 	first := len(t.Header)
@@ -60,13 +40,16 @@ func statisticTable(g *analysis.GPU, t Table, stats []*analysis.Statistic) Table
 		if s.P95.Known() {
 			size = max(size, math.Abs(float64(s.P95))/10)
 		}
-		scale := scaleOf(&s.Description, size)
+		if s.Peak.Known() { // A rare spike must still fit in the unit of its row.
+			size = max(size, math.Abs(float64(s.Peak))/1000)
+		}
+		scale := s.Scale(size)
 		coverage := none
 		if g.Multiplexed || s.Coverage < fullCoverage {
 			coverage = percent(s.Coverage)
 		}
-		t.Rows[i] = append(t.Rows[i], scale.unit,
-			scale.number(s.Mean), scale.number(s.P50), scale.number(s.P95), scale.number(s.Peak),
+		t.Rows[i] = append(t.Rows[i], scale.Unit,
+			number(scale, s.Mean), number(scale, s.P50), number(scale, s.P95), number(scale, s.Peak),
 			shareOfPeak(&s.Description, s.ShareOfPeak), coverage)
 	}
 	t.dropEmpty()
@@ -82,14 +65,14 @@ func statisticTable(g *analysis.GPU, t Table, stats []*analysis.Statistic) Table
 	return t
 }
 
-func metricSection(g *analysis.GPU) []Section {
+func metricSection(r *Report, g *analysis.GPU) []Section {
 	t := Table{Header: []string{"metric"}}
 	var stats []*analysis.Statistic
 	var shown []*analysis.Description
 	var amounts []string
 	for i := range g.Statistics {
 		switch s := &g.Statistics[i]; {
-		case s.Counter || Unused(s):
+		case s.Counter || s.Unused(s.Mean):
 		case s.Amount:
 			amount := marked(&s.Description) + " " + figure(&s.Description, s.Mean)
 			if s.Coverage < fullCoverage {
@@ -115,14 +98,12 @@ func metricSection(g *analysis.GPU) []Section {
 		columns += ` "of hw peak" is the mean against the hardware's peak.`
 	}
 	s.Notes = append(s.Notes, columns)
-	if g.Multiplexed {
-		s.notef("The counters took turns. Each figure, totals too, is of the share of the time under coverage.")
-	}
-	s.Notes = append(s.Notes, approximations(shown)...)
+	s.Notes = append(s.Notes, caveatsOf(r, job.Multiplexed, g)...)
+	s.Notes = append(s.Notes, approximations(r, g, shown)...)
 	return []Section{s}
 }
 
-func counterSection(g *analysis.GPU) []Section {
+func counterSection(r *Report, g *analysis.GPU) []Section {
 	t := Table{Header: []string{"counter", "total"}, Numeric: []int{1}}
 	var stats []*analysis.Statistic
 	var shown []*analysis.Description
@@ -138,5 +119,5 @@ func counterSection(g *analysis.GPU) []Section {
 		return nil
 	}
 	t = statisticTable(g, t, stats)
-	return []Section{{Title: "Other counters", Tables: []Table{t}, Notes: approximations(shown)}}
+	return []Section{{Title: "Other counters", Tables: []Table{t}, Notes: approximations(r, g, shown)}}
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
+	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
 var evidenceHeader = []string{"busy", "memory", "MFMA", "VALU", "LDS", "mem path", "occupancy"}
@@ -16,14 +18,14 @@ func evidenceCells(e *analysis.Evidence) []string {
 	}
 }
 
-func phaseSection(g *analysis.GPU, rows int) Section {
+func phaseSection(r *Report, g *analysis.GPU, rows int) Section {
 	kinds := Table{Header: append([]string{"kind", "time", "share", "phases"}, evidenceHeader...), Numeric: span(1, 10)}
 	var counts [analysis.Kinds]int64
 	for _, p := range g.Phases {
 		counts[p.Kind]++
 	}
 	for _, t := range g.Time {
-		if t.Share >= mentionFrom || counts[t.Kind] > 0 {
+		if t.Share >= job.MentionFrom || counts[t.Kind] > 0 {
 			row := []string{t.Kind.String(), text.Duration(t.DurationNs), percent(t.Share), text.Count(counts[t.Kind])}
 			kinds.Rows = append(kinds.Rows, append(row, evidenceCells(&t.Evidence)...))
 		}
@@ -34,12 +36,12 @@ func phaseSection(g *analysis.GPU, rows int) Section {
 	if len(g.Phases) > 1 {
 		s.addPhases(g, rows)
 	}
-	s.Notes = append(s.Notes, blindness(g)...)
+	s.Notes = append(s.Notes, caveatsOf(r, job.Undetermined, g)...)
 	if pathEstimated(g) {
 		s.notef("mem path is estimated from a subset of the CUs.")
 	}
 	s.notef("Bound: the busiest unit is at %.0f%% of its peak or more, which is a rule of thumb and no proof that "+
-		"it set the pace. Idle: all under %.0f%%.", 100*analysis.BoundFrom, 100*analysis.IdleBelow)
+		"it set the pace. Idle: all under %.0f%%.", 100*verdict.BoundFrom, 100*analysis.IdleBelow)
 	return s
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -26,7 +27,7 @@ func TestLiveSummarySaysWhatAndWhen(t *testing.T) {
 		memory, compute := made.Load{Read: 0.8, VALU: 0.1}, made.Load{Read: 0.1, MFMA: 0.7, VALU: 0.2}
 		return []made.Load{{}, memory, memory, compute}[p.At/phase]
 	}}.Make()
-	live, err := analysis.New(h, analysis.Options{Coarse: true})
+	live, err := analysis.New(h, analysis.Options{Live: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,10 +84,10 @@ func odd(t *testing.T, r *rand.Rand) *analysis.Capture {
 func TestAnyRecordingCanBeShownInEveryForm(t *testing.T) {
 	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		r := analysis.Combine(odd(t, random))
+		r := report.New(odd(t, random))
 		if seed%3 == 0 {
-			r = analysis.Combine(r.Captures[0], odd(t, random))
-			r.Compare(analysis.Combine(odd(t, random)))
+			r = report.New(r.Captures[0], odd(t, random))
+			r.Compare(report.New(odd(t, random)))
 		}
 		var out strings.Builder
 		for _, err := range []error{
@@ -107,6 +108,27 @@ func TestAnyRecordingCanBeShownInEveryForm(t *testing.T) {
 	}
 }
 
+func TestAChangeFromNothingIsNoPercentage(t *testing.T) {
+	writing := func(share float64) *report.Report {
+		return made.Recording{XCCs: 1, Length: 4 * ms, Load: func(p made.Place) made.Load {
+			return made.Load{Read: 0.1, VALU: 0.1, Write: share * float64(1+p.At/made.Period%2)}
+		}}.Report(t)
+	}
+	for before, want := range map[float64]string{0: "from 0", 1e-5: "from about 0"} {
+		r := writing(0.4)
+		r.Compare(writing(before))
+		var out strings.Builder
+		if err := report.Print(&out, r, report.Options{Rows: 5}); err != nil {
+			t.Fatal(err)
+		}
+		row := regexp.MustCompile(`write_bandwidth .* 39[78] GB/s +` + want + ` +±[\d.]+ GB/s`)
+		kind := regexp.MustCompile(`time memory-bound +0.0% +100.0% +\+100.0 points +±[\d.]+ points`)
+		if got := out.String(); !row.MatchString(got) || !kind.MatchString(got) || strings.Contains(got, "e+0") {
+			t.Errorf("from %v of the peak:\n%s", before, got)
+		}
+	}
+}
+
 // BenchmarkLive measures what the summary adds to a recording, in bytes of driver data.
 func BenchmarkLive(b *testing.B) {
 	h, records := made.Recording{Length: 100 * ms, Load: made.Steady(made.Load{Read: 0.5, VALU: 0.2})}.Make()
@@ -114,7 +136,7 @@ func BenchmarkLive(b *testing.B) {
 	whole.Add(records...)
 	b.SetBytes(whole.RawBytes)
 	for b.Loop() {
-		live, _ := analysis.New(h, analysis.Options{Coarse: true})
+		live, _ := analysis.New(h, analysis.Options{Live: true})
 		if err := live.Write(records...); err != nil {
 			b.Fatal(err)
 		}

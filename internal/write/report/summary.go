@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
 // SummarizeRecording writes a few lines on what the GPUs were doing, and when. It leaves out what a
@@ -14,20 +15,20 @@ func SummarizeRecording(w io.Writer, c *analysis.Capture) error {
 	if c.Empty() {
 		return nil
 	}
-	r := analysis.Combine(c)
-	r.Quality = slices.DeleteFunc(r.Quality, func(f analysis.Finding) bool { return f.Told })
+	r := New(c)
+	r.Caveats = slices.DeleteFunc(r.Caveats, func(c job.Caveat) bool { return c.Finding != nil && c.Finding.Told })
 	return Summarize(w, r)
 }
 
 // Summarize writes the shortest form of a report.
-func Summarize(w io.Writer, r *analysis.Report) error {
+func Summarize(w io.Writer, r *Report) error {
 	answer := Section{Title: Verdict(r)}
 	if r.Simulated {
 		answer.Title += " (Simulated, not measured.)"
 	}
 	if g := r.GPUs[0]; len(r.GPUs) == 1 {
 		answer.draw = func(width int) []string { return stripWithAxis(g, min(width, 80)) }
-		answer.Notes = append(kindSentences(g), blindness(g)...)
+		answer.Notes = append(kindSentences(g), caveatsOf(r, job.Undetermined, g)...)
 	} else {
 		gpus := gpuSection(r, 16)
 		answer.Tables, answer.draw, answer.Notes = gpus.Tables, gpus.draw, gpus.Notes

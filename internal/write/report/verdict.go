@@ -8,23 +8,19 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 )
-
-// mentionFrom is the share of the time from which a sentence names a kind.
-const mentionFrom = 0.005
 
 var kindWords = [analysis.Kinds]string{
 	analysis.Compute: "compute-bound", analysis.Memory: "memory-bound", analysis.Neither: "busy at neither limit",
 	analysis.Idle: "idle", analysis.Unknown: "undetermined",
 }
 
-func partlySampled(g *analysis.GPU) bool { return g.SampledNs < g.AnalysedNs/20*19 }
-
 // Verdict says in a sentence or two how the time was spent.
-func Verdict(r *analysis.Report) string {
+func Verdict(r *Report) string {
 	var kinds []analysis.Kind
 	for kind := range analysis.Kinds {
-		if r.TimeShare[kind] >= mentionFrom {
+		if r.TimeShare[kind] >= job.MentionFrom {
 			kinds = append(kinds, kind)
 		}
 	}
@@ -42,22 +38,22 @@ func Verdict(r *analysis.Report) string {
 	if parts == nil {
 		return "This recording cannot tell whether the GPU was idle, waiting on memory or computing."
 	}
-	if slices.ContainsFunc(r.GPUs, partlySampled) {
+	if slices.ContainsFunc(r.GPUs, (*analysis.GPU).PartlySampled) {
 		parts[0] += " of the sampled time"
 	} else {
 		parts[0] += " of the time"
 	}
-	verdict := fmt.Sprintf("%s %s.", subject, text.List(parts))
+	sentence := fmt.Sprintf("%s %s.", subject, text.List(parts))
 	if slices.Contains(kinds, analysis.Unknown) {
 		rest := text.WholePercent(float64(r.TimeShare[analysis.Unknown]))
-		verdict += " For the other " + rest + ", these counters cannot tell."
+		sentence += " For the other " + rest + ", these counters cannot tell."
 	}
-	if ns := r.WindowNs(); ns > analysis.FinestWindowNs {
-		verdict += " That is judged in bins of " + text.Duration(ns) + ", which blur shorter phases."
+	if ns := r.WindowNs(); ns > analysis.WindowNs {
+		sentence += " That is judged in bins of " + text.Duration(ns) + ", which blur shorter phases."
 	} else if len(r.Kernels) > 1 && r.TimeShare[analysis.Neither] > 0.5 {
-		verdict += " That is on average: single kernels may each be at a limit."
+		sentence += " That is on average: single kernels may each be at a limit."
 	}
-	return verdict
+	return sentence
 }
 
 // Reason gives the figures that a kind was told by.
@@ -91,31 +87,6 @@ func Reason(g *analysis.GPU, kind analysis.Kind, e *analysis.Evidence) string {
 	return strings.Join(parts, ", ")
 }
 
-// pathEstimated reports whether the load of the memory path comes from a subset of the CUs.
-func pathEstimated(g *analysis.GPU) bool {
-	s := g.Statistic("vmem_util")
-	return s != nil && s.Approximate != ""
-}
-
-// blindness explains undetermined time.
-func blindness(g *analysis.GPU) []string {
-	switch {
-	case g.Share(analysis.Unknown) < mentionFrom:
-		return nil
-	case g.NotCounting:
-		return []string{"Undetermined: the counters were not counting."}
-	case g.Untimed:
-		return []string{"Undetermined: the timestamps are wrong."}
-	case len(g.Blind) > 0:
-		return []string{fmt.Sprintf("Undetermined: the counters give no share of peak for %s. "+
-			"The default preset does.", text.List(g.Blind))}
-	case g.Multiplexed:
-		return []string{"Undetermined: the groups of counters take turns, " +
-			"and not every group sees both memory and arithmetic."}
-	}
-	return []string{"Undetermined: the counters that would tell were doubtful, or may have wrapped."}
-}
-
 func longest(g *analysis.GPU, kind analysis.Kind) (found *analysis.Phase) {
 	for i := range g.Phases {
 		if p := &g.Phases[i]; p.Kind == kind && (found == nil || p.EndNs-p.BeginNs > found.EndNs-found.BeginNs) {
@@ -128,11 +99,11 @@ func longest(g *analysis.GPU, kind analysis.Kind) (found *analysis.Phase) {
 // kindSentences gives the evidence for each way in which the GPU spent a fair part of its time.
 func kindSentences(g *analysis.GPU) (sentences []string) {
 	for _, t := range g.Time {
-		if t.Share < mentionFrom || t.Kind == analysis.Unknown {
+		if t.Share < job.MentionFrom || t.Kind == analysis.Unknown {
 			continue
 		}
 		sentence := fmt.Sprintf("%s for %s", capital(kindWords[t.Kind]), text.Duration(t.DurationNs))
-		if p := longest(g, t.Kind); p != nil && t.Share < 1-mentionFrom {
+		if p := longest(g, t.Kind); p != nil && t.Share < 1-job.MentionFrom {
 			sentence += ", longest at " + moment(max(p.BeginNs-g.Capture.StartNs, 0), p.EndNs-p.BeginNs)
 		}
 		if why := Reason(g, t.Kind, &t.Evidence); why != "" {
@@ -141,4 +112,10 @@ func kindSentences(g *analysis.GPU) (sentences []string) {
 		sentences = append(sentences, sentence+".")
 	}
 	return sentences
+}
+
+// pathEstimated reports whether the load of the memory path comes from a subset of the CUs.
+func pathEstimated(g *analysis.GPU) bool {
+	s := g.Statistic("vmem_util")
+	return s != nil && s.Approximate != ""
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 // The made-up GPU samples every 8400 cycles of 2.1 GHz.
@@ -187,7 +188,7 @@ func must(t testing.TB, err error) {
 func Analyse(t testing.TB, h *capture.Header, records []capture.Record, o analysis.Options) *analysis.Capture {
 	t.Helper()
 	open := func() (capture.Source, error) { return &source{h, records}, nil }
-	o.Zoom, o.Overview, o.Events = true, true, &kernels.Options{MaxSpans: 40_000}
+	o.Overview, o.Events = true, &kernels.Options{MaxSpans: 40_000}
 	in := analysis.Input{Name: "made-up.spm", Source: &source{h, records}, Reopen: open}
 	c, err := analysis.Read(t.Context(), in, o)
 	must(t, err)
@@ -214,10 +215,10 @@ func (s *source) Next() (capture.Record, error) {
 }
 
 // Report makes a recording and reports on it.
-func (r Recording) Report(t testing.TB) *analysis.Report {
+func (r Recording) Report(t testing.TB) *report.Report {
 	t.Helper()
 	h, records := r.Make()
-	return analysis.Combine(Analyse(t, h, records, analysis.Options{}))
+	return report.New(Analyse(t, h, records, analysis.Options{}))
 }
 
 // Save writes records to a capture file in a temporary folder.

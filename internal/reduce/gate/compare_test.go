@@ -1,4 +1,4 @@
-package analysis_test
+package gate_test
 
 import (
 	"math"
@@ -10,11 +10,14 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
+	"github.com/rocspm/rocspm/internal/reduce/compare"
+	"github.com/rocspm/rocspm/internal/reduce/gate"
+	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 // cycling is a run that computes for 1 ms and then reads for 2 ms, over and over. It loses the samples
 // between the pairs of times in lost.
-func cycling(t *testing.T, length, phase time.Duration, read float64, lost ...time.Duration) *analysis.Report {
+func cycling(t *testing.T, length, phase time.Duration, read float64, lost ...time.Duration) *report.Report {
 	h, records := made.Recording{XCCs: 1, Length: length, Load: func(p made.Place) made.Load {
 		if (p.At+phase)%(3*time.Millisecond) < time.Millisecond {
 			return made.Load{MFMA: 0.7, VALU: 0.1}
@@ -24,13 +27,13 @@ func cycling(t *testing.T, length, phase time.Duration, read float64, lost ...ti
 	for i := 0; i < len(lost); i += 2 {
 		records = made.Lose(records, 0, lost[i], lost[i+1])
 	}
-	return analysis.Combine(made.Analyse(t, h, records, analysis.Options{}))
+	return report.New(made.Analyse(t, h, records, analysis.Options{}))
 }
 
 // fails tries a rule.
-func fails(t *testing.T, r *analysis.Report, text string) bool {
+func fails(t *testing.T, r *report.Report, text string) bool {
 	t.Helper()
-	rule, err := analysis.ParseRule(text)
+	rule, err := gate.ParseRule(text)
 	if err == nil {
 		err = r.Check(rule)
 	}
@@ -62,7 +65,7 @@ func TestARealChangeShowsThroughLengthAndLoss(t *testing.T) {
 	const ms = time.Millisecond
 	r := cycling(t, 30*ms, 0, 0.4)
 	r.Compare(cycling(t, 48*ms, 0, 0.8, 6*ms, 12*ms))
-	for name, c := range map[string]analysis.Change{
+	for name, c := range map[string]compare.Change{
 		"rate": r.Baseline.Metrics["read_bandwidth"], "total": r.Baseline.Metrics["read_bytes"],
 		"counter": r.Baseline.Counters["TCC_EA0_RDREQ"],
 	} {
@@ -83,7 +86,7 @@ type launches struct {
 	meanUs, stdUs float64
 }
 
-func launched(t *testing.T, all ...launches) *analysis.Report {
+func launched(t *testing.T, all ...launches) *report.Report {
 	r := made.Recording{XCCs: 1, Load: made.Steady(made.Load{Read: 0.5, VALU: 0.1})}
 	at := int64(made.StartNs)
 	for _, l := range all {
@@ -135,7 +138,7 @@ func TestKernelsAreComparedByNameAndGrid(t *testing.T) {
 		"kernel:fused:time>+5%": "in both runs", "read_bandwdth<1TB/s": "did you mean read_bandwidth",
 		"gpu_busy<90": "write 90%", "read_bandwidth<3ms": "is in B/s", "read_bandwidth<5%": "signed percentage",
 	} {
-		rule, _ := analysis.ParseRule(text)
+		rule, _ := gate.ParseRule(text)
 		if err := r.Check(rule); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: want an error with %q, got %v", text, want, err)
 		}

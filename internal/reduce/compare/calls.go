@@ -1,29 +1,26 @@
-package analysis
+package compare
 
 import (
 	"cmp"
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/kernels"
-)
-
-// The kinds of event.
-const (
-	KernelEvent = "kernel"
-	RangeEvent  = "range"
 )
 
 // Calls is those of one kernel at one grid, or of one range, in one run.
 type Calls struct {
-	Kind       string `json:"kind"` // KernelEvent or RangeEvent
+	Kind       string `json:"kind"` // job.KernelEvent or job.RangeEvent
 	Name       string `json:"name"`
 	ShortName  string `json:"short_name"`
 	Grid       string `json:"grid,omitempty"`
 	Count      int64  `json:"calls"`
 	DurationNs int64  `json:"duration_ns"`
 
-	squares float64 // the sum of squared departures from the mean call
+	// squares is the sum of the squared departures from the mean call.
+	squares float64
 }
 
 // CallChange is the Calls of this run, with the change in the nanoseconds of an average one.
@@ -31,7 +28,8 @@ type CallChange struct {
 	Calls
 	Change
 	BaselineCalls int64 `json:"baseline_calls"`
-	AddedNs       int64 `json:"added_ns"` // to this run, by that change
+	// AddedNs is the time that the change adds to this run.
+	AddedNs int64 `json:"added_ns"`
 	// Regridded says that the runs share no grid of this kernel, so that all its calls are compared.
 	Regridded bool `json:"regridded,omitempty"`
 }
@@ -62,7 +60,7 @@ func (c *Calls) add(more Calls) {
 // grids is the Calls of one name.
 type grids map[string]Calls
 
-func gridsByName(kind string, entries []kernels.Entry) map[string]grids {
+func gridsByName(entries []job.Entry) map[string]grids {
 	all := map[string]grids{}
 	for _, e := range entries {
 		if all[e.Name] == nil {
@@ -75,7 +73,7 @@ func gridsByName(kind string, entries []kernels.Entry) map[string]grids {
 		for _, s := range shapes {
 			calls := all[e.Name][s.Grid]
 			calls.add(Calls{
-				Kind: kind, Name: e.Name, ShortName: cmp.Or(e.ShortName, e.Name), Grid: s.Grid,
+				Kind: e.Kind, Name: e.Name, ShortName: cmp.Or(e.ShortName, e.Name), Grid: s.Grid,
 				Count: s.Calls, DurationNs: s.DurationNs, squares: s.StdNs * s.StdNs * float64(s.Calls-1),
 			})
 			all[e.Name][s.Grid] = calls
@@ -115,19 +113,19 @@ func callChange(old, now Calls) CallChange {
 		margin = old.margin() * math.Sqrt(float64(old.Count+1))
 	}
 	return CallChange{
-		Calls: now, Change: change(Value(old.mean()), Value(now.mean()), margin),
+		Calls: now, Change: NewChange(analysis.Value(old.mean()), analysis.Value(now.mean()), margin),
 		BaselineCalls: old.Count, AddedNs: int64((now.mean() - old.mean()) * float64(now.Count)),
 	}
 }
 
 // compareCalls sets the changes of kernels and ranges. A run that has none at all was not traced,
 // which makes nothing new or vanished.
-func (c *Comparison) compareCalls(baseline, r *Report) {
+func (c *Comparison) compareCalls(baseline, r *job.Run) {
 	c.Calls, c.New, c.Vanished = []CallChange{}, []Calls{}, []Calls{}
-	traced := r.KernelNs > 0 && c.Traced
-	c.Kernels = c.match(gridsByName(KernelEvent, baseline.Kernels), gridsByName(KernelEvent, r.Kernels), traced)
+	traced := r.KernelNs > 0 && baseline.KernelNs > 0
+	c.Kernels = c.match(gridsByName(baseline.Kernels), gridsByName(r.Kernels), traced)
 	traced = len(r.Ranges) > 0 && len(baseline.Ranges) > 0
-	c.Ranges = c.match(gridsByName(RangeEvent, baseline.Ranges), gridsByName(RangeEvent, r.Ranges), traced)
+	c.Ranges = c.match(gridsByName(baseline.Ranges), gridsByName(r.Ranges), traced)
 	slices.SortFunc(c.Calls, func(a, b CallChange) int {
 		return cmp.Or(cmp.Compare(max(b.AddedNs, -b.AddedNs), max(a.AddedNs, -a.AddedNs)),
 			longestCallsFirst(a.Calls, b.Calls))
@@ -136,24 +134,24 @@ func (c *Comparison) compareCalls(baseline, r *Report) {
 	slices.SortFunc(c.Vanished, longestCallsFirst)
 }
 
-// CallChange returns the change in the time of a call of one of the report's kernels or ranges.
-func (r *Report) CallChange(kind string, e *kernels.Entry) Change {
-	b := r.Baseline
+// OfEntry returns the change in the time of a call of one of the run's kernels or ranges. by says how the
+// kernels are grouped, as in job.Filter. The comparison may be nil.
+func (c *Comparison) OfEntry(e *job.Entry, by string) Change {
 	switch {
-	case b == nil:
-	case kind == RangeEvent:
-		return b.Ranges[e.Name]
-	case r.Filter.By == kernels.ByClass, r.Filter.By == kernels.ByOperator: // its calls are not alike
+	case c == nil:
+	case e.Kind == job.RangeEvent:
+		return c.Ranges[e.Name]
+	case by == kernels.ByClass, by == kernels.ByOperator: // The calls of such a group are not alike.
 	case e.Grid == "":
-		return b.Kernels[e.Name]
+		return c.Kernels[e.Name]
 	default:
-		for _, c := range b.Calls {
-			if c.Name == e.Name && c.Grid == e.Grid {
-				return c.Change
+		for _, calls := range c.Calls {
+			if calls.Name == e.Name && calls.Grid == e.Grid {
+				return calls.Change
 			}
 		}
 	}
-	return alone(Value(e.DurationNs) / Value(e.Calls))
+	return Alone(analysis.Value(e.MeanNs()))
 }
 
 // match adds to the lists, and returns the change of each name.
@@ -199,20 +197,20 @@ func matchGrids(old, now grids) (matched []CallChange) {
 // so that another mix of sizes is no change.
 func overGrids(old, now Calls, matched []CallChange) Change {
 	if len(matched) == 0 {
-		return change(Value(old.mean()), Value(now.mean()), math.NaN())
+		return NewChange(analysis.Value(old.mean()), analysis.Value(now.mean()), math.NaN())
 	}
-	var before, after Value
+	var before, after analysis.Value
 	margin := math.NaN()
 	for _, m := range matched {
-		before += m.Baseline * Value(m.Count)
-		after += m.Value * Value(m.Count)
-		if part := float64(m.Uncertainty * m.Baseline * Value(m.Count)); math.IsNaN(margin) {
+		before += m.Baseline * analysis.Value(m.Count)
+		after += m.Value * analysis.Value(m.Count)
+		if part := float64(m.Uncertainty * m.Baseline * analysis.Value(m.Count)); math.IsNaN(margin) {
 			margin = part
 		} else if !math.IsNaN(part) {
 			margin = math.Hypot(margin, part)
 		}
 	}
-	c := change(before, after, margin)
-	c.Baseline, c.Value = Value(old.mean()), Value(now.mean())
+	c := NewChange(before, after, margin)
+	c.Baseline, c.Value = analysis.Value(old.mean()), analysis.Value(now.mean())
 	return c
 }

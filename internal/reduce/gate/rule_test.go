@@ -1,9 +1,11 @@
-package analysis
+package gate
 
 import (
 	"math"
 	"strings"
 	"testing"
+
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
 
 func TestParseRule(t *testing.T) {
@@ -26,8 +28,8 @@ func TestParseRule(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", c.text, err)
 		}
-		if r.kind != c.kind || r.names.String() != c.names || r.figure != c.figure || r.operator != c.operator ||
-			math.Abs(r.limit/c.limit-1) > 1e-12 || r.relative != c.relative {
+		if r.kind != c.kind || r.names.String() != c.names || r.Figure != c.figure || r.Operator != c.operator ||
+			math.Abs(r.Limit/c.limit-1) > 1e-12 || r.Relative != c.relative {
 			t.Errorf("%s is read as %+v", c.text, r)
 		}
 	}
@@ -64,9 +66,9 @@ func FuzzParseRule(f *testing.F) {
 		if err != nil {
 			return
 		}
-		above, below := Value(math.Inf(1)), Value(math.Inf(-1))
-		if !Value(r.limit).Known() || r.figure == "" || r.holds(Value(math.NaN())) ||
-			r.holds(above) == r.holds(below) || r.relative && !strings.HasSuffix(r.Text, "%") {
+		above, below := math.Inf(1), math.Inf(-1)
+		if !analysis.Value(r.Limit).Known() || r.Figure == "" || r.Holds(math.NaN()) ||
+			r.Holds(above) == r.Holds(below) || r.Relative && !strings.HasSuffix(r.Text, "%") {
 			t.Errorf("%q is read as %+v", text, r)
 		}
 	})

@@ -1,0 +1,64 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rocspm/rocspm/internal/reduce/condition"
+	"github.com/rocspm/rocspm/internal/reduce/job"
+)
+
+// Rule is a condition on a run, or on some of its kernels or ranges, such as "kernel:gemv:time>+5%".
+type Rule struct {
+	// Condition has the text of the whole rule.
+	condition.Condition
+	// kind is job.KernelEvent, job.RangeEvent, or "" for the whole run.
+	kind  string
+	names *regexp.Regexp
+}
+
+// ruleForm ends the pattern at the last colon, since a pattern may hold any sign.
+var ruleForm = regexp.MustCompile(`^(?s)\s*(?:((?i)kernel|range)\s*:(.*):)?([^:]*)$`)
+
+var errRuleForm = errors.New("write [kernel:REGEX:|range:REGEX:]FIGURE, < or >, and a value, " +
+	"as in 'kernel:gemv:time>+5%' or 'memory_bandwidth<3TB/s', in quotes for the shell")
+
+// ParseRule reads [kernel:REGEX:|range:REGEX:]FIGURE, then < or >, then a value.
+func ParseRule(s string) (Rule, error) {
+	parts := ruleForm.FindStringSubmatch(s)
+	if parts == nil {
+		return Rule{}, errRuleForm
+	}
+	c, err := condition.Parse(parts[3])
+	if errors.Is(err, condition.ErrForm) {
+		return Rule{}, errRuleForm
+	} else if err != nil {
+		return Rule{}, err
+	}
+	r := Rule{Condition: c, kind: strings.ToLower(parts[1])}
+	r.Text = strings.TrimSpace(s)
+	if r.names, err = regexp.Compile(parts[2]); err != nil {
+		return Rule{}, fmt.Errorf("%w; to match the text as it is, use '%s'", err, regexp.QuoteMeta(parts[2]))
+	}
+	if r.callFigure() == nil {
+		return r, nil
+	}
+	if r.kind == "" {
+		r.kind = job.KernelEvent
+	}
+	if !r.Relative && r.Unit != job.UnitNanoseconds {
+		return Rule{}, fmt.Errorf("give %s a unit of time, as in 20us, or a signed percentage, as in +5%%", r.Figure)
+	}
+	return r, nil
+}
+
+// callFigure returns the time of a call that the rule tests, or nil if it tests a metric.
+func (r *Rule) callFigure() *job.Figure {
+	if i := slices.IndexFunc(job.Figures, func(f job.Figure) bool { return f.RuleName == r.Figure }); i >= 0 {
+		return &job.Figures[i]
+	}
+	return nil
+}

@@ -1,0 +1,257 @@
+package job
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/kernels"
+)
+
+// Straggler is the GPU that the others wait for.
+type Straggler struct {
+	Label    string   `json:"label"`
+	Capture  string   `json:"capture"`
+	Host     string   `json:"host"`
+	Rank     int      `json:"rank"`
+	GPU      int      `json:"gpu"`
+	Evidence []string `json:"evidence"`
+}
+
+// candidate is a GPU that took part in the run, and so may be the straggler.
+type candidate struct {
+	*analysis.GPU
+	// apart is set if it was sampled for another part of the run than the others, so that only its kernels
+	// can be compared with theirs.
+	apart bool
+	// comparedNs is the time that its shares of time stand for, beside the others.
+	comparedNs int64
+	// computing and collectives divide its KernelTimes. Collectives exchange data between ranks. They wait
+	// for the slowest rank, and so take longest on the others.
+	computing, collectives tasks
+}
+
+// tasks is how long each named piece of work took.
+type tasks map[string]analysis.Calls
+
+// newCandidates returns the GPUs that were at work.
+func newCandidates(all []*analysis.GPU) (gpus []*candidate) {
+	classes := map[string]string{}
+	for _, g := range all {
+		if !g.Working() {
+			continue
+		}
+		c := &candidate{GPU: g, computing: tasks{}, collectives: tasks{}}
+		for name, calls := range g.KernelTimes {
+			if classes[name] == "" {
+				classes[name] = kernels.ClassOf(name)
+			}
+			if classes[name] == kernels.ClassCollective {
+				c.collectives[name] = calls
+			} else {
+				c.computing[name] = calls
+			}
+		}
+		gpus = append(gpus, c)
+	}
+	return gpus
+}
+
+// setApart sets apart and comparedNs. GPUs that were sampled for different lengths of time can be compared
+// only if each saw its whole application.
+func setApart(gpus []*candidate) {
+	var lengths []int64
+	whole := true
+	for _, g := range gpus {
+		c := g.Capture
+		lengths = append(lengths, g.WatchedNs())
+		whole = whole && c.Complete && c.ExitStatus != nil && analysis.Alike(g.WatchedNs(), c.LengthNs)
+	}
+	slices.Sort(lengths)
+	for _, g := range gpus {
+		g.comparedNs = lengths[len(lengths)/2]
+		if whole {
+			g.comparedNs = g.AnalysedNs
+		}
+		g.apart = g.WatchedNs() == 0 || g.Lossy || !analysis.Alike(g.WatchedNs(), g.comparedNs)
+	}
+}
+
+// clue is one way of telling a slow GPU.
+type clue struct {
+	// measure returns a figure for each GPU, or NaN.
+	measure func(gpus []*candidate) []float64
+	// from is the ratio to the median of the other GPUs that counts: above it if it is more than
+	// 1, and else below it.
+	from float64
+	// standIn is set if it only hints at slow kernels, and so names nobody when their times are known.
+	standIn  bool
+	describe func(own, others float64) string
+}
+
+// clues are in falling order of trust.
+var clues = []clue{
+	{paces(computingTasks), 1.1, false, func(own, others float64) string {
+		return fmt.Sprintf("its kernels take %.2f times as long as the same kernels on the other GPUs", own/others)
+	}},
+	{paces(collectiveTasks), 0.5, false, func(own, others float64) string {
+		return fmt.Sprintf("it waits the least in collectives, which take %.2f times as long as on the others",
+			own/others)
+	}},
+	{paces(phaseTasks), 1.2, true, func(own, others float64) string {
+		return fmt.Sprintf("its phases of work last %.2f times as long as theirs", own/others)
+	}},
+	{ofSamples(busyNs), 1.15, false, func(own, others float64) string {
+		return fmt.Sprintf("it is at work for %s, against %s on the others",
+			text.Duration(int64(own)), text.Duration(int64(others)))
+	}},
+	{ofSamples(clockShare), 0.85, true, func(own, others float64) string {
+		return fmt.Sprintf("its shader clock at work is %s of its peak, against %s on the others",
+			text.Percent(own), text.Percent(others))
+	}},
+	{ofSamples(throughput), 0.75, true, func(own, others float64) string {
+		return fmt.Sprintf("at work, it uses its memory and ALUs %.2f times as much as the others", own/others)
+	}},
+}
+
+// ofSamples measures the samples of the GPUs that can be compared.
+func ofSamples(measure func(*candidate) float64) func([]*candidate) []float64 {
+	return func(gpus []*candidate) []float64 {
+		figures := make([]float64, len(gpus))
+		for i, g := range gpus {
+			figures[i] = math.NaN()
+			if !g.apart {
+				figures[i] = measure(g)
+			}
+		}
+		return figures
+	}
+}
+
+func busyNs(g *candidate) float64 {
+	share := 1 - g.Share(analysis.Idle)
+	if busy := float64(g.AtWork.Busy); busy > 0 {
+		share *= busy
+	}
+	return share * float64(g.comparedNs)
+}
+
+func clockShare(g *candidate) float64 { return g.ClockAtWorkHz / g.Device.ClockHz }
+
+func throughput(g *candidate) float64 {
+	return float64(g.AtWork.Memory + g.AtWork.Matrix + g.AtWork.Vector)
+}
+
+func computingTasks(g *candidate) tasks  { return g.computing }
+func collectiveTasks(g *candidate) tasks { return g.collectives }
+
+// phaseTasks returns the phases of work whose beginning and end were both seen, by their kind.
+func phaseTasks(g *candidate) tasks {
+	all := tasks{}
+	for i := 1; i < len(g.Phases)-1 && !g.Multiplexed && !g.apart; i++ {
+		p := g.Phases[i]
+		if p.Kind != analysis.Idle && g.Phases[i-1].EndNs == p.BeginNs && p.EndNs == g.Phases[i+1].BeginNs {
+			all[p.Kind.String()] = all[p.Kind.String()].Plus(analysis.Calls{Count: 1, Ns: p.EndNs - p.BeginNs})
+		}
+	}
+	return all
+}
+
+// paces measures how long each GPU's tasks took, against the same tasks on the median GPU.
+func paces(of func(*candidate) tasks) func([]*candidate) []float64 {
+	return func(gpus []*candidate) []float64 {
+		all, means := make([]tasks, len(gpus)), map[string][]float64{}
+		for i, g := range gpus {
+			all[i] = of(g)
+			for name, t := range all[i] {
+				means[name] = append(means[name], float64(t.Ns)/float64(t.Count))
+			}
+		}
+		typical := map[string]float64{}
+		for name, list := range means {
+			if len(list) > 1 {
+				typical[name] = analysis.Median(list)
+			}
+		}
+		figures := make([]float64, len(gpus))
+		for i := range gpus {
+			var took, expected float64
+			for name, t := range all[i] {
+				if mean, shared := typical[name]; shared {
+					took, expected = took+float64(t.Ns), expected+mean*float64(t.Count)
+				}
+			}
+			figures[i] = took / expected
+		}
+		return figures
+	}
+}
+
+// suspect returns the GPU that a clue points at, or -1.
+func (c *clue) suspect(gpus []*candidate) (worst int, evidence string) {
+	figures := c.measure(gpus)
+	worst = -1
+	for i, v := range figures {
+		if analysis.Value(v).Known() && (worst < 0 || (v > figures[worst]) == (c.from > 1)) {
+			worst = i
+		}
+	}
+	if worst < 0 {
+		return -1, ""
+	}
+	own := figures[worst]
+	figures = slices.Delete(figures, worst, worst+1)
+	others := analysis.Median(slices.DeleteFunc(figures, func(v float64) bool { return !analysis.Value(v).Known() }))
+	if !(others > 0) {
+		return -1, ""
+	}
+	if ratio := own / others; c.from > 1 && ratio >= c.from || c.from < 1 && ratio <= c.from {
+		return worst, c.describe(own, others)
+	}
+	return -1, ""
+}
+
+// findStraggler follows the most trusted clue that points at anything, and adds the others that agree.
+func (r *Run) findStraggler() {
+	gpus := newCandidates(r.GPUs)
+	if len(gpus) < 2 {
+		return
+	}
+	setApart(gpus)
+	for _, g := range gpus {
+		if g.apart {
+			r.leaveOut(g.GPU)
+		}
+	}
+	var found *Straggler
+	named := -1
+	timed := slices.ContainsFunc(clues[0].measure(gpus), func(v float64) bool { return !math.IsNaN(v) })
+	for _, c := range clues {
+		i, evidence := c.suspect(gpus)
+		if i >= 0 && found == nil && (!c.standIn || !timed) {
+			g := gpus[i]
+			named = i
+			found = &Straggler{
+				Label: g.Label, Capture: g.Capture.Name, Host: g.Capture.Host, Rank: g.Capture.Rank, GPU: g.Index,
+			}
+		}
+		if i >= 0 && i == named {
+			found.Evidence = append(found.Evidence, evidence)
+		}
+	}
+	r.Straggler = found
+}
+
+// leaveOut says that a GPU's samples are not compared with the others'.
+func (r *Run) leaveOut(g *analysis.GPU) {
+	r.Uncompared = append(r.Uncompared, g)
+	if g.SampledNs > 0 {
+		r.Notes = append(r.Notes, analysis.Finding{
+			Code: "not_compared", Capture: g.CaptureName, GPUs: []int{g.Index},
+			Text: fmt.Sprintf("Its %s of samples may be of another part of the run than the other GPUs', "+
+				"so the search for a straggler leaves them out.", text.Duration(g.WatchedNs())),
+		})
+	}
+}

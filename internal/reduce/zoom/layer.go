@@ -1,0 +1,122 @@
+package zoom
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/grid"
+)
+
+// gpuLayer describes the cells of one GPU. A cell has a row of sums for each XCC, and then the greatest
+// bin and the negated least bin of each series.
+type gpuLayer struct {
+	// position is that of the layer in the grid.
+	position int
+	shape    grid.Shape
+	xccs     int
+	// series is the figures that do not grow with time.
+	series []bins.Figure
+
+	// ofBins evaluates the series over the finest bins, for the extremes.
+	ofBins *bins.Evaluator[uint64]
+	// whole and oneXCC evaluate them over rows of the whole GPU and of a single XCC.
+	whole, oneXCC rowEvaluator
+
+	// begin and end enclose the sampled bins.
+	begin, end int64
+}
+
+// rowEvaluator evaluates series over rows of one layout.
+type rowEvaluator struct {
+	*bins.Evaluator[float64]
+	layout *metrics.Layout
+	// sheet is kept from one frame to the next, for its memory.
+	sheet *metrics.Sheet
+}
+
+func newRowEvaluator(series []bins.Figure, set *metrics.Set, layout *metrics.Layout) rowEvaluator {
+	return rowEvaluator{bins.NewEvaluator[float64](series, set), layout, metrics.NewSheet(0, layout)}
+}
+
+func newLayer(h *capture.Header, d *capture.Device, position int) (*gpuLayer, error) {
+	whole, err := bins.NewSet(h, d.Index, bins.GPU, h.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	oneXCC, err := bins.NewSet(h, d.Index, bins.XCC, h.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	g := &gpuLayer{position: position, xccs: d.XCCs, begin: math.MaxInt64, end: math.MinInt64}
+	g.series = slices.DeleteFunc(bins.Figures(h, d.Index, whole), func(f bins.Figure) bool { return f.Total })
+	g.ofBins = bins.NewEvaluator[uint64](g.series, whole)
+	g.whole = newRowEvaluator(g.series, whole, bins.NewLayout(h, d.Index, bins.GPU))
+	g.oneXCC = newRowEvaluator(g.series, oneXCC, bins.NewLayout(h, d.Index, bins.XCC))
+	g.shape = grid.Shape{Sums: g.xccs * g.oneXCC.layout.Width, Maxima: 2 * len(g.series)}
+	return g, nil
+}
+
+// rowOf returns the row of one XCC in a cell.
+func (g *gpuLayer) rowOf(cell []float32, xcc int) []float32 {
+	width := g.oneXCC.layout.Width
+	return cell[xcc*width:][:width]
+}
+
+// addSums takes the bins of one XCC, each of which lies within a cell. The caller holds the lock.
+func (v *Overview) addSums(b *bins.Block) error {
+	g, origin := v.gpus[b.GPU], v.origin()
+	for row := range b.Rows {
+		for slot := range b.Streams {
+			if c := b.Counts(slot); c.Sampled(row) {
+				cell, _ := v.grid.At(g.position, b.Time[row]-b.Duration[row]-origin)
+				metrics.AddWindows(g.rowOf(cell, b.XCC), &g.oneXCC.layout.Streams[slot], c, row, row+1)
+			}
+		}
+	}
+	return nil
+}
+
+// AddBlock takes bins of a whole GPU that are as wide as Options.Bin, and keeps their extremes.
+func (v *Overview) AddBlock(b *bins.Block) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	g, origin := v.gpus[b.GPU], v.origin()
+	g.ofBins.Eval(b.Rows, b.Counts)
+	values, seconds := g.ofBins.Values, g.ofBins.Seconds
+	least := bins.LeastSeconds(int64(v.options.Bin), g.xccs)
+	for from := 0; from < b.Rows; {
+		if b.Coverage(from) == 0 {
+			from++
+			continue
+		}
+		ns := b.Time[from] - b.Duration[from] - origin
+		cell, cellEnd := v.grid.At(g.position, ns)
+		to := from + 1
+		for to < b.Rows && b.Time[to]-origin <= cellEnd && b.Coverage(to) > 0 {
+			to++
+		}
+		for i := range values {
+			widen(cell[g.shape.Sums+2*i:], values[i][from:to], seconds[i][from:to], least)
+		}
+		g.begin = min(g.begin, ns)
+		g.end = max(g.end, b.Time[to-1]-origin)
+		from = to
+	}
+}
+
+// widen takes into a pair of extremes the values that were sampled for at least leastSeconds.
+func widen(extremes []float32, values, seconds []float64, leastSeconds float64) {
+	most, least := float64(extremes[0]), -float64(extremes[1])
+	for row, v := range values { // NaN passes neither test.
+		if v > most && seconds[row] >= leastSeconds {
+			most = v
+		}
+		if v < least && seconds[row] >= leastSeconds {
+			least = v
+		}
+	}
+	extremes[0], extremes[1] = float32(most), -float32(least)
+}
