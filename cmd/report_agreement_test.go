@@ -71,7 +71,9 @@ func TestACaptureHasTheSameFiguresBesideOthers(t *testing.T) {
 		return gpu
 	}
 	want := figures()
-	for _, others := range [][]string{{"--baseline", fixedInput("gpus.spm")}, {fixedInput("gpus.spm"), fixedInput("xccs.spm")}} {
+	for _, others := range [][]string{
+		{"--baseline", fixedInput("gpus.spm")}, {fixedInput("gpus.spm"), fixedInput("xccs.spm")},
+	} {
 		if got := figures(others...); want["phases"] == nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("beside %v, its figures are\n%v\nand not\n%v", others, got, want)
 		}
@@ -84,7 +86,8 @@ func TestRecordClosesWithTheSummaryThatReportGives(t *testing.T) {
 	closing := mustRun(t, "record", "--simulate", "mi300x-cpx", "--duration", "100ms", "--buffer-size", "64MiB",
 		"-o", saved).stderr
 	// Only report repeats the warnings that record printed as they came.
-	_, want, found := strings.Cut(mustRun(t, "report", saved, "-o", filepath.Join(dir, "run.json")).stdout, "The GPU was")
+	_, want, found := strings.Cut(mustRun(t, "report", saved, "-o", filepath.Join(dir, "run.json")).stdout,
+		"The GPU was")
 	if !found || !strings.Contains(singleSpaced(closing), singleSpaced(want)) {
 		t.Errorf("record says\n%s\nand report\n%s", closing, want)
 	}
@@ -167,12 +170,14 @@ func TestEveryOutputShowsTheSameCaveats(t *testing.T) {
 				for _, c := range e.Caveats {
 					wantText(t, fmt.Sprint(page.tables), c.Text)
 					if i < len(r.Kernels) { // The terminal has a card for only the longest kernels.
-						wantText(t, singleSpaced(mustRun(t, "report", input, "--kernel", regexp.QuoteMeta(e.Name)).stdout), c.Text)
+						alone := mustRun(t, "report", input, "--kernel", regexp.QuoteMeta(e.Name))
+						wantText(t, singleSpaced(alone.stdout), c.Text)
 					}
 				}
 			}
 			var traced []caveat
-			for _, e := range decodeInto[struct{ TraceEvents []struct{ Args caveat } }](t, contentOf(t, tracePath)).TraceEvents {
+			trace := decodeInto[struct{ TraceEvents []struct{ Args caveat } }](t, contentOf(t, tracePath))
+			for _, e := range trace.TraceEvents {
 				if e.Args.Code != "" {
 					traced = append(traced, e.Args)
 				}

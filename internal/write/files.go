@@ -66,7 +66,7 @@ func (files *Files) Write(records ...capture.Record) error {
 func (files *Files) AddPiece(b *capture.Batch, piece *bins.Piece) error {
 	return files.each(func(f *File) error {
 		if f.begin(); f.err == nil {
-			f.err = f.body.(*reducer).keeper.Add(b, piece)
+			f.err = f.body.(*reducer).sums.Add(b, piece)
 		}
 		return f.err
 	})

@@ -26,7 +26,7 @@ type reducer struct {
 	header  *capture.Header
 	out     *capture.Writer
 	decoder *capture.Decoder
-	keeper  *bins.Keeper
+	sums    *bins.Reducer
 	// behind lies between out and the file of a live recording, so that a disk that stalls holds up no viewer.
 	behind *writeBehind
 
@@ -51,7 +51,7 @@ func newReducer(f *File) (_ *reducer, err error) {
 	if r.out, err = capture.NewWriter(to, r.header, capture.WriterOptions{Workers: 1}); err != nil {
 		return nil, err
 	}
-	r.keeper = bins.NewKeeper(f.header, o.Resolution, func(b *capture.Bins) error {
+	r.sums = bins.NewReducer(f.header, o.Resolution, func(b *capture.Bins) error {
 		if b.Samples > 0 {
 			f.out.Confirm()
 		}
@@ -87,16 +87,16 @@ func (r *reducer) write(record capture.Record) error {
 		if r.file.options.Decoded {
 			return nil
 		}
-		return r.decoder.Decode(record, r.keeper.Batch)
+		return r.decoder.Decode(record, r.sums.Batch)
 	case *capture.Bins:
-		return r.keeper.Record(record)
+		return r.sums.Record(record)
 	case *capture.Trace:
 		return nil
 	case *capture.Results:
 		r.resultsSize = max(r.resultsSize, int64(len(record.Data)))
 	case *capture.Span: // the bins tell what was sampled, and turns make many spans
 		lost := slices.ContainsFunc(record.Missing, func(n int64) bool { return n > 0 })
-		if err := r.keeper.Record(record); err != nil || !lost {
+		if err := r.sums.Record(record); err != nil || !lost {
 			return err
 		}
 	case *capture.Note:
@@ -115,13 +115,13 @@ func (r *reducer) Flush() error {
 	if r.flushes++; r.flushes%flushesInRecord != 0 {
 		return nil
 	}
-	return r.keeper.Flush()
+	return r.sums.Flush()
 }
 
 // Room returns how many more samples keep the finished file of a live recording within limit bytes.
 // It allows generously for the results that are still being worked out.
 func (r *reducer) Room(limit int64) int64 {
-	free := limit - r.behind.size - r.keeper.Waiting() - 64<<10 - 4*r.resultsSize
+	free := limit - r.behind.size - r.sums.Waiting() - 64<<10 - 4*r.resultsSize
 	return int64(min(float64(free)/r.perSample, 1<<62))
 }
 
@@ -140,7 +140,7 @@ func (r *reducer) Close() error { return r.CloseContext(context.Background()) }
 
 // CloseContext is Close with a context that can cut short the work on kernels.
 func (r *reducer) CloseContext(ctx context.Context) error {
-	err := r.keeper.Close()
+	err := r.sums.Close()
 	if o := &r.file.options; err == nil && o.Events.Reopen != nil && !o.Decoded && !r.file.header.Reduced() {
 		err = kernels.Reduce(ctx, r.header, o.Events, func(results *capture.Results) error { return r.out.Write(results) })
 	}

@@ -21,11 +21,15 @@ var timedCounters = []string{
 
 // Clock says where the cycles of a stream's windows come from.
 type Clock struct {
-	Counter int   // the position of ClockCounter among capture.Counters; -1 if it is absent or may wrap
-	Timed   []int // the positions of the counters that Counts.Timed has a column for
+	// Counter is the position of ClockCounter among capture.Counters, or -1 if it is absent or may wrap.
+	Counter int
+	// Timed has the positions of the counters that Counts.Timed has a column for.
+	Timed []int
 
-	engines  int // the instances of Counter
-	column   int // the first of them
+	// engines is the number of Counter's instances, one for each shader engine.
+	engines int
+	// column is the first of Counter's columns.
+	column   int
 	interval int
 }
 

@@ -14,11 +14,13 @@ type Count interface{ uint64 | float64 }
 // Counts is what one stream saw in some windows of time, as columns of equal length. All hold zero
 // where it was not sampling, which Sampled tells from a count of zero.
 type Counts[T Count] struct {
-	Sums [][]T // a column for each counter, over its instances and XCCs
+	// Sums has a column for each counter, summed over its instances and XCCs.
+	Sums [][]T
 	// Timed has a column for each of Clock.Timed: the sum of what InTime makes of its samples.
 	// It is nil if the clock was steady in each window, as it is taken to be in a single sample.
-	Timed   [][]T
-	Samples []uint64 // that ended in the window; may be nil
+	Timed [][]T
+	// Samples counts those that ended in each window. It may be nil.
+	Samples []uint64
 	// Seconds is the time that was sampled, and Cycles the shader cycles of one shader engine in
 	// that time. Both are means over the XCCs, so Sums over either is a rate of the whole GPU even
 	// where one XCC has a gap.
@@ -34,11 +36,14 @@ func (c *Counts[T]) Sampled(row int) bool {
 // divides after, over all the streams that can feed a formula. GPUs with different formulas for a
 // metric have no common sum: their amounts then add up, and the rest are averaged by sampled time.
 type Pool[T Count] struct {
-	List []Metric // each as the first GPU that has it describes it
+	// List has each metric as the first GPU that has it describes it.
+	List []Metric
 
-	outputs []output // for each of List
+	// outputs has one for each metric of List.
+	outputs []output
 	totals  []*total
-	streams [][]string // of all the sets, one after another
+	// streams has the counters of every stream of all the sets, one set after another.
+	streams [][]string
 	scratch []float64
 }
 
@@ -57,12 +62,16 @@ type term struct {
 
 // total is the sum of some streams, shared by the terms that need the same.
 type total struct {
-	Counts[float64]          // with a column of Sums and of Timed for each of names
-	names           []string // as they were given to For
-	streams         []int
-	sources         [][]source // for each of streams and each of names
-	nulls           []int      // rows that none of the streams sampled
-	fresh           bool
+	// Counts has a column of Sums and one of Timed for each of names.
+	Counts[float64]
+	// names lists the counters in the order in which For was given them.
+	names   []string
+	streams []int
+	// sources says where each of streams holds each of names.
+	sources [][]source
+	// nulls lists the rows that none of the streams sampled.
+	nulls []int
+	fresh bool
 }
 
 // source is where a counter is among a stream's Sums and Timed, or -1 if it is not needed from there.

@@ -47,7 +47,9 @@ func NewLayout(h *capture.Header, d capture.Device) *Layout {
 	l := &Layout{}
 	for i := range h.Streams {
 		if s := &h.Streams[i]; s.GPU == d.Index {
-			stream := StreamLayout{Index: i, Offset: l.Width, XCCs: d.XCCs, Counters: capture.Counters(s), Clock: ClockOf(s)}
+			stream := StreamLayout{
+				Index: i, Offset: l.Width, XCCs: d.XCCs, Counters: capture.Counters(s), Clock: ClockOf(s),
+			}
 			l.Streams = append(l.Streams, stream)
 			l.Width += stream.Width()
 		}

@@ -3,6 +3,7 @@ package inapp
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
@@ -204,5 +205,35 @@ func TestPausesOfSeveralProcesses(t *testing.T) {
 		if string(got) != want {
 			t.Errorf("%s: got %s, want %s", steps, got, want)
 		}
+	}
+}
+
+// The clock puts a tick at 10 ns, and then, once the samples have come, at 11 ns.
+func TestKernelsInTicksWaitForTheirSamples(t *testing.T) {
+	var got []int64
+	var sampledUntil uint64
+	c := newConsumer(Handlers{
+		GPU: func(uint32) int { return 0 },
+		Clock: func(_ int, ticks uint64) (int64, bool) {
+			if ticks > sampledUntil {
+				return 10 * int64(ticks), false
+			}
+			return 11 * int64(ticks), true
+		},
+		Trace: func(batch *capture.Trace) {
+			for _, k := range batch.Kernels {
+				got = append(got, k.BeginNs, k.EndNs)
+			}
+		},
+	})
+	for _, p := range []packet{timed(0, 1, 2), timed(0, 30, 40)} {
+		p.kind = inGPUTicks
+		must(t, c.dispatch(newProcess(1), &p, nil))
+	}
+	c.flush()
+	sampledUntil = 5
+	c.flushAll()
+	if want := []int64{11, 22, 300, 400}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

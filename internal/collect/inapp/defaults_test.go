@@ -40,7 +40,8 @@ func TestRecordWithNoFlags(t *testing.T) {
 	}{{"ROCm6", false, false}, {"ROCm7", true, false}, {"ROCm10", true, true}} {
 		t.Run(machine.name, func(t *testing.T) {
 			c := mockkfd.Config{
-				ROCm7: machine.rocm7, RefuseLock: true, KernelTime: 500 * time.Microsecond, Activities: graphActivities,
+				ROCm7: machine.rocm7, RefuseLock: true, NoLoss: true,
+				KernelTime: 500 * time.Microsecond, Activities: graphActivities,
 			}
 			m, dir := mockkfd.New(t, c), t.TempDir()
 			writeGraphApp(t, dir, m.Args(plain.gpuProgram(t, "hip", c), "two-kinds", kernels(t)), machine.rocm10)

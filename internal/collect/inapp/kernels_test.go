@@ -210,7 +210,7 @@ func TestNoSignalIsLeaked(t *testing.T) {
 	t.Parallel()
 	c := mockkfd.Config{ROCm7: true}
 	m := mockkfd.New(t, c)
-	for _, mode := range []string{"resources", "events"} {
+	for _, mode := range []string{"resources", "events", "two-kinds"} {
 		program := plain.gpuProgram(t, "hip", c)
 		alone := stderrOf(t, m.Command(program, mode, kernels(t)))
 		if traced := stderrOf(t, record(t).trace(plain, m.Command(program, mode, kernels(t)))); traced != alone {

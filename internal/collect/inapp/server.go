@@ -175,8 +175,8 @@ func (s *Server) run() error {
 	var lastBusy, lastFlush time.Time
 	for !s.closing {
 		timeout := int(lookEvery.Milliseconds())
-		if time.Since(lastBusy) > sleepAfter && s.askForDoorbells() {
-			s.consumer.flushAll()
+		if time.Since(lastBusy) > sleepAfter && len(s.consumer.ticked) == 0 && s.askForDoorbells() {
+			s.consumer.flush()
 			timeout = -1
 		}
 		n, err := unix.EpollWait(s.epoll, events, timeout)

@@ -10,7 +10,7 @@ import (
 
 // A kernel is reported sooner than the samples that were taken while it ran, and it is those samples
 // that fix the line from ticks to nanoseconds. So a kernel waits for them, but no longer than maxTickWait.
-const maxTickWait = 100 * time.Millisecond
+const maxTickWait = 250 * time.Millisecond
 
 // tickedKernel is a kernel whose begin and end are still in its GPU's ticks.
 type tickedKernel struct {

@@ -29,11 +29,12 @@ var errQuestion = errors.New("not a question that the page asks")
 
 // question is about a stretch of one GPU. Its times count from the capture's start.
 type question struct {
-	gpu
+	servedGPU
 	ctx          context.Context
 	values       url.Values
 	fromNs, toNs int64
-	err          error // for the first value that is wrong
+	// err is the error for the first value that is wrong.
+	err error
 }
 
 func (q *question) number(name string, least, most int64) int64 {
@@ -49,7 +50,7 @@ func (q *question) number(name string, least, most int64) int64 {
 
 func (s *session) ask(r *http.Request, answer func(*question) (any, error)) (any, error) {
 	q := &question{ctx: r.Context(), values: r.URL.Query()}
-	q.gpu = s.gpus[q.number("gpu", 0, int64(len(s.gpus)-1))]
+	q.servedGPU = s.gpus[q.number("gpu", 0, int64(len(s.gpus)-1))]
 	q.fromNs = q.number("from", -maxNs, maxNs-1)
 	q.toNs = q.number("to", q.fromNs+1, maxNs)
 	if q.err != nil {
@@ -60,8 +61,10 @@ func (s *session) ask(r *http.Request, answer func(*question) (any, error)) (any
 
 // status is how far the reading has come.
 type status struct {
-	Filled  bool   `json:"filled"`  // the overviews are whole
-	Pending bool   `json:"pending"` // the page has no analysis yet
+	// Filled says that the overviews hold all the samples.
+	Filled bool `json:"filled"`
+	// Pending says that the page has no analysis yet.
+	Pending bool   `json:"pending"`
 	Text    string `json:"text"`
 }
 

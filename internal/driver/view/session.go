@@ -28,26 +28,31 @@ import (
 type session struct {
 	options replay.Report
 	files   []*file
-	gpus    []gpu // in the page's order
+	// gpus lists those of all the files, in the page's order.
+	gpus []servedGPU
 
-	filled   atomic.Int64 // samples that the overviews have taken
-	finished atomic.Bool  // and they will take no more
+	// filled counts the samples that the overviews have taken.
+	filled atomic.Int64
+	// finished is set once the overviews will take no more.
+	finished atomic.Bool
 
-	mu      sync.Mutex
-	report  *report.Report
-	failure error // of the analysis or of an overview
+	mu     sync.Mutex
+	report *report.Report
+	// failure is the error that ended the analysis or the filling of an overview.
+	failure error
 	pending bool
 }
 
 type file struct {
-	path      string
-	source    capture.Source
-	index     *capture.Index
-	overview  *zoom.Overview
-	recording int // position among the report's captures, which join the snapshots of one recording
+	path     string
+	source   capture.Source
+	index    *capture.Index
+	overview *zoom.Overview
+	// recording is the file's position among the report's captures. Snapshots of one recording share one.
+	recording int
 }
 
-type gpu struct {
+type servedGPU struct {
 	*file
 	device *capture.Device
 }
@@ -71,12 +76,13 @@ func openSession(ctx context.Context, options replay.Report) (*session, error) {
 		}
 		s.files = append(s.files, f)
 		for i := range h.Devices {
-			s.gpus = append(s.gpus, gpu{f, &h.Devices[i]})
+			s.gpus = append(s.gpus, servedGPU{f, &h.Devices[i]})
 		}
 	}
 	if !slices.ContainsFunc(s.files, func(f *file) bool { return f.index.Summary.Samples > 0 }) {
 		defer s.close()
-		_, err := s.analyse(ctx) // which says why
+		// The analysis fails with an error that says why there are no samples.
+		_, err := s.analyse(ctx)
 		return nil, err
 	}
 	return s, nil
@@ -171,7 +177,8 @@ func (s *session) analyse(ctx context.Context) (*report.Report, error) {
 		if i := slices.Index(r.Inputs, path); i >= 0 {
 			return s.files[i].index.All(), nil
 		}
-		return ingest.Open(path) // a baseline
+		// Any other path is a baseline.
+		return ingest.Open(path)
 	}
 	return r.Run()
 }

@@ -1,4 +1,9 @@
 // Package view runs the command that serves the page of some captures, and reads their detail on demand.
+//
+// It indexes each capture and starts serving at once. In the background it fills a zoom.Overview for the
+// timeline, and makes the same report that the command report does. The page polls for both. When the user
+// zooms in past the overview's cells, the server reads that stretch from the capture again. It listens only on
+// the loopback, and answers only under a random token.
 package view
 
 import (
@@ -26,9 +31,11 @@ const softMemoryLimit = 230 << 20
 
 // View serves the captures of one run.
 type View struct {
-	replay.Report        // with no outputs and no window
-	Listen        string // an address on the loopback, or only a port; empty for any free port
-	NoBrowser     bool
+	// Report has no outputs and no window.
+	replay.Report
+	// Listen is an address on the loopback, or only a port. If it is empty, any free port is used.
+	Listen    string
+	NoBrowser bool
 }
 
 // Run serves until a signal comes, which is no error.
@@ -40,7 +47,8 @@ func (v View) Run() error {
 	if err := v.Check(); err != nil {
 		return err
 	}
-	if debug.SetMemoryLimit(-1) == math.MaxInt64 { // the cells last, so the heap need not grow to twice their size
+	// The overviews' cells are never freed, so the heap need not grow to twice their size.
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		defer debug.SetMemoryLimit(debug.SetMemoryLimit(softMemoryLimit))
 	}
 	ctx, stop := v.UntilSignal()

@@ -58,6 +58,8 @@ type Config struct {
 
 	// SlowClocks makes a reading of the clocks take 4 us, and every eighth 300 us.
 	SlowClocks bool
+	// NoLoss keeps a late recorder from losing samples, for tests that must not depend on the machine's load.
+	NoLoss bool
 	// LogKernels adds an Event for every kernel.
 	LogKernels bool
 	// Activities, if there are any, make the counts follow the kernels, in place of Lane.Value. The first is
@@ -129,7 +131,7 @@ func (c Config) settings() []string {
 	for name, on := range map[string]bool{
 		"MAINLINE_REQUEST": c.MainlineRequest, "MAINLINE_LAYOUT": c.MainlineLayout, "NO_PROFILER": c.NoProfiler,
 		"NO_SPM": c.NoSPM, "REFUSE_LOCK": c.RefuseLock, "HANG_STOP": c.HangStop,
-		"SLOW_CLOCKS": c.SlowClocks, "LOG_KERNELS": c.LogKernels,
+		"SLOW_CLOCKS": c.SlowClocks, "LOG_KERNELS": c.LogKernels, "NO_LOSS": c.NoLoss,
 	} {
 		if on {
 			env = append(env, "MOCKKFD_"+name+"=1")

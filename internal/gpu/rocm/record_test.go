@@ -165,8 +165,10 @@ func TestRecordIsExact(t *testing.T) {
 func TestRecordResetsBetweenSpans(t *testing.T) {
 	t.Parallel()
 	const crowded = "TCC_REQ,TCC_HIT,TCC_MISS,TCC_READ,TCC_WRITE" // for four slots
-	// The application ends when the driver has seen three starts, however slow the machine.
-	const wait = `until [ "$(grep -c ' start ' "$MOCKKFD_LOG")" -ge 3 ]; do sleep 0.02; done`
+	// The application ends when the driver has seen three starts, however slow the machine,
+	// or when the recording has failed.
+	const wait = `until [ "$(grep -c ' start ' "$MOCKKFD_LOG")" -ge 3 ] || grep -q ' unlock ' "$MOCKKFD_LOG"; ` +
+		`do sleep 0.02; done`
 	for name, c := range map[string]struct {
 		events string
 		flags  []string

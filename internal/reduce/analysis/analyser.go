@@ -49,19 +49,24 @@ type Options struct {
 
 // Analyser is a capture.Sink whose Result is ready after Close.
 type Analyser struct {
-	header     *capture.Header
-	options    Options
-	summary    *capture.Summary
-	decoder    *capture.Decoder
-	binner     *bins.Binner
-	gpus       map[int]*gpuAnalyser // by Device.Index
-	streams    []*streamTotals      // by position in the header
-	events     *events              // may be nil
-	times      timeCheck
-	dispatches dispatchLogs // the recording's own
+	header  *capture.Header
+	options Options
+	summary *capture.Summary
+	decoder *capture.Decoder
+	binner  *bins.Binner
+	// gpus has an analyser for each Device.Index.
+	gpus map[int]*gpuAnalyser
+	// streams has the totals of each of the header's streams.
+	streams []*streamTotals
+	// events is nil unless Options.Events is set.
+	events *events
+	times  timeCheck
+	// dispatches logs the recording's own kernels, as opposed to imported ones.
+	dispatches dispatchLogs
 	slice      capture.Batch
 	piece      bins.Piece
-	overview   *zoom.Overview // nil without Options.Overview
+	// overview is nil unless Options.Overview is set.
+	overview *zoom.Overview
 }
 
 // New returns an Analyser for a valid header. It fails if a metric of the header is malformed.
@@ -270,7 +275,7 @@ func (a *Analyser) Result(name string) *Capture {
 		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To,
 		Header: h, Events: &kernels.Result{}, Overview: a.overview,
 	}
-	a.settleCounting()
+	a.withdrawUncounted()
 	var kernelTimes map[int]map[string]Calls
 	if a.events != nil {
 		c.Events, kernelTimes = a.events.result(), a.events.timesByGPU()

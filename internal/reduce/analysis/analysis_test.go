@@ -292,7 +292,8 @@ func TestOnlyTheRecordingDecidesItsFigures(t *testing.T) {
 		{Overview: true}, {Captures: 2}, {Captures: 5000}, {Events: &kernels.Options{Fold: true, MaxSpans: 100}},
 	} {
 		source, _ := open()
-		if figures(analysis.Read(t.Context(), analysis.Input{Name: "run.spm", Source: source, Reopen: open}, o)) != want {
+		if figures(analysis.Read(t.Context(), analysis.Input{Name: "run.spm", Source: source, Reopen: open},
+			o)) != want {
 			t.Errorf("%+v changes the figures", o)
 		}
 		_ = source.Close()
@@ -315,7 +316,8 @@ func TestWhatIsSaidOfAGPUThatFailed(t *testing.T) {
 		if caveats[0].Text != want {
 			t.Errorf("got %q, want %q", caveats[0].Text, want)
 		}
-		if loss := caveats[1].Text; !strings.Contains(loss, c.lost) || strings.Contains(loss, settings) != (c.failed == 1) {
+		if loss := caveats[1].Text; !strings.Contains(loss, c.lost) ||
+			strings.Contains(loss, settings) != (c.failed == 1) {
 			t.Errorf("when GPU %d fails and GPU 0 loses samples: %s", c.failed, loss)
 		}
 	}

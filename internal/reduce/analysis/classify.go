@@ -14,10 +14,13 @@ type Kind int
 const (
 	Compute Kind = iota
 	Memory
-	Neither // at work, and near neither limit
+	// Neither is a GPU that is at work, but near neither limit.
+	Neither
 	Idle
-	Unknown // the counters cannot tell
-	Kinds   // their number
+	// Unknown is time that the counters cannot judge.
+	Unknown
+	// Kinds is the number of kinds.
+	Kinds
 )
 
 func (k Kind) String() string {
@@ -67,12 +70,14 @@ func classify(w *window, before Kind) Kind {
 	limit, busiest := held.Limit(), held.Busiest()
 	switch busy := w.signals[verdict.SignalBusy]; {
 	case limit == kernels.VerdictBandwidth, limit == kernels.VerdictMemoryPath:
-		return Memory // even with no queue busy: a DMA engine may be copying
+		// This holds even with no queue busy, because a DMA engine may be copying.
+		return Memory
 	case limit != "":
 		return Compute
 	case busy < idle && busiest < idle && !(w.signals[verdict.SignalOccupancy] >= idle):
 		return Idle
-	case w.silent && (math.IsNaN(busy) || w.signals[verdict.SignalOccupancy] == 0): // a queue can be busy with no wave to run
+	case w.silent && (math.IsNaN(busy) || w.signals[verdict.SignalOccupancy] == 0):
+		// A queue can be busy with no wave to run.
 		return Idle
 	case w.whole:
 		return Neither

@@ -8,7 +8,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
-// This file keeps time without data from being taken for data.
+// This file makes sure that time without samples, or with counters that stood still, is not taken for idle time.
 
 // analysedNs returns the time in which the GPUs were meant to be sampled, within the window: from the
 // first sample of any to the last, or to the end of a recording that lost its last samples.
@@ -56,8 +56,8 @@ func (g *gpuAnalyser) neverCounted() bool {
 	return clocked && !ticked || watched && g.dispatches.ranIn(g.tracker.phases)
 }
 
-// settleCounting withdraws all figures of the GPUs whose counters were not counting.
-func (a *Analyser) settleCounting() {
+// withdrawUncounted withdraws all figures of the GPUs whose counters were not counting.
+func (a *Analyser) withdrawUncounted() {
 	logs := a.dispatches
 	if a.events != nil && a.events.imported != nil {
 		logs = a.events.imported

@@ -13,7 +13,8 @@ type dispatchLogs map[int]*dispatchLog
 // counters that were not counting from an idle GPU. The kernels' times are in the result of package kernels.
 type dispatchLog struct {
 	pids map[int]bool
-	// moments are the middles of some kernels, chosen evenly: in each place, the one whose hash is greatest.
+	// moments is an even sample of the middles of the kernels. Each kernel hashes to one element, which keeps
+	// the kernel with the greatest hash.
 	moments [64]struct {
 		hash uint64
 		ns   int64

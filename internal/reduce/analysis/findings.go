@@ -9,10 +9,10 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// findingList joins those that several GPUs have in common.
+// findingList collects findings, and joins those that several GPUs have in common.
 type findingList []Finding
 
-// add takes -1 for no GPU in particular.
+// add takes a finding about a GPU, or about the whole capture if gpu is -1.
 func (l *findingList) add(gpu int, f Finding) {
 	i := slices.IndexFunc(*l, func(old Finding) bool { return old.Code == f.Code && old.Text == f.Text })
 	if i < 0 {
@@ -106,7 +106,7 @@ func (a *Analyser) describeSummed() string {
 		text.Duration(s.Summed.FromNs-start), text.Duration(s.Summed.ToNs-start))
 }
 
-// findShortGPUs looks for those that were sampled for far less time than another.
+// findShortGPUs looks for GPUs that were sampled for far less time than another.
 func findShortGPUs(gpus []*GPU, l *findingList) {
 	var longest int64
 	for _, g := range gpus {
@@ -146,7 +146,8 @@ func (a *Analyser) findLoss(l *findingList) {
 	}
 	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s%s. "+
 		"Rates are of the sampled time, and totals are too low. %s",
-		text.Count(s.LostSamples), text.Percent(lost(s.Counts)), text.Plural(int(s.Gaps), "gap"), where, lossAdvice(s))))
+		text.Count(s.LostSamples), text.Percent(lost(s.Counts)), text.Plural(int(s.Gaps),
+			"gap"), where, lossAdvice(s))))
 }
 
 // lossAdvice says why samples were lost, or what to do about it. A GPU that fails loses the samples that

@@ -39,12 +39,13 @@ func (g *gpuAnalyser) findings(add func(Finding)) {
 		add(warning("silent_gpu", "There are no samples of it in the time that was analysed."))
 		return
 	}
-	findSilence(rows, add)
+	findSilentXCCs(rows, add)
 	share := func(n int64) string {
 		return fmt.Sprintf("%s of the samples (%s)", text.Count(n), text.Percent(float64(n)/float64(sum(rows))))
 	}
 	if saturated > 0 {
-		if stuck == nil { // the samples were summed
+		// Summed samples do not say which counter it was.
+		if stuck == nil {
 			stuck = []string{"A counter"}
 		}
 		add(warning("saturated", "%s saturated in %s, so what depends on it is too low. "+
@@ -76,8 +77,8 @@ func (g *gpuAnalyser) findings(add func(Finding)) {
 	g.findZeros(add)
 }
 
-// findSilence looks for XCCs that sent nothing, or far less than the others.
-func findSilence(rows []int64, add func(Finding)) {
+// findSilentXCCs looks for XCCs that sent nothing, or far less than the others.
+func findSilentXCCs(rows []int64, add func(Finding)) {
 	var silent, short []string
 	most := slices.Max(rows)
 	for xcc, n := range rows {
@@ -141,7 +142,7 @@ func include(list []string, name string) []string {
 	return append(list, name)
 }
 
-// names lists the first few.
+// names joins the first few names of a list, and counts the rest.
 func names(list []string) string {
 	const most = 6
 	if len(list) > most+1 {

@@ -4,9 +4,10 @@ import "math"
 
 // pageBits is how many bits of a value's mantissa a histogram keeps: percentiles are within 0.2%.
 const (
-	pageBits  = 8
-	dropBits  = 23 - pageBits
-	signPages = 256 // one for each exponent of a float32
+	pageBits = 8
+	dropBits = 23 - pageBits
+	// signPages is the pages for values of one sign: one for each exponent of a float32.
+	signPages = 256
 )
 
 // histogram counts values by their leading bits, in pages that are made as they are needed.
@@ -20,7 +21,8 @@ func (h *histogram) add(values []float64) {
 	var count uint64
 	for i := 0; i < len(values); {
 		v, from := values[i], i
-		for i++; v == 0 && i < len(values) && values[i] == 0; { // zeros come in long runs
+		// Zeros come in long runs, which are counted at once.
+		for i++; v == 0 && i < len(values) && values[i] == 0; {
 			i++
 		}
 		if v != v {

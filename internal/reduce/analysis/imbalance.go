@@ -11,11 +11,15 @@ import (
 
 // Imbalance is an XCC or an L2 channel that does much more or less than its peers.
 type Imbalance struct {
-	Unit    string `json:"unit"` // "xcc" or "l2_channel"
-	Index   int    `json:"index"`
-	Counter string `json:"counter"`        // that shows it best
-	Ratio   Value  `json:"ratio"`          // to the median peer, or to their mean where the median did nothing
-	XCCs    []int  `json:"xccs,omitempty"` // on which a channel stands out
+	// Unit is "xcc" or "l2_channel".
+	Unit  string `json:"unit"`
+	Index int    `json:"index"`
+	// Counter is the one that shows the imbalance best.
+	Counter string `json:"counter"`
+	// Ratio compares the unit with the median of its peers, or with their mean if the median did nothing.
+	Ratio Value `json:"ratio"`
+	// XCCs lists those on which a channel stands out.
+	XCCs []int `json:"xccs,omitempty"`
 }
 
 const (
@@ -25,7 +29,7 @@ const (
 	leastCounts = 1000
 )
 
-// distance is the same for half and for double.
+// distance says how far the ratio is from 1. It is the same for half and for double.
 func (i Imbalance) distance() float64 { return math.Abs(math.Log(float64(i.Ratio))) }
 
 // imbalance compares rates, not totals, so that lost samples do not look like less work.
@@ -46,7 +50,8 @@ func (g *gpuAnalyser) imbalance() []Imbalance {
 			if slices.Contains(s.work, i) {
 				s.compareXCCs(c, keep)
 			}
-			if s.described.Columns[c.From].Block == "TCC" && (slices.Contains(s.work, i) || metrics.CountsWrites(c.Name)) {
+			if s.described.Columns[c.From].Block == "TCC" &&
+				(slices.Contains(s.work, i) || metrics.CountsWrites(c.Name)) {
 				s.compareChannels(c, keep)
 			}
 		}
@@ -62,7 +67,8 @@ func (s *streamTotals) compareXCCs(c capture.Counter, keep func(Imbalance)) {
 	var rates []float64
 	var all uint64
 	for xcc, rows := range s.rows {
-		if rows > slices.Max(s.rows)/2 { // with fewer, it has seen another part of the run
+		// An XCC with far fewer samples has seen another part of the run.
+		if rows > slices.Max(s.rows)/2 {
 			total := s.total(xcc, c)
 			xccs = append(xccs, xcc)
 			rates = append(rates, float64(total)/float64(rows))
@@ -93,7 +99,8 @@ func (s *streamTotals) compareChannels(c capture.Counter, keep func(Imbalance)) 
 	}
 	for i, channel := range channels {
 		if n := len(channel.XCCs); n > 0 {
-			keep(Imbalance{"l2_channel", s.described.Columns[c.From+i].Instance, c.Name, channel.Ratio / Value(n), channel.XCCs})
+			keep(Imbalance{"l2_channel", s.described.Columns[c.From+i].Instance, c.Name, channel.Ratio / Value(n),
+				channel.XCCs})
 		}
 	}
 }
@@ -104,7 +111,8 @@ func outliers(values []float64, visit func(i int, ratio float64)) {
 		return
 	}
 	typical, idle := Median(values), false
-	if typical == 0 { // the few that work are the news, not the many that do not
+	// When most are idle, the few that work are reported, and not the many that do not.
+	if typical == 0 {
 		typical, idle = sum(values)/float64(len(values)), true
 	}
 	for i, v := range values {

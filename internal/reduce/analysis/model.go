@@ -28,17 +28,19 @@ func (v Value) MarshalJSON() ([]byte, error) {
 
 // Capture is the analysis of one recording.
 type Capture struct {
-	Name         string        `json:"name"`
-	Host         string        `json:"host"`
-	Rank         int           `json:"rank"`
-	Application  []string      `json:"application"`
-	ExitStatus   *int          `json:"exit_status"`
-	Simulated    bool          `json:"simulated"`
-	Complete     bool          `json:"complete"`
-	Samples      int64         `json:"samples"`
-	LostSamples  int64         `json:"lost_samples"`
-	StartNs      int64         `json:"start_ns"`       // from which the times on screen count
-	WallOffsetNs int64         `json:"wall_offset_ns"` // add to a time to get Unix time
+	Name        string   `json:"name"`
+	Host        string   `json:"host"`
+	Rank        int      `json:"rank"`
+	Application []string `json:"application"`
+	ExitStatus  *int     `json:"exit_status"`
+	Simulated   bool     `json:"simulated"`
+	Complete    bool     `json:"complete"`
+	Samples     int64    `json:"samples"`
+	LostSamples int64    `json:"lost_samples"`
+	// StartNs is the CLOCK_BOOTTIME from which the times that are shown count.
+	StartNs int64 `json:"start_ns"`
+	// WallOffsetNs is added to a time to get Unix time.
+	WallOffsetNs int64         `json:"wall_offset_ns"`
 	From         time.Duration `json:"from_ns,omitempty"`
 	To           time.Duration `json:"to_ns,omitempty"`
 
@@ -57,10 +59,12 @@ type Capture struct {
 
 // Finding is something to tell about the data.
 type Finding struct {
-	Code    string `json:"code"` // stable, for programs
+	// Code is stable, for programs.
+	Code    string `json:"code"`
 	Text    string `json:"text"`
 	Capture string `json:"capture"`
-	GPUs    []int  `json:"gpus"` // empty if it concerns the whole capture
+	// GPUs is empty if the finding concerns the whole capture.
+	GPUs []int `json:"gpus"`
 
 	// Warning says that the figures may be wrong or incomplete.
 	Warning bool `json:"-"`
@@ -74,25 +78,29 @@ type Finding struct {
 type GPU struct {
 	Capture     *Capture `json:"-"`
 	CaptureName string   `json:"capture"`
-	Label       string   `json:"label"` // tells it from the report's other GPUs
-	Index       int      `json:"gpu"`
-	Product     string   `json:"product"`
-	XCCs        int      `json:"xccs"`
-	Samples     int64    `json:"samples"`
-	BeginNs     int64    `json:"begin_ns"`
-	EndNs       int64    `json:"end_ns"`
-	SampledNs   int64    `json:"sampled_ns"` // the mean over XCCs
+	// Label tells the GPU from the others of its run. Package job sets it.
+	Label   string `json:"label"`
+	Index   int    `json:"gpu"`
+	Product string `json:"product"`
+	XCCs    int    `json:"xccs"`
+	Samples int64  `json:"samples"`
+	BeginNs int64  `json:"begin_ns"`
+	EndNs   int64  `json:"end_ns"`
+	// SampledNs is the sampled time, as a mean over the XCCs.
+	SampledNs int64 `json:"sampled_ns"`
 	// AnalysedNs is the time that coverage is a share of. It includes that in which only the
 	// capture's other GPUs were sampled, and samples lost at the end.
-	AnalysedNs  int64 `json:"analysed_ns"`
-	BinNs       int64 `json:"bin_ns"` // percentiles and peaks are of bins this wide
+	AnalysedNs int64 `json:"analysed_ns"`
+	// BinNs is the width of the bins that percentiles and peaks are of.
+	BinNs       int64 `json:"bin_ns"`
 	Multiplexed bool  `json:"multiplexed"`
 
 	Metrics    map[string]Value  `json:"metrics"`
 	Counters   map[string]uint64 `json:"counters"`
 	Statistics []Statistic       `json:"statistics"`
 	Imbalance  []Imbalance       `json:"imbalance"`
-	Time       []KindTime        `json:"time"` // the kinds that occurred, longest first
+	// Time lists the kinds that occurred, the longest first.
+	Time []KindTime `json:"time"`
 	// Blind names what the counters would need in order to judge every moment.
 	Blind           []string `json:"missing_for_phases"`
 	ShortestPhaseNs int64    `json:"shortest_phase_ns"`
@@ -129,15 +137,21 @@ func (c Calls) Plus(more Calls) Calls { return Calls{c.Count + more.Count, c.Ns 
 
 // Description says what a series of values means.
 type Description struct {
-	Name         string  `json:"name"`
-	Title        string  `json:"title"`
-	Unit         string  `json:"unit"`
-	Ratio        bool    `json:"ratio"`                   // a fraction, shown as a percentage
-	Amount       bool    `json:"amount"`                  // grows with time, so it has a total and no statistics
-	Counter      bool    `json:"counter"`                 // the rate of a counter that no metric reads
-	User         bool    `json:"user"`                    // defined with --metric
-	Approximate  string  `json:"approximate,omitempty"`   // how it departs from the exact value
-	HardwarePeak float64 `json:"hardware_peak,omitempty"` // 0 if there is none
+	Name  string `json:"name"`
+	Title string `json:"title"`
+	Unit  string `json:"unit"`
+	// Ratio says that the value is a fraction, which is shown as a percentage.
+	Ratio bool `json:"ratio"`
+	// Amount says that the value grows with time, so it has a total and no statistics.
+	Amount bool `json:"amount"`
+	// Counter says that it is the rate of a counter that no metric reads.
+	Counter bool `json:"counter"`
+	// User says that it was defined with --metric.
+	User bool `json:"user"`
+	// Approximate says how it departs from the exact value, if it does.
+	Approximate string `json:"approximate,omitempty"`
+	// HardwarePeak is the most that the GPU can do, or 0 if there is no such figure.
+	HardwarePeak float64 `json:"hardware_peak,omitempty"`
 }
 
 // Unused reports whether a series with some mean is the rate of a kind of arithmetic that was never done.
@@ -146,14 +160,17 @@ func (d *Description) Unused(mean Value) bool { return d.Unit == "FLOP/s" && mea
 // Statistic describes a series over the whole capture.
 type Statistic struct {
 	Description
-	Mean        Value `json:"mean"` // or the total, of an Amount
-	Min         Value `json:"min"`
-	P50         Value `json:"p50"`
-	P95         Value `json:"p95"`
-	P99         Value `json:"p99"`
-	Peak        Value `json:"peak"`
-	ShareOfPeak Value `json:"share_of_peak"` // Mean over HardwarePeak
-	Coverage    Value `json:"coverage"`      // the share of the time for which its counters were sampled
+	// Mean is the total if the series is an Amount.
+	Mean Value `json:"mean"`
+	Min  Value `json:"min"`
+	P50  Value `json:"p50"`
+	P95  Value `json:"p95"`
+	P99  Value `json:"p99"`
+	Peak Value `json:"peak"`
+	// ShareOfPeak is Mean over HardwarePeak.
+	ShareOfPeak Value `json:"share_of_peak"`
+	// Coverage is the share of the time for which its counters were sampled.
+	Coverage Value `json:"coverage"`
 }
 
 // Evidence is the signals that a kind was told by. Each is a share of the most that is possible.
@@ -169,18 +186,20 @@ type Evidence struct {
 
 // KindTime is all the time that a GPU spent in one way.
 type KindTime struct {
-	Kind       Kind     `json:"kind"`
-	DurationNs int64    `json:"duration_ns"`
-	Share      Value    `json:"share"` // of the sampled time
-	Evidence   Evidence `json:"evidence"`
+	Kind       Kind  `json:"kind"`
+	DurationNs int64 `json:"duration_ns"`
+	// Share is its part of the sampled time.
+	Share    Value    `json:"share"`
+	Evidence Evidence `json:"evidence"`
 }
 
 // Phase is a stretch of time in which one kind prevailed.
 type Phase struct {
-	Kind     Kind     `json:"kind"`
-	BeginNs  int64    `json:"begin_ns"`
-	EndNs    int64    `json:"end_ns"`
-	Share    Value    `json:"share"` // of its time that was of its kind
+	Kind    Kind  `json:"kind"`
+	BeginNs int64 `json:"begin_ns"`
+	EndNs   int64 `json:"end_ns"`
+	// Share is the part of the phase's time that was of its own kind.
+	Share    Value    `json:"share"`
 	Evidence Evidence `json:"evidence"`
 }
 

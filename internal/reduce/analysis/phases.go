@@ -9,8 +9,9 @@ const WindowNs = 256_000
 type phaseSums struct {
 	kind           Kind
 	beginNs, endNs int64
-	timeNs         [Kinds]int64 // of its windows, by their own kind
-	evidence       signalPool
+	// timeNs has the sampled time of its windows, by each window's own kind.
+	timeNs   [Kinds]int64
+	evidence signalPool
 }
 
 // share returns how much of the phase's sampled time was of its kind.
@@ -79,7 +80,7 @@ func (t *phaseTracker) add(w *window) Kind {
 // settled returns the phases so far, in order.
 func (t *phaseTracker) settled() []phaseSums { return t.simplify(slices.Clone(t.phases)) }
 
-// near reports whether no more than a blink went unsampled between two phases.
+// near reports whether the unsampled time between two phases is too short to part them.
 func (t *phaseTracker) near(a, b *phaseSums) bool { return b.beginNs-a.endNs < t.shortestNs }
 
 // extend appends p, or lengthens the last phase with it if that is of the same kind.

@@ -11,12 +11,15 @@ import (
 
 // Input is a recording to be read.
 type Input struct {
-	Name   string
-	Source capture.Source // the caller's to close
+	Name string
+	// Source is for the caller to close.
+	Source capture.Source
 	// Reopen gives the same records again. It is called only if Source is a file.
-	Reopen   func() (capture.Source, error)
-	Metrics  []string                // if not nil, take the place of the header's
-	Progress func(done, total int64) // may be nil
+	Reopen func() (capture.Source, error)
+	// Metrics, if not nil, takes the place of the header's.
+	Metrics []string
+	// Progress, if not nil, is told how many bytes have been read.
+	Progress func(done, total int64)
 }
 
 // Read analyses a recording with its kernels and ranges. Samples can be credited to those only once
@@ -85,11 +88,15 @@ func ReadAll(name string, open func() (capture.Source, error)) (*Capture, error)
 // events is the kernels and ranges of an analysis.
 type events struct {
 	*kernels.Attributor
-	early      bool         // they were read before the samples
-	reduced    bool         // they come with their metrics
-	unmeasured string       // says why they have no metrics, if not
-	imported   dispatchLogs // nil unless kernels are
-	bounds     capture.Bounds
+	// early is set if the events were read before the samples, which can then be credited to them.
+	early bool
+	// reduced is set if the capture stores their metrics.
+	reduced bool
+	// unmeasured is the note for events that have no metrics.
+	unmeasured string
+	// imported logs the kernels of an imported trace, and is nil if there is none.
+	imported dispatchLogs
+	bounds   capture.Bounds
 }
 
 func newEvents(h *capture.Header, o Options) *events {
@@ -116,7 +123,8 @@ func newEvents(h *capture.Header, o Options) *events {
 
 func (e *events) result() *kernels.Result {
 	r := e.Result()
-	for _, lane := range r.Lanes { // nothing is drawn outside the window
+	// The spans are cut, so that nothing is drawn outside the window.
+	for _, lane := range r.Lanes {
 		for i := range lane.Spans {
 			s := &lane.Spans[i]
 			s.BeginNs, s.EndNs = max(s.BeginNs, e.bounds.FromNs), min(s.EndNs, e.bounds.ToNs)

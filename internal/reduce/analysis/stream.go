@@ -43,7 +43,8 @@ func (s *streamTotals) addBatch(b *capture.Batch) {
 	s.tallies[b.XCC].Add(b, s.described, s.Clock.Column())
 }
 
-// addBins takes those of a reduced capture whose middles lie inside. The tally is no finer than the record.
+// addBins takes the bins of a reduced capture whose middles lie inside some bounds. A record has one tally
+// for all its bins, which is taken whole if any of them is.
 func (s *streamTotals) addBins(h *capture.Header, xcc int, from *capture.BinnedStream, inside capture.Bounds) {
 	if s.binned[xcc] == nil {
 		s.binned[xcc] = make([]uint64, len(s.described.Columns))

@@ -11,10 +11,14 @@ import (
 
 // timeCheck compares the samples' times with the host's.
 type timeCheck struct {
-	first, last int64 // of the samples
-	backwards   int64 // samples
-	latest      int64 // that the host has noted; 0 if none
-	ended       bool  // no sample can be later than that
+	// first and last are the earliest and the latest time of any sample.
+	first, last int64
+	// backwards counts the samples whose timestamp is before the one that they follow.
+	backwards int64
+	// latest is the last time that the host has noted, or 0 if it has noted none.
+	latest int64
+	// ended is set once the recording is over, so that no sample can be later than latest.
+	ended bool
 }
 
 func newTimeCheck() timeCheck { return timeCheck{first: math.MaxInt64, last: math.MinInt64} }
@@ -50,7 +54,8 @@ func (t *timeCheck) outside(startNs int64) string {
 	if early := float64(startNs) - float64(t.first); startNs != 0 && early > slack {
 		ways = append(ways, text.Duration(int64(min(early, 1<<62)))+" before it began")
 	}
-	unseen := float64(10 * time.Second) // clock pairs come about once a second
+	// The host notes the time only about once a second.
+	unseen := float64(10 * time.Second)
 	if t.ended {
 		unseen = slack
 	}

@@ -36,7 +36,8 @@ func (g *gpuAnalyser) findSignals() {
 		for sig, names := range verdict.Sources {
 			begins := func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }
 			switch source := &g.signals[sig]; {
-			case s.Peak <= 0: // as with a metric that the user has redefined
+			case s.Peak <= 0:
+				// A metric with no peak, such as one that the user has redefined, gives no signal.
 			case s.Name == names.Whole:
 				source.whole = s
 			case slices.ContainsFunc(names.Parts, begins):

@@ -1,7 +1,13 @@
-// Package bins sums samples over common bins of time, as a stream and in bounded memory.
+// Package bins sums samples over common bins of time, as a stream and in bounded memory. It is the only code
+// that cuts samples into bins.
 //
-// A sample that straddles an edge is shared between the bins by time, in integers, so that every
+// The XCCs of a GPU sample out of phase, so their samples can be added only after they have been put on common
+// edges. A sample that straddles an edge is shared between the bins by time, in integers, so that every
 // counter's total is exactly that of the samples.
+//
+// Prepare turns a batch into a Piece of running totals, which several Binners can share. A Binner adds pieces
+// to pages of open bins, and gives those out as a Block once every XCC has passed them. An Evaluator works out
+// metrics over blocks, and a Reducer stores blocks as the records of a reduced capture.
 package bins
 
 import (
@@ -19,9 +25,12 @@ type Detail uint8
 
 // The levels of detail.
 const (
-	Instance Detail = iota // nothing
-	XCC                    // instances
-	GPU                    // instances and XCCs
+	// Instance keeps every instance of a counter apart.
+	Instance Detail = iota
+	// XCC sums the instances of each XCC.
+	XCC
+	// GPU sums the instances and the XCCs.
+	GPU
 )
 
 // The narrowest and the widest bin. Options.Every is held between them.
@@ -32,7 +41,8 @@ const (
 
 // Options says which bins are wanted.
 type Options struct {
-	Every  time.Duration // the width of a bin
+	// Every is the width of a bin.
+	Every  time.Duration
 	Detail Detail
 	// Window leaves out what lies outside it. Its From is also an edge, from which the others follow.
 	Window capture.Window
@@ -50,32 +60,38 @@ type Binner struct {
 	header  *capture.Header
 	options Options
 	yield   func(*Block) error
-	grid    grid
+	grid    binEdges
 
-	streams []stream
-	series  []*series
+	streams []streamState
+	series  []*openBins
 	slabs   slabs
-	limit   int // of slabs.used
-	piece   Piece
-	cutter  cutter
-	late    int64
+	// limit is the most bytes that the slabs may take.
+	limit  int
+	piece  Piece
+	cutter cutter
+	late   int64
 }
 
-// stream is what is known of one of the header's streams.
-type stream struct {
+// streamState is what is known of one of the header's streams.
+type streamState struct {
 	counters []capture.Counter
-	sums     []capture.Counter // those, and the clock's if it is not one of them
-	slot     int               // position among the streams of its GPU
-	series   []*series         // one, or one for each XCC
+	// sums is counters, followed by the clock's counter if that is not one of them.
+	sums []capture.Counter
+	// slot is the stream's position among those of its GPU.
+	slot int
+	// series has one element for the whole GPU, or one for each XCC.
+	series   []*openBins
 	interval uint64
 	clock    metrics.Clock
-	cycles   int   // position of the clock's counter in sums, or -1
-	timed    []int // positions in counters of those that metrics also need in nanoseconds
-	pace     pace
+	// cycles is the position of the clock's counter in sums, or -1.
+	cycles int
+	// timed has the positions in counters of those that metrics also need in nanoseconds.
+	timed []int
+	pace  pace
 }
 
 // laneOf returns the series that an XCC adds to, and its lane there.
-func (st *stream) laneOf(xcc int, detail Detail) (*series, int) {
+func (st *streamState) laneOf(xcc int, detail Detail) (*openBins, int) {
 	if detail == GPU {
 		return st.series[0], xcc
 	}
@@ -85,11 +101,12 @@ func (st *stream) laneOf(xcc int, detail Detail) (*series, int) {
 // New returns a Binner for a valid header. A block is lent to yield until it returns.
 func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
 	o.Every = min(max(o.Every, MinEvery), MaxEvery)
-	if h.Reduced() { // its XCCs take turns in long runs
+	// A reduced capture stores each XCC's bins in long runs, so every XCC must be waited for.
+	if h.Reduced() {
 		o.Patience = 0
 	}
-	b := &Binner{header: h, options: o, yield: yield, streams: make([]stream, len(h.Streams)), limit: maxWaiting}
-	b.grid = newGrid(h, o)
+	b := &Binner{header: h, options: o, yield: yield, streams: make([]streamState, len(h.Streams)), limit: maxWaiting}
+	b.grid = newBinEdges(h, o)
 	for i := range h.Devices {
 		b.addDevice(&h.Devices[i])
 	}
@@ -102,10 +119,10 @@ func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
 func (b *Binner) addDevice(d *capture.Device) {
 	block, first := &Block{GPU: d.Index}, len(b.series)
 	if b.options.Detail == GPU {
-		b.series = append(b.series, newSeries(block, -1, d.XCCs))
+		b.series = append(b.series, newOpenBins(block, -1, d.XCCs))
 	} else {
 		for xcc := range d.XCCs {
-			b.series = append(b.series, newSeries(block, xcc, 1))
+			b.series = append(b.series, newOpenBins(block, xcc, 1))
 		}
 	}
 	for i := range b.header.Streams {
@@ -113,7 +130,7 @@ func (b *Binner) addDevice(d *capture.Device) {
 		if described.GPU != d.Index {
 			continue
 		}
-		s := stream{
+		s := streamState{
 			counters: Counters(described, b.options.Detail), slot: len(block.Streams), series: b.series[first:],
 			interval: uint64(described.Interval), clock: metrics.ClockOf(described), cycles: -1,
 			pace: newPace(d, described, b.options.Every),
@@ -143,7 +160,8 @@ func (b *Binner) Record(record capture.Record) error {
 		return b.addBins(r)
 	}
 	span, ok := record.(*capture.Span)
-	if !ok || b.header.Reduced() { // whose bins have the flags, and may come after the span
+	// The bins of a reduced capture have the flags already, and may come after their span.
+	if !ok || b.header.Reduced() {
 		return nil
 	}
 	st := &b.streams[span.Stream]
@@ -165,7 +183,7 @@ func (b *Binner) Record(record capture.Record) error {
 
 // markLoss has a series run on to the end of a span whose last samples were lost, and flags the gap
 // there, as no sample follows that could.
-func (b *Binner) markLoss(s *series, st *stream, t int64) {
+func (b *Binner) markLoss(s *openBins, st *streamState, t int64) {
 	g := &b.grid
 	reached := slices.MinFunc(s.lanes, func(a, b lane) int { return cmp.Compare(a.last, b.last) }).last
 	if t <= g.from || reached >= g.to {
@@ -205,7 +223,7 @@ func (b *Binner) Add(p *Piece) error {
 }
 
 // advance gives out the bins that no XCC will add to.
-func (b *Binner) advance(s *series) error {
+func (b *Binner) advance(s *openBins) error {
 	behind, ahead := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, l := range s.lanes {
 		behind, ahead = min(behind, l.reached), max(ahead, l.reached)

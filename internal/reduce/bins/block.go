@@ -20,20 +20,28 @@ const (
 // Block is consecutive bins of one GPU or one XCC, as columns of equal length. Each bin begins
 // where the one before it ended, in this block or the last.
 type Block struct {
-	GPU  int // Device.Index
-	XCC  int // -1 for the whole GPU
+	// GPU is a Device.Index.
+	GPU int
+	// XCC is -1 for the whole GPU.
+	XCC  int
 	Rows int
-	Time []int64 // CLOCK_BOOTTIME at the end of each bin
+	// Time has the CLOCK_BOOTTIME at the end of each bin.
+	Time []int64
 	// Duration is Options.Every, except for a long unsampled stretch and a bin that the window cuts.
 	Duration []int64
-	Flags    []uint8  // of all samples that overlap the bin
-	Streams  []Stream // the GPU's, in the order of the header
+	// Flags has those of all the samples that overlap each bin.
+	Flags []uint8
+	// Streams has the GPU's, in the order of the header.
+	Streams []Stream
 }
 
 // Stream is what one set of counters saw in the bins of a block.
 type Stream struct {
-	Index    int               // position in the header's streams
-	Counters []capture.Counter // at Instance detail, one for each column, under the column's name
+	// Index is the stream's position in the header.
+	Index int
+	// Counters says what the sums are of. At Instance detail it has one for each column, under that column's
+	// name.
+	Counters []capture.Counter
 	metrics.Counts[uint64]
 }
 

@@ -8,19 +8,24 @@ import (
 // cutter divides one piece at the edges of bins, a page of them at a time.
 type cutter struct {
 	*Piece
-	grid *grid
+	grid *binEdges
 	more bool
 
-	bin   int64  // the first of this page's share
-	edges []edge // one more than there are bins
-	late  int    // rows that belong before bin
+	// bin is the first that the piece adds to in the present page.
+	bin int64
+	// edges has one more element than there are bins.
+	edges []edge
+	// late counts the rows that belong before bin, in bins that have been given out.
+	late int
 }
 
 // edge is a moment in a batch.
 type edge struct {
-	time     int64
-	row      int    // the first that ends after it
-	fraction uint64 // of that row that lies before it, in units of 2^-64
+	time int64
+	// row is the first that ends after the edge.
+	row int
+	// fraction is the part of that row that lies before the edge, in units of 2^-64.
+	fraction uint64
 }
 
 // share returns the part of a row's value that lies before the edge.
@@ -30,8 +35,9 @@ func (e *edge) share(v uint64) uint64 {
 }
 
 // load takes a piece. last is where the one before it ended.
-func (c *cutter) load(p *Piece, g *grid, last int64) {
-	const rounding = 2 // by which two records can disagree about the moment between them
+func (c *cutter) load(p *Piece, g *binEdges, last int64) {
+	// Two records can disagree by so many nanoseconds about the moment between them.
+	const rounding = 2
 	if max(p.start-last, last-p.start) <= rounding {
 		p.start = min(last, p.time[0])
 	}
@@ -90,7 +96,7 @@ func (c *cutter) next(open int64) bool {
 }
 
 // addTo adds the rows between the edges to their page.
-func (c *cutter) addTo(to slab, st *stream) {
+func (c *cutter) addTo(to slab, st *streamState) {
 	at, edges := int(c.bin&(pageBins-1)), c.edges
 	ns := to.column(slabNs)[at:]
 	samples := to.column(slabSamples)[at:]
@@ -136,7 +142,8 @@ func (c *cutter) addFlags(dst []uint64) {
 // spread adds to each bin the difference of a running total at its edges. Rounding that total,
 // and not the differences, is what conserves the sum.
 func spread(dst, totals []uint64, edges []edge) {
-	if totals[edges[0].row] == totals[edges[len(edges)-1].row+1] { // as on an idle GPU, and for many rare events
+	// Nothing was counted, as on an idle GPU and for many rare events.
+	if totals[edges[0].row] == totals[edges[len(edges)-1].row+1] {
 		return
 	}
 	before := edges[0].at(totals)

@@ -12,11 +12,13 @@ import (
 // Figure is what is drawn against time: a metric, or the rate of a counter.
 type Figure struct {
 	metrics.Metric
-	// Column is one of a counter's, and nil for a metric.
+	// Column is the first of a counter's columns, and nil for a metric.
 	Column *capture.Column
-	Lone   bool // it is a counter that no main metric reads
+	// Lone says that it is a counter that no main metric reads.
+	Lone bool
 
-	places []place // of a counter
+	// places lists the streams that hold a counter.
+	places []place
 }
 
 // place is a stream's slot, and the position of a counter in that stream.

@@ -45,7 +45,7 @@ type Metrics struct {
 	columns [][]float64
 }
 
-// NewMetrics takes what NewSet does.
+// NewMetrics prepares to evaluate the metrics that NewSet finds for the same arguments.
 func NewMetrics(h *capture.Header, gpu int, detail Detail, user []string) (*Metrics, error) {
 	set, err := NewSet(h, gpu, detail, user)
 	if err != nil {

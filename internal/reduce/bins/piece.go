@@ -13,10 +13,12 @@ import (
 // totals, so that a bin costs the same however many samples it holds. It has its own memory.
 type Piece struct {
 	stream, xcc int
-	start       int64   // of the first row
-	time        []int64 // at the end of each row
-	flags       []uint8
-	flagged     bool
+	// start is when the first row begins.
+	start int64
+	// time has the end of each row.
+	time    []int64
+	flags   []uint8
+	flagged bool
 	// totals has, for each of the stream's sums and then each of its timed counters, those before each
 	// row and after the last, twice.
 	totals []uint64
@@ -65,11 +67,12 @@ func (p *Piece) total(sum int) []uint64 {
 	return p.totals[sum*size:][:size]
 }
 
-func (p *Piece) setTimes(b *capture.Batch, g *grid, pace *pace) {
+func (p *Piece) setTimes(b *capture.Batch, g *binEdges, pace *pace) {
 	p.start = g.since(min(b.StartNs, b.Time[0]))
 	steady := b.Rows > 1 && b.Time[1] > b.Time[0] && b.Time[1]-b.Time[0] <= pace.longest
 	if first := g.since(b.Time[0]); steady && first-p.start > pace.longest {
-		p.start = first - pace.shortest // the rows agree with each other, so it is the start that is wrong
+		// The rows agree with each other, so it is the start that is wrong.
+		p.start = first - pace.shortest
 	}
 	previous, times := p.start, p.time
 	for row, ns := range b.Time[:len(times)] {
@@ -117,7 +120,8 @@ func (p *Piece) setTotals(dst []uint64, columns []capture.Values) {
 		if v.U32 != nil {
 			simd.Add32(sums, v.U32)
 		} else {
-			simd.Add16(p.narrow, v.U16) // a stream has too few columns for this to overflow
+			// A stream has too few columns for this to overflow.
+			simd.Add16(p.narrow, v.U16)
 		}
 	}
 	if narrow && wide {

@@ -26,7 +26,7 @@ func (b *Binner) addBins(r *capture.Bins) error {
 	return b.advance(s)
 }
 
-func (b *Binner) addBin(s *series, from *capture.BinnedStream, row int, bin int64) {
+func (b *Binner) addBin(s *openBins, from *capture.BinnedStream, row int, bin int64) {
 	st, flags := &b.streams[from.Stream], from.Columns[capture.BinFlags][row]
 	if bin < s.open {
 		bin, flags = s.open, flags|FlagLate

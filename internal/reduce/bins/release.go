@@ -9,7 +9,7 @@ const blockRows = 2 * pageBins
 const longestCycleNs = 64
 
 // release gives out the bins of a series that come before until.
-func (b *Binner) release(s *series, until int64) error {
+func (b *Binner) release(s *openBins, until int64) error {
 	if until <= s.open {
 		return nil
 	}
@@ -35,14 +35,15 @@ func (b *Binner) release(s *series, until int64) error {
 		}
 	}
 	s.pages = slices.Delete(s.pages, 0, done)
-	if s.begun { // until then, samples may still come from before the recording's start
+	// Until a bin has been given out, samples may still come from before the recording's start.
+	if s.begun {
 		s.open = until
 	}
 	return b.flush(s, 1)
 }
 
 // releasePage leaves unsampled bins for later, when the next sample shows how many there are.
-func (b *Binner) releasePage(s *series, p *page, at, end int) error {
+func (b *Binner) releasePage(s *openBins, p *page, at, end int) error {
 	for at = p.run(at, end, false); at < end; at = p.run(at, end, false) {
 		if nulls := p.first + int64(at) - s.given; s.begun && nulls > maxNulls {
 			b.appendBins(s, 1, nulls)
@@ -66,7 +67,7 @@ func (b *Binner) releasePage(s *series, p *page, at, end int) error {
 }
 
 // appendBins adds empty rows of so many bins each to the block, and returns the first.
-func (b *Binner) appendBins(s *series, rows int, bins int64) int {
+func (b *Binner) appendBins(s *openBins, rows int, bins int64) int {
 	block, g := s.block, &b.grid
 	first := block.Rows
 	block.resize(first + rows)
@@ -80,7 +81,7 @@ func (b *Binner) appendBins(s *series, rows int, bins int64) int {
 }
 
 // fill copies some bins of a slab to the block's rows from row on.
-func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
+func (b *Binner) fill(s *openBins, slot, row int, from slab, at, end int) {
 	to := &s.block.Streams[slot]
 	for c, sums := range to.Sums {
 		copy(sums[row:], from.column(slabCounters + c)[at:end])
@@ -95,7 +96,8 @@ func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
 	flags := from.column(slabFlags)
 	for ; at < end; at, row = at+1, row+1 {
 		to.Seconds[row] = float64(ns[at]) / xccs / 1e9
-		either := float64(cycles[at]) // a slab holds the one that the clock goes by
+		// A slab holds either the counted cycles or the nominal ones, whichever the clock goes by.
+		either := float64(cycles[at])
 		to.Cycles[row] = st.clock.Cycles(either, either) / xccs
 		s.block.Flags[row] |= uint8(flags[at])
 		if st.cycles >= 0 && cycles[at] == 0 && ns[at] >= longestCycleNs {
@@ -105,7 +107,7 @@ func (b *Binner) fill(s *series, slot, row int, from slab, at, end int) {
 }
 
 // flush gives out the block if it has so many rows.
-func (b *Binner) flush(s *series, rows int) error {
+func (b *Binner) flush(s *openBins, rows int) error {
 	if s.block.Rows < rows {
 		return nil
 	}

@@ -7,14 +7,16 @@ import (
 
 // Unbinned presents batches as blocks of XCC detail in which every sample is a bin of its own.
 type Unbinned struct {
-	binner *Binner // only for what it knows of the streams
+	// binner takes no samples. It is here for its description of the streams.
+	binner *Binner
 }
 
 // NewUnbinned prepares for the batches of a valid header.
 func NewUnbinned(h *capture.Header) *Unbinned {
 	b := New(h, Options{Detail: XCC}, nil)
 	for _, st := range b.streams {
-		st.series[0].block.Streams[st.slot].Timed = nil // the clock is steady within a sample
+		// The clock is steady within a sample.
+		st.series[0].block.Streams[st.slot].Timed = nil
 	}
 	return &Unbinned{binner: b}
 }

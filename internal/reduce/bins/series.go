@@ -10,27 +10,35 @@ import (
 )
 
 const (
-	pageBins = 256 // a power of two
+	// pageBins is the number of bins in a page, which must be a power of two.
+	pageBins = 256
 	// maxNulls is the most unsampled bins that are given out one by one. More make a single row.
 	maxNulls = 1000
 	// maxLeap is how far from its last batch an XCC's next may begin, and be believed at once.
 	maxLeap = int64(time.Second)
 )
 
-// series is the bins of one GPU or XCC that are still being filled.
-type series struct {
-	block  *Block // shared by the series of a GPU
-	xcc    int
-	lanes  []lane // one for each XCC that adds to the bins
-	pages  []page // in order; only those that samples have touched
-	open   int64  // the first bin that can still be added to
-	given  int64  // the bin after the last that was given out
-	latest int64  // where the last batch ended
-	begun  bool   // some bin has been
+// openBins is the bins of one GPU or XCC that are still being filled.
+type openBins struct {
+	// block takes the bins that are given out. The XCCs of a GPU share it.
+	block *Block
+	xcc   int
+	// lanes has one for each XCC that adds to the bins.
+	lanes []lane
+	// pages has, in order, only those that samples have touched.
+	pages []page
+	// open is the first bin that can still be added to.
+	open int64
+	// given is the bin after the last that was given out.
+	given int64
+	// latest is where the last batch ended.
+	latest int64
+	// begun is set once a bin has been given out.
+	begun bool
 }
 
-func newSeries(block *Block, xcc, lanes int) *series {
-	s := &series{block: block, xcc: xcc, lanes: make([]lane, lanes), open: math.MinInt64}
+func newOpenBins(block *Block, xcc, lanes int) *openBins {
+	s := &openBins{block: block, xcc: xcc, lanes: make([]lane, lanes), open: math.MinInt64}
 	for i := range s.lanes {
 		s.lanes[i].reached = math.MinInt64
 	}
@@ -39,8 +47,10 @@ func newSeries(block *Block, xcc, lanes int) *series {
 
 // lane is how far one XCC has come.
 type lane struct {
-	reached int64 // no more of its samples are expected before this
-	last    int64 // where its last batch ended
+	// reached is the time before which no more of the XCC's samples are expected.
+	reached int64
+	// last is where the XCC's last batch ended.
+	last int64
 }
 
 // cover notes a batch. One that is far from the last counts only once another has followed it,
@@ -53,14 +63,14 @@ func (l *lane) cover(start, end int64) {
 }
 
 // expect notes the time at which the next samples should begin.
-func (s *series) expect(t int64) {
+func (s *openBins) expect(t int64) {
 	for i := range s.lanes {
 		s.lanes[i].last = t
 	}
 }
 
 // lost reports whether any of the series' XCCs lost samples, given the number for each.
-func (s *series) lost(missing []int64) bool {
+func (s *openBins) lost(missing []int64) bool {
 	for xcc, n := range missing {
 		if n > 0 && (s.xcc < 0 || s.xcc == xcc) {
 			return true
@@ -71,7 +81,7 @@ func (s *series) lost(missing []int64) bool {
 
 // stop notes that no XCC has more samples from before a time. That is on the host's clock, and
 // says nothing of samples whose timestamps are evidently on another.
-func (s *series) stop(t int64) {
+func (s *openBins) stop(t int64) {
 	for i := 0; i < len(s.lanes) && t-s.latest <= maxLeap; i++ {
 		s.lanes[i].reached = max(s.lanes[i].reached, t)
 	}
@@ -80,18 +90,20 @@ func (s *series) stop(t int64) {
 // page is pageBins bins from first on.
 type page struct {
 	first int64
-	slabs []slab // for each of the GPU's streams; nil if it has no sample here
+	// slabs has one for each of the GPU's streams, which is nil if that stream has no sample here.
+	slabs []slab
 }
 
 // slab is one stream's columns in a page.
 type slab []uint64
 
 const (
-	slabNs       = capture.BinNs
-	slabCycles   = capture.BinCycles
-	slabSamples  = capture.BinSamples
-	slabFlags    = capture.BinFlags
-	slabCounters = capture.BinCounters // and after them the timed ones
+	slabNs      = capture.BinNs
+	slabCycles  = capture.BinCycles
+	slabSamples = capture.BinSamples
+	slabFlags   = capture.BinFlags
+	// slabCounters is the first counter. The timed counters follow the last.
+	slabCounters = capture.BinCounters
 )
 
 func (s slab) column(n int) []uint64 { return s[n*pageBins:][:pageBins] }
@@ -124,7 +136,7 @@ func (p *slabs) put(s slab) {
 }
 
 // slab returns a stream's part of the page that holds a bin.
-func (s *series) slab(bin int64, st *stream, pool *slabs) slab {
+func (s *openBins) slab(bin int64, st *streamState, pool *slabs) slab {
 	first := bin &^ (pageBins - 1)
 	at, found := slices.BinarySearchFunc(s.pages, first, func(p page, first int64) int {
 		return cmp.Compare(p.first, first)

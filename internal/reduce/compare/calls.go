@@ -12,7 +12,8 @@ import (
 
 // Calls is those of one kernel at one grid, or of one range, in one run.
 type Calls struct {
-	Kind       string `json:"kind"` // job.KernelEvent or job.RangeEvent
+	// Kind is job.KernelEvent or job.RangeEvent.
+	Kind       string `json:"kind"`
 	Name       string `json:"name"`
 	ShortName  string `json:"short_name"`
 	Grid       string `json:"grid,omitempty"`
@@ -42,7 +43,8 @@ func (c *Calls) margin() float64 {
 		return math.NaN()
 	}
 	free := float64(c.Count - 1)
-	student := 1.96 + 2.37/free + 2.8/(free*free) + 5.6/(free*free*free*free) // within 4% of Student's t
+	// This is within 4% of the quantile of Student's t.
+	student := 1.96 + 2.37/free + 2.8/(free*free) + 5.6/(free*free*free*free)
 	return student * math.Sqrt(c.squares/free/float64(c.Count))
 }
 
@@ -107,7 +109,8 @@ func longestCallsFirst(a, b Calls) int {
 
 func callChange(old, now Calls) CallChange {
 	margin := math.Hypot(old.margin(), now.margin())
-	if old.Count == 1 { // a lone call is taken to scatter as those of the other run do
+	// A lone call is taken to scatter as those of the other run do.
+	if old.Count == 1 {
 		margin = now.margin() * math.Sqrt(float64(now.Count+1))
 	} else if now.Count == 1 {
 		margin = old.margin() * math.Sqrt(float64(old.Count+1))
@@ -185,7 +188,8 @@ func matchGrids(old, now grids) (matched []CallChange) {
 			matched = append(matched, callChange(before, calls))
 		}
 	}
-	if matched == nil && len(old) > 0 && len(now) > 0 { // tuning often changes the grid
+	// Tuning often changes the grid, so with none in common all the calls are compared.
+	if matched == nil && len(old) > 0 && len(now) > 0 {
 		all := callChange(old.together(), now.together())
 		all.Regridded = true
 		return []CallChange{all}

@@ -32,8 +32,10 @@ type Comparison struct {
 	Coverage   Change                   `json:"coverage"`
 	DurationNs Change                   `json:"duration_ns"`
 	TimeShare  map[analysis.Kind]Change `json:"time_share"`
-	Metrics    map[string]Change        `json:"metrics"`  // of either run
-	Counters   map[string]Change        `json:"counters"` // totals
+	// Metrics has those of either run.
+	Metrics map[string]Change `json:"metrics"`
+	// Counters compares the counters' totals.
+	Counters map[string]Change `json:"counters"`
 	// Kernels and Ranges compare the nanoseconds of an average call, by name. The change is that at like grids.
 	Kernels map[string]Change `json:"kernel_call_ns"`
 	Ranges  map[string]Change `json:"range_call_ns"`
@@ -55,7 +57,8 @@ type Comparison struct {
 type Change struct {
 	Baseline analysis.Value `json:"baseline"`
 	Value    analysis.Value `json:"value"`
-	Change   analysis.Value `json:"change"` // Value over Baseline, less 1
+	// Change is Value over Baseline, less 1.
+	Change analysis.Value `json:"change"`
 	// Uncertainty is how far Change may be off, at about 95%, judged by the scatter within each run.
 	Uncertainty analysis.Value `json:"uncertainty"`
 	// Significant says that the two differ, and by more than the uncertainty if that is known.
@@ -69,7 +72,8 @@ type Change struct {
 // NewChange compares two figures whose difference may be off by a margin, which is NaN if it is unknown.
 func NewChange(baseline, value analysis.Value, margin float64) Change {
 	size, difference := math.Abs(float64(baseline)), float64(value-baseline)
-	c := Change{Baseline: baseline, Value: value, Uncertainty: analysis.Value(margin / size), Margin: analysis.Value(margin)}
+	c := Change{Baseline: baseline, Value: value, Uncertainty: analysis.Value(margin / size),
+		Margin: analysis.Value(margin)}
 	if baseline != value {
 		c.Change = analysis.Value(difference / size)
 		c.Significant = !math.IsNaN(difference) && (math.IsNaN(margin) || math.Abs(difference) > margin)

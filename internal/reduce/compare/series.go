@@ -64,7 +64,9 @@ func (c *Comparison) compareSeries(baseline, r *job.Run) {
 }
 
 // pair compares the figures of two runs by name. One that a run lacks is unknown there.
-func pair[K comparable, V analysis.Value | uint64](old, now map[K]V, compare func(K, analysis.Value, analysis.Value) Change) map[K]Change {
+func pair[K comparable, V analysis.Value | uint64](
+	old, now map[K]V, compare func(K, analysis.Value, analysis.Value) Change,
+) map[K]Change {
 	in := func(figures map[K]V, name K) analysis.Value {
 		if v, ok := figures[name]; ok {
 			return analysis.Value(v)

@@ -251,3 +251,24 @@ func TestARowFindsItsEntryInAnyGrouping(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsKeepWhatThereIsNoRoomForInAKey(t *testing.T) {
+	trace := kt.Kernels()
+	for i := range int64(events.MaxKernelKeys + 100) {
+		k := kt.Kernel(fmt.Sprint("k", i), 0, i, i+1)
+		k.Grid[0], k.Resources.VGPRs, k.Operator = uint32(i+1), 8, fmt.Sprint("op", i%3)
+		trace.Kernels = append(trace.Kernels, k)
+	}
+	listing := credit.NewListing(kt.Header(1, 1, kt.L2), credit.Request{})
+	defer listing.Close()
+	kt.Check(t, listing.Add(trace))
+	var got []capture.Kernel
+	var last events.Key
+	kt.Check(t, listing.Kernels(t.Context(), func(row *credit.KernelRow) error {
+		got, last = append(got, row.Kernel), *row.Key
+		return nil
+	}))
+	if !slices.Equal(got, trace.Kernels) || last.Name != "k#" || last.Grid[0] != 0 {
+		t.Errorf("%d rows end with %+v, under the key %+v", len(got), got[len(got)-1], last)
+	}
+}

@@ -136,7 +136,8 @@ func (b *Builder) addKernel(k *capture.Kernel) {
 }
 
 func (b *Builder) identify(k *capture.Kernel, recorded bool) identity {
-	s := signature{k.Name, k.Operator, k.GPU, Shape{k.Grid, k.Workgroup, Resources(k.Resources)}}
+	s := signature{name: k.Name}
+	s.launchDetails = launchDetails{k.Operator, k.GPU, Shape{k.Grid, k.Workgroup, Resources(k.Resources)}}
 	known, cached := b.signatures.Get(s)
 	if cached {
 		return known
@@ -152,7 +153,11 @@ func (b *Builder) identify(k *capture.Kernel, recorded bool) identity {
 		known.id = b.catalog.Find(key)
 	}
 	if b.table.Options.Rows {
-		known.signature = s.store(&b.table.texts)
+		stored := s
+		if recorded && b.catalog.keys[known.id].Shape == s.shape && b.catalog.keys[known.id].Operator == s.operator {
+			stored = signature{name: s.name, inKey: true}
+		}
+		known.signature = stored.store(&b.table.texts)
 	}
 	b.signatures.Set(s, known, size+len(k.Operator))
 	return known

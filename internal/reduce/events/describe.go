@@ -30,16 +30,23 @@ func (t *Table) Describe(row *KernelRow, d *Dispatch) {
 		s.name, s.demangled = name.mangled, name.demangled
 		t.described.Set(d.signature, s, size+len(s.operator))
 	}
+	var key *Key
+	if d.ID != NoID {
+		key = &t.Keys[d.ID]
+	}
+	launch := &s.launchDetails
+	if s.inKey {
+		launch = &launchDetails{key.Operator, key.GPU, key.Shape}
+	}
 	*row = KernelRow{
 		Kernel: capture.Kernel{
-			Name: s.name, GPU: s.gpu, PID: int(d.PID), TID: int(d.TID), Queue: d.Queue,
-			Grid: s.shape.Grid, Workgroup: s.shape.Workgroup, Resources: capture.Resources(s.shape.Resources),
-			LaunchNs: d.LaunchNs, BeginNs: d.BeginNs, EndNs: d.EndNs, Operator: s.operator,
+			Name: s.name, GPU: launch.gpu, PID: int(d.PID), TID: int(d.TID), Queue: d.Queue,
+			Grid: launch.shape.Grid, Workgroup: launch.shape.Workgroup,
+			Resources: capture.Resources(launch.shape.Resources),
+			LaunchNs:  d.LaunchNs, BeginNs: d.BeginNs, EndNs: d.EndNs, Operator: launch.operator,
 		},
 		Demangled: s.demangled, Overlapped: d.Overlapped, Short: d.Short, Range: t.texts.Get(d.innermost),
-	}
-	if d.ID != NoID {
-		row.Key = &t.Keys[d.ID]
+		Key: key,
 	}
 }
 
@@ -66,9 +73,16 @@ func (t *Table) kernelName(mangled string) (name kernelName, size int) {
 // move one word in its place.
 type signature struct {
 	// name is mangled.
-	name, operator string
-	gpu            int
-	shape          Shape
+	name string
+	launchDetails
+	// inKey says that the launchDetails are left out, because the dispatch's Key has them exactly.
+	inKey bool
+}
+
+type launchDetails struct {
+	operator string
+	gpu      int
+	shape    Shape
 }
 
 type description struct {
@@ -81,10 +95,11 @@ type storedSignature struct {
 	Name, Operator spill.Text
 	GPU            int64
 	Shape          Shape
+	InKey          bool
 }
 
 func (s *signature) store(texts *spill.Texts) spill.Text {
-	stored := storedSignature{texts.Put(s.name), texts.Put(s.operator), int64(s.gpu), s.shape}
+	stored := storedSignature{texts.Put(s.name), texts.Put(s.operator), int64(s.gpu), s.shape, s.inKey}
 	data, _ := binary.Append(nil, binary.LittleEndian, &stored) // It fails only for a type of no fixed size.
 	return texts.Put(string(data))
 }
@@ -92,5 +107,5 @@ func (s *signature) store(texts *spill.Texts) spill.Text {
 func loadSignature(texts *spill.Texts, text spill.Text) signature {
 	var s storedSignature
 	_, _ = binary.Decode([]byte(texts.Get(text)), binary.LittleEndian, &s) // texts.Err reports a failure to read.
-	return signature{texts.Get(s.Name), texts.Get(s.Operator), int(s.GPU), s.Shape}
+	return signature{texts.Get(s.Name), launchDetails{texts.Get(s.Operator), int(s.GPU), s.Shape}, s.InKey}
 }

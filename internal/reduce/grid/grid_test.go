@@ -33,7 +33,8 @@ func TestGridKeepsEveryValueInItsPlace(t *testing.T) {
 		if got := g.Steps(1, axis); axis.Points > points || !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: along %+v there is %v, want %v", seed, axis, got, want)
 		}
-		if got, want := g.Total(1), []float64{float64(len(times)), float64(len(times) - 1)}; !reflect.DeepEqual(got, want) {
+		n := float64(len(times))
+		if got, want := g.Total(1), []float64{n, n - 1}; !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: the total is %v, want %v", seed, got, want)
 		}
 	}

@@ -86,7 +86,8 @@ func (r *Run) entryCaveats(e *Entry, series []*analysis.Description) []Caveat {
 			e.someKernels(e.Overlapped, "shared", "shared"))
 	}
 	if e.SampledNs < e.BusyNs/10*9 {
-		add(PartlySampled, "Only %s of its time was sampled.", text.WholePercent(float64(e.SampledNs)/float64(e.BusyNs)))
+		add(PartlySampled, "Only %s of its time was sampled.",
+			text.WholePercent(float64(e.SampledNs)/float64(e.BusyNs)))
 	}
 	return all
 }

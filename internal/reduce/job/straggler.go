@@ -79,28 +79,28 @@ func setApart(gpus []*candidate) {
 	}
 }
 
-// clue is one way of telling a slow GPU.
+// clue is one measure by which a GPU can show itself to be slow.
 type clue struct {
 	// measure returns a figure for each GPU, or NaN.
 	measure func(gpus []*candidate) []float64
 	// from is the ratio to the median of the other GPUs that counts: above it if it is more than
 	// 1, and else below it.
 	from float64
-	// standIn is set if it only hints at slow kernels, and so names nobody when their times are known.
-	standIn  bool
+	// indirect is set if it only suggests slow kernels, and so names no GPU when their times are known.
+	indirect bool
 	describe func(own, others float64) string
 }
 
 // clues are in falling order of trust.
 var clues = []clue{
-	{paces(computingTasks), 1.1, false, func(own, others float64) string {
+	{relativeTimes(computingTasks), 1.1, false, func(own, others float64) string {
 		return fmt.Sprintf("its kernels take %.2f times as long as the same kernels on the other GPUs", own/others)
 	}},
-	{paces(collectiveTasks), 0.5, false, func(own, others float64) string {
+	{relativeTimes(collectiveTasks), 0.5, false, func(own, others float64) string {
 		return fmt.Sprintf("it waits the least in collectives, which take %.2f times as long as on the others",
 			own/others)
 	}},
-	{paces(phaseTasks), 1.2, true, func(own, others float64) string {
+	{relativeTimes(phaseTasks), 1.2, true, func(own, others float64) string {
 		return fmt.Sprintf("its phases of work last %.2f times as long as theirs", own/others)
 	}},
 	{ofSamples(busyNs), 1.15, false, func(own, others float64) string {
@@ -159,8 +159,8 @@ func phaseTasks(g *candidate) tasks {
 	return all
 }
 
-// paces measures how long each GPU's tasks took, against the same tasks on the median GPU.
-func paces(of func(*candidate) tasks) func([]*candidate) []float64 {
+// relativeTimes measures how long each GPU's tasks took, against the same tasks on the median GPU.
+func relativeTimes(of func(*candidate) tasks) func([]*candidate) []float64 {
 	return func(gpus []*candidate) []float64 {
 		all, means := make([]tasks, len(gpus)), map[string][]float64{}
 		for i, g := range gpus {
@@ -230,7 +230,7 @@ func (r *Run) findStraggler() {
 	timed := slices.ContainsFunc(clues[0].measure(gpus), func(v float64) bool { return !math.IsNaN(v) })
 	for _, c := range clues {
 		i, evidence := c.suspect(gpus)
-		if i >= 0 && found == nil && (!c.standIn || !timed) {
+		if i >= 0 && found == nil && (!c.indirect || !timed) {
 			g := gpus[i]
 			named = i
 			found = &Straggler{

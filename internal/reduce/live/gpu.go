@@ -12,25 +12,30 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
-// gpu follows one device.
-type gpu struct {
-	device      *capture.Device
-	metrics     *bins.Metrics
-	pool        *metrics.Pool[float64] // the same metrics, for sums of bins
+// gpuMonitor follows one device.
+type gpuMonitor struct {
+	device  *capture.Device
+	metrics *bins.Metrics
+	// pool evaluates the same metrics over sums of bins.
+	pool        *metrics.Pool[float64]
 	layout      *metrics.Layout
 	approximate map[string]string
 
-	seconds  float64
-	amounts  []Amount // by position in metrics.List
+	seconds float64
+	// amounts has one for each of metrics.List.
+	amounts  []Amount
 	counters map[string]Amount
-	kernels  ledger
+	kernels  kernelTotals
 	// sinceStart has the calls of the kernels with the most time, for the closing summary.
 	sinceStart usages
-	peaks      []peaks // of each second, oldest first
+	// peaks has those of each second, the oldest first.
+	peaks []peaks
 
-	open   frame
-	recent []frame  // those of the last Present, oldest first
-	before progress // at the end of the frame before them
+	open frame
+	// recent has the frames of the last Present, the oldest first.
+	recent []frame
+	// before is the progress at the end of the last frame that has left recent.
+	before progress
 }
 
 // frame is what arrived between two ticks.
@@ -39,7 +44,7 @@ type frame struct {
 	// sums is a row of the GPU's layout.
 	sums    []float64
 	kernels usages
-	sofar   progress
+	soFar   progress
 }
 
 // progress is running totals that others keep.
@@ -53,15 +58,15 @@ type peaks struct {
 	values  map[string]float64
 }
 
-func newGPU(h *capture.Header, d *capture.Device) (*gpu, error) {
+func newGPUMonitor(h *capture.Header, d *capture.Device) (*gpuMonitor, error) {
 	m, err := bins.NewMetrics(h, d.Index, bins.GPU, h.Metrics)
 	if err != nil {
 		return nil, err
 	}
-	g := &gpu{
+	g := &gpuMonitor{
 		device: d, metrics: m, layout: bins.NewLayout(h, d.Index, bins.GPU),
 		pool: metrics.NewPool[float64](m.Set), approximate: map[string]string{},
-		amounts: make([]Amount, len(m.List)), counters: map[string]Amount{}, kernels: newLedger(),
+		amounts: make([]Amount, len(m.List)), counters: map[string]Amount{}, kernels: newKernelTotals(),
 		sinceStart: usages{},
 	}
 	for _, metric := range m.List {
@@ -72,7 +77,7 @@ func newGPU(h *capture.Header, d *capture.Device) (*gpu, error) {
 	return g, nil
 }
 
-func (g *gpu) addBlock(b *bins.Block) {
+func (g *gpuMonitor) addBlock(b *bins.Block) {
 	for i, values := range g.metrics.Eval(b) {
 		g.addMetric(i, values, b.Duration)
 	}
@@ -88,7 +93,7 @@ func (g *gpu) addBlock(b *bins.Block) {
 	b.AddTo(g.open.sums, g.layout, 0, b.Rows)
 }
 
-func (g *gpu) addMetric(i int, values []float64, binNs []int64) {
+func (g *gpuMonitor) addMetric(i int, values []float64, binNs []int64) {
 	metric, amount, peak := &g.metrics.List[i], &g.amounts[i], math.Inf(-1)
 	for row, seconds := range g.metrics.Seconds(i) {
 		v := values[row]
@@ -101,7 +106,8 @@ func (g *gpu) addMetric(i int, values []float64, binNs []int64) {
 			continue
 		}
 		amount.Sum += max(v, 0) * seconds
-		if 2e9*seconds >= float64(binNs[row]) { // the edge of a sample is no peak
+		// A bin that holds only the edge of a sample is no peak.
+		if 2e9*seconds >= float64(binNs[row]) {
 			peak = max(peak, v)
 		}
 	}
@@ -124,23 +130,23 @@ func sum[T metrics.Count](values []T) (total float64) {
 }
 
 // tick closes the open frame, and describes the GPU.
-func (g *gpu) tick(nowNs int64, sofar progress) GPU {
-	g.open.endNs, g.open.sofar = nowNs, sofar
+func (g *gpuMonitor) tick(nowNs int64, soFar progress) GPU {
+	g.open.endNs, g.open.soFar = nowNs, soFar
 	g.kernels.add(g.open.kernels, nowNs)
 	g.recent = append(g.recent, g.open)
 	g.open = frame{sums: make([]float64, g.layout.Width), kernels: usages{}}
 	for g.recent[0].endNs <= nowNs-int64(Present) {
-		g.before = g.recent[0].sofar
+		g.before = g.recent[0].soFar
 		g.recent = slices.Delete(g.recent, 0, 1)
 	}
 	return GPU{
 		Index: g.device.Index, Model: g.device.Product, PeakBandwidth: g.device.Bandwidth,
 		Device: g.device, Approximate: g.approximate,
-		Now: g.now(sofar), Totals: g.totals(sofar), Peaks: g.tickPeaks(nowNs),
+		Now: g.now(soFar), Totals: g.totals(soFar), Peaks: g.tickPeaks(nowNs),
 	}
 }
 
-func (g *gpu) tickPeaks(nowNs int64) map[string]float64 {
+func (g *gpuMonitor) tickPeaks(nowNs int64) map[string]float64 {
 	if n := len(g.peaks); n == 0 || nowNs-g.peaks[n-1].beginNs >= int64(time.Second) {
 		g.peaks = append(g.peaks, peaks{nowNs, map[string]float64{}})
 	}
@@ -156,12 +162,12 @@ func (g *gpu) tickPeaks(nowNs int64) map[string]float64 {
 	return all
 }
 
-func (g *gpu) totals(sofar progress) Totals {
+func (g *gpuMonitor) totals(soFar progress) Totals {
 	t := Totals{
-		Samples: sofar.samples, LostSamples: sofar.lost, Seconds: g.seconds, Kernels: g.kernels.totals(),
+		Samples: soFar.samples, LostSamples: soFar.lost, Seconds: g.seconds, Kernels: g.kernels.totals(),
 		KindSeconds: map[string]float64{}, Metrics: map[string]Amount{}, Counters: maps.Clone(g.counters),
 	}
-	for kind, ns := range sofar.kindNs {
+	for kind, ns := range soFar.kindNs {
 		t.KindSeconds[analysis.Kind(kind).String()] = float64(ns) / 1e9
 	}
 	for i, amount := range g.amounts {
@@ -170,7 +176,7 @@ func (g *gpu) totals(sofar progress) Totals {
 	return t
 }
 
-func (g *gpu) now(sofar progress) Now {
+func (g *gpuMonitor) now(soFar progress) Now {
 	now := newNow()
 	sums := make([]float64, g.layout.Width)
 	kernels := usages{}
@@ -181,8 +187,8 @@ func (g *gpu) now(sofar progress) Now {
 		}
 	}
 	now.Kernels, now.KernelNs = kernels.busiest(shownKernels)
-	if lost := sofar.lost - g.before.lost; lost > 0 {
-		now.LostShare = float64(lost) / float64(lost+sofar.samples-g.before.samples)
+	if lost := soFar.lost - g.before.lost; lost > 0 {
+		now.LostShare = float64(lost) / float64(lost+soFar.samples-g.before.samples)
 	}
 	sheet := metrics.NewSheet(1, g.layout)
 	sheet.Add(0, sums)
@@ -197,7 +203,7 @@ func (g *gpu) now(sofar progress) Now {
 		clear(now.Metrics)
 		return now
 	}
-	now.judge(&g.before, &sofar)
+	now.judge(&g.before, &soFar)
 	return now
 }
 

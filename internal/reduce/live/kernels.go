@@ -17,10 +17,12 @@ const (
 	// OtherKernels is the name under which the rest are counted.
 	OtherKernels = "(other)"
 
-	leastShare   = 0.01 // of the kernels' time in a frame, which earns one its own totals
-	lapse        = 10 * time.Minute
+	// leastShare is the part of the kernels' time in a frame that earns a kernel its own totals.
+	leastShare   = 0.01
+	idleLimit    = 10 * time.Minute
 	shownKernels = 10
-	maxNames     = 4096 // in a frame, and in the cache of short names
+	// maxNames is the most names in a usages, and in the cache of short names.
+	maxNames = 4096
 )
 
 // shortNames remembers names that are safe to show, because demangling is slow.
@@ -72,18 +74,19 @@ func (all usages) busiest(most int) (list []Kernel, ns int64) {
 	return list[:min(len(list), most)], ns
 }
 
-// ledger keeps totals for a bounded set of kernels. One gets a place by being busy, and loses it by not
-// having been so for a lapse, so the kernels of a start-up do not keep out those of the steady state.
-type ledger struct {
+// kernelTotals keeps totals for a bounded set of kernels. One gets a place by being busy, and loses it by not
+// having been so for idleLimit, so the kernels of a start-up do not keep out those of the steady state.
+type kernelTotals struct {
 	usages usages
-	busyNs map[string]int64 // when each that has a place was last busy
+	// busyNs says when each kernel that has its own totals was last busy.
+	busyNs map[string]int64
 }
 
-func newLedger() ledger { return ledger{usages{}, map[string]int64{}} }
+func newKernelTotals() kernelTotals { return kernelTotals{usages{}, map[string]int64{}} }
 
-func (l *ledger) add(frame usages, nowNs int64) {
+func (l *kernelTotals) add(frame usages, nowNs int64) {
 	for name, ns := range l.busyNs {
-		if nowNs-ns > int64(lapse) {
+		if nowNs-ns > int64(idleLimit) {
 			delete(l.busyNs, name)
 			delete(l.usages, name)
 		}
@@ -103,4 +106,4 @@ func (l *ledger) add(frame usages, nowNs int64) {
 	}
 }
 
-func (l *ledger) totals() map[string]Usage { return maps.Clone(l.usages) }
+func (l *kernelTotals) totals() map[string]Usage { return maps.Clone(l.usages) }

@@ -1,5 +1,10 @@
-// Package live follows a recording while it runs. It decodes the samples once, for the closing summary,
-// the triggers and any number of viewers. A viewer reads a Snapshot, so none can hold the recording up.
+// Package live follows a recording while it runs. It decodes the samples once, for the closing summary, the
+// triggers and any number of viewers.
+//
+// A Monitor passes the records to an analysis.Analyser, and keeps running totals and the sums of the last
+// second from that analyser's bins. Each Tick publishes them as a Snapshot, which is never changed afterwards.
+// Viewers such as top and Prometheus only read the latest snapshot, so none can hold the recording up.
+// Triggers have bins of their own, because the user chooses their width.
 package live
 
 import (
@@ -12,7 +17,7 @@ import (
 )
 
 const (
-	// Present is the time that a snapshot's present figures are of.
+	// Present is the length of time that the figures in Now are of.
 	Present = time.Second
 	// PeakAge is how long a peak is remembered.
 	PeakAge = time.Minute
@@ -23,8 +28,9 @@ type Monitor struct {
 	*analysis.Analyser
 	header  *capture.Header
 	summary *capture.Summary
-	trigger *trigger // nil without conditions
-	gpus    map[int]*gpu
+	// trigger is nil if there are no conditions.
+	trigger *trigger
+	gpus    map[int]*gpuMonitor
 	names   shortNames
 	latest  atomic.Pointer[Snapshot]
 }
@@ -39,11 +45,11 @@ func NewBorrowing(h *capture.Header, t Triggers) (*Monitor, error) { return newM
 
 func newMonitor(h *capture.Header, triggers Triggers, borrows bool) (*Monitor, error) {
 	m := &Monitor{
-		header: h, summary: capture.NewSummary(h), gpus: map[int]*gpu{}, names: shortNames{},
+		header: h, summary: capture.NewSummary(h), gpus: map[int]*gpuMonitor{}, names: shortNames{},
 	}
 	var err error
 	for i := range h.Devices {
-		if m.gpus[h.Devices[i].Index], err = newGPU(h, &h.Devices[i]); err != nil {
+		if m.gpus[h.Devices[i].Index], err = newGPUMonitor(h, &h.Devices[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -127,14 +133,14 @@ func (m *Monitor) Tick(nowNs int64) {
 		}
 	}
 	for _, device := range m.header.Devices {
-		sofar := progress{kindNs: m.KindTimes(device.Index)}
+		soFar := progress{kindNs: m.KindTimes(device.Index)}
 		for _, xcc := range m.summary.XCCs {
 			if xcc.GPU == device.Index {
-				sofar.samples += xcc.Samples
-				sofar.lost += xcc.LostSamples
+				soFar.samples += xcc.Samples
+				soFar.lost += xcc.LostSamples
 			}
 		}
-		s.GPUs = append(s.GPUs, m.gpus[device.Index].tick(nowNs, sofar))
+		s.GPUs = append(s.GPUs, m.gpus[device.Index].tick(nowNs, soFar))
 	}
 	m.latest.Store(s)
 }

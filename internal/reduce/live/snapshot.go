@@ -6,7 +6,8 @@ import (
 
 // Snapshot is the state of a recording at one moment.
 type Snapshot struct {
-	AtNs      int64    `json:"time_ns"` // CLOCK_BOOTTIME
+	// AtNs is a CLOCK_BOOTTIME.
+	AtNs      int64    `json:"time_ns"`
 	Simulated bool     `json:"simulated"`
 	Warnings  []string `json:"warnings"`
 	GPUs      []GPU    `json:"gpus"`
@@ -14,9 +15,10 @@ type Snapshot struct {
 
 // GPU is one GPU's part of a Snapshot.
 type GPU struct {
-	Index         int     `json:"gpu"`
-	Model         string  `json:"model"`
-	PeakBandwidth float64 `json:"peak_bandwidth"` // the product's; 0 if unknown
+	Index int    `json:"gpu"`
+	Model string `json:"model"`
+	// PeakBandwidth is the product's, or 0 if that is unknown.
+	PeakBandwidth float64 `json:"peak_bandwidth"`
 	Now
 	// Approximate says, for some metrics, how they depart from the exact value.
 	Approximate map[string]string `json:"approximate"`
@@ -29,18 +31,23 @@ type GPU struct {
 
 // The states besides the kinds of package analysis.
 const (
-	NotSampled  = "not sampled"
-	NotCounting = "not counting" // even the clock's counter stands still
+	NotSampled = "not sampled"
+	// NotCounting says that even the clock's counter stands still.
+	NotCounting = "not counting"
 )
 
 // Now is what a GPU did in the last Present.
 type Now struct {
-	State     string             `json:"state"` // the kind that had the most time
-	Shares    map[string]float64 `json:"shares"`
-	Metrics   map[string]float64 `json:"metrics"` // rates and ratios; one without a value is left out
+	// State is the kind that had the most time.
+	State  string             `json:"state"`
+	Shares map[string]float64 `json:"shares"`
+	// Metrics has the rates and ratios that have a value.
+	Metrics   map[string]float64 `json:"metrics"`
 	LostShare float64            `json:"lost_share"`
-	Kernels   []Kernel           `json:"kernels"`   // the busiest, longest first
-	KernelNs  int64              `json:"kernel_ns"` // of all kernels
+	// Kernels lists the busiest, the longest first.
+	Kernels []Kernel `json:"kernels"`
+	// KernelNs is the time of all kernels, listed or not.
+	KernelNs int64 `json:"kernel_ns"`
 }
 
 func newNow() Now {
@@ -62,10 +69,13 @@ type Usage struct {
 // Totals count from the start of the recording, and never fall.
 type Totals struct {
 	Samples, LostSamples int64
-	Seconds              float64            // that were sampled
-	KindSeconds          map[string]float64 // by kind
-	Metrics, Counters    map[string]Amount
-	Kernels              map[string]Usage // at most MaxKernels, and OtherKernels
+	// Seconds is the time that was sampled.
+	Seconds float64
+	// KindSeconds divides that time among the kinds.
+	KindSeconds       map[string]float64
+	Metrics, Counters map[string]Amount
+	// Kernels has at most MaxKernels names, besides OtherKernels.
+	Kernels map[string]Usage
 }
 
 // Amount is a count or, for a rate or a ratio, its integral over the time in which it was sampled.

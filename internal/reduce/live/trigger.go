@@ -15,33 +15,38 @@ import (
 // Triggers says when to call Fire: once for each stretch of time in which a condition holds on some GPU.
 type Triggers struct {
 	Conditions []Condition
-	Window     time.Duration // over which a metric is averaged
+	// Window is the time over which a metric is averaged.
+	Window time.Duration
 	// Rest is the least time between two calls. A stretch that begins in it fires at its end, if it lasts.
 	Rest time.Duration
-	Fire func(capture.Note) // on the goroutine of Monitor.Write
+	// Fire is called on the goroutine of Monitor.Write.
+	Fire func(capture.Note)
 }
 
 type trigger struct {
 	Triggers
-	binner  *bins.Binner
-	metrics map[int]*bins.Metrics // by GPU
-	tests   map[int][]*test
-	firedNs int64 // the end of the window that last fired; 0 if none has
+	binner *bins.Binner
+	// metrics and tests go by Device.Index.
+	metrics map[int]*bins.Metrics
+	tests   map[int][]*conditionState
+	// firedNs is the end of the window that last fired, or 0 if none has.
+	firedNs int64
 }
 
-// test is one condition on one GPU.
-type test struct {
+// conditionState is one condition on one GPU.
+type conditionState struct {
 	Condition
 	metric int
 	total  bool
 
-	sinceNs int64 // the start of the stretch in which it holds; 0 while it does not
-	// Windows that were sampled too little to be judged alone.
+	// sinceNs is the start of the stretch in which the condition holds, and 0 while it does not.
+	sinceNs int64
+	// sum, seconds and coverage add up the windows that were sampled too little to be judged alone.
 	sum, seconds, coverage float64
 }
 
 func newTrigger(h *capture.Header, o Triggers) (*trigger, error) {
-	t := &trigger{Triggers: o, metrics: map[int]*bins.Metrics{}, tests: map[int][]*test{}}
+	t := &trigger{Triggers: o, metrics: map[int]*bins.Metrics{}, tests: map[int][]*conditionState{}}
 	for _, device := range h.Devices {
 		metrics, err := bins.NewMetrics(h, device.Index, bins.GPU, h.Metrics)
 		if err != nil {
@@ -61,16 +66,17 @@ func newTrigger(h *capture.Header, o Triggers) (*trigger, error) {
 			if err := c.Check(&metrics.List[i]); err != nil {
 				return nil, fmt.Errorf("the trigger %q cannot be meant: %w", c.Text, err)
 			}
-			added := &test{Condition: c, metric: i, total: metrics.List[i].Total}
+			added := &conditionState{Condition: c, metric: i, total: metrics.List[i].Total}
 			t.tests[device.Index] = append(t.tests[device.Index], added)
 		}
 		t.metrics[device.Index] = metrics
 	}
-	t.binner = bins.New(h, bins.Options{Every: o.Window, Detail: bins.GPU, Patience: 100 * time.Millisecond}, t.look)
+	t.binner = bins.New(h, bins.Options{Every: o.Window, Detail: bins.GPU, Patience: 100 * time.Millisecond},
+		t.addBlock)
 	return t, nil
 }
 
-func (t *trigger) look(block *bins.Block) error {
+func (t *trigger) addBlock(block *bins.Block) error {
 	metrics := t.metrics[block.GPU]
 	values := metrics.Eval(block)
 	for row := range block.Rows {
@@ -92,7 +98,7 @@ func (t *trigger) look(block *bins.Block) error {
 // pool returns the value to judge, or NaN. A sliver of a window, at a start or a stop, is no mean over it,
 // so slivers are pooled until they make half of one. The turns of other groups count as coverage, or a
 // window longer than a turn would never be full enough.
-func (t *test) pool(v, seconds, coverage float64) float64 {
+func (t *conditionState) pool(v, seconds, coverage float64) float64 {
 	if math.IsNaN(v) {
 		return v
 	}
@@ -116,8 +122,9 @@ func (t *test) pool(v, seconds, coverage float64) float64 {
 	return v
 }
 
-// fires takes a test's value in a window. Firing answers every stretch that had begun by then.
-func (t *trigger) fires(test *test, v float64, beginNs, endNs int64) bool {
+// fires takes a condition's value in a window, and reports whether to fire. One firing covers every stretch
+// that had begun by then, on any GPU.
+func (t *trigger) fires(test *conditionState, v float64, beginNs, endNs int64) bool {
 	switch {
 	case math.IsNaN(v):
 		return false

@@ -26,7 +26,7 @@ func TestEveryStretchThatOutlastsARestFiresOnce(t *testing.T) {
 	} {
 		trigger := &trigger{Triggers: Triggers{Rest: 50}}
 		lines := strings.Fields(gpus)
-		tests := slices.Repeat([]test{{Condition: Condition{Operator: "<", Limit: 1}}}, len(lines))
+		tests := slices.Repeat([]conditionState{{Condition: Condition{Operator: "<", Limit: 1}}}, len(lines))
 		var got []int
 		for at := range lines[0] {
 			for gpu, line := range lines {
@@ -44,7 +44,7 @@ func TestEveryStretchThatOutlastsARestFiresOnce(t *testing.T) {
 
 func TestSliversOfWindowsArePooled(t *testing.T) {
 	for total, want := range map[bool]float64{false: (8*0.125 + 4*0.375) / 0.5, true: (8 + 4) / 0.5} {
-		pooled := &test{total: total}
+		pooled := &conditionState{total: total}
 		first, second := pooled.pool(8, 0.125, 0.125), pooled.pool(4, 0.375, 0.375)
 		if whole := pooled.pool(7, 1, 1); !math.IsNaN(first) || second != want || whole != 7 {
 			t.Errorf("got %v, %v and %v, want NaN, %v and 7", first, second, whole, want)

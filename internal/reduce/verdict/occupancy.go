@@ -11,9 +11,11 @@ const (
 	simds        = 4
 	lanes        = 64
 	slotsPerSIMD = 8
-	laneVGPRs    = 512 // of a SIMD, AGPRs included
-	vgprStep     = 8
-	mostSGPRs    = 100 // with which all slots can be used
+	// laneVGPRs is the registers that a SIMD has for each lane, AGPRs included.
+	laneVGPRs = 512
+	vgprStep  = 8
+	// mostSGPRs is the most that a wave can have while all slots can still be used.
+	mostSGPRs = 100
 )
 
 // ldsOf returns the bytes of LDS in a compute unit, the step in which they are allotted, and its banks.
@@ -48,7 +50,8 @@ func occupancyLimit(target string, workgroupSize int, r capture.Resources) *kern
 		}
 		lower(byLDS, kernels.LimitLDS)
 	}
-	if limit.Workgroups == 0 { // yet it ran, so the trace is wrong
+	// The kernel cannot fit, and yet it ran, so the trace is wrong.
+	if limit.Workgroups == 0 {
 		return nil
 	}
 	limit.Waves = limit.Workgroups * waves

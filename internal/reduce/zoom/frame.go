@@ -11,34 +11,46 @@ import (
 
 // Query asks for a stretch of one GPU.
 type Query struct {
-	GPU          int // Device.Index
-	XCC          int // that Frame.Main is of; -1 for the whole GPU
+	// GPU is a Device.Index.
+	GPU int
+	// XCC is the one that Frame.Main is of, or -1 for the whole GPU.
+	XCC          int
 	FromNs, ToNs int64
-	Points       int      // about the most steps; 1 asks for the stretch as a whole
-	Lines, Heat  []string // the series of Frame.Main, and those of Frame.XCCs
+	// Points is about the most steps that are wanted. 1 asks for the stretch as a whole.
+	Points int
+	// Lines names the series of Frame.Main, and Heat those of Frame.XCCs.
+	Lines, Heat []string
 }
 
 // Frame answers a Query.
 type Frame struct {
 	Main Strip
-	XCCs []Strip // empty if no series was asked of them
+	// XCCs is empty if Query.Heat is.
+	XCCs []Strip
 }
 
 // Strip is some series over consecutive steps: equal ones, or an XCC's samples and the gaps between them.
 type Strip struct {
-	BeginNs, StepNs int64 // for samples, the step is their usual length
+	// For single samples, StepNs is their usual length.
+	BeginNs, StepNs int64
 	Points          int
-	EdgesNs         []int64   // of samples, from BeginNs: one more than Points
-	Sampled         []float64 // the share of each step, by any stream, as a mean over XCCs
-	Lines           map[string]Line
+	// EdgesNs is only for single samples. It has their edges, counted from BeginNs, so one more than Points.
+	EdgesNs []int64
+	// Sampled has the share of each step that any stream sampled, as a mean over the XCCs.
+	Sampled []float64
+	Lines   map[string]Line
 }
 
 // Line is one series. NaN stands for no value.
 type Line struct {
-	Mean     []float64 // for a counter in single samples, the count
-	Min, Max []float64 // of the bins in each step; only for a whole GPU
-	Sampled  []float64 // the share of each step in which its counters were
-	Weight   []float64 // see metrics.Pool.Weights
+	// Mean has the value in each step. For a counter in single samples, that is the count.
+	Mean []float64
+	// Min and Max have the extremes of the bins in each step. Only a whole GPU has them.
+	Min, Max []float64
+	// Sampled has the share of each step in which the series' counters were sampled.
+	Sampled []float64
+	// Weight has each step's weight in a mean of several: see metrics.Pool.Weights.
+	Weight []float64
 }
 
 // Frame answers a query from the cells. Its steps are whole cells, so they may reach a little further.

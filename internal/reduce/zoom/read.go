@@ -30,7 +30,8 @@ func (v *Overview) Read(ctx context.Context, index *capture.Index, q Query) (*Fr
 		q.FromNs, q.ToNs = bins.FloorDiv(q.FromNs, step)*step, bins.CeilDiv(q.ToNs, step)*step
 		q.Points = int((q.ToNs - q.FromNs) / step)
 	}
-	if q.Points <= 1 && v.header.Reduced() { // it has nothing finer than its bins
+	// A reduced capture has nothing finer than its bins.
+	if q.Points <= 1 && v.header.Reduced() {
 		q.FromNs, q.ToNs = bins.FloorDiv(q.FromNs, bin)*bin, bins.CeilDiv(q.ToNs, bin)*bin
 		step = q.ToNs - q.FromNs
 	}
@@ -68,7 +69,8 @@ func (v *Overview) addSamples(ctx context.Context, f *Frame, src capture.Source,
 	decode := capture.Batches(v.header, func(batch *capture.Batch) error {
 		from, to := b.Rows(batch)
 		if to < batch.Rows && batch.StartNs < b.ToNs {
-			to++ // the sample that the end cuts
+			// This takes in the sample that the end cuts.
+			to++
 		}
 		if from < to {
 			block := unbinned.Block(batch.Slice(&capture.Batch{}, from, to))
@@ -104,7 +106,8 @@ func (g *gpuLayer) appendSamples(samples []sample, b *bins.Block, startNs int64)
 }
 
 func (g *gpuLayer) samplesStrip(samples []sample, usualNs int64, names []string) Strip {
-	const rounding = 2 // by which two records can disagree about the moment between them
+	// Two records can disagree by so many nanoseconds about the moment between them.
+	const rounding = 2
 	s := Strip{StepNs: usualNs, EdgesNs: []int64{0}}
 	slices.SortStableFunc(samples, func(a, b sample) int { return cmp.Compare(a.end, b.end) })
 	var rows [][]float64

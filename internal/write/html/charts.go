@@ -13,15 +13,17 @@ const maxCharts = 32
 
 // chart is some lines that share a unit.
 type chart struct {
-	Title string   `json:"title"`
-	Peak  float64  `json:"peak"` // the hardware's, if all its lines have the same
+	Title string `json:"title"`
+	// Peak is the hardware's if all the lines have the same, and otherwise 0.
+	Peak  float64  `json:"peak"`
 	Lines []series `json:"lines"`
 }
 
 type series struct {
-	Name        string `json:"name"`
-	Title       string `json:"title"`
-	Unit        string `json:"unit"` // "%" for a ratio, whose values are fractions
+	Name  string `json:"name"`
+	Title string `json:"title"`
+	// Unit is "%" for a ratio, whose values are fractions.
+	Unit        string `json:"unit"`
 	Approximate string `json:"approximate"`
 	Counter     bool   `json:"counter"`
 }
@@ -64,7 +66,7 @@ func newCharts(g *GPU) (charts, others []chart) {
 		var members []bins.Figure
 		for _, prefix := range group.prefixes {
 			members = append(members, take(func(s *bins.Figure) bool {
-				return !s.User && s.Column == nil && strings.HasPrefix(s.Name, prefix) && g.telling(s)
+				return !s.User && s.Column == nil && strings.HasPrefix(s.Name, prefix) && g.informative(s)
 			})...)
 		}
 		if members != nil {
@@ -72,7 +74,7 @@ func newCharts(g *GPU) (charts, others []chart) {
 		}
 	}
 	for _, s := range append(take(func(s *bins.Figure) bool { return s.User }), all...) {
-		if g.telling(&s) && len(charts) < maxCharts {
+		if g.informative(&s) && len(charts) < maxCharts {
 			charts = append(charts, newChart("", s))
 		} else {
 			others = append(others, newChart("", s))
@@ -81,8 +83,8 @@ func newCharts(g *GPU) (charts, others []chart) {
 	return charts, others
 }
 
-// telling reports whether a series adds to what the others show.
-func (g *GPU) telling(s *bins.Figure) bool {
+// informative reports whether a series adds to what the others show.
+func (g *GPU) informative(s *bins.Figure) bool {
 	switch {
 	case s.User:
 		return true
@@ -125,8 +127,8 @@ func lineNames(charts []chart) (names []string) {
 	return names
 }
 
-// foremost picks so many names: the headline ones, and then the first.
-func foremost(names []string, most int) []string {
+// pickLeading picks so many names: the headline ones, and then the first.
+func pickLeading(names []string, most int) []string {
 	picked := []string{}
 	for _, name := range slices.Concat(headline, names) {
 		if len(picked) < most && slices.Contains(names, name) && !slices.Contains(picked, name) {

@@ -14,7 +14,8 @@ import (
 type frame struct {
 	Main strip   `json:"main"`
 	XCCs []strip `json:"xccs"`
-	Data []byte  `json:"data"` // the columns, deflated
+	// Data holds the columns, deflated.
+	Data []byte `json:"data"`
 }
 
 type strip struct {
@@ -41,8 +42,10 @@ type column [2]int
 // The bits of mantissa that values keep.
 const (
 	exactBits = 23
-	meanBits  = 11 // three digits
-	roughBits = 7  // two
+	// meanBits gives three decimal digits.
+	meanBits = 11
+	// roughBits gives two.
+	roughBits = 7
 )
 
 // packer gathers the columns of a frame. Equal ones are kept once.

@@ -1,5 +1,11 @@
-// Package html makes the page of a report: one file that works offline, or the same page for a server
-// that answers its questions.
+// Package html makes the page of a report: one file that works offline, or the same page for a server that
+// answers its questions.
+//
+// The page has three parts. The text and the small tables are sections from package report, laid out by
+// assets/page.html. The model is JSON for the script, with the charts, the lanes of events and the tables of
+// kernels. The timeline's figures come as frames from package zoom: an offline page holds them at a few levels
+// of zoom, as finely as its size allows, and a served page asks for each one. The script only draws: every
+// figure, verdict and caveat comes from Go.
 package html
 
 import (
@@ -39,32 +45,42 @@ const (
 type Page struct {
 	GPUs      []*GPU
 	Simulated bool
-	Report    *report.Report // nil while the captures are being analysed, and after a Failure
-	Failure   string
+	// Report is nil while the captures are being analysed, and if that failed.
+	Report  *report.Report
+	Failure string
 
 	served bool
 }
 
 // GPU is the timeline of one device. Its times count from its capture's start.
 type GPU struct {
-	Label          string
-	File           string // that holds its samples; "" if none was kept
-	Index, XCCs    int
-	StartNs        int64 // CLOCK_BOOTTIME
-	WallOffsetNs   int64
-	FromNs         int64 // the window's, from which the overview's cells count
-	BeginNs, EndNs int64 // of the samples
+	Label string
+	// File is the capture that holds its samples, or "" if none was kept.
+	File        string
+	Index, XCCs int
+	// StartNs is the CLOCK_BOOTTIME at which its capture starts.
+	StartNs      int64
+	WallOffsetNs int64
+	// FromNs is the beginning of the window, from which the overview's cells count.
+	FromNs int64
+	// BeginNs and EndNs enclose the samples.
+	BeginNs, EndNs int64
 	Cut            bool
 	Overview       *zoom.Overview
-	Analysis       *analysis.GPU // nil without a Report
+	// Analysis is nil while the page has no Report.
+	Analysis *analysis.GPU
 }
 
 // budget is what a page may hold besides its levels. The first one fits all but absurd captures.
 type budget struct {
-	gpus, rows int // rows of the report's own tables
-	entries    int // rows of a table of kernels or ranges
-	detailed   int // entries with a folded profile and a whole name
-	join       int // spans that are drawn as one
+	// gpus is the most GPUs that are drawn, and rows the most rows in the report's own tables.
+	gpus, rows int
+	// entries is the most rows in a table of kernels or ranges.
+	entries int
+	// detailed is how many of those have a card, a folded profile and a whole name.
+	detailed int
+	// join is how many neighbouring spans are drawn as one.
+	join int
 }
 
 func (b budget) half() budget {
@@ -106,7 +122,8 @@ func Write(w io.Writer, r *report.Report, rows int, limit int64) error {
 		if bare.Len() > size*2/3 && b.entries > 0 {
 			continue
 		}
-		room := size - bare.Len() - 200*len(p.GPUs) // for the lists around the tiles
+		// Each GPU needs some bytes for the lists around its tiles.
+		room := size - bare.Len() - 200*len(p.GPUs)
 		for i, g := range p.GPUs {
 			levels := newLevels(g, lineNames(m.GPUs[i].Charts), m.GPUs[i].Heat, room/len(p.GPUs))
 			d.Data.Levels = append(d.Data.Levels, levels)
@@ -150,14 +167,19 @@ type document struct {
 	Verdict                   string
 	Shares                    []share
 	Quality, Leading          []report.Section
-	Compared                  []report.Section   // in place of Leading, and before the verdict, if there is a baseline
-	Details                   [][]report.Section // by GPU
-	Overview, Remarks         []report.Section
-	Omitted                   int // GPUs
-	ByClock                   bool
-	Data                      struct {
-		Model  []byte    `json:"model"`  // deflated JSON
-		Levels [][]level `json:"levels"` // by GPU
+	// Compared takes the place of Leading if there is a baseline, and stands before the verdict.
+	Compared []report.Section
+	// Details has the tables of each GPU.
+	Details           [][]report.Section
+	Overview, Remarks []report.Section
+	// Omitted counts the GPUs that are not drawn.
+	Omitted int
+	ByClock bool
+	Data    struct {
+		// Model is the model as deflated JSON.
+		Model []byte `json:"model"`
+		// Levels has those of each GPU.
+		Levels [][]level `json:"levels"`
 	}
 	Style      template.CSS
 	Script     template.JS
@@ -202,7 +224,8 @@ func (d *document) addReport(p *Page, rows int) {
 	if r.Baseline != nil {
 		d.Compared, d.Leading = d.Leading, nil
 	}
-	if len(r.GPUs) > 1 { // the straggler is a verdict too
+	// The section on the straggler leads, since it is a verdict too.
+	if len(r.GPUs) > 1 {
 		d.Leading, d.Overview = slices.Concat(d.Overview[:1], d.Leading), d.Overview[1:]
 	}
 	d.Omitted = max(len(r.GPUs)-len(p.GPUs), 0)

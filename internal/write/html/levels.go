@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	tilePoints     = 4096 // a level comes in tiles, and the script inflates only those in sight
+	// tilePoints is the steps in a tile. The script inflates only the tiles that are visible.
+	tilePoints     = 4096
 	coarsestPoints = 1200
 	levelRatio     = 4
 )
@@ -20,8 +21,8 @@ type level struct {
 	Tiles []*frame `json:"tiles"`
 }
 
-// leveller makes the levels of one GPU.
-type leveller struct {
+// levelBuilder makes the levels of one GPU.
+type levelBuilder struct {
 	*GPU
 	query    zoom.Query
 	joinable map[string]bool
@@ -29,7 +30,7 @@ type leveller struct {
 
 // newLevels returns the finest levels that fit in so many bytes, the finest first.
 func newLevels(g *GPU, lines, heat []string, room int) []level {
-	l := leveller{GPU: g, query: zoom.Query{GPU: g.Index, XCC: -1, Lines: lines, Heat: heat}}
+	l := levelBuilder{GPU: g, query: zoom.Query{GPU: g.Index, XCC: -1, Lines: lines, Heat: heat}}
 	l.findJoinable()
 	begin, end, cell := g.Overview.Cells()
 	for step := cell; ; {
@@ -42,7 +43,7 @@ func newLevels(g *GPU, lines, heat []string, room int) []level {
 }
 
 // levels also returns the bytes that they need. It stops, and guesses those, as soon as they are too many.
-func (l *leveller) levels(step int64, room int) (all []level, need int) {
+func (l *levelBuilder) levels(step int64, room int) (all []level, need int) {
 	begin, end, _ := l.Overview.Cells()
 	for ; ; step *= levelRatio {
 		next := level{Step: step, Tiles: []*frame{}}
@@ -64,13 +65,13 @@ func (l *leveller) levels(step int64, room int) (all []level, need int) {
 	}
 }
 
-func (l *leveller) frame(from, to int64, points int) *zoom.Frame {
+func (l *levelBuilder) frame(from, to int64, points int) *zoom.Frame {
 	q := l.query
 	q.FromNs, q.ToNs, q.Points = from, to, points
 	return l.Overview.Frame(q)
 }
 
-func (l *leveller) tile(from, to int64) *frame {
+func (l *levelBuilder) tile(from, to int64) *frame {
 	f := l.frame(from, to, tilePoints)
 	for i, s := range slices.Concat([]zoom.Strip{f.Main}, f.XCCs) {
 		for name, line := range s.Lines {
@@ -85,7 +86,7 @@ func (l *leveller) tile(from, to int64) *frame {
 
 // findJoinable finds the series whose steps, under their weights, make the figure of the whole.
 // The script gives no figure of a stretch for any other.
-func (l *leveller) findJoinable() {
+func (l *levelBuilder) findJoinable() {
 	begin, end, _ := l.Overview.Cells()
 	whole, steps := l.frame(begin, end, 1).Main, l.frame(begin, end, coarsestPoints).Main
 	l.joinable = map[string]bool{}

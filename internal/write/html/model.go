@@ -56,11 +56,11 @@ func newModel(p *Page, b budget) *model {
 		}
 		charts, others := newCharts(g)
 		to.Charts, to.Others = append([]chart{}, charts...), []chart{}
-		to.Heat = foremost(lineNames(charts), len(headline))
+		to.Heat = pickLeading(lineNames(charts), len(headline))
 		if p.served {
 			to.Others = append(to.Others, others...)
 			all := lineNames(slices.Concat(charts, others))
-			to.Heat = foremost(all, len(all))
+			to.Heat = pickLeading(all, len(all))
 		}
 		if a := g.Analysis; a != nil {
 			if i == 0 || p.GPUs[i-1].Overview != g.Overview {

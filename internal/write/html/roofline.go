@@ -9,11 +9,13 @@ import (
 
 // roofline is arithmetic against memory traffic.
 type roofline struct {
-	Bandwidth float64   `json:"bandwidth"`
-	Ceilings  []ceiling `json:"ceilings"` // of the kinds of arithmetic that were used
-	Moments   []point   `json:"moments"`
-	Kernels   []point   `json:"kernels"`
-	Step      int64     `json:"step"` // the length of a moment
+	Bandwidth float64 `json:"bandwidth"`
+	// Ceilings has one for each kind of arithmetic that was used.
+	Ceilings []ceiling `json:"ceilings"`
+	Moments  []point   `json:"moments"`
+	Kernels  []point   `json:"kernels"`
+	// Step is the nanoseconds that each of Moments stands for.
+	Step int64 `json:"step"`
 }
 
 type ceiling struct {

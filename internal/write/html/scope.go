@@ -30,9 +30,11 @@ type table struct {
 
 type heading struct {
 	Title string `json:"title"`
-	Unit  string `json:"unit"` // as figure in assets/format.js takes it, or "text"
+	// Unit is one that figure in assets/format.js takes, or "text".
+	Unit string `json:"unit"`
 
-	cell func(*job.Entry) any // nil for no value
+	// cell returns nil for an entry that has no value.
+	cell func(*job.Entry) any
 }
 
 type row struct {
@@ -164,7 +166,7 @@ func tableSeries(r *report.Report) (picked []analysis.Description) {
 			names = append(names, d.Name)
 		}
 	}
-	for _, name := range foremost(names, len(headline)) {
+	for _, name := range pickLeading(names, len(headline)) {
 		i := slices.IndexFunc(r.Series, func(d analysis.Description) bool { return d.Name == name })
 		picked = append(picked, r.Series[i])
 	}
@@ -176,7 +178,7 @@ func newFold(from *kernels.Fold) *fold {
 		return nil
 	}
 	f := &fold{from.OffsetNs, map[string]kernels.Series{}, map[string]kernels.Series{}}
-	for _, name := range foremost(slices.Sorted(maps.Keys(from.Metrics)), len(headline)) {
+	for _, name := range pickLeading(slices.Sorted(maps.Keys(from.Metrics)), len(headline)) {
 		f.Mean[name], f.Spread[name] = from.Metrics[name], from.Spread[name]
 	}
 	return f

@@ -28,8 +28,10 @@ import (
 
 // The bounds of a trace in JSON.
 const (
-	MaxSpans  = 100_000 // kernels, ranges and marks
-	maxPoints = 200_000 // of all counter tracks
+	// MaxSpans is the most kernels, ranges and marks.
+	MaxSpans = 100_000
+	// maxPoints is the most points of all counter tracks together.
+	maxPoints = 200_000
 	maxName   = 300
 )
 
@@ -52,7 +54,8 @@ type event struct {
 
 // micros writes nanoseconds as microseconds, without the rounding of a float.
 func micros(ns int64) json.Number {
-	ns = max(ns, 0) // the format has no time before boot, which only a wrong clock gives
+	// The format has no time before boot, which only a wrong clock gives.
+	ns = max(ns, 0)
 	return json.Number(fmt.Sprintf("%d.%03d", ns/1000, ns%1000))
 }
 
@@ -60,10 +63,12 @@ type jsonWriter struct {
 	out       bytes.Buffer
 	separator string
 	err       error
-	ids       int // given to processes and threads so far
+	// ids counts those that have been given to processes and threads.
+	ids       int
 	simulated bool
-	coarse    int // times fewer points and slices than at the most
-	kernels   map[string]judgement
+	// coarse is the factor by which the points and slices are thinned.
+	coarse  int
+	kernels map[string]judgement
 }
 
 // WriteJSON writes the trace, which it makes coarser until it fits in limit bytes, unless that is 0.
@@ -212,7 +217,8 @@ func (t *jsonWriter) counter(pid int, axis countersAxis, d *analysis.Description
 	if d.Ratio {
 		unit, scale = "%", 100
 	}
-	key := "value" // Perfetto calls the track by the name and the key
+	// Perfetto calls a track by its name and this key.
+	key := "value"
 	if unit != "" {
 		key = "(" + unit + ")"
 	}
@@ -226,7 +232,9 @@ func (t *jsonWriter) counter(pid int, axis countersAxis, d *analysis.Description
 		}
 		if number := strconv.FormatFloat(v, 'g', 5, 64); number != last {
 			last = number
-			t.event(event{Name: name, Type: "C", PID: pid, Time: micros(ns), Args: map[string]any{key: json.Number(number)}})
+			t.event(event{
+				Name: name, Type: "C", PID: pid, Time: micros(ns), Args: map[string]any{key: json.Number(number)},
+			})
 		}
 	}
 	for at, v := range values {

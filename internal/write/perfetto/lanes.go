@@ -6,7 +6,8 @@ import "fmt"
 const (
 	maxLanes = 1024
 	maxRows  = 64
-	maxDepth = 250 // Perfetto drops slices that nest deeper than 255
+	// maxDepth stays under 255, beyond which Perfetto drops nested slices.
+	maxDepth = 250
 )
 
 type laneKind int32
@@ -22,7 +23,8 @@ const (
 const onHost = -1
 
 type laneKey struct {
-	id       uint64 // of the thread or the queue
+	// id is that of the thread or the queue.
+	id       uint64
 	gpu, pid int32
 	kind     laneKind
 }
@@ -38,7 +40,8 @@ type lane struct {
 
 type row struct {
 	track uint64
-	open  []int64 // the ends of the slices around the present time, outermost first
+	// open has the ends of the slices that enclose the present time, the outermost first.
+	open []int64
 }
 
 func (k *Sink) lane(key laneKey) *lane {

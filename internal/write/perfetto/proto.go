@@ -97,14 +97,17 @@ type Stream struct {
 	out     io.Writer
 	written int64
 	err     error
-	chunk   message // packets that are yet to be compressed
-	packed  bytes.Buffer
-	packer  *zlib.Writer
+	// chunk holds the packets that are yet to be compressed.
+	chunk  message
+	packed bytes.Buffer
+	packer *zlib.Writer
 
-	ids        uint64 // given to tracks, names and flows so far
-	interned   spill.Cache[internKey, uint64]
-	processes  uint64
-	wallOffset int64 // of the first capture
+	// ids counts those that have been given to tracks, names and flows.
+	ids       uint64
+	interned  spill.Cache[internKey, uint64]
+	processes uint64
+	// wallOffset is the WallOffsetNs of the first capture.
+	wallOffset int64
 	begun      bool
 
 	// The event that is being made.

@@ -28,7 +28,8 @@ func bothTraces(t *testing.T, h *capture.Header, records []capture.Record) (*rep
 	saved := made.Save(t, "run.spm", h, records)
 	reopen := func() (capture.Source, error) { return ingest.Open(saved) }
 	var stream, whole bytes.Buffer
-	sink, err := NewStream(&stream).Add(h, Options{Events: kernels.Options{Reopen: reopen}, Report: r, Capture: r.Captures[0]})
+	sink, err := NewStream(&stream).Add(h,
+		Options{Events: kernels.Options{Reopen: reopen}, Report: r, Capture: r.Captures[0]})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +69,8 @@ func TestNothingIsDrawnWhereNothingWasSampled(t *testing.T) {
 	records = made.Lose(records, 0, 16*ms, 20*ms) // lost samples
 	records = without(records, 0, 24*ms, 28*ms)   // the turn of other counters
 	records = without(records, 1, 10*ms, 40*ms)   // a GPU that failed
-	other, turn := made.Recording{XCCs: 1, Counters: []string{"TCC_HIT", "TCC_MISS"}, Length: 28 * ms, Load: load}.Make()
+	other, turn := made.Recording{XCCs: 1, Counters: []string{"TCC_HIT", "TCC_MISS"}, Length: 28 * ms,
+		Load: load}.Make()
 	h.Streams = append(h.Streams, other.Streams[0])
 	for i := range 2 {
 		turn[12+i].(*capture.Samples).Stream = 2
@@ -103,7 +105,8 @@ func TestNothingIsDrawnWhereNothingWasSampled(t *testing.T) {
 
 func TestBothTracesCarryTheVerdictsAndCaveatsOfTheReport(t *testing.T) {
 	kernel := func(name string, queue uint64, from, to time.Duration) capture.Kernel {
-		return capture.Kernel{Name: name, Queue: queue, BeginNs: made.StartNs + int64(from), EndNs: made.StartNs + int64(to)}
+		return capture.Kernel{Name: name, Queue: queue, BeginNs: made.StartNs + int64(from),
+			EndNs: made.StartNs + int64(to)}
 	}
 	h, records := made.Recording{
 		XCCs: 1, Length: 12 * ms, Load: made.Steady(made.Load{Read: 0.8, VALU: 0.1}),

@@ -37,7 +37,8 @@ type Sink struct {
 
 	binner *bins.Binner
 	decode capture.Visitor
-	gpus   map[int]*gpuTracks // by Device.Index
+	// gpus has the tracks of each Device.Index.
+	gpus map[int]*gpuTracks
 	// host is the track of the host's process, or 0 until there is one.
 	host uint64
 

@@ -13,7 +13,8 @@ import (
 
 // otherEvents is the events that are not kernels.
 type otherEvents struct {
-	spans spill.Sorter[span] // by beginning
+	// spans is sorted by their beginnings.
+	spans spill.Sorter[span]
 	names spill.Texts
 }
 
@@ -86,7 +87,8 @@ func (k *Sink) addOthers(t *capture.Trace, markers bool) {
 }
 
 func (k *Sink) writeEvents(ctx context.Context) error {
-	if _, err := k.kernels.Import(ctx, k.summary); err != nil { // the caller has read them too, and told the notes
+	// The caller has read the imported events too, and has told the user their notes.
+	if _, err := k.kernels.Import(ctx, k.summary); err != nil {
 		return err
 	}
 	all := k.others.spans.Sorted()
@@ -131,7 +133,8 @@ func (k *Sink) writeSpan(begin int64, s *span) {
 func (k *Sink) writeKernel(row *kernels.KernelRow, metrics []string) {
 	key := laneKey{gpu: int32(row.GPU), kind: queueLane, pid: int32(row.PID), id: row.Queue}
 	track, end := k.place(key, row.BeginNs, row.EndNs)
-	if row.LaunchNs != 0 && row.LaunchNs <= row.BeginNs { // a flow cannot run backwards
+	// A flow cannot run backwards.
+	if row.LaunchNs != 0 && row.LaunchNs <= row.BeginNs {
 		flow := k.newID()
 		thread := k.lane(threadKey(row.PID, row.TID)).rows[0].track
 		k.label("launch", "launch")

@@ -1,4 +1,8 @@
 // Package prom serves a running recording to Prometheus.
+//
+// Each scrape reads the latest live.Snapshot, so it never waits for the recorder. Most series are totals since
+// the start, each with the time for which it was sampled, so that a query can take the exact mean over any
+// interval despite pauses and multiplexing.
 package prom
 
 import (
@@ -38,7 +42,8 @@ func ParseAddress(s string) (string, error) {
 
 // Source is what a Server exports.
 type Source struct {
-	Host, Job string // Job may be empty
+	// Host and Job become labels. Job may be empty.
+	Host, Job string
 	Snapshot  func() *live.Snapshot
 }
 

@@ -38,14 +38,17 @@ func notesSection(r *Report, shown []Section) []Section {
 
 // caveatsOf words the caveats with some code that are about a GPU, or about any if that is nil.
 func caveatsOf(r *Report, code string, g *analysis.GPU) []string {
-	return listCaveats(r, func(c *job.Caveat) bool { return c.Code == code && (g == nil || slices.Contains(c.GPUs, g)) })
+	return listCaveats(r, func(c *job.Caveat) bool {
+		return c.Code == code && (g == nil || slices.Contains(c.GPUs, g))
+	})
 }
 
 // approximations explains the signs that marked has put on some series of a GPU, or of all if that is nil.
 func approximations(r *Report, g *analysis.GPU, series []*analysis.Description) []string {
 	return listCaveats(r, func(c *job.Caveat) bool {
 		about := func(d *analysis.Description) bool { return slices.Contains(c.Metrics, d.Name) }
-		return c.Code == job.Approximate && (g == nil || slices.Contains(c.GPUs, g)) && slices.ContainsFunc(series, about)
+		return c.Code == job.Approximate && (g == nil || slices.Contains(c.GPUs, g)) &&
+			slices.ContainsFunc(series, about)
 	})
 }
 

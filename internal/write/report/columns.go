@@ -127,7 +127,8 @@ func findColumn(all []column, name string) (column, error) {
 // of their tables. Either may be empty, for the default.
 func Arrange(r *Report, sort string, columns []string) error {
 	for _, name := range columns {
-		if strings.EqualFold(name, "name") { // which every table begins with
+		// Every table begins with the name.
+		if strings.EqualFold(name, "name") {
 			continue
 		}
 		c, err := findColumn(allColumns(r), name)

@@ -128,7 +128,8 @@ func diagnosisSection(r *Report, card func(*Report, *job.Entry) Card) []Section 
 		s.Title += ", by " + word
 	}
 	longer := func(a, b job.Entry) int { return cmp.Compare(b.DurationNs, a.DurationNs) }
-	all := slices.SortedStableFunc(slices.Values(r.Kernels), longer) // whatever --sort says
+	// The cards go by time, whatever --sort says.
+	all := slices.SortedStableFunc(slices.Values(r.Kernels), longer)
 	for _, e := range all[:min(len(all), mostCards)] {
 		s.Cards = append(s.Cards, card(r, &e))
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	mostPlots  = 3 // of one kernel
+	// mostPlots is the most metrics that are plotted for one kernel.
+	mostPlots  = 3
 	plotHeight = 6
 )
 
@@ -106,7 +107,8 @@ func foldedSeries(r *Report, e *job.Entry) (series []*analysis.Description) {
 
 // plot draws a metric's mean and spread against time, above an axis.
 func plot(d *analysis.Description, f *kernels.Fold, width int, lengthNs int64) (lines []string) {
-	const margin = 14 // for the labels
+	// The labels of the scale take so many columns.
+	const margin = 14
 	width -= margin + 2
 	means, spreads := stretch(f.Metrics[d.Name], width), stretch(f.Spread[d.Name], width)
 	var least, most float64

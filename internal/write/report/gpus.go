@@ -50,7 +50,8 @@ func gpuSection(r *Report, most int) Section {
 		t.Rows = append(t.Rows, row)
 	}
 	t.dropEmpty()
-	var strips []string // as last drawn
+	// The legend explains the strips as they were last drawn.
+	var strips []string
 	t.addPicture("over its time", "strip", 64, func(width int) []string {
 		strips = nil
 		for _, g := range gpus {

@@ -20,8 +20,10 @@ const DefaultRows = 12
 
 // Options says how much a report shows.
 type Options struct {
-	Rows    int  // the most phases, kernels and ranges in a table
-	EachGPU bool // give the tables of every GPU, even when there are many
+	// Rows is the most phases, kernels or ranges in a table.
+	Rows int
+	// EachGPU asks for the tables of every GPU, even when there are many.
+	EachGPU bool
 }
 
 // Print writes the report for a terminal.

@@ -11,7 +11,8 @@ import (
 
 // The columns that a report fills.
 const (
-	pageWidth          = 100 // when there is no terminal to ask
+	// pageWidth is used when there is no terminal to ask.
+	pageWidth          = 100
 	minWidth, maxWidth = 60, 250
 	maxProseWidth      = 120
 )
@@ -20,14 +21,16 @@ const indent = "  "
 
 // Section is a part of a report. Its parts are shown in the order of the fields, and any may be empty.
 type Section struct {
-	Title  string
-	Alert  bool // it gives reasons to distrust the rest
+	Title string
+	// Alert says that the section gives reasons to distrust the rest.
+	Alert  bool
 	Lead   string
 	Items  []string
 	Cards  []Card
 	Tables []Table
-	draw   func(width int) []string // lines that are drawn with letters, for a terminal only
-	Notes  []string
+	// draw returns a picture made of letters, which only a terminal shows.
+	draw  func(width int) []string
+	Notes []string
 }
 
 // Card is a heading with its paragraphs.

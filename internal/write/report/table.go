@@ -11,16 +11,21 @@ import (
 
 // Table is rows of text. The first column names the row, and is cut short if the table is too wide.
 type Table struct {
-	Header  []string
-	Rows    [][]string
-	Numeric []int // the columns that are aligned to the right
-	Labels  []int // further columns of names, which may be cut short too
+	Header []string
+	Rows   [][]string
+	// Numeric lists the columns that are aligned to the right.
+	Numeric []int
+	// Labels lists further columns of names, which may be cut short too.
+	Labels []int
 	// Drawn is set if the last column is a picture made of letters: "spark" for a sparkline, "strip" for phases.
 	Drawn string
 
-	draw      func(width int) []string // the picture of each row
-	spare     []string                 // the headers of columns that a narrow terminal does without, in that order
-	choosable bool                     // --columns applies to it
+	// draw returns the picture of each row.
+	draw func(width int) []string
+	// spare has the headers of the columns that a narrow terminal drops, in the order in which it drops them.
+	spare []string
+	// choosable says that --columns applies to the table.
+	choosable bool
 }
 
 // span lists the whole numbers from first to last.
@@ -55,8 +60,8 @@ func (t *Table) addPicture(header, kind string, most int, draw func(width int) [
 	}
 }
 
-// fit returns the table as it is shown in a width. The picture gives way first, then the columns that can
-// be spared and the names.
+// fit returns the table as it is shown in a width. It narrows the picture first, then drops the columns
+// that can be spared, and last shortens the names.
 func (t Table) fit(width int) Table {
 	const leastPicture, fairName, leastName = 10, 32, 8
 	t = t.clone()
@@ -92,7 +97,8 @@ func (t Table) fit(width int) Table {
 
 // shorten cuts the names of a column to a width, and numbers those that would then look alike.
 func (t *Table) shorten(c, width int) {
-	owners := map[string]string{} // of each label
+	// owners has the whole name that each label stands for.
+	owners := map[string]string{}
 	for _, row := range t.Rows {
 		if term.Width(row[c]) <= width {
 			owners[row[c]] = row[c]

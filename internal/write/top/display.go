@@ -61,7 +61,8 @@ func (p *plain) Show(f *Frame) error {
 func (*plain) Close() {}
 
 const (
-	enter      = "\x1b[?1049h\x1b[?25l" // the alternate screen, without a cursor
+	// enter switches to the alternate screen, and hides the cursor.
+	enter      = "\x1b[?1049h\x1b[?25l"
 	leave      = "\x1b[?25h\x1b[?1049l"
 	eraseLine  = "\x1b[2K"
 	eraseBelow = "\x1b[J"
@@ -70,11 +71,13 @@ const (
 
 // screen redraws a terminal.
 type screen struct {
-	out     *os.File
-	restore func() // of the keyboard; may be nil
+	out *os.File
+	// restore puts the keyboard back as it was. It may be nil.
+	restore func()
 	page    page
 
-	mu              sync.Mutex // held while writing
+	// mu is held while writing.
+	mu              sync.Mutex
 	entered, closed bool
 }
 
@@ -89,7 +92,8 @@ func (s *screen) readKeys(keys *os.File, quit func()) {
 	go func() {
 		defer crash.Guard()
 		defer quit()
-		const quitting = "qQ\x03\x04\x1c" // with Ctrl-C, Ctrl-D and Ctrl-\
+		// These keys quit. The last three are Ctrl-C, Ctrl-D and Ctrl-\.
+		const quitting = "qQ\x03\x04\x1c"
 		key := make([]byte, 1)
 		for {
 			if _, err := keys.Read(key); err != nil || strings.Contains(quitting, string(key)) {

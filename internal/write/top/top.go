@@ -1,4 +1,7 @@
 // Package top shows what GPUs are doing now, on a whole terminal or as plain lines.
+//
+// A Frame joins the live snapshots of one or more recorders. A Display shows one frame after another: on a
+// terminal it redraws a page with a short history of each GPU, and elsewhere it prints a line for each GPU.
 package top
 
 import (
@@ -16,7 +19,8 @@ import (
 
 // Frame is one moment of some recordings.
 type Frame struct {
-	Source    string // "recorder 4242"
+	// Source says where the figures come from, as in "recorder 4242".
+	Source    string
 	Simulated bool
 	GPUs      []live.GPU
 	Warnings  []string

@@ -91,6 +91,9 @@ struct sampler {
         double rates[ACTIVITY_KINDS];   // The count in a cycle, for each kind of kernel.
         u64 total;                      // The sum of its counts in all samples that were taken, on all XCCs.
     } counters[MAX_LANES];
+    // The latest sample, the time that each kind of kernel had in it, and how many like it the totals lack.
+    u16 latest[MAX_LANES];
+    u64 ticks_by_kind[ACTIVITY_KINDS], repeats;
 };
 void sampler_write(int gpu, u32 reg, u32 value);
 void sampler_latch(int gpu, struct sampler *s);

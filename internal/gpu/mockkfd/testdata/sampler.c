@@ -80,34 +80,48 @@ void sampler_latch(int gpu, struct sampler *s) {
     s->interval = r->control >> 16;
     s->lanes = 0;
     s->follows_kernels = activity_enabled();
+    memset(s->ticks_by_kind, 0, sizeof s->ticks_by_kind);
     if (s->interval < 32 || !global || (r->segment & 0xFF) != global + 4 * per_se || r->muxsels[0][0] != 0xF0F0)
         fault("started with control %#x and segment size %#x", r->control, r->segment);
     for (int se = -1; se < gpus[gpu].ses; se++)
         for (u32 i = 0; i < 16 * (se < 0 ? global : per_se); i++) latch_lane(gpu, s, se, r->muxsels[se >= 0][i]);
 }
 
-static void count_kernels(struct sampler *s, int gpu, u64 ticks, u16 *segment) {
+static void add_to_totals(struct sampler *s) {
+    for (u32 i = 0; i < s->lanes; i++) s->counters[i].total += s->repeats * s->latest[i] << 16 * s->counters[i].high;
+    s->repeats = 0;
+}
+
+// Most samples lie within one kernel or in idle time, and so repeat the one before.
+static void count_kernels(struct sampler *s, int gpu, u64 ticks) {
     u64 window = s->interval / CYCLES_PER_TICK, ticks_by_kind[ACTIVITY_KINDS];
     activity_during(gpu, ticks - window, ticks, ticks_by_kind);
+    if (!memcmp(ticks_by_kind, s->ticks_by_kind, sizeof ticks_by_kind)) return;
+    memcpy(s->ticks_by_kind, ticks_by_kind, sizeof ticks_by_kind);
+    add_to_totals(s);
     for (u32 i = 0; i < s->lanes; i++) {
-        struct counter *c = &s->counters[i];
+        const struct counter *c = &s->counters[i];
         double count = 0;
         for (int kind = 0; kind < ACTIVITY_KINDS; kind++) count += c->rates[kind] * ticks_by_kind[kind];
         u32 value = count * s->interval / window;
-        segment[i] = c->high ? value >> 16 : value;
-        c->total += (u64)segment[i] << (c->high ? 16 : 0);
+        s->latest[i] = c->high ? value >> 16 : value;
     }
 }
 
 void sampler_sample(struct sampler *s, int gpu, int xcc, u64 ticks, u16 *segment) {
-    if (s->follows_kernels) count_kernels(s, gpu, ticks, segment);
-    else
+    if (s->follows_kernels) {
+        count_kernels(s, gpu, ticks);
+        memcpy(segment, s->latest, 2 * s->lanes);
+        s->repeats++;
+    } else {
         for (u32 i = 0; i < s->lanes; i++)
             segment[i] = s->varies[i] ? (s->base[xcc][i] + ticks) & 0xFFF : s->base[xcc][i];
+    }
     memcpy(segment, &ticks, sizeof ticks);
 }
 
 void sampler_log_totals(struct sampler *s, int gpu) {
+    add_to_totals(s);
     for (struct counter *c = s->counters; s->follows_kernels && c < s->counters + s->lanes; c++)
         if (c->block >= 0)
             log_event("total gpu=%d block=%d event=%d se=%d instance=%d sum=%lu", gpu, c->block, c->event, c->se,

@@ -15,7 +15,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct unit {
     bool acquired, running, used; // used: started since it was acquired
     u32 slice_size;
-    u64 cycles, samples, dropped;
+    u64 cycles, until_cycles; // Samples have been taken up to the first, and are due up to the second.
+    u64 samples, dropped;
     long acquires, swaps;
     struct sampler sampler;
     struct stream streams[MAX_XCCS];
@@ -37,11 +38,15 @@ static void copy_out(struct unit *u, struct stream *s) {
     }
 }
 
+static bool make_room(struct unit *u, struct stream *s) {
+    if (s->head - s->tail > RING_SIZE / 2) copy_out(u, s);
+    return s->head - s->tail + 2 * u->sampler.lanes <= RING_SIZE;
+}
+
 static void take_sample(struct unit *u, int xcc) {
     struct stream *s = &u->streams[xcc];
     u64 size = 2 * u->sampler.lanes, at = s->head % RING_SIZE, first = smaller(size, RING_SIZE - at);
-    if (s->head - s->tail > RING_SIZE / 2) copy_out(u, s);
-    if (s->head - s->tail + size > RING_SIZE) {
+    if (!make_room(u, s)) {
         s->loss = 1, u->dropped++;
         return;
     }
@@ -52,9 +57,14 @@ static void take_sample(struct unit *u, int xcc) {
     s->head += size, u->samples++;
 }
 
+// With NO_LOSS, samples for which the rings have no room are made by a later call, which no hardware can do.
+// All the rings fill alike, so the first stands for the others.
 static void catch_up(int gpu) {
     struct unit *u = &units[gpu];
-    for (u64 now = gpu_ticks() * CYCLES_PER_TICK; u->running && u->cycles + u->sampler.interval <= now;) {
+    bool no_loss = setting("NO_LOSS");
+    if (u->running) u->until_cycles = gpu_ticks() * CYCLES_PER_TICK;
+    while (u->until_cycles && u->cycles + u->sampler.interval <= u->until_cycles) {
+        if (no_loss && !make_room(u, u->streams)) return;
         u->cycles += u->sampler.interval;
         for (int xcc = 0; xcc < gpus[gpu].xccs; xcc++) take_sample(u, xcc);
     }
@@ -74,7 +84,6 @@ void spm_run(int gpu, bool running) {
                   u->cycles / CYCLES_PER_TICK);
     } else if (u->running) {
         log_event("stop gpu=%d ticks=%lu", gpu, gpu_ticks());
-        sampler_log_totals(&u->sampler, gpu);
     }
     u->running = running;
     pthread_mutex_unlock(&lock);
@@ -99,7 +108,9 @@ static int release(int gpu) {
         free(s->ring);
         *s = (struct stream){0};
     }
+    if (u->used) sampler_log_totals(&u->sampler, gpu);
     u->acquired = u->running = false;
+    u->until_cycles = 0;
     log_event("release gpu=%d samples=%lu dropped=%lu left=%lu", gpu, u->samples, u->dropped, left);
     return 0;
 }

@@ -1,21 +1,21 @@
-// What the pointer, the keys and the buttons all do.
+// The actions that the pointer, the keys and the buttons share.
 
 import { $ } from "./dom.js";
 import { getCall, model } from "./source.js";
-import { chosenRow, extent, inSight, shownGPUs, shownScope, state, update, viewOf } from "./state.js";
+import { chosenRow, extent, visibleTime, shownGPUs, shownScope, state, update, viewOf } from "./state.js";
 import { cursor } from "./timeline.js";
 /** @import {Span} from "./types.js" */
 
-/** Zooms about the cursor, or else the middle. @param {number} factor by which the stretch in sight grows */
+/** Zooms about the cursor, or else the middle. @param {number} factor by which the visible stretch grows */
 export function zoomBy(factor) {
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   const at = Number.isNaN(cursor) ? (from + to) / 2 : cursor;
   update(viewOf(at - (at - from) * factor, at + (to - at) * factor), true);
 }
 
-/** @param {number} share of the stretch in sight */
+/** @param {number} share of the visible stretch */
 export function panBy(share) {
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   update(viewOf(from + share * (to - from), to + share * (to - from)), true);
 }
 
@@ -49,7 +49,7 @@ let stepping = Promise.resolve();
 /** Steps to the next call of the chosen kernel, and from the last to the first. @param {boolean} back */
 export function stepCall(back) {
   const step = () => stepOnce(back);
-  stepping = stepping.then(step, step); // so that no press of a key is lost
+  stepping = stepping.then(step, step); // Steps wait for each other, so that no press of a key is lost.
 }
 
 /** @param {boolean} back */
@@ -62,7 +62,7 @@ async function stepOnce(back) {
     const onAxis = calls.flatMap((call) => (call && call.end >= first && call.begin <= last ? call : []));
     return onAxis.sort((a, b) => a.begin - b.begin).at(back ? -1 : 0);
   };
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   const found = (await find(state.call[0] ?? (back ? to : from - 1))) ?? (await find(back ? last + 1 : first - 1));
   if (!found) return;
   const call = [found.begin, found.end];

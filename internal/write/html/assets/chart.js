@@ -1,4 +1,4 @@
-// Lines over time.
+// Draws the lines of a chart over time, with their bands and its scale.
 
 import { theme } from "./dom.js";
 import { figure, roundUp } from "./format.js";
@@ -21,7 +21,7 @@ export const lineColour = (chart, series) =>
 export const unitIn = (series, strip) => (series.counter && strip?.singles ? "count" : series.unit);
 
 /**
- * Returns the least and the greatest value of some series in sight, and zero if that lies beyond.
+ * Returns the least and the greatest value of some series in the visible time, widened to include zero.
  * @param {(Strip | undefined)[]} strips @param {Series[]} lines @param {number} from @param {number} to
  */
 export function valueRange(strips, lines, from, to) {

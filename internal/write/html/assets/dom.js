@@ -1,4 +1,4 @@
-// Elements. Text from a capture reaches the page only as textContent.
+// Helpers that find and make elements. Text from a capture reaches the page only as textContent.
 
 /** @param {string} selector of an element that the page always has */
 export const $ = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
@@ -45,7 +45,7 @@ export function showTip(text = "", x = 0, y = 0) {
 }
 
 /**
- * Rebuilds what a parent holds, and gives the keyboard back to the element with the same data-key.
+ * Rebuilds what a parent holds, and gives the focus back to the element with the same data-key.
  * @param {HTMLElement} parent @param {() => void} build
  */
 export function rebuild(parent, build) {

@@ -1,4 +1,4 @@
-// Figures and times in words.
+// Writes figures and times as text, with their units.
 
 /**
  * @param {number | null | undefined} value

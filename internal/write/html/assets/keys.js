@@ -3,15 +3,15 @@
 import { chooseSpan, clearChoice, focusSelection, panBy, stepCall, zoomBy } from "./actions.js";
 import { $, showTip } from "./dom.js";
 import { GUTTER } from "./paint.js";
-import { inSight, state, update } from "./state.js";
+import { visibleTime, state, update } from "./state.js";
 import { cursor, setCursor, shareOf, tracks } from "./timeline.js";
 
-/** The position of the track that the arrows are on. */
+/** The position of the track that the arrow keys act on. */
 let keyTrack = 0;
 
 const visibleTracks = () => tracks.filter(({ canvas }) => canvas.offsetParent);
 
-/** These go by their place on the keyboard, whatever its layout. */
+/** These keys are known by their place on the keyboard, whatever its layout. */
 const PLACED_KEYS = new Map([
   ["KeyW", () => zoomBy(1 / 1.5)],
   ["KeyS", () => zoomBy(1.5)],
@@ -21,7 +21,7 @@ const PLACED_KEYS = new Map([
 
 const NAMED_KEYS = new Map([
   ["f", () => focusSelection()],
-  ["m", () => update({ select: state.call.length ? state.call : inSight() })],
+  ["m", () => update({ select: state.call.length ? state.call : visibleTime() })],
   ["0", () => update({ view: [] })],
   [".", () => stepCall(false)],
   [",", () => stepCall(true)],
@@ -32,7 +32,7 @@ const NAMED_KEYS = new Map([
   ["escape", () => clearChoice()],
 ]);
 
-/** These work while the timeline has the keyboard. @type {Map<string, (shift: boolean) => void>} */
+/** These keys work while the timeline has the focus. @type {Map<string, (shift: boolean) => void>} */
 const CURSOR_KEYS = new Map([
   ["ArrowLeft", (shift) => moveCursor(-1, 0, shift)],
   ["ArrowRight", (shift) => moveCursor(1, 0, shift)],
@@ -47,7 +47,7 @@ export function showKeys() {
 
 /** @param {number} right @param {number} down @param {boolean} selects */
 function moveCursor(right, down, selects) {
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   const old = Number.isNaN(cursor) ? Math.round((from + to) / 2) : cursor;
   const ns = Math.min(Math.max(Math.round(old + (right * (to - from)) / 100), from), to);
   if (selects) {

@@ -4,11 +4,11 @@ import { element, swatch, theme } from "./dom.js";
 import { duration, moment } from "./format.js";
 import { GUTTER, fillStretch, hatchUnsampled, hatching, paper } from "./paint.js";
 import { getWholeLanes, model } from "./source.js";
-import { chosenRow, inSight, state } from "./state.js";
+import { chosenRow, visibleTime, state } from "./state.js";
 import { trackRow } from "./tracks.js";
 import { spansIn, stepAt } from "./unpack.js";
 /** @import {Paper} from "./paint.js" */
-/** @import {Sight, Track} from "./tracks.js" */
+/** @import {Fetched, Track} from "./tracks.js" */
 /** @import {Lane, Span} from "./types.js" */
 
 const LANE_HEIGHT = 20;
@@ -57,7 +57,7 @@ export function markCalls(p, lanes) {
 }
 
 /**
- * Returns the wanted spans in sight. Of those that end in one pixel, only the longest is drawn.
+ * Returns the wanted spans that are visible. Of those that end in one pixel, only the longest is drawn.
  * @param {Paper} p @param {Lane} lane @param {(span: Span) => boolean} wanted
  */
 function visibleSpans(p, lane, wanted) {
@@ -102,16 +102,16 @@ function spanWords(span) {
 
 /** Returns the span at a time, or one within two pixels. @param {Lane} lane @param {number} ns @param {number} width */
 function spanNear(lane, ns, width) {
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   const slack = (2 * (to - from)) / (width - GUTTER);
   return spansIn(lane, ns, ns)[0] ?? spansIn(lane, ns - slack, ns + slack).at(0);
 }
 
-/** @param {Element} parent @param {Sight} sight @param {string} title @returns {Track} */
-export function phaseTrack(parent, sight, title) {
+/** @param {Element} parent @param {Fetched} fetched @param {string} title @returns {Track} */
+export function phaseTrack(parent, fetched, title) {
   const { label, canvas } = trackRow(parent, title);
   element(label, "b", "", title);
-  const { phases, offset } = sight.gpu;
+  const { phases, offset } = fetched.gpu;
   /** @type {Lane} */
   const lane = { title, kernel: false, gpu: -1, pid: 0, spans: [] };
   for (let i = 0; i < phases.length; i += 3) {
@@ -121,17 +121,17 @@ export function phaseTrack(parent, sight, title) {
   return {
     canvas,
     draw() {
-      const p = paper(canvas, LANE_HEIGHT, inSight());
+      const p = paper(canvas, LANE_HEIGHT, visibleTime());
       const colours = new Map(model.kinds.map((_, i) => ["kind" + i, theme("kind" + i)]));
       const idleInk = theme("ink");
       for (const span of visibleSpans(p, lane, () => true)) {
         drawSpan(p, span, 0, colours.get(span.name.id) ?? "", span.name.text === "idle" ? idleInk : "#fff");
       }
-      const strip = sight.frame?.main;
+      const strip = fetched.frame?.main;
       hatchUnsampled(p, strip, (i) => strip?.sampled[i] ?? 0);
     },
     describe(ns) {
-      const strip = sight.frame?.main;
+      const strip = fetched.frame?.main;
       if (!strip?.sampled[stepAt(strip, ns)]) return "Not sampled";
       const span = spanNear(lane, ns, canvas.clientWidth);
       return span ? spanWords(span) : "";
@@ -139,19 +139,19 @@ export function phaseTrack(parent, sight, title) {
   };
 }
 
-/** @param {Element} parent @param {Sight} sight @returns {Track} */
-export function laneTrack(parent, sight) {
+/** @param {Element} parent @param {Fetched} fetched @returns {Track} */
+export function laneTrack(parent, fetched) {
   const { label, canvas } = trackRow(parent, "Kernels and ranges");
   label.classList.add("lanes");
-  const whole = getWholeLanes(sight.gpu);
+  const whole = getWholeLanes(fetched.gpu);
   // Events are saved late, so a capture that was cut lacks the last ones.
   const ends = whole.map((lane) => lane.spans.at(-1)?.end ?? 0);
-  const tracedUntil = sight.gpu.cut && ends.length ? Math.max(...ends) : Infinity;
-  /** The rows stay put while a server gives finer lanes for a part of the time. */
+  const tracedUntil = fetched.gpu.cut && ends.length ? Math.max(...ends) : Infinity;
+  /** The rows keep their places while a server gives finer lanes for a part of the time. */
   const rows = () => {
     const isNew = (/** @type {Lane} */ lane) => !whole.some((old) => sameLane(old, lane));
-    const kept = whole.map((old) => sight.lanes.find((lane) => sameLane(old, lane)) ?? { ...old, spans: [] });
-    return [...kept, ...sight.lanes.filter(isNew)];
+    const kept = whole.map((old) => fetched.lanes.find((lane) => sameLane(old, lane)) ?? { ...old, spans: [] });
+    return [...kept, ...fetched.lanes.filter(isNew)];
   };
   /** @param {number} ns @param {number} y */
   const spansAt = (ns, y) => {
@@ -165,7 +165,7 @@ export function laneTrack(parent, sight) {
       /** @type {HTMLElement} */ (label.parentElement).hidden = lanes.length === 0;
       if (lanes.length === 0) return;
       label.replaceChildren();
-      const p = paper(canvas, lanes.length * LANE_HEIGHT, inSight());
+      const p = paper(canvas, lanes.length * LANE_HEIGHT, visibleTime());
       const id = markedID();
       for (const [row, lane] of lanes.entries()) {
         element(label, "div", "lane", lane.title);

@@ -24,7 +24,7 @@ const PARTS = [
   [["gpu", "xcc", "counters", "view", "heat", "hide", "chosen", "call", "select"], drawTimeline],
 ];
 
-/** These wait for figures, and so are done one after another. @type {typeof PARTS} */
+/** These parts wait for figures, and so are drawn one after another. @type {typeof PARTS} */
 const FETCHING_PARTS = [
   [["gpu", "xcc", "counters", "view", "heat"], fetchTimeline],
   [["gpu", "xcc", "counters", "select"], drawStretch],
@@ -34,7 +34,7 @@ const FETCHING_PARTS = [
 const drawnWith = new Map();
 let busy = false;
 
-/** Reports whether a part is out of date, and takes it as drawn. @param {(typeof PARTS)[number]} part */
+/** Reports whether a part is out of date, and marks it as drawn. @param {(typeof PARTS)[number]} part */
 function claim([settings, draw]) {
   const now = JSON.stringify(settings.map((key) => state[key]));
   const stale = drawnWith.get(draw) !== now;
@@ -63,7 +63,7 @@ function renderAgain(...parts) {
   return render();
 }
 
-/** Shows the tables of the GPUs in sight, unless they are many. */
+/** Shows the tables of the GPUs that are shown, unless they are many. */
 function showDetails() {
   const gpus = shownGPUs();
   document.querySelectorAll(".details").forEach((details, i) => {
@@ -71,7 +71,7 @@ function showDetails() {
   });
 }
 
-/** Fills the picture in while the server reads, and brings in the analysis once that is done. */
+/** Redraws the timeline while the server reads, and loads the analysis once that is done. */
 async function followReading() {
   for (let filled = false; ; await new Promise((resolve) => setTimeout(resolve, 400))) {
     const status = await (await ask("status")).json();
@@ -88,7 +88,7 @@ async function takeAnalysis() {
   await loadModel(page);
   const { top } = $("#timeline").getBoundingClientRect();
   for (const id of ["answer", "tables"]) $("#" + id).replaceChildren(...(page.getElementById(id)?.childNodes ?? []));
-  // Whoever is at work on the timeline keeps it where it was.
+  // If the user is working on the timeline, it must stay at the same place in the window.
   if (location.hash || scrollY > 0) scrollBy(0, $("#timeline").getBoundingClientRect().top - top);
   await renderAgain();
 }

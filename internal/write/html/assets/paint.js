@@ -1,10 +1,10 @@
-// What all tracks draw with.
+// The canvas helpers that all tracks draw with.
 
 import { element, theme } from "./dom.js";
 import { stepsIn } from "./unpack.js";
 /** @import {Strip} from "./types.js" */
 
-/** The pixels left of every plot, for its scale. page.css knows them too. */
+/** The gutter is the pixels left of every plot, which hold its scale. page.css has the same number. */
 export const GUTTER = 62;
 
 /**

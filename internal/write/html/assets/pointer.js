@@ -3,7 +3,7 @@
 import { chooseSpan, clearChoice, panBy, zoomBy } from "./actions.js";
 import { $, showTip } from "./dom.js";
 import { GUTTER } from "./paint.js";
-import { inSight, update, viewOf } from "./state.js";
+import { visibleTime, update, viewOf } from "./state.js";
 import { setCursor, tracks } from "./timeline.js";
 
 /** @type {{x: number, ns: number, pans: boolean, moved: boolean} | undefined} */
@@ -12,7 +12,7 @@ let drag;
 /** Returns the time at a pixel of the window. @param {number} x */
 function timeAt(x) {
   const box = $("#axis canvas").getBoundingClientRect();
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   return Math.round(from + Math.min(Math.max((x - box.left - GUTTER) / (box.width - GUTTER), 0), 1) * (to - from));
 }
 
@@ -45,7 +45,7 @@ function pointerMove(event) {
   if (!drag?.moved) return hover(event);
   showTip();
   const ns = timeAt(event.clientX);
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   if (drag.pans) update(viewOf(from + drag.ns - ns, to + drag.ns - ns), true);
   else if (ns !== drag.ns) update({ select: [Math.min(ns, drag.ns), Math.max(ns, drag.ns)] }, true);
 }

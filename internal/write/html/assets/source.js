@@ -47,11 +47,11 @@ export async function getFrame(gpu, { from, to, points, xcc, lines, heat }) {
   }
   const own = levels[model.gpus.indexOf(gpu)];
   const level = own.find(({ step }) => (to - from) / step <= 2 * points) ?? own[own.length - 1];
-  const inSight = level.tiles.filter(({ main }) => {
+  const visibleTiles = level.tiles.filter(({ main }) => {
     const begin = gpu.offset + main.begin;
     return begin < to && begin + main.points * main.step > from;
   });
-  const frames = await Promise.all(inSight.map((packed) => getTile(gpu, packed)));
+  const frames = await Promise.all(visibleTiles.map((packed) => getTile(gpu, packed)));
   if (frames.length === 0) return undefined;
   return {
     main: joinStrips(frames.map((f) => f.main)),
@@ -75,7 +75,7 @@ export function coarseStep(gpu) {
 
 /**
  * Returns the series of a stretch as a whole, and the time that they are of. A server works them out.
- * Without one, Go's steps are joined under Go's weights, which gives the same figures.
+ * Offline, the stored steps are averaged under the weights that Go stored with them, which gives the same figures.
  * @param {GPU} gpu @param {number} from @param {number} to @param {number} xcc @param {string[]} lines
  */
 export async function getStretch(gpu, from, to, xcc, lines) {
@@ -114,7 +114,10 @@ export function getWholeLanes(gpu) {
   return ownLanes(gpu, lanes);
 }
 
-/** Returns the finest lanes that there are of a stretch. @param {GPU} gpu @param {number} from @param {number} to */
+/**
+ * Returns the lanes of a stretch, in as much detail as is available.
+ * @param {GPU} gpu @param {number} from @param {number} to
+ */
 export async function getLanes(gpu, from, to) {
   const whole = getWholeLanes(gpu);
   const exact = gpu.lanes >= 0 && !whole.some((lane) => spansIn(lane, from, to).some((span) => span.count > 1));

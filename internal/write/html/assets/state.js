@@ -1,9 +1,9 @@
-// What is being looked at. The address holds all of it.
+// The state of the view. The page's address holds all of it, so that a view can be shared.
 
 import { model } from "./source.js";
 
 const DEFAULTS = {
-  /** @type {number[]} the stretch in sight; empty for all */
+  /** @type {number[]} the visible stretch; empty for all */
   view: [],
   /** @type {number[]} the stretch that is selected */
   select: [],
@@ -52,7 +52,10 @@ function readAddress() {
   stateChanged();
 }
 
-/** Returns undefined unless the text is like the usual value. @param {string | null} text @param {unknown} usual */
+/**
+ * Parses a setting, and returns undefined unless the text has the type of its default value.
+ * @param {string | null} text @param {unknown} usual
+ */
 function parseSetting(text, usual) {
   if (text === null) return undefined;
   if (typeof usual === "string") return text;
@@ -117,7 +120,7 @@ function fitView(from, to) {
   return [first, first + length];
 }
 
-export const inSight = () => (state.view.length ? fitView(state.view[0], state.view[1]) : extent());
+export const visibleTime = () => (state.view.length ? fitView(state.view[0], state.view[1]) : extent());
 
 /** Returns the setting that shows a stretch. @param {number} from @param {number} to */
 export function viewOf(from, to) {

@@ -1,23 +1,23 @@
-// The tracks under one axis, and the fetching of what is in sight.
+// The tracks under one axis, and the fetching of the visible stretch.
 
 import { $, element, field, setOptions, showTip, theme } from "./dom.js";
 import { duration, moment, roundUp } from "./format.js";
 import { drawLegend, laneTrack, phaseTrack } from "./lanes.js";
 import { GUTTER, paper } from "./paint.js";
 import { coarseStep, getFrame, getLanes, getWholeLanes, model } from "./source.js";
-import { inSight, shownGPUs, shownXCC, state } from "./state.js";
+import { visibleTime, shownGPUs, shownXCC, state } from "./state.js";
 import { chartTrack, heatName, heatTrack } from "./tracks.js";
-/** @import {Sight, Track} from "./tracks.js" */
+/** @import {Fetched, Track} from "./tracks.js" */
 /** @import {GPU} from "./types.js" */
 
 /** @type {Track[]} */
 export let tracks = [];
-/** @type {Sight[]} */
-let sights = [];
+/** @type {Fetched[]} */
+let allFetched = [];
 /** The time that is pointed at, or NaN. */
 export let cursor = NaN;
 
-/** Several GPUs have room for their first charts only. @param {GPU} gpu */
+/** When several GPUs are shown, each has room for only its first charts. @param {GPU} gpu */
 export function shownCharts(gpu) {
   if (shownGPUs().length > 1) return gpu.charts.slice(0, 2);
   return state.counters ? [...gpu.charts, ...gpu.others] : gpu.charts;
@@ -28,20 +28,20 @@ export function buildTimeline() {
   parent.replaceChildren();
   const gpus = shownGPUs();
   const several = gpus.length > 1;
-  sights = gpus.map((gpu) => {
-    const frame = sights.find((old) => old.gpu.label === gpu.label)?.frame; // until the next comes
+  allFetched = gpus.map((gpu) => {
+    const frame = allFetched.find((old) => old.gpu.label === gpu.label)?.frame; // It shows until the next comes.
     return { gpu, frame, lanes: getWholeLanes(gpu) };
   });
-  tracks = sights.flatMap((sight) => {
+  tracks = allFetched.flatMap((fetched) => {
     const group = element(parent, "div", "gpu");
-    const charts = shownCharts(sight.gpu);
+    const charts = shownCharts(fetched.gpu);
     const chartTracks = (/** @type {number} */ from, to = Infinity) =>
-      charts.slice(from, to).map((chart) => chartTrack(group, sight, chart, sights));
+      charts.slice(from, to).map((chart) => chartTrack(group, fetched, chart, allFetched));
     return [
-      phaseTrack(group, sight, model.gpus.length > 1 ? sight.gpu.label : "Phases"),
-      laneTrack(group, sight),
+      phaseTrack(group, fetched, model.gpus.length > 1 ? fetched.gpu.label : "Phases"),
+      laneTrack(group, fetched),
       ...chartTracks(0, 3),
-      ...(several || sight.gpu.heat.length === 0 ? [] : [heatTrack(group, sight)]),
+      ...(several || fetched.gpu.heat.length === 0 ? [] : [heatTrack(group, fetched)]),
       ...chartTracks(3),
     ];
   });
@@ -59,8 +59,8 @@ export function buildTimeline() {
 export function drawTimeline() {
   drawAxis();
   for (const track of tracks) track.draw();
-  const [from, to] = inSight();
-  const strips = sights.flatMap(({ frame }) => (frame ? [frame.main, ...frame.xccs] : []));
+  const [from, to] = visibleTime();
+  const strips = allFetched.flatMap(({ frame }) => (frame ? [frame.main, ...frame.xccs] : []));
   const step = Math.max(...strips.map((strip) => strip.step));
   let detail = strips.length ? ` in steps of ${duration(step)}` : "";
   if (strips.some((strip) => strip.singles)) detail += strips[0].singles ? ": single samples" : ", each XCC by sample";
@@ -74,7 +74,10 @@ export function drawTimeline() {
   setCursor(cursor);
 }
 
-/** Says that there is finer data than an offline page holds, and loudly once it is wanted. @param {number} length */
+/**
+ * Says that there is finer data than an offline page holds, with emphasis once the zoom has reached that limit.
+ * @param {number} length
+ */
 function drawFiner(length) {
   const step = Math.max(...shownGPUs().map((gpu) => coarseStep(gpu) ?? 0));
   const note = $("#finer");
@@ -90,7 +93,7 @@ function drawFiner(length) {
 }
 
 function drawAxis() {
-  const p = paper(/** @type {HTMLCanvasElement} */ ($("#axis canvas")), 22, inSight());
+  const p = paper(/** @type {HTMLCanvasElement} */ ($("#axis canvas")), 22, visibleTime());
   const largest = Math.max(Math.abs(p.from), Math.abs(p.to));
   const perPixel = (p.to - p.from) / (p.width - GUTTER);
   const labelWidth = p.pen.measureText(moment(largest, roundUp(60 * perPixel), largest)).width;
@@ -108,15 +111,15 @@ function drawAxis() {
   $("#axis canvas").ariaLabel = "Time: " + labels.join(", ");
 }
 
-/** Returns where a time lies in sight, from 0 to 1. @param {number} ns */
+/** Returns where a time lies in the visible stretch, from 0 to 1. @param {number} ns */
 export function shareOf(ns) {
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   return Math.min(Math.max((ns - from) / (to - from), 0), 1);
 }
 
 /** Draws the cursor, and puts the values at its time beside each chart. @param {number} ns NaN for none */
 export function setCursor(ns) {
-  const [from, to] = inSight();
+  const [from, to] = visibleTime();
   cursor = ns >= from && ns <= to ? ns : NaN;
   $("#timeline").classList.toggle("pointing", !Number.isNaN(cursor));
   $("#timeline").style.setProperty("--cursor", String(shareOf(cursor) || 0));
@@ -124,23 +127,23 @@ export function setCursor(ns) {
   if (Number.isNaN(cursor)) showTip();
 }
 
-/** Fetches what is in sight, and draws it. */
+/** Fetches the visible stretch, and draws it. */
 export async function fetchTimeline() {
-  await Promise.all(sights.map(fetchSight));
+  await Promise.all(allFetched.map(fetchVisible));
   drawTimeline();
 }
 
-/** @param {Sight} sight */
-async function fetchSight(sight) {
-  const { gpu } = sight;
-  const [from, to] = inSight();
+/** @param {Fetched} fetched */
+async function fetchVisible(fetched) {
+  const { gpu } = fetched;
+  const [from, to] = visibleTime();
   const query = {
     from,
     to,
     points: Math.min(Math.max($("#axis canvas").clientWidth - GUTTER, 200), 2000),
     xcc: shownXCC(),
     lines: shownCharts(gpu).flatMap((chart) => chart.lines.map(({ name }) => name)),
-    heat: sights.length > 1 ? "" : heatName(gpu),
+    heat: allFetched.length > 1 ? "" : heatName(gpu),
   };
-  [sight.frame, sight.lanes] = await Promise.all([getFrame(gpu, query), getLanes(gpu, from, to)]);
+  [fetched.frame, fetched.lanes] = await Promise.all([getFrame(gpu, query), getLanes(gpu, from, to)]);
 }

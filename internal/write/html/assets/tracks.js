@@ -6,11 +6,11 @@ import { duration, figure, moment } from "./format.js";
 import { markCalls } from "./lanes.js";
 import { fillStretch, hatchUnsampled, newCanvas, paper, sampledWords, scaleLabel } from "./paint.js";
 import { model } from "./source.js";
-import { inSight, shownXCC, state, update } from "./state.js";
+import { visibleTime, shownXCC, state, update } from "./state.js";
 import { stepAt, stepsIn } from "./unpack.js";
 /** @import {Chart, Frame, GPU, Lane, Series, Span, Strip} from "./types.js" */
 
-/** What has been fetched of a GPU. @typedef {{gpu: GPU, frame?: Frame, lanes: Lane[]}} Sight */
+/** What has been fetched of a GPU. @typedef {{gpu: GPU, frame?: Frame, lanes: Lane[]}} Fetched */
 
 /**
  * @typedef {object} Track
@@ -20,7 +20,7 @@ import { stepAt, stepsIn } from "./unpack.js";
  * @property {(ns: number, y: number) => Span | undefined} [spanAt]
  */
 
-/** The digits that can be trusted of a band, and of the map. The offline page keeps fewer. */
+/** The number of digits that can be trusted in a band and in the map. The offline page keeps fewer. */
 const roughDigits = () => (model.served ? 3 : 2);
 
 /** @param {Element} parent @param {string} title */
@@ -46,10 +46,10 @@ function toggleLine(name) {
 }
 
 /**
- * @param {Element} parent @param {Sight} sight @param {Chart} chart
- * @param {Sight[]} all that share its scale @returns {Track}
+ * @param {Element} parent @param {Fetched} fetched @param {Chart} chart
+ * @param {Fetched[]} all that share its scale @returns {Track}
  */
-export function chartTrack(parent, sight, chart, all) {
+export function chartTrack(parent, fetched, chart, all) {
   const { label, canvas } = trackRow(parent, chart.title || chart.lines[0].title);
   const { unit } = chart.lines[0];
   const peak = chart.peak && unit !== "%" && shownXCC() < 0 ? ` (peak ${figure(chart.peak, unit)})` : "";
@@ -66,13 +66,13 @@ export function chartTrack(parent, sight, chart, all) {
     canvas,
     draw() {
       for (const { series, key } of keys) key.ariaPressed = String(!isHidden(series.name));
-      const p = paper(canvas, Math.max(chart.title ? 84 : 56, 18 * keys.length + 22), inSight());
+      const p = paper(canvas, Math.max(chart.title ? 84 : 56, 18 * keys.length + 22), visibleTime());
       const range = valueRange(all.map(({ frame }) => frame?.main), visible(), p.from, p.to);
-      markCalls(p, sight.lanes);
-      drawChart(p, chart, visible(), sight.frame?.main, range);
+      markCalls(p, fetched.lanes);
+      drawChart(p, chart, visible(), fetched.frame?.main, range);
     },
     describe(ns) {
-      const strip = sight.frame?.main;
+      const strip = fetched.frame?.main;
       const step = stepAt(strip, ns);
       const words = [];
       for (const { series, output } of keys) {
@@ -95,10 +95,10 @@ export const heatName = (gpu) => (gpu.heat.includes(state.heat) ? state.heat : (
 /** @param {GPU} gpu */
 export const allSeries = (gpu) => [...gpu.charts, ...gpu.others].flatMap((chart) => chart.lines);
 
-/** @param {Element} parent @param {Sight} sight @returns {Track} */
-export function heatTrack(parent, sight) {
+/** @param {Element} parent @param {Fetched} fetched @returns {Track} */
+export function heatTrack(parent, fetched) {
   const rowHeight = 13;
-  const { gpu } = sight;
+  const { gpu } = fetched;
   const { label, canvas } = trackRow(parent, "Each XCC");
   const find = (/** @type {string} */ name) => /** @type {Series} */ (allSeries(gpu).find((s) => s.name === name));
   element(label, "b", "", "Each XCC");
@@ -113,8 +113,8 @@ export function heatTrack(parent, sight) {
     draw() {
       const series = find(heatName(gpu));
       select.value = series.name;
-      const p = paper(canvas, gpu.xccs * rowHeight, inSight());
-      const strips = sight.frame?.xccs ?? [];
+      const p = paper(canvas, gpu.xccs * rowHeight, visibleTime());
+      const strips = fetched.frame?.xccs ?? [];
       const [least, most] = valueRange(strips, [series], p.from, p.to);
       low.textContent = figure(least, unitIn(series, strips[0]), roughDigits());
       high.textContent = figure(most, unitIn(series, strips[0]), roughDigits());
@@ -137,7 +137,7 @@ export function heatTrack(parent, sight) {
       const pointed = Math.min(Math.floor(y / rowHeight), gpu.xccs - 1);
       const xccs = y < 0 ? [...Array(gpu.xccs).keys()] : [pointed];
       const words = xccs.map((xcc) => {
-        const strip = sight.frame?.xccs[xcc];
+        const strip = fetched.frame?.xccs[xcc];
         const [step, line] = [stepAt(strip, ns), strip?.lines[series.name]];
         if (!strip || !line || step < 0 || line.sampled[step] === 0) return `XCC ${xcc}: not sampled`;
         const value = figure(line.mean[step], unitIn(series, strip), roughDigits());

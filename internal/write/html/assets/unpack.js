@@ -1,4 +1,4 @@
-// The reverse of frame.go and lanes.go.
+// Unpacks the frames and lanes that frame.go and lanes.go have packed.
 
 /** @import {Column, Frame, Lane, Line, PackedFrame, PackedLanes, PackedStrip, Strip} from "./types.js" */
 
@@ -76,7 +76,7 @@ function mapValues(record, change) {
 }
 
 /**
- * Returns the first position for which past is true, given that it stays so.
+ * Returns the first position for which past is true. It must be true for all later ones too.
  * @param {number} length @param {(i: number) => boolean} past
  */
 export function search(length, past) {

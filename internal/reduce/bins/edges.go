@@ -7,16 +7,17 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// grid is where the edges lie. Times inside this package count from origin, and bin n is the time
+// binEdges is where the edges lie. Times inside this package count from origin, and bin n is the time
 // from n*every to (n+1)*every.
-type grid struct {
+type binEdges struct {
 	origin, every int64
-	from, to      int64 // what lies outside is left out
+	// What lies before from or after to is left out.
+	from, to int64
 }
 
-func newGrid(h *capture.Header, o Options) grid {
+func newBinEdges(h *capture.Header, o Options) binEdges {
 	origin := capture.ClampNs(h.StartNs) + capture.ClampNs(int64(o.Window.From))
-	g := grid{origin: origin, every: int64(o.Every), from: math.MinInt64, to: math.MaxInt64}
+	g := binEdges{origin: origin, every: int64(o.Every), from: math.MinInt64, to: math.MaxInt64}
 	if o.Window.From != 0 {
 		g.from = 0
 	}
@@ -26,9 +27,9 @@ func newGrid(h *capture.Header, o Options) grid {
 	return g
 }
 
-func (g *grid) since(ns int64) int64 { return capture.ClampNs(ns) - g.origin }
+func (g *binEdges) since(ns int64) int64 { return capture.ClampNs(ns) - g.origin }
 
-func (g *grid) bin(t int64) int64 {
+func (g *binEdges) bin(t int64) int64 {
 	n := t / g.every
 	if t%g.every < 0 {
 		n--
@@ -37,19 +38,23 @@ func (g *grid) bin(t int64) int64 {
 }
 
 // end returns when a bin ends.
-func (g *grid) end(bin int64) int64 { return min((bin+1)*g.every, g.to) }
+func (g *binEdges) end(bin int64) int64 { return min((bin+1)*g.every, g.to) }
 
 // pace is how long the samples of a stream can take, in nanoseconds.
 type pace struct {
-	shortest int64 // at the peak clock
-	longest  int64 // any more, with no gap to explain it, and the timestamp is not believed
-	tick     float64
+	// shortest is the length of a sample at the peak clock.
+	shortest int64
+	// longest is the most that a timestamp can advance, with no gap to explain it, and still be believed.
+	longest int64
+	tick    float64
 }
 
 func newPace(d *capture.Device, s *capture.Stream, every time.Duration) pace {
 	const (
-		slowestCycle = 1000    // 16 merged windows at a clock of 16 MHz
-		maxSpread    = 1 << 16 // bins for one sample
+		// slowestCycle is in nanoseconds. It allows for 16 merged intervals at a clock of 16 MHz.
+		slowestCycle = 1000
+		// maxSpread is the most bins that one sample may be shared among.
+		maxSpread = 1 << 16
 	)
 	longest := max(float64(s.Interval)*slowestCycle, float64(10*time.Millisecond))
 	longest = min(longest, float64(time.Second), float64(every)*maxSpread)
