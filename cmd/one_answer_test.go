@@ -142,3 +142,16 @@ func TestConvertGivesAMetricToAPage(t *testing.T) {
 		sameFiles(t, "got", "want", ".html")
 	}
 }
+
+// The simulator builds gemv_weight to be limited by bandwidth, and gemm_tile by the matrix units.
+func TestTheClosingSummaryHasVerdictsWithoutACaptureToReread(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, outputs := range []string{"-o ring.spm --ring 10ms", "-o bins.csv --detail gpu --every 10ms", "-o -"} {
+		args := strings.Fields("--simulate mi300x-cpx --interval 60000 --duration 1500ms " + outputs)
+		said := recordVirtually(t, args...).stderr
+		wantText(t, said, "gemv_weight: limited by memory bandwidth", "gemm_tile: limited by the matrix units")
+		if strings.Contains(said, "no verdict") {
+			t.Errorf("%s:\n%s", outputs, said)
+		}
+	}
+}

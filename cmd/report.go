@@ -11,7 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/driver/replay"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -59,7 +59,7 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
 	flags.BoolVar(&f.eachGPU, "each-gpu", false, "print the metrics and phases of every GPU, even of more than two")
 	eventFlags(c, &f.Events)
 	flags.StringVar(&f.Range, "range", "", "list only the kernels that were launched in a range that matches `REGEX`")
-	choiceFlag(c, &f.By, "by", "what the kernels of a row have in common", kernels.Groupings...)
+	choiceFlag(c, &f.By, "by", "what the kernels of a row have in common", ledger.Groupings...)
 	flags.StringVar(&f.Sort, "sort", "", "order kernels and ranges by a `FIGURE` of --columns (default time)")
 	flags.StringSliceVar(&f.Columns, "columns", nil,
 		"show this `LIST` for kernels and ranges: any metrics, and "+strings.Join(report.FigureNames, ", "))

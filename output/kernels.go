@@ -7,7 +7,7 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // Kernel is all the dispatches of one name, as in 'rocspm report --format json'. docs/kernels.md
@@ -43,7 +43,7 @@ func ReadKernels(path string) (all []Kernel, err error) {
 	return all, err
 }
 
-func newKernel(e *kernels.Entry) Kernel {
+func newKernel(e *ledger.Entry) Kernel {
 	return Kernel{
 		Name: e.Name, Calls: e.Calls, Overlapped: e.Overlapped,
 		Duration: time.Duration(e.DurationNs), Sampled: time.Duration(e.SampledNs),

@@ -66,7 +66,7 @@ type Results struct {
 	Dropped int64 `json:"dropped"`
 	// Witnesses show which processes ran on which GPUs, and when.
 	Witnesses []Witness `json:"witnesses"`
-	Data      []byte    `json:"-"` // see package kernels
+	Data      []byte    `json:"-"` // see package ledger
 }
 
 // Witness is evidence that a process ran on a GPU: the time at the middle of one of its kernels.

@@ -13,7 +13,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
@@ -28,12 +28,12 @@ func EventsPath(output string, kind table.EventKind) string {
 }
 
 // NewEvents prepares to list the events of a recording, with the metrics of Shape beside its own.
-func (o *Options) NewEvents(h *capture.Header) *kernels.Events {
+func (o *Options) NewEvents(h *capture.Header) *credit.Listing {
 	if len(o.Shape.Metrics) > 0 {
 		h = new(*h)
 		h.Metrics = slices.Concat(h.Metrics, o.Shape.Metrics)
 	}
-	return kernels.NewEvents(h, o.EventOptions())
+	return credit.NewListing(h, o.EventOptions())
 }
 
 // EventTable is a table of kernels or ranges that was written.
@@ -73,7 +73,7 @@ type eventTables struct {
 	written  []EventTable
 	warnings []string
 
-	events  *kernels.Events
+	events  *credit.Listing
 	summary *capture.Summary
 	err     error
 }

@@ -16,7 +16,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/testenv"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
@@ -122,7 +123,7 @@ func TestReadersSeeEveryColumn(t *testing.T) {
 func TestFilterAndWindow(t *testing.T) {
 	output := filepath.Join(t.TempDir(), "run.csv")
 	for want, o := range map[string]Options{
-		`[gemm(float*) 1] [2 0]`: {Events: kernels.Options{Filter: regexp.MustCompile(`^gemm\(`)}},
+		`[gemm(float*) 1] [2 0]`: {Events: credit.Request{Filter: regexp.MustCompile(`^gemm\(`)}},
 		`[copy 1] [2]`:           {Shape: table.Options{Window: capture.Window{From: 5000, To: 6000}}},
 	} {
 		writeTables(t, o, example(), output)
@@ -147,7 +148,7 @@ func TestNoEventsMakeNoFilesAndLeaveNoStaleOnes(t *testing.T) {
 		t.Fatal(err)
 	}
 	outputs, calls := []string{output}, EventsPath(output, table.Kernels)
-	asked := Options{Events: kernels.Options{Filter: regexp.MustCompile("k")}}
+	asked := Options{Events: credit.Request{Filter: regexp.MustCompile("k")}}
 	if _, err := CreateAll(outputs, header, asked); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("asked for, without force: %v", err)
 	}
@@ -169,14 +170,14 @@ func TestRangesThatNeverEndAreBounded(t *testing.T) {
 	trace := &capture.Trace{Kernels: []capture.Kernel{{
 		Name: "k", PID: 1, TID: 1, BeginNs: t0 + 5000, EndNs: t0 + 6000,
 	}}}
-	for i := range int64(kernels.MaxOpen + 1) {
+	for i := range int64(events.MaxOpen + 1) {
 		trace.Markers = append(trace.Markers,
 			capture.Marker{Name: "r", Kind: capture.ThreadRange, PID: 1, TID: 1, BeginNs: t0 + i, EndNs: t0 + 9000})
 	}
 	output := filepath.Join(t.TempDir(), "run.csv")
 	writeTables(t, Options{}, trace, output)
 	got := cells(t, EventsPath(output, table.Ranges), "kernels")
-	if !slices.Equal(got, append([]string{""}, slices.Repeat([]string{"1"}, kernels.MaxOpen)...)) {
+	if !slices.Equal(got, append([]string{""}, slices.Repeat([]string{"1"}, events.MaxOpen)...)) {
 		t.Errorf("%d rows: %q", len(got), got[:3])
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 )
 
 // flushesInRecord is after how many calls of Flush a live recording's bins are written. Each record has its overhead.
@@ -142,7 +142,7 @@ func (r *reducer) Close() error { return r.CloseContext(context.Background()) }
 func (r *reducer) CloseContext(ctx context.Context) error {
 	err := r.sums.Close()
 	if o := &r.file.options; err == nil && o.Events.Reopen != nil && !o.Decoded && !r.file.header.Reduced() {
-		err = kernels.Reduce(ctx, r.header, o.Events, func(results *capture.Results) error { return r.out.Write(results) })
+		err = credit.Reduce(ctx, r.header, o.Events, func(results *capture.Results) error { return r.out.Write(results) })
 	}
 	if err == nil && r.end != nil {
 		err = r.out.Write(r.end)

@@ -22,7 +22,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
@@ -63,14 +63,14 @@ type Options struct {
 	// Shape says what a table of counters holds. Its Window cuts every output but a capture.
 	Shape table.Options
 	// Events says which kernels and ranges are listed beside a table. Its Window is ignored.
-	Events kernels.Options
+	Events credit.Request
 
 	// batch names the files together. It is nil if they are Live.
 	batch *outfile.Batch
 }
 
 // EventOptions returns Events with the window of Shape.
-func (o *Options) EventOptions() kernels.Options {
+func (o *Options) EventOptions() credit.Request {
 	events := o.Events
 	events.Window = o.Shape.Window
 	return events

@@ -3,49 +3,55 @@ package record
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/follow"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
 // liveAnalysis is the sink that decodes and sums each sample once, for all who need it while the recording runs:
-// the monitor, the follower of kernels and the reduced captures. None of the first two can fail the recording.
+// the monitor, the follower of kernels and the reduced captures. Neither of the first two can fail the recording.
 type liveAnalysis struct {
-	decoder *capture.Decoder
-	// binner only prepares piece, which is a batch with its instances summed.
-	binner *bins.Binner
-	piece  bins.Piece
-	now    func() int64
+	decoder *bins.Decoder
+	console *console
+	now     func() int64
 
 	// monitor serves the triggers, the viewers and the closing summary. It is nil if none of them is wanted.
 	monitor *live.Monitor
-	// follower works out the results of kernels and ranges, a second at a time. It is nil once it has failed.
-	follower *kernels.Follower
+	// follower measures the kernels and ranges, a second at a time. It is nil once it has failed.
+	follower *follow.Follower
+	// accounts is the sum of what the follower has measured, for the closing summary.
+	accounts ledger.Ledger
 	// reduced is the reduced captures, of which there may be none.
 	reduced *destination
-	// warn tells the user and the recording of a part of the analysis that has failed.
-	warn func(capture.Note)
 }
 
-// newLiveAnalysis takes a header that is final. monitor may be nil.
-func newLiveAnalysis(h *capture.Header, monitor *live.Monitor, reduced *destination, r *recorder) *liveAnalysis {
-	a := &liveAnalysis{
-		decoder: capture.NewDecoder(h), binner: bins.New(h, bins.Options{Every: time.Second, Detail: bins.XCC}, nil),
-		now: r.Clock, monitor: monitor, reduced: reduced,
+// newLiveAnalysis needs a header that is final. monitor may be nil.
+func (r *recorder) newLiveAnalysis(monitor *live.Monitor) (a *liveAnalysis, err error) {
+	a = &liveAnalysis{
+		decoder: bins.NewDecoder(r.header, capture.Window{}), console: r.console, now: r.Clock,
+		monitor: monitor, reduced: r.outputs.reduced,
 	}
-	a.warn = func(note capture.Note) {
-		r.console.notes(note)
-		reduced.store(&note)
+	var output follow.Output
+	if !r.NoSummary {
+		output.Ledger = func(more *ledger.Ledger) error {
+			a.accounts.Add(more)
+			return nil
+		}
 	}
-	a.follower = kernels.NewFollower(bins.ReducedHeader(h, time.Second), func(results *capture.Results) error {
-		a.reduced.store(results)
-		return nil
-	})
-	return a
+	if !a.reduced.empty() {
+		output.Record = func(results *capture.Results) error {
+			a.reduced.store(results)
+			return nil
+		}
+	}
+	if output.Ledger != nil || output.Record != nil {
+		a.follower, err = follow.New(r.header, output)
+	}
+	return a, err
 }
 
 // Write takes records in order. The reduced captures get those that their quota has room for.
@@ -72,33 +78,34 @@ func (a *liveAnalysis) analyse(records ...capture.Record) {
 		case *capture.Samples:
 			_ = a.decoder.Decode(record, a.addBatch) // samples in memory cannot fail
 		case *capture.Trace:
-			a.follow(func(f *kernels.Follower) error { return f.Trace(record) })
+			a.follow(func(f *follow.Follower) error { return f.Trace(record) })
 		}
 	}
 }
 
-func (a *liveAnalysis) addBatch(b *capture.Batch) error {
-	a.binner.Prepare(&a.piece, b)
+func (a *liveAnalysis) addBatch(b *capture.Batch, piece *bins.Piece) error {
 	if a.monitor != nil {
-		_ = a.monitor.Add(b, &a.piece)
+		_ = a.monitor.Add(b, piece)
 	}
 	if !a.reduced.full() {
-		a.reduced.each(func(files *write.Files) error { return files.AddPiece(b, &a.piece) })
+		a.reduced.each(func(files *write.Files) error { return files.AddPiece(b, piece) })
 	}
-	a.follow(func(f *kernels.Follower) error { return f.Batch(b, &a.piece) })
+	a.follow(func(f *follow.Follower) error { return f.Batch(b, piece) })
 	return nil
 }
 
-// follow calls the follower, unless that has failed. The samples are recorded all the same.
-func (a *liveAnalysis) follow(call func(*kernels.Follower) error) {
+// follow calls the follower, if there is one. If that fails, the samples are recorded all the same.
+func (a *liveAnalysis) follow(call func(*follow.Follower) error) {
 	if a.follower == nil {
 		return
 	}
 	if err := call(a.follower); err != nil {
 		_ = a.follower.Close() // it has failed already
 		a.follower = nil
-		a.warn(capture.Note{GPU: -1, Code: capture.NoteEventsDropped, Warning: true,
-			Text: fmt.Sprintf("the live results of kernels and ranges end here: %v", err)})
+		note := capture.Note{GPU: -1, Code: capture.NoteEventsDropped, Warning: true,
+			Text: fmt.Sprintf("the live results of kernels and ranges end here: %v", err)}
+		a.console.notes(note)
+		a.reduced.store(&note)
 	}
 }
 
@@ -107,12 +114,12 @@ func (a *liveAnalysis) Flush() {
 	if a.monitor != nil {
 		a.monitor.Tick(a.now())
 	}
-	a.follow((*kernels.Follower).Tick)
+	a.follow((*follow.Follower).Tick)
 	a.reduced.Flush()
 }
 
 func (a *liveAnalysis) end(last []capture.Record) {
-	a.follow((*kernels.Follower).Close)
+	a.follow((*follow.Follower).Close)
 	if a.monitor != nil {
 		_ = cmp.Or(a.monitor.Write(last...), a.monitor.Close())
 	}

@@ -112,7 +112,7 @@ func (r *recorder) analysisConsumer() (_ *consumer, err error) {
 	watched := len(r.Triggers) > 0 || r.Prometheus != "" || len(r.Outputs) == 0
 	var monitor *live.Monitor
 	if watched || !r.NoSummary {
-		monitor, err = live.NewBorrowing(r.header, live.Triggers{
+		monitor, err = live.New(r.header, live.Triggers{
 			Conditions: r.Triggers, Window: r.TriggerWindow, Rest: r.Ring,
 			Fire: func(why capture.Note) { r.snapshotAside(why) },
 		})
@@ -130,9 +130,9 @@ func (r *recorder) analysisConsumer() (_ *consumer, err error) {
 	default:
 		return nil, nil
 	}
-	r.analysis = newLiveAnalysis(r.header, monitor, r.outputs.reduced, r)
+	r.analysis, err = r.newLiveAnalysis(monitor)
 	c.sink = r.analysis
-	return c, nil
+	return c, err
 }
 
 // ringSink gives records to the ring. Memory does not fail, and a snapshot checks the records again.

@@ -3,11 +3,13 @@ package record
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/replay"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -23,9 +25,33 @@ func (r *recorder) printSummary(ctx context.Context, rendered *replay.Rendered) 
 	}
 	fmt.Fprintln(r.console)
 	if rendered != nil {
-		return report.SummarizeRecording(r.console, rendered.Captures[0])
+		return report.SummarizeRecording(r.console, rendered.Report)
 	}
-	return report.SummarizeRecording(r.console, r.analysis.monitor.Result(""))
+	return r.printLiveSummary()
+}
+
+// printLiveSummary is for a recording that would take long to read again, or has no capture to read.
+func (r *recorder) printLiveSummary() error {
+	c := r.analysis.monitor.Result("", &r.analysis.accounts)
+	analysed := float64(c.Samples) / float64(r.tally.summary.Samples)
+	// What the live analysis has skipped, or has not waited for, is no flaw of the recording.
+	c.Findings = slices.DeleteFunc(c.Findings, func(f analysis.Finding) bool {
+		missing := strings.HasPrefix(f.Code, "short_") || strings.HasPrefix(f.Code, "silent_")
+		return f.Code == "late" || missing && analysed < 1
+	})
+	if err := report.SummarizeRecording(r.console, report.New(c)); err != nil {
+		return err
+	}
+	how := "this summary was worked out a second at a time, while recording"
+	if analysed < 1 {
+		how += ", from the " + text.Percent(analysed) + " of the samples that there was CPU time for"
+	}
+	if o := r.outputs; o.capture != nil && !o.temporary && r.Export.Resolution == 0 {
+		r.console.Notef("%s; 'rocspm report %s' has the exact figures", how, text.Command([]string{o.capture.Path()}))
+	} else if analysed < 1 {
+		r.console.Notef("%s", how)
+	}
+	return nil
 }
 
 // quickToReread reports whether there is a small capture with all that the user's outputs have.

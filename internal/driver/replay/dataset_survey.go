@@ -7,7 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 )
 
 // member is one recording of a dataset.
@@ -16,7 +16,7 @@ type member struct {
 	size    int64
 	summary *capture.Summary
 	file    string          // the name of its parts
-	events  *kernels.Events // once they are loaded
+	events  *credit.Listing // once they are loaded
 }
 
 // survey reads what the recordings are, without their samples.

@@ -8,7 +8,8 @@ import (
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/ingest/trace"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/events"
 )
 
 // Events says, in the user's words, where kernels and ranges come from and which kernels to show.
@@ -19,7 +20,7 @@ type Events struct {
 }
 
 // options checks the words, for a command that was given so many captures.
-func (e *Events) options(captures int) (o kernels.Options, err error) {
+func (e *Events) options(captures int) (o credit.Request, err error) {
 	traces := ingest.Traces{Kernels: e.KernelTraces, Markers: e.MarkerTraces}
 	switch {
 	case captures > 1 && !traces.Empty():
@@ -31,7 +32,7 @@ func (e *Events) options(captures int) (o kernels.Options, err error) {
 	if traces.Agents, err = parseAgents(e.Agents); err != nil {
 		return o, err
 	}
-	o.Imported = kernels.Imported{Kernels: len(traces.Kernels) > 0, Markers: len(traces.Markers) > 0, Read: traces.Read}
+	o.Imported = events.Imported{Kernels: len(traces.Kernels) > 0, Markers: len(traces.Markers) > 0, Read: traces.Read}
 	o.Filter, err = pattern("--kernel", e.Filter)
 	return o, err
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/gate"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
 	words "github.com/rocspm/rocspm/internal/write/report"
@@ -27,7 +27,7 @@ type Rendering struct {
 	// Run is the recordings to analyse, and Baseline those of a run to compare them with.
 	Run, Baseline Recordings
 	// Events and BaselineEvents say which kernels and ranges of each are wanted. Their Window is ignored.
-	Events, BaselineEvents kernels.Options
+	Events, BaselineEvents credit.Request
 	// Filter describes Events to the reader.
 	Filter job.Filter
 	Window capture.Window
@@ -111,14 +111,14 @@ func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, 
 	events := r.Events
 	events.MaxSpans = needs.MaxSpans / len(r.Run)
 	events.Fold = events.Fold || needs.Page
-	captures, err := r.readRun(ctx, out, r.Run, analysis.Options{Events: &events, Overview: needs.Page})
+	captures, err := r.readRun(ctx, out, r.Run, analysis.Options{Events: events, Overview: needs.Page})
 	if err != nil {
 		return nil, err
 	}
 	report := words.New(captures...)
 	report.Filter = r.Filter
 	if len(r.Baseline) > 0 && !allEmpty(captures) {
-		before, err := r.readRun(ctx, out, r.Baseline, analysis.Options{Events: &r.BaselineEvents})
+		before, err := r.readRun(ctx, out, r.Baseline, analysis.Options{Events: r.BaselineEvents})
 		if err != nil || allEmpty(before) {
 			return out, err
 		}

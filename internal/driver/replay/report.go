@@ -10,9 +10,10 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/gate"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write"
 	words "github.com/rocspm/rocspm/internal/write/report"
 )
@@ -31,7 +32,7 @@ type Report struct {
 	Events  Events
 	// Range is a regular expression. Only the kernels that were launched in such ranges are listed.
 	Range string
-	// By is one of kernels.Groupings, or empty.
+	// By is one of ledger.Groupings, or empty.
 	By         string
 	Gaps, Fold bool
 	// Rules are those of --fail-if.
@@ -109,7 +110,7 @@ func (r *Report) parse() (_ *Rendering, err error) {
 		Window: r.Window, Metrics: r.Metrics, Sort: r.Sort, Columns: r.Columns, Rows: r.Rows, Needs: r.Needs,
 		Filter: job.Filter{Kernel: r.Events.Filter, Range: r.Range},
 	}
-	if r.By != kernels.ByName {
+	if r.By != ledger.ByName {
 		rendering.Filter.By = r.By
 	}
 	if rendering.Rules, err = r.parseRules(); err != nil {
@@ -159,7 +160,7 @@ func (r *Report) parseRules() (rules []gate.Rule, _ error) {
 	return rules, nil
 }
 
-func (r *Report) eventOptions(e Events, captures []string) (kernels.Options, error) {
+func (r *Report) eventOptions(e Events, captures []string) (credit.Request, error) {
 	o, err := e.options(len(captures))
 	if err != nil {
 		return o, err

@@ -13,7 +13,8 @@ import (
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 	"github.com/rocspm/rocspm/internal/write/html"
 )
@@ -117,21 +118,23 @@ func (s *session) lanes(q *question) (any, error) {
 	if count > maxEvents || !s.ownEvents() {
 		return nil, nil
 	}
-	events := kernels.New(h, kernels.Options{Window: window, MaxSpans: 4 * maxEvents})
-	defer events.Close()
+	builder := events.NewBuilder(h, events.Options{Window: window})
+	defer builder.Close()
 	_, err := capture.Copy(q.ctx, capture.Visitor(func(record capture.Record) error {
 		if t, ok := record.(*capture.Trace); ok {
-			return events.Collect(t)
+			return builder.Add(t)
 		}
 		return nil
 	}), src, nil)
-	if err == nil {
-		err = events.Prepare(q.ctx, q.index.Summary)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return html.Lanes(events.Result().Lanes, h.StartNs), nil
+	table, err := builder.Build(q.ctx)
+	if err != nil {
+		return nil, err
+	}
+	lanes, err := table.Lanes(q.ctx, 4*maxEvents)
+	return html.Lanes(lanes, h.StartNs), err
 }
 
 // call finds the kernel of a name that follows or precedes the beginning of the stretch, or answers null.
@@ -145,7 +148,7 @@ func (s *session) call(q *question) (any, error) {
 	k, err := q.index.NearestKernel(q.ctx, start+q.fromNs, back, func(k *capture.Kernel) bool {
 		wanted, known := named.Get(k.Name)
 		if !known {
-			wanted = html.NameID(true, kernels.Demangle(k.Name)) == id
+			wanted = html.NameID(true, symbol.Demangle(k.Name)) == id
 			named.Set(k.Name, wanted, len(k.Name))
 		}
 		return wanted && k.GPU == q.device.Index

@@ -5,28 +5,28 @@
 // bins are added into windows of WindowNs, and each window is judged to be of one Kind, such as
 // memory-bound. Runs of windows make the phases. The bins are also added into the cells of a grid, which
 // give the means, the timelines and the uncertainties. Whatever is wrong with the data becomes a Finding.
-// The same samples go to package kernels and, for a page, to package zoom.
+// The same samples go to package credit and, for a page, to package zoom.
 //
 // A capture's figures depend only on its records and on the window of time that was asked for. Package job
 // combines captures, package verdict judges their kernels, and the packages under write lay them out.
 package analysis
 
 import (
-	"context"
 	"math"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
 
 // Options says what an Analyser looks at. Only Window, Events and Live bear on any figure.
 type Options struct {
 	capture.Window
-	// Events, if set, asks for kernels and ranges too. Its own Window is not used.
-	Events *kernels.Options
+	// Events says which kernels and ranges Read is to measure. Its own Window and Reopen are not used.
+	Events credit.Request
 	// Overview adds Capture.Overview, which a page is drawn from.
 	Overview bool
 	// Captures is how many analyses will be held at once. They share the memory for drawing timelines.
@@ -37,54 +37,38 @@ type Options struct {
 	// Live makes the bins as wide as the windows that are judged, and waits only half a second for a silent
 	// XCC. Means and shares of time stay the same, but peaks and percentiles lose the detail of single samples.
 	Live bool
-	// Batches and Blocks, if set, are lent the decoded samples and each GPU's bins, to spare others that work.
-	Batches func(*capture.Batch) error
-	Blocks  func(*bins.Block)
-	// Borrowed says that others decode the samples, and give them to Analyser.Add.
-	Borrowed bool
+	// Blocks, if set, is lent each GPU's bins, to spare others that work.
+	Blocks func(*bins.Block)
 
 	// samples is how many the recording holds, if that is known: see binWidth.
 	samples int64
 }
 
-// Analyser is a capture.Sink whose Result is ready after Close.
+// Analyser takes every record of a recording through Write, and its samples, once they are decoded, through Add.
+// Its Result is ready after Close.
 type Analyser struct {
 	header  *capture.Header
 	options Options
 	summary *capture.Summary
-	decoder *capture.Decoder
 	binner  *bins.Binner
 	// gpus has an analyser for each Device.Index.
 	gpus map[int]*gpuAnalyser
 	// streams has the totals of each of the header's streams.
 	streams []*streamTotals
-	// events is nil unless Options.Events is set.
-	events *events
-	times  timeCheck
-	// dispatches logs the recording's own kernels, as opposed to imported ones.
+	times   timeCheck
+	// dispatches shows when kernels ran.
 	dispatches dispatchLogs
 	slice      capture.Batch
-	piece      bins.Piece
 	// overview is nil unless Options.Overview is set.
 	overview *zoom.Overview
 }
 
 // New returns an Analyser for a valid header. It fails if a metric of the header is malformed.
-// In its one pass, kernels and ranges get their times but no metrics.
-func New(header *capture.Header, o Options) (*Analyser, error) {
-	o.Window = o.Snap(header)
-	if o.Events == nil {
-		return newAnalyser(header, o, nil)
-	}
-	return newAnalyser(header, o, newEvents(header, o))
-}
-
-func newAnalyser(h *capture.Header, o Options, e *events) (*Analyser, error) {
+func New(h *capture.Header, o Options) (*Analyser, error) {
+	o.Window = o.Snap(h)
 	a := &Analyser{
-		header: h, options: o, events: e,
-		summary: capture.NewSummary(h), decoder: capture.NewDecoder(h),
-		gpus: map[int]*gpuAnalyser{}, streams: make([]*streamTotals, len(h.Streams)), times: newTimeCheck(),
-		dispatches: dispatchLogs{},
+		header: h, options: o, summary: capture.NewSummary(h), times: newTimeCheck(), dispatches: dispatchLogs{},
+		gpus: map[int]*gpuAnalyser{}, streams: make([]*streamTotals, len(h.Streams)),
 	}
 	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: o.Window}
 	if o.Live {
@@ -150,22 +134,13 @@ func (a *Analyser) Write(records ...capture.Record) error {
 	for _, record := range records {
 		var err error
 		switch r := record.(type) {
-		case *capture.Samples:
-			if !a.options.Borrowed && a.overlaps(r) {
-				err = a.decoder.Decode(r, a.addBatch)
-			}
+		case *capture.Samples: // which are only counted here
 		case *capture.Trace:
 			a.dispatches.add(a.options.Window.Events(a.header, r).Kernels)
-			if a.events != nil && !a.events.early {
-				err = a.events.Collect(r)
-			}
 		case *capture.Bins:
 			err = a.addBins(r)
 		case *capture.Results:
 			a.dispatches.addStored(r.Witnesses, a.options.Bounds(a.header))
-			if a.events != nil && !a.events.early {
-				err = a.events.Restore(r)
-			}
 		default:
 			a.times.addRecord(record)
 			err = a.binRecord(record)
@@ -186,24 +161,8 @@ func (a *Analyser) binRecord(record capture.Record) error {
 	return a.overview.Record(record)
 }
 
-// overlaps reports whether any of the samples may lie in the range.
-func (a *Analyser) overlaps(s *capture.Samples) bool {
-	line := a.header.Timeline(s)
-	return a.options.Bounds(a.header).Touches(line.Ns(s.StartTicks), line.Ns(s.LastTicks()))
-}
-
-func (a *Analyser) addBatch(b *capture.Batch) error {
-	a.binner.Prepare(&a.piece, b)
-	return a.Add(b, &a.piece)
-}
-
-// Add takes a batch and its piece, which any Binner with the same Window and no finer detail than XCCs can make.
+// Add takes a batch and its piece, from a bins.Decoder with the same Window.
 func (a *Analyser) Add(b *capture.Batch, piece *bins.Piece) error {
-	if a.options.Batches != nil {
-		if err := a.options.Batches(b); err != nil {
-			return err
-		}
-	}
 	a.times.addBatch(b)
 	if err := a.binner.Add(piece); err != nil {
 		return err
@@ -219,9 +178,6 @@ func (a *Analyser) Add(b *capture.Batch, piece *bins.Piece) error {
 	}
 	b = b.Slice(&a.slice, from, to)
 	a.streams[b.Stream].addBatch(b)
-	if a.events != nil && a.events.early {
-		return a.events.Add(b)
-	}
 	return nil
 }
 
@@ -240,12 +196,7 @@ func (a *Analyser) addBins(r *capture.Bins) error {
 func (a *Analyser) KindTimes(gpu int) [Kinds]int64 { return a.gpus[gpu].tracker.timeNs }
 
 // Close takes in the samples that were still waiting for those of other XCCs.
-func (a *Analyser) Close() error { return a.finish(context.Background()) }
-
-func (a *Analyser) finish(ctx context.Context) error {
-	if a.events != nil {
-		defer a.events.Close()
-	}
+func (a *Analyser) Close() error {
 	if err := a.binner.Close(); err != nil {
 		return err
 	}
@@ -257,29 +208,22 @@ func (a *Analyser) finish(ctx context.Context) error {
 	for _, g := range a.gpus {
 		g.judgeWindows(true)
 	}
-	switch {
-	case a.events == nil:
-		return nil
-	case a.events.early:
-		return a.events.Finish()
-	}
-	return a.events.Prepare(ctx, a.summary)
+	return nil
 }
 
-// Result returns the analysis of a closed Analyser. name is what the recording is called.
-func (a *Analyser) Result(name string) *Capture {
+// Result returns the analysis of a closed Analyser. name is what the recording is called, and accounts is what its
+// kernels and ranges were credited with.
+func (a *Analyser) Result(name string, accounts *ledger.Ledger) *Capture {
 	h, s := a.header, a.summary
 	c := &Capture{
 		Name: name, Host: h.Host, Rank: h.Rank, Application: append([]string{}, h.Application...),
 		Simulated: h.Simulated, Complete: s.Complete(), Samples: s.Samples, LostSamples: s.LostSamples,
 		StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, From: a.options.From, To: a.options.To,
-		Header: h, Events: &kernels.Result{}, Overview: a.overview,
+		Header: h, Overview: a.overview,
 	}
-	a.withdrawUncounted()
-	var kernelTimes map[int]map[string]Calls
-	if a.events != nil {
-		c.Events, kernelTimes = a.events.result(), a.events.timesByGPU()
-	}
+	a.withdrawUncounted(accounts)
+	c.Events = accounts.Result()
+	kernelTimes := timesByGPU(accounts)
 	if s.End != nil {
 		c.ExitStatus = s.End.Status
 		c.LengthNs = s.End.Ns - h.StartNs

@@ -16,8 +16,8 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -289,7 +289,7 @@ func TestOnlyTheRecordingDecidesItsFigures(t *testing.T) {
 	}
 	want := figures(analysis.ReadAll("run.spm", open))
 	for _, o := range []analysis.Options{
-		{Overview: true}, {Captures: 2}, {Captures: 5000}, {Events: &kernels.Options{Fold: true, MaxSpans: 100}},
+		{Overview: true}, {Captures: 2}, {Captures: 5000}, {Events: credit.Request{Fold: true, MaxSpans: 100}},
 	} {
 		source, _ := open()
 		if figures(analysis.Read(t.Context(), analysis.Input{Name: "run.spm", Source: source, Reopen: open},

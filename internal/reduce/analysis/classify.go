@@ -3,7 +3,7 @@ package analysis
 import (
 	"math"
 
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
@@ -69,7 +69,7 @@ func classify(w *window, before Kind) Kind {
 	}
 	limit, busiest := held.Limit(), held.Busiest()
 	switch busy := w.signals[verdict.SignalBusy]; {
-	case limit == kernels.VerdictBandwidth, limit == kernels.VerdictMemoryPath:
+	case limit == ledger.VerdictBandwidth, limit == ledger.VerdictMemoryPath:
 		// This holds even with no queue busy, because a DMA engine may be copying.
 		return Memory
 	case limit != "":

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // This file makes sure that time without samples, or with counters that stood still, is not taken for idle time.
@@ -57,19 +58,12 @@ func (g *gpuAnalyser) neverCounted() bool {
 }
 
 // withdrawUncounted withdraws all figures of the GPUs whose counters were not counting.
-func (a *Analyser) withdrawUncounted() {
-	logs := a.dispatches
-	if a.events != nil && a.events.imported != nil {
-		logs = a.events.imported
-	}
+func (a *Analyser) withdrawUncounted(accounts *ledger.Ledger) {
 	for index, g := range a.gpus {
-		g.dispatches = logs.of(index)
-		g.dead = g.neverCounted()
-		if g.dead {
+		g.dispatches = a.dispatches.of(index)
+		if g.dead = g.neverCounted(); g.dead {
 			g.cells.Clear()
-		}
-		if g.dead && a.events != nil {
-			a.events.Forget(index)
+			accounts.Forget(index)
 		}
 	}
 }

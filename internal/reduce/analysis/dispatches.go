@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // dispatchLogs has a log for each Device.Index.
 type dispatchLogs map[int]*dispatchLog
 
 // dispatchLog shows that kernels ran on a GPU: in which processes, and at some moments. That tells
-// counters that were not counting from an idle GPU. The kernels' times are in the result of package kernels.
+// counters that were not counting from an idle GPU. The kernels' times are in the ledger.
 type dispatchLog struct {
 	pids map[int]bool
 	// moments is an even sample of the middles of the kernels. Each kernel hashes to one element, which keeps
@@ -63,4 +64,16 @@ func (l *dispatchLog) ranIn(stretches []phaseSums) bool {
 		}
 	}
 	return false
+}
+
+// timesByGPU returns GPU.KernelTimes for each Device.Index.
+func timesByGPU(accounts *ledger.Ledger) map[int]map[string]Calls {
+	all := map[int]map[string]Calls{}
+	for _, t := range accounts.KernelTimes() {
+		if all[t.GPU] == nil {
+			all[t.GPU] = map[string]Calls{}
+		}
+		all[t.GPU][t.Name] = Calls{t.Calls, t.DurationNs}
+	}
+	return all
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
 
@@ -48,7 +48,7 @@ type Capture struct {
 	GPUs     []*GPU          `json:"-"`
 	Findings []Finding       `json:"-"`
 	// Events is the kernels and ranges, without verdicts. It is empty unless Options.Events asked for them.
-	Events *kernels.Result `json:"-"`
+	Events *ledger.Result `json:"-"`
 	// Overview is nil without Options.Overview.
 	Overview *zoom.Overview `json:"-"`
 	// Files names those that hold the recording. It is empty if the recording was not read from files.

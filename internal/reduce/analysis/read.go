@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/events"
 )
 
 // Input is a recording to be read.
@@ -14,7 +16,8 @@ type Input struct {
 	Name string
 	// Source is for the caller to close.
 	Source capture.Source
-	// Reopen gives the same records again. It is called only if Source is a file.
+	// Reopen gives the same records again. Samples can be credited to kernels only once all of those are known,
+	// which takes a pass of its own.
 	Reopen func() (capture.Source, error)
 	// Metrics, if not nil, takes the place of the header's.
 	Metrics []string
@@ -22,57 +25,74 @@ type Input struct {
 	Progress func(done, total int64)
 }
 
-// Read analyses a recording with its kernels and ranges. Samples can be credited to those only once
-// all are known, so they have metrics only if the recording can be read twice.
+// Read analyses a recording with its kernels and ranges.
 // If it is damaged part of the way through, Read returns both a result and an error.
 func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	h := *in.Source.Header()
 	if in.Metrics != nil {
 		h.Metrics = in.Metrics
 	}
-	if o.Events == nil {
-		o.Events = &kernels.Options{}
-	}
-	if err := o.Events.Check(&h); err != nil {
+	o.Window = o.Snap(&h)
+	request := o.Events
+	request.Window, request.Reopen = o.Window, in.Reopen
+	if err := request.Check(&h); err != nil {
 		return nil, fmt.Errorf("%s: %w", in.Name, err)
 	}
-	o.Window = o.Snap(&h)
-	twice := capture.Defer(in.Source)
-	if twice {
-		o.Events = new(*o.Events)
-		o.Events.Reopen = in.Reopen
+	imported := logImported(&request)
+	loaded, err := request.Load(ctx, &h)
+	if err != nil {
+		return nil, err
 	}
-	events := newEvents(&h, o)
-	defer events.Close()
-	events.unmeasured = "Kernels and ranges have no metrics, because a pipe cannot be read twice: " +
-		"save the capture as a file."
-	if twice {
-		whole, err := events.ReadEvents(ctx)
-		if err != nil {
-			return nil, err
-		}
-		events.early, o.samples = true, whole.Samples
-	}
-	a, err := newAnalyser(&h, o, events)
+	defer loaded.Close()
+	o.samples = loaded.Summary.Samples
+	a, err := New(&h, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.Name, err)
 	}
-	_, damage := capture.Copy(ctx, a, in.Source, func(*capture.Summary) {
-		if in.Progress != nil {
-			in.Progress(capture.Progress(in.Source))
-		}
-	})
+	damage := a.readSamples(ctx, in, loaded)
 	if damage != nil && !errors.Is(damage, capture.ErrDamaged) {
 		return nil, damage
 	}
-	if err := a.finish(ctx); err != nil {
+	if err := a.Close(); err != nil {
 		return nil, err
 	}
-	c := a.Result(in.Name)
+	accounts, err := loaded.Finish()
+	if err != nil {
+		return nil, err
+	}
+	if imported != nil {
+		a.dispatches = imported
+	}
+	c := a.Result(in.Name, accounts)
+	c.Events.Lanes = clip(loaded.Lanes, o.Bounds(&h))
 	if damage != nil {
 		c.Warn("damaged", "Only the part before the damage is analysed: %v", damage)
 	}
 	return c, damage
+}
+
+// readSamples makes the one pass over the samples, which the analysis and the crediting of kernels share.
+func (a *Analyser) readSamples(ctx context.Context, in Input, loaded *credit.Loaded) error {
+	decoder := bins.NewDecoder(a.header, a.options.Window)
+	add := func(b *capture.Batch, piece *bins.Piece) error {
+		if err := a.Add(b, piece); err != nil {
+			return err
+		}
+		return loaded.Add(b, piece)
+	}
+	_, err := capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
+		if s, ok := record.(*capture.Samples); ok {
+			if err := decoder.Decode(s, add); err != nil {
+				return err
+			}
+		}
+		return a.Write(record)
+	}), in.Source, func(*capture.Summary) {
+		if in.Progress != nil {
+			in.Progress(capture.Progress(in.Source))
+		}
+	})
+	return err
 }
 
 // ReadAll opens a recording and does a Read of all of it, as report does when it is given no flags.
@@ -85,65 +105,30 @@ func ReadAll(name string, open func() (capture.Source, error)) (*Capture, error)
 	return Read(context.Background(), Input{Name: name, Source: source, Reopen: open}, Options{})
 }
 
-// events is the kernels and ranges of an analysis.
-type events struct {
-	*kernels.Attributor
-	// early is set if the events were read before the samples, which can then be credited to them.
-	early bool
-	// reduced is set if the capture stores their metrics.
-	reduced bool
-	// unmeasured is the note for events that have no metrics.
-	unmeasured string
-	// imported logs the kernels of an imported trace, and is nil if there is none.
-	imported dispatchLogs
-	bounds   capture.Bounds
+// logImported has the kernels that a request imports logged as they are read. It returns nil if it imports none.
+func logImported(r *credit.Request) dispatchLogs {
+	if !r.Imported.Kernels {
+		return nil
+	}
+	logs, read := dispatchLogs{}, r.Imported.Read
+	r.Imported.Read = func(
+		ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
+	) ([]string, error) {
+		return read(ctx, h, whole, func(t *capture.Trace) error {
+			logs.add(r.Window.Events(h, t).Kernels)
+			return yield(t)
+		})
+	}
+	return logs
 }
 
-func newEvents(h *capture.Header, o Options) *events {
-	options := *o.Events
-	options.Window = o.Window
-	e := &events{
-		bounds: o.Bounds(h), reduced: h.Reduced(),
-		unmeasured: "For the metrics of kernels and ranges, save a .spm capture and give it to 'rocspm report'.",
-	}
-	if options.Imported.Kernels {
-		options.Imported.Read = func(
-			ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
-		) ([]string, error) {
-			e.imported = dispatchLogs{}
-			return o.Events.Imported.Read(ctx, h, whole, func(t *capture.Trace) error {
-				e.imported.add(o.Window.Events(h, t).Kernels)
-				return yield(t)
-			})
-		}
-	}
-	e.Attributor = kernels.New(h, options)
-	return e
-}
-
-func (e *events) result() *kernels.Result {
-	r := e.Result()
-	// The spans are cut, so that nothing is drawn outside the window.
-	for _, lane := range r.Lanes {
+// clip cuts the spans of a timeline at the edges of the window, outside which nothing is drawn.
+func clip(lanes []events.Lane, window capture.Bounds) []events.Lane {
+	for _, lane := range lanes {
 		for i := range lane.Spans {
 			s := &lane.Spans[i]
-			s.BeginNs, s.EndNs = max(s.BeginNs, e.bounds.FromNs), min(s.EndNs, e.bounds.ToNs)
+			s.BeginNs, s.EndNs = max(s.BeginNs, window.FromNs), min(s.EndNs, window.ToNs)
 		}
 	}
-	if !e.early && !e.reduced && len(r.Kernels) > 0 {
-		r.Notes = append(r.Notes, e.unmeasured)
-	}
-	return r
-}
-
-// timesByGPU returns GPU.KernelTimes for each Device.Index.
-func (e *events) timesByGPU() map[int]map[string]Calls {
-	all := map[int]map[string]Calls{}
-	e.EachKernel(func(gpu int, name string, calls, ns int64) {
-		if all[gpu] == nil {
-			all[gpu] = map[string]Calls{}
-		}
-		all[gpu][name] = all[gpu][name].Plus(Calls{calls, ns})
-	})
-	return all
+	return lanes
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // Calls is those of one kernel at one grid, or of one range, in one run.
@@ -70,7 +70,7 @@ func gridsByName(entries []job.Entry) map[string]grids {
 		}
 		shapes := e.Shapes
 		if len(shapes) == 0 {
-			shapes = []kernels.Shape{{Calls: e.Calls, DurationNs: e.DurationNs, StdNs: e.StdNs}}
+			shapes = []ledger.Shape{{Calls: e.Calls, DurationNs: e.DurationNs, StdNs: e.StdNs}}
 		}
 		for _, s := range shapes {
 			calls := all[e.Name][s.Grid]
@@ -144,7 +144,7 @@ func (c *Comparison) OfEntry(e *job.Entry, by string) Change {
 	case c == nil:
 	case e.Kind == job.RangeEvent:
 		return c.Ranges[e.Name]
-	case by == kernels.ByClass, by == kernels.ByOperator: // The calls of such a group are not alike.
+	case by == ledger.ByClass, by == ledger.ByOperator: // The calls of such a group are not alike.
 	case e.Grid == "":
 		return c.Kernels[e.Name]
 	default:

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // The codes of the caveats of a kernel or a range, besides PartlySampled.
@@ -45,7 +45,7 @@ func (e *Entry) CaveatWords() string {
 // imprecise reports whether a metric has a standard error that is worth showing.
 func (e *Entry) imprecise(d *analysis.Description) bool {
 	slight := max(preciseTo*math.Abs(e.Metrics.Get(d.Name)), preciseToPeak*d.HardwarePeak)
-	return e.Method == kernels.Fitted && e.Errors.Get(d.Name) > slight
+	return e.Method == ledger.Fitted && e.Errors.Get(d.Name) > slight
 }
 
 // Format writes the value of a series, which must be known, with its standard error if that is noticeable.
@@ -67,7 +67,7 @@ func (r *Run) entryCaveats(e *Entry, series []*analysis.Description) []Caveat {
 	if e.SampledNs == 0 { // It has no metrics to qualify.
 		return all
 	}
-	if e.Method == kernels.Fitted {
+	if e.Method == ledger.Fitted {
 		all = fitCaveats(e, series)
 	} else if e.Short > 0 && len(e.Inseparable) == 0 {
 		add(Blurred, "%s shorter than a sample, so its counts are mixed with those of other kernels.",

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
@@ -17,7 +17,7 @@ func Combine(captures ...*analysis.Capture) *Run {
 		Complete: true, Quality: []analysis.Finding{}, Notes: []analysis.Finding{}, Captures: captures, GPUs: []*analysis.GPU{},
 		Counters: map[string]uint64{}, TimeShare: map[analysis.Kind]analysis.Value{},
 	}
-	var events []*kernels.Result
+	var events []*ledger.Result
 	for _, c := range captures {
 		events = append(events, c.Events)
 		r.Simulated = r.Simulated || c.Simulated
@@ -60,13 +60,13 @@ func Combine(captures ...*analysis.Capture) *Run {
 	r.label()
 	r.Metrics = analysis.PoolMetrics(r.GPUs)
 	r.average()
-	r.addEvents(kernels.Merge(events...))
+	r.addEvents(ledger.Merge(events...))
 	r.findStraggler()
 	r.Caveats = r.runCaveats()
 	return r
 }
 
-func (r *Run) addEvents(merged *kernels.Result) {
+func (r *Run) addEvents(merged *ledger.Result) {
 	verdict.Diagnose(merged.Kernels, r.headers()...)
 	r.Marks, r.KernelNs, r.Gaps, r.EventNotes = merged.Marks, merged.KernelNs, merged.Gaps, merged.Notes
 	r.shortNames = map[string]string{}

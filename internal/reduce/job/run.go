@@ -13,7 +13,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
@@ -41,10 +42,10 @@ type Run struct {
 	TimeShare map[analysis.Kind]analysis.Value `json:"time_share"`
 	Kernels   []Entry                          `json:"kernels"`
 	Ranges    []Entry                          `json:"ranges"`
-	Marks     []kernels.Mark                   `json:"marks"`
+	Marks     []ledger.Mark                    `json:"marks"`
 	// KernelNs is the time of all kernels, whatever Filter says.
 	KernelNs  int64               `json:"kernel_ns"`
-	Gaps      []kernels.Gap       `json:"gaps,omitzero"`
+	Gaps      []ledger.Gap        `json:"gaps,omitzero"`
 	Filter    Filter              `json:"filter,omitzero"`
 	Straggler *Straggler          `json:"straggler"`
 	Captures  []*analysis.Capture `json:"captures"`
@@ -74,7 +75,7 @@ const (
 
 // Entry is the ranges of one name, or a group of kernels, as a run lists them.
 type Entry struct {
-	kernels.Entry
+	ledger.Entry
 	// Caveats says why its metrics may not be its own, or not exact.
 	Caveats []Caveat `json:"caveats"`
 
@@ -88,7 +89,7 @@ type Entry struct {
 type Filter struct {
 	Kernel string `json:"kernel,omitempty"`
 	Range  string `json:"range,omitempty"`
-	// By is one of kernels.Groupings, and empty for kernels.ByName.
+	// By is one of ledger.Groupings, and empty for ledger.ByName.
 	By string `json:"by,omitempty"`
 }
 
@@ -108,7 +109,7 @@ func (r *Run) ShortName(name string) string {
 	if short, listed := r.shortNames[name]; listed {
 		return short
 	}
-	return kernels.ShortName(name)
+	return symbol.ShortName(name)
 }
 
 // WindowNs returns the longest stretch that was judged as one, for phases and shares of time.
@@ -120,9 +121,9 @@ func (r *Run) WindowNs() int64 {
 	return ns
 }
 
-// Group regroups the kernels by one of kernels.Groupings.
+// Group regroups the kernels by one of ledger.Groupings.
 func (r *Run) Group(by string) {
-	var plain []kernels.Entry
+	var plain []ledger.Entry
 	for i := range r.Kernels {
 		plain = append(plain, r.Kernels[i].Entry)
 	}
@@ -137,12 +138,12 @@ func (r *Run) OfGPU(g *analysis.GPU) *Run {
 		Captures: []*analysis.Capture{g.Capture}, GPUs: []*analysis.GPU{g}, Series: r.Series, Filter: r.Filter,
 		KernelNs: events.KernelNs, shortNames: r.shortNames,
 	}
-	groups := verdict.Group(events.Kernels, cmp.Or(r.Filter.By, kernels.ByName), g.Capture.Header)
+	groups := verdict.Group(events.Kernels, cmp.Or(r.Filter.By, ledger.ByName), g.Capture.Header)
 	own.Kernels = own.newEntries(KernelEvent, groups)
 	return own
 }
 
-func (r *Run) newEntries(kind string, plain []kernels.Entry) []Entry {
+func (r *Run) newEntries(kind string, plain []ledger.Entry) []Entry {
 	entries, series := make([]Entry, len(plain)), r.SeriesByInterest()
 	for i := range plain {
 		e := &entries[i]

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
 // Straggler is the GPU that the others wait for.
@@ -46,9 +46,9 @@ func newCandidates(all []*analysis.GPU) (gpus []*candidate) {
 		c := &candidate{GPU: g, computing: tasks{}, collectives: tasks{}}
 		for name, calls := range g.KernelTimes {
 			if classes[name] == "" {
-				classes[name] = kernels.ClassOf(name)
+				classes[name] = symbol.ClassOf(name)
 			}
-			if classes[name] == kernels.ClassCollective {
+			if classes[name] == symbol.ClassCollective {
 				c.collectives[name] = calls
 			} else {
 				c.computing[name] = calls

@@ -11,9 +11,9 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
-	"github.com/rocspm/rocspm/internal/reduce/live"
 )
 
 const ms = time.Millisecond
@@ -94,16 +94,13 @@ func TestImportedKernelsNameTheStraggler(t *testing.T) {
 		trace.Kernels = append(trace.Kernels,
 			capture.Kernel{Name: "k", GPU: gpu, BeginNs: made.StartNs, EndNs: made.StartNs + ns})
 	}
-	imported := kernels.Imported{Kernels: true, Read: func(
+	imported := events.Imported{Kernels: true, Read: func(
 		_ context.Context, _ *capture.Header, _ *capture.Summary, yield func(*capture.Trace) error,
 	) ([]string, error) {
 		return nil, yield(&trace)
 	}}
-	a, err := analysis.New(h, analysis.Options{Events: &kernels.Options{Imported: imported}})
-	if err != nil || a.Write(records...) != nil || a.Close() != nil {
-		t.Fatal(err)
-	}
-	if s := job.Combine(a.Result("")).Straggler; s == nil || s.GPU != 1 {
+	c := made.Analyse(t, h, records, analysis.Options{Events: credit.Request{Imported: imported}})
+	if s := job.Combine(c).Straggler; s == nil || s.GPU != 1 {
 		t.Errorf("the straggler is %+v", s)
 	}
 }
@@ -122,24 +119,14 @@ func TestAStragglerIsNamedAfterAnyNumberOfOtherKernels(t *testing.T) {
 				capture.Kernel{Name: "gemm", GPU: gpu, BeginNs: made.StartNs + 1e6, EndNs: made.StartNs + 1e6 + ns})
 		}
 		h, records := r.Make()
-		monitor, err := live.New(h, live.Triggers{})
-		if err != nil || monitor.Write(records...) != nil || monitor.Close() != nil {
-			t.Fatal(err)
-		}
-		filtered, err := analysis.New(h, analysis.Options{Events: &kernels.Options{Filter: regexp.MustCompile("_7$")}})
-		if err != nil || filtered.Write(records...) != nil || filtered.Close() != nil {
-			t.Fatal(err)
-		}
+		filtered := analysis.Options{Events: credit.Request{Filter: regexp.MustCompile("_7$")}}
 		for how, c := range map[string]*analysis.Capture{
-			"in a report": made.Analyse(t, h, records, analysis.Options{}), "live": monitor.Result(""),
-			"with --kernel": filtered.Result(""),
+			"in a report":   made.Analyse(t, h, records, analysis.Options{}),
+			"with --kernel": made.Analyse(t, h, records, filtered),
 		} {
 			if s := job.Combine(c).Straggler; s == nil || s.GPU != 1 || !strings.Contains(s.Evidence[0], "1.50 times") {
 				t.Errorf("%s, after %d names, the straggler is %+v", how, names, s)
 			}
-		}
-		if busiest, _ := monitor.Busiest(1); busiest[0].Name != "gemm" {
-			t.Errorf("after %d names, the busiest kernel is %+v", names, busiest)
 		}
 	}
 }

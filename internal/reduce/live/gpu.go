@@ -26,8 +26,6 @@ type gpuMonitor struct {
 	amounts  []Amount
 	counters map[string]Amount
 	kernels  kernelTotals
-	// sinceStart has the calls of the kernels with the most time, for the closing summary.
-	sinceStart usages
 	// peaks has those of each second, the oldest first.
 	peaks []peaks
 
@@ -67,7 +65,6 @@ func newGPUMonitor(h *capture.Header, d *capture.Device) (*gpuMonitor, error) {
 		device: d, metrics: m, layout: bins.NewLayout(h, d.Index, bins.GPU),
 		pool: metrics.NewPool[float64](m.Set), approximate: map[string]string{},
 		amounts: make([]Amount, len(m.List)), counters: map[string]Amount{}, kernels: newKernelTotals(),
-		sinceStart: usages{},
 	}
 	for _, metric := range m.List {
 		if metric.Approximate != "" {

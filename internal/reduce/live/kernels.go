@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
 const (
@@ -34,7 +34,7 @@ func (s shortNames) of(name string) string {
 		if len(s) == maxNames {
 			clear(s)
 		}
-		short = text.Line(kernels.ShortName(name))
+		short = text.Line(symbol.ShortName(name))
 		s[strings.Clone(name)] = strings.Clone(short)
 	}
 	return short
@@ -48,19 +48,6 @@ func (all usages) add(name string, more Usage) {
 		name = OtherKernels
 	}
 	all[name] = Usage{all[name].Calls + more.Calls, all[name].Ns + max(more.Ns, 0)}
-}
-
-// addKeepingBusiest is add for totals over a long time. When there are too many names, the half with the
-// least time go to OtherKernels, so the kernels of a start-up cannot keep out those that follow.
-func (all usages) addKeepingBusiest(name string, more Usage) {
-	if _, ok := all[name]; !ok && len(all) >= maxNames {
-		list, _ := all.busiest(len(all))
-		for _, k := range list[maxNames/2:] {
-			delete(all, k.Name)
-			all.add(OtherKernels, k.Usage)
-		}
-	}
-	all.add(name, more)
 }
 
 // busiest returns some kernels, longest first, and the time of all.

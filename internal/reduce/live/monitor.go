@@ -23,7 +23,8 @@ const (
 	PeakAge = time.Minute
 )
 
-// Monitor is a capture.Sink. Only Snapshot may be called while another method runs.
+// Monitor takes records through Write, and decoded samples through Add, as an analysis.Analyser does.
+// Only Snapshot may be called while another method runs.
 type Monitor struct {
 	*analysis.Analyser
 	header  *capture.Header
@@ -37,13 +38,6 @@ type Monitor struct {
 
 // New returns a Monitor for a valid and final header.
 func New(h *capture.Header, triggers Triggers) (*Monitor, error) {
-	return newMonitor(h, triggers, false)
-}
-
-// NewBorrowing returns a Monitor that decodes nothing: after Write, the samples must also come to Add.
-func NewBorrowing(h *capture.Header, t Triggers) (*Monitor, error) { return newMonitor(h, t, true) }
-
-func newMonitor(h *capture.Header, triggers Triggers, borrows bool) (*Monitor, error) {
 	m := &Monitor{
 		header: h, summary: capture.NewSummary(h), gpus: map[int]*gpuMonitor{}, names: shortNames{},
 	}
@@ -54,13 +48,12 @@ func newMonitor(h *capture.Header, triggers Triggers, borrows bool) (*Monitor, e
 		}
 	}
 	options := analysis.Options{
-		Live: true, Borrowed: borrows, Blocks: func(b *bins.Block) { m.gpus[b.GPU].addBlock(b) },
+		Live: true, Blocks: func(b *bins.Block) { m.gpus[b.GPU].addBlock(b) },
 	}
 	if len(triggers.Conditions) > 0 {
 		if m.trigger, err = newTrigger(h, triggers); err != nil {
 			return nil, err
 		}
-		options.Batches = m.trigger.binner.Batch
 	}
 	if m.Analyser, err = analysis.New(h, options); err != nil {
 		return nil, err
@@ -93,35 +86,18 @@ func (m *Monitor) addKernels(kernels []capture.Kernel) {
 		if k := &kernels[i]; k.GPU >= 0 {
 			name, call := m.names.of(k.Name), Usage{Calls: 1, Ns: k.EndNs - k.BeginNs}
 			m.gpus[k.GPU].open.kernels.add(name, call)
-			m.gpus[k.GPU].sinceStart.addKeepingBusiest(name, call)
 		}
 	}
 }
 
-// Busiest returns the kernels that have had the most time since the start, and the time of all.
-func (m *Monitor) Busiest(most int) (_ []Kernel, ns int64) {
-	all := usages{}
-	for _, g := range m.gpus {
-		for name, usage := range g.sinceStart {
-			all[name] = Usage{all[name].Calls + usage.Calls, all[name].Ns + usage.Ns}
+// Add takes a batch and its piece, from a bins.Decoder without a window.
+func (m *Monitor) Add(b *capture.Batch, piece *bins.Piece) error {
+	if m.trigger != nil {
+		if err := m.trigger.binner.Add(piece); err != nil {
+			return err
 		}
 	}
-	return all.busiest(most)
-}
-
-// Result returns the analysis of a closed Monitor. It has no table of kernels, but it has their times for
-// the search for a straggler.
-func (m *Monitor) Result(name string) *analysis.Capture {
-	c := m.Analyser.Result(name)
-	for _, g := range c.GPUs {
-		g.KernelTimes = map[string]analysis.Calls{}
-		for kernel, usage := range m.gpus[g.Index].sinceStart {
-			if kernel != OtherKernels {
-				g.KernelTimes[kernel] = analysis.Calls{Count: usage.Calls, Ns: usage.Ns}
-			}
-		}
-	}
-	return c
+	return m.Analyser.Add(b, piece)
 }
 
 // Tick makes a new Snapshot, as of a CLOCK_BOOTTIME. Call it several times a second.

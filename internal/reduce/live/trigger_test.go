@@ -70,7 +70,7 @@ func TestATriggersLimitMustSuitItsMetric(t *testing.T) {
 			Conditions: []Condition{c}, Window: time.Millisecond, Fire: func(n capture.Note) { got = n.Text },
 		})
 		if err == nil {
-			err = m.Write(records...)
+			made.Feed(t, m, h, records...)
 		}
 		if err != nil {
 			got = err.Error()

@@ -31,7 +31,9 @@ func Demangle(name string) (plain string) {
 			plain = name
 		}
 	}()
-	plain, err := demangle.ToString(name, demangle.MaxLength(maxPrintBits))
+	// With -fgpu-rdc, a kernel of internal linkage gets a suffix that the demangler does not know.
+	symbol, _, _ := strings.Cut(name, ".intern.")
+	plain, err := demangle.ToString(symbol, demangle.MaxLength(maxPrintBits))
 	if err != nil || plain == "" || len(plain) >= 1<<maxPrintBits {
 		return name
 	}

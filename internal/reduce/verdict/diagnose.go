@@ -7,7 +7,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
 // The thresholds that only kernels are judged by. The rest are in signal.go.
@@ -25,7 +26,7 @@ const (
 )
 
 // Diagnose gives each kernel its Diagnosis. The headers are those of the captures that they ran in.
-func Diagnose(entries []kernels.Entry, headers ...*capture.Header) {
+func Diagnose(entries []ledger.Entry, headers ...*capture.Header) {
 	var redefined []string
 	wraps, estimated := false, false
 	for _, h := range headers {
@@ -41,14 +42,14 @@ func Diagnose(entries []kernels.Entry, headers ...*capture.Header) {
 	}
 	for i := range entries {
 		k := &kernelFacts{Entry: &entries[i], redefined: redefined, wraps: wraps, pathEstimated: estimated}
-		k.Diagnosis = &kernels.Diagnosis{Evidence: []string{}, Advice: []string{}}
+		k.Diagnosis = &ledger.Diagnosis{Evidence: []string{}, Advice: []string{}}
 		k.diagnose()
 	}
 }
 
 // kernelFacts is what is known of a kernel that is being diagnosed. Its figures are NaN where they are unknown.
 type kernelFacts struct {
-	*kernels.Entry
+	*ledger.Entry
 	// redefined names the metrics to which the user has given another meaning.
 	redefined []string
 	// wraps is set if the counts of block SQ may have wrapped.
@@ -57,7 +58,7 @@ type kernelFacts struct {
 	pathEstimated bool
 
 	// shape is the grid that has most of the kernel's time.
-	shape   kernels.Shape
+	shape   ledger.Shape
 	signals Signals
 	// uncertain is set if some signal has a large standard error.
 	uncertain bool
@@ -83,10 +84,10 @@ func (k *kernelFacts) diagnose() {
 	k.measure()
 	k.Verdict = k.judge()
 	k.explain()
-	if k.Class != kernels.ClassCollective {
+	if k.Class != symbol.ClassCollective {
 		k.remark()
 	}
-	if k.Verdict != "" && k.Verdict != kernels.VerdictTooShort {
+	if k.Verdict != "" && k.Verdict != ledger.VerdictTooShort {
 		ns := int64(k.headroom() * float64(k.DurationNs))
 		k.HeadroomNs = &ns
 	}
@@ -140,29 +141,29 @@ func (k *kernelFacts) impossible() bool {
 
 // separated reports whether the fit has told a kernel's counts from its neighbours'.
 func (k *kernelFacts) separated() bool {
-	return k.Method == kernels.Fitted && len(k.Inseparable) == 0 && !k.uncertain
+	return k.Method == ledger.Fitted && len(k.Inseparable) == 0 && !k.uncertain
 }
 
 // judge returns the first verdict that holds, or none if a rule on the way lacks its counters.
-func (k *kernelFacts) judge() kernels.Verdict {
+func (k *kernelFacts) judge() ledger.Verdict {
 	limit, short := k.signals.Limit(), k.meanNs() < 2*k.IntervalNs
 	switch {
-	case k.overlaps(), k.Class == kernels.ClassCollective:
+	case k.overlaps(), k.Class == symbol.ClassCollective:
 		return ""
 	case short && (!k.separated() || limit == "" && k.meanNs() < rampNs):
-		return kernels.VerdictTooShort
+		return ledger.VerdictTooShort
 	case k.impossible():
 		return ""
 	case k.shape.Workgroups > 0 && k.shape.Workgroups < int64(k.Device.CUs) && k.mostActive() < BoundFrom:
-		return kernels.VerdictSmallGrid
+		return ledger.VerdictSmallGrid
 	case limit != "":
 		return limit
 	case !k.signals.complete() || math.IsNaN(k.signals[SignalPath]) || math.IsNaN(k.blocked):
 		return ""
 	case k.blocked >= blockedFrom:
-		return kernels.VerdictLatency
+		return ledger.VerdictLatency
 	}
-	return kernels.VerdictMixed
+	return ledger.VerdictMixed
 }
 
 // mostActive returns the share of time in which CUs hold waves, or else the most that the grids allow.
@@ -185,7 +186,7 @@ func (k *kernelFacts) headroom() float64 {
 	work := k.signals
 	work[SignalLDS] *= 1 - orZero(k.conflicts)
 	busiest := work.Busiest()
-	if k.Verdict == kernels.VerdictSmallGrid {
+	if k.Verdict == ledger.VerdictSmallGrid {
 		busiest = max(busiest, k.mostActive())
 	}
 	return min(max(1-busiest, 0), 1)

@@ -7,31 +7,32 @@ import (
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
 // streaming is 100 calls of 100 us at three quarters of the peak bandwidth.
-func streaming() kernels.Entry {
-	return kernels.Entry{
-		Calls: 100, DurationNs: 1e7, SampledNs: 1e7, IntervalNs: 16_000, Method: kernels.Shared,
+func streaming() ledger.Entry {
+	return ledger.Entry{
+		Calls: 100, DurationNs: 1e7, SampledNs: 1e7, IntervalNs: 16_000, Method: ledger.Shared,
 		Device: &capture.Device{Target: "gfx942", CUs: 100, ClockHz: 2e9, Bandwidth: 4e12},
-		Metrics: kernels.Values{
+		Metrics: ledger.Values{
 			"memory_bandwidth": 3e12, "mfma_util": 0, "valu_util": 0.1, "lds_util": 0, "vmem_util": 0.5,
 			"cu_util": 1, "wave_wait_share": 0.9, "waves_per_active_cu": 8,
 		},
-		Shapes: []kernels.Shape{{
+		Shapes: []ledger.Shape{{
 			DurationNs: 1e7, Workgroups: 5000, WorkgroupSize: 256, Resources: capture.Resources{VGPRs: 32},
 		}},
 	}
 }
 
 func TestDiagnose(t *testing.T) {
-	type entry = kernels.Entry
+	type entry = ledger.Entry
 	slow := func(e *entry) { e.Metrics["memory_bandwidth"] = 1e12 }
-	fitted := func(e *entry) { e.Calls, e.Method = 2000, kernels.Fitted }
+	fitted := func(e *entry) { e.Calls, e.Method = 2000, ledger.Fitted }
 	for name, c := range map[string]struct {
 		change   func(*entry)
-		verdict  kernels.Verdict
+		verdict  ledger.Verdict
 		headroom float64 // of its time; -1 for none
 		words    string
 	}{
@@ -41,11 +42,11 @@ func TestDiagnose(t *testing.T) {
 		"at no limit":      {func(e *entry) { fitted(e); slow(e) }, "too_short", -1, "Fuse"},
 		"inseparable":      {func(e *entry) { fitted(e); e.Inseparable = []string{"x"} }, "too_short", -1, "mixed"},
 		"ill fitted": {
-			func(e *entry) { fitted(e); e.Errors = kernels.Values{"memory_bandwidth": 1e12} }, "too_short", -1, "mixed",
+			func(e *entry) { fitted(e); e.Errors = ledger.Values{"memory_bandwidth": 1e12} }, "too_short", -1, "mixed",
 		},
 		"overlapped":      {func(e *entry) { e.Overlapped = 50 }, "", -1, "50 of its 100 calls"},
 		"once overlapped": {func(e *entry) { e.Overlapped = 1 }, "bandwidth", 0.25, "1 of its 100 calls"},
-		"collective":      {func(e *entry) { e.Class = kernels.ClassCollective }, "", -1, "straggler"},
+		"collective":      {func(e *entry) { e.Class = symbol.ClassCollective }, "", -1, "straggler"},
 		"unsampled":       {func(e *entry) { e.Device, e.SampledNs = nil, 0 }, "", -1, "No samples"},
 		"corrupt":         {func(e *entry) { e.Metrics["mfma_util"] = 900 }, "", -1, "--self-test"},
 		"unknown board":   {func(e *entry) { e.Device.Bandwidth = 0 }, "", -1, "peak bandwidth"},
@@ -82,7 +83,7 @@ func TestNoVerdictRestsOnRedefinedOrWrappedMetrics(t *testing.T) {
 			{Interval: 32768, Columns: []capture.Column{{Wraps: true, MaxPerCycle: 40}}},
 		}},
 	} {
-		entries := []kernels.Entry{streaming()}
+		entries := []ledger.Entry{streaming()}
 		entries[0].Metrics["memory_bandwidth"], entries[0].Metrics["mfma_util"] = 0, 0.9
 		Diagnose(entries, h)
 		if d := entries[0].Diagnosis; d.Verdict != "" || !strings.Contains(d.Advice[0], want) {

@@ -7,19 +7,19 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
-// Group regroups kernels by one of kernels.Groupings, and gives each group its Diagnosis. The headers are
+// Group regroups kernels by one of ledger.Groupings, and gives each group its Diagnosis. The headers are
 // those of the captures that they ran in.
-func Group(entries []kernels.Entry, by string, headers ...*capture.Header) []kernels.Entry {
-	groups := kernels.Group(entries, by)
+func Group(entries []ledger.Entry, by string, headers ...*capture.Header) []ledger.Entry {
+	groups := ledger.Group(entries, by)
 	Diagnose(groups, headers...)
-	if by != kernels.ByClass && by != kernels.ByOperator {
+	if by != ledger.ByClass && by != ledger.ByOperator {
 		return groups
 	}
 	for i := range groups {
-		if members := kernels.Group(groups[i:i+1], kernels.ByGrid); len(members) > 1 {
+		if members := ledger.Group(groups[i:i+1], ledger.ByGrid); len(members) > 1 {
 			Diagnose(members, headers...)
 			groups[i].Diagnosis = prevailing(members)
 		}
@@ -29,8 +29,8 @@ func Group(entries []kernels.Entry, by string, headers ...*capture.Header) []ker
 
 // prevailing judges unlike kernels by the verdict that has most of their time, since the mean of
 // two that are at different limits is at none. The longest kernel with that verdict gives the evidence and the advice.
-func prevailing(members []kernels.Entry) *kernels.Diagnosis {
-	times := map[kernels.Verdict]int64{}
+func prevailing(members []ledger.Entry) *ledger.Diagnosis {
+	times := map[ledger.Verdict]int64{}
 	var allNs, headroomNs int64
 	for _, m := range members {
 		times[m.Verdict] += m.DurationNs
@@ -39,7 +39,7 @@ func prevailing(members []kernels.Entry) *kernels.Diagnosis {
 			headroomNs += *m.HeadroomNs
 		}
 	}
-	longest := slices.MaxFunc(members, func(a, b kernels.Entry) int {
+	longest := slices.MaxFunc(members, func(a, b ledger.Entry) int {
 		return cmp.Or(cmp.Compare(times[a.Verdict], times[b.Verdict]), cmp.Compare(a.DurationNs, b.DurationNs))
 	})
 	d := *longest.Diagnosis

@@ -3,7 +3,7 @@ package verdict
 import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // What a compute unit has.
@@ -27,28 +27,28 @@ func ldsOf(target string) (size, step, banks int64) {
 }
 
 // occupancyLimit returns how much of a kernel fits on a compute unit, or nil if that is unknown.
-func occupancyLimit(target string, workgroupSize int, r capture.Resources) *kernels.Occupancy {
+func occupancyLimit(target string, workgroupSize int, r capture.Resources) *ledger.Occupancy {
 	if r.VGPRs == 0 || workgroupSize <= 0 {
 		return nil
 	}
 	waves := bins.CeilDiv(int64(workgroupSize), lanes)
-	limit := &kernels.Occupancy{Workgroups: simds * slotsPerSIMD / waves, By: kernels.LimitSlots}
+	limit := &ledger.Occupancy{Workgroups: simds * slotsPerSIMD / waves, By: ledger.LimitSlots}
 	lower := func(workgroups int64, by string) {
 		if workgroups < limit.Workgroups {
 			limit.Workgroups, limit.By = workgroups, by
 		}
 	}
 	registers := bins.CeilDiv(int64(r.VGPRs)+int64(r.AGPRs), vgprStep) * vgprStep
-	lower(simds*(laneVGPRs/registers)/waves, kernels.LimitVGPRs)
+	lower(simds*(laneVGPRs/registers)/waves, ledger.LimitVGPRs)
 	if r.SGPRs > mostSGPRs {
-		lower(simds*(slotsPerSIMD-1)/waves, kernels.LimitSGPRs)
+		lower(simds*(slotsPerSIMD-1)/waves, ledger.LimitSGPRs)
 	}
 	if size, step, _ := ldsOf(target); r.LDSBytes > 0 {
 		byLDS := size / (bins.CeilDiv(int64(r.LDSBytes), step) * step)
-		if byLDS == limit.Workgroups && limit.By != kernels.LimitSlots {
-			limit.By += " and " + kernels.LimitLDS
+		if byLDS == limit.Workgroups && limit.By != ledger.LimitSlots {
+			limit.By += " and " + ledger.LimitLDS
 		}
-		lower(byLDS, kernels.LimitLDS)
+		lower(byLDS, ledger.LimitLDS)
 	}
 	// The kernel cannot fit, and yet it ran, so the trace is wrong.
 	if limit.Workgroups == 0 {

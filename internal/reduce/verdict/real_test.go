@@ -11,7 +11,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -70,7 +70,7 @@ func (k *realKernel) seconds() float64 {
 }
 
 // metrics evaluates the counters of a preset, or all for "".
-func (k *realKernel) metrics(t *testing.T, preset string) kernels.Values {
+func (k *realKernel) metrics(t *testing.T, preset string) ledger.Values {
 	t.Helper()
 	names := slices.Sorted(maps.Keys(k.Counters))
 	for _, p := range metrics.Presets(k.device.Target) {
@@ -90,7 +90,7 @@ func (k *realKernel) metrics(t *testing.T, preset string) kernels.Values {
 	}
 	pool := metrics.NewPool[float64](set)
 	pool.Eval(1, func(int) *metrics.Counts[float64] { return counts })
-	values := kernels.Values{}
+	values := ledger.Values{}
 	for i, m := range pool.List {
 		values[m.Name] = pool.Values(i)[0]
 		// The counts are of several runs, and their ratios can be off by a tenth.
@@ -102,12 +102,12 @@ func (k *realKernel) metrics(t *testing.T, preset string) kernels.Values {
 }
 
 // diagnosis is that under samples of 8 us.
-func (k *realKernel) diagnosis(t *testing.T, preset string) *kernels.Diagnosis {
+func (k *realKernel) diagnosis(t *testing.T, preset string) *ledger.Diagnosis {
 	t.Helper()
-	entries := []kernels.Entry{{
+	entries := []ledger.Entry{{
 		Calls: 1, DurationNs: k.DurationNs, SampledNs: k.DurationNs, Metrics: k.metrics(t, preset),
-		Device: &k.device, IntervalNs: 8000, Method: kernels.Shared,
-		Shapes: []kernels.Shape{{
+		Device: &k.device, IntervalNs: 8000, Method: ledger.Shared,
+		Shapes: []ledger.Shape{{
 			DurationNs: k.DurationNs, Workgroups: int64(k.Grid / k.Workgroup), WorkgroupSize: k.Workgroup,
 			Resources: capture.Resources{
 				VGPRs: k.VGPRs, SGPRs: k.SGPRs, LDSBytes: k.LDSBytes, ScratchBytes: k.ScratchBytes,

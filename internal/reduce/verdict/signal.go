@@ -11,7 +11,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // Signal is a figure that a kernel or a stretch of time is judged by.
@@ -60,15 +60,15 @@ const (
 // unit is a part of the GPU whose peak can be the limit.
 type unit struct {
 	signal  Signal
-	verdict kernels.Verdict
+	verdict ledger.Verdict
 	name    string
 }
 
 var units = [...]unit{
-	{SignalBandwidth, kernels.VerdictBandwidth, "bandwidth"},
-	{SignalMatrix, kernels.VerdictMatrix, "matrix"},
-	{SignalVector, kernels.VerdictVector, "vector"},
-	{SignalLDS, kernels.VerdictLDS, "LDS"},
+	{SignalBandwidth, ledger.VerdictBandwidth, "bandwidth"},
+	{SignalMatrix, ledger.VerdictMatrix, "matrix"},
+	{SignalVector, ledger.VerdictVector, "vector"},
+	{SignalLDS, ledger.VerdictLDS, "LDS"},
 }
 
 // byLoad returns the units, the busiest first and the unknown last.
@@ -88,12 +88,12 @@ func (s *Signals) complete() bool {
 
 // Limit returns the unit that sets the pace, if any does. The memory path is also busy while it waits
 // for the others, so it is the limit only when none of them is.
-func (s *Signals) Limit() kernels.Verdict {
+func (s *Signals) Limit() ledger.Verdict {
 	if busiest := s.byLoad()[0]; s[busiest.signal] >= BoundFrom {
 		return busiest.verdict
 	}
 	if s.complete() && s[SignalPath] >= pathFrom {
-		return kernels.VerdictMemoryPath
+		return ledger.VerdictMemoryPath
 	}
 	return ""
 }

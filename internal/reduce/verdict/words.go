@@ -8,7 +8,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
 // The thresholds of advice.
@@ -39,26 +40,26 @@ func (k *kernelFacts) explain() {
 	case "":
 		k.explainNone()
 		return
-	case kernels.VerdictTooShort:
+	case ledger.VerdictTooShort:
 		k.explainShort()
 		return
-	case kernels.VerdictSmallGrid:
+	case ledger.VerdictSmallGrid:
 		k.noteEmptyCUs()
 		k.advisef("Use smaller tiles or split the reduction, so that each of the %d CUs gets several workgroups.",
 			k.Device.CUs)
-	case kernels.VerdictMatrix:
+	case ledger.VerdictMatrix:
 		k.explainMatrix()
-	case kernels.VerdictVector:
+	case ledger.VerdictVector:
 		k.explainVector()
-	case kernels.VerdictLDS:
+	case ledger.VerdictLDS:
 		k.explainLDS()
-	case kernels.VerdictBandwidth:
+	case ledger.VerdictBandwidth:
 		load := k.signals[SignalBandwidth]
 		k.notef("It moves %s, %s of the peak bandwidth.",
 			text.SI(load*k.Device.Bandwidth, "B/s"), text.WholePercent(load))
 		k.advisef("Move fewer bytes: fuse it with its neighbours, narrow the type, or tile for reuse. " +
 			"Good streaming kernels reach 70 to 96%% of the peak.")
-	case kernels.VerdictMemoryPath:
+	case ledger.VerdictMemoryPath:
 		busy := text.WholePercent(k.signals[SignalPath])
 		if k.pathEstimated {
 			busy = "an estimated " + busy
@@ -67,9 +68,9 @@ func (k *kernelFacts) explain() {
 			busy, text.WholePercent(k.signals[SignalBandwidth]))
 		k.advisef("Coalesce scattered accesses or stage them through LDS, and widen narrow ones.")
 		k.advisef("To tell which, record -e l2_requests_per_access: over 16 is scattered, and near 1 is narrow.")
-	case kernels.VerdictLatency:
+	case ledger.VerdictLatency:
 		k.explainLatency()
-	case kernels.VerdictMixed:
+	case ledger.VerdictMixed:
 		top := k.signals.byLoad()
 		k.notef("No unit reaches %s, and waves are blocked %s of their time.",
 			text.WholePercent(BoundFrom), text.WholePercent(k.blocked))
@@ -105,7 +106,7 @@ func (k *kernelFacts) explainNone() {
 	}
 	redefined := slices.IndexFunc(needed, func(name string) bool { return slices.Contains(k.redefined, name) })
 	switch {
-	case k.Class == kernels.ClassCollective:
+	case k.Class == symbol.ClassCollective:
 		k.notef("A collective waits for other GPUs and their links, which this GPU's counters do not show.")
 		k.advisef("Look for a straggler, overlap it with computation, or send fewer bytes.")
 		return
@@ -206,17 +207,17 @@ func (k *kernelFacts) explainLatency() {
 }
 
 var lessOf = strings.NewReplacer(
-	kernels.LimitVGPRs, "fewer VGPRs", kernels.LimitSGPRs, "fewer SGPRs", kernels.LimitLDS, "less LDS")
+	ledger.LimitVGPRs, "fewer VGPRs", ledger.LimitSGPRs, "fewer SGPRs", ledger.LimitLDS, "less LDS")
 
 // atOnce returns the workgroups that the GPU can hold. The occupancy must be known.
 func (k *kernelFacts) atOnce() int64 { return k.Occupancy.Workgroups * int64(k.Device.CUs) }
 
 // remark adds what is worth knowing whatever the verdict.
 func (k *kernelFacts) remark() {
-	if k.Verdict != kernels.VerdictSmallGrid && k.Verdict != kernels.VerdictTooShort {
+	if k.Verdict != ledger.VerdictSmallGrid && k.Verdict != ledger.VerdictTooShort {
 		k.remarkTail()
 	}
-	own := !k.overlaps() && !k.impossible() && (k.Verdict != kernels.VerdictTooShort || k.separated())
+	own := !k.overlaps() && !k.impossible() && (k.Verdict != ledger.VerdictTooShort || k.separated())
 	if clock := k.metric("shader_clock"); own && clock < lowClockBelow*k.Device.ClockHz {
 		k.notef("The clock is %s, %s of its peak: the power cap is the likely cause.",
 			text.SI(clock, "Hz"), text.WholePercent(clock/k.Device.ClockHz))
@@ -263,13 +264,13 @@ func (k *kernelFacts) remarkTail() {
 
 func (k *kernelFacts) remarkOccupancy() {
 	limit, r := k.Occupancy, k.shape.Resources
-	if limit == nil || limit.By == kernels.LimitSlots {
+	if limit == nil || limit.By == ledger.LimitSlots {
 		return
 	}
 	causes := strings.NewReplacer(
-		kernels.LimitVGPRs, fmt.Sprintf("%d VGPRs", r.VGPRs+r.AGPRs),
-		kernels.LimitSGPRs, fmt.Sprintf("%d SGPRs", r.SGPRs),
-		kernels.LimitLDS, fmt.Sprintf("%d bytes of LDS", r.LDSBytes),
+		ledger.LimitVGPRs, fmt.Sprintf("%d VGPRs", r.VGPRs+r.AGPRs),
+		ledger.LimitSGPRs, fmt.Sprintf("%d SGPRs", r.SGPRs),
+		ledger.LimitLDS, fmt.Sprintf("%d bytes of LDS", r.LDSBytes),
 	).Replace(limit.By)
 	harm := ""
 	if k.signals.Busiest() >= BoundFrom {

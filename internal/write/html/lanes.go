@@ -6,7 +6,8 @@ import (
 	"strconv"
 
 	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
 // lanes is the kernels, ranges and marks of a capture.
@@ -42,10 +43,10 @@ func NameID(kernel bool, name string) string {
 }
 
 // Lanes returns what a served page takes, as JSON, for the events of a capture that started at startNs.
-func Lanes(all []kernels.Lane, startNs int64) any { return newLanes(all, startNs, 1) }
+func Lanes(all []events.Lane, startNs int64) any { return newLanes(all, startNs, 1) }
 
 // newLanes joins so many spans at a time.
-func newLanes(all []kernels.Lane, startNs int64, join int) lanes {
+func newLanes(all []events.Lane, startNs int64, join int) lanes {
 	type key struct {
 		kernel bool
 		name   string
@@ -57,17 +58,17 @@ func newLanes(all []kernels.Lane, startNs int64, join int) lanes {
 			positions[k] = int64(len(out.Names))
 			text := k.name
 			if k.kernel {
-				text = kernels.ShortName(text)
+				text = symbol.ShortName(text)
 			}
 			out.Names = append(out.Names, spanName{NameID(k.kernel, k.name), term.Shorten(text, 120)})
 		}
 		return positions[k]
 	}
 	for _, from := range all {
-		l := lane{from.Title, from.Kind == kernels.KernelLane, from.GPU, from.PID, []int64{}}
+		l := lane{from.Title, from.Kind == events.KernelLane, from.GPU, from.PID, []int64{}}
 		end := startNs
 		for spans := range slices.Chunk(from.Spans, join) {
-			s := kernels.JoinSpans(spans)
+			s := events.JoinSpans(spans)
 			if s.Mixed {
 				s.Count = -s.Count
 			}

@@ -10,7 +10,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -47,9 +47,9 @@ type row struct {
 }
 
 type fold struct {
-	Offsets []int64                   `json:"offsets"`
-	Mean    map[string]kernels.Series `json:"mean"`
-	Spread  map[string]kernels.Series `json:"spread"`
+	Offsets []int64                  `json:"offsets"`
+	Mean    map[string]ledger.Series `json:"mean"`
+	Spread  map[string]ledger.Series `json:"spread"`
 }
 
 func wholeScope(r *report.Report, b budget) *scope {
@@ -173,11 +173,11 @@ func tableSeries(r *report.Report) (picked []analysis.Description) {
 	return picked
 }
 
-func newFold(from *kernels.Fold) *fold {
+func newFold(from *ledger.Fold) *fold {
 	if from == nil || len(from.OffsetNs) == 0 {
 		return nil
 	}
-	f := &fold{from.OffsetNs, map[string]kernels.Series{}, map[string]kernels.Series{}}
+	f := &fold{from.OffsetNs, map[string]ledger.Series{}, map[string]ledger.Series{}}
 	for _, name := range pickLeading(slices.Sorted(maps.Keys(from.Metrics)), len(headline)) {
 		f.Mean[name], f.Spread[name] = from.Metrics[name], from.Spread[name]
 	}

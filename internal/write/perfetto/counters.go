@@ -52,11 +52,9 @@ func (k *Sink) addGPU(d *capture.Device) error {
 	for _, name := range turnTracks(k.header, d.Index) {
 		g.turns = append(g.turns, counterTrack{name: name, unit: "%", scale: 100})
 	}
-	if c := k.options.Capture; c != nil {
-		g.neverCounted = slices.ContainsFunc(c.GPUs, func(a *analysis.GPU) bool {
-			return a.Index == d.Index && a.NeverCounted()
-		})
-	}
+	g.neverCounted = slices.ContainsFunc(k.options.Capture.GPUs, func(a *analysis.GPU) bool {
+		return a.Index == d.Index && a.NeverCounted()
+	})
 	k.gpus[d.Index] = g
 	return nil
 }

@@ -21,8 +21,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/grid"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -256,11 +256,11 @@ func (t *jsonWriter) host(c *analysis.Capture, shift int64) {
 	}
 }
 
-func (t *jsonWriter) lane(pid int, lane *kernels.Lane, shift int64) {
+func (t *jsonWriter) lane(pid int, lane *events.Lane, shift int64) {
 	tid := t.thread(pid, lane.Title)
 	category := [...]string{"kernel", "range", "mark"}[lane.Kind]
 	for i := 0; i < len(lane.Spans); i += t.coarse {
-		s := kernels.JoinSpans(lane.Spans[i:min(i+t.coarse, len(lane.Spans))])
+		s := events.JoinSpans(lane.Spans[i:min(i+t.coarse, len(lane.Spans))])
 		if next := i + t.coarse; next < len(lane.Spans) {
 			s.EndNs = max(min(s.EndNs, lane.Spans[next].BeginNs-apart), s.BeginNs)
 		}
@@ -271,14 +271,14 @@ func (t *jsonWriter) lane(pid int, lane *kernels.Lane, shift int64) {
 				name = s.Name + " and others (merged)"
 			}
 			t.slice(pid, tid, category, name, s.BeginNs+shift, s.EndNs+shift, map[string]any{"events": s.Count})
-		case lane.Kind == kernels.MarkLane:
+		case lane.Kind == events.MarkLane:
 			t.event(event{
 				Name: term.Shorten(s.Name, maxName), Category: category, Type: "i", Scope: "t",
 				PID: pid, TID: tid, Time: micros(s.BeginNs + shift),
 			})
 		default:
 			var args map[string]any
-			if lane.Kind == kernels.KernelLane {
+			if lane.Kind == events.KernelLane {
 				args = t.kernels[s.Name].arguments()
 			}
 			t.slice(pid, tid, category, s.Name, s.BeginNs+shift, s.EndNs+shift, args)

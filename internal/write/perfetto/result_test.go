@@ -14,7 +14,7 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/testenv"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
@@ -29,7 +29,7 @@ func bothTraces(t *testing.T, h *capture.Header, records []capture.Record) (*rep
 	reopen := func() (capture.Source, error) { return ingest.Open(saved) }
 	var stream, whole bytes.Buffer
 	sink, err := NewStream(&stream).Add(h,
-		Options{Events: kernels.Options{Reopen: reopen}, Report: r, Capture: r.Captures[0]})
+		Options{Events: credit.Request{Reopen: reopen}, Report: r, Capture: r.Captures[0]})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -18,8 +18,8 @@ type Options struct {
 	Every time.Duration
 	// Metrics is all of the user's, as name=expression.
 	Metrics []string
-	// Events has the window too. Without its Reopen, kernels get no metrics.
-	Events kernels.Options
+	// Events has the window too. Its Reopen gives the kernels their metrics.
+	Events credit.Request
 	// Report is the finished report on all the captures of the stream, and Capture is this one's part of it.
 	Report  *report.Report
 	Capture *analysis.Capture
@@ -42,7 +42,7 @@ type Sink struct {
 	// host is the track of the host's process, or 0 until there is one.
 	host uint64
 
-	kernels *kernels.Events
+	kernels *credit.Listing
 	// judgements has what the report says of each kernel's name.
 	judgements map[string]judgement
 	others     otherEvents
@@ -74,10 +74,8 @@ func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
 	}
 	k.binner = bins.New(h, bins.Options{Every: o.Every, Detail: bins.GPU, Window: o.Events.Window}, k.addBlock)
 	k.decode = capture.Batches(h, k.binner.Batch)
-	k.kernels = kernels.NewEvents(h, k.eventOptions())
-	if o.Report != nil {
-		k.judgements = judgements(o.Report)
-	}
+	k.kernels = credit.NewListing(h, k.eventOptions())
+	k.judgements = judgements(o.Report)
 	k.others.spans.Tie = outerFirst
 	return k, nil
 }
@@ -140,10 +138,6 @@ func (k *Sink) CloseContext(ctx context.Context) error {
 // writeCaveats writes those of the report, with the first capture.
 func (k *Sink) writeCaveats() {
 	r := k.options.Report
-	if r == nil {
-		k.writeFlaws()
-		return
-	}
 	if k.options.Capture != r.Captures[0] {
 		return
 	}

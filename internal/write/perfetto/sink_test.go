@@ -1,11 +1,8 @@
 package perfetto
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,18 +33,8 @@ func TestPerfettoFindsEverySliceWhereItWas(t *testing.T) {
 	h, records := made.Recording{XCCs: 1, Length: time.Millisecond, Trace: trace, Load: func(made.Place) made.Load {
 		return made.Load{Read: 0.5}
 	}}.Make()
-	var out bytes.Buffer
-	sink, err := NewStream(&out).Add(h, Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	path := filepath.Join(t.TempDir(), "run.pftrace")
-	for _, err := range []error{sink.Write(records...), sink.Close(), os.WriteFile(path, out.Bytes(), 0o600)} {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	got := testenv.Perfetto(t, path,
+	_, paths := bothTraces(t, h, records)
+	got := testenv.Perfetto(t, paths[0],
 		"SELECT name || ':' || ts || '-' || (ts + dur) AS answer FROM slice WHERE name GLOB 'e*' ORDER BY name")
 	if !slices.Equal(strings.Fields(got[0]), want) {
 		t.Errorf("got %.500s\nwant %.500s", got[0], strings.Join(want, " "))

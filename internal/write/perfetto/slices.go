@@ -8,7 +8,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 )
 
 // otherEvents is the events that are not kernels.
@@ -45,7 +45,7 @@ func (o *otherEvents) close() {
 }
 
 // eventOptions has the imported events pass through addOthers on their way.
-func (k *Sink) eventOptions() kernels.Options {
+func (k *Sink) eventOptions() credit.Request {
 	o := k.options.Events
 	read := o.Imported.Read
 	o.Imported.Read = func(
@@ -98,15 +98,11 @@ func (k *Sink) writeEvents(ctx context.Context) error {
 	if err := errors.Join(k.others.spans.Err(), k.others.names.Err()); err != nil || k.kernels.Empty() {
 		return err
 	}
-	result, err := k.kernels.Measure(ctx)
-	if err != nil {
+	if _, err := k.kernels.Measure(ctx); err != nil {
 		return err
 	}
-	if result != nil && k.options.Report == nil {
-		k.judgeAlone(result)
-	}
 	metrics, _ := k.kernels.Metrics()
-	return k.kernels.Kernels(func(row *kernels.KernelRow) error {
+	return k.kernels.Kernels(ctx, func(row *credit.KernelRow) error {
 		if row.GPU >= 0 {
 			k.writeKernel(row, metrics)
 		}
@@ -130,7 +126,7 @@ func (k *Sink) writeSpan(begin int64, s *span) {
 	}
 }
 
-func (k *Sink) writeKernel(row *kernels.KernelRow, metrics []string) {
+func (k *Sink) writeKernel(row *credit.KernelRow, metrics []string) {
 	key := laneKey{gpu: int32(row.GPU), kind: queueLane, pid: int32(row.PID), id: row.Queue}
 	track, end := k.place(key, row.BeginNs, row.EndNs)
 	// A flow cannot run backwards.

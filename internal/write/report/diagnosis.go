@@ -10,25 +10,25 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // mostCards is how many kernels lead a report.
 const mostCards = 3
 
-var verdictWords = map[kernels.Verdict]string{
-	kernels.VerdictMatrix:     "limited by the matrix units",
-	kernels.VerdictVector:     "limited by the vector units",
-	kernels.VerdictLDS:        "limited by LDS",
-	kernels.VerdictBandwidth:  "limited by memory bandwidth",
-	kernels.VerdictMemoryPath: "limited by the memory path",
-	kernels.VerdictLatency:    "limited by latency",
-	kernels.VerdictSmallGrid:  "limited by a small grid",
-	kernels.VerdictMixed:      "mixed, at no one limit",
-	kernels.VerdictTooShort:   "too short to judge",
+var verdictWords = map[ledger.Verdict]string{
+	ledger.VerdictMatrix:     "limited by the matrix units",
+	ledger.VerdictVector:     "limited by the vector units",
+	ledger.VerdictLDS:        "limited by LDS",
+	ledger.VerdictBandwidth:  "limited by memory bandwidth",
+	ledger.VerdictMemoryPath: "limited by the memory path",
+	ledger.VerdictLatency:    "limited by latency",
+	ledger.VerdictSmallGrid:  "limited by a small grid",
+	ledger.VerdictMixed:      "mixed, at no one limit",
+	ledger.VerdictTooShort:   "too short to judge",
 }
 
-func diagnosis(e *job.Entry) *kernels.Diagnosis { return cmp.Or(e.Diagnosis, &kernels.Diagnosis{}) }
+func diagnosis(e *job.Entry) *ledger.Diagnosis { return cmp.Or(e.Diagnosis, &ledger.Diagnosis{}) }
 
 func shareOfKernels(r *Report, ns float64) string {
 	return text.WholePercent(ns/float64(max(r.KernelNs, 1))) + " of kernel time"
@@ -99,11 +99,11 @@ func kernelLabels(r *Report, names ...string) (labels []string) {
 
 // timeByVerdict says how much of the kernels' time each verdict has. It is empty if there are no two to tell apart.
 func timeByVerdict(r *Report) string {
-	shares := map[kernels.Verdict]float64{}
+	shares := map[ledger.Verdict]float64{}
 	for _, e := range r.Kernels {
 		shares[diagnosis(&e).Verdict] += float64(e.DurationNs) / float64(max(r.KernelNs, 1))
 	}
-	verdicts := slices.SortedFunc(maps.Keys(shares), func(a, b kernels.Verdict) int {
+	verdicts := slices.SortedFunc(maps.Keys(shares), func(a, b ledger.Verdict) int {
 		return cmp.Or(cmp.Compare(shares[b], shares[a]), cmp.Compare(a, b))
 	})
 	var parts []string

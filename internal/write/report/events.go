@@ -9,7 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // mostSeries is how many metrics a table of kernels or ranges shows, room permitting.
@@ -22,7 +22,7 @@ func label(e *job.Entry) string {
 
 // rowWord says what a row of the table of kernels is.
 func rowWord(r *Report) string {
-	if r.Filter.By == kernels.ByClass || r.Filter.By == kernels.ByOperator {
+	if r.Filter.By == ledger.ByClass || r.Filter.By == ledger.ByOperator {
 		return r.Filter.By
 	}
 	return job.KernelEvent

@@ -10,7 +10,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 const (
@@ -106,7 +106,7 @@ func foldedSeries(r *Report, e *job.Entry) (series []*analysis.Description) {
 }
 
 // plot draws a metric's mean and spread against time, above an axis.
-func plot(d *analysis.Description, f *kernels.Fold, width int, lengthNs int64) (lines []string) {
+func plot(d *analysis.Description, f *ledger.Fold, width int, lengthNs int64) (lines []string) {
 	// The labels of the scale take so many columns.
 	const margin = 14
 	width -= margin + 2

@@ -4,23 +4,23 @@ import (
 	"fmt"
 
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 var causes = []struct {
-	cause      kernels.Cause
+	cause      ledger.Cause
 	word, note string
 }{
 	{
-		kernels.LateLaunch, "late launch", "the host launched the next kernel after the GPU had run dry. " +
+		ledger.LateLaunch, "late launch", "the host launched the next kernel after the GPU had run dry. " +
 			"Remove synchronisation or host work there, or replay a graph.",
 	},
 	{
-		kernels.Queued, "queued", "the next kernel had been launched, and waited for dispatch or a dependency. " +
+		ledger.Queued, "queued", "the next kernel had been launched, and waited for dispatch or a dependency. " +
 			"Fusing kernels removes such gaps.",
 	},
-	{kernels.Copying, "copy", "a memory copy took most of the gap. Overlap it with kernels, on another stream."},
-	{kernels.UnknownCause, "unknown", "the trace does not say when the next kernel was launched."},
+	{ledger.Copying, "copy", "a memory copy took most of the gap. Overlap it with kernels, on another stream."},
+	{ledger.UnknownCause, "unknown", "the trace does not say when the next kernel was launched."},
 }
 
 // gapSection says where the GPUs waited between kernels.
@@ -47,15 +47,15 @@ func gapSection(r *Report, rows int) []Section {
 		Header:  []string{"after", "before", "count", "time", "share", "p50", "late", "cause"},
 		Numeric: span(2, 6), Labels: []int{1}, spare: []string{"share"},
 	}
-	words := map[kernels.Cause]string{}
+	words := map[ledger.Cause]string{}
 	for _, c := range causes {
 		words[c.cause] = c.word
 	}
-	seen := map[kernels.Cause]bool{}
+	seen := map[ledger.Cause]bool{}
 	for _, g := range r.Gaps[:min(len(r.Gaps), rows)] {
 		seen[g.Cause] = true
 		late := text.WholePercent(float64(g.Late) / float64(g.Count))
-		if g.Cause == kernels.UnknownCause {
+		if g.Cause == ledger.UnknownCause {
 			late = none
 		}
 		share := text.TenthsPercent(float64(g.DurationNs) / float64(max(allNs, 1)))

@@ -14,6 +14,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write/html"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
 	"github.com/rocspm/rocspm/internal/write/report"
@@ -32,7 +33,8 @@ func TestLiveSummarySaysWhatAndWhen(t *testing.T) {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	err = errors.Join(live.Write(records...), live.Close(), report.SummarizeRecording(&out, live.Result("")))
+	made.Feed(t, live, h, records...)
+	err = errors.Join(live.Close(), report.SummarizeRecording(&out, report.New(live.Result("", &ledger.Ledger{}))))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -137,8 +139,6 @@ func BenchmarkLive(b *testing.B) {
 	b.SetBytes(whole.RawBytes)
 	for b.Loop() {
 		live, _ := analysis.New(h, analysis.Options{Live: true})
-		if err := live.Write(records...); err != nil {
-			b.Fatal(err)
-		}
+		made.Feed(b, live, h, records...)
 	}
 }

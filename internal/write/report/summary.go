@@ -5,17 +5,15 @@ import (
 	"io"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
 // SummarizeRecording writes a few lines on what the GPUs were doing, and when. It leaves out what a
 // recorder tells by itself, loss and notes, and prints nothing if nothing was sampled.
-func SummarizeRecording(w io.Writer, c *analysis.Capture) error {
-	if c.Empty() {
+func SummarizeRecording(w io.Writer, r *Report) error {
+	if r.Captures[0].Empty() {
 		return nil
 	}
-	r := New(c)
 	r.Caveats = slices.DeleteFunc(r.Caveats, func(c job.Caveat) bool { return c.Finding != nil && c.Finding.Told })
 	return Summarize(w, r)
 }

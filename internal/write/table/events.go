@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
@@ -84,13 +86,13 @@ var markerKinds = [...]string{
 
 // WriteEvents writes a table of kernels or ranges, which joins the table of counters by gpu and time_ns.
 // out.Whole must be set.
-func WriteEvents(ctx context.Context, out Output, kind EventKind, events *kernels.Events) (rows int64, err error) {
+func WriteEvents(ctx context.Context, out Output, kind EventKind, listing *credit.Listing) (rows int64, err error) {
 	fields := rangeFields
 	if kind == Kernels {
-		if _, err := events.Measure(ctx); err != nil {
+		if _, err := listing.Measure(ctx); err != nil {
 			return 0, err
 		}
-		fields = withWidth(fieldsOfKernels(events), out.Int64)
+		fields = withWidth(fieldsOfKernels(listing), out.Int64)
 	}
 	metadata := out.Whole.Describe()
 	file, err := out.Format(out.To, fields, metadata)
@@ -99,9 +101,9 @@ func WriteEvents(ctx context.Context, out Output, kind EventKind, events *kernel
 	}
 	b := newBuilder(ctx, file, fields)
 	if kind == Ranges {
-		err = events.Ranges(b.addRange)
+		err = listing.Ranges(ctx, b.addRange)
 	} else {
-		err = events.Kernels(b.addKernel)
+		err = listing.Kernels(ctx, b.addKernel)
 	}
 	flushErr := b.close()
 	metadata.Truncated = err != nil || flushErr != nil
@@ -109,8 +111,8 @@ func WriteEvents(ctx context.Context, out Output, kind EventKind, events *kernel
 	return b.rows, cmp.Or(fileErr, err, flushErr)
 }
 
-func fieldsOfKernels(events *kernels.Events) []columnar.Field {
-	metrics, measured := events.Metrics()
+func fieldsOfKernels(listing *credit.Listing) []columnar.Field {
+	metrics, measured := listing.Metrics()
 	if !measured {
 		return kernelFields
 	}
@@ -124,7 +126,7 @@ func fieldsOfKernels(events *kernels.Events) []columnar.Field {
 	return fields
 }
 
-func (b *builder) addKernel(k *kernels.KernelRow) error {
+func (b *builder) addKernel(k *credit.KernelRow) error {
 	recorded := k.GPU >= 0
 	b.nullable(recorded).int32(k.GPU)
 	b.int64(k.BeginNs)
@@ -154,9 +156,9 @@ func (b *builder) addKernel(k *kernels.KernelRow) error {
 	return b.endRow()
 }
 
-func (b *builder) addMeasures(k *kernels.KernelRow) {
+func (b *builder) addMeasures(k *credit.KernelRow) {
 	b.nullable(k.GPU >= 0).int64(k.SampledNs)
-	var method kernels.Method
+	var method ledger.Method
 	if k.SampledNs > 0 {
 		method = k.Method
 	}
@@ -166,7 +168,7 @@ func (b *builder) addMeasures(k *kernels.KernelRow) {
 	}
 }
 
-func (b *builder) addRange(r *kernels.RangeRow) error {
+func (b *builder) addRange(r *events.RangeRow) error {
 	ran := r.Kernels > 0
 	b.nullable(ran).int32(r.GPU)
 	b.int64(r.TimeNs)

@@ -14,7 +14,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/reduce/kernels"
+	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -188,11 +188,29 @@ func must(t testing.TB, err error) {
 func Analyse(t testing.TB, h *capture.Header, records []capture.Record, o analysis.Options) *analysis.Capture {
 	t.Helper()
 	open := func() (capture.Source, error) { return &source{h, records}, nil }
-	o.Overview, o.Events = true, &kernels.Options{MaxSpans: 40_000}
+	o.Overview, o.Events.MaxSpans = true, 40_000
 	in := analysis.Input{Name: "made-up.spm", Source: &source{h, records}, Reopen: open}
 	c, err := analysis.Read(t.Context(), in, o)
 	must(t, err)
 	return c
+}
+
+// Live is what follows a recording as it runs: an analysis.Analyser or a live.Monitor.
+type Live interface {
+	Write(records ...capture.Record) error
+	Add(*capture.Batch, *bins.Piece) error
+}
+
+// Feed gives records to what follows a recording, and decodes the samples for it, as a recorder does.
+func Feed(t testing.TB, to Live, h *capture.Header, records ...capture.Record) {
+	t.Helper()
+	decoder := bins.NewDecoder(h, capture.Window{})
+	for _, record := range records {
+		must(t, to.Write(record))
+		if s, ok := record.(*capture.Samples); ok {
+			must(t, decoder.Decode(s, to.Add))
+		}
+	}
 }
 
 // source is records that can be read again, as those of a file can.
