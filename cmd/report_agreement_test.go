@@ -85,9 +85,9 @@ func TestRecordClosesWithTheSummaryThatReportGives(t *testing.T) {
 	saved := filepath.Join(dir, "run.spm")
 	closing := mustRun(t, "record", "--simulate", "mi300x-cpx", "--duration", "100ms", "--buffer-size", "64MiB",
 		"-o", saved).stderr
+	reported := mustRun(t, "report", saved, "-o", filepath.Join(dir, "run.json")).stdout
 	// Only report repeats the warnings that record printed as they came.
-	_, want, found := strings.Cut(mustRun(t, "report", saved, "-o", filepath.Join(dir, "run.json")).stdout,
-		"The GPU was")
+	_, want, found := strings.Cut(reported, "The GPU was")
 	if !found || !strings.Contains(singleSpaced(closing), singleSpaced(want)) {
 		t.Errorf("record says\n%s\nand report\n%s", closing, want)
 	}

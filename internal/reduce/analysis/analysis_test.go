@@ -292,8 +292,8 @@ func TestOnlyTheRecordingDecidesItsFigures(t *testing.T) {
 		{Overview: true}, {Captures: 2}, {Captures: 5000}, {Events: credit.Request{Fold: true, MaxSpans: 100}},
 	} {
 		source, _ := open()
-		if figures(analysis.Read(t.Context(), analysis.Input{Name: "run.spm", Source: source, Reopen: open},
-			o)) != want {
+		in := analysis.Input{Name: "run.spm", Source: source, Reopen: open}
+		if figures(analysis.Read(t.Context(), in, o)) != want {
 			t.Errorf("%+v changes the figures", o)
 		}
 		_ = source.Close()

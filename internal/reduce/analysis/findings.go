@@ -146,8 +146,8 @@ func (a *Analyser) findLoss(l *findingList) {
 	}
 	l.add(-1, told(warning("loss", "%s samples (%s) were lost, in %s%s. "+
 		"Rates are of the sampled time, and totals are too low. %s",
-		text.Count(s.LostSamples), text.Percent(lost(s.Counts)), text.Plural(int(s.Gaps),
-			"gap"), where, lossAdvice(s))))
+		text.Count(s.LostSamples), text.Percent(lost(s.Counts)),
+		text.Plural(int(s.Gaps), "gap"), where, lossAdvice(s))))
 }
 
 // lossAdvice says why samples were lost, or what to do about it. A GPU that fails loses the samples that

@@ -15,7 +15,8 @@ func (g *gpuAnalyser) result(analysedNs int64) *GPU {
 		Index: g.device.Index, Product: g.device.Product, XCCs: g.device.XCCs, BinNs: g.binNs,
 		Multiplexed: len(g.streams) > 1,
 		Metrics:     map[string]Value{}, Counters: map[string]uint64{}, Statistics: []Statistic{},
-		Imbalance: g.imbalance(), PIDs: slices.Sorted(maps.Keys(g.dispatches.pids)), Device: g.device, source: g, total: g.cells.Total(0),
+		Imbalance: g.imbalance(), PIDs: slices.Sorted(maps.Keys(g.dispatches.pids)),
+		Device: g.device, source: g, total: g.cells.Total(0),
 	}
 	r.BeginNs, r.EndNs = g.origin(), g.origin()
 	if g.begin < g.end {
@@ -69,8 +70,9 @@ func (g *gpuAnalyser) addStatistics(r *GPU) {
 func evidence(e *signalPool) Evidence {
 	mean := func(s verdict.Signal) Value { return Value(e.mean(s)) }
 	return Evidence{
-		mean(verdict.SignalBusy), mean(verdict.SignalBandwidth), mean(verdict.SignalMatrix), mean(verdict.SignalVector), mean(verdict.SignalOccupancy),
-		mean(verdict.SignalLDS), mean(verdict.SignalPath),
+		mean(verdict.SignalBusy), mean(verdict.SignalBandwidth), mean(verdict.SignalMatrix),
+		mean(verdict.SignalVector), mean(verdict.SignalOccupancy), mean(verdict.SignalLDS),
+		mean(verdict.SignalPath),
 	}
 }
 

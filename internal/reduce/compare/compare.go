@@ -72,8 +72,9 @@ type Change struct {
 // NewChange compares two figures whose difference may be off by a margin, which is NaN if it is unknown.
 func NewChange(baseline, value analysis.Value, margin float64) Change {
 	size, difference := math.Abs(float64(baseline)), float64(value-baseline)
-	c := Change{Baseline: baseline, Value: value, Uncertainty: analysis.Value(margin / size),
-		Margin: analysis.Value(margin)}
+	c := Change{
+		Baseline: baseline, Value: value, Uncertainty: analysis.Value(margin / size), Margin: analysis.Value(margin),
+	}
 	if baseline != value {
 		c.Change = analysis.Value(difference / size)
 		c.Significant = !math.IsNaN(difference) && (math.IsNaN(margin) || math.Abs(difference) > margin)

@@ -14,7 +14,8 @@ import (
 // Combine joins the analyses of some captures. It gives their GPUs labels.
 func Combine(captures ...*analysis.Capture) *Run {
 	r := &Run{
-		Complete: true, Quality: []analysis.Finding{}, Notes: []analysis.Finding{}, Captures: captures, GPUs: []*analysis.GPU{},
+		Complete: true, Quality: []analysis.Finding{}, Notes: []analysis.Finding{},
+		Captures: captures, GPUs: []*analysis.GPU{},
 		Counters: map[string]uint64{}, TimeShare: map[analysis.Kind]analysis.Value{},
 	}
 	var events []*ledger.Result

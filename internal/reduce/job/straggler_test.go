@@ -111,8 +111,8 @@ func TestAStragglerIsNamedAfterAnyNumberOfOtherKernels(t *testing.T) {
 		for gpu, ns := range []int64{4e6, 6e6, 4e6} {
 			for i := range int64(names) {
 				r.Trace.Kernels = append(r.Trace.Kernels, capture.Kernel{
-					Name: fmt.Sprint("warm_up_",
-						i), GPU: gpu, BeginNs: made.StartNs + 10*i, EndNs: made.StartNs + 10*i + 1,
+					Name: fmt.Sprint("warm_up_", i), GPU: gpu,
+					BeginNs: made.StartNs + 10*i, EndNs: made.StartNs + 10*i + 1,
 				})
 			}
 			r.Trace.Kernels = append(r.Trace.Kernels,

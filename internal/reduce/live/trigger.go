@@ -71,8 +71,8 @@ func newTrigger(h *capture.Header, o Triggers) (*trigger, error) {
 		}
 		t.metrics[device.Index] = metrics
 	}
-	t.binner = bins.New(h, bins.Options{Every: o.Window, Detail: bins.GPU, Patience: 100 * time.Millisecond},
-		t.addBlock)
+	binning := bins.Options{Every: o.Window, Detail: bins.GPU, Patience: 100 * time.Millisecond}
+	t.binner = bins.New(h, binning, t.addBlock)
 	return t, nil
 }
 

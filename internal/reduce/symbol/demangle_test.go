@@ -11,6 +11,7 @@ func TestDemangle(t *testing.T) {
 		"_Z10scale_rowsPfi":          "scale_rows(float*, int)",
 		"_ZN2ck4gemmILi128EEEvPKf":   "void ck::gemm<128>(float const*)",
 		"Cijk_Alik_Bljk_HHS_MT64x64": "Cijk_Alik_Bljk_HHS_MT64x64",
+		"_ZL4stepPf.intern.5f3a9c01": "step(float*)",
 		"_fwd_kernel":                "_fwd_kernel",
 		"_Z99cut":                    "_Z99cut",
 		"":                           "",
