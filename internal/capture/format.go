@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
@@ -150,6 +151,18 @@ func parseHeader(fields []byte) (*Header, error) {
 		}
 		stored.Streams[i].Columns = stored.Streams[from].Columns
 	}
-	stored.SetCommands(stored.CommandLine, stored.Application) // not every release has masked them
+	stored.Flight = stored.Flight || asksForRing(stored.CommandLine, stored.Application) // not every release has the key
+	stored.SetCommands(stored.CommandLine, stored.Application)                           // not every release has masked them
 	return &stored.Header, stored.Validate()
+}
+
+// asksForRing reports whether rocspm's own part of a command line has the flag of a flight recording.
+func asksForRing(commandLine, application []string) bool {
+	own := commandLine
+	if n := len(own) - len(application); n >= 0 && slices.Equal(own[n:], application) {
+		own = own[:n]
+	}
+	return slices.ContainsFunc(own, func(word string) bool {
+		return word == "--ring" || strings.HasPrefix(word, "--ring=")
+	})
 }

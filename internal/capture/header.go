@@ -24,6 +24,8 @@ type Header struct {
 	Devices      []Device `json:"devices"`
 	Streams      []Stream `json:"streams"`
 	Metrics      []string `json:"metrics"` // the user's own, each as name=expression
+	// Flight says that the capture is a snapshot of a flight recording, or a reduced capture beside one.
+	Flight bool `json:"flight,omitempty"`
 	// Resolution is the width of the bins of a reduced capture, and 0 for one with samples.
 	Resolution time.Duration `json:"resolution_ns,omitempty"`
 }

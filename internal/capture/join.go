@@ -6,7 +6,6 @@ import (
 	"io"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/secret"
 )
@@ -21,19 +20,12 @@ func SameRecording(a, b *Header) bool {
 	for i := range min(len(a.Streams), len(b.Streams)) {
 		moved.Streams[i].Timed = a.Streams[i].Timed
 	}
-	if IsFlight(a.CommandLine) {
+	if a.Flight {
 		moved.StartNs = a.StartNs
 	}
 	moved.CommandLine, moved.Application = a.CommandLine, a.Application
 	return reflect.DeepEqual(a, &moved) &&
 		secret.SameCommand(a.CommandLine, b.CommandLine) && secret.SameCommand(a.Application, b.Application)
-}
-
-// IsFlight reports whether a header's command line is that of a flight recording.
-func IsFlight(commandLine []string) bool {
-	return slices.ContainsFunc(commandLine, func(word string) bool {
-		return word == "--ring" || strings.HasPrefix(word, "--ring=")
-	})
 }
 
 // Join returns the recording of which some captures, one or more, each hold a stretch of samples. What several of

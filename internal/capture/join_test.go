@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -174,15 +175,42 @@ func TestJoinGoesOnAfterADamagedPart(t *testing.T) {
 }
 
 func TestOnlyAFlightRecordingHasSeveralStarts(t *testing.T) {
-	a := newFlight().header
-	later, elsewhere := *a, *a
-	later.StartNs++
-	elsewhere.Host = "other"
-	if !capture.SameRecording(a, &later) || capture.SameRecording(a, &elsewhere) {
-		t.Error("snapshots are told apart by their start, or not by their host")
+	// stored returns two captures that differ in their start, as a reader finds them.
+	stored := func(flight bool, commandLine, application string) (headers [2]*capture.Header) {
+		for i := range headers {
+			h := capturetest.Header(1, 1, 1, 0)
+			h.Flight, h.StartNs = flight, h.StartNs+int64(i)
+			h.CommandLine, h.Application = strings.Fields(commandLine), strings.Fields(application)
+			var file bytes.Buffer
+			w, err := capture.NewWriter(&file, h, capture.WriterOptions{})
+			if err != nil || w.Close() != nil {
+				t.Fatal(err)
+			}
+			r, err := capture.NewReader(&file, "")
+			if err != nil {
+				t.Fatal(err)
+			}
+			headers[i] = r.Header()
+		}
+		return headers
 	}
-	a.CommandLine, later.CommandLine = nil, nil
-	if capture.SameRecording(a, &later) {
-		t.Error("two runs of one command are taken for one")
+	for _, c := range []struct {
+		flight                   bool
+		commandLine, application string
+		same                     bool
+	}{
+		{false, "rocspm record", "", false},
+		{true, "python notebook.py", "", true},
+		{false, "rocspm record --ring=1s", "", true}, // as earlier releases wrote it
+		{false, "rocspm record --ring 1s -- app", "app", true},
+		{false, "rocspm record -- allreduce --ring", "allreduce --ring", false},
+	} {
+		h := stored(c.flight, c.commandLine, c.application)
+		if capture.SameRecording(h[0], h[1]) != c.same {
+			t.Errorf("%+v: the opposite", c)
+		}
+		if h[1].Host = "other"; capture.SameRecording(h[0], h[1]) {
+			t.Errorf("%+v: the hosts are not told apart", c)
+		}
 	}
 }

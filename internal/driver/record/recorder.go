@@ -195,7 +195,7 @@ func (r *recorder) launch(channel string) (err error) {
 func (r *recorder) prepare() error {
 	r.header = feed.Header()
 	r.header.SetCommands(r.CommandLine, r.Command)
-	r.header.Rank, r.header.Metrics = r.Job.Rank, r.Metrics
+	r.header.Rank, r.header.Metrics, r.header.Flight = r.Job.Rank, r.Metrics, r.Ring > 0
 	for _, gpu := range r.GPUs {
 		device, err := gpu.Open()
 		if err != nil {

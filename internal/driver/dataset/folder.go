@@ -1,4 +1,4 @@
-package replay
+package dataset
 
 import (
 	"errors"
@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
-	"github.com/rocspm/rocspm/internal/capture"
 )
 
 // folder is one conversion's dealings with a dataset, which others may be adding to.
@@ -93,12 +92,12 @@ func (f *folder) check(staying []string) error {
 func (f *folder) checkSnapshots(staying []string) error {
 	for _, m := range f.members {
 		for _, part := range staying {
-			if !capture.IsFlight(m.header.CommandLine) || filepath.Dir(filepath.Dir(part)) != m.hostFolder() {
+			if !m.header.Flight || filepath.Dir(filepath.Dir(part)) != m.hostFolder() {
 				continue
 			}
 			if id, ours := identify(f.dir, part); ours && id.overlaps(m) {
 				return f.refuse(fmt.Sprintf("already holds samples of %s, from another snapshot of that recording",
-					m.name()))
+					m.Name))
 			}
 		}
 	}

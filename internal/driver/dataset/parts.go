@@ -1,4 +1,4 @@
-package replay
+package dataset
 
 import (
 	"encoding/json"

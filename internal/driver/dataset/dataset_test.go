@@ -1,11 +1,10 @@
-package replay
+package dataset
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,8 +13,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/capturetest"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
@@ -57,11 +57,7 @@ func newCapture(t *testing.T, host string) string {
 
 // writeDataset converts one capture.
 func writeDataset(ctx context.Context, dir, input string, force bool, progress func(done, total int64)) error {
-	recordings, err := OpenRecordings(ctx, []string{input}, nil)
-	if err != nil {
-		return err
-	}
-	members, err := survey(ctx, recordings, term.Notes{W: io.Discard})
+	members, err := survey(ctx, []Input{{input, func() (capture.Source, error) { return ingest.Open(input) }}})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package replay
+package dataset
 
 import (
 	"context"
@@ -41,7 +41,8 @@ type eventFolders struct {
 	drafts []*drafts
 	tables []write.EventTable
 	force  bool
-	wide   bool // counts are int64
+	// wide says that counts are int64.
+	wide bool
 }
 
 // openEventFolders refuses what is in the way of a dataset's kernels and ranges.
@@ -95,14 +96,14 @@ func (e *eventFolders) discard() {
 
 // loadEvents reads the events of a capture and of its trace files. They must be closed.
 // A damaged capture gives those before the damage.
-func (c *Convert) loadEvents(ctx context.Context, m *member) error {
-	src, err := m.open()
+func (c *Conversion) loadEvents(ctx context.Context, m *member) error {
+	src, err := m.Open()
 	if err != nil {
 		return err
 	}
 	defer src.Close()
-	options := c.Write
-	options.Events.Reopen = m.open
+	options := c.Options
+	options.Events.Reopen = m.Open
 	events := options.NewEvents(m.header)
 	_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
 		if t, ok := record.(*capture.Trace); ok {
@@ -118,13 +119,15 @@ func (c *Convert) loadEvents(ctx context.Context, m *member) error {
 		events.Close()
 		return err
 	}
-	c.tell(notes)
+	for _, note := range notes {
+		c.Notes.Tell(false, note)
+	}
 	m.events = events
 	return nil
 }
 
 // addEvents drafts a part in each folder, unless the member has no events and no trace was to give some.
-func (c *Convert) addEvents(ctx context.Context, m *member, folders *eventFolders) error {
+func (c *Conversion) addEvents(ctx context.Context, m *member) error {
 	if m.events == nil {
 		if m.summary.Kernels+m.summary.Markers == 0 || m.header.Reduced() {
 			return nil
@@ -134,8 +137,8 @@ func (c *Convert) addEvents(ctx context.Context, m *member, folders *eventFolder
 		}
 		defer m.events.Close()
 	}
-	for i, d := range folders.drafts {
-		if err := m.writeEvents(ctx, d, &folders.tables[i], folders.wide); err != nil {
+	for i, d := range c.events.drafts {
+		if err := m.writeEvents(ctx, d, &c.events.tables[i], c.events.wide); err != nil {
 			return err
 		}
 	}

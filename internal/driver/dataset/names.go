@@ -1,4 +1,4 @@
-package replay
+package dataset
 
 import (
 	"crypto/sha256"

@@ -1,26 +1,29 @@
-package replay
+package dataset
 
 import (
 	"context"
 	"fmt"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
 )
 
 // member is one recording of a dataset.
 type member struct {
-	*Recording
-	size    int64
+	Input
+	header  *capture.Header
 	summary *capture.Summary
-	file    string          // the name of its parts
-	events  *credit.Listing // once they are loaded
+	// size is the bytes of its captures.
+	size int64
+	// file is the name of its parts.
+	file string
+	// events is nil until they have been loaded.
+	events *credit.Listing
 }
 
 // survey reads what the recordings are, without their samples.
-func survey(ctx context.Context, all Recordings, notes term.Notes) ([]*member, error) {
+func survey(ctx context.Context, all []Input) ([]*member, error) {
 	var members []*member
 	for _, r := range all {
 		m, err := readMember(ctx, r)
@@ -29,14 +32,11 @@ func survey(ctx context.Context, all Recordings, notes term.Notes) ([]*member, e
 		}
 		if len(members) > 0 && m.header.Simulated != members[0].header.Simulated {
 			return nil, fmt.Errorf("%s is %s and %s is %s: a dataset cannot hold both",
-				members[0].name(), origin(members[0].header.Simulated), m.name(), origin(m.header.Simulated))
+				members[0].Name, origin(members[0].header.Simulated), m.Name, origin(m.header.Simulated))
 		}
 		if i := slices.IndexFunc(members, func(other *member) bool { return other.file == m.file }); i >= 0 {
 			return nil, fmt.Errorf("%s and %s are the same recording, described in two ways: give one of them",
-				members[i].name(), m.name())
-		}
-		if joining := r.joining(); joining != "" {
-			notes.Tell(false, joining)
+				members[i].Name, m.Name)
 		}
 		members = append(members, m)
 	}
@@ -50,15 +50,15 @@ func origin(simulated bool) string {
 	return "measured"
 }
 
-func readMember(ctx context.Context, r *Recording) (*member, error) {
-	src, err := r.open()
+func readMember(ctx context.Context, r Input) (*member, error) {
+	src, err := r.Open()
 	if err != nil {
 		return nil, err
 	}
 	defer src.Close()
 	var first capture.ClockPair
 	sampled := false
-	m := &member{Recording: r}
+	m := &member{Input: r}
 	m.header = src.Header()
 	_, m.size = capture.Progress(src)
 	m.summary, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
