@@ -16,11 +16,12 @@ import (
 
 // oneRecording gives the flags of recordings that differ in every way that has a path of its own.
 var oneRecording = map[string]string{
-	"short kernels":      "--simulate mi300x-cpx --sim-workload decode",
-	"a slow and a lossy": "--simulate mi300x-cpx:3 --sim-fault slow:1 --sim-fault drop:2 --sim-fault swap-fails:0@100ms",
-	"turns and pauses":   "--simulate mi300x-qpx --preset overview --preset cache --multiplex -P 10ms:40ms:0",
-	"reduced":            "--simulate mi300x-cpx --sim-workload decode --resolution 1ms",
-	"a ring":             "--simulate mi300x-cpx --ring 100ms",
+	"short kernels": "--simulate mi300x-cpx --sim-workload decode",
+	"a slow and a lossy": "--simulate mi300x-cpx:3 --sim-fault slow:1 --sim-fault drop:2 " +
+		"--sim-fault swap-fails:0@100ms",
+	"turns and pauses": "--simulate mi300x-qpx --preset overview --preset cache --multiplex -P 10ms:40ms:0",
+	"reduced":          "--simulate mi300x-cpx --sim-workload decode --resolution 1ms",
+	"a ring":           "--simulate mi300x-cpx --ring 100ms",
 }
 
 var drawingExtensions = []string{".html", ".json", ".pftrace"}
@@ -46,8 +47,10 @@ func TestEveryCommandDrawsTheSame(t *testing.T) {
 	for name, flags := range oneRecording {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
-			args := slices.Concat(strings.Fields(flags+" --duration 200ms -o run.spm"), outputFlags("record", drawingExtensions...))
-			recorded, err := virtualRecording{}.run(t, args...)
+			drawing := func(stem, args string) []string {
+				return slices.Concat(strings.Fields(args), outputFlags(stem, drawingExtensions...))
+			}
+			recorded, err := virtualRecording{}.run(t, drawing("record", flags+" --duration 200ms -o run.spm")...)
 			if err != nil && !strings.Contains(recorded.stderr, "GPUs failed") {
 				t.Fatal(err, recorded.stderr)
 			}
@@ -55,12 +58,13 @@ func TestEveryCommandDrawsTheSame(t *testing.T) {
 			for _, extension := range drawingExtensions { // each alone
 				summary = mustRun(t, "report", "run.spm", "-o", "alone"+extension).stdout
 			}
-			mustRun(t, append([]string{"report", "run.spm"}, outputFlags("report", drawingExtensions...)...)...)
-			mustRun(t, append([]string{"convert", "run.spm", "-o", "t.csv"}, outputFlags("convert", drawingExtensions...)...)...)
+			mustRun(t, drawing("report", "report run.spm")...)
+			mustRun(t, drawing("convert", "convert run.spm -o t.csv")...)
 			for _, stem := range []string{"record", "report", "convert"} {
 				sameFiles(t, stem, "alone", drawingExtensions...)
 			}
-			if strings.Contains(string(sure(os.ReadFile("record.html"))), "No samples were credited") && name == "short kernels" {
+			page := string(sure(os.ReadFile("record.html")))
+			if strings.Contains(page, "No samples were credited") && name == "short kernels" {
 				t.Error("the page has kernels without samples")
 			}
 			if name == "a ring" { // whose summary is of the whole run
@@ -80,7 +84,9 @@ func TestNoOutputChangesTheReport(t *testing.T) {
 	for name, fault := range map[string]string{"old.spm": "torn", "new.spm": "slow@60ms"} {
 		recordVirtually(t, "--simulate", "mi300x-cpx:2", "--sim-fault", fault, "--duration", "300ms", "-o", name)
 	}
-	for _, flags := range []string{"", "--baseline old.spm --fail-if memory_bandwidth<-2%", "--by class --gaps --fold"} {
+	for _, flags := range []string{
+		"", "--baseline old.spm --fail-if memory_bandwidth<-2%", "--by class --gaps --fold",
+	} {
 		args := strings.Fields("report new.spm --format json --force " + flags)
 		want := run(args...)
 		if !strings.Contains(want.stdout, `"verdict"`) && !strings.Contains(flags, "--by") {
@@ -89,7 +95,8 @@ func TestNoOutputChangesTheReport(t *testing.T) {
 		for _, extensions := range [][]string{{".html"}, {".json"}, {".pftrace"}, drawingExtensions} {
 			if got := run(slices.Concat(args, outputFlags("x", extensions...))...); got.status != want.status ||
 				got.stdout != want.stdout {
-				t.Errorf("%q with %v gives status %d for %d, or another report", flags, extensions, got.status, want.status)
+				t.Errorf("%q with %v gives status %d for %d, or another report",
+					flags, extensions, got.status, want.status)
 			}
 		}
 	}
@@ -121,7 +128,8 @@ func TestAPipeGivesWhatItsFileDoes(t *testing.T) {
 		r.stdout = strings.ReplaceAll(r.stdout, folder+"/", "")
 		return r
 	}
-	if got, want := piped("report", "--format", "json"), mustRun(t, "report", "--format", "json", "run.spm"); got != want {
+	want := mustRun(t, "report", "--format", "json", "run.spm")
+	if got := piped("report", "--format", "json"); got != want {
 		t.Errorf("the report of a pipe is:\n%s", got.stdout)
 	}
 	for _, flags := range []string{"-o %s.csv -o %[1]s.pftrace", "-o %s.spm --resolution 1ms"} {

@@ -151,8 +151,9 @@ func parseHeader(fields []byte) (*Header, error) {
 		}
 		stored.Streams[i].Columns = stored.Streams[from].Columns
 	}
-	stored.Flight = stored.Flight || asksForRing(stored.CommandLine, stored.Application) // not every release has the key
-	stored.SetCommands(stored.CommandLine, stored.Application)                           // not every release has masked them
+	// Not every release has written the key, or masked the commands.
+	stored.Flight = stored.Flight || asksForRing(stored.CommandLine, stored.Application)
+	stored.SetCommands(stored.CommandLine, stored.Application)
 	return &stored.Header, stored.Validate()
 }
 

@@ -233,3 +233,16 @@ func (c *clockPairs) add(pair Clock) {
 		c.kept, c.every = c.kept[:maxClockPairs/2], 2*c.every
 	}
 }
+
+// LossCauses reports whether samples were lost because a GPU failed, and whether any were for another reason, such as
+// a ring that overflowed. A GPU that fails loses those that were still in its buffers, whatever the settings.
+func (s *Summary) LossCauses() (byFailure, otherwise bool) {
+	for _, xcc := range s.XCCs {
+		failed := slices.ContainsFunc(s.Notes, func(n Note) bool {
+			return n.Code == NoteDeviceFailed && n.GPU == xcc.GPU
+		})
+		byFailure = byFailure || xcc.LostSamples > 0 && failed
+		otherwise = otherwise || xcc.LostSamples > 0 && (!failed || xcc.LossHints > 0)
+	}
+	return byFailure, otherwise
+}

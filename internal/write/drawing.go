@@ -85,7 +85,8 @@ func drawTrace(ctx context.Context, f *File, s Subject) error {
 		}
 	}
 	if to != 0 {
-		f.warning = fmt.Sprintf("%s holds only the first %s, to stay within --max-size", f.Path(), text.Duration(int64(to)))
+		f.warning = fmt.Sprintf("%s holds only the first %s, to stay within --max-size",
+			f.Path(), text.Duration(int64(to)))
 	}
 	return writeTrace(ctx, f.out, s, to)
 }

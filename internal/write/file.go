@@ -222,7 +222,7 @@ func (f *File) flush() error {
 	if !ok || f.closed || f.err != nil {
 		return f.err
 	}
-	reduced := f.format.kind == captureKind || f.options.Shape.Reduced()
+	reduced := f.format.kind == captureKind || !f.options.Shape.Lossless()
 	if f.format.grows && reduced || !f.out.Regular() && f.format.extension != ".parquet" {
 		f.err = rows.Flush()
 	}

@@ -142,7 +142,9 @@ func (r *reducer) Close() error { return r.CloseContext(context.Background()) }
 func (r *reducer) CloseContext(ctx context.Context) error {
 	err := r.sums.Close()
 	if o := &r.file.options; err == nil && o.Events.Reopen != nil && !o.Decoded && !r.file.header.Reduced() {
-		err = credit.Reduce(ctx, r.header, o.Events, func(results *capture.Results) error { return r.out.Write(results) })
+		err = credit.Reduce(ctx, r.header, o.Events, func(results *capture.Results) error {
+			return r.out.Write(results)
+		})
 	}
 	if err == nil && r.end != nil {
 		err = r.out.Write(r.end)

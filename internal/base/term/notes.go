@@ -22,9 +22,9 @@ func (n Notes) Tell(warning bool, message string) {
 	case n.Signed:
 		fmt.Fprintln(n.W, "rocspm:", text.Lines(message))
 	case warning:
-		fmt.Fprintln(n.W, "Warning:", text.Line(message))
+		fmt.Fprintln(n.W, "Warning:", text.Lines(message))
 	default:
-		fmt.Fprintln(n.W, "Note:", text.Line(message))
+		fmt.Fprintln(n.W, "Note:", text.Lines(message))
 	}
 }
 

@@ -24,7 +24,8 @@ const (
 var (
 	errStalled = fmt.Errorf("an output has taken no data for %v, and is left as it is; "+
 		"a .spm capture is readable up to there", patience)
-	errPipeStalled = fmt.Errorf("the reader of a pipe has taken no data for %v, and does not get the rest", pipePatience)
+	errPipeStalled = fmt.Errorf("the reader of a pipe has taken no data for %v, and does not get the rest",
+		pipePatience)
 )
 
 // finish waits until the GPUs are stopped, drained and released, and the outputs are whole. A signal never cuts short
@@ -60,7 +61,8 @@ func (r *recorder) finish() error {
 			if r.samplesSafe.Load() {
 				r.console.Notef("the samples are saved, and rocspm is analysing them; a signal gives that up")
 			} else if closed(r.unitsDone) {
-				r.console.Notef("still writing what an output was too slow for; two signals give it up, after %v", patience)
+				r.console.Notef("still writing what an output was too slow for; two signals give it up, after %v",
+					patience)
 			}
 		case <-tick.C:
 			if r.signals.count.Load() > 0 && r.loseLaggards(time.Since(firstSignal)) {

@@ -41,7 +41,8 @@ func createOutputs(paths []string, recovery recoveryPlan, h *capture.Header, exp
 	o := &outputs{header: h, export: export, drawings: &write.Files{}}
 	for _, d := range []**destination{&o.disk, &o.pipes, &o.reduced} {
 		*d = &destination{
-			named: &write.Files{}, recovery: &write.Files{}, summary: capture.NewSummary(h), stop: func(*capture.Note) {},
+			named: &write.Files{}, recovery: &write.Files{},
+			summary: capture.NewSummary(h), stop: func(*capture.Note) {},
 		}
 	}
 	if err := o.create(paths, recovery); err != nil {
@@ -55,7 +56,8 @@ func (o *outputs) create(paths []string, recovery recoveryPlan) error {
 	options := o.export
 	options.Live, options.KeepOldIfEmpty, options.Decoded = true, true, true
 	// Kernels get their metrics from single samples, which a reduced capture does not have.
-	if options.Resolution == 0 && recovery.resolution == 0 && (recovery.path != "" || options.Late || hasCapture(paths)) {
+	reduced := options.Resolution != 0 || recovery.resolution != 0
+	if !reduced && (recovery.path != "" || options.Late || hasCapture(paths)) {
 		options.Events.Reopen = o.reopen
 	}
 	groups := map[**write.Files][]string{}

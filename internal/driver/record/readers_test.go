@@ -125,7 +125,9 @@ func TestStreamsDeliverTheirBinsWhileTheRecordingGoesOn(t *testing.T) {
 
 // 3072 cycles of 2.1 GHz make 2.4 GB/s. A suspension leaves the rings full, so the live analysis gives way.
 func TestThereIsASummaryEvenWhenTheRecorderFallsBehind(t *testing.T) {
-	for _, flags := range []string{"-o run.parquet --detail gpu", "-o run.spm", "-o run.spm --ring 1s", "--prometheus 0"} {
+	for _, flags := range []string{
+		"-o run.parquet --detail gpu", "-o run.spm", "-o run.spm --ring 1s", "--prometheus 0",
+	} {
 		t.Run(flags, func(t *testing.T) {
 			args := strings.Fields("record --simulate mi300x --no-trace --interval 3072 " + flags)
 			const suspend = "sleep 0.05; kill -STOP $PPID; sleep 0.1; kill -CONT $PPID; sleep 0.05"

@@ -57,10 +57,12 @@ func TestAKilledRecordingLeavesACaptureWhateverItsOutputs(t *testing.T) {
 		if names := visible(t, dir); !slices.Equal(names, []string{"run.partial.spm"}) {
 			t.Errorf("%s leaves %v", flags, names)
 		}
-		if s := summary(dir, "run.partial.spm"); s.LastNs < seen || (read(dir, "run.partial.spm")[8] == 2) != c.reduced {
+		reduced := read(dir, "run.partial.spm")[8] == 2 // the format's version
+		if s := summary(dir, "run.partial.spm"); s.LastNs < seen || reduced != c.reduced {
 			t.Errorf("%s: %+v", flags, s)
 		}
-		start(t, dir, nil, testenv.Binary(t), strings.Fields("convert run.partial.spm "+c.again)...).exits(0, "cut short")
+		start(t, dir, nil, testenv.Binary(t), strings.Fields("convert run.partial.spm "+c.again)...).
+			exits(0, "cut short")
 		if drafts := glob(dir, ".*"); len(drafts) > 0 {
 			t.Errorf("%s: the conversion leaves %v", flags, drafts)
 		}
@@ -112,7 +114,8 @@ func TestARecordingNeedsNoTemporaryFolder(t *testing.T) {
 		dir := t.TempDir()
 		env := []string{"TMPDIR=" + filepath.Join(dir, "missing")}
 		// So many kernels cannot be sorted in memory.
-		record(t, dir, env, strings.Fields("--sim-workload decode --duration 1500ms "+flags)...).exits(0, "Kernels that matter most")
+		record(t, dir, env, strings.Fields("--sim-workload decode --duration 1500ms "+flags)...).
+			exits(0, "Kernels that matter most")
 		if s := summary(dir, "run.spm"); strings.HasSuffix(flags, ".spm") && (!s.Complete() || s.Kernels < 40_000) {
 			t.Errorf("%s: %+v", flags, s)
 		}
@@ -128,7 +131,8 @@ func TestForceReplacesNothingWhenNothingIsSampled(t *testing.T) {
 			write(t, dir, name)
 		}
 		args := strings.Fields("--force -o run.spm -o run.parquet -o run.csv -o run.html " + flags)
-		record(t, dir, nil, append(args, "--", "sh", "-c", "sleep 0.3; exit 7")...).exits(7, "run.spm is left as it was")
+		record(t, dir, nil, append(args, "--", "sh", "-c", "sleep 0.3; exit 7")...).
+			exits(7, "run.spm is left as it was")
 		for _, name := range old {
 			if read(dir, name) != "x" {
 				t.Errorf("%s: %s was replaced", flags, name)

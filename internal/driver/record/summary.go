@@ -81,9 +81,12 @@ func (r *recorder) printTotals(s *capture.Summary) {
 	if s.LostSamples > 0 {
 		cure := "the driver's ring filled, as when rocspm is suspended or falls behind: " +
 			"use a longer --interval, fewer counters, or a larger --buffer-size"
-		if s.LostSamples > r.tally.summary.LostSamples {
+		switch _, overflowed := s.LossCauses(); {
+		case s.LostSamples > r.tally.summary.LostSamples:
 			cure = "signals gave up those that still waited for an output"
-		} else if s.LossHints == 0 {
+		case !overflowed:
+			cure = "they were still in the buffers of a GPU that failed"
+		case s.LossHints == 0:
 			cure = "the driver reported no full ring, so run 'rocspm doctor --self-test' to find out why"
 		}
 		r.console.Warnf("%s of the samples were lost (gaps: %s); %s",

@@ -128,7 +128,9 @@ func (c *Convert) toFiles(input string) error {
 // rereads reports whether the input is to be read more than once. Only a pipe whose records can go straight
 // through, to streams and full captures, is not.
 func (c *Convert) rereads(input string) bool {
-	needsTwoPasses := func(path string) bool { return write.IsDrawing(path) || write.IsTable(path) && !write.IsStream(path) }
+	needsTwoPasses := func(path string) bool {
+		return write.IsDrawing(path) || write.IsTable(path) && !write.IsStream(path)
+	}
 	return !ingest.IsStream(input) || slices.ContainsFunc(c.Outputs, needsTwoPasses) ||
 		c.Write.Resolution != 0 || !c.Write.Events.Imported.Empty()
 }
@@ -182,7 +184,7 @@ func (c *Convert) fill(
 func (c *Convert) announce(files *write.Files, samples string, reduced bool) {
 	for _, f := range files.All {
 		verb := "Wrote"
-		if write.IsTable(f.Path()) && (c.Write.Shape.Reduced() || reduced) ||
+		if write.IsTable(f.Path()) && (!c.Write.Shape.Lossless() || reduced) ||
 			write.IsCapture(f.Path()) && c.Write.Resolution != 0 {
 			verb = "Reduced"
 		}

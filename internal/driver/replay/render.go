@@ -143,7 +143,7 @@ func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, 
 func (r *Rendering) readRun(
 	ctx context.Context, out *Rendered, run Recordings, o analysis.Options,
 ) (captures []*analysis.Capture, _ error) {
-	o.Window, o.Captures = r.Window, len(r.Run)+len(r.Baseline)
+	o.Window, o.Captures, o.Uncompared = r.Window, len(r.Run)+len(r.Baseline), len(r.Baseline) == 0
 	for i, recording := range run {
 		label := "Reading"
 		if len(run) > 1 {

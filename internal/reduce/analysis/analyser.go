@@ -31,6 +31,9 @@ type Options struct {
 	Overview bool
 	// Captures is how many analyses will be held at once. They share the memory for drawing timelines.
 	Captures int
+	// Uncompared leaves out GPU.Estimates, which only a comparison with a baseline reads. That saves time
+	// when there are many short captures.
+	Uncompared bool
 
 	// The rest is for the live monitor, which must keep up with the recording.
 
@@ -232,6 +235,9 @@ func (a *Analyser) Result(name string, accounts *ledger.Ledger) *Capture {
 	for _, d := range h.Devices {
 		g := a.gpus[d.Index].result(analysedNs)
 		g.Capture, g.CaptureName, g.KernelTimes = c, name, kernelTimes[d.Index]
+		if !a.options.Uncompared {
+			g.Estimates = g.source.estimates()
+		}
 		g.Lossy = lossy(s, d.Index)
 		if a.times.useless(h.StartNs, g) || a.binner.Late() > s.Samples/2 {
 			g.Untimed = true

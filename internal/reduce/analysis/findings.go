@@ -150,17 +150,9 @@ func (a *Analyser) findLoss(l *findingList) {
 		text.Plural(int(s.Gaps), "gap"), where, lossAdvice(s))))
 }
 
-// lossAdvice says why samples were lost, or what to do about it. A GPU that fails loses the samples that
-// were still in its buffers, and no setting would have saved those.
+// lossAdvice says why samples were lost, or what to do about it.
 func lossAdvice(s *capture.Summary) string {
-	var byFailure, byOverflow bool
-	for _, xcc := range s.XCCs {
-		failed := slices.ContainsFunc(s.Notes, func(n capture.Note) bool {
-			return n.Code == capture.NoteDeviceFailed && n.GPU == xcc.GPU
-		})
-		byFailure = byFailure || xcc.LostSamples > 0 && failed
-		byOverflow = byOverflow || xcc.LostSamples > 0 && (!failed || xcc.LossHints > 0)
-	}
+	byFailure, byOverflow := s.LossCauses()
 	const settings = "a longer --interval, fewer counters or a larger --buffer-size."
 	switch {
 	case byFailure && byOverflow:

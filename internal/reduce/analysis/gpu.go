@@ -45,7 +45,7 @@ type gpuAnalyser struct {
 	cells *grid.Grid[float64]
 	shape cellShape
 	// blocks is the most blocks of time that uncertainties are estimated from. It depends on nothing but
-	// the number of GPUs in the capture, and cells never has fewer while the samples are read.
+	// the number of GPUs in the capture, and the limit of cells is no lower until they have been estimated.
 	blocks int
 	// keptCells is the most cells that remain for drawing timelines, once the figures have been taken.
 	keptCells int
@@ -120,7 +120,10 @@ func newGPUAnalyser(h *capture.Header, d *capture.Device, o *Options, binNs int6
 	g.shape = cellShape{kinds: g.layout.Width, extremes: g.layout.Width + int(Kinds)}
 	numbers := min(cellBudget, keptBudget/max(o.Captures, 1))
 	g.keptCells = min(max(numbers/gpus/g.cellSize(), leastKeptCells), mostCells)
-	cells := max(g.keptCells, g.blocks)
+	cells := g.keptCells
+	if !o.Uncompared {
+		cells = max(cells, g.blocks)
+	}
 	g.cells = grid.New[float64](binNs, cells, grid.Shape{Sums: g.shape.extremes, Maxima: 2 * len(g.figures)})
 	return g, nil
 }

@@ -121,7 +121,7 @@ type GPU struct {
 	ClockAtWorkHz float64  `json:"-"`
 	// KernelTimes has the calls of each kernel name, whatever the filters say.
 	KernelTimes map[string]Calls `json:"-"`
-	// Estimates has the uncertainty of each metric, counter and share of time.
+	// Estimates has the uncertainty of each metric, counter and share of time. It is nil with Options.Uncompared.
 	Estimates map[FigureKey]Estimate `json:"-"`
 
 	source *gpuAnalyser

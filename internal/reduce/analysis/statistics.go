@@ -35,7 +35,6 @@ func (g *gpuAnalyser) result(analysedNs int64) *GPU {
 	}
 	g.addStatistics(r)
 	g.addPhases(r)
-	r.Estimates = g.estimates()
 	return r
 }
 

@@ -90,9 +90,6 @@ func (r *Reducer) Add(b *capture.Batch, piece *Piece) error {
 	return r.binner.Add(piece)
 }
 
-// Piece returns the last batch, summed.
-func (r *Reducer) Piece() *Piece { return &r.binner.piece }
-
 func (l *pendingRecord) cover(firstNs, lastNs int64) {
 	if !l.begun {
 		l.FirstNs, l.LastNs, l.begun = firstNs, lastNs, true

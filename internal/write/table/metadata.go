@@ -66,7 +66,7 @@ func (s *Schema) hash(fields []columnar.Field) string {
 // metadata adds the table's description, unless it is lossless, to the recording's.
 func (t *Table) metadata(recording *capture.Summary) capture.Metadata {
 	metadata := recording.Describe()
-	if !t.options.Reduced() {
+	if t.options.Lossless() {
 		return metadata
 	}
 	d := t.Describe(t.options)

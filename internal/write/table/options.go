@@ -31,12 +31,9 @@ type Options struct {
 }
 
 // Lossless reports whether the table has every sample of every instance, and nothing else.
-func (o *Options) Lossless() bool { return !o.Reduced() }
-
-// Reduced reports whether the options change more than the type of the counts.
-func (o *Options) Reduced() bool {
-	return o.Detail != bins.Instance || o.Every != 0 || !o.Window.Whole() ||
-		len(o.Columns) > 0 || o.Long || len(o.Metrics) > 0 || o.Dataset != nil
+func (o *Options) Lossless() bool {
+	return o.Detail == bins.Instance && o.Every == 0 && o.Window.Whole() &&
+		len(o.Columns) == 0 && !o.Long && len(o.Metrics) == 0 && o.Dataset == nil
 }
 
 func (o *Options) binned() bool { return o.Width() > 0 }

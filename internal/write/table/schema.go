@@ -94,7 +94,7 @@ func newSchema(o *Options, dataset bool, headers []*capture.Header) (*Schema, er
 		s.Fields = append(s.Fields, s.valueFields()...)
 	}
 	s.Fields = withWidth(s.Fields, o.Int64)
-	if !dataset && !o.Reduced() { // Header.Validate has seen to the names
+	if !dataset && o.Lossless() { // Header.Validate has seen to the names
 		return s, nil
 	}
 	return s, s.checkNames()
