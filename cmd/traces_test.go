@@ -227,17 +227,21 @@ func TestBadTracesAreRefusedBeforeAnythingIsWritten(t *testing.T) {
 	}
 }
 
-func TestALeftoverTableIsKeptWithAWarning(t *testing.T) {
+// A table of another run would be taken for this one's.
+func TestALeftoverTableIsRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("run.ranges.csv", []byte("earlier"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	mustRun(t, recordArgs("-o", "run.spm", "--duration", "10ms")...)
 	for _, args := range [][]string{
-		recordArgs("-o", "run.spm", "-o", "run.csv", "--duration", "10ms"), {"convert", "run.spm", "-o", "run.csv"},
+		recordArgs("-o", "run.csv", "--duration", "10ms"), {"convert", "run.spm", "-o", "run.csv"},
 	} {
-		wantText(t, mustRun(t, args...).stderr, "run.ranges.csv is from an earlier run")
-		if kept, _ := os.ReadFile("run.ranges.csv"); string(kept) != "earlier" || os.Remove("run.csv") != nil {
-			t.Errorf("%q replaced the table, or wrote no output", args)
+		r := run(args...)
+		wantText(t, r.stderr, "run.ranges.csv already exists", "--force")
+		kept, _ := os.ReadFile("run.ranges.csv")
+		if string(kept) != "earlier" || os.Remove("run.csv") == nil || r.status == 0 {
+			t.Errorf("%q replaced the table, or wrote an output", args)
 		}
 	}
 }

@@ -2,9 +2,7 @@ package write
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,12 +64,11 @@ func (files *Files) EventTables() []EventTable { return files.beside.written }
 // eventTables gathers kernels and ranges, and writes their tables at the end, if there were any.
 // Their failure does not stop a recording: only close reports it.
 type eventTables struct {
-	header   *capture.Header
-	options  outfile.Options
-	int64    bool
-	planned  []EventTable
-	written  []EventTable
-	warnings []string
+	header  *capture.Header
+	options outfile.Options
+	int64   bool
+	planned []EventTable
+	written []EventTable
 
 	events  *credit.Listing
 	summary *capture.Summary
@@ -79,8 +76,7 @@ type eventTables struct {
 }
 
 // reserve opens the tables that are in the way. With Force they are replaced even if there are no
-// events, as they would be taken for this recording's. Without, they are left with a warning, or
-// refused if the user asked for events by a trace or a filter.
+// events, as they would be taken for this recording's. Without it they are refused, like any other file.
 func (t *eventTables) reserve(outputs []string, h *capture.Header, o Options) error {
 	if !slices.ContainsFunc(outputs, IsTable) {
 		return nil
@@ -88,17 +84,12 @@ func (t *eventTables) reserve(outputs []string, h *capture.Header, o Options) er
 	*t = eventTables{header: h, options: o.file(), int64: o.Shape.Int64}
 	t.events = o.NewEvents(h)
 	t.summary = capture.NewSummary(h)
-	asked := !o.Events.Imported.Empty() || o.Events.Filter != nil
 	for _, output := range outputs {
 		if !IsTable(output) || output == Stdout {
 			continue
 		}
 		for _, kind := range table.EventKinds {
-			switch err := t.plan(EventsPath(output, kind), kind); {
-			case errors.Is(err, fs.ErrExist) && !asked:
-				t.warnings = append(t.warnings,
-					EventsPath(output, kind)+" is from an earlier run, and was left as it is; --force replaces it")
-			case err != nil:
+			if err := t.plan(EventsPath(output, kind), kind); err != nil {
 				return fmt.Errorf("the table of %s goes beside %s, but %w", kind, output, err)
 			}
 		}

@@ -114,8 +114,7 @@ func (files *Files) Blocked() (longest time.Duration) {
 }
 
 // Warnings returns what the user should know about files that have not failed.
-func (files *Files) Warnings() []string {
-	warnings := slices.Clone(files.beside.warnings)
+func (files *Files) Warnings() (warnings []string) {
 	for _, f := range files.All {
 		if f.warning != "" {
 			warnings = append(warnings, f.warning)

@@ -83,6 +83,9 @@ func (b *Builder) Import(ctx context.Context, whole *capture.Summary) (notes []s
 // Empty reports whether there is no kernel or marker, in the window or out of it, and none is to be imported.
 func (b *Builder) Empty() bool { return !b.any && b.table.Options.Imported.Empty() }
 
+// Header returns that of the recording.
+func (b *Builder) Header() *capture.Header { return b.table.Header }
+
 func (b *Builder) add(trace *capture.Trace) error {
 	t := b.table
 	t.Dropped += trace.Dropped

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
@@ -87,14 +88,16 @@ var markerKinds = [...]string{
 // WriteEvents writes a table of kernels or ranges, which joins the table of counters by gpu and time_ns.
 // out.Whole must be set.
 func WriteEvents(ctx context.Context, out Output, kind EventKind, listing *credit.Listing) (rows int64, err error) {
-	fields := rangeFields
+	fields, metadata := rangeFields, out.Whole.Describe()
 	if kind == Kernels {
 		if _, err := listing.Measure(ctx); err != nil {
 			return 0, err
 		}
 		fields = withWidth(fieldsOfKernels(listing), out.Int64)
+		if metadata.Table, err = describeKernels(listing); err != nil {
+			return 0, err
+		}
 	}
-	metadata := out.Whole.Describe()
 	file, err := out.Format(out.To, fields, metadata)
 	if err != nil {
 		return 0, err
@@ -112,18 +115,34 @@ func WriteEvents(ctx context.Context, out Output, kind EventKind, listing *credi
 }
 
 func fieldsOfKernels(listing *credit.Listing) []columnar.Field {
-	metrics, measured := listing.Metrics()
+	names, measured := listing.Metrics()
 	if !measured {
 		return kernelFields
 	}
 	fields := slices.Concat(kernelFields, measuredFields)
-	for _, name := range metrics {
+	for _, name := range names {
 		for slices.ContainsFunc(fields, func(f columnar.Field) bool { return strings.EqualFold(f.Name, name) }) {
 			name += "_metric" // a user's, named like another column
 		}
 		fields = append(fields, columnar.Field{Name: name, Type: columnar.Float64, Nullable: true})
 	}
 	return fields
+}
+
+// describeKernels returns the formulas of the table's metrics, which say what is approximate, or nil if it has none.
+func describeKernels(listing *credit.Listing) (any, error) {
+	if _, measured := listing.Metrics(); !measured {
+		return nil, nil
+	}
+	h, formulas := listing.Header(), []formula{}
+	for _, device := range h.Devices {
+		set, err := metrics.NewSet(h, device, h.Metrics)
+		if err != nil {
+			return nil, err
+		}
+		formulas = addFormulas(formulas, &device, metrics.NewPool[float64](set).List)
+	}
+	return map[string][]formula{"metrics": formulas}, nil
 }
 
 func (b *builder) addKernel(k *credit.KernelRow) error {

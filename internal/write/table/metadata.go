@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
@@ -72,16 +73,21 @@ func (t *Table) metadata(recording *capture.Summary) capture.Metadata {
 	d := t.Describe(t.options)
 	d.LateSamples = t.late
 	for _, device := range t.header.Devices {
-		if t.metrics[device.Index] == nil {
-			continue
-		}
-		for _, m := range t.metrics[device.Index].List {
-			f := formula{m.Name, device.Product, m.Formula, m.Unit, m.Peak, m.Approximate}
-			if !slices.Contains(d.Metrics, f) {
-				d.Metrics = append(d.Metrics, f)
-			}
+		if set := t.metrics[device.Index]; set != nil {
+			d.Metrics = addFormulas(d.Metrics, &device, set.List)
 		}
 	}
 	metadata.Table = d
 	return metadata
+}
+
+// addFormulas appends those of a device's metrics that are not listed yet.
+func addFormulas(listed []formula, device *capture.Device, list []metrics.Metric) []formula {
+	for _, m := range list {
+		f := formula{m.Name, device.Product, m.Formula, m.Unit, m.Peak, m.Approximate}
+		if !slices.Contains(listed, f) {
+			listed = append(listed, f)
+		}
+	}
+	return listed
 }
