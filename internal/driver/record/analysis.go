@@ -30,13 +30,13 @@ type liveAnalysis struct {
 }
 
 // newLiveAnalysis needs a header that is final. monitor may be nil.
-func (r *recorder) newLiveAnalysis(monitor *live.Monitor) (a *liveAnalysis, err error) {
+func (r *recorder) newLiveAnalysis(monitor *live.Monitor, reduced *destination) (a *liveAnalysis, err error) {
 	a = &liveAnalysis{
 		decoder: bins.NewDecoder(r.header, capture.Window{}), console: r.console, now: r.Clock,
-		monitor: monitor, reduced: r.outputs.reduced,
+		monitor: monitor, reduced: reduced,
 	}
 	var output follow.Output
-	if !r.NoSummary {
+	if monitor != nil && !r.NoSummary {
 		output.Ledger = func(more *ledger.Ledger) error {
 			a.accounts.Add(more)
 			return nil

@@ -43,8 +43,15 @@ func (r *recorder) createFiles() (err error) {
 			return r.explainCollision(err)
 		}
 	}
-	r.outputs, err = createOutputs(growing, r.recovery(), r.header, r.Export)
-	return r.explainCollision(err)
+	if r.outputs, err = createOutputs(growing, r.recovery(), r.header, r.Export); err != nil {
+		return r.explainCollision(err)
+	}
+	for _, d := range r.disks {
+		if r.continues() {
+			d.forRest.Store(min((d.free-d.spared)/restPart, mostForRest))
+		}
+	}
+	return nil
 }
 
 // explainCollision gives the cure for an output that another rank may have taken, which is not --force.
@@ -83,6 +90,9 @@ func (r *recorder) addConsumers() (err error) {
 		}
 	}
 	r.toDisk, r.toPipes = r.consumerOf(r.outputs.disk), r.consumerOf(r.outputs.pipes)
+	if r.toDisk != nil && r.continues() {
+		r.toDisk.sink = &continuation{r: r, first: r.outputs.disk}
+	}
 	if r.toAnalysis, err = r.analysisConsumer(); err != nil {
 		return err
 	}
@@ -130,7 +140,7 @@ func (r *recorder) analysisConsumer() (_ *consumer, err error) {
 	default:
 		return nil, nil
 	}
-	r.analysis, err = r.newLiveAnalysis(monitor)
+	r.analysis, err = r.newLiveAnalysis(monitor, r.outputs.reduced)
 	c.sink = r.analysis
 	return c, err
 }

@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -27,6 +28,14 @@ type destination struct {
 
 // empty reports whether there are no files.
 func (d *destination) empty() bool { return len(d.named.All)+len(d.recovery.All) == 0 }
+
+// paths lists the files, those that the user has named first.
+func (d *destination) paths() (paths []string) {
+	for _, f := range slices.Concat(d.named.All, d.recovery.All) {
+		paths = append(paths, f.Path())
+	}
+	return paths
+}
 
 // full reports whether the quota lets no more samples through.
 func (d *destination) full() bool { return d.quota != nil && d.quota.why != nil }
@@ -77,14 +86,8 @@ func (d *destination) end(last []capture.Record) {
 
 // summedNote explains to the user, and to whoever reads the files, why some samples are even shares of a sum.
 func (d *destination) summedNote() capture.Note {
-	var names []string
-	for _, files := range []*write.Files{d.named, d.recovery} {
-		for _, f := range files.All {
-			names = append(names, f.Path())
-		}
-	}
 	return capture.Note{GPU: -1, Code: capture.NoteSummed, Warning: true, Text: "an output fell behind, so the " +
-		"samples of " + text.List(names) + " were summed until it caught up: totals are exact, but samples with " +
-		"flag 64 share their sums evenly; for every sample, use a longer --interval, fewer counters, " +
+		"samples of " + text.List(d.paths()) + " were summed until it caught up: totals are exact, but samples " +
+		"with flag 64 share their sums evenly; for every sample, use a longer --interval, fewer counters, " +
 		"or a faster disk and .spm output"}
 }

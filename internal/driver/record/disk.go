@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +34,8 @@ type disk struct {
 	growth float64
 	// free is the space that was free at the start, and spared the part of it that is left to others.
 	free, spared int64
+	// forRest is kept free too, until the capture of the rest of the run is begun.
+	forRest atomic.Int64
 	// warned is set once the user has been told that the disk will end the recording.
 	warned bool
 }
@@ -98,7 +101,7 @@ func tightest(disks []*disk) (least *disk, room int64) {
 	room = math.MaxInt64 / 2
 	for _, d := range disks {
 		free, known := freeSpace(d.folder)
-		if each := (free - d.spared) / int64(len(d.paths)); known && each < room {
+		if each := (free - d.spared - d.forRest.Load()) / int64(len(d.paths)); known && each < room {
 			least, room = d, each
 		}
 	}
@@ -112,7 +115,7 @@ func (d *disk) whyLow() string {
 
 // lasts returns how much sampling a disk has room for, and whether the recording may want more.
 func (c *Config) lasts(d *disk) (_ time.Duration, fills bool) {
-	room := d.free - d.spared
+	room := d.free - d.spared - d.forRest.Load()
 	if c.onlyRing() || c.MaxSize > 0 && c.MaxSize <= room/int64(len(d.paths)) {
 		return never, false
 	}
@@ -137,12 +140,15 @@ func (r *recorder) warnOfDisks() {
 // watchDisks follows what others write, and warns when a disk is really about to end the recording: the files have
 // taken over half of their room, and at their rate so far will soon have taken the rest.
 func (r *recorder) watchDisks() {
-	for _, d := range r.outputs.destinations() {
-		d.quota.readDisks()
+	for _, d := range r.growing().destinations() {
+		if d.quota != nil {
+			d.quota.readDisks()
+		}
 	}
 	d, room := tightest(r.disks)
 	size := r.outputs.size()
-	if d == nil || room <= 0 || room > size || r.onlyRing() || r.MaxSize > 0 && r.MaxSize <= size+room {
+	if d == nil || room <= 0 || room > size || r.onlyRing() || r.MaxSize > 0 && r.MaxSize <= size+room ||
+		r.rest.Load() != nil {
 		return
 	}
 	elapsed := r.elapsed()
@@ -158,6 +164,12 @@ func (r *recorder) warnOfDisk(d *disk, growth float64, when string) {
 		return
 	}
 	d.warned = true
+	if r.continues() {
+		r.console.Warnf("at about %s an hour, the disk will have no room for single samples %s, and the rest of "+
+			"the run will be kept as sums over %s; to keep more, use --resolution 10ms or a longer --interval",
+			text.SI(3600*growth, "B"), when, text.Duration(int64(restResolution)))
+		return
+	}
 	cure := "--resolution 10ms, --ring or a longer --interval"
 	if r.Export.Resolution != 0 {
 		cure = "a coarser --resolution"

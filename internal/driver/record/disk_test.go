@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -31,7 +32,7 @@ func TestARecordingLeavesRoomOnItsDisk(t *testing.T) {
 	t.Parallel()
 	for _, outputs := range []string{"--raw -o disk/run.spm", "-o disk/run.spm -o disk/run.parquet -o disk/run.csv"} {
 		dir := t.TempDir()
-		p := onSmallDisk(t, dir, strings.Fields(outputs+" --no-trace --duration 1h")...)
+		p := onSmallDisk(t, dir, strings.Fields(outputs+" --no-trace --duration 1h --max-size 1GB")...)
 		p.exits(0, "an hour, the recording will stop after", "ends here, to leave 1.68 MB free")
 		free, _ := strconv.Atoi(strings.TrimSpace(read(dir, "free")))
 		if s := summary(dir, "run.spm"); !s.Complete() || s.Samples < 1000 || free < 8<<20/5 || free > 7<<20 {
@@ -40,10 +41,31 @@ func TestARecordingLeavesRoomOnItsDisk(t *testing.T) {
 	}
 }
 
+// The application runs until half a second after the first files were full.
+func TestTheRestOfALongRunIsKeptReduced(t *testing.T) {
+	t.Parallel()
+	for _, outputs := range []string{"--raw -o disk/run.spm", "-o disk/run.spm -o disk/run.parquet"} {
+		dir := t.TempDir()
+		p := onSmallDisk(t, dir, append(strings.Fields(outputs+" -- sh -c"),
+			"until test -e disk/run.rest.spm; do sleep 0.05; done; sleep 0.5; exit 7")...)
+		p.exits(7, "disk/run.rest.spm has the rest, as sums over 100 ms", "wrote disk/run.rest.spm")
+		first, rest := summary(dir, "run.spm"), summary(dir, "run.rest.spm")
+		if !first.Complete() || !rest.Complete() || *rest.End.Status != 7 || rest.LastNs-first.LastNs < 4e8 {
+			t.Errorf("%s: %+v, and then %+v", outputs, first, rest)
+		}
+		// No sample falls between the two.
+		p.exits(7, text.Count(first.Samples+rest.Samples)+" samples from")
+		if free, _ := strconv.Atoi(strings.TrimSpace(read(dir, "free"))); free < 8<<20/5 {
+			t.Errorf("%s: %d bytes are free", outputs, free)
+		}
+	}
+}
+
 // A recording as long as its command is warned of only when the disk is about to end it.
 func TestTheWarningComesWhenHalfOfTheRoomIsGone(t *testing.T) {
 	t.Parallel()
-	p := onSmallDisk(t, t.TempDir(), strings.Fields("-o disk/run.spm --no-trace -e SQ_WAVES,SQ_INSTS,TCC_MISS")...)
+	const flags = "-o disk/run.spm --no-trace -e SQ_WAVES,SQ_INSTS,TCC_MISS --max-size 1GB"
+	p := onSmallDisk(t, t.TempDir(), strings.Fields(flags)...)
 	p.exits(0, "an hour, the recording will stop in about", "ends here, to leave 1.68 MB free")
 }
 
@@ -68,7 +90,7 @@ func TestNoWarningOfADiskThatIsLargeEnough(t *testing.T) {
 	} {
 		p := onSmallDisk(t, t.TempDir(), strings.Fields("-o disk/run.spm "+flags)...)
 		p.exits(0)
-		if strings.Contains(p.output(), "free on the disk") {
+		if strings.Contains(p.output(), " an hour, ") {
 			t.Errorf("%s:\n%s", flags, p.output())
 		}
 	}

@@ -87,7 +87,7 @@ func (r *recorder) loseLaggards(waited time.Duration) (stalled bool) {
 		}
 	}
 	snapshot := r.snapshots.current.Load()
-	return r.outputs.blocked(r.pipesGivenUp()) > patience || snapshot != nil && snapshot.blocked(false) > patience
+	return r.growing().blocked(r.pipesGivenUp()) > patience || snapshot != nil && snapshot.blocked(false) > patience
 }
 
 func (r *recorder) pipesGivenUp() bool { return r.toPipes != nil && closed(r.toPipes.abandoned) }
@@ -151,7 +151,7 @@ func (r *recorder) endRecords(end capture.End) bool {
 		if why := r.limitReached.Load(); why != nil {
 			last = append(last, why)
 		}
-		if err := r.outputs.failure(); err != nil && !r.onlyRing() {
+		if err := r.growing().failure(); err != nil && !r.onlyRing() {
 			end.Complete = false
 			why := fmt.Sprintf("the recording stopped early: %v", err)
 			last = append(last, &capture.Note{GPU: -1, Code: capture.NoteOutputFailed, Warning: true, Text: why})
@@ -169,7 +169,8 @@ func (r *recorder) finishOutputs(ctx context.Context) (*capture.Summary, error) 
 	}
 	// The totals are those of the files, which may have stopped at a limit.
 	summary := r.tally.summary
-	if at := slices.IndexFunc(ended, func(d *destination) bool { return !d.empty() }); at >= 0 && !r.onlyRing() {
+	at := slices.IndexFunc(ended, func(d *destination) bool { return !d.empty() })
+	if at >= 0 && !r.onlyRing() && r.rest.Load() == nil {
 		summary = ended[at].summary
 	}
 	r.printTotals(summary)
@@ -180,7 +181,7 @@ func (r *recorder) finishOutputs(ctx context.Context) (*capture.Summary, error) 
 	if r.Ring > 0 {
 		err = errors.Join(err, r.closeRing(ctx))
 	}
-	err = errors.Join(err, pipeErr)
+	err = errors.Join(err, pipeErr, r.finishRest())
 	if !r.NoSummary && summary.Samples > 0 {
 		if err := r.printSummary(ctx, rendered); err != nil {
 			r.console.Notef("no summary: %v", err)

@@ -72,8 +72,8 @@ func (q *quota) room(sampleSize, events int64) (int64, *capture.Note) {
 }
 
 // pass sends on the records that fit. A capture's samples usually take far less than their bound,
-// so it goes in steps, each with as many as fit for certain, from all XCCs alike.
-func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
+// so it goes in steps, each with as many as fit for certain, from all XCCs alike. It returns the others.
+func (q *quota) pass(records []capture.Record, send func(...capture.Record)) (refused []capture.Record) {
 	for {
 		var count, runs, piece, segment, events int64
 		for _, record := range records {
@@ -91,14 +91,15 @@ func (q *quota) pass(records []capture.Record, send func(...capture.Record)) {
 		room, why := q.room(segment, events)
 		if q.why == nil && room >= max(count, 1) {
 			send(records...)
-			return
+			return nil
 		}
 		if q.why == nil && (room < max(runs, piece) || count == 0) { // a step might take no sample
 			q.why = why
 		}
 		if q.why != nil {
+			refused = slices.DeleteFunc(slices.Clone(records), func(r capture.Record) bool { return !takesRoom(r) })
 			send(slices.DeleteFunc(records, takesRoom)...)
-			return
+			return refused
 		}
 		var step, rest []capture.Record
 		left := room

@@ -63,6 +63,8 @@ type recorder struct {
 	outputs, lastSnapshot *outputs
 	disks                 []*disk
 	snapshots             snapshots
+	// rest is the reduced capture that has taken over from outputs, if their disk had no more room.
+	rest atomic.Pointer[outputs]
 	// limitReached tells of the limit on size that has ended the recording, if one has.
 	limitReached atomic.Pointer[capture.Note]
 	// samplesSafe is set once every capture and table of counters has been closed.

@@ -20,7 +20,9 @@ const mostReread = 300e6
 // printSummary tells what the GPUs were doing, and what limits the kernels that matter most. rendered is the analysis
 // of the recording, or nil if no output has needed one.
 func (r *recorder) printSummary(ctx context.Context, rendered *replay.Rendered) error {
-	if rendered == nil && r.quickToReread() {
+	if r.rest.Load() != nil {
+		rendered = nil // no one file has the whole run
+	} else if rendered == nil && r.quickToReread() {
 		rendered, _ = r.outputs.render(ctx) // if that fails, the live analysis will do
 	}
 	fmt.Fprintln(r.console)
@@ -46,7 +48,7 @@ func (r *recorder) printLiveSummary() error {
 	if analysed < 1 {
 		how += ", from the " + text.Percent(analysed) + " of the samples that there was CPU time for"
 	}
-	if o := r.outputs; o.capture != nil && !o.temporary && r.Export.Resolution == 0 {
+	if o := r.growing(); o.capture != nil && !o.temporary && r.Export.Resolution == 0 {
 		r.console.Notef("%s; 'rocspm report %s' has the exact figures", how, text.Command([]string{o.capture.Path()}))
 	} else if analysed < 1 {
 		r.console.Notef("%s", how)

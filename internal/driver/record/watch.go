@@ -68,5 +68,5 @@ func (r *recorder) appDone() <-chan struct{} {
 
 func (r *recorder) progress() string {
 	return fmt.Sprintf("%s %.1f s: %s samples, %s, %s lost", r.state(), r.elapsed().Seconds(),
-		text.Count(r.tally.samples.Load()), text.Bytes(r.outputs.size()), text.Count(r.tally.lost.Load()))
+		text.Count(r.tally.samples.Load()), text.Bytes(r.growing().size()), text.Count(r.tally.lost.Load()))
 }
