@@ -197,8 +197,10 @@ func TestEveryOutputShowsTheSameCaveats(t *testing.T) {
 func TestRecordRefusesATriggerInTheWrongUnit(t *testing.T) {
 	for condition, want := range map[string]string{"gpu_busy<10": "write 10%", "gpu_busy>3GB/s": "is a percentage"} {
 		dir := t.TempDir()
-		r := run("record", "--simulate", "mi300x-cpx", "--duration", "10ms", "--ring", "1s", "--trigger", condition,
+		args := recordArgs("--duration", "10ms", "--ring", "1s", "--trigger", condition,
 			"-o", filepath.Join(dir, "run.spm"))
+		wantText(t, run(append(args, "--dry-run")...).stderr, condition, want)
+		r := run(args...)
 		wantText(t, r.stderr, condition, want)
 		if left, _ := os.ReadDir(dir); r.status == 0 || len(left) > 0 {
 			t.Errorf("%s: status %d, and the files %v", condition, r.status, left)

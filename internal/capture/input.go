@@ -29,9 +29,8 @@ func newInput(r io.Reader) *input {
 	}:
 		in.at, in.size = r, r.Size()
 	case *os.File:
-		info, statErr := r.Stat()
-		if file, err := newCachedFile(r); err == nil && statErr == nil && info.Mode().IsRegular() {
-			in.at, in.size = file, info.Size()
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() {
+			in.at, in.size = r, info.Size()
 		}
 	}
 	if in.at != nil {

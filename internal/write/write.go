@@ -122,7 +122,7 @@ func CheckShape(shape table.Options, outputs ...string) error {
 		unused.Every = 0
 	}
 	if !unused.Lossless() && !slices.ContainsFunc(outputs, IsTable) {
-		return usage.Errorf("--detail, --every and the like apply to tables, " +
+		return usage.Errorf("--from, --to, --detail, --every and the like apply to tables, " +
 			"and a capture always holds every sample: name an output that ends in .parquet, .arrow or .csv, " +
 			"or reduce the capture with --resolution")
 	}

@@ -43,15 +43,8 @@ func (r *recorder) createFiles() (err error) {
 			return r.explainCollision(err)
 		}
 	}
-	if r.outputs, err = createOutputs(growing, r.recovery(), r.header, r.Export); err != nil {
-		return r.explainCollision(err)
-	}
-	for _, d := range r.disks {
-		if r.continues() {
-			d.forRest.Store(min((d.free-d.spared)/restPart, mostForRest))
-		}
-	}
-	return nil
+	r.outputs, err = createOutputs(growing, r.recovery(), r.header, r.Export)
+	return r.explainCollision(err)
 }
 
 // explainCollision gives the cure for an output that another rank may have taken, which is not --force.

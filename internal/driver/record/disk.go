@@ -52,6 +52,9 @@ func (c *Config) findDisks(h *capture.Header) (disks []*disk) {
 				return
 			}
 			byDevice[device] = &disk{folder: folder, free: free, spared: min(free/sparedPart, mostSpared)}
+			if d := byDevice[device]; c.continues() {
+				d.forRest.Store(min((free-d.spared)/restPart, mostForRest))
+			}
 			disks = append(disks, byDevice[device])
 		}
 		d := byDevice[device]

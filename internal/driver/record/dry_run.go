@@ -10,6 +10,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/collect/feed"
 	"github.com/rocspm/rocspm/internal/collect/plan"
+	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
@@ -39,7 +40,14 @@ func (s *Setup) printPlans(plans []*plan.Plan) error {
 			fmt.Fprintf(&out, "Each of GPUs %s: %s\n", text.List(indices), body)
 		}
 	}
-	s.printSizes(&out)
+	h := &capture.Header{Metrics: s.Metrics}
+	for _, gpu := range s.GPUs {
+		feed.AddDevice(h, gpu.GPU, 0, s.Layouts[gpu.Index]...)
+	}
+	if _, err := live.New(h, live.Triggers{Conditions: s.Triggers, Window: s.TriggerWindow}); err != nil {
+		return err // which the real run would give too
+	}
+	s.printSizes(&out, h)
 	for _, note := range s.Notes {
 		term.Notes{W: s.Stderr, Signed: true}.Tell(note.Warning, note.Text)
 	}
@@ -47,11 +55,7 @@ func (s *Setup) printPlans(plans []*plan.Plan) error {
 	return err
 }
 
-func (s *Setup) printSizes(out *strings.Builder) {
-	h := &capture.Header{Metrics: s.Metrics}
-	for _, gpu := range s.GPUs {
-		feed.AddDevice(h, gpu.GPU, 0, s.Layouts[gpu.Index]...)
-	}
+func (s *Setup) printSizes(out *strings.Builder, h *capture.Header) {
 	if len(s.Outputs) == 0 {
 		out.WriteString("would write no file\n")
 	} else {
@@ -72,7 +76,10 @@ func (s *Setup) printSizes(out *strings.Builder) {
 	}
 	for _, d := range s.findDisks(h) {
 		fmt.Fprintf(out, "free      %s in %s", text.Bytes(d.free), text.Line(strconv.Quote(d.folder)))
-		if lasts, fills := s.lasts(d); fills {
+		if lasts, fills := s.lasts(d); fills && s.continues() {
+			fmt.Fprintf(out, ": enough for about %s, after which only sums over %s would be kept",
+				roughly(lasts), text.Duration(int64(restResolution)))
+		} else if fills {
 			fmt.Fprintf(out, ": the recording would stop after about %s, leaving %s",
 				roughly(lasts), text.Bytes(d.spared))
 		}

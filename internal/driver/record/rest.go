@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/write"
 )
 
 // Every sample of one GPU fills a disk in minutes, and an application may run for days. When the files have taken
@@ -23,8 +24,9 @@ const (
 
 // continues reports whether the recording can go on once its files are full. A limit that the user has set ends it,
 // and so does one that a pipe or a reduced output shares with the files.
-func (r *recorder) continues() bool {
-	return r.MaxSize == 0 && r.Ring == 0 && r.outputs.pipes.empty() && r.outputs.reduced.empty()
+func (c *Config) continues() bool {
+	return c.MaxSize == 0 && c.Ring == 0 && c.Export.Resolution == 0 && c.recovery().resolution == 0 &&
+		!slices.ContainsFunc(c.Outputs, write.IsStream)
 }
 
 // growing returns the outputs that take the latest samples. Any goroutine may call it.
