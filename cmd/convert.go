@@ -14,13 +14,15 @@ func newConvert() *cobra.Command {
 	var convert replay.Convert
 	c := &cobra.Command{
 		Use:   "convert CAPTURE... -o FILE",
-		Short: "Turn captures into a Parquet, Arrow or CSV table",
-		Long: `Turn a capture into a table. By default it has a row for each sample of each XCC and a
-column for each hardware instance. --detail xcc sums the instances. --detail gpu also
-sums the XCCs, over bins of time, and adds a column for each metric.
+		Short: "Turn captures into tables, traces or smaller captures",
+		Long: `Turn a capture into a table. By default it has a row for each sample of each XCC (a die
+of the GPU), and a column for each hardware instance of a counter, such as an L2 channel.
+--detail xcc sums the instances. --detail gpu also sums the XCCs, over bins of time, and
+adds a column for each metric.
 
-The extension of the output picks the format: .parquet, .arrow, .csv, .pftrace for
-Perfetto, or .spm to pack a raw capture or, with --resolution, to shrink one for sharing.
+The extension of the output picks the format: .parquet, .arrow or .csv for a table,
+.pftrace or .json for Perfetto, and .html for the report's page. With .spm, it packs a raw
+capture or, with --resolution, shrinks one for sharing.
 "-o -" writes an Arrow stream to standard output.
 
 Kernels and ranges go beside the output, as in run.kernels.parquet and run.ranges.parquet.
@@ -41,7 +43,7 @@ partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force r
 	finishTable := tableFlags(c, shape)
 	resolutionFlag(c, &convert.Write.Resolution)
 	windowFlags(c, &shape.Window)
-	flags.StringArrayVar(&shape.Metrics, "metric", nil, "add a column, as `name=expression`; may be repeated")
+	flags.StringArrayVar(&shape.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
 	eventFlags(c, &convert.Events)
 	flags.BoolVar(&convert.Write.Force, "force", false, "replace an existing output")
 	flags.IntVar(&convert.Write.Workers, "workers", 0, "use `N` cores (default: all, up to 8)")

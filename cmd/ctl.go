@@ -19,9 +19,9 @@ func newCtl() *cobra.Command {
 		Long: `Give a command to one of your recorders on this host, and wait until it has taken
 effect. The application is not disturbed.
 
-  pause     stop sampling; paused time is not loss
+  pause     stop sampling; paused time does not count as lost
   resume    sample again
-  snapshot  write what --ring holds to numbered files, and go on
+  snapshot  write the samples that 'record --ring' holds to numbered files, and go on
   stop      end the recording and close its files; the application runs on
   status    list the recorders, and what their GPUs are doing`,
 		Example:   "  rocspm ctl snapshot\n  rocspm ctl stop --pid 4242",

@@ -12,7 +12,7 @@ func newDevices() *cobra.Command {
 	var format string
 	c := &cobra.Command{
 		Use:   "devices",
-		Short: "List the GPUs, and whether SPM can run on them",
+		Short: "List the GPUs, and whether their counters can be sampled",
 		Long: `List every AMD GPU and partition that the driver shows this process. The index is
 what --device and the gpu column mean; ROCR_VISIBLE_DEVICES does not change it.`,
 		Args:              cobra.NoArgs,

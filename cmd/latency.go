@@ -22,8 +22,10 @@ func newLatency() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "latency",
 		Short: "Time CPU-GPU round trips, and bound the offset between their clocks",
-		Long: `Play ping-pong with a GPU's first XCC through host memory: it waits for a
-value that the CPU writes, reads its clock, and writes one back. SPM is not used.
+		Long: `Measure how quickly the CPU and a GPU can signal each other through host memory. In each
+round, the GPU waits for a value that the CPU writes, reads its own clock, and writes a value
+back. That also bounds the offset between their clocks. No counters are sampled.
+
 Without --device, the first GPU that an application would see is measured.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

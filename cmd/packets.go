@@ -19,8 +19,9 @@ func newPackets() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "packets --gpu MODEL -e COUNTERS",
 		Short: "Show the commands that would start and stop sampling",
-		Long: `Print the PM4 streams that program a GPU for exactly the counters named, repeats
-included, and where each value lies in a sample. No GPU is needed or touched.`,
+		Long: `Print the packets that would start and stop sampling, in PM4, the language of the GPU's
+command processor, and where each value lies in a sample. They are for exactly the counters
+named, repeats included. No GPU is needed or touched.`,
 		Example: `  rocspm packets --gpu mi300x -e SQ_WAVES,TCC_HIT
   rocspm packets --gpu mi355x -e 'TCC_HIT[3]' --interval 10us --format json`,
 		Args:              cobra.NoArgs,

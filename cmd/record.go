@@ -19,10 +19,14 @@ func (f *recordFlags) command() *cobra.Command {
 		Long: `Sample the counters of whole GPUs every few microseconds while a command runs, or,
 with no command, while anything else does. Kernels are neither serialized nor replayed.
 
+It ends by saying what limits the leading kernels. Without -o, it saves a capture (.spm),
+which report, view and convert read. If no output is a capture, it keeps NAME.partial.spm
+beside them until they are whole, so that a kill loses only the last moment.
+
 The command keeps stdin and stdout, and its exit status becomes rocspm's. When rocspm
 itself fails, the status is 125. Every signal reaches the command, so steer the
 recording with 'rocspm ctl'. Without a command, SIGUSR1 pauses and resumes, and SIGUSR2
-takes a snapshot.`,
+takes a snapshot of --ring.`,
 		Example: `  rocspm record -- ./app
   rocspm record -e SQ_WAVES,TCC_HIT,TCC_MISS -o run.spm -o run.parquet -- ./app
   rocspm record --preset memory --duration 5s

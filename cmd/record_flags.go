@@ -39,13 +39,15 @@ func (f *recordFlags) register(c *cobra.Command) {
 	f.registerControl(c, flags)
 	machineFlags(c, &f.Machine)
 	flags.StringVar(&f.Ranks, "ranks", "", "under Slurm, MPI or torchrun, record only in these `ranks`, such as 0,4-7")
-	flags.BoolVar(&f.NoTrace, "no-trace", false, "do not load rocspm's library into the command: no kernels or markers")
+	flags.BoolVar(&f.NoTrace, "no-trace", false,
+		"load no library into the command: there are no kernels or ranges, and counting needs CAP_PERFMON")
 	flags.BoolVar(&f.NoKernels, "no-kernels", false,
-		"do not time kernels, which costs the GPU about 2 us each; counting and markers stay on")
+		"do not time kernels, and so save the GPU about 2 us on each; counting and ranges stay on")
 	flags.BoolVar(&f.NoSummary, "no-summary", false,
-		"do not work out what the GPUs were doing, which saves CPU time at high rates")
+		"work out no summary, and no figures for top; this saves CPU time at high rates")
 	flags.Var(&f.bufferSize, "buffer-size",
-		"of each of a GPU's three buffers (default 5MiB for each XCC, less with over 24 XCCs)")
+		"size of each of a GPU's three buffers; larger ones lose fewer samples "+
+			"(default 5MiB for each die, or XCC, and less with over 24 of them)")
 	f.registerRocprof(flags)
 }
 
@@ -54,18 +56,18 @@ func (f *recordFlags) registerCounters(c *cobra.Command, flags *pflag.FlagSet) {
 		"counters and metrics by `name`, between commas or spaces; see list-counters")
 	presets := metrics.PresetNames()
 	flags.StringArrayVar(&f.Request.Presets, "preset", nil,
-		"`name` of a set that fits: "+presets[0]+" (the default), "+strings.Join(presets[1:], ", "))
+		"`name` of a set of metrics to record: "+presets[0]+" (the default), "+strings.Join(presets[1:], ", "))
 	flags.StringArrayVar(&f.Request.Metrics, "metric", nil,
 		"a metric of your own, as `name=expression`; its counters are recorded")
 	flags.StringVarP(&f.JobFile, "input", "i", "", "rocprofv3's txt, YAML or JSON `file` of counters")
 	flags.StringVar(&f.Request.Interval, "interval", "",
 		"shader `cycles` between samples, or a time such as 10us (default: one at which nothing saturates)")
-	choiceFlag(c, &f.sqBits, "sq-bits", "width of SQ counters", "32", "16")
+	choiceFlag(c, &f.sqBits, "sq-bits", "bits in each SQ_* counter; with 16, they can wrap unnoticed", "32", "16")
 	flags.BoolVar(&f.Request.Multiplex, "multiplex", false,
 		"let groups of counters take turns when they do not fit at once")
 	f.Turn = 20 * time.Millisecond
-	flags.Var((*timeValue)(&f.Turn), "multiplex-period", "how long a group's turn is")
-	flags.BoolVar(&f.DryRun, "dry-run", false, "print the plan, the slots used and the data rate, and record nothing")
+	flags.Var((*timeValue)(&f.Turn), "multiplex-period", "how long each group's turn lasts under --multiplex")
+	flags.BoolVar(&f.DryRun, "dry-run", false, "print the counters, the data rate and the size, and record nothing")
 	_ = c.RegisterFlagCompletionFunc("events", completeCounters) // the flag exists
 	complete(c, "preset", presets...)
 }
@@ -76,15 +78,16 @@ func (f *recordFlags) registerOutputs(flags *pflag.FlagSet) {
 			"%job%, %pid%")
 	flags.StringVarP(&f.Directory, "output-directory", "d", "", "`folder` for the outputs, created if need be")
 	flags.BoolVar(&f.Export.Force, "force", false, "replace files that exist")
-	flags.BoolVar(&f.Export.Raw, "raw", false, "keep the driver's bytes untouched in the capture")
+	flags.BoolVar(&f.Export.Raw, "raw", false, "keep the driver's bytes in the capture, instead of packing them")
 	flags.StringVar(&f.Prometheus, "prometheus", "",
 		"serve /metrics at this `address`: a port on the loopback, or HOST:PORT; without -o, write no file")
-	flags.Var((*sizeValue)(&f.MaxSize), "max-size", "stop sampling before any output grows past this")
+	flags.Var((*sizeValue)(&f.MaxSize), "max-size",
+		"stop sampling before a capture or a table of samples grows past this")
 }
 
 func (f *recordFlags) registerControl(c *cobra.Command, flags *pflag.FlagSet) {
 	flags.Var((*timeValue)(&f.Schedule.Delay), "delay", "wait this long before sampling")
-	flags.Var((*timeValue)(&f.Schedule.Duration), "duration", "stop sampling after this long; a command runs on")
+	flags.Var((*timeValue)(&f.Schedule.Duration), "duration", "stop sampling after this long; the command runs on")
 	flags.StringArrayVarP(&f.Periods, "collection-period", "P", nil,
 		"sample in periods of `DELAY:DURATION:REPEAT`; a repeat of 0 is for ever")
 	units := slices.DeleteFunc(slices.Sorted(maps.Keys(record.Units)), func(unit string) bool { return unit == "sec" })
@@ -93,14 +96,15 @@ func (f *recordFlags) registerControl(c *cobra.Command, flags *pflag.FlagSet) {
 		append([]string{"sec"}, units...)...)
 	flags.BoolVar(&f.Paused, "paused", false, "start paused, until roctxProfilerResume or 'rocspm ctl resume'")
 	flags.BoolVar(&f.PassSignals, "pass-signals", true,
-		"give SIGUSR1 and SIGUSR2 to the command; with =false, they pause the recording and take a snapshot")
+		"give SIGUSR1 and SIGUSR2 to the command; with =false, they steer the recording, as without a command")
 	flags.Var((*timeValue)(&f.Ring), "ring",
-		"keep only the last so much in memory; write it on a snapshot, a trigger or at exit")
+		"keep only this much of the latest samples, in memory; "+
+			"write them on 'rocspm ctl snapshot', on a trigger and at exit")
 	flags.Var((*sizeValue)(&f.RingSize), "ring-size", "the most memory for --ring (default 320MiB for each GPU)")
 	flags.StringArrayVar(&f.triggers, "trigger", nil,
 		"with --ring, take a snapshot when a `condition` such as 'gpu_busy<10%' comes to hold")
 	f.TriggerWindow = time.Millisecond
-	flags.Var((*timeValue)(&f.TriggerWindow), "trigger-window", "over which a trigger's metric is averaged")
+	flags.Var((*timeValue)(&f.TriggerWindow), "trigger-window", "average a trigger's metric over this long")
 }
 
 // check refuses flags that make no sense together, and completes the configuration from them.

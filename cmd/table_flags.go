@@ -20,7 +20,8 @@ import (
 func tableFlags(c *cobra.Command, o *table.Options) (finish func() error) {
 	var detail, layout string
 	flags := c.Flags()
-	choiceFlag(c, &detail, "detail", "what a table's counts are of; gpu adds the metrics", table.Details...)
+	choiceFlag(c, &detail, "detail",
+		"give counts for each hardware instance, each die (XCC) or each GPU; gpu adds the metrics", table.Details...)
 	flags.Var((*timeValue)(&o.Every), "every", "sum samples over bins this long (default with --detail gpu: "+
 		text.Duration(int64(table.DefaultEvery))+")")
 	flags.StringArrayVar(&o.Columns, "columns", nil,
@@ -49,7 +50,7 @@ func asUsage(err error) error {
 
 func resolutionFlag(c *cobra.Command, resolution *time.Duration) {
 	c.Flags().Var(resolutionValue{(*timeValue)(resolution)}, "resolution",
-		"reduce a .spm output to exact sums over bins this long, and the results of kernels and ranges")
+		"make a .spm output small: keep only sums over bins this long, and the results for kernels and ranges")
 }
 
 // resolutionValue is a time that a reduced capture can have.

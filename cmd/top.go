@@ -19,7 +19,7 @@ func newTop() *cobra.Command {
 short history and the busiest kernels. q quits. To a pipe it prints plain lines.
 
 It attaches to your running recorders. If there are none, or you choose GPUs, it
-samples by itself and writes nothing.`,
+samples by itself and writes nothing. It then holds the GPUs, so quit it before you record.`,
 		Example: "  rocspm top\n  rocspm top --refresh 1s --duration 1m > gpus.log\n  rocspm top --simulate mi300x:2",
 		Args:    cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {

@@ -12,7 +12,7 @@ func newView() *cobra.Command {
 		Use:   "view CAPTURE...",
 		Short: "Explore captures in a browser, from their whole length down to single samples",
 		Long: `Serve the report's page from the captures themselves, so that its timeline zooms down to single
-samples, for each XCC and each counter.
+samples, for each die of a GPU (XCC) and each counter.
 
 The address is the first line of standard output. It is on the loopback, and holds a random token
 without which nothing is served. The ssh command for a remote user follows. Ctrl-C stops.`,
