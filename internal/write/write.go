@@ -121,12 +121,16 @@ func CheckShape(shape table.Options, outputs ...string) error {
 	if slices.ContainsFunc(outputs, func(path string) bool { return formatOf(path).extension == traceExtension }) {
 		unused.Every = 0
 	}
-	if !unused.Lossless() && !slices.ContainsFunc(outputs, IsTable) {
-		return usage.Errorf("--from, --to, --detail, --every and the like apply to tables, " +
-			"and a capture always holds every sample: name an output that ends in .parquet, .arrow or .csv, " +
-			"or reduce the capture with --resolution")
+	const cure = "name an output that ends in .parquet, .arrow or .csv"
+	switch {
+	case unused.Lossless() || slices.ContainsFunc(outputs, IsTable):
+		return shape.Check()
+	case slices.ContainsFunc(outputs, IsDrawing):
+		return usage.Errorf("--detail, --every, --columns and --layout shape tables, and a page or a trace "+
+			"chooses its own series and steps of time: %s, or leave the flag out", cure)
 	}
-	return shape.Check()
+	return usage.Errorf("--from, --to, --detail, --every and the like apply to tables, and a capture always holds "+
+		"every sample: %s, or reduce the capture with --resolution", cure)
 }
 
 // tableShape leaves the user's metrics out of a table of instances, which has no sums to compute them from.

@@ -86,6 +86,7 @@ func (s *Server) WatchForUntraced(report func(Untraced)) (stop func()) {
 		defer crash.Guard()
 		defer close(done)
 		runtime.LockOSThread() // so that the thread's CPU time is the watcher's
+		defer runtime.UnlockOSThread()
 		for rest := leastRest; ; {
 			select {
 			case <-time.After(rest):
