@@ -150,8 +150,8 @@ func TestRocprofTracesGiveTheSameTables(t *testing.T) {
 		&capture.Trace{Kernels: []capture.Kernel{{Name: "own", BeginNs: start, EndNs: start + 9}}})
 	got := attributedIn(t, append(traces, "run.spm")...)
 	for name, want := range map[string][4]int64{ // duration, time credited, overlapped, short
-		"gemm_tile": {120_000, 120_000, 0, 0}, "attend_step": {45_000, 45_000, 1, 0}, "scale_rows": {1500, 1500, 1, 1},
-		"ring_reduce": {60_000, 60_000, 1, 0}, "prefill": {150_000, 120_000, 0, 0}, "decode": {100_000, 80_000, 3, 1},
+		"gemm_tile": {120_000, 120_000, 0, 0}, "attend_step": {45_000, 0, 1, 0}, "scale_rows": {1500, 0, 1, 1},
+		"ring_reduce": {60_000, 0, 1, 0}, "prefill": {150_000, 120_000, 0, 0}, "decode": {100_000, 80_000, 3, 1},
 	} {
 		e := got[name]
 		if [4]int64{e.DurationNs, int64(math.Round(e.Counters["TCC_HIT"] / 2)), e.Overlapped, e.Short} != want ||

@@ -24,6 +24,8 @@ type Config struct {
 	Faults   []Fault
 	Shared   *sync.Map    // lets the GPUs of a machine use the same prepared samples; may be nil
 	Now      func() int64 // stands in for CLOCK_BOOTTIME when set
+	// OriginNs is the host's time of the first start packet. A Device sets it. Truth needs it for the workload train.
+	OriginNs int64
 }
 
 // never is the onset of a fault that the GPU does not have.
@@ -89,6 +91,7 @@ var Faults = map[string]string{
 	"ghost-cu":     "instances of harvested CUs count",
 	"imbalance":    "the last XCC does half the work, and L2 channel 5 is hot",
 	"slow":         "kernels take half as long again",
+	"late":         "in the workload train, the host begins each step 0.9 ms late, and the other GPUs wait",
 }
 
 // ParseFault reads NAME[:GPU][@TIME].

@@ -78,7 +78,7 @@ var (
 			"AV0_MKFGSU256_NTA0_NTB0_NTC1_NTD1_NEPBS0_NLCA1_NLCB1_ONLL1_PK0_PGR2_PLR5_PKA0_SIA3_SLW1_SS1_SU0_SUM0_S" +
 			"US0_SPO1_SRVW0_SSO0_SVW2_TSGRA0_TSGRB0_TT2_128_TLDS0_UMLDSA0_UMLDSB0_U64SL1_USFGROn1_VAW1_VSn1_VW2_VWB" +
 			"4_VFLRP1_WSGRA0_WSGRB0_WG64_4_1_WGMn2",
-		read: 0.09, write: 0.01, valu: 0.14, mfma: 0.1, lds: 0.64, conflicts: 0.84, path: 0.2, occupancy: 0.25,
+		read: 0.09, write: 0.01, valu: 0.14, mfma: 0.1, lds: 0.68, conflicts: 0.84, path: 0.2, occupancy: 0.25,
 		blocked: 0.44, l2Hit: 0.73, l1Hit: 0.5, clock: 0.97,
 		workgroup: 512, resources: Resources{VGPRs: 104, AGPRs: 32, SGPRs: 32, LDSBytes: 32768},
 	}
@@ -112,7 +112,7 @@ var decodeToken = []stage{
 		{dispatching, 1500, 0}, {addNorm, 4 * us, 152},
 		{dispatching, 1500, 0}, {projection, 14 * us, 7296},
 		{dispatching, 1500, 0}, {rotary, 3200, 2432},
-		{dispatching, 1500, 0}, {cacheWrite, 5 * us, 4864},
+		{dispatching, 1500, 0}, {cacheWrite, 18 * us, 4864},
 		{dispatching, 1500, 0}, {pagedAttention, 35 * us, 304},
 		{dispatching, 1500, 0}, {projection, 10 * us, 4864},
 		{dispatching, 1500, 0}, {addNorm, 4 * us, 152},

@@ -186,7 +186,12 @@ func (d *Device) start() error {
 	}
 	d.sampler, d.used = d.samplerFor(prog), true
 	now := d.now()
-	d.origin = cmp.Or(d.origin, now)
+	if d.origin == 0 {
+		d.origin, d.config.OriginNs = now, now
+		if d.timeline.collective {
+			d.timeline.keepStep(d.config)
+		}
+	}
 	if d.traced >= d.stopped {
 		d.traced = max(d.traced, now-d.origin-longestPause)
 	}
@@ -214,11 +219,12 @@ func (d *Device) samplerFor(prog program) *sampler {
 		pools:  map[poolKey][]byte{}, shared: cmp.Or(d.config.Shared, &sync.Map{}),
 		imbalance: float64(d.config.onset("imbalance")), ghosts: float64(d.config.onset("ghost-cu")),
 		corrupt: float64(d.config.onset("high-half")),
-		counts:  make([]float64, len(prog.lanes)),
+		counts:  make([]float64, len(prog.lanes)), prepared: make([]prepared, len(d.timeline.slots)),
 	}
 	s.split = slices.DeleteFunc(slices.Clone(prog.lanes), func(l lane) bool { return l.high == 0 })
 	for _, slot := range d.timeline.slots {
-		s.pool(poolKey{slot.kernel, s.flawsAt(0, false)})
+		s.pool(poolKey{slot.load, s.flawsAt(0, false)})
+		s.pool(poolKey{slot.floor, s.flawsAt(0, false)})
 	}
 	d.samplers = append(d.samplers, s)
 	return s

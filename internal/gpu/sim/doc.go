@@ -3,7 +3,8 @@
 //
 // A Device executes the PM4 packets that it is sent into registers, and makes samples from those registers alone,
 // so a wrong packet gives wrong samples (commands.go, registers.go). A workload is a repeating list of kernels,
-// each with a steady load (workload.go, timeline.go), from which a model derives every counter (model.go). To keep
+// each with a load (workload.go, timeline.go) that ramps up and drains (ramp.go), from which a model derives every
+// counter (model.go). In one workload, the GPUs of a machine wait for each other in a collective (train.go). To keep
 // up with the hardware's data rate, the sampler prepares noisy samples of each kernel and then copies or mixes them
 // (sampler.go, mix.go).
 //

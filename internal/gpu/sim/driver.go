@@ -191,13 +191,13 @@ func (d *Device) produce(s *xccStream, now float64) {
 	}
 }
 
-// produceUsual is the fast path of produce. It makes the samples that lie within one kernel, before now and
-// before any fault, and that fit straight into the slice.
+// produceUsual is the fast path of produce. It makes the samples that lie within one kernel's full load, before now
+// and before any fault, and that fit straight into the slice.
 func (d *Device) produceUsual(s *xccStream, now, firstFault float64) {
 	const ahead = 4096 // bytes of the slice that are fetched before they are written
 	segment, random := d.sampler.segment, d.sampler.random
-	ns, out, end := s.ns, s.out, min(now-4*s.period, s.until, firstFault-s.period)
-	for len(s.ring) == 0 && ns+s.period < end && cap(out)-len(out) >= segment {
+	ns, out, end := s.ns, s.out, min(now-4*s.period, s.until, s.ramp.drain, firstFault-s.period)
+	for ns >= s.ramp.full && len(s.ring) == 0 && ns+s.period < end && cap(out)-len(out) >= segment {
 		ns += s.period
 		simd.Prefetch(out[:min(len(out)+ahead, cap(out))], segment)
 		out = append(out, s.pool[int(random.Uint64()%poolRows)*segment:][:segment]...)

@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
@@ -54,11 +55,15 @@ func (s *sampler) average(segment []byte, corrupt bool) {
 	out := simd.Cast[uint64](segment)
 	s.sums = append(s.sums[:0], make([][2]uint64, len(out))...)
 	shares, given := 0.0, uint64(0)
-	for _, p := range s.parts {
-		shares += p.share
-		weight := uint64(shares*one+0.5) - given
-		given += weight
-		addWeighted(s.sums, simd.Cast[uint64](p.row), weight)
+	for pair := range slices.Chunk(s.parts, 2) {
+		var weights [2]uint64
+		for i, p := range pair {
+			shares += p.share
+			weights[i] = uint64(shares*one+0.5) - given
+			given += weights[i]
+		}
+		first, last := simd.Cast[uint64](pair[0].row), simd.Cast[uint64](pair[len(pair)-1].row)
+		addWeighted(s.sums, first, last, weights[0], weights[1])
 	}
 	for i, sum := range s.sums[:len(out)] {
 		out[i] = (sum[0]+half)>>16&even | (sum[1]+half)&^even
@@ -70,12 +75,13 @@ func (s *sampler) average(segment []byte, corrupt bool) {
 	}
 }
 
-func addWeighted(sums [][2]uint64, words []uint64, weight uint64) {
-	sums = sums[:len(words)]
-	for i, word := range words {
-		if word != 0 {
-			sums[i][0] += word & even * weight
-			sums[i][1] += word >> 16 & even * weight
+// addWeighted adds two rows at once, which halves the passes over the sums.
+func addWeighted(sums [][2]uint64, a, b []uint64, weightA, weightB uint64) {
+	sums, b = sums[:len(a)], b[:len(a)]
+	for i, x := range a {
+		if y := b[i]; x|y != 0 {
+			sums[i][0] += x&even*weightA + y&even*weightB
+			sums[i][1] += x>>16&even*weightA + y>>16&even*weightB
 		}
 	}
 }

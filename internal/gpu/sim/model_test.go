@@ -14,12 +14,12 @@ import (
 func allKernels() (all []*kernel) {
 	for _, name := range Workloads {
 		for _, s := range newTimeline(Config{Workload: name}).slots {
-			if !slices.Contains(all, s.kernel) {
-				all = append(all, s.kernel)
+			if !slices.Contains(all, s.load) {
+				all = append(all, s.load)
 			}
 		}
 	}
-	return all
+	return append(all, hollow)
 }
 
 // oneSampleOfEach returns what one XCC counts in a sample of each kernel, with each flaw.

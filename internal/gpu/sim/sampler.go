@@ -43,14 +43,22 @@ type sampler struct {
 	timeline *timeline
 	random   *rand.PCG
 	pools    map[poolKey][]byte
+	prepared []prepared // for each slot of a round
 	// shared holds the pools that GPUs of the same model have made, keyed by all that a pool depends on.
-	shared *sync.Map
-	counts []float64   // scratch, one for each lane
-	parts  []part      // scratch
-	sums   [][2]uint64 // scratch, for average
+	shared  *sync.Map
+	counts  []float64   // scratch, one for each lane
+	parts   []part      // scratch
+	sources []*byte     // scratch: the pool of each part
+	sums    [][2]uint64 // scratch, for average
 
 	// These are the times at which each of the flaws begins.
 	imbalance, ghosts, corrupt float64
+}
+
+// prepared is the pools that a slot used last, which saves looking them up for each call.
+type prepared struct {
+	flaws       flaws
+	load, floor []byte
 }
 
 type poolKey struct {
@@ -144,7 +152,8 @@ type xccPosition struct {
 
 	// What runs at ns, until when, and the length of its interval.
 	slot          int
-	pool          []byte
+	pool, floor   []byte
+	ramp          ramp
 	until, period float64
 }
 
@@ -154,15 +163,20 @@ func (s *sampler) enter(x *xccPosition) {
 	if int64(x.ns) != s.timeline.begin(x.slot) {
 		x.slot = s.timeline.at(int64(x.ns))
 	}
-	k := s.timeline.slot(x.slot).kernel
-	x.until = float64(s.timeline.begin(x.slot + 1))
+	slot := s.timeline.slot(x.slot)
+	x.ramp = s.timeline.ramp(x.slot)
+	x.until = x.ramp.end
 	for _, onset := range [...]float64{s.imbalance, s.ghosts, s.corrupt} {
 		if x.ns < onset {
 			x.until = min(x.until, onset)
 		}
 	}
-	x.pool = s.pool(poolKey{k, s.flawsAt(x.ns, x.last)})
-	x.period = float64(s.interval) / (cmp.Or(s.product.ClockHz, 2e9) * clockOf(k, x.ns)) * 1e9
+	ready := &s.prepared[x.slot%len(s.prepared)]
+	if flaws := s.flawsAt(x.ns, x.last); flaws != ready.flaws || ready.load == nil {
+		*ready = prepared{flaws, s.pool(poolKey{slot.load, flaws}), s.pool(poolKey{slot.floor, flaws})}
+	}
+	x.pool, x.floor = ready.load, ready.floor
+	x.period = float64(s.interval) / (cmp.Or(s.product.ClockHz, 2e9) * clockOf(slot.load, x.ns)) * 1e9
 }
 
 // clockOf returns the share of the peak clock for a kernel that begins at a time. It wanders a little.
@@ -191,15 +205,34 @@ func (s *sampler) end(x xccPosition, windows float64) float64 {
 	return x.ns
 }
 
+// include adds some windows of a pool to the sample that is being mixed. Each pool gives one row.
+func (s *sampler) include(pool []byte, share float64) {
+	if share <= 0 {
+		return
+	}
+	for i, first := range s.sources[:len(s.parts)] {
+		if first == &pool[0] {
+			s.parts[i].share += share
+			return
+		}
+	}
+	s.sources = append(s.sources[:len(s.parts)], &pool[0])
+	s.parts = append(s.parts, part{s.row(pool, mixRows), share})
+}
+
 // sample writes the next segment, but for its timestamp. It covers the given number of windows.
 func (s *sampler) sample(x *xccPosition, windows float64, segment []byte) {
-	if windows == 1 && x.ns+x.period <= x.until {
+	if windows == 1 && x.ns+x.period <= x.until && x.ramp.steady(x.ns, x.ns+x.period) {
 		x.ns += x.period
 		copy(segment, s.row(x.pool, poolRows))
 		return
 	}
 	s.parts = s.parts[:0]
-	s.cross(x, windows, func(share float64) { s.parts = append(s.parts, part{s.row(x.pool, mixRows), share}) })
+	s.cross(x, windows, func(share float64) {
+		lost := min(x.ramp.lost(x.ns, x.ns+share*x.period)/x.period, share)
+		s.include(x.pool, share-lost)
+		s.include(x.floor, lost)
+	})
 	if windows == 1 {
 		s.average(segment, x.ns >= s.corrupt)
 		return

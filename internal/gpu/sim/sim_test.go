@@ -43,7 +43,8 @@ func plan(t testing.TB, model, names string, o aqlprofile.Options) *aqlprofile.L
 func totals(t *testing.T, layout *aqlprofile.Layout, workload string) map[string]float64 {
 	t.Helper()
 	_, xccs := play(t, Config{Workload: workload}, layout, 4*ms)
-	return sumColumns(layout, xccs[0])
+	// The first sample is a mixture, as the kernel ramps up, so each of its counts is rounded by itself.
+	return sumColumns(layout, xccs[0][layout.SegmentSize():])
 }
 
 func value(segment []byte, c aqlprofile.Column) float64 {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"sort"
+	"time"
 )
 
 // slot is a step in a round of the workload.
@@ -15,6 +16,9 @@ type slot struct {
 	place int
 	// closes says that this is the last slot of its stage.
 	closes bool
+	slopes slopes
+	// load is all that runs in the slot, and floor what is left of it while the slot's kernel ramps and drains.
+	load, floor *kernel
 }
 
 // round is the times at which the slots of one round begin, and then its length.
@@ -28,25 +32,37 @@ type timeline struct {
 	// From the slot slowFrom on, a slot begins when it would if every round were slow, less shift.
 	slowFrom int
 	shift    int64
+	// phase is how far the first round has come at the first start packet.
+	phase int64
+	// collective says that the workload has collectives, and so keeps step with the other GPUs.
+	collective bool
 }
 
 func newTimeline(c Config) *timeline {
 	t := &timeline{usual: round{0}, slow: round{0}, slowFrom: math.MaxInt}
 	all := stages[cmp.Or(c.Workload, Workloads[0])]
 	random := rand.New(rand.NewPCG(1, 1))
+	joint := map[kernel]*kernel{}
 	for i := range all {
 		stage := &all[i]
 		count := stage.repeats * len(stage.steps)
 		for place := range count {
-			s := slot{stage.steps[place%len(stage.steps)], stage, place, place == count-1}
-			length := int64(s.length)
-			if stage.launch != instantly {
-				length += int64(float64(length) * 0.1 * (random.Float64() - 0.5))
+			s := slot{step: stage.steps[place%len(stage.steps)], stage: stage, place: place, closes: place == count-1}
+			s.slopes, s.load, s.floor = slopesOf(s.name), s.kernel, hollow
+			if place >= count-stage.overlapped {
+				load := s.beside(stage.collective)
+				joint[load] = cmp.Or(joint[load], &load)
+				s.load, s.floor = joint[load], stage.collective
 			}
-			t.add(s, length)
+			if stage.launch != instantly {
+				s.length += time.Duration(float64(s.length) * 0.1 * (random.Float64() - 0.5))
+			}
+			t.add(s)
 		}
 	}
-	if onset := c.onset("slow"); onset != never {
+	if t.collective = len(joint) > 0; t.collective {
+		t.keepStep(c)
+	} else if onset := c.onset("slow"); onset != never {
 		t.slowFrom = t.usual.at(onset-1) + 1
 		if onset == 0 {
 			t.slowFrom = 0
@@ -56,8 +72,8 @@ func newTimeline(c Config) *timeline {
 	return t
 }
 
-func (t *timeline) add(s slot, length int64) {
-	last := len(t.slots)
+func (t *timeline) add(s slot) {
+	last, length := len(t.slots), int64(s.length)
 	t.slots = append(t.slots, s)
 	t.usual = append(t.usual, t.usual[last]+length)
 	if s.name != "" {
@@ -82,15 +98,19 @@ func (t *timeline) slot(n int) *slot { return &t.slots[n%len(t.slots)] }
 // begin returns when a slot begins, and so when the one before it ends.
 func (t *timeline) begin(n int) int64 {
 	if n > t.slowFrom {
-		return t.slow.begin(n) - t.shift
+		return t.slow.begin(n) - t.shift - t.phase
 	}
-	return t.usual.begin(n)
+	return t.usual.begin(n) - t.phase
 }
 
 // at returns the slot that runs at a time.
 func (t *timeline) at(ns int64) int {
+	ns += t.phase
 	if n := t.usual.at(ns); n < t.slowFrom {
 		return n
 	}
-	return t.slow.at(ns + t.shift)
+	return max(t.slowFrom, t.slow.at(max(ns+t.shift, 0)))
 }
+
+// ramp returns how the load of a slot comes and goes.
+func (t *timeline) ramp(n int) ramp { return t.slot(n).slopes.over(t.begin(n), t.begin(n+1)) }

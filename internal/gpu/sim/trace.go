@@ -9,6 +9,7 @@ import (
 type Dispatch struct {
 	Name                     string
 	Grid, Workgroup          uint32 // in work-items
+	Stream                   uint64 // 0, or 1 for a collective
 	LaunchNs, BeginNs, EndNs int64
 	Resources                Resources
 }
@@ -57,6 +58,9 @@ func (d *Device) Trace() Trace {
 		if s.name != "" {
 			t.Dispatches = append(t.Dispatches, d.dispatch(n))
 		}
+		if s.closes && s.stage.collective != nil {
+			t.Dispatches = append(t.Dispatches, d.collective(n))
+		}
 		if s.closes && s.stage.name != "" {
 			t.Ranges = append(t.Ranges, Range{s.stage.name, d.beginNs(n - s.place), d.beginNs(n + 1)})
 		}
@@ -65,6 +69,17 @@ func (d *Device) Trace() Trace {
 }
 
 func (d *Device) beginNs(slot int) int64 { return d.origin + d.timeline.begin(slot) }
+
+// collective returns the collective that ends with a slot.
+func (d *Device) collective(n int) Dispatch {
+	const workgroups, workgroup = 56, 256
+	s := d.timeline.slot(n)
+	return Dispatch{
+		Name: s.stage.collective.name, Grid: workgroups * workgroup, Workgroup: workgroup, Stream: 1,
+		LaunchNs: d.beginNs(n-s.place) + int64(s.place+1-s.stage.overlapped)*int64(us),
+		BeginNs:  d.beginNs(n + 1 - s.stage.overlapped), EndNs: d.beginNs(n + 1),
+	}
+}
 
 func (d *Device) dispatch(n int) Dispatch {
 	s := d.timeline.slot(n)
@@ -79,6 +94,8 @@ func (d *Device) dispatch(n int) Dispatch {
 		k.LaunchNs = k.BeginNs
 	case inGraph:
 		k.LaunchNs = d.beginNs(n-s.place) + 100
+	case ahead:
+		k.LaunchNs = d.beginNs(n-s.place) + int64(s.place)*int64(us)
 	case eagerly:
 		k.LaunchNs = k.BeginNs - int64(6*us)
 	}

@@ -9,28 +9,36 @@ type Truth struct {
 }
 
 // Truth returns, for tests, what the GPU does between two times since its first start packet,
-// whether or not it is sampled. It holds the faults slow and imbalance.
+// whether or not it is sampled. It holds the faults slow, late and imbalance.
 func (c Config) Truth(beginNs, endNs int64) Truth {
 	var truth Truth
 	line, uneven := newTimeline(c), c.onset("imbalance")
 	for ns := beginNs; ns < endNs; {
 		n := line.at(ns)
-		k, until := line.slot(n).kernel, min(line.begin(n+1), endNs)
+		slot, until := line.slot(n), min(line.begin(n+1), endNs)
 		if ns < uneven {
 			until = min(until, uneven)
 		}
-		length, clock := float64(until-ns), clockOf(k, float64(ns))
-		if k.name != "" {
+		length, clock := float64(until-ns), clockOf(slot.load, float64(ns))
+		if slot.load.name != "" {
 			truth.BusyNs += length
 		}
-		truth.MatrixNs += length * c.mean(k.mfma, 1, "SQ", ns >= uneven)
-		truth.VectorNs += length * c.mean(k.valu, mostVALU, "SQ", ns >= uneven)
-		truth.ReadBytes += length / 1e9 * clock * c.Product.Bandwidth * c.mean(k.read, 1, "TCC", ns >= uneven)
-		truth.WriteBytes += length / 1e9 * clock * c.Product.Bandwidth * c.mean(k.write, 1, "TCC", ns >= uneven)
+		ramp := line.ramp(n)
+		lost := ramp.lost(float64(ns), float64(until))
+		truth.add(c, slot.load, length-lost, clock, ns >= uneven)
+		truth.add(c, slot.floor, lost, clock, ns >= uneven)
 		truth.Cycles += length / 1e9 * clock * c.Product.ClockHz
 		ns = until
 	}
 	return truth
+}
+
+// add counts some nanoseconds of a full load.
+func (t *Truth) add(c Config, k *kernel, length, clock float64, uneven bool) {
+	t.MatrixNs += length * c.mean(k.mfma, 1, "SQ", uneven)
+	t.VectorNs += length * c.mean(k.valu, mostVALU, "SQ", uneven)
+	t.ReadBytes += length / 1e9 * clock * c.Product.Bandwidth * c.mean(k.read, 1, "TCC", uneven)
+	t.WriteBytes += length / 1e9 * clock * c.Product.Bandwidth * c.mean(k.write, 1, "TCC", uneven)
 }
 
 // mean returns a load over all instances of a block, none of which passes the limit.

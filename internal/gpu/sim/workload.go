@@ -8,9 +8,10 @@ import (
 )
 
 // Workloads names what the simulated GPU can run. Each repeats for as long as it is recorded.
-var Workloads = []string{"llm", "decode", "copy", "gemm", "idle"}
+var Workloads = []string{"llm", "decode", "train", "copy", "gemm", "idle"}
 
-// kernel is a steady load on the GPU. Its figures are fractions of the hardware's peak in a cycle.
+// kernel is a load on the GPU, once it has ramped up. Its figures are fractions of the hardware's peak
+// in a cycle.
 type kernel struct {
 	name                  string
 	read, write           float64 // of memory bandwidth
@@ -85,6 +86,11 @@ type stage struct {
 	repeats int
 	launch  launch
 	steps   []step
+	// loads says that the host prepares the next step meanwhile.
+	loads bool
+	// collective, if there is one, runs on a second stream during the last overlapped steps.
+	collective *kernel
+	overlapped int
 }
 
 // launch is when the host launches the kernels of a stage.
@@ -94,6 +100,7 @@ const (
 	instantly launch = iota // as each begins, and then every call takes the same time
 	inGraph                 // all at the start of the stage
 	eagerly                 // each shortly before it begins
+	ahead                   // one after another from the start of the stage, faster than they run
 )
 
 const us = time.Microsecond
@@ -110,6 +117,7 @@ var stages = map[string][]stage{
 		{repeats: 1, steps: []step{{asleep, 42_000 * us, 0}}},
 	},
 	"decode": slices.Repeat(decodeToken, 16),
+	"train":  slices.Repeat(trainStep, trainSteps),
 	"copy":   {{name: "copy", repeats: 50, steps: []step{{copyKernel, 1990 * us, 0}, {between, 10 * us, 0}}}},
 	"gemm":   {{name: "gemm", repeats: 20, steps: []step{{gemm, 4990 * us, 0}, {between, 10 * us, 0}}}},
 	"idle":   {{repeats: 1, steps: []step{{asleep, 100_000 * us, 0}}}},

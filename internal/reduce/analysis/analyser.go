@@ -248,6 +248,9 @@ func (a *Analyser) Result(name string, accounts *ledger.Ledger) *Capture {
 		c.GPUs = append(c.GPUs, g)
 	}
 	c.Findings = a.findings(c)
+	if words := accounts.Misalignment(); words != "" {
+		c.Warn("trace_misaligned", "%s", words)
+	}
 	for _, g := range a.gpus {
 		g.shrink()
 	}

@@ -14,11 +14,12 @@ import (
 type Offset struct {
 	// Device is the position of the GPU in the header.
 	Device int
-	Ns     int64
+	Clock  fit.Clock
+	// Misaligned says that the kernels fit the samples at no offset.
+	Misaligned bool
 }
 
-// Align finds the offset of each GPU that has frequent short kernels, applies it, and notes it in the ledger.
-// It reads only the first few samples of each.
+// Align finds the offset of each GPU, applies it, and notes it in the ledger. It decodes only a few samples.
 func (m *Measurement) Align(ctx context.Context, samples Samples) error {
 	offsets, err := m.FindOffsets(ctx, samples, func(int) bool { return true })
 	for _, o := range offsets {
@@ -32,11 +33,12 @@ func (m *Measurement) Align(ctx context.Context, samples Samples) error {
 var errEnough = errors.New("enough samples")
 
 // FindOffsets returns the offsets that the samples are enough to find. It asks due about each GPU that has
-// frequent short kernels, and leaves out those for which the answer is no.
+// kernels to align the clocks by, and leaves out those for which the answer is no.
 func (m *Measurement) FindOffsets(ctx context.Context, samples Samples, due func(device int) bool) ([]Offset, error) {
 	alignments, unfilled := make([]*fit.Alignment, len(m.gpus)), 0
 	for at, g := range m.gpus {
-		if a := fit.NewAlignment(g.kernels, g.intervalNs); a != nil && due(at) {
+		a := fit.NewAlignment(g.kernels, &g.segments, g.intervalNs, m.table.Options.Imported.Kernels)
+		if g.ran && a != nil && due(at) {
 			alignments[at] = a
 			unfilled++
 		}
@@ -46,12 +48,12 @@ func (m *Measurement) FindOffsets(ctx context.Context, samples Samples, due func
 	}
 	wanted := func(stream, xcc int, endNs int64) bool {
 		s := &m.layout.Streams[stream]
-		return alignments[s.Device] != nil && alignments[s.Device].Wants(s.StreamLayout, xcc, endNs)
+		return alignments[s.Device] != nil && alignments[s.Device].Wants(xcc, endNs)
 	}
 	err := samples(ctx, wanted, func(stream, _ int, sums *prefix.Sums) error {
 		s := &m.layout.Streams[stream]
 		if a := alignments[s.Device]; !a.Full() {
-			if a.Add(s.StreamLayout, sums); a.Full() {
+			if a.Add(m.streamOf(stream).counters, sums); a.Full() {
 				unfilled--
 			}
 		}
@@ -68,28 +70,35 @@ func (m *Measurement) FindOffsets(ctx context.Context, samples Samples, due func
 		if a == nil {
 			continue
 		}
-		if ns, known := a.Offset(&m.gpus[at].segments, m.table.Options.Imported.Kernels); known {
-			offsets = append(offsets, Offset{at, ns})
+		if clock, finding := a.Find(); finding != fit.Unknown {
+			offsets = append(offsets, Offset{at, clock, finding == fit.Misaligned})
 		}
 	}
 	return offsets, nil
 }
 
 // SetOffset applies an offset to all the samples that are added afterwards.
-func (m *Measurement) SetOffset(o Offset) { m.gpus[o.Device].offsetNs = o.Ns }
+func (m *Measurement) SetOffset(o Offset) {
+	m.gpus[o.Device].clock, m.gpus[o.Device].misaligned = o.Clock, o.Misaligned
+}
 
 // NoteOffset tells the user of an offset, in the ledger's notes. It reports whether the offset was large
 // enough for that.
 func (m *Measurement) NoteOffset(o Offset) bool {
 	const leastNs = 1000
-	size, way := -o.Ns, "later"
-	if o.Ns > 0 {
-		size, way = o.Ns, "earlier"
+	size, way, drift := -o.Clock.Middle(), "later", ""
+	if size < 0 {
+		size, way = -size, "earlier"
 	}
-	if size >= leastNs {
-		m.notes = append(m.notes, fmt.Sprintf(
-			"The kernels' times on GPU %d fit the samples best %s %s, and were credited so.",
-			m.gpus[o.Device].Device.Index, text.Duration(size), way))
+	if perSecond := o.Clock.Drift() * 1e9; perSecond > 0 {
+		drift = fmt.Sprintf(" on average, as their clock gains %s a second", text.Duration(int64(perSecond)))
+	} else if perSecond < 0 {
+		drift = fmt.Sprintf(" on average, as their clock loses %s a second", text.Duration(int64(-perSecond)))
+	} else if size < leastNs {
+		return false
 	}
-	return size >= leastNs
+	m.notes = append(m.notes, fmt.Sprintf("The kernels' times on GPU %d fit the samples best %s %s%s, "+
+		"and were credited so. Tables and timelines show the trace's own times.",
+		m.gpus[o.Device].Device.Index, text.Duration(size), way, drift))
+	return true
 }

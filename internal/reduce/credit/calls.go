@@ -14,7 +14,7 @@ import (
 )
 
 // Calls is what was counted during each dispatch that the filters let through. A measurement fills it, and
-// afterwards the calls of a kernel add up to its account, unless they overlap each other.
+// afterwards the calls of a kernel add up to its account. One that overlaps another has no counts.
 // The zero value is ready for Options.Calls. It must be closed.
 type Calls struct {
 	// Metrics names the values in Call.Metrics.
@@ -34,11 +34,9 @@ type Call struct {
 }
 
 type gpuCalls struct {
-	*ledger.GPU
-	// rows has, for each dispatch in order, its ID and then its row as dividing by time gave it.
+	*gpu
+	// rows has, for each dispatch that is measured, in order, its ID and then its row.
 	rows spill.List[float64]
-	// corrections is indexed by slot.
-	corrections []map[events.ID]*correction
 }
 
 // start gives each GPU a meter, and returns the function that lists a dispatch in it.
@@ -46,7 +44,7 @@ func (c *Calls) start(t *events.Table, gpus []*gpu) func(*events.Dispatch) {
 	c.table = t
 	var meters []*meter
 	for _, g := range gpus {
-		own := &gpuCalls{GPU: g.GPU}
+		own := &gpuCalls{gpu: g}
 		c.gpus = append(c.gpus, own)
 		meters = append(meters, g.addMeter(len(gpus), func(id int32, row []float64) {
 			own.rows.Append(float64(id))
@@ -61,10 +59,15 @@ func (c *Calls) start(t *events.Table, gpus []*gpu) func(*events.Dispatch) {
 		}
 	}
 	return func(d *events.Dispatch) {
-		if !d.Hidden {
+		if measured(d) {
 			meters[d.Device].list(d.BeginNs, d.OwnFromNs, d.EndNs, d.ID)
 		}
 	}
+}
+
+// measured reports whether a dispatch has counts of its own.
+func measured(d *events.Dispatch) bool {
+	return !d.Hidden && d.Device != events.NoDevice && !d.Overlapped
 }
 
 // Each passes to yield, in the table's order, every dispatch that is not hidden, with what was counted
@@ -81,7 +84,7 @@ func (c *Calls) Each(ctx context.Context, yield func(*events.Dispatch, *Call) er
 		}
 		call = Call{Metrics: call.Metrics}
 		simd.Fill(call.Metrics, math.NaN())
-		if d.Device != events.NoDevice {
+		if measured(d) {
 			readers[d.Device].next(&call)
 		}
 		return yield(d, &call)
@@ -104,7 +107,7 @@ func (c *Calls) Close() {
 	}
 }
 
-// callReader corrects and evaluates the rows of one GPU, a batch at a time.
+// callReader evaluates the rows of one GPU, a batch at a time.
 type callReader struct {
 	gpu    *gpuCalls
 	reader *spill.Reader[float64]
@@ -145,26 +148,11 @@ func (r *callReader) refill() {
 	r.methods, r.at = r.methods[:0], 0
 	for !r.batch.full() && r.reader.Fill(r.record) {
 		id, row, method := events.ID(r.record[0]), r.record[1:], ledger.Shared
-		for slot, corrections := range r.gpu.corrections {
-			if c := corrections[id]; c != nil {
-				c.apply(r.gpu.Streams[slot].Of(row))
-				method = ledger.Fitted
-			}
+		if slices.ContainsFunc(r.gpu.streams, func(s *streamSums) bool { return s.fitted(fitID(id, false)) }) {
+			method = ledger.Fitted
 		}
 		r.batch.add(row)
 		r.methods = append(r.methods, method)
 	}
 	r.batch.eval()
-}
-
-// apply corrects the sums of one call, so that those of all calls add up to the kernel's. A call shorter than
-// two samples cannot be measured on its own, and gets the kernel's average rates.
-func (c *correction) apply(call []float64) {
-	for i := metrics.SumSamples; i < len(call); i++ {
-		if c.short {
-			call[i] = c.fitted[i] * call[metrics.SumNs] / c.fitted[metrics.SumNs]
-		} else if c.shared[i] > 0 {
-			call[i] *= c.fitted[i] / c.shared[i]
-		}
-	}
 }

@@ -38,8 +38,8 @@ func startFolds(accounts []*ledger.Account, gpus []*gpu) {
 		m.flush = f.flush
 		segments := g.segments.Read()
 		for s := segments.Peek(); s != nil; s = segments.Peek() {
-			if folds := accounts[s.Kernel].Folds; folds != nil {
-				listSteps(m, s, folds[0].StepNs)
+			if id := s.Kernel / 2; s.Kernel == fitID(id, false) && accounts[id].Folds != nil {
+				listSteps(m, s, id, accounts[id].Folds[0].StepNs)
 			}
 			segments.Skip()
 		}
@@ -56,13 +56,11 @@ func stepFor(a *ledger.Account, intervalNs float64) int64 {
 	return stepNs
 }
 
-// listSteps gives a meter the steps of a call, less the time in which an earlier kernel was still running.
+// listSteps gives a meter the steps of a call that ran alone.
 // The tag of a step is its kernel's ID times foldSteps, plus its number.
-func listSteps(m *meter, s *fit.Segment, stepNs int64) {
-	start := s.BeginNs - s.ElapsedNs
-	for step := s.ElapsedNs / stepNs; step < foldSteps && start+step*stepNs < s.EndNs; step++ {
-		begin := max(start+step*stepNs, s.BeginNs)
-		m.list(begin, begin, min(start+(step+1)*stepNs, s.EndNs), s.Kernel*foldSteps+int32(step))
+func listSteps(m *meter, s *fit.Segment, id events.ID, stepNs int64) {
+	for step, begin := int32(0), s.BeginNs; step < foldSteps && begin < s.EndNs; step, begin = step+1, begin+stepNs {
+		m.list(begin, begin, min(begin+stepNs, s.EndNs), id*foldSteps+step)
 	}
 }
 

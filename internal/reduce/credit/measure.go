@@ -36,6 +36,9 @@ func Measure(
 	if err := m.Align(ctx, samples); err != nil {
 		return nil, err
 	}
+	if err := m.Fit(ctx, samples); err != nil {
+		return nil, err
+	}
 	wanted := func(stream, _ int, _ int64) bool { return m.Wants(stream) }
 	if err := samples(ctx, wanted, m.AddSums); err != nil {
 		return nil, err
@@ -43,7 +46,7 @@ func Measure(
 	return m.Finish()
 }
 
-// Measurement is Measure in steps: Start, then Align, then Add for every batch, and then Finish.
+// Measurement is Measure in steps: Start, then Align, then Fit, then Add for every batch, and then Finish.
 // It must be closed, and its table must stay open until Finish has returned.
 type Measurement struct {
 	table  *events.Table
@@ -52,7 +55,6 @@ type Measurement struct {
 	plan   *plan
 	// gpus is in the order of the header.
 	gpus  []*gpu
-	calls *Calls
 	notes []string
 
 	// These hold the batch that is being added.
@@ -62,7 +64,7 @@ type Measurement struct {
 
 // Start counts the events of a table, and prepares for the samples.
 func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Options) (*Measurement, error) {
-	m := &Measurement{table: table, layout: layout, window: table.Options.Window.Bounds(table.Header), calls: o.Calls}
+	m := &Measurement{table: table, layout: layout, window: table.Options.Window.Bounds(table.Header)}
 	for _, g := range layout.GPUs {
 		m.gpus = append(m.gpus, &gpu{GPU: g, intervalNs: events.IntervalNs(table.Header, g.Device.Index)})
 	}
@@ -90,8 +92,15 @@ func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Op
 
 func (m *Measurement) gpuOf(stream int) *gpu { return m.gpus[m.layout.Streams[stream].Device] }
 
+// streamOf returns the sums of a stream, whose GPU must have run kernels.
+func (m *Measurement) streamOf(stream int) *streamSums {
+	return m.gpuOf(stream).streams[m.layout.Streams[stream].Slot]
+}
+
 // Wants reports whether the samples of a stream can be credited to anything.
-func (m *Measurement) Wants(stream int) bool { return m.gpuOf(stream).ran }
+func (m *Measurement) Wants(stream int) bool {
+	return m.gpuOf(stream).ran && !m.gpuOf(stream).misaligned
+}
 
 // Add credits the samples of a batch that lie in the table's window. If the caller has made a bins.Piece of
 // the batch, giving it saves summing the samples again. piece may be nil. The batches of an XCC must come
@@ -119,18 +128,15 @@ func (m *Measurement) AddHistory(stream int, samples *prefix.Sums) {
 	}
 }
 
-// Finish solves the fit, and returns the ledger. It may be called once.
+// Finish returns the ledger. It may be called once.
 func (m *Measurement) Finish() (*ledger.Ledger, error) {
 	var err error
-	for at, g := range m.gpus {
+	for _, g := range m.gpus {
 		for _, meter := range g.meters {
 			meter.finish()
 		}
 		for _, s := range g.streams {
-			corrections := s.finish(m.plan, g)
-			if m.calls != nil {
-				m.calls.gpus[at].corrections = append(m.calls.gpus[at].corrections, corrections)
-			}
+			s.finish(m.plan)
 		}
 		err = cmp.Or(err, g.err())
 	}
@@ -138,6 +144,11 @@ func (m *Measurement) Finish() (*ledger.Ledger, error) {
 	l := m.plan.ledger(m.layout)
 	l.Quality = t.Quality
 	l.AddNotes(m.notes...)
+	for _, g := range m.gpus {
+		if g.misaligned {
+			l.Misaligned = append(l.Misaligned, g.Device.Index)
+		}
+	}
 	l.Selection = ledger.Selection{
 		Filter: t.Options.Filter, Range: t.Options.Range, RangeFound: t.RangeFound, Gaps: m.plan.gaps != nil,
 	}

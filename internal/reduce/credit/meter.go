@@ -13,7 +13,7 @@ import (
 const meterBytes = 48 << 20
 
 // meter measures each of a list of stretches of one GPU's time on its own, over all XCCs, and hands the
-// rows to a callback. Samples are divided by time, and not fitted.
+// rows to a callback. It gets the samples as they were handed out.
 type meter struct {
 	layout *metrics.Layout
 	// In pieces, label counts the stretches and may wrap around, and also is the caller's tag.
@@ -47,7 +47,7 @@ func (g *gpu) addMeter(gpus int, emit func(tag int32, row []float64)) *meter {
 
 // list adds a stretch. They must come in order of dueNs, which is not after beginNs, and before any sample.
 func (m *meter) list(dueNs, beginNs, endNs int64, tag int32) {
-	m.pieces.Append(piece{dueNs, beginNs, endNs, m.count, tag})
+	m.pieces.Append(piece{dueNs, beginNs, endNs, m.count, tag, 0})
 	m.count++
 }
 

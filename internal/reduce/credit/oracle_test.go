@@ -91,9 +91,10 @@ func (o *oracle) overlapped(i int) bool {
 	return false
 }
 
-// entry returns what the chosen kernels add up to, and their L2 hit rate.
-func (o *oracle) entry(chosen func(*capture.Kernel) bool) (e ledger.Entry, hitRate float64) {
-	running := map[[2]int64]bool{}
+// entry returns what the chosen kernels add up to, and their L2 hit rate. With alone, only those that overlap
+// no other are credited with counts.
+func (o *oracle) entry(chosen func(*capture.Kernel) bool, alone bool) (e ledger.Entry, hitRate float64) {
+	running, credited := map[[2]int64]bool{}, map[[2]int64]bool{}
 	for i, k := range o.trace.Kernels {
 		if !chosen(&k) {
 			continue
@@ -102,11 +103,15 @@ func (o *oracle) entry(chosen func(*capture.Kernel) bool) (e ledger.Entry, hitRa
 		if k.EndNs-k.BeginNs < 100 {
 			e.Short++
 		}
-		if o.overlapped(i) {
+		shared := o.overlapped(i)
+		if shared {
 			e.Overlapped++
 		}
 		for ns := k.BeginNs; ns < k.EndNs; ns++ {
 			running[[2]int64{int64(k.GPU), ns}] = true
+			if !shared || !alone {
+				credited[[2]int64{int64(k.GPU), ns}] = true
+			}
 		}
 	}
 	e.BusyNs, e.Counters = int64(len(running)), ledger.Values{}
@@ -115,7 +120,7 @@ func (o *oracle) entry(chosen func(*capture.Kernel) bool) (e ledger.Entry, hitRa
 		stream, begin := &o.header.Streams[b.Stream], b.StartNs
 		for row, end := range b.Time {
 			for ns := begin; ns < end; ns++ {
-				if !running[[2]int64{int64(stream.GPU), ns}] {
+				if !credited[[2]int64{int64(stream.GPU), ns}] {
 					continue
 				}
 				sampled += 1 / float64(o.header.Devices[0].XCCs)
@@ -135,7 +140,7 @@ func (o *oracle) entry(chosen func(*capture.Kernel) bool) (e ledger.Entry, hitRa
 
 func (o *oracle) compare(t *testing.T, got *ledger.Entry, calls, duration int64, chosen func(*capture.Kernel) bool) {
 	t.Helper()
-	want, hitRate := o.entry(chosen)
+	want, hitRate := o.entry(chosen, got.Class != "") // Only a kernel has a class.
 	g := [...]int64{got.Calls, got.DurationNs, got.BusyNs, got.Kernels, got.Overlapped, got.Short}
 	if w := [...]int64{calls, duration, want.BusyNs, want.Kernels, want.Overlapped, want.Short}; g != w {
 		t.Errorf("%s: calls, duration, busy, kernels, overlapped, short are %v, want %v", got.Name, g, w)

@@ -18,16 +18,19 @@ type piece struct {
 	beginNs, endNs int64
 	// also may be noLabel.
 	label, also label
+	// kernel is the fitID of the dispatch.
+	kernel int32
 }
 
 // plan is what is known before any sample: the accounts with their totals, and who gets each moment.
 type plan struct {
 	table *events.Table
 	gpus  []*gpu
-	// accounts is indexed by ID, and so is firstNs, which is when a kernel's first call began.
+	// accounts is indexed by ID.
 	accounts []*ledger.Account
-	firstNs  []int64
 	labels   setLabels
+	// collective remembers, by ID, which kernels are collectives.
+	collective map[events.ID]bool
 	// gaps is nil unless they were asked for.
 	gaps *gapFinder
 }
@@ -37,11 +40,12 @@ type coverage struct {
 	endNs int64
 	// nameEndNs has, for the ID of each name, the latest end of a dispatch that was credited to it.
 	nameEndNs []int64
+	company   company
 }
 
 func newPlan(t *events.Table, gpus []*gpu) *plan {
 	p := &plan{
-		table: t, gpus: gpus, firstNs: make([]int64, len(t.Keys)),
+		table: t, gpus: gpus, collective: map[events.ID]bool{},
 		labels: setLabels{table: t, known: map[events.RangeSet]label{}},
 	}
 	for _, key := range t.Keys {
@@ -73,11 +77,12 @@ func (p *plan) run(ctx context.Context, observers []func(*events.Dispatch)) erro
 func (p *plan) add(d *events.Dispatch, covered *coverage) {
 	kernel, g := p.accounts[d.ID], p.gpus[d.Device]
 	ranges, setLabel := p.labels.find(d.Ranges)
-	if kernel.Kernels == 0 {
-		p.firstNs[d.ID] = d.BeginNs
-	}
 	kernel.Durations.Observe(d.EndNs - d.BeginNs)
 	count(kernel, d)
+	if d.Overlapped {
+		kernel.OverlappedNs += d.EndNs - d.BeginNs
+		covered.company.add(p, d)
+	}
 	for i := range ranges.Len() {
 		count(p.accounts[ranges.At(i)], d)
 	}
@@ -85,13 +90,12 @@ func (p *plan) add(d *events.Dispatch, covered *coverage) {
 		return
 	}
 	if !g.ran {
-		g.ran, *covered = true, coverage{d.BeginNs, slices.Repeat([]int64{math.MinInt64}, len(p.accounts))}
+		g.ran, g.firstNs = true, d.BeginNs
+		covered.endNs, covered.nameEndNs = d.BeginNs, slices.Repeat([]int64{math.MinInt64}, len(p.accounts))
 	}
 	if from := max(d.BeginNs, covered.endNs); from < d.EndNs {
-		g.segments.Append(fit.Segment{
-			BeginNs: from, EndNs: d.EndNs, ElapsedNs: from - d.BeginNs, Tag: int64(d.Ranges), Kernel: d.ID,
-		})
-		covered.endNs = d.EndNs
+		g.segments.Append(fit.Segment{BeginNs: from, EndNs: d.EndNs, Kernel: fitID(d.ID, d.Overlapped)})
+		covered.endNs, g.lastNs = d.EndNs, d.EndNs
 	}
 	p.cut(d, covered, ranges, setLabel)
 }
@@ -107,6 +111,7 @@ func count(a *ledger.Account, d *events.Dispatch) {
 }
 
 // cut credits the name of a dispatch, and each of its ranges, with the part of its time that they do not have yet.
+// The name gets no counts from a dispatch that overlaps another, since the counters cannot say whose they are.
 func (p *plan) cut(d *events.Dispatch, covered *coverage, ranges events.IDs, setLabel label) {
 	// claim returns where the new time of an account's name begins.
 	claim := func(id events.ID) int64 {
@@ -118,13 +123,16 @@ func (p *plan) cut(d *events.Dispatch, covered *coverage, ranges events.IDs, set
 	}
 	add := func(from int64, first, also label) {
 		if from < d.EndNs {
-			p.gpus[d.Device].pieces.Append(piece{d.BeginNs, from, d.EndNs, first, also})
+			p.gpus[d.Device].pieces.Append(piece{d.BeginNs, from, d.EndNs, first, also, fitID(d.ID, d.Overlapped)})
 		}
 	}
 	together := setLabel != noLabel && covered.equalAfter(ranges, d.OwnFromNs)
 	kernelFrom, rangeFrom := d.EndNs, d.EndNs
 	if !d.Hidden {
 		kernelFrom = claim(d.ID)
+	}
+	if d.Overlapped {
+		kernelFrom = d.EndNs
 	}
 	for i := range ranges.Len() {
 		rangeFrom = claim(ranges.At(i))
@@ -156,13 +164,22 @@ func (c *coverage) equalAfter(ranges events.IDs, ns int64) bool {
 // may share a rate, but hidden ones never share it with those that are shown.
 func (p *plan) fitKernels(g *gpu) (kernels []fit.Kernel) {
 	for id, a := range p.accounts {
-		if a.Kind != events.Kernel || a.GPU != g.Device.Index || a.Durations.SumNs == 0 {
+		if a.Kind != events.Kernel || a.GPU != g.Device.Index {
 			continue
 		}
-		kernels = append(kernels, fit.Kernel{
-			ID: int32(id), Name: a.Name, Family: 2*int64(p.table.NameIDs[id]) + int64(min(a.Hidden, 1)),
-			Calls: a.Durations.Count, DurationNs: a.Durations.SumNs, FirstNs: p.firstNs[id],
-		})
+		family := 4*int64(p.table.NameIDs[id]) + int64(min(a.Hidden, 1))
+		if ns := a.Durations.SumNs - a.OverlappedNs; ns != 0 {
+			kernels = append(kernels, fit.Kernel{
+				ID: fitID(events.ID(id), false), Name: a.Name, Family: family,
+				Calls: a.Durations.Count - a.Overlapped, DurationNs: ns, Quantile: a.Durations.Quantile,
+			})
+		}
+		if a.Overlapped > 0 {
+			kernels = append(kernels, fit.Kernel{
+				ID: fitID(events.ID(id), true), Name: a.Name, Family: family + 2,
+				Calls: a.Overlapped, DurationNs: a.OverlappedNs,
+			})
+		}
 	}
 	return kernels
 }

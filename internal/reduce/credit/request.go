@@ -58,8 +58,8 @@ type Loaded struct {
 	restored *ledger.Ledger
 }
 
-// Load reads the events of a recording with a valid header, full or reduced, and aligns the clocks. It stops at
-// damage without an error, and leaves that for the caller's pass to report.
+// Load reads the events of a recording with a valid header, full or reduced, aligns the clocks and fits the rates.
+// It stops at damage without an error, and leaves that for the caller's pass to report.
 func (r *Request) Load(ctx context.Context, h *capture.Header) (*Loaded, error) {
 	l := &Loaded{builder: events.NewBuilder(h, r.Events())}
 	if err := l.load(ctx, h, r); err != nil {
@@ -91,7 +91,11 @@ func (l *Loaded) load(ctx context.Context, h *capture.Header, r *Request) error 
 	if l.Measurement, err = Start(ctx, table, layout, Options{Gaps: r.Gaps, Fold: r.Fold}); err != nil {
 		return err
 	}
-	return l.Align(ctx, ReadSamples(layout, r.Window, r.Reopen))
+	samples := ReadSamples(layout, r.Window, r.Reopen)
+	if err := l.Align(ctx, samples); err != nil {
+		return err
+	}
+	return l.Fit(ctx, samples)
 }
 
 // readEvents gives a builder the recording's events and the imported ones. It gives a restorer, which may be

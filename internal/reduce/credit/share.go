@@ -14,13 +14,15 @@ import (
 type gpu struct {
 	*ledger.GPU
 	intervalNs float64
-	// offsetNs is how far the kernels' clock is ahead of the samples'.
-	offsetNs int64
+	// clock takes the samples' times to the kernels'. misaligned says that no clock does, so nothing is credited.
+	clock      fit.Clock
+	misaligned bool
 
-	// The plan sets these. ran says that some dispatch took any time.
-	ran      bool
-	pieces   spill.List[piece]
-	segments spill.List[fit.Segment]
+	// The plan sets these. ran says that some dispatch took any time, and all did so between firstNs and lastNs.
+	ran             bool
+	firstNs, lastNs int64
+	pieces          spill.List[piece]
+	segments        spill.List[fit.Segment]
 
 	kernels []fit.Kernel
 	model   *fit.Model
@@ -32,29 +34,37 @@ type gpu struct {
 	cursors    []cursor
 	fitCursors []*fit.Cursor
 	meters     []*meter
+
+	// These hold the batch that is being added.
+	moved   prefix.Sums
+	divider fit.Divider
 }
 
 // streamSums is what one stream's samples have been divided into.
 type streamSums struct {
-	layout *metrics.StreamLayout
-	// byLabel is nil until the first sample. A label that has had none has nil in it.
+	layout   *metrics.StreamLayout
+	counters *fit.Counters
+	// rates is nil unless they were solved for. handsOut says that they are used in place of dividing by time.
+	rates    *fit.Rates
+	handsOut bool
+	// byLabel is nil until the first sample. A label that has had none has nil in it. The others have the stream's
+	// sums, and then the part of the sampled time that was fitted.
 	byLabel [][]float64
-	// sampled has the times in which the first XCC sampled.
-	sampled   spill.List[interval]
-	equations *fit.Equations
 }
-
-type interval struct{ beginNs, endNs int64 }
 
 // start prepares for samples, once the plan has been made.
 func (g *gpu) start(kernels []fit.Kernel, labels int) {
-	g.kernels, g.model, g.labels = kernels, fit.NewModel(kernels, fit.MaxColumns), labels
+	if !g.ran {
+		return
+	}
+	g.kernels, g.model, g.labels = kernels, fit.NewModel(kernels, fit.MaxUnits), labels
 	for slot := range g.Streams {
-		g.streams = append(g.streams, &streamSums{layout: &g.Streams[slot]})
+		counters := fit.NewCounters(g.Layout, slot, g.Metrics)
+		g.streams = append(g.streams, &streamSums{layout: &g.Streams[slot], counters: counters})
 	}
 	g.cursors = make([]cursor, g.Device.XCCs)
 	for range g.Device.XCCs {
-		g.fitCursors = append(g.fitCursors, fit.NewCursor(&g.segments))
+		g.fitCursors = append(g.fitCursors, fit.NewCursor(g.model, g.segments.Read()))
 	}
 }
 
@@ -67,21 +77,28 @@ func (g *gpu) stream(slot int) *streamSums {
 	return s
 }
 
+// onKernelClock returns samples with their edges moved by the clock's offset. They are valid until the next call.
+func (g *gpu) onKernelClock(samples *prefix.Sums) *prefix.Sums {
+	if g.clock == nil {
+		return samples
+	}
+	g.moved = prefix.Sums{Edges: g.moved.Edges[:0], Values: samples.Values, Width: samples.Width}
+	for _, ns := range samples.Edges {
+		g.moved.Edges = append(g.moved.Edges, ns+g.clock.At(ns))
+	}
+	return &g.moved
+}
+
 // add takes the next samples of an XCC, on their own clock.
 func (g *gpu) add(slot, xcc int, samples *prefix.Sums) {
-	samples.Shift(g.offsetNs)
-	defer samples.Shift(-g.offsetNs)
 	s := g.stream(slot)
+	samples = g.onKernelClock(samples)
+	if s.handsOut {
+		samples = g.divider.Divide(s.rates, samples, g.fitCursors[xcc])
+	}
 	g.cursors[xcc].pass(&g.pieces, samples, func(p *piece, row int, from, to int64) {
 		s.credit(p, samples, row, from, to)
 	})
-	if s.equations == nil {
-		s.equations = fit.NewEquations(g.model, s.layout)
-	}
-	s.equations.Add(samples, g.fitCursors[xcc])
-	if xcc == 0 {
-		s.sampled.Append(interval{samples.BeginNs(), samples.EndNs()})
-	}
 	for _, m := range g.meters {
 		m.add(samples, slot, xcc)
 	}
@@ -90,9 +107,8 @@ func (g *gpu) add(slot, xcc int, samples *prefix.Sums) {
 // addHistory credits coarse samples to the pieces that last at least leastRows of them.
 func (g *gpu) addHistory(slot int, samples *prefix.Sums) {
 	const leastRows = 8
-	samples.Shift(g.offsetNs)
-	defer samples.Shift(-g.offsetNs)
 	s := g.stream(slot)
+	samples = g.onKernelClock(samples)
 	new(cursor).pass(&g.pieces, samples, func(p *piece, row int, from, to int64) {
 		row = samples.Seek(row, from)
 		if p.endNs-p.beginNs >= leastRows*(samples.Edges[row+1]-samples.Edges[row]) {
@@ -103,9 +119,6 @@ func (g *gpu) addHistory(slot int, samples *prefix.Sums) {
 
 func (g *gpu) err() error {
 	err := cmp.Or(g.pieces.Err(), g.segments.Err())
-	for _, s := range g.streams {
-		err = cmp.Or(err, s.sampled.Err())
-	}
 	for _, m := range g.meters {
 		err = cmp.Or(err, m.pieces.Err())
 	}
@@ -115,9 +128,6 @@ func (g *gpu) err() error {
 func (g *gpu) close() {
 	g.pieces.Close()
 	g.segments.Close()
-	for _, s := range g.streams {
-		s.sampled.Close()
-	}
 	for _, m := range g.meters {
 		m.pieces.Close()
 	}
@@ -126,15 +136,21 @@ func (g *gpu) close() {
 // of returns the sums of a label, to be added to.
 func (s *streamSums) of(l label) []float64 {
 	if s.byLabel[l] == nil {
-		s.byLabel[l] = make([]float64, s.layout.Width())
+		s.byLabel[l] = make([]float64, s.layout.Width()+1)
 	}
 	return s.byLabel[l]
 }
 
 func (s *streamSums) credit(p *piece, samples *prefix.Sums, row int, from, to int64) {
-	samples.AddTo(s.of(p.label), row, from, to)
-	if p.also != noLabel {
-		samples.AddTo(s.of(p.also), row, from, to)
+	for _, l := range [...]label{p.label, p.also} {
+		if l == noLabel {
+			continue
+		}
+		sums := s.of(l)
+		samples.AddTo(sums[:samples.Width], row, from, to)
+		if s.fitted(p.kernel) {
+			sums[samples.Width] += float64(to - from)
+		}
 	}
 }
 

@@ -6,167 +6,205 @@ import (
 )
 
 const (
-	// Groups is how many parts the samples are dealt into, by time. Their differences give the standard
-	// errors. Reduced captures store a value for each group, so the number cannot change.
-	Groups = 8
+	// groups is how many parts the samples are dealt into, by time. Their differences measure the noise.
+	groups = 6
 	// A sample that is further than edgeRows samples from both ends of a segment belongs to that segment
-	// alone. It is left out of the equations, so that a long kernel's ramp or tail is not taken for the
-	// work of its neighbour.
+	// alone. It is left out of the equations, so that a long kernel's middle does not set the rate at its ends.
 	edgeRows = 2
+	// maxPairs bounds the memory of the equations. Past it, a sample with two units that have not met is left out.
+	maxPairs = 1 << 15
 )
 
-// Equations is the normal equations of one stream, kept apart for each group. Each sample is weighted by
+// equations is the normal equations of one stream, kept apart for each group. Each sample is weighted by
 // one over its length.
-type Equations struct {
+type equations struct {
 	*Model
-	layout *metrics.StreamLayout
-	width  int
+	counters *Counters
+	// width is the number of counters.
+	width int
+	// everyRow puts even those samples in the equations that are far from the ends of segments, or untraced.
+	everyRow bool
 
-	// edge has, for each group and column, the sums that dividing by time gives the column from the
-	// samples in the equations. body has the sums of the samples that belong to the column alone.
-	edge, body [Groups][]float64
-	// pairAt maps the lower triangle of columns to one more than a position in pairs, or to 0.
+	// edge has, for each group and column, what dividing by time gives the column from the samples in the
+	// equations. inner has, for each group and unit, the samples that belong to the unit alone.
+	edge, inner [groups]totals
+	// pairAt maps the lower triangle of units to one more than a position in pairs, or to 0.
 	pairAt []int32
-	pairs  []pair
-	// sampledNs has, for each Kernel.ID, the sampled time of its segments.
-	sampledNs []float64
-	// shortGaps counts those that ended within the samples in the equations.
-	shortGaps float64
-	// squares, unless it is nil, accumulates the weighted squares of the samples in the equations.
-	squares []float64
+	pairs  []*pair
+	// These are of the samples in the equations: their number, their time, and for each counter the sum of
+	// the weighted squares and the highest rate.
+	rows, ns         float64
+	squares, highest []float64
+	// all has the stream's sums over every sample that was added.
+	all []float64
 
 	// These describe the sample that is being added.
 	shares []share
 	row    []float64
 }
 
-// pair is an item of the normal matrix: the sum, over samples, of the product of two columns' times in
-// the sample, divided by the sample's length.
+// totals has a time for each column or unit, and for each of those a count of each counter.
+type totals struct{ ns, counts []float64 }
+
+func newTotals(n, width int) totals { return totals{make([]float64, n), make([]float64, n*width)} }
+
+// pair is the items of the normal matrix for the columns of two units. Each is the sum, over samples, of the product
+// of two columns' times in the sample, divided by the sample's length.
 type pair struct {
 	high, low int32
-	products  [Groups]float64
+	products  [groups][parts][parts]float64
 }
 
-// share is the time that a column has in one sample.
+// share is the time that each part of a unit has in one sample.
 type share struct {
-	column int32
-	ns     float64
+	unit int32
+	ns   [parts]float64
 }
 
-// NewEquations returns the equations of a stream, with no samples yet.
-func NewEquations(m *Model, layout *metrics.StreamLayout) *Equations {
-	n, width := len(m.columns), layout.Width()
-	e := &Equations{
-		Model: m, layout: layout, width: width, pairAt: make([]int32, triangle(n)),
-		sampledNs: make([]float64, len(m.columnOf)), row: make([]float64, width),
+// newEquations returns the equations of a stream, with no samples yet.
+func newEquations(m *Model, counters *Counters) *equations {
+	n, width := len(m.units), len(counters.list)
+	e := &equations{
+		Model: m, counters: counters, width: width, pairAt: make([]int32, triangle(int32(n))),
+		squares: make([]float64, width), highest: make([]float64, width), row: make([]float64, width),
+		all: make([]float64, len(counters.of)),
 	}
-	for g := range Groups {
-		e.edge[g], e.body[g] = make([]float64, n*width), make([]float64, n*width)
+	for g := range groups {
+		e.edge[g], e.inner[g] = newTotals(n*parts, width), newTotals(n, width)
 	}
 	return e
 }
 
 // triangle returns how many items the first n rows of a lower triangle hold.
-func triangle(n int) int { return n * (n + 1) / 2 }
+func triangle(n int32) int32 { return n * (n + 1) / 2 }
 
 // groupAt deals time out in blocks of 262 us, so that the noise that XCCs and neighbouring samples have
 // in common stays in one group. The order rotates, so that no period of the workload keeps to one group.
 func groupAt(ns int64) int {
 	block := uint64(ns) >> 18
-	return int((block + block/Groups + block/(Groups*Groups)) % Groups)
+	return int((block + block/groups + block/(groups*groups)) % groups)
 }
 
-// sumsOf returns one column's part of a list that has width items for each column.
-func (e *Equations) sumsOf(sums []float64, column int32) []float64 {
-	return sums[int(column)*e.width:][:e.width]
-}
+// of returns the items of one column or unit, in a list that has one for each counter.
+func (e *equations) of(all []float64, at int32) []float64 { return all[int(at)*e.width:][:e.width] }
 
-// Add takes the next samples of an XCC, on the kernels' clock, with that XCC's cursor.
-func (e *Equations) Add(samples *prefix.Sums, c *Cursor) {
-	in := c.at(samples.BeginNs(), e.Model)
+// add takes later samples of an XCC, on the kernels' clock, with that XCC's cursor.
+func (e *equations) add(samples *prefix.Sums, c *Cursor) {
+	metrics.Add(e.all, samples.At(samples.Rows()), 1)
+	metrics.Add(e.all, samples.At(0), -1)
 	for row := 0; row < samples.Rows(); row++ {
 		begin, end := samples.Edges[row], samples.Edges[row+1]
-		if in.endNs <= begin {
-			in = c.at(begin, e.Model)
+		in, margin := c.at(begin), edgeRows*(end-begin)
+		switch {
+		case end <= begin:
+		case !e.everyRow && end <= in.endNs()-margin && (in.untraced || in.beginNs()+margin <= begin):
+			row = e.addInner(samples, row, in, in.endNs()-margin) - 1
+		case e.findShares(c, begin, end):
+			e.counters.read(e.row, samples.At(row), samples.At(row+1))
+			e.addRow(groupAt(begin), float64(end-begin))
 		}
-		margin := edgeRows * (end - begin)
-		if in.endNs-margin >= end && (in.column == untraced || in.beginNs+margin <= begin) {
-			row = e.addBody(samples, row, &in, in.endNs-margin) - 1
-			continue
-		}
-		e.shares = e.shares[:0]
-		for now := begin; now < end; now = in.endNs {
-			if in.endNs <= now {
-				in = c.at(now, e.Model)
-			}
-			e.addShare(&in, min(in.endNs, end)-now)
-			if in.column == e.shortGap() && in.endNs <= end {
-				e.shortGaps++
-			}
-		}
-		e.addRow(samples, row)
 	}
 }
 
-// addBody gives an interval the rows that end by a time, and returns the row after them.
-func (e *Equations) addBody(samples *prefix.Sums, row int, in *interval, untilNs int64) int {
+// addInner gives an interval the rows that end by a time, and returns the row after them.
+func (e *equations) addInner(samples *prefix.Sums, row int, in *interval, untilNs int64) int {
 	next := samples.Rows()
 	if untilNs < samples.EndNs() {
-		next = samples.Seek(row, untilNs)
+		next = max(samples.Seek(row, untilNs), row+1)
 	}
-	from, to := samples.Edges[row], samples.Edges[next]
-	if in.kernel != noKernel {
-		e.sampledNs[in.kernel] += float64(to - from)
-	}
-	if in.column != untraced {
-		samples.AddTo(e.sumsOf(e.body[groupAt(in.beginNs)], in.column), row, from, to)
+	if !in.untraced {
+		t, ns := &e.inner[groupAt(in.beginNs())], float64(samples.Edges[next]-samples.Edges[row])
+		e.counters.read(e.row, samples.At(row), samples.At(next))
+		t.ns[in.unit] += ns
+		metrics.Add(e.of(t.counts, in.unit), e.row, 1)
+		for i, count := range e.row {
+			e.highest[i] = max(e.highest[i], count/max(ns, 1))
+		}
 	}
 	return next
 }
 
-func (e *Equations) addShare(in *interval, ns int64) {
-	if in.kernel != noKernel {
-		e.sampledNs[in.kernel] += float64(ns)
+// findShares sets those of a sample, and reports whether it belongs in the equations.
+func (e *equations) findShares(c *Cursor, beginNs, endNs int64) bool {
+	e.shares = e.shares[:0]
+	for now := beginNs; now < endNs; {
+		in, at := c.at(now), 0
+		if in.untraced && !e.everyRow {
+			return false
+		}
+		for at < len(e.shares) && e.shares[at].unit != in.unit {
+			at++
+		}
+		if at == len(e.shares) {
+			e.shares = append(e.shares, share{unit: in.unit})
+		}
+		for part := range parts {
+			e.shares[at].ns[part] += float64(in.timeIn(part, now, endNs))
+		}
+		now = in.endNs()
 	}
-	column := in.column
-	if column == untraced {
-		column = e.longGap()
+	for i := 0; len(e.pairs)+len(e.shares)*len(e.shares) > maxPairs && i < len(e.shares); i++ {
+		for _, other := range e.shares[:i] {
+			if a, b := e.shares[i].unit, other.unit; e.pairAt[triangle(max(a, b))+min(a, b)] == 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// addRow adds a sample, whose shares and counts are known, to the equations.
+func (e *equations) addRow(group int, ns float64) {
+	perNs, t := 1/ns, &e.edge[group]
+	e.rows++
+	e.ns += ns
+	for i, count := range e.row {
+		e.squares[i] += count * count * perNs
+		if count*perNs > e.highest[i] {
+			e.highest[i] = count * perNs
+		}
 	}
 	for i := range e.shares {
-		if e.shares[i].column == column {
-			e.shares[i].ns += float64(ns)
-			return
+		a := &e.shares[i]
+		for part, own := range a.ns {
+			if column := a.unit*parts + int32(part); own > 0 {
+				t.ns[column] += own
+				metrics.Add(e.of(t.counts, column), e.row, own*perNs)
+			}
 		}
-	}
-	e.shares = append(e.shares, share{column, float64(ns)})
-}
-
-// addRow adds a sample, whose shares are known, to the equations.
-func (e *Equations) addRow(samples *prefix.Sums, row int) {
-	values := e.row
-	before, after := samples.At(row)[:len(values)], samples.At(row + 1)[:len(values)]
-	for i := range values {
-		values[i] = after[i] - before[i]
-	}
-	group, perNs := groupAt(samples.Edges[row]), 1/values[metrics.SumNs]
-	squares, weight := e.squares, min(perNs, 1)
-	for i, value := range values[:len(squares)] {
-		squares[i] += value * value * weight
-	}
-	for i, a := range e.shares {
-		fraction := a.ns * perNs
-		metrics.Add(e.sumsOf(e.edge[group], a.column), values, fraction)
-		for _, b := range e.shares[:i+1] {
-			e.pair(max(a.column, b.column), min(a.column, b.column)).products[group] += fraction * b.ns
+		for j := range i + 1 {
+			high, low := a, &e.shares[j]
+			if high.unit < low.unit {
+				high, low = low, high
+			}
+			products := &e.pair(high.unit, low.unit).products[group]
+			for part := range parts {
+				if p, fraction := &products[part], high.ns[part]*perNs; fraction > 0 {
+					p[head] += fraction * low.ns[head]
+					p[body] += fraction * low.ns[body]
+					p[tail] += fraction * low.ns[tail]
+					p[drain] += fraction * low.ns[drain]
+				}
+			}
 		}
 	}
 }
 
-func (e *Equations) pair(high, low int32) *pair {
-	at := &e.pairAt[triangle(int(high))+int(low)]
+func (e *equations) pair(high, low int32) *pair {
+	at := &e.pairAt[triangle(high)+low]
 	if *at == 0 {
-		e.pairs = append(e.pairs, pair{high: high, low: low})
+		e.pairs = append(e.pairs, &pair{high: high, low: low})
 		*at = int32(len(e.pairs))
 	}
-	return &e.pairs[*at-1]
+	return e.pairs[*at-1]
+}
+
+// sumOver adds up the totals of the groups.
+func sumOver(all *[groups]totals) totals {
+	sum := totals{make([]float64, len(all[0].ns)), make([]float64, len(all[0].counts))}
+	for _, t := range all {
+		metrics.Add(sum.ns, t.ns, 1)
+		metrics.Add(sum.counts, t.counts, 1)
+	}
+	return sum
 }

@@ -1,300 +1,196 @@
 package fit
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"gonum.org/v1/gonum/floats"
 )
 
 const (
-	// ridge pulls each rate towards the one that dividing by time gives, just enough that the equations
-	// always have a solution.
-	ridge = 1e-7
-	// A kernel that lasts more than longRows samples gets under 1% of its counts from its neighbours, and
-	// is not fitted. One that lasts fewer than shortRows gets a large part of them so.
-	longRows, shortRows = 32, 2
-	// maxInflation is the most by which a kernel's neighbours may multiply the variance of its rate.
-	maxInflation = 1e4
-	// A fit is accepted if its relative error is under goodError, or if it is under worstError and smaller
-	// than the error that it removes.
-	goodError, worstError = 0.05, 0.25
-	// A counter is taken to be silent in short gaps if its rate there is under quietShare of the kernels'
-	// mean rate, and a gap counts no more than the kernels do in strayNs.
-	quietShare, strayNs = 0.85, 1500
-	// leastGroups is how many groups must have sampled a column for it to have a standard error.
-	leastGroups = 4
+	// ridgeShare is the variance of a sample's noise, over that of a rate of which nothing is known. It decides
+	// how much evidence moves a rate away from the one that dividing by time gives.
+	ridgeShare = 0.01
+	// A counter is taken to be silent in the margins of gaps if its rate there is under quietShare of the kernels'.
+	quietShare = 0.85
+	// A counter is steady if the variance of its rate is under steadyShare of the mean's square.
+	steadyShare = 1e-3
+	// A solution takes at most workPerRow multiplications for each counter and sample, within these numbers of sweeps.
+	workPerRow, leastSweeps, mostSweeps = 200, 20, 400
 )
 
-// Estimate is what the fit found for a column. Its rates are counts for each nanosecond that the column
-// was sampled, in the order of a stream's sums.
-type Estimate struct {
-	// Change is the fitted rates less those that dividing by time gives. It is nil unless the fitted
-	// ones are the better.
-	Change []float64
-	// Influence has, for each of the Groups in turn, how far that group moves the rates. Their squares
-	// add up to the variance. It is nil if too few groups have samples.
-	Influence []float64
-	// Short says that a call lasts under two samples, so that it cannot be measured on its own.
-	Short bool
-	// Inseparable names the neighbours that a short kernel could not be told apart from.
-	Inseparable []string
+// solver has what the solutions for all counters have in common.
+type solver struct {
+	*equations
+	// shaped is the normal matrix. flat is that of a simpler model, in which the body of a kernel stands for all its
+	// sizes and parts, and one margin for both of a gap.
+	shaped, flat *matrix
+	// edges and inners are equations.edge and inner, added up over the groups.
+	edges, inners totals
+	ridge         float64
 }
 
-// Result is the solution of one stream's equations.
-type Result struct {
-	model     *Model
-	estimates []Estimate
-	sampledNs []float64
-}
-
-// Solve returns the estimates from all the samples that were added.
-func (e *Equations) Solve() *Result { return &Result{e.Model, e.solve().estimates(), e.sampledNs} }
-
-// Of returns the estimate for one of the model's kernels. Several kernels may have the same.
-func (r *Result) Of(kernel int32) *Estimate { return &r.estimates[r.model.columnOf[kernel]] }
-
-// SampledNs returns the sampled time of a kernel's segments, summed over XCCs.
-func (r *Result) SampledNs(kernel int32) float64 { return r.sampledNs[kernel] }
-
-// Changed reports whether any estimate has a Change.
-func (r *Result) Changed() bool {
-	return slices.ContainsFunc(r.estimates, func(e Estimate) bool { return e.Change != nil })
-}
-
-// solution is the least-squares rates, with the factored matrix from which their errors follow.
+// solution is the rates of one counter, with a value for each column.
 type solution struct {
-	*Equations
-	factors cholesky
-	// diagonal is that of the matrix before it was factored.
-	diagonal []float64
-	// sums is Equations.edge added up over the groups. It and rates have width items for each column.
-	sums, rates []float64
+	flat, shaped []float64
+	// shifted has the mean rate of each kernel when the clocks are offsetErrorNs apart, at its first unit.
+	shifted []float64
+	// sums is the right-hand side of the equations.
+	sums []float64
+	// mean is the rate of all the kernels together.
+	mean float64
+	// silent says that the counter is held to count nothing in the margins of gaps.
+	silent bool
+	// sharp says that the samples show no ramp or drain, so that shaped is flat.
+	sharp bool
 }
 
-func (e *Equations) solve() *solution {
-	n := len(e.columns)
-	s := &solution{Equations: e, factors: make(cholesky, n), diagonal: make([]float64, n), sums: sumOver(&e.edge)}
-	lengths := slices.Repeat([]int{1}, n)
-	for _, p := range e.pairs {
-		lengths[p.high] = max(lengths[p.high], int(p.high-p.low)+1)
-	}
-	for i := range s.factors {
-		s.factors[i] = make([]float64, lengths[i])
+func (e *equations) solver() *solver {
+	columns := len(e.units) * parts
+	s := &solver{
+		equations: e, shaped: newMatrix(columns), flat: newMatrix(columns),
+		edges: sumOver(&e.edge), inners: sumOver(&e.inner), ridge: ridgeShare * e.ns / max(e.rows, 1),
 	}
 	for _, p := range e.pairs {
-		for _, product := range p.products {
-			s.factors[p.high][int(p.low)-s.factors.first(int(p.high))] += product
+		var sum [parts][parts]float64
+		for g := range groups {
+			for part := range parts {
+				floats.Add(sum[part][:], p.products[g][part][:])
+			}
+		}
+		for i := range int32(parts * parts) {
+			high, low, value := p.high*parts+i/parts, p.low*parts+i%parts, sum[i/parts][i%parts]
+			if s.add(high, low, value); p.high != p.low {
+				s.add(low, high, value)
+			}
 		}
 	}
-	s.rates = make([]float64, len(s.sums))
-	metrics.Add(s.rates, s.sums, 1+ridge)
-	for i, row := range s.factors {
-		row[len(row)-1] += ridge * max(s.sums[i*e.width+metrics.SumNs], 1)
-		s.diagonal[i] = row[len(row)-1]
-	}
-	s.factors.factor()
-	s.factors.solve(s.rates, e.width)
 	return s
 }
 
-func sumOver(all *[Groups][]float64) []float64 {
-	sums := slices.Clone(all[0])
-	for _, more := range all[1:] {
-		metrics.Add(sums, more, 1)
+func (s *solver) add(row, column int32, value float64) {
+	s.shaped.add(row, column, value)
+	s.flat.add(s.flatColumn(row), s.flatColumn(column), value)
+}
+
+// margin reports whether a column is one of a gap's margins.
+func (m *Model) margin(column int) bool {
+	return int32(column/parts) >= m.shortGap() && column%parts != body
+}
+
+// flatColumn returns the column that stands for another in the flat model.
+func (m *Model) flatColumn(column int32) int32 {
+	if m.margin(int(column)) {
+		return m.shortGap()*parts + head
+	}
+	u := column / parts
+	return (u-m.units[u].size)*parts + body
+}
+
+// sweeps returns how many a matrix may take.
+func (s *solver) sweeps(m *matrix) int {
+	return min(max(workPerRow*int(s.rows)/(m.items+1), leastSweeps), mostSweeps)
+}
+
+// variance returns the weighted sum of the squares of a counter's distances from its mean rate.
+func (s *solver) variance(counter int) float64 {
+	total := floats.Sum(s.column(s.edges.counts, counter))
+	return max(s.squares[counter]-total*total/max(s.ns, 1), 0)
+}
+
+// column returns one counter's values, from a list that has all counters'.
+func (s *solver) column(all []float64, counter int) []float64 {
+	values := make([]float64, len(all)/s.width)
+	for i := range values {
+		values[i] = all[i*s.width+counter]
+	}
+	return values
+}
+
+// solveFlat fits the flat model for a counter, beginning at the rates that dividing by time gives.
+func (s *solver) solveFlat(counter int) *solution {
+	r := &solution{sums: s.column(s.edges.counts, counter)}
+	columns, margin := len(r.sums), s.flatColumn(s.shortGap()*parts)
+	sums, ns := s.gather(r.sums), s.gather(s.edges.ns)
+	r.mean = floats.Sum(sums[:margin]) / max(floats.Sum(ns[:margin]), 1)
+	r.flat = slices.Repeat([]float64{r.mean}, columns)
+	for column := range r.flat {
+		if ns[column] > 0 {
+			r.flat[column] = sums[column] / ns[column]
+		}
+	}
+	improve := func() {
+		left := slices.Clone(sums)
+		s.flat.subtract(left, r.flat)
+		floats.Add(r.flat, s.flat.descend(left, r.flat, s.ridge, s.pinned(r), s.sweeps(s.flat)))
+	}
+	quiet := !s.counters.list[counter].busy && s.variance(counter) > steadyShare*s.squares[counter]
+	if quiet {
+		r.flat[margin] = 0
+	}
+	improve()
+	if r.silent = quiet && r.flat[margin] < quietShare*r.mean; r.silent && r.flat[margin] > 0 {
+		r.flat[margin] = 0
+		improve()
+	}
+	s.spread(r.flat)
+	return r
+}
+
+// solveShaped adds the shaped model's rates to a solution. They begin at the flat one's.
+func (s *solver) solveShaped(r *solution) *solution {
+	left := slices.Clone(r.sums)
+	s.shaped.subtract(left, r.flat)
+	r.shaped = s.shaped.descend(left, r.flat, s.ridge, s.pinned(r), s.sweeps(s.shaped))
+	floats.Add(r.shaped, r.flat)
+	return r
+}
+
+// solve fits both models for a counter. It keeps the flat one's rates unless the shaped one explains more than its
+// further unknowns would by chance.
+func (s *solver) solve(counter int) *solution {
+	// Samples that are close in time or of one call share their noise, so the F statistic must be well above 1.
+	const leastF = 4
+	r := s.solveShaped(s.solveFlat(counter))
+	left, unknowns := s.unexplained(counter, r, r.shaped), s.shaped.unknowns(r.shaped)
+	chance := left / max(s.rows-unknowns, 1) * max(unknowns-s.flat.unknowns(r.flat), 1)
+	if r.sharp = s.unexplained(counter, r, r.flat)-left <= leastF*chance; r.sharp {
+		r.shaped = r.flat
+	}
+	return r
+}
+
+// respond returns how far a residual moves the rates of a solution.
+func (s *solver) respond(r *solution, left []float64) []float64 {
+	if r.sharp {
+		return s.spread(s.flat.descend(s.gather(left), r.flat, s.ridge, s.pinned(r), s.sweeps(s.flat)/8))
+	}
+	return s.shaped.descend(left, r.shaped, s.ridge, s.pinned(r), s.sweeps(s.shaped)/8)
+}
+
+// gather returns, for each column of the flat model, the sum of the values of those that it stands for.
+func (m *Model) gather(values []float64) []float64 {
+	sums := make([]float64, len(values))
+	for column, value := range values {
+		sums[m.flatColumn(int32(column))] += value
 	}
 	return sums
 }
 
-// residualShifts returns, for each group, how far its residuals move the rates.
-func (s *solution) residualShifts() (shifts [Groups][]float64) {
-	for g := range shifts {
-		shift := slices.Clone(s.edge[g])
-		for _, p := range s.pairs {
-			metrics.Add(s.sumsOf(shift, p.high), s.sumsOf(s.rates, p.low), -p.products[g])
-			if p.low != p.high {
-				metrics.Add(s.sumsOf(shift, p.low), s.sumsOf(s.rates, p.high), -p.products[g])
-			}
-		}
-		s.factors.solve(shift, s.width)
-		shifts[g] = shift
+// spread gives every column the rate of the one that stands for it in the flat model, and returns the rates.
+func (m *Model) spread(rates []float64) []float64 {
+	for column := range rates {
+		rates[column] = rates[m.flatColumn(int32(column))]
 	}
-	return shifts
-}
-
-// estimates returns one for each column.
-func (s *solution) estimates() []Estimate {
-	all := make([]Estimate, len(s.columns))
-	bodies, scratch := sumOver(&s.body), make([]float64, len(s.columns))
-	mean := s.meanRates(bodies)
-	constrain := s.gapConstraint(mean)
-	constrain(s.rates)
-	shifts := s.residualShifts()
-	for _, shift := range shifts {
-		constrain(shift)
-	}
-	for c := range s.rest() {
-		e, edge, body := &all[c], s.sumsOf(s.sums, c), s.sumsOf(bodies, c)
-		ns := edge[metrics.SumNs] + body[metrics.SumNs]
-		callNs := float64(s.columns[c].durationNs) / float64(s.columns[c].calls)
-		if edge[metrics.SumNs] == 0 {
-			continue
-		}
-		e.Influence = s.influence(c, &shifts, body, ns)
-		rows := callNs * (edge[metrics.SumSamples] + body[metrics.SumSamples]) / ns
-		e.Short = rows < shortRows
-		if e.Influence == nil || rows > longRows || ns < 0.99*leastCalls*callNs*float64(s.layout.XCCs) {
-			continue
-		}
-		shared, change := make([]float64, s.width), make([]float64, s.width)
-		for i, rate := range s.sumsOf(s.rates, c)[metrics.SumSamples:] {
-			i += metrics.SumSamples
-			shared[i] = (edge[i] + body[i]) / ns
-			change[i] = (rate*edge[metrics.SumNs] - edge[i]) / ns
-		}
-		separable := s.factors.inverseDiagonal(int(c), scratch)*s.diagonal[c] < maxInflation
-		if separable && e.improves(shared, change, mean) {
-			e.accept(shared, change)
-			continue
-		}
-		if !separable {
-			e.Influence = nil
-		}
-		if e.Short {
-			e.Inseparable = s.confounders(c)
-		}
-	}
-	return all
-}
-
-// gapConstraint returns a function that moves rates to their best fit with nothing counted in short gaps,
-// for the counters that are quiet there. What such a counter seems to count in a gap is the
-// kernels' own work, which errors in their timestamps have put beside them.
-func (s *solution) gapConstraint(mean []float64) func(rates []float64) {
-	gap, inverse := s.shortGap(), s.inverseColumn(s.shortGap())
-	most := min(quietShare, strayNs*s.shortGaps/max(s.sumsOf(s.sums, gap)[metrics.SumNs], 1))
-	var quiet []int
-	for i := metrics.SumCounters; i < s.width; i++ {
-		if !countsIdle(s.layout, i) && s.sumsOf(s.rates, gap)[i] < most*mean[i] {
-			quiet = append(quiet, i)
-		}
-	}
-	return func(rates []float64) {
-		for _, i := range quiet {
-			excess := s.sumsOf(rates, gap)[i] / inverse[gap]
-			for c, v := range inverse {
-				rates[c*s.width+i] -= excess * v
-			}
-		}
-	}
-}
-
-// countsIdle reports whether one of a stream's sums is of a counter that is known to count between kernels.
-func countsIdle(layout *metrics.StreamLayout, sum int) bool {
-	at := sum - metrics.SumCounters
-	if sum >= layout.FirstTimed() {
-		at = layout.Clock.Timed[sum-layout.FirstTimed()]
-	}
-	name := layout.Counters[at].Name
-	return name == metrics.ClockCounter || name == metrics.BusyCounter
-}
-
-// inverseColumn returns a column of the inverse of the normal matrix.
-func (s *solution) inverseColumn(c int32) []float64 {
-	inverse := make([]float64, len(s.columns))
-	inverse[c] = 1
-	s.factors.solve(inverse, 1)
-	return inverse
-}
-
-// meanRates returns the mean rates of all the kernels together.
-func (s *solution) meanRates(bodies []float64) []float64 {
-	sums, rates := make([]float64, s.width), make([]float64, s.width)
-	for c := range s.shortGap() {
-		metrics.Add(sums, s.sumsOf(s.sums, c), 1)
-		metrics.Add(sums, s.sumsOf(bodies, c), 1)
-	}
-	metrics.Add(rates, sums, 1/max(sums[metrics.SumNs], 1))
 	return rates
 }
 
-// influence returns Estimate.Influence for a column that was sampled for ns in all.
-func (s *solution) influence(c int32, shifts *[Groups][]float64, body []float64, ns float64) []float64 {
-	present := 0.0
-	for g := range Groups {
-		if s.sumsOf(s.edge[g], c)[metrics.SumNs] > 0 {
-			present++
-		}
-	}
-	if present < leastGroups || s.columns[c].calls < leastGroups {
-		return nil
-	}
-	scale := math.Sqrt(present/(present-1)) / ns
-	influence := make([]float64, Groups*s.width)
-	for g := range int32(Groups) {
-		shift, own := s.sumsOf(influence, g), s.sumsOf(s.body[g], c)
-		metrics.Add(shift, s.sumsOf(shifts[g], c), scale*(ns-body[metrics.SumNs]))
-		if own[metrics.SumNs] > 0 {
-			metrics.Add(shift, own, scale)
-			metrics.Add(shift, body, -scale*own[metrics.SumNs]/body[metrics.SumNs])
-		}
-		shift[metrics.SumNs] = 0
-	}
-	return influence
+func (s *solver) pinned(r *solution) func(column int) bool {
+	return func(column int) bool { return r.silent && s.margin(column) }
 }
 
-func (e *Estimate) variance(i int) (sum float64) {
-	for ; i < len(e.Influence); i += len(e.Influence) / Groups {
-		sum += e.Influence[i] * e.Influence[i]
-	}
-	return sum
-}
-
-// improves reports whether a change leaves the rates nearer the truth, over all the counters.
-// One that the kernel hardly counts is judged against its mean rate.
-func (e *Estimate) improves(shared, change, mean []float64) bool {
-	var counters, variances, changes float64
-	for i := metrics.SumCounters; i < len(shared); i++ {
-		if scale := max(shared[i], shared[i]+change[i], mean[i]); scale > 0 {
-			counters++
-			variances += e.variance(i) / (scale * scale)
-			changes += change[i] * change[i] / (scale * scale)
-		}
-	}
-	relative := math.Sqrt(variances / max(counters, 1))
-	// A change holds its own error as well as the one that it removes.
-	return relative < goodError || relative < worstError && changes > 2*variances
-}
-
-// accept keeps a change. A rate that was nearly all the neighbours', and cannot be told from zero,
-// becomes zero, so that no ratio is made of noise.
-func (e *Estimate) accept(shared, change []float64) {
-	for i := metrics.SumSamples; i < len(shared); i++ {
-		noise := max(2*math.Sqrt(e.variance(i)), 1e-3*shared[i])
-		if shared[i]+change[i] < min(noise, 0.1*shared[i]) {
-			change[i] = -shared[i]
-		}
-	}
-	e.Change = change
-}
-
-// confounders names the columns whose rates can make up most for an error in that of another.
-func (s *solution) confounders(c int32) (names []string) {
-	const most = 3
-	inverse := s.inverseColumn(c)
-	var others []int
-	for i := range inverse {
-		inverse[i] *= math.Sqrt(s.diagonal[i])
-		if inverse[i] < 0 && s.sums[i*s.width+metrics.SumNs] > 0 {
-			others = append(others, i)
-		}
-	}
-	slices.SortStableFunc(others, func(a, b int) int { return cmp.Compare(inverse[a], inverse[b]) })
-	for _, i := range others[:min(len(others), most)] {
-		if inverse[i] < inverse[others[0]]/2 && !slices.Contains(names, s.columns[i].name) {
-			names = append(names, s.columns[i].name)
-		}
-	}
-	return names
+// unexplained returns the weighted sum of the squares that some rates of a solution leave in a counter's samples.
+func (s *solver) unexplained(counter int, r *solution, rates []float64) float64 {
+	left := slices.Clone(r.sums)
+	s.shaped.subtract(left, rates)
+	return max(s.squares[counter]-floats.Dot(rates, r.sums)-floats.Dot(rates, left), 0)
 }

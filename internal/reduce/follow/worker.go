@@ -9,6 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/fit"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
@@ -49,7 +50,7 @@ type worker struct {
 
 // clock is one GPU's offset, and the number of epochs until it is found again.
 type clock struct {
-	offsetNs   int64
+	offset     fit.Clock
 	epochsLeft int
 }
 
@@ -96,6 +97,9 @@ func (w *worker) measure(ctx context.Context, e *epoch) (*ledger.Ledger, error) 
 	if err := w.align(ctx, m, e); err != nil {
 		return nil, err
 	}
+	if err := m.Fit(ctx, w.samples(e)); err != nil {
+		return nil, err
+	}
 	for stream, s := range w.layout.Streams {
 		for xcc := range s.XCCs {
 			if h := w.histories[[2]int{stream, xcc}]; h != nil {
@@ -123,13 +127,13 @@ func (w *worker) align(ctx context.Context, m *credit.Measurement, e *epoch) err
 	})
 	noted := w.offsetNoted
 	for _, o := range offsets {
-		w.clocks[o.Device].offsetNs = o.Ns
+		w.clocks[o.Device].offset = o.Clock
 		if !noted && m.NoteOffset(o) {
 			w.offsetNoted = true
 		}
 	}
 	for device, c := range w.clocks {
-		m.SetOffset(credit.Offset{Device: device, Ns: c.offsetNs})
+		m.SetOffset(credit.Offset{Device: device, Clock: c.offset})
 	}
 	return err
 }

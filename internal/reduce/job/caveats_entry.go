@@ -64,6 +64,11 @@ func (r *Run) entryCaveats(e *Entry, series []*analysis.Description) []Caveat {
 	add := func(code, format string, args ...any) {
 		all = append(all, Caveat{Code: code, Text: fmt.Sprintf(format, args...)})
 	}
+	if e.OverlappedNs > 0 {
+		add(Overlapped, "%s the GPU with another kernel. Its metrics and amounts leave out that %s of its time.",
+			e.someKernels(e.Overlapped, "shared", "shared"),
+			text.WholePercent(float64(e.OverlappedNs)/float64(e.DurationNs)))
+	}
 	if e.SampledNs == 0 { // It has no metrics to qualify.
 		return all
 	}
@@ -81,11 +86,11 @@ func (r *Run) entryCaveats(e *Entry, series []*analysis.Description) []Caveat {
 		add(Inseparable, "It cannot be separated from %s, so its figures are a mixture. "+
 			"A shorter --interval may part them.", text.List(neighbours))
 	}
-	if e.Overlapped > 0 {
+	if e.Overlapped > 0 && e.OverlappedNs == 0 {
 		add(Overlapped, "%s the GPU with another kernel, whose counts its figures include.",
 			e.someKernels(e.Overlapped, "shared", "shared"))
 	}
-	if e.SampledNs < e.BusyNs/10*9 {
+	if e.SampledNs < (e.BusyNs-e.OverlappedNs)/10*9 {
 		add(PartlySampled, "Only %s of its time was sampled.",
 			text.WholePercent(float64(e.SampledNs)/float64(e.BusyNs)))
 	}

@@ -29,6 +29,12 @@ type Totals struct {
 	Kernels    int64     `json:"kernels,omitempty"`
 	Overlapped int64     `json:"overlapped,omitempty"`
 	Short      int64     `json:"short,omitempty"`
+	// These are only for kernels. BesideCollective counts the calls that overlapped a collective, and
+	// BesideCollectiveNs is their duration.
+	OverlappedNs       int64 `json:"overlapped_ns,omitempty"`
+	Mixed              int64 `json:"-"`
+	BesideCollective   int64 `json:"beside_collective,omitempty"`
+	BesideCollectiveNs int64 `json:"beside_collective_ns,omitempty"`
 }
 
 // Credit is what one stream counted during an account's kernels. Its times are summed over XCCs, and each
@@ -73,6 +79,10 @@ func (t *Totals) add(other *Totals) {
 	t.Kernels += other.Kernels
 	t.Overlapped += other.Overlapped
 	t.Short += other.Short
+	t.OverlappedNs += other.OverlappedNs
+	t.Mixed += other.Mixed
+	t.BesideCollective += other.BesideCollective
+	t.BesideCollectiveNs += other.BesideCollectiveNs
 }
 
 func (c *Credit) add(other *Credit) {

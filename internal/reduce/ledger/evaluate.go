@@ -25,7 +25,7 @@ func (e *Entry) credits() iter.Seq2[*Account, *Credit] {
 // evaluate sets the fields of some entries that follow from their credits.
 func evaluate(entries []Entry) {
 	ev := newEvaluator(entries)
-	ev.eval(noGroup)
+	ev.eval(noTerm)
 	hasErrors := make([]bool, len(entries))
 	for line := range entries {
 		e := &entries[line]
@@ -72,22 +72,22 @@ func newEvaluator(entries []Entry) *evaluator {
 }
 
 const (
-	noGroup = -1
-	// step is the share of a group's influence by which the sums are moved, to find the slope of a metric.
+	noTerm = -1
+	// step is the share of a term's influence by which the sums are moved, to find the slope of a metric.
 	step = 1e-3
 )
 
-// eval leaves the metrics of every entry in pool. Unless group is noGroup, the sums are first moved one
-// step in the direction of that group's influence.
-func (ev *evaluator) eval(group int) {
+// eval leaves the metrics of every entry in pool. Unless term is noTerm, the sums are first moved one
+// step in the direction of that term's influence.
+func (ev *evaluator) eval(term int) {
 	ev.sheet.Reset(len(ev.entries))
 	for line := range ev.entries {
 		for a, c := range ev.entries[line].credits() {
 			s := &a.layout.Streams[c.Stream]
 			stream := ev.firstStream[a.layout.GPUs[s.Device]] + s.Slot
 			ev.sheet.AddStream(line, stream, c.Sums, 1)
-			if width := len(c.Sums); group != noGroup && c.hasErrors() {
-				ev.sheet.AddStream(line, stream, c.Influence[group*width:][:width], step*c.sampledNs())
+			if width := len(c.Sums); term != noTerm && c.hasErrors() {
+				ev.sheet.AddStream(line, stream, c.Influence[term*width:][:width], step*c.sampledNs())
 			}
 		}
 	}
@@ -95,10 +95,10 @@ func (ev *evaluator) eval(group int) {
 }
 
 // findErrors sets the standard errors of the entries that have them. The variance of a metric is the sum
-// of the squares of the distances that the groups move it.
+// of the squares of the distances that the terms of the error move it.
 func (ev *evaluator) findErrors(hasErrors []bool) {
-	for group := range fit.Groups {
-		ev.eval(group)
+	for term := range fit.Terms {
+		ev.eval(term)
 		for line := range ev.entries {
 			for i := 0; hasErrors[line] && i < len(ev.pool.List); i++ {
 				e, name := &ev.entries[line], ev.pool.List[i].Name

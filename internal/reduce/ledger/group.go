@@ -112,6 +112,7 @@ func sumUp(accounts []*Account, titleOf func(*Account) title) []Entry {
 			Name: t.name, Grid: t.grid, Calls: d.Count, DurationNs: d.SumNs,
 			P50Ns: d.Quantile(0.5), P99Ns: d.Quantile(0.99), StdNs: d.std(),
 			BusyNs: sum.BusyNs, Kernels: sum.Kernels, Overlapped: sum.Overlapped, Short: sum.Short, accounts: same,
+			OverlappedNs: sum.OverlappedNs, Mixed: sum.Mixed,
 		})
 	}
 	slices.SortFunc(entries, func(a, b Entry) int {
@@ -154,7 +155,7 @@ func (e *Entry) describeKernel() {
 	slices.SortFunc(e.Shapes, func(a, b Shape) int {
 		return cmp.Or(cmp.Compare(b.DurationNs, a.DurationNs), cmp.Compare(a.Grid, b.Grid))
 	})
-	e.Fold = joinFolds(e.accounts)
+	e.Fold, e.CollectiveSlowdown = joinFolds(e.accounts), collectiveSlowdown(e.accounts)
 }
 
 func durationOf(accounts []*Account) (ns int64) {

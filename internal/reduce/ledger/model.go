@@ -59,6 +59,14 @@ type Entry struct {
 	Kernels    int64 `json:"kernels"`
 	Overlapped int64 `json:"overlapped"`
 	Short      int64 `json:"short"`
+	// OverlappedNs is the duration of a kernel's overlapped calls, which Metrics and Counters leave out.
+	OverlappedNs int64 `json:"overlapped_ns"`
+	// Mixed counts the overlapped calls that Metrics and Counters include all the same, with their neighbours' counts.
+	// Only a reduced capture that does not store OverlappedNs has any.
+	Mixed int64 `json:"-"`
+	// CollectiveSlowdown is how many times as long a kernel's calls take beside a collective as alone, with the same
+	// grid. It is 0 unless there are enough of both.
+	CollectiveSlowdown float64 `json:"collective_slowdown,omitempty"`
 	// Shapes has a kernel's launch sizes, the one with most time first.
 	Shapes []Shape `json:"shapes,omitempty"`
 	Fold   *Fold   `json:"fold,omitempty"`
@@ -77,9 +85,9 @@ type Method string
 
 // The methods.
 const (
-	// Shared means that each sample was divided among kernels by time.
+	// Shared means that the entry has no rates of its own that can be relied on, or is too long to need any.
 	Shared Method = "shared"
-	// Fitted means that most of the entry's time has rates that were fitted over many calls.
+	// Fitted means that, for most of the entry's time, samples were divided by rates that were fitted over many calls.
 	Fitted Method = "fitted"
 )
 

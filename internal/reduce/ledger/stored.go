@@ -22,6 +22,7 @@ type stored struct {
 	Notes      []string      `json:"notes,omitempty"`
 	Unrecorded int64         `json:"unrecorded,omitempty"`
 	Estimated  bool          `json:"estimated,omitempty"`
+	Misaligned []int         `json:"misaligned,omitempty"`
 }
 
 // storedCredit is a Credit as it is stored. Its Influence is multiplied by InfluenceNs, in single precision.
@@ -71,6 +72,7 @@ func (l *Ledger) Records(fromNs, toNs int64) (records []*capture.Results, _ erro
 	accounts, notes := l.contents()
 	head := &capture.Results{Kernels: l.Unrecorded, Dropped: l.Dropped, Witnesses: l.Witnesses.List()}
 	whole := stored{Gaps: l.gaps.sorted(), Notes: notes, Unrecorded: l.Unrecorded, Estimated: l.Estimated}
+	whole.Misaligned = l.Misaligned
 	for _, kind := range kinds {
 		for _, a := range keep(accounts, func(a *Account) bool { return a.Kind == kind && a.active() }) {
 			whole.Accounts = append(whole.Accounts, a)
@@ -94,7 +96,7 @@ func (l *Ledger) Records(fromNs, toNs int64) (records []*capture.Results, _ erro
 
 // split returns s in parts that each fit in a record.
 func (s *stored) split() []*stored {
-	parts := []*stored{{Notes: s.Notes, Unrecorded: s.Unrecorded, Estimated: s.Estimated}}
+	parts := []*stored{{Notes: s.Notes, Unrecorded: s.Unrecorded, Estimated: s.Estimated, Misaligned: s.Misaligned}}
 	size := 0
 	partFor := func(item any) *stored {
 		if size > storedSize {
@@ -152,6 +154,9 @@ func decode(layout *Layout, data []byte) (*stored, error) {
 func (a *Account) restore(layout *Layout) error {
 	h := layout.Header
 	a.Durations.restore()
+	if a.Kind == events.Kernel && a.OverlappedNs == 0 { // Its writer credited overlapped calls too.
+		a.Mixed = a.Overlapped
+	}
 	if a.Kind != events.Kernel {
 		a.Key = events.Key{Kind: a.Kind, Name: a.Name} // Only names bound the number of such accounts.
 	} else if h.Device(a.GPU) == nil {
@@ -162,7 +167,7 @@ func (a *Account) restore(layout *Layout) error {
 			return fmt.Errorf("stream %d is not one that %.80q can have", c.Stream, a.Name)
 		}
 		width := layout.Streams[c.Stream].Width()
-		if len(c.Sums) != width || c.Influence != nil && len(c.Influence) != fit.Groups*width {
+		if len(c.Sums) != width || c.Influence != nil && len(c.Influence) != fit.Terms*width {
 			return fmt.Errorf("the sums of %.80q are not those of stream %d", a.Name, c.Stream)
 		}
 	}

@@ -15,8 +15,6 @@ import (
 const (
 	// blockedFrom is the share of their time that waves must wait for latency to be the limit.
 	blockedFrom = 0.6
-	// mostOverlapped is the share of a kernel's calls that may have run beside another.
-	mostOverlapped = 0.1
 	// mostError is the standard error up to which a fitted share of a peak is believed.
 	mostError = 0.05
 	// rampNs is the length under which a kernel that is at no limit is mostly its own start and end.
@@ -76,7 +74,7 @@ func (k *kernelFacts) diagnose() {
 	if len(k.Shapes) > 0 {
 		k.shape = k.Shapes[0]
 	}
-	if k.Device == nil || k.SampledNs == 0 {
+	if k.Device == nil || k.SampledNs == 0 && !k.overlaps() {
 		k.notef("No samples were credited to it.")
 		return
 	}
@@ -133,7 +131,7 @@ func positive(v float64) float64 {
 
 func (k *kernelFacts) meanNs() int64 { return k.DurationNs / max(k.Calls, 1) }
 
-func (k *kernelFacts) overlaps() bool { return float64(k.Overlapped) > mostOverlapped*float64(k.Calls) }
+func (k *kernelFacts) overlaps() bool { return !k.RanAlone() }
 
 func (k *kernelFacts) impossible() bool {
 	return slices.ContainsFunc(k.signals[:], func(v float64) bool { return v >= impossibleFrom })

@@ -44,7 +44,9 @@ func TestDiagnose(t *testing.T) {
 		"ill fitted": {
 			func(e *entry) { fitted(e); e.Errors = ledger.Values{"memory_bandwidth": 1e12} }, "too_short", -1, "mixed",
 		},
-		"overlapped":      {func(e *entry) { e.Overlapped = 50 }, "", -1, "50 of its 100 calls"},
+		"overlapped": {
+			func(e *entry) { e.Overlapped, e.OverlappedNs = 50, e.DurationNs*9/10 }, "", -1, "50 of its 100 calls",
+		},
 		"once overlapped": {func(e *entry) { e.Overlapped = 1 }, "bandwidth", 0.25, "1 of its 100 calls"},
 		"collective":      {func(e *entry) { e.Class = symbol.ClassCollective }, "", -1, "straggler"},
 		"unsampled":       {func(e *entry) { e.Device, e.SampledNs = nil, 0 }, "", -1, "No samples"},

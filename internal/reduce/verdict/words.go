@@ -230,6 +230,9 @@ func (k *kernelFacts) remark() {
 	if k.Overlapped > 0 && !k.overlaps() {
 		k.notef("%d of its %d calls ran beside another kernel.", k.Overlapped, k.Calls)
 	}
+	if k.CollectiveSlowdown > 0 {
+		k.notef("Beside a collective, a call takes %.2f times as long as it does alone.", k.CollectiveSlowdown)
+	}
 	if len(k.Shapes) > 1 && k.shape.DurationNs < k.DurationNs*9/10 {
 		k.advisef("It ran with %d grids, which --by grid judges apart.", len(k.Shapes))
 	}

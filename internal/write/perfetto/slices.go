@@ -155,7 +155,7 @@ func (k *Sink) writeKernel(row *credit.KernelRow, metrics []string) {
 		k.argument("method", string(row.Method))
 	}
 	if row.Overlapped {
-		k.argument("overlapped", "its metrics are those of all the kernels that ran with it")
+		k.argument("overlapped", "it has no metrics, since other kernels ran with it")
 	}
 	for i := 0; i < len(metrics) && !k.gpus[row.GPU].neverCounted; i++ {
 		k.argument(metrics[i], row.Metrics[i])

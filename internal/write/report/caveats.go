@@ -93,7 +93,7 @@ var entrySigns = []struct{ code, sign, legend string }{
 		job.Inseparable, "i",
 		"cannot be separated from the kernels that always run beside it, so its figures are partly theirs.",
 	},
-	{job.Overlapped, "o", "some kernels overlapped with others, and the counters cannot tell them apart."},
+	{job.Overlapped, "o", "some calls overlapped others. A kernel's figures leave those out; a range's include them."},
 	{job.PartlySampled, "p", "only part of its time was sampled. Rates are of that part, and totals are too low."},
 }
 

@@ -1,0 +1,89 @@
+package fit
+
+// matrix is a sparse, symmetric normal matrix. Its vectors have a value for each column.
+type matrix struct {
+	diagonal []float64
+	// others has, for each row, the items off the diagonal that are not zero.
+	others [][]item
+	// items counts those.
+	items int
+}
+
+type item struct {
+	column int32
+	value  float64
+}
+
+func newMatrix(columns int) *matrix {
+	return &matrix{diagonal: make([]float64, columns), others: make([][]item, columns)}
+}
+
+// add adds to one item of a row.
+func (m *matrix) add(row, column int32, value float64) {
+	others := m.others[row]
+	switch last := len(others) - 1; {
+	case value == 0:
+	case row == column:
+		m.diagonal[row] += value
+	case last >= 0 && others[last].column == column:
+		others[last].value += value
+	default:
+		m.others[row] = append(others, item{column, value})
+		m.items++
+	}
+}
+
+// subtract takes the product of the matrix and x from b.
+func (m *matrix) subtract(b, x []float64) {
+	for row, others := range m.others {
+		b[row] -= m.diagonal[row]*x[row] + dot(others, x)
+	}
+}
+
+// unknowns counts those of some rates that the samples have set.
+func (m *matrix) unknowns(rates []float64) (count float64) {
+	for column, own := range m.diagonal {
+		if own > 0 && rates[column] > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+func dot(items []item, x []float64) (sum float64) {
+	for _, it := range items {
+		sum += it.value * x[it.column]
+	}
+	return sum
+}
+
+// descend returns the change to some rates that best explains a residual b, and leaves no rate negative. A ridge
+// holds the change back where the samples say little, and the columns that are pinned do not change.
+//
+// It is projected successive over-relaxation, which stops when it has converged or has made so many sweeps.
+// Gonum has no least squares with bounds, and a dense factorisation for each counter would take seconds.
+func (m *matrix) descend(b, rates []float64, ridge float64, pinned func(column int) bool, sweeps int) []float64 {
+	const relaxation, tolerance = 1.6, 1e-7
+	change := make([]float64, len(b))
+	var free []int
+	for column, own := range m.diagonal {
+		if own > 0 && !pinned(column) {
+			free = append(free, column)
+		}
+	}
+	for gained := 0.0; sweeps > 0; sweeps-- {
+		gain := 0.0
+		for _, column := range free {
+			own, old := m.diagonal[column]+ridge, change[column]
+			next := old + relaxation*((b[column]-dot(m.others[column], change))/own-old)
+			if next < -rates[column] {
+				next = -rates[column]
+			}
+			change[column], gain = next, gain+(next-old)*(next-old)*own
+		}
+		if gained += gain; gain <= tolerance*gained {
+			break
+		}
+	}
+	return change
+}

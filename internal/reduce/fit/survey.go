@@ -1,0 +1,34 @@
+package fit
+
+import (
+	"github.com/rocspm/rocspm/internal/reduce/prefix"
+)
+
+// offsetErrorNs is about how far apart the two clocks may still be, once they are aligned.
+const offsetErrorNs = 500
+
+// Survey collects the samples of one stream that its rates are fitted to. They may be any subset, and its memory
+// does not depend on their number. It fits them twice, the second time with the clocks a little apart, to learn how
+// much the rates depend on the kernels' exact times.
+type Survey struct {
+	exact, shifted *equations
+	// cursors has those of the two fits for each XCC.
+	cursors [][2]*Cursor
+}
+
+// NewSurvey returns one with no samples yet. segments returns a new reader of the GPU's segments.
+func NewSurvey(m *Model, counters *Counters, xccs int, segments func() Segments) *Survey {
+	s := &Survey{exact: newEquations(m, counters), shifted: newEquations(m, counters)}
+	for range xccs {
+		s.cursors = append(s.cursors, [2]*Cursor{NewCursor(m, segments()), NewCursor(m, segments())})
+	}
+	return s
+}
+
+// Add takes later samples of an XCC, on the kernels' clock.
+func (s *Survey) Add(xcc int, samples *prefix.Sums) {
+	s.exact.add(samples, s.cursors[xcc][0])
+	samples.Shift(-offsetErrorNs)
+	s.shifted.add(samples, s.cursors[xcc][1])
+	samples.Shift(offsetErrorNs)
+}
