@@ -280,7 +280,7 @@ func (tr *trial) checkWindows() {
 
 func (tr *trial) checkWordsAndDrawings() {
 	mustRun(tr.T, "report", tr.path("run.spm"), "-o", tr.path("run.html"), "-o", tr.path("run.json"))
-	lines := mustRun(tr.T, "report", tr.path("run.spm")).stdout
+	lines := mustRun(tr.T, "report", tr.path("run.spm"), "--full").stdout
 	words := strings.Join(strings.Fields(lines), " ")
 	page := string(sure(os.ReadFile(tr.path("run.html"))))
 	for kind, share := range tr.report.TimeShare {

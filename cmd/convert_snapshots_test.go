@@ -80,7 +80,7 @@ func TestFailedDatasetLeavesWhatItWouldReplace(t *testing.T) {
 	paths, dir := snapshots(t), t.TempDir()
 	table := filepath.Join(dir, "job.parquet")
 	mustRun(t, "convert", paths[0], "-o", table)
-	// The ranges, which are written last, find a file where their host's folder should be.
+	// The ranges, which follow the samples and the kernels, find a file where their host's folder should be.
 	if err := os.Remove(filepath.Join(dir, "job.ranges.parquet")); err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func TestFailedDatasetLeavesWhatItWouldReplace(t *testing.T) {
 	putFile(t, obstacle, nil)
 	wantFailure(t, "nothing was added", paths[1], paths[2], "-o", table, "--force")
 	left := sure(os.ReadDir(dir))
-	if datasetRows(t, table) != 1500 || datasetRows(t, dir+"/job.kernels.parquet") != 3 || len(left) != 3 {
+	if datasetRows(t, table) != 1500 || datasetRows(t, dir+"/job.kernels.parquet") != 3 || len(left) != 4 {
 		t.Errorf("the old tables have changed, or drafts are left: %v", left)
 	}
 
@@ -100,7 +100,7 @@ func TestFailedDatasetLeavesWhatItWouldReplace(t *testing.T) {
 	}
 	mustRun(t, "convert", paths[1], paths[2], "-o", table, "--force")
 	left = sure(os.ReadDir(dir))
-	if datasetRows(t, table+"/*/*/*") != 2000 || datasetRows(t, dir+"/job.kernels.parquet/*/*") != 4 || len(left) != 3 {
+	if datasetRows(t, table+"/*/*/*") != 2000 || datasetRows(t, dir+"/job.kernels.parquet/*/*") != 4 || len(left) != 4 {
 		t.Errorf("the tables were not replaced, or drafts are left: %v", left)
 	}
 }

@@ -16,7 +16,7 @@ type heading struct{ title, flags string }
 var common = map[string]string{
 	"record":  "output preset events duration device force dry-run",
 	"convert": "output detail every force",
-	"report":  "output format baseline kernel range force",
+	"report":  "output format full baseline kernel range force",
 	"view":    "listen no-browser baseline metric",
 	"doctor":  "self-test output force replay format",
 	"latency": "iterations timeout format",
@@ -30,8 +30,8 @@ var headings = []heading{
 	{"When to sample", "delay duration collection-period collection-period-unit paused pass-signals"},
 	{"Flight recorder", "ring ring-size trigger trigger-window"},
 	{"Time", "from to"},
-	{"Kernels and ranges", "kernel range by sort gaps fold kernel-trace marker-trace baseline-trace agent no-trace " +
-		"no-kernels"},
+	{"Kernels and ranges", "kernel range step by sort gaps fold kernel-trace marker-trace baseline-trace agent " +
+		"no-trace no-kernels"},
 	{"Checks", "fail-if"},
 	{"Output", "output-directory resolution max-size raw prometheus rows each-gpu no-summary"},
 	{"Tables", "detail every columns layout int64"},

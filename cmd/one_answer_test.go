@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -71,7 +72,7 @@ func TestEveryCommandDrawsTheSame(t *testing.T) {
 				return
 			}
 			// The recorder has told of loss and failures in its own words, so its summary begins with the answer.
-			_, answer, found := strings.Cut(summary, "The GPU")
+			_, answer, found := strings.Cut(summary, " steps ")
 			if !found || !strings.Contains(recorded.stderr, answer) {
 				t.Errorf("record ends with:\n%s\nand report says:\n%s", recorded.stderr, summary)
 			}
@@ -157,8 +158,8 @@ func TestTheClosingSummaryHasVerdictsWithoutACaptureToReread(t *testing.T) {
 	for _, outputs := range []string{"-o ring.spm --ring 10ms", "-o bins.csv --detail gpu --every 10ms", "-o -"} {
 		args := strings.Fields("--simulate mi300x-cpx --interval 60000 --duration 1500ms " + outputs)
 		said := recordVirtually(t, args...).stderr
-		wantText(t, said, "gemv_weight: limited by memory bandwidth", "gemm_tile: limited by the matrix units")
-		if strings.Contains(said, "no verdict") {
+		budget := regexp.MustCompile(`memory-bound .* gemv_weight\n *matrix-bound .* gemm_tile\n`)
+		if !budget.MatchString(said) || strings.Contains(said, "no verdict") {
 			t.Errorf("%s:\n%s", outputs, said)
 		}
 	}

@@ -71,12 +71,13 @@ func TestRecordWithNoFlagsSaysWhatTheGPUDid(t *testing.T) {
 	t.Chdir(t.TempDir())
 	// The workload is memory-bound for half of each round, compute-bound for a third, and then idle.
 	said := mustRun(t, "record", "--simulate", "mi300x-cpx", "--interval", "60000", "--duration", "1s").stderr
-	verdict := `The GPU was memory-bound (4[5-9]|5\d)% of the time, compute-bound [23]\d% and idle 1\d%\. \(Simulated`
-	if !regexp.MustCompile(verdict + `(?s).*gemv_weight.*[( ](4\d|5[0-4])(\.\d)?% .*gemm_tile`).MatchString(said) {
+	// A round is a step, and its attention is at no one limit.
+	budget := `memory-bound .* 4\d% .* gemv_weight\n +matrix-bound .* 2\d% .* gemm_tile\n`
+	if !regexp.MustCompile(`(?s)\(Simulated.*` + budget + `.*waiting for the host +\S+ ms +1\d%`).MatchString(said) {
 		t.Error(said)
 	}
 	wantText(t, mustRun(t, recordArgs("-o", "t.parquet", "--duration", "250ms")...).stderr,
-		"gemv_weight: limited by memory bandwidth")
+		"memory-bound", "gemv_weight")
 	mustRun(t, recordArgs("--detail", "gpu", "--every", "10ms", "--duration", "50ms")...)
 	captures, _ := filepath.Glob("rocspm-*.spm")
 	tables, _ := filepath.Glob("rocspm-*[0-9].parquet")

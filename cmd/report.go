@@ -17,17 +17,19 @@ import (
 
 type reportFlags struct {
 	replay.Report
-	format  string
-	eachGPU bool
+	format        string
+	eachGPU, full bool
 }
 
 func newReport() *cobra.Command {
 	var f reportFlags
 	c := &cobra.Command{
 		Use:   "report CAPTURE...",
-		Short: "Say what limits each kernel and what to change, and compare runs",
-		Long: `Say what the GPUs of one or more captures were doing: what limits the longest kernels and what
-to change, the quality of the data, metrics, phases, kernels, ranges, and the straggler among GPUs.
+		Short: "Say where a step's time goes and what to change, and compare runs",
+		Long: `Find the steps of a program in its kernels, and say where the time of a step goes, which changes
+would shorten it most, which steps were slow, and which GPU the others wait for. That takes at most
+40 lines. --kernel gives one kernel's page, and --full adds the tables of metrics, phases, kernels
+and ranges.
 
 A RULE is [kernel:REGEX:|range:REGEX:]FIGURE, < or >, and a value. FIGURE is a metric, or the time,
 p50 or p99 of one call. A signed percentage is a change from --baseline, and must also exceed its
@@ -36,6 +38,8 @@ uncertainty. A rule that holds gives status 3, and one that matches nothing is a
 -o FILE.html writes a page with zoomable timelines, which works offline. -o FILE.pftrace
 writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itself as JSON, use --format json.`,
 		Example: `  rocspm report run.spm
+  rocspm report run.spm --full
+  rocspm report run.spm --step 'decode|prefill'
   rocspm report run.spm -o run.html
   rocspm report run.spm --range decode --by grid --sort p99 --gaps
   rocspm report run.spm --kernel gemv --fold
@@ -55,6 +59,8 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
 	flags.StringArrayVar(&f.BaselineTraces, "baseline-trace", nil, "as --kernel-trace, but a `FILE` of the baseline's")
 	flags.StringArrayVar(&f.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
 	windowFlags(c, &f.Window)
+	flags.BoolVar(&f.full, "full", false, "print every table: metrics, phases, kernels and ranges")
+	stepFlag(c, &f.Step)
 	flags.IntVar(&f.Rows, "rows", report.DefaultRows, "list up to `N` phases, kernels and ranges")
 	flags.BoolVar(&f.eachGPU, "each-gpu", false, "print the metrics and phases of every GPU, even of more than two")
 	eventFlags(c, &f.Events)
@@ -71,6 +77,10 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
 	return c
 }
 
+func stepFlag(c *cobra.Command, step *string) {
+	c.Flags().StringVar(step, "step", "", "take the ranges that match `REGEX` as the steps, in place of those found")
+}
+
 func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	switch {
 	case c.Flags().Changed("to") && f.Window.To <= f.Window.From:
@@ -85,11 +95,21 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	}
 	f.Console = replayConsole(c)
 	f.Inputs = inputs
+	changed := c.Flags().Changed
+	show := report.Options{
+		Rows: f.Rows, EachGPU: f.eachGPU, Plots: f.Fold, Entries: changed("by") || changed("sort") ||
+			changed("columns"),
+	}
+	// --metric asks for the table of metrics, and --rows for all tables unless another flag has named one.
+	show.Full = f.full || changed("metric") || changed("rows") && !show.Entries && !f.Gaps && f.Events.Filter == ""
+	// A kernel's page has its fold.
+	f.Fold = f.Fold || f.Events.Filter != "" && f.format != "json" && f.Outputs == nil && !show.Full &&
+		f.Baselines == nil
 	r, err := f.Run()
 	if r == nil {
 		return asUsage(err)
 	}
-	if err = errors.Join(f.print(c, r), err); err != nil {
+	if err = errors.Join(f.print(c, r, show), err); err != nil {
 		return asUsage(err)
 	}
 	return failedChecks(r)
@@ -111,12 +131,12 @@ func failedChecks(r *report.Report) error {
 	return &exitError{statusCheckFailed, errors.New("failed by --fail-if " + text.List(failed))}
 }
 
-func (f *reportFlags) print(c *cobra.Command, r *report.Report) error {
+func (f *reportFlags) print(c *cobra.Command, r *report.Report, show report.Options) error {
 	switch {
 	case f.format == "json":
 		return printJSON(c.OutOrStdout(), r)
-	case f.Outputs != nil && !c.Flags().Changed("format"):
+	case f.Outputs != nil && !c.Flags().Changed("format") && !f.full:
 		return report.Summarize(c.OutOrStdout(), r)
 	}
-	return report.Print(c.OutOrStdout(), r, report.Options{Rows: f.Rows, EachGPU: f.eachGPU})
+	return report.Print(c.OutOrStdout(), r, show)
 }

@@ -87,7 +87,7 @@ func TestRecordClosesWithTheSummaryThatReportGives(t *testing.T) {
 		"-o", saved).stderr
 	reported := mustRun(t, "report", saved, "-o", filepath.Join(dir, "run.json")).stdout
 	// Only report repeats the warnings that record printed as they came.
-	_, want, found := strings.Cut(reported, "The GPU was")
+	_, want, found := strings.Cut(reported, "(Simulated, not measured.)")
 	if !found || !strings.Contains(singleSpaced(closing), singleSpaced(want)) {
 		t.Errorf("record says\n%s\nand report\n%s", closing, want)
 	}
@@ -155,7 +155,8 @@ func TestEveryOutputShowsTheSameCaveats(t *testing.T) {
 				Caveats         []caveat
 				Kernels, Ranges []entry
 			}](t, []byte(printed))
-			page, terminal := readShownPage(t, contentOf(t, pagePath)), singleSpaced(mustRun(t, "report", input).stdout)
+			page := readShownPage(t, contentOf(t, pagePath))
+			terminal := singleSpaced(mustRun(t, "report", input, "--full").stdout)
 			if served := readShownPage(t, viewedPage(t, input)); !reflect.DeepEqual(served, page) {
 				t.Errorf("view serves\n%v\nand report writes\n%v", served, page)
 			}

@@ -83,7 +83,7 @@ func TestKernelTableTakesShape(t *testing.T) {
 		},
 		"--sort memory_bandwidth --columns name,p99_ns": {`p99 +memory ~\n +gemv .*\n +Cijk`},
 		"--gaps": {`gemv +Cijk_Alik_Bljk_BBS MT128x64x128 +9 +1\.80 ms .* late launch`},
-		"--kernel gemv --fold --columns read_bandwidth": {`spread .*\n +read_bandwidth .*\n\n`},
+		"--kernel gemv --fold --columns read_bandwidth": {`spread\n +read_bandwidth .*\n\n`},
 		"--kernel Cijk --fold": {
 			`Inside Cijk`, `10 calls laid over`, `mfma_util .* 80\.0% `, `%.│.*●{40}`,
 		},
@@ -112,7 +112,7 @@ func TestLikeNamesDifferAtAnyWidth(t *testing.T) {
 	path := made.Save(t, "names.spm", h, records)
 	for _, width := range []int{60, 80, 100, 200} {
 		t.Setenv("COLUMNS", strconv.Itoa(width))
-		out := mustRun(t, "report", path).stdout
+		out := mustRun(t, "report", path, "--full").stdout
 		widest := 0
 		for line := range strings.SplitSeq(out, "\n") {
 			widest = max(widest, utf8.RuneCountInString(line))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,9 +49,17 @@ func reportAsJSON(t *testing.T, args ...string) (r reportJSON) {
 	return r
 }
 
-// reportAsText also checks that the report fits a terminal, and cannot steer one.
+// reportAsText gives the tables that its flags ask for, or else all.
+// It also checks that the report fits a terminal, and cannot steer one.
 func reportAsText(t *testing.T, args ...string) string {
 	t.Helper()
+	asksForTable := func(arg string) bool {
+		return slices.Contains(strings.Fields("--kernel --range --by --sort --columns --gaps --baseline --each-gpu"),
+			arg)
+	}
+	if !slices.ContainsFunc(args, asksForTable) {
+		args = append(args, "--full")
+	}
 	out := mustRun(t, append([]string{"report"}, args...)...).stdout
 	for line := range strings.Lines(out) {
 		if utf8.RuneCountInString(line) > 101 || strings.ContainsAny(line, "\x1b\r\a") {
@@ -88,7 +97,7 @@ func recordSimulated(t *testing.T, args ...string) string {
 func TestReportGivesTheShareOfPeak(t *testing.T) {
 	path := readingCapture(t, "run.spm", 2022e9, "", 0)
 	out := reportAsText(t, path)
-	if !regexp.MustCompile(`read_bandwidth ~ +TB/s +2\.02 +2\.02 +2\.02 +2\.02 +38\.2% +█+\n`).MatchString(out) ||
+	if !regexp.MustCompile(`read_bandwidth ~ +TB/s +2\.02 +2\.02 +2\.02 +2\.02 +38\.2%\n`).MatchString(out) ||
 		strings.Contains(out, "Data quality") {
 		t.Errorf("want 2022 GB/s as 38%% of peak, and no complaint:\n%s", out)
 	}

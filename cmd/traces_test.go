@@ -159,7 +159,7 @@ func TestRocprofTracesGiveTheSameTables(t *testing.T) {
 			t.Errorf("%s, one of %d: %+v, want %v", name, len(got), e, want)
 		}
 	}
-	wantText(t, mustRun(t, append([]string{"report", "run.spm"}, traces...)...).stdout,
+	wantText(t, mustRun(t, append([]string{"report", "run.spm", "--full"}, traces...)...).stdout,
 		"scale_rows", "decode, step 1", "first token", "approximate")
 	wantText(t, mustRun(t, append([]string{"convert", "run.spm", "-o", "run.csv", "-o", "run.arrow"},
 		traces...)...).stderr, "4 kernels to run.kernels.arrow", "3 ranges to run.ranges.csv")

@@ -34,5 +34,6 @@ without which nothing is served. The ssh command for a remote user follows. Ctrl
 	flags.StringArrayVar(&v.Baselines, "baseline", nil, "compare with this `CAPTURE`; repeat it for a run of several")
 	flags.StringArrayVar(&v.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
 	eventFlags(c, &v.Events)
+	stepFlag(c, &v.Step)
 	return c
 }

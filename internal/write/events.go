@@ -11,11 +11,10 @@ import (
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
-// EventsPath returns where a table of kernels or ranges goes for an output: run.kernels.parquet for
+// EventsPath returns where a table of kernels, ranges or steps goes for an output: run.kernels.parquet for
 // run.parquet, and job.kernels for job.
 func EventsPath(output string, kind table.EventKind) string {
 	extension := ""
@@ -26,15 +25,15 @@ func EventsPath(output string, kind table.EventKind) string {
 }
 
 // NewEvents prepares to list the events of a recording, with the metrics of Shape beside its own.
-func (o *Options) NewEvents(h *capture.Header) *credit.Listing {
+func (o *Options) NewEvents(h *capture.Header) *table.Events {
 	if len(o.Shape.Metrics) > 0 {
 		h = new(*h)
 		h.Metrics = slices.Concat(h.Metrics, o.Shape.Metrics)
 	}
-	return credit.NewListing(h, o.EventOptions())
+	return table.NewEvents(h, o.EventOptions())
 }
 
-// EventTable is a table of kernels or ranges that was written.
+// EventTable is a table of kernels, ranges or steps that was written.
 type EventTable struct {
 	Path       string
 	Kind       table.EventKind
@@ -70,7 +69,7 @@ type eventTables struct {
 	planned []EventTable
 	written []EventTable
 
-	events  *credit.Listing
+	events  *table.Events
 	summary *capture.Summary
 	err     error
 }
@@ -117,9 +116,7 @@ func (t *eventTables) add(records []capture.Record) {
 			return
 		}
 		t.summary.Add(record)
-		if trace, ok := record.(*capture.Trace); ok {
-			t.err = t.events.Add(trace)
-		}
+		t.err = t.events.AddRecord(record)
 	}
 }
 
@@ -148,7 +145,7 @@ func (t *eventTables) close(ctx context.Context) error {
 
 func (t *eventTables) write(ctx context.Context, e EventTable) (err error) {
 	if e.out == nil {
-		if t.events.Empty() {
+		if !t.events.Has(e.Kind) {
 			return nil
 		}
 		if e.out, err = outfile.Create(e.Path, t.options); err != nil {

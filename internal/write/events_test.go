@@ -153,7 +153,7 @@ func TestNoEventsMakeNoFilesAndLeaveNoStaleOnes(t *testing.T) {
 		t.Errorf("asked for, without force: %v", err)
 	}
 	files := must(CreateAll(outputs, header, Options{}))
-	if err := files.Close(); err != nil || len(files.Warnings()) != 2 || len(files.EventTables()) != 0 {
+	if err := files.Close(); err != nil || len(files.Warnings()) != 3 || len(files.EventTables()) != 0 {
 		t.Fatalf("without force: %v, %+v", err, files)
 	}
 	must(CreateAll(outputs, header, Options{Force: true})).Abort()

@@ -12,6 +12,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
 // flushesInRecord is after how many calls of Flush a live recording's bins are written. Each record has its overhead.
@@ -35,6 +36,9 @@ type reducer struct {
 	// resultsSize is the size of the largest results so far.
 	resultsSize int64
 	flushes     int
+	// limit is the last that Room was given, or 0. stepsEnded says that steps did not fit in it.
+	limit      int64
+	stepsEnded bool
 	// end is held back, because it must come last.
 	end *capture.End
 }
@@ -93,6 +97,9 @@ func (r *reducer) write(record capture.Record) error {
 	case *capture.Trace:
 		return nil
 	case *capture.Results:
+		if steps.IsStored(record) {
+			return r.writeSteps(record)
+		}
 		r.resultsSize = max(r.resultsSize, int64(len(record.Data)))
 	case *capture.Span: // the bins tell what was sampled, and turns make many spans
 		lost := slices.ContainsFunc(record.Missing, func(n int64) bool { return n > 0 })
@@ -121,6 +128,7 @@ func (r *reducer) Flush() error {
 // Room returns how many more samples keep the finished file of a live recording within limit bytes.
 // It allows generously for the results that are still being worked out.
 func (r *reducer) Room(limit int64) int64 {
+	r.limit = limit
 	free := limit - r.behind.size - r.sums.Waiting() - 64<<10 - 4*r.resultsSize
 	return int64(min(float64(free)/r.perSample, 1<<62))
 }
@@ -136,15 +144,46 @@ func mostPerSample(h *capture.Header) (size float64) {
 	return size
 }
 
+// writeResults works out the kernels, ranges and steps of a whole recording.
+func (r *reducer) writeResults(ctx context.Context, request credit.Request) error {
+	finder := steps.NewFinder(nil)
+	defer finder.Close()
+	finder.Log().Store()
+	request.Observe = finder.Find
+	err := credit.Reduce(ctx, r.header, request, func(results *capture.Results) error { return r.out.Write(results) })
+	if err != nil {
+		return err
+	}
+	records, err := finder.Log().Records()
+	for i := 0; err == nil && i < len(records); i++ {
+		err = r.out.Write(records[i])
+	}
+	return err
+}
+
+// writeSteps leaves out the steps from the first record on that would take a live recording past its limit. They
+// come many seconds at a time, so Room cannot allow for them in advance.
+func (r *reducer) writeSteps(record *capture.Results) error {
+	switch {
+	case r.stepsEnded:
+		return nil
+	case r.limit != 0 && r.behind.size+r.sums.Waiting()+int64(len(record.Data)) > r.limit:
+		r.stepsEnded = true
+		return r.out.Write(&capture.Note{
+			GPU: -1, Code: capture.NoteEventsDropped,
+			Text: "the last steps are left out, to stay within the limit on size",
+		})
+	}
+	return r.out.Write(record)
+}
+
 func (r *reducer) Close() error { return r.CloseContext(context.Background()) }
 
 // CloseContext is Close with a context that can cut short the work on kernels.
 func (r *reducer) CloseContext(ctx context.Context) error {
 	err := r.sums.Close()
 	if o := &r.file.options; err == nil && o.Events.Reopen != nil && !o.Decoded && !r.file.header.Reduced() {
-		err = credit.Reduce(ctx, r.header, o.Events, func(results *capture.Results) error {
-			return r.out.Write(results)
-		})
+		err = r.writeResults(ctx, o.Events)
 	}
 	if err == nil && r.end != nil {
 		err = r.out.Write(r.end)

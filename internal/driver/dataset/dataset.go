@@ -101,8 +101,10 @@ func (c *Conversion) Run(ctx context.Context, inputs []Input) (_ *Outcome, err e
 	if err := c.events.publish(); err != nil {
 		return out, errors.Join(d.damage, err)
 	}
-	if c.events.tables[0].Size > 0 {
-		out.Events = c.events.tables
+	for _, t := range c.events.tables {
+		if t.Size > 0 {
+			out.Events = append(out.Events, t)
+		}
 	}
 	return out, d.damage
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
-// A dataset's kernels and ranges are two more datasets beside it, with a file for each capture:
+// A dataset's kernels, ranges and steps are three more datasets beside it, with a file for each capture:
 //
 //	DIR.kernels/host=NAME/20260102T030405Z-0123456789abcdef.parquet
 
@@ -105,12 +105,7 @@ func (c *Conversion) loadEvents(ctx context.Context, m *member) error {
 	options := c.Options
 	options.Events.Reopen = m.Open
 	events := options.NewEvents(m.header)
-	_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
-		if t, ok := record.(*capture.Trace); ok {
-			return events.Add(t)
-		}
-		return nil
-	}), src, nil)
+	_, err = capture.Copy(ctx, capture.Visitor(events.AddRecord), src, nil)
 	var notes []string
 	if unlessDamage(err) == nil {
 		notes, err = events.Import(ctx, m.summary)
@@ -129,7 +124,7 @@ func (c *Conversion) loadEvents(ctx context.Context, m *member) error {
 // addEvents drafts a part in each folder, unless the member has no events and no trace was to give some.
 func (c *Conversion) addEvents(ctx context.Context, m *member) error {
 	if m.events == nil {
-		if m.summary.Kernels+m.summary.Markers == 0 || m.header.Reduced() {
+		if m.summary.Kernels+m.summary.Markers == 0 {
 			return nil
 		}
 		if err := c.loadEvents(ctx, m); err != nil {
@@ -138,6 +133,9 @@ func (c *Conversion) addEvents(ctx context.Context, m *member) error {
 		defer m.events.Close()
 	}
 	for i, d := range c.events.drafts {
+		if m.header.Reduced() && !m.events.Has(c.events.tables[i].Kind) {
+			continue
+		}
 		if err := m.writeEvents(ctx, d, &c.events.tables[i], c.events.wide); err != nil {
 			return err
 		}

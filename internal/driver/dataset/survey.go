@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // member is one recording of a dataset.
@@ -19,7 +19,7 @@ type member struct {
 	// file is the name of its parts.
 	file string
 	// events is nil until they have been loaded.
-	events *credit.Listing
+	events *table.Events
 }
 
 // survey reads what the recordings are, without their samples.

@@ -9,6 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/follow"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/live"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 	"github.com/rocspm/rocspm/internal/write"
 )
 
@@ -25,6 +26,8 @@ type liveAnalysis struct {
 	follower *follow.Follower
 	// accounts is the sum of what the follower has measured, for the closing summary.
 	accounts ledger.Ledger
+	// steps finds the steps, for the closing summary and the reduced captures. It is nil if neither is wanted.
+	steps *steps.Follower
 	// reduced is the reduced captures, of which there may be none.
 	reduced *destination
 }
@@ -50,6 +53,10 @@ func (r *recorder) newLiveAnalysis(monitor *live.Monitor, reduced *destination) 
 	}
 	if output.Ledger != nil || output.Record != nil {
 		a.follower, err = follow.New(r.header, output)
+		a.steps = steps.NewFollower(r.header)
+	}
+	if output.Record != nil {
+		a.steps.Log().Store()
 	}
 	return a, err
 }
@@ -78,7 +85,7 @@ func (a *liveAnalysis) analyse(records ...capture.Record) {
 		case *capture.Samples:
 			_ = a.decoder.Decode(record, a.addBatch) // samples in memory cannot fail
 		case *capture.Trace:
-			a.follow(func(f *follow.Follower) error { return f.Trace(record) })
+			a.follow(func(f *follow.Follower) error { return cmp.Or(f.Trace(record), a.steps.Trace(record)) })
 		}
 	}
 }
@@ -114,12 +121,21 @@ func (a *liveAnalysis) Flush() {
 	if a.monitor != nil {
 		a.monitor.Tick(a.now())
 	}
-	a.follow((*follow.Follower).Tick)
+	a.follow(func(f *follow.Follower) error { return cmp.Or(f.Tick(), a.storeSteps()) })
 	a.reduced.Flush()
 }
 
+// storeSteps gives the reduced captures the steps that have been found since its last call.
+func (a *liveAnalysis) storeSteps() error {
+	records, err := a.steps.Log().Records()
+	for _, record := range records {
+		a.reduced.store(record)
+	}
+	return err
+}
+
 func (a *liveAnalysis) end(last []capture.Record) {
-	a.follow((*follow.Follower).Close)
+	a.follow(func(f *follow.Follower) error { return cmp.Or(f.Close(), a.steps.Finish(), a.storeSteps()) })
 	if a.monitor != nil {
 		_ = cmp.Or(a.monitor.Write(last...), a.monitor.Close())
 	}

@@ -17,9 +17,10 @@ import (
 // The summary of a longer recording comes from the live analysis, so that rocspm ends as promptly.
 const mostReread = 300e6
 
-// printSummary tells what the GPUs were doing, and what limits the kernels that matter most. rendered is the analysis
+// printSummary tells where the time of a step goes, and what to change. rendered is the analysis
 // of the recording, or nil if no output has needed one.
 func (r *recorder) printSummary(ctx context.Context, rendered *replay.Rendered) error {
+	defer r.analysis.steps.Close()
 	if r.rest.Load() != nil {
 		rendered = nil // no one file has the whole run
 	} else if rendered == nil && r.quickToReread() {
@@ -35,6 +36,9 @@ func (r *recorder) printSummary(ctx context.Context, rendered *replay.Rendered) 
 // printLiveSummary is for a recording that would take long to read again, or has no capture to read.
 func (r *recorder) printLiveSummary() error {
 	c := r.analysis.monitor.Result("", &r.analysis.accounts)
+	if err := c.SetSteps(r.analysis.steps.Log(), nil, 1); err != nil {
+		return err
+	}
 	analysed := float64(c.Samples) / float64(r.tally.summary.Samples)
 	// What the live analysis has skipped, or has not waited for, is no flaw of the recording.
 	c.Findings = slices.DeleteFunc(c.Findings, func(f analysis.Finding) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,8 @@ type Rendering struct {
 	// Filter describes Events to the reader.
 	Filter job.Filter
 	Window capture.Window
+	// Step, if it is not nil, matches the ranges that are the steps.
+	Step *regexp.Regexp
 	// Metrics are the user's own, as name=expression, besides those of the captures.
 	Metrics []string
 	Rules   []gate.Rule
@@ -143,7 +146,8 @@ func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, 
 func (r *Rendering) readRun(
 	ctx context.Context, out *Rendered, run Recordings, o analysis.Options,
 ) (captures []*analysis.Capture, _ error) {
-	o.Window, o.Captures, o.Uncompared = r.Window, len(r.Run)+len(r.Baseline), len(r.Baseline) == 0
+	o.Window, o.Step = r.Window, r.Step
+	o.Captures, o.Uncompared = len(r.Run)+len(r.Baseline), len(r.Baseline) == 0
 	for i, recording := range run {
 		label := "Reading"
 		if len(run) > 1 {

@@ -32,6 +32,8 @@ type Report struct {
 	Events  Events
 	// Range is a regular expression. Only the kernels that were launched in such ranges are listed.
 	Range string
+	// Step is a regular expression. Such ranges are the steps, in place of those that are found.
+	Step string
 	// By is one of ledger.Groupings, or empty.
 	By         string
 	Gaps, Fold bool
@@ -117,6 +119,9 @@ func (r *Report) parse() (_ *Rendering, err error) {
 		return nil, err
 	}
 	if rendering.Events, err = r.eventOptions(r.Events, r.Inputs); err != nil {
+		return nil, err
+	}
+	if rendering.Step, err = pattern("--step", r.Step); err != nil {
 		return nil, err
 	}
 	rendering.Events.Gaps, rendering.Events.Fold = r.Gaps, r.Fold

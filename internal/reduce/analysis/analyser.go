@@ -13,6 +13,7 @@ package analysis
 
 import (
 	"math"
+	"regexp"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -22,11 +23,13 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
 
-// Options says what an Analyser looks at. Only Window, Events and Live bear on any figure.
+// Options says what an Analyser looks at. Only Window, Events, Step and Live bear on any figure.
 type Options struct {
 	capture.Window
 	// Events says which kernels and ranges Read is to measure. Its own Window and Reopen are not used.
 	Events credit.Request
+	// Step, if it is not nil, matches the ranges that Read is to take as the steps.
+	Step *regexp.Regexp
 	// Overview adds Capture.Overview, which a page is drawn from.
 	Overview bool
 	// Captures is how many analyses will be held at once. They share the memory for drawing timelines.
@@ -62,6 +65,8 @@ type Analyser struct {
 	// dispatches shows when kernels ran.
 	dispatches dispatchLogs
 	slice      capture.Batch
+	// chosen takes no samples, unless Read has found kernels that match a filter.
+	chosen *chosenTime
 	// overview is nil unless Options.Overview is set.
 	overview *zoom.Overview
 }
@@ -71,7 +76,7 @@ func New(h *capture.Header, o Options) (*Analyser, error) {
 	o.Window = o.Snap(h)
 	a := &Analyser{
 		header: h, options: o, summary: capture.NewSummary(h), times: newTimeCheck(), dispatches: dispatchLogs{},
-		gpus: map[int]*gpuAnalyser{}, streams: make([]*streamTotals, len(h.Streams)),
+		gpus: map[int]*gpuAnalyser{}, streams: make([]*streamTotals, len(h.Streams)), chosen: &chosenTime{},
 	}
 	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: o.Window}
 	if o.Live {
@@ -181,6 +186,7 @@ func (a *Analyser) Add(b *capture.Batch, piece *bins.Piece) error {
 	}
 	b = b.Slice(&a.slice, from, to)
 	a.streams[b.Stream].addBatch(b)
+	a.chosen.add(a.header, a.streams[b.Stream], b)
 	return nil
 }
 
@@ -238,6 +244,7 @@ func (a *Analyser) Result(name string, accounts *ledger.Ledger) *Capture {
 		if !a.options.Uncompared {
 			g.Estimates = g.source.estimates()
 		}
+		g.KernelImbalance = a.chosen.imbalance(g.source.streams)
 		g.Lossy = lossy(s, d.Index)
 		if a.times.useless(h.StartNs, g) || a.binner.Late() > s.Samples/2 {
 			g.Untimed = true

@@ -32,8 +32,8 @@ const (
 // distance says how far the ratio is from 1. It is the same for half and for double.
 func (i Imbalance) distance() float64 { return math.Abs(math.Log(float64(i.Ratio))) }
 
-// imbalance compares rates, not totals, so that lost samples do not look like less work.
-func (g *gpuAnalyser) imbalance() []Imbalance {
+// findImbalance takes the streams of one GPU. It compares rates, so that lost samples do not look like less work.
+func findImbalance(streams []*streamTotals) []Imbalance {
 	found := []Imbalance{}
 	keep := func(next Imbalance) {
 		i := slices.IndexFunc(found, func(old Imbalance) bool {
@@ -45,7 +45,7 @@ func (g *gpuAnalyser) imbalance() []Imbalance {
 			found[i] = next
 		}
 	}
-	for _, s := range g.streams {
+	for _, s := range streams {
 		for i, c := range s.Counters {
 			if slices.Contains(s.work, i) {
 				s.compareXCCs(c, keep)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
 
@@ -49,6 +50,8 @@ type Capture struct {
 	Findings []Finding       `json:"-"`
 	// Events is the kernels and ranges, without verdicts. It is empty unless Options.Events asked for them.
 	Events *ledger.Result `json:"-"`
+	// Steps has the patterns of all its GPUs, most time first.
+	Steps []*steps.Pattern `json:"-"`
 	// Overview is nil without Options.Overview.
 	Overview *zoom.Overview `json:"-"`
 	// Files names those that hold the recording. It is empty if the recording was not read from files.
@@ -99,6 +102,9 @@ type GPU struct {
 	Counters   map[string]uint64 `json:"counters"`
 	Statistics []Statistic       `json:"statistics"`
 	Imbalance  []Imbalance       `json:"imbalance"`
+	// KernelImbalance is of the time in which the kernels that match a filter ran. It is nil if none of that was
+	// sampled.
+	KernelImbalance []Imbalance `json:"kernel_imbalance,omitzero"`
 	// Time lists the kinds that occurred, the longest first.
 	Time []KindTime `json:"time"`
 	// Blind names what the counters would need in order to judge every moment.

@@ -1,14 +1,17 @@
 package analysis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
 // Input is a recording to be read.
@@ -38,7 +41,14 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	if err := request.Check(&h); err != nil {
 		return nil, fmt.Errorf("%s: %w", in.Name, err)
 	}
+	if h.Reduced() && o.Step != nil {
+		return nil, fmt.Errorf("%s: --step needs each dispatch, and a reduced capture has only the steps that were "+
+			"found in it: leave the flag out, or give a full capture", in.Name)
+	}
 	imported := logImported(&request)
+	seen := &observer{finder: steps.NewFinder(o.Step)}
+	defer seen.close()
+	request.Observe = seen.observe
 	loaded, err := request.Load(ctx, &h)
 	if err != nil {
 		return nil, err
@@ -49,7 +59,8 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.Name, err)
 	}
-	damage := a.readSamples(ctx, in, loaded)
+	a.chosen = &seen.chosen
+	damage := a.readSamples(ctx, in, loaded, seen.finder.Log())
 	if damage != nil && !errors.Is(damage, capture.ErrDamaged) {
 		return nil, damage
 	}
@@ -64,7 +75,16 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 		a.dispatches = imported
 	}
 	c := a.Result(in.Name, accounts)
-	c.Events.Lanes = clip(loaded.Lanes, o.Bounds(&h))
+	if err := cmp.Or(c.SetSteps(seen.finder.Log(), nil, o.Captures), seen.chosen.err()); err != nil {
+		return nil, err
+	}
+	if o.Step != nil && !slices.ContainsFunc(c.Steps, func(p *steps.Pattern) bool { return p.Name != steps.WholeRun }) {
+		c.Warn("no_step", "No range that launched a kernel matches --step '%s'.", o.Step)
+	}
+	onGPUs := len(slices.DeleteFunc(slices.Clone(loaded.Lanes), func(l events.Lane) bool {
+		return l.Kind != events.KernelLane
+	}))
+	c.Events.Lanes = clip(slices.Insert(loaded.Lanes, onGPUs, c.StepLanes(request.MaxSpans/8)...), o.Bounds(&h))
 	if damage != nil {
 		c.Warn("damaged", "Only the part before the damage is analysed: %v", damage)
 	}
@@ -72,7 +92,8 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 }
 
 // readSamples makes the one pass over the samples, which the analysis and the crediting of kernels share.
-func (a *Analyser) readSamples(ctx context.Context, in Input, loaded *credit.Loaded) error {
+// It adds the steps of a reduced capture to stored.
+func (a *Analyser) readSamples(ctx context.Context, in Input, loaded *credit.Loaded, stored *steps.Log) error {
 	decoder := bins.NewDecoder(a.header, a.options.Window)
 	add := func(b *capture.Batch, piece *bins.Piece) error {
 		if err := a.Add(b, piece); err != nil {
@@ -83,6 +104,11 @@ func (a *Analyser) readSamples(ctx context.Context, in Input, loaded *credit.Loa
 	_, err := capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
 		if s, ok := record.(*capture.Samples); ok {
 			if err := decoder.Decode(s, add); err != nil {
+				return err
+			}
+		}
+		if r, ok := record.(*capture.Results); ok {
+			if err := stored.Restore(r, a.options.Bounds(a.header)); err != nil {
 				return err
 			}
 		}

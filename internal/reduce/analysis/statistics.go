@@ -15,7 +15,7 @@ func (g *gpuAnalyser) result(analysedNs int64) *GPU {
 		Index: g.device.Index, Product: g.device.Product, XCCs: g.device.XCCs, BinNs: g.binNs,
 		Multiplexed: len(g.streams) > 1,
 		Metrics:     map[string]Value{}, Counters: map[string]uint64{}, Statistics: []Statistic{},
-		Imbalance: g.imbalance(), PIDs: slices.Sorted(maps.Keys(g.dispatches.pids)),
+		Imbalance: findImbalance(g.streams), PIDs: slices.Sorted(maps.Keys(g.dispatches.pids)),
 		Device: g.device, source: g, total: g.cells.Total(0),
 	}
 	r.BeginNs, r.EndNs = g.origin(), g.origin()

@@ -43,7 +43,7 @@ func NewListing(h *capture.Header, r Request) *Listing {
 
 func (l *Listing) build(ctx context.Context) error {
 	if l.table == nil && l.buildErr == nil {
-		l.table, l.buildErr = l.Build(ctx)
+		l.table, l.buildErr = l.request.build(ctx, l.Builder)
 	}
 	return l.buildErr
 }

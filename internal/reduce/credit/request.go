@@ -19,6 +19,8 @@ type Request struct {
 	// Reopen gives the recording's records from the start. Samples can be credited only once all the events
 	// are known, which takes a pass of its own. Only a Listing can do without it.
 	Reopen func() (capture.Source, error)
+	// Observe, if it is not nil, is shown the table of events once that has been built.
+	Observe func(context.Context, *events.Table) error
 
 	// Gaps and Fold are as in Options, and MaxSpans is the size of the timeline, or 0 for none.
 	// Only Load looks at these three.
@@ -42,6 +44,15 @@ func (r *Request) Check(h *capture.Header) error {
 // Events returns the options of the request's table.
 func (r *Request) Events() events.Options {
 	return events.Options{Window: r.Window, Imported: r.Imported, Filter: r.Filter, Range: r.Range}
+}
+
+// build returns the table of a builder, which it shows to Observe.
+func (r *Request) build(ctx context.Context, b *events.Builder) (*events.Table, error) {
+	table, err := b.Build(ctx)
+	if err == nil && r.Observe != nil {
+		err = r.Observe(ctx, table)
+	}
+	return table, err
 }
 
 // Loaded is a recording whose events have been read. The caller passes every batch to Add, as part of its own
@@ -81,7 +92,7 @@ func (l *Loaded) load(ctx context.Context, h *capture.Header, r *Request) error 
 	if h.Reduced() {
 		l.restored = restorer.Ledger(l.Summary)
 	}
-	table, err := l.builder.Build(ctx)
+	table, err := r.build(ctx, l.builder)
 	if err != nil {
 		return err
 	}
@@ -145,7 +156,7 @@ func (l *Loaded) Close() {
 }
 
 // Reduce measures the whole of a full recording, as a report does, and passes to yield the records that keep
-// its ledger in a reduced capture with header h. Of the request, only Imported and Reopen count.
+// its ledger in a reduced capture with header h. Of the request, only Imported, Reopen and Observe count.
 func Reduce(ctx context.Context, h *capture.Header, r Request, yield func(*capture.Results) error) error {
 	layout, err := ledger.NewLayout(h)
 	if err != nil {
@@ -157,7 +168,7 @@ func Reduce(ctx context.Context, h *capture.Header, r Request, yield func(*captu
 	if err != nil {
 		return err
 	}
-	table, err := builder.Build(ctx)
+	table, err := r.build(ctx, builder)
 	if err != nil || len(table.Keys) == 0 && table.Dropped+table.Unrecorded == 0 {
 		return err
 	}

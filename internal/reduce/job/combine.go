@@ -14,7 +14,7 @@ import (
 // Combine joins the analyses of some captures. It gives their GPUs labels.
 func Combine(captures ...*analysis.Capture) *Run {
 	r := &Run{
-		Complete: true, Quality: []analysis.Finding{}, Notes: []analysis.Finding{},
+		Schema: 1, Complete: true, Quality: []analysis.Finding{}, Notes: []analysis.Finding{},
 		Captures: captures, GPUs: []*analysis.GPU{},
 		Counters: map[string]uint64{}, TimeShare: map[analysis.Kind]analysis.Value{},
 	}
@@ -62,8 +62,9 @@ func Combine(captures ...*analysis.Capture) *Run {
 	r.Metrics = analysis.PoolMetrics(r.GPUs)
 	r.average()
 	r.addEvents(ledger.Merge(events...))
+	r.addSteps()
 	r.findStraggler()
-	r.Caveats = r.runCaveats()
+	r.Caveats = append(r.runCaveats(), r.stepCaveats()...)
 	return r
 }
 

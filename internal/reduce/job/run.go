@@ -4,7 +4,8 @@
 // Combine pools the metrics of all the GPUs, merges the kernels and ranges by name, has package verdict
 // judge the kernels, and looks for a straggler: the GPU that the others wait for. It also decides every
 // caveat, of the run and of each kernel and range. Caveats are values in the result, so an output only has
-// to show them. Figures lists what can be said of a kernel, for tables and rules alike.
+// to show them. It pools the steps of like GPUs, and ranks the actions that would shorten them.
+// Figures lists what can be said of a kernel, for tables and rules alike.
 package job
 
 import (
@@ -14,12 +15,15 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 	"github.com/rocspm/rocspm/internal/reduce/symbol"
 	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
 // Run is the analysis of one or more captures. Its JSON is most of what `report --format json` prints.
 type Run struct {
+	// Schema is the version of the JSON. It changes only if a key goes or changes its meaning.
+	Schema int `json:"schema"`
 	// Simulated is set if any capture is, and Complete if every capture is.
 	Simulated   bool  `json:"simulated"`
 	Complete    bool  `json:"complete"`
@@ -33,6 +37,11 @@ type Run struct {
 	// Caveats is all that a reader must be told of the run as a whole. It includes Quality, Notes and
 	// EventNotes. Those of a single kernel or range are in its Entry.
 	Caveats []Caveat `json:"caveats"`
+	// Steps has each repeating pattern of each process on each GPU, most time first.
+	Steps []*steps.Pattern `json:"steps"`
+	// Actions are those of the first of StepKinds, the greatest gain first. OtherActions are those of the others.
+	Actions      []Action `json:"actions"`
+	OtherActions []Action `json:"other_actions,omitempty"`
 	// Metrics sums first and divides after. Over several GPUs, a rate is that of the average one.
 	Metrics map[string]analysis.Value `json:"metrics"`
 	// ShareOfPeak is Metrics over the peak of that average GPU, for those that have one.
@@ -53,6 +62,8 @@ type Run struct {
 	// EventNotes says how to read Kernels and Ranges.
 	EventNotes []string `json:"kernel_notes,omitempty"`
 
+	// StepKinds groups Steps over GPUs, most time first.
+	StepKinds []*StepKind `json:"-"`
 	// Series describes the metrics and lone counters of all GPUs, in the order to show them in.
 	Series []analysis.Description `json:"-"`
 	// Means is Metrics with the rates of the lone counters, so it has a value for each of Series.

@@ -259,6 +259,9 @@ func (t *jsonWriter) host(c *analysis.Capture, shift int64) {
 func (t *jsonWriter) lane(pid int, lane *events.Lane, shift int64) {
 	tid := t.thread(pid, lane.Title)
 	category := [...]string{"kernel", "range", "mark"}[lane.Kind]
+	if lane.Kind == events.RangeLane && lane.GPU >= 0 {
+		category = "step"
+	}
 	for i := 0; i < len(lane.Spans); i += t.coarse {
 		s := events.JoinSpans(lane.Spans[i:min(i+t.coarse, len(lane.Spans))])
 		if next := i + t.coarse; next < len(lane.Spans) {

@@ -17,6 +17,7 @@ const (
 	queueLane
 	copyLane
 	caveatLane
+	stepLane
 )
 
 // onHost is the gpu of a lane that belongs to none.
@@ -45,7 +46,7 @@ type row struct {
 }
 
 func (k *Sink) lane(key laneKey) *lane {
-	title := [...]string{"Other threads", "Other queues", "Memory copies", "Caveats"}[key.kind]
+	title := [...]string{"Other threads", "Other queues", "Memory copies", "Caveats", "Steps"}[key.kind]
 	switch {
 	case k.lanes[key] != nil:
 		return k.lanes[key]

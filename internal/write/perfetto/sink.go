@@ -125,6 +125,7 @@ func (k *Sink) CloseContext(ctx context.Context) error {
 		k.gpus[d.Index].end(k.Stream)
 	}
 	k.writeCaveats()
+	k.writeSteps()
 	if err == nil {
 		err = k.writeEvents(ctx)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -111,6 +112,20 @@ func (k *Sink) writeEvents(ctx context.Context) error {
 		}
 		return context.Cause(ctx)
 	})
+}
+
+// writeSteps takes them from the report, so a reduced capture has them too.
+func (k *Sink) writeSteps() {
+	for i, lane := range k.options.Capture.StepLanes(math.MaxInt) {
+		for _, s := range lane.Spans {
+			track, end := k.place(laneKey{gpu: int32(lane.GPU), kind: stepLane, id: uint64(i)}, s.BeginNs, s.EndNs)
+			k.label("step", s.Name)
+			if s.Count > 1 {
+				k.argument("steps", s.Count)
+			}
+			k.slice(track, s.BeginNs+k.shift, end+k.shift)
+		}
+	}
 }
 
 func (k *Sink) writeSpan(begin int64, s *span) {

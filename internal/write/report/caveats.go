@@ -23,17 +23,22 @@ func Quality(r *Report) []Section {
 
 // notesSection lists the caveats that are no warnings, and that none of the sections shown so far holds.
 func notesSection(r *Report, shown []Section) []Section {
+	items := untold(r, shown, func(*job.Caveat) bool { return true })
+	if items == nil {
+		return nil
+	}
+	return []Section{{Title: "Notes", Items: items}}
+}
+
+// untold words those of the caveats that notesSection lists which are wanted.
+func untold(r *Report, shown []Section, wanted func(*job.Caveat) bool) []string {
 	told := map[string]bool{}
 	for _, s := range shown {
 		for _, note := range s.Notes {
 			told[note] = true
 		}
 	}
-	items := listCaveats(r, func(c *job.Caveat) bool { return !c.Warning && !told[caveatWords(c)] })
-	if items == nil {
-		return nil
-	}
-	return []Section{{Title: "Notes", Items: items}}
+	return listCaveats(r, func(c *job.Caveat) bool { return !c.Warning && !told[caveatWords(c)] && wanted(c) })
 }
 
 // caveatsOf words the caveats with some code that are about a GPU, or about any if that is nil.

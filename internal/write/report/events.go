@@ -48,14 +48,18 @@ func filtered(r *Report) string {
 		text.List(conditions), text.WholePercent(float64(ns)/float64(max(r.KernelNs, 1))))
 }
 
+func kernelSection(r *Report, rows int) Section {
+	s := entrySection(r, job.KernelEvent, r.Kernels, rows)
+	if r.Filter.By != "" {
+		s.Title += " by " + r.Filter.By
+	}
+	s.Lead = filtered(r)
+	return s
+}
+
 func eventSections(r *Report, rows int) (all []Section) {
 	if len(r.Kernels) > 0 {
-		s := entrySection(r, job.KernelEvent, r.Kernels, rows)
-		if r.Filter.By != "" {
-			s.Title += " by " + r.Filter.By
-		}
-		s.Lead = filtered(r)
-		all = append(all, s)
+		all = append(all, kernelSection(r, rows))
 	}
 	all = append(all, foldSections(r)...)
 	if len(r.Ranges) > 0 {

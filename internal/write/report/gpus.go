@@ -60,7 +60,9 @@ func gpuSection(r *Report, most int) Section {
 		return strips
 	})
 	s := Section{Title: "GPUs", Tables: []Table{t}}
-	s.draw = func(width int) []string { return term.Wrap(legend(strings.Join(strips, "")), width) }
+	if t.Drawn != "" {
+		s.draw = func(width int) []string { return term.Wrap(legend(strings.Join(strips, "")), width) }
+	}
 	if more := len(r.GPUs) - len(gpus); more > 0 {
 		s.notef("Not listed: %s. 'rocspm report --format json' has them all.", text.Plural(more, "GPU"))
 	}
@@ -132,13 +134,23 @@ func spreadSection(r *Report) Section {
 	return Section{Title: "Metrics of the average GPU", Tables: []Table{t}, Notes: approximations(r, nil, shown)}
 }
 
-func imbalanceSection(r *Report) []Section {
-	const mostOfOne, mostInAll = 4, 12
-	var items []string
+// mostImbalances is how many a full report lists.
+const mostImbalances = 12
+
+func imbalanceSection(r *Report, most int) []Section {
+	items := imbalanceItems(r, most, func(g *analysis.GPU) []analysis.Imbalance { return g.Imbalance })
+	if items == nil {
+		return nil
+	}
+	return []Section{{Title: "Imbalance", Items: items}}
+}
+
+func imbalanceItems(r *Report, mostInAll int, of func(*analysis.GPU) []analysis.Imbalance) (items []string) {
+	const mostOfOne = 4
 	omitted := 0
 	for _, g := range r.GPUs {
 		seen := map[string]int{}
-		for _, found := range g.Imbalance {
+		for _, found := range of(g) {
 			seen[found.Unit]++
 			if seen[found.Unit] > mostOfOne || len(items) == mostInAll {
 				omitted++
@@ -149,13 +161,10 @@ func imbalanceSection(r *Report) []Section {
 			}
 		}
 	}
-	if items == nil {
-		return nil
-	}
 	if omitted > 0 {
 		items = append(items, fmt.Sprintf("%d more: --format json lists them all.", omitted))
 	}
-	return []Section{{Title: "Imbalance", Items: items}}
+	return items
 }
 
 func uneven(g *analysis.GPU, found *analysis.Imbalance) string {

@@ -9,7 +9,6 @@ import (
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
 // Simulated opens every report that rests on simulated data.
@@ -24,19 +23,47 @@ type Options struct {
 	Rows int
 	// EachGPU asks for the tables of every GPU, even when there are many.
 	EachGPU bool
+	// Full asks for every table. Entries asks only for those of kernels and ranges, and Plots for those of folds.
+	Full, Entries, Plots bool
 }
 
-// Print writes the report for a terminal.
+// Print writes the report for a terminal. Unless more was asked for, it is brief.
 func Print(w io.Writer, r *Report, o Options) error {
 	var all []Section
+	switch {
+	case o.Full || o.EachGPU || r.Baseline != nil:
+		return printFull(w, r, o)
+	case r.Filter.Kernel != "":
+		all = slices.Concat(checkSection(r), kernelPage(r, o.Plots))
+		if len(r.Kernels) > 0 {
+			all = append(all, kernelSection(r, o.Rows))
+		}
+	case o.Entries || o.Plots || r.Filter.Narrows():
+		all = slices.Concat(checkSection(r), diagnosisSection(r, KernelCard), eventSections(r, o.Rows))
+	case r.Gaps != nil:
+		all = append(checkSection(r), stepSections(r, rooms[0].stepRoom)...)
+	default:
+		return printBrief(w, 0, func(room room) []Section { return briefReport(r, room) })
+	}
+	all = slices.Concat(opening(r), all, gapSection(r, o.Rows))
+	return printSections(w, append(all, notesSection(r, all)...))
+}
+
+// opening says what was recorded, and what is wrong with it.
+func opening(r *Report) (all []Section) {
 	if r.Simulated {
 		all = append(all, Section{Title: Simulated})
 	}
+	return slices.Concat(all, Quality(r), []Section{Heading(r)})
+}
+
+func printFull(w io.Writer, r *Report, o Options) error {
 	answer := Section{Title: Verdict(r)}
 	if len(r.GPUs) == 1 {
 		answer.draw = func(width int) []string { return stripWithAxis(r.GPUs[0], width-len(indent)) }
 	}
-	all = slices.Concat(all, Quality(r), []Section{Heading(r), answer}, Leading(r), Overview(r))
+	all := slices.Concat(opening(r), decisive(r), leadingSteps(r), []Section{answer}, diagnosisSection(r, KernelCard),
+		Overview(r))
 	shown := 0
 	for _, g := range r.GPUs {
 		if o.EachGPU || len(r.GPUs) <= 2 || r.Straggler != nil && r.Straggler.Label == g.Label {
@@ -102,14 +129,25 @@ func Heading(r *Report) Section {
 }
 
 // Leading returns what the reader should act on.
-func Leading(r *Report) []Section { return leading(r, KernelCard) }
+func Leading(r *Report) []Section {
+	return slices.Concat(decisive(r), leadingSteps(r), diagnosisSection(r, KernelCard))
+}
 
-func leading(r *Report, card func(*Report, *job.Entry) Card) []Section {
+// decisive returns the outcomes of the rules, and what has changed since the baseline.
+func decisive(r *Report) []Section {
 	all := checkSection(r)
 	if r.Baseline != nil {
 		all = append(all, changeSection(r))
 	}
-	return append(all, diagnosisSection(r, card)...)
+	return all
+}
+
+// leadingSteps is empty if a filter hides kernels, because those have no verdict to budget them by.
+func leadingSteps(r *Report) []Section {
+	if r.Filter.Narrows() {
+		return nil
+	}
+	return stepSections(r, ampleRoom)
 }
 
 // Overview makes the comparisons between GPUs, within each, and with a baseline.
@@ -117,7 +155,7 @@ func Overview(r *Report) (all []Section) {
 	if len(r.GPUs) > 1 {
 		all = append(all, stragglerSection(r), gpuSection(r, maxGPURows))
 	}
-	all = append(all, imbalanceSection(r)...)
+	all = append(all, imbalanceSection(r, mostImbalances)...)
 	if r.Baseline != nil {
 		all = append(all, baselineSection(r))
 	}

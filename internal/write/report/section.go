@@ -93,8 +93,14 @@ func (p *printer) section(s *Section) {
 	}
 }
 
-// printSections fills the width of w's terminal, and leaves a blank line between them.
+// printSections writes what layOut returns.
 func printSections(w io.Writer, sections []Section) error {
+	_, err := io.WriteString(w, layOut(w, sections))
+	return err
+}
+
+// layOut fills the width of w's terminal with some sections, and leaves a blank line between them.
+func layOut(w io.Writer, sections []Section) string {
 	p := printer{width: min(max(cmp.Or(term.Columns(w), pageWidth), minWidth), maxWidth)}
 	for i := range sections {
 		if i > 0 {
@@ -102,6 +108,5 @@ func printSections(w io.Writer, sections []Section) error {
 		}
 		p.section(&sections[i])
 	}
-	_, err := io.WriteString(w, p.String())
-	return err
+	return p.String()
 }

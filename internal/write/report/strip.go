@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 )
@@ -34,8 +35,18 @@ func legend(strips string) string {
 	return strings.Join(parts, "  ")
 }
 
+// uniform reports whether a picture is one letter throughout, and so says nothing.
+func uniform(picture string) bool {
+	first, _ := utf8.DecodeRuneInString(picture)
+	return strings.Trim(picture, string(first)) == ""
+}
+
+// stripWithAxis returns nothing if the kind never changes.
 func stripWithAxis(g *analysis.GPU, width int) []string {
 	line := strip(g, width)
+	if uniform(line) {
+		return nil
+	}
 	begin := moment(max(g.BeginNs-g.Capture.StartNs, 0), 1e9)
 	end := moment(g.EndNs-g.Capture.StartNs, 1e9)
 	key := legend(line)

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"slices"
 
@@ -20,25 +19,27 @@ func SummarizeRecording(w io.Writer, r *Report) error {
 
 // Summarize writes the shortest form of a report.
 func Summarize(w io.Writer, r *Report) error {
-	answer := Section{Title: Verdict(r)}
-	if r.Simulated {
-		answer.Title += " (Simulated, not measured.)"
+	// The lines to spare are for warnings, and for what the command prints itself. Their number is fixed, so that the
+	// answer is the same after record, which has told some warnings already, as after report.
+	const spare = 8
+	if first := append(Quality(r), decisive(r)...); len(first) > 0 {
+		if err := printSections(w, append(first, Section{})); err != nil {
+			return err
+		}
 	}
-	if g := r.GPUs[0]; len(r.GPUs) == 1 {
-		answer.draw = func(width int) []string { return stripWithAxis(g, min(width, 80)) }
-		answer.Notes = append(kindSentences(g), caveatsOf(r, job.Undetermined, g)...)
-	} else {
-		gpus := gpuSection(r, 16)
-		answer.Tables, answer.draw, answer.Notes = gpus.Tables, gpus.draw, gpus.Notes
-	}
-	if s := r.Straggler; s != nil {
-		answer.Notes = append(answer.Notes, fmt.Sprintf("The straggler is %s: %s.", s.Label, s.Evidence[0]))
-	}
-	for _, s := range imbalanceSection(r) {
-		answer.Notes = append(answer.Notes, s.Items[:min(len(s.Items), 3)]...)
-	}
-	if r.Filter.Narrows() {
-		answer.Notes = append(answer.Notes, filtered(r))
-	}
-	return printSections(w, slices.Concat(Quality(r), []Section{answer}, leading(r, briefCard)))
+	return printBrief(w, spare, func(room room) []Section {
+		all := answer(r, room)
+		if r.Simulated {
+			all[0].Title += " (Simulated, not measured.)"
+		}
+		if r.Filter.Narrows() {
+			all[0].notef("%s", filtered(r))
+		}
+		if len(r.Steps) > 0 {
+			for _, code := range []string{job.PartlySampled, job.UntimedLaunches} {
+				all[0].Notes = append(all[0].Notes, caveatsOf(r, code, nil)...)
+			}
+		}
+		return all
+	})
 }

@@ -50,12 +50,17 @@ func (t *Table) widths() (columns []int, all int) {
 	return columns, all
 }
 
-// addPicture adds the last column, which draw makes for each row in at most so many letters.
+// addPicture adds the last column, which draw makes for each row in at most so many letters. It adds none if
+// no picture would show a change.
 func (t *Table) addPicture(header, kind string, most int, draw func(width int) []string) {
+	pictures := draw(most)
+	if !slices.ContainsFunc(pictures, func(picture string) bool { return !uniform(picture) }) {
+		return
+	}
 	t.Header = append(t.Header, header)
 	t.Drawn = kind
 	t.draw = func(width int) []string { return draw(min(width, most)) }
-	for i, picture := range draw(most) {
+	for i, picture := range pictures {
 		t.Rows[i] = append(t.Rows[i], picture)
 	}
 }
@@ -72,7 +77,7 @@ func (t Table) fit(width int) Table {
 		if room < leastPicture && width < pageWidth {
 			t.drop(last)
 		} else {
-			for i, picture := range t.draw(max(room, leastPicture)) {
+			for i, picture := range t.draw(max(room, leastPicture))[:len(t.Rows)] {
 				t.Rows[i][last] = picture
 			}
 		}

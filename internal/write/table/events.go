@@ -14,17 +14,18 @@ import (
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
-// EventKind is one of the two tables of events.
+// EventKind is one of the tables of events.
 type EventKind string
 
 // The tables of events, as their files are named.
 const (
 	Kernels EventKind = "kernels"
 	Ranges  EventKind = "ranges"
+	Steps   EventKind = "steps"
 )
 
 // EventKinds lists the tables of events.
-var EventKinds = []EventKind{Kernels, Ranges}
+var EventKinds = []EventKind{Kernels, Ranges, Steps}
 
 var kernelFields = []columnar.Field{
 	{Name: "gpu", Type: columnar.Int32, Nullable: true},
@@ -85,16 +86,19 @@ var markerKinds = [...]string{
 	capture.ProcessRange: "process_range",
 }
 
-// WriteEvents writes a table of kernels or ranges, which joins the table of counters by gpu and time_ns.
+// WriteEvents writes a table of kernels, ranges or steps, which joins the table of counters by gpu and time_ns.
 // out.Whole must be set.
-func WriteEvents(ctx context.Context, out Output, kind EventKind, listing *credit.Listing) (rows int64, err error) {
+func WriteEvents(ctx context.Context, out Output, kind EventKind, listing *Events) (rows int64, err error) {
 	fields, metadata := rangeFields, out.Whole.Describe()
-	if kind == Kernels {
+	switch kind {
+	case Steps:
+		fields = stepFields()
+	case Kernels:
 		if _, err := listing.Measure(ctx); err != nil {
 			return 0, err
 		}
-		fields = withWidth(fieldsOfKernels(listing), out.Int64)
-		if metadata.Table, err = describeKernels(listing); err != nil {
+		fields = withWidth(fieldsOfKernels(listing.Listing), out.Int64)
+		if metadata.Table, err = describeKernels(listing.Listing); err != nil {
 			return 0, err
 		}
 	}
@@ -103,10 +107,13 @@ func WriteEvents(ctx context.Context, out Output, kind EventKind, listing *credi
 		return 0, err
 	}
 	b := newBuilder(ctx, file, fields)
-	if kind == Ranges {
-		err = listing.Ranges(ctx, b.addRange)
-	} else {
+	switch kind {
+	case Kernels:
 		err = listing.Kernels(ctx, b.addKernel)
+	case Ranges:
+		err = listing.Ranges(ctx, b.addRange)
+	case Steps:
+		err = b.addSteps(ctx, listing, out.Whole)
 	}
 	flushErr := b.close()
 	metadata.Truncated = err != nil || flushErr != nil

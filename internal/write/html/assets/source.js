@@ -97,11 +97,14 @@ export async function getStretch(gpu, from, to, xcc, lines) {
   return { from: edges[first], to: edges[last], values, sampled: join(sampled, sampled.map(() => 1)) };
 }
 
-/** Keeps a GPU's kernels, and the ranges of the processes that launched them. @param {GPU} gpu @param {Lane[]} lanes */
+/**
+ * Keeps a GPU's steps and kernels, and the ranges of the processes that launched them.
+ * @param {GPU} gpu @param {Lane[]} lanes
+ */
 function ownLanes(gpu, lanes) {
   const launched = (/** @type {number} */ pid) => model.gpus.some((g) => g.pids.includes(pid));
   return lanes.filter((lane) =>
-    lane.kernel ? lane.gpu === gpu.index || lane.gpu < 0 : gpu.pids.includes(lane.pid) || !launched(lane.pid),
+    lane.gpu >= 0 ? lane.gpu === gpu.index : lane.kernel || gpu.pids.includes(lane.pid) || !launched(lane.pid),
   );
 }
 
@@ -120,10 +123,13 @@ export function getWholeLanes(gpu) {
  */
 export async function getLanes(gpu, from, to) {
   const whole = getWholeLanes(gpu);
-  const exact = gpu.lanes >= 0 && !whole.some((lane) => spansIn(lane, from, to).some((span) => span.count > 1));
+  // Steps are found in the whole capture, so no stretch of it has finer ones.
+  const steps = whole.filter((lane) => !lane.kernel && lane.gpu >= 0);
+  const joined = (/** @type {Lane} */ lane) => spansIn(lane, from, to).some((span) => span.count > 1);
+  const exact = gpu.lanes >= 0 && !whole.some((lane) => !steps.includes(lane) && joined(lane));
   if (exact || !model.served) return whole;
   const packed = await (await ask("lanes", stretchOf(gpu, from, to))).json();
-  return packed ? ownLanes(gpu, unpackLanes(packed, gpu.offset)) : whole;
+  return packed ? [...steps, ...ownLanes(gpu, unpackLanes(packed, gpu.offset))] : whole;
 }
 
 /**
