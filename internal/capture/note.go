@@ -42,6 +42,17 @@ const (
 	// The process launched kernels while nothing was sampled, and they ran after sampling began.
 	NoteTraceQueuedEarly = "trace_queued_early"
 
+	// Of an imported trace that contradicts itself or the capture.
+	NoteMisnamedKernels = "misnamed_kernels"
+	NoteLateEnd         = "late_end"
+	NoteOtherHost       = "other_host"
+	NoteSwappedLaunch   = "swapped_launch_size"
+	NoteImpossibleSize  = "impossible_launch_size"
+
+	// Of work that the counters saw and no traced kernel explains: between kernels, and before or after them all.
+	NoteUntracedWork = "untraced_work"
+	NoteOutsideTrace = "outside_trace"
+
 	// Of why a recording, or a snapshot of one, begins or ends where it does.
 	NoteDeviceFailed = "device_failed"
 	NoteOutputFailed = "output_failed"

@@ -93,7 +93,13 @@ type Trace struct {
 	// Only an imported trace has these, and a capture does not store them.
 	Operators []Marker // PyTorch's, on the host; they are not ranges
 	Copies    []MemoryCopy
+	// Findings says what was wrong with the trace, and what was done about it.
+	Findings []Note
 }
+
+// MisnamedKernel takes the place of the names that a trace is known to have mixed up. It stands for unlike
+// kernels, so it gets no verdict.
+const MisnamedKernel = "(misnamed graph kernels)"
 
 // MemoryCopy is one transfer to, from or within a GPU's memory.
 type MemoryCopy struct {

@@ -62,6 +62,7 @@ func join(t testing.TB, f Traces, h *capture.Header, whole *capture.Summary) (al
 		all.Markers = append(all.Markers, t.Markers...)
 		all.Operators = append(all.Operators, t.Operators...)
 		all.Copies = append(all.Copies, t.Copies...)
+		all.Findings = append(all.Findings, t.Findings...)
 		return nil
 	})
 	return all, strings.Join(list, "\n"), err

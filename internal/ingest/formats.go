@@ -56,6 +56,11 @@ var formats = []*format{
 		matches: hasExtension(".pftrace", ".proto"),
 		refusal: "is in Perfetto's format, which rocspm only writes: give a capture, or rocprofv3's database or CSV",
 	},
+	{
+		matches: isXPlane,
+		refusal: "is a profile from JAX or TensorFlow, in the XPlane format, which rocspm does not read: " +
+			"let 'rocspm record' trace the kernels itself, without --no-trace, or trace with rocprofv3 --kernel-trace",
+	},
 	{matches: isJSON, samples: openJSON, events: readJSON},
 	csvFormat,
 }
@@ -91,6 +96,18 @@ func (in *input) headText() []byte {
 func isJSON(in *input) bool {
 	head := bytes.TrimLeft(in.headText(), " \t\r\n\x00")
 	return bytes.HasPrefix(head, []byte("{")) || hasExtension(".json")(in) && !isTraceCSV(in)
+}
+
+// isXPlane looks for the name of the first plane, which follows a few bytes of protobuf's tags and lengths.
+func isXPlane(in *input) bool {
+	start := in.head[:min(len(in.head), 32)]
+	return strings.Contains(filepath.Base(in.path), ".xplane.pb") || bytes.HasPrefix(start, []byte("\n")) &&
+		(bytes.Contains(start, []byte("/host:")) || bytes.Contains(start, []byte("/device:")))
+}
+
+// isBinary looks for control bytes that no text has. UTF-16 has many zeros, so those do not count.
+func isBinary(in *input) bool {
+	return bytes.ContainsFunc(in.headText(), func(r rune) bool { return r > 0 && r < '\t' })
 }
 
 func isTraceCSV(in *input) bool {

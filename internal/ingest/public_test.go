@@ -17,7 +17,8 @@ func public(t testing.TB, name string) string { return testenv.Reference(t, "pub
 
 // readAnyTime joins files to a capture of one GPU that has no samples, and so fits any time.
 func readAnyTime(t testing.TB, f Traces) (capture.Trace, string, error) {
-	return join(t, f, &capture.Header{Devices: []capture.Device{{Node: 2}}}, &capture.Summary{})
+	h := &capture.Header{Host: "node7.lab", Devices: []capture.Device{{Node: 2}}}
+	return join(t, f, h, &capture.Summary{})
 }
 
 func sameEvents[T comparable](t *testing.T, what string, got, want []T, key func(T) (int64, int64, string)) {
@@ -45,6 +46,7 @@ func TestRealKernelTracesReadAsPythonReadsThem(t *testing.T) {
 	var paths []string
 	for _, pattern := range []string{
 		"csv/*kernel_trace.csv*", "csv/*timestamps.csv", "csv/llama_counter*", "csv/*results.csv",
+		"other/*.csv.gz",
 		"json/*", "rocpd/*", "kineto/*",
 	} {
 		found, _ := filepath.Glob(filepath.Join(public(t, ""), pattern))
@@ -63,6 +65,24 @@ func TestRealKernelTracesReadAsPythonReadsThem(t *testing.T) {
 		got, _, err := readAnyTime(t, Traces{Kernels: paths[i : i+1]})
 		if err != nil || len(got.Kernels) == 0 {
 			t.Errorf("%s: %v", name, err)
+		}
+		if strings.Contains(name, "misnamed") {
+			const graphLaunchNs = 1782841190173787290
+			for i := range want.Kernels {
+				if k := &want.Kernels[i]; k.LaunchNs == graphLaunchNs {
+					k.Name = capture.MisnamedKernel
+				}
+			}
+		}
+		var codes []string
+		for _, f := range got.Findings {
+			codes = append(codes, f.Code)
+		}
+		if wantCodes := map[string][]string{
+			"mi300x_rocm7.2.0_sglang_misnamed_graph.json.gz": {"misnamed_kernels"},
+			"mi350x_early_sdk_swapped_grid.json.gz":          {"swapped_launch_size"},
+		}[name]; !slices.Equal(codes, wantCodes) {
+			t.Errorf("%s: findings %v, want %v", name, got.Findings, wantCodes)
 		}
 		for i := range got.Kernels {
 			k := &got.Kernels[i]
@@ -160,6 +180,7 @@ func TestRealFilesThatCannotBeUsedAreNamed(t *testing.T) {
 		"csv/mi355x_agent_info.csv":            "list of CPUs and GPUs",
 		"csv/rocpd_spm_counter_collection.csv": "give its database to convert",
 		"csv/docs_marker_api_trace.csv":        "give it to --marker-trace",
+		"other/jax_conv.xplane.pb.gz":          "from JAX",
 		"jobs/spm_input.json":                  "neither PyTorch's",
 	} {
 		_, _, err := readAnyTime(t, Traces{Kernels: []string{public(t, name)}})

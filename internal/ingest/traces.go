@@ -39,14 +39,14 @@ func (t Traces) Read(
 		return nil, errors.New("a trace cannot be joined to rocprofv3's SPM results, " +
 			"whose samples are not on the trace's clock: record the counters with 'rocspm record'")
 	}
-	join := trace.NewJoin(ctx, h, whole, yield)
+	join := trace.NewJoin(ctx, h, whole, t.Agents, yield)
 	defer join.Close()
 	for _, request := range requests {
 		if err := join.Read(request, func(f *trace.File) error { return readTrace(ctx, f) }); err != nil {
 			return nil, err
 		}
 	}
-	notes, err = join.Finish(t.Agents)
+	notes, err = join.Finish()
 	if len(t.Kernels) > 0 && whole.Kernels > 0 || len(t.Markers) > 0 && whole.Markers > 0 {
 		notes = append(notes,
 			"The capture has events of its own. Where a trace file was given, its events are used in their place.")
@@ -87,6 +87,9 @@ func readTrace(ctx context.Context, f *trace.File) error {
 		return fmt.Errorf("%s is a folder: name the traces in it", f.Path)
 	case format.events == nil:
 		return format.refuse(in)
+	case format == csvFormat && !isTraceCSV(in) && isBinary(in):
+		return fmt.Errorf("%s is a binary file, in no format that rocspm reads: "+
+			"give PyTorch's JSON, or rocprofv3's database, JSON or CSV", f.Path)
 	}
 	return format.events(ctx, in, f)
 }

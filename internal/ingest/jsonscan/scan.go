@@ -4,7 +4,7 @@
 //
 // The caller descends through the document with Object, Member and Array, whose callbacks must read or skip
 // each value. The first error is kept with its line number, and makes every later call do nothing, so it is
-// checked once with Err.
+// checked once with Err. Strings that a profiler has not escaped are mended on the way in (mend.go).
 package jsonscan
 
 import (
@@ -17,6 +17,7 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/transform"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 )
@@ -42,7 +43,8 @@ type Scanner struct {
 
 // New returns a Scanner for a file. name is what error messages call it.
 func New(in io.Reader, name string) *Scanner {
-	s := &Scanner{name: name, in: text.NewReader(bufio.NewReaderSize(in, 64<<10))}
+	decoded := text.NewReader(bufio.NewReaderSize(in, 64<<10))
+	s := &Scanner{name: name, in: transform.NewReader(decoded, &mender{})}
 	// Finding repeated names would mean remembering every name of an object.
 	s.decoder = jsontext.NewDecoder(s, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return s

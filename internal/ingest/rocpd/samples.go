@@ -38,6 +38,7 @@ func (d *Database) Samples() (capture.Source, error) {
 	err := d.scan("spm_counters", "", []field{
 		required("timestamp", &ticks), required("value", &v.Count), required("counter_name", &series.Name),
 		required("xcc", &series.XCC), required("shader_engine", &series.SE), required("instance", &series.Instance),
+		optional("shader_array", &series.Array), optional("wgp", &series.WGP),
 		required("agent_abs_index", &node), optional("dispatch_id", &dispatch), optional("pid", &pid),
 	}, func() error {
 		if !s.isFirstProcess(pid) {
@@ -113,8 +114,9 @@ func (s *sampleReader) add(v spmvalues.Value, node int, series spmvalues.Series)
 		return fmt.Errorf("more than %d agents", spmvalues.MaxAgents)
 	case len(s.series) > spmvalues.MaxSeries:
 		return fmt.Errorf("more than %d counter instances have values", spmvalues.MaxSeries)
-	case min(p.XCC, p.SE, p.Instance) < 0, p.XCC >= spmvalues.MaxXCCs, p.SE >= spmvalues.MaxSEs,
-		p.Instance >= spmvalues.MaxInstances, len(series.Name) > longestName:
+	case min(p.XCC, p.SE, p.Array, p.WGP, p.Instance) < 0, p.XCC >= spmvalues.MaxXCCs, p.SE >= spmvalues.MaxSEs,
+		max(p.Array, p.WGP) >= spmvalues.MaxWGPs, p.Instance >= spmvalues.MaxInstances,
+		len(series.Name) > longestName:
 		return fmt.Errorf("no GPU has %.40q at XCC %d, shader engine %d, instance %d",
 			series.Name, p.XCC, p.SE, p.Instance)
 	case v.Count < 0 || math.IsNaN(v.Count):

@@ -7,12 +7,28 @@ import (
 
 // Read passes the kernels, calls, markers and copies to f.
 func (d *Database) Read(f *trace.File) error {
-	for _, read := range [...]func(*trace.File) error{d.readKernels, d.readRegions, d.readMarks, d.readCopies} {
+	for _, read := range [...]func(*trace.File) error{
+		d.readHost, d.readKernels, d.readRegions, d.readMarks, d.readCopies,
+	} {
 		if err := read(f); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// readHost names the host, unless the database was merged from those of several.
+func (d *Database) readHost(f *trace.File) error {
+	var host string
+	hosts := map[string]bool{}
+	err := d.scan("rocpd_info_node", "LIMIT 4096", []field{optional("hostname", &host)}, func() error {
+		hosts[host] = true
+		return nil
+	})
+	if len(hosts) == 1 {
+		f.SetHost(host)
+	}
+	return err
 }
 
 // readKernels reads the view kernels. What the CSV and JSON formats call the correlation id is called stack_id

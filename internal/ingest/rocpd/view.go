@@ -28,6 +28,15 @@ func fromExtdata(key string, into any) field {
 	return field{column: "extdata", into: into, formula: formula}
 }
 
+// renamed has what version 4.1 of the format calls some columns.
+var renamed = map[string]string{
+	"agent_abs_index":     "agent_absolute_index",
+	"src_agent_abs_index": "src_agent_absolute_index",
+	"dst_agent_abs_index": "dst_agent_absolute_index",
+	"vgpr_count":          "arch_vgpr_count",
+	"lds_size":            "lds_block_size",
+}
+
 // scan fills the fields from each row of a view in turn, and calls row. A missing view has no rows. clause is
 // appended to the query, to filter or limit it.
 func (d *Database) scan(view, clause string, fields []field, row func() error) error {
@@ -38,6 +47,9 @@ func (d *Database) scan(view, clause string, fields []field, row func() error) e
 	var selected []string
 	var into []any
 	for _, f := range fields {
+		if newer, known := renamed[f.column]; known && slices.Contains(columns, newer) {
+			f.column = newer
+		}
 		if !slices.Contains(columns, f.column) {
 			if f.required {
 				return fmt.Errorf("%s has no column %s in its view %s, so this rocspm does not know its layout. "+
@@ -54,6 +66,9 @@ func (d *Database) scan(view, clause string, fields []field, row func() error) e
 		}
 		selected = append(selected, "ifnull("+value+", "+zero+")")
 		into = append(into, f.into)
+	}
+	if len(selected) == 0 {
+		return nil
 	}
 	return d.forEachRow("SELECT "+strings.Join(selected, ", ")+" FROM "+view+" "+clause, into, row)
 }

@@ -92,7 +92,10 @@ type seriesKey struct{ counter, instance uint64 }
 
 // placeOf unpacks an instance id, as rocprofiler-sdk's counters/id_decode.hpp packs it.
 func placeOf(id uint64) spmvalues.Place {
-	return spmvalues.Place{XCC: int(id & 0x3F), SE: int(id >> 12 & 0x3F), Instance: int(id >> 36 & 0x3FF)}
+	return spmvalues.Place{
+		XCC: int(id & 0x3F), SE: int(id >> 12 & 0x3F), Array: int(id >> 24 & 0x3F), WGP: int(id >> 30 & 0x3F),
+		Instance: int(id >> 36 & 0x3FF),
+	}
 }
 
 func (r *resultsReader) readFile() {
@@ -125,11 +128,29 @@ func (r *resultsReader) readProcess() {
 		case "callback_records":
 			r.Member("spm_counter_collection", func() { r.Array(r.readCollection) })
 		case "metadata":
-			r.Member("config", func() { r.Member("spm_sample_interval", func() { r.set.Interval = r.smallInt() }) })
+			r.Member("config", r.readConfig)
 		default:
 			r.Skip()
 		}
 	})
+}
+
+// readConfig reads the interval, unless that counts the reference clock's cycles and not the shader clock's.
+func (r *resultsReader) readConfig() {
+	var unit string
+	r.Object(func(key []byte) {
+		switch string(key) {
+		case "spm_sample_interval":
+			r.set.Interval = r.smallInt()
+		case "spm_sample_interval_unit":
+			unit = r.Word()
+		default:
+			r.Skip()
+		}
+	})
+	if unit == "refclk_cycles" {
+		r.set.Interval = 0
+	}
 }
 
 // smallInt reads a count or an index.
@@ -253,6 +274,10 @@ func (r *resultsReader) readDimension(at *spmvalues.Place) {
 		set(&at.XCC, spmvalues.MaxXCCs)
 	case "DIMENSION_SHADER_ENGINE":
 		set(&at.SE, spmvalues.MaxSEs)
+	case "DIMENSION_SHADER_ARRAY":
+		set(&at.Array, spmvalues.MaxWGPs)
+	case "DIMENSION_WGP":
+		set(&at.WGP, spmvalues.MaxWGPs)
 	case "DIMENSION_INSTANCE":
 		set(&at.Instance, spmvalues.MaxInstances)
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -103,9 +104,13 @@ func (g *sampleBuilder) put(x *xccTimeline, l *seriesStats, v *Value) error {
 		if uint32(binary.LittleEndian.Uint16(high))<<16|uint32(binary.LittleEndian.Uint16(low)) == count {
 			return nil
 		}
-		return fmt.Errorf("%s of XCC %d has two different values at timestamp %d: "+
-			"a program may have rounded the instance ids, so use the file as rocprofv3 wrote it",
-			column.Name, l.XCC, v.Ticks)
+		cause := "a program may have rounded the instance ids, so use the file as rocprofv3 wrote it"
+		if target := g.survey.agent.Target; strings.HasPrefix(target, "gfx1") {
+			cause = fmt.Sprintf("the file does not tell apart the shader arrays and WGPs of a %.20q, "+
+				"so run rocprofv3 with --output-format json, and give that file as it is", target)
+		}
+		return fmt.Errorf("%s of XCC %d has two different values at timestamp %d: %s",
+			column.Name, l.XCC, v.Ticks, cause)
 	}
 	binary.LittleEndian.PutUint16(low, uint16(count))
 	binary.LittleEndian.PutUint16(high, uint16(count>>16))

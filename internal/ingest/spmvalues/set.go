@@ -16,6 +16,7 @@ const (
 	MaxSeries    = 1 << 18 // instances of counters that have values
 	MaxXCCs      = 64
 	MaxSEs       = 64
+	MaxWGPs      = 64 // in a shader array, and shader arrays in an engine
 	MaxInstances = 1024
 )
 
@@ -67,7 +68,12 @@ type Series struct {
 }
 
 // Place locates a counter instance within a GPU.
-type Place struct{ XCC, SE, Instance int }
+type Place struct {
+	XCC, SE int
+	// Array and WGP are the shader array and the workgroup processor. Only gfx10 and later have them.
+	Array, WGP int
+	Instance   int
+}
 
 // Add adds a value. It fails only if the temporary files cannot be written.
 func (set *Set) Add(v Value) error {

@@ -91,6 +91,7 @@ func (s *source) addGPU(survey *gpuSurvey, interval int) error {
 		s.note(d.Index, capture.NoteUnknownTarget, true, "GPU %d is a %q, for which rocspm has no tables: "+
 			"it gets no peaks, and some metrics are missing.", d.Index, d.Target)
 	}
+	survey.numberInstances()
 	xccs := survey.xccsWithValues()
 	for _, series := range survey.byCounter() {
 		if slices.ContainsFunc(series, func(l *seriesStats) bool { return l.notCount }) {

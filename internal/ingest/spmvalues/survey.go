@@ -155,6 +155,20 @@ func (g *gpuSurvey) xccsWithValues() int {
 	return bits.OnesCount64(set)
 }
 
+// numberInstances gives the instances of each counter one number within their shader engine, as a capture has
+// them, by counting through the shader arrays and their workgroup processors.
+func (g *gpuSurvey) numberInstances() {
+	last := map[uint64]Place{}
+	for _, l := range g.series {
+		p := last[l.Order]
+		last[l.Order] = Place{WGP: max(p.WGP, l.WGP), Instance: max(p.Instance, l.Instance)}
+	}
+	for _, l := range g.series {
+		p := last[l.Order]
+		l.Instance += (l.Array*(p.WGP+1) + l.WGP) * (p.Instance + 1)
+	}
+}
+
 // byCounter groups the series by counter, and sorts each group by shader engine and instance. The counters are
 // sorted by Series.Order.
 func (g *gpuSurvey) byCounter() [][]*seriesStats {

@@ -12,7 +12,7 @@ import sys
 
 def kernel(name, begin, end, **more):
     name = re.sub(r"( \[clone \.kd\]| \(\.kd\)|\.kd)$", "", name)
-    return {"Name": name, "BeginNs": int(begin), "EndNs": int(end), **more}
+    return {"Name": name, "BeginNs": int(decimal.Decimal(begin)), "EndNs": int(decimal.Decimal(end)), **more}
 
 
 def resources(*values):
@@ -89,7 +89,9 @@ def from_torch(trace):
         if call := calls.get(e["args"]["correlation"]):
             args = call["args"] | e["args"]  # with rocprofiler-sdk, the kernel has its sizes too
             block, grid = (args.get(key, [0, 0, 0]) for key in ("block", "grid"))
-            if call["name"] != "hipExtModuleLaunchKernel":
+            if "rocprofiler-sdk_version" in trace:  # the one such file has them swapped: see SOURCES.md
+                block, grid = grid, block
+            elif call["name"] != "hipExtModuleLaunchKernel":
                 grid = [groups * items for groups, items in zip(grid, block, strict=True)]
             k.update(TID=call["tid"], LaunchNs=span(call)["BeginNs"], Grid=grid, Workgroup=block,
                      Resources={"LDSBytes": args.get("shared memory", 0)})

@@ -33,6 +33,10 @@ type File struct {
 	// nameless counts the markers that have the name of their ROCTx call in place of their own text.
 	nameless  int
 	hasCopies bool
+	// oversized counts the kernels with an impossible launch size.
+	oversized int
+	// foreign is true while the events are another host's.
+	foreign bool
 	// usesWallClock is true if the file's times were converted from Unix time.
 	usesWallClock bool
 }
@@ -45,6 +49,8 @@ type Dispatch struct {
 	// GUID tells processes apart in a trace that has no PID for them.
 	GUID        string
 	Correlation int64
+	// QueueUnknown is true if the trace does not tell its queues apart.
+	QueueUnknown bool
 }
 
 // sourceKey identifies a source, which is one process's part of a kernel trace. Most files have only one.
@@ -64,6 +70,7 @@ func (j *Join) Read(r Request, read func(*File) error) error {
 		return err
 	}
 	f.noteFlaws()
+	f.findOversized()
 	switch {
 	case f.kernels.valid:
 		j.known.add(f.kernels.first, f.kernels.last)
@@ -107,6 +114,9 @@ func (f *File) Err() error {
 // Notef adds a note for the user.
 func (f *File) Notef(format string, args ...any) { f.join.notef(format, args...) }
 
+// Warnf reports that the file was wrong, and what was done about it. code is one of those of a capture.Note.
+func (f *File) Warnf(code, format string, args ...any) { f.join.find(code, true, format, args...) }
+
 // WallOffset returns what to subtract from a Unix time to get CLOCK_BOOTTIME. Calling it marks the file as one
 // that uses the wall clock.
 func (f *File) WallOffset() int64 {
@@ -139,8 +149,12 @@ func (f *File) AddKernel(k *Dispatch) {
 		name: j.names.Put(capture.TrimSymbol(strings.TrimSpace(k.Name))), operator: j.names.Put(k.Operator),
 		begin: k.BeginNs, end: k.EndNs, launch: k.LaunchNs, estimated: k.LaunchEstimated, correlation: k.Correlation,
 		queue: k.Queue, grid: k.Grid, workgroup: k.Workgroup, resources: k.Resources,
-		agent: j.agent(k.Agent), source: f.source(k), tid: int32(k.TID),
+		agent: foreignAgent, source: f.source(k), tid: int32(k.TID), queueUnknown: k.QueueUnknown,
 	}
+	if !f.foreign {
+		d.agent = j.agent(k.Agent)
+	}
+	f.checkSize(&d)
 	if _, known := j.threads[d.tid]; !known && len(j.threads) < maxThreads {
 		j.threads[d.tid] = d.source
 	}
@@ -198,7 +212,7 @@ var (
 func (f *File) AddRegion(r *Region) {
 	m, j := r.Marker, f.join
 	m.Name = cmp.Or(m.Name, r.Call)
-	if !f.accept(&f.others, m.Name, m.BeginNs, m.EndNs) {
+	if !f.accept(&f.others, m.Name, m.BeginNs, m.EndNs) || f.foreign {
 		return
 	}
 	call := r.Domain != "" && !strings.HasPrefix(r.Domain, "MARKER_CORE")
@@ -224,7 +238,7 @@ func (f *File) AddRegion(r *Region) {
 
 // AddAnnotation adds one of PyTorch's ranges. It keeps the name without copying it.
 func (f *File) AddAnnotation(m capture.Marker) {
-	if j := f.join; f.accept(&f.others, m.Name, m.BeginNs, m.EndNs) {
+	if j := f.join; f.accept(&f.others, m.Name, m.BeginNs, m.EndNs) && !f.foreign {
 		j.trace.Markers = append(j.trace.Markers, m)
 		j.flushIfFull()
 	}
@@ -232,7 +246,7 @@ func (f *File) AddAnnotation(m capture.Marker) {
 
 // AddOperator adds one of PyTorch's operators. It keeps the name without copying it.
 func (f *File) AddOperator(m capture.Marker) {
-	if j := f.join; f.accept(&f.others, m.Name, m.BeginNs, m.EndNs) {
+	if j := f.join; f.accept(&f.others, m.Name, m.BeginNs, m.EndNs) && !f.foreign {
 		j.trace.Operators = append(j.trace.Operators, m)
 		j.flushIfFull()
 	}
@@ -240,7 +254,7 @@ func (f *File) AddOperator(m capture.Marker) {
 
 // AddCopy adds a memory copy to, from or within a GPU.
 func (f *File) AddCopy(c capture.MemoryCopy, gpu Agent) {
-	if j := f.join; f.accept(&f.others, c.Name, c.BeginNs, c.EndNs) {
+	if j := f.join; f.accept(&f.others, c.Name, c.BeginNs, c.EndNs) && !f.foreign {
 		f.hasCopies = true
 		j.copies.Append(storedCopy{j.names.Put(c.Name), c.Bytes, c.BeginNs, c.EndNs, gpu})
 	}

@@ -8,6 +8,10 @@
 // Join.Finish then matches each agent, which is a trace's name for a GPU, to a GPU of the capture (agent.go).
 // It removes repeated dispatches, estimates the launch times that the trace does not give (launch.go), and
 // passes on the kernels and copies.
+//
+// Real traces are often wrong, so they are checked: for another host's name (host.go), launch sizes that no GPU
+// can run (size.go), ends that were stamped late (late.go), and graph kernels that bear each other's names
+// (misnamed.go). What is wrong is corrected or made unknown before any output sees it, and becomes a finding.
 package trace
 
 import (
@@ -44,6 +48,8 @@ type Join struct {
 	ctx    context.Context
 	header *capture.Header
 	yield  func(*capture.Trace) error
+	// given holds the user's --agent flags: each value is a Device.Index, or -1 for a GPU that was not recorded.
+	given map[Agent]int
 	// trace is the batch of events that is yielded next.
 	trace capture.Trace
 	notes []string
@@ -74,6 +80,8 @@ type Join struct {
 	// lacksThreadIDs is true if some kernel trace does not say which threads launched its kernels.
 	lacksThreadIDs bool
 
+	// repeated counts the rows that repeat a dispatch.
+	repeated int
 	// earlyKernels counts the kernels that begin before their launch, which shows that the trace's clocks
 	// disagree.
 	earlyKernels int64
@@ -89,8 +97,11 @@ type storedDispatch struct {
 	grid, workgroup                 [3]uint32
 	resources                       capture.Resources
 	agent, source, tid              int32
-	estimated                       bool
+	estimated, queueUnknown         bool
 }
+
+// foreignAgent is the agent of a dispatch on another host.
+const foreignAgent = -1
 
 // storedCopy is a capture.MemoryCopy without pointers, so that a List can hold it.
 type storedCopy struct {
@@ -100,11 +111,14 @@ type storedCopy struct {
 }
 
 // NewJoin returns a Join that passes batches of events to yield. A batch is valid only during the call. whole
-// is the summary of the capture.
-func NewJoin(ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error) *Join {
+// is the summary of the capture, and given holds the user's --agent flags.
+func NewJoin(
+	ctx context.Context, h *capture.Header, whole *capture.Summary, given map[Agent]int,
+	yield func(*capture.Trace) error,
+) *Join {
 	recorded := timeRange{whole.FirstNs, whole.LastNs, whole.Samples > 0}
 	j := &Join{
-		ctx: ctx, header: h, yield: yield, recorded: recorded, known: recorded,
+		ctx: ctx, header: h, yield: yield, given: given, recorded: recorded, known: recorded,
 		agents: map[Agent]int32{}, sources: map[sourceKey]int32{},
 		threads: map[int32]int32{}, processes: map[int32]int64{},
 	}
@@ -130,6 +144,14 @@ func (j *Join) notef(format string, args ...any) {
 	j.notes = append(j.notes, fmt.Sprintf(format, args...))
 }
 
+// find adds a finding to the next batch, unless that has it already.
+func (j *Join) find(code string, warning bool, format string, args ...any) {
+	n := capture.Note{GPU: -1, Code: code, Warning: warning, Text: fmt.Sprintf(format, args...)}
+	if !slices.Contains(j.trace.Findings, n) {
+		j.trace.Findings = append(j.trace.Findings, n)
+	}
+}
+
 // flushIfFull yields the batch of events if it is large enough.
 func (j *Join) flushIfFull() {
 	const batch = 256
@@ -144,6 +166,7 @@ func (j *Join) flush() {
 		j.fail(j.yield(t))
 	}
 	t.Kernels, t.Markers, t.Operators, t.Copies = t.Kernels[:0], t.Markers[:0], t.Operators[:0], t.Copies[:0]
+	t.Findings = nil
 }
 
 // check returns the first failure.
@@ -158,10 +181,9 @@ func (j *Join) check() error {
 	return j.err
 }
 
-// Finish yields the kernels and copies, and returns notes for the user. given holds the user's --agent flags:
-// each value is a Device.Index, or -1 for a GPU that was not recorded.
-func (j *Join) Finish(given map[Agent]int) (notes []string, err error) {
-	gpus, note, err := resolveAgents(j.agents, given, j.header)
+// Finish yields the kernels and copies, and returns notes for the user.
+func (j *Join) Finish() (notes []string, err error) {
+	gpus, note, err := resolveAgents(j.agents, j.given, j.header)
 	if err != nil {
 		return nil, err
 	}
@@ -202,13 +224,14 @@ func (j *Join) yieldKernels(gpus []int) {
 	}
 	var undated spill.Sorter[storedDispatch]
 	defer undated.Close()
-	var last storedDispatch
-	var repeats int
-	all := j.dispatches.Sorted()
-	for item := all.Next(); item != nil && j.err == nil; item = all.Next() {
-		switch d := &item.Value; {
-		case j.repeats(&last, d):
-			repeats++
+	wrong := j.checkDispatches()
+	for position, d := range j.distinct() {
+		d.end = cmp.Or(wrong.ends[position], d.end)
+		if wrong.misnamed[launchID{d.correlation, d.source}] {
+			d.name, d.resources = j.names.Put(capture.MisnamedKernel), capture.Resources{}
+			d.grid, d.workgroup = [3]uint32{}, [3]uint32{}
+		}
+		switch {
 		case d.launch != 0:
 			j.yieldKernel(d, gpus)
 		case j.hasCorrelations:
@@ -217,15 +240,14 @@ func (j *Join) yieldKernels(gpus []int) {
 			d.launch, d.estimated = d.begin, true
 			j.yieldKernel(d, gpus)
 		}
-		last = item.Value
 	}
-	if repeats > 0 {
+	if j.repeated > 0 {
 		j.notef("Each dispatch was counted once: the trace repeats them in %s, "+
-			"as a counter collection does for every counter.", text.Plural(repeats, "more row"))
+			"as a counter collection does for every counter.", text.Plural(j.repeated, "more row"))
 	}
 	e := launchEstimator{correlations: j.correlations.Sorted(), before: spill.Item[correlationTime]{Key: -1}}
 	e.after = e.correlations.Next()
-	all = undated.Sorted()
+	all := undated.Sorted()
 	for item := all.Next(); item != nil && j.err == nil; item = all.Next() {
 		d := &item.Value
 		d.launch, d.estimated = e.launch(item.Key, d)
@@ -239,9 +261,13 @@ func (j *Join) yieldKernel(d *storedDispatch, gpus []int) {
 		j.earlyKernels++
 		j.maxEarlyNs = max(j.maxEarlyNs, d.launch-d.begin)
 	}
+	gpu := -1
+	if d.agent != foreignAgent {
+		gpu = gpus[d.agent]
+	}
 	j.trace.Kernels = append(j.trace.Kernels, capture.Kernel{
 		Name: j.names.Get(d.name), Operator: j.names.Get(d.operator),
-		GPU: gpus[d.agent], PID: int(j.pids[d.source]), TID: int(d.tid),
+		GPU: gpu, PID: int(j.pids[d.source]), TID: int(d.tid),
 		Queue: d.queue, Grid: d.grid, Workgroup: d.workgroup, Resources: d.resources,
 		LaunchNs: d.launch, LaunchEstimated: d.estimated, BeginNs: d.begin, EndNs: d.end,
 	})

@@ -149,6 +149,9 @@ func (c *schema) explain(path, firstLine string, nearest []string) error {
 		what = "is empty"
 	case strings.Contains(firstLine, "\x00"):
 		return unreadable(path, text.ErrNUL)
+	case strings.Count(firstLine, ",") >= maxColumns:
+		return fmt.Errorf("%s has more columns than the limit of %s: remove those of the counters",
+			path, text.Count(maxColumns))
 	}
 	return fmt.Errorf("%s %s: %s takes the *_%s that 'rocprofv3 %s --output-format csv' writes",
 		path, what, c.flag, c.file, c.flag)

@@ -14,7 +14,9 @@ const resaveAdvice = ". Use the file as rocprofv3 wrote it, or import the column
 var (
 	grouped = regexp.MustCompile(`^([1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+|(?:,\d{2})+,\d{3}|` +
 		`(?:[ '_\x{A0}\x{2009}\x{2019}\x{202F}\x{FFFD}]\d{3})+))(?:[.,]0{1,2})?$`)
-	decimal  = regexp.MustCompile(`^(\d+)(?:[.,](\d*))?(?:[eE]\+?(\d{1,2}))?$`)
+	decimal = regexp.MustCompile(`^(\d+)(?:[.,](\d*))?(?:[eE]\+?(\d{1,2}))?$`)
+	// averaged is a time with a fraction of a nanosecond, as in rocprofiler-compute's means over several passes.
+	averaged = regexp.MustCompile(`^\s*(\d{4,16})[.,]\d{1,2}\s*$`)
 	notDigit = regexp.MustCompile(`\D`)
 )
 
@@ -48,6 +50,19 @@ func parseNumber(s string) (n int64, damage string) {
 		return 0, "was saved as a floating-point number, which has rounded it" + resaveAdvice
 	}
 	return n, ""
+}
+
+// dropFraction returns a time without its fraction of a nanosecond, if it has one. From 2^53 a float holds none.
+func dropFraction(s string) string {
+	if strings.IndexByte(s, '.') < 0 && strings.IndexByte(s, ',') < 0 {
+		return s
+	}
+	if m := averaged.FindStringSubmatch(s); m != nil {
+		if n, _ := strconv.ParseInt(m[1], 10, 64); n < 1<<53 {
+			return m[1]
+		}
+	}
+	return s
 }
 
 // roundingDetector notices when every long time in a file has zeros after its 15th digit, which is all that

@@ -16,8 +16,8 @@ import (
 // The limits on a file.
 const (
 	maxRowSize   = 2 << 20
-	maxColumns   = 1024
-	maxTitleRows = 100 // above the header
+	maxColumns   = 16384 // as in a spreadsheet
+	maxTitleRows = 100   // above the header
 	bufferSize   = 64 << 10
 )
 
@@ -170,6 +170,7 @@ func (s *rowReader) number(c column, most int64) int64 {
 func (s *rowReader) times() (begin, end int64) {
 	var ns [2]int64
 	for i, c := range [...]column{colBegin, colEnd} {
+		s.row[s.at[c]] = dropFraction(s.text(c))
 		ns[i] = s.number(c, trace.MaxTime)
 		if ns[i] == 0 && !filled(s.text(c)) {
 			s.fail("%s is empty: remove the row if it is not an event", s.heading[s.at[c]])

@@ -136,9 +136,10 @@ func (s *rowReader) addKernel() {
 				LDSBytes: small(colLDS), ScratchBytes: small(colScratch),
 			},
 		},
-		Agent:       s.agent(),
-		GUID:        s.text(colGUID),
-		Correlation: s.number(colCorrelation, math.MaxInt64),
+		Agent:        s.agent(),
+		GUID:         s.text(colGUID),
+		QueueUnknown: !s.has(colQueue),
+		Correlation:  s.number(colCorrelation, math.MaxInt64),
 	}
 	d.BeginNs, d.EndNs = s.times()
 	s.file.AddKernel(&d)

@@ -49,7 +49,8 @@ func Read(in io.Reader, f *trace.File) error {
 		torch.finish()
 	case torch.hasEvents:
 		return fmt.Errorf("%s is a trace for Chrome or Perfetto, with none of torch.profiler's events. "+
-			"If the older rocprof wrote it, give the results.csv beside it", f.Path)
+			"If the older rocprof wrote it, give the results.csv beside it. "+
+			"If JAX did, let 'rocspm record' trace the kernels, or trace with rocprofv3", f.Path)
 	default:
 		return fmt.Errorf(`%s is JSON, but neither PyTorch's trace, which has "traceEvents", `+
 			`nor rocprofv3's, which has "rocprofiler-sdk-tool"`, f.Path)

@@ -59,7 +59,7 @@ func (r *reader) readProcess() {
 	r.Object(func(key []byte) {
 		switch string(key) {
 		case "metadata":
-			r.Member("pid", func() { p.pid = int(r.id()) })
+			r.Object(p.readMetadata)
 		case "agents":
 			r.Array(p.readAgent)
 		case "kernel_symbols":
@@ -80,6 +80,17 @@ func (r *reader) readProcess() {
 	}{&p.dispatches, &p.copies, &p.calls, &p.markers, &p.messages} {
 		part.Close()
 		r.Fail(part.Err())
+	}
+}
+
+func (p *rocprofProcess) readMetadata(key []byte) {
+	switch string(key) {
+	case "pid":
+		p.pid = int(p.id())
+	case "node":
+		p.Member("hostname", func() { p.file.SetHost(p.Word()) })
+	default:
+		p.Skip()
 	}
 }
 

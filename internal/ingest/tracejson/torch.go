@@ -60,6 +60,9 @@ type torchTrace struct {
 	base int64
 	// hip and roctracer are true if the file gives a version for that library.
 	hip, roctracer bool
+	// hugeBlocks counts the kernels whose block is more than a workgroup can be, and unswappable those whose grid
+	// and block would be impossible in each other's place.
+	hugeBlocks, unswappable int
 
 	// kernels and calls are sorted by correlation id.
 	kernels, calls spill.Sorter[torchEvent]
@@ -105,6 +108,8 @@ func (t *torchTrace) readMember(key []byte) {
 		t.Array(t.readEvent)
 	case "baseTimeNanoseconds":
 		t.base = t.Int(trace.MaxTime)
+	case "host_name":
+		t.file.SetHost(t.Word())
 	default:
 		t.hip = t.hip || string(key) == "hip_runtime_version"
 		t.roctracer = t.roctracer || string(key) == "roctracer_version"
@@ -250,6 +255,7 @@ func (t *torchTrace) add(e *torchEvent) {
 	e.device = cmp.Or(e.device, e.pid) // in a GPU's event, pid is the device
 	switch e.category {
 	case kernel:
+		t.surveySize(e)
 		t.kernels.Add(e.correlation, *e)
 		return
 	case memoryCopy:
@@ -268,6 +274,19 @@ func (t *torchTrace) add(e *torchEvent) {
 	t.firstNs = min(t.firstNs, e.begin)
 	t.pid = e.pid
 }
+
+func (t *torchTrace) surveySize(e *torchEvent) {
+	if trace.Volume(e.block) > trace.MaxWorkgroup {
+		t.hugeBlocks++
+	}
+	if g, b := e.grid, e.block; trace.Volume(g) > trace.MaxWorkgroup || g[0] > b[0] || g[1] > b[1] || g[2] > b[2] {
+		t.unswappable++
+	}
+}
+
+// swapped reports whether each kernel has its workgroup as its grid, and its work-items as its block. An early
+// version of Kineto's rocprofiler-sdk back end writes them so. It takes several impossible blocks to show that.
+func (t *torchTrace) swapped() bool { return t.hugeBlocks > 1 && t.unswappable == 0 }
 
 func (t *torchTrace) noteBackward(e *torchEvent) {
 	const maxThreads = 1024

@@ -14,6 +14,11 @@ import (
 // finish passes the events on, now that their base is known.
 func (t *torchTrace) finish() {
 	t.base -= t.file.WallOffset()
+	if t.swapped() && t.file.Kernels {
+		t.file.Warnf(capture.NoteSwappedLaunch, "%s has each kernel's grid and block in each other's place, "+
+			"which gives %s a workgroup of over 1,024 work-items. They were swapped back.",
+			t.file.Path, text.Plural(t.hugeBlocks, "kernel"))
+	}
 	t.passKernels()
 	t.passAnnotations()
 	for all := t.others.Read(); all.Peek() != nil && t.Err() == nil; all.Skip() {
@@ -97,7 +102,9 @@ func (t *torchTrace) dispatch(e *torchEvent) trace.Dispatch {
 		LaunchNs: t.base + e.launch, LaunchEstimated: !e.hasLaunchTime, BeginNs: m.BeginNs, EndNs: m.EndNs,
 		Resources: capture.Resources{LDSBytes: e.lds},
 	}}
-	if !e.gridInWorkItems {
+	if t.swapped() {
+		d.Grid, d.Workgroup = e.block, e.grid
+	} else if !e.gridInWorkItems {
 		for i := range d.Grid {
 			d.Grid[i] = uint32(min(uint64(e.grid[i])*uint64(e.block[i]), math.MaxUint32))
 		}

@@ -254,7 +254,7 @@ func (a *Analyser) Result(name string, accounts *ledger.Ledger) *Capture {
 		}
 		c.GPUs = append(c.GPUs, g)
 	}
-	c.Findings = a.findings(c)
+	c.Findings = append(a.findings(c), traceFindings(accounts.Findings)...)
 	if words := accounts.Misalignment(); words != "" {
 		c.Warn("trace_misaligned", "%s", words)
 	}

@@ -98,6 +98,14 @@ func (a *Analyser) findings(c *Capture) []Finding {
 	return l
 }
 
+// traceFindings returns what was found wrong with the kernels' trace.
+func traceFindings(notes []capture.Note) (l findingList) {
+	for _, n := range notes {
+		l.add(n.GPU, Finding{Code: n.Code, Text: n.Text, Warning: n.Warning})
+	}
+	return l
+}
+
 func (a *Analyser) describeSummed() string {
 	s, start := a.summary, a.header.StartNs
 	return fmt.Sprintf("An output fell behind, so %s samples (%s) between %s and %s were summed, and share their "+

@@ -3,6 +3,7 @@ package credit
 import (
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/audit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/symbol"
@@ -30,6 +31,7 @@ type idleState struct {
 	sinceNs int64
 	// copyNs is the time after sinceNs in which any memory copy ran. The last of them ends at copyEndNs.
 	copyNs, copyEndNs int64
+	untraced          audit.Cursor
 }
 
 // neighbour is the kernel on one side of a gap.
@@ -73,7 +75,13 @@ func (f *gapFinder) add(d *events.Dispatch) {
 	}
 	next := neighbour{f.table.NameIDs[d.ID], f.table.Keys[d.ID].Name, d.Hidden}
 	if ns := d.BeginNs - g.sinceNs; ns > 0 && (!next.hidden || !g.last.hidden) {
-		f.between(&g.last, &next).Observe(ns, g.cause(d))
+		account, untracedNs := f.between(&g.last, &next), min(g.untraced.Between(g.sinceNs, d.BeginNs), ns)
+		if untracedNs > 0 {
+			account.Untraced.Observe(untracedNs)
+		}
+		if untracedNs < ns {
+			account.Observe(ns-untracedNs, g.cause(d))
+		}
 	}
 	if d.EndNs > g.sinceNs {
 		g.last, g.sinceNs, g.copyNs = next, d.EndNs, max(0, g.copyEndNs-d.EndNs)

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/audit"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
@@ -18,6 +19,8 @@ type Options struct {
 	// Previous has, by Device.Index, the dispatch that ended last before those of the table. It is for a table
 	// that continues another, so that the gap between the two is counted.
 	Previous map[int]capture.Kernel
+	// Audit looks for untraced work. The table must have every event of its time, so it cannot continue another.
+	Audit bool
 	// Fold lays the calls of the longest kernels over each other.
 	Fold bool
 	// Calls, if set, is filled with the counts of each dispatch. It must be new.
@@ -28,6 +31,9 @@ type Options struct {
 func Measure(
 	ctx context.Context, table *events.Table, layout *ledger.Layout, samples Samples, o Options,
 ) (*ledger.Ledger, error) {
+	if err := cutLateEnds(ctx, table, layout, samples); err != nil {
+		return nil, err
+	}
 	m, err := Start(ctx, table, layout, o)
 	if err != nil {
 		return nil, err
@@ -49,6 +55,10 @@ func Measure(
 // Measurement is Measure in steps: Start, then Align, then Fit, then Add for every batch, and then Finish.
 // It must be closed, and its table must stay open until Finish has returned.
 type Measurement struct {
+	// Audit is nil unless it was asked for. It can be read after Finish.
+	Audit       *audit.Audit
+	finishAudit func() ([]capture.Note, error)
+
 	table  *events.Table
 	layout *ledger.Layout
 	window capture.Bounds
@@ -83,6 +93,12 @@ func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Op
 	}
 	for _, g := range m.gpus {
 		g.start(m.plan.fitKernels(g), m.plan.labels.count())
+	}
+	if o.Audit {
+		if err := m.startAudit(ctx); err != nil {
+			m.Close()
+			return nil, err
+		}
 	}
 	if o.Fold {
 		startFolds(m.plan.accounts, m.gpus)
@@ -140,9 +156,14 @@ func (m *Measurement) Finish() (*ledger.Ledger, error) {
 		}
 		err = cmp.Or(err, g.err())
 	}
+	var findings []capture.Note
+	if m.Audit != nil && err == nil {
+		findings, err = m.finishAudit()
+	}
 	t := m.table
 	l := m.plan.ledger(m.layout)
 	l.Quality = t.Quality
+	l.AddFindings(findings...)
 	l.AddNotes(m.notes...)
 	for _, g := range m.gpus {
 		if g.misaligned {
@@ -157,6 +178,7 @@ func (m *Measurement) Finish() (*ledger.Ledger, error) {
 
 // Close frees the temporary files.
 func (m *Measurement) Close() {
+	m.Audit.Close()
 	for _, g := range m.gpus {
 		g.close()
 	}

@@ -96,10 +96,13 @@ func (l *Loaded) load(ctx context.Context, h *capture.Header, r *Request) error 
 	if err != nil {
 		return err
 	}
+	if err := cutLateEnds(ctx, table, layout, ReadSamples(layout, r.Window, r.Reopen)); err != nil {
+		return err
+	}
 	if l.Lanes, err = table.Lanes(ctx, r.MaxSpans); err != nil {
 		return err
 	}
-	if l.Measurement, err = Start(ctx, table, layout, Options{Gaps: r.Gaps, Fold: r.Fold}); err != nil {
+	if l.Measurement, err = Start(ctx, table, layout, Options{Gaps: r.Gaps, Fold: r.Fold, Audit: true}); err != nil {
 		return err
 	}
 	samples := ReadSamples(layout, r.Window, r.Reopen)
@@ -172,7 +175,8 @@ func Reduce(ctx context.Context, h *capture.Header, r Request, yield func(*captu
 	if err != nil || len(table.Keys) == 0 && table.Dropped+table.Unrecorded == 0 {
 		return err
 	}
-	l, err := Measure(ctx, table, layout, ReadSamples(layout, capture.Window{}, r.Reopen), Options{Gaps: true})
+	samples := ReadSamples(layout, capture.Window{}, r.Reopen)
+	l, err := Measure(ctx, table, layout, samples, Options{Gaps: true, Audit: true})
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/audit"
 	"github.com/rocspm/rocspm/internal/reduce/fit"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
@@ -13,6 +14,10 @@ import (
 // gpu is the measurement of one GPU.
 type gpu struct {
 	*ledger.GPU
+	// audit may be nil. It knows the GPU by its position in the header.
+	audit    *audit.Audit
+	position int
+
 	intervalNs float64
 	// clock takes the samples' times to the kernels'. misaligned says that no clock does, so nothing is credited.
 	clock      fit.Clock
@@ -93,6 +98,9 @@ func (g *gpu) onKernelClock(samples *prefix.Sums) *prefix.Sums {
 func (g *gpu) add(slot, xcc int, samples *prefix.Sums) {
 	s := g.stream(slot)
 	samples = g.onKernelClock(samples)
+	if g.audit != nil {
+		g.audit.Add(g.position, xcc, &g.Streams[slot], samples)
+	}
 	if s.handsOut {
 		samples = g.divider.Divide(s.rates, samples, g.fitCursors[xcc])
 	}

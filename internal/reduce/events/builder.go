@@ -69,7 +69,7 @@ func (b *Builder) AddOpen(ranges []capture.Marker) {
 }
 
 // Import takes the imported events, if there are any. whole is the summary of the whole capture.
-// It returns notes for the user, which Table.Notes will have too.
+// It returns notes for the user, which Table.Notes or Table.Findings will have too.
 func (b *Builder) Import(ctx context.Context, whole *capture.Summary) (notes []string, err error) {
 	t := b.table
 	if t.Options.Imported.Empty() {
@@ -77,6 +77,9 @@ func (b *Builder) Import(ctx context.Context, whole *capture.Summary) (notes []s
 	}
 	notes, err = t.Options.Imported.Read(ctx, t.Header, whole, b.add)
 	t.Notes = append(t.Notes, notes...)
+	for _, f := range t.Findings {
+		notes = append(notes, f.Text)
+	}
 	return notes, err
 }
 
@@ -89,6 +92,7 @@ func (b *Builder) Header() *capture.Header { return b.table.Header }
 func (b *Builder) add(trace *capture.Trace) error {
 	t := b.table
 	t.Dropped += trace.Dropped
+	t.AddFindings(trace.Findings...)
 	b.any = b.any || len(trace.Kernels)+len(trace.Markers) > 0
 	for i := range trace.Kernels {
 		b.addKernel(&trace.Kernels[i])

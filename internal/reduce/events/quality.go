@@ -22,6 +22,18 @@ type Quality struct {
 	Witnesses Witnesses
 	// Notes are sentences for the user.
 	Notes []string
+	// Findings says what is wrong with the trace, by itself or against the counters.
+	Findings []capture.Note
+}
+
+// AddFindings adds those of some findings that are new, up to a limit.
+func (q *Quality) AddFindings(findings ...capture.Note) {
+	const maxFindings = 256
+	for _, f := range findings {
+		if len(q.Findings) < maxFindings && !slices.Contains(q.Findings, f) {
+			q.Findings = append(slices.Clip(q.Findings), f)
+		}
+	}
 }
 
 // Add includes the quality of other events.
@@ -34,6 +46,7 @@ func (q *Quality) Add(other *Quality) {
 	for _, w := range other.Witnesses.all {
 		q.Witnesses.Add(w.Witness)
 	}
+	q.AddFindings(other.Findings...)
 	if len(q.Notes) < maxNotes {
 		q.AddNotes(other.Notes...)
 	}

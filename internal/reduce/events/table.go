@@ -25,6 +25,8 @@ type Table struct {
 	// RangeFound says that the name of some range matches Options.Range.
 	RangeFound bool
 
+	// ends has the corrected ends of a few dispatches, by their IDs and beginnings.
+	ends   map[[2]int64]int64
 	window capture.Bounds
 	gpus   []gpuState
 	// dispatches and markers are keyed by their beginnings, and rangeRows by RangeRow.TimeNs.
@@ -117,8 +119,11 @@ func (t *Table) Dispatches(ctx context.Context, yield func(*Dispatch) error) err
 			LaunchNs: j.launchNs, PID: j.pid, TID: j.tid, Queue: j.queue, Ranges: j.ranges,
 			Hidden: j.flags&hidden != 0, signature: j.signature, innermost: j.innermost,
 		}
+		if t.ends != nil {
+			d.EndNs = cmp.Or(t.ends[[2]int64{int64(j.id), beginNs}], d.EndNs)
+		}
 		if j.device != NoDevice {
-			d.Short = float64(j.endNs-beginNs) < t.gpus[j.device].intervalNs
+			d.Short = float64(d.EndNs-beginNs) < t.gpus[j.device].intervalNs
 			if o := overlaps[j.device].Peek(); o != nil && o.position == position {
 				d.OwnFromNs, d.Overlapped = o.ownFromNs, o.overlapped
 				overlaps[j.device].Skip()
@@ -126,6 +131,14 @@ func (t *Table) Dispatches(ctx context.Context, yield func(*Dispatch) error) err
 		}
 		return yield(&d)
 	})
+}
+
+// SetEnd gives an earlier end to a dispatch that overlaps no other.
+func (t *Table) SetEnd(id ID, beginNs, endNs int64) {
+	if t.ends == nil {
+		t.ends = map[[2]int64]int64{}
+	}
+	t.ends[[2]int64{int64(id), beginNs}] = endNs
 }
 
 // Marker is one range or mark.

@@ -51,7 +51,7 @@ func (r *Run) runCaveats() []Caveat {
 		all = append(all, Caveat{Code: KernelNote, Text: note})
 	}
 	return append(all, slices.Concat(r.partlySampled(), r.gpuCaveats(Multiplexed, multiplexing),
-		r.gpuCaveats(Undetermined, undetermined), r.approximations())...)
+		r.gpuCaveats(Undetermined, undetermined), r.approximations(), r.abovePeak())...)
 }
 
 // placeOf returns the words that say which capture and which GPUs a finding is about, if any are needed.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
@@ -23,6 +24,8 @@ const (
 	Inseparable = "inseparable"
 	// Overlapped says that other kernels ran at the same time.
 	Overlapped = "overlapped"
+	// BesideUntraced says that a short kernel ran on a GPU with untraced work, which shares its samples.
+	BesideUntraced = "beside_untraced"
 )
 
 // A standard error is not worth showing up to these shares of a figure, or of the figure's peak.
@@ -94,7 +97,20 @@ func (r *Run) entryCaveats(e *Entry, series []*analysis.Description) []Caveat {
 		add(PartlySampled, "Only %s of its time was sampled.",
 			text.WholePercent(float64(e.SampledNs)/float64(e.BusyNs)))
 	}
-	return all
+	if e.Kind == KernelEvent && e.MeanNs() < 4*float64(e.IntervalNs) && r.hasUntracedWork(e.Device) {
+		add(BesideUntraced, "Its calls take only a few samples, which untraced work may share, so its figures "+
+			"can be off by more than their errors.")
+	}
+	return append(all, memoryCaveats(e)...)
+}
+
+// hasUntracedWork reports whether some capture found any on a GPU with the index of a device, which may be nil.
+func (r *Run) hasUntracedWork(d *capture.Device) bool {
+	return d != nil && slices.ContainsFunc(r.Captures, func(c *analysis.Capture) bool {
+		return slices.ContainsFunc(c.Findings, func(f analysis.Finding) bool {
+			return f.Code == capture.NoteUntracedWork && slices.Contains(f.GPUs, d.Index)
+		})
+	})
 }
 
 // someKernels begins a sentence about so many of an entry's dispatches, with the verb that suits the number.

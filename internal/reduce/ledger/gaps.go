@@ -20,6 +20,8 @@ type GapAccount struct {
 	Durations Durations          `json:"durations"`
 	Late      int64              `json:"late,omitempty"`
 	CauseNs   [len(causes)]int64 `json:"cause_ns"`
+	// Untraced is the time between the two kernels in which the GPU ran untraced work. The rest leaves it out.
+	Untraced Durations `json:"untraced,omitzero"`
 }
 
 // Observe adds one gap.
@@ -42,6 +44,7 @@ func (b *gapBook) add(accounts []*GapAccount) {
 	for _, more := range accounts {
 		g := b.find(more.After, more.Before)
 		g.Durations.add(&more.Durations)
+		g.Untraced.add(&more.Untraced)
 		g.Late += more.Late
 		for cause, ns := range more.CauseNs {
 			g.CauseNs[cause] += ns
@@ -75,11 +78,21 @@ func (b *gapBook) sorted() []*GapAccount {
 func (b *gapBook) result() []Gap {
 	gaps := []Gap{}
 	for _, g := range b.sorted() {
+		if u := &g.Untraced; u.Count > 0 {
+			gaps = append(gaps, Gap{
+				After: g.After, Before: g.Before, Count: u.Count, DurationNs: u.SumNs, P50Ns: u.Quantile(0.5),
+				Cause: Untraced,
+			})
+		}
+		if g.Durations.Count == 0 {
+			continue
+		}
 		gaps = append(gaps, Gap{
 			After: g.After, Before: g.Before, Count: g.Durations.Count, DurationNs: g.Durations.SumNs,
 			P50Ns: g.Durations.Quantile(0.5), Late: g.Late,
 			Cause: causes[slices.Index(g.CauseNs[:], slices.Max(g.CauseNs[:]))],
 		})
 	}
+	slices.SortStableFunc(gaps, func(a, b Gap) int { return cmp.Compare(b.DurationNs, a.DurationNs) })
 	return gaps
 }

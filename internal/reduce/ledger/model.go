@@ -142,6 +142,8 @@ const (
 	Queued Cause = "queued"
 	// Copying means that a memory copy took most of the gap.
 	Copying Cause = "copy"
+	// Untraced means that the GPU did not wait: the counters show work that the trace does not have.
+	Untraced Cause = "untraced"
 	// UnknownCause means that the trace has no launch time.
 	UnknownCause Cause = "unknown"
 )

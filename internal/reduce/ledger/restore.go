@@ -63,6 +63,7 @@ func (r *Restorer) Add(record *capture.Results) error {
 			l.Witnesses.Add(w)
 		}
 	}
+	l.AddFindings(s.Findings...)
 	r.sum.Add(l)
 	return nil
 }

@@ -17,6 +17,8 @@ import (
 // stored is a ledger, or a part of one, in the Data of a capture.Results: its JSON, deflated.
 // Released captures hold it, so no key may change.
 type stored struct {
+	Findings []capture.Note `json:"findings,omitempty"`
+
 	Accounts   []*Account    `json:"parts,omitempty"`
 	Gaps       []*GapAccount `json:"gaps,omitempty"`
 	Notes      []string      `json:"notes,omitempty"`
@@ -83,6 +85,7 @@ func (l *Ledger) Records(fromNs, toNs int64) (records []*capture.Results, _ erro
 			}
 		}
 	}
+	whole.Findings = l.Findings
 	for _, part := range whole.split() {
 		data, err := part.encode()
 		if err != nil {
@@ -98,6 +101,7 @@ func (l *Ledger) Records(fromNs, toNs int64) (records []*capture.Results, _ erro
 func (s *stored) split() []*stored {
 	parts := []*stored{{Notes: s.Notes, Unrecorded: s.Unrecorded, Estimated: s.Estimated, Misaligned: s.Misaligned}}
 	size := 0
+	parts[0].Findings = s.Findings
 	partFor := func(item any) *stored {
 		if size > storedSize {
 			parts, size = append(parts, &stored{}), 0
@@ -143,6 +147,7 @@ func decode(layout *Layout, data []byte) (*stored, error) {
 	}
 	for _, g := range s.Gaps {
 		g.Durations.restore()
+		g.Untraced.restore()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: the results of kernels and ranges are malformed: %w", capture.ErrDamaged, err)

@@ -17,11 +17,19 @@ const (
 	blockedFrom = 0.6
 	// mostError is the standard error up to which a fitted share of a peak is believed.
 	mostError = 0.05
-	// rampNs is the length under which a kernel that is at no limit is mostly its own start and end.
-	rampNs = 16_000
+	// fixedNs is the time that a traced call takes to start and end, whatever its work. An empty kernel takes 4.4 us
+	// on an MI355X, and none takes under 4.25 us in a trace from an MI300X.
+	fixedNs = 4_400
+	// signalNs is the part of that which the tracer's completion signal adds. An untraced run does not have it.
+	signalNs = 2_000
+	// overheadBelow is the load under which most of a call's time is not work.
+	overheadBelow = 0.5
 	// impossibleFrom is a share of a peak that only corrupt counts reach.
 	impossibleFrom = 4
 )
+
+// Overhead is the verdict for a kernel whose calls are mostly their own start and end.
+const Overhead ledger.Verdict = "launch_overhead"
 
 // Diagnose gives each kernel its Diagnosis. The headers are those of the captures that they ran in.
 func Diagnose(entries []ledger.Entry, headers ...*capture.Header) {
@@ -58,7 +66,7 @@ type kernelFacts struct {
 	// shape is the grid that has most of the kernel's time.
 	shape   ledger.Shape
 	signals Signals
-	// uncertain is set if some signal has a large standard error.
+	// uncertain is set if some signal has a large standard error, and could be on either side of a limit.
 	uncertain bool
 	// active is the share of the time in which the average CU holds waves.
 	active float64
@@ -68,6 +76,8 @@ type kernelFacts struct {
 	conflicts float64
 	// resident is the number of waves on a CU that has any.
 	resident float64
+	// clock is the shader clock as a share of its peak if it is low, and otherwise 1.
+	clock float64
 }
 
 func (k *kernelFacts) diagnose() {
@@ -78,6 +88,11 @@ func (k *kernelFacts) diagnose() {
 		k.notef("No samples were credited to it.")
 		return
 	}
+	if k.Name == capture.MisnamedKernel {
+		k.notef("These are unlike kernels, whose names the trace has mixed up.")
+		k.advisef("Trace with graphs off, or with a later ROCm.")
+		return
+	}
 	k.Occupancy = occupancyLimit(k.Device.Target, k.shape.WorkgroupSize, k.shape.Resources)
 	k.measure()
 	k.Verdict = k.judge()
@@ -86,7 +101,7 @@ func (k *kernelFacts) diagnose() {
 		k.remark()
 	}
 	if k.Verdict != "" && k.Verdict != ledger.VerdictTooShort {
-		ns := int64(k.headroom() * float64(k.DurationNs))
+		ns := int64(k.gainNs() * float64(k.Calls))
 		k.HeadroomNs = &ns
 	}
 }
@@ -108,7 +123,8 @@ func (k *kernelFacts) measure() {
 			peak = positive(k.Device.Bandwidth)
 		}
 		k.signals[s] = k.metric(source.Whole) / peak
-		k.uncertain = k.uncertain || k.Errors[source.Whole]/peak > mostError
+		err := k.Errors[source.Whole] / peak
+		k.uncertain = k.uncertain || err > mostError && math.Abs(k.signals[s]-BoundFrom) < 2*err
 	}
 	// Reads or writes alone can show that bandwidth is the limit, but not that it is not.
 	part := max(orZero(k.metric("read_bandwidth")), orZero(k.metric("write_bandwidth"))) / positive(k.Device.Bandwidth)
@@ -119,6 +135,10 @@ func (k *kernelFacts) measure() {
 	k.blocked = k.metric("wave_wait_share")
 	k.conflicts = k.metric("lds_conflict_share") / k.signals[SignalLDS]
 	k.resident = k.metric("waves_per_active_cu")
+	k.clock = 1
+	if share := k.metric("shader_clock") / positive(k.Device.ClockHz); share > 0 && share < lowClockBelow {
+		k.clock = share
+	}
 }
 
 // positive returns NaN for a peak of 0, which stands for an unknown one.
@@ -148,20 +168,29 @@ func (k *kernelFacts) judge() ledger.Verdict {
 	switch {
 	case k.overlaps(), k.Class == symbol.ClassCollective:
 		return ""
-	case short && (!k.separated() || limit == "" && k.meanNs() < rampNs):
+	case short && !k.separated():
 		return ledger.VerdictTooShort
 	case k.impossible():
 		return ""
-	case k.shape.Workgroups > 0 && k.shape.Workgroups < int64(k.Device.CUs) && k.mostActive() < BoundFrom:
-		return ledger.VerdictSmallGrid
 	case limit != "":
 		return limit
+	case k.mostlyFixed() && !k.signals.complete():
+		return ""
+	case k.mostlyFixed():
+		return Overhead
+	case k.shape.Workgroups > 0 && k.shape.Workgroups < int64(k.Device.CUs) && k.mostActive() < BoundFrom:
+		return ledger.VerdictSmallGrid
 	case !k.signals.complete() || math.IsNaN(k.signals[SignalPath]) || math.IsNaN(k.blocked):
 		return ""
 	case k.blocked >= blockedFrom:
 		return ledger.VerdictLatency
 	}
 	return ledger.VerdictMixed
+}
+
+// mostlyFixed reports whether the start and the end of the mean call take most of its time.
+func (k *kernelFacts) mostlyFixed() bool {
+	return k.meanNs() < 2*fixedNs && k.signals.Busiest() < overheadBelow
 }
 
 // mostActive returns the share of time in which CUs hold waves, or else the most that the grids allow.
@@ -178,14 +207,27 @@ func (k *kernelFacts) mostActive() float64 {
 	return 1 - unused/float64(k.DurationNs)
 }
 
-// headroom returns the share of its time that a kernel would save with its busiest unit at the peak.
-// Bank conflicts are no work, and a small grid can gain only the CUs that it leaves empty.
-func (k *kernelFacts) headroom() float64 {
+// workShare returns the share of its time that a kernel would take with its busiest unit at the peak, and at the
+// peak clock. Bank conflicts are no work, and a small grid can gain only the CUs that it leaves empty.
+func (k *kernelFacts) workShare() float64 {
 	work := k.signals
 	work[SignalLDS] *= 1 - orZero(k.conflicts)
-	busiest := work.Busiest()
+	// The other loads are shares of the cycles that there were, whereas bandwidth is a share of a fixed peak.
+	work[SignalBandwidth] = 0
+	cycles := work.Busiest()
 	if k.Verdict == ledger.VerdictSmallGrid {
-		busiest = max(busiest, k.mostActive())
+		cycles = max(cycles, k.mostActive())
 	}
-	return min(max(1-busiest, 0), 1)
+	return min(max(min(cycles, 1)*k.clock, orZero(k.signals[SignalBandwidth])), 1)
+}
+
+// gainNs returns the time that the mean call can save. Fusing it saves only its start and end. The tracer's
+// signal is no gain, and is at most half of even an empty call.
+func (k *kernelFacts) gainNs() float64 {
+	callNs := float64(k.DurationNs) / float64(max(k.Calls, 1))
+	spareNs := (1 - k.workShare()) * callNs
+	if k.Verdict == Overhead {
+		spareNs = min(spareNs, fixedNs)
+	}
+	return max(spareNs-min(signalNs, callNs/2), 0)
 }

@@ -30,38 +30,65 @@ func TestDiagnose(t *testing.T) {
 	type entry = ledger.Entry
 	slow := func(e *entry) { e.Metrics["memory_bandwidth"] = 1e12 }
 	fitted := func(e *entry) { e.Calls, e.Method = 2000, ledger.Fitted }
+	gemm := func(hz float64) func(*entry) {
+		return func(e *entry) {
+			e.Metrics["memory_bandwidth"], e.Metrics["mfma_util"], e.Metrics["shader_clock"] = 0, 0.85, hz
+		}
+	}
+	// No headroom includes the tracer's 2 us, which is 0.02 of a call of 100 us and 0.4 of one of 5 us.
 	for name, c := range map[string]struct {
 		change   func(*entry)
 		verdict  ledger.Verdict
 		headroom float64 // of its time; -1 for none
 		words    string
 	}{
-		"plain":            {func(*entry) {}, "bandwidth", 0.25, "75% of the peak"},
+		"plain":            {func(*entry) {}, "bandwidth", 0.23, "75% of the peak"},
 		"short":            {func(e *entry) { e.Calls = 400 }, "too_short", -1, "--interval"},
-		"short and fitted": {fitted, "bandwidth", 0.25, "fewer bytes"},
-		"at no limit":      {func(e *entry) { fitted(e); slow(e) }, "too_short", -1, "Fuse"},
-		"inseparable":      {func(e *entry) { fitted(e); e.Inseparable = []string{"x"} }, "too_short", -1, "mixed"},
+		"short and fitted": {fitted, "bandwidth", 0, "fewer bytes"},
+		"at no limit": {
+			func(e *entry) { fitted(e); slow(e) }, "launch_overhead", 0.35, "1.75 us a call, 3.50 ms in all",
+		},
+		"overhead before a small grid": {
+			func(e *entry) { fitted(e); slow(e); e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 1, 0.01 },
+			"launch_overhead", 0.35, "Fuse",
+		},
+		"too long for overhead": {func(e *entry) { fitted(e); slow(e); e.Calls = 800 }, "latency", 0.59, "blocked"},
+		"an error that changes nothing": {
+			func(e *entry) { fitted(e); slow(e); e.Errors = ledger.Values{"memory_bandwidth": 4e11} },
+			"launch_overhead", 0.35, "Fuse",
+		},
+		"a limit before a small grid": {
+			func(e *entry) { e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 40, 0.4 }, "bandwidth", 0.23, "fewer bytes",
+		},
+		"full clock":   {gemm(2e9), "matrix", 0.13, "near the limit"},
+		"capped clock": {gemm(1.2e9), "matrix", 1 - 0.85*0.6 - 0.02, "costs up to 40%"},
+		"stuck clock":  {gemm(66e6), "matrix", 1 - 0.85*0.033 - 0.02, "performance level"},
+		"memory ignores the clock": {
+			func(e *entry) { e.Metrics["shader_clock"] = 1.2e9 }, "bandwidth", 0.23, "60% of its peak",
+		},
+		"misnamed":    {func(e *entry) { e.Name = capture.MisnamedKernel }, "", -1, "mixed up"},
+		"inseparable": {func(e *entry) { fitted(e); e.Inseparable = []string{"x"} }, "too_short", -1, "mixed"},
 		"ill fitted": {
 			func(e *entry) { fitted(e); e.Errors = ledger.Values{"memory_bandwidth": 1e12} }, "too_short", -1, "mixed",
 		},
 		"overlapped": {
 			func(e *entry) { e.Overlapped, e.OverlappedNs = 50, e.DurationNs*9/10 }, "", -1, "50 of its 100 calls",
 		},
-		"once overlapped": {func(e *entry) { e.Overlapped = 1 }, "bandwidth", 0.25, "1 of its 100 calls"},
+		"once overlapped": {func(e *entry) { e.Overlapped = 1 }, "bandwidth", 0.23, "1 of its 100 calls"},
 		"collective":      {func(e *entry) { e.Class = symbol.ClassCollective }, "", -1, "straggler"},
 		"unsampled":       {func(e *entry) { e.Device, e.SampledNs = nil, 0 }, "", -1, "No samples"},
 		"corrupt":         {func(e *entry) { e.Metrics["mfma_util"] = 900 }, "", -1, "--self-test"},
 		"unknown board":   {func(e *entry) { e.Device.Bandwidth = 0 }, "", -1, "peak bandwidth"},
 		"null metric":     {func(e *entry) { slow(e); e.Metrics["lds_util"] = math.NaN() }, "", -1, "--multiplex"},
 		"registers": {
-			func(e *entry) { slow(e); e.Shapes[0].Resources.AGPRs = 200 }, "latency", 0.75, "fewer VGPRs",
+			func(e *entry) { slow(e); e.Shapes[0].Resources.AGPRs = 200 }, "latency", 0.73, "fewer VGPRs",
 		},
 		"tail": {
-			func(e *entry) { e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 1000, 0.7 }, "bandwidth", 0.25, "38% idle",
+			func(e *entry) { e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 1000, 0.7 }, "bandwidth", 0.23, "38% idle",
 		},
 		"small grid": {
 			func(e *entry) { slow(e); e.Shapes[0].Workgroups = 40; delete(e.Metrics, "cu_util") },
-			"small_grid", 0.6, "60% of the 100 CUs",
+			"small_grid", 0.58, "60% of the 100 CUs",
 		},
 	} {
 		entries := []entry{streaming()}
@@ -74,6 +101,12 @@ func TestDiagnose(t *testing.T) {
 		words := strings.Join(slices.Concat(d.Evidence, d.Advice), " ")
 		if d.Verdict != c.verdict || math.Abs(headroom-c.headroom) > 1e-6 || !strings.Contains(words, c.words) {
 			t.Errorf("%s: %q with headroom %v: %s", name, d.Verdict, headroom, words)
+		}
+		if strings.Contains(words, "as a graph") ||
+			strings.Contains(words, "near the limit") != (name == "full clock") ||
+			name == "stuck clock" && !strings.Contains(d.Advice[0], "low clock") ||
+			d.Verdict == "bandwidth" && strings.Contains(words, "smaller tiles") {
+			t.Errorf("%s has wrong advice: %s", name, words)
 		}
 	}
 }

@@ -1,9 +1,10 @@
 // Package verdict says what limits a kernel, how that is known, and what to change.
 //
 // A signal is the load on one part of the GPU, as a share of that part's peak. A kernel is limited by the
-// busiest unit if that reaches BoundFrom. If none does, the verdict rests on how much its waves wait and on
-// the size of its grid. There is no verdict when the counters cannot rule the alternatives out, or when
-// the counts may belong to another kernel. Package analysis judges stretches of time by the same signals.
+// busiest unit if that reaches BoundFrom. If none does, the verdict rests on the length of its calls, the size
+// of its grid and how much its waves wait. There is no verdict when the counters cannot rule the alternatives
+// out, or when the counts may belong to another kernel. Package analysis judges stretches of time by the same
+// signals.
 package verdict
 
 import (

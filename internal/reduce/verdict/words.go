@@ -22,6 +22,8 @@ const (
 	fewWavesBelow = 16
 	// lowClockBelow is the share of its peak under which the clock is pointed out.
 	lowClockBelow = 0.85
+	// stuckClockBelow is the share under which a power cap no longer explains it. Capped GEMMs run at about 0.6.
+	stuckClockBelow = 0.4
 	// tailBelow is the use of the CUs under which a grid's last round of workgroups is pointed out.
 	tailBelow = 0.9
 )
@@ -43,6 +45,8 @@ func (k *kernelFacts) explain() {
 	case ledger.VerdictTooShort:
 		k.explainShort()
 		return
+	case Overhead:
+		k.explainOverhead()
 	case ledger.VerdictSmallGrid:
 		k.noteEmptyCUs()
 		k.advisef("Use smaller tiles or split the reduction, so that each of the %d CUs gets several workgroups.",
@@ -134,27 +138,35 @@ func (k *kernelFacts) explainNone() {
 }
 
 func (k *kernelFacts) explainShort() {
-	call := text.Duration(k.meanNs())
-	if k.separated() {
-		k.notef("The mean call takes %s, and reaches no unit's limit before it ends.", call)
-		k.noteLoads()
-	} else {
-		k.notef("The mean call takes %s, under two samples of %s, so its counts are mixed with its neighbours'.",
-			call, text.Duration(k.IntervalNs))
+	k.notef("The mean call takes %s, under two samples of %s, so its counts are mixed with its neighbours'.",
+		text.Duration(k.meanNs()), text.Duration(k.IntervalNs))
+	if k.meanNs() < 2*fixedNs {
+		k.advisef("A call this short is mostly its own start and end: fuse it with a neighbour.")
 	}
-	if k.meanNs() < rampNs {
-		k.advisef("Fuse it with a neighbour, batch its launches, or replay them as a graph.")
+	k.advisef("For a verdict, record more calls or use a shorter --interval.")
+}
+
+// explainOverhead does not advise a graph. That removes the host's time between kernels, and none of their own.
+func (k *kernelFacts) explainOverhead() {
+	k.notef("The mean call takes %s, and its busiest unit has only %s of work. A traced call takes about %s to "+
+		"start and end, of which the tracer adds up to %s.", text.Duration(k.meanNs()),
+		text.Duration(int64(k.signals.Busiest()*float64(k.meanNs()))), text.Duration(fixedNs), text.Duration(signalNs))
+	saving := ""
+	if ns := k.gainNs(); ns >= 1 {
+		saving = fmt.Sprintf(": that would save about %s a call, %s in all",
+			text.Duration(int64(ns)), text.Duration(int64(ns*float64(k.Calls))))
 	}
-	if !k.separated() {
-		k.advisef("For a verdict, record more calls or use a shorter --interval.")
-	}
+	k.advisef("Fuse it with a neighbour, or give each call more work%s.", saving)
 }
 
 func (k *kernelFacts) explainMatrix() {
 	k.notef("The matrix units are busy %s of the time.", text.WholePercent(k.signals[SignalMatrix]))
-	if k.signals[SignalMatrix] >= nearPeakFrom {
+	switch near := k.signals[SignalMatrix] >= nearPeakFrom; {
+	case near && k.clock < 1:
+		k.advisef("Tuning has little to gain at this clock, but less work or a narrower type will help.")
+	case near:
 		k.advisef("It is near the limit: only less work or a narrower type will help.")
-	} else {
+	default:
 		k.advisef("Tune the tile sizes and prefetch, to keep the matrix units fed.")
 	}
 }
@@ -214,13 +226,11 @@ func (k *kernelFacts) atOnce() int64 { return k.Occupancy.Workgroups * int64(k.D
 
 // remark adds what is worth knowing whatever the verdict.
 func (k *kernelFacts) remark() {
-	if k.Verdict != ledger.VerdictSmallGrid && k.Verdict != ledger.VerdictTooShort {
+	if k.Verdict != ledger.VerdictSmallGrid && k.Verdict != ledger.VerdictTooShort && k.Verdict != Overhead {
 		k.remarkTail()
 	}
-	own := !k.overlaps() && !k.impossible() && (k.Verdict != ledger.VerdictTooShort || k.separated())
-	if clock := k.metric("shader_clock"); own && clock < lowClockBelow*k.Device.ClockHz {
-		k.notef("The clock is %s, %s of its peak: the power cap is the likely cause.",
-			text.SI(clock, "Hz"), text.WholePercent(clock/k.Device.ClockHz))
+	if k.clock < 1 && !k.overlaps() && !k.impossible() && k.Verdict != ledger.VerdictTooShort {
+		k.remarkClock()
 	}
 	k.remarkOccupancy()
 	if scratch := k.shape.Resources.ScratchBytes; scratch > 0 {
@@ -238,6 +248,28 @@ func (k *kernelFacts) remark() {
 	}
 }
 
+// remarkClock tells of a low clock. Its advice comes first if the clock is very low, or tuning has little to gain.
+func (k *kernelFacts) remarkClock() {
+	cause := "the power cap is the likely cause"
+	cure := "see with amd-smi whether power or temperature holds it down, and raise the cap or cool the GPU"
+	if k.clock < stuckClockBelow {
+		cause = "that is less than a power cap usually leaves"
+		cure = "see with amd-smi whether a low performance level, a clock limit or overheating holds it down"
+	}
+	k.notef("The clock is %s, %s of its peak: %s.",
+		text.SI(k.clock*k.Device.ClockHz, "Hz"), text.WholePercent(k.clock), cause)
+	if k.Verdict == ledger.VerdictBandwidth || k.Verdict == "" {
+		return
+	}
+	loss := 1 - max(k.clock, orZero(k.signals[SignalBandwidth]))
+	at := len(k.Advice)
+	if k.signals.Busiest() >= nearPeakFrom || k.clock < stuckClockBelow {
+		at = 0
+	}
+	k.Advice = slices.Insert(k.Advice, at,
+		fmt.Sprintf("The low clock costs up to %s of its time: %s.", text.WholePercent(loss), cure))
+}
+
 func (k *kernelFacts) noteEmptyCUs() {
 	k.notef("A grid of %s leaves %s of the %d CUs idle.", text.Plural(int(k.shape.Workgroups), "workgroup"),
 		text.WholePercent(1-float64(k.shape.Workgroups)/float64(k.Device.CUs)), k.Device.CUs)
@@ -250,8 +282,11 @@ func (k *kernelFacts) remarkTail() {
 		return
 	}
 	if float64(workgroups) < tailBelow*float64(cus) {
-		k.noteEmptyCUs()
-		k.advisef("Remove that tail with smaller tiles, which give all %d CUs work.", cus)
+		// The CUs share the memory, so more of them do not lift that limit.
+		if k.Verdict != ledger.VerdictBandwidth {
+			k.noteEmptyCUs()
+			k.advisef("Remove that tail with smaller tiles, which give all %d CUs work.", cus)
+		}
 		return
 	}
 	if k.Occupancy == nil {

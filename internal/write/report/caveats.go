@@ -99,6 +99,9 @@ var entrySigns = []struct{ code, sign, legend string }{
 		"cannot be separated from the kernels that always run beside it, so its figures are partly theirs.",
 	},
 	{job.Overlapped, "o", "some calls overlapped others. A kernel's figures leave those out; a range's include them."},
+	{job.LateWrites, "w", "writes are counted when they leave L2, so some may be those of earlier kernels."},
+	{job.BesideUntraced, "u", "untraced work may share its samples, so its figures can be off."},
+	{job.AbovePeak, "h", "above the HBM peak: bandwidth is measured at L2, and includes last-level cache hits."},
 	{job.PartlySampled, "p", "only part of its time was sampled. Rates are of that part, and totals are too low."},
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
 // mostCards is how many kernels lead a report.
@@ -25,6 +26,7 @@ var verdictWords = map[ledger.Verdict]string{
 	ledger.VerdictLatency:    "limited by latency",
 	ledger.VerdictSmallGrid:  "limited by a small grid",
 	ledger.VerdictMixed:      "mixed, at no one limit",
+	verdict.Overhead:         "mostly launch overhead",
 	ledger.VerdictTooShort:   "too short to judge",
 }
 
@@ -56,7 +58,7 @@ func briefCard(r *Report, e *job.Entry) Card {
 	c := bareCard(r, e)
 	var cautions []string
 	for _, caveat := range e.Caveats {
-		if caveat.Code != job.Fitted && caveat.Code != job.Uncertain {
+		if caveat.Code != job.Fitted && caveat.Code != job.Uncertain && caveat.Code != job.LateWrites {
 			cautions = append(cautions, caveat.Text)
 		}
 	}
@@ -77,7 +79,11 @@ func bareCard(r *Report, e *job.Entry) Card {
 	size := fmt.Sprintf("%s: %s x %s.", shareOfKernels(r, float64(e.DurationNs)),
 		text.Count(e.Calls), text.Duration(e.DurationNs/max(e.Calls, 1)))
 	if ns := e.Headroom(); ns > 0 {
-		size += fmt.Sprintf(" Reaching the limit would save %s, %s of its time.",
+		cure := "Reaching the limit"
+		if diagnosis(e).Verdict == verdict.Overhead {
+			cure = "Fusing it"
+		}
+		size += fmt.Sprintf(" %s would save %s, %s of its time.", cure,
 			nanoseconds(ns), text.WholePercent(ns/float64(e.DurationNs)))
 	}
 	return Card{Title: title, Lines: []string{size}}

@@ -20,6 +20,7 @@ var causes = []struct {
 			"Fusing kernels removes such gaps.",
 	},
 	{ledger.Copying, "copy", "a memory copy took most of the gap. Overlap it with kernels, on another stream."},
+	{ledger.Untraced, "untraced", "no gap. The counters show that the GPU ran work which the trace does not have."},
 	{ledger.UnknownCause, "unknown", "the trace does not say when the next kernel was launched."},
 }
 
@@ -33,8 +34,12 @@ func gapSection(r *Report, rows int) []Section {
 		s.Lead = "There are none, or no kernels were traced."
 		return []Section{s}
 	}
-	var allNs, count int64
+	var allNs, count, untracedNs int64
 	for _, g := range r.Gaps {
+		if g.Cause == ledger.Untraced {
+			untracedNs += g.DurationNs
+			continue
+		}
 		allNs += g.DurationNs
 		count += g.Count
 	}
@@ -42,6 +47,9 @@ func gapSection(r *Report, rows int) []Section {
 		text.Duration(allNs), text.Count(count), text.Duration(r.KernelNs))
 	if r.Filter.Narrows() {
 		s.Lead = fmt.Sprintf("Filtered: %s in %s gaps.", text.Duration(allNs), text.Count(count))
+	}
+	if untracedNs > 0 {
+		s.Lead += fmt.Sprintf(" Another %s was untraced work.", text.Duration(untracedNs))
 	}
 	t := Table{
 		Header:  []string{"after", "before", "count", "time", "share", "p50", "late", "cause"},
@@ -59,6 +67,9 @@ func gapSection(r *Report, rows int) []Section {
 			late = none
 		}
 		share := text.TenthsPercent(float64(g.DurationNs) / float64(max(allNs, 1)))
+		if g.Cause == ledger.Untraced {
+			share, late = none, none
+		}
 		t.Rows = append(t.Rows, append(kernelLabels(r, g.After, g.Before),
 			text.Count(g.Count), text.Duration(g.DurationNs), share, text.Duration(g.P50Ns), late, words[g.Cause]))
 	}
