@@ -14,7 +14,7 @@ import (
 func eventFlags(c *cobra.Command, e *replay.Events) {
 	flags := c.Flags()
 	flags.StringArrayVar(&e.KernelTraces, "kernel-trace", nil,
-		"take kernels from this `FILE`: a PyTorch trace, or rocprofv3's database, CSV or JSON (repeatable)")
+		"take kernels from this `FILE` or folder: PyTorch's traces, or rocprofv3's databases, CSV or JSON (repeatable)")
 	flags.StringArrayVar(&e.MarkerTraces, "marker-trace", nil,
 		"take ranges and marks from such a `FILE`, where they are not in that of the kernels (repeatable)")
 	flags.StringSliceVar(&e.Agents, "agent", nil,

@@ -212,7 +212,7 @@ func TestBadTracesAreRefusedBeforeAnythingIsWritten(t *testing.T) {
 		{append([]string{"convert", "run.spm", "-o", "run.parquet"}, traces...), 1, "capture: 5000000000000 to"},
 		{append([]string{"convert", "run.spm", "-o", "job/"}, traces...), 1, "another run"},
 		{append([]string{"convert", "run.spm", "-o", "copy.spm"}, traces...), 2, "there is none"},
-		{append([]string{"report", "run.spm", "other.spm"}, traces...), 2, "one capture"},
+		{append([]string{"report", "run.spm", "other.spm"}, traces...), 1, "other.spm"},
 		{append([]string{"report", "run.spm", "--agent", "2"}, traces...), 2, "4=0"},
 		{[]string{"report", "run.spm", "--kernel", "f(int"}, 2, `f\(int`},
 		{[]string{"convert", "run.spm", "-o", "run.csv", "--kernel-trace", "absent.csv"}, 1, "cannot read absent.csv"},

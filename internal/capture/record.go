@@ -90,6 +90,9 @@ type Trace struct {
 	// capture does not store these.
 	Open []Marker
 
+	// Collectives describes some kernels of an imported trace. The kernels may come in a later Trace.
+	Collectives []Collective
+
 	// Only an imported trace has these, and a capture does not store them.
 	Operators []Marker // PyTorch's, on the host; they are not ranges
 	Copies    []MemoryCopy

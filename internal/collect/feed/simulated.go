@@ -10,7 +10,7 @@ func Simulated(t sim.Trace) *capture.Trace {
 	record := &capture.Trace{}
 	for _, d := range t.Dispatches {
 		record.Kernels = append(record.Kernels, capture.Kernel{
-			Name: d.Name, GPU: t.GPU, PID: t.PID, TID: t.PID, Queue: 1,
+			Name: d.Name, GPU: t.GPU, PID: t.PID, TID: t.PID, Queue: 1 + d.Stream,
 			Grid: [3]uint32{d.Grid, 1, 1}, Workgroup: [3]uint32{d.Workgroup, 1, 1},
 			LaunchNs: d.LaunchNs, BeginNs: d.BeginNs, EndNs: d.EndNs, Resources: capture.Resources(d.Resources),
 		})

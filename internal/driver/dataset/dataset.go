@@ -16,6 +16,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 	"github.com/rocspm/rocspm/internal/write/table"
@@ -26,6 +28,8 @@ type Input struct {
 	Name string
 	// Open gives its records, and may be called any number of times.
 	Open func() (capture.Source, error)
+	// Imported is the recording's traces, which take the place of those in Conversion.Options.
+	Imported events.Imported
 }
 
 // Conversion adds recordings to a dataset or, with Options.Force, replaces the parts that it held.
@@ -70,10 +74,12 @@ func (c *Conversion) Run(ctx context.Context, inputs []Input) (_ *Outcome, err e
 	if err != nil {
 		return nil, err
 	}
-	if err := c.Options.Events.Check(members[0].header); err != nil {
-		return nil, err
+	for _, m := range members {
+		if err := (&credit.Request{Imported: m.Imported}).Check(m.header); err != nil {
+			return nil, fmt.Errorf("%s: %w", m.Name, err)
+		}
 	}
-	if !c.Options.Events.Imported.Empty() { // now, so that a bad trace file leaves the dataset as it was
+	if !members[0].Imported.Empty() { // now, so that a bad trace file leaves the dataset as it was
 		if err := c.loadEvents(ctx, members[0]); err != nil {
 			return nil, err
 		}

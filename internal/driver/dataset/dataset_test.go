@@ -57,7 +57,8 @@ func newCapture(t *testing.T, host string) string {
 
 // writeDataset converts one capture.
 func writeDataset(ctx context.Context, dir, input string, force bool, progress func(done, total int64)) error {
-	members, err := survey(ctx, []Input{{input, func() (capture.Source, error) { return ingest.Open(input) }}})
+	open := func() (capture.Source, error) { return ingest.Open(input) }
+	members, err := survey(ctx, []Input{{Name: input, Open: open}})
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func (c *Conversion) loadEvents(ctx context.Context, m *member) error {
 	}
 	defer src.Close()
 	options := c.Options
-	options.Events.Reopen = m.Open
+	options.Events.Reopen, options.Events.Imported = m.Open, m.Imported
 	events := options.NewEvents(m.header)
 	_, err = capture.Copy(ctx, capture.Visitor(events.AddRecord), src, nil)
 	var notes []string
@@ -124,7 +124,7 @@ func (c *Conversion) loadEvents(ctx context.Context, m *member) error {
 // addEvents drafts a part in each folder, unless the member has no events and no trace was to give some.
 func (c *Conversion) addEvents(ctx context.Context, m *member) error {
 	if m.events == nil {
-		if m.summary.Kernels+m.summary.Markers == 0 {
+		if m.summary.Kernels+m.summary.Markers == 0 && m.Imported.Empty() {
 			return nil
 		}
 		if err := c.loadEvents(ctx, m); err != nil {

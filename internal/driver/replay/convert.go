@@ -28,16 +28,19 @@ type Convert struct {
 // Run does the conversion.
 func (c Convert) Run() error {
 	var err error
-	if c.Write.Events, err = c.Events.options(len(c.Inputs)); err != nil {
+	if c.Write.Events, err = c.Events.options(); err != nil {
 		return err
 	}
-	c.Write.Inputs = slices.Concat(c.Inputs, c.Events.KernelTraces, c.Events.MarkerTraces)
+	c.Write.Inputs = slices.Concat(c.Inputs, c.Events.paths())
 	c.Write.Stdout = c.Stdout
 	defer write.SpillBeside(c.Outputs)()
 	if len(c.Inputs) > 1 || slices.ContainsFunc(c.Outputs, namesDataset) {
 		return c.toDataset()
 	}
 	if err := c.checkFiles(); err != nil {
+		return err
+	}
+	if err := c.chooseTraces(); err != nil {
 		return err
 	}
 	return c.toFiles(c.Inputs[0])

@@ -49,12 +49,16 @@ func (c *Convert) toDataset() error {
 		return err
 	}
 	defer recordings.Close()
+	if err := c.pair(ctx, recordings, &c.Events); err != nil {
+		return err
+	}
 	var inputs []dataset.Input
 	for _, r := range recordings {
 		if joining := r.joining(); joining != "" {
 			c.notes().Tell(false, joining)
 		}
-		inputs = append(inputs, dataset.Input{Name: r.name(), Open: r.open})
+		imported := r.request(c.Write.Events).Imported
+		inputs = append(inputs, dataset.Input{Name: r.name(), Open: r.open, Imported: imported})
 	}
 	conversion := dataset.Conversion{
 		Dir: c.Outputs[0], Options: c.Write, Notes: c.notes(), Progress: term.NewProgress(c.Stderr),

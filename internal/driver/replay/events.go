@@ -9,30 +9,25 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/ingest/trace"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
-	"github.com/rocspm/rocspm/internal/reduce/events"
 )
 
 // Events says, in the user's words, where kernels and ranges come from and which kernels to show.
 type Events struct {
-	KernelTraces, MarkerTraces []string // files that take the place of the capture's own events
+	KernelTraces, MarkerTraces []string // files, or folders of them, that take the place of the capture's own events
 	Agents                     []string // each as AGENT=GPU or AGENT=none
 	Filter                     string   // a regular expression
 }
 
-// options checks the words, for a command that was given so many captures.
-func (e *Events) options(captures int) (o credit.Request, err error) {
+// options checks the words. It gives all the traces to any recording, unless Console.pair shares them out.
+func (e *Events) options() (o credit.Request, err error) {
 	traces := ingest.Traces{Kernels: e.KernelTraces, Markers: e.MarkerTraces}
-	switch {
-	case captures > 1 && !traces.Empty():
-		return o, usage.Errorf("--kernel-trace and --marker-trace go with one capture, and there are %d: "+
-			"repeat the flag for each CSV file, and run the command for each capture", captures)
-	case len(e.Agents) > 0 && len(e.KernelTraces) == 0:
+	if len(e.Agents) > 0 && len(e.KernelTraces) == 0 {
 		return o, usage.Errorf("--agent places the agents of a --kernel-trace, and there is none")
 	}
 	if traces.Agents, err = parseAgents(e.Agents); err != nil {
 		return o, err
 	}
-	o.Imported = events.Imported{Kernels: len(traces.Kernels) > 0, Markers: len(traces.Markers) > 0, Read: traces.Read}
+	o.Imported = importing(traces)
 	o.Filter, err = pattern("--kernel", e.Filter)
 	return o, err
 }

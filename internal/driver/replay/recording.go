@@ -9,6 +9,8 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/events"
 )
 
 // Recording is one recording, which can be read any number of times. It may lie in several captures: copies,
@@ -17,6 +19,8 @@ type Recording struct {
 	parts []*part
 	// header is that of the first part.
 	header *capture.Header
+	// imported, if it is not nil, is the recording's share of the traces that were given.
+	imported *events.Imported
 }
 
 // part is one capture of a recording.
@@ -96,6 +100,14 @@ func (all Recordings) Close() {
 			}
 		}
 	}
+}
+
+// request returns what a request for all the recordings of a run asks of this one.
+func (r *Recording) request(ofAll credit.Request) credit.Request {
+	if r.imported != nil {
+		ofAll.Imported = *r.imported
+	}
+	return ofAll
 }
 
 // name is what the recording is called.

@@ -100,7 +100,8 @@ func (r *Rendering) Render(ctx context.Context, drawings ...*write.File) (first 
 func (r *Rendering) subject(report *words.Report) write.Subject {
 	s := write.Subject{Report: report, Rows: r.Rows}
 	for i, recording := range r.Run {
-		o := perfetto.Options{Every: r.Every, Events: r.Events, Report: report, Capture: report.Captures[i]}
+		o := perfetto.Options{Every: r.Every, Report: report, Capture: report.Captures[i]}
+		o.Events = recording.request(r.Events)
 		o.Events.Window, o.Events.Reopen = r.Window, recording.open
 		o.Metrics, _ = table.Definitions(recording.header, r.Metrics) // the analysis has accepted them
 		s.Recordings = append(s.Recordings, o)
@@ -192,6 +193,7 @@ func (r *Rendering) read(
 		in.Progress = func(done, total int64) { r.Progress.Bytes(label, done, total) }
 		defer r.Progress.Clear()
 	}
+	o.Events = recording.request(o.Events)
 	return analysis.Read(ctx, in, o)
 }
 

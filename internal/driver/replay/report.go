@@ -59,7 +59,7 @@ func (r Report) Run() (*words.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	inputs := slices.Concat(r.Inputs, r.Baselines, r.BaselineTraces, r.Events.KernelTraces, r.Events.MarkerTraces)
+	inputs := slices.Concat(r.Inputs, r.Baselines, r.Events.paths(), r.baselineEvents().paths())
 	if err := (&outfile.Options{Inputs: inputs, Stdout: r.Stdout}).CheckStdout(); err != nil {
 		return nil, err
 	}
@@ -79,6 +79,11 @@ func (r Report) Run() (*words.Report, error) {
 		return nil, err
 	}
 	defer rendering.Baseline.Close()
+
+	if err := errors.Join(r.pair(ctx, rendering.Run, &r.Events),
+		r.pair(ctx, rendering.Baseline, r.baselineEvents())); err != nil {
+		return nil, err
+	}
 
 	rendering.Progress = term.NewProgress(r.Stderr)
 	out, err := rendering.Render(ctx, files.Drawings()...)
@@ -118,19 +123,26 @@ func (r *Report) parse() (_ *Rendering, err error) {
 	if rendering.Rules, err = r.parseRules(); err != nil {
 		return nil, err
 	}
-	if rendering.Events, err = r.eventOptions(r.Events, r.Inputs); err != nil {
+	if rendering.Events, err = r.eventOptions(&r.Events); err != nil {
+		return nil, err
+	}
+	if rendering.Step, err = pattern("--step", r.Step); err != nil {
 		return nil, err
 	}
 	if rendering.Step, err = pattern("--step", r.Step); err != nil {
 		return nil, err
 	}
 	rendering.Events.Gaps, rendering.Events.Fold = r.Gaps, r.Fold
-	before := Events{KernelTraces: r.BaselineTraces, Filter: r.Events.Filter}
+	rendering.BaselineEvents, err = r.eventOptions(r.baselineEvents())
+	return rendering, err
+}
+
+func (r *Report) baselineEvents() *Events {
+	before := &Events{KernelTraces: r.BaselineTraces, Filter: r.Events.Filter}
 	if len(r.BaselineTraces) > 0 {
 		before.Agents = r.Events.Agents
 	}
-	rendering.BaselineEvents, err = r.eventOptions(before, r.Baselines)
-	return rendering, err
+	return before
 }
 
 func (r *Report) checkFiles() error {
@@ -140,8 +152,8 @@ func (r *Report) checkFiles() error {
 				"end its name with .html for a page or .pftrace or .json for a trace; convert writes tables", path)
 		}
 	}
-	if len(r.BaselineTraces) > 0 && len(r.Baselines) != 1 {
-		return usage.Errorf("--baseline-trace goes with one --baseline, and there are %d", len(r.Baselines))
+	if len(r.BaselineTraces) > 0 && len(r.Baselines) == 0 {
+		return usage.Errorf("--baseline-trace goes with a --baseline, and there is none")
 	}
 	for i, input := range r.Inputs {
 		if slices.Contains(r.Inputs[:i], input) {
@@ -165,8 +177,8 @@ func (r *Report) parseRules() (rules []gate.Rule, _ error) {
 	return rules, nil
 }
 
-func (r *Report) eventOptions(e Events, captures []string) (credit.Request, error) {
-	o, err := e.options(len(captures))
+func (r *Report) eventOptions(e *Events) (credit.Request, error) {
+	o, err := e.options()
 	if err != nil {
 		return o, err
 	}

@@ -159,19 +159,20 @@ type xccPosition struct {
 
 // enter looks up what runs at x.ns.
 func (s *sampler) enter(x *xccPosition) {
-	x.slot++
-	if int64(x.ns) != s.timeline.begin(x.slot) {
-		x.slot = s.timeline.at(int64(x.ns))
+	begin := int64(x.ns)
+	if x.slot++; x.pool == nil || x.ns != x.ramp.end {
+		x.slot = s.timeline.at(begin)
+		begin = s.timeline.begin(x.slot)
 	}
-	slot := s.timeline.slot(x.slot)
-	x.ramp = s.timeline.ramp(x.slot)
+	place := x.slot % len(s.prepared)
+	slot, ready := &s.timeline.slots[place], &s.prepared[place]
+	x.ramp = slot.slopes.over(begin, s.timeline.begin(x.slot+1))
 	x.until = x.ramp.end
 	for _, onset := range [...]float64{s.imbalance, s.ghosts, s.corrupt} {
 		if x.ns < onset {
 			x.until = min(x.until, onset)
 		}
 	}
-	ready := &s.prepared[x.slot%len(s.prepared)]
 	if flaws := s.flawsAt(x.ns, x.last); flaws != ready.flaws || ready.load == nil {
 		*ready = prepared{flaws, s.pool(poolKey{slot.load, flaws}), s.pool(poolKey{slot.floor, flaws})}
 	}

@@ -25,6 +25,9 @@ type Request struct {
 type File struct {
 	Request
 	join *Join
+	// host and rank are those that the file names, if any.
+	host string
+	rank *int
 
 	// kernels is the time that the file's kernels cover, and others the time that its other events do.
 	kernels, others timeRange

@@ -23,7 +23,7 @@ func machine(host string) string {
 func (f *File) SetHost(host string) {
 	j := f.join
 	theirs, ours := machine(host), machine(j.header.Host)
-	f.foreign = false
+	f.host, f.foreign = host, false
 	if theirs == ours || anonymous.MatchString(theirs) || anonymous.MatchString(ours) {
 		return
 	}

@@ -165,6 +165,7 @@ func (j *Join) flush() {
 	if j.check() == nil {
 		j.fail(j.yield(t))
 	}
+	t.Collectives = nil
 	t.Kernels, t.Markers, t.Operators, t.Copies = t.Kernels[:0], t.Markers[:0], t.Operators[:0], t.Copies[:0]
 	t.Findings = nil
 }

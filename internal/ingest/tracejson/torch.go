@@ -6,8 +6,10 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+	"unique"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest/trace"
 )
 
@@ -81,6 +83,9 @@ type torchTrace struct {
 
 	// eventName is the name of the event that is being read.
 	eventName []byte
+	// collective is what that event says of one, and collectives has those of earlier events: see keepCollective.
+	collective  collectiveArguments
+	collectives map[int64]unique.Handle[capture.Exchange]
 }
 
 func (t *torchTrace) close() {
@@ -106,6 +111,8 @@ func (t *torchTrace) readMember(key []byte) {
 	case "traceEvents":
 		t.hasEvents = true
 		t.Array(t.readEvent)
+	case "distributedInfo":
+		t.Member("rank", func() { t.file.SetRank(int(t.number())) })
 	case "baseTimeNanoseconds":
 		t.base = t.Int(trace.MaxTime)
 	case "host_name":
@@ -149,6 +156,7 @@ func (t *torchTrace) readEvent() {
 			t.Skip()
 		}
 	})
+	t.keepCollective(&e)
 	if complete && e.category > ignored {
 		if timed < 2 {
 			t.Failf("%s needs numbers for ts and dur", t.Path())
@@ -177,7 +185,7 @@ func (t *torchTrace) readArgument(key []byte, e *torchEvent) {
 	case "block":
 		e.block = t.triple()
 	default:
-		t.Skip()
+		t.readCollective(key)
 	}
 }
 

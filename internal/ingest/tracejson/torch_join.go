@@ -64,6 +64,7 @@ func (t *torchTrace) passKernels() {
 			orphans++
 		}
 		t.file.AddKernel(&d)
+		t.passCollective(&item.Value, &d)
 		t.Fail(t.file.Err())
 	}
 	t.Fail(launched.Err())

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/collective"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/steps"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
@@ -111,6 +112,10 @@ type GPU struct {
 	Blind           []string `json:"missing_for_phases"`
 	ShortestPhaseNs int64    `json:"shortest_phase_ns"`
 	Phases          []Phase  `json:"phases"`
+
+	// Communication is nil if the GPU ran no collective. Package job sets it, from the Collectives of all GPUs.
+	Communication *collective.Communication `json:"communication"`
+	Collectives   *collective.Log           `json:"-"`
 
 	Device *capture.Device `json:"-"`
 	// PIDs lists the processes that launched its kernels.

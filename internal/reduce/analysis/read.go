@@ -49,6 +49,7 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	seen := &observer{finder: steps.NewFinder(o.Step)}
 	defer seen.close()
 	request.Observe = seen.observe
+	collectives := logCollectives(&h, &request, o.Captures)
 	loaded, err := request.Load(ctx, &h)
 	if err != nil {
 		return nil, err
@@ -75,6 +76,9 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 		a.dispatches = imported
 	}
 	c := a.Result(in.Name, accounts)
+	for i, log := range collectives {
+		c.GPUs[i].Collectives = log
+	}
 	if err := cmp.Or(c.SetSteps(seen.finder.Log(), nil, o.Captures), seen.chosen.err()); err != nil {
 		return nil, err
 	}

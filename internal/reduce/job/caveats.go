@@ -57,7 +57,7 @@ func (r *Run) runCaveats() []Caveat {
 // placeOf returns the words that say which capture and which GPUs a finding is about, if any are needed.
 func (r *Run) placeOf(f *analysis.Finding) string {
 	var place []string
-	if len(r.Captures) > 1 {
+	if len(r.Captures) > 1 && f.Capture != "" {
 		place = append(place, f.Capture)
 	}
 	if len(r.GPUs) != len(r.Captures) && len(f.GPUs) > 0 && !f.NamesGPU {

@@ -62,6 +62,8 @@ type Run struct {
 	// EventNotes says how to read Kernels and Ranges.
 	EventNotes []string `json:"kernel_notes,omitempty"`
 
+	Ranks
+
 	// StepKinds groups Steps over GPUs, most time first.
 	StepKinds []*StepKind `json:"-"`
 	// Series describes the metrics and lone counters of all GPUs, in the order to show them in.

@@ -1,16 +1,18 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/collective"
 	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
-// Straggler is the GPU that the others wait for.
+// Straggler is a GPU that the others wait for.
 type Straggler struct {
 	Label    string   `json:"label"`
 	Capture  string   `json:"capture"`
@@ -18,6 +20,10 @@ type Straggler struct {
 	Rank     int      `json:"rank"`
 	GPU      int      `json:"gpu"`
 	Evidence []string `json:"evidence"`
+	// The rest is known only from matched collectives, and is as in a collective.Straggler.
+	DelayNs  *int64                        `json:"delay_ns"`
+	Cause    string                        `json:"cause,omitempty"`
+	ExcessNs map[collective.Activity]int64 `json:"excess,omitempty"`
 }
 
 // candidate is a GPU that took part in the run, and so may be the straggler.
@@ -36,11 +42,18 @@ type candidate struct {
 // tasks is how long each named piece of work took.
 type tasks map[string]analysis.Calls
 
+func (all tasks) ns() (sum float64) {
+	for _, t := range all {
+		sum += float64(t.Ns)
+	}
+	return sum
+}
+
 // newCandidates returns the GPUs that were at work.
 func newCandidates(all []*analysis.GPU) (gpus []*candidate) {
 	classes := map[string]string{}
 	for _, g := range all {
-		if !g.Working() {
+		if !g.Working() && !matched(g) {
 			continue
 		}
 		c := &candidate{GPU: g, computing: tasks{}, collectives: tasks{}}
@@ -91,12 +104,19 @@ type clue struct {
 	describe func(own, others float64) string
 }
 
+// The positions of some clues.
+const (
+	kernelClue     = 0
+	collectiveClue = 1
+	clockClue      = 4
+)
+
 // clues are in falling order of trust.
 var clues = []clue{
-	{relativeTimes(computingTasks), 1.1, false, func(own, others float64) string {
+	kernelClue: {relativeTimes(computingTasks), 1.1, false, func(own, others float64) string {
 		return fmt.Sprintf("its kernels take %.2f times as long as the same kernels on the other GPUs", own/others)
 	}},
-	{relativeTimes(collectiveTasks), 0.5, false, func(own, others float64) string {
+	collectiveClue: {relativeTimes(collectiveTasks), 0.7, false, func(own, others float64) string {
 		return fmt.Sprintf("it waits the least in collectives, which take %.2f times as long as on the others",
 			own/others)
 	}},
@@ -107,7 +127,7 @@ var clues = []clue{
 		return fmt.Sprintf("it is at work for %s, against %s on the others",
 			text.Duration(int64(own)), text.Duration(int64(others)))
 	}},
-	{ofSamples(clockShare), 0.85, true, func(own, others float64) string {
+	clockClue: {ofSamples(clockShare), 0.85, true, func(own, others float64) string {
 		return fmt.Sprintf("its shader clock at work is %s of its peak, against %s on the others",
 			text.Percent(own), text.Percent(others))
 	}},
@@ -189,59 +209,98 @@ func relativeTimes(of func(*candidate) tasks) func([]*candidate) []float64 {
 	}
 }
 
-// suspect returns the GPU that a clue points at, or -1.
-func (c *clue) suspect(gpus []*candidate) (worst int, evidence string) {
+// suspects returns the GPUs that a clue points at, and its words for each.
+func (c *clue) suspects(gpus []*candidate) map[*candidate]suspicion {
 	figures := c.measure(gpus)
-	worst = -1
-	for i, v := range figures {
-		if analysis.Value(v).Known() && (worst < 0 || (v > figures[worst]) == (c.from > 1)) {
-			worst = i
+	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(figures)), func(v float64) bool {
+		return !analysis.Value(v).Known()
+	})
+	found := map[*candidate]suspicion{}
+	for i, own := range figures {
+		at := slices.Index(sorted, own)
+		if at < 0 || len(sorted) < 2 {
+			continue
+		}
+		others := analysis.Median(slices.Concat(sorted[:at], sorted[at+1:]))
+		if ratio := own / others; others > 0 && (c.from > 1 && ratio >= c.from || c.from < 1 && ratio <= c.from) {
+			found[gpus[i]] = suspicion{math.Abs(ratio - 1), c.describe(own, others)}
 		}
 	}
-	if worst < 0 {
-		return -1, ""
-	}
-	own := figures[worst]
-	figures = slices.Delete(figures, worst, worst+1)
-	others := analysis.Median(slices.DeleteFunc(figures, func(v float64) bool { return !analysis.Value(v).Known() }))
-	if !(others > 0) {
-		return -1, ""
-	}
-	if ratio := own / others; c.from > 1 && ratio >= c.from || c.from < 1 && ratio <= c.from {
-		return worst, c.describe(own, others)
-	}
-	return -1, ""
+	return found
 }
 
-// findStraggler follows the most trusted clue that points at anything, and adds the others that agree.
+// suspicion is how far a clue sets a GPU apart from the others.
+type suspicion struct {
+	degree   float64
+	evidence string
+}
+
+// findStraggler names the GPUs that the others wait for. Where collectives were matched across GPUs, those decide.
+// Otherwise the most trusted clue that points at anything does. The other clues add evidence.
 func (r *Run) findStraggler() {
+	late := r.compareRanks()
+	r.Stragglers = []*Straggler{}
 	gpus := newCandidates(r.GPUs)
 	if len(gpus) < 2 {
 		return
 	}
 	setApart(gpus)
+	decided := slices.ContainsFunc(r.GPUs, matched)
 	for _, g := range gpus {
-		if g.apart {
+		if g.apart && !matched(g.GPU) {
 			r.leaveOut(g.GPU)
 		}
 	}
-	var found *Straggler
-	named := -1
-	timed := slices.ContainsFunc(clues[0].measure(gpus), func(v float64) bool { return !math.IsNaN(v) })
-	for _, c := range clues {
-		i, evidence := c.suspect(gpus)
-		if i >= 0 && found == nil && (!c.indirect || !timed) {
-			g := gpus[i]
-			named = i
-			found = &Straggler{
-				Label: g.Label, Capture: g.Capture.Name, Host: g.Capture.Host, Rank: g.Capture.Rank, GPU: g.Index,
+	suspects := make([]map[*candidate]suspicion, len(clues))
+	for i := range clues {
+		suspects[i] = clues[i].suspects(gpus)
+	}
+	degrees := map[*analysis.GPU]float64{}
+	for g, s := range late {
+		degrees[g] = float64(s.DelayNs)
+	}
+	if !decided {
+		degrees = followClues(gpus, suspects)
+	}
+	slices.SortStableFunc(gpus, func(a, b *candidate) int { return cmp.Compare(degrees[b.GPU], degrees[a.GPU]) })
+	for _, g := range gpus[:len(degrees)] {
+		s := &Straggler{
+			Label: g.Label, Capture: g.Capture.Name, Host: g.Capture.Host, Rank: g.Capture.Rank, GPU: g.Index,
+		}
+		if decided {
+			s.explain(g.GPU, late[g.GPU])
+		}
+		for i, found := range suspects {
+			// Matched collectives tell directly what the clues from waits and samples only suggest.
+			if clue, points := found[g]; points && (!decided || i == kernelClue || i == clockClue) {
+				s.Evidence = append(s.Evidence, clue.evidence)
 			}
 		}
-		if i >= 0 && i == named {
-			found.Evidence = append(found.Evidence, evidence)
+		r.Stragglers, r.Straggler = append(r.Stragglers, s), cmp.Or(r.Straggler, s)
+	}
+}
+
+// followClues returns the degree of each GPU that the most trusted clue points at. Where GPUs run collectives,
+// it passes over one that waits in them about as long as the others do, since that delays nobody.
+func followClues(gpus []*candidate, suspects []map[*candidate]suspicion) map[*analysis.GPU]float64 {
+	timed := slices.ContainsFunc(clues[kernelClue].measure(gpus), func(v float64) bool { return !math.IsNaN(v) })
+	waits, harmless := clues[collectiveClue].measure(gpus), map[*candidate]bool{}
+	usual := analysis.Median(slices.DeleteFunc(slices.Clone(waits), math.IsNaN))
+	for i, g := range gpus {
+		if waitNs := g.collectives.ns(); !math.IsNaN(waits[i]) {
+			savedNs := waitNs * (usual/waits[i] - 1)
+			harmless[g] = savedNs < collective.DelayFrom*(waitNs+g.computing.ns())
 		}
 	}
-	r.Straggler = found
+	degrees := map[*analysis.GPU]float64{}
+	for i := 0; i < len(clues) && len(degrees) == 0; i++ {
+		for g, s := range suspects[i] {
+			if (!clues[i].indirect || !timed) && !harmless[g] {
+				degrees[g.GPU] = s.degree
+			}
+		}
+	}
+	return degrees
 }
 
 // leaveOut says that a GPU's samples are not compared with the others'.

@@ -4,10 +4,11 @@
 // long. Demangle recovers the declaration. ShortName cuts that down to a label: it drops the argument
 // lists, and where the kernel is a generic wrapper such as PyTorch's elementwise kernel, it names the
 // operation inside. ClassOf guesses the kind of work from words in the name. All three depend on
-// the name alone.
+// the name alone. ShortNames adds to the labels of a list of kernels whatever tells them apart.
 package symbol
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -38,4 +39,25 @@ func Demangle(name string) (plain string) {
 		return name
 	}
 	return plain
+}
+
+// outerName returns the function, with its namespaces, of a C++ symbol that cannot be demangled, as when a tool has
+// cut it short. It returns "" for any other name.
+func outerName(symbol string) string {
+	rest, mangled := strings.CutPrefix(symbol, "_Z")
+	rest, nested := strings.CutPrefix(rest, "N")
+	var parts []string
+	for mangled && (nested || parts == nil) {
+		rest = strings.TrimPrefix(rest, "L") // which marks internal linkage
+		after := strings.TrimLeft(rest, "0123456789")
+		length, err := strconv.Atoi(rest[:len(rest)-len(after)])
+		if err != nil || length == 0 || length > len(after) {
+			break
+		}
+		if !strings.HasPrefix(after, "_GLOBAL__N") { // which is an anonymous namespace
+			parts = append(parts, after[:length])
+		}
+		rest = after[length:]
+	}
+	return strings.Join(parts, "::")
 }

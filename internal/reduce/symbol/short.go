@@ -1,7 +1,6 @@
 package symbol
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -9,7 +8,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
-// maxShortName is the most characters of a short name, not counting the number that ShortNames may add.
+// maxShortName is the most characters of a short name, not counting the words that ShortNames may add.
 const maxShortName = 48
 
 var (
@@ -43,33 +42,14 @@ func ShortName(name string) string {
 	return text.CutMiddle(function, maxShortName)
 }
 
-// ShortNames returns the short name of each kernel. Where those of different kernels are the same,
-// the second and later ones are numbered.
-func ShortNames(names []string) []string {
-	shorts := make([]string, len(names))
-	given := map[string]string{}
-	uses := map[string]int{}
-	for i, name := range names {
-		if _, known := given[name]; !known {
-			base := ShortName(name)
-			short := base
-			for uses[short] > 0 {
-				uses[base]++
-				short = fmt.Sprintf("%s #%d", base, uses[base])
-			}
-			uses[short]++
-			given[name] = short
-		}
-		shorts[i] = given[name]
-	}
-	return shorts
-}
-
 // splitName returns a kernel's function without its arguments and, if that is a wrapper, its operation.
 func splitName(name string) (function, operation string) {
 	plain := Demangle(capture.TrimSymbol(name))
 	if m := tensile.FindStringSubmatch(plain); m != nil {
 		return m[1] + " " + m[2], ""
+	}
+	if function := outerName(plain); function != "" {
+		return function, ""
 	}
 	plain = noise.ReplaceAllString(plain, "")
 	function = withoutBrackets(plain)

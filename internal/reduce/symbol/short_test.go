@@ -32,6 +32,11 @@ func TestShortNamesAndClasses(t *testing.T) {
 		{"triton_poi_fused_addmm_gelu_17", "triton_poi_fused_addmm_gelu_17", "elementwise"},
 		{"igemm_fwd_gtcx3", "igemm_fwd_gtcx3", "convolution"},
 		{"reshape_and_cache_flash", "reshape_and_cache_flash", "copy"},
+		{"void mori::moe::EpCombineIntraNodeKernel<float>(int)", "mori::moe::EpCombineIntraNodeKernel", "collective"},
+		{"void deep_ep::intranode::combine<float, 8>(int)", "deep_ep::intranode::combine", "collective"},
+		{"deep_ep::layout::get_dispatch_layout<256>(int)", "deep_ep::layout::get_dispatch_layout", "other"},
+		{"triton_poi_fused_all_reduce_3", "triton_poi_fused_all_reduce_3", "elementwise"},
+		{"_ZN5aiter12_GLOBAL__N_19topk_rowsIDF16bLi6", "aiter::topk_rows", "reduction"},
 		{"(other)", "(other)", "other"},
 	} {
 		if short, class := ShortName(c.name), ClassOf(c.name); short != c.short || class != c.class {
@@ -40,9 +45,12 @@ func TestShortNamesAndClasses(t *testing.T) {
 	}
 }
 
-func TestOnlyDifferentKernelsAreNumbered(t *testing.T) {
-	got := ShortNames([]string{"f<1>()", "f #2", "f<2>()", "f<1>()", "g", "f<3>()"})
-	if want := []string{"f", "f #2", "f #3", "f", "g", "f #4"}; !slices.Equal(got, want) {
+func TestNamesakesAreToldApartByWhatDiffers(t *testing.T) {
+	got := ShortNames([]string{
+		"f<1, float>()", "f<2, c10::Half>()", "f<1, float>()", "g", "f<3, float>()", "h(int)", "h #2", "h(int*)",
+	})
+	want := []string{"f [float 1]", "f [fp16]", "f [float 1]", "g", "f [float 3]", "h", "h #2", "h #3"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -89,6 +97,18 @@ func TestRealNames(t *testing.T) {
 	distinct := func(all []string) int { return len(slices.Compact(slices.Sorted(slices.Values(all)))) }
 	if got, want := distinct(ShortNames(names)), distinct(names); got != want {
 		t.Errorf("%d names give %d labels", want, got)
+	}
+	others := 0
+	for i, short := range ShortNames(names) {
+		if strings.Contains(short, " #") {
+			t.Errorf("only a number tells %s from another kernel", short)
+		}
+		if ClassOf(names[i]) == ClassOther {
+			others++
+		}
+	}
+	if 10*others >= len(names) {
+		t.Errorf("%d of %d names have no class", others, len(names))
 	}
 }
 

@@ -108,12 +108,10 @@ func answer(r *Report, room room) []Section {
 
 // acrossGPUs is what a brief report says of ranks. It may take up to 8 lines.
 func acrossGPUs(r *Report) []Section {
-	if len(r.GPUs) < 2 {
+	if !hasRanks(r) {
 		return nil
 	}
-	s := stragglerSection(r)
-	s.Items = s.Items[:min(len(s.Items), 3)]
-	return []Section{s}
+	return []Section{ranksSection(r)}
 }
 
 // timeSection says how the GPUs spent their time, as the counters alone show it.

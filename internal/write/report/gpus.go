@@ -70,30 +70,6 @@ func gpuSection(r *Report, most int) Section {
 	return s
 }
 
-func stragglerSection(r *Report) Section {
-	if s := r.Straggler; s != nil {
-		title := "The straggler is " + s.Label
-		if len(r.Captures) > 1 {
-			title += fmt.Sprintf(": rank %d on %s, in %s", s.Rank, term.Shorten(s.Host, 60), s.Capture)
-		}
-		return Section{Title: title, Items: s.Evidence}
-	}
-	working := 0
-	for _, g := range r.GPUs {
-		if g.Working() {
-			working++
-		}
-	}
-	if working < 2 {
-		return Section{Title: "No straggler: fewer than two GPUs were at work."}
-	}
-	if len(r.Uncompared) > 0 {
-		return Section{Title: "No straggler was found, but some GPUs were not sampled alike, and were left out."}
-	}
-	title := fmt.Sprintf("No straggler: none of the %d GPUs at work is clearly slower than the others.", working)
-	return Section{Title: title}
-}
-
 // spreadSection gives each metric over all GPUs, and those at its ends.
 func spreadSection(r *Report) Section {
 	t := Table{

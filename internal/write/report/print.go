@@ -152,9 +152,13 @@ func leadingSteps(r *Report) []Section {
 
 // Overview makes the comparisons between GPUs, within each, and with a baseline.
 func Overview(r *Report) (all []Section) {
-	if len(r.GPUs) > 1 {
-		all = append(all, stragglerSection(r), gpuSection(r, maxGPURows))
+	if hasRanks(r) {
+		all = append(all, ranksSection(r))
 	}
+	if len(r.GPUs) > 1 {
+		all = append(all, gpuSection(r, maxGPURows))
+	}
+	all = append(all, rankTables(r)...)
 	all = append(all, imbalanceSection(r, mostImbalances)...)
 	if r.Baseline != nil {
 		all = append(all, baselineSection(r))
