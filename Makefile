@@ -3,7 +3,7 @@ export CGO_ENABLED ?= 0
 FUZZTIME ?= 10s
 FUZZED ?= .
 
-.PHONY: build test race lint commits golden bench fuzz
+.PHONY: build test race lint commits golden kernels bench fuzz
 
 build:
 	go build -o rocspm .
@@ -25,6 +25,10 @@ commits:
 # Rewrites the golden files. Read the diff before you commit it.
 golden:
 	go test ./cmd -run TestGolden -update
+
+# Compiles the kernels of 'rocspm doctor --verify' again. ROCSPM_TEST_LLVM names the compiler, as in .ci/run.
+kernels:
+	.ci/kernels
 
 # Runs the benchmarks. CASES chooses among them, as in: make bench CASES="convert report"
 bench:

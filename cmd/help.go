@@ -18,7 +18,7 @@ var common = map[string]string{
 	"convert": "output detail every force",
 	"report":  "output format full baseline kernel range force",
 	"view":    "listen no-browser baseline metric",
-	"doctor":  "self-test output force replay format",
+	"doctor":  "verify self-test output force replay format",
 	"latency": "iterations timeout format",
 	"devices": "format",
 	"top":     "pid refresh duration device",

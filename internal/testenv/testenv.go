@@ -91,6 +91,12 @@ func ROCm(t testing.TB) string {
 	return prefix(t, "ROCSPM_TEST_ROCM", "lib/libhsa-runtime64.so.1", "rocr-runtime and hip-runtime-amd 6.3.3")
 }
 
+// LLVM returns the prefix with the compiler for GPU kernels, and its tools, in its bin folder.
+func LLVM(t testing.TB) string {
+	t.Helper()
+	return prefix(t, "ROCSPM_TEST_LLVM", "bin/clang-20", "conda-forge's clang-20, lld and llvm-tools-20 20.1.8")
+}
+
 // AsPID1 returns the start of a command line that runs the rest as the first process of a new PID
 // namespace, as a container does. That process is the only child of the one that is started.
 func AsPID1(t testing.TB) []string {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/gpu/kfd"
@@ -31,12 +33,53 @@ type manifest struct {
 	Evidence      *Evidence         `json:"evidence"`
 }
 
-// WriteBundle writes a self-test as a zip file that is safe to publish.
-func WriteBundle(w io.Writer, e *Evidence, machine []Finding) error {
-	m := manifest{Version: capture.Version(), Machine: map[string]Status{}, Evidence: e}
-	var err error
-	if m.Findings, m.Simulated, err = Judge(e); err != nil {
-		return err
+// anonymize takes from a header all that names the host, the GPU or a path.
+func anonymize(h *capture.Header) {
+	h.CommandLine, h.Application, h.Host, h.BootID = nil, nil, "", ""
+	for i := range h.Devices {
+		h.Devices[i].UUID, h.Devices[i].PCI = "", ""
+	}
+}
+
+var pathOrValue = regexp.MustCompile(`="[^"]*"|[^\s("']*/[^\s)"',;]*`)
+
+// withoutPaths takes the paths, except those of devices, and the values of variables out of a message.
+func withoutPaths(message string) string {
+	return pathOrValue.ReplaceAllStringFunc(message, func(found string) string {
+		switch {
+		case strings.HasPrefix(found, "/dev/kfd"), strings.HasPrefix(found, "/dev/dri/"):
+			return found
+		case found[0] == '=':
+			return "=..."
+		}
+		return "PATH"
+	})
+}
+
+// member is a file in a bundle.
+type member struct {
+	name string
+	data *[]byte
+}
+
+// captures returns the members that hold samples.
+func (e *Evidence) captures() []member {
+	members := []member{{samplesName, &e.Capture}}
+	if e.Verification != nil {
+		for i := range e.Verification.Passes {
+			if p := &e.Verification.Passes[i]; p.Recorded {
+				members = append(members, member{p.Name + ".spm", &p.Capture})
+			}
+		}
+	}
+	return members
+}
+
+// WriteBundle writes some evidence, and what Judge has made of it, as a zip file that is safe to publish.
+func WriteBundle(w io.Writer, e *Evidence, judged *Diagnosis, machine []Finding) error {
+	m := manifest{
+		Version: capture.Version(), Simulated: judged.Simulated, Machine: map[string]Status{},
+		Findings: judged.Findings, Evidence: e,
 	}
 	if !m.Simulated {
 		m.DriverVersion, _ = kfd.DriverVersion()
@@ -48,18 +91,15 @@ func WriteBundle(w io.Writer, e *Evidence, machine []Finding) error {
 	if err != nil {
 		return err
 	}
-	packets := e.Packets
+	packets := []byte(e.Packets)
 	if m.Simulated {
-		packets = "Sent to a simulated GPU.\n" + packets
+		packets = []byte("Sent to a simulated GPU.\n" + e.Packets)
 	}
 	archive := zip.NewWriter(w)
-	for _, member := range []struct {
-		name string
-		data []byte
-	}{{findingsName, findings}, {packetsName, []byte(packets)}, {samplesName, e.Capture}} {
+	for _, member := range append([]member{{findingsName, &findings}, {packetsName, &packets}}, e.captures()...) {
 		file, err := archive.Create(member.name)
 		if err == nil {
-			_, err = file.Write(member.data)
+			_, err = file.Write(*member.data)
 		}
 		if err != nil {
 			return err
@@ -72,7 +112,7 @@ func WriteBundle(w io.Writer, e *Evidence, machine []Finding) error {
 func ReadBundle(path string) (*Evidence, error) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a bundle of 'rocspm doctor --self-test': %w", path, err)
+		return nil, fmt.Errorf("%s is not a bundle of 'rocspm doctor': %w", path, err)
 	}
 	defer archive.Close()
 	m := manifest{Evidence: &Evidence{}}
@@ -81,11 +121,16 @@ func ReadBundle(path string) (*Evidence, error) {
 	if err == nil {
 		err = json.Unmarshal(findings, &m)
 	}
-	if err == nil {
-		evidence.Capture, err = readMember(&archive.Reader, samplesName)
+	if v := evidence.Verification; err == nil && v != nil && len(v.Passes) > len(passes) {
+		err = fmt.Errorf("it has %d passes, and a verification has %d at most", len(v.Passes), len(passes))
+	}
+	for _, member := range evidence.captures() {
+		if err == nil {
+			*member.data, err = readMember(&archive.Reader, member.name)
+		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the bundle %s is damaged: %w; take the self-test again", path, err)
+		return nil, fmt.Errorf("the bundle %s is damaged: %w; make it again", path, err)
 	}
 	return evidence, nil
 }

@@ -35,6 +35,8 @@ type Finding struct {
 	Detail string `json:"detail"`
 	// FoundIn says where the search for AMD's runtime found it. Only that check sets it.
 	FoundIn string `json:"found_in,omitempty"`
+	// Comparison is set by the checks that have a known answer.
+	*Comparison
 }
 
 func newFinding(check string, status Status, format string, args ...any) Finding {

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
-	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/driver/app"
 )
@@ -21,7 +17,9 @@ import (
 type Options struct {
 	Machine  host.Options
 	SelfTest bool
-	// Bundle is the file for the self-test's evidence. If it is empty, a new name is chosen.
+	// Verify runs the self-test, and then kernels of known work.
+	Verify bool
+	// Bundle is the file for the evidence. If it is empty, a new name is chosen.
 	Bundle string
 	// Force allows an existing bundle to be replaced.
 	Force bool
@@ -34,6 +32,8 @@ type Diagnosis struct {
 	Simulated bool      `json:"simulated"`
 	Findings  []Finding `json:"findings"`
 	Bundle    string    `json:"bundle,omitempty"`
+	// PlumbingOnly says that a verification's kernels were executed by no GPU, so that it proves nothing about one.
+	PlumbingOnly bool `json:"plumbing_only,omitempty"`
 }
 
 // Diagnose runs the checks that the options ask for. With an error, it still returns the findings so far.
@@ -44,34 +44,37 @@ func Diagnose(ctx context.Context, o Options) (*Diagnosis, error) {
 		if err != nil {
 			return d, err
 		}
-		return d, d.judge(evidence)
+		judged, err := Judge(evidence)
+		if err != nil {
+			return d, fmt.Errorf("the bundle %s is damaged: %w; make it again", o.Replay, err)
+		}
+		return judged, nil
+	}
+	name, gather := "self-test", SelfTest
+	if o.Verify {
+		name, gather = "verification", newVerifier(o.Machine).run // before Examine makes a queue of our own
 	}
 	d.Findings = Examine(o.Machine)
-	if !o.SelfTest {
+	if !o.SelfTest && !o.Verify {
 		return d, nil
 	}
 	today := time.Now().Format(time.DateOnly)
-	o.Bundle = cmp.Or(o.Bundle, fmt.Sprintf("rocspm-self-test-%s-%d.zip", today, os.Getpid()))
-	evidence, err := runSelfTest(ctx, o, d.Findings)
+	o.Bundle = cmp.Or(o.Bundle, fmt.Sprintf("rocspm-%s-%s-%d.zip", name, today, os.Getpid()))
+	judged, err := testGPU(ctx, o, gather, d.Findings)
 	if err != nil {
-		return d, err
+		return d, fmt.Errorf("no %s: %w", name, err)
 	}
-	d.Bundle = o.Bundle
-	return d, d.judge(evidence)
+	judged.Findings, judged.Bundle = append(d.Findings, judged.Findings...), o.Bundle
+	return judged, nil
 }
 
-func (d *Diagnosis) judge(evidence *Evidence) error {
-	findings, simulated, err := Judge(evidence)
-	d.Findings = append(d.Findings, findings...)
-	d.Simulated = simulated
-	return err
-}
-
-// runSelfTest runs the self-test, and writes its bundle.
-func runSelfTest(ctx context.Context, o Options, findings []Finding) (*Evidence, error) {
+// testGPU gathers evidence on one GPU, judges it, and writes its bundle.
+func testGPU(
+	ctx context.Context, o Options, gather func(context.Context, host.GPU) (*Evidence, error), machine []Finding,
+) (*Diagnosis, error) {
 	gpu, err := o.Machine.One()
 	if err != nil {
-		return nil, fmt.Errorf("no self-test: %w", err)
+		return nil, err
 	}
 	ctx, stop, err := app.HoldingGPU(ctx)
 	if err != nil {
@@ -82,46 +85,22 @@ func runSelfTest(ctx context.Context, o Options, findings []Finding) (*Evidence,
 	if err != nil {
 		return nil, err
 	}
-	evidence, err := SelfTest(ctx, gpu)
+	var judged *Diagnosis
+	evidence, err := gather(ctx, gpu)
 	if err == nil {
-		err = WriteBundle(file, evidence, findings)
+		judged, err = Judge(evidence)
+	}
+	if err == nil {
+		err = WriteBundle(file, evidence, judged, machine)
 	}
 	if err != nil {
 		file.Abort()
-		return nil, fmt.Errorf("no self-test: %w", err)
+		return nil, err
 	}
-	return evidence, file.Close()
+	return judged, file.Close()
 }
 
 // Failed reports whether any check has failed.
 func (d *Diagnosis) Failed() bool {
 	return slices.ContainsFunc(d.Findings, func(f Finding) bool { return f.Status == Fail })
-}
-
-// Print writes a table.
-func (d *Diagnosis) Print(w io.Writer) error {
-	if d.Simulated {
-		fmt.Fprint(w, "Simulated: these findings say nothing about any hardware.\n\n")
-	}
-	var rows [][]string
-	for _, f := range d.Findings {
-		if f.FoundIn != "" {
-			f.Detail += ", found in " + f.FoundIn
-		}
-		width := 66
-		for word := range strings.FieldsSeq(f.Detail) {
-			width = max(width, len(word)) // a path must stay whole
-		}
-		check, status := f.Check, string(f.Status)
-		for _, line := range term.Wrap(f.Detail, width) {
-			rows = append(rows, []string{check, status, line})
-			check, status = "", ""
-		}
-	}
-	err := term.Table(w, []string{"CHECK", "RESULT", "DETAIL"}, rows)
-	if err == nil && d.Bundle != "" {
-		_, err = fmt.Fprintf(w, "\nWrote %s: findings, packets and raw samples, for a bug report.\n",
-			text.Line(d.Bundle))
-	}
-	return err
 }

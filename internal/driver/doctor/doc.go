@@ -8,6 +8,12 @@
 // evidence as a zip file, so that it can be attached to a bug report and judged again on a machine without a
 // GPU.
 //
+// A verification goes on from the self-test to the kernels of package known, whose work is known exactly. It
+// takes a few passes, each with counters of its own (verify.go). In each, package record records a child that
+// launches the kernels (kernels.go), and the capture gets the analysis that report gives it (verify_observe.go).
+// Each known answer is then compared with rocspm's figure (verify_answers.go), and the outcome is weighed against
+// any sign of other work on the GPU (verify_judge.go).
+//
 // MeasureLatency times round trips between the CPU and a GPU's command processor, which also bounds the offset
 // between their clocks.
 package doctor

@@ -12,19 +12,35 @@ const (
 	adviceLoad   = "run the self-test again while a workload keeps the whole GPU busy"
 )
 
-// Judge returns the findings of a self-test, and reports whether its samples are simulated.
-func Judge(e *Evidence) (findings []Finding, simulated bool, err error) {
+// The checks of the self-test that need a busy GPU, and the one that needs an idle one.
+const (
+	highHalvesCheck = "SQ high halves"
+	harvestedCheck  = "harvested instances"
+	idleCheck       = "gpu_busy"
+)
+
+// Judge returns what some evidence shows. It depends on nothing else, so a bundle gives the same on any machine.
+func Judge(e *Evidence) (*Diagnosis, error) {
 	o, err := observe(e.Capture)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
+	d := &Diagnosis{Simulated: o.simulated, Findings: o.judge(e)}
+	if e.Verification != nil {
+		err = d.verify(e)
+	}
+	return d, err
+}
+
+// judge returns the findings of a self-test.
+func (o *observations) judge(e *Evidence) []Finding {
 	recording := newFinding("recording", OK, "start, swaps, stop, drain and release all worked")
 	if e.Failure != "" {
 		recording = newFinding("recording", Fail, "%s", e.Failure)
 	}
-	findings = []Finding{recording, o.checkStreaming()}
+	findings := []Finding{recording, o.checkStreaming()}
 	if o.samples() == 0 {
-		return findings, o.simulated, nil
+		return findings
 	}
 	clock := o.checkClock()
 	tail := newFinding("drained tail", Unsettled,
@@ -38,7 +54,7 @@ func Judge(e *Evidence) (findings []Finding, simulated bool, err error) {
 	if e.Locked && o.waveless > o.samples()/2 {
 		findings = append(findings, o.checkIdle())
 	}
-	return findings, o.simulated, nil
+	return findings
 }
 
 func (o *observations) samples() (n int) {
@@ -93,7 +109,7 @@ func (o *observations) checkInterval(locked bool) Finding {
 
 // checkHighHalves checks that the upper 16 bits of SQ counters hold possible values.
 func (o *observations) checkHighHalves() Finding {
-	const check = "SQ high halves"
+	const check = highHalvesCheck
 	switch {
 	case o.badHigh > 0:
 		return newFinding(check, Fail, "%d are more than the hardware could have counted; "+
@@ -106,7 +122,7 @@ func (o *observations) checkHighHalves() Finding {
 
 // checkIdle checks that gpu_busy is low while no wave runs.
 func (o *observations) checkIdle() Finding {
-	const check = "gpu_busy"
+	const check = idleCheck
 	if o.busyWaveless > o.waveless/2 {
 		return newFinding(check, Warn, "it is high in %d of %d samples without waves, so it may not show idle time: "+
 			"read occupancy instead; %s", o.busyWaveless, o.waveless, adviceReport)
@@ -117,7 +133,7 @@ func (o *observations) checkIdle() Finding {
 // checkHarvested checks that harvested CUs, which are disabled at the factory, read zero, and that every
 // working CU is among the present instances that rocspm records.
 func (o *observations) checkHarvested(present int) Finding {
-	const check = "harvested instances"
+	const check = harvestedCheck
 	counting, positions := 0, 0
 	for _, x := range o.xccs {
 		counting += len(x.counting)

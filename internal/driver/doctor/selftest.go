@@ -42,6 +42,8 @@ type Evidence struct {
 	Instances int `json:"cu_instances"`
 	// Failure is the error of the recording itself, if it had one.
 	Failure string `json:"failure,omitempty"`
+	// Verification is what --verify adds to the self-test. It is nil for a self-test alone.
+	Verification *Verification `json:"verification,omitempty"`
 }
 
 // timedDevice reads the GPU's clock just before it submits each packet. The last packet is the stop, so the
@@ -75,9 +77,9 @@ func SelfTest(ctx context.Context, gpu host.GPU) (*Evidence, error) {
 	}
 	defer device.Close()
 
-	header, anonymous := feed.Header(), gpu.GPU
-	header.CommandLine, header.Host, header.BootID, anonymous.UUID, anonymous.PCI = nil, "", "", "", ""
-	describer := feed.AddDevice(header, anonymous, device.TickHz(), layout)
+	header := feed.Header()
+	describer := feed.AddDevice(header, gpu.GPU, device.TickHz(), layout)
+	anonymize(header)
 	var file bytes.Buffer
 	writer, err := capture.NewWriter(&file, header, capture.WriterOptions{Raw: true})
 	if err != nil {
@@ -93,7 +95,7 @@ func SelfTest(ctx context.Context, gpu host.GPU) (*Evidence, error) {
 	defer recording.Close() // after a panic, before the device is closed
 	e := &Evidence{
 		Locked:  recording.Unlocked() == nil,
-		Packets: fmt.Sprintf("start:\n%v\nstop:\n%v", layout.Start(), layout.Stop()),
+		Packets: disassemble(layout),
 	}
 	block, _ := gpu.Product.Block("TA")
 	e.Instances = block.Instances
@@ -101,13 +103,17 @@ func SelfTest(ctx context.Context, gpu host.GPU) (*Evidence, error) {
 		time.Sleep(testLength)
 	}
 	if err := recording.Close(); err != nil {
-		e.Failure = err.Error()
+		e.Failure = withoutPaths(err.Error())
 	}
 	e.StopTicks = timed.submitted.Load()
 	end := &capture.End{Ns: sys.BootNs(), Complete: e.Failure == ""}
 	err = errors.Join(writer.Write(end), writer.Close(), context.Cause(ctx))
 	e.Capture = file.Bytes()
 	return e, err
+}
+
+func disassemble(layout *aqlprofile.Layout) string {
+	return fmt.Sprintf("start:\n%v\nstop:\n%v", layout.Start(), layout.Stop())
 }
 
 // testLayout plans the self-test's counters. It uses the longest interval, and samples every CU position that

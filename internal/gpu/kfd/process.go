@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -55,4 +56,28 @@ func QueueGPUs(maps string) (ids []uint32) {
 		}
 	}
 	return ids
+}
+
+// Users returns how many processes have a queue on the GPU, in any container. It is -1 if the driver does not tell.
+func (g GPU) Users() int {
+	root := filepath.Join(sysfs(), "class/kfd/kfd/proc")
+	processes, err := os.ReadDir(root)
+	if err != nil {
+		return -1
+	}
+	users := 0
+	for _, process := range processes {
+		dir := filepath.Join(root, process.Name(), "queues")
+		queues, err := os.ReadDir(dir)
+		if errors.Is(err, fs.ErrPermission) {
+			return -1
+		}
+		if slices.ContainsFunc(queues, func(queue fs.DirEntry) bool {
+			id, _ := os.ReadFile(filepath.Join(dir, queue.Name(), "gpuid"))
+			return strings.TrimSpace(string(id)) == strconv.Itoa(int(g.ID))
+		}) {
+			users++
+		}
+	}
+	return users
 }

@@ -135,3 +135,12 @@ func FuzzProperties(f *testing.F) {
 		}
 	})
 }
+
+func TestUsersAreThoseWithAQueueOnTheGPU(t *testing.T) {
+	for want, c := range map[int]mockkfd.Config{0: {}, 3: {OtherUsers: 3}, -1: {Minimal: true}} {
+		t.Setenv("ROCSPM_SYSFS", mockkfd.Sysfs(t, c))
+		if got := (GPU{ID: mockkfd.FirstGPUID}).Users(); got != want {
+			t.Errorf("%d users, want %d", got, want)
+		}
+	}
+}

@@ -28,7 +28,7 @@ type Config struct {
 	// ROCm7 runs programs on ROCm 7.2, not 6.3.3.
 	ROCm7 bool
 	GPUs  []Model
-	// Minimal leaves the driver version, PCI address, unique id and clock rate out of sysfs.
+	// Minimal leaves the driver version, PCI address, unique id, clock rate and list of processes out of sysfs.
 	Minimal bool
 
 	// MainlineRequest gives interface 1.23, which has the profiler ioctl at its new number.
@@ -55,6 +55,13 @@ type Config struct {
 
 	// KernelTime is how long each kernel takes.
 	KernelTime time.Duration
+	// KnownKernels checks the form of each dispatch of a rocm.Launcher, and that the GPU may
+	// reach its code, its arguments and the memory that those name. The kernels must be those of package known.
+	KnownKernels bool
+	// HangKernel is the number of such a dispatch that never ends, counting from 1 in each queue.
+	HangKernel int
+	// OtherUsers is how many other processes the driver lists as having a queue on the first GPU.
+	OtherUsers int
 
 	// SlowClocks makes a reading of the clocks take 4 us, and every eighth 300 us.
 	SlowClocks bool
@@ -132,6 +139,7 @@ func (c Config) settings() []string {
 		"MAINLINE_REQUEST": c.MainlineRequest, "MAINLINE_LAYOUT": c.MainlineLayout, "NO_PROFILER": c.NoProfiler,
 		"NO_SPM": c.NoSPM, "REFUSE_LOCK": c.RefuseLock, "HANG_STOP": c.HangStop,
 		"SLOW_CLOCKS": c.SlowClocks, "LOG_KERNELS": c.LogKernels, "NO_LOSS": c.NoLoss,
+		"KNOWN_KERNELS": c.KnownKernels,
 	} {
 		if on {
 			env = append(env, "MOCKKFD_"+name+"=1")
@@ -139,7 +147,7 @@ func (c Config) settings() []string {
 	}
 	for name, n := range map[string]int{
 		"OPEN_ERRNO": int(c.OpenError), "BUSY_LOCKS": c.BusyLocks, "BUSY_ACQUIRES": c.BusyAcquires,
-		"FAIL_SWAP": c.FailSwap, "KERNEL_NS": int(c.KernelTime),
+		"FAIL_SWAP": c.FailSwap, "KERNEL_NS": int(c.KernelTime), "HANG_KERNEL": c.HangKernel,
 	} {
 		env = append(env, fmt.Sprintf("MOCKKFD_%s=%d", name, n))
 	}

@@ -23,6 +23,7 @@ var (
 	MI300XVF  = Model{90402, 0x74b5, 8, 4, 304, 1}
 	MI325X    = Model{90402, 0x74a5, 8, 4, 304, 1}
 	MI355X    = Model{90500, 0x75a3, 8, 4, 256, 1} // newer than the runtime that the tests use
+	MI355XCPX = Model{90500, 0x75a3, 1, 4, 32, 8}
 	MI355XVF  = Model{90500, 0x75b3, 8, 4, 256, 1}
 )
 
@@ -65,6 +66,10 @@ func Sysfs(t testing.TB, c Config) string {
 	}
 	if !c.Minimal {
 		files["module/amdgpu/version"] = "6.19.14.31400000\n"
+		files["class/kfd/kfd/proc/999999/queues/0/gpuid"] = "1" // It uses a GPU that the container withholds.
+	}
+	for i := range c.OtherUsers {
+		files[fmt.Sprintf("class/kfd/kfd/proc/%d/queues/0/gpuid", 1000000+i)] = fmt.Sprint(FirstGPUID)
 	}
 	for i, n := range nodes {
 		dir := fmt.Sprintf("%snodes/%d/", topology, i+1)

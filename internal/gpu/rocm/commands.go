@@ -34,14 +34,16 @@ type commands struct {
 	memory [][]byte
 	// overdue holds the signals of packets that timed out. Those packets may yet run, so the signals stay allocated.
 	overdue []hsaSignal
+	// releases free whatever else the packets use. They are called last to first, once the queue is gone.
+	releases []func() error
 }
 
-func (c *commands) open(rt *hsaRuntime, agent hsaAgent) (err error) {
+func (c *commands) open(rt *hsaRuntime, agent hsaAgent, slots uintptr) (err error) {
 	c.rt, c.agent = rt, agent
 	if c.pool, err = rt.KernargPool(); err != nil {
 		return err
 	}
-	if c.queue, err = rt.NewQueue(agent); err != nil {
+	if c.queue, err = rt.NewQueue(agent, slots); err != nil {
 		return fmt.Errorf("cannot make a queue on the GPU (%w); see dmesg for what amdgpu says", err)
 	}
 	return nil
@@ -61,17 +63,29 @@ func (c *commands) alloc(size int) ([]byte, uint64, error) {
 	return memory, uint64(uintptr(unsafe.Pointer(&memory[0]))), nil
 }
 
-// submit queues a packet and waits for it. It gives each packet a signal of its own,
-// so that a late one cannot pass for the next.
+// submit queues a packet behind two barriers, as AMD does for the packet that starts SPM, and waits for it.
 func (c *commands) submit(packet aqlPacket, timeout time.Duration) error {
+	binary.LittleEndian.PutUint16(packet[:], headerVendor)
+	barrier := barrierPacket(0)
+	return c.run(timeout, barrier, barrier, packet)
+}
+
+// barrierPacket waits for the packets before it, and has the given fences.
+func barrierPacket(fences uint16) (packet aqlPacket) {
+	binary.LittleEndian.PutUint16(packet[:], headerBarrierAnd|fences)
+	return packet
+}
+
+// run queues packets and waits for the last. It gives that a signal of its own,
+// so that a late one cannot pass for the next.
+func (c *commands) run(timeout time.Duration, packets ...aqlPacket) error {
 	deadline := time.Now().Add(timeout)
 	signal, err := c.rt.NewSignal()
 	if err != nil {
 		return err
 	}
-	binary.LittleEndian.PutUint16(packet[:], headerVendor)
-	binary.LittleEndian.PutUint64(packet[signalOffset:], uint64(signal))
-	for !c.push(packet) {
+	binary.LittleEndian.PutUint64(packets[len(packets)-1][signalOffset:], uint64(signal))
+	for !c.push(packets) {
 		if time.Now().After(deadline) {
 			return errors.Join(timeoutError{"made no room in its queue", timeout}, c.rt.DestroySignal(signal))
 		}
@@ -86,13 +100,10 @@ func (c *commands) submit(packet aqlPacket, timeout time.Duration) error {
 	return c.rt.DestroySignal(signal)
 }
 
-// push queues a packet behind two barriers, as AMD does for the packet that starts SPM.
-func (c *commands) push(packet aqlPacket) bool {
-	var barrier aqlPacket
-	binary.LittleEndian.PutUint16(barrier[:], headerBarrierAnd)
+func (c *commands) push(packets []aqlPacket) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.queue.Push(barrier, barrier, packet)
+	return c.queue.Push(packets...)
 }
 
 // close frees the queue and its memory, unless a packet is unfinished. It must not overlap other calls.
@@ -121,6 +132,9 @@ func (c *commands) free() error {
 	var errs []error
 	for _, signal := range c.overdue {
 		errs = append(errs, c.rt.DestroySignal(signal))
+	}
+	for _, release := range slices.Backward(c.releases) {
+		errs = append(errs, release())
 	}
 	for _, memory := range c.memory {
 		errs = append(errs, c.rt.Free(memory))

@@ -38,7 +38,9 @@ type Device struct {
 var errClosed = fmt.Errorf("the GPU is closed: %w", os.ErrClosed)
 
 // Open starts the ROCm runtime if need be, and makes a queue on the GPU. It claims nothing yet.
-func Open(gpu kfd.GPU) (_ *Device, err error) {
+func Open(gpu kfd.GPU) (*Device, error) { return openWithQueue(gpu, 64) }
+
+func openWithQueue(gpu kfd.GPU, queueSlots uintptr) (_ *Device, err error) {
 	if _, err := Probe(); err != nil {
 		return nil, err
 	}
@@ -64,7 +66,7 @@ func Open(gpu kfd.GPU) (_ *Device, err error) {
 		return nil, errors.New("the driver gives no rate for the GPU's clock; " + cureDriver)
 	}
 	d.tickHz = float64(hz)
-	if err := d.commands.open(d.rt, d.agent); err != nil {
+	if err := d.commands.open(d.rt, d.agent, queueSlots); err != nil {
 		return nil, err
 	}
 	return d, nil

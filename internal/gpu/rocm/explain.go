@@ -34,6 +34,8 @@ func explainAgent(err error) error {
 
 func explainLock(err error) error {
 	switch {
+	case errors.Is(err, errForgone):
+		return err
 	case errors.Is(err, syscall.EPERM):
 		return fmt.Errorf("the driver's profiler lock needs CAP_PERFMON (%w); run as root, start the container with "+
 			"--cap-add PERFMON, or grant it with: sudo setcap cap_perfmon+ep \"$(command -v rocspm)\"", err)

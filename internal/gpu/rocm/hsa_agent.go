@@ -24,6 +24,7 @@ const (
 	agentDevice = 17
 	deviceCPU   = 0
 	deviceGPU   = 1
+	agentUnused = 0xA015
 	agentTickHz = 0xA016
 	agentGPUID  = 0xA112
 
@@ -31,6 +32,7 @@ const (
 	segmentGlobal = 0
 	poolFlags     = 1
 	flagKernarg   = 1
+	flagCoarse    = 4
 
 	allocateExecutable = 4
 )
@@ -103,18 +105,26 @@ func (rt *hsaRuntime) KernargPool() (hsaPool, error) {
 		if !rt.agentInfo.is(agent, agentDevice, deviceCPU) {
 			continue
 		}
-		pools, err := rt.iteratePools.iterate(agent)
-		if err != nil {
-			return 0, err
-		}
-		for _, pool := range pools {
-			flags, _ := rt.poolInfo.get(pool, poolFlags)
-			if rt.poolInfo.is(pool, poolSegment, segmentGlobal) && flags&flagKernarg != 0 {
-				return hsaPool(pool), nil
-			}
+		if pool, err := rt.globalPool(hsaAgent(agent), flagKernarg); pool != 0 || err != nil {
+			return pool, err
 		}
 	}
 	return 0, errors.New("the ROCm runtime offers no host memory for commands")
+}
+
+// globalPool returns an agent's first pool of global memory that has a flag, or 0 if it has none.
+func (rt *hsaRuntime) globalPool(agent hsaAgent, flag uint64) (hsaPool, error) {
+	pools, err := rt.iteratePools.iterate(uintptr(agent))
+	if err != nil {
+		return 0, err
+	}
+	for _, pool := range pools {
+		flags, _ := rt.poolInfo.get(pool, poolFlags)
+		if rt.poolInfo.is(pool, poolSegment, segmentGlobal) && flags&flag != 0 {
+			return hsaPool(pool), nil
+		}
+	}
+	return 0, nil
 }
 
 // Alloc returns zeroed memory that a GPU can read, write and execute, at the same address.

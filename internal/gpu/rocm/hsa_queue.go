@@ -25,9 +25,9 @@ type queueHeader struct {
 	slots    uint32
 }
 
-// NewQueue makes a small queue on a GPU.
-func (rt *hsaRuntime) NewQueue(gpu hsaAgent) (*hsaQueue, error) {
-	const slots, singleProducer = 64, 1
+// NewQueue makes a queue on a GPU. The number of slots must be a power of two.
+func (rt *hsaRuntime) NewQueue(gpu hsaAgent, slots uintptr) (*hsaQueue, error) {
+	const singleProducer = 1
 	var c *queueHeader
 	err := rt.queueCreate.check(uintptr(gpu), slots, singleProducer, 0, 0, math.MaxUint32, math.MaxUint32,
 		uintptr(unsafe.Pointer(&c)))

@@ -19,6 +19,9 @@ type hsaRuntime struct {
 	iteratePools, poolInfo, allocate, free, allowAccess   hsaFunction
 	queueCreate, queueDestroy, readIndex, addWriteIndex   hsaFunction
 	signalCreate, signalDestroy, signalStore, signalAwait hsaFunction
+
+	readerCreate, readerDestroy, executableCreate, executableDestroy hsaFunction
+	executableLoad, executableFreeze, symbolByName, symbolInfo       hsaFunction
 }
 
 // hsaFunction is a function of the runtime, with its name for error messages.
@@ -54,6 +57,14 @@ func (rt *hsaRuntime) functions() []*hsaFunction {
 		named(&rt.signalDestroy, "hsa_signal_destroy"),
 		named(&rt.signalStore, "hsa_signal_store_screlease"),
 		named(&rt.signalAwait, "hsa_signal_wait_scacquire"),
+		named(&rt.readerCreate, "hsa_code_object_reader_create_from_memory"),
+		named(&rt.readerDestroy, "hsa_code_object_reader_destroy"),
+		named(&rt.executableCreate, "hsa_executable_create_alt"),
+		named(&rt.executableDestroy, "hsa_executable_destroy"),
+		named(&rt.executableLoad, "hsa_executable_load_agent_code_object"),
+		named(&rt.executableFreeze, "hsa_executable_freeze"),
+		named(&rt.symbolByName, "hsa_executable_get_symbol_by_name"),
+		named(&rt.symbolInfo, "hsa_executable_symbol_get_info"),
 	}
 }
 
@@ -72,7 +83,8 @@ func (e *Error) Error() string {
 	}
 	meaning := map[uint32]string{
 		0x1001: " (invalid argument)", 0x1002: " (invalid queue)", 0x1003: " (invalid allocation)",
-		0x1004: " (invalid agent)", 0x1008: " (out of resources)",
+		0x1004: " (invalid agent)", 0x1008: " (out of resources)", 0x100D: " (incompatible arguments)",
+		0x1010: " (invalid code object)",
 	}
 	return fmt.Sprintf("%s: HSA status %#x%s", e.Call, e.Status, meaning[e.Status])
 }

@@ -2,6 +2,7 @@ package rocm
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"syscall"
@@ -9,16 +10,35 @@ import (
 	"github.com/rocspm/rocspm/internal/gpu/kfd"
 )
 
+var errForgone = fmt.Errorf("the profiler lock was not asked for: %w", errors.ErrUnsupported)
+
 // holders are the GPUs for which this process has the profiler lock. The partitions of a GPU share
 // one lock, but counting is switched for each on its own, and only when the lock changes state.
 var holders struct {
 	sync.Mutex
 	gpus []kfd.GPU
+	// forgone is set while the process does without the lock by choice.
+	forgone bool
+}
+
+// ForgoLock makes this process do without the profiler lock, as on a driver that has none, until restore is
+// called. A privileged user can then try what an unprivileged one would get.
+func ForgoLock() (restore func()) {
+	set := func(forgone bool) {
+		holders.Lock()
+		defer holders.Unlock()
+		holders.forgone = forgone
+	}
+	set(true)
+	return func() { set(false) }
 }
 
 func lock(driver *kfd.Driver, gpu kfd.GPU) error {
 	holders.Lock()
 	defer holders.Unlock()
+	if holders.forgone {
+		return errForgone
+	}
 	err := driver.SetLock(gpu.ID, true, true)
 	if errors.Is(err, syscall.EALREADY) && slices.ContainsFunc(holders.gpus, gpu.SameDevice) {
 		// Dropping the lock through this partition leaves counting on in the others.

@@ -40,7 +40,7 @@ type timeline struct {
 
 func newTimeline(c Config) *timeline {
 	t := &timeline{usual: round{0}, slow: round{0}, slowFrom: math.MaxInt}
-	all := stages[cmp.Or(c.Workload, Workloads[0])]
+	all := stagesOf(cmp.Or(c.Workload, Workloads[0]), c.Product)
 	random := rand.New(rand.NewPCG(1, 1))
 	joint := map[kernel]*kernel{}
 	for i := range all {

@@ -125,7 +125,7 @@ var stages = map[string][]stage{
 
 // CheckWorkload reports whether name is empty or one of Workloads.
 func CheckWorkload(name string) error {
-	if name != "" && stages[name] == nil {
+	if name != "" && stages[name] == nil && !isKnownWorkload(name) {
 		return fmt.Errorf("no simulated workload %q: use one of %s", name, strings.Join(Workloads, ", "))
 	}
 	return nil

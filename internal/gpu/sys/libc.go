@@ -22,12 +22,18 @@ type Func uintptr
 // program would, so a preloaded library can stand in for it.
 func Lazy(name string) func() Func {
 	return sync.OnceValue(func() Func {
-		address, err := purego.Dlsym(purego.RTLD_DEFAULT, name)
+		f, err := Find(name)
 		if err != nil {
 			panic(fmt.Sprintf("the C library has no %s: %v", name, err))
 		}
-		return Func(address)
+		return f
 	})
+}
+
+// Find looks for a function in the program and in the libraries that were loaded with it.
+func Find(name string) (Func, error) {
+	address, err := purego.Dlsym(purego.RTLD_DEFAULT, name)
+	return Func(address), err
 }
 
 // Call calls f. A Go pointer must be converted to uintptr in the argument list itself, which keeps

@@ -54,10 +54,10 @@ struct queue {
     int id, gpu;
     u32 *ring;
     u64 slots, *read_index, *write_index;
-    u64 kernel_ticks, dispatches, barriers;
+    u64 kernel_ticks, dispatches, barriers, hang_kernel;
     bool used, quit, counting;
     bool latched, profiling; // The profiling bit is read once, at the queue's first packet.
-    bool log_kernels;
+    bool log_kernels, known_kernels;
     pthread_t thread;
 };
 int queue_create(void *args);

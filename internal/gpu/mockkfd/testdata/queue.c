@@ -70,6 +70,20 @@ static void check_sequence(const u32 *grid) {
     if (grid[0] == SEQUENCE_LENGTH) log_event("sequence number=%u", grid[1]);
 }
 
+// Faults on a dispatch that breaks the ABI, or whose code or arguments the GPU could not reach. A kernel of
+// package known begins its arguments with a buffer, a result and the mask of the buffer's 16-byte elements.
+static void check_known_kernel(struct queue *q, const u32 *packet) {
+    struct arguments { u64 buffer, result; u32 mask; };
+    const u64 *fields = (const u64 *)packet;
+    if (fields[4] % 64 || fields[5] % 16 || packet[0] >> 16 != 1 || packet[2] != 1 || packet[1] >> 16 != 1 ||
+        packet[3] % (packet[1] & 0xFFFF) || packet[4] != 1 || packet[5] != 1 || fields[6])
+        fault("malformed dispatch packet");
+    memory_for_gpu(q->gpu, fields[4], 64, true); // It holds nothing, since the runtime copies it with a kernel.
+    const struct arguments *a = memory_for_gpu(q->gpu, fields[5], 32, false);
+    memory_for_gpu(q->gpu, a->buffer, (a->mask + 1ull) * 16, false);
+    memory_for_gpu(q->gpu, a->result, 24, false);
+}
+
 // A kernel with ENDLESS_Z in its grid never ends. One with KIND_Z + n is of kind n, and the counters follow
 // it. Its end is fixed in advance, so that a late wake-up of this thread cannot put it at odds with them.
 static bool run_kernel(struct queue *q, const u32 *packet, struct times *times) {
@@ -80,11 +94,14 @@ static bool run_kernel(struct queue *q, const u32 *packet, struct times *times) 
         activity_add(q->gpu, kind, times->begin_ticks, times->end_ticks);
     }
     check_sequence(packet + 3);
+    // The runtime's own queues, on which it copies code, are smaller than that of a launcher.
+    bool known = q->known_kernels && q->slots == 4096;
+    if (known) check_known_kernel(q, packet);
     if (!q->dispatches++)
         log_event("dispatch gpu=%d queue=%d counting=%d grid=%u", q->gpu, q->id, q->counting, packet[3]);
     for (u64 end = gpu_ticks() + 1 + q->kernel_ticks, now; (now = gpu_ticks()) < end;)
         if (end - now > 100000 / NS_PER_TICK) sleep_ns(50000);
-    for (unsigned rounds = 0; packet[5] == ENDLESS_Z;)
+    for (unsigned rounds = 0; packet[5] == ENDLESS_Z || (known && q->dispatches == q->hang_kernel);)
         if (!queue_idle(q, &rounds)) return false;
     return true;
 }
@@ -166,6 +183,8 @@ int queue_create(void *raw) {
                         .read_index = args->read, .write_index = args->write, .used = true};
     q->kernel_ticks = setting("KERNEL_NS") / NS_PER_TICK;
     q->log_kernels = setting("LOG_KERNELS");
+    q->known_kernels = setting("KNOWN_KERNELS");
+    q->hang_kernel = setting("HANG_KERNEL");
     if (LOAD(&doorbells[gpu])) STORE(&doorbells[gpu][id], UINT64_MAX);
     sigset_t all, before;
     sigfillset(&all);
