@@ -32,7 +32,7 @@ var headings = []heading{
 	{"Time", "from to"},
 	{"Kernels and ranges", "kernel range step by sort gaps fold kernel-trace marker-trace baseline-trace agent " +
 		"no-trace no-kernels"},
-	{"Checks", "fail-if"},
+	{"Comparisons and checks", "fail-if repeats baseline-from baseline-to keep-warmup"},
 	{"Output", "output-directory resolution max-size raw prometheus rows each-gpu no-summary"},
 	{"Tables", "detail every columns layout int64"},
 	{"GPUs and ranks", "device ranks allow-unsupported"},

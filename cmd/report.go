@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,8 +11,11 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/replay"
+	"github.com/rocspm/rocspm/internal/reduce/gate"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/write/markdown"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -19,6 +23,8 @@ type reportFlags struct {
 	replay.Report
 	format        string
 	eachGPU, full bool
+	// stretch is that of the baseline.
+	stretch capture.Window
 }
 
 func newReport() *cobra.Command {
@@ -31,9 +37,13 @@ would shorten it most, which steps were slow, and which GPU the others wait for.
 40 lines. --kernel gives one kernel's page, and --full adds the tables of metrics, phases, kernels
 and ranges.
 
-A RULE is [kernel:REGEX:|range:REGEX:]FIGURE, < or >, and a value. FIGURE is a metric, or the time,
-p50 or p99 of one call. A signed percentage is a change from --baseline, and must also exceed its
-uncertainty. A rule that holds gives status 3, and one that matches nothing is an error.
+With --baseline, say how a step has changed, and which kernels and waits explain that. The warm-up is
+left out. Repeated runs (--repeats) show how much runs differ by chance.
+
+A RULE is [kernel:REGEX:|range:REGEX:|step:[REGEX:]]FIGURE, < or >, and a value. FIGURE is a metric,
+or the time, p50 or p99 of one call or step. A step also has gpu_time and each part of its budget,
+such as host_wait. A signed percentage is a change from --baseline. The status is 3 if a rule surely
+holds, 2 if one cannot be judged, and 0 if all pass.
 
 -o FILE.html writes a page with zoomable timelines, which works offline. -o FILE.pftrace
 writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itself as JSON, use --format json.`,
@@ -44,6 +54,8 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
   rocspm report run.spm --range decode --by grid --sort p99 --gaps
   rocspm report run.spm --kernel gemv --fold
   rocspm report after.spm --baseline before.spm --fail-if 'kernel:gemv:time>+5%'
+  rocspm report new1.spm new2.spm --baseline old1.spm --baseline old2.spm --repeats --fail-if 'step:time>+3%'
+  rocspm report run.spm --from 50s --baseline-to 10s --format markdown
   rocspm report job/*.spm
   rocspm report run.spm --from 2s --to 2.5s --metric 'misses_per_wave=TCC_MISS/SQ_WAVES'`,
 		Args:              cobra.MinimumNArgs(1),
@@ -51,11 +63,17 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
 		RunE:              f.run,
 	}
 	flags := c.Flags()
-	choiceFlag(c, &f.format, "format", "of what is printed", "table", "json")
+	choiceFlag(c, &f.format, "format", "of what is printed", "table", "json", "markdown")
 	flags.StringArrayVarP(&f.Outputs, "output", "o", nil,
-		"write a page (.html) or a trace (.pftrace, .json) to this `FILE`, and print only a summary; may be repeated")
+		"write a page (.html), summary (.md) or trace (.pftrace, .json) to this `FILE`, and print less (repeatable)")
 	flags.BoolVar(&f.Force, "force", false, "replace an existing output")
-	flags.StringArrayVar(&f.Baselines, "baseline", nil, "compare with this `CAPTURE`; repeat it for a run of several")
+	flags.StringArrayVar(&f.Baselines, "baseline", nil, "compare with this `CAPTURE`; give it for each rank or run")
+	flags.Var((*timeValue)(&f.stretch.From), "baseline-from", "as --from, for the baseline; without --baseline, "+
+		"compare with that stretch of the same capture")
+	flags.Var((*timeValue)(&f.stretch.To), "baseline-to", "as --to, for the baseline")
+	flags.BoolVar(&f.Repeats, "repeats", false,
+		"take the captures of one rank on either side as repeated runs, even if they are from different GPUs")
+	flags.BoolVar(&f.KeepWarmUp, "keep-warmup", false, "compare and test the slow first steps and the cold calls too")
 	flags.StringArrayVar(&f.BaselineTraces, "baseline-trace", nil, "as --kernel-trace, but a `FILE` of the baseline's")
 	flags.StringArrayVar(&f.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
 	windowFlags(c, &f.Window)
@@ -85,6 +103,8 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	switch {
 	case c.Flags().Changed("to") && f.Window.To <= f.Window.From:
 		return usagef("--to must be later than --from: both count from the start of the recording")
+	case c.Flags().Changed("baseline-to") && f.stretch.To <= f.stretch.From:
+		return usagef("--baseline-to must be later than --baseline-from: both count from the start of the recording")
 	case f.Rows < 1:
 		return usagef("--rows must be 1 or more")
 	}
@@ -96,6 +116,9 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	f.Console = replayConsole(c)
 	f.Inputs = inputs
 	changed := c.Flags().Changed
+	if changed("baseline-from") || changed("baseline-to") {
+		f.BaselineWindow = &f.stretch
+	}
 	show := report.Options{
 		Rows: f.Rows, EachGPU: f.eachGPU, Plots: f.Fold, Entries: changed("by") || changed("sort") ||
 			changed("columns"),
@@ -103,38 +126,48 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	// --metric asks for the table of metrics, and --rows for all tables unless another flag has named one.
 	show.Full = f.full || changed("metric") || changed("rows") && !show.Entries && !f.Gaps && f.Events.Filter == ""
 	// A kernel's page has its fold.
-	f.Fold = f.Fold || f.Events.Filter != "" && f.format != "json" && f.Outputs == nil && !show.Full &&
-		f.Baselines == nil
+	f.Fold = f.Fold || f.Events.Filter != "" && f.format == "table" && f.Outputs == nil && !show.Full &&
+		f.Baselines == nil && f.BaselineWindow == nil
 	r, err := f.Run()
 	if r == nil {
 		return asUsage(err)
 	}
-	if err = errors.Join(f.print(c, r, show), err); err != nil {
-		return asUsage(err)
-	}
-	return failedChecks(r)
+	// The gate's status comes before that of a damaged capture, which is a reason why a rule cannot be judged.
+	return errors.Join(gateStatus(r.Checks), asUsage(errors.Join(f.print(c, r, show), err)))
 }
 
-// statusCheckFailed is that of a report on which a rule of --fail-if holds.
-const statusCheckFailed = 3
+// These are the statuses of a report on which a rule of --fail-if holds, and of one on which none does but one cannot
+// be judged.
+const statusCheckFailed, statusUndecided = 3, 2
 
-func failedChecks(r *report.Report) error {
+var errUndecided = errors.New("cannot judge --fail-if")
+
+func gateStatus(checks []gate.Check) error {
 	var failed []string
-	for _, check := range r.Checks {
+	var undecided error
+	for _, check := range checks {
 		if check.Failed {
 			failed = append(failed, "'"+check.Rule+"'")
+		} else if check.Outcome == gate.Undecided {
+			undecided = errors.Join(undecided, fmt.Errorf("%w '%s': %s", errUndecided, check.Rule, check.Reason))
 		}
 	}
-	if failed == nil {
-		return nil
+	switch {
+	case failed != nil:
+		failure := errors.New("failed by --fail-if " + text.List(failed))
+		return &exitError{statusCheckFailed, errors.Join(failure, undecided)}
+	case undecided != nil:
+		return &exitError{statusUndecided, undecided}
 	}
-	return &exitError{statusCheckFailed, errors.New("failed by --fail-if " + text.List(failed))}
+	return nil
 }
 
 func (f *reportFlags) print(c *cobra.Command, r *report.Report, show report.Options) error {
 	switch {
 	case f.format == "json":
 		return printJSON(c.OutOrStdout(), r)
+	case f.format == "markdown":
+		return markdown.Write(c.OutOrStdout(), r)
 	case f.Outputs != nil && !c.Flags().Changed("format") && !f.full:
 		return report.Summarize(c.OutOrStdout(), r)
 	}

@@ -68,7 +68,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 	message := strings.ReplaceAll(err.Error(), "\t", "  ") // cobra indents with tabs
 	fmt.Fprintf(stderr, "rocspm: %s\n", text.Lines(message))
-	if exit.status == statusUsage {
+	if exit.status == statusUsage && !errors.Is(err, errUndecided) {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", c.CommandPath())
 	}
 	if c.Name() == "record" && exit.status <= statusUsage {

@@ -25,10 +25,14 @@ import (
 // Rendering is a run to analyse, and what the user has asked about it. The zero values of all but Run give
 // what 'rocspm report' gives with no flags.
 type Rendering struct {
-	// Run is the recordings to analyse, and Baseline those of a run to compare them with.
-	Run, Baseline Recordings
-	// Events and BaselineEvents say which kernels and ranges of each are wanted. Their Window is ignored.
-	Events, BaselineEvents credit.Request
+	// Run is the recordings to analyse.
+	Run Recordings
+	// Events says which kernels and ranges are wanted. Its Window is ignored.
+	Events credit.Request
+	// Baselines are the runs to compare it with, and Repeats further runs of its own code.
+	Baselines, Repeats []Source
+	// KeepWarmUp includes the warm-up in the comparison.
+	KeepWarmUp bool
 	// Filter describes Events to the reader.
 	Filter job.Filter
 	Window capture.Window
@@ -53,9 +57,9 @@ type Rendering struct {
 // Rendered is the outcome of a Rendering.
 type Rendered struct {
 	*words.Report
-	// Damage is what could not be read, and Emptiness tells of the captures without samples. Unjudged tells of the
-	// rules that could not be tried. The report was made in spite of them.
-	Damage, Emptiness, Unjudged error
+	// Damage is what could not be read, and Emptiness tells of the captures without samples. The report was made
+	// in spite of them.
+	Damage, Emptiness error
 }
 
 // Empty reports whether the run, or its baseline, has no samples at all.
@@ -115,24 +119,23 @@ func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, 
 	events := r.Events
 	events.MaxSpans = needs.MaxSpans / len(r.Run)
 	events.Fold = events.Fold || needs.Page
-	captures, err := r.readRun(ctx, out, r.Run, analysis.Options{Events: events, Overview: needs.Page})
+	options := analysis.Options{Events: events, Window: r.Window, Overview: needs.Page}
+	captures, err := r.readRun(ctx, out, r.Run, options)
 	if err != nil {
 		return nil, err
 	}
 	report := words.New(captures...)
 	report.Filter = r.Filter
-	if len(r.Baseline) > 0 && !allEmpty(captures) {
-		before, err := r.readRun(ctx, out, r.Baseline, analysis.Options{Events: r.BaselineEvents})
-		if err != nil || allEmpty(before) {
+	if len(r.Baselines) > 0 && !allEmpty(captures) {
+		comparison, err := r.compare(ctx, out, report.Run)
+		if comparison == nil {
 			return out, err
 		}
-		report.Compare(words.New(before...))
+		report.SetBaseline(comparison)
 	}
 	out.Report = report
-	for _, rule := range r.Rules {
-		if err := report.Check(rule); err != nil {
-			out.Unjudged = errors.Join(out.Unjudged, usage.Errorf("--fail-if '%s': %w", rule.Text, err))
-		}
+	for i := 0; i < len(r.Rules) && !out.Empty(); i++ {
+		_ = report.Check(r.Rules[i]) // The check holds the reason.
 	}
 	if r.Filter.By != "" {
 		report.Group(r.Filter.By)
@@ -147,8 +150,10 @@ func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, 
 func (r *Rendering) readRun(
 	ctx context.Context, out *Rendered, run Recordings, o analysis.Options,
 ) (captures []*analysis.Capture, _ error) {
-	o.Window, o.Step = r.Window, r.Step
-	o.Captures, o.Uncompared = len(r.Run)+len(r.Baseline), len(r.Baseline) == 0
+	o.Step, o.Captures, o.Uncompared = r.Step, len(r.Run), len(r.Baselines) == 0
+	for _, s := range slices.Concat(r.Repeats, r.Baselines) {
+		o.Captures += len(s.Recordings)
+	}
 	for i, recording := range run {
 		label := "Reading"
 		if len(run) > 1 {

@@ -3,7 +3,9 @@ package replay
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/term"
@@ -15,6 +17,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/markdown"
 	words "github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -26,7 +29,14 @@ type Report struct {
 	Baselines []string
 	// BaselineTraces are to Baselines what Events.KernelTraces are to Inputs.
 	BaselineTraces []string
-	// Outputs are pages and traces.
+	// BaselineWindow is the stretch of the baseline, or nil if that is Window too. With no Baselines, it is a stretch
+	// of Inputs.
+	BaselineWindow *capture.Window
+	// Repeats says that Inputs and Baselines are repeated runs, and not just the ranks of one.
+	Repeats bool
+	// KeepWarmUp includes the warm-up in the comparison and in the rules on steps.
+	KeepWarmUp bool
+	// Outputs are pages, traces and summaries in Markdown.
 	Outputs []string
 	Force   bool
 	Events  Events
@@ -53,35 +63,42 @@ type Report struct {
 }
 
 // Run writes the outputs, and returns the report for the caller to print. If a capture is damaged or
-// empty, or a rule cannot be tried, but a report can be made all the same, it returns both that and an error.
+// empty, but a report can be made all the same, it returns both that and an error.
 func (r Report) Run() (*words.Report, error) {
 	rendering, err := r.parse()
 	if err != nil {
 		return nil, err
 	}
-	inputs := slices.Concat(r.Inputs, r.Baselines, r.Events.paths(), r.baselineEvents().paths())
+	var inputs []string
+	for _, s := range r.sides() {
+		inputs = slices.Concat(inputs, s.paths, s.events.paths())
+	}
 	if err := (&outfile.Options{Inputs: inputs, Stdout: r.Stdout}).CheckStdout(); err != nil {
 		return nil, err
 	}
-	files, err := write.CreateAll(r.Outputs, nil, write.Options{Force: r.Force, Inputs: inputs})
+	drawings := slices.DeleteFunc(slices.Clone(r.Outputs), isMarkdown)
+	files, err := write.CreateAll(drawings, nil, write.Options{Force: r.Force, Inputs: inputs})
 	if err != nil {
 		return nil, err
 	}
 	defer files.Abort() // unless they have been finished
+	var summaries []*outfile.File
+	for _, path := range r.Outputs {
+		if isMarkdown(path) {
+			f, err := outfile.Create(path, outfile.Options{Force: r.Force, Inputs: inputs})
+			if err != nil {
+				return nil, err
+			}
+			defer f.Abort()
+			summaries = append(summaries, f)
+		}
+	}
 	defer write.SpillBeside(r.Outputs)()
 	ctx, stop := r.UntilSignal()
 	defer stop()
-	if rendering.Run, err = OpenRecordings(ctx, r.Inputs, r.Open); err != nil {
-		return nil, err
-	}
-	defer rendering.Run.Close()
-	if rendering.Baseline, err = OpenRecordings(ctx, r.Baselines, r.Open); err != nil {
-		return nil, err
-	}
-	defer rendering.Baseline.Close()
-
-	if err := errors.Join(r.pair(ctx, rendering.Run, &r.Events),
-		r.pair(ctx, rendering.Baseline, r.baselineEvents())); err != nil {
+	var opened Recordings
+	defer func() { opened.Close() }()
+	if err := r.openSides(ctx, rendering, &opened); err != nil {
 		return nil, err
 	}
 
@@ -99,7 +116,13 @@ func (r Report) Run() (*words.Report, error) {
 	for _, f := range files.All {
 		fmt.Fprintf(r.Stderr, "Wrote %s (%s).\n", text.Line(f.Path()), text.Bytes(f.Size()))
 	}
-	return out.Report, errors.Join(out.Damage, out.Emptiness, out.Unjudged)
+	for _, f := range summaries {
+		if err := errors.Join(markdown.Write(f, out.Report), f.Close()); err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(r.Stderr, "Wrote %s (%s).\n", text.Line(f.Path()), text.Bytes(f.Size()))
+	}
+	return out.Report, errors.Join(out.Damage, out.Emptiness)
 }
 
 // Check refuses the options that make no sense whatever the captures hold, as Run does.
@@ -115,7 +138,8 @@ func (r *Report) parse() (_ *Rendering, err error) {
 	}
 	rendering := &Rendering{
 		Window: r.Window, Metrics: r.Metrics, Sort: r.Sort, Columns: r.Columns, Rows: r.Rows, Needs: r.Needs,
-		Filter: job.Filter{Kernel: r.Events.Filter, Range: r.Range},
+		KeepWarmUp: r.KeepWarmUp,
+		Filter:     job.Filter{Kernel: r.Events.Filter, Range: r.Range},
 	}
 	if r.By != ledger.ByName {
 		rendering.Filter.By = r.By
@@ -123,41 +147,38 @@ func (r *Report) parse() (_ *Rendering, err error) {
 	if rendering.Rules, err = r.parseRules(); err != nil {
 		return nil, err
 	}
-	if rendering.Events, err = r.eventOptions(&r.Events); err != nil {
-		return nil, err
+	for _, s := range r.sides() {
+		if _, err = r.eventOptions(&s.events); err != nil {
+			return nil, err
+		}
 	}
 	if rendering.Step, err = pattern("--step", r.Step); err != nil {
 		return nil, err
 	}
-	if rendering.Step, err = pattern("--step", r.Step); err != nil {
-		return nil, err
-	}
-	rendering.Events.Gaps, rendering.Events.Fold = r.Gaps, r.Fold
-	rendering.BaselineEvents, err = r.eventOptions(r.baselineEvents())
-	return rendering, err
+	return rendering, nil
 }
 
-func (r *Report) baselineEvents() *Events {
-	before := &Events{KernelTraces: r.BaselineTraces, Filter: r.Events.Filter}
-	if len(r.BaselineTraces) > 0 {
-		before.Agents = r.Events.Agents
-	}
-	return before
-}
+func isMarkdown(path string) bool { return strings.EqualFold(filepath.Ext(path), ".md") }
 
 func (r *Report) checkFiles() error {
 	for _, path := range r.Outputs {
-		if !write.IsDrawing(path) {
+		if !write.IsDrawing(path) && !isMarkdown(path) {
 			return usage.Errorf("cannot tell the format of %q: "+
-				"end its name with .html for a page or .pftrace or .json for a trace; convert writes tables", path)
+				"end its name with .html for a page, .md for a summary, or .pftrace or .json for a trace; "+
+				"convert writes tables", path)
 		}
 	}
-	if len(r.BaselineTraces) > 0 && len(r.Baselines) == 0 {
-		return usage.Errorf("--baseline-trace goes with a --baseline, and there is none")
+	switch {
+	case len(r.BaselineTraces) > 0 && len(r.Baselines) == 0:
+		return usage.Errorf("--baseline-trace goes with --baseline, and there is none")
+	case r.Repeats && !r.compares():
+		return usage.Errorf("--repeats is for a comparison, so it needs --baseline")
 	}
-	for i, input := range r.Inputs {
-		if slices.Contains(r.Inputs[:i], input) {
-			return usage.Errorf("%s is given twice", input)
+	for _, s := range r.sides() {
+		for i, path := range s.paths {
+			if slices.Contains(s.paths[:i], path) && !s.tracedSingly() {
+				return usage.Errorf("%s is given twice", path)
+			}
 		}
 	}
 	return nil
@@ -169,7 +190,7 @@ func (r *Report) parseRules() (rules []gate.Rule, _ error) {
 		if err != nil {
 			return nil, usage.Errorf("--fail-if '%s': %w", s, err)
 		}
-		if rule.Relative && len(r.Baselines) == 0 {
+		if rule.KeepWarmUp = r.KeepWarmUp; rule.Relative && !r.compares() {
 			return nil, usage.Errorf("--fail-if '%s': a signed percentage is a change, so it needs --baseline", s)
 		}
 		rules = append(rules, rule)

@@ -10,7 +10,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
-// Calls is those of one kernel at one grid, or of one range, in one run.
+// Calls is those of one kernel at one grid, or of one range, in the average run of one side.
 type Calls struct {
 	// Kind is job.KernelEvent or job.RangeEvent.
 	Kind       string `json:"kind"`
@@ -19,117 +19,191 @@ type Calls struct {
 	Grid       string `json:"grid,omitempty"`
 	Count      int64  `json:"calls"`
 	DurationNs int64  `json:"duration_ns"`
-
-	// squares is the sum of the squared departures from the mean call.
-	squares float64
 }
 
-// CallChange is the Calls of this run, with the change in the nanoseconds of an average one.
+// CallChange is the Calls of this run, with the change in a figure of an average one.
 type CallChange struct {
 	Calls
 	Change
 	BaselineCalls int64 `json:"baseline_calls"`
 	// AddedNs is the time that the change adds to this run.
 	AddedNs int64 `json:"added_ns"`
-	// Regridded says that the runs share no grid of this kernel, so that all its calls are compared.
+	// Regridded says that the same kernel ran at other grids in the baseline.
 	Regridded bool `json:"regridded,omitempty"`
+	// Replaces lists what did this work in the baseline, if that was another kernel or another grid. With lists
+	// the further kernels that share the work in this run. Their time is included.
+	Replaces []Calls `json:"replaces,omitempty"`
+	With     []Calls `json:"with,omitempty"`
+
+	// weight is how much the figure counts for when changes are added up.
+	weight float64
+	// calls is the variance of the difference if that of one call is 1.
+	calls float64
 }
 
-func (c *Calls) mean() float64 { return float64(c.DurationNs) / float64(c.Count) }
-
-// margin returns the half width of the mean's 95% interval, or NaN for a single call.
-func (c *Calls) margin() float64 {
-	if c.Count < 2 {
-		return math.NaN()
-	}
-	free := float64(c.Count - 1)
-	// This is within 4% of the quantile of Student's t.
-	student := 1.96 + 2.37/free + 2.8/(free*free) + 5.6/(free*free*free*free)
-	return student * math.Sqrt(c.squares/free/float64(c.Count))
+// Amount returns how much of the figure its calls make up, on the side on which that is more.
+func (c *CallChange) Amount() float64 {
+	return c.weight * max(math.Abs(float64(c.Baseline)), math.Abs(float64(c.Value)))
 }
 
-func (c *Calls) add(more Calls) {
-	if c.Count == 0 {
-		*c = more
-		return
-	}
-	apart := c.mean() - more.mean()
-	c.squares += more.squares + apart*apart*float64(c.Count)*float64(more.Count)/float64(c.Count+more.Count)
-	c.Count += more.Count
-	c.DurationNs += more.DurationNs
+// Changes is the change in one figure of some kernels, or of some ranges.
+type Changes struct {
+	Pairs []CallChange
+	// Added and Vanished have no counterpart on the other side. The times of Vanished are scaled to the work that
+	// this run did.
+	Added, Vanished []Calls
+	// OtherInputs says that the sides seem to have had other inputs, so that what replaces a kernel may do other work.
+	OtherInputs bool
+
+	// isTime says that the figure is the mean time of a call, to which Added and Vanished contribute.
+	isTime bool
 }
 
-// grids is the Calls of one name.
-type grids map[string]Calls
+// quantiles has the quantile that each time of a call is, and 0 for the mean.
+var quantiles = map[string]float64{"time": 0, "p50": 0.5, "p99": 0.99}
 
-func gridsByName(entries []job.Entry) map[string]grids {
-	all := map[string]grids{}
-	for _, e := range entries {
-		if all[e.Name] == nil {
-			all[e.Name] = grids{}
-		}
-		shapes := e.Shapes
-		if len(shapes) == 0 {
-			shapes = []ledger.Shape{{Calls: e.Calls, DurationNs: e.DurationNs, StdNs: e.StdNs}}
-		}
-		for _, s := range shapes {
-			calls := all[e.Name][s.Grid]
-			calls.add(Calls{
-				Kind: e.Kind, Name: e.Name, ShortName: cmp.Or(e.ShortName, e.Name), Grid: s.Grid,
-				Count: s.Calls, DurationNs: s.DurationNs, squares: s.StdNs * s.StdNs * float64(s.Calls-1),
-			})
-			all[e.Name][s.Grid] = calls
-		}
+// Changes compares a figure of every kernel or of every range. It is a time of a call, or a metric.
+func (c *Comparison) Changes(kind string, f job.Figure) *Changes {
+	m, all := c.matchings[kind], &Changes{isTime: f.Series == nil && f.RuleName == "time"}
+	all.OtherInputs = kind == job.KernelEvent && m.otherInputs()
+	if f.Series != nil { // Metrics are known only by name.
+		m, _, _ = c.match(kind, false)
 	}
+	hostShare, _ := c.hostShares()
+	for _, p := range m.pairs {
+		change := p.describe()
+		old, now := p.times(m.ratio)
+		change.Change, change.calls = compareTimes(old, now, quantiles[f.RuleName]), old.weight()+now.weight()
+		change.AddedNs = int64(change.weight * (mean(now.each((*sample).mean)) - mean(old.each((*sample).mean))))
+		if f.Series != nil {
+			change.Change = p.compareMetric(f, &change.Change)
+			if !f.Series.Amount {
+				change.weight = timeOf(p.now)
+			}
+		} else if kind == job.RangeEvent {
+			for _, c := range []*Change{&change.Change, change.Steady} {
+				allowForHost(c, p.hostShare(hostShare)*float64(max(c.Baseline, c.Value)))
+			}
+		}
+		all.Pairs = append(all.Pairs, change)
+	}
+	for _, w := range m.added {
+		all.Added = append(all.Added, w.Calls)
+	}
+	for _, w := range m.vanished {
+		all.Vanished = append(all.Vanished, w.part(w.count*m.ratio).Calls)
+	}
+	all.borrowNoise()
 	return all
 }
 
-// sorted returns the Calls in an order that is always the same.
-func (g grids) sorted() []Calls {
-	var all []Calls
-	for _, calls := range g {
-		all = append(all, calls)
-	}
-	slices.SortFunc(all, longestCallsFirst)
-	return all
+// regridded reports whether a pair is all of one name.
+func (p *pair) regridded() bool {
+	return !slices.ContainsFunc(slices.Concat(p.old, p.now), func(w *work) bool { return w.Name != p.now[0].Name })
 }
 
-func (g grids) together() (all Calls) {
-	for _, calls := range g.sorted() {
-		all.add(calls)
+// describe returns a CallChange that lacks only its figures.
+func (p *pair) describe() CallChange {
+	c := CallChange{Calls: p.now[0].Calls, BaselineCalls: p.old[0].Count, weight: p.now[0].count}
+	if len(p.old) == 1 && len(p.now) == 1 && p.old[0].key() == p.now[0].key() {
+		return c
 	}
-	all.Grid = ""
-	return all
+	for _, w := range p.old {
+		c.Replaces = append(c.Replaces, w.Calls)
+	}
+	for _, w := range p.now[1:] {
+		c.With = append(c.With, w.Calls)
+	}
+	c.DurationNs = int64(timeOf(p.now))
+	if c.Regridded = p.regridded(); c.Regridded {
+		c.weight = countOf(p.now)
+		c.Grid, c.Count, c.BaselineCalls = "", int64(math.Round(c.weight)), int64(math.Round(countOf(p.old)))
+	}
+	return c
 }
 
-func longestCallsFirst(a, b Calls) int {
-	return cmp.Or(cmp.Compare(b.DurationNs, a.DurationNs),
-		cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Grid, b.Grid))
+// times returns the samples of the two sides. The grids of one kernel are pooled. Where different kernels share
+// some work, each call of the run's longest one stands for a whole piece of that work.
+func (p *pair) times(ratio float64) (old, now samples) {
+	whole := !p.regridded() && (len(p.old)+len(p.now) > 2 || !nearly(p.old[0].count*ratio, p.now[0].count))
+	side := func(all []*work, pieces float64) (times samples) {
+		for run := range all[0].times {
+			var parts []sample
+			for _, w := range all {
+				parts = append(parts, w.times[run])
+			}
+			s := pool(parts...)
+			if main := parts[0]; whole && main.count > 0 {
+				s = main.scaled(s.sum / main.sum * all[0].count / pieces)
+			}
+			if s.count > 0 {
+				times = append(times, s)
+			}
+		}
+		return times
+	}
+	return side(p.old, p.now[0].count/ratio), side(p.now, p.now[0].count)
 }
 
-func callChange(old, now Calls) CallChange {
-	margin := math.Hypot(old.margin(), now.margin())
-	// A lone call is taken to scatter as those of the other run do.
-	if old.Count == 1 {
-		margin = now.margin() * math.Sqrt(float64(now.Count+1))
-	} else if now.Count == 1 {
-		margin = old.margin() * math.Sqrt(float64(old.Count+1))
+// scaled returns the sample with every time multiplied by a factor.
+func (s *sample) scaled(factor float64) sample {
+	scaled := sample{s.count, s.sum * factor, s.squares * square(factor), slices.Clone(s.histogram)}
+	for i := range scaled.histogram {
+		scaled.histogram[i].ns *= factor
 	}
-	return CallChange{
-		Calls: now, Change: NewChange(analysis.Value(old.mean()), analysis.Value(now.mean()), margin),
-		BaselineCalls: old.Count, AddedNs: int64((now.mean() - old.mean()) * float64(now.Count)),
-	}
+	return scaled
 }
 
-// compareCalls sets the changes of kernels and ranges. A run that has none at all was not traced,
-// which makes nothing new or vanished.
-func (c *Comparison) compareCalls(baseline, r *job.Run) {
+// compareMetric compares a metric of the two sides. A total is shared among the calls that were sampled. Besides its
+// standard error, if it has one, the metric is taken to be as noisy for its size as the time of a call.
+func (p *pair) compareMetric(f job.Figure, time *Change) Change {
+	var n noise
+	side := func(all []*work) (values []float64) {
+		runs := len(all[0].entries)
+		for run := range runs {
+			if value, variance := metricOf(f, all, run); !math.IsNaN(value) {
+				values = append(values, value)
+				n.measure(variance/float64(runs*runs), math.Inf(1))
+			}
+		}
+		return values
+	}
+	before, after := side(p.old), side(p.now)
+	n.before, n.after = before, after
+	if time.size > 0 {
+		n.add(&time.noise, mean(before)/time.size)
+	}
+	// A standard error leaves out how counts are shared with neighbours. That matters where a kernel has next to none
+	// of its own, and where it is not much longer than a sample.
+	const ofPeak, ofShort = 0.003, 0.02
+	n.between = square(ofPeak * f.Series.HardwarePeak)
+	if e := p.now[0].entries[0]; e != nil && (e.Has(job.Fitted) || e.Has(job.Blurred)) {
+		n.between += square(ofShort * mean(before))
+	}
+	return newChange(mean(before), mean(after), n)
+}
+
+// metricOf returns a metric of the kernels that share some work, in one run, with its variance.
+func metricOf(f job.Figure, all []*work, run int) (value, variance float64) {
+	for _, w := range all {
+		e := w.entries[run]
+		if e == nil {
+			return math.NaN(), 0
+		}
+		share := w.ns / timeOf(all)
+		if f.Series.Amount {
+			share = w.count / all[0].count / (float64(e.Calls) * float64(e.SampledNs) / float64(e.BusyNs))
+		}
+		value, variance = value+share*f.Value(e), variance+square(share*e.Errors[f.Series.Name])
+	}
+	return value, variance
+}
+
+// compareCalls sets the changes in the time of kernels and ranges.
+func (c *Comparison) compareCalls() {
 	c.Calls, c.New, c.Vanished = []CallChange{}, []Calls{}, []Calls{}
-	traced := r.KernelNs > 0 && baseline.KernelNs > 0
-	c.Kernels = c.match(gridsByName(baseline.Kernels), gridsByName(r.Kernels), traced)
-	traced = len(r.Ranges) > 0 && len(baseline.Ranges) > 0
-	c.Ranges = c.match(gridsByName(baseline.Ranges), gridsByName(r.Ranges), traced)
-	slices.SortFunc(c.Calls, func(a, b CallChange) int {
+	c.Kernels, c.Ranges = c.compareKind(job.KernelEvent), c.compareKind(job.RangeEvent)
+	slices.SortStableFunc(c.Calls, func(a, b CallChange) int {
 		return cmp.Or(cmp.Compare(max(b.AddedNs, -b.AddedNs), max(a.AddedNs, -a.AddedNs)),
 			longestCallsFirst(a.Calls, b.Calls))
 	})
@@ -137,16 +211,62 @@ func (c *Comparison) compareCalls(baseline, r *job.Run) {
 	slices.SortFunc(c.Vanished, longestCallsFirst)
 }
 
+// compareKind adds to the lists, and returns the change of each name. A side that has none of a kind was not traced,
+// which makes nothing new or vanished.
+func (c *Comparison) compareKind(kind string) map[string]Change {
+	m, changes := c.matchings[kind], c.Changes(kind, job.Figure{RuleName: "time"})
+	c.Calls = append(c.Calls, changes.Pairs...)
+	names := map[string]*pair{}
+	of := func(w *work) *pair {
+		if names[w.Name] == nil {
+			names[w.Name] = &pair{}
+		}
+		return names[w.Name]
+	}
+	for _, w := range m.before.sorted() {
+		of(w).old = append(of(w).old, w)
+		if m.after[w.key()] == nil && len(m.after) > 0 {
+			c.Vanished = append(c.Vanished, w.Calls)
+		}
+	}
+	for _, w := range m.after.sorted() {
+		of(w).now = append(of(w).now, w)
+		if m.before[w.key()] == nil && len(m.before) > 0 {
+			c.New = append(c.New, w.Calls)
+		}
+	}
+	pairs := map[string][]CallChange{}
+	for _, p := range changes.Pairs {
+		pairs[p.Name] = append(pairs[p.Name], p)
+	}
+	byName := map[string]Change{}
+	for name, p := range names {
+		// The change is that of the calls which this run made, so that another mix of sizes is no change.
+		change := Alone(0)
+		if pairs[name] != nil {
+			change = (&Changes{Pairs: pairs[name]}).Together()
+		}
+		if change.Value = analysis.Value(timeOf(p.now) / countOf(p.now)); p.old != nil {
+			change.Baseline = analysis.Value(timeOf(p.old) / countOf(p.old))
+		}
+		change.Steady = nil
+		byName[name] = change
+	}
+	return byName
+}
+
 // OfEntry returns the change in the time of a call of one of the run's kernels or ranges. by says how the
 // kernels are grouped, as in job.Filter. The comparison may be nil.
 func (c *Comparison) OfEntry(e *job.Entry, by string) Change {
+	var change Change
+	var found bool
 	switch {
 	case c == nil:
 	case e.Kind == job.RangeEvent:
-		return c.Ranges[e.Name]
+		change, found = c.Ranges[e.Name]
 	case by == ledger.ByClass, by == ledger.ByOperator: // The calls of such a group are not alike.
 	case e.Grid == "":
-		return c.Kernels[e.Name]
+		change, found = c.Kernels[e.Name]
 	default:
 		for _, calls := range c.Calls {
 			if calls.Name == e.Name && calls.Grid == e.Grid {
@@ -154,67 +274,8 @@ func (c *Comparison) OfEntry(e *job.Entry, by string) Change {
 			}
 		}
 	}
-	return Alone(analysis.Value(e.MeanNs()))
-}
-
-// match adds to the lists, and returns the change of each name.
-func (c *Comparison) match(before, after map[string]grids, traced bool) map[string]Change {
-	byName := map[string]Change{}
-	for _, names := range []map[string]grids{before, after} {
-		for name := range names {
-			if _, done := byName[name]; done {
-				continue
-			}
-			old, now := before[name], after[name]
-			matched := matchGrids(old, now)
-			c.Calls = append(c.Calls, matched...)
-			byName[name] = overGrids(old.together(), now.together(), matched)
-			if traced {
-				c.New = append(c.New, now.without(old)...)
-				c.Vanished = append(c.Vanished, old.without(now)...)
-			}
-		}
+	if !found {
+		return Alone(analysis.Value(e.MeanNs()))
 	}
-	return byName
-}
-
-func (g grids) without(other grids) []Calls {
-	return slices.DeleteFunc(g.sorted(), func(c Calls) bool { return other[c.Grid].Count > 0 })
-}
-
-func matchGrids(old, now grids) (matched []CallChange) {
-	for _, calls := range now.sorted() {
-		if before, found := old[calls.Grid]; found {
-			matched = append(matched, callChange(before, calls))
-		}
-	}
-	// Tuning often changes the grid, so with none in common all the calls are compared.
-	if matched == nil && len(old) > 0 && len(now) > 0 {
-		all := callChange(old.together(), now.together())
-		all.Regridded = true
-		return []CallChange{all}
-	}
-	return matched
-}
-
-// overGrids compares the calls that this run made with the same calls at the baseline's pace,
-// so that another mix of sizes is no change.
-func overGrids(old, now Calls, matched []CallChange) Change {
-	if len(matched) == 0 {
-		return NewChange(analysis.Value(old.mean()), analysis.Value(now.mean()), math.NaN())
-	}
-	var before, after analysis.Value
-	margin := math.NaN()
-	for _, m := range matched {
-		before += m.Baseline * analysis.Value(m.Count)
-		after += m.Value * analysis.Value(m.Count)
-		if part := float64(m.Uncertainty * m.Baseline * analysis.Value(m.Count)); math.IsNaN(margin) {
-			margin = part
-		} else if !math.IsNaN(part) {
-			margin = math.Hypot(margin, part)
-		}
-	}
-	c := NewChange(before, after, margin)
-	c.Baseline, c.Value = analysis.Value(old.mean()), analysis.Value(now.mean())
-	return c
+	return change
 }

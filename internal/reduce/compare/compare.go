@@ -1,32 +1,45 @@
-// Package compare sets a run beside a baseline, and says which figures changed by more than their
-// uncertainty.
+// Package compare sets a run beside a baseline, and says which figures changed by more than noise explains.
 //
-// The time of a kernel or a range is compared call by call and at like grids, so that another mix of sizes
-// is no change. Its uncertainty comes from the scatter of the calls. Metrics, counters and shares of time
-// take theirs from the estimates of package analysis. Totals are compared as they are only if both runs did
-// the same work, and otherwise for each sampled second. The uncertainties are those within each run: two
-// runs of one program can differ by more.
+// Each of the two sides is one run, or repeated runs of the same code. Their warm-up is left out.
+//
+// Kernels are paired by name and grid, so that another mix of sizes is no change. One that has vanished is paired
+// with the new one that does its work: at the same place in the step, under the same name, or called as often
+// (match.go). Steps are compared whole and by the parts of their budget (steps.go). Totals are compared for the same
+// amount of work or, if that is unknown, for each sampled second (series.go).
+//
+// Every Change carries its noise (change.go). That has three sources: the scatter within each run (times.go), the
+// spread of the changes among all kernels (together.go), and the scatter between repeated runs. Noise that is
+// known to be there but cannot be measured, such as that of a kernel which ran once or of the host (host.go), is
+// assumed and never taken to be 0.
+//
+// What makes two sides unfit for a comparison is listed too (unlike.go). Package gate decides on all that.
 package compare
 
 import (
-	"fmt"
-	"maps"
-	"math"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
 // Comparison sets a report beside that of a baseline.
 type Comparison struct {
+	// These four are of all the runs of the baseline.
 	Captures  []*analysis.Capture `json:"captures"`
 	Simulated bool                `json:"simulated"`
 	Complete  bool                `json:"complete"`
 	Quality   []analysis.Finding  `json:"quality"`
 
-	// SameWork says that both runs made the same calls and were sampled throughout, so that totals compare.
+	// Before is the baseline, and After what is compared with it.
+	Before Side `json:"before"`
+	After  Side `json:"after"`
+	// NotComparable has the reasons for which no change can be put down to the code. They are sentences.
+	NotComparable []string `json:"not_comparable"`
+	// Steps has the kinds of step that both sides have, most time first. NewSteps has those of this side alone.
+	Steps    []StepChange `json:"steps"`
+	NewSteps []NewStep    `json:"new_steps,omitempty"`
+	// SameWork says that both sides made the same calls and were sampled throughout, so that totals compare.
 	SameWork bool `json:"same_work"`
 	// Coverage is the share of each run for which its least sampled counter has samples.
 	Coverage   Change                   `json:"coverage"`
@@ -39,125 +52,140 @@ type Comparison struct {
 	// Kernels and Ranges compare the nanoseconds of an average call, by name. The change is that at like grids.
 	Kernels map[string]Change `json:"kernel_call_ns"`
 	Ranges  map[string]Change `json:"range_call_ns"`
-	// Calls has the kernels and ranges of both runs, by name and grid. Those that gained or lost most time come first.
+	// Calls has the kernels and ranges that do the same work on both sides. Those that gained or lost most time
+	// come first.
 	Calls []CallChange `json:"changes"`
-	// New and Vanished are the kernels and ranges of one run alone, longest first.
+	// New and Vanished are the kernels and ranges of one side alone, longest first. Those that replace each other
+	// are in Calls too.
 	New      []Calls `json:"new"`
 	Vanished []Calls `json:"vanished"`
 
 	// Series describes those of either run.
 	Series []analysis.Description `json:"-"`
-	// Caveats has the baseline's warnings, and the ways in which the two recordings are unlike.
+	// Caveats has the baseline's warnings, and the ways in which the two sides are unlike.
 	Caveats []job.Caveat `json:"-"`
-	// Run is the baseline.
-	Run *job.Run `json:"-"`
+
+	// matchings has that of the kernels and that of the ranges, by grid.
+	matchings map[string]*matching
 }
 
-// Change is one figure in the two runs.
-type Change struct {
-	Baseline analysis.Value `json:"baseline"`
-	Value    analysis.Value `json:"value"`
-	// Change is Value over Baseline, less 1.
-	Change analysis.Value `json:"change"`
-	// Uncertainty is how far Change may be off, at about 95%, judged by the scatter within each run.
-	Uncertainty analysis.Value `json:"uncertainty"`
-	// Significant says that the two differ, and by more than the uncertainty if that is known.
-	Significant bool `json:"significant"`
-	// PerSecond says that Change is of a total for each second that was sampled.
-	PerSecond bool `json:"per_second,omitempty"`
-	// Margin is Uncertainty in the unit of what was compared. It has a value even if the baseline is 0.
-	Margin analysis.Value `json:"-"`
+// Side is one run, or repeated runs of the same code.
+type Side struct {
+	Runs []Run `json:"-"`
+	// KeepWarmUp says that no slow first step and no cold call is to be left out.
+	KeepWarmUp bool `json:"-"`
+
+	// Sides sets the other fields.
+
+	// Count is the number of runs.
+	Count   int     `json:"runs"`
+	LeftOut LeftOut `json:"left_out"`
 }
 
-// NewChange compares two figures whose difference may be off by a margin, which is NaN if it is unknown.
-func NewChange(baseline, value analysis.Value, margin float64) Change {
-	size, difference := math.Abs(float64(baseline)), float64(value-baseline)
-	c := Change{
-		Baseline: baseline, Value: value, Uncertainty: analysis.Value(margin / size), Margin: analysis.Value(margin),
+// Run is one run of a Side. Its kernels must be grouped by name.
+type Run struct {
+	Whole *job.Run
+	// Steady is the run after its warm-up, or nil if there is none to leave out.
+	Steady *job.Run
+	// Lead is what ran before the first step, such as a prefill, or nil. It is set only with Steady.
+	Lead *job.Run
+}
+
+// LeftOut is what a comparison ignores of one side, summed over its runs.
+type LeftOut struct {
+	// WarmUpSteps and WarmUpNs are the slow first steps and their time, on the GPU of each run that had most.
+	WarmUpSteps int   `json:"warm_up_steps"`
+	WarmUpNs    int64 `json:"warm_up_ns"`
+	// ColdCalls counts the later calls that took far longer than any other of their kernel, and ColdNs is their time.
+	ColdCalls int   `json:"cold_calls"`
+	ColdNs    int64 `json:"cold_ns"`
+}
+
+func (r *Run) steady() *job.Run {
+	if r.Steady != nil {
+		return r.Steady
 	}
-	if baseline != value {
-		c.Change = analysis.Value(difference / size)
-		c.Significant = !math.IsNaN(difference) && (math.IsNaN(margin) || math.Abs(difference) > margin)
-	}
-	return c
+	return r.Whole
 }
 
-// Alone returns a figure that is compared with nothing.
-func Alone(v analysis.Value) Change { return NewChange(analysis.Value(math.NaN()), v, math.NaN()) }
+func (s *Side) steady() (runs []*job.Run) {
+	for i := range s.Runs {
+		runs = append(runs, s.Runs[i].steady())
+	}
+	return runs
+}
 
-// Runs compares a run with a baseline. The kernels of both must be grouped by name.
+func (s *Side) whole() (runs []*job.Run) {
+	for _, r := range s.Runs {
+		runs = append(runs, r.Whole)
+	}
+	return runs
+}
+
+func (s *Side) countWarmUp() {
+	for i := 0; i < len(s.Runs) && !s.KeepWarmUp; i++ {
+		var longest steps.Pattern
+		for _, p := range s.Runs[i].Whole.Steps {
+			if p.WarmupNs > longest.WarmupNs {
+				longest = *p
+			}
+		}
+		s.LeftOut.WarmUpSteps += int(longest.Warmup)
+		s.LeftOut.WarmUpNs += longest.WarmupNs
+	}
+}
+
+// average returns the mean of a figure over the whole runs.
+func (s *Side) average(figure func(*job.Run) float64) float64 {
+	var values []float64
+	for _, r := range s.whole() {
+		values = append(values, figure(r))
+	}
+	return mean(values)
+}
+
+// Runs compares one run with one of a baseline.
 func Runs(baseline, r *job.Run) *Comparison {
+	return Sides(Side{Runs: []Run{{Whole: baseline}}}, Side{Runs: []Run{{Whole: r}}})
+}
+
+// Sides compares two sides, each of which has a run or more.
+func Sides(before, after Side) *Comparison {
+	before.Count, after.Count = len(before.Runs), len(after.Runs)
+	duration := func(r *job.Run) float64 { return float64(r.DurationNs) }
 	c := &Comparison{
-		Captures:   baseline.Captures,
-		Simulated:  baseline.Simulated,
-		Complete:   baseline.Complete,
-		Quality:    baseline.Quality,
-		Coverage:   NewChange(coverage(baseline), coverage(r), 0),
-		DurationNs: NewChange(analysis.Value(baseline.DurationNs), analysis.Value(r.DurationNs), 0),
-		Run:        baseline,
+		Before: before, After: after, Complete: true, Quality: []analysis.Finding{}, NotComparable: []string{},
+		Coverage:   exact(before.average(coverage), after.average(coverage)),
+		DurationNs: exact(before.average(duration), after.average(duration)),
+		matchings:  map[string]*matching{},
 	}
-	const throughout = 0.99
-	c.SameWork = min(c.Coverage.Baseline, c.Coverage.Value) >= throughout && !r.Filter.Narrows() &&
-		len(r.Kernels) > 0 && maps.Equal(callCounts(baseline.Kernels), callCounts(r.Kernels))
-	for _, s := range slices.Concat(r.Series, baseline.Series) {
+	for _, r := range before.whole() {
+		c.Captures, c.Quality = append(c.Captures, r.Captures...), append(c.Quality, r.Quality...)
+		c.Simulated, c.Complete = c.Simulated || r.Simulated, c.Complete && r.Complete
+	}
+	for _, s := range slices.Concat(after.Runs[0].Whole.Series, before.Runs[0].Whole.Series) {
 		if !slices.ContainsFunc(c.Series, func(listed analysis.Description) bool { return listed.Name == s.Name }) {
 			c.Series = append(c.Series, s)
 		}
 	}
-	c.compareSeries(baseline, r)
-	c.compareCalls(baseline, r)
-	c.addCaveats(r)
+	c.matchings[job.RangeEvent], _, _ = c.match(job.RangeEvent, true)
+	c.matchings[job.KernelEvent], c.Before.LeftOut, c.After.LeftOut = c.match(job.KernelEvent, true)
+	c.Before.countWarmUp()
+	c.After.countWarmUp()
+	c.compareSeries()
+	c.compareCalls()
+	c.compareSteps()
+	c.findUnlike()
 	return c
 }
 
-// coverage returns the least coverage of any series of any GPU.
-func coverage(r *job.Run) analysis.Value {
-	least := analysis.Value(1)
-	for _, g := range r.GPUs {
-		for _, s := range g.Statistics {
-			if s.Coverage < least {
-				least = s.Coverage
-			}
-		}
-	}
-	return least
+// match pairs the kernels or the ranges of the two sides, and returns the cold calls that each side had.
+func (c *Comparison) match(kind string, byGrid bool) (_ *matching, coldBefore, coldAfter LeftOut) {
+	before, coldBefore := c.Before.gather(kind, byGrid)
+	after, coldAfter := c.After.gather(kind, byGrid)
+	oldSteps, nowSteps, _ := c.pairSteps()
+	return match(before, after, oldSteps, nowSteps), coldBefore, coldAfter
 }
 
-func callCounts(entries []job.Entry) map[string]int64 {
-	counts := map[string]int64{}
-	for _, e := range entries {
-		counts[e.Name] += e.Calls
-	}
-	return counts
-}
-
-// UnlikeRuns is the code of a caveat that says how the recordings differ, apart from what they measured.
-const UnlikeRuns = "unlike_runs"
-
-func (c *Comparison) addCaveats(r *job.Run) {
-	for _, caveat := range c.Run.Caveats {
-		if caveat.Warning {
-			caveat.Code, caveat.Text = "baseline_"+caveat.Code, "In the baseline: "+caveat.Text
-			c.Caveats = append(c.Caveats, caveat)
-		}
-	}
-	unlike := func(format string, args ...any) {
-		c.Caveats = append(c.Caveats, job.Caveat{Code: UnlikeRuns, Text: fmt.Sprintf(format, args...)})
-	}
-	if !c.SameWork && math.Abs(float64(c.DurationNs.Change)) > 0.05 {
-		unlike("The runs differ in length (%s, and now %s), so they may hold another mix of phases. "+
-			"The times of calls compare best.", text.Duration(c.Run.DurationNs), text.Duration(r.DurationNs))
-	}
-	if before, now := float64(c.Coverage.Baseline), float64(c.Coverage.Value); min(before, now) < 0.95 {
-		unlike("Some counters were sampled for only part of the time: %s of the baseline, and %s of this run.",
-			text.WholePercent(before), text.WholePercent(now))
-	}
-	if len(c.Run.GPUs) != len(r.GPUs) {
-		unlike("The baseline has %s, and this run %d. Totals are of all, and rates of the average one.",
-			text.Plural(len(c.Run.GPUs), "GPU"), len(r.GPUs))
-	}
-	if (c.Run.KernelNs > 0) != (r.KernelNs > 0) {
-		unlike("Only one of the runs has kernels, so none is compared. " +
-			"--baseline-trace gives the baseline a trace file.")
-	}
-}
+// Repeated reports whether either side has several runs, so that the noise between runs was measured.
+func (c *Comparison) Repeated() bool { return c.Before.Count+c.After.Count > 2 }

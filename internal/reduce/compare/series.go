@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -9,73 +8,195 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
-// estimates adds up those of a run's GPUs.
-func estimates(r *job.Run) map[analysis.FigureKey]analysis.Estimate {
-	all := map[analysis.FigureKey]analysis.Estimate{}
+// estimateOf adds up those of a run's GPUs.
+func estimateOf(r *job.Run, key analysis.FigureKey) (sum analysis.Estimate) {
 	for _, g := range r.GPUs {
-		for key, e := range g.Estimates {
-			others := all[key]
-			all[key] = analysis.Estimate{
-				Mean: others.Mean + e.Mean, Margin: others.Margin + e.Margin, Drift: others.Drift + e.Drift,
-			}
-		}
+		e := g.Estimates[key]
+		sum = analysis.Estimate{Mean: sum.Mean + e.Mean, Margin: sum.Margin + e.Margin, Drift: sum.Drift + e.Drift}
 	}
-	return all
+	return sum
 }
 
-// marginOf returns the margin of a figure that is as uncertain, for its size, as the estimate.
-func marginOf(v analysis.Value, e analysis.Estimate) float64 {
-	if e.Mean == 0 {
-		return e.Margin
+// valueOf returns a metric, the total of a counter or a share of the time. It is NaN if the run lacks it.
+func valueOf(r *job.Run, key analysis.FigureKey) float64 {
+	value, known := r.TimeShare[key.Kind]
+	if key.Metric != "" {
+		value, known = r.Metrics[key.Metric]
+	} else if key.Counter != "" {
+		var count uint64
+		count, known = r.Counters[key.Counter]
+		value = analysis.Value(count)
 	}
-	return math.Abs(float64(v) * e.Margin / e.Mean)
+	if !known {
+		return math.NaN()
+	}
+	return float64(value)
+}
+
+// figure is one figure in the runs of one side.
+type figure struct {
+	// values and rates have an item for each run. The rate of a total is for each sampled second.
+	values, rates []float64
+	// margin and drift are those of the mean of the rates.
+	margin, drift float64
+	durationNs    float64
+}
+
+func figureOf(runs []*job.Run, key analysis.FigureKey) (f figure) {
+	count := float64(len(runs))
+	for _, r := range runs {
+		e := estimateOf(r, key)
+		f.values, f.rates = append(f.values, valueOf(r, key)), append(f.rates, e.Mean)
+		f.margin, f.drift = math.Hypot(f.margin, e.Margin/count), f.drift+e.Drift/count
+		f.durationNs += max(float64(r.DurationNs), 1) / count
+	}
+	return f
+}
+
+// basis is how the figures of whole runs are set beside each other.
+type basis struct {
+	before, after []*job.Run
+	// sameWork says that totals compare as they are. Otherwise work may have, for each run, how many times as much it
+	// did as the first of before. Without either, totals are compared for each sampled second.
+	sameWork bool
+	work     map[*job.Run]float64
+	// hostShare is the share of a rate that depends on the host.
+	hostShare float64
+}
+
+// compare compares a figure, which may be a total.
+func (b *basis) compare(key analysis.FigureKey, total bool) Change {
+	old, now := figureOf(b.before, key), figureOf(b.after, key)
+	scaled := total && !b.sameWork && !math.IsNaN(mean(old.values)+mean(now.values))
+	perSecond, perWork := scaled && b.work == nil, scaled && b.work != nil
+	n := noise{before: old.values, after: now.values}
+	if perSecond {
+		n.before, n.after = old.rates, now.rates
+	} else if perWork {
+		n.before, n.after = b.perWork(b.before, key), b.perWork(b.after, key)
+	}
+	var margin, drift float64
+	for _, side := range []struct {
+		own, other *figure
+		values     []float64
+	}{{&old, &now, n.before}, {&now, &old, n.after}} {
+		scale := 1.0
+		if rate := mean(side.own.rates); rate != 0 {
+			scale = math.Abs(mean(side.values) / rate)
+		}
+		margin += scale * side.own.margin
+		if !b.sameWork { // A short run may have missed a variation that the longer one shows.
+			drift += scale * max(side.own.drift, side.other.drift*(side.other.durationNs/side.own.durationNs-1))
+		}
+	}
+	// The margins of package analysis are at 95%. They count what repeats from block to block as noise, so they
+	// are bounds and not measurements.
+	n.assumed = square((margin + drift) / deviations)
+	c := newChange(mean(n.before), mean(n.after), n)
+	c.allowBetween(0)
+	if !total || perSecond {
+		allowForHost(&c, b.hostShare*c.size)
+	}
+	c.Baseline, c.Value = analysis.Value(mean(old.values)), analysis.Value(mean(now.values))
+	c.PerSecond, c.PerWork = perSecond, perWork
+	return c
+}
+
+func (b *basis) perWork(runs []*job.Run, key analysis.FigureKey) (values []float64) {
+	for _, r := range runs {
+		values = append(values, valueOf(r, key)/b.work[r])
+	}
+	return values
+}
+
+// workOf returns basis.work. It is nil unless all the runs have kernels, and were sampled throughout.
+func workOf(runs []*job.Run) map[*job.Run]float64 {
+	work, first := map[*job.Run]float64{}, kernelsOf(runs[0])
+	for _, r := range runs {
+		if len(r.Kernels) == 0 || coverage(r) < Throughout || !r.Complete {
+			return nil
+		}
+		work[r] = workRatio(first, kernelsOf(r))
+	}
+	return work
 }
 
 // compareSeries sets the changes of metrics, counters and shares of time.
-func (c *Comparison) compareSeries(baseline, r *job.Run) {
-	before, after := estimates(baseline), estimates(r)
-	longer := max(float64(r.DurationNs), 1) / max(float64(baseline.DurationNs), 1)
-	compare := func(key analysis.FigureKey, total bool, old, now analysis.Value) Change {
-		b, a := before[key], after[key]
-		if !c.SameWork { // A short run may have missed a variation that the longer one shows.
-			b.Margin += max(b.Drift, a.Drift*(longer-1))
-			a.Margin += max(a.Drift, b.Drift*(1/longer-1))
+func (c *Comparison) compareSeries() {
+	before, after := c.Before.steady(), c.After.steady()
+	c.SameWork = sameWork(before, after)
+	// Runs that did the same work may still have warmed up for a different number of steps.
+	wholes := !c.SameWork && sameWork(c.Before.whole(), c.After.whole())
+	steady := basis{before: before, after: after, sameWork: c.SameWork, work: workOf(slices.Concat(before, after))}
+	_, steady.hostShare = c.hostShares()
+	compare := func(key analysis.FigureKey, total bool) Change {
+		if total && wholes {
+			return (&basis{before: c.Before.whole(), after: c.After.whole(), sameWork: true}).compare(key, total)
 		}
-		if !total || c.SameWork || !old.Known() || !now.Known() {
-			return NewChange(old, now, marginOf(old, b)+marginOf(now, a))
+		return steady.compare(key, total)
+	}
+	c.TimeShare, c.Metrics, c.Counters = map[analysis.Kind]Change{}, map[string]Change{}, map[string]Change{}
+	for _, r := range []*job.Run{before[0], after[0]} {
+		for kind := range r.TimeShare {
+			if before[0].WindowNs() == after[0].WindowNs() { // That alone would move the shares.
+				c.TimeShare[kind] = compare(analysis.FigureKey{Kind: kind}, false)
+			}
 		}
-		rates := NewChange(analysis.Value(b.Mean), analysis.Value(a.Mean), b.Margin+a.Margin)
-		rates.Baseline, rates.Value, rates.PerSecond = old, now, true
-		return rates
+		for name := range r.Metrics {
+			isTotal := func(d analysis.Description) bool { return d.Name == name && d.Amount }
+			c.Metrics[name] = compare(analysis.FigureKey{Metric: name}, slices.ContainsFunc(c.Series, isTotal))
+		}
+		for name := range r.Counters {
+			c.Counters[name] = compare(analysis.FigureKey{Counter: name}, true)
+		}
 	}
-	c.TimeShare = pair(baseline.TimeShare, r.TimeShare, func(kind analysis.Kind, old, now analysis.Value) Change {
-		return compare(analysis.FigureKey{Kind: kind}, false, old, now)
-	})
-	if r.WindowNs() != baseline.WindowNs() { // That alone would move the shares.
-		clear(c.TimeShare)
-	}
-	c.Metrics = pair(baseline.Metrics, r.Metrics, func(name string, old, now analysis.Value) Change {
-		total := slices.ContainsFunc(c.Series, func(d analysis.Description) bool { return d.Name == name && d.Amount })
-		return compare(analysis.FigureKey{Metric: name}, total, old, now)
-	})
-	c.Counters = pair(baseline.Counters, r.Counters, func(name string, old, now analysis.Value) Change {
-		return compare(analysis.FigureKey{Counter: name}, true, old, now)
-	})
+	c.SameWork = c.SameWork || wholes
 }
 
-// pair compares the figures of two runs by name. One that a run lacks is unknown there.
-func pair[K comparable, V analysis.Value | uint64](
-	old, now map[K]V, compare func(K, analysis.Value, analysis.Value) Change,
-) map[K]Change {
-	in := func(figures map[K]V, name K) analysis.Value {
-		if v, ok := figures[name]; ok {
-			return analysis.Value(v)
+// Throughout is the least coverage of a run that counts as sampled from beginning to end.
+const Throughout = 0.99
+
+// sameWork reports whether some runs were sampled throughout, and called the kernels that they share equally often.
+func sameWork(before, after []*job.Run) bool {
+	first := callCounts(before[0].Kernels)
+	for _, r := range slices.Concat(before, after) {
+		if coverage(r) < Throughout || r.Filter.Narrows() || len(r.Kernels) == 0 || !r.Complete {
+			return false
 		}
-		return analysis.Value(math.NaN())
+		var calls, shared int64
+		for name, count := range callCounts(r.Kernels) {
+			if calls += count; first[name] != 0 && first[name] != count {
+				return false
+			}
+			shared += first[name]
+		}
+		for _, count := range first {
+			calls -= count
+		}
+		if shared == 0 && calls != 0 { // With no kernel in common, only the number of all calls tells.
+			return false
+		}
 	}
-	all := map[K]Change{}
-	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now)) {
-		all[name] = compare(name, in(old, name), in(now, name))
+	return true
+}
+
+// coverage returns the least coverage of any series of any GPU.
+func coverage(r *job.Run) float64 {
+	least := analysis.Value(1)
+	for _, g := range r.GPUs {
+		for _, s := range g.Statistics {
+			if s.Coverage < least {
+				least = s.Coverage
+			}
+		}
 	}
-	return all
+	return float64(least)
+}
+
+func callCounts(entries []job.Entry) map[string]int64 {
+	counts := map[string]int64{}
+	for i := range entries {
+		counts[entries[i].Name] += entries[i].Calls
+	}
+	return counts
 }

@@ -12,6 +12,7 @@ import (
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
 	"github.com/rocspm/rocspm/internal/reduce/compare"
 	"github.com/rocspm/rocspm/internal/reduce/gate"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -30,17 +31,28 @@ func cycling(t *testing.T, length, phase time.Duration, read float64, lost ...ti
 	return report.New(made.Analyse(t, h, records, analysis.Options{}))
 }
 
-// fails tries a rule.
-func fails(t *testing.T, r *report.Report, text string) bool {
+// try tries a rule, whose figure and limit must make sense.
+func try(t *testing.T, run *job.Run, c *compare.Comparison, text string) gate.Check {
 	t.Helper()
 	rule, err := gate.ParseRule(text)
-	if err == nil {
-		err = r.Check(rule)
-	}
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
-	return r.Checks[len(r.Checks)-1].Failed
+	check, err := rule.Try(run, c)
+	if (err != nil) != (check.Outcome == gate.Undecided) || check.Failed != (check.Outcome == gate.Failed) {
+		t.Fatalf("%s: the outcome does not go with the rest of %+v", text, check)
+	}
+	return check
+}
+
+// fails tries a rule that has something to be tried on.
+func fails(t *testing.T, r *report.Report, text string) bool {
+	t.Helper()
+	check := try(t, r.Run, r.Baseline, text)
+	if len(check.Cases) == 0 {
+		t.Fatalf("%s: %s", text, check.Reason)
+	}
+	return check.Failed
 }
 
 func TestOneWorkloadIsNoChangeHoweverItIsCut(t *testing.T) {
@@ -74,7 +86,7 @@ func TestARealChangeShowsThroughLengthAndLoss(t *testing.T) {
 		}
 	}
 	if !fails(t, r, "read_bandwidth<-10%") || fails(t, r, "read_bandwidth>+10%") || fails(t, r, "mfma_util<-5%") {
-		t.Errorf("the checks are %+v", r.Checks)
+		t.Errorf("the changes are %+v", r.Baseline.Metrics)
 	}
 }
 
@@ -105,7 +117,7 @@ func launched(t *testing.T, all ...launches) *report.Report {
 
 func TestKernelsAreComparedByNameAndGrid(t *testing.T) {
 	r := launched(t, launches{"gemv", 64, 10, 10, 0}, launches{"gemv", 640, 40, 40, 0},
-		launches{"norm", 64, 100, 15, 2}, launches{"fused", 64, 4, 10, 0}, launches{"tiled", 128, 4, 30, 0},
+		launches{"norm", 64, 100, 15, 2}, launches{"fused", 64, 6, 10, 0}, launches{"tiled", 128, 4, 30, 0},
 		launches{"noisy", 64, 4, 22, 9})
 	r.Compare(launched(t, launches{"gemv", 64, 40, 10, 0}, launches{"gemv", 640, 10, 40, 0},
 		launches{"norm", 64, 100, 10, 2}, launches{"add", 64, 4, 10, 0}, launches{"tiled", 64, 4, 20, 0},
@@ -129,8 +141,8 @@ func TestKernelsAreComparedByNameAndGrid(t *testing.T) {
 		"kernel:norm:p99>16us": true, "kernel:norm:read_bytes>+40%": true, "kernel:norm:read_bandwidth<-5%": false,
 		"read_bandwidth<300GB/s": false, "read_bandwidth<350GB/s": true, "gpu_busy<90%": false,
 	} {
-		if got := fails(t, r, rule); got != want {
-			t.Errorf("%s: failed is %v, in %+v", rule, got, r.Checks[len(r.Checks)-1])
+		if got := try(t, r.Run, b, rule); got.Failed != want || (got.Reason != "") != strings.Contains(rule, "noisy") {
+			t.Errorf("%s: %+v", rule, got)
 		}
 	}
 	for text, want := range map[string]string{
@@ -138,9 +150,8 @@ func TestKernelsAreComparedByNameAndGrid(t *testing.T) {
 		"kernel:fused:time>+5%": "in both runs", "read_bandwdth<1TB/s": "did you mean read_bandwidth",
 		"gpu_busy<90": "write 90%", "read_bandwidth<3ms": "is in B/s", "read_bandwidth<5%": "signed percentage",
 	} {
-		rule, _ := gate.ParseRule(text)
-		if err := r.Check(rule); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: want an error with %q, got %v", text, want, err)
+		if reason := try(t, r.Run, b, text).Reason; !strings.Contains(reason, want) {
+			t.Errorf("%s: want a reason with %q, got %q", text, want, reason)
 		}
 	}
 }

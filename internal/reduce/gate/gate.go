@@ -1,15 +1,16 @@
 // Package gate tries the rules of report --fail-if on a run.
 //
-// A rule tests a figure of the whole run, or of each kernel or range that its pattern matches. Its limit is
-// a value, or a change from a baseline. A change that is past the limit counts only if it is also larger
-// than its uncertainty, so that noise does not fail a build. A rule that finds nothing to test is an error,
-// so that a renamed kernel does not pass unnoticed.
+// A rule tests a figure of the whole run, of its steps, or of each kernel or range that its pattern matches. Its
+// limit is a value (limit.go), or a change from a baseline (change.go). It has one of three outcomes. It fails if
+// it surely holds, so that noise does not fail a build. It passes if the evidence is sound (evidence.go) and would
+// have shown a change of twice the limit. Otherwise it is undecided, and says why. So is a rule that finds nothing
+// to test, so that a renamed kernel does not pass unnoticed.
 package gate
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture/metrics"
@@ -18,87 +19,163 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
+// Outcome is what became of a rule.
+type Outcome string
+
+// The outcomes.
+const (
+	Passed    Outcome = "passed"
+	Failed    Outcome = "failed"
+	Undecided Outcome = "undecided"
+)
+
 // Check is what became of a Rule.
 type Check struct {
-	Rule string `json:"rule"`
+	Rule    string  `json:"rule"`
+	Outcome Outcome `json:"outcome"`
 	// Failed says that the rule holds in some case.
 	Failed bool `json:"failed"`
-	// Cases has all that it was tried on: first those in which it holds, and then the nearest.
+	// Reason says why the rule is undecided.
+	Reason string `json:"reason,omitempty"`
+	// Cases has all that it was tried on: first those in which it holds, then the undecided, and then the nearest.
 	Cases []Case `json:"cases"`
 
 	// Series describes the figure. A time has the unit job.UnitNanoseconds.
 	Series   analysis.Description `json:"-"`
 	Relative bool                 `json:"-"`
+	// OfSteps says that the cases are kinds of step.
+	OfSteps bool `json:"-"`
 }
 
-// Case is the whole run, a kernel or a range under a rule. Unless that is relative, Change has only a Value.
+// Case is the whole run, a pattern of steps, a kernel or a range under a rule. Unless that is relative, Change has
+// only a Value.
 type Case struct {
 	Name      string `json:"name,omitempty"`
 	ShortName string `json:"short_name,omitempty"`
 	Grid      string `json:"grid,omitempty"`
+	// Replaces is as in compare.CallChange.
+	Replaces []compare.Calls `json:"replaces,omitempty"`
+	// Together says that the case is the average call of all that the rule covers.
+	Together bool `json:"together,omitempty"`
+	// New lists, for that case, the kernels or ranges that have no counterpart in the baseline.
+	New []compare.Calls `json:"new,omitempty"`
+	// Share is its part of the time that the rule covers or, under a change in a metric, its part of that.
+	Share float64 `json:"share"`
 	compare.Change
 	Holds bool `json:"holds"`
-	// Inconclusive is a change that is past the limit, but no larger than its uncertainty.
+	// BySteady says that it holds on the evidence of Change.Steady.
+	BySteady bool `json:"by_steady,omitempty"`
+	// Inconclusive is a figure that is past the limit, but may be so by chance or for want of sound data.
 	Inconclusive bool `json:"inconclusive"`
+	// Negligible is a change that is past the limit, in a kernel or a range that takes too little time to matter.
+	Negligible bool `json:"negligible,omitempty"`
+	// Doubt says why the case keeps the rule from passing, although it does not hold. It is a clause.
+	Doubt string `json:"doubt,omitempty"`
 }
 
 // trial is a rule that is being tried.
 type trial struct {
 	Rule
-	figure   job.Figure
-	run      *job.Run
-	baseline *compare.Comparison
+	figure job.Figure
+	// runs has the run, and then its repeats.
+	runs       []*job.Run
+	comparison *compare.Comparison
 }
 
-// Try tries the rule on a run. The comparison is needed only by a relative rule. Try fails if the rule has
-// nothing to be tried on.
-func (r *Rule) Try(run *job.Run, baseline *compare.Comparison) (Check, error) {
-	rule := &trial{Rule: *r, run: run, baseline: baseline}
-	if err := rule.findFigure(); err != nil {
-		return Check{}, err
-	}
-	cases, err := rule.cases()
-	if err != nil {
-		return Check{}, err
-	}
-	tested := func(c Case) float64 {
-		if rule.Relative {
-			return float64(c.Change.Change)
-		}
-		return float64(c.Value)
-	}
-	cases = slices.DeleteFunc(cases, func(c Case) bool { return math.IsNaN(tested(c)) })
-	if len(cases) == 0 && rule.Relative {
-		return Check{}, fmt.Errorf("nothing that it matches has a value of %s in both runs", rule.Figure)
-	} else if len(cases) == 0 {
-		return Check{}, fmt.Errorf("nothing that it matches has a value of %s, for want of samples", rule.Figure)
-	}
-	var holding, others []Case
-	slices.SortStableFunc(cases, func(a, b Case) int {
-		return cmp.Compare(rule.Excess(tested(b)), rule.Excess(tested(a)))
-	})
-	for _, c := range cases {
-		past := rule.Holds(tested(c))
-		c.Inconclusive = past && rule.Relative && !c.Significant && !rule.Holds(0)
-		c.Holds = past && !c.Inconclusive
-		if c.Holds {
-			holding = append(holding, c)
-		} else {
-			others = append(others, c)
+// Try tries the rule on a run. The comparison is needed only by a relative rule, and it brings any repeats of the
+// run. If the rule is undecided, Try returns the reason as an error too.
+func (r *Rule) Try(run *job.Run, comparison *compare.Comparison) (Check, error) {
+	t := &trial{Rule: *r, runs: []*job.Run{run}, comparison: comparison}
+	if comparison != nil {
+		for _, repeat := range comparison.After.Runs[1:] {
+			t.runs = append(t.runs, repeat.Whole)
 		}
 	}
-	check := Check{Rule: r.Text, Failed: holding != nil, Cases: append(holding, others...), Relative: r.Relative}
-	check.Series = analysis.Description{Name: r.Figure, Unit: rule.figure.Unit}
-	if d := rule.figure.Series; d != nil {
+	check := Check{Rule: r.Text, Outcome: Passed, Cases: []Case{}, Relative: r.Relative, OfSteps: r.kind == stepKind}
+	err := t.try(&check)
+	if check.Failed {
+		check.Outcome = Failed
+	} else if err != nil {
+		check.Outcome, check.Reason = Undecided, err.Error()
+	}
+	return check, err
+}
+
+// try sets the cases of a check. It returns the reason if the rule is undecided.
+func (t *trial) try(check *Check) error {
+	if err := t.findFigure(); err != nil {
+		return err
+	}
+	check.Series = analysis.Description{Name: t.Figure, Unit: t.figure.Unit}
+	if d := t.figure.Series; d != nil {
 		check.Series = *d
+	} else if t.Unit == job.UnitShare && !t.Relative {
+		check.Series.Unit, check.Series.Ratio = "", true
 	}
-	return check, nil
+	find := t.limitCases
+	if t.Relative {
+		find = t.changeCases
+	}
+	cases, err := find()
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(cases, t.restsOnEveryKernel) {
+		for _, run := range t.evidence() {
+			if err := t.missingKernels(run); err != nil {
+				return err
+			}
+		}
+	}
+	t.sort(cases)
+	check.Cases, check.Failed = cases, cases[0].Holds
+	switch first := &cases[0]; {
+	case first.Holds:
+		return nil
+	case first.Doubt != "" && first.ShortName != "" && first.ShortName != stepKind:
+		return fmt.Errorf("%s: %s", first.ShortName, first.Doubt)
+	case first.Doubt != "":
+		return errors.New(first.Doubt)
+	}
+	return t.flaw()
+}
+
+// restsOnEveryKernel reports whether a case holds, but might not if the trace had missed no kernel.
+func (t *trial) restsOnEveryKernel(c Case) bool {
+	return c.Holds && (t.kind == stepKind || c.Together || c.Replaces != nil)
+}
+
+// sort puts cases in the order of Check.Cases.
+func (t *trial) sort(cases []Case) {
+	rank := func(c *Case) int {
+		return slices.Index([]bool{c.Holds, c.Doubt != "", c.Inconclusive, t.matters(c), true}, true)
+	}
+	excess := func(c *Case) float64 {
+		if t.Relative && (c.Holds || c.Doubt != "") { // What costs most comes first.
+			return c.Share * t.sign() * float64(c.Change.Change)
+		} else if t.Relative {
+			return t.Excess(float64(c.Change.Change))
+		}
+		return t.Excess(float64(c.Value))
+	}
+	slices.SortStableFunc(cases, func(a, b Case) int {
+		if order := cmp.Compare(rank(&a), rank(&b)); order != 0 || a.Together == b.Together {
+			return cmp.Or(order, cmp.Compare(excess(&b), excess(&a)))
+		} else if a.Together { // One kernel says more than their total.
+			return 1
+		}
+		return -1
+	})
 }
 
 func (t *trial) findFigure() error {
+	if t.kind == stepKind { // ParseRule has checked the figure and its limit.
+		t.figure.Unit = job.UnitNanoseconds
+		return nil
+	}
 	all := slices.Clone(job.Figures)
-	for i := range t.run.Series {
-		all = append(all, job.SeriesFigure(&t.run.Series[i]))
+	for i := range t.runs[0].Series {
+		all = append(all, job.SeriesFigure(&t.runs[0].Series[i]))
 	}
 	var known []string
 	for _, f := range all {
@@ -124,61 +201,19 @@ func (t *trial) checkLimit() error {
 	return err
 }
 
-func (t *trial) cases() (cases []Case, _ error) {
-	switch {
-	case t.kind == "" && t.Relative:
-		return []Case{{Change: t.baseline.Metrics[t.Figure]}}, nil
-	case t.kind == "":
-		return []Case{{Change: compare.Alone(t.run.Metrics[t.Figure])}}, nil
-	}
-	matched, entries := map[string]bool{}, t.run.Entries(t.kind)
-	for i := range entries {
-		if e := &entries[i]; t.names.MatchString(e.Name) || e.ShortName != "" && t.names.MatchString(e.ShortName) {
-			matched[e.Name] = true
-			cases = append(cases, t.entryCase(e))
-		}
-	}
-	if len(cases) == 0 {
-		return nil, fmt.Errorf("it matches no %s of the %d in this report", t.kind, len(entries))
-	}
-	if !t.Relative || t.Figure != "time" {
-		return cases, nil
-	}
-	cases = nil // A change in time is tested at each grid.
-	for _, c := range t.baseline.Calls {
-		if c.Kind == t.kind && matched[c.Name] {
-			cases = append(cases, Case{Name: c.Name, ShortName: c.ShortName, Grid: c.Grid, Change: c.Change})
-		}
-	}
-	return cases, nil
+// matches reports whether the rule's pattern matches a full name or a short one.
+func (t *trial) matches(name, short string) bool {
+	return t.names.MatchString(name) || short != "" && t.names.MatchString(short)
 }
 
-func (t *trial) entryCase(e *job.Entry) Case {
-	c := Case{Name: e.Name, ShortName: cmp.Or(e.ShortName, e.Name), Grid: e.Grid}
-	c.Change = compare.Alone(analysis.Value(t.figure.Value(e)))
-	if !t.Relative {
-		return c
-	}
-	before := t.baseline.Run.Entries(t.kind)
-	i := slices.IndexFunc(before, func(b job.Entry) bool { return b.Name == e.Name && b.Grid == e.Grid })
-	if i < 0 {
-		return c
-	}
-	old, now := t.estimate(&before[i]), t.estimate(e)
-	c.Change = compare.NewChange(analysis.Value(old.Mean), analysis.Value(now.Mean), math.Hypot(old.Margin, now.Margin))
-	return c
+func (t *trial) noMatch() error {
+	return fmt.Errorf("it matches no %s of the %d in this report", t.kind, len(t.runs[0].Entries(t.kind)))
 }
 
-// estimate returns an entry's figure for a comparison, with a margin of NaN if that is unknown. A total is
-// shared among the calls that were sampled.
-func (t *trial) estimate(e *job.Entry) analysis.Estimate {
-	d := t.figure.Series
-	if d == nil {
-		return analysis.Estimate{Mean: t.figure.Value(e), Margin: math.NaN()}
+// sign is 1 for a rule that holds above its limit, and -1 for one that holds below.
+func (t *trial) sign() float64 {
+	if t.Operator[0] == '<' {
+		return -1
 	}
-	calls := 1.0
-	if d.Amount {
-		calls = float64(e.Calls) * float64(e.SampledNs) / float64(e.BusyNs)
-	}
-	return analysis.Estimate{Mean: t.figure.Value(e) / calls, Margin: 2 * e.Errors.Get(d.Name) / calls}
+	return 1
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,48 +12,58 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
-// Rule is a condition on a run, or on some of its kernels or ranges, such as "kernel:gemv:time>+5%".
+// Rule is a condition on a run, or on some of its steps, kernels or ranges, such as "kernel:gemv:time>+5%".
 type Rule struct {
 	// Condition has the text of the whole rule.
 	condition.Condition
-	// kind is job.KernelEvent, job.RangeEvent, or "" for the whole run.
+	// KeepWarmUp says that a limit on steps is about the slow first ones too. A comparison has its own setting.
+	KeepWarmUp bool
+
+	// kind is job.KernelEvent, job.RangeEvent, stepKind, or "" for the whole run.
 	kind  string
 	names *regexp.Regexp
 }
 
+// stepKind is the kind of a rule on steps.
+const stepKind = "step"
+
 // ruleForm ends the pattern at the last colon, since a pattern may hold any sign.
-var ruleForm = regexp.MustCompile(`^(?s)\s*(?:((?i)kernel|range)\s*:(.*):)?([^:]*)$`)
+var ruleForm = regexp.MustCompile(`^(?s)\s*(?:((?i)kernel|range|step)\s*:(.*):|((?i)step)\s*:)?([^:]*)$`)
 
-var errRuleForm = errors.New("write [kernel:REGEX:|range:REGEX:]FIGURE, < or >, and a value, " +
-	"as in 'kernel:gemv:time>+5%' or 'memory_bandwidth<3TB/s', in quotes for the shell")
+var errRuleForm = errors.New("write [kernel:REGEX:|range:REGEX:|step:[REGEX:]]FIGURE, < or >, and a value, " +
+	"as in 'step:time>+3%', 'kernel:gemv:time>+5%' or 'memory_bandwidth<3TB/s', in quotes for the shell")
 
-// ParseRule reads [kernel:REGEX:|range:REGEX:]FIGURE, then < or >, then a value.
+// ParseRule reads [kernel:REGEX:|range:REGEX:|step:[REGEX:]]FIGURE, then < or >, then a value.
 func ParseRule(s string) (Rule, error) {
 	parts := ruleForm.FindStringSubmatch(s)
 	if parts == nil {
 		return Rule{}, errRuleForm
 	}
-	c, err := condition.Parse(parts[3])
+	c, err := condition.Parse(parts[4])
 	if errors.Is(err, condition.ErrForm) {
 		return Rule{}, errRuleForm
 	} else if err != nil {
 		return Rule{}, err
 	}
-	r := Rule{Condition: c, kind: strings.ToLower(parts[1])}
+	r := Rule{Condition: c, kind: strings.ToLower(parts[1] + parts[3])}
 	r.Text = strings.TrimSpace(s)
 	if r.names, err = regexp.Compile(parts[2]); err != nil {
 		return Rule{}, fmt.Errorf("%w; to match the text as it is, use '%s'", err, regexp.QuoteMeta(parts[2]))
 	}
-	if r.callFigure() == nil {
+	switch {
+	case r.kind == stepKind:
+		return r, r.checkStep()
+	case r.callFigure() == nil:
 		return r, nil
+	case !r.Relative && r.Unit != job.UnitNanoseconds:
+		return Rule{}, r.needsTime()
 	}
-	if r.kind == "" {
-		r.kind = job.KernelEvent
-	}
-	if !r.Relative && r.Unit != job.UnitNanoseconds {
-		return Rule{}, fmt.Errorf("give %s a unit of time, as in 20us, or a signed percentage, as in +5%%", r.Figure)
-	}
+	r.kind = cmp.Or(r.kind, job.KernelEvent)
 	return r, nil
+}
+
+func (r *Rule) needsTime() error {
+	return fmt.Errorf("give %s a unit of time, as in 20us, or a signed percentage, as in +5%%", r.Figure)
 }
 
 // callFigure returns the time of a call that the rule tests, or nil if it tests a metric.

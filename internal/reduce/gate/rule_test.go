@@ -22,6 +22,9 @@ func TestParseRule(t *testing.T) {
 		{"Kernel:ck::gemm<128>:p99>1.5µs", "kernel", "ck::gemm<128>", "p99", ">", 1500, false},
 		{"kernel:(?:a|b)>1:time>2ms", "kernel", "(?:a|b)>1", "time", ">", 2e6, false},
 		{"time>+5%", "kernel", "", "time", ">", 0.05, true},
+		{"step:time>+3%", "step", "", "time", ">", 0.03, true},
+		{"Step:de:code:host_wait>20%", "step", "de:code", "host_wait", ">", 0.2, false},
+		{"step:p99>2ms", "step", "", "p99", ">", 2e6, false},
 		{"mine<-3", "", "", "mine", "<", -3, false},
 	} {
 		r, err := ParseRule(c.text)
@@ -44,6 +47,9 @@ func TestParseRuleSaysWhatIsWrong(t *testing.T) {
 		"gpu_busy=5%":           "< or >",
 		"kernel:f(:time>1us":    `f\(`,
 		"time>5%":               "signed percentage",
+		"step:time>5%":          "signed percentage",
+		"step:copy>5":           "share of the step",
+		"step:host_wiat>+5%":    "did you mean host_wait",
 		"time>5":                "unit of time",
 		"time>+5us":             "only a percentage",
 		"read_bytes>1,5GB":      "not a value",

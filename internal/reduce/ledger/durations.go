@@ -84,9 +84,14 @@ func (d *Durations) Quantile(q float64) int64 {
 	for _, bucket := range slices.Sorted(maps.Keys(d.Buckets)) {
 		left -= d.Buckets[bucket]
 		if left <= 0 {
-			middle := math.Float32frombits(bucket<<droppedBits | 1<<(droppedBits-1))
-			return min(max(int64(middle), d.LeastNs), d.MostNs)
+			return d.middle(bucket)
 		}
 	}
 	return 0
+}
+
+// middle returns the time that stands for those in a bucket.
+func (d *Durations) middle(bucket uint32) int64 {
+	ns := math.Float32frombits(bucket<<droppedBits | 1<<(droppedBits-1))
+	return min(max(int64(ns), d.LeastNs), d.MostNs)
 }

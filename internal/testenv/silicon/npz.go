@@ -51,6 +51,8 @@ func (a *archive) numbers(name string) (all []float64) {
 			value = float64(le.Uint32(data))
 		case "i4":
 			value = float64(int32(le.Uint32(data)))
+		case "i8":
+			value = float64(int64(le.Uint64(data)))
 		case "f4":
 			value = float64(math.Float32frombits(le.Uint32(data)))
 		default:

@@ -14,6 +14,12 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
+// SetBaseline sets Baseline, and takes in the caveats of the comparison.
+func (r *Report) SetBaseline(c *compare.Comparison) {
+	r.Baseline, r.Simulated = c, r.Simulated || c.Simulated
+	r.Caveats = append(r.Caveats, c.Caveats...)
+}
+
 // noticeFrom is the least change that is pointed out. Two runs differ by more than one run's scatter shows.
 const noticeFrom = 0.02
 
@@ -83,9 +89,9 @@ func callsLabel(c *compare.Calls) string {
 	return name
 }
 
-// changeSection opens a comparison: the kernels and ranges that gained or lost most time, and the metrics.
+// changeSection lists the kernels and ranges that gained or lost most time, and the metrics that moved.
 func changeSection(r *Report) Section {
-	const most = 8
+	const most = 6
 	b := r.Baseline
 	name := b.Captures[0].Name
 	if len(b.Captures) > 1 {
@@ -101,17 +107,18 @@ func changeSection(r *Report) Section {
 	}
 	moved := slices.DeleteFunc(slices.Clone(b.Calls), func(c compare.CallChange) bool { return !notable(c.Change) })
 	for _, c := range moved[:min(len(moved), most)] {
-		grid, added := c.Grid, text.Duration(c.AddedNs)
+		grid := c.Grid
 		if c.Regridded {
 			grid = "changed"
 		}
-		if c.AddedNs > 0 {
-			added = "+" + added
+		if c.Replaces != nil && !c.Regridded {
+			s.notef("%s does the work of %s.", callsList(append([]compare.Calls{c.Calls}, c.With...), 3),
+				callsList(c.Replaces, 3))
 		}
 		c.Grid = ""
 		t.Rows = append(t.Rows, []string{
 			callsLabel(&c.Calls), grid, text.Count(c.Count),
-			nanoseconds(float64(c.Baseline)), nanoseconds(float64(c.Value)), changed(c.Change), added,
+			nanoseconds(float64(c.Baseline)), nanoseconds(float64(c.Value)), changed(c.Change), added(c.AddedNs),
 		})
 	}
 	if t.Rows != nil {
@@ -124,8 +131,10 @@ func changeSection(r *Report) Section {
 	s.Notes = slices.Concat(s.Notes, movedMetrics(b), unmatched("New", b.New), unmatched("Vanished", b.Vanished))
 	if s.Tables == nil && s.Notes == nil {
 		s.Lead = fmt.Sprintf("Nothing changed by more than its uncertainty and %.0f%%.", 100*noticeFrom)
+		if len(b.Steps) > 0 && notable(b.Steps[0].Change) {
+			s.Lead = "No call and no metric" + strings.TrimPrefix(s.Lead, "Nothing")
+		}
 	}
-	s.Notes = append(s.Notes, caveatsOf(r, compare.UnlikeRuns, nil)...)
 	return s
 }
 
@@ -147,10 +156,14 @@ func movedMetrics(b *compare.Comparison) []string {
 }
 
 func unmatched(heading string, all []compare.Calls) []string {
-	const most = 5
 	if len(all) == 0 {
 		return nil
 	}
+	return []string{heading + ": " + callsList(all, 3) + "."}
+}
+
+// callsList names the first few of some kernels or ranges, each with its time.
+func callsList(all []compare.Calls, most int) string {
 	var parts []string
 	for _, c := range all[:min(len(all), most)] {
 		parts = append(parts, fmt.Sprintf("%s (%s)", callsLabel(&c), text.Duration(c.DurationNs)))
@@ -158,7 +171,7 @@ func unmatched(heading string, all []compare.Calls) []string {
 	if more := len(all) - len(parts); more > 0 {
 		parts = append(parts, text.Plural(more, "other"))
 	}
-	return []string{heading + ": " + text.List(parts) + "."}
+	return text.List(parts)
 }
 
 // baselineSection sets all the figures of the two runs side by side.
@@ -166,7 +179,7 @@ func baselineSection(r *Report) Section {
 	b := r.Baseline
 	t := Table{Header: []string{"", "baseline", "this run", "change", "uncertainty", ""}, Numeric: span(1, 4)}
 	t.Rows = append(t.Rows, []string{
-		"duration", nanoseconds(float64(b.DurationNs.Baseline)), text.Duration(r.DurationNs),
+		"duration", nanoseconds(float64(b.DurationNs.Baseline)), nanoseconds(float64(b.DurationNs.Value)),
 		relative(b.DurationNs), "", "",
 	})
 	for kind := range analysis.Kinds {
@@ -178,7 +191,7 @@ func baselineSection(r *Report) Section {
 		}
 	}
 	var unpaired []string
-	approximate, perSecond := false, false
+	approximate, perSecond, perWork := false, false, false
 	for _, d := range b.Series {
 		c := b.Metrics[d.Name]
 		if d.Counter {
@@ -189,7 +202,7 @@ func baselineSection(r *Report) Section {
 			unpaired = append(unpaired, d.Name)
 		} else if c.Baseline != 0 || c.Value != 0 {
 			name := marked(&d)
-			if c.PerSecond {
+			if c.PerSecond || c.PerWork {
 				name += " *"
 			}
 			t.Rows = append(t.Rows, []string{
@@ -197,14 +210,23 @@ func baselineSection(r *Report) Section {
 				relative(c), uncertainty(d, c), remark(c),
 			})
 			approximate = approximate || d.Approximate != ""
-			perSecond = perSecond || c.PerSecond
+			perSecond, perWork = perSecond || c.PerSecond, perWork || c.PerWork
 		}
 	}
 	t.dropEmpty()
 	s := Section{Title: "Against the baseline", Tables: []Table{t}}
-	s.notef("The uncertainty is at about 95%%, from the scatter within each run, not between runs.")
+	if b.Repeated() {
+		s.notef("The uncertainty is at about 95%%, from the scatter within the runs and between them.")
+	} else {
+		s.notef("The uncertainty is at about 95%%, from the scatter within each run, not between runs.")
+	}
+	if b.After.Runs[0].Steady != nil {
+		s.notef("All but the duration is of the time from the first steady step on.")
+	}
 	if perSecond {
 		s.notef("* The totals may be of unlike work or time, so the change is of the total for each sampled second.")
+	} else if perWork {
+		s.notef("* The runs did unlike amounts of work, so the change is of the total for as many calls of kernels.")
 	}
 	if approximate {
 		s.notef("~ Approximate, as the table of metrics explains.")

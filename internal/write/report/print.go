@@ -137,7 +137,7 @@ func Leading(r *Report) []Section {
 func decisive(r *Report) []Section {
 	all := checkSection(r)
 	if r.Baseline != nil {
-		all = append(all, changeSection(r))
+		all = append(all, comparisonSections(r, 8)...)
 	}
 	return all
 }

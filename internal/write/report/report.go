@@ -18,7 +18,7 @@ import (
 type Report struct {
 	*job.Run
 	Checks []gate.Check `json:"fail_if,omitempty"`
-	// Baseline is nil until Compare is called.
+	// Baseline is nil until Compare or SetBaseline is called.
 	Baseline *compare.Comparison `json:"baseline,omitempty"`
 
 	// SortedBy and Columns name figures for the tables of kernels and ranges, if the user chose any.
@@ -29,19 +29,13 @@ type Report struct {
 // New returns the report on the captures of one run.
 func New(captures ...*analysis.Capture) *Report { return &Report{Run: job.Combine(captures...)} }
 
-// Compare sets Baseline, and takes in the caveats of the comparison.
-func (r *Report) Compare(baseline *Report) {
-	r.Baseline = compare.Runs(baseline.Run, r.Run)
-	r.Simulated = r.Simulated || baseline.Simulated
-	r.Caveats = append(r.Caveats, r.Baseline.Caveats...)
-}
+// Compare compares the run with one of a baseline.
+func (r *Report) Compare(baseline *Report) { r.SetBaseline(compare.Runs(baseline.Run, r.Run)) }
 
-// Check tries a rule, and adds the outcome to Checks. It fails if the rule has nothing to be tried on.
+// Check tries a rule, and adds the outcome to Checks. It fails if the rule is undecided.
 func (r *Report) Check(rule gate.Rule) error {
 	check, err := rule.Try(r.Run, r.Baseline)
-	if err == nil {
-		r.Checks = append(r.Checks, check)
-	}
+	r.Checks = append(r.Checks, check)
 	return err
 }
 
