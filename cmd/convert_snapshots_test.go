@@ -21,7 +21,7 @@ func snapshots(t *testing.T) (paths []string) {
 		h.StartNs = made.StartNs + steps[0]*2e6
 		held := []capture.Record{&capture.Span{Begin: true, Ns: h.StartNs}}
 		for step := steps[0]; step < steps[1]; step++ {
-			k := capture.Kernel{Name: "k", BeginNs: made.StartNs + step*2e6, EndNs: made.StartNs + step*2e6 + 1e6}
+			k := capture.Kernel{Name: "k", BeginNs: made.StartNs + step*2e6, EndNs: made.StartNs + (step+1)*2e6 - 1}
 			held = append(held, records[step], &capture.Trace{Kernels: []capture.Kernel{k}})
 		}
 		end := made.StartNs + steps[1]*2e6

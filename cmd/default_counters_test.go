@@ -32,7 +32,7 @@ func judgeDecode(t *testing.T, model string, flags ...string) (report string, ke
 func TestTheDefaultRecordingGivesEveryVerdict(t *testing.T) {
 	for _, model := range []string{"mi300x-qpx", "mi355x-cpx", "mi308x-cpx", "mi210"} {
 		report, kernels := judgeDecode(t, model)
-		if strings.Contains(report, "--preset diagnose") {
+		if strings.Contains(report, "Record with --preset") {
 			t.Errorf("%s: the advice is to record again", model)
 		}
 		wantText(t, report, "is estimated from 8 CUs")

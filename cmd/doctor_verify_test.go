@@ -52,7 +52,7 @@ func TestVerifyFailsAndReplaysAlike(t *testing.T) {
 	if err := os.WriteFile("default.spm", membersOf(t, "b.zip")["default.spm"], 0o644); err != nil {
 		t.Fatal(err)
 	}
-	wantText(t, mustRun(t, "report", "default.spm").stdout, "rocspm_matrix")
+	wantText(t, mustRun(t, "report", "--full", "default.spm").stdout, "rocspm_matrix")
 }
 
 // verifyOnMock starts a verification on AMD's runtime. finish returns its JSON and its exit status.

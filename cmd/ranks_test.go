@@ -41,6 +41,7 @@ type ranksReport struct {
 	}
 	Kernels []struct {
 		Name, Class, Verdict string
+		DurationNs           float64 `json:"duration_ns"`
 	}
 }
 
@@ -248,4 +249,29 @@ func TestDaskFindsTheLateRank(t *testing.T) {
 	python, dir := testenv.Python(t, "dask", "pandas", "pyarrow"), t.TempDir()
 	mustRun(t, append([]string{"convert", "-o", dir + "/job/"}, expertRanks(t, "ncclDevKernel_Generic")...)...)
 	runScript(t, python, "find_late_rank.py", dir+"/job", "1", "node1")
+}
+
+// The trace is real, and the counts are made up: they say only that whatever ran alone was at the limit of memory.
+func TestMostOfARealTrainingRankGetsAVerdict(t *testing.T) {
+	const firstUs = 1_106_964_727_000
+	load := made.Steady(made.Load{Read: 0.7})
+	h, records := made.Recording{XCCs: 1, Length: 150 * time.Millisecond, Load: load}.Make()
+	h.Host, h.WallOffsetNs = "", firstUs*1000-h.StartNs
+	path, reduced := made.Save(t, "run.spm", h, records), filepath.Join(t.TempDir(), "reduced.spm")
+	trace := testenv.Reference(t, "public", "kineto", "ddp4_rank0.json.gz")
+	mustRun(t, "convert", path, "--kernel-trace", trace, "--resolution", "10ms", "-o", reduced)
+	for _, args := range [][]string{{path, "--kernel-trace", trace}, {reduced}} {
+		var computeNs, judgedNs float64
+		for _, k := range reportOnRanks(t, args...).Kernels {
+			if k.Class != "collective" {
+				computeNs += k.DurationNs
+			}
+			if k.Verdict == "bandwidth" {
+				judgedNs += k.DurationNs
+			}
+		}
+		if t.Logf("%.1f%% has a verdict", 100*judgedNs/computeNs); !(judgedNs >= 0.7*computeNs) {
+			t.Errorf("%v: that is under 70%%", args)
+		}
+	}
 }

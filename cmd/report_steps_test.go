@@ -158,7 +158,8 @@ func TestAKnownBudgetAndItsActions(t *testing.T) {
 
 func TestOnlyEagerKernelsAreToldToUseAGraph(t *testing.T) {
 	for _, inGraph := range []bool{false, true} {
-		r := made.Recording{XCCs: 1, Length: 10 * time.Millisecond, Load: made.Steady(made.Load{VALU: 0.1})}
+		// The kernels are too short to be seen, and any load between them would be untraced work.
+		r := made.Recording{XCCs: 1, Length: 10 * time.Millisecond, Load: made.Steady(made.Load{})}
 		for i := range int64(400) {
 			beginNs := made.StartNs + 1e6 + i*15e3 + i/40*200e3
 			k := capture.Kernel{Name: "tiny", LaunchNs: beginNs - 1e3, BeginNs: beginNs, EndNs: beginNs + 3e3}
@@ -171,11 +172,8 @@ func TestOnlyEagerKernelsAreToldToUseAGraph(t *testing.T) {
 		}
 		h, records := r.Make()
 		path := made.Save(t, "run.spm", h, records)
-		for _, flags := range [][]string{nil, {"--kernel", "tiny"}} {
-			printed := mustRun(t, append([]string{"report", path}, flags...)...).stdout
-			if strings.Contains(printed, " graph") == inGraph {
-				t.Errorf("in a graph: %v\n%s", inGraph, printed)
-			}
+		if printed := mustRun(t, "report", path).stdout; strings.Contains(printed, " graph") == inGraph {
+			t.Errorf("in a graph: %v\n%s", inGraph, printed)
 		}
 	}
 }

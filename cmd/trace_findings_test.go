@@ -19,7 +19,11 @@ import (
 type auditedReport struct {
 	KernelNs int64 `json:"kernel_ns"`
 	Caveats  []struct{ Code, Text string }
-	Gaps     []struct {
+	Steps    []struct {
+		Count  float64
+		Budget map[string]float64
+	}
+	Gaps []struct {
 		Cause      string
 		DurationNs float64 `json:"duration_ns"`
 	}
@@ -69,7 +73,15 @@ func TestDroppedKernelsAreNoGaps(t *testing.T) {
 		if !got.has("untraced_work") || math.Abs(untracedNs/droppedNs-1) > 0.1 || waitNs > 0.15*droppedNs {
 			t.Errorf("%s: %.0f ns of gaps and %.0f untraced, with %.0f dropped", path, waitNs, untracedNs, droppedNs)
 		}
+		var inStepsNs float64
+		for _, s := range got.Steps {
+			inStepsNs += s.Budget["untraced"] * s.Count
+		}
+		if math.Abs(inStepsNs/droppedNs-1) > 0.1 {
+			t.Errorf("%s: the steps have %.0f ns of untraced work, with %.0f dropped", path, inStepsNs, droppedNs)
+		}
 	}
+	wantText(t, mustRun(t, "convert", full, "-o", filepath.Join(t.TempDir(), "run.parquet")).stderr, "Untraced work")
 	wantText(t, mustRun(t, "report", "--gaps", full).stdout, "Untraced work", "was untraced work")
 }
 

@@ -45,6 +45,7 @@ const (
 	// Of an imported trace that contradicts itself or the capture.
 	NoteMisnamedKernels = "misnamed_kernels"
 	NoteLateEnd         = "late_end"
+	NoteMisaligned      = "trace_misaligned"
 	NoteOtherHost       = "other_host"
 	NoteSwappedLaunch   = "swapped_launch_size"
 	NoteImpossibleSize  = "impossible_launch_size"

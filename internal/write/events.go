@@ -60,6 +60,14 @@ func (files *Files) Import(ctx context.Context, whole *capture.Summary) (notes [
 // EventTables returns the tables that Close wrote beside the files.
 func (files *Files) EventTables() []EventTable { return files.beside.written }
 
+// EventFindings returns the flaws that the samples showed in the events of those tables.
+func (files *Files) EventFindings() []capture.Note {
+	if files.beside.events == nil {
+		return nil
+	}
+	return files.beside.events.Findings()
+}
+
 // eventTables gathers kernels and ranges, and writes their tables at the end, if there were any.
 // Their failure does not stop a recording: only close reports it.
 type eventTables struct {

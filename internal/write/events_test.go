@@ -148,13 +148,8 @@ func TestNoEventsMakeNoFilesAndLeaveNoStaleOnes(t *testing.T) {
 		t.Fatal(err)
 	}
 	outputs, calls := []string{output}, EventsPath(output, table.Kernels)
-	asked := Options{Events: credit.Request{Filter: regexp.MustCompile("k")}}
-	if _, err := CreateAll(outputs, header, asked); !errors.Is(err, fs.ErrExist) {
-		t.Errorf("asked for, without force: %v", err)
-	}
-	files := must(CreateAll(outputs, header, Options{}))
-	if err := files.Close(); err != nil || len(files.Warnings()) != 3 || len(files.EventTables()) != 0 {
-		t.Fatalf("without force: %v, %+v", err, files)
+	if _, err := CreateAll(outputs, header, Options{}); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("without force: %v", err)
 	}
 	must(CreateAll(outputs, header, Options{Force: true})).Abort()
 	if len(cells(t, calls)) != 3 {

@@ -148,10 +148,9 @@ func mostPerSample(h *capture.Header) (size float64) {
 func (r *reducer) writeResults(ctx context.Context, request credit.Request) error {
 	finder := steps.NewFinder(nil)
 	defer finder.Close()
-	finder.Log().Store()
-	request.Observe = finder.Find
+	finder.Serve(&request)
 	err := credit.Reduce(ctx, r.header, request, func(results *capture.Results) error { return r.out.Write(results) })
-	if err != nil {
+	if err = cmp.Or(err, finder.Log().Store()); err != nil {
 		return err
 	}
 	records, err := finder.Log().Records()

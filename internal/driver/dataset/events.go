@@ -140,6 +140,9 @@ func (c *Conversion) addEvents(ctx context.Context, m *member) error {
 			return err
 		}
 	}
+	for _, n := range m.events.Findings() {
+		c.Notes.Warnf("%s, GPU %d: %s", m.Name, n.GPU, n.Text)
+	}
 	return nil
 }
 

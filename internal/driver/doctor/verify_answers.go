@@ -118,10 +118,8 @@ var knownAnswers = []knownAnswer{
 	builtFor(known.Chase, ledger.VerdictLatency),
 	builtFor(known.FewGroups, ledger.VerdictSmallGrid),
 	// Where the fit cannot tell a short kernel from its neighbours, too_short is the honest answer.
-	builtFor(known.Empty, launchOverhead, ledger.VerdictTooShort),
+	builtFor(known.Empty, verdict.Overhead, ledger.VerdictTooShort),
 }
-
-const launchOverhead ledger.Verdict = "launch_overhead"
 
 func bytesRead(w known.Work) float64    { return w.ReadBytes }
 func bytesWritten(w known.Work) float64 { return w.WriteBytes }
@@ -325,7 +323,7 @@ func deserves(s subject, want ledger.Verdict) bool {
 	switch peak := s.pass.device.Bandwidth; want {
 	case ledger.VerdictBandwidth:
 		return peak > 0 && s.work(bytesRead)/s.seconds() > 1.05*verdict.BoundFrom*peak
-	case launchOverhead:
+	case verdict.Overhead:
 		const longestNs = 8000 // twice what the start and the end of a call are known to take
 		return s.MeanNs() < longestNs
 	default:

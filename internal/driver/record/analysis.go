@@ -56,7 +56,7 @@ func (r *recorder) newLiveAnalysis(monitor *live.Monitor, reduced *destination) 
 		a.steps = steps.NewFollower(r.header)
 	}
 	if output.Record != nil {
-		a.steps.Log().Store()
+		_ = a.steps.Log().Store() // An empty log cannot fail to be read.
 	}
 	return a, err
 }

@@ -36,7 +36,7 @@ func (r *recorder) printSummary(ctx context.Context, rendered *replay.Rendered) 
 // printLiveSummary is for a recording that would take long to read again, or has no capture to read.
 func (r *recorder) printLiveSummary() error {
 	c := r.analysis.monitor.Result("", &r.analysis.accounts)
-	if err := c.SetSteps(r.analysis.steps.Log(), nil, 1); err != nil {
+	if err := c.SetSteps(r.analysis.steps.Log(), 1); err != nil {
 		return err
 	}
 	analysed := float64(c.Samples) / float64(r.tally.summary.Samples)

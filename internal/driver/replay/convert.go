@@ -121,6 +121,9 @@ func (c *Convert) toFiles(input string) error {
 		return err
 	}
 	c.warnAbout(input, summary)
+	for _, n := range files.EventFindings() {
+		c.notes().Warnf("GPU %d: %s", n.GPU, n.Text)
+	}
 	if h.Reduced() && summary.Kernels+summary.Markers > 0 && slices.ContainsFunc(c.Outputs, write.IsTable) {
 		c.notes().Notef("No table lists its dispatches. 'rocspm report --format json' has its kernels and ranges.")
 	}

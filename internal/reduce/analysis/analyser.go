@@ -255,9 +255,6 @@ func (a *Analyser) Result(name string, accounts *ledger.Ledger) *Capture {
 		c.GPUs = append(c.GPUs, g)
 	}
 	c.Findings = append(a.findings(c), traceFindings(accounts.Findings)...)
-	if words := accounts.Misalignment(); words != "" {
-		c.Warn("trace_misaligned", "%s", words)
-	}
 	for _, g := range a.gpus {
 		g.shrink()
 	}

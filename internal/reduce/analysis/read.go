@@ -48,6 +48,7 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	imported := logImported(&request)
 	seen := &observer{finder: steps.NewFinder(o.Step)}
 	defer seen.close()
+	seen.finder.Serve(&request)
 	request.Observe = seen.observe
 	collectives := logCollectives(&h, &request, o.Captures)
 	loaded, err := request.Load(ctx, &h)
@@ -79,7 +80,7 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	for i, log := range collectives {
 		c.GPUs[i].Collectives = log
 	}
-	if err := cmp.Or(c.SetSteps(seen.finder.Log(), nil, o.Captures), seen.chosen.err()); err != nil {
+	if err := cmp.Or(c.SetSteps(seen.finder.Log(), o.Captures), seen.chosen.err()); err != nil {
 		return nil, err
 	}
 	if o.Step != nil && !slices.ContainsFunc(c.Steps, func(p *steps.Pattern) bool { return p.Name != steps.WholeRun }) {

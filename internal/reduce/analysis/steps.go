@@ -31,13 +31,12 @@ func (o *observer) close() {
 	}
 }
 
-// SetSteps sums up the steps of the capture, which is one of so many in its run. untraced is as in steps.Judging.
-func (c *Capture) SetSteps(log *steps.Log, untraced func(gpu int) func(int64, int64) int64, captures int) (err error) {
+// SetSteps sums up the steps of the capture, which is one of so many in its run.
+func (c *Capture) SetSteps(log *steps.Log, captures int) (err error) {
 	if log.Empty() {
 		return nil
 	}
 	judging, share := steps.Judge(c.Header, c.Events), max(captures, 1)
-	judging.Untraced = untraced
 	c.Steps, err = log.Patterns(judging, steps.Limits{Series: maxStepSeries / share, Spans: maxStepSpans / share})
 	// A malformed reduced capture may have steps on a GPU that it does not hold.
 	c.Steps = slices.DeleteFunc(c.Steps, func(p *steps.Pattern) bool { return c.Header.Device(p.GPU) == nil })

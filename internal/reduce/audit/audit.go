@@ -18,6 +18,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -194,13 +195,12 @@ func (a *Audit) Found() bool {
 	return false
 }
 
-// Untraced returns a new Cursor for the GPU at a position in the header. It is for after Finish. A nil Audit
-// gives a Cursor that finds nothing.
-func (a *Audit) Untraced(device int) Cursor {
-	if a == nil {
-		return Cursor{}
-	}
-	return Cursor{a.gpus[device].found.Read()}
+// Untraced returns a new Cursor for the GPU at a position in the header. It is for after Finish.
+func (a *Audit) Untraced(device int) Cursor { return Cursor{a.gpus[device].found.Read()} }
+
+// UntracedOn is Untraced(...).Between, for the GPU with a Device.Index.
+func (a *Audit) UntracedOn(gpu int) func(fromNs, toNs int64) int64 {
+	return a.Untraced(slices.IndexFunc(a.header.Devices, func(d capture.Device) bool { return d.Index == gpu })).Between
 }
 
 // Cursor reads the untraced work of one GPU from its beginning to its end. The zero Cursor finds none.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/fit"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
@@ -101,4 +102,19 @@ func (m *Measurement) NoteOffset(o Offset) bool {
 		"and were credited so. Tables and timelines show the trace's own times.",
 		m.gpus[o.Device].Device.Index, text.Duration(size), way, drift))
 	return true
+}
+
+// misalignments warns of the GPUs whose kernels fit their samples at no offset.
+func (m *Measurement) misalignments() (findings []capture.Note) {
+	for _, g := range m.gpus {
+		if g.misaligned {
+			findings = append(findings, capture.Note{
+				GPU: g.Device.Index, Code: capture.NoteMisaligned, Warning: true, Text: fmt.Sprintf(
+					"The trace's kernels do not fit the samples at any clock offset up to %s, so they have times and "+
+						"counts, but no metrics or verdicts. Check that the trace is of this run, host and GPU, and "+
+						"has all the kernels, or record with rocspm's own tracing.", text.Duration(fit.ReachNs)),
+			})
+		}
+	}
+	return findings
 }

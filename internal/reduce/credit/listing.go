@@ -3,6 +3,7 @@ package credit
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/events"
@@ -21,7 +22,8 @@ type Listing struct {
 	buildErr error
 	calls    Calls
 	// result is nil until the rows have been measured.
-	result *ledger.Result
+	result   *ledger.Result
+	findings []capture.Note
 }
 
 // KernelRow is a dispatch with what was counted during it.
@@ -62,13 +64,20 @@ func (l *Listing) Measure(ctx context.Context) (*ledger.Result, error) {
 		return nil, err
 	}
 	samples := ReadSamples(layout, l.request.Window, l.request.Reopen)
-	measured, err := Measure(ctx, l.table, layout, samples, Options{Calls: &l.calls})
+	options := Options{Calls: &l.calls, Audit: true, Audited: l.request.Audited}
+	measured, err := Measure(ctx, l.table, layout, samples, options)
 	if err = cmp.Or(err, l.calls.Err()); err != nil {
 		return nil, err
 	}
 	l.result = measured.Result()
+	l.findings = slices.DeleteFunc(slices.Clone(measured.Findings), func(n capture.Note) bool {
+		return n.Code != capture.NoteMisaligned && n.Code != capture.NoteUntracedWork
+	})
 	return l.result, nil
 }
+
+// Findings returns the flaws of the trace that Measure has found by the samples. Import tells of the others.
+func (l *Listing) Findings() []capture.Note { return l.findings }
 
 // Metrics returns the names of a KernelRow's metrics, and whether the rows have been measured.
 func (l *Listing) Metrics() (names []string, measured bool) { return l.calls.Metrics, l.result != nil }

@@ -21,6 +21,8 @@ type Options struct {
 	Previous map[int]capture.Kernel
 	// Audit looks for untraced work. The table must have every event of its time, so it cannot continue another.
 	Audit bool
+	// Audited, if it is not nil, is shown an audit that has found some.
+	Audited func(*audit.Audit) error
 	// Fold lays the calls of the longest kernels over each other.
 	Fold bool
 	// Calls, if set, is filled with the counts of each dispatch. It must be new.
@@ -31,9 +33,6 @@ type Options struct {
 func Measure(
 	ctx context.Context, table *events.Table, layout *ledger.Layout, samples Samples, o Options,
 ) (*ledger.Ledger, error) {
-	if err := cutLateEnds(ctx, table, layout, samples); err != nil {
-		return nil, err
-	}
 	m, err := Start(ctx, table, layout, o)
 	if err != nil {
 		return nil, err
@@ -55,8 +54,8 @@ func Measure(
 // Measurement is Measure in steps: Start, then Align, then Fit, then Add for every batch, and then Finish.
 // It must be closed, and its table must stay open until Finish has returned.
 type Measurement struct {
-	// Audit is nil unless it was asked for. It can be read after Finish.
-	Audit       *audit.Audit
+	// audit is nil unless it was asked for.
+	audit       *audit.Audit
 	finishAudit func() ([]capture.Note, error)
 
 	table  *events.Table
@@ -95,7 +94,7 @@ func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Op
 		g.start(m.plan.fitKernels(g), m.plan.labels.count())
 	}
 	if o.Audit {
-		if err := m.startAudit(ctx); err != nil {
+		if err := m.startAudit(ctx, o.Audited); err != nil {
 			m.Close()
 			return nil, err
 		}
@@ -157,19 +156,14 @@ func (m *Measurement) Finish() (*ledger.Ledger, error) {
 		err = cmp.Or(err, g.err())
 	}
 	var findings []capture.Note
-	if m.Audit != nil && err == nil {
+	if m.audit != nil && err == nil {
 		findings, err = m.finishAudit()
 	}
 	t := m.table
 	l := m.plan.ledger(m.layout)
 	l.Quality = t.Quality
-	l.AddFindings(findings...)
+	l.AddFindings(append(m.misalignments(), findings...)...)
 	l.AddNotes(m.notes...)
-	for _, g := range m.gpus {
-		if g.misaligned {
-			l.Misaligned = append(l.Misaligned, g.Device.Index)
-		}
-	}
 	l.Selection = ledger.Selection{
 		Filter: t.Options.Filter, Range: t.Options.Range, RangeFound: t.RangeFound, Gaps: m.plan.gaps != nil,
 	}
@@ -178,7 +172,7 @@ func (m *Measurement) Finish() (*ledger.Ledger, error) {
 
 // Close frees the temporary files.
 func (m *Measurement) Close() {
-	m.Audit.Close()
+	m.audit.Close()
 	for _, g := range m.gpus {
 		g.close()
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/audit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
@@ -21,6 +22,8 @@ type Request struct {
 	Reopen func() (capture.Source, error)
 	// Observe, if it is not nil, is shown the table of events once that has been built.
 	Observe func(context.Context, *events.Table) error
+	// Audited is as in Options.
+	Audited func(*audit.Audit) error
 
 	// Gaps and Fold are as in Options, and MaxSpans is the size of the timeline, or 0 for none.
 	// Only Load looks at these three.
@@ -46,9 +49,12 @@ func (r *Request) Events() events.Options {
 	return events.Options{Window: r.Window, Imported: r.Imported, Filter: r.Filter, Range: r.Range}
 }
 
-// build returns the table of a builder, which it shows to Observe.
+// build returns the table of a builder, which it corrects by the samples and then shows to Observe.
 func (r *Request) build(ctx context.Context, b *events.Builder) (*events.Table, error) {
 	table, err := b.Build(ctx)
+	if err == nil && r.Reopen != nil {
+		err = r.cutLateEnds(ctx, table)
+	}
 	if err == nil && r.Observe != nil {
 		err = r.Observe(ctx, table)
 	}
@@ -96,13 +102,11 @@ func (l *Loaded) load(ctx context.Context, h *capture.Header, r *Request) error 
 	if err != nil {
 		return err
 	}
-	if err := cutLateEnds(ctx, table, layout, ReadSamples(layout, r.Window, r.Reopen)); err != nil {
-		return err
-	}
 	if l.Lanes, err = table.Lanes(ctx, r.MaxSpans); err != nil {
 		return err
 	}
-	if l.Measurement, err = Start(ctx, table, layout, Options{Gaps: r.Gaps, Fold: r.Fold, Audit: true}); err != nil {
+	options := Options{Gaps: r.Gaps, Fold: r.Fold, Audit: true, Audited: r.Audited}
+	if l.Measurement, err = Start(ctx, table, layout, options); err != nil {
 		return err
 	}
 	samples := ReadSamples(layout, r.Window, r.Reopen)
@@ -159,12 +163,13 @@ func (l *Loaded) Close() {
 }
 
 // Reduce measures the whole of a full recording, as a report does, and passes to yield the records that keep
-// its ledger in a reduced capture with header h. Of the request, only Imported, Reopen and Observe count.
+// its ledger in a reduced capture with header h. Of the request, only Imported, Reopen, Observe and Audited count.
 func Reduce(ctx context.Context, h *capture.Header, r Request, yield func(*capture.Results) error) error {
 	layout, err := ledger.NewLayout(h)
 	if err != nil {
 		return err
 	}
+	r.Window = capture.Window{}
 	builder := events.NewBuilder(h, events.Options{Imported: r.Imported})
 	defer builder.Close()
 	whole, err := readEvents(ctx, &r, builder, nil)
@@ -175,8 +180,8 @@ func Reduce(ctx context.Context, h *capture.Header, r Request, yield func(*captu
 	if err != nil || len(table.Keys) == 0 && table.Dropped+table.Unrecorded == 0 {
 		return err
 	}
-	samples := ReadSamples(layout, capture.Window{}, r.Reopen)
-	l, err := Measure(ctx, table, layout, samples, Options{Gaps: true, Audit: true})
+	samples := ReadSamples(layout, r.Window, r.Reopen)
+	l, err := Measure(ctx, table, layout, samples, Options{Gaps: true, Audit: true, Audited: r.Audited})
 	if err != nil {
 		return err
 	}

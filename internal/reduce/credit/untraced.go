@@ -12,17 +12,23 @@ import (
 )
 
 // startAudit has the samples checked for work that the table does not explain.
-func (m *Measurement) startAudit(ctx context.Context) (err error) {
-	if m.Audit, err = audit.New(ctx, m.table); err != nil {
+func (m *Measurement) startAudit(ctx context.Context, audited func(*audit.Audit) error) (err error) {
+	if m.audit, err = audit.New(ctx, m.table); err != nil {
 		return err
 	}
 	for at, g := range m.gpus {
-		g.audit, g.position = m.Audit, at
+		g.audit, g.position = m.audit, at
 	}
 	m.finishAudit = func() ([]capture.Note, error) {
-		findings, err := m.Audit.Finish()
-		if err == nil && m.plan.gaps != nil && m.Audit.Found() {
+		findings, err := m.audit.Finish()
+		if err != nil || !m.audit.Found() {
+			return findings, err
+		}
+		if m.plan.gaps != nil {
 			err = m.findGapsAgain(ctx)
+		}
+		if err == nil && audited != nil {
+			err = audited(m.audit)
 		}
 		return findings, err
 	}
@@ -33,7 +39,7 @@ func (m *Measurement) startAudit(ctx context.Context) (err error) {
 func (m *Measurement) findGapsAgain(ctx context.Context) error {
 	gaps := newGapFinder(m.table, nil)
 	for at := range gaps.gpus {
-		gaps.gpus[at].untraced = m.Audit.Untraced(at)
+		gaps.gpus[at].untraced = m.audit.Untraced(at)
 	}
 	m.plan.gaps = gaps
 	return m.table.Dispatches(ctx, func(d *events.Dispatch) error {
@@ -46,11 +52,16 @@ func (m *Measurement) findGapsAgain(ctx context.Context) error {
 
 // cutLateEnds corrects the calls of a table that the counters show to have ended sooner. It reads no samples
 // unless some call is far longer than its kernel's others, and then only those of that call.
-func cutLateEnds(ctx context.Context, table *events.Table, layout *ledger.Layout, samples Samples) error {
+func (r *Request) cutLateEnds(ctx context.Context, table *events.Table) error {
 	ends, err := audit.NewEnds(ctx, table)
 	if ends == nil {
 		return err
 	}
+	layout, err := ledger.NewLayout(table.Header)
+	if err != nil {
+		return err
+	}
+	samples := ReadSamples(layout, r.Window, r.Reopen)
 	reachedNs := map[[2]int]int64{}
 	wanted := func(stream, xcc int, endNs int64) bool {
 		key := [2]int{stream, xcc}

@@ -15,9 +15,6 @@ type Quality struct {
 	Dropped int64
 	// Estimated says that the launch times of some dispatches are estimates.
 	Estimated bool
-	// Misaligned has the Device.Index of each GPU whose kernels fit its samples at no offset between the clocks.
-	// They are counted, but are credited with nothing.
-	Misaligned []int
 	// Witnesses lets the analysis check that the counters moved while kernels ran.
 	Witnesses Witnesses
 	// Notes are sentences for the user.
@@ -42,7 +39,6 @@ func (q *Quality) Add(other *Quality) {
 	q.Unrecorded += other.Unrecorded
 	q.Dropped += other.Dropped
 	q.Estimated = q.Estimated || other.Estimated
-	q.Misaligned = slices.Compact(slices.Sorted(slices.Values(slices.Concat(q.Misaligned, other.Misaligned))))
 	for _, w := range other.Witnesses.all {
 		q.Witnesses.Add(w.Witness)
 	}

@@ -151,8 +151,8 @@ func TestATraceThatNoOffsetFitsIsCountedAndNotCredited(t *testing.T) {
 		for _, e := range got.Kernels {
 			calls, sampledNs = calls+e.Calls, sampledNs+e.SampledNs
 		}
-		warning := got.Ledger.Misalignment()
-		if calls != int64(len(r.Calls)) || sampledNs != 0 || !strings.Contains(warning, "GPU 0") {
+		warning := misalignment(got.Ledger)
+		if calls != int64(len(r.Calls)) || sampledNs != 0 || !strings.Contains(warning, "do not fit") {
 			t.Errorf("%s: %d calls, %d ns sampled, and the warning %q", name, calls, sampledNs, warning)
 		}
 	}
@@ -167,16 +167,26 @@ func TestATraceThatLacksKernelsGetsNoFalseOffset(t *testing.T) {
 	for first := 0; first < len(all); first += stepCalls {
 		r.Calls = append(r.Calls, all[first:first+38]...)
 	}
-	if got := imported(t, r, 0, 0); len(got.Notes) > 0 || got.Ledger.Misalignment() != "" {
-		t.Errorf("the notes %q, and the warning %q", got.Notes, got.Ledger.Misalignment())
+	if got := imported(t, r, 0, 0); len(got.Notes) > 0 || misalignment(got.Ledger) != "" {
+		t.Errorf("the notes %q, and the warning %q", got.Notes, misalignment(got.Ledger))
 	}
 	found := regexp.MustCompile(`(159|160|161) us earlier`).MatchString
 	got := imported(t, r, 160_000, 0)
-	if !slices.ContainsFunc(got.Notes, found) && got.Ledger.Misalignment() == "" {
+	if !slices.ContainsFunc(got.Notes, found) && misalignment(got.Ledger) == "" {
 		t.Errorf("no warning, and the notes %q", got.Notes)
 	}
 	r.Calls = all[20_000:21_000]
 	if got = imported(t, r, 160_000, 0); !slices.ContainsFunc(got.Notes, found) {
 		t.Errorf("a short trace has the notes %q", got.Notes)
 	}
+}
+
+// misalignment returns the warning that a trace fits its samples at no offset, or "".
+func misalignment(l *ledger.Ledger) string {
+	for _, n := range l.Findings {
+		if n.Code == capture.NoteMisaligned {
+			return n.Text
+		}
+	}
+	return ""
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/steps"
 	"github.com/rocspm/rocspm/internal/reduce/symbol"
+	"github.com/rocspm/rocspm/internal/reduce/verdict"
 )
 
 // Action is one change that would shorten a step.
@@ -48,7 +49,7 @@ type adviser struct {
 
 func (r *Run) actionsFor(k *StepKind, entries map[string]*Entry) []Action {
 	a := &adviser{r, k, entries}
-	all := append(a.tuning(), a.dispatchGaps(), a.hostWaits(), a.communication(), a.copies())
+	all := append(a.tuning(), a.launchOverhead(), a.dispatchGaps(), a.hostWaits(), a.communication(), a.copies())
 	leastNs := int64(leastGain * float64(k.Steady.MeanNs))
 	all = slices.DeleteFunc(all, func(a Action) bool { return a.SavesNs <= leastNs })
 	slices.SortStableFunc(all, func(a, b Action) int { return cmp.Compare(b.SavesNs, a.SavesNs) })
@@ -66,14 +67,14 @@ func (a *adviser) tuning() (all []Action) {
 		ns int64
 	}
 	type group struct {
-		stem    string
-		verdict ledger.Verdict
+		stem  string
+		limit ledger.Verdict
 	}
 	var groups [][]gain
 	positions := map[group]int{}
 	for _, u := range a.kind.Uses {
 		e := a.entries[u.Name]
-		if e == nil || !(e.Headroom() > 0) || len(e.Advice) == 0 {
+		if e == nil || !(e.Headroom() > 0) || len(e.Advice) == 0 || e.Verdict == verdict.Overhead {
 			continue
 		}
 		// Headroom is measured to the peak itself, and over all calls, whether or not they held up a step.
@@ -122,13 +123,37 @@ func adviceFor(e *Entry) string {
 	return e.Advice[0]
 }
 
-// withoutGraphAdvice takes out of the advice for a kernel that a graph already runs any that it should use one.
-func withoutGraphAdvice(d *ledger.Diagnosis) {
-	for i, advice := range d.Advice {
-		if strings.Contains(advice, "graph") {
-			d.Advice[i] = "Fuse it with a neighbour."
+// launchOverhead pools the kernels that are mostly their own start and end, since one cure serves them all.
+func (a *adviser) launchOverhead() Action {
+	action := Action{
+		Part:   steps.Part(verdict.Overhead),
+		Advice: "Fuse them with their neighbours, or give each call more work, as a larger batch does.",
+	}
+	calls, count := a.callsInAStep(), 0
+	for _, u := range a.kind.Uses {
+		if e := a.entries[u.Name]; e != nil && u.Part == action.Part && e.Headroom() > 0 {
+			action.SavesNs += int64(e.Headroom() / float64(e.DurationNs) * float64(u.Ns))
+			action.Kernels, count = append(action.Kernels, u.Name), count+calls[u.Name]
 		}
 	}
+	if count == 0 { // The whole run has no typical step.
+		action.Subject = "the launch overhead of short kernels"
+	} else {
+		action.Subject = "the launch overhead of " + text.Plural(count, "short kernel")
+	}
+	if len(action.Kernels) > 0 {
+		action.Subject += ", above all " + a.ShortName(action.Kernels[0])
+	}
+	return action
+}
+
+// callsInAStep counts the calls of each kernel in a typical step.
+func (a *adviser) callsInAStep() map[string]int {
+	typical, calls := a.kind.Patterns[0], map[string]int{}
+	for _, at := range typical.Order {
+		calls[typical.Uses[at].Name]++
+	}
+	return calls
 }
 
 // dispatchGaps pools the short gaps between queued kernels. A longer one is a wait for another queue or GPU, which
@@ -138,20 +163,18 @@ func (a *adviser) dispatchGaps() Action {
 		SavesNs: int64(a.kind.mean(func(p *steps.Pattern) float64 { return float64(p.ShortGapsNs) })),
 		Part:    steps.DispatchGap, Subject: "gaps between queued kernels",
 	}
-	typical, calls, short := a.kind.Patterns[0], map[string]int{}, 0
-	for _, at := range typical.Order {
-		calls[typical.Uses[at].Name]++
-	}
+	calls, short := a.callsInAStep(), 0
 	for _, u := range a.kind.Uses {
-		if e := a.entries[u.Name]; e != nil && e.MeanNs() < shortCallNs && u.Class != symbol.ClassCollective {
+		fusible := u.Class != symbol.ClassCollective && !steps.IsLibraryGEMM(u.Name)
+		if e := a.entries[u.Name]; e != nil && e.MeanNs() < shortCallNs && fusible {
 			action.Kernels, short = append(action.Kernels, u.Name), short+calls[u.Name]
 		}
 	}
 	slices.SortStableFunc(action.Kernels, func(x, y string) int { return calls[y] - calls[x] })
 	action.Advice = "Launch fewer and larger kernels: each one that is fused away takes its gap with it."
 	if short > 0 {
-		action.Advice = fmt.Sprintf("Fuse kernels, first the %s of %s that take under %d us.",
-			text.Count(int64(short)), text.Count(typical.Kernels), shortCallNs/1000)
+		action.Advice = fmt.Sprintf("Fuse kernels, first the %s short ones (under %d us) among the %s.",
+			text.Count(int64(short)), shortCallNs/1000, text.Count(a.kind.Patterns[0].Kernels))
 	}
 	return action
 }
@@ -182,7 +205,9 @@ func (a *adviser) hostWaits() Action {
 	action.Advice = "Remove synchronisation and host work between the launches."
 	if late >= manyLaunches {
 		action.Subject += fmt.Sprintf(", at %s launches", text.Count(int64(math.Round(late))))
-		if 2*graphNs < allNs && !k.Patterns[0].Untimed && k.Name != steps.WholeRun {
+		// Without launch times a graph cannot be recognised, but it would not wait before half of its kernels.
+		eager := 2*graphNs < allNs && (!k.Patterns[0].Untimed || 2*late > float64(k.Patterns[0].Kernels))
+		if eager && k.Name != steps.WholeRun {
 			action.Advice = "The host cannot launch fast enough: replay the step as a HIP graph, or use a larger batch."
 		}
 	}
@@ -193,6 +218,9 @@ func (a *adviser) communication() Action {
 	action := Action{
 		SavesNs: a.kind.Steady.Budget[steps.Communication], Part: steps.Communication, Subject: "exposed communication",
 		Advice: "Overlap it with computation or send fewer bytes, unless it is a wait for a late rank.",
+	}
+	if s := a.Straggler; s != nil {
+		action.Advice = fmt.Sprintf("Part of it is the wait for %s, the straggler: mend that first.", s.Label)
 	}
 	for _, u := range a.kind.Uses {
 		if u.Class == symbol.ClassCollective {

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/verdict"
@@ -36,6 +38,11 @@ func Combine(captures ...*analysis.Capture) *Run {
 			}
 		}
 	}
+	// A trace that fits no samples explains why there are no verdicts, so it is told first.
+	misaligned := func(f analysis.Finding) bool { return f.Code == capture.NoteMisaligned }
+	if at := slices.IndexFunc(r.Quality, misaligned); at > 0 {
+		r.Quality = slices.Concat(r.Quality[at:at+1], r.Quality[:at], r.Quality[at+1:])
+	}
 	var times [analysis.Kinds]int64
 	var sampledNs int64
 	listed := map[string]bool{}
@@ -62,8 +69,8 @@ func Combine(captures ...*analysis.Capture) *Run {
 	r.Metrics = analysis.PoolMetrics(r.GPUs)
 	r.average()
 	r.addEvents(ledger.Merge(events...))
-	r.addSteps()
 	r.findStraggler()
+	r.addSteps()
 	r.Caveats = append(r.runCaveats(), r.stepCaveats()...)
 	return r
 }

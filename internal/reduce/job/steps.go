@@ -44,7 +44,7 @@ func (r *Run) GPUOf(p *steps.Pattern) *analysis.GPU {
 	return nil
 }
 
-// addSteps needs the kernels' verdicts.
+// addSteps needs the kernels' verdicts, and any straggler.
 func (r *Run) addSteps() {
 	r.Steps, r.Actions = []*steps.Pattern{}, []Action{}
 	for _, c := range r.Captures {
@@ -67,11 +67,6 @@ func (r *Run) addSteps() {
 	}
 	for i, k := range r.StepKinds {
 		k.pool()
-		for _, u := range k.Uses {
-			if e := entries[u.Name]; e != nil && u.InGraph {
-				withoutGraphAdvice(e.Diagnosis)
-			}
-		}
 		if k.Actions = r.actionsFor(k, entries); i == 0 {
 			r.Actions = append(r.Actions, k.Actions...)
 		} else {

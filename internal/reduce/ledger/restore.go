@@ -56,7 +56,6 @@ func (r *Restorer) Add(record *capture.Results) error {
 	l.Selection = r.selection
 	l.Quality = events.Quality{
 		Unrecorded: s.Unrecorded, Dropped: record.Dropped, Estimated: s.Estimated, Notes: s.Notes,
-		Misaligned: s.Misaligned,
 	}
 	for _, w := range record.Witnesses {
 		if r.layout.Header.Device(w.GPU) != nil {

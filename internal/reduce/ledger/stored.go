@@ -24,7 +24,6 @@ type stored struct {
 	Notes      []string      `json:"notes,omitempty"`
 	Unrecorded int64         `json:"unrecorded,omitempty"`
 	Estimated  bool          `json:"estimated,omitempty"`
-	Misaligned []int         `json:"misaligned,omitempty"`
 }
 
 // storedCredit is a Credit as it is stored. Its Influence is multiplied by InfluenceNs, in single precision.
@@ -74,7 +73,6 @@ func (l *Ledger) Records(fromNs, toNs int64) (records []*capture.Results, _ erro
 	accounts, notes := l.contents()
 	head := &capture.Results{Kernels: l.Unrecorded, Dropped: l.Dropped, Witnesses: l.Witnesses.List()}
 	whole := stored{Gaps: l.gaps.sorted(), Notes: notes, Unrecorded: l.Unrecorded, Estimated: l.Estimated}
-	whole.Misaligned = l.Misaligned
 	for _, kind := range kinds {
 		for _, a := range keep(accounts, func(a *Account) bool { return a.Kind == kind && a.active() }) {
 			whole.Accounts = append(whole.Accounts, a)
@@ -99,7 +97,7 @@ func (l *Ledger) Records(fromNs, toNs int64) (records []*capture.Results, _ erro
 
 // split returns s in parts that each fit in a record.
 func (s *stored) split() []*stored {
-	parts := []*stored{{Notes: s.Notes, Unrecorded: s.Unrecorded, Estimated: s.Estimated, Misaligned: s.Misaligned}}
+	parts := []*stored{{Notes: s.Notes, Unrecorded: s.Unrecorded, Estimated: s.Estimated}}
 	size := 0
 	parts[0].Findings = s.Findings
 	partFor := func(item any) *stored {

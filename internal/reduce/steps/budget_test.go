@@ -85,9 +85,12 @@ func TestUntracedWorkIsNoWait(t *testing.T) {
 	programs["layers"](p)
 	log := logOf(t, &p.Trace, "")
 	before := summarize(t, log, Judging{})[0]
-	after := summarize(t, log, Judging{Untraced: func(int) func(int64, int64) int64 {
+	if err := log.takeOutUntraced(func(int) func(int64, int64) int64 {
 		return func(_, toNs int64) int64 { return 30_000 * int64(count(toNs < p.nowNs)) }
-	}})[0]
+	}); err != nil {
+		t.Fatal(err)
+	}
+	after := summarize(t, log, Judging{})[0]
 	want := 30_000 * (after.Count - 1) / after.Count
 	if got := before.Budget[HostWait] - after.Budget[HostWait]; max(got-want, want-got,
 		after.Budget[Untraced]-want) > 1 ||

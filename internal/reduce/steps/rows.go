@@ -21,9 +21,6 @@ func Unnumbered(name string) string { return strings.TrimRight(name, " 012345678
 type Judging struct {
 	// Kernels have their verdicts, and are grouped by name.
 	Kernels []ledger.Entry
-	// Untraced, if it is not nil, returns a function that gives the time in which a GPU did work that no traced kernel
-	// explains. That function is asked about stretches in order of time. gpu is a Device.Index.
-	Untraced func(gpu int) func(fromNs, toNs int64) int64
 }
 
 // Judge returns the Judging of a recording with a header, whose kernels have been measured.
@@ -37,7 +34,7 @@ func Judge(h *capture.Header, measured *ledger.Result) Judging {
 var Parts = []Part{
 	Part(ledger.VerdictMatrix), Part(ledger.VerdictVector), Part(ledger.VerdictLDS), Part(ledger.VerdictBandwidth),
 	Part(ledger.VerdictMemoryPath), Part(ledger.VerdictLatency), Part(ledger.VerdictSmallGrid),
-	Part(ledger.VerdictMixed), Part(ledger.VerdictTooShort), "launch_overhead",
+	Part(ledger.VerdictMixed), Part(ledger.VerdictTooShort), Part(verdict.Overhead),
 	Unjudged, Communication, Copy, DispatchGap, HostWait, Untraced, OtherProcesses,
 }
 
@@ -141,7 +138,6 @@ func (l *Log) Rows(j Judging, yield func(*Row) error) error { return l.newReader
 
 func (r *reader) rows(yield func(*Row) error) error {
 	numbers, wholeRuns := make([]int64, len(r.patterns)), make([]*Row, len(r.patterns))
-	cursors := map[process]func(fromNs, toNs int64) int64{}
 	row := &Row{Budget: make([]int64, len(Parts))}
 	err := r.each(func(h *header, items []item) error {
 		p, at := &r.patterns[h.Pattern], r.wholeRuns[h.Pattern]
@@ -150,12 +146,6 @@ func (r *reader) rows(yield func(*Row) error) error {
 		}
 		if r.patternNames[at] == "" {
 			return nil
-		}
-		if of := (process{p.GPU, p.PID}); r.Untraced != nil {
-			if cursors[of] == nil {
-				cursors[of] = r.Untraced(p.GPU)
-			}
-			items = withUntraced(items, cursors[of](h.BeginNs, h.EndNs))
 		}
 		*row = Row{
 			GPU: p.GPU, PID: p.PID, Name: r.patternNames[at], Number: numbers[at], Steps: h.Steps,
@@ -183,24 +173,6 @@ func (r *reader) budget(row *Row) *Row {
 		row.Budget[r.parts[i.slot]] += i.ns
 	}
 	return row
-}
-
-// withUntraced takes the time of untraced work out of a step's gaps, the longest first.
-func withUntraced(items []item, ns int64) []item {
-	if ns <= 0 {
-		return items
-	}
-	slices.SortFunc(items, func(a, b item) int {
-		return cmp.Or(cmp.Compare(a.use(), b.use()), cmp.Compare(b.ns, a.ns), cmp.Compare(a.slot, b.slot))
-	})
-	var takenNs int64
-	for i := range items {
-		if part := useParts[items[i].use()]; part == HostWait || part == DispatchGap {
-			more := min(items[i].ns, ns-takenNs)
-			items[i].ns, takenNs = items[i].ns-more, takenNs+more
-		}
-	}
-	return append(items, item{slotOf(untraced, 0), takenNs})
 }
 
 // join adds the next piece of a whole run to those before, which may be nil.

@@ -81,8 +81,14 @@ func (s *store) encodeOpen() {
 	s.lastNs, h.Steps = h.EndNs, 0
 }
 
-// Store makes the log keep its steps for Records too. It must be called before any is added.
-func (l *Log) Store() { l.store = &store{} }
+// Store makes the log keep its steps for Records too, beginning with those that it has.
+func (l *Log) Store() error {
+	l.store = &store{}
+	return l.each(func(h *header, items []item) error {
+		l.store.add(h, items)
+		return nil
+	})
+}
 
 // Records returns the steps since its last call, as the records of a reduced capture. Without Store there are none.
 func (l *Log) Records() (records []*capture.Results, _ error) {

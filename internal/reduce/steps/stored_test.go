@@ -17,7 +17,9 @@ func followed(t *testing.T, kernels []capture.Kernel) (restored *Log, size int) 
 	t.Helper()
 	f := NewFollower(twoGPUs)
 	defer f.Close()
-	f.Log().Store()
+	if err := f.Log().Store(); err != nil {
+		t.Fatal(err)
+	}
 	restored = &Log{}
 	t.Cleanup(restored.Close)
 	store := func() {

@@ -221,13 +221,13 @@ func (k *kernelFacts) workShare() float64 {
 	return min(max(min(cycles, 1)*k.clock, orZero(k.signals[SignalBandwidth])), 1)
 }
 
-// gainNs returns the time that the mean call can save. Fusing it saves only its start and end. The tracer's
-// signal is no gain, and is at most half of even an empty call.
+// gainNs returns the time that the mean call can save. Fusing it saves only its start and end, less the
+// tracer's signal, which is at most half of even an empty call.
 func (k *kernelFacts) gainNs() float64 {
 	callNs := float64(k.DurationNs) / float64(max(k.Calls, 1))
 	spareNs := (1 - k.workShare()) * callNs
 	if k.Verdict == Overhead {
-		spareNs = min(spareNs, fixedNs)
+		return max(min(spareNs, fixedNs)-min(signalNs, callNs/2), 0)
 	}
-	return max(spareNs-min(signalNs, callNs/2), 0)
+	return spareNs
 }

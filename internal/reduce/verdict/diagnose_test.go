@@ -35,16 +35,16 @@ func TestDiagnose(t *testing.T) {
 			e.Metrics["memory_bandwidth"], e.Metrics["mfma_util"], e.Metrics["shader_clock"] = 0, 0.85, hz
 		}
 	}
-	// No headroom includes the tracer's 2 us, which is 0.02 of a call of 100 us and 0.4 of one of 5 us.
+	// Fusing a call of 5 us does not save the tracer's 2 us, which is 0.4 of it.
 	for name, c := range map[string]struct {
 		change   func(*entry)
 		verdict  ledger.Verdict
 		headroom float64 // of its time; -1 for none
 		words    string
 	}{
-		"plain":            {func(*entry) {}, "bandwidth", 0.23, "75% of the peak"},
+		"plain":            {func(*entry) {}, "bandwidth", 0.25, "75% of the peak"},
 		"short":            {func(e *entry) { e.Calls = 400 }, "too_short", -1, "--interval"},
-		"short and fitted": {fitted, "bandwidth", 0, "fewer bytes"},
+		"short and fitted": {fitted, "bandwidth", 0.25, "fewer bytes"},
 		"at no limit": {
 			func(e *entry) { fitted(e); slow(e) }, "launch_overhead", 0.35, "1.75 us a call, 3.50 ms in all",
 		},
@@ -52,19 +52,19 @@ func TestDiagnose(t *testing.T) {
 			func(e *entry) { fitted(e); slow(e); e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 1, 0.01 },
 			"launch_overhead", 0.35, "Fuse",
 		},
-		"too long for overhead": {func(e *entry) { fitted(e); slow(e); e.Calls = 800 }, "latency", 0.59, "blocked"},
+		"too long for overhead": {func(e *entry) { fitted(e); slow(e); e.Calls = 800 }, "latency", 0.75, "blocked"},
 		"an error that changes nothing": {
 			func(e *entry) { fitted(e); slow(e); e.Errors = ledger.Values{"memory_bandwidth": 4e11} },
 			"launch_overhead", 0.35, "Fuse",
 		},
 		"a limit before a small grid": {
-			func(e *entry) { e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 40, 0.4 }, "bandwidth", 0.23, "fewer bytes",
+			func(e *entry) { e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 40, 0.4 }, "bandwidth", 0.25, "fewer bytes",
 		},
-		"full clock":   {gemm(2e9), "matrix", 0.13, "near the limit"},
-		"capped clock": {gemm(1.2e9), "matrix", 1 - 0.85*0.6 - 0.02, "costs up to 40%"},
-		"stuck clock":  {gemm(66e6), "matrix", 1 - 0.85*0.033 - 0.02, "performance level"},
+		"full clock":   {gemm(2e9), "matrix", 0.15, "near the limit"},
+		"capped clock": {gemm(1.2e9), "matrix", 1 - 0.85*0.6, "costs up to 40%"},
+		"stuck clock":  {gemm(66e6), "matrix", 1 - 0.85*0.033, "performance level"},
 		"memory ignores the clock": {
-			func(e *entry) { e.Metrics["shader_clock"] = 1.2e9 }, "bandwidth", 0.23, "60% of its peak",
+			func(e *entry) { e.Metrics["shader_clock"] = 1.2e9 }, "bandwidth", 0.25, "60% of its peak",
 		},
 		"misnamed":    {func(e *entry) { e.Name = capture.MisnamedKernel }, "", -1, "mixed up"},
 		"inseparable": {func(e *entry) { fitted(e); e.Inseparable = []string{"x"} }, "too_short", -1, "mixed"},
@@ -74,21 +74,21 @@ func TestDiagnose(t *testing.T) {
 		"overlapped": {
 			func(e *entry) { e.Overlapped, e.OverlappedNs = 50, e.DurationNs*9/10 }, "", -1, "50 of its 100 calls",
 		},
-		"once overlapped": {func(e *entry) { e.Overlapped = 1 }, "bandwidth", 0.23, "1 of its 100 calls"},
+		"once overlapped": {func(e *entry) { e.Overlapped = 1 }, "bandwidth", 0.25, "1 of its 100 calls"},
 		"collective":      {func(e *entry) { e.Class = symbol.ClassCollective }, "", -1, "straggler"},
 		"unsampled":       {func(e *entry) { e.Device, e.SampledNs = nil, 0 }, "", -1, "No samples"},
-		"corrupt":         {func(e *entry) { e.Metrics["mfma_util"] = 900 }, "", -1, "--self-test"},
+		"corrupt":         {func(e *entry) { e.Metrics["mfma_util"] = 900 }, "", -1, "--verify"},
 		"unknown board":   {func(e *entry) { e.Device.Bandwidth = 0 }, "", -1, "peak bandwidth"},
 		"null metric":     {func(e *entry) { slow(e); e.Metrics["lds_util"] = math.NaN() }, "", -1, "--multiplex"},
 		"registers": {
-			func(e *entry) { slow(e); e.Shapes[0].Resources.AGPRs = 200 }, "latency", 0.73, "fewer VGPRs",
+			func(e *entry) { slow(e); e.Shapes[0].Resources.AGPRs = 200 }, "latency", 0.75, "fewer VGPRs",
 		},
 		"tail": {
-			func(e *entry) { e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 1000, 0.7 }, "bandwidth", 0.23, "38% idle",
+			func(e *entry) { e.Shapes[0].Workgroups, e.Metrics["cu_util"] = 1000, 0.7 }, "bandwidth", 0.25, "38% idle",
 		},
 		"small grid": {
 			func(e *entry) { slow(e); e.Shapes[0].Workgroups = 40; delete(e.Metrics, "cu_util") },
-			"small_grid", 0.58, "60% of the 100 CUs",
+			"small_grid", 0.6, "60% of the 100 CUs",
 		},
 	} {
 		entries := []entry{streaming()}

@@ -166,7 +166,7 @@ func TestVerdictsMatchTheLabels(t *testing.T) {
 			switch d := k.diagnosis(t, p.Name); {
 			case d.Verdict == "" && p.Name == metrics.DefaultPreset:
 				t.Errorf("%s has no verdict by default", id)
-			case d.Verdict == "" && !strings.Contains(d.Advice[0], "--preset diagnose"):
+			case d.Verdict == "" && !strings.Contains(d.Advice[0], "--preset verdicts"):
 				t.Errorf("%s under %s: advice %q", id, p.Name, d.Advice)
 			case d.Verdict != "" && string(d.Verdict) != k.Verdict:
 				t.Errorf("%s under %s is %s, want %s or none", id, p.Name, d.Verdict, k.Verdict)

@@ -121,14 +121,14 @@ func (k *kernelFacts) explainNone() {
 		return
 	case k.impossible():
 		k.notef("Its counts are more than the hardware could have counted.")
-		k.advisef("Check this GPU with 'rocspm doctor --self-test'.")
+		k.advisef("Check this GPU with 'rocspm doctor --verify'.")
 		return
 	case k.wraps:
 		k.advisef("Its counts may have wrapped: record with --sq-bits 32.")
 	case redefined >= 0:
 		k.advisef("A verdict needs the built-in %s: give your metric another name.", needed[redefined])
 	case slices.ContainsFunc(needed, func(name string) bool { return !recorded(name) }):
-		k.advisef("Record with --preset %s to see what limits it.", metrics.DiagnosePreset)
+		k.advisef("Record with --preset %s to see what limits it.", metrics.DefaultPreset)
 	case k.Device.Bandwidth == 0:
 		k.notef("The peak bandwidth of this GPU is unknown, so memory cannot be ruled out.")
 	default:

@@ -50,7 +50,9 @@ func foldSection(r *Report, e *job.Entry) Section {
 	var shown []*analysis.Description
 	for _, d := range foldedSeries(r, e) {
 		means := known(f.Metrics[d.Name])
-		if len(means) == 0 {
+		// A metric that rounds to zero throughout would be drawn as its noise.
+		zero := len(means) > 0 && figure(d, analysis.Value(slices.Max(means))) == figure(d, 0)
+		if len(means) == 0 || zero && !slices.Contains(r.Columns, d.Name) {
 			continue
 		}
 		shown = append(shown, d)
@@ -61,7 +63,7 @@ func foldSection(r *Report, e *job.Entry) Section {
 		t.Rows = append(t.Rows, row)
 	}
 	if shown == nil {
-		s.Lead = "None of its calls was sampled."
+		s.Lead = "None of its calls was sampled, or they counted nothing."
 		return s
 	}
 	t.addPicture("from start to end", "spark", 40, func(width int) (pictures []string) {

@@ -13,7 +13,7 @@ var causes = []struct {
 }{
 	{
 		ledger.LateLaunch, "late launch", "the host launched the next kernel after the GPU had run dry. " +
-			"Remove synchronisation or host work there, or replay a graph.",
+			"Remove synchronisation or host work there, or launch that kernel earlier.",
 	},
 	{
 		ledger.Queued, "queued", "the next kernel had been launched, and waited for dispatch or a dependency. " +

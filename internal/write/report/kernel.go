@@ -102,7 +102,8 @@ func kernelImbalanceSection(r *Report) Section {
 	}
 	s.Items = imbalanceItems(r, mostImbalances, func(g *analysis.GPU) []analysis.Imbalance { return g.KernelImbalance })
 	switch {
-	case !slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.KernelImbalance != nil }):
+	case !slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.KernelImbalance != nil }),
+		!slices.ContainsFunc(r.Kernels, func(e job.Entry) bool { return e.SampledNs > 0 }):
 		s.Lead = "They cannot be compared: that takes single samples from the time of its calls."
 		return s
 	case s.Items == nil:

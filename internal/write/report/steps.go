@@ -175,6 +175,9 @@ func actionSection(r *Report, k *job.StepKind, most int) []Section {
 			}
 		}
 	}
+	if 10*k.Steady.Budget[steps.Untraced] > k.Steady.MeanNs {
+		s.notef("What the untraced work has to gain cannot be told. Trace all the kernels to find out.")
+	}
 	for part, cure := range map[ledger.Verdict]string{
 		ledger.VerdictBandwidth: "fewer bytes will help, by fusion or narrower types",
 		ledger.VerdictMatrix:    "less work or a narrower type will help",

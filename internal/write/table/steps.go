@@ -25,7 +25,7 @@ type Events struct {
 // NewEvents prepares for a recording with a valid header.
 func NewEvents(h *capture.Header, r credit.Request) *Events {
 	finder := steps.NewFinder(nil)
-	r.Observe = finder.Find
+	finder.Serve(&r)
 	return &Events{Listing: credit.NewListing(h, r), header: h, finder: finder, window: r.Window.Snap(h)}
 }
 
