@@ -30,7 +30,9 @@ type Change struct {
 	// Margin is Uncertainty in the unit of what was compared. It has a value even if the baseline is 0.
 	Margin analysis.Value `json:"-"`
 	// Steady is the change in a part of the figure that is less noisy than the whole, or nil. For the time of a
-	// call it is the change in the typical call. For a step it is all but the wait for the host.
+	// call it is the change in the typical call. For a step it is all but the wait for the host. For the part of a
+	// step that has one verdict, it is the time of the kernels that have that verdict in any run. For a metric of the
+	// run, package gate sets it to that of the kernels.
 	Steady *Change `json:"steady,omitempty"`
 
 	// Change is difference over size.
@@ -75,14 +77,14 @@ func (c *Change) Sure(chance float64) bool {
 	return math.Abs(c.difference) > c.noise.margin(chance, c.noise.assumed+c.noise.between)
 }
 
-// Bound returns the most that Change may be at 95%, or the least if sign is negative. With assumed, it also allows
-// for the noise that could not be measured.
-func (c *Change) Bound(sign float64, assumed bool) float64 {
+// Bound returns the most that Change may be but for some chance, or the least if sign is negative. With assumed, it
+// also allows for the noise that could not be measured.
+func (c *Change) Bound(sign, chance float64, assumed bool) float64 {
 	var more float64
 	if assumed {
 		more = c.noise.assumed + c.noise.between
 	}
-	switch margin := c.noise.margin(2*Chance, more); {
+	switch margin := c.noise.margin(chance, more); {
 	case c.size == 0 && c.difference == 0:
 		return 0
 	case sign > 0 && c.difference < 0 && c.noise.reach != nil: // The doubt is about the baseline's percentile.

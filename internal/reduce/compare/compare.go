@@ -153,6 +153,7 @@ func Runs(baseline, r *job.Run) *Comparison {
 func Sides(before, after Side) *Comparison {
 	before.Count, after.Count = len(before.Runs), len(after.Runs)
 	duration := func(r *job.Run) float64 { return float64(r.DurationNs) }
+	coverage := func(r *job.Run) float64 { return coverageOf(r, "") }
 	c := &Comparison{
 		Before: before, After: after, Complete: true, Quality: []analysis.Finding{}, NotComparable: []string{},
 		Coverage:   exact(before.average(coverage), after.average(coverage)),

@@ -56,19 +56,33 @@ func figureOf(runs []*job.Run, key analysis.FigureKey) (f figure) {
 // basis is how the figures of whole runs are set beside each other.
 type basis struct {
 	before, after []*job.Run
-	// sameWork says that totals compare as they are. Otherwise work may have, for each run, how many times as much it
-	// did as the first of before. Without either, totals are compared for each sampled second.
-	sameWork bool
-	work     map[*job.Run]float64
+	// sameCalls says that the runs did the same work. Otherwise work may have, for each run, how many times as much it
+	// did as the first of before. Without either, or without all its samples, a total is compared for each second.
+	sameCalls bool
+	work      map[*job.Run]float64
 	// hostShare is the share of a rate that depends on the host.
 	hostShare float64
+}
+
+func newBasis(before, after []*job.Run, hostShare float64) *basis {
+	runs := slices.Concat(before, after)
+	return &basis{before, after, sameCalls(runs), workOf(runs), hostShare}
+}
+
+// sampled reports whether every run has a metric throughout or, given no name, all its series.
+func (b *basis) sampled(metric string) bool {
+	lacks := func(r *job.Run) bool { return coverageOf(r, metric) < Throughout }
+	return !slices.ContainsFunc(b.before, lacks) && !slices.ContainsFunc(b.after, lacks)
 }
 
 // compare compares a figure, which may be a total.
 func (b *basis) compare(key analysis.FigureKey, total bool) Change {
 	old, now := figureOf(b.before, key), figureOf(b.after, key)
-	scaled := total && !b.sameWork && !math.IsNaN(mean(old.values)+mean(now.values))
-	perSecond, perWork := scaled && b.work == nil, scaled && b.work != nil
+	sampled := b.sampled(key.Metric)
+	sameWork := b.sameCalls && sampled
+	scaled := total && !sameWork && !math.IsNaN(mean(old.values)+mean(now.values))
+	perWork := scaled && sampled && b.work != nil
+	perSecond := scaled && !perWork
 	n := noise{before: old.values, after: now.values}
 	if perSecond {
 		n.before, n.after = old.rates, now.rates
@@ -85,7 +99,7 @@ func (b *basis) compare(key analysis.FigureKey, total bool) Change {
 			scale = math.Abs(mean(side.values) / rate)
 		}
 		margin += scale * side.own.margin
-		if !b.sameWork { // A short run may have missed a variation that the longer one shows.
+		if !sameWork { // A short run may have missed a variation that the longer one shows.
 			drift += scale * max(side.own.drift, side.other.drift*(side.other.durationNs/side.own.durationNs-1))
 		}
 	}
@@ -94,12 +108,33 @@ func (b *basis) compare(key analysis.FigureKey, total bool) Change {
 	n.assumed = square((margin + drift) / deviations)
 	c := newChange(mean(n.before), mean(n.after), n)
 	c.allowBetween(0)
-	if !total || perSecond {
-		allowForHost(&c, b.hostShare*c.size)
+	share := b.hostShare
+	if total && !perSecond {
+		share = min(share, betweenKernels(b.before[0], key))
 	}
+	allowForHost(&c, share*c.size)
 	c.Baseline, c.Value = analysis.Value(mean(old.values)), analysis.Value(mean(now.values))
 	c.PerSecond, c.PerWork = perSecond, perWork
 	return c
+}
+
+// betweenKernels returns the share of a run's total that no kernel is credited with. That part, such as the energy
+// of an idle GPU, may grow for as long as the GPU waits.
+func betweenKernels(r *job.Run, key analysis.FigureKey) float64 {
+	total, credited := valueOf(r, key), 0.0
+	for i := range r.Kernels {
+		own := r.Kernels[i].Metrics.Get(key.Metric)
+		if key.Counter != "" {
+			own = r.Kernels[i].Counters.Get(key.Counter)
+		}
+		if !math.IsNaN(own) {
+			credited += own
+		}
+	}
+	if total > credited {
+		return 1 - credited/total
+	}
+	return 0
 }
 
 func (b *basis) perWork(runs []*job.Run, key analysis.FigureKey) (values []float64) {
@@ -109,11 +144,11 @@ func (b *basis) perWork(runs []*job.Run, key analysis.FigureKey) (values []float
 	return values
 }
 
-// workOf returns basis.work. It is nil unless all the runs have kernels, and were sampled throughout.
+// workOf returns basis.work. It is nil unless all the runs have kernels, and none was cut.
 func workOf(runs []*job.Run) map[*job.Run]float64 {
 	work, first := map[*job.Run]float64{}, kernelsOf(runs[0])
 	for _, r := range runs {
-		if len(r.Kernels) == 0 || coverage(r) < Throughout || !r.Complete {
+		if len(r.Kernels) == 0 || !r.Complete {
 			return nil
 		}
 		work[r] = workRatio(first, kernelsOf(r))
@@ -124,16 +159,19 @@ func workOf(runs []*job.Run) map[*job.Run]float64 {
 // compareSeries sets the changes of metrics, counters and shares of time.
 func (c *Comparison) compareSeries() {
 	before, after := c.Before.steady(), c.After.steady()
-	c.SameWork = sameWork(before, after)
+	_, hostShare := c.hostShares()
+	rates := newBasis(before, after, hostShare)
+	totals := rates
 	// Runs that did the same work may still have warmed up for a different number of steps.
-	wholes := !c.SameWork && sameWork(c.Before.whole(), c.After.whole())
-	steady := basis{before: before, after: after, sameWork: c.SameWork, work: workOf(slices.Concat(before, after))}
-	_, steady.hostShare = c.hostShares()
+	if whole := newBasis(c.Before.whole(), c.After.whole(), hostShare); !rates.sameCalls && whole.sameCalls {
+		totals = whole
+	}
+	c.SameWork = totals.sameCalls && totals.sampled("")
 	compare := func(key analysis.FigureKey, total bool) Change {
-		if total && wholes {
-			return (&basis{before: c.Before.whole(), after: c.After.whole(), sameWork: true}).compare(key, total)
+		if total {
+			return totals.compare(key, true)
 		}
-		return steady.compare(key, total)
+		return rates.compare(key, false)
 	}
 	c.TimeShare, c.Metrics, c.Counters = map[analysis.Kind]Change{}, map[string]Change{}, map[string]Change{}
 	for _, r := range []*job.Run{before[0], after[0]} {
@@ -150,17 +188,16 @@ func (c *Comparison) compareSeries() {
 			c.Counters[name] = compare(analysis.FigureKey{Counter: name}, true)
 		}
 	}
-	c.SameWork = c.SameWork || wholes
 }
 
 // Throughout is the least coverage of a run that counts as sampled from beginning to end.
 const Throughout = 0.99
 
-// sameWork reports whether some runs were sampled throughout, and called the kernels that they share equally often.
-func sameWork(before, after []*job.Run) bool {
-	first := callCounts(before[0].Kernels)
-	for _, r := range slices.Concat(before, after) {
-		if coverage(r) < Throughout || r.Filter.Narrows() || len(r.Kernels) == 0 || !r.Complete {
+// sameCalls reports whether some runs are complete, and called the kernels that they share equally often.
+func sameCalls(runs []*job.Run) bool {
+	first := callCounts(runs[0].Kernels)
+	for _, r := range runs {
+		if r.Filter.Narrows() || len(r.Kernels) == 0 || !r.Complete {
 			return false
 		}
 		var calls, shared int64
@@ -180,12 +217,12 @@ func sameWork(before, after []*job.Run) bool {
 	return true
 }
 
-// coverage returns the least coverage of any series of any GPU.
-func coverage(r *job.Run) float64 {
+// coverageOf returns the least coverage of a metric on any GPU or, given no name, that of any series.
+func coverageOf(r *job.Run, metric string) float64 {
 	least := analysis.Value(1)
 	for _, g := range r.GPUs {
 		for _, s := range g.Statistics {
-			if s.Coverage < least {
+			if s.Coverage < least && (metric == "" || s.Name == metric) {
 				least = s.Coverage
 			}
 		}

@@ -149,18 +149,19 @@ func compareStep(old, now stepSide, figure string) Change {
 		allowForHost(&gpu, max(old.hostNs(Parts(GPUTime)), now.hostNs(Parts(GPUTime))))
 		c.Steady = new(newChange(c.size, c.size+gpu.difference, gpu.noise))
 	} else {
-		// A part that is next to nothing may double by chance, and a kernel near a threshold may change its verdict.
+		// A part that is next to nothing may double by chance.
 		const leastShare = 0.001
 		c.noise.between = square(leastShare * old.budget(Parts("time")))
-		c.noise.assumed += square(rejudgedNs(old, now, wanted))
 	}
 	c.noise.between += square(leastBetween * c.size)
+	allowForVerdicts(&c, old, now, wanted)
 	allowForHost(&c, hostNs)
 	return c
 }
 
-// rejudgedNs returns the time of the kernels whose verdict puts them among some parts in only some of the runs.
-func rejudgedNs(old, now stepSide, wanted func(steps.Part) bool) float64 {
+// allowForVerdicts allows for the kernels whose verdict puts them among some parts in only some of the runs, as
+// happens near a threshold. Their time is taken for noise, and Steady counts them in every run.
+func allowForVerdicts(c *Change, old, now stepSide, wanted func(steps.Part) bool) {
 	in, out := map[string]int64{}, map[string]bool{}
 	for _, k := range slices.Concat(old.kinds, now.kinds) {
 		for _, u := range k.Uses {
@@ -171,11 +172,30 @@ func rejudgedNs(old, now stepSide, wanted func(steps.Part) bool) float64 {
 			}
 		}
 	}
-	var ns int64
+	var rejudgedNs int64
 	for name := range out {
-		ns += in[name]
+		rejudgedNs += in[name]
 	}
-	return float64(ns)
+	if rejudgedNs == 0 {
+		return
+	}
+	c.noise.assumed += square(float64(rejudgedNs))
+	times := func(s stepSide) []float64 {
+		all := make([]float64, len(s.kinds))
+		for run, k := range s.kinds {
+			for _, u := range k.Uses {
+				if in[u.Name] > 0 {
+					all[run] += float64(u.Ns)
+				}
+			}
+		}
+		return all
+	}
+	// Those kernels scatter by no more than all the kernels do.
+	n := meanNoise(old.times(Parts(GPUTime)), now.times(Parts(GPUTime)))
+	n.before, n.after, n.between = times(old), times(now), c.noise.between
+	c.Steady = new(newChange(mean(n.before), mean(n.after), n))
+	c.Steady.allowBetween(0)
 }
 
 // compareSteps needs Calls.

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
@@ -121,7 +123,7 @@ func (c *Comparison) findOtherWork() {
 // findShortRuns looks for a run that did far less than the baseline. The warm-up counts here, since the question is
 // how far it got.
 func (c *Comparison) findShortRuns() {
-	// A run may be shorter than its baseline by design. One that was cut off probably is not.
+	// A run may be shorter than its baseline by design. One whose capture or trace was cut off probably is not.
 	const leastWork, leastWorkIfCut = 1.0 / 3, 0.9
 	before, from := kernelsOf(c.Before.Runs[0].Whole), c.Captures[0].From
 	for _, r := range c.After.whole() {
@@ -129,12 +131,18 @@ func (c *Comparison) findShortRuns() {
 		first := r.Captures[0]
 		chosen := first.To != 0 && first.LengthNs >= int64(first.To) || first.From != from
 		ratio := workRatio(before, kernelsOf(r))
-		if !chosen && (ratio < leastWork || ratio < leastWorkIfCut && !r.Complete) {
+		cut := !r.Complete || workedOutsideTrace(r) && !workedOutsideTrace(c.Before.Runs[0].Whole)
+		if !chosen && (ratio < leastWork || ratio < leastWorkIfCut && cut) {
 			c.refuse("%s made only %s as many calls as the baseline, so it may have stopped early. If it is meant "+
 				"to be shorter, compare a like stretch of the baseline, with --baseline-to.",
 				first.Name, text.Percent(ratio))
 		}
 	}
+}
+
+// workedOutsideTrace reports whether the counters saw much work before the first traced kernel or after the last.
+func workedOutsideTrace(r *job.Run) bool {
+	return slices.ContainsFunc(r.Notes, func(f analysis.Finding) bool { return f.Code == capture.NoteOutsideTrace })
 }
 
 func (c *Comparison) findLesserDifferences() {

@@ -2,12 +2,10 @@ package compare
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/reduce/job"
-	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // key names a kernel at one grid, or a range.
@@ -29,16 +27,6 @@ type works map[key]*work
 
 func (w *work) key() key { return key{w.Name, w.Grid} }
 
-// histograms returns what ledger.Entry.Histograms does.
-func histograms(e *job.Entry) iter.Seq2[*ledger.Account, iter.Seq2[int64, int64]] {
-	if source, ok := any(e).(interface {
-		Histograms() iter.Seq2[*ledger.Account, iter.Seq2[int64, int64]]
-	}); ok {
-		return source.Histograms()
-	}
-	return func(func(*ledger.Account, iter.Seq2[int64, int64]) bool) {}
-}
-
 // gather collects the kernels or the ranges of a side, by grid or by name alone. It returns the cold calls
 // that it left out too.
 func (s *Side) gather(kind string, byGrid bool) (works, LeftOut) {
@@ -53,7 +41,7 @@ func (s *Side) gather(kind string, byGrid bool) (works, LeftOut) {
 		}
 		for i := range entries {
 			e, parts := &entries[i], map[key][]sample{}
-			for account, histogram := range histograms(e) {
+			for account, histogram := range e.Histograms() {
 				times, k := sampleOfCalls(&account.Durations, histogram), key{name: e.Name}
 				if longest := account.Durations.MostNs; !s.KeepWarmUp && times.dropCold(float64(longest)) {
 					cold.ColdCalls, cold.ColdNs = cold.ColdCalls+1, cold.ColdNs+longest

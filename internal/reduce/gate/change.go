@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/compare"
+	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
 // Noise may fail a rule in 5% of builds at most. A rule on one thing takes compare.Chance of that. A rule on many
@@ -41,12 +43,17 @@ func (t *trial) changeCases() ([]Case, error) {
 	if math.IsNaN(float64(c.Change.Change)) {
 		return nil, t.noValueInBoth()
 	}
+	// The host and the run's phases do not blur what its kernels show.
+	if kernels := t.comparison.Changes(job.KernelEvent, t.figure).Together(); kernels.Baseline != 0 {
+		c.Steady = &kernels
+	}
 	t.judge(&c, compare.Chance)
 	return []Case{c}, nil
 }
 
 func (t *trial) noValueInBoth() error {
-	return fmt.Errorf("nothing that it matches has a value of %s in both runs", t.Figure)
+	return cmp.Or(t.flaw(t.missingSamples),
+		fmt.Errorf("nothing that it matches has a value of %s in both runs", t.Figure))
 }
 
 // callChanges returns the cases of the kernels or the ranges that the rule covers, and that of their total.
@@ -57,7 +64,10 @@ func (t *trial) callChanges() (cases []Case, _ error) {
 		return nil, t.noMatch()
 	}
 	var coveredNs, covered float64
-	for i := range all.Pairs {
+	for i, p := range all.Pairs {
+		for _, calls := range slices.Concat([]compare.Calls{p.Calls}, p.With, p.Replaces) {
+			t.paired[calls.Name] = true
+		}
 		coveredNs, covered = coveredNs+timeOf(&all.Pairs[i]), covered+t.weightOf(&all.Pairs[i])
 	}
 	chance := chanceOfEach
@@ -176,26 +186,49 @@ func (t *trial) judge(c *Case, chance float64) {
 		}
 		return
 	}
-	// ruledOut reports whether a change is surely under twice the limit. For one that is past the limit, that must
-	// hold in spite of the noise that could not be measured.
-	ruledOut := func(c *compare.Change) bool {
-		return t.Excess(c.Bound(t.sign(), t.Holds(float64(c.Change)))) < t.tolerance()
-	}
 	steadyHolds := steady != nil && t.Holds(float64(steady.Change)) && steady.Sure(chance)
-	hidden := steadyHolds && t.Excess(whole.Bound(t.sign(), t.kind == stepKind)) > t.tolerance()/2
-	// Stalls can hide that most calls are slower. But a step whose kernels are slower may just wait less for the host.
-	c.Holds = past && (whole.Sure(chance) || steadyHolds) || hidden && t.kind != stepKind
-	c.BySteady, c.Inconclusive = c.Holds && !(past && whole.Sure(chance)), past && !c.Holds
 	switch {
-	case c.Holds:
-	case hidden:
-		c.Doubt = "the GPU's part of the step is past the limit, and a shorter wait for the host makes up for it, " +
+	case past && whole.Sure(chance):
+		c.Holds = true
+	case steadyHolds && t.paced(whole):
+		c.Doubt = "the change in the kernels is past the limit, and the wait for the host makes up for it, " +
 			"perhaps by chance: " + t.cure(whole)
-	case ruledOut(whole):
-	case t.kind != stepKind && steady != nil && ruledOut(steady) && t.slight(whole):
+	case steadyHolds && (past || t.mayHide(whole)):
+		c.Holds, c.BySteady = true, true
+	case t.ruledOut(whole):
+	case t.ofCalls() && steady != nil && t.ruledOut(steady) && t.slight(whole):
 	case c.Share >= leastShareInDoubt || t.stake(c) >= 2*leastShareInDoubt:
 		c.Doubt = t.tooNoisy(whole)
 	}
+	c.Inconclusive = past && !c.Holds
+}
+
+// chanceOfMiss is how often a change of twice the limit may be taken for a smaller one, given the noise.
+const chanceOfMiss = 0.05
+
+// ruledOut reports whether a change is surely under twice the limit. For one that is past the limit, that must hold
+// in spite of the noise that could not be measured.
+func (t *trial) ruledOut(c *compare.Change) bool {
+	return t.Excess(c.Bound(t.sign(), chanceOfMiss, t.Holds(float64(c.Change)))) < t.tolerance()
+}
+
+// mayHide reports whether noise may be all that keeps a figure within the limit, given that its steady part is surely
+// past it. Stalls hide slower calls in that way, and a host that happened to be quick hides slower kernels. A step or a
+// run is taken to follow its kernels, unless there is strong evidence that its waits make up for them.
+func (t *trial) mayHide(whole *compare.Change) bool {
+	const strong = 0.005
+	if !t.ofCalls() {
+		return t.Holds(whole.Bound(t.sign(), strong, !t.comparison.Repeated()))
+	}
+	return t.Excess(whole.Bound(t.sign(), chanceOfMiss, false)) > t.tolerance()/2
+}
+
+// paced reports whether a figure of a step or a run has stayed just the same, as it does if the host sets the pace.
+// With one run a side, that may be a coincidence.
+func (t *trial) paced(whole *compare.Change) bool {
+	within := func(sign float64) bool { return math.Abs(whole.Bound(sign, compare.Chance, false)) < t.tolerance()/2 }
+	return !t.ofCalls() && !t.isVerdict() && !t.comparison.Repeated() && within(1) && within(-1) &&
+		t.mayHide(whole)
 }
 
 // slight reports whether a noisy change needs no explanation, given that the typical call has not changed. A single
@@ -222,7 +255,7 @@ func (t *trial) cure(c *compare.Change) string {
 	if !t.comparison.Repeated() {
 		cures[1] = "give repeated runs with --repeats"
 	}
-	if t.kind == stepKind && c.Steady != nil {
+	if t.kind == stepKind && t.callFigure() != nil {
 		if c.Assumed() {
 			cures = slices.Delete(cures, 0, 1)
 		}

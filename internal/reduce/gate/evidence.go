@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/compare"
 	"github.com/rocspm/rocspm/internal/reduce/job"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
 // This file says whether the data can bear a rule. A rule on a metric needs sound counters, and one on kernels, ranges
@@ -27,7 +29,9 @@ var (
 		"cut", "incomplete", "damaged", "empty", "silent_gpu", "silent_xcc", "short_gpu", "short_xcc",
 	}
 	// traceCodes are about kernels that are missing. So are those that begin with "trace_".
-	traceCodes = []string{"dropped_events", capture.NoteEventsDropped, capture.NoteKernelsUnfinished}
+	traceCodes = []string{
+		"dropped_events", capture.NoteEventsDropped, capture.NoteKernelsUnfinished, capture.NoteOtherHost,
+	}
 )
 
 // evidence returns the runs that the rule rests on.
@@ -73,10 +77,17 @@ func (t *trial) falseCounts() error {
 // coverage returns the share of a run's time for which the rule's metric is known, on the worst GPU. A pause is the
 // user's choice of the time that a rate is about, so it counts only against a total.
 func (t *trial) coverage(run *job.Run) float64 {
+	const mostOfSampled = 0.9
 	least := analysis.Value(1)
 	lossy := warning(run, "", among("loss")) != nil
 	for _, g := range run.GPUs {
-		if s := g.Statistic(t.Figure); s != nil && (lossy || g.Multiplexed || s.Amount && t.kind == "") {
+		s := g.Statistic(t.Figure)
+		if s == nil {
+			continue
+		}
+		// A metric that does not come from the counters may be missing where they were sampled.
+		lacking := float64(s.Coverage)*float64(g.AnalysedNs) < mostOfSampled*float64(g.SampledNs)
+		if lossy || g.Multiplexed || lacking || s.Amount && t.kind == "" {
 			least = min(least, s.Coverage)
 		}
 	}
@@ -106,19 +117,38 @@ func (t *trial) missingCounts(run *job.Run) error {
 	return fmt.Errorf("%s in %s", problem, run.Captures[0].Name)
 }
 
-// sampledShare returns the share of the time of a kernel or a range for which there are samples.
-func sampledShare(e *job.Entry) float64 {
-	if e.SampledNs > 0 && !e.Has(job.PartlySampled) { // The edges of calls keep it from being exactly 1.
-		return 1
+// measuredShare returns the share of the time of a kernel or a range that its value of the rule's metric is about.
+// The calls that ran beside others have no counts. If enough calls ran alone, their rates stand for all. A total can
+// only be compared in that way, call for call.
+func (t *trial) measuredShare(e *job.Entry) float64 {
+	share := float64(e.SampledNs) / float64(max(e.BusyNs, 1))
+	switch {
+	case e.SampledNs == 0 || e.Has(job.PartlySampled):
+		return share
+	case !e.RanAlone() && e.Mixed > 0:
+		return 0
+	case !e.RanAlone() || t.figure.Series.Amount && !t.Relative:
+		return 1 - float64(e.OverlappedNs)/float64(max(e.DurationNs, 1))
 	}
-	return float64(e.SampledNs) / float64(max(e.BusyNs, 1))
+	return 1 // The edges of calls keep share from being exactly 1.
 }
 
-// flaw returns why a rule that does not hold cannot pass either, or nil.
-func (t *trial) flaw() error {
-	for _, run := range t.evidence() {
-		for _, find := range []func(*job.Run) error{t.failure, t.missingKernels, t.missingSamples, t.unjudged} {
-			if err := find(run); err != nil {
+// unmeasured says why the rule's metric is not about the whole of a kernel or a range.
+func (t *trial) unmeasured(run *job.Run, e *job.Entry) string {
+	if e.Has(job.Overlapped) && !e.Has(job.PartlySampled) {
+		return fmt.Sprintf("%s of the kernels of %s ran beside others in %s, and the counters cannot tell them "+
+			"apart: test %s of the whole run, or record with one stream", text.Percent(float64(e.Overlapped)/
+			float64(max(e.Kernels, 1))), run.ShortName(e.Name), run.Captures[0].Name, t.Figure)
+	}
+	return fmt.Sprintf("only %s of the time of %s was sampled in %s",
+		text.Percent(t.measuredShare(e)), run.ShortName(e.Name), run.Captures[0].Name)
+}
+
+// flaw returns the first error that some tests find in the evidence, or nil.
+func (t *trial) flaw(tests ...func(*job.Run) error) error {
+	for _, test := range tests {
+		for _, run := range t.evidence() {
+			if err := test(run); err != nil {
 				return err
 			}
 		}
@@ -144,16 +174,49 @@ func (t *trial) failure(run *job.Run) error {
 	return nil
 }
 
+// missingKernels returns why the trace of a run may lack what the rule is about, or nil.
 func (t *trial) missingKernels(run *job.Run) error {
 	if t.kind == "" {
 		return nil
 	}
-	return warning(run, "the trace is not complete", func(code string) bool {
-		return slices.Contains(traceCodes, code) ||
-			strings.HasPrefix(code, "trace_") && code != capture.NoteTraceQueuedEarly
+	const problem = "the trace is not sound"
+	err := warning(run, problem, func(code string) bool {
+		switch code {
+		case capture.NoteTraceQueuedEarly:
+			return false
+		case capture.NoteUntracedWork:
+			return t.kind != stepKind || t.Figure != string(steps.Untraced)
+		case capture.NoteMisnamedKernels:
+			return t.kind == job.KernelEvent
+		}
+		return slices.Contains(traceCodes, code) || strings.HasPrefix(code, "trace_")
 	})
+	if err != nil || t.kind == job.RangeEvent {
+		return err
+	}
+	traced := func(r *job.Run) bool { return r.KernelNs > 0 }
+	for _, c := range run.Captures {
+		if untraced(c) && slices.ContainsFunc(t.evidence(), traced) {
+			return fmt.Errorf("%s has no kernels, although the other captures have: give it its trace", c.Name)
+		}
+	}
+	// A tracer is often on for only some steps, which stand for the others. They give no total of the run.
+	for _, note := range run.Notes {
+		if d := t.figure.Series; note.Code == capture.NoteOutsideTrace && d != nil && d.Amount && !t.Relative {
+			return fmt.Errorf("%s. %s: %s", problem, note.Capture, strings.TrimSuffix(note.Text, "."))
+		}
+	}
+	return nil
 }
 
+// untraced reports whether a capture has no kernels, although one of its GPUs was at work.
+func untraced(c *analysis.Capture) bool {
+	const mostlyIdle = 0.95
+	return slices.ContainsFunc(c.GPUs, func(g *analysis.GPU) bool { return g.Share(analysis.Idle) < mostlyIdle }) &&
+		c.Events.KernelNs == 0
+}
+
+// missingSamples returns why the rule's metric is not about all that the rule covers, or nil.
 func (t *trial) missingSamples(run *job.Run) error {
 	if t.figure.Series == nil {
 		return nil
@@ -162,10 +225,13 @@ func (t *trial) missingSamples(run *job.Run) error {
 		return err
 	}
 	entries, coveredNs := t.entries(run)
+	entries = slices.DeleteFunc(entries, func(e *job.Entry) bool {
+		return e.BusyNs == 0 || t.measuredShare(e) >= compare.Throughout
+	})
+	var ns float64
 	for _, e := range entries {
-		if share := sampledShare(e); share < 1 && e.BusyNs > 0 && float64(e.DurationNs) >= leastShareInDoubt*coveredNs {
-			return fmt.Errorf("only %s of the time of %s was sampled in %s",
-				text.Percent(share), run.ShortName(e.Name), run.Captures[0].Name)
+		if ns += float64(e.DurationNs); ns >= leastShareInDoubt*coveredNs {
+			return errors.New(t.unmeasured(run, entries[0]))
 		}
 	}
 	return nil

@@ -43,8 +43,8 @@ type Check struct {
 	// Series describes the figure. A time has the unit job.UnitNanoseconds.
 	Series   analysis.Description `json:"-"`
 	Relative bool                 `json:"-"`
-	// OfSteps says that the cases are kinds of step.
-	OfSteps bool `json:"-"`
+	// Steady says what Change.Steady is in these cases. It is the beginning of a clause, which that change ends.
+	Steady string `json:"-"`
 }
 
 // Case is the whole run, a pattern of steps, a kernel or a range under a rule. Unless that is relative, Change has
@@ -80,18 +80,20 @@ type trial struct {
 	// runs has the run, and then its repeats.
 	runs       []*job.Run
 	comparison *compare.Comparison
+	// paired has the names that a relative rule covers because they do the same work as one that it matches.
+	paired map[string]bool
 }
 
 // Try tries the rule on a run. The comparison is needed only by a relative rule, and it brings any repeats of the
 // run. If the rule is undecided, Try returns the reason as an error too.
 func (r *Rule) Try(run *job.Run, comparison *compare.Comparison) (Check, error) {
-	t := &trial{Rule: *r, runs: []*job.Run{run}, comparison: comparison}
+	t := &trial{Rule: *r, runs: []*job.Run{run}, comparison: comparison, paired: map[string]bool{}}
 	if comparison != nil {
 		for _, repeat := range comparison.After.Runs[1:] {
 			t.runs = append(t.runs, repeat.Whole)
 		}
 	}
-	check := Check{Rule: r.Text, Outcome: Passed, Cases: []Case{}, Relative: r.Relative, OfSteps: r.kind == stepKind}
+	check := Check{Rule: r.Text, Outcome: Passed, Cases: []Case{}, Relative: r.Relative, Steady: r.steadyWords()}
 	err := t.try(&check)
 	if check.Failed {
 		check.Outcome = Failed
@@ -99,6 +101,19 @@ func (r *Rule) Try(run *job.Run, comparison *compare.Comparison) (Check, error) 
 		check.Outcome, check.Reason = Undecided, err.Error()
 	}
 	return check, err
+}
+
+// steadyWords returns Check.Steady.
+func (r *Rule) steadyWords() string {
+	switch {
+	case r.ofCalls():
+		return "the typical call has changed by"
+	case r.kind == "":
+		return "that of its kernels has changed by"
+	case r.callFigure() != nil:
+		return "its time on the GPU alone changes the step by"
+	}
+	return "the kernels that count under it in any run have changed by"
 }
 
 // try sets the cases of a check. It returns the reason if the rule is undecided.
@@ -117,14 +132,13 @@ func (t *trial) try(check *Check) error {
 		find = t.changeCases
 	}
 	cases, err := find()
+	partial := t.flaw(t.missingKernels, t.failure)
 	if err != nil {
-		return err
+		return cmp.Or(partial, err) // That may be why there is nothing to test.
 	}
-	if slices.ContainsFunc(cases, t.restsOnEveryKernel) {
-		for _, run := range t.evidence() {
-			if err := t.missingKernels(run); err != nil {
-				return err
-			}
+	for i := range cases {
+		if c := &cases[i]; c.Holds && partial != nil && t.kind != "" && t.restsOnEveryKernel(c) {
+			c.Holds, c.BySteady, c.Inconclusive = false, false, true
 		}
 	}
 	t.sort(cases)
@@ -132,17 +146,22 @@ func (t *trial) try(check *Check) error {
 	switch first := &cases[0]; {
 	case first.Holds:
 		return nil
+	case partial != nil:
+		return partial
 	case first.Doubt != "" && first.ShortName != "" && first.ShortName != stepKind:
 		return fmt.Errorf("%s: %s", first.ShortName, first.Doubt)
 	case first.Doubt != "":
 		return errors.New(first.Doubt)
 	}
-	return t.flaw()
+	return t.flaw(t.missingSamples, t.unjudged)
 }
 
-// restsOnEveryKernel reports whether a case holds, but might not if the trace had missed no kernel.
-func (t *trial) restsOnEveryKernel(c Case) bool {
-	return c.Holds && (t.kind == stepKind || c.Together || c.Replaces != nil)
+// restsOnEveryKernel reports whether kernels that are missing from a run could make a case hold.
+func (t *trial) restsOnEveryKernel(c *Case) bool {
+	if d := t.figure.Series; d != nil { // They may move a rate either way, but can only add to a total.
+		return !d.Amount || t.Relative || t.sign() < 0
+	}
+	return t.kind == stepKind || c.Together || c.Replaces != nil
 }
 
 // sort puts cases in the order of Check.Cases.

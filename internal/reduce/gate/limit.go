@@ -41,7 +41,7 @@ func (t *trial) limitCases() (cases []Case, _ error) {
 	if !matched {
 		return nil, t.noMatch()
 	} else if cases == nil {
-		return nil, fmt.Errorf("nothing that it matches has a value of %s, for want of samples", t.Figure)
+		return nil, cmp.Or(t.flaw(t.missingSamples), fmt.Errorf("nothing that it matches has a value of %s", t.Figure))
 	}
 	return cases, nil
 }
@@ -50,7 +50,7 @@ func (t *trial) limitCases() (cases []Case, _ error) {
 func (t *trial) entries(run *job.Run) (matched []*job.Entry, ns float64) {
 	all := run.Entries(t.kind)
 	for i := range all {
-		if e := &all[i]; t.matches(e.Name, e.ShortName) {
+		if e := &all[i]; t.matches(e.Name, e.ShortName) || t.paired[e.Name] {
 			matched, ns = append(matched, e), ns+float64(e.DurationNs)
 		}
 	}
@@ -64,7 +64,11 @@ func (t *trial) entryCase(run *job.Run, e *job.Entry, share float64) Case {
 		t.judgeValue(&c, 1, 0)
 		return c
 	}
-	t.judgeValue(&c, min(t.coverage(run), sampledShare(e)), 2*e.Errors[t.Figure])
+	measured := t.measuredShare(e)
+	t.judgeValue(&c, min(t.coverage(run), measured), 2*e.Errors[t.Figure])
+	if c.Doubt != "" && measured < compare.Throughout && t.missingCounts(run) == nil {
+		c.Doubt = t.unmeasured(run, e)
+	}
 	if e.Has(job.Inseparable) {
 		c.Holds, c.Inconclusive = false, c.Holds || c.Inconclusive
 		if share >= leastShareInDoubt || c.Inconclusive {

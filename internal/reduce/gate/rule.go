@@ -62,6 +62,9 @@ func ParseRule(s string) (Rule, error) {
 	return r, nil
 }
 
+// ofCalls reports whether the rule is about kernels or ranges.
+func (r *Rule) ofCalls() bool { return r.kind == job.KernelEvent || r.kind == job.RangeEvent }
+
 func (r *Rule) needsTime() error {
 	return fmt.Errorf("give %s a unit of time, as in 20us, or a signed percentage, as in +5%%", r.Figure)
 }

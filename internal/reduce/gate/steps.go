@@ -81,25 +81,29 @@ func (t *trial) stepValues() (cases []Case, _ error) {
 			return nil, err
 		}
 		for _, p := range matched {
-			c := Case{Name: p.Name, ShortName: p.Name, Share: 1, Change: compare.Alone(analysis.Value(t.stepValue(p)))}
+			c := Case{Name: p.Name, ShortName: p.Name, Share: 1}
+			c.Change = compare.Alone(analysis.Value(t.stepValue(p, t.Figure)))
 			if g := run.GPUOf(p); g != nil && len(run.GPUs) > 1 {
 				c.ShortName += " on " + g.Label
 			}
 			c.Holds = t.Holds(float64(c.Value))
+			if t.isVerdict() { // The kernels without a verdict may belong to the part.
+				c.Holds = c.Holds && t.Holds(float64(c.Value)+t.stepValue(p, string(steps.Unjudged)))
+			}
 			cases = append(cases, c)
 		}
 	}
 	return cases, nil
 }
 
-func (t *trial) stepValue(p *steps.Pattern) float64 {
+func (t *trial) stepValue(p *steps.Pattern, figure string) float64 {
 	mean, _ := compare.MeanStep(p, t.KeepWarmUp)
-	switch ns := float64(compare.Sum(mean.Budget, compare.Parts(t.Figure))); {
-	case t.Figure == "p50":
+	switch ns := float64(compare.Sum(mean.Budget, compare.Parts(figure))); {
+	case figure == "p50":
 		return float64(p.P50Ns)
-	case t.Figure == "p99" && t.KeepWarmUp:
+	case figure == "p99" && t.KeepWarmUp:
 		return float64(p.P99Ns)
-	case t.Figure == "p99":
+	case figure == "p99":
 		return float64(p.SteadyP99Ns)
 	case t.Unit == job.UnitShare:
 		return ns / float64(max(mean.MeanNs, 1))

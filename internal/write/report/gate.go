@@ -68,10 +68,8 @@ func caseWords(check *gate.Check, c *gate.Case) string {
 		words += " for the same work"
 	}
 	switch {
-	case c.BySteady && check.OfSteps:
-		words += ". Its time on the GPU alone makes " + changed(*c.Steady)
 	case c.BySteady:
-		words += ". That is noisy, but the typical call has changed by " + changed(*c.Steady)
+		words += ". That is noisy, but " + check.Steady + " " + changed(*c.Steady)
 	case c.Holds && c.New != nil:
 		words += ". That includes the new " + callsList(c.New, 3)
 	case c.Holds || c.Doubt != "":
