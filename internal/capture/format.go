@@ -41,6 +41,8 @@ const (
 	kindEnd
 	kindBins
 	kindResults
+	kindReading
+	kindUsers
 )
 
 var le = binary.LittleEndian

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"time"
 
@@ -24,6 +25,8 @@ type Header struct {
 	Devices      []Device `json:"devices"`
 	Streams      []Stream `json:"streams"`
 	Metrics      []string `json:"metrics"` // the user's own, each as name=expression
+	// PodName is the host name that programs saw, where Host is instead the name of the pod's node.
+	PodName string `json:"pod_name,omitempty"`
 	// Flight says that the capture is a snapshot of a flight recording, or a reduced capture beside one.
 	Flight bool `json:"flight,omitempty"`
 	// Resolution is the width of the bins of a reduced capture, and 0 for one with samples.
@@ -51,6 +54,15 @@ type Device struct {
 	ClockHz   float64 `json:"peak_clock_hz"`
 	Bandwidth float64 `json:"peak_bytes_per_second"` // this partition's share; 0 if unknown
 	TickHz    float64 `json:"tick_hz"`               // nominal rate of gpu_ticks
+	// Board is zero if no sensor was read.
+	Board Board `json:"board,omitzero"`
+}
+
+// String returns all that identifies the device, which its Board does not. The names of a dataset's files are made
+// from it, so it may not change.
+func (d Device) String() string {
+	return fmt.Sprintf("{%d %s %s %s %s %d %d %d %d %v %v %v}", d.Index, d.Product, d.Target, d.PCI, d.UUID, d.Node,
+		d.XCCs, d.SEs, d.CUs, d.ClockHz, d.Bandwidth, d.TickHz)
 }
 
 // Stream is one set of counters on one device. A device has several when counters are

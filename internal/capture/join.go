@@ -15,13 +15,17 @@ import (
 func SameRecording(a, b *Header) bool {
 	moved := *b
 	// A copy may have been made by another release, or with more metrics.
-	moved.Version, moved.Metrics = a.Version, a.Metrics
+	moved.Version, moved.Metrics, moved.PodName = a.Version, a.Metrics, a.PodName
 	moved.Resolution, moved.Streams = a.Resolution, slices.Clone(b.Streams)
 	for i := range min(len(a.Streams), len(b.Streams)) {
 		moved.Streams[i].Timed = a.Streams[i].Timed
 	}
 	if a.Flight {
 		moved.StartNs = a.StartNs
+	}
+	moved.Devices = slices.Clone(b.Devices)
+	for i := range min(len(a.Devices), len(b.Devices)) {
+		moved.Devices[i].Board = a.Devices[i].Board // which an earlier release leaves out
 	}
 	moved.CommandLine, moved.Application = a.CommandLine, a.Application
 	return reflect.DeepEqual(a, &moved) &&
@@ -41,7 +45,7 @@ func Join(parts ...Source) Source {
 		_, sizeB := Progress(b)
 		return cmp.Or(cmp.Compare(a.Header().StartNs, b.Header().StartNs), cmp.Compare(sizeA, sizeB))
 	})
-	j.events = newJoinedEvents()
+	j.events, j.readings = newJoinedEvents(), map[int]int64{}
 	j.spans = make([]joinedSpan, len(j.Header().Streams))
 	return j
 }
@@ -61,7 +65,9 @@ type joined struct {
 	spans []joinedSpan
 	// clocks holds the time of each GPU's latest clock pair.
 	clocks map[int]int64
-	events *joinedEvents
+	// readings holds the end of each GPU's latest reading.
+	readings map[int]int64
+	events   *joinedEvents
 	// end is the End of the part that reaches furthest in time.
 	end *End
 	// behind says that an earlier part has samples later than those read so far from this one.
@@ -151,6 +157,11 @@ func (j *joined) take(record Record) {
 	case *Clock:
 		if latest, seen := j.clocks[r.GPU]; !seen || r.Ns > latest {
 			j.clocks[r.GPU] = r.Ns
+			j.give(r)
+		}
+	case *Reading:
+		if latest, seen := j.readings[r.GPU]; !seen || r.EndNs > latest {
+			j.readings[r.GPU] = r.EndNs
 			j.give(r)
 		}
 	case *Trace:

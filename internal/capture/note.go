@@ -17,6 +17,9 @@ const (
 	NoteGPUSkipped      = "gpu_skipped"
 	NoteVirtualFunction = "virtual_function"
 
+	// Of a GPU whose sensors cannot be read, or not all of them.
+	NoteSensors = "sensors"
+
 	// Of the application.
 	NoteNoTrace           = "no_trace"
 	NoteNoKernels         = "no_kernels"

@@ -136,7 +136,8 @@ func (r *Reader) next() (Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.kind < kindHeader || e.kind > kindResults || e.kind > kindEnd && !r.header.Reduced() {
+	ofReduced := e.kind == kindBins || e.kind == kindResults
+	if e.kind < kindHeader || e.kind > kindUsers || ofReduced && !r.header.Reduced() {
 		return nil, r.in.skip(int64(e.fieldsSize) + int64(e.dataSize))
 	}
 	if err := r.readPart(&r.fields, e.fieldsSize, maxFieldsSize, e.fieldsSum); err != nil {
@@ -175,6 +176,10 @@ func (r *Reader) parse(kind uint32) (Record, error) {
 		return &r.trace, r.traces.parse(&r.trace, r.fields)
 	case kindBins:
 		return &r.bins, r.binsCodec.parse(&r.bins, r.fields)
+	case kindReading:
+		return parseReading(r.fields)
+	case kindUsers:
+		record = &Users{}
 	case kindResults:
 		record = &Results{}
 	case kindClock:

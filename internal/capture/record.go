@@ -1,6 +1,6 @@
 package capture
 
-// Record is one of *Samples, *Clock, *Span, *Note, *Trace, *End, *Bins and *Results.
+// Record is one of *Samples, *Clock, *Span, *Note, *Trace, *Reading, *Users, *End, *Bins and *Results.
 type Record interface{ record() }
 
 // Sink takes a recording as it happens, or as it is read back.

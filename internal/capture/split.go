@@ -30,10 +30,10 @@ type Split struct {
 	next   *spill.Item[splitEntry]
 }
 
-// splitEntry is a Span, a Bins or a Samples.
+// splitEntry is a Span, a Bins, a Reading or a Samples.
 type splitEntry struct {
-	// span holds a Span as JSON, and bins holds a Bins as the fields of its record.
-	span, bins spill.Text
+	// span holds a Span as JSON, and bins and reading hold the fields of those records.
+	span, bins, reading spill.Text
 	// fields and data are those of a Samples. The data is here only if it is not stored in a file.
 	fields, data spill.Text
 	offset, size int64
@@ -48,7 +48,7 @@ func NewSplit(ctx context.Context, src Source) (*Split, error) {
 	s := &Split{header: src.Header()}
 	positions := make([]int64, len(s.header.Streams))
 	for i, stream := range s.header.Streams {
-		positions[i] = int64(slices.IndexFunc(s.header.Devices, func(d Device) bool { return d.Index == stream.GPU }))
+		positions[i] = s.position(stream.GPU)
 	}
 	s.summary, s.damage = Copy(ctx, Visitor(func(record Record) error {
 		switch r := record.(type) {
@@ -59,6 +59,9 @@ func NewSplit(ctx context.Context, src Source) (*Split, error) {
 				s.buf = s.codec.append(s.buf[:0], r)
 				s.entries.Add(positions[r.Streams[0].Stream], splitEntry{bins: s.texts.Put(string(s.buf))})
 			}
+		case *Reading:
+			s.buf = appendReading(s.buf[:0], r)
+			s.entries.Add(s.position(r.GPU), splitEntry{reading: s.texts.Put(string(s.buf[envelopeSize:]))})
 		case *Span:
 			encoded, _ := json.Marshal(r) // it holds only integers
 			s.entries.Add(positions[r.Stream], splitEntry{span: s.texts.Put(string(encoded))})
@@ -72,6 +75,11 @@ func NewSplit(ctx context.Context, src Source) (*Split, error) {
 	s.sorted = s.entries.Sorted()
 	s.next = s.sorted.Next()
 	return s, nil
+}
+
+// position returns that of a GPU among the header's devices.
+func (s *Split) position(gpu int) int64 {
+	return int64(slices.IndexFunc(s.header.Devices, func(d Device) bool { return d.Index == gpu }))
 }
 
 func (s *Split) describe(r *Samples) splitEntry {
@@ -165,6 +173,9 @@ func (g *oneGPU) record(e *splitEntry) (Record, error) {
 		err := json.Unmarshal([]byte(texts.Get(e.span)), span)
 		span.Stream = g.streams[span.Stream]
 		return span, err
+	}
+	if e.reading != 0 {
+		return parseReading([]byte(texts.Get(e.reading)))
 	}
 	if e.bins != 0 {
 		err := g.split.codec.parse(&g.bins, []byte(texts.Get(e.bins)))

@@ -38,7 +38,8 @@ func (h *Header) Validate() error {
 			return fmt.Errorf("GPU index %d is out of range or repeated", d.Index)
 		case d.XCCs < 1 || d.XCCs > maxXCCs:
 			return fmt.Errorf("GPU %d has %d XCCs", d.Index, d.XCCs)
-		case d.SEs < 0 || d.CUs < 0 || !isRate(d.TickHz) || !isRate(d.ClockHz) || !isRate(d.Bandwidth):
+		case d.SEs < 0 || d.CUs < 0 || !isRate(d.TickHz) || !isRate(d.ClockHz) || !isRate(d.Bandwidth),
+			d.Board.Partitions < 0 || !isRate(d.Board.PowerCap):
 			return fmt.Errorf("GPU %d has an impossible size or rate", d.Index)
 		}
 	}
@@ -108,6 +109,12 @@ func (h *Header) Check(record Record) error {
 		return h.checkBins(r)
 	case *Results:
 		return r.check()
+	case *Reading:
+		return h.checkReading(r)
+	case *Users:
+		if h.Device(r.GPU) == nil {
+			return fmt.Errorf("the users of GPU %d, which was not recorded", r.GPU)
+		}
 	case *Clock:
 		if h.Device(r.GPU) == nil {
 			return fmt.Errorf("a clock pair of GPU %d, which was not recorded", r.GPU)

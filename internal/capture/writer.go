@@ -101,6 +101,10 @@ func (w *Writer) add(record Record) error {
 		sealRecord(w.small[start:], kindBins, nil)
 	case *Results:
 		w.small, err = appendJSON(w.small, kindResults, r, r.Data)
+	case *Reading:
+		w.small = appendReading(w.small, r)
+	case *Users:
+		w.small, err = appendJSON(w.small, kindUsers, r, nil)
 	case *Clock:
 		w.small, err = appendJSON(w.small, kindClock, r, nil)
 	case *Span:

@@ -12,6 +12,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/readings"
 	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
@@ -24,10 +25,11 @@ const flushesInRecord = 5
 type reducer struct {
 	file *File
 	// header is the reduced capture's own.
-	header  *capture.Header
-	out     *capture.Writer
-	decoder *capture.Decoder
-	sums    *bins.Reducer
+	header   *capture.Header
+	out      *capture.Writer
+	decoder  *capture.Decoder
+	sums     *bins.Reducer
+	readings *readings.Joiner
 	// behind lies between out and the file of a live recording, so that a disk that stalls holds up no viewer.
 	behind *writeBehind
 
@@ -55,6 +57,7 @@ func newReducer(f *File) (_ *reducer, err error) {
 	if r.out, err = capture.NewWriter(to, r.header, capture.WriterOptions{Workers: 1}); err != nil {
 		return nil, err
 	}
+	r.readings = readings.NewJoiner(o.Resolution, r.out.Write)
 	r.sums = bins.NewReducer(f.header, o.Resolution, func(b *capture.Bins) error {
 		if b.Samples > 0 {
 			f.out.Confirm()
@@ -94,6 +97,8 @@ func (r *reducer) write(record capture.Record) error {
 		return r.decoder.Decode(record, r.sums.Batch)
 	case *capture.Bins:
 		return r.sums.Record(record)
+	case *capture.Reading:
+		return r.readings.Add(record)
 	case *capture.Trace:
 		return nil
 	case *capture.Results:
@@ -180,7 +185,7 @@ func (r *reducer) Close() error { return r.CloseContext(context.Background()) }
 
 // CloseContext is Close with a context that can cut short the work on kernels.
 func (r *reducer) CloseContext(ctx context.Context) error {
-	err := r.sums.Close()
+	err := cmp.Or(r.readings.Close(), r.sums.Close())
 	if o := &r.file.options; err == nil && o.Events.Reopen != nil && !o.Decoded && !r.file.header.Reduced() {
 		err = r.writeResults(ctx, o.Events)
 	}

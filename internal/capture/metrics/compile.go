@@ -216,6 +216,9 @@ func (s *scope) hint(unknown string) string {
 	if strings.HasPrefix(unknown, "GRBM_") {
 		return ": SPM cannot sample GRBM; use cycles, or CPF_CPF_STAT_BUSY/xccs for busy cycles"
 	}
+	if IsSensed(unknown) {
+		return ": it is read from a sensor, far less often than counters are sampled, so no formula can use it"
+	}
 	if ours, _ := FromAMD(unknown); ours != "" {
 		return ": formulas call it " + ours + ", and may have it in another unit"
 	}

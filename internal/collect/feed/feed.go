@@ -19,13 +19,16 @@ import (
 
 // Header describes this process and host, now. It has no devices yet.
 func Header() *capture.Header {
-	host, _ := os.Hostname()
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	now := sys.BootNs()
-	return &capture.Header{
-		Version: capture.Version(), CommandLine: os.Args, Host: host, BootID: strings.TrimSpace(string(bootID)),
-		StartNs: now, WallOffsetNs: time.Now().UnixNano() - now,
+	h := &capture.Header{
+		Version: capture.Version(), CommandLine: os.Args, Host: sys.NodeName(),
+		BootID: strings.TrimSpace(string(bootID)), StartNs: now, WallOffsetNs: time.Now().UnixNano() - now,
 	}
+	if own, _ := os.Hostname(); own != h.Host {
+		h.PodName = own
+	}
+	return h
 }
 
 // Device turns the deliveries of one GPU into records. It serves one goroutine.

@@ -36,7 +36,12 @@ func (p catalogPreset) entry() entry { return entry{name: p.Name, description: p
 
 // addMetrics lists each metric by the formula that it has when it is recorded alone.
 func (c *Catalog) addMetrics(p counters.Product) {
-	for _, m := range Metrics(p) {
+	all := Metrics(p)
+	for _, s := range metrics.AllSensed() {
+		s.Formula, s.Counters = "read from the driver's sensors, in every recording", []string{}
+		all = append(all, s.Metric)
+	}
+	for _, m := range all {
 		if m.Ratio {
 			m.Unit = fraction
 		}

@@ -179,6 +179,9 @@ func (r *resolver) addName(n Name) error {
 	if r.choices[lower] != nil {
 		return r.addMetric("-e", lower, lower)
 	}
+	if metrics.IsSensed(name) { // It is recorded in any case, for as long as some counter is.
+		return r.addCounters("-e", lower, metrics.ClockCounter)
+	}
 	if ours, difference := metrics.FromAMD(name); r.choices[ours] != nil {
 		r.notef(n, "%s is recorded as %s%s", name, ours, r.describe(ours, difference))
 		return r.addMetric("-e", ours, ours)

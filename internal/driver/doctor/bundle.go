@@ -35,7 +35,7 @@ type manifest struct {
 
 // anonymize takes from a header all that names the host, the GPU or a path.
 func anonymize(h *capture.Header) {
-	h.CommandLine, h.Application, h.Host, h.BootID = nil, nil, "", ""
+	h.CommandLine, h.Application, h.Host, h.PodName, h.BootID = nil, nil, "", "", ""
 	for i := range h.Devices {
 		h.Devices[i].UUID, h.Devices[i].PCI = "", ""
 	}

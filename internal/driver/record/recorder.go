@@ -16,6 +16,7 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/feed"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/inapp"
+	"github.com/rocspm/rocspm/internal/collect/sense"
 	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/driver/record/flight"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
@@ -46,6 +47,8 @@ type recorder struct {
 
 	header *capture.Header
 	units  []*unit
+	// sensors is nil until the GPUs are about to be opened.
+	sensors *sense.Node
 	// slice is each XCC's part of a buffer, or 0 if the user has chosen the size of buffers.
 	slice int
 	// began is the time from which the schedule counts.
@@ -153,6 +156,10 @@ func (r *recorder) run() (status int, err error) {
 			return r.standBy(claim.Channel)
 		}
 	}
+	r.sensors = sense.New(r.GPUs, sense.Options{
+		Now: r.Clock, Write: r.records.write, Launches: r.app != nil, Ranks: r.Job.Size > 1,
+	})
+	defer r.sensors.Close()
 	switch err := r.prepare(); {
 	case errors.Is(err, errInterrupted):
 		return r.awaitApp(), nil // no GPU is programmed, and an open may still be blocked
@@ -205,6 +212,7 @@ func (r *recorder) prepare() error {
 		}
 		r.units = append(r.units, newUnit(r, gpu, device))
 	}
+	r.sensors.Watch()
 	if err := r.createFilesUnlessSignalled(); err != nil {
 		return err
 	}

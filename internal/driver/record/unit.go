@@ -18,6 +18,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/collect/feed"
 	"github.com/rocspm/rocspm/internal/collect/host"
+	"github.com/rocspm/rocspm/internal/collect/sense"
 	"github.com/rocspm/rocspm/internal/gpu/sim"
 	"github.com/rocspm/rocspm/spm"
 )
@@ -28,6 +29,7 @@ type unit struct {
 	gpu       host.GPU
 	device    spm.Device
 	recording *spm.Recording
+	tap       *sense.Tap
 	layouts   []*aqlprofile.Layout
 	slice     int // of a buffer, for each XCC
 	turn      int // the layout in use
@@ -53,6 +55,8 @@ func newUnit(r *recorder, gpu host.GPU, device spm.Device) *unit {
 		simulated.SetClock(r.Clock)
 	}
 	u.describer = feed.AddDevice(r.header, gpu.GPU, device.TickHz(), u.layouts...)
+	tap, notes := r.sensors.Add(gpu, device, r.header.Device(gpu.Index))
+	u.tap, r.Notes = tap, append(r.Notes, notes...)
 	return u
 }
 
@@ -104,6 +108,7 @@ func (u *unit) deliver(d *spm.Delivery) error {
 	if len(d.Chunks) > 0 && len(d.Chunks[0].Data) > u.slice/2 {
 		u.recorder.records.hardPressed()
 	}
+	u.tap.Flush()
 	records := u.describer.Records(d)
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
 		records = append(records, u.recorder.withoutUnwantedKernels(feed.Simulated(simulated.Trace())))
@@ -139,9 +144,10 @@ func (u *unit) obey(ctx context.Context) error {
 	defer u.sampling.Store(want)
 	if !want {
 		defer func() { u.sampledUntil.Store(u.recorder.Clock()) }()
-		return u.recording.Stop()
+		return u.tap.Around(u.recording.Stop)
 	}
 	u.sampledUntil.Store(math.MaxInt64)
+	defer u.tap.Open()
 	return u.recording.Start(ctx, u.layouts[u.turn])
 }
 
@@ -196,7 +202,7 @@ const closeTimeout = 2 * time.Second
 
 func (u *unit) close() (err error) {
 	if u.recording != nil {
-		err = u.recording.Close()
+		err = u.tap.Around(u.recording.Close)
 		u.writing.Wait()
 	}
 	closed := make(chan struct{})

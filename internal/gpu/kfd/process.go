@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rocspm/rocspm/internal/gpu/sys"
 )
 
 // The offset at which a process maps /dev/kfd says what it maps: the kind is in the top two bits, and
@@ -60,24 +62,58 @@ func QueueGPUs(maps string) (ids []uint32) {
 
 // Users returns how many processes have a queue on the GPU, in any container. It is -1 if the driver does not tell.
 func (g GPU) Users() int {
-	root := filepath.Join(sysfs(), "class/kfd/kfd/proc")
-	processes, err := os.ReadDir(root)
+	users, err := new(Queues).Users()
 	if err != nil {
 		return -1
 	}
-	users := 0
-	for _, process := range processes {
-		dir := filepath.Join(root, process.Name(), "queues")
+	return len(users[g.ID])
+}
+
+// Queues follows the driver's list of queues. The zero value is ready.
+type Queues struct {
+	// gpus has the gpu_id of each queue that the last call of Users saw, by its folder.
+	gpus map[string]uint32
+}
+
+// Users returns, for each gpu_id, the processes that have a queue there, in any container and in rising order. They
+// are numbered as on the host. A queue is taken to stay on the GPU on which an earlier call found it.
+func (q *Queues) Users() (map[uint32][]int, error) {
+	root := filepath.Join(sysfs(), "class/kfd/kfd/proc")
+	pids, err := nodeNumbers(root)
+	if err != nil {
+		return nil, err
+	}
+	users, gpus := map[uint32][]int{}, map[string]uint32{}
+	for _, pid := range pids {
+		dir := filepath.Join(root, strconv.Itoa(pid), "queues")
 		queues, err := os.ReadDir(dir)
 		if errors.Is(err, fs.ErrPermission) {
-			return -1
+			return nil, err
 		}
-		if slices.ContainsFunc(queues, func(queue fs.DirEntry) bool {
-			id, _ := os.ReadFile(filepath.Join(dir, queue.Name(), "gpuid"))
-			return strings.TrimSpace(string(id)) == strconv.Itoa(int(g.ID))
-		}) {
-			users++
+		for _, queue := range queues {
+			folder := dir + "/" + queue.Name()
+			id := q.gpus[folder]
+			if id == 0 {
+				text, _ := os.ReadFile(folder + "/gpuid") // the queue may have gone
+				number, _ := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 32)
+				id = uint32(number)
+			}
+			if gpus[folder] = id; id != 0 && !slices.Contains(users[id], pid) {
+				users[id] = append(users[id], pid)
+			}
 		}
 	}
-	return users
+	q.gpus = gpus
+	return users, nil
+}
+
+// Procfs returns the folder that describes processes, and whether it numbers them as the driver does. A container's
+// own does not, so ROCSPM_PROCFS can name the host's.
+func Procfs() (root string, asDriver bool) {
+	const hostNamespace = "pid:[4026531836]" // PROC_PID_INIT_INO, which is the same on every kernel
+	if root := os.Getenv("ROCSPM_PROCFS"); root != "" && !sys.Privileged() {
+		return root, true
+	}
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	return "/proc", namespace == hostNamespace || sysfs() != "/sys"
 }

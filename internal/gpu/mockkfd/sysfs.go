@@ -54,6 +54,15 @@ func (c Config) nodes() []node {
 // bus 0x10 + i, and node i + 1 has the unique id 0xabc000 + i. It needs no runtime or compiler.
 func Sysfs(t testing.TB, c Config) string {
 	t.Helper()
+	root := t.TempDir()
+	if err := WriteSysfs(root, c); err != nil {
+		t.Fatal(err)
+	}
+	return root
+}
+
+// WriteSysfs is Sysfs for a folder of the caller's.
+func WriteSysfs(root string, c Config) error {
 	const topology = "devices/virtual/kfd/kfd/topology/"
 	nodes := c.nodes()
 	files := map[string]string{
@@ -80,17 +89,32 @@ func Sysfs(t testing.TB, c Config) string {
 		files[dir+"io_links/0/properties"] = link(i+1, 0)
 		files[fmt.Sprintf("%snodes/0/io_links/%d/properties", topology, i)] = link(0, i+1)
 	}
-	root := t.TempDir()
+	err := writeFiles(root, files)
+	for i, n := range nodes {
+		if n.partition == 0 && !c.Minimal && err == nil {
+			err = writeFiles(BoardFolder(root, i), UsualBoard.files())
+		}
+	}
+	return err
+}
+
+// AddQueue makes the driver of a tree list a queue of a process on a GPU.
+func AddQueue(root string, pid, queue, gpu int) error {
+	name := fmt.Sprintf("class/kfd/kfd/proc/%d/queues/%d/gpuid", pid, queue)
+	return writeFiles(root, map[string]string{name: fmt.Sprint(FirstGPUID + gpu)})
+}
+
+func writeFiles(root string, files map[string]string) error {
 	for name, text := range files {
 		path := filepath.Join(root, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
+			return err
 		}
 		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
+			return err
 		}
 	}
-	return root
+	return nil
 }
 
 func (n node) properties(index int, minimal bool) string {

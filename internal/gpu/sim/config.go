@@ -42,6 +42,18 @@ func (c *Config) onset(name string) int64 {
 	return ns
 }
 
+// slowing lists the faults under which kernels take half as long again.
+var slowing = []string{"slow", "throttle", "overheat"}
+
+// earliest returns the first onset of some faults.
+func (c *Config) earliest(names ...string) int64 {
+	ns := int64(never)
+	for _, name := range names {
+		ns = min(ns, c.onset(name))
+	}
+	return ns
+}
+
 // ParseModels reads a list of MODEL[:COUNT], separated by commas, into one product for each GPU.
 func ParseModels(list string) ([]counters.Product, error) {
 	var products []counters.Product
@@ -91,6 +103,9 @@ var Faults = map[string]string{
 	"ghost-cu":     "instances of harvested CUs count",
 	"imbalance":    "the last XCC does half the work, and L2 channel 5 is hot",
 	"slow":         "kernels take half as long again",
+	"throttle":     "the power cap holds the clock a third lower, so kernels take half as long again",
+	"overheat":     "heat does the same",
+	"neighbour":    "a process of another Slurm job has a queue on the GPU",
 	"late":         "in the workload train, the host begins each step 0.9 ms late, and the other GPUs wait",
 }
 

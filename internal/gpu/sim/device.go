@@ -50,6 +50,7 @@ type Device struct {
 	origin   int64    // when the workload began: at the first start packet
 	traced   int64    // how far Trace has reported, since origin
 	stopped  int64    // when sampling last ended, since origin
+	meters   meters   // which this second lock alone guards
 }
 
 // New returns a simulated GPU. The workload must have passed CheckWorkload.

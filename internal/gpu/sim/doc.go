@@ -10,5 +10,5 @@
 //
 // Samples are made when the driver is asked for them, as if they had arrived on time, and pass through a ring and a
 // buffer as they do in the real driver (driver.go). Faults make the GPU or the driver misbehave in chosen ways.
-// State and Truth tell tests what really happened.
+// The files of its sensors follow from the same loads (board.go). State and Truth tell tests what really happened.
 package sim

@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"sync"
 
@@ -177,11 +176,8 @@ func (s *sampler) enter(x *xccPosition) {
 		*ready = prepared{flaws, s.pool(poolKey{slot.load, flaws}), s.pool(poolKey{slot.floor, flaws})}
 	}
 	x.pool, x.floor = ready.load, ready.floor
-	x.period = float64(s.interval) / (cmp.Or(s.product.ClockHz, 2e9) * clockOf(slot.load, x.ns)) * 1e9
+	x.period = float64(s.interval) / (cmp.Or(s.product.ClockHz, 2e9) * s.timeline.clock(x.slot, x.ns)) * 1e9
 }
-
-// clockOf returns the share of the peak clock for a kernel that begins at a time. It wanders a little.
-func clockOf(k *kernel, ns float64) float64 { return k.clock * (1 + 0.01*math.Sin(ns/50e6)) }
 
 // cross moves an XCC over some windows, and visits each kernel's share of them.
 func (s *sampler) cross(x *xccPosition, windows float64, visit func(share float64)) {

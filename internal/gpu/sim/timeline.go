@@ -36,10 +36,13 @@ type timeline struct {
 	phase int64
 	// collective says that the workload has collectives, and so keeps step with the other GPUs.
 	collective bool
+	// throttledFrom is the onset of a fault that lowers the clock.
+	throttledFrom int64
 }
 
 func newTimeline(c Config) *timeline {
 	t := &timeline{usual: round{0}, slow: round{0}, slowFrom: math.MaxInt}
+	t.throttledFrom = c.earliest("throttle", "overheat")
 	all := stagesOf(cmp.Or(c.Workload, Workloads[0]), c.Product)
 	random := rand.New(rand.NewPCG(1, 1))
 	joint := map[kernel]*kernel{}
@@ -62,7 +65,7 @@ func newTimeline(c Config) *timeline {
 	}
 	if t.collective = len(joint) > 0; t.collective {
 		t.keepStep(c)
-	} else if onset := c.onset("slow"); onset != never {
+	} else if onset := c.earliest(slowing...); onset != never {
 		t.slowFrom = t.usual.at(onset-1) + 1
 		if onset == 0 {
 			t.slowFrom = 0
@@ -114,3 +117,18 @@ func (t *timeline) at(ns int64) int {
 
 // ramp returns how the load of a slot comes and goes.
 func (t *timeline) ramp(n int) ramp { return t.slot(n).slopes.over(t.begin(n), t.begin(n+1)) }
+
+// throttled reports whether a fault lowers the clock in a slot. It does so only while kernels run.
+func (t *timeline) throttled(n int) bool {
+	return t.throttledFrom != never && t.slot(n).load.name != "" &&
+		(t.throttledFrom == 0 || n >= t.slowFrom && t.begin(n) >= t.throttledFrom)
+}
+
+// clock returns the share of the peak clock in a slot, at a time. It wanders a little.
+func (t *timeline) clock(n int, ns float64) float64 {
+	clock := t.slot(n).load.clock * (1 + 0.01*math.Sin(ns/50e6))
+	if t.throttled(n) {
+		return clock / 1.5
+	}
+	return clock
+}

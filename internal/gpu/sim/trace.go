@@ -44,7 +44,7 @@ func (d *Device) Trace() Trace {
 	defer d.charge()()
 	d.progress.Lock()
 	defer d.progress.Unlock()
-	t := Trace{GPU: d.config.Index, PID: 1000 + d.config.Index}
+	t := Trace{GPU: d.config.Index, PID: d.PID()}
 	if d.origin == 0 {
 		return t
 	}

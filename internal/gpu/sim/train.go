@@ -68,12 +68,13 @@ func (k kernel) beside(collective *kernel) kernel {
 // keepStep lays out the rounds of a workload with collectives, which all GPUs of a machine leave together. Since
 // each GPU is started at a time of its own, the rounds are counted from the zero of the host's clock.
 //
-// The faults late and slow of any GPU delay all of them. They begin together, in the round after the earliest's time.
+// A fault that makes any GPU late or slow delays all of them. Such faults begin together, in the round after the
+// earliest's time.
 func (t *timeline) keepStep(c Config) {
 	onset := int64(never)
 	var delays []Fault
 	for _, f := range c.Faults {
-		if f.Name == "late" || f.Name == "slow" {
+		if f.Name == "late" || slices.Contains(slowing, f.Name) {
 			onset, delays = min(onset, max(int64(f.After), 0)), append(delays, f)
 		}
 	}
@@ -124,7 +125,7 @@ func (t *timeline) inStep(gpu int, delays []Fault) round {
 // lengths returns how long each slot takes on a GPU that waits for no other.
 func (t *timeline) lengths(gpu int, delays []Fault) []int64 {
 	c := Config{Index: gpu, Faults: delays}
-	late, slow := c.onset("late") != never, c.onset("slow") != never
+	late, slow := c.onset("late") != never, c.earliest(slowing...) != never
 	lengths := make([]int64, len(t.slots))
 	for n, s := range t.slots {
 		lengths[n] = int64(s.length)

@@ -19,7 +19,7 @@ func (c Config) Truth(beginNs, endNs int64) Truth {
 		if ns < uneven {
 			until = min(until, uneven)
 		}
-		length, clock := float64(until-ns), clockOf(slot.load, float64(ns))
+		length, clock := float64(until-ns), line.clock(n, float64(ns))
 		if slot.load.name != "" {
 			truth.BusyNs += length
 		}

@@ -18,11 +18,21 @@ func machine(host string) string {
 	return name
 }
 
+// machines returns the machine of a trace's host, and that of a capture. In a pod, a capture names the node and a
+// trace names the pod.
+func machines(host string, h *capture.Header) (theirs, ours string) {
+	theirs = machine(host)
+	if pod := machine(h.PodName); pod != "" && (pod == theirs || anonymous.MatchString(pod)) {
+		return theirs, pod
+	}
+	return theirs, machine(h.Host)
+}
+
 // SetHost says on which host the events that follow were traced. The hosts of a job share a wall clock and number
 // their GPUs alike, so nothing else would keep another host's kernels from getting this one's counts.
 func (f *File) SetHost(host string) {
 	j := f.join
-	theirs, ours := machine(host), machine(j.header.Host)
+	theirs, ours := machines(host, j.header)
 	f.host, f.foreign = host, false
 	if theirs == ours || anonymous.MatchString(theirs) || anonymous.MatchString(ours) {
 		return

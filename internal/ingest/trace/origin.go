@@ -39,7 +39,7 @@ func (f *File) Origin() *Origin {
 
 // OnHost reports whether the file and a capture are of one host, and whether both name theirs.
 func (o *Origin) OnHost(h *capture.Header) (same, known bool) {
-	theirs, ours := machine(o.Host), machine(h.Host)
+	theirs, ours := machines(o.Host, h)
 	return theirs == ours, !anonymous.MatchString(theirs) && !anonymous.MatchString(ours)
 }
 

@@ -147,6 +147,11 @@ func (a *Analyser) Write(records ...capture.Record) error {
 			a.dispatches.add(a.options.Window.Events(a.header, r).Kernels)
 		case *capture.Bins:
 			err = a.addBins(r)
+		case *capture.Reading:
+			a.gpus[r.GPU].sensors.add(r)
+			err = a.binRecord(r)
+		case *capture.Users:
+			a.gpus[r.GPU].users.add(r, a.options.Bounds(a.header))
 		case *capture.Results:
 			a.dispatches.addStored(r.Witnesses, a.options.Bounds(a.header))
 		default:
@@ -252,6 +257,8 @@ func (a *Analyser) Result(name string, accounts *ledger.Ledger) *Capture {
 		if g.Untimed || g.source.dead {
 			g.dropPhases()
 		}
+		g.source.sensors.describe(g)
+		accounts.SetThrottling(d.Index, g.Throttling)
 		c.GPUs = append(c.GPUs, g)
 	}
 	c.Findings = append(a.findings(c), traceFindings(accounts.Findings)...)

@@ -66,6 +66,7 @@ func (g *gpuAnalyser) estimates() map[FigureKey]Estimate {
 			return times[kind] / 1e9, sum(times) / 1e9
 		})
 	}
+	g.sensors.addEstimates(all, g.blocks)
 	return all
 }
 

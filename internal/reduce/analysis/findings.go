@@ -62,7 +62,8 @@ func (a *Analyser) findings(c *Capture) []Finding {
 		}
 		l.add(n.GPU, Finding{
 			Code: n.Code, Text: OneLine(n.Text), Warning: n.Warning, Told: true,
-			NamesGPU: n.Code == capture.NoteDeviceFailed || n.Code == capture.NoteTrigger,
+			NamesGPU: n.Code == capture.NoteDeviceFailed || n.Code == capture.NoteTrigger ||
+				n.Code == capture.NoteSensors,
 		})
 	}
 	if s.OmittedNotes > 0 {
@@ -95,6 +96,9 @@ func (a *Analyser) findings(c *Capture) []Finding {
 		}
 	}
 	findShortGPUs(c.GPUs, &l)
+	for _, g := range c.GPUs {
+		g.source.users.findOthers(g, &l)
+	}
 	return l
 }
 

@@ -60,6 +60,9 @@ type gpuAnalyser struct {
 	// stoppedNs is the time of the bins in which nothing was counting.
 	stoppedNs int64
 
+	sensors *sensors
+	users   userLog
+
 	dispatches *dispatchLog
 	// dead is set if the counters never counted: see neverCounted.
 	dead bool
@@ -98,6 +101,7 @@ func newGPUAnalyser(h *capture.Header, d *capture.Device, o *Options, binNs int6
 		blocks:  min(max(blockBudget/gpus, leastBlocks), mostBlocks),
 		tracker: newPhaseTracker(min(max(phaseBudget/gpus, leastPhases), mostPhases)),
 	}
+	g.sensors = newSensors(h, d, o)
 	g.tracker.shortestNs = max(g.tracker.shortestNs, binNs)
 	var err error
 	if g.set, err = metrics.NewSet(h, *d, h.Metrics); err != nil {
@@ -234,6 +238,7 @@ func (g *gpuAnalyser) addFlags(b *bins.Block) {
 // shrink frees what a finished analysis has no more use for, since a report may hold thousands.
 func (g *gpuAnalyser) shrink() {
 	g.dropEvaluators()
+	g.sensors.shrink()
 	for _, f := range g.figures {
 		f.histogram = nil
 	}

@@ -28,16 +28,25 @@ func (h *histogram) add(values []float64) {
 		if v != v {
 			continue
 		}
-		bucket := (math.Float32bits(float32(v)) + 1<<(dropBits-1)) >> dropBits
-		page := h.pages[bucket>>pageBits]
-		if page == nil {
-			page = new([1 << pageBits]uint64)
-			h.pages[bucket>>pageBits] = page
-		}
-		page[uint8(bucket)] += uint64(i - from)
+		*h.bucket(v) += uint64(i - from)
 		count += uint64(i - from)
 	}
 	h.count += count
+}
+
+// addTimes counts a value that is not NaN so many times.
+func (h *histogram) addTimes(v float64, times uint64) {
+	*h.bucket(v) += times
+	h.count += times
+}
+
+func (h *histogram) bucket(v float64) *uint64 {
+	bucket := (math.Float32bits(float32(v)) + 1<<(dropBits-1)) >> dropBits
+	page := &h.pages[bucket>>pageBits]
+	if *page == nil {
+		*page = new([1 << pageBits]uint64)
+	}
+	return &(*page)[uint8(bucket)]
 }
 
 // quantile returns the least value that a share q of the values do not exceed, or NaN.

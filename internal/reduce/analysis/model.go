@@ -113,6 +113,11 @@ type GPU struct {
 	ShortestPhaseNs int64    `json:"shortest_phase_ns"`
 	Phases          []Phase  `json:"phases"`
 
+	// Users lists the processes that had a queue on it, in the order in which they came.
+	Users []capture.Process `json:"users,omitempty"`
+	// Throttling is nil if the GPU did not tell of it.
+	Throttling *ledger.Throttling `json:"-"`
+
 	// Communication is nil if the GPU ran no collective. Package job sets it, from the Collectives of all GPUs.
 	Communication *collective.Communication `json:"communication"`
 	Collectives   *collective.Log           `json:"-"`
@@ -157,6 +162,8 @@ type Description struct {
 	Amount bool `json:"amount"`
 	// Counter says that it is the rate of a counter that no metric reads.
 	Counter bool `json:"counter"`
+	// Sensor says that it is read from a sensor of the board, so that only long kernels and ranges have it.
+	Sensor bool `json:"sensor,omitempty"`
 	// User says that it was defined with --metric.
 	User bool `json:"user"`
 	// Approximate says how it departs from the exact value, if it does.

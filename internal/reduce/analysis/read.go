@@ -76,6 +76,9 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	if imported != nil {
 		a.dispatches = imported
 	}
+	if err := a.CreditReadings(ctx, seen.table, accounts); err != nil {
+		return nil, err
+	}
 	c := a.Result(in.Name, accounts)
 	for i, log := range collectives {
 		c.GPUs[i].Collectives = log

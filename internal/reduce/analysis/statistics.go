@@ -41,7 +41,16 @@ func (g *gpuAnalyser) result(analysedNs int64) *GPU {
 func (s *trackedFigure) describe() Description {
 	return Description{
 		Name: s.Name, Title: s.Title, Unit: s.Unit, Ratio: s.Ratio, Amount: s.Total, User: s.User,
-		Counter: s.Column != nil, Approximate: s.Approximate, HardwarePeak: s.Peak,
+		Sensor: s.Sensed != nil, Counter: s.Column != nil, Approximate: s.Approximate, HardwarePeak: s.Peak,
+	}
+}
+
+// statistic returns that of a figure with a mean and extremes, but for its coverage.
+func (s *trackedFigure) statistic(mean, least, most float64) Statistic {
+	quantile := func(q float64) Value { return Value(min(max(s.histogram.quantile(q), least), most)) }
+	return Statistic{
+		Description: s.describe(), Mean: Value(mean), Min: Value(least), Peak: Value(most),
+		P50: quantile(0.5), P95: quantile(0.95), P99: quantile(0.99), ShareOfPeak: Value(mean / s.Peak),
 	}
 }
 
@@ -53,12 +62,8 @@ func (g *gpuAnalyser) addStatistics(r *GPU) {
 		if most < least {
 			most, least = math.NaN(), math.NaN()
 		}
-		quantile := func(q float64) Value { return Value(min(max(s.histogram.quantile(q), least), most)) }
-		stat := Statistic{
-			Description: s.describe(), Mean: Value(s.values[0]), Min: Value(least), Peak: Value(most),
-			P50: quantile(0.5), P95: quantile(0.95), P99: quantile(0.99),
-			ShareOfPeak: Value(s.values[0] / s.Peak), Coverage: Value(s.seconds[0] * 1e9 / float64(r.AnalysedNs)),
-		}
+		stat := s.statistic(s.values[0], least, most)
+		stat.Coverage = Value(s.seconds[0] * 1e9 / float64(r.AnalysedNs))
 		r.Statistics = append(r.Statistics, stat)
 		if s.Column == nil {
 			r.Metrics[s.Name] = stat.Mean
@@ -130,5 +135,6 @@ func PoolMetrics(gpus []*GPU) map[string]Value {
 	for i, m := range pool.List {
 		values[m.Name] = Value(pool.Values(i)[0])
 	}
+	poolSensed(values, gpus)
 	return values
 }

@@ -15,9 +15,11 @@ const maxStepSeries, maxStepSpans = 1 << 16, 1 << 18
 type observer struct {
 	finder *steps.Finder
 	chosen chosenTime
+	table  *events.Table
 }
 
 func (o *observer) observe(ctx context.Context, t *events.Table) error {
+	o.table = t
 	if err := o.finder.Find(ctx, t); err != nil || t.Options.Filter == nil {
 		return err
 	}
@@ -33,6 +35,7 @@ func (o *observer) close() {
 
 // SetSteps sums up the steps of the capture, which is one of so many in its run.
 func (c *Capture) SetSteps(log *steps.Log, captures int) (err error) {
+	defer c.ShrinkReadings(captures)
 	if log.Empty() {
 		return nil
 	}
@@ -40,8 +43,12 @@ func (c *Capture) SetSteps(log *steps.Log, captures int) (err error) {
 	c.Steps, err = log.Patterns(judging, steps.Limits{Series: maxStepSeries / share, Spans: maxStepSpans / share})
 	// A malformed reduced capture may have steps on a GPU that it does not hold.
 	c.Steps = slices.DeleteFunc(c.Steps, func(p *steps.Pattern) bool { return c.Header.Device(p.GPU) == nil })
+	if err != nil {
+		return err
+	}
+	energies, err := c.FindStepEnergies(log)
 	for _, p := range c.Steps {
-		p.Capture = c.Name
+		p.Capture, p.Energy, p.Steady.Energy = c.Name, energies[p].All, energies[p].Steady
 	}
 	return err
 }

@@ -48,6 +48,7 @@ func (r *GPU) Timeline(points int) *Timeline {
 		}
 		t.Lines = append(t.Lines, line)
 	}
+	t.Lines = append(t.Lines, g.sensors.lines(t.Axis, r.Capture.StartNs)...)
 	t.StreamCoverage = make([][]float64, len(g.streams))
 	empty := make([]float64, g.cellSize())
 	for at, cell := range steps {

@@ -49,6 +49,8 @@ type Options struct {
 	// Patience is how far an XCC may fall behind the others before bins are given out without it.
 	// Zero waits for as long as memory allows.
 	Patience time.Duration
+	// Readings has blocks of GPU detail wait for the readings of their time, and carry them.
+	Readings bool
 }
 
 // maxWaiting is the bytes of bins that may wait for an XCC, over all GPUs.
@@ -117,7 +119,7 @@ func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
 }
 
 func (b *Binner) addDevice(d *capture.Device) {
-	block, first := &Block{GPU: d.Index}, len(b.series)
+	block, first := &Block{GPU: d.Index, Readings: b.newReadings(d)}, len(b.series)
 	if b.options.Detail == GPU {
 		b.series = append(b.series, newOpenBins(block, -1, d.XCCs))
 	} else {
@@ -153,11 +155,14 @@ func (b *Binner) addDevice(d *capture.Device) {
 	}
 }
 
-// Record takes any record. Only bins and spans matter: nothing waits for the time that those leave out.
+// Record takes any record. Only bins, readings and spans matter: nothing waits for the time that spans leave out.
 // A reduced capture cannot be binned at Instance detail.
 func (b *Binner) Record(record capture.Record) error {
 	if r, ok := record.(*capture.Bins); ok {
 		return b.addBins(r)
+	}
+	if r, ok := record.(*capture.Reading); ok {
+		return b.addReading(r)
 	}
 	span, ok := record.(*capture.Span)
 	// The bins of a reduced capture have the flags already, and may come after their span.
@@ -231,7 +236,7 @@ func (b *Binner) advance(s *openBins) error {
 	if patience := int64(min(b.options.Patience, MaxEvery)); patience > 0 && ahead > behind {
 		behind = max(behind, ahead-patience)
 	}
-	return b.release(s, b.grid.bin(behind))
+	return b.release(s, b.grid.bin(b.awaitReadings(s, behind)))
 }
 
 // makeRoom stops waiting for the oldest bins of the series that has the most.

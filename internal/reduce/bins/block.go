@@ -6,6 +6,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/reduce/readings"
 )
 
 // These join the flags of package capture.
@@ -33,6 +34,8 @@ type Block struct {
 	Flags []uint8
 	// Streams has the GPU's, in the order of the header.
 	Streams []Stream
+	// Readings covers the time of the bins. It is nil without Options.Readings, and for a GPU without sensors.
+	Readings *readings.Log
 }
 
 // Stream is what one set of counters saw in the bins of a block.

@@ -16,6 +16,8 @@ type Figure struct {
 	Column *capture.Column
 	// Lone says that it is a counter that no main metric reads.
 	Lone bool
+	// Sensed is set for a metric that comes from a sensor. An Evaluator takes none of those.
+	Sensed *metrics.Sensed
 
 	// places lists the streams that hold a counter.
 	places []place

@@ -2,6 +2,7 @@ package bins
 
 import (
 	"math"
+	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
@@ -40,8 +41,12 @@ func MayWrap(s *capture.Stream, c *capture.Column) bool {
 
 // Metrics evaluates the metrics of one GPU over blocks, on one goroutine.
 type Metrics struct {
-	*metrics.Pool[uint64]
-	Set     *metrics.Set
+	// List has the metrics of the counters, and then any of the sensors.
+	List []metrics.Metric
+	Set  *metrics.Set
+
+	pool    *metrics.Pool[uint64]
+	sensed  SensedColumns
 	columns [][]float64
 }
 
@@ -51,17 +56,44 @@ func NewMetrics(h *capture.Header, gpu int, detail Detail, user []string) (*Metr
 	if err != nil {
 		return nil, err
 	}
-	return &Metrics{Pool: metrics.NewPool[uint64](set), Set: set}, nil
+	m := &Metrics{pool: metrics.NewPool[uint64](set), Set: set}
+	m.List = slices.Clone(m.pool.List)
+	return m, nil
+}
+
+// AddSensed appends the metrics of sensors, which need blocks that carry readings. It may be called once.
+func (m *Metrics) AddSensed(sensed []metrics.Sensed) {
+	m.sensed.List = sensed
+	for _, s := range sensed {
+		m.List = append(m.List, s.Metric)
+	}
+}
+
+// Keep takes out of List the metrics that are not wanted, to save their time.
+func (m *Metrics) Keep(wanted func(name string) bool) {
+	m.pool.Keep(wanted)
+	m.sensed.List = slices.DeleteFunc(m.sensed.List, func(s metrics.Sensed) bool { return !wanted(s.Name) })
+	m.List = slices.DeleteFunc(m.List, func(metric metrics.Metric) bool { return !wanted(metric.Name) })
 }
 
 // Eval returns a column for each metric of List, which lasts until the next call. NaN stands for no value.
 func (m *Metrics) Eval(b *Block) [][]float64 {
-	m.Pool.Eval(b.Rows, b.Counts)
+	m.pool.Eval(b.Rows, b.Counts)
+	m.sensed.Eval(b)
 	m.columns = m.columns[:0]
-	for i := range m.List {
-		m.columns = append(m.columns, m.Values(i))
+	for i := range m.pool.List {
+		m.columns = append(m.columns, m.pool.Values(i))
 	}
+	m.columns = append(m.columns, m.sensed.Values...)
 	return m.columns
+}
+
+// Seconds returns the time that fed each value of a metric in the last Eval.
+func (m *Metrics) Seconds(metric int) []float64 {
+	if counted := len(m.pool.List); metric >= counted {
+		return m.sensed.Seconds[metric-counted]
+	}
+	return m.pool.Seconds(metric)
 }
 
 // WholeCounters names the counters of a stream of which every instance was sampled.

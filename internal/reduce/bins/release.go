@@ -113,5 +113,8 @@ func (b *Binner) flush(s *openBins, rows int) error {
 	}
 	s.block.XCC = s.xcc
 	defer s.block.resize(0)
+	if log := s.block.Readings; log != nil {
+		log.Forget(s.block.Time[0] - s.block.Duration[0])
+	}
 	return b.yield(s.block)
 }

@@ -38,7 +38,7 @@ var ErrForm = errors.New("write a figure, < or >, and a value")
 var (
 	form      = regexp.MustCompile(`^\s*([^\s<>]+)\s*([<>]=?)\s*([^<>]*?)\s*$`)
 	valueForm = regexp.MustCompile(`^([-+]?)\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(\S*)$`)
-	unitForm  = regexp.MustCompile(`^([kKMGTP]?)(B/s|B|Hz|FLOP/s|FLOP/B|FLOP|/s|waves|)$`)
+	unitForm  = regexp.MustCompile(`^([kKMGTP]?)(B/s|B|Hz|FLOP/s|FLOP/B|FLOP|/s|waves|W|J|C|)$`)
 
 	timeUnits = map[string]float64{"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
 	prefixes  = map[string]float64{"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}

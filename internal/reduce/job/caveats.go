@@ -51,7 +51,8 @@ func (r *Run) runCaveats() []Caveat {
 		all = append(all, Caveat{Code: KernelNote, Text: note})
 	}
 	return append(all, slices.Concat(r.partlySampled(), r.gpuCaveats(Multiplexed, multiplexing),
-		r.gpuCaveats(Undetermined, undetermined), r.approximations(), r.abovePeak())...)
+		r.gpuCaveats(Undetermined, undetermined), r.approximations(), r.abovePeak(),
+		r.throttled())...)
 }
 
 // placeOf returns the words that say which capture and which GPUs a finding is about, if any are needed.

@@ -82,11 +82,11 @@ var Headline = []struct{ Name, Short string }{
 
 // SeriesByInterest returns the series in the order in which they are worth showing for a kernel: those that
 // the user defined or picked an instance of, then those of Headline, and then the others. It leaves out
-// those that say little about a kernel, which are the amounts, the clock and gpu_busy.
+// those that say little about a kernel, which are the amounts, the sensors, the clock and gpu_busy.
 func (r *Run) SeriesByInterest() (picked []*analysis.Description) {
 	add := func(wanted func(*analysis.Description) bool) {
 		for i := range r.Series {
-			if d := &r.Series[i]; wanted(d) && !slices.Contains(picked, d) {
+			if d := &r.Series[i]; wanted(d) && !d.Sensor && !slices.Contains(picked, d) {
 				picked = append(picked, d)
 			}
 		}

@@ -276,6 +276,8 @@ func (r *Run) findStraggler() {
 				s.Evidence = append(s.Evidence, clue.evidence)
 			}
 		}
+		// A brief report shows only the first few items, and this one names the cause.
+		s.Evidence = slices.Insert(s.Evidence, min(1, len(s.Evidence)), throttlingEvidence(g, gpus)...)
 		r.Stragglers, r.Straggler = append(r.Stragglers, s), cmp.Or(r.Straggler, s)
 	}
 }

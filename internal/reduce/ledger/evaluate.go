@@ -35,6 +35,7 @@ func evaluate(entries []Entry) {
 		for i := range ev.pool.List {
 			e.Metrics[ev.pool.List[i].Name] = ev.pool.Values(i)[line]
 		}
+		e.addSensed()
 	}
 	if slices.Contains(hasErrors, true) {
 		ev.findErrors(hasErrors)

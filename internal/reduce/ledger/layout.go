@@ -17,6 +17,8 @@ type Layout struct {
 	Streams []Stream
 
 	classes classCache
+	// sensed has the readings of the accounts that have their own. It is set once the recording has been read.
+	sensed map[events.Key][]Sensed
 }
 
 // GPU is the rows and the metrics of one device.
@@ -27,6 +29,8 @@ type GPU struct {
 
 	// family is the same for GPUs whose sums can simply be added: the same streams on the same product.
 	family string
+	// throttling is nil if it is unknown. It is set once the recording has been read.
+	throttling *Throttling
 }
 
 // Stream is one of a GPU's streams.

@@ -117,6 +117,8 @@ func (m *Monitor) Tick(nowNs int64) {
 			}
 		}
 		s.GPUs = append(s.GPUs, m.gpus[device.Index].tick(nowNs, soFar))
+		m.addSensed(&s.GPUs[len(s.GPUs)-1], nowNs)
+		s.GPUs[len(s.GPUs)-1].Users = append([]capture.Process{}, m.Users(device.Index)...)
 	}
 	m.latest.Store(s)
 }

@@ -23,6 +23,9 @@ type GPU struct {
 	// Approximate says, for some metrics, how they depart from the exact value.
 	Approximate map[string]string `json:"approximate"`
 
+	// Users lists the processes that have a queue on it.
+	Users []capture.Process `json:"users"`
+
 	Device *capture.Device `json:"-"`
 	Totals Totals          `json:"-"`
 	// Peaks has each metric's greatest value in any window of the analysis, over the last PeakAge.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
@@ -52,13 +53,17 @@ func newTrigger(h *capture.Header, o Triggers) (*trigger, error) {
 		if err != nil {
 			return nil, err
 		}
+		metrics.AddSensed(sensedFor(h, &device, o.Conditions))
 		var names []string
 		for _, m := range metrics.List {
 			names = append(names, m.Name)
 		}
 		for _, c := range o.Conditions {
 			i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, c.Figure) })
-			if i < 0 {
+			if i < 0 && isOfSensor(c) {
+				return nil, fmt.Errorf("the trigger %q needs the metric %s, which the driver does not give for GPU %d",
+					c.Text, c.Figure, device.Index)
+			} else if i < 0 {
 				return nil, fmt.Errorf("the trigger %q needs the metric %s, which is not being recorded: "+
 					"add it with -e, define it with --metric, or use one of %s",
 					c.Text, c.Figure, strings.Join(names, ", "))
@@ -72,8 +77,19 @@ func newTrigger(h *capture.Header, o Triggers) (*trigger, error) {
 		t.metrics[device.Index] = metrics
 	}
 	binning := bins.Options{Every: o.Window, Detail: bins.GPU, Patience: 100 * time.Millisecond}
+	binning.Readings = slices.ContainsFunc(o.Conditions, isOfSensor)
 	t.binner = bins.New(h, binning, t.addBlock)
 	return t, nil
+}
+
+func isOfSensor(c Condition) bool { return metrics.IsSensed(c.Figure) }
+
+// sensedFor returns the metrics of a GPU's sensors if a condition is about one, since waiting for readings delays all.
+func sensedFor(h *capture.Header, d *capture.Device, conditions []Condition) []metrics.Sensed {
+	if !slices.ContainsFunc(conditions, isOfSensor) {
+		return nil
+	}
+	return metrics.SensedOn(d, h.Metrics)
 }
 
 func (t *trigger) addBlock(block *bins.Block) error {

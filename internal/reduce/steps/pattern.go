@@ -23,6 +23,8 @@ func (b Budget) Sorted() []Part {
 type Mean struct {
 	MeanNs int64  `json:"mean_ns"`
 	Budget Budget `json:"budget"`
+	// Energy is the joules that the GPU takes in it, for the caller to set. It is nil if that is unknown.
+	Energy *float64 `json:"energy"`
 }
 
 // Pattern is the like steps of one process on one GPU.

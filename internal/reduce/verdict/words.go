@@ -248,28 +248,6 @@ func (k *kernelFacts) remark() {
 	}
 }
 
-// remarkClock tells of a low clock. Its advice comes first if the clock is very low, or tuning has little to gain.
-func (k *kernelFacts) remarkClock() {
-	cause := "the power cap is the likely cause"
-	cure := "see with amd-smi whether power or temperature holds it down, and raise the cap or cool the GPU"
-	if k.clock < stuckClockBelow {
-		cause = "that is less than a power cap usually leaves"
-		cure = "see with amd-smi whether a low performance level, a clock limit or overheating holds it down"
-	}
-	k.notef("The clock is %s, %s of its peak: %s.",
-		text.SI(k.clock*k.Device.ClockHz, "Hz"), text.WholePercent(k.clock), cause)
-	if k.Verdict == ledger.VerdictBandwidth || k.Verdict == "" {
-		return
-	}
-	loss := 1 - max(k.clock, orZero(k.signals[SignalBandwidth]))
-	at := len(k.Advice)
-	if k.signals.Busiest() >= nearPeakFrom || k.clock < stuckClockBelow {
-		at = 0
-	}
-	k.Advice = slices.Insert(k.Advice, at,
-		fmt.Sprintf("The low clock costs up to %s of its time: %s.", text.WholePercent(loss), cure))
-}
-
 func (k *kernelFacts) noteEmptyCUs() {
 	k.notef("A grid of %s leaves %s of the %d CUs idle.", text.Plural(int(k.shape.Workgroups), "workgroup"),
 		text.WholePercent(1-float64(k.shape.Workgroups)/float64(k.Device.CUs)), k.Device.CUs)

@@ -73,6 +73,7 @@ func (v *Overview) Frame(q Query) *Frame {
 	for xcc := range f.XCCs {
 		f.XCCs[xcc].fill(g.oneXCC, g.load(g.oneXCC.sheet, steps, xcc, xcc+1), durations, q.Heat)
 	}
+	v.fillSensed(f, q)
 	return f
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/grid"
+	"github.com/rocspm/rocspm/internal/reduce/readings"
 )
 
 // gpuLayer describes the cells of one GPU. A cell has a row of sums for each XCC, and then the greatest
@@ -24,6 +25,10 @@ type gpuLayer struct {
 	ofBins *bins.Evaluator[uint64]
 	// whole and oneXCC evaluate them over rows of the whole GPU and of a single XCC.
 	whole, oneXCC rowEvaluator
+
+	// sensed is the series of its sensors, which come from readings and not from the cells.
+	sensed   []bins.Figure
+	readings *readings.Log
 
 	// begin and end enclose the sampled bins.
 	begin, end int64

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -85,6 +86,7 @@ func newOverview(h *capture.Header, o Options, only int) (*Overview, error) {
 		if err != nil {
 			return nil, err
 		}
+		g.addSensed(h, d, &o)
 		v.gpus[d.Index] = g
 		v.shapes = append(v.shapes, g.shape)
 	}
@@ -115,6 +117,9 @@ func (v *Overview) origin() int64 { return capture.ClampNs(v.header.StartNs) + i
 func (v *Overview) Record(record capture.Record) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if r, ok := record.(*capture.Reading); ok && v.only == allGPUs {
+		v.gpus[r.GPU].readings.Add(r)
+	}
 	return errors.Join(v.xccBinner.Record(record), v.followCells())
 }
 
@@ -159,4 +164,6 @@ func (v *Overview) Cells() (beginNs, endNs, widthNs int64) {
 }
 
 // Series lists what a frame of a GPU can hold.
-func (v *Overview) Series(gpu int) []bins.Figure { return v.gpus[gpu].series }
+func (v *Overview) Series(gpu int) []bins.Figure {
+	return slices.Concat(v.gpus[gpu].series, v.gpus[gpu].sensed)
+}

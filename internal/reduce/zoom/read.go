@@ -50,6 +50,9 @@ func (v *Overview) Read(ctx context.Context, index *capture.Index, q Query) (*Fr
 	if singles {
 		err = near.addSamples(ctx, f, index.Samples(bounds), bounds, q)
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.fillSensed(f, q)
 	return f, err
 }
 

@@ -38,6 +38,9 @@ var groups = []struct {
 	{"Activity", []string{"gpu_busy", "occupancy"}},
 	{"Caches", []string{"l2_hit_rate", "l1_hit_rate", "scalar_cache_hit_rate", "instruction_cache_hit_rate"}},
 	{"FLOP/s", []string{"matrix_flops_", "vector_flops_"}},
+	{"Throttling", []string{"power_throttled", "thermal_throttled"}},
+	{"Temperature", []string{"temperature", "memory_temperature"}},
+	{"xGMI", []string{"xgmi_"}},
 }
 
 // redundant are the metrics that would repeat another's chart, or the roofline.

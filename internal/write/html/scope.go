@@ -162,7 +162,7 @@ func tableSeries(r *report.Report) (picked []analysis.Description) {
 	for _, d := range r.Series {
 		if d.User {
 			picked = append(picked, d)
-		} else if !d.Amount && d.Name != "shader_clock" && d.Name != "gpu_busy" {
+		} else if !d.Amount && !d.Sensor && d.Name != "shader_clock" && d.Name != "gpu_busy" {
 			names = append(names, d.Name)
 		}
 	}

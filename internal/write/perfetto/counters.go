@@ -20,6 +20,9 @@ type gpuTracks struct {
 	sampled counterTrack
 	// turns has a track for each stream, if there are several.
 	turns []counterTrack
+	// sensed has a track for each metric of a sensor, and readNs is where the last reading ended.
+	sensed []sensedTrack
+	readNs int64
 	// neverCounted is set if the report found that the GPU's zeros are no data.
 	neverCounted bool
 	// endNs is the end of the last bin.
@@ -35,6 +38,12 @@ type counterTrack struct {
 	last  float64
 }
 
+// sensedTrack is the track of a sensor.
+type sensedTrack struct {
+	counterTrack
+	sensor capture.Sensor
+}
+
 func (k *Sink) addGPU(d *capture.Device) error {
 	set, err := bins.NewSet(k.header, d.Index, bins.GPU, k.options.Metrics)
 	if err != nil {
@@ -48,6 +57,11 @@ func (k *Sink) addGPU(d *capture.Device) error {
 	g.process = k.group(fmt.Sprintf("GPU %d (%s) %s", d.Index, d.Product, k.header.Host))
 	for i := range figures {
 		g.series = append(g.series, newCounterTrack(&figures[i]))
+	}
+	for _, f := range bins.SensedFigures(k.header, d.Index) {
+		if !f.Total {
+			g.sensed = append(g.sensed, sensedTrack{newCounterTrack(&f), f.Sensed.Sensor})
+		}
 	}
 	for _, name := range turnTracks(k.header, d.Index) {
 		g.turns = append(g.turns, counterTrack{name: name, unit: "%", scale: 100})
@@ -97,6 +111,29 @@ func (k *Sink) addBlock(b *bins.Block) error {
 	return k.err
 }
 
+// addReading gives a reading's points the time at which it began, within the window.
+func (k *Sink) addReading(r *capture.Reading) {
+	g, window := k.gpus[r.GPU], k.options.Events.Window.Bounds(k.header)
+	begin, end := max(r.BeginNs, window.FromNs)+k.shift, min(r.EndNs, window.ToNs)+k.shift
+	if begin >= end {
+		return
+	}
+	if begin > g.readNs {
+		g.endSensed(k.Stream)
+	}
+	for i := range g.sensed {
+		g.sensed[i].add(k.Stream, g, begin, r.Values[g.sensed[i].sensor])
+	}
+	g.readNs = end
+}
+
+// endSensed drops the tracks of the sensors to zero where their readings ended.
+func (g *gpuTracks) endSensed(out *Stream) {
+	for i := range g.sensed {
+		g.sensed[i].add(out, g, g.readNs, math.NaN())
+	}
+}
+
 // add writes a point if the value has changed. NaN stands for no value, which is drawn as zero.
 func (s *counterTrack) add(out *Stream, g *gpuTracks, ns int64, v float64) {
 	v = float64(float32(v * s.scale)) // This leaves seven digits, and then zeros that compress.
@@ -117,6 +154,7 @@ func (s *counterTrack) add(out *Stream, g *gpuTracks, ns int64, v float64) {
 
 // end drops every track to zero after the last sample, or they would seem to run on.
 func (g *gpuTracks) end(out *Stream) {
+	g.endSensed(out)
 	for _, track := range slices.Concat([]counterTrack{g.sampled}, g.turns, g.series) {
 		track.add(out, g, g.endNs, math.NaN())
 	}

@@ -190,7 +190,7 @@ func (t *jsonWriter) gpu(g *analysis.GPU, points int, shift int64) {
 	for _, line := range timeline.Lines {
 		if !line.Unused(g.Statistic(line.Name).Mean) {
 			t.counter(pid, axis, &line.Description, "", line.Mean)
-			if timeline.StepNs > g.BinNs { // The mean would hide spikes.
+			if timeline.StepNs > g.BinNs && !line.Sensor { // The mean would hide spikes.
 				t.counter(pid, axis, &line.Description, "peak", line.Max)
 			}
 		}

@@ -103,6 +103,8 @@ func (k *Sink) Write(records ...capture.Record) error {
 		case *capture.Trace:
 			k.addOthers(r, !k.options.Events.Imported.Markers)
 			err = k.kernels.Add(r)
+		case *capture.Reading:
+			k.addReading(r)
 		default:
 			err = k.binner.Record(r)
 		}

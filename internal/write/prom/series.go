@@ -28,6 +28,7 @@ var (
 	kernelCalls  = family{"kernel_calls_total", "Dispatches of the busiest kernels. The rest are (other)."}
 	matrixOps    = family{"matrix_operations_total", "Floating-point operations of the matrix units."}
 	vectorOps    = family{"vector_operations_total", "Floating-point operations of the vector units."}
+	user         = family{"process_info", "A process that has a queue on the GPU, with its Slurm job and its pod."}
 	hardwarePeak = family{"hardware_bandwidth_bytes_per_second", "The product's nominal memory bandwidth."}
 )
 
@@ -40,6 +41,12 @@ var totals = map[string]family{
 	"valu_util":    {"vector_busy_seconds_total", "Time in which the vector units worked, as a mean over them."},
 	"occupancy":    {"occupied_seconds_total", "Time in which a wave slot was taken, as a mean over the slots."},
 	"shader_clock": {"shader_cycles_total", "Cycles of the shader clock."},
+
+	"energy":               {"energy_joules_total", "Energy of the board. A partition has an even part."},
+	"power_throttled":      {"power_throttled_seconds_total", "Time in which the power cap held the board's clock down."},
+	"thermal_throttled":    {"thermal_throttled_seconds_total", "Time in which heat held the board's clock down."},
+	"xgmi_read_bandwidth":  {"xgmi_read_bytes_total", "Bytes read over xGMI. A partition has an even part."},
+	"xgmi_write_bandwidth": {"xgmi_write_bytes_total", "Bytes written over xGMI. A partition has an even part."},
 }
 
 const inABurst = ", in the busiest 256 us of the last minute."
@@ -121,6 +128,10 @@ func (e emitter) gpu(g *live.GPU) {
 	}
 	for name, v := range g.Metrics {
 		e.emit(present, v, "metric", name)
+	}
+	for _, p := range g.Users {
+		e.emit(user, 1, "pid", strconv.Itoa(p.PID), "process", text.Line(p.Name), "user", text.Line(p.User),
+			"slurm_job_id", p.SlurmJob, "pod_uid", p.Pod)
 	}
 	for name, how := range g.Approximate {
 		e.emit(approximate, 1, "metric", name, "how", how)

@@ -97,6 +97,7 @@ func answer(r *Report, room room) []Section {
 		r.TimeShare[analysis.Unknown] < 0.5 {
 		all = append(all, timeSection(r, room.gpus))
 	}
+	all[0].Notes = append(all[0].Notes, caveatsOf(r, job.Throttled, nil)...)
 	all = append(all, acrossGPUs(r)...)
 	for _, s := range imbalanceSection(r, room.imbalances) {
 		if room.imbalances > 0 {

@@ -94,6 +94,9 @@ func metricSection(r *Report, g *analysis.GPU) []Section {
 		s.Notes = append(s.Notes, "In all: "+strings.Join(amounts, ", ")+".")
 	}
 	columns := fmt.Sprintf("Percentiles and peaks are of %s bins.", text.Duration(g.BinNs))
+	if slices.ContainsFunc(stats, func(s *analysis.Statistic) bool { return s.Sensor }) {
+		columns = strings.TrimSuffix(columns, ".") + ", or of a sensor's readings."
+	}
 	if slices.Contains(s.Tables[0].Header, "of hw peak") {
 		columns += ` "of hw peak" is the mean against the hardware's peak.`
 	}

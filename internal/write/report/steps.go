@@ -104,7 +104,8 @@ func budgetSection(r *Report, k *job.StepKind, rows int) Section {
 	}
 	t.dropEmpty()
 	s := Section{Title: kindTitle(r, k), Tables: []Table{t}}
-	if sentences := slices.Concat(warmupWords(k), spreadWords(r, k), outsideWords(r)); sentences != nil {
+	sentences := slices.Concat(energyWords(k), warmupWords(k), spreadWords(r, k), outsideWords(r))
+	if sentences != nil {
 		s.Notes = []string{strings.Join(sentences, " ")}
 	}
 	return s
@@ -132,6 +133,22 @@ func warmupWords(k *job.StepKind) []string {
 	}
 	return []string{fmt.Sprintf("The first %d steps took %s, and are left out as warm-up.",
 		p.Warmup, text.Duration(p.WarmupNs))}
+}
+
+// energyWords gives the energy of a step, if it is known on every GPU.
+func energyWords(k *job.StepKind) []string {
+	var joules float64
+	for _, p := range k.Patterns {
+		if p.Steady.Energy == nil {
+			return nil
+		}
+		joules += *p.Steady.Energy / float64(len(k.Patterns))
+	}
+	words := fmt.Sprintf("It takes %s", text.SI(joules, "J"))
+	if len(k.Patterns) > 1 {
+		words += " on the average GPU"
+	}
+	return []string{words + "."}
 }
 
 // spreadWords tells of GPUs whose steps differ in length.

@@ -50,6 +50,9 @@ func (o *Options) newMetrics(h *capture.Header, gpu int) (*bins.Metrics, error) 
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
 	}
+	if o.Detail == bins.GPU {
+		m.AddSensed(metrics.SensedOn(h.Device(gpu), o.definitions(h)))
+	}
 	return m, nil
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // Records passes the rows of a table of samples or of bins to visit, on the caller's goroutine.
-// Of the options, only Detail and Every count. whole is the summary of src.
+// Of the options, only Detail and Every may be set. whole is the summary of src.
 func (t *Table) Records(src capture.Source, whole *capture.Summary, visit func(arrow.Record) error) error {
 	schema, framer := columnar.ArrowSchema(t.wide, t.metadata(whole).JSON()), t.NewFramer()
 	var refusal error
@@ -30,8 +30,7 @@ func (t *Table) Records(src capture.Source, whole *capture.Summary, visit func(a
 		_, err := capture.Copy(context.Background(), sink, src, nil)
 		return err
 	}
-	binner := bins.New(t.header, bins.Options{Every: t.options.Width(), Detail: t.options.Detail},
-		func(b *bins.Block) error { return lend(framer.sums(b, nil)) })
+	binner := bins.New(t.header, t.binning(), func(b *bins.Block) error { return lend(framer.sums(b, nil)) })
 	decode := capture.Batches(t.header, binner.Batch)
 	_, err := capture.Copy(context.Background(), capture.Visitor(func(record capture.Record) error {
 		if _, ok := record.(*capture.Samples); ok {

@@ -50,6 +50,12 @@ func New(h *capture.Header, o Options) (*Table, error) {
 	return t, nil
 }
 
+// binning returns the options of the Binner that makes the rows.
+func (t *Table) binning() bins.Options {
+	o := &t.options
+	return bins.Options{Every: o.Width(), Detail: o.Detail, Window: o.Window, Readings: true}
+}
+
 func (t *Table) placeColumns() {
 	byName := map[string]int{}
 	for i := range t.values {

@@ -31,9 +31,8 @@ type binJob struct {
 }
 
 func newBinWriter(t *Table, file columnar.Format, workers int) *binWriter {
-	o := &t.options
 	w := &binWriter{table: t, framer: t.NewFramer(), out: columnar.NewWriter(file, t.wide)}
-	w.binner = bins.New(t.header, bins.Options{Every: o.Width(), Detail: o.Detail, Window: o.Window}, w.take)
+	w.binner = bins.New(t.header, t.binning(), w.take)
 	var jobs []*binJob
 	for range ordered.Workers(workers) {
 		w.decoders = append(w.decoders, capture.NewDecoder(t.header))
@@ -48,7 +47,7 @@ func (w *binWriter) Write(records ...capture.Record) (err error) {
 		switch r := records[i].(type) {
 		case *capture.Samples:
 			err = w.put(r)
-		case *capture.Span, *capture.Bins:
+		case *capture.Span, *capture.Bins, *capture.Reading:
 			if err = w.pipe.Flush(); err == nil {
 				err = w.binner.Record(r)
 			}

@@ -1,0 +1,126 @@
+package sense
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/gpu/board"
+)
+
+const (
+	// Period is the time between two reads of a board, unless its driver is slow.
+	Period = time.Duration(capture.ReadingNs)
+	// longestPeriod bounds that of a slow driver, and the wait for firmware that has nothing new.
+	longestPeriod = 500 * time.Millisecond
+	// restFactor is the time between reads over the time of one. The driver spins while it waits for the firmware,
+	// so this keeps eight boards under 1% of a core.
+	restFactor = 1000
+	// probePatience is how long the start of a recording waits for a board's first answer.
+	probePatience = 500 * time.Millisecond
+)
+
+// poller reads one board, on a goroutine of its own, for the taps of its partitions.
+type poller struct {
+	now func() int64
+	// wake asks for a read at once.
+	wake chan struct{}
+	// probed is closed once description and trouble are set.
+	probed      chan struct{}
+	description capture.Board
+	// trouble says why some sensors cannot be read. A file that does not exist is no trouble.
+	trouble error
+
+	mu   sync.Mutex
+	taps []*Tap
+}
+
+func startPoller(open func() *board.Board, now func() int64, done <-chan struct{}) *poller {
+	p := &poller{now: now, wake: make(chan struct{}, 1), probed: make(chan struct{})}
+	go func() {
+		defer crash.Guard()
+		b := open()
+		p.probe(b)
+		p.run(b, done)
+	}()
+	return p
+}
+
+func (p *poller) probe(b *board.Board) {
+	defer close(p.probed)
+	state, err := b.Read()
+	lasting := func() bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, board.ErrRevision) }
+	for tries := 1; err != nil && !lasting() && tries < 3; tries++ { // The firmware may have been busy.
+		time.Sleep(5 * time.Millisecond)
+		state, err = b.Read()
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		p.trouble = err
+	}
+	p.description = capture.Board{
+		Sensors: sensorsOf(&state), PowerCap: b.PowerCap(), NoEnergyCounter: !state.Energy.Known,
+	}
+}
+
+// run reads the board for as long as any tap is open, and otherwise leaves it alone.
+func (p *poller) run(b *board.Board, done <-chan struct{}) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	// The least of some reads is their cost. The others also waited for a core.
+	var costs [16]int64
+	for reads := 0; ; {
+		select {
+		case <-done:
+			return
+		case <-p.wake:
+		case <-timer.C:
+		}
+		taps := p.openTaps()
+		if len(taps) == 0 {
+			continue
+		}
+		before := p.now()
+		state, _ := b.Read() // what failed is absent from the state
+		after := p.now()
+		// After a read that hung, nobody knows when the values were taken.
+		for i := 0; i < len(taps) && after-before < int64(longestPeriod); i++ {
+			taps[i].add(&moment{before + (after-before)/2, state}, before)
+		}
+		costs[reads%len(costs)] = after - before
+		reads++
+		period := min(max(time.Duration(slices.Min(costs[:]))*restFactor, Period), longestPeriod)
+		// All boards are read at multiples of the period, so that the process wakes once for them all.
+		timer.Reset(period - time.Duration(after%int64(Period)))
+	}
+}
+
+// attach needs a poller that has been probed, and a tap that has not been used.
+func (p *poller) attach(t *Tap) {
+	t.poller = p
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.taps = append(p.taps, t)
+}
+
+func (p *poller) openTaps() (open []*Tap) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, t := range p.taps {
+		if t.isOpen() {
+			open = append(open, t)
+		}
+	}
+	return open
+}
+
+// poke never waits.
+func (p *poller) poke() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
