@@ -15,4 +15,5 @@ var commands = []func() *cobra.Command{
 	newTop,
 	newLatency,
 	newDoctor,
+	newPython,
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rocspm/rocspm/internal/driver/replay"
+	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 const maxConvertWorkers = 256
@@ -26,6 +27,7 @@ capture or, with --resolution, shrinks one for sharing.
 "-o -" writes an Arrow stream to standard output.
 
 Kernels and ranges go beside the output, as in run.kernels.parquet and run.ranges.parquet.
+--table writes one of those tables alone, also as a stream.
 
 Several captures, or an output that ends in /, make a Parquet dataset: a folder that is
 partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force replaces it.`,
@@ -41,10 +43,16 @@ partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force r
 	flags, shape := c.Flags(), &convert.Write.Shape
 	flags.StringArrayVarP(&convert.Outputs, "output", "o", nil, "write to this `FILE`; may be repeated")
 	finishTable := tableFlags(c, shape)
+	var which string
+	choiceFlag(c, &which, "table", "what the output lists; the other tables go beside that of samples",
+		"samples", string(table.Kernels), string(table.Ranges), string(table.Steps))
+	flags.BoolVar(&convert.Write.TimesOnly, "times-only", false,
+		"list kernels without metrics and steps without verdicts, which takes no pass over the samples")
 	resolutionFlag(c, &convert.Write.Resolution)
 	windowFlags(c, &shape.Window)
 	flags.StringArrayVar(&shape.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
 	eventFlags(c, &convert.Events)
+	stepFlag(c, &convert.Step)
 	flags.BoolVar(&convert.Write.Force, "force", false, "replace an existing output")
 	flags.IntVar(&convert.Write.Workers, "workers", 0, "use `N` cores (default: all, up to 8)")
 
@@ -59,6 +67,9 @@ partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force r
 		}
 		if err := finishTable(); err != nil {
 			return err
+		}
+		if which != "samples" {
+			convert.Write.Only = table.EventKind(which)
 		}
 		convert.Console = replayConsole(c)
 		convert.Inputs = inputs

@@ -16,7 +16,7 @@ type heading struct{ title, flags string }
 var common = map[string]string{
 	"record":  "output preset events duration device force dry-run",
 	"convert": "output detail every force",
-	"report":  "output format full baseline kernel range force",
+	"report":  "output format full brief baseline kernel range force",
 	"view":    "listen no-browser baseline metric",
 	"doctor":  "verify self-test output force replay format",
 	"latency": "iterations timeout format",
@@ -34,7 +34,7 @@ var headings = []heading{
 		"no-trace no-kernels"},
 	{"Comparisons and checks", "fail-if repeats baseline-from baseline-to keep-warmup"},
 	{"Output", "output-directory resolution max-size raw prometheus rows each-gpu no-summary"},
-	{"Tables", "detail every columns layout int64"},
+	{"Tables", "table detail every columns layout int64 times-only"},
 	{"GPUs and ranks", "device ranks allow-unsupported"},
 	{"Performance", "workers buffer-size"},
 	{"Simulation", "simulate sim-workload sim-fault"},

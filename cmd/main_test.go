@@ -54,3 +54,11 @@ func TestUnknownFlagIsUsageError(t *testing.T) {
 func TestVersion(t *testing.T) {
 	wantText(t, mustRun(t, "--version").stdout, "rocspm version ")
 }
+
+// must returns the value of a call that cannot fail in a sound test.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

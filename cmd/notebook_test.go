@@ -4,23 +4,46 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
-func TestExampleNotebook(t *testing.T) {
-	t.Parallel()
-	python := testenv.Python(t, "nbclient", "nbformat", "ipykernel", "polars", "pyarrow", "duckdb", "matplotlib")
+// runPython runs an interpreter in an empty folder, with the package from this checkout, and returns its output.
+func runPython(t *testing.T, python string, args ...string) string {
+	t.Helper()
 	dir := t.TempDir()
-	notebook := filepath.Join(testenv.Root(), "docs", "example.ipynb")
-	c := exec.Command(python, filepath.Join("testdata", "run_notebook.py"), notebook)
-	c.Env = append(os.Environ(), "TMPDIR="+dir, "IPYTHONDIR="+dir, "JUPYTER_DATA_DIR="+dir,
-		"PATH="+filepath.Dir(testenv.Binary(t))+":"+filepath.Dir(python)+":"+os.Getenv("PATH"))
+	c := exec.CommandContext(t.Context(), python, args...)
+	c.Dir, c.Env = dir, slices.Concat(os.Environ(), testenv.PythonPackage(t), []string{
+		"TMPDIR=" + dir, "IPYTHONDIR=" + dir, "JUPYTER_DATA_DIR=" + dir,
+		"PATH=" + filepath.Dir(python) + ":" + os.Getenv("PATH"),
+	})
 	out, err := c.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	wantText(t, string(out), "simulated", "memory_bandwidth", "[picture]", "gemv_weight",
-		"Busiest channel: 5", "Idlest XCC: 7")
+	return string(out)
+}
+
+func TestExampleNotebook(t *testing.T) {
+	t.Parallel()
+	python := testenv.Python(t, "nbclient", "nbformat", "ipykernel", "polars", "pyarrow", "duckdb", "matplotlib")
+	out := runPython(t, python, filepath.Join(testenv.Root(), "cmd", "testdata", "run_notebook.py"),
+		filepath.Join(testenv.Root(), "docs", "example.ipynb"))
+	wantText(t, out, "SIMULATED", "Fastest: tile=128, which is limited by matrix", "To gain most",
+		"Slow steps lose most to: host_wait", "rocspm.View")
+	if pictures := strings.Count(out, "[picture]"); pictures != 4 {
+		t.Errorf("%d pictures, want 4\n%s", pictures, out)
+	}
+}
+
+// The tests that need AMD's runtime are run by package inapp.
+func TestPythonPackage(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "cc")
+	python := testenv.Python(t, "pyarrow", "matplotlib", "polars", "duckdb", "pandas")
+	out := runPython(t, python, "-m", "unittest", "discover", "-s", filepath.Join(testenv.Root(), "python", "tests"))
+	wantText(t, out, "\nOK\n")
 }

@@ -31,6 +31,7 @@ takes a snapshot of --ring.`,
   rocspm record -e SQ_WAVES,TCC_HIT,TCC_MISS -o run.spm -o run.parquet -- ./app
   rocspm record --preset memory --duration 5s
   rocspm record --prometheus 9464
+  rocspm record --prometheus 9464 --resolution 10ms --rotate 1h --keep 24 -o day.spm
   srun rocspm record -o 'prof/%job%/%hostname%-%rank%.spm' -- ./app
   rocspm record --simulate mi300x --duration 1s`,
 		RunE: f.run,

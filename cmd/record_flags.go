@@ -82,7 +82,10 @@ func (f *recordFlags) registerOutputs(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Prometheus, "prometheus", "",
 		"serve /metrics at this `address`: a port on the loopback, or HOST:PORT; without -o, write no file")
 	flags.Var((*sizeValue)(&f.MaxSize), "max-size",
-		"stop sampling before a capture or a table of samples grows past this")
+		"stop sampling before a capture or a table of samples grows past this; with --rotate, begin the next piece")
+	flags.Var((*timeValue)(&f.Rotate), "rotate",
+		"write the capture in numbered pieces of this length, such as day.000001.spm; a restart numbers on")
+	flags.IntVar(&f.Keep, "keep", 0, "with --rotate, remove the oldest pieces to keep only this `number` (default all)")
 }
 
 func (f *recordFlags) registerControl(c *cobra.Command, flags *pflag.FlagSet) {
@@ -141,6 +144,16 @@ func (f *recordFlags) check(c *cobra.Command) error {
 	switch {
 	case changed("pass-signals") && f.PassSignals && len(f.Command) == 0:
 		return usagef("--pass-signals needs a command to pass them to, as in -- ./app")
+	case changed("rotate") && f.Rotate < record.MinRotate:
+		return usagef("--rotate must be at least %v", record.MinRotate)
+	case changed("keep") && f.Rotate == 0:
+		return usagef("--keep needs --rotate, as in --rotate 1h --keep 24")
+	case changed("keep") && f.Keep < 1:
+		return usagef("--keep must be at least 1; leave it out to keep every piece")
+	case f.Rotate > 0 && f.Ring > 0:
+		return usagef("--rotate keeps a recording on disk, and --ring only its end in memory: give one of them")
+	case f.Rotate > 0 && f.Rotate < f.Export.Resolution:
+		return usagef("--rotate must be at least as long as --resolution")
 	case f.Ring == 0 && (f.RingSize != 0 || len(f.triggers) > 0):
 		return usagef("--ring-size and --trigger need --ring, as in --ring 10s")
 	case f.TriggerWindow < 10*time.Microsecond:

@@ -15,14 +15,15 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/reduce/gate"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/markdown"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 type reportFlags struct {
 	replay.Report
-	format        string
-	eachGPU, full bool
+	format               string
+	eachGPU, full, brief bool
 	// stretch is that of the baseline.
 	stretch capture.Window
 }
@@ -46,11 +47,16 @@ such as host_wait. A signed percentage is a change from --baseline. The status i
 holds, 2 if one cannot be judged, and 0 if all pass.
 
 -o FILE.html writes a page with zoomable timelines, which works offline. -o FILE.pftrace
-writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itself as JSON, use --format json.`,
+writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itself as JSON, use --format json.
+
+-o FILE.parquet, .arrow or .csv writes the table of kernels, with verdicts, gains and errors, and
+"-o -" writes it as an Arrow stream. With --by range, it has a row for each range.`,
 		Example: `  rocspm report run.spm
   rocspm report run.spm --full
   rocspm report run.spm --step 'decode|prefill'
   rocspm report run.spm -o run.html
+  rocspm report run.spm --by range -o sweep.parquet
+  rocspm report run.spm --brief
   rocspm report run.spm --range decode --by grid --sort p99 --gaps
   rocspm report run.spm --kernel gemv --fold
   rocspm report after.spm --baseline before.spm --fail-if 'kernel:gemv:time>+5%'
@@ -65,7 +71,9 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
 	flags := c.Flags()
 	choiceFlag(c, &f.format, "format", "of what is printed", "table", "json", "markdown")
 	flags.StringArrayVarP(&f.Outputs, "output", "o", nil,
-		"write a page (.html), summary (.md) or trace (.pftrace, .json) to this `FILE`, and print less (repeatable)")
+		"write a page (.html), summary (.md), trace (.pftrace, .json) or table (.parquet, .arrow, .csv) "+
+			"to this `FILE`, and print less (repeatable)")
+	flags.BoolVar(&f.brief, "brief", false, "print JSON of under 8 kB: the quality, steps, actions and leading kernels")
 	flags.BoolVar(&f.Force, "force", false, "replace an existing output")
 	flags.StringArrayVar(&f.Baselines, "baseline", nil, "compare with this `CAPTURE`; give it for each rank or run")
 	flags.Var((*timeValue)(&f.stretch.From), "baseline-from", "as --from, for the baseline; without --baseline, "+
@@ -101,6 +109,12 @@ func stepFlag(c *cobra.Command, step *string) {
 
 func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	switch {
+	case f.streams() && (c.Flags().Changed("format") || f.brief || f.full):
+		return usagef("-o - takes standard output for its table, so no report can be printed: name a file")
+	case f.brief && (f.full || c.Flags().Changed("format") && f.format != "json"):
+		return usagef("--brief cuts the report's JSON, so it goes with neither --full nor another --format")
+	case f.brief && f.Baselines != nil && f.Rules == nil:
+		return usagef("--brief has only the outcomes of --fail-if, and no comparison: use --format json")
 	case c.Flags().Changed("to") && f.Window.To <= f.Window.From:
 		return usagef("--to must be later than --from: both count from the start of the recording")
 	case c.Flags().Changed("baseline-to") && f.stretch.To <= f.stretch.From:
@@ -127,7 +141,7 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	show.Full = f.full || changed("metric") || changed("rows") && !show.Entries && !f.Gaps && f.Events.Filter == ""
 	// A kernel's page has its fold.
 	f.Fold = f.Fold || f.Events.Filter != "" && f.format == "table" && f.Outputs == nil && !show.Full &&
-		f.Baselines == nil && f.BaselineWindow == nil
+		!f.brief && f.Baselines == nil && f.BaselineWindow == nil
 	r, err := f.Run()
 	if r == nil {
 		return asUsage(err)
@@ -162,8 +176,24 @@ func gateStatus(checks []gate.Check) error {
 	return nil
 }
 
+// streams reports whether standard output takes the table of answers.
+func (f *reportFlags) streams() bool { return slices.Contains(f.Outputs, write.Stdout) }
+
 func (f *reportFlags) print(c *cobra.Command, r *report.Report, show report.Options) error {
 	switch {
+	case f.streams():
+		for _, caveat := range r.Caveats {
+			if caveat.Warning {
+				term.Notes{W: c.ErrOrStderr()}.Tell(true, caveat.Text)
+			}
+		}
+		return nil
+	case f.brief:
+		line, err := report.BriefJSON(r)
+		if err == nil {
+			_, err = c.OutOrStdout().Write(line)
+		}
+		return err
 	case f.format == "json":
 		return printJSON(c.OutOrStdout(), r)
 	case f.format == "markdown":

@@ -73,6 +73,8 @@ type application struct {
 	// gpus is the number of GPUs, which take the layers in turn.
 	gpus   int64
 	random *rand.Rand
+	// named has the kernels' names. If it is nil, they are made up.
+	named []string
 }
 
 const (
@@ -85,12 +87,12 @@ func newApplication(startNs, rate, names int64) *application {
 }
 
 // until returns the events up to a time. They are grouped by queue, as the tracer delivers them.
-func (a *application) until(ns int64, names []string) *capture.Trace {
+func (a *application) until(ns int64) *capture.Trace {
 	var queues [2][]capture.Kernel
 	t := &capture.Trace{}
 	for ; a.now < ns; a.now += a.period {
 		k := capture.Kernel{
-			Name: names[a.count%a.names], PID: 1, TID: 1, Grid: [3]uint32{1 << (10 + a.count%8), 1, 1},
+			Name: a.named[a.count%a.names], PID: 1, TID: 1, Grid: [3]uint32{1 << (10 + a.count%8), 1, 1},
 			Workgroup: [3]uint32{256, 1, 1}, GPU: int(a.count / kernelsPerLayer % a.gpus),
 			LaunchNs: a.now - 100*a.period, BeginNs: a.now, EndNs: a.now + a.period/2 + a.random.Int64N(a.period/2),
 		}
@@ -129,9 +131,8 @@ func addEvents(ctx context.Context, to, from string, app *application, o write.O
 	if err != nil {
 		return err
 	}
-	var names []string
-	for i := range app.names {
-		names = append(names, fmt.Sprintf("_Z9gemm_tileILi%dELi128EEvPKDF16_S1_PDF16_iii", i))
+	for i := int64(len(app.named)); i < app.names; i++ {
+		app.named = append(app.named, fmt.Sprintf("_Z9gemm_tileILi%dELi128EEvPKDF16_S1_PDF16_iii", i))
 	}
 	flushed := app.now
 	_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
@@ -140,7 +141,7 @@ func addEvents(ctx context.Context, to, from string, app *application, o write.O
 			_ = sink.Flush() // Close repeats its error
 		}
 		if s, ok := record.(*capture.Samples); ok && s.XCC == 0 {
-			return sink.Write(s, app.until(src.Header().Timeline(s).Ns(s.LastTicks()), names))
+			return sink.Write(s, app.until(src.Header().Timeline(s).Ns(s.LastTicks())))
 		}
 		return sink.Write(record)
 	}), src, nil)

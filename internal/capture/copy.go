@@ -55,6 +55,13 @@ func Defer(src Source) bool {
 	return ok && d.Defer()
 }
 
+// SkipEvents tells a source that its Trace records are not wanted. It may give them all the same.
+func SkipEvents(src Source) {
+	if s, ok := src.(interface{ SkipEvents() }); ok {
+		s.SkipEvents()
+	}
+}
+
 // Progress returns how many of its bytes a source has read. total is 0 if it is unknown.
 func Progress(src Source) (done, total int64) {
 	if p, ok := src.(interface{ Progress() (int64, int64) }); ok {

@@ -106,6 +106,13 @@ func (j *joined) Defer() bool {
 	return all
 }
 
+// SkipEvents implements the function SkipEvents for all the parts.
+func (j *joined) SkipEvents() {
+	for _, part := range j.parts {
+		SkipEvents(part)
+	}
+}
+
 // Progress implements the function Progress for all the parts.
 func (j *joined) Progress() (done, total int64) {
 	for _, part := range j.parts {

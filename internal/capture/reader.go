@@ -20,7 +20,12 @@ type Reader struct {
 	in       *input
 	header   *Header
 	deferred bool
+	noEvents bool
 	err      error
+	// learning is the Route that is being filled in, or nil. ahead is what is left of one that is being followed.
+	learning  *Route
+	following bool
+	ahead     []extent
 
 	fields, data []byte
 	samples      Samples
@@ -107,6 +112,9 @@ func (r *Reader) Defer() bool {
 	return r.deferred
 }
 
+// SkipEvents makes Next pass over kernels and markers, which are most of the work of a pass that defers.
+func (r *Reader) SkipEvents() { r.noEvents = true }
+
 // Progress returns the bytes passed so far, and the size of the file or else 0.
 func (r *Reader) Progress() (done, total int64) { return r.in.offset, r.in.size }
 
@@ -121,7 +129,13 @@ func (r *Reader) Close() error {
 // Next returns the next record, which is lent until the following call.
 func (r *Reader) Next() (record Record, err error) {
 	for record == nil && r.err == nil {
-		record, r.err = r.next()
+		if r.err = r.keepToRoute(); r.err != nil {
+			break
+		}
+		from := r.in.offset
+		if record, r.err = r.next(); r.learning != nil && record != nil {
+			r.learning.add(r.header, record, extent{from, r.in.offset})
+		}
 	}
 	if r.err != nil {
 		return nil, r.err
@@ -129,7 +143,21 @@ func (r *Reader) Next() (record Record, err error) {
 	return record, nil
 }
 
-// next returns nil for a record of an unknown kind.
+// keepToRoute moves on to the next record on the route, if one is being followed.
+func (r *Reader) keepToRoute() error {
+	for len(r.ahead) > 0 && r.ahead[0].to <= r.in.offset {
+		r.ahead = r.ahead[1:]
+	}
+	switch {
+	case !r.following:
+		return nil
+	case len(r.ahead) == 0:
+		return io.EOF
+	}
+	return r.in.skip(max(r.ahead[0].from-r.in.offset, 0))
+}
+
+// next returns nil for a record that is passed over.
 func (r *Reader) next() (Record, error) {
 	start := r.in.offset
 	e, err := r.readEnvelope()
@@ -142,6 +170,9 @@ func (r *Reader) next() (Record, error) {
 	}
 	if err := r.readPart(&r.fields, e.fieldsSize, maxFieldsSize, e.fieldsSum); err != nil {
 		return nil, err
+	}
+	if e.kind == kindTrace && r.noEvents { // Its checksum was tested, so that all passes end at the same damage.
+		return nil, r.in.skip(int64(e.dataSize))
 	}
 	record, err := r.parse(e.kind)
 	if err != nil {

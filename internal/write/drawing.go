@@ -11,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/calls"
 	"github.com/rocspm/rocspm/internal/write/html"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
 	"github.com/rocspm/rocspm/internal/write/report"
@@ -35,6 +36,8 @@ type Subject struct {
 	Recordings []perfetto.Options
 	// Rows is the least that the tables of a page have room for.
 	Rows int
+	// Flags are those with which view or report would analyse the same captures alike.
+	Flags html.Flags
 }
 
 // Drawings returns the pages and traces among the files. They take no records: each is written by Draw.
@@ -62,8 +65,32 @@ func (f *File) Draw(ctx context.Context, s Subject) error {
 	return f.err
 }
 
-func drawPage(_ context.Context, f *File, s Subject) error {
-	return html.Write(f.out, s.Report, s.Rows, f.options.MaxSize)
+// Calls reads the dispatches of each of the report's captures, with what was counted during them. The lists must be
+// closed.
+func (s *Subject) Calls(ctx context.Context) (lists calls.Lists, _ error) {
+	metrics := html.CallMetrics(s.Report)
+	for _, o := range s.Recordings {
+		o.Events.Window = capture.Window{From: o.Capture.From, To: o.Capture.To}
+		list := &calls.List{}
+		lists = append(lists, list)
+		if len(o.Capture.Events.Kernels) == 0 || o.Capture.Header.Reduced() {
+			continue
+		}
+		if err := list.Read(ctx, o.Capture.Header, o.Events, metrics); err != nil {
+			lists.Close()
+			return nil, err
+		}
+	}
+	return lists, nil
+}
+
+func drawPage(ctx context.Context, f *File, s Subject) error {
+	lists, err := s.Calls(ctx)
+	if err != nil {
+		return err
+	}
+	defer lists.Close()
+	return html.Write(f.out, s.Report, html.Options{Rows: s.Rows, Limit: f.options.MaxSize, Flags: s.Flags, Calls: lists})
 }
 
 func drawJSONTrace(_ context.Context, f *File, s Subject) error {

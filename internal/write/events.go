@@ -85,13 +85,27 @@ type eventTables struct {
 // reserve opens the tables that are in the way. With Force they are replaced even if there are no
 // events, as they would be taken for this recording's. Without it they are refused, like any other file.
 func (t *eventTables) reserve(outputs []string, h *capture.Header, o Options) error {
-	if !slices.ContainsFunc(outputs, IsTable) {
+	if o.Answers || !slices.ContainsFunc(outputs, IsTable) {
 		return nil
+	}
+	if o.TimesOnly {
+		o.Events.Reopen = nil
 	}
 	*t = eventTables{header: h, options: o.file(), int64: o.Shape.Int64}
 	t.events = o.NewEvents(h)
+	if o.Step != nil {
+		t.events.ChooseSteps(o.Step)
+	}
 	t.summary = capture.NewSummary(h)
 	for _, output := range outputs {
+		if o.Only != "" {
+			out, err := outfile.Create(output, t.options)
+			if err != nil {
+				return err
+			}
+			t.planned = append(t.planned, EventTable{Path: output, Kind: o.Only, out: out})
+			continue
+		}
 		if !IsTable(output) || output == Stdout {
 			continue
 		}
@@ -169,7 +183,7 @@ func (t *eventTables) write(ctx context.Context, e EventTable) (err error) {
 	if err := e.out.Close(); err != nil {
 		return err
 	}
-	e.Size = e.out.Size()
+	e.Path, e.Size = e.out.Path(), e.out.Size()
 	t.written = append(t.written, e)
 	return nil
 }

@@ -54,6 +54,11 @@ func create(path string, h *capture.Header, o Options) (*File, error) {
 	if IsDrawing(path) {
 		return reserve(path, o)
 	}
+	if o.Answers && IsTable(path) {
+		f, err := reserve(path, o)
+		f.format = f.format.asAnswers()
+		return f, err
+	}
 	if err := h.Validate(); err != nil {
 		return nil, fmt.Errorf("cannot describe the recording: %w", err)
 	}

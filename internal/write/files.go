@@ -36,13 +36,16 @@ func CreateAll(paths []string, h *capture.Header, o Options) (*Files, error) {
 	}
 	files := &Files{batch: o.batch}
 	for _, path := range paths {
+		if o.Only != "" {
+			break // The paths are those of the tables of events.
+		}
 		f, err := create(path, h, o)
 		if err != nil {
 			files.Abort()
 			return nil, err
 		}
 		files.All = append(files.All, f)
-		if !IsDrawing(path) {
+		if f.format.kind != drawingKind {
 			files.sinks = append(files.sinks, f)
 		}
 	}

@@ -4,7 +4,7 @@
 //
 //   - A capture holds the records themselves or, if it is reduced, their sums.
 //   - A table holds counts in rows. Tables of kernels and of ranges are written beside it at the end.
-//   - A drawing is a page or a trace.
+//   - A drawing is a page, a trace, or a table of the report's own rows.
 //
 // Captures and tables are sinks: they take records as they come, in one pass. A drawing takes no records. It is
 // made from the finished analysis of a recording, so that it is the same whichever command asks for it.
@@ -14,6 +14,7 @@ package write
 import (
 	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -64,6 +65,14 @@ type Options struct {
 	Shape table.Options
 	// Events says which kernels and ranges are listed beside a table. Its Window is ignored.
 	Events credit.Request
+	// Step, if it is not nil, matches the ranges that are the steps in the table of those.
+	Step *regexp.Regexp
+	// Only, unless it is empty, makes the outputs that table of events. They must all be tables.
+	Only table.EventKind
+	// TimesOnly leaves out of the tables of events whatever takes a pass over the samples.
+	TimesOnly bool
+	// Answers makes each table a drawing that holds the report's rows.
+	Answers bool
 
 	// batch names the files together. It is nil if they are Live.
 	batch *outfile.Batch

@@ -50,3 +50,13 @@ func checksumPrefix(sum uint32, _ []byte) (newSum uint32, done int) { return sum
 
 // Prefetch asks for the first n bytes of b's spare capacity to be brought into the cache.
 func Prefetch(b []byte, n int) {}
+
+func apportion(shares []float64, slots []Slot, length float64, rates, counts, peaks []float64) {
+	apportionGo(shares, slots, length, rates, counts, peaks)
+}
+
+func interpolate(dst, before, after, shares []float64, of []int32, width, rows int) {
+	interpolateGo(dst, before, after, shares, of, width, rows)
+}
+
+func addSpan(dst, a0, a1, b0, b1 []float64, x, y float64) { addSpanGo(dst, a0, a1, b0, b1, x, y) }

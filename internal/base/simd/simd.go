@@ -1,5 +1,5 @@
 // Package simd holds the loops that touch every counter value: transposing samples into columns, finding
-// ranges, summing, bit packing and checksumming.
+// ranges, summing, bit packing, checksumming, and dividing samples among the kernels that ran in them.
 //
 // In this package a kernel is such an inner loop on the CPU, and not a GPU kernel. Each has a portable version,
 // whose name ends in Go. On amd64 it also has a version in assembly for AVX2, AVX-512 or both, which

@@ -18,6 +18,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // tailSize is how many bytes a File keeps in memory before it writes them out.
@@ -123,19 +124,27 @@ func (f *File) Reader() io.Reader {
 	return io.MultiReader(io.NewSectionReader(f.disk, 0, f.written), bytes.NewReader(f.tail))
 }
 
-// read fills b from an offset, and reports whether it could.
+// read fills b from an offset, and reports whether it could. Several goroutines may call it at once.
 func (f *File) read(b []byte, offset int64) bool {
-	if f.err == nil {
-		_, err := f.ReadAt(b, offset)
+	if f.Err() != nil {
+		return false
+	}
+	_, err := f.ReadAt(b, offset)
+	if err != nil {
 		f.fail(err)
 	}
-	return f.err == nil
+	return err == nil
 }
+
+// failing guards the errors of all files while they are read, so that a File can still be moved by value.
+var failing sync.RWMutex
 
 func (f *File) fail(err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
+	failing.Lock()
+	defer failing.Unlock()
 	if err != nil && f.err == nil {
 		f.err = fmt.Errorf("cannot keep temporary data in %s: %w: set TMPDIR to a folder with free space",
 			os.TempDir(), err)
@@ -143,7 +152,11 @@ func (f *File) fail(err error) {
 }
 
 // Err returns the first failure to write or read.
-func (f *File) Err() error { return f.err }
+func (f *File) Err() error {
+	failing.RLock()
+	defer failing.RUnlock()
+	return f.err
+}
 
 // Close frees the memory and the disk space. Err still works.
 func (f *File) Close() {

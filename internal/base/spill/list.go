@@ -3,6 +3,8 @@ package spill
 import (
 	"encoding/binary"
 	"math/bits"
+	"sort"
+	"sync"
 	"unsafe"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
@@ -23,9 +25,19 @@ var le = binary.LittleEndian
 // List is a sequence that is appended to and read in order. Values are stored as raw memory, so T must hold no
 // pointer, string or slice, and must have the alignment of an int64. The zero List is empty. It must be closed.
 type List[T any] struct {
+	// Seekable lets readers Seek, at the cost of a value in memory for each block. Set it before the first Append.
+	Seekable bool
+
 	file    File
 	pending []T
 	block   []byte
+	// starts has the first value and the offset of each block, if Seekable is set.
+	starts []blockStart[T]
+}
+
+type blockStart[T any] struct {
+	value  T
+	offset int64
 }
 
 // wordsPerValue returns the words in a value.
@@ -69,6 +81,9 @@ func (l *List[T]) flush() int64 {
 }
 
 func (l *List[T]) store(values []T) {
+	if l.Seekable {
+		l.starts = append(l.starts, blockStart[T]{values[0], l.file.Size()})
+	}
 	words := wordsOf(values)
 	l.block = simd.Resize(l.block, headerSize+len(words)*(1+wordSize))
 	size := pack(l.block[headerSize:], words, wordsPerValue[T]())
@@ -112,11 +127,13 @@ func (l *List[T]) Err() error { return l.file.Err() }
 // Close frees the memory and the disk space. Err still works.
 func (l *List[T]) Close() {
 	l.file.Close()
-	l.pending, l.block = nil, nil
+	l.pending, l.block, l.starts = nil, nil, nil
 }
 
-// Read returns a reader of the values that the list has now. Several readers may be in use at once, but only on
-// one goroutine.
+// Seal stores the values that are pending. From then until the next Append, any number of goroutines may read.
+func (l *List[T]) Seal() { l.flush() }
+
+// Read returns a reader of the values that the list has now. Several readers may be in use at once.
 func (l *List[T]) Read() *Reader[T] { return l.slice(0, l.flush()) }
 
 func (l *List[T]) slice(from, to int64) *Reader[T] {
@@ -132,6 +149,28 @@ type Reader[T any] struct {
 	// next and end are the file offsets of the blocks that have not been fetched yet.
 	next, end int64
 }
+
+// Seek moves to the last value for which before is true, or else to the first. The list must be Seekable, and no
+// such value may follow one for which before is false.
+func (r *Reader[T]) Seek(before func(*T) bool) {
+	starts := r.list.starts
+	if len(starts) == 0 {
+		return
+	}
+	block := max(sort.Search(len(starts), func(i int) bool { return !before(&starts[i].value) })-1, 0)
+	end := r.end
+	if block+1 < len(starts) {
+		end = starts[block+1].offset
+	}
+	if r.next != end || len(r.buf) == 0 {
+		r.next, r.buf = starts[block].offset, r.buf[:0]
+		r.fetch()
+	}
+	r.at = max(sort.Search(len(r.buf), func(i int) bool { return !before(&r.buf[i]) })-1, 0)
+}
+
+// packedBlocks has the memory in which readers hold a block while they unpack it.
+var packedBlocks = sync.Pool{New: func() any { return new([]byte) }}
 
 // Peek returns the value at the current position, or nil at the end. The pointer is valid until the next Peek.
 func (r *Reader[T]) Peek() *T {
@@ -160,13 +199,15 @@ func (r *Reader[T]) fetch() *T {
 		return nil
 	}
 	words, size := int(le.Uint32(header[:])), int(le.Uint32(header[4:]))
-	l.block = simd.Resize(l.block, size+wordSize)
-	if !l.file.read(l.block[:size], r.next+headerSize) {
+	block, _ := packedBlocks.Get().(*[]byte)
+	defer packedBlocks.Put(block)
+	*block = simd.Resize(*block, size+wordSize)
+	if !l.file.read((*block)[:size], r.next+headerSize) {
 		return nil
 	}
 	r.buf = simd.Resize(r.buf, words/wordsPerValue[T]())
 	r.at = 0
 	r.next = r.next + headerSize + int64(size)
-	unpack(wordsOf(r.buf), l.block, wordsPerValue[T]())
+	unpack(wordsOf(r.buf), *block, wordsPerValue[T]())
 	return &r.buf[0]
 }

@@ -33,7 +33,8 @@ type Sorter[T any] struct {
 	runs List[Item[T]]
 	ends []int64
 	// last is the final item of the last run.
-	last Item[T]
+	last   Item[T]
+	sealed bool
 }
 
 // sortKey is the key and index of a pending item. Sorting these moves less memory than sorting the items.
@@ -163,6 +164,16 @@ func mergeKeys(dst, a, b []sortKey) {
 
 // Sorted returns the items in order. Nothing may be added afterwards. Check Err after the last item.
 func (s *Sorter[T]) Sorted() *Merger[T] {
+	s.Seal()
+	return s.merge(0, len(s.ends))
+}
+
+// Seal ends the adding. Afterwards, any number of goroutines may call Sorted.
+func (s *Sorter[T]) Seal() {
+	if s.sealed {
+		return
+	}
+	s.sealed = true
 	s.flush()
 	s.pending = nil
 	s.sorted = nil
@@ -182,7 +193,6 @@ func (s *Sorter[T]) Sorted() *Merger[T] {
 		s.runs.Close()
 		s.runs, s.ends = longer, ends
 	}
-	return s.merge(0, len(s.ends))
 }
 
 // Merger yields the items of several runs in order.

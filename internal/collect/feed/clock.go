@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"time"
 
 	"github.com/rocspm/rocspm/spm"
 )
@@ -37,6 +38,10 @@ func (c *Clock) Anchor(reading spm.ClockPair) {
 func (c *Clock) follow(d *spm.Delivery) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if n := len(c.points); n > 0 && d.BeganNs != 0 && d.Clock.Ticks < c.points[n-1].Ticks &&
+		d.Clock.Ns > c.points[n-1].Ns+int64(time.Second) {
+		c.points, c.ahead = nil, spm.ClockPair{} // The GPU has been reset, and its clock with it.
+	}
 	if len(d.Chunks) > 0 {
 		c.addPoint(d.Chunks[0].Earlier)
 		c.ahead = d.Chunks[0].Later

@@ -19,9 +19,21 @@ import (
 // answerTimeout allows for a holder on a node where all ranks are starting at once.
 const answerTimeout = 10 * time.Second
 
+// Role says what a process holds GPUs for. Each role gives way to those before it.
+type Role int
+
+// The roles. Recorders tell them to each other, so none may change.
+const (
+	// Recording never gives way.
+	Recording Role = iota
+	Exporting
+	Viewing
+)
+
 // introduction is what two recorders tell each other when both want a GPU.
 type introduction struct {
 	Job   Job
+	Role  Role
 	Since time.Time
 	// Wants holds the socket names of the GPUs that the recorder means to record.
 	Wants []string
@@ -29,7 +41,7 @@ type introduction struct {
 	Channel string
 }
 
-// Claim is the GPUs that this process holds.
+// Claim is the GPUs that this process holds, or is waiting for.
 type Claim struct {
 	GPUs []GPU
 	// Host is the rank of this job that records a GPU which this one wanted, or -1, and Channel is
@@ -37,16 +49,29 @@ type Claim struct {
 	Host    int
 	Channel string
 
-	mine    introduction
-	closers []io.Closer
-	mu      sync.Mutex
-	guests  int
+	mine introduction
+
+	// mu guards the fields below, and the state of each Hold.
+	mu    sync.Mutex
+	holds []*Hold
+	// hosts are the connections to the ranks that record for this one.
+	hosts    []io.Closer
+	guests   int
+	released bool
+	// figures is nil until Publish has been called.
+	figures func(gpu int) any
 }
 
-// ClaimGPUs claims GPUs, in order. One that another rank of the same job holds is left to that rank;
-// one that anyone else holds is an error that says who.
+// ClaimGPUs is ClaimAs for a recording.
 func ClaimGPUs(gpus []GPU, job Job, channel string) (*Claim, error) {
-	c := &Claim{Host: -1, mine: introduction{Job: job, Since: time.Now(), Channel: channel}}
+	return ClaimAs(Recording, gpus, job, channel)
+}
+
+// ClaimAs claims GPUs, in order. One that another rank of the same job holds is left to that rank. One that is held
+// in a later role is borrowed, and one that is held in an earlier role is waited for: see Hold. One that is held
+// in the same role is an error that says by whom.
+func ClaimAs(role Role, gpus []GPU, job Job, channel string) (*Claim, error) {
+	c := &Claim{Host: -1, mine: introduction{Job: job, Role: role, Since: time.Now(), Channel: channel}}
 	for _, g := range gpus {
 		c.mine.Wants = append(c.mine.Wants, name(g, job))
 	}
@@ -57,17 +82,26 @@ func ClaimGPUs(gpus []GPU, job Job, channel string) (*Claim, error) {
 		if slices.Contains(theirs, c.mine.Wants[i]) {
 			continue
 		}
-		host, err := c.take(c.mine.Wants[i])
+		h := &Hold{claim: c, gpu: g, name: c.mine.Wants[i], device: g.deviceFile(), changed: make(chan struct{}, 1)}
+		holder, err := h.take()
 		switch {
 		case err != nil:
 			c.Release()
 			return nil, fmt.Errorf("%v: %w", g, err)
-		case host == nil:
-			c.GPUs = append(c.GPUs, g)
+		case holder == nil:
+		case c.sameJob(holder.conn, holder.introduction):
+			c.hosts = append(c.hosts, holder.conn) // it stays open while this rank is a guest
+			theirs = append(theirs, holder.Wants...)
+			c.Host, c.Channel = holder.Job.Rank, holder.Channel
+			continue
+		case holder.Role < role:
+			h.waitFor(holder)
 		default:
-			theirs = append(theirs, host.Wants...)
-			c.Host, c.Channel = host.Job.Rank, host.Channel
+			_ = holder.conn.Close()
+			c.Release()
+			return nil, fmt.Errorf("%v: %w", g, holder.busy())
 		}
+		c.GPUs = append(c.GPUs, g)
 	}
 	return c, nil
 }
@@ -87,69 +121,94 @@ func name(g GPU, job Job) string {
 	return fmt.Sprintf("sim/%s/%d", digest(owner), g.Node)
 }
 
-// take tries to claim a name. It returns nil, nil if it has, and the holder's introduction if another rank of
-// this job holds it.
-func (c *Claim) take(name string) (*introduction, error) {
+// other is another process that holds a GPU, or wants one. Its introduction is empty if it has not answered.
+type other struct {
+	introduction
+	conn *peer
+}
+
+// take tries to claim the GPU, and borrows it from a holder that gives way. It returns nil, nil if it has the GPU.
+// Otherwise it returns the holder, whose connection must be closed.
+func (h *Hold) take() (*other, error) {
+	mine := &h.claim.mine
 	for deadline := time.Now().Add(answerTimeout); ; time.Sleep(5 * time.Millisecond) {
-		listener, err := serveSocket(name, c.answer)
+		err := h.bind()
 		if err == nil {
-			c.closers = append(c.closers, listener)
 			return nil, nil
 		}
 		if !errors.Is(err, syscall.EADDRINUSE) || time.Now().After(deadline) {
 			return nil, fmt.Errorf("cannot claim it: %w; 'ss -xlp | grep rocspm' shows who holds it", err)
 		}
-		conn, err := dialSocket(name)
+		conn, err := dialSocket(h.name)
 		if err != nil {
 			continue // the holder has just come or gone
 		}
-		var holder introduction
-		if err = conn.Send(c.mine); err == nil {
-			err = conn.Receive(&holder, time.Until(deadline))
+		holder := &other{conn: conn}
+		if err = conn.Send(mine); err == nil {
+			err = conn.Receive(&holder.introduction, time.Until(deadline))
 		}
-		if err == nil && c.sameJob(conn, holder) {
-			c.closers = append(c.closers, conn) // it stays open while this rank is a guest
-			return &holder, nil
+		if err == nil && holder.Role > mine.Role && !h.claim.sameJob(conn, holder.introduction) {
+			if err = h.borrow(holder); err == nil {
+				defer conn.Close() // until then, the lender leaves the name alone
+				deadline = later(deadline, time.Now().Add(time.Second))
+				continue
+			}
+		} else if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+			return holder, nil
 		}
 		_ = conn.Close()
-		if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
-			return nil, busy(conn, holder)
+		if errors.Is(err, errNotLent) {
+			return nil, err
 		}
 	}
 }
+
+func later(a, b time.Time) time.Time { return a.Add(max(b.Sub(a), 0)) }
 
 func (c *Claim) sameJob(conn *peer, other introduction) bool {
 	job := c.mine.Job
 	same := other.Job.Rank == job.Rank && other.Job.Task == job.Task
-	return conn.UID == os.Getuid() && job.Launched && other.Job.Key == job.Key && !same
+	return conn.UID == os.Getuid() && job.Launched && other.Job.Key == job.Key && other.Role == c.mine.Role && !same
 }
 
-func busy(conn *peer, holder introduction) error {
-	who := "uid " + strconv.Itoa(conn.UID)
-	if u, err := user.LookupId(strconv.Itoa(conn.UID)); err == nil {
-		who = "user " + u.Username
+// user names the owner of the process.
+func (o *other) user() string {
+	if u, err := user.LookupId(strconv.Itoa(o.conn.UID)); err == nil {
+		return "user " + u.Username
 	}
-	if holder.Job.Launched {
-		who += fmt.Sprintf(", rank %d", holder.Job.Rank)
+	return "uid " + strconv.Itoa(o.conn.UID)
+}
+
+func (o *other) String() string {
+	return fmt.Sprintf("the rocspm with pid %d (%s)", o.conn.PID, o.user())
+}
+
+func (o *other) busy() error {
+	who := o.user()
+	if o.Job.Launched {
+		who += fmt.Sprintf(", rank %d", o.Job.Rank)
 	}
-	if holder.Since.IsZero() {
+	if o.Since.IsZero() {
 		who += ", not answering"
 	} else {
-		who += ", since " + holder.Since.Local().Format(time.DateTime)
+		who += ", since " + o.Since.Local().Format(time.DateTime)
 	}
 	return fmt.Errorf("busy: the rocspm with pid %d holds it (%s); wait for it, choose another with --device, "+
-		"or have its owner run 'rocspm ctl stop --pid %[1]d'", conn.PID, who)
+		"or have its owner run 'rocspm ctl stop --pid %[1]d'", o.conn.PID, who)
 }
 
 // answer introduces this recorder to another. A rank of the same job then counts as a guest, whose application
-// runs on these GPUs, until it disconnects.
-func (c *Claim) answer(conn *peer) {
-	var other introduction
-	if conn.Receive(&other, answerTimeout) != nil {
+// runs on these GPUs, until it disconnects. Anyone else may go on to make a request.
+func (h *Hold) answer(conn *peer) {
+	c, caller := h.claim, &other{conn: conn}
+	if conn.Receive(&caller.introduction, answerTimeout) != nil {
 		return
 	}
-	if !c.sameJob(conn, other) {
-		_ = conn.Send(introduction{Job: Job{Launched: c.mine.Job.Launched, Rank: c.mine.Job.Rank}, Since: c.mine.Since})
+	if !c.sameJob(conn, caller.introduction) {
+		job := Job{Launched: c.mine.Job.Launched, Rank: c.mine.Job.Rank}
+		if conn.Send(introduction{Job: job, Role: c.mine.Role, Since: c.mine.Since}) == nil && c.mine.Role != Recording {
+			h.serveRequest(caller)
+		}
 		return
 	}
 	c.count(+1)
@@ -173,8 +232,11 @@ func (c *Claim) Guests() int { return c.count(0) }
 func (c *Claim) Release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, closer := range c.closers {
-		_ = closer.Close() // nothing is buffered
+	for _, h := range c.holds {
+		h.unbind()
 	}
-	c.closers = nil
+	for _, host := range c.hosts {
+		_ = host.Close() // nothing is buffered
+	}
+	c.hosts, c.released = nil, true
 }

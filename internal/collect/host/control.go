@@ -37,7 +37,9 @@ type Reply struct {
 	// Files are those being written, or those that this command wrote.
 	Files      []string `json:"files"`
 	Goroutines int      `json:"goroutines"`
-	Error      string   `json:"error,omitempty"`
+	// Viewer says that the recorder is a top's own.
+	Viewer bool   `json:"viewer,omitempty"`
+	Error  string `json:"error,omitempty"`
 }
 
 // ServeControl answers the commands of this user until it is closed. A reply is, or embeds, a Reply.

@@ -6,5 +6,6 @@
 //
 // Recorders find each other through abstract Unix sockets, which the kernel frees when their owner dies. A socket
 // named after a GPU is the claim that lets one recorder at a time program it, and elects one rank of a job to
-// record for the others. A socket named after a process takes the commands of rocspm ctl.
+// record for the others. An exporter or a top lends its GPUs through those sockets (hold.go). A socket named after
+// a process takes the commands of rocspm ctl.
 package host

@@ -2,6 +2,8 @@ package host
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
@@ -17,10 +19,22 @@ type Job struct {
 	Key string
 	// Task is the rank of the launcher that started this one, such as a torchrun under srun.
 	Task int
+	// Unranked says that the launcher gives its processes no ranks, as Ray does. Task then tells them apart.
+	Unranked bool
 }
 
 // CurrentJob reads the job from the environment. The innermost launcher gives the rank.
 func CurrentJob() Job {
+	job := rankedJob()
+	// Ray's workers have no rank, or all inherit that of the task which started Ray on this node.
+	if id := os.Getenv("RAY_JOB_ID"); id != "" && os.Getenv("TORCHELASTIC_RUN_ID") == "" {
+		job.Launched, job.Unranked, job.Task = true, true, 1+rand.IntN(math.MaxInt32)
+		job.Key = "ray job " + id
+	}
+	return job
+}
+
+func rankedJob() Job {
 	task := mpiJob()
 	worker, ok := workerJob()
 	// A batch script has a rank and a size too, but is not one task among several.

@@ -37,6 +37,7 @@ type process struct {
 	dispatches uint64
 	// oldest is the name of its first unfinished kernel, as of the last Sync.
 	oldest string
+	progress
 }
 
 // symbol is a kernel's name, and what its next dispatch occupies.
@@ -205,6 +206,7 @@ func (c *consumer) dispatch(p *process, packet *packet, _ []byte) error {
 	if c.handlers.GPU != nil {
 		kernel.GPU = c.handlers.GPU(d.gpuID)
 	}
+	p.ended(kernel.Name)
 	switch {
 	case packet.kind == inHostNs:
 		c.addKernel(kernel)

@@ -46,7 +46,7 @@ func (c *consumer) control(p *process, packet *packet, text []byte) error {
 	case packet.kind == controlKernelsDone:
 		c.release(p)
 	case packet.kind == controlOldestKernel:
-		p.oldest = string(text)
+		p.oldest, p.oldestGPU = string(text), value
 	case packet.kind == controlUnknownTable:
 		c.notice(capture.NoteTraceRuntime, "process %d has a ROCm runtime whose API table this rocspm does not know, "+
 			"so its kernels are missing and counting is not switched on from inside it"+traceElsewhere, p.pid)

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// channelVariable holds the server's address in the application's environment.
-const channelVariable = "ROCSPM_CHANNEL"
+// ChannelVariable holds the server's address in the application's environment.
+const ChannelVariable = "ROCSPM_CHANNEL"
 
 // Environ returns base with what makes a program and its descendants load the library and report
 // to the server at address. With an empty address the library only switches counting on.
@@ -37,7 +37,7 @@ func Environ(base []string, library, address string) []string {
 		}
 		return strings.TrimPrefix(old+":"+library, ":")
 	})
-	update(channelVariable, func(string) string { return address })
+	update(ChannelVariable, func(string) string { return address })
 	// Without this the runtime skips tools like ours when a rocprofiler-sdk tool, PyTorch's for one, is there.
 	update("HSA_TOOLS_ROCPROFILER_V1_TOOLS", func(string) string { return "1" })
 	// A program built with AddressSanitizer would otherwise refuse to start with anything preloaded.

@@ -77,7 +77,7 @@ type watcher struct {
 // the last calls of report. A process that has the driver open for less than one rest may be missed.
 func (s *Server) WatchForUntraced(report func(Untraced)) (stop func()) {
 	w := &watcher{
-		proc: "/proc", self: os.Getpid(), channel: channelVariable + "=" + s.address,
+		proc: "/proc", self: os.Getpid(), channel: ChannelVariable + "=" + s.address,
 		contact: s.contactOf, recorded: s.publisher.records, report: report,
 	}
 	w.begin()

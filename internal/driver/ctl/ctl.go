@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,6 +23,9 @@ import (
 // ChooseRecorders returns the pids of those that a command is for, when the user has named none.
 func ChooseRecorders(command string, all bool) ([]int, error) {
 	pids, err := host.Recorders()
+	if len(pids) > 1 && !all && command != host.Status {
+		pids = withoutViewers(pids)
+	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("cannot list the recorders: %w; name one with --pid", err)
@@ -32,6 +36,18 @@ func ChooseRecorders(command string, all bool) ([]int, error) {
 			len(pids), pids)
 	}
 	return pids, nil
+}
+
+// withoutViewers leaves out each top that samples by itself, unless there is nothing else.
+func withoutViewers(pids []int) []int {
+	replies, _ := SendAll(pids, host.Status) // one that does not answer stays
+	others := slices.DeleteFunc(slices.Clone(pids), func(pid int) bool {
+		return slices.ContainsFunc(replies, func(r Reply) bool { return r.PID == pid && r.Viewer })
+	})
+	if len(others) == 0 {
+		return pids
+	}
+	return others
 }
 
 // Reply is a recorder's answer.
@@ -69,7 +85,7 @@ func SendAll(pids []int, command string) (Replies, error) {
 
 // Frame returns what the recorders have told of their GPUs, for a display. source says where that comes from.
 func (replies Replies) Frame(source string) *top.Frame {
-	frame := &top.Frame{Source: source}
+	frame := top.NewFrame(source)
 	for _, r := range replies {
 		if r.Live != nil {
 			frame.Add(r.Live)

@@ -33,13 +33,15 @@ type liveAnalysis struct {
 }
 
 // newLiveAnalysis needs a header that is final. monitor may be nil.
-func (r *recorder) newLiveAnalysis(monitor *live.Monitor, reduced *destination) (a *liveAnalysis, err error) {
+func (r *recorder) newLiveAnalysis(
+	h *capture.Header, monitor *live.Monitor, reduced *destination,
+) (a *liveAnalysis, err error) {
 	a = &liveAnalysis{
-		decoder: bins.NewDecoder(r.header, capture.Window{}), console: r.console, now: r.Clock,
+		decoder: bins.NewDecoder(h, capture.Window{}), console: r.console, now: r.Clock,
 		monitor: monitor, reduced: reduced,
 	}
 	var output follow.Output
-	if monitor != nil && !r.NoSummary {
+	if monitor != nil && r.summarizes() {
 		output.Ledger = func(more *ledger.Ledger) error {
 			a.accounts.Add(more)
 			return nil
@@ -52,8 +54,8 @@ func (r *recorder) newLiveAnalysis(monitor *live.Monitor, reduced *destination) 
 		}
 	}
 	if output.Ledger != nil || output.Record != nil {
-		a.follower, err = follow.New(r.header, output)
-		a.steps = steps.NewFollower(r.header)
+		a.follower, err = follow.New(h, output)
+		a.steps = steps.NewFollower(h)
 	}
 	if output.Record != nil {
 		_ = a.steps.Log().Store() // An empty log cannot fail to be read.
@@ -67,6 +69,10 @@ func (a *liveAnalysis) Write(records ...capture.Record) {
 		a.analyse(records...)
 	} else {
 		a.reduced.withinQuota(records, a.analyse)
+	}
+	if a.reduced.isLeftBehind() {
+		a.endFollower()
+		a.reduced.endEarly()
 	}
 }
 
@@ -134,8 +140,14 @@ func (a *liveAnalysis) storeSteps() error {
 	return err
 }
 
-func (a *liveAnalysis) end(last []capture.Record) {
+// endFollower outputs the last results of kernels and steps.
+func (a *liveAnalysis) endFollower() {
 	a.follow(func(f *follow.Follower) error { return cmp.Or(f.Close(), a.steps.Finish(), a.storeSteps()) })
+	a.follower = nil
+}
+
+func (a *liveAnalysis) end(last []capture.Record) {
+	a.endFollower()
 	if a.monitor != nil {
 		_ = cmp.Or(a.monitor.Write(last...), a.monitor.Close())
 	}

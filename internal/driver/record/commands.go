@@ -20,6 +20,7 @@ func (r *recorder) serveCommands() {
 	if r.isolated() {
 		return
 	}
+	r.claim.Load().Publish(func(gpu int) any { return r.present().Only(gpu) })
 	var err error
 	if r.commands, err = host.ServeControl(r.serve); err != nil {
 		r.console.Warnf("'rocspm ctl' cannot reach this recording: %v", err)
@@ -31,6 +32,9 @@ func (r *recorder) serve(command string, reply func(any)) {
 	r.serving.RLock() // the process must not end between a stop and its answer
 	defer r.serving.RUnlock()
 	files, err := r.Outputs, error(nil)
+	if r.rotation != nil {
+		files = r.rotation.paths()
+	}
 	switch command {
 	case host.Pause, host.Resume:
 		r.pause(command == host.Pause)
@@ -47,7 +51,7 @@ func (r *recorder) serve(command string, reply func(any)) {
 	}
 	answer := host.Reply{
 		PID: os.Getpid(), State: r.state(), Samples: r.tally.samples.Load(), LostSamples: r.tally.lost.Load(),
-		Files: append([]string{}, files...), Goroutines: runtime.NumGoroutine(),
+		Files: append([]string{}, files...), Goroutines: runtime.NumGoroutine(), Viewer: r.OnlyLive,
 	}
 	for _, u := range r.units {
 		answer.GPUs = append(answer.GPUs, u.gpu.Index)
@@ -105,7 +109,7 @@ func (r *recorder) steer() {
 func (r *recorder) settle() error {
 	deadline := time.Now().Add(settleTimeout)
 	for _, u := range r.units {
-		for u.sampling.Load() != r.wanted() && !u.ended.Load() {
+		for u.sampling.Load() != r.wanted() && !u.ended.Load() && u.absence.Load() == nil {
 			if time.Now().After(deadline) {
 				return fmt.Errorf("%v has not obeyed in %v; an output may have stalled", u.gpu, settleTimeout)
 			}

@@ -45,6 +45,10 @@ type Config struct {
 	Export  write.Options
 	// MaxSize is the size that no output may pass, or 0 for no limit.
 	MaxSize int64
+	// Rotate, unless it is 0, cuts the one output, a capture, into pieces of this length. MaxSize then limits a piece.
+	Rotate time.Duration
+	// Keep is how many pieces may exist at once, or 0 for no limit.
+	Keep int
 	// Ring, unless it is 0, keeps only so much of the end of the recording, in at most RingSize bytes.
 	// A RingSize of 0 is the default.
 	Ring          time.Duration
@@ -55,6 +59,8 @@ type Config struct {
 	Metrics []string
 	// Prometheus is the HOST:PORT to serve on, or empty for none.
 	Prometheus string
+	// OnlyLive says that the recording is only to be watched, by top.
+	OnlyLive bool
 
 	Schedule Schedule
 	// Paused says that the recording begins paused.
@@ -72,6 +78,20 @@ type Config struct {
 
 // isolated reports whether the recorder keeps apart from the host. See Signals.
 func (c *Config) isolated() bool { return c.Signals != nil }
+
+// role says to whom the recorder gives way. One that runs a command is there for that command, and gives way to none.
+func (c *Config) role() host.Role {
+	switch {
+	case c.OnlyLive:
+		return host.Viewing
+	case c.Prometheus != "" && len(c.Command) == 0:
+		return host.Exporting
+	}
+	return host.Recording
+}
+
+// isService reports whether the recording is meant to outlast its troubles, and to tell of them as they happen.
+func (c *Config) isService() bool { return c.OnlyLive || c.Prometheus != "" || c.Rotate > 0 }
 
 // onlyRing reports whether the outputs get only the last seconds. A reduced capture is kept beside a ring.
 func (c *Config) onlyRing() bool { return c.Ring > 0 && c.Export.Resolution == 0 }

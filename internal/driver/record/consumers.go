@@ -15,6 +15,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/driver/record/flight"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write/prom"
 )
@@ -43,18 +44,31 @@ func (r *recorder) createFiles() (err error) {
 			return r.explainCollision(err)
 		}
 	}
+	if r.Rotate > 0 {
+		growing = nil
+		if r.rotation, err = newRotation(r); err != nil {
+			return err
+		}
+	}
 	r.outputs, err = createOutputs(growing, r.recovery(), r.header, r.Export)
 	return r.explainCollision(err)
 }
 
 // explainCollision gives the cure for an output that another rank may have taken, which is not --force.
 func (r *recorder) explainCollision(err error) error {
+	if errors.Is(err, fs.ErrExist) && len(r.SharedNames) == 0 && r.role() == host.Exporting && r.Ring == 0 {
+		return fmt.Errorf("%w; an exporter that is to be restarted needs --rotate, which numbers its files", err)
+	}
 	if err == nil || len(r.SharedNames) == 0 {
 		return err
 	}
 	name := r.SharedNames[0]
 	extension := filepath.Ext(name)
-	cure := "give each its own with %rank%, as in -o " + strings.TrimSuffix(name, extension) + ".%rank%" + extension
+	key := "%rank%"
+	if r.Job.Unranked {
+		key = "%pid%"
+	}
+	cure := "give each its own with " + key + ", as in -o " + strings.TrimSuffix(name, extension) + "." + key + extension
 	for _, path := range r.SharedNames {
 		if _, statErr := os.Stat(path); statErr == nil && errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%s already exists, and every rank that records has that name: %s", path, cure)
@@ -74,7 +88,7 @@ func (r *recorder) addConsumers() (err error) {
 		all = append(all, &consumer{sink: ringSink{r.ring}, whenLagging: waitForIt})
 	}
 	for _, d := range r.outputs.destinations() {
-		d.quota, d.stop = newQuota(r.MaxSize, r.disks, r.header, d), r.stopFor
+		r.limit(d)
 	}
 	if r.onlyRing() { // the ring goes on, though its recovery capture cannot
 		r.outputs.reduced.stop = func(*capture.Note) {
@@ -85,6 +99,9 @@ func (r *recorder) addConsumers() (err error) {
 	r.toDisk, r.toPipes = r.consumerOf(r.outputs.disk), r.consumerOf(r.outputs.pipes)
 	if r.toDisk != nil && r.continues() {
 		r.toDisk.sink = &continuation{r: r, first: r.outputs.disk}
+	}
+	if r.rotation != nil {
+		r.toDisk = &consumer{sink: r.rotation, whenLagging: sumSamples, onOverflow: r.rotation.onOverflow}
 	}
 	if r.toAnalysis, err = r.analysisConsumer(); err != nil {
 		return err
@@ -97,13 +114,42 @@ func (r *recorder) addConsumers() (err error) {
 	return err
 }
 
+// limit keeps a destination within --max-size and the room on the disks. When its files can take no more, the
+// recording ends, but an exporter goes on without them.
+func (r *recorder) limit(d *destination) {
+	d.quota, d.stop = newQuota(r.MaxSize, r.disks, r.header, d), r.stopFor
+	if r.Prometheus == "" {
+		return
+	}
+	d.outlasted = !d.empty()
+	d.stop = func(why *capture.Note) {
+		switch {
+		case d.empty():
+		case why == nil:
+			r.goOnWithoutFiles(capture.NoteOutputFailed, analysis.OneLine((*d.failure.Load()).Error()))
+		case why.Code == capture.NoteDiskLow:
+			r.goOnWithoutFiles(why.Code, "they were closed "+strings.TrimPrefix(why.Text, endsHere)+
+				"; --rotate and --keep bound their size")
+		default:
+			r.stopFor(why)
+		}
+	}
+}
+
+func (r *recorder) goOnWithoutFiles(code, why string) {
+	r.filesEnded.CompareAndSwap(nil, &capture.Note{GPU: -1, Code: code, Warning: true, Text: why})
+	r.console.Warnf("%s", filesEndedText(why))
+}
+
+func filesEndedText(why string) string { return "the exporter goes on, but its files do not: " + why }
+
 // consumerOf returns nil for a destination without files.
 func (r *recorder) consumerOf(d *destination) *consumer {
 	if d.empty() {
 		return nil
 	}
 	return &consumer{sink: d, whenLagging: sumSamples, onOverflow: func() capture.Record {
-		note := d.summedNote()
+		note := summedNote(d.paths())
 		r.console.notes(note)
 		return &note
 	}}
@@ -122,6 +168,8 @@ func (r *recorder) analysisConsumer() (_ *consumer, err error) {
 		if err != nil {
 			return nil, err
 		}
+		monitor.Status = r.status
+		monitor.Tick(r.Clock())
 	}
 	c := r.consumerOf(r.outputs.reduced)
 	switch {
@@ -133,7 +181,7 @@ func (r *recorder) analysisConsumer() (_ *consumer, err error) {
 	default:
 		return nil, nil
 	}
-	r.analysis, err = r.newLiveAnalysis(monitor, r.outputs.reduced)
+	r.analysis, err = r.newLiveAnalysis(r.header, monitor, r.outputs.reduced)
 	c.sink = r.analysis
 	return c, err
 }

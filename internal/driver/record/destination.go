@@ -19,6 +19,9 @@ type destination struct {
 	quota *quota
 	// stop asks for the recording to end. why is nil if a file has failed.
 	stop func(why *capture.Note)
+	// outlasted says that the recording goes on when the disk has no more room for these files. They are then closed,
+	// and ended is set.
+	outlasted, ended bool
 
 	// summary is of the records that the files have been given.
 	summary *capture.Summary
@@ -41,7 +44,20 @@ func (d *destination) paths() (paths []string) {
 func (d *destination) full() bool { return d.quota != nil && d.quota.why != nil }
 
 // Write stores the records that the quota has room for.
-func (d *destination) Write(records ...capture.Record) { d.withinQuota(records, d.store) }
+func (d *destination) Write(records ...capture.Record) {
+	if d.withinQuota(records, d.store); d.isLeftBehind() {
+		d.endEarly()
+	}
+}
+
+// isLeftBehind reports whether the files are due to be closed while the recording goes on.
+func (d *destination) isLeftBehind() bool {
+	return d.outlasted && !d.ended && d.full() && d.quota.why.Code == capture.NoteDiskLow
+}
+
+func (d *destination) endEarly() {
+	d.end([]capture.Record{d.quota.why, &capture.End{Ns: d.summary.LastNs, Complete: true}})
+}
 
 // withinQuota passes on to store the records that the quota has room for, and stops the recording once it is full.
 func (d *destination) withinQuota(records []capture.Record, store func(...capture.Record)) {
@@ -57,6 +73,9 @@ func (d *destination) withinQuota(records []capture.Record, store func(...captur
 }
 
 func (d *destination) store(records ...capture.Record) {
+	if d.ended {
+		return
+	}
 	d.summary.Add(records...)
 	d.each(func(files *write.Files) error { return files.Write(records...) })
 }
@@ -76,6 +95,7 @@ func (d *destination) each(do func(*write.Files) error) {
 // end closes the captures and the tables of counters. The tables of kernels and ranges are left to outputs.finish.
 func (d *destination) end(last []capture.Record) {
 	d.store(last...)
+	d.ended = true
 	d.each(func(files *write.Files) (err error) {
 		for _, f := range files.All {
 			err = errors.Join(err, f.Close())
@@ -85,9 +105,9 @@ func (d *destination) end(last []capture.Record) {
 }
 
 // summedNote explains to the user, and to whoever reads the files, why some samples are even shares of a sum.
-func (d *destination) summedNote() capture.Note {
+func summedNote(paths []string) capture.Note {
 	return capture.Note{GPU: -1, Code: capture.NoteSummed, Warning: true, Text: "an output fell behind, so the " +
-		"samples of " + text.List(d.paths()) + " were summed until it caught up: totals are exact, but samples " +
+		"samples of " + text.List(paths) + " were summed until it caught up: totals are exact, but samples " +
 		"with flag 64 share their sums evenly; for every sample, use a longer --interval, fewer counters, " +
 		"or a faster disk and .spm output"}
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -119,7 +120,10 @@ func (d *disk) whyLow() string {
 // lasts returns how much sampling a disk has room for, and whether the recording may want more.
 func (c *Config) lasts(d *disk) (_ time.Duration, fills bool) {
 	room := d.free - d.spared - d.forRest.Load()
-	if c.onlyRing() || c.MaxSize > 0 && c.MaxSize <= room/int64(len(d.paths)) {
+	if c.onlyRing() || c.MaxSize > 0 && c.Rotate == 0 && c.MaxSize <= room/int64(len(d.paths)) {
+		return never, false
+	}
+	if most := c.mostKept(d.growth); most > 0 && most <= float64(room) {
 		return never, false
 	}
 	seconds := float64(room) / d.growth
@@ -130,11 +134,17 @@ func (c *Config) lasts(d *disk) (_ time.Duration, fills bool) {
 	return lasts, lasts < c.Schedule.sampled()
 }
 
+// mostKept returns about how many bytes the pieces of --keep take, at a growth in bytes a second. Without that flag,
+// it returns 0.
+func (c *Config) mostKept(growth float64) float64 {
+	return float64(c.Keep) * min(growth*c.Rotate.Seconds(), float64(cmp.Or(c.MaxSize, math.MaxInt64)))
+}
+
 // warnOfDisks tells, at the start, of each disk that has no room for as long a recording as the user has asked for.
 // Nothing can be said yet of a recording that lasts as long as its command.
 func (r *recorder) warnOfDisks() {
 	for _, d := range r.disks {
-		if lasts, fills := r.lasts(d); fills && r.Schedule.sampled() != never {
+		if lasts, fills := r.lasts(d); fills && (r.Schedule.sampled() != never || r.Rotate > 0) {
 			r.warnOfDisk(d, d.growth, "after about "+roughly(lasts))
 		}
 	}
@@ -177,8 +187,22 @@ func (r *recorder) warnOfDisk(d *disk, growth float64, when string) {
 	if r.Export.Resolution != 0 {
 		cure = "a coarser --resolution"
 	}
-	r.console.Warnf("at about %s an hour, the recording will stop %s, %s; for a longer one, use %s",
-		text.SI(3600*growth, "B"), when, d.whyLow(), cure)
+	if r.Rotate > 0 && r.Keep == 0 {
+		cure = "--keep, " + cure
+	}
+	r.console.Warnf("at about %s an hour, %s %s, %s; for a longer one, use %s",
+		text.SI(3600*growth, "B"), r.atDiskLimit("will"), when, d.whyLow(), cure)
+}
+
+// atDiskLimit says what becomes of the recording when its disk has no more room. verb is "will" or "would".
+func (c *Config) atDiskLimit(verb string) string {
+	switch {
+	case c.Keep > 0:
+		return "the recording " + verb + " keep fewer pieces than --keep asks"
+	case c.Prometheus != "":
+		return "the recording on disk " + verb + " stop"
+	}
+	return "the recording " + verb + " stop"
 }
 
 func roughly(d time.Duration) string {

@@ -16,4 +16,8 @@
 // At the end the GPUs are released first, and then the consumers are ended. Pages, traces and tables of kernels are
 // made last, from a capture, by the same code as in convert. If the user has asked for no capture, one is kept for
 // the length of the recording (recovery.go), so that there is always something to read after a kill.
+//
+// An exporter, a top and a recording under --rotate are services, which outlast their troubles. They try a GPU again
+// after a failure, and the first two lend their GPUs to other recorders (tenure.go). They tell of what is wrong
+// while it is so (health.go). Under --rotate, the capture is written in pieces (rotation.go).
 package record

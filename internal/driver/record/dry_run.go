@@ -58,6 +58,8 @@ func (s *Setup) printPlans(plans []*plan.Plan) error {
 func (s *Setup) printSizes(out *strings.Builder, h *capture.Header) {
 	if len(s.Outputs) == 0 {
 		out.WriteString("would write no file\n")
+	} else if s.Rotate > 0 {
+		fmt.Fprintf(out, "would write %s, a piece every %v\n", text.Line(pieceNames(s.Outputs[0]).pattern()), s.Rotate)
 	} else {
 		fmt.Fprintf(out, "would write %s\n", text.Line(strings.Join(s.Outputs, ", ")))
 	}
@@ -71,6 +73,9 @@ func (s *Setup) printSizes(out *strings.Builder, h *capture.Header) {
 	case rate == 0:
 	case s.onlyRing():
 		fmt.Fprintf(out, "size      about %s for each snapshot\n", text.SI(rate*s.Ring.Seconds(), "B"))
+	case s.Keep > 0:
+		fmt.Fprintf(out, "size      about %s for the %s that are kept\n",
+			text.SI(s.mostKept(rate), "B"), text.Plural(s.Keep, "piece"))
 	default:
 		fmt.Fprintf(out, "size      about %s for each hour of sampling\n", text.SI(rate*3600, "B"))
 	}
@@ -80,8 +85,8 @@ func (s *Setup) printSizes(out *strings.Builder, h *capture.Header) {
 			fmt.Fprintf(out, ": enough for about %s, after which only sums over %s would be kept",
 				roughly(lasts), text.Duration(int64(restResolution)))
 		} else if fills {
-			fmt.Fprintf(out, ": the recording would stop after about %s, leaving %s",
-				roughly(lasts), text.Bytes(d.spared))
+			fmt.Fprintf(out, ": %s after about %s, leaving %s",
+				s.atDiskLimit("would"), roughly(lasts), text.Bytes(d.spared))
 		}
 		out.WriteString("\n")
 	}

@@ -139,7 +139,7 @@ func (r *recorder) awaitGPUs() capture.End {
 	}
 	r.releaseClaim()
 	<-r.unitsDone
-	failed := slices.ContainsFunc(r.units, func(u *unit) bool { return u.failed.Load() })
+	failed := slices.ContainsFunc(r.units, func(u *unit) bool { return u.everFailed.Load() })
 	return capture.End{Ns: r.Clock(), Complete: !failed}
 }
 
@@ -151,7 +151,7 @@ func (r *recorder) endRecords(end capture.End) bool {
 		if why := r.limitReached.Load(); why != nil {
 			last = append(last, why)
 		}
-		if err := r.growing().failure(); err != nil && !r.onlyRing() {
+		if err := r.growing().failure(); err != nil && !r.onlyRing() && r.rotation == nil {
 			end.Complete = false
 			why := fmt.Sprintf("the recording stopped early: %v", err)
 			last = append(last, &capture.Note{GPU: -1, Code: capture.NoteOutputFailed, Warning: true, Text: why})
@@ -182,7 +182,13 @@ func (r *recorder) finishOutputs(ctx context.Context) (*capture.Summary, error) 
 		err = errors.Join(err, r.closeRing(ctx))
 	}
 	err = errors.Join(err, pipeErr, r.finishRest())
-	if !r.NoSummary && summary.Samples > 0 {
+	if r.rotation != nil {
+		err = errors.Join(err, r.rotation.finish())
+	}
+	if why := r.filesEnded.Load(); why != nil && err == nil {
+		err = fmt.Errorf("the files ended before the exporter did: %s", why.Text)
+	}
+	if r.summarizes() && r.filesEnded.Load() == nil && summary.Samples > 0 {
 		if err := r.printSummary(ctx, rendered); err != nil {
 			r.console.Notef("no summary: %v", err)
 		}

@@ -17,6 +17,9 @@ const (
 	eventSize = 64
 )
 
+// endsHere begins the text of a note about a limit.
+const endsHere = "the recording ends here, "
+
 // MinMaxSize is the lowest limit on size that leaves room for samples.
 const MinMaxSize = 4 * reserve
 
@@ -51,7 +54,7 @@ func (q *quota) readDisks() {
 	l := &limit{size: math.MaxInt64 / 2}
 	if d, room := tightest(q.disks); d != nil {
 		l = &limit{max(q.files.named.Size(), q.files.recovery.Size()) + room, capture.Note{
-			GPU: -1, Code: capture.NoteDiskLow, Warning: true, Text: "the recording ends here, " + d.whyLow(),
+			GPU: -1, Code: capture.NoteDiskLow, Warning: true, Text: endsHere + d.whyLow(),
 		}}
 	}
 	q.diskLimit.Store(l)
@@ -65,7 +68,7 @@ func (q *quota) room(sampleSize, events int64) (int64, *capture.Note) {
 	room := min(within(q.files.named, disk.size), within(q.files.recovery, disk.size))
 	if asked := within(q.files.named, cmp.Or(q.maxSize, disk.size)); asked < room {
 		return asked, &capture.Note{
-			GPU: -1, Code: capture.NoteMaxSize, Text: "the recording ends here, to stay within --max-size",
+			GPU: -1, Code: capture.NoteMaxSize, Text: endsHere + "to stay within --max-size",
 		}
 	}
 	return room, &disk.why

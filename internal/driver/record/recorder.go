@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/driver/record/flight"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
+	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/prom"
 )
@@ -68,8 +70,14 @@ type recorder struct {
 	snapshots             snapshots
 	// rest is the reduced capture that has taken over from outputs, if their disk had no more room.
 	rest atomic.Pointer[outputs]
+	// rotation takes the place of outputs under --rotate, and is otherwise nil.
+	rotation *rotation
+	// filesEnded says why an exporter's files have ended before it, or is nil.
+	filesEnded atomic.Pointer[capture.Note]
 	// limitReached tells of the limit on size that has ended the recording, if one has.
 	limitReached atomic.Pointer[capture.Note]
+	// unfinished is the oldest kernel of each of the application's processes that has one, or nil.
+	unfinished atomic.Pointer[[]live.Dispatch]
 	// samplesSafe is set once every capture and table of counters has been closed.
 	samplesSafe atomic.Bool
 
@@ -144,7 +152,7 @@ func (r *recorder) run() (status int, err error) {
 	}
 	r.listen()
 	if !r.isolated() {
-		claim, err := host.ClaimGPUs(r.GPUs, r.Job, r.channel())
+		claim, err := host.ClaimAs(r.role(), r.GPUs, r.Job, r.channel())
 		if err != nil {
 			r.abandon()
 			return 0, err
@@ -204,19 +212,15 @@ func (r *recorder) launch(channel string) (err error) {
 func (r *recorder) prepare() error {
 	r.header = feed.Header()
 	r.header.SetCommands(r.CommandLine, r.Command)
-	r.header.Rank, r.header.Metrics, r.header.Flight = r.Job.Rank, r.Metrics, r.Ring > 0
-	for _, gpu := range r.GPUs {
-		device, err := gpu.Open()
-		if err != nil {
-			return err
-		}
-		r.units = append(r.units, newUnit(r, gpu, device))
+	r.header.Rank, r.header.Metrics, r.header.Flight = r.Job.Rank, r.Metrics, r.Ring > 0 || r.Rotate > 0
+	if err := r.openUnits(); err != nil {
+		return err
 	}
 	r.sensors.Watch()
 	if err := r.createFilesUnlessSignalled(); err != nil {
 		return err
 	}
-	if err := r.eachUnit((*unit).acquire); err != nil {
+	if err := r.readyUnits((*unit).acquire); err != nil {
 		return err
 	}
 	if unlocked := r.unlocked(); unlocked != nil && r.library == "" {
@@ -235,7 +239,7 @@ func (r *recorder) prepare() error {
 	on, _, _ := r.Schedule.At(0)
 	r.scheduled.Store(on)
 	r.paused.Store(r.Paused)
-	if err := r.eachUnit(func(u *unit) error { return u.obey(context.Background()) }); err != nil {
+	if err := r.readyUnits(func(u *unit) error { return u.obey(context.Background()) }); err != nil {
 		return err
 	}
 	r.began = r.Clock()
@@ -245,6 +249,57 @@ func (r *recorder) prepare() error {
 	}
 	r.records.open(r.Notes)
 	return nil
+}
+
+// openUnits opens the GPUs, and describes them in the header. A service begins without those that cannot be opened,
+// unless that is all of them.
+func (r *recorder) openUnits() error {
+	// tickHz is that of some GPU. It is only nominal, since samples are timed by readings of the clock.
+	var tickHz float64
+	for _, gpu := range r.GPUs {
+		u := newUnit(r, gpu)
+		r.units = append(r.units, u)
+		if u.unready = u.open(); u.unready == nil {
+			tickHz = u.device.TickHz()
+		} else if !r.isService() {
+			return u.unready
+		}
+	}
+	if tickHz == 0 {
+		return r.units[0].unready
+	}
+	for _, u := range r.units {
+		hz := tickHz
+		if u.device != nil {
+			hz = u.device.TickHz()
+		}
+		u.describer = feed.AddDevice(r.header, u.gpu.GPU, hz, u.layouts...)
+		tap, notes := r.sensors.Add(u.gpu, u.device, r.header.Device(u.gpu.Index))
+		u.tap, r.Notes = tap, append(r.Notes, notes...)
+	}
+	return nil
+}
+
+// readyUnits takes the units through a step of their preparation. A service goes on without the GPUs that fail it or
+// that another recorder has, unless all have failed.
+func (r *recorder) readyUnits(step func(*unit) error) error {
+	err := r.eachUnit(func(u *unit) error {
+		if u.unready == nil {
+			u.unready = step(u)
+		}
+		return u.unready
+	})
+	usable := func(u *unit) bool { return u.unready == nil || errors.Is(u.unready, errLent) }
+	if !r.isService() || !slices.ContainsFunc(r.units, usable) {
+		return err
+	}
+	return r.eachUnit(func(u *unit) error {
+		// One that has failed to start is closed by its run, since its last records must wait for the fan-out.
+		if u.unready != nil && u.recording == nil {
+			u.unready = u.letGo(u.unready)
+		}
+		return nil
+	})
 }
 
 var errInterrupted = errors.New("a signal came before the recording")
@@ -280,6 +335,9 @@ func (r *recorder) abandon() {
 			files.abort()
 		}
 	}
+	if r.rotation != nil {
+		r.rotation.abort()
+	}
 	if r.ring != nil {
 		_ = r.ring.Close() // it holds nothing
 	}
@@ -295,13 +353,17 @@ func (r *recorder) record() error {
 	go func() {
 		defer crash.Guard()
 		defer close(r.unitsDone)
-		_ = r.eachUnit(func(u *unit) error { return u.run(ctx) }) // each has told of its failure
+		_ = r.eachUnit(func(u *unit) error {
+			u.run(ctx) // which tells of its failure
+			return nil
+		})
 	}()
 	r.every(RefreshPeriod, r.records.flush)
 	r.every(diskPeriod, r.watchDisks)
 	if r.toAnalysis != nil && r.server != nil {
 		r.every(RefreshPeriod, r.tellOpenRanges)
 	}
+	r.watchHealth()
 	if r.Started != nil {
 		r.Started()
 	}

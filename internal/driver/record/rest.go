@@ -25,14 +25,19 @@ const (
 // continues reports whether the recording can go on once its files are full. A limit that the user has set ends it,
 // and so does one that a pipe or a reduced output shares with the files.
 func (c *Config) continues() bool {
-	return c.MaxSize == 0 && c.Ring == 0 && c.Export.Resolution == 0 && c.recovery().resolution == 0 &&
-		!slices.ContainsFunc(c.Outputs, write.IsStream)
+	return c.MaxSize == 0 && c.Ring == 0 && c.Rotate == 0 && c.Export.Resolution == 0 &&
+		c.recovery().resolution == 0 && !slices.ContainsFunc(c.Outputs, write.IsStream)
 }
 
 // growing returns the outputs that take the latest samples. Any goroutine may call it.
 func (r *recorder) growing() *outputs {
 	if rest := r.rest.Load(); rest != nil {
 		return rest
+	}
+	if r.rotation != nil {
+		if piece := r.rotation.writing.Load(); piece != nil {
+			return piece
+		}
 	}
 	return r.outputs
 }
@@ -66,7 +71,9 @@ func (c *continuation) Write(records ...capture.Record) {
 		return
 	}
 	if !c.openRest() {
-		c.first.stop(c.first.quota.why)
+		if c.first.stop(c.first.quota.why); c.first.isLeftBehind() {
+			c.first.endEarly()
+		}
 		return
 	}
 	c.handOver()
@@ -86,8 +93,8 @@ func (c *continuation) openRest() bool {
 	path = strings.TrimSuffix(path, filepath.Ext(path)) + ".rest.spm"
 	rest, err := createOutputs(nil, recoveryPlan{path: path, resolution: restResolution}, r.header, r.Export)
 	if err == nil {
-		rest.reduced.quota, rest.reduced.stop = newQuota(0, r.disks, r.header, rest.reduced), r.stopFor
-		if c.rest, err = r.newLiveAnalysis(nil, rest.reduced); err != nil {
+		r.limit(rest.reduced)
+		if c.rest, err = r.newLiveAnalysis(r.header, nil, rest.reduced); err != nil {
 			c.rest = nil
 			rest.abort()
 		}

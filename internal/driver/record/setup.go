@@ -40,8 +40,6 @@ type Setup struct {
 	PeriodUnit string
 	Ranks      string
 	DryRun     bool
-	// OnlyLive says that the recording is only to be watched, by top.
-	OnlyLive bool
 }
 
 // Run records, or prints the plan. Its results are those of the function Run.
@@ -180,7 +178,8 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 
 // fileless reports whether the samples are only to be watched: no flag speaks of a file.
 func (s *Setup) fileless() bool {
-	wantsFile := len(s.Templates) > 0 || s.Directory != "" || s.WantsTable || s.Ring > 0 || s.Export.Resolution != 0
+	wantsFile := len(s.Templates) > 0 || s.Directory != "" || s.WantsTable || s.Ring > 0 || s.Export.Resolution != 0 ||
+		s.Rotate > 0
 	return (s.OnlyLive || s.Prometheus != "") && !wantsFile
 }
 
@@ -195,6 +194,9 @@ func (s *Setup) name(names host.Names) error {
 	}
 	if len(s.Templates) == 0 {
 		s.Templates = []string{names.Default()}
+		if s.Rotate > 0 && !names.Job.Launched {
+			s.Templates = []string{"rocspm-%hostname%"} // the same after a restart, so that --keep goes on
+		}
 	}
 	directory, err := names.Expand(s.Directory)
 	if err != nil {
@@ -231,7 +233,7 @@ func (s *Setup) name(names host.Names) error {
 			s.Folders = append(s.Folders, filepath.Dir(path))
 		}
 		s.Outputs = append(s.Outputs, path)
-		if names.Job.Size > 1 && !host.NamesRank(s.Directory+"/"+template) {
+		if (names.Job.Size > 1 || names.Job.Unranked) && !host.NamesRank(s.Directory+"/"+template) {
 			s.SharedNames = append(s.SharedNames, path)
 		}
 	}
@@ -239,6 +241,10 @@ func (s *Setup) name(names host.Names) error {
 		return err
 	}
 	other := func(path string) bool { return !write.IsCapture(path) }
+	if s.Rotate > 0 && (len(s.Outputs) > 1 || !isCaptureFile(s.Outputs[0])) {
+		return usage.Errorf("--rotate takes one output, a file that ends in .spm: " +
+			"'rocspm convert' makes tables of its pieces, one by one or together")
+	}
 	if s.Ring > 0 && !s.onlyRing() && slices.ContainsFunc(s.Outputs, other) {
 		return usage.Errorf("with both --ring and --resolution, every output must end in .spm: convert them afterwards")
 	}

@@ -17,6 +17,12 @@ import (
 // The summary of a longer recording comes from the live analysis, so that rocspm ends as promptly.
 const mostReread = 300e6
 
+// summarizes reports whether the recording ends with a summary. One that may last for weeks does not, since the steps
+// and kernels that a summary needs would grow without bound.
+func (c *Config) summarizes() bool {
+	return !c.NoSummary && c.Rotate == 0 && !c.OnlyLive
+}
+
 // printSummary tells where the time of a step goes, and what to change. rendered is the analysis
 // of the recording, or nil if no output has needed one.
 func (r *recorder) printSummary(ctx context.Context, rendered *replay.Rendered) error {

@@ -134,8 +134,8 @@ func (r *recorder) tellOpenRanges() {
 // unlocked returns why some GPU's profiler lock is not held, or nil.
 func (r *recorder) unlocked() error {
 	for _, u := range r.units {
-		if why := u.recording.Unlocked(); why != nil {
-			return why
+		if why := u.unlocked.Load(); why != nil {
+			return *why
 		}
 	}
 	return nil

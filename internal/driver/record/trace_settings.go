@@ -24,6 +24,7 @@ func (u *unit) announce() {
 	}
 	u.describer.Clock.Anchor(spm.ClockPair{Ticks: ticks, Ns: ns})
 	server.Configure(func(s *inapp.Settings) {
+		s.GPUs = slices.DeleteFunc(s.GPUs, func(g inapp.RecordedGPU) bool { return g.ID == u.gpu.ID })
 		s.GPUs = append(s.GPUs, inapp.RecordedGPU{ID: u.gpu.ID, Locked: u.recording.Unlocked() == nil})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,8 +26,10 @@ import (
 
 // unit records one GPU, on a goroutine of its own.
 type unit struct {
-	recorder  *recorder
-	gpu       host.GPU
+	recorder *recorder
+	gpu      host.GPU
+	hold     *host.Hold
+	// device is the last that was opened, or nil. recording is nil unless the GPU is acquired.
 	device    spm.Device
 	recording *spm.Recording
 	tap       *sense.Tap
@@ -34,13 +37,27 @@ type unit struct {
 	slice     int // of a buffer, for each XCC
 	turn      int // the layout in use
 
+	// unready is why a service has begun without the GPU, or nil.
+	unready error
+	// closing is nil while the device is open. It is closed when the device has been.
+	closing chan struct{}
+	// hangs counts the recordings in which the GPU stopped answering.
+	hangs int
+
 	wake     chan struct{} // the recorder has changed its mind
-	released chan struct{} // closed when the driver has SPM back, which no stalled output delays
+	released chan struct{} // closed when the driver has SPM back for good, which no stalled output delays
 	sampling atomic.Bool
-	failed   atomic.Bool
-	ended    atomic.Bool
+	// failed is cleared when the GPU works again, and everFailed is not.
+	failed, everFailed atomic.Bool
+	ended              atomic.Bool
+	// absence says why the unit does not hold the GPU. It is nil while it does.
+	absence atomic.Pointer[capture.Note]
+	// unlocked says why the profiler lock was not had. It is nil if it was.
+	unlocked atomic.Pointer[error]
 	// sampledUntil is 0 before any sampling, the end of time during it, and else when it stopped.
 	sampledUntil atomic.Int64
+	// running is the kernel that a simulated GPU was last seen to run, or nil.
+	running atomic.Pointer[sim.Dispatch]
 
 	// These are the consumer's.
 	describer *feed.Device
@@ -48,33 +65,53 @@ type unit struct {
 	writing   sync.WaitGroup
 }
 
-func newUnit(r *recorder, gpu host.GPU, device spm.Device) *unit {
-	u := &unit{recorder: r, gpu: gpu, device: device, layouts: r.Layouts[gpu.Index], wake: make(chan struct{}, 1)}
-	u.released = make(chan struct{})
-	if simulated, ok := device.(*sim.Device); ok {
-		simulated.SetClock(r.Clock)
+func newUnit(r *recorder, gpu host.GPU) *unit {
+	return &unit{
+		recorder: r, gpu: gpu, hold: r.claim.Load().Hold(gpu), layouts: r.Layouts[gpu.Index],
+		wake: make(chan struct{}, 1), released: make(chan struct{}),
 	}
-	u.describer = feed.AddDevice(r.header, gpu.GPU, device.TickHz(), u.layouts...)
-	tap, notes := r.sensors.Add(gpu, device, r.header.Device(gpu.Index))
-	u.tap, r.Notes = tap, append(r.Notes, notes...)
-	return u
 }
 
+func (u *unit) open() error {
+	device, err := u.gpu.Open()
+	if err != nil {
+		return err
+	}
+	if simulated, ok := device.(*sim.Device); ok {
+		simulated.SetClock(u.recorder.Clock)
+	}
+	u.device, u.closing = device, nil
+	return nil
+}
+
+// acquire gives errLent if another recorder has the GPU. Whatever it returns, close must follow.
 func (u *unit) acquire() (err error) {
+	if u.closing = nil; !u.hold.Begin() {
+		return errLent
+	}
 	options := u.recorder.SPM
 	options.AllowUnlocked = true
 	options.BufferSize = cmp.Or(options.BufferSize, u.recorder.slice*u.gpu.Product.XCCs)
 	u.slice = options.BufferSize / u.gpu.Product.XCCs
-	var device spm.Device = releasing{u.device, sync.OnceFunc(func() { close(u.released) })}
+	device := u.device
+	if !u.recorder.isService() {
+		device = releasing{device, sync.OnceFunc(func() { close(u.released) })}
+	}
 	// The partitions of a board share one lock, so of the ranks on them only one can have it.
-	if u.recorder.Job.Size > 1 && u.recorder.library != "" && strings.Contains(u.gpu.Product.Name, "-") {
+	if job := u.recorder.Job; (job.Size > 1 || job.Unranked) && u.recorder.library != "" &&
+		strings.Contains(u.gpu.Product.Name, "-") {
 		device = lockShared{device}
 	}
-	u.recording, err = spm.NewRecording(device, options, u.deliver)
-	if err == nil {
-		u.announce()
+	if u.recording, err = spm.NewRecording(device, options, u.deliver); err != nil {
+		return err
 	}
-	return err
+	if why := u.recording.Unlocked(); why != nil {
+		u.unlocked.Store(&why)
+	} else {
+		u.unlocked.Store(nil)
+	}
+	u.announce()
+	return nil
 }
 
 // releasing is a device that tells when it has been released.
@@ -112,6 +149,7 @@ func (u *unit) deliver(d *spm.Delivery) error {
 	records := u.describer.Records(d)
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
 		records = append(records, u.recorder.withoutUnwantedKernels(feed.Simulated(simulated.Trace())))
+		u.noteRunning()
 	}
 	if !u.recorder.packs() {
 		u.recorder.records.write(records...)
@@ -160,9 +198,9 @@ func (u *unit) rotate(ctx context.Context) error {
 	return u.recording.Start(ctx, u.layouts[u.turn])
 }
 
-// run serves the recorder until ctx is done or the GPU fails, and then releases the GPU.
-func (u *unit) run(ctx context.Context) error {
-	defer u.ended.Store(true)
+// serve obeys the recorder until ctx is done, the GPU fails or another recorder wants it. It then releases the GPU,
+// and returns nil, the failure or errLent.
+func (u *unit) serve(ctx context.Context) error {
 	var err error
 	var turnOver <-chan time.Time
 	for err == nil {
@@ -178,41 +216,57 @@ func (u *unit) run(ctx context.Context) error {
 			}
 		case <-u.wake:
 			err = u.obey(ctx)
+		case <-u.hold.Changed():
+			if u.hold.Taker() != "" {
+				err = errLent
+			}
 		case <-u.recording.Failed():
 			err = context.Canceled // close has the cause
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
 	}
-	if closed := u.close(); closed != nil || errors.Is(err, context.Canceled) {
-		err = closed
+	return u.letGo(err)
+}
+
+// letGo closes the unit. It returns the GPU's failure if it has had one, and otherwise why, unless that is the end
+// of the recording.
+func (u *unit) letGo(why error) error {
+	if closed := u.close(); closed != nil || errors.Is(why, context.Canceled) {
+		why = closed
 	}
-	if err != nil {
-		u.failed.Store(true)
-		u.recorder.records.note(capture.Note{
-			GPU: u.gpu.Index, Code: capture.NoteDeviceFailed, Warning: true,
-			Text: fmt.Sprintf("%v failed, and its recording ends here: %v", u.gpu, err),
-		})
+	if errors.Is(why, os.ErrDeadlineExceeded) {
+		u.hangs++
 	}
-	return err
+	return why
 }
 
 // closeTimeout bounds the wait for the runtime to free a queue, which a hung GPU can prolong.
 const closeTimeout = 2 * time.Second
 
+// close stops and releases the GPU. It is lent only once no call of ours can still be under way in the driver.
 func (u *unit) close() (err error) {
 	if u.recording != nil {
 		err = u.tap.Around(u.recording.Close)
 		u.writing.Wait()
+		u.recording = nil
 	}
-	closed := make(chan struct{})
+	if u.sampling.Swap(false) {
+		u.sampledUntil.Store(u.recorder.Clock())
+	}
+	if u.device == nil || u.closing != nil {
+		return err
+	}
+	device, closing := u.device, make(chan struct{})
+	u.closing = closing
 	go func() {
 		defer crash.Guard()
-		defer close(closed)
-		_ = u.device.Close() // SPM is released, and what remains is freed at exit in any case
+		defer close(closing)
+		_ = device.Close() // SPM is released, and what remains is freed at exit in any case
+		u.hold.End()
 	}()
 	select {
-	case <-closed:
+	case <-closing:
 	case <-time.After(closeTimeout):
 	}
 	return err

@@ -14,6 +14,7 @@ import (
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/table"
 )
 
 // Convert turns one capture into files, or any number into a dataset.
@@ -22,6 +23,7 @@ type Convert struct {
 	Inputs  []string
 	Outputs []string // at least one
 	Events  Events
+	Step    string        // as in a Report
 	Write   write.Options // Run sets those that follow from the other fields
 }
 
@@ -31,10 +33,18 @@ func (c Convert) Run() error {
 	if c.Write.Events, err = c.Events.options(); err != nil {
 		return err
 	}
+	if c.Write.Step, err = pattern("--step", c.Step); err != nil {
+		return err
+	} else if c.Step != "" && c.Write.Only != table.Steps {
+		return usage.Errorf("--step chooses the rows of --table steps, so give that too")
+	}
 	c.Write.Inputs = slices.Concat(c.Inputs, c.Events.paths())
 	c.Write.Stdout = c.Stdout
 	defer write.SpillBeside(c.Outputs)()
 	if len(c.Inputs) > 1 || slices.ContainsFunc(c.Outputs, namesDataset) {
+		if c.Write.Only != "" || c.Write.TimesOnly {
+			return usage.Errorf("--table and --times-only take one capture and write files, not a dataset")
+		}
 		return c.toDataset()
 	}
 	if err := c.checkFiles(); err != nil {
@@ -47,27 +57,56 @@ func (c Convert) Run() error {
 }
 
 func (c *Convert) checkFiles() error {
-	for i, output := range c.Outputs {
+	if err := cmp.Or(c.checkOutputs(c.Outputs), c.checkOnly()); err != nil {
+		return err
+	}
+	for _, output := range c.Outputs {
 		switch err := write.CheckPath(output); {
 		case err != nil && filepath.Ext(output) == "":
 			return usage.Errorf("%w, or with / for a dataset", err)
 		case err != nil:
 			return usage.Errorf("%w", err)
-		case slices.Contains(c.Outputs[:i], output):
-			return usage.Errorf("-o %s is given twice", output)
-		case output == write.Stdout && term.IsTerminal(c.Stdout):
-			return usage.Errorf("-o - writes a binary Arrow stream: pipe it into a program, or name a file")
 		}
 	}
 	if err := c.Write.CheckResolution(c.Outputs...); err != nil {
 		return err
 	}
 	asked := !c.Write.Events.Imported.Empty() && c.Write.Resolution == 0 || c.Write.Events.Filter != nil
-	if asked && !slices.ContainsFunc(c.Outputs, write.ShowsEvents) {
+	if asked && c.Write.Only == "" && !slices.ContainsFunc(c.Outputs, write.ShowsEvents) {
 		return usage.Errorf("kernels and ranges go beside a .parquet, .arrow or .csv output " +
 			"or into a .html, .pftrace or .json one, and there is none")
 	}
+	if c.Write.Only != "" {
+		return nil
+	}
 	return write.CheckShape(c.Write.Shape, c.Outputs...)
+}
+
+// checkOutputs refuses an output that is given twice, and a stream that would go to a terminal.
+func (c *Console) checkOutputs(outputs []string) error {
+	for i, output := range outputs {
+		switch {
+		case slices.Contains(outputs[:i], output):
+			return usage.Errorf("-o %s is given twice", output)
+		case output == write.Stdout && term.IsTerminal(c.Stdout):
+			return usage.Errorf("-o - writes a binary Arrow stream: pipe it into a program, or name a file")
+		}
+	}
+	return nil
+}
+
+// checkOnly refuses what does not suit a table of events that is written by itself.
+func (c *Convert) checkOnly() error {
+	shape := c.Write.Shape
+	shape.Window, shape.Metrics = capture.Window{}, nil
+	switch only := c.Write.Only; {
+	case only == "":
+	case slices.ContainsFunc(c.Outputs, func(path string) bool { return !write.IsTable(path) }):
+		return usage.Errorf("--table %s writes a table: name an output that ends in .parquet, .arrow or .csv", only)
+	case !shape.Lossless():
+		return usage.Errorf("--detail, --every, --columns and --layout shape the table of samples, not that of %s", only)
+	}
+	return nil
 }
 
 // toFiles converts one capture to every output. All that can be refused is, before a pipe is read past its header.
@@ -81,11 +120,18 @@ func (c *Convert) toFiles(input string) error {
 	if err := events.Check(h); err != nil {
 		return fmt.Errorf("%s: %w", input, err)
 	}
+	if only := c.Write.Only; h.Reduced() && only != "" && only != table.Steps {
+		return fmt.Errorf("%s is a reduced capture, which has only the sums of its %s: "+
+			"'rocspm report' lists those", input, only)
+	}
+	if h.Reduced() && c.Step != "" {
+		return fmt.Errorf("%s: --step needs each dispatch, and a reduced capture has only the steps that were found", input)
+	}
 	var recordings Recordings
 	defer func() { recordings.Close() }()
 	if c.rereads(input) {
 		events.Reopen = func() (capture.Source, error) { return recordings[0].open() }
-		if !events.Imported.Empty() || slices.Contains(c.Outputs, write.Stdout) {
+		if !events.Imported.Empty() || c.Write.Only == "" && slices.Contains(c.Outputs, write.Stdout) {
 			c.Write.Whole = capture.NewSummary(h)
 		}
 	}
@@ -124,7 +170,8 @@ func (c *Convert) toFiles(input string) error {
 	for _, n := range files.EventFindings() {
 		c.notes().Warnf("GPU %d: %s", n.GPU, n.Text)
 	}
-	if h.Reduced() && summary.Kernels+summary.Markers > 0 && slices.ContainsFunc(c.Outputs, write.IsTable) {
+	if h.Reduced() && summary.Kernels+summary.Markers > 0 && c.Write.Only == "" &&
+		slices.ContainsFunc(c.Outputs, write.IsTable) {
 		c.notes().Notef("No table lists its dispatches. 'rocspm report --format json' has its kernels and ranges.")
 	}
 	c.announce(files, countSamples(summary.Samples, h.Simulated), h.Reduced())
@@ -138,7 +185,7 @@ func (c *Convert) rereads(input string) bool {
 		return write.IsDrawing(path) || write.IsTable(path) && !write.IsStream(path)
 	}
 	return !ingest.IsStream(input) || slices.ContainsFunc(c.Outputs, needsTwoPasses) ||
-		c.Write.Resolution != 0 || !c.Write.Events.Imported.Empty()
+		c.Write.Resolution != 0 || !c.Write.Events.Imported.Empty() || c.Write.Only != ""
 }
 
 // firstPass sums up the capture, if that is needed before its rows: for a stream's metadata, and to

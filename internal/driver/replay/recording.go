@@ -14,7 +14,7 @@ import (
 )
 
 // Recording is one recording, which can be read any number of times. It may lie in several captures: copies,
-// or the snapshots of one flight recording.
+// the snapshots of one flight recording, or the pieces of a rotated capture.
 type Recording struct {
 	parts []*part
 	// header is that of the first part.
@@ -32,6 +32,8 @@ type part struct {
 	lasting bool
 	// spool keeps the records of an input that can be read only once.
 	spool *capture.Spool
+	// piece is its number among the pieces of a rotated capture, or 0 if it is none.
+	piece int
 }
 
 // Recordings are those of one run. They must be closed.
@@ -69,16 +71,23 @@ func Temporary(name string, open func() (capture.Source, error)) Recordings {
 func (all *Recordings) add(ctx context.Context, path string, src capture.Source, open Opener) (err error) {
 	h := src.Header()
 	i := slices.IndexFunc(*all, func(r *Recording) bool { return capture.SameRecording(r.header, h) })
-	if i >= 0 && (h.Reduced() || (*all)[i].header.Reduced()) {
-		return fmt.Errorf("%s and %s are of the same recording, and a reduced capture cannot be joined "+
-			"to another: give one of them", (*all)[i].parts[0].name, path)
-	}
 	p := &part{name: path, lasting: !ingest.IsStream(path), open: func() (capture.Source, error) { return open(path) }}
 	if !capture.Defer(src) {
 		if p.spool, err = capture.NewSpool(ctx, src, path); err != nil {
 			return err
 		}
 		p.open = p.spool.Open
+	}
+	if h.Flight {
+		p.piece = pieceIn(p)
+	}
+	if i >= 0 && (h.Reduced() || (*all)[i].header.Reduced()) &&
+		(p.piece == 0 || !(*all)[i].inPieces() || h.Resolution != (*all)[i].header.Resolution) {
+		if p.spool != nil {
+			p.spool.Close()
+		}
+		return fmt.Errorf("%s and %s are of the same recording, and a reduced capture cannot be joined "+
+			"to another: give one of them", (*all)[i].parts[0].name, path)
 	}
 	if i < 0 {
 		i = len(*all)
@@ -138,6 +147,9 @@ func (r *Recording) joining() string {
 	if len(r.parts) == 1 {
 		return ""
 	}
+	if r.inPieces() {
+		return r.name() + " are pieces of the same recording, and are read as one."
+	}
 	return text.List(r.partNames()) + " are of the same recording, and are read as one: what they share counts once."
 }
 
@@ -153,6 +165,9 @@ func (r *Recording) open() (capture.Source, error) {
 			return nil, err
 		}
 		sources = append(sources, src)
+	}
+	if len(r.parts) > 1 && r.inPieces() {
+		return joinPieces(r.parts, sources), nil
 	}
 	return capture.Join(sources...), nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/gate"
 	"github.com/rocspm/rocspm/internal/reduce/job"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
 	words "github.com/rocspm/rocspm/internal/write/report"
@@ -137,13 +138,32 @@ func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, 
 	for i := 0; i < len(r.Rules) && !out.Empty(); i++ {
 		_ = report.Check(r.Rules[i]) // The check holds the reason.
 	}
-	if r.Filter.By != "" {
+	if r.Filter.By == ledger.ByRange {
+		if err := r.groupByRange(ctx, report.Run, options); err != nil {
+			return nil, err
+		}
+	} else if r.Filter.By != "" {
 		report.Group(r.Filter.By)
 	}
 	if err := words.Arrange(report, r.Sort, r.Columns); err != nil && !out.Empty() {
 		return nil, usage.Errorf("%w", err)
 	}
 	return out, nil
+}
+
+// groupByRange analyses the run again, with the calls of a kernel in each range kept apart.
+func (r *Rendering) groupByRange(ctx context.Context, run *job.Run, o analysis.Options) error {
+	if slices.ContainsFunc(run.Captures, func(c *analysis.Capture) bool { return c.Header.Reduced() }) {
+		return errors.New("--by range needs each dispatch, and a reduced capture has only their sums: " +
+			"see the report's ranges, which have metrics but no verdict, or give a full capture")
+	}
+	o.Events.SplitByRange = true
+	o.Events.MaxSpans, o.Overview = 0, false
+	captures, err := r.readRun(ctx, &Rendered{}, r.Run, o) // The first analysis has found any flaws.
+	if err == nil {
+		run.GroupByRange(job.Combine(captures...))
+	}
+	return err
 }
 
 // readRun analyses each recording, and adds their flaws to out. It fails if one cannot be read at all.

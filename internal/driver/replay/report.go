@@ -36,7 +36,7 @@ type Report struct {
 	Repeats bool
 	// KeepWarmUp includes the warm-up in the comparison and in the rules on steps.
 	KeepWarmUp bool
-	// Outputs are pages, traces and summaries in Markdown.
+	// Outputs are pages, traces, summaries in Markdown and tables of answers.
 	Outputs []string
 	Force   bool
 	Events  Events
@@ -77,7 +77,8 @@ func (r Report) Run() (*words.Report, error) {
 		return nil, err
 	}
 	drawings := slices.DeleteFunc(slices.Clone(r.Outputs), isMarkdown)
-	files, err := write.CreateAll(drawings, nil, write.Options{Force: r.Force, Inputs: inputs})
+	files, err := write.CreateAll(drawings, nil,
+		write.Options{Force: r.Force, Inputs: inputs, Stdout: r.Stdout, Answers: true})
 	if err != nil {
 		return nil, err
 	}
@@ -161,11 +162,14 @@ func (r *Report) parse() (_ *Rendering, err error) {
 func isMarkdown(path string) bool { return strings.EqualFold(filepath.Ext(path), ".md") }
 
 func (r *Report) checkFiles() error {
+	if err := r.checkOutputs(r.Outputs); err != nil {
+		return err
+	}
 	for _, path := range r.Outputs {
-		if !write.IsDrawing(path) && !isMarkdown(path) {
+		if !write.IsDrawing(path) && !write.IsTable(path) && !isMarkdown(path) {
 			return usage.Errorf("cannot tell the format of %q: "+
-				"end its name with .html for a page, .md for a summary, or .pftrace or .json for a trace; "+
-				"convert writes tables", path)
+				"end its name with .html for a page, .md for a summary, .pftrace or .json for a trace, "+
+				"or .parquet, .arrow or .csv for a table", path)
 		}
 	}
 	switch {

@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/base/spill"
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/events"
-	"github.com/rocspm/rocspm/internal/reduce/symbol"
+	"github.com/rocspm/rocspm/internal/driver/replay"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 	"github.com/rocspm/rocspm/internal/write/html"
 )
@@ -22,8 +19,6 @@ import (
 const (
 	maxPoints = 4096
 	maxNs     = 1 << 59
-	// maxEvents is how many are read again for a stretch. With more in sight, the page's own lanes will do.
-	maxEvents = 60_000
 )
 
 var errQuestion = errors.New("not a question that the page asks")
@@ -31,6 +26,8 @@ var errQuestion = errors.New("not a question that the page asks")
 // question is about a stretch of one GPU. Its times count from the capture's start.
 type question struct {
 	servedGPU
+	// position is that of the GPU in the page.
+	position     int
 	ctx          context.Context
 	values       url.Values
 	fromNs, toNs int64
@@ -49,44 +46,16 @@ func (q *question) number(name string, least, most int64) int64 {
 	return least
 }
 
-func (s *session) ask(r *http.Request, answer func(*question) (any, error)) (any, error) {
-	q := &question{ctx: r.Context(), values: r.URL.Query()}
-	q.servedGPU = s.gpus[q.number("gpu", 0, int64(len(s.gpus)-1))]
+func (s *session) ask(ctx context.Context, values url.Values, answer func(*question) (any, error)) (any, error) {
+	q := &question{ctx: ctx, values: values}
+	q.position = int(q.number("gpu", 0, int64(len(s.gpus)-1)))
+	q.servedGPU = s.gpus[q.position]
 	q.fromNs = q.number("from", -maxNs, maxNs-1)
 	q.toNs = q.number("to", q.fromNs+1, maxNs)
 	if q.err != nil {
 		return nil, q.err
 	}
 	return answer(q)
-}
-
-// status is how far the reading has come.
-type status struct {
-	// Filled says that the overviews hold all the samples.
-	Filled bool `json:"filled"`
-	// Pending says that the page has no analysis yet.
-	Pending bool   `json:"pending"`
-	Text    string `json:"text"`
-}
-
-func (s *session) status() status {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	st := status{Filled: s.finished.Load(), Pending: s.pending}
-	var samples int64
-	for _, f := range s.files {
-		samples += f.index.Summary.Samples
-		if f.overview.Damage() != nil {
-			st.Text = "Damaged samples are drawn as not sampled."
-		}
-	}
-	if !st.Filled {
-		share := text.WholePercent(float64(s.filled.Load()) / float64(samples))
-		st.Text = "Reading: " + share + ". What is still to come is hatched, but can be zoomed into."
-	} else if st.Pending {
-		st.Text = "Working out the verdicts and the kernels…"
-	}
-	return st
 }
 
 func (s *session) frame(q *question) (any, error) {
@@ -105,56 +74,39 @@ func (s *session) frame(q *question) (any, error) {
 	return html.Frame(f), nil
 }
 
-// ownEvents reports whether the page's kernels and ranges are the captures', and so can be read again.
-func (s *session) ownEvents() bool {
-	return len(s.options.Events.KernelTraces)+len(s.options.Events.MarkerTraces) == 0
-}
-
-// lanes answers null if it has nothing finer than the page.
-func (s *session) lanes(q *question) (any, error) {
-	h := q.index.Header()
-	window := capture.Window{From: time.Duration(q.fromNs), To: time.Duration(q.toNs)}
-	src, count := q.index.Events(window.Bounds(h))
-	if count > maxEvents || !s.ownEvents() {
-		return nil, nil
-	}
-	builder := events.NewBuilder(h, events.Options{Window: window})
-	defer builder.Close()
-	_, err := capture.Copy(q.ctx, capture.Visitor(func(record capture.Record) error {
-		if t, ok := record.(*capture.Trace); ok {
-			return builder.Add(t)
+// stretch answers with the report on a selection. Its times are on the page's axis. It is of every GPU if all is
+// true.
+func (s *session) stretch(q *question) (any, error) {
+	page := s.page()
+	offsets, shown := page.Offsets(), []int{q.position}
+	if q.values.Get("all") == "true" {
+		shown = shown[:0]
+		for i := range s.gpus {
+			shown = append(shown, i)
 		}
-		return nil
-	}), src, nil)
+	}
+	var stretches []replay.Stretch
+	positions := map[int]int{}
+	for _, i := range shown {
+		limit, recording := s.options.Window, s.gpus[i].recording
+		w := capture.Window{From: max(time.Duration(q.fromNs-offsets[i]), limit.From)}
+		if w.To = time.Duration(q.toNs - offsets[i]); limit.To > 0 {
+			w.To = min(w.To, limit.To)
+		}
+		if _, listed := positions[recording]; !listed && w.From < w.To {
+			positions[recording] = len(stretches)
+			stretches = append(stretches, replay.Stretch{Capture: recording, Window: w})
+		}
+	}
+	r, err := s.held.Within(q.ctx, stretches)
 	if err != nil {
 		return nil, err
 	}
-	table, err := builder.Build(q.ctx)
-	if err != nil {
-		return nil, err
-	}
-	lanes, err := table.Lanes(q.ctx, 4*maxEvents)
-	return html.Lanes(lanes, h.StartNs), err
-}
-
-// call finds the kernel of a name that follows or precedes the beginning of the stretch, or answers null.
-func (s *session) call(q *question) (any, error) {
-	if !s.ownEvents() {
-		return nil, nil
-	}
-	var named spill.Cache[string, bool]
-	id, start := q.values.Get("id"), q.index.Header().StartNs
-	back := q.values.Get("back") == "true"
-	k, err := q.index.NearestKernel(q.ctx, start+q.fromNs, back, func(k *capture.Kernel) bool {
-		wanted, known := named.Get(k.Name)
-		if !known {
-			wanted = html.NameID(true, symbol.Demangle(k.Name)) == id
-			named.Set(k.Name, wanted, len(k.Name))
+	gpus := make([]*analysis.GPU, len(shown))
+	for n, i := range shown {
+		if at, listed := positions[s.gpus[i].recording]; listed {
+			gpus[n] = s.gpus[i].in(r.Captures[at])
 		}
-		return wanted && k.GPU == q.device.Index
-	})
-	if k == nil {
-		return nil, err
 	}
-	return map[string]int64{"begin": k.BeginNs - start, "end": k.EndNs - start}, nil
+	return html.Stretch(r, gpus, q.toNs-q.fromNs, q.values.Get("by")), nil
 }

@@ -2,13 +2,14 @@ package view
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
-	"net"
+	"fmt"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
@@ -17,36 +18,51 @@ import (
 // maxReads bounds the requests that read a capture at once, and with them memory.
 const maxReads = 2
 
-// handler answers under /TOKEN/. No request can name a file.
+// handler answers under a folder that is named by the token. A proxy may put any prefix before that, and may
+// give any host. The token alone keeps others out, including another site whose name has been pointed at the
+// loopback. No request can name a file.
 func (s *session) handler() (token string, _ http.Handler) {
 	token = rand.Text()
-	reads := make(chan struct{}, maxReads)
-	questions := map[string]func(*question) (any, error){"frame": s.frame, "lanes": s.lanes, "call": s.call}
+	reads, analyses := make(chan struct{}, maxReads), make(chan struct{}, 1)
+	questions := map[string]struct {
+		answer func(*question) (any, error)
+		turns  chan struct{}
+	}{
+		"frame": {s.frame, reads}, "lanes": {s.lanes, reads}, "stretch": {s.stretch, analyses},
+		// This one may have to wait for the calls to be listed, and must not hold up the timeline meanwhile.
+		"call": {s.call, make(chan struct{}, maxReads)},
+	}
 	return token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		defer crash.Guard()
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("X-Frame-Options", "DENY")
-		given, path, inFolder := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-		switch answer := questions[path]; {
-		case !isLocal(r.Host):
-			http.Error(w, "This page answers only as localhost or 127.0.0.1.", http.StatusForbidden)
-		case subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1:
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		folders := strings.Split(r.URL.Path, "/")
+		at := slices.IndexFunc(folders, func(folder string) bool {
+			return subtle.ConstantTimeCompare([]byte(folder), []byte(token)) == 1
+		})
+		path := strings.Join(folders[at+1:], "/")
+		switch q := questions[path]; {
+		case at < 0:
 			http.Error(w, "Open the whole address that rocspm view printed.", http.StatusForbidden)
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
 			http.Error(w, "This page can only be read.", http.StatusMethodNotAllowed)
-		case !inFolder:
-			http.Redirect(w, r, "/"+token+"/", http.StatusFound)
+		case at == len(folders)-1:
+			// http.Redirect would make the address absolute, and so drop a prefix that a proxy has taken off.
+			w.Header().Set("Location", token+"/")
+			w.WriteHeader(http.StatusFound)
 		case path == "":
-			var page bytes.Buffer
-			err := s.page().Serve(&page)
-			reply(w, "text/html; charset=utf-8", page.Bytes(), err)
+			page, err := attempt(r.Context(), reads, func(context.Context) ([]byte, error) {
+				var page bytes.Buffer
+				err := s.page().Serve(&page)
+				return page.Bytes(), err
+			})
+			reply(w, "text/html; charset=utf-8", page, err)
 		case path == "status":
 			replyJSON(w, s.status(), nil)
-		case answer != nil:
-			reads <- struct{}{}
-			value, err := s.ask(r, answer)
-			<-reads
+		case q.answer != nil:
+			value, err := attempt(r.Context(), q.turns, func(ctx context.Context) (any, error) {
+				return s.ask(ctx, r.URL.Query(), q.answer)
+			})
 			replyJSON(w, value, err)
 		default:
 			http.NotFound(w, r)
@@ -54,11 +70,34 @@ func (s *session) handler() (token string, _ http.Handler) {
 	})
 }
 
-// isLocal refuses the name of another site that has been pointed at the loopback. Any port will do,
-// since ssh may forward another.
-func isLocal(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()
+// attempt does the work of one request, once there is room in turns. A panic in the work, or in any goroutine that
+// it starts, is only an error. A goroutine that has panicked never returns, so the work has one of its own.
+func attempt[T any](ctx context.Context, turns chan struct{}, work func(context.Context) (T, error)) (T, error) {
+	var none, value T
+	select {
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+	panics, forget := crash.Survive()
+	defer forget()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() {
+		defer crash.Guard()
+		var err error
+		value, err = work(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case cause := <-panics:
+		first, _, _ := strings.Cut(cause.Error(), "\n")
+		return none, fmt.Errorf("rocspm view met a fault of its own here (%s), and printed the details", first)
+	}
 }
 
 func replyJSON(w http.ResponseWriter, value any, err error) {

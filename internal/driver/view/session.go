@@ -2,21 +2,19 @@ package view
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/calls"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/html"
@@ -30,6 +28,7 @@ type session struct {
 	files   []*file
 	// gpus lists those of all the files, in the page's order.
 	gpus []servedGPU
+	held *replay.Held
 
 	// filled counts the samples that the overviews have taken.
 	filled atomic.Int64
@@ -38,16 +37,26 @@ type session struct {
 
 	mu     sync.Mutex
 	report *report.Report
+	groups *html.Groups
+	// lists is set, or unlisted says why not, before listed is closed.
+	lists    calls.Lists
+	unlisted error
+	listed   chan struct{}
+	// faulty is set after a panic.
+	faulty bool
 	// failure is the error that ended the analysis or the filling of an overview.
 	failure error
 	pending bool
 }
 
 type file struct {
-	path     string
-	source   capture.Source
-	index    *capture.Index
+	path   string
+	source capture.Source
+	index  *capture.Index
+	// overview is nil for a file that is not drawn.
 	overview *zoom.Overview
+	// beginNs and endNs enclose its samples within --from and --to. They count from its start.
+	beginNs, endNs int64
 	// recording is the file's position among the report's captures. Snapshots of one recording share one.
 	recording int
 }
@@ -57,35 +66,60 @@ type servedGPU struct {
 	device *capture.Device
 }
 
+// in returns the GPU's part of an analysis of its recording.
+func (g servedGPU) in(c *analysis.Capture) *analysis.GPU {
+	return c.GPUs[slices.IndexFunc(c.GPUs, func(a *analysis.GPU) bool { return a.Index == g.device.Index })]
+}
+
 func openSession(ctx context.Context, options replay.Report) (*session, error) {
-	s := &session{options: options, pending: true}
-	recordings := 0
-	for _, path := range options.Inputs {
-		f, err := s.open(ctx, path)
-		if err != nil {
-			s.close()
-			return nil, err
-		}
-		h := f.index.Header()
-		i := slices.IndexFunc(s.files, func(old *file) bool { return capture.SameRecording(old.index.Header(), h) })
-		if i >= 0 {
-			f.recording = s.files[i].recording
-		} else {
-			f.recording = recordings
-			recordings++
-		}
-		s.files = append(s.files, f)
-		for i := range h.Devices {
-			s.gpus = append(s.gpus, servedGPU{f, &h.Devices[i]})
-		}
-	}
-	if !slices.ContainsFunc(s.files, func(f *file) bool { return f.index.Summary.Samples > 0 }) {
-		defer s.close()
-		// The analysis fails with an error that says why there are no samples.
-		_, err := s.analyse(ctx)
+	s := &session{options: options, pending: true, groups: html.NewGroups(nil), listed: make(chan struct{})}
+	if err := s.openAll(ctx); err != nil {
+		s.close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *session) openAll(ctx context.Context) (err error) {
+	for _, path := range s.options.Inputs {
+		f, err := s.open(ctx, path)
+		if err != nil {
+			return err
+		}
+		s.files = append(s.files, f)
+	}
+	r, files := s.options, slices.Clone(s.files)
+	r.Needs, r.Fold = write.Needs{MaxSpans: html.MaxSpans}, true
+	r.Open = func(path string) (capture.Source, error) {
+		if i := slices.Index(r.Inputs, path); i >= 0 {
+			return files[i].index.All(), nil
+		}
+		// Any other path is a baseline.
+		return ingest.Open(path)
+	}
+	if s.held, err = r.Hold(ctx); err != nil {
+		return err
+	}
+	for _, f := range s.files {
+		// Of repeated runs, the page draws the first, as the report does.
+		if f.recording = s.held.Position(f.path); f.recording < 0 {
+			f.overview = nil
+			continue
+		}
+		for i := range f.index.Header().Devices {
+			s.gpus = append(s.gpus, servedGPU{f, &f.index.Header().Devices[i]})
+		}
+	}
+	if !slices.ContainsFunc(s.gpus, func(g servedGPU) bool { return g.beginNs < g.endNs }) {
+		// The analysis fails with an error that says why there are no samples.
+		_, err = s.held.Whole(ctx)
+	}
+	return err
+}
+
+// drawn returns the files that the page shows.
+func (s *session) drawn() []*file {
+	return slices.DeleteFunc(slices.Clone(s.files), func(f *file) bool { return f.overview == nil })
 }
 
 func (s *session) open(ctx context.Context, path string) (_ *file, err error) {
@@ -119,7 +153,11 @@ func (s *session) prepare(ctx context.Context, f *file) (err error) {
 	if h.Metrics, err = table.Definitions(&h, s.options.Metrics); err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}
-	o := zoom.Options{Length: time.Duration(whole.LastNs - whole.FirstNs), Captures: len(s.options.Inputs)}
+	window := s.options.Window.Snap(&h)
+	if b := window.Bounds(&h); whole.Samples > 0 && b.Touches(whole.FirstNs, whole.LastNs) {
+		f.beginNs, f.endNs = max(whole.FirstNs, b.FromNs)-h.StartNs, min(whole.LastNs, b.ToNs)-h.StartNs
+	}
+	o := zoom.Options{Window: window, Length: time.Duration(f.endNs - f.beginNs), Captures: len(s.options.Inputs)}
 	f.overview, err = zoom.New(&h, o)
 	return err
 }
@@ -128,66 +166,19 @@ func (s *session) close() {
 	for _, f := range s.files {
 		_ = f.source.Close() // it was only read
 	}
-}
-
-// read fills the overviews and makes the report, side by side.
-func (s *session) read(ctx context.Context) {
-	var work sync.WaitGroup
-	var unread error
-	work.Go(func() {
-		defer crash.Guard()
-		defer s.finished.Store(true)
-		for _, f := range s.files {
-			unread = errors.Join(unread, s.fill(ctx, f))
-		}
-	})
-	result, err := s.analyse(ctx)
-	work.Wait()
-	if err = errors.Join(err, unread); err != nil && ctx.Err() == nil {
-		term.Notes{W: s.options.Stderr}.Warnf("%s", analysis.OneLine(err.Error()))
+	if s.held != nil {
+		s.held.Close()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.report, s.pending = result, false
-	if result == nil || unread != nil {
-		s.failure = err
-	}
-}
-
-// fill leaves damage for the analysis to report.
-func (s *session) fill(ctx context.Context, f *file) error {
-	before := s.filled.Load()
-	err := f.overview.Fill(ctx, f.index.All(), func(read *capture.Summary) {
-		s.filled.Store(before + read.Samples)
-	})
-	if errors.Is(err, capture.ErrDamaged) {
-		return nil
-	}
-	return err
-}
-
-// analyse returns what replay.Report.Run does.
-func (s *session) analyse(ctx context.Context) (*report.Report, error) {
-	r := s.options
-	r.Stderr = io.Discard // the page shows the progress
-	r.UntilSignal = func() (context.Context, func()) { return ctx, func() {} }
-	r.Needs = write.Needs{MaxSpans: html.MaxSpans}
-	r.Fold = true
-	r.Open = func(path string) (capture.Source, error) {
-		if i := slices.Index(r.Inputs, path); i >= 0 {
-			return s.files[i].index.All(), nil
-		}
-		// Any other path is a baseline.
-		return ingest.Open(path)
-	}
-	return r.Run()
+	s.lists.Close()
 }
 
 // page describes what is known so far.
 func (s *session) page() html.Page {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := html.Page{Report: s.report}
+	p, files := html.Page{Report: s.report, Flags: s.options.Flags()}, len(s.drawn())
 	if s.failure != nil {
 		p.Failure = s.failure.Error()
 	}
@@ -196,18 +187,14 @@ func (s *session) page() html.Page {
 		shown := &html.GPU{
 			Label: fmt.Sprint("GPU ", g.device.Index), File: g.path, Index: g.device.Index, XCCs: g.device.XCCs,
 			StartNs: h.StartNs, WallOffsetNs: h.WallOffsetNs, Cut: !whole.Complete(), Overview: g.overview,
+			BeginNs: g.beginNs, EndNs: g.endNs,
 		}
-		if whole.Samples > 0 {
-			shown.BeginNs, shown.EndNs = whole.FirstNs-h.StartNs, whole.LastNs-h.StartNs
-		}
-		if len(s.files) > 1 {
+		if files > 1 {
 			shown.Label = filepath.Base(g.path) + " " + shown.Label
 		}
 		if s.report != nil {
-			analysed := s.report.Captures[g.recording].GPUs
-			same := func(a *analysis.GPU) bool { return a.Index == shown.Index }
-			shown.Analysis = analysed[slices.IndexFunc(analysed, same)]
-			if len(s.report.Captures) == len(s.files) {
+			shown.Analysis = g.in(s.report.Captures[g.recording])
+			if len(s.report.Captures) == files {
 				shown.Label = shown.Analysis.Label
 			}
 		}

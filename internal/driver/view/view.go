@@ -1,9 +1,10 @@
 // Package view runs the command that serves the page of some captures, and reads their detail on demand.
 //
 // It indexes each capture and starts serving at once. In the background it fills a zoom.Overview for the
-// timeline, and makes the same report that the command report does. The page polls for both. When the user
-// zooms in past the overview's cells, the server reads that stretch from the capture again. It listens only on
-// the loopback, and answers only under a random token.
+// timeline, makes the same report that the command report does, and then lists every call. The page polls for
+// those. When the user zooms in past the overview's cells, the server reads that stretch from the capture again,
+// and for a selection it makes the report on that stretch. It listens only on the loopback, and answers only under
+// a random token.
 package view
 
 import (
@@ -31,7 +32,7 @@ const softMemoryLimit = 230 << 20
 
 // View serves the captures of one run.
 type View struct {
-	// Report has no outputs and no window.
+	// Report has no outputs.
 	replay.Report
 	// Listen is an address on the loopback, or only a port. If it is empty, any free port is used.
 	Listen    string
@@ -83,20 +84,27 @@ func (v View) Run() error {
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
+	panics, forget := crash.Survive()
+	defer forget()
 	var work sync.WaitGroup
 	var failure error
-	work.Go(func() {
+	read := make(chan struct{})
+	go func() {
 		defer crash.Guard()
+		defer close(read)
 		s.read(ctx)
-	})
+	}()
 	work.Go(func() {
 		defer crash.Guard()
 		failure = server.Serve(listener)
 		fail(failure)
 	})
-	<-ctx.Done()
+	s.outlast(ctx, panics)
 	_ = server.Close() // its requests have ended with ctx
 	work.Wait()
+	if !crash.Failed() { // After a panic, the reading may never end.
+		<-read
+	}
 	if errors.Is(failure, http.ErrServerClosed) {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 // given that one.
 func (g GPU) BoardFolders() []string {
 	of := func(g GPU) string {
-		return filepath.Join(sysfs(), "class/drm", filepath.Base(g.renderNode()), "device")
+		return filepath.Join(sysfs(), "class/drm", filepath.Base(g.RenderNode()), "device")
 	}
 	folders := []string{of(g)}
 	if g.PCI == "" || g.Virtual { // the function of a virtual GPU is not the number of a partition

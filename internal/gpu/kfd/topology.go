@@ -56,13 +56,13 @@ func (g GPU) SameDevice(other GPU) bool {
 	return g.ID == other.ID || g.PCI != "" && slot(g) == slot(other)
 }
 
-// renderNode returns the path of the GPU's DRM device, which the runtime opens beside /dev/kfd.
-func (g GPU) renderNode() string { return fmt.Sprintf("/dev/dri/renderD%d", g.RenderMinor) }
+// RenderNode returns the path of the GPU's DRM device, which the runtime opens beside /dev/kfd.
+func (g GPU) RenderNode() string { return fmt.Sprintf("/dev/dri/renderD%d", g.RenderMinor) }
 
 // Access returns an error, with the cure, if this user may not open the GPU's render node.
 func (g GPU) Access() error {
-	if errors.Is(unix.Access(g.renderNode(), unix.R_OK|unix.W_OK), unix.EACCES) {
-		return openError(g.renderNode(), unix.EACCES)
+	if errors.Is(unix.Access(g.RenderNode(), unix.R_OK|unix.W_OK), unix.EACCES) {
+		return openError(g.RenderNode(), unix.EACCES)
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ func GPUs() ([]GPU, error) {
 // renderNodeHidden is the runtime's own test. A node that merely lacks file permissions is not
 // hidden: opening it fails later, with the cure.
 func renderNodeHidden(g GPU) bool {
-	file, err := os.OpenFile(g.renderNode(), os.O_RDWR, 0)
+	file, err := os.OpenFile(g.RenderNode(), os.O_RDWR, 0)
 	if err == nil {
 		_ = file.Close()
 	}
@@ -203,7 +203,7 @@ func isVirtual(root string, g GPU) bool {
 		return err == nil
 	}
 	if slices.Contains(virtualFunctions, g.DeviceID) ||
-		hasParent(filepath.Join(root, "class/drm", filepath.Base(g.renderNode()), "device")) ||
+		hasParent(filepath.Join(root, "class/drm", filepath.Base(g.RenderNode()), "device")) ||
 		g.PCI != "" && hasParent(filepath.Join(root, "bus/pci/devices", g.PCI)) {
 		return true
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Workloads names what the simulated GPU can run. Each repeats for as long as it is recorded.
-var Workloads = []string{"llm", "decode", "train", "copy", "gemm", "idle"}
+var Workloads = []string{"llm", "decode", "train", "sweep", "copy", "gemm", "idle"}
 
 // kernel is a load on the GPU, once it has ramped up. Its figures are fractions of the hardware's peak
 // in a cycle.
@@ -118,9 +118,31 @@ var stages = map[string][]stage{
 	},
 	"decode": slices.Repeat(decodeToken, 16),
 	"train":  slices.Repeat(trainStep, trainSteps),
+	"sweep":  sweep(),
 	"copy":   {{name: "copy", repeats: 50, steps: []step{{copyKernel, 1990 * us, 0}, {between, 10 * us, 0}}}},
 	"gemm":   {{name: "gemm", repeats: 20, steps: []step{{gemm, 4990 * us, 0}, {between, 10 * us, 0}}}},
 	"idle":   {{repeats: 1, steps: []step{{asleep, 100_000 * us, 0}}}},
+}
+
+// sweep runs one GEMM with five sizes of tile, each in a range. Small tiles read their inputs many times over, and
+// the largest leaves too few waves to hide the latency of memory.
+func sweep() (stages []stage) {
+	for _, t := range []struct {
+		size                           int
+		length                         time.Duration
+		read, mfma, occupancy, blocked float64
+	}{
+		{16, 1440 * us, 0.78, 0.19, 0.8, 0}, {32, 760 * us, 0.74, 0.36, 0.7, 0}, {64, 420 * us, 0.42, 0.65, 0.5, 0},
+		{128, 360 * us, 0.25, 0.76, 0.25, 0}, {256, 980 * us, 0.06, 0.28, 0.12, 0.75},
+	} {
+		k := gemm.named(fmt.Sprintf("_Z9gemm_tileILi%[1]dELi%[1]dEEvPKDF16_S1_PDF16_iii", t.size))
+		k.read, k.write, k.mfma, k.lds = t.read, 0.01, t.mfma, t.mfma/2
+		k.occupancy, k.blocked = t.occupancy, t.blocked
+		stages = append(stages, stage{
+			name: fmt.Sprint("tile=", t.size), repeats: 10, steps: []step{{k, t.length, 0}, {between, 10 * us, 0}},
+		})
+	}
+	return stages
 }
 
 // CheckWorkload reports whether name is empty or one of Workloads.

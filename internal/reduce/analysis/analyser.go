@@ -51,20 +51,16 @@ type Options struct {
 }
 
 // Analyser takes every record of a recording through Write, and its samples, once they are decoded, through Add.
-// Its Result is ready after Close.
+// Its Result is ready after Close. Without an overview, the samples of different GPUs may be added at the same time.
 type Analyser struct {
-	header  *capture.Header
+	*recordLog
 	options Options
-	summary *capture.Summary
-	binner  *bins.Binner
 	// gpus has an analyser for each Device.Index.
 	gpus map[int]*gpuAnalyser
 	// streams has the totals of each of the header's streams.
 	streams []*streamTotals
-	times   timeCheck
-	// dispatches shows when kernels ran.
-	dispatches dispatchLogs
-	slice      capture.Batch
+	// late counts the samples that came too late for their bins. Close sets it.
+	late int64
 	// chosen takes no samples, unless Read has found kernels that match a filter.
 	chosen *chosenTime
 	// overview is nil unless Options.Overview is set.
@@ -74,8 +70,13 @@ type Analyser struct {
 // New returns an Analyser for a valid header. It fails if a metric of the header is malformed.
 func New(h *capture.Header, o Options) (*Analyser, error) {
 	o.Window = o.Snap(h)
+	return newAnalyser(newRecordLog(h, o.Window), o)
+}
+
+func newAnalyser(log *recordLog, o Options) (*Analyser, error) {
+	h := log.header
 	a := &Analyser{
-		header: h, options: o, summary: capture.NewSummary(h), times: newTimeCheck(), dispatches: dispatchLogs{},
+		recordLog: log, options: o,
 		gpus: map[int]*gpuAnalyser{}, streams: make([]*streamTotals, len(h.Streams)), chosen: &chosenTime{},
 	}
 	binning := bins.Options{Every: o.binWidth(h), Detail: bins.GPU, Window: o.Window}
@@ -91,23 +92,25 @@ func New(h *capture.Header, o Options) (*Analyser, error) {
 		for _, s := range g.streams {
 			a.streams[s.Index] = s
 		}
+		g.binner = bins.NewOfGPU(h, i, binning, a.addBlock)
 	}
-	a.binner = bins.New(h, binning, func(b *bins.Block) error {
-		a.gpus[b.GPU].addBlock(b)
-		if a.overview != nil {
-			a.overview.AddBlock(b)
-		}
-		if o.Blocks != nil {
-			o.Blocks(b)
-		}
-		return nil
-	})
 	if !o.Overview {
 		return a, nil
 	}
 	var err error
 	a.overview, err = zoom.New(h, zoom.Options{Window: o.Window, Bin: binning.Every, Captures: o.Captures})
 	return a, err
+}
+
+func (a *Analyser) addBlock(b *bins.Block) error {
+	a.gpus[b.GPU].addBlock(b)
+	if a.overview != nil {
+		a.overview.AddBlock(b)
+	}
+	if a.options.Blocks != nil {
+		a.options.Blocks(b)
+	}
+	return nil
 }
 
 // binWidth is the shortest interval of the recording, rounded up to a power of two of microseconds.
@@ -140,44 +143,45 @@ func (o Options) binWidth(h *capture.Header) time.Duration {
 // Write takes records that pass Header.Check.
 func (a *Analyser) Write(records ...capture.Record) error {
 	for _, record := range records {
-		var err error
-		switch r := record.(type) {
-		case *capture.Samples: // which are only counted here
-		case *capture.Trace:
-			a.dispatches.add(a.options.Window.Events(a.header, r).Kernels)
-		case *capture.Bins:
-			err = a.addBins(r)
-		case *capture.Reading:
-			a.gpus[r.GPU].sensors.add(r)
-			err = a.binRecord(r)
-		case *capture.Users:
-			a.gpus[r.GPU].users.add(r, a.options.Bounds(a.header))
-		case *capture.Results:
-			a.dispatches.addStored(r.Witnesses, a.options.Bounds(a.header))
-		default:
-			a.times.addRecord(record)
-			err = a.binRecord(record)
-		}
-		if err != nil {
+		if err := a.addToGPU(record); err != nil {
 			return err
 		}
-		a.summary.Add(record)
+		a.recordLog.add(record)
 	}
 	return nil
 }
 
-// binRecord passes on a record that is not of samples or events.
-func (a *Analyser) binRecord(record capture.Record) error {
-	if err := a.binner.Record(record); err != nil || a.overview == nil {
+// addToGPU takes the records that must keep their place among a GPU's samples, and ignores the others.
+func (a *Analyser) addToGPU(record capture.Record) error {
+	var g *gpuAnalyser
+	switch r := record.(type) {
+	case *capture.Span:
+		g = a.gpuOf(r.Stream)
+	case *capture.Bins:
+		g = a.gpus[r.GPU]
+		a.addBins(g, r)
+	case *capture.Reading:
+		g = a.gpus[r.GPU]
+		g.sensors.add(r)
+	case *capture.Users:
+		a.gpus[r.GPU].users.add(r, a.options.Bounds(a.header))
+		return nil
+	default:
+		return nil
+	}
+	if err := g.binner.Record(record); err != nil || a.overview == nil {
 		return err
 	}
 	return a.overview.Record(record)
 }
 
+func (a *Analyser) gpuOf(stream int) *gpuAnalyser { return a.gpus[a.header.Streams[stream].GPU] }
+
 // Add takes a batch and its piece, from a bins.Decoder with the same Window.
 func (a *Analyser) Add(b *capture.Batch, piece *bins.Piece) error {
-	a.times.addBatch(b)
-	if err := a.binner.Add(piece); err != nil {
+	g := a.gpuOf(b.Stream)
+	g.times.addBatch(b)
+	if err := g.binner.Add(piece); err != nil {
 		return err
 	}
 	if a.overview != nil {
@@ -189,21 +193,20 @@ func (a *Analyser) Add(b *capture.Batch, piece *bins.Piece) error {
 	if from == to {
 		return nil
 	}
-	b = b.Slice(&a.slice, from, to)
+	b = b.Slice(&g.slice, from, to)
 	a.streams[b.Stream].addBatch(b)
 	a.chosen.add(a.header, a.streams[b.Stream], b)
 	return nil
 }
 
-func (a *Analyser) addBins(r *capture.Bins) error {
-	if sampled := &a.gpus[r.GPU].sampled; r.Samples > 0 {
+func (a *Analyser) addBins(g *gpuAnalyser, r *capture.Bins) {
+	if sampled := &g.sampled; r.Samples > 0 {
 		sampled.FromNs, sampled.ToNs = min(sampled.FromNs, r.FirstNs), max(sampled.ToNs, r.LastNs)
-		a.times.cover(r.FirstNs, r.LastNs)
+		g.times.cover(r.FirstNs, r.LastNs)
 	}
 	for i := range r.Streams {
 		a.streams[r.Streams[i].Stream].addBins(a.header, r.XCC, &r.Streams[i], a.options.Bounds(a.header))
 	}
-	return a.binRecord(r)
 }
 
 // KindTimes returns the nanoseconds of each Kind that a GPU has had so far.
@@ -211,8 +214,15 @@ func (a *Analyser) KindTimes(gpu int) [Kinds]int64 { return a.gpus[gpu].tracker.
 
 // Close takes in the samples that were still waiting for those of other XCCs.
 func (a *Analyser) Close() error {
-	if err := a.binner.Close(); err != nil {
-		return err
+	for _, d := range a.header.Devices {
+		g := a.gpus[d.Index]
+		if err := g.binner.Close(); err != nil {
+			return err
+		}
+		a.times.cover(g.times.first, g.times.last)
+		a.times.backwards += g.times.backwards
+		a.late += g.binner.Late()
+		g.binner = nil
 	}
 	if a.overview != nil {
 		if err := a.overview.Close(); err != nil {
@@ -251,7 +261,7 @@ func (a *Analyser) Result(name string, accounts *ledger.Ledger) *Capture {
 		}
 		g.KernelImbalance = a.chosen.imbalance(g.source.streams)
 		g.Lossy = lossy(s, d.Index)
-		if a.times.useless(h.StartNs, g) || a.binner.Late() > s.Samples/2 {
+		if a.times.useless(h.StartNs, g) || a.late > s.Samples/2 {
 			g.Untimed = true
 		}
 		if g.Untimed || g.source.dead {

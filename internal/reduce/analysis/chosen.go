@@ -15,15 +15,19 @@ import (
 type chosenTime struct {
 	// calls has the times of those kernels for each Device.Index, in order.
 	calls map[int]*spill.List[capture.Bounds]
-	// readers is keyed by stream and XCC, and streams by stream.
-	readers map[[2]int]*spill.Reader[capture.Bounds]
-	streams map[int]*streamTotals
+	// streams has an item for each of the header's.
+	streams []chosenStream
+}
+
+type chosenStream struct {
+	// readers has one for each XCC, and totals is nil until a sample has been taken.
+	readers []*spill.Reader[capture.Bounds]
+	totals  *streamTotals
 	slice   capture.Batch
 }
 
 func (c *chosenTime) find(ctx context.Context, t *events.Table) error {
-	c.calls, c.streams = map[int]*spill.List[capture.Bounds]{}, map[int]*streamTotals{}
-	c.readers = map[[2]int]*spill.Reader[capture.Bounds]{}
+	c.calls, c.streams = map[int]*spill.List[capture.Bounds]{}, make([]chosenStream, len(t.Header.Streams))
 	endNs := make([]int64, len(t.Header.Devices))
 	for i, d := range t.Header.Devices {
 		c.calls[d.Index], endNs[i] = &spill.List[capture.Bounds]{}, math.MinInt64
@@ -43,17 +47,17 @@ func (c *chosenTime) add(h *capture.Header, all *streamTotals, b *capture.Batch)
 	if c.calls == nil {
 		return
 	}
-	key := [2]int{b.Stream, b.XCC}
-	if c.readers[key] == nil {
-		c.readers[key] = c.calls[all.described.GPU].Read()
+	s := &c.streams[b.Stream]
+	for len(s.readers) <= b.XCC {
+		s.readers = append(s.readers, c.calls[all.described.GPU].Read())
 	}
-	calls, endNs := c.readers[key], b.Time[b.Rows-1]
+	calls, endNs := s.readers[b.XCC], b.Time[b.Rows-1]
 	for call := calls.Peek(); call != nil && call.FromNs < endNs; call = calls.Peek() {
 		if from, to := call.Rows(b); from < to {
-			if c.streams[b.Stream] == nil {
-				c.streams[b.Stream] = newStreamTotals(h, all.StreamLayout)
+			if s.totals == nil {
+				s.totals = newStreamTotals(h, all.StreamLayout)
 			}
-			c.streams[b.Stream].addBatch(b.Slice(&c.slice, from, to))
+			s.totals.addBatch(b.Slice(&s.slice, from, to))
 		}
 		if call.ToNs > endNs {
 			return
@@ -66,8 +70,8 @@ func (c *chosenTime) add(h *capture.Header, all *streamTotals, b *capture.Batch)
 func (c *chosenTime) imbalance(all []*streamTotals) []Imbalance {
 	var streams []*streamTotals
 	for _, s := range all {
-		if chosen := c.streams[s.Index]; chosen != nil {
-			streams = append(streams, chosen)
+		if c.streams != nil && c.streams[s.Index].totals != nil {
+			streams = append(streams, c.streams[s.Index].totals)
 		}
 	}
 	if streams == nil {

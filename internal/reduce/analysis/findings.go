@@ -73,7 +73,7 @@ func (a *Analyser) findings(c *Capture) []Finding {
 	if how := a.times.outside(a.header.StartNs); how != "" {
 		l.add(-1, warning("timestamps", "Timestamps lie outside the recording, up to %s. "+
 			"They may come from another clock: distrust rates, times and kernels. %s", how, selfTest))
-	} else if n := a.binner.Late(); n > 0 {
+	} else if n := a.late; n > 0 {
 		l.add(-1, warning("late", "%s samples came too far out of order, and count at a later time than their own.",
 			text.Count(n)))
 	}

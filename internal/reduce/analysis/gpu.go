@@ -29,6 +29,10 @@ type gpuAnalyser struct {
 	binNs   int64
 	layout  *metrics.Layout
 	streams []*streamTotals
+	// binner is nil once it has been closed.
+	binner *bins.Binner
+	times  timeCheck
+	slice  capture.Batch
 
 	set *metrics.Set
 	// figures has the metrics, and then the counters that no metric reads.
@@ -96,7 +100,7 @@ func newGPUAnalyser(h *capture.Header, d *capture.Device, o *Options, binNs int6
 	gpus := len(h.Devices)
 	g := &gpuAnalyser{
 		header: h, device: d, from: o.From, binNs: binNs, layout: metrics.NewLayout(h, *d),
-		begin: math.MaxInt64, end: math.MinInt64,
+		begin: math.MaxInt64, end: math.MinInt64, times: newTimeCheck(),
 		sampled: capture.Bounds{FromNs: math.MaxInt64, ToNs: math.MinInt64},
 		blocks:  min(max(blockBudget/gpus, leastBlocks), mostBlocks),
 		tracker: newPhaseTracker(min(max(phaseBudget/gpus, leastPhases), mostPhases)),
@@ -245,6 +249,7 @@ func (g *gpuAnalyser) shrink() {
 	for _, s := range g.streams {
 		s.tallies, s.binned = nil, nil
 	}
+	g.slice = capture.Batch{}
 	g.windows, g.sampledRows, g.tracker, g.dispatches = pendingWindows{}, nil, nil, nil
 	g.cells.Shrink(g.keptCells)
 }

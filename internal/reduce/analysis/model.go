@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/collective"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/steps"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
@@ -55,6 +56,9 @@ type Capture struct {
 	Steps []*steps.Pattern `json:"-"`
 	// Overview is nil without Options.Overview.
 	Overview *zoom.Overview `json:"-"`
+	// Listing has every dispatch with its counts, and must be closed. It is nil without Options.Events.List, and for a
+	// reduced capture.
+	Listing *credit.Listing `json:"-"`
 	// Files names those that hold the recording. It is empty if the recording was not read from files.
 	Files []string `json:"-"`
 	// LengthNs is the time from the start to the End record, or 0 if there is none.

@@ -11,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/pass"
 	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
@@ -51,18 +52,26 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	seen.finder.Serve(&request)
 	request.Observe = seen.observe
 	collectives := logCollectives(&h, &request, o.Captures)
+	log := newRecordLog(&h, o.Window)
+	request.Records = func(record capture.Record) error {
+		log.add(record)
+		if r, ok := record.(*capture.Results); ok {
+			return seen.finder.Log().Restore(r, o.Bounds(&h))
+		}
+		return nil
+	}
 	loaded, err := request.Load(ctx, &h)
 	if err != nil {
 		return nil, err
 	}
 	defer loaded.Close()
 	o.samples = loaded.Summary.Samples
-	a, err := New(&h, o)
+	a, err := newAnalyser(log, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.Name, err)
 	}
 	a.chosen = &seen.chosen
-	damage := a.readSamples(ctx, in, loaded, seen.finder.Log())
+	damage := cmp.Or(a.readSamples(ctx, in, loaded), loaded.Damage)
 	if damage != nil && !errors.Is(damage, capture.ErrDamaged) {
 		return nil, damage
 	}
@@ -93,40 +102,33 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 		return l.Kind != events.KernelLane
 	}))
 	c.Events.Lanes = clip(slices.Insert(loaded.Lanes, onGPUs, c.StepLanes(request.MaxSpans/8)...), o.Bounds(&h))
+	c.Listing = loaded.Listing(c.Events)
 	if damage != nil {
-		c.Warn("damaged", "Only the part before the damage is analysed: %v", damage)
+		c.Complete = false
+		c.Warn("damaged", "Only the sound part of the capture is analysed: %v", damage)
 	}
 	return c, damage
 }
 
 // readSamples makes the one pass over the samples, which the analysis and the crediting of kernels share.
-// It adds the steps of a reduced capture to stored.
-func (a *Analyser) readSamples(ctx context.Context, in Input, loaded *credit.Loaded, stored *steps.Log) error {
-	decoder := bins.NewDecoder(a.header, a.options.Window)
-	add := func(b *capture.Batch, piece *bins.Piece) error {
-		if err := a.Add(b, piece); err != nil {
-			return err
-		}
-		return loaded.Add(b, piece)
+func (a *Analyser) readSamples(ctx context.Context, in Input, loaded *credit.Loaded) error {
+	type prepared struct {
+		piece bins.Piece
+		share credit.Share
 	}
-	_, err := capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
-		if s, ok := record.(*capture.Samples); ok {
-			if err := decoder.Decode(s, add); err != nil {
-				return err
-			}
-		}
-		if r, ok := record.(*capture.Results); ok {
-			if err := stored.Restore(r, a.options.Bounds(a.header)); err != nil {
-				return err
-			}
-		}
-		return a.Write(record)
-	}), in.Source, func(*capture.Summary) {
-		if in.Progress != nil {
-			in.Progress(capture.Progress(in.Source))
-		}
+	pieces := bins.NewPreparer(a.header, a.options.Window)
+	recording := loaded.Recording
+	recording.Progress = in.Progress
+	return pass.Run(ctx, recording, pass.Work[prepared]{
+		Prepare: func(b *capture.Batch, p *prepared) {
+			pieces.Prepare(&p.piece, b)
+			loaded.Prepare(&p.share, b, &p.piece)
+		},
+		Commit: func(b *capture.Batch, p *prepared) error {
+			return cmp.Or(a.Add(b, &p.piece), loaded.Commit(&p.share))
+		},
+		Record: a.addToGPU, Together: a.overview != nil,
 	})
-	return err
 }
 
 // ReadAll opens a recording and does a Read of all of it, as report does when it is given no flags.

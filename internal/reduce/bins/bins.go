@@ -102,6 +102,19 @@ func (st *streamState) laneOf(xcc int, detail Detail) (*openBins, int) {
 
 // New returns a Binner for a valid header. A block is lent to yield until it returns.
 func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
+	return newBinner(h, h.Devices, o, yield)
+}
+
+// NewOfGPU returns a Binner that is given only the records and batches of one GPU, which has a position in the header.
+func NewOfGPU(h *capture.Header, device int, o Options, yield func(*Block) error) *Binner {
+	// The GPUs deliver in turn, so each needs more than an even share of the memory.
+	const mostShares = 3
+	b := newBinner(h, h.Devices[device:][:1], o, yield)
+	b.limit /= min(len(h.Devices), mostShares)
+	return b
+}
+
+func newBinner(h *capture.Header, devices []capture.Device, o Options, yield func(*Block) error) *Binner {
 	o.Every = min(max(o.Every, MinEvery), MaxEvery)
 	// A reduced capture stores each XCC's bins in long runs, so every XCC must be waited for.
 	if h.Reduced() {
@@ -109,8 +122,8 @@ func New(h *capture.Header, o Options, yield func(*Block) error) *Binner {
 	}
 	b := &Binner{header: h, options: o, yield: yield, streams: make([]streamState, len(h.Streams)), limit: maxWaiting}
 	b.grid = newBinEdges(h, o)
-	for i := range h.Devices {
-		b.addDevice(&h.Devices[i])
+	for i := range devices {
+		b.addDevice(&devices[i])
 	}
 	for _, s := range b.series {
 		s.expect(b.grid.since(h.StartNs))

@@ -21,8 +21,13 @@ type Decoder struct {
 func NewDecoder(h *capture.Header, window capture.Window) *Decoder {
 	return &Decoder{
 		header: h, window: window.Bounds(h), samples: capture.NewDecoder(h),
-		binner: New(h, Options{Every: time.Second, Detail: XCC, Window: window}, nil),
+		binner: NewPreparer(h, window),
 	}
+}
+
+// NewPreparer returns a Binner that only prepares pieces, for any other of XCC or GPU detail with the same window.
+func NewPreparer(h *capture.Header, window capture.Window) *Binner {
+	return New(h, Options{Every: time.Second, Detail: XCC, Window: window}, nil)
 }
 
 // Decode lends each batch of a record to yield, with its piece. It passes over a record that lies outside the window.

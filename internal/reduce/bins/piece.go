@@ -19,6 +19,8 @@ type Piece struct {
 	time    []int64
 	flags   []uint8
 	flagged bool
+	// unaltered says that every row is as long as it is in the batch.
+	unaltered bool
 	// totals has, for each of the stream's sums and then each of its timed counters, those before each
 	// row and after the last, twice.
 	totals []uint64
@@ -58,6 +60,9 @@ func (p *Piece) setTimedTotals(dst, totals []uint64) {
 	dst[0], dst[rows+1] = 0, dst[rows]
 }
 
+// Unaltered reports whether no timestamp had to be repaired.
+func (p *Piece) Unaltered() bool { return p.unaltered }
+
 // Totals returns the running total of a counter, or of a timed one after those, before each row and after
 // the last. It is for a piece of XCC or GPU detail.
 func (p *Piece) Totals(sum int) []uint64 { return p.total(sum)[:len(p.time)+1] }
@@ -79,10 +84,12 @@ func (p *Piece) setTimes(b *capture.Batch, g *binEdges, pace *pace) {
 		t := g.since(ns)
 		if uint64(t-previous) > uint64(pace.longest) {
 			p.repair(b.Ticks, row, previous, pace)
+			p.unaltered = false
 			return
 		}
 		times[row], previous = t, t
 	}
+	p.unaltered = previous-p.start == b.Time[b.Rows-1]-b.StartNs
 }
 
 // repair gives times to the rows from one whose timestamp is absurd. The decoder has given that

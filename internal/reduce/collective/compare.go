@@ -176,7 +176,7 @@ func (r *Result) addMeeting(gpus []GPU, m *meeting, e *Entry) {
 	last, alone := m.last()
 	for _, s := range m.seats {
 		c, g := &gpus[s.gpu].Log.calls[s.call], r.GPUs[s.gpu]
-		wait := min(last.arrivalNs-s.arrivalNs, c.endNs-c.beginNs)
+		wait := s.waitFor(last, c)
 		g.Matched, e.Matched = g.Matched+1, e.Matched+1
 		add(&g.WaitNs, wait)
 		add(&g.LastArrivals, 0)

@@ -264,7 +264,7 @@ func (c *Comparison) OfEntry(e *job.Entry, by string) Change {
 	case c == nil:
 	case e.Kind == job.RangeEvent:
 		change, found = c.Ranges[e.Name]
-	case by == ledger.ByClass, by == ledger.ByOperator: // The calls of such a group are not alike.
+	case ledger.JoinsNames(by): // The calls of such a group are not alike.
 	case e.Grid == "":
 		change, found = c.Kernels[e.Name]
 	default:

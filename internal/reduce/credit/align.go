@@ -8,6 +8,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/fit"
+	"github.com/rocspm/rocspm/internal/reduce/pass"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
@@ -20,12 +21,25 @@ type Offset struct {
 	Misaligned bool
 }
 
-// Align finds the offset of each GPU, applies it, and notes it in the ledger. It decodes only a few samples.
-func (m *Measurement) Align(ctx context.Context, samples Samples) error {
-	offsets, err := m.FindOffsets(ctx, samples, func(int) bool { return true })
-	for _, o := range offsets {
-		m.SetOffset(o)
-		m.NoteOffset(o)
+// alignAndFit finds the offset of each GPU, applies it and notes it in the ledger, and then fits the rates. It does
+// that for several GPUs at once, and decodes only a few samples.
+func (m *Measurement) alignAndFit(ctx context.Context, r pass.Recording) error {
+	samples, found := readSamples(m.layout, r), make([]*Offset, len(m.gpus))
+	err := pass.EachGroup(r.Header, func(group pass.Group) error {
+		offsets, err := m.findOffsets(ctx, samples, group, nil)
+		if err != nil {
+			return err
+		}
+		for _, o := range offsets {
+			m.SetOffset(o)
+			found[o.Device] = &o
+		}
+		return m.fit(ctx, samples, group, group.Cores())
+	})
+	for _, o := range found {
+		if o != nil {
+			m.NoteOffset(*o)
+		}
 	}
 	return err
 }
@@ -36,10 +50,20 @@ var errEnough = errors.New("enough samples")
 // FindOffsets returns the offsets that the samples are enough to find. It asks due about each GPU that has
 // kernels to align the clocks by, and leaves out those for which the answer is no.
 func (m *Measurement) FindOffsets(ctx context.Context, samples Samples, due func(device int) bool) ([]Offset, error) {
+	return m.findOffsets(ctx, samples, pass.Group{}, due)
+}
+
+// findOffsets is FindOffsets for a group of GPUs. due may be nil.
+func (m *Measurement) findOffsets(
+	ctx context.Context, samples Samples, group pass.Group, due func(device int) bool,
+) ([]Offset, error) {
 	alignments, unfilled := make([]*fit.Alignment, len(m.gpus)), 0
 	for at, g := range m.gpus {
+		if !g.ran || !group.Has(at) {
+			continue
+		}
 		a := fit.NewAlignment(g.kernels, &g.segments, g.intervalNs, m.table.Options.Imported.Kernels)
-		if g.ran && a != nil && due(at) {
+		if a != nil && (due == nil || due(at)) {
 			alignments[at] = a
 			unfilled++
 		}

@@ -28,7 +28,7 @@ type running struct {
 func (c *company) add(p *plan, d *events.Dispatch) {
 	collective, known := p.collective[d.ID]
 	if !known {
-		collective = symbol.ClassOf(p.accounts[d.ID].Name) == symbol.ClassCollective
+		collective = symbol.IsCollective(p.accounts[d.ID].Name)
 		p.collective[d.ID] = collective
 	}
 	count := func(r running) {

@@ -3,7 +3,7 @@
 //
 // The counters belong to the whole GPU, so a kernel is credited with everything that its GPU counted
 // during the calls that ran alone. A range is credited with everything that was counted while the kernels
-// launched inside it ran. Measure does that in four steps:
+// launched inside it ran. A Measurement does that in four steps:
 //
 //  1. One pass over the table counts the events, and cuts each GPU's time into pieces, so that no name
 //     is credited with a moment twice (plan.go).
@@ -12,9 +12,9 @@
 //  4. Each XCC's samples are handed out in proportion to those rates, and pass over the pieces of their
 //     GPU (share.go).
 //
-// A caller that decodes the samples anyway drives the steps itself, through a Measurement. Gaps, folds and
+// A caller that decodes the samples anyway drives the last step itself. Gaps, folds and
 // the counts of single calls observe these steps and change nothing in them, so no figure depends on
-// which of them were asked for. In step 4 each GPU has its own state, though all are fed from one goroutine.
+// which of them were asked for. After step 1 each GPU has its own state, so they are worked on at the same time.
 //
 // Request and Listing connect the steps to a recording that can be opened more than once.
 package credit

@@ -57,14 +57,21 @@ func newGapFinder(t *events.Table, previous map[int]capture.Kernel) *gapFinder {
 	return f
 }
 
-// add takes the dispatches in order. A gap is counted unless the kernels on both sides of it are hidden.
-func (f *gapFinder) add(d *events.Dispatch) {
+// add takes the dispatches in order.
+func (f *gapFinder) add(d *events.Dispatch) { f.measure(d) }
+
+// measure is add, and returns what came before the dispatch. A gap is counted unless the kernels on both sides of
+// it are hidden.
+func (f *gapFinder) measure(d *events.Dispatch) Wait {
+	wait := Wait{After: events.NoID}
 	if d.BeginNs == d.EndNs {
-		return
+		return wait
 	}
 	g := &f.gpus[d.Device]
 	if !g.started && (!g.busy || g.sinceNs > d.BeginNs) {
 		g.sinceNs = d.BeginNs
+	} else {
+		wait.After, wait.Ns = g.last.id, d.BeginNs-g.sinceNs
 	}
 	g.started, g.busy = true, true
 	for c := f.nextCopy; c != nil && c.Key < d.BeginNs; c = f.nextCopy {
@@ -79,6 +86,9 @@ func (f *gapFinder) add(d *events.Dispatch) {
 		if untracedNs > 0 {
 			account.Untraced.Observe(untracedNs)
 		}
+		if wait.cause = causeNumber(g.cause(d)); 2*untracedNs > ns {
+			wait.cause = causeNumber(ledger.Untraced)
+		}
 		if untracedNs < ns {
 			account.Observe(ns-untracedNs, g.cause(d))
 		}
@@ -86,6 +96,7 @@ func (f *gapFinder) add(d *events.Dispatch) {
 	if d.EndNs > g.sinceNs {
 		g.last, g.sinceNs, g.copyNs = next, d.EndNs, max(0, g.copyEndNs-d.EndNs)
 	}
+	return wait
 }
 
 // cause returns that of the gap which a dispatch ends.

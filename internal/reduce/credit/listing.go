@@ -21,6 +21,8 @@ type Listing struct {
 	table    *events.Table
 	buildErr error
 	calls    Calls
+	// measurement is nil until the samples have been read.
+	measurement *Measurement
 	// result is nil until the rows have been measured.
 	result   *ledger.Result
 	findings []capture.Note
@@ -38,9 +40,8 @@ type KernelRow struct {
 
 // NewListing prepares for a recording with a valid header.
 func NewListing(h *capture.Header, r Request) *Listing {
-	o := r.Events()
-	o.Rows = true
-	return &Listing{Builder: events.NewBuilder(h, o), request: r}
+	r.List = true
+	return &Listing{Builder: events.NewBuilder(h, r.Events()), request: r}
 }
 
 func (l *Listing) build(ctx context.Context) error {
@@ -59,13 +60,12 @@ func (l *Listing) Measure(ctx context.Context) (*ledger.Result, error) {
 	if err := l.build(ctx); err != nil {
 		return nil, err
 	}
-	layout, err := ledger.NewLayout(l.table.Header)
-	if err != nil {
+	options := Options{Calls: &l.calls, Audit: true, Audited: l.request.Audited}
+	var err error
+	if l.measurement, err = measure(ctx, l.table, l.request.recording(l.table.Header), options); err != nil {
 		return nil, err
 	}
-	samples := ReadSamples(layout, l.request.Window, l.request.Reopen)
-	options := Options{Calls: &l.calls, Audit: true, Audited: l.request.Audited}
-	measured, err := Measure(ctx, l.table, layout, samples, options)
+	measured, err := l.measurement.Finish()
 	if err = cmp.Or(err, l.calls.Err()); err != nil {
 		return nil, err
 	}
@@ -122,6 +122,9 @@ func (l *Listing) Ranges(ctx context.Context, yield func(*events.RangeRow) error
 
 // Close frees the temporary files.
 func (l *Listing) Close() {
+	if l.measurement != nil {
+		l.measurement.Close()
+	}
 	l.calls.Close()
 	l.Builder.Close()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/pass"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
@@ -29,29 +30,31 @@ type Options struct {
 	Calls *Calls
 }
 
-// Measure credits the events of a table with samples. layout must be that of the table's header.
-func Measure(
-	ctx context.Context, table *events.Table, layout *ledger.Layout, samples Samples, o Options,
-) (*ledger.Ledger, error) {
+// measure credits the events of a table with the samples of their recording. It leaves only Finish to be done.
+func measure(ctx context.Context, table *events.Table, r pass.Recording, o Options) (*Measurement, error) {
+	layout, err := ledger.NewLayout(table.Header)
+	if err != nil {
+		return nil, err
+	}
 	m, err := Start(ctx, table, layout, o)
 	if err != nil {
 		return nil, err
 	}
-	defer m.Close()
-	if err := m.Align(ctx, samples); err != nil {
+	if err = m.alignAndFit(ctx, r); err == nil {
+		err = unlessDamage(pass.Run(ctx, r, pass.Work[Share]{
+			Wants:   m.Wants,
+			Prepare: func(b *capture.Batch, s *Share) { m.Prepare(s, b, nil) },
+			Commit:  func(_ *capture.Batch, s *Share) error { return m.Commit(s) },
+		}))
+	}
+	if err != nil {
+		m.Close()
 		return nil, err
 	}
-	if err := m.Fit(ctx, samples); err != nil {
-		return nil, err
-	}
-	wanted := func(stream, _ int, _ int64) bool { return m.Wants(stream) }
-	if err := samples(ctx, wanted, m.AddSums); err != nil {
-		return nil, err
-	}
-	return m.Finish()
+	return m, nil
 }
 
-// Measurement is Measure in steps: Start, then Align, then Fit, then Add for every batch, and then Finish.
+// Measurement credits events in steps: Start, FindOffsets, Fit, Prepare and Commit for every batch, and Finish.
 // It must be closed, and its table must stay open until Finish has returned.
 type Measurement struct {
 	// audit is nil unless it was asked for.
@@ -66,16 +69,17 @@ type Measurement struct {
 	gpus  []*gpu
 	notes []string
 
-	// These hold the batch that is being added.
-	slice capture.Batch
-	sums  prefix.Sums
+	// share is for AddSums.
+	share Share
 }
 
 // Start counts the events of a table, and prepares for the samples.
 func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Options) (*Measurement, error) {
 	m := &Measurement{table: table, layout: layout, window: table.Options.Window.Bounds(table.Header)}
 	for _, g := range layout.GPUs {
-		m.gpus = append(m.gpus, &gpu{GPU: g, intervalNs: events.IntervalNs(table.Header, g.Device.Index)})
+		own := &gpu{GPU: g, intervalNs: events.IntervalNs(table.Header, g.Device.Index)}
+		own.segments.Seekable = true
+		m.gpus = append(m.gpus, own)
 	}
 	var observers []func(*events.Dispatch)
 	m.plan = newPlan(table, m.gpus)
@@ -117,25 +121,32 @@ func (m *Measurement) Wants(stream int) bool {
 	return m.gpuOf(stream).ran && !m.gpuOf(stream).misaligned
 }
 
-// Add credits the samples of a batch that lie in the table's window. If the caller has made a bins.Piece of
-// the batch, giving it saves summing the samples again. piece may be nil. The batches of an XCC must come
-// in time order.
-func (m *Measurement) Add(b *capture.Batch, piece *bins.Piece) error {
-	if !m.Wants(b.Stream) || !load(&m.sums, m.layout, m.window, b, piece, &m.slice) {
+// Prepare sets a share from the samples of a batch that lie in the table's window. It is most of the work of
+// crediting them, and any number of goroutines may call it at once. If the caller has made a bins.Piece of the batch,
+// giving it saves summing the samples again. piece may be nil.
+func (m *Measurement) Prepare(s *Share, b *capture.Batch, piece *bins.Piece) {
+	if s.gpu = nil; m.Wants(b.Stream) && load(&s.sums, m.layout, m.window, b, piece, &s.slice) {
+		m.gpuOf(b.Stream).divide(s, m.layout.Streams[b.Stream].Slot, b.XCC, &s.sums)
+	}
+}
+
+// Commit credits a share. Those of an XCC must come in time order. It may be called for several GPUs at once.
+func (m *Measurement) Commit(s *Share) error {
+	if s.gpu == nil {
 		return nil
 	}
-	return m.AddSums(b.Stream, b.XCC, &m.sums)
+	s.gpu.add(s)
+	return s.gpu.pieces.Err()
 }
 
-// AddSums is Add for samples that are already prefix sums. They must lie in the window, and be of a stream
-// that the measurement Wants.
+// AddSums is Prepare and Commit for samples that are already prefix sums. They must lie in the window, and be of a
+// stream that the measurement Wants.
 func (m *Measurement) AddSums(stream, xcc int, samples *prefix.Sums) error {
-	g := m.gpuOf(stream)
-	g.add(m.layout.Streams[stream].Slot, xcc, samples)
-	return g.pieces.Err()
+	m.gpuOf(stream).divide(&m.share, m.layout.Streams[stream].Slot, xcc, samples)
+	return m.Commit(&m.share)
 }
 
-// AddHistory credits coarse samples from before those that Add will get. They go only to the kernels that
+// AddHistory credits coarse samples from before those that will be committed. They go only to the kernels that
 // are long enough for their rows, and are not fitted.
 func (m *Measurement) AddHistory(stream int, samples *prefix.Sums) {
 	if m.Wants(stream) {

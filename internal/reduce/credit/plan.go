@@ -168,6 +168,9 @@ func (p *plan) fitKernels(g *gpu) (kernels []fit.Kernel) {
 			continue
 		}
 		family := 4*int64(p.table.NameIDs[id]) + int64(min(a.Hidden, 1))
+		if a.Ranges != "" { // The ranges of a sweep are expected to differ, so each stands alone.
+			family = 4 * int64(id)
+		}
 		if ns := a.Durations.SumNs - a.OverlappedNs; ns != 0 {
 			kernels = append(kernels, fit.Kernel{
 				ID: fitID(events.ID(id), false), Name: a.Name, Family: family,

@@ -9,6 +9,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/fit"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/pass"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
@@ -33,11 +34,15 @@ type survey struct {
 }
 
 // Fit solves for the rates by which Add hands samples out. It decodes an evenly spread part of the samples.
-// It must come after the clocks have been aligned. Without it, samples are divided by time.
+// It uses one core, and must come after the clocks have been aligned. Without it, samples are divided by time.
 func (m *Measurement) Fit(ctx context.Context, samples Samples) error {
+	return m.fit(ctx, samples, pass.Group{}, 1)
+}
+
+func (m *Measurement) fit(ctx context.Context, samples Samples, group pass.Group, cores int) error {
 	surveys := make([]*survey, len(m.layout.Streams))
 	for stream := range surveys {
-		if g := m.gpuOf(stream); m.Wants(stream) && g.model.Repeats() {
+		if g := m.gpuOf(stream); group.Has(m.layout.Streams[stream].Device) && m.Wants(stream) && g.model.Repeats() {
 			rows := (float64(g.lastNs) - float64(g.firstNs)) / max(g.intervalNs, 1) * float64(g.Device.XCCs)
 			stride := int(min(max(rows/float64(len(g.Streams))/fitRows, 1), mostStride))
 			surveys[stream] = &survey{stride: stride, batches: make([]int, g.Device.XCCs)}
@@ -55,13 +60,15 @@ func (m *Measurement) Fit(ctx context.Context, samples Samples) error {
 		s.batches[xcc]++
 		return (s.batches[xcc]-1+xcc*s.stride/len(s.batches))%s.stride == 0
 	}
+	var moved prefix.Sums
 	err := samples(ctx, wanted, func(stream, xcc int, sums *prefix.Sums) error {
 		s, g := surveys[stream], m.gpuOf(stream)
 		if s.Survey == nil {
 			segments := func() fit.Segments { return g.segments.Read() }
 			s.Survey = fit.NewSurvey(g.model, m.streamOf(stream).counters, g.Device.XCCs, segments)
+			s.Cores = cores
 		}
-		s.Add(xcc, g.onKernelClock(sums))
+		s.Add(xcc, g.onKernelClock(&moved, sums))
 		return nil
 	})
 	for stream, s := range surveys {

@@ -7,6 +7,7 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/pass"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
@@ -19,19 +20,30 @@ type Samples func(
 	yield func(stream, xcc int, samples *prefix.Sums) error,
 ) error
 
-// ReadSamples returns the samples in a window of a recording, which it opens for each pass. A pass stops at
-// damage without an error, and leaves that for the caller's own pass over the recording to report.
-func ReadSamples(layout *ledger.Layout, window capture.Window, open func() (capture.Source, error)) Samples {
-	h := layout.Header
-	bounds := window.Bounds(h)
+// recording returns what a request reads of the recording with a header.
+func (r *Request) recording(h *capture.Header) pass.Recording {
+	return pass.Recording{Header: h, Bounds: r.Window.Bounds(h), Open: func() (capture.Source, error) {
+		src, err := r.Reopen()
+		if err == nil {
+			r.route.Follow(src)
+		}
+		return src, err
+	}}
+}
+
+// readSamples returns the samples of a recording, for the passes that want few of them. Like pass.Run, it passes
+// over damaged samples and stops at other damage, but it leaves that for the caller's own pass to report.
+func readSamples(layout *ledger.Layout, r pass.Recording) Samples {
+	h, bounds := r.Header, r.Bounds
 	return func(
 		ctx context.Context, wanted func(int, int, int64) bool, yield func(int, int, *prefix.Sums) error,
 	) error {
-		src, err := open()
+		src, err := r.Open()
 		if err != nil {
 			return err
 		}
 		defer src.Close()
+		capture.SkipEvents(src)
 		var slice capture.Batch
 		var sums prefix.Sums
 		decode := capture.Batches(h, func(b *capture.Batch) error {
@@ -50,13 +62,17 @@ func ReadSamples(layout *ledger.Layout, window capture.Window, open func() (capt
 			if !bounds.Touches(begin, end) || !wanted(s.Stream, s.XCC, end) {
 				return nil
 			}
-			return decode(s)
+			return unlessDamage(decode(s))
 		}), src, nil)
-		if errors.Is(err, capture.ErrDamaged) {
-			return nil
-		}
-		return err
+		return unlessDamage(err)
 	}
+}
+
+func unlessDamage(err error) error {
+	if errors.Is(err, capture.ErrDamaged) {
+		return nil
+	}
+	return err
 }
 
 // load sets sums from the rows of a batch that lie in a window, and reports whether there is anything to

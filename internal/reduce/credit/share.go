@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/audit"
 	"github.com/rocspm/rocspm/internal/reduce/fit"
@@ -35,14 +36,9 @@ type gpu struct {
 	labels int
 	// streams is indexed by slot.
 	streams []*streamSums
-	// These are indexed by XCC. The streams share them, because they take turns.
-	cursors    []cursor
-	fitCursors []*fit.Cursor
-	meters     []*meter
-
-	// These hold the batch that is being added.
-	moved   prefix.Sums
-	divider fit.Divider
+	// cursors is indexed by XCC. The streams share them, because they take turns.
+	cursors []cursor
+	meters  []*meter
 }
 
 // streamSums is what one stream's samples have been divided into.
@@ -68,9 +64,7 @@ func (g *gpu) start(kernels []fit.Kernel, labels int) {
 		g.streams = append(g.streams, &streamSums{layout: &g.Streams[slot], counters: counters})
 	}
 	g.cursors = make([]cursor, g.Device.XCCs)
-	for range g.Device.XCCs {
-		g.fitCursors = append(g.fitCursors, fit.NewCursor(g.model, g.segments.Read()))
-	}
+	g.segments.Seal()
 }
 
 // stream returns the sums of a slot, ready to be added to.
@@ -82,27 +76,53 @@ func (g *gpu) stream(slot int) *streamSums {
 	return s
 }
 
-// onKernelClock returns samples with their edges moved by the clock's offset. They are valid until the next call.
-func (g *gpu) onKernelClock(samples *prefix.Sums) *prefix.Sums {
+// onKernelClock returns samples with their edges moved by the clock's offset. It may use the memory of moved.
+func (g *gpu) onKernelClock(moved, samples *prefix.Sums) *prefix.Sums {
 	if g.clock == nil {
 		return samples
 	}
-	g.moved = prefix.Sums{Edges: g.moved.Edges[:0], Values: samples.Values, Width: samples.Width}
+	*moved = prefix.Sums{Edges: moved.Edges[:0], Values: samples.Values, Width: samples.Width}
 	for _, ns := range samples.Edges {
-		g.moved.Edges = append(g.moved.Edges, ns+g.clock.At(ns))
+		moved.Edges = append(moved.Edges, ns+g.clock.At(ns))
 	}
-	return &g.moved
+	return moved
 }
 
-// add takes the next samples of an XCC, on their own clock.
-func (g *gpu) add(slot, xcc int, samples *prefix.Sums) {
-	s := g.stream(slot)
-	samples = g.onKernelClock(samples)
-	if g.audit != nil {
-		g.audit.Add(g.position, xcc, &g.Streams[slot], samples)
+// Share is a batch of samples on its way to being credited. The zero value is ready, and its memory is reused.
+type Share struct {
+	// gpu is nil if there is nothing to credit.
+	gpu       *gpu
+	slot, xcc int
+	// whole is the samples on the kernels' clock, and divided is the same with the edges that the fit adds.
+	whole, divided *prefix.Sums
+
+	slice       capture.Batch
+	sums, moved prefix.Sums
+	divider     fit.Divider
+	// segments reads those of segmentsOf.
+	segments   *spill.Reader[fit.Segment]
+	segmentsOf *gpu
+}
+
+// divide sets a share from samples on their own clock. It changes nothing else.
+func (g *gpu) divide(share *Share, slot, xcc int, samples *prefix.Sums) {
+	samples = g.onKernelClock(&share.moved, samples)
+	share.gpu, share.slot, share.xcc, share.whole, share.divided = g, slot, xcc, samples, samples
+	if s := g.streams[slot]; s.handsOut {
+		if share.segmentsOf != g {
+			share.segments, share.segmentsOf = g.segments.Read(), g
+		}
+		share.segments.Seek(func(s *fit.Segment) bool { return s.EndNs <= samples.BeginNs() })
+		share.divided = share.divider.Divide(s.rates, samples, fit.NewCursor(g.model, share.segments))
 	}
-	if s.handsOut {
-		samples = g.divider.Divide(s.rates, samples, g.fitCursors[xcc])
+}
+
+// add takes the next share of an XCC.
+func (g *gpu) add(share *Share) {
+	slot, xcc, samples := share.slot, share.xcc, share.divided
+	s := g.stream(slot)
+	if g.audit != nil {
+		g.audit.Add(g.position, xcc, &g.Streams[slot], share.whole)
 	}
 	g.cursors[xcc].pass(&g.pieces, samples, func(p *piece, row int, from, to int64) {
 		s.credit(p, samples, row, from, to)
@@ -116,7 +136,7 @@ func (g *gpu) add(slot, xcc int, samples *prefix.Sums) {
 func (g *gpu) addHistory(slot int, samples *prefix.Sums) {
 	const leastRows = 8
 	s := g.stream(slot)
-	samples = g.onKernelClock(samples)
+	samples = g.onKernelClock(&prefix.Sums{}, samples)
 	new(cursor).pass(&g.pieces, samples, func(p *piece, row int, from, to int64) {
 		row = samples.Seek(row, from)
 		if p.endNs-p.beginNs >= leastRows*(samples.Edges[row+1]-samples.Edges[row]) {

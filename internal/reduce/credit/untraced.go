@@ -61,7 +61,7 @@ func (r *Request) cutLateEnds(ctx context.Context, table *events.Table) error {
 	if err != nil {
 		return err
 	}
-	samples := ReadSamples(layout, r.Window, r.Reopen)
+	samples := readSamples(layout, r.recording(table.Header))
 	reachedNs := map[[2]int]int64{}
 	wanted := func(stream, xcc int, endNs int64) bool {
 		key := [2]int{stream, xcc}

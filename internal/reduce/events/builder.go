@@ -200,7 +200,9 @@ func (b *Builder) Build(ctx context.Context) (*Table, error) {
 	if err := join(ctx, t, &b.launches); err != nil {
 		return nil, err
 	}
-	return t, t.findOverlaps(ctx)
+	err := t.findOverlaps(ctx)
+	t.seal()
+	return t, err
 }
 
 // Close frees the temporary files.

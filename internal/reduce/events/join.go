@@ -25,7 +25,9 @@ type joiner struct {
 	pruneAt int
 	// hiddenIDs maps the ID of a kernel to that of its calls outside Options.Range.
 	hiddenIDs map[ID]ID
-	current   enclosure
+	// splitIDs has the IDs that Options.SplitByRange has added.
+	splitIDs map[placement]ID
+	current  enclosure
 
 	ids     []ID
 	encoded []byte
@@ -69,7 +71,7 @@ type openName struct {
 func join(ctx context.Context, t *Table, unjoined *spill.Sorter[launch]) error {
 	j := &joiner{
 		table: t, scopes: map[scopeKey]*scope{}, threads: map[int32][]*scope{}, pids: map[int32]int32{},
-		hiddenIDs: map[ID]ID{}, current: enclosure{untilNs: math.MinInt64},
+		hiddenIDs: map[ID]ID{}, splitIDs: map[placement]ID{}, current: enclosure{untilNs: math.MinInt64},
 	}
 	launches, markers := unjoined.Sorted(), t.markers.Sorted()
 	l, m := launches.Next(), markers.Next()
@@ -167,6 +169,9 @@ func (j *joiner) addLaunch(nowNs int64, l *launch) {
 	if !around.selected {
 		d.id, d.flags = j.hiddenID(d.id), d.flags|hidden
 	}
+	if t.Options.SplitByRange && d.flags&hidden == 0 {
+		d.id = j.splitID(d.id, d.ranges)
+	}
 	t.dispatches.Add(l.beginNs, d)
 }
 
@@ -177,10 +182,10 @@ func (j *joiner) hiddenID(id ID) ID {
 	}
 	twin, known := j.hiddenIDs[id]
 	if !known {
-		t, key := j.table, j.table.Keys[id]
+		key := j.table.Keys[id]
 		key.Hidden |= ByRange
-		twin = ID(len(t.Keys))
-		t.Keys, t.NameIDs, j.hiddenIDs[id] = append(t.Keys, key), append(t.NameIDs, t.NameIDs[id]), twin
+		twin = j.table.addTwin(id, key)
+		j.hiddenIDs[id] = twin
 	}
 	return twin
 }

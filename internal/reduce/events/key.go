@@ -29,6 +29,8 @@ type Key struct {
 	Shape
 	Operator string `json:"operator,omitempty"`
 	Hidden   Hidden `json:"-"`
+	// Ranges names those that the kernel was launched in. It is empty without Options.SplitByRange.
+	Ranges RangeNames `json:"-"`
 }
 
 // Hidden is the set of filters that a kernel fails. It is 0 for a kernel that is shown.

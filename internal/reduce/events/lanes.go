@@ -37,13 +37,21 @@ type Span struct {
 	Count          int64
 	// Mixed says that the events have several names. If one of them has most of the time, it is Name.
 	Mixed bool
+	// IdleNs is the time between the events, in which none of them ran.
+	IdleNs int64
+	// Key is that of the kernels, if they all have the same. It is nil for other events.
+	Key *Key
 }
 
 // JoinSpans merges neighbouring spans into one.
 func JoinSpans(spans []Span) Span {
 	s := spans[0]
 	for _, next := range spans[1:] {
+		s.IdleNs += next.IdleNs + max(next.BeginNs-s.EndNs, 0)
 		s.EndNs = next.EndNs
+		if next.Key != s.Key {
+			s.Key = nil
+		}
 		s.Count += next.Count
 		s.Mixed = s.Mixed || next.Mixed || next.Name != s.Name
 	}
@@ -64,7 +72,7 @@ func (t *Table) Lanes(ctx context.Context, maxSpans int) ([]Lane, error) {
 		if t.Keys[m.ID].Kind == Mark {
 			key.kind = MarkLane
 		}
-		host.add(key, m.ID, m.BeginNs, m.EndNs)
+		host.add(key, m.ID, NoID, m.BeginNs, m.EndNs)
 	})
 	if err != nil {
 		return nil, err
@@ -72,11 +80,19 @@ func (t *Table) Lanes(ctx context.Context, maxSpans int) ([]Lane, error) {
 	gpus := timeline{limit: maxSpans - host.spans}
 	err = t.Dispatches(ctx, func(d *Dispatch) error {
 		if !d.Hidden && d.ID != NoID {
-			gpus.add(laneKey{kind: KernelLane, gpu: int32(t.Keys[d.ID].GPU)}, t.NameIDs[d.ID], d.BeginNs, d.EndNs)
+			gpus.addKernel(t.Keys, t.NameIDs, d.ID, d.BeginNs, d.EndNs)
 		}
 		return nil
 	})
 	return append(gpus.finish(t.Keys), host.finish(t.Keys)...), err
+}
+
+// KernelLanes is Lanes for the kernels that list passes to add, in order of their beginnings. keys and nameIDs are
+// those of the table that the kernels came from.
+func KernelLanes(keys []Key, nameIDs []ID, maxSpans int, list func(add func(id ID, beginNs, endNs int64))) []Lane {
+	gpus := timeline{limit: maxSpans}
+	list(func(id ID, beginNs, endNs int64) { gpus.addKernel(keys, nameIDs, id, beginNs, endNs) })
+	return gpus.finish(keys)
 }
 
 // Events that would need more lanes or rows than these share the last one.
@@ -109,15 +125,20 @@ type track struct {
 
 // span is a Span whose name is an ID.
 type span struct {
-	begin, end, count int64
-	name              ID
-	mixed             bool
+	begin, end, count, idle int64
+	// key is NoID unless all the events are kernels of one key.
+	name, key ID
+	mixed     bool
 	// lead is how much more time name has than the other names, as in the Boyer-Moore majority vote.
 	lead int64
 }
 
+func (t *timeline) addKernel(keys []Key, nameIDs []ID, id ID, begin, end int64) {
+	t.add(laneKey{kind: KernelLane, gpu: int32(keys[id].GPU)}, nameIDs[id], id, begin, end)
+}
+
 // add takes the events in order of their beginnings.
-func (t *timeline) add(key laneKey, name ID, begin, end int64) {
+func (t *timeline) add(key laneKey, name, id ID, begin, end int64) {
 	if t.limit <= 0 {
 		return
 	}
@@ -125,7 +146,7 @@ func (t *timeline) add(key laneKey, name ID, begin, end int64) {
 		t.last = t.track(key)
 	}
 	row := t.row(t.last, begin)
-	s := span{begin: begin, end: end, count: 1, name: name, lead: end - begin + 1}
+	s := span{begin: begin, end: end, count: 1, name: name, key: id, lead: end - begin + 1}
 	if n := len(*row); n > 0 && t.join(&(*row)[n-1], &s) {
 		return
 	}
@@ -172,6 +193,10 @@ func (t *timeline) join(s, next *span) bool {
 	if next.begin >= s.end && next.end-s.begin >= t.resolutionNs {
 		return false
 	}
+	if s.key != next.key {
+		s.key = NoID
+	}
+	s.idle += next.idle + max(next.begin-s.end, 0)
 	s.end, s.count = max(s.end, next.end), s.count+next.count
 	s.mixed = s.mixed || next.mixed || s.name != next.name
 	if s.name == next.name {
@@ -210,7 +235,11 @@ func (t *timeline) finish(keys []Key) (lanes []Lane) {
 				Kind: key.kind, GPU: int(key.gpu), PID: int(key.pid), TID: int(key.tid), Row: i, Title: key.title(i),
 			}
 			for _, s := range row {
-				lane.Spans = append(lane.Spans, Span{keys[s.name].Name, s.begin, s.end, s.count, s.mixed})
+				to := Span{keys[s.name].Name, s.begin, s.end, s.count, s.mixed, s.idle, nil}
+				if s.key != NoID {
+					to.Key = &keys[s.key]
+				}
+				lane.Spans = append(lane.Spans, to)
 			}
 			lanes = append(lanes, lane)
 		}

@@ -52,12 +52,25 @@ func TestTimelineStaysWithinItsLimit(t *testing.T) {
 				spans++
 				count += s.Count
 				long = long || s == events.Span{
-					Name: "long", BeginNs: kt.Origin + 2e6, EndNs: kt.Origin + 4e6, Count: 1,
+					Name: "long", BeginNs: kt.Origin + 2e6, EndNs: kt.Origin + 4e6, Count: 1, Key: s.Key,
 				}
 			}
 		}
 		if spans > limit || spans < limit/4 || count != 20_001 || !long {
 			t.Errorf("limit %d: %d spans of %d events; the long kernel stands alone: %v", limit, spans, count, long)
+		}
+	}
+}
+
+func TestJoinedSpansKeepTheTimeInWhichNothingRan(t *testing.T) {
+	trace := kt.Kernels()
+	for i := range int64(1000) {
+		trace.Kernels = append(trace.Kernels, kt.Kernel(fmt.Sprint("k", i%3), 0, 100*i, 100*i+30))
+	}
+	spans := kt.Measure(t, kt.Header(1, 1, kt.L2), credit.Request{MaxSpans: 40}, trace).Lanes[0].Spans
+	for _, s := range append(spans, events.JoinSpans(spans)) {
+		if s.EndNs-s.BeginNs-s.IdleNs != 30*s.Count || (s.Key == nil) != (s.Count > 1) {
+			t.Errorf("%+v is not of calls that take 30 ns each", s)
 		}
 	}
 }

@@ -17,6 +17,8 @@ type Options struct {
 	// that were not launched in a range whose name it matches. Hidden kernels still count for ranges and
 	// overlaps.
 	Filter, Range *regexp.Regexp
+	// SplitByRange gives the calls of a kernel in each set of ranges a Key of their own.
+	SplitByRange bool
 	// Rows keeps the details that only Table.Describe and Table.RangeRows need, and the dispatches of GPUs
 	// that were not recorded. It costs time, and changes no figure.
 	Rows bool

@@ -10,7 +10,8 @@ import (
 )
 
 // Table is the events of a recording that touch a window, sorted and joined. It can be read any number
-// of times, on one goroutine. The caller must not change its fields.
+// of times. Several goroutines may read the dispatches, markers and copies at once, but only one may look up
+// ranges and descriptions. The caller must not change its fields.
 type Table struct {
 	Header  *capture.Header
 	Options Options
@@ -209,6 +210,16 @@ func interrupted(ctx context.Context, step int64) error {
 		return nil
 	}
 	return context.Cause(ctx)
+}
+
+// seal ends the building.
+func (t *Table) seal() {
+	t.dispatches.Seal()
+	t.markers.Seal()
+	t.Copies.Seal()
+	for i := range t.gpus {
+		t.gpus[i].overlaps.Seal()
+	}
 }
 
 // Err returns the first failure of a temporary file.

@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/rocspm/rocspm/internal/base/ordered"
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // An Estimate's error is made of independent Terms: the noise of each group, the choice of model, and the offset
@@ -47,10 +50,12 @@ type Estimate struct {
 type Rates struct {
 	model    *Model
 	counters *Counters
-	// weights has, for each column, the rate of each counter and then a 1 for time.
+	// weights has, for each column, the rate of each counter and then a 1 for time, repeated to fill a vector.
 	weights []float64
-	// peaks has the rate of each counter that handing out may not pass.
-	peaks     []float64
+	// peaks has, in the same order, the rate that handing out may not pass.
+	peaks []float64
+	// columns is Counters.of.
+	columns   simd.Columns
 	estimates []Estimate
 }
 
@@ -66,25 +71,29 @@ func (r *Rates) Useful() bool {
 func (survey *Survey) Solve() *Rates {
 	e := survey.exact
 	s, shifted, columns := e.solver(), survey.shifted.solver(), len(e.units)*parts
+	width := (e.width/simd.FloatLanes + 1) * simd.FloatLanes
 	r := &Rates{
-		model: e.Model, counters: e.counters, weights: slices.Repeat([]float64{1}, columns*(e.width+1)),
+		model: e.Model, counters: e.counters, weights: slices.Repeat([]float64{1}, columns*width),
+		peaks: slices.Repeat([]float64{math.Inf(1)}, width), columns: simd.NewColumns(e.counters.of, width),
 		estimates: make([]Estimate, len(e.units)),
 	}
 	solutions := make([]*solution, e.width)
-	for i, c := range e.counters.list {
+	_ = ordered.Each(e.width, survey.Cores, func(i int) error { // which cannot fail
+		c := e.counters.list[i]
 		solutions[i] = s.solve(i)
 		moved := shifted.solveShaped(shifted.solveFlat(i))
 		for u := range e.rest() {
 			solutions[i].shifted = append(solutions[i].shifted, shifted.meanRate(u, i, moved))
 		}
 		for column, rate := range solutions[i].shaped {
-			r.weights[column*(e.width+1)+i] = rate + floorShare*solutions[i].mean + 1e-30
+			r.weights[column*width+i] = rate + floorShare*solutions[i].mean + 1e-30
 		}
 		if !c.hard {
 			c.peak = max(c.peak, e.highest[i])
 		}
-		r.peaks = append(r.peaks, c.peak)
-	}
+		r.peaks[i] = c.peak
+		return nil
+	})
 	noise := s.noise(solutions)
 	for u := range e.rest() {
 		r.estimates[u] = s.estimate(u, solutions, noise)

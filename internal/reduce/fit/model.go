@@ -177,6 +177,12 @@ type interval struct {
 	untraced bool
 }
 
+// set stores the fields one by one, which is much faster than a copy of a value that has just been put together.
+func (in *interval) set(unit int32, untraced bool, headNs, bodyNs, tailNs, drainNs, endNs int64) {
+	in.unit, in.untraced = unit, untraced
+	in.cuts[head], in.cuts[body], in.cuts[tail], in.cuts[drain], in.cuts[parts] = headNs, bodyNs, tailNs, drainNs, endNs
+}
+
 func (in *interval) beginNs() int64 { return in.cuts[0] }
 func (in *interval) endNs() int64   { return in.cuts[parts] }
 
@@ -204,9 +210,8 @@ func (c *Cursor) advance(ns int64) {
 	if s != nil && s.BeginNs <= ns {
 		begin, end := s.BeginNs, s.EndNs
 		scale := min(end-begin, fullNs)
-		c.now = interval{unit: c.model.unitOf[s.Kernel], cuts: [...]int64{
-			begin, begin + headNs*scale/fullNs, end - tailNs*scale/fullNs, end - drainNs*scale/fullNs, end,
-		}}
+		c.now.set(c.model.unitOf[s.Kernel], false,
+			begin, begin+headNs*scale/fullNs, end-tailNs*scale/fullNs, end-drainNs*scale/fullNs, end)
 		for _, cut := range c.model.units[c.now.unit].cutsNs {
 			if end-begin > cut {
 				c.now.unit++
@@ -218,10 +223,9 @@ func (c *Cursor) advance(ns int64) {
 	if s != nil {
 		end = s.BeginNs
 	}
-	margin := int64(marginNs)
-	c.now = interval{unit: c.model.longGap(), untraced: s == nil || begin == math.MinInt64}
-	if !c.now.untraced && end-begin < shortGapNs {
-		c.now.unit, margin = c.model.shortGap(), min(margin, (end-begin)/2)
+	unit, margin, untraced := c.model.longGap(), int64(marginNs), s == nil || begin == math.MinInt64
+	if !untraced && end-begin < shortGapNs {
+		unit, margin = c.model.shortGap(), min(margin, (end-begin)/2)
 	}
-	c.now.cuts = [...]int64{begin, begin + margin, end - margin, end - margin, end}
+	c.now.set(unit, untraced, begin, begin+margin, end-margin, end-margin, end)
 }

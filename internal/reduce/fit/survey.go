@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
@@ -11,7 +12,11 @@ const offsetErrorNs = 500
 // does not depend on their number. It fits them twice, the second time with the clocks a little apart, to learn how
 // much the rates depend on the kernels' exact times.
 type Survey struct {
+	// Cores is how many it may use, if that is more than one.
+	Cores int
+
 	exact, shifted *equations
+	moved          prefix.Sums
 	// cursors has those of the two fits for each XCC.
 	cursors [][2]*Cursor
 }
@@ -27,8 +32,11 @@ func NewSurvey(m *Model, counters *Counters, xccs int, segments func() Segments)
 
 // Add takes later samples of an XCC, on the kernels' clock.
 func (s *Survey) Add(xcc int, samples *prefix.Sums) {
-	s.exact.add(samples, s.cursors[xcc][0])
-	samples.Shift(-offsetErrorNs)
-	s.shifted.add(samples, s.cursors[xcc][1])
-	samples.Shift(offsetErrorNs)
+	s.moved = prefix.Sums{Edges: append(s.moved.Edges[:0], samples.Edges...), Values: samples.Values, Width: samples.Width}
+	s.moved.Shift(-offsetErrorNs)
+	fits, own := [...]*equations{s.exact, s.shifted}, [...]*prefix.Sums{samples, &s.moved}
+	_ = ordered.Each(len(fits), s.Cores, func(i int) error { // which cannot fail
+		fits[i].add(own[i], s.cursors[xcc][i])
+		return nil
+	})
 }

@@ -78,6 +78,8 @@ type Run struct {
 
 	// shortNames has the short name of each of KernelsByName.
 	shortNames map[string]string
+	// split is the run that GroupByRange took Kernels from, or nil.
+	split *Run
 }
 
 // The kinds of Entry.
@@ -146,7 +148,7 @@ func (r *Run) Group(by string) {
 // OfGPU returns the kernels of one of the GPUs, as a run that holds little else. It has no ranges, because
 // those are the host's.
 func (r *Run) OfGPU(g *analysis.GPU) *Run {
-	events := g.Capture.Events.OfGPU(g.Index)
+	events := r.groupedGPU(g).Capture.Events.OfGPU(g.Index)
 	own := &Run{
 		Captures: []*analysis.Capture{g.Capture}, GPUs: []*analysis.GPU{g}, Series: r.Series, Filter: r.Filter,
 		KernelNs: events.KernelNs, shortNames: r.shortNames,

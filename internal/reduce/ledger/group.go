@@ -10,19 +10,27 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
-// These say what the kernels of an Entry have in common. ByGrid goes by the name and the grid.
+// These say what the kernels of an Entry have in common. ByGrid goes by the name and the grid. ByRange needs
+// events.Options.SplitByRange, and counts a kernel in every range that it was launched in.
 const (
 	ByName     = "name"
 	ByGrid     = "grid"
 	ByClass    = "class"
 	ByOperator = "operator"
+	ByRange    = "range"
 )
 
 // Groupings lists what Group can go by.
-var Groupings = []string{ByName, ByGrid, ByClass, ByOperator}
+var Groupings = []string{ByName, ByGrid, ByClass, ByOperator, ByRange}
 
 // NoOperator names the kernels that no operator is known to have launched.
 const NoOperator = "(no operator)"
+
+// NoRange names the kernels that were launched outside all ranges.
+const NoRange = "(no range)"
+
+// JoinsNames reports whether a grouping puts kernels of different names together.
+func JoinsNames(by string) bool { return by == ByClass || by == ByOperator || by == ByRange }
 
 // Group regroups the kernels of a Result by one of Groupings, longest first. They have no Diagnosis.
 func Group(kernels []Entry, by string) []Entry { return groupKernels(accountsOf(kernels), by) }
@@ -62,6 +70,11 @@ func titleOf(key *events.Key, by string, classes *classCache) title {
 		return title{name: classes.of(key.Name)}
 	case ByOperator:
 		return title{name: cmp.Or(key.Operator, NoOperator)}
+	case ByRange:
+		if key.Ranges == "" {
+			return title{name: NoRange}
+		}
+		return title{name: key.Ranges.List()[0]}
 	}
 	return title{name: key.Name}
 }
@@ -87,19 +100,37 @@ func accountsOf(entries []Entry) (accounts []*Account) {
 }
 
 func groupKernels(accounts []*Account, by string) []Entry {
+	if by == ByRange {
+		accounts = inEachRange(accounts)
+	}
 	entries := sumUp(accounts, func(a *Account) title { return titleOf(&a.Key, by, &a.layout.classes) })
 	names := make([]string, len(entries))
 	for i := range entries {
 		entries[i].describeKernel()
 		names[i] = entries[i].Name
 	}
-	if by != ByClass && by != ByOperator {
+	if !JoinsNames(by) {
 		names = symbol.ShortNames(names)
 	}
 	for i := range entries {
 		entries[i].ShortName = names[i]
 	}
 	return entries
+}
+
+// inEachRange replaces each account that is in several ranges with a copy for each of them.
+func inEachRange(accounts []*Account) (all []*Account) {
+	for _, a := range accounts {
+		if a.Ranges == "" {
+			all = append(all, a)
+		}
+		for _, name := range a.Ranges.List() {
+			inOne := *a
+			inOne.Ranges = events.OneRange(name)
+			all = append(all, &inOne)
+		}
+	}
+	return all
 }
 
 // sumUp makes an entry of the accounts with each title, longest first.

@@ -21,6 +21,10 @@ type gpuMonitor struct {
 	layout      *metrics.Layout
 	approximate map[string]string
 
+	check checker
+	// kindNs is the time of each kind that could be trusted. judgedNs is the analyser's, as of the last tick.
+	kindNs, judgedNs [analysis.Kinds]int64
+
 	seconds float64
 	// amounts has one for each of metrics.List.
 	amounts  []Amount
@@ -65,6 +69,7 @@ func newGPUMonitor(h *capture.Header, d *capture.Device) (*gpuMonitor, error) {
 		device: d, metrics: m, layout: bins.NewLayout(h, d.Index, bins.GPU),
 		pool: metrics.NewPool[float64](m.Set), approximate: map[string]string{},
 		amounts: make([]Amount, len(m.List)), counters: map[string]Amount{}, kernels: newKernelTotals(),
+		check: newChecker(h, d),
 	}
 	for _, metric := range m.List {
 		if metric.Approximate != "" {
@@ -75,6 +80,9 @@ func newGPUMonitor(h *capture.Header, d *capture.Device) (*gpuMonitor, error) {
 }
 
 func (g *gpuMonitor) addBlock(b *bins.Block) {
+	if !g.check.addBlock(b) {
+		return
+	}
 	for i, values := range g.metrics.Eval(b) {
 		g.addMetric(i, values, b.Duration)
 	}
@@ -127,7 +135,14 @@ func sum[T metrics.Count](values []T) (total float64) {
 }
 
 // tick closes the open frame, and describes the GPU.
-func (g *gpuMonitor) tick(nowNs int64, soFar progress) GPU {
+func (g *gpuMonitor) tick(nowNs int64, soFar progress, status DeviceStatus) (GPU, []Finding) {
+	spoiled := g.check.tick(nowNs, status)
+	for kind, ns := range soFar.kindNs {
+		if !spoiled {
+			g.kindNs[kind] += ns - g.judgedNs[kind]
+		}
+	}
+	g.judgedNs, soFar.kindNs = soFar.kindNs, g.kindNs
 	g.open.endNs, g.open.soFar = nowNs, soFar
 	g.kernels.add(g.open.kernels, nowNs)
 	g.recent = append(g.recent, g.open)
@@ -136,11 +151,31 @@ func (g *gpuMonitor) tick(nowNs int64, soFar progress) GPU {
 		g.before = g.recent[0].soFar
 		g.recent = slices.Delete(g.recent, 0, 1)
 	}
-	return GPU{
+	gpu := GPU{
 		Index: g.device.Index, Model: g.device.Product, PeakBandwidth: g.device.Bandwidth,
 		Device: g.device, Approximate: g.approximate,
 		Now: g.now(soFar), Totals: g.totals(soFar), Peaks: g.tickPeaks(nowNs),
 	}
+	g.check.checkFigures(&gpu.Now)
+	health, findings := g.check.judge(gpu.Index)
+	gpu.Health = health
+	switch health {
+	case Lent:
+		gpu.Absence, gpu.Now = status.Why, NewNow()
+	case Untrusted, Failed:
+		gpu.withhold(status.Health == Untrusted || g.check.has(flawNotCounting))
+	}
+	return gpu, findings
+}
+
+// withhold takes away the figures that come from the counters. stopped says that those are not counting.
+func (now *Now) withhold(stopped bool) {
+	now.State, now.LostShare = NotSampled, 0
+	if stopped {
+		now.State = NotCounting
+	}
+	clear(now.Shares)
+	clear(now.Metrics)
 }
 
 func (g *gpuMonitor) tickPeaks(nowNs int64) map[string]float64 {
@@ -174,7 +209,7 @@ func (g *gpuMonitor) totals(soFar progress) Totals {
 }
 
 func (g *gpuMonitor) now(soFar progress) Now {
-	now := newNow()
+	now := NewNow()
 	sums := make([]float64, g.layout.Width)
 	kernels := usages{}
 	for _, f := range g.recent {
@@ -194,11 +229,6 @@ func (g *gpuMonitor) now(soFar progress) Now {
 		if v := g.pool.Values(i)[0]; !metric.Total && !math.IsNaN(v) {
 			now.Metrics[metric.Name] = v
 		}
-	}
-	if hz, ok := now.Metrics["shader_clock"]; ok && hz == 0 {
-		now.State = NotCounting
-		clear(now.Metrics)
-		return now
 	}
 	now.judge(&g.before, &soFar)
 	return now

@@ -4,10 +4,13 @@
 // A Monitor passes the records to an analysis.Analyser, and keeps running totals and the sums of the last
 // second from that analyser's bins. Each Tick publishes them as a Snapshot, which is never changed afterwards.
 // Viewers such as top and Prometheus only read the latest snapshot, so none can hold the recording up.
+// The samples are checked as they come, and those that would give false figures are left out (health.go).
 // Triggers have bins of their own, because the user chooses their width.
 package live
 
 import (
+	"cmp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +30,9 @@ const (
 // Only Snapshot may be called while another method runs.
 type Monitor struct {
 	*analysis.Analyser
+	// Status, if it is set before the first record, is called at each Tick.
+	Status func() Status
+
 	header  *capture.Header
 	summary *capture.Summary
 	// trigger is nil if there are no conditions.
@@ -69,8 +75,13 @@ func (m *Monitor) Write(records ...capture.Record) error {
 		if err := m.Analyser.Write(record); err != nil {
 			return err
 		}
-		if trace, ok := record.(*capture.Trace); ok {
-			m.addKernels(trace.Kernels)
+		switch r := record.(type) {
+		case *capture.Trace:
+			m.addKernels(r.Kernels)
+		case *capture.Clock:
+			m.gpus[r.GPU].check.addClock(r.Ns)
+		case *capture.Span:
+			m.gpus[m.header.Streams[r.Stream].GPU].check.addSpan(r)
 		}
 		if m.trigger != nil {
 			if err := m.trigger.binner.Record(record); err != nil {
@@ -92,6 +103,11 @@ func (m *Monitor) addKernels(kernels []capture.Kernel) {
 
 // Add takes a batch and its piece, from a bins.Decoder without a window.
 func (m *Monitor) Add(b *capture.Batch, piece *bins.Piece) error {
+	// Bins are given out in order, so one sample from the future would leave no place for those that follow it.
+	if gpu := m.header.Streams[b.Stream].GPU; m.gpus[gpu].check.addBatch(b) {
+		return m.Analyser.Write(&capture.Note{GPU: gpu, Code: flaws[flawTimes].code, Warning: true,
+			Text: "Some samples are left out, because their timestamps lie in the future. " + selfTest})
+	}
 	if m.trigger != nil {
 		if err := m.trigger.binner.Add(piece); err != nil {
 			return err
@@ -102,12 +118,12 @@ func (m *Monitor) Add(b *capture.Batch, piece *bins.Piece) error {
 
 // Tick makes a new Snapshot, as of a CLOCK_BOOTTIME. Call it several times a second.
 func (m *Monitor) Tick(nowNs int64) {
-	s := &Snapshot{AtNs: nowNs, Simulated: m.header.Simulated, Warnings: []string{}}
-	for _, note := range m.summary.Notes {
-		if note.Warning {
-			s.Warnings = append(s.Warnings, analysis.OneLine(note.Text))
-		}
+	var status Status
+	if m.Status != nil {
+		status = m.Status()
 	}
+	s := &Snapshot{AtNs: nowNs, Simulated: m.header.Simulated, Running: m.running(status.Running, nowNs)}
+	findings := m.recorderFindings(status)
 	for _, device := range m.header.Devices {
 		soFar := progress{kindNs: m.KindTimes(device.Index)}
 		for _, xcc := range m.summary.XCCs {
@@ -116,11 +132,46 @@ func (m *Monitor) Tick(nowNs int64) {
 				soFar.lost += xcc.LostSamples
 			}
 		}
-		s.GPUs = append(s.GPUs, m.gpus[device.Index].tick(nowNs, soFar))
-		m.addSensed(&s.GPUs[len(s.GPUs)-1], nowNs)
-		s.GPUs[len(s.GPUs)-1].Users = append([]capture.Process{}, m.Users(device.Index)...)
+		gpu, own := m.gpus[device.Index].tick(nowNs, soFar, status.GPUs[device.Index])
+		m.addSensed(&gpu, nowNs)
+		gpu.Users = append([]capture.Process{}, m.Users(device.Index)...)
+		s.GPUs, findings = append(s.GPUs, gpu), append(findings, own...)
 	}
+	s.setFindings(findings)
 	m.latest.Store(s)
+}
+
+// recorderFindings returns the faults of the outputs, and the warnings that the recorder has given.
+func (m *Monitor) recorderFindings(status Status) (findings []Finding) {
+	for _, fault := range status.Faults {
+		findings = append(findings, Finding{Code: fault.Code, Text: fault.Text, Fault: true, Told: true})
+	}
+	for _, note := range m.summary.Notes {
+		// A GPU's status says whether these still hold.
+		passing := m.Status != nil && (note.Code == capture.NoteDeviceFailed || note.Code == capture.NoteCountingOff)
+		if !note.Warning || passing {
+			continue
+		}
+		f := Finding{Code: note.Code, Text: analysis.OneLine(note.Text), Told: true}
+		if note.GPU >= 0 {
+			f.GPUs = []int{note.GPU}
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func (m *Monitor) running(dispatches []Dispatch, nowNs int64) []Running {
+	all := []Running{}
+	for _, d := range dispatches {
+		r := Running{PID: d.PID, Name: m.names.of(d.Name), Ns: max(nowNs-d.SinceNs, 0)}
+		if d.GPU >= 0 {
+			r.GPU = &d.GPU
+		}
+		all = append(all, r)
+	}
+	slices.SortStableFunc(all, func(a, b Running) int { return cmp.Compare(b.Ns, a.Ns) })
+	return all
 }
 
 // Snapshot returns the latest, which must not be changed. If Tick is overdue, as while the ring waits
@@ -131,10 +182,14 @@ func (m *Monitor) Snapshot(nowNs int64) *Snapshot {
 		return s
 	}
 	stale := *s
-	stale.GPUs = nil
+	stale.GPUs, stale.Running = nil, []Running{}
 	for _, g := range s.GPUs {
-		g.Now = newNow()
+		if g.Now = NewNow(); g.Health == OK || g.Health == Degraded {
+			g.Health = Untrusted
+		}
 		stale.GPUs = append(stale.GPUs, g)
 	}
+	stale.setFindings(append(slices.Clone(s.Findings), Finding{Code: "stale", Fault: true,
+		Text: "The live figures are not being renewed: the recorder is short of CPU time, or an output holds it up."}))
 	return &stale
 }

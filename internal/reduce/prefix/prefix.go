@@ -38,27 +38,38 @@ func Usable(b *capture.Batch) bool {
 // instances are not added up again. piece may be nil, and the sums are the same either way.
 func (s *Sums) Load(b *capture.Batch, piece *bins.Piece, layout *metrics.StreamLayout) {
 	s.Edges = append(append(s.Edges[:0], b.StartNs), b.Time[:b.Rows]...)
+	// Sums does not repair absurd timestamps, so the timed counters of a repaired piece would not suit it.
+	if piece != nil && piece.Unaltered() {
+		s.loadPiece(piece, layout.Width())
+		return
+	}
 	s.Reset(layout.Width())
-	// A piece's own timed counters are not used, because a Binner repairs absurd timestamps and Sums does not.
 	if len(layout.Clock.Timed) > 0 {
 		s.periods = layout.Clock.Periods(s.periods, b, b.StartNs, b.Time)
 	}
 	for i, counter := range layout.Counters {
-		timed := slices.Index(layout.Clock.Timed, i)
-		if piece == nil {
-			s.column = b.Sum(s.column, counter)
-			Accumulate(s, metrics.SumCounters+i, s.column)
-			if timed >= 0 {
-				Accumulate(s, layout.FirstTimed()+timed, metrics.InTime(s.column, s.column, s.periods))
-			}
-			continue
+		s.column = b.Sum(s.column, counter)
+		Accumulate(s, metrics.SumCounters+i, s.column)
+		if timed := slices.Index(layout.Clock.Timed, i); timed >= 0 {
+			Accumulate(s, layout.FirstTimed()+timed, metrics.InTime(s.column, s.column, s.periods))
 		}
-		totals := piece.Totals(i)[1:]
-		s.setTotals(metrics.SumCounters+i, totals)
-		if timed >= 0 {
-			s.column = simd.Resize(s.column, b.Rows)
-			metrics.TotalsInTime(s.column, totals, s.periods)
-			s.setTotals(layout.FirstTimed()+timed, s.column)
+	}
+}
+
+// loadPiece turns the columns of a piece into rows, as many at a time as stay in the fastest cache.
+func (s *Sums) loadPiece(piece *bins.Piece, width int) {
+	const blockEdges = 64
+	s.Width, s.Values = width, simd.Resize(s.Values, len(s.Edges)*width)
+	for from := 0; from < len(s.Edges); from += blockEdges {
+		to := min(from+blockEdges, len(s.Edges))
+		s.setTimes(from, to)
+		block := s.Values[from*width : to*width]
+		for sum := metrics.SumCounters; sum < width; sum++ {
+			at := sum
+			for _, total := range piece.Totals(sum - metrics.SumCounters)[from:to] {
+				block[at] = float64(int64(total))
+				at += width
+			}
 		}
 	}
 }
@@ -68,9 +79,14 @@ func (s *Sums) Reset(width int) {
 	s.Width = width
 	s.Values = simd.Resize(s.Values, len(s.Edges)*width)
 	clear(s.Values[:width])
-	for i, ns := range s.Edges {
-		sums := s.At(i)
-		sums[metrics.SumNs], sums[metrics.SumSamples] = float64(ns-s.Edges[0]), float64(i)
+	s.setTimes(0, len(s.Edges))
+}
+
+// setTimes sets the sums of time and samples at some edges.
+func (s *Sums) setTimes(from, to int) {
+	for i := from; i < to; i++ {
+		sums := s.Values[i*s.Width:]
+		sums[metrics.SumNs], sums[metrics.SumSamples] = float64(s.Edges[i]-s.Edges[0]), float64(i)
 	}
 }
 
@@ -81,15 +97,6 @@ func Accumulate[T uint32 | uint64](s *Sums, at int, column []T) {
 		at += width
 		total += int64(value)
 		values[at] = float64(total)
-	}
-}
-
-// setTotals sets the sum at a position from its total up to the end of each row.
-func (s *Sums) setTotals(at int, totals []uint64) {
-	values, width := s.Values, s.Width
-	for _, total := range totals {
-		at += width
-		values[at] = float64(int64(total))
 	}
 }
 
@@ -144,6 +151,9 @@ func (s *Sums) fraction(row int, ns int64) float64 {
 	if ns >= s.Edges[row+1] {
 		return 1
 	}
+	if ns == s.Edges[row] { // This is usual in samples that have been cut at the kernels' edges.
+		return 0
+	}
 	return float64(ns-s.Edges[row]) / float64(s.Edges[row+1]-s.Edges[row])
 }
 
@@ -153,15 +163,9 @@ func (s *Sums) AddTo(dst []float64, row int, fromNs, toNs int64) {
 	first := s.Seek(row, fromNs)
 	last := s.Seek(first, toNs)
 	head, tail := s.fraction(first, fromNs), s.fraction(last, toNs)
-	a0, a1 := s.At(first)[:len(dst)], s.At(first + 1)[:len(dst)]
-	if first == last {
-		for i := range dst {
-			dst[i] += (tail - head) * (a1[i] - a0[i])
-		}
-		return
-	}
-	b0, b1 := s.At(last)[:len(dst)], s.At(last + 1)[:len(dst)]
-	for i := range dst {
-		dst[i] += (1-head)*(a1[i]-a0[i]) + (b0[i] - a1[i]) + tail*(b1[i]-b0[i])
+	if end := s.At(first + 1); first == last {
+		simd.AddSpan(dst, s.At(first), end, end, end, tail-head, 0)
+	} else {
+		simd.AddSpan(dst, s.At(first), end, s.At(last), s.At(last+1), 1-head, tail)
 	}
 }

@@ -12,9 +12,8 @@ import (
 const maxShortName = 48
 
 var (
-	// noise is the parts of a C++ name that tell no kernel from another.
-	noise = regexp.MustCompile(`^void |\(anonymous namespace\)::|at::native::|ROCPRIM_\d+_NS::|` +
-		`\bdetail::|tensor_operation::device::`)
+	// noise is the namespaces that tell no kernel from another.
+	noise = regexp.MustCompile(`^(\(anonymous namespace\)|at::native|ROCPRIM_\d+_NS|detail|tensor_operation::device)::`)
 	// tensile picks the layout with the types, and the tile, from the name of a rocBLAS or hipBLASLt kernel.
 	tensile = regexp.MustCompile(`^(\w*?Cijk_A[a-z]+_B[a-z]+_[A-Z0-9]+(?:_[BHS]S)?)_(?:\w*?_)?(MT\d+x\d+x\d+)`)
 	// wrapper matches the kernels that only run an operation, which is among their template arguments.
@@ -45,13 +44,16 @@ func ShortName(name string) string {
 // splitName returns a kernel's function without its arguments and, if that is a wrapper, its operation.
 func splitName(name string) (function, operation string) {
 	plain := Demangle(capture.TrimSymbol(name))
-	if m := tensile.FindStringSubmatch(plain); m != nil {
-		return m[1] + " " + m[2], ""
+	plain = plain[:min(len(plain), 1<<maxPrintBits)] // so that the cost of a name has a bound
+	if strings.Contains(plain, "Cijk_") {
+		if m := tensile.FindStringSubmatch(plain); m != nil {
+			return m[1] + " " + m[2], ""
+		}
 	}
 	if function := outerName(plain); function != "" {
 		return function, ""
 	}
-	plain = noise.ReplaceAllString(plain, "")
+	plain = withoutNoise(strings.TrimPrefix(plain, "void "))
 	function = withoutBrackets(plain)
 	if function == "" {
 		return name, ""
@@ -61,6 +63,25 @@ func splitName(name string) (function, operation string) {
 	}
 	return function, operation
 }
+
+// withoutNoise tries the expression only where a word begins as one of its namespaces does, which is many times faster
+// than a search.
+func withoutNoise(name string) string {
+	var b strings.Builder
+	kept := 0
+	for at := 0; at < len(name); at++ {
+		if at < kept || !strings.Contains("(aRdt", name[at:at+1]) || at > 0 && name[at] != '(' && inWord(name[at-1]) {
+			continue
+		}
+		if found := noise.FindString(name[at:min(at+maxShortName, len(name))]); found != "" {
+			b.WriteString(name[kept:at])
+			kept = at + len(found)
+		}
+	}
+	return b.String() + name[kept:]
+}
+
+func inWord(c byte) bool { return c == '_' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 // withoutBrackets drops all lists of parameters and template arguments, which lambdas nest.
 func withoutBrackets(name string) string {

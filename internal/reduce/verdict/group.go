@@ -15,7 +15,7 @@ import (
 func Group(entries []ledger.Entry, by string, headers ...*capture.Header) []ledger.Entry {
 	groups := ledger.Group(entries, by)
 	Diagnose(groups, headers...)
-	if by != ledger.ByClass && by != ledger.ByOperator {
+	if !ledger.JoinsNames(by) {
 		return groups
 	}
 	for i := range groups {

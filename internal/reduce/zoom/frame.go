@@ -63,7 +63,7 @@ func (v *Overview) Frame(q Query) *Frame {
 	if len(q.Heat) > 0 {
 		f.XCCs = slices.Repeat([]Strip{strip}, g.xccs)
 	}
-	steps, durations := v.grid.Steps(g.position, axis), v.durations(g, axis)
+	steps, durations := v.grid.Steps(g.position, axis), v.durations(axis)
 	if q.XCC < 0 {
 		f.Main.fill(g.whole, g.load(g.whole.sheet, steps, 0, g.xccs), durations, q.Lines)
 		f.Main.addExtremes(g, steps)
@@ -94,14 +94,14 @@ func (v *Overview) axisFor(q Query) grid.Axis {
 }
 
 // durations returns the seconds of each step. The first and the last of a recording reach beyond its
-// samples, which is no loss.
-func (v *Overview) durations(g *gpuLayer, s grid.Axis) []float64 {
+// samples, which is no loss. It is a loss if one GPU ends before the others.
+func (v *Overview) durations(s grid.Axis) []float64 {
 	durations := make([]float64, s.Points)
 	for i := range durations {
 		begin := s.BeginNs + int64(i)*s.StepNs
 		end := begin + s.StepNs
-		if v.only == allGPUs && g.begin < end && begin < g.end {
-			begin, end = max(begin, g.begin), min(end, g.end)
+		if v.only == allGPUs && v.begin < end && begin < v.end {
+			begin, end = max(begin, v.begin), min(end, v.end)
 		}
 		durations[i] = float64(end-begin) / 1e9
 	}

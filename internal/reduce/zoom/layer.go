@@ -1,7 +1,6 @@
 package zoom
 
 import (
-	"math"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -29,9 +28,6 @@ type gpuLayer struct {
 	// sensed is the series of its sensors, which come from readings and not from the cells.
 	sensed   []bins.Figure
 	readings *readings.Log
-
-	// begin and end enclose the sampled bins.
-	begin, end int64
 }
 
 // rowEvaluator evaluates series over rows of one layout.
@@ -55,7 +51,7 @@ func newLayer(h *capture.Header, d *capture.Device, position int) (*gpuLayer, er
 	if err != nil {
 		return nil, err
 	}
-	g := &gpuLayer{position: position, xccs: d.XCCs, begin: math.MaxInt64, end: math.MinInt64}
+	g := &gpuLayer{position: position, xccs: d.XCCs}
 	g.series = slices.DeleteFunc(bins.Figures(h, d.Index, whole), func(f bins.Figure) bool { return f.Total })
 	g.ofBins = bins.NewEvaluator[uint64](g.series, whole)
 	g.whole = newRowEvaluator(g.series, whole, bins.NewLayout(h, d.Index, bins.GPU))
@@ -73,6 +69,9 @@ func (g *gpuLayer) rowOf(cell []float32, xcc int) []float32 {
 // addSums takes the bins of one XCC, each of which lies within a cell. The caller holds the lock.
 func (v *Overview) addSums(b *bins.Block) error {
 	g, origin := v.gpus[b.GPU], v.origin()
+	if g == nil {
+		return nil
+	}
 	for row := range b.Rows {
 		for slot := range b.Streams {
 			if c := b.Counts(slot); c.Sampled(row) {
@@ -89,6 +88,9 @@ func (v *Overview) AddBlock(b *bins.Block) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	g, origin := v.gpus[b.GPU], v.origin()
+	if g == nil { // A GPU that is not held still has a bin where its samples were lost.
+		return
+	}
 	g.ofBins.Eval(b.Rows, b.Counts)
 	values, seconds := g.ofBins.Values, g.ofBins.Seconds
 	least := bins.LeastSeconds(int64(v.options.Bin), g.xccs)
@@ -104,22 +106,23 @@ func (v *Overview) AddBlock(b *bins.Block) {
 			to++
 		}
 		for i := range values {
-			widen(cell[g.shape.Sums+2*i:], values[i][from:to], seconds[i][from:to], least)
+			widen(cell[g.shape.Sums+2*i:], values[i][from:to], seconds[i][from:to], b.Flags[from:to], least)
 		}
-		g.begin = min(g.begin, ns)
-		g.end = max(g.end, b.Time[to-1]-origin)
+		v.begin = min(v.begin, ns)
+		v.end = max(v.end, b.Time[to-1]-origin)
 		from = to
 	}
 }
 
-// widen takes into a pair of extremes the values that were sampled for at least leastSeconds.
-func widen(extremes []float32, values, seconds []float64, leastSeconds float64) {
+// widen takes into a pair of extremes the values that were sampled for at least leastSeconds. It leaves out the
+// bins that hold late samples, whose values are of another time.
+func widen(extremes []float32, values, seconds []float64, flags []uint8, leastSeconds float64) {
 	most, least := float64(extremes[0]), -float64(extremes[1])
 	for row, v := range values { // NaN passes neither test.
-		if v > most && seconds[row] >= leastSeconds {
+		if v > most && seconds[row] >= leastSeconds && flags[row]&bins.FlagLate == 0 {
 			most = v
 		}
-		if v < least && seconds[row] >= leastSeconds {
+		if v < least && seconds[row] >= leastSeconds && flags[row]&bins.FlagLate == 0 {
 			least = v
 		}
 	}

@@ -55,6 +55,8 @@ type Overview struct {
 	xccBinner *bins.Binner
 	xccBinNs  int64
 	damage    error
+	// begin and end enclose the sampled bins of all GPUs, in the time of the grid.
+	begin, end int64
 }
 
 // New returns an empty Overview for a valid header. It fails if a metric of the header is malformed.
@@ -76,7 +78,7 @@ func New(h *capture.Header, o Options) (*Overview, error) {
 
 func newOverview(h *capture.Header, o Options, only int) (*Overview, error) {
 	o.Bin = cmp.Or(o.Bin, h.Resolution, sampleTime(h))
-	v := &Overview{header: h, options: o, only: only, gpus: map[int]*gpuLayer{}}
+	v := &Overview{header: h, options: o, only: only, gpus: map[int]*gpuLayer{}, begin: math.MaxInt64, end: math.MinInt64}
 	for i := range h.Devices {
 		d := &h.Devices[i]
 		if only != allGPUs && d.Index != only {

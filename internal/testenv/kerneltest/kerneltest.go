@@ -84,8 +84,10 @@ func Measure(
 	m, err := credit.Start(t.Context(), table, layout, credit.Options{Gaps: o.Gaps, Fold: o.Fold})
 	Check(t, err)
 	defer m.Close()
+	var share credit.Share
 	for _, b := range batches {
-		Check(t, m.Add(b, nil))
+		m.Prepare(&share, b, nil)
+		Check(t, m.Commit(&share))
 	}
 	l, err := m.Finish()
 	Check(t, err)

@@ -154,10 +154,12 @@ func (r *Rig) Result(t *testing.T, o credit.Request) *ledger.Result {
 	Check(t, err)
 	defer loaded.Close()
 	var piece bins.Piece
+	var share credit.Share
 	binner := bins.New(r.Header, bins.Options{Every: time.Millisecond, Detail: bins.GPU}, nil)
 	Check(t, capture.Batches(r.Header, func(b *capture.Batch) error {
 		binner.Prepare(&piece, b)
-		return loaded.Add(b, &piece)
+		loaded.Prepare(&share, b, &piece)
+		return loaded.Commit(&share)
 	}).Write(r.Records...))
 	l, err := loaded.Finish()
 	Check(t, err)

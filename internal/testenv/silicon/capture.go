@@ -78,17 +78,22 @@ func (r *Recording) Samples() (records []capture.Record) {
 func (r *Recording) WriteCapture(t testing.TB, trace *capture.Trace) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "h100.spm")
+	if err := r.Save(path, trace); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Save is WriteCapture for a path of the caller's.
+func (r *Recording) Save(path string, trace *capture.Trace) error {
 	file, err := os.Create(path)
 	if err != nil {
-		t.Fatal(err)
+		return err
 	}
 	w, err := capture.NewWriter(file, r.Header(), capture.WriterOptions{})
 	if err == nil {
 		records := append(r.Samples(), trace, &capture.End{Ns: r.Edges[len(r.Edges)-1], Complete: true})
 		err = errors.Join(w.Write(records...), w.Close())
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return errors.Join(err, file.Close())
 }

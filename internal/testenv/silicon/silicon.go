@@ -56,7 +56,7 @@ func Load(t testing.TB, name string) *Recording {
 	}
 	var r *Recording
 	if err == nil {
-		r, err = parse(data)
+		r, err = Parse(data)
 	}
 	if err != nil {
 		t.Fatalf("%s: %v", name, err)
@@ -64,7 +64,8 @@ func Load(t testing.TB, name string) *Recording {
 	return r
 }
 
-func parse(data []byte) (*Recording, error) {
+// Parse reads the bytes of a recording's .npz file.
+func Parse(data []byte) (*Recording, error) {
 	zipped, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	a := &archive{zipped, err}
 	var about struct {

@@ -1,8 +1,8 @@
 package html
 
 import (
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
@@ -28,19 +28,20 @@ type series struct {
 	Counter     bool   `json:"counter"`
 }
 
-// groups are the built-in metrics that share a chart, by the beginnings of their names.
-var groups = []struct {
+// chartGroups are the built-in metrics that share a chart, by patterns for their names.
+var chartGroups = []struct {
 	title    string
-	prefixes []string
+	patterns []string
 }{
 	{"Memory", []string{"memory_bandwidth", "read_bandwidth", "write_bandwidth"}},
 	{"Arithmetic", []string{"mfma_util", "valu_util"}},
+	{"Power", []string{"power"}},
+	{"Throttling", []string{"power_throttled", "thermal_throttled"}},
 	{"Activity", []string{"gpu_busy", "occupancy"}},
 	{"Caches", []string{"l2_hit_rate", "l1_hit_rate", "scalar_cache_hit_rate", "instruction_cache_hit_rate"}},
-	{"FLOP/s", []string{"matrix_flops_", "vector_flops_"}},
-	{"Throttling", []string{"power_throttled", "thermal_throttled"}},
+	{"FLOP/s", []string{"matrix_flops_*", "vector_flops_*"}},
 	{"Temperature", []string{"temperature", "memory_temperature"}},
-	{"xGMI", []string{"xgmi_"}},
+	{"xGMI", []string{"xgmi_*_bandwidth"}},
 }
 
 // redundant are the metrics that would repeat another's chart, or the roofline.
@@ -65,11 +66,12 @@ func newCharts(g *GPU) (charts, others []chart) {
 		})
 		return taken
 	}
-	for _, group := range groups {
+	for _, group := range chartGroups {
 		var members []bins.Figure
-		for _, prefix := range group.prefixes {
+		for _, pattern := range group.patterns {
 			members = append(members, take(func(s *bins.Figure) bool {
-				return !s.User && s.Column == nil && strings.HasPrefix(s.Name, prefix) && g.informative(s)
+				matches, _ := path.Match(pattern, s.Name) // the patterns are valid
+				return matches && !s.User && s.Column == nil && g.informative(s)
 			})...)
 		}
 		if members != nil {

@@ -4,34 +4,23 @@
 // The page has three parts. The text and the small tables are sections from package report, laid out by
 // assets/page.html. The model is JSON for the script, with the charts, the lanes of events and the tables of
 // kernels. The timeline's figures come as frames from package zoom: an offline page holds them at a few levels
-// of zoom, as finely as its size allows, and a served page asks for each one. The script only draws: every
-// figure, verdict and caveat comes from Go.
+// of zoom, as finely as its size allows, and a served page asks for each one. Single calls come likewise from
+// package calls. Every figure, verdict and caveat comes from Go. The script draws them, and in an offline page it
+// adds up the stored sums of a selection.
 package html
 
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"embed"
-	"encoding/base64"
-	"encoding/json"
-	"html/template"
 	"io"
-	"io/fs"
-	"regexp"
 	"runtime"
-	"slices"
-	"sync"
 
-	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
+	"github.com/rocspm/rocspm/internal/reduce/calls"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
-
-//go:embed assets/*.js assets/page.*
-var files embed.FS
 
 // MaxSpans is how many kernels and ranges a page has room for.
 const MaxSpans = 300_000
@@ -48,6 +37,7 @@ type Page struct {
 	// Report is nil while the captures are being analysed, and if that failed.
 	Report  *report.Report
 	Failure string
+	Flags   Flags
 
 	served bool
 }
@@ -69,6 +59,12 @@ type GPU struct {
 	Overview       *zoom.Overview
 	// Analysis is nil while the page has no Report.
 	Analysis *analysis.GPU
+}
+
+// bounds returns the window of its analysis.
+func (g *GPU) bounds() capture.Bounds {
+	c := g.Analysis.Capture
+	return capture.Window{From: c.From, To: c.To}.Bounds(c.Header)
 }
 
 // budget is what a page may hold besides its levels. The first one fits all but absurd captures.
@@ -98,15 +94,25 @@ func wholeBudget(rows int) budget {
 	return budget{gpus: maxGPUs, rows: min(max(rows, 30), 1000), entries: 1 << 16, detailed: 1 << 15, join: 1}
 }
 
-// Write writes the offline page, with room for at least so many rows in the report's tables. It spends
-// up to 10 MB on detail, or up to limit if that is less and not 0. The analyses need Options.Overview.
-func Write(w io.Writer, r *report.Report, rows int, limit int64) error {
+// Options says what an offline page holds besides its report.
+type Options struct {
+	// Rows is the least that the report's tables have room for.
+	Rows int
+	// Limit is the most bytes, if it is less than 10 MB and not 0.
+	Limit int64
+	Flags Flags
+	// Calls has the list of each of the report's captures. Without it, the page has no single calls.
+	Calls calls.Lists
+}
+
+// Write writes the offline page, which spends its size on detail. The analyses need Options.Overview.
+func Write(w io.Writer, r *report.Report, o Options) error {
 	// The analysis has just released its buffers. Unless they are collected, the heap grows to twice their
 	// size with the garbage of the tiles.
 	runtime.GC()
-	size := int(min(cmp.Or(limit, maxSize), maxSize))
-	for b := wholeBudget(rows); ; b = b.half() {
-		p := &Page{Report: r, Simulated: r.Simulated}
+	size := int(min(cmp.Or(o.Limit, maxSize), maxSize))
+	for b := wholeBudget(o.Rows); ; b = b.half() {
+		p := &Page{Report: r, Simulated: r.Simulated, Flags: o.Flags}
 		for _, g := range report.Prominent(r, b.gpus) {
 			p.GPUs = append(p.GPUs, newGPU(g))
 		}
@@ -123,10 +129,8 @@ func Write(w io.Writer, r *report.Report, rows int, limit int64) error {
 			continue
 		}
 		// Each GPU needs some bytes for the lists around its tiles.
-		room := size - bare.Len() - 200*len(p.GPUs)
-		for i, g := range p.GPUs {
-			levels := newLevels(g, lineNames(m.GPUs[i].Charts), m.GPUs[i].Heat, room/len(p.GPUs))
-			d.Data.Levels = append(d.Data.Levels, levels)
+		if d.Data.Held, err = hold(p, m, o.Calls, size-bare.Len()-300*len(p.GPUs)); err != nil {
+			return err
 		}
 		return pageTemplate().Execute(w, d)
 	}
@@ -158,113 +162,3 @@ func (p Page) Serve(w io.Writer) error {
 	}
 	return pageTemplate().Execute(w, d)
 }
-
-// document is what the template takes.
-type document struct {
-	Title, Simulated, Failure string
-	Served                    bool
-	Heading                   report.Section
-	Verdict                   string
-	Shares                    []share
-	Quality, Leading          []report.Section
-	// Compared takes the place of Leading if there is a baseline, and stands before the verdict.
-	Compared []report.Section
-	// Details has the tables of each GPU.
-	Details           [][]report.Section
-	Overview, Remarks []report.Section
-	// Omitted counts the GPUs that are not drawn.
-	Omitted int
-	ByClock bool
-	Data    struct {
-		// Model is the model as deflated JSON.
-		Model []byte `json:"model"`
-		// Levels has those of each GPU.
-		Levels [][]level `json:"levels"`
-	}
-	Style      template.CSS
-	Script     template.JS
-	ScriptHash string
-}
-
-// share is a piece of the bar under the verdict.
-type share struct {
-	Kind    analysis.Kind
-	Percent float64
-}
-
-func newDocument(p *Page, m *model, b budget) (*document, error) {
-	code := script()
-	hash := sha256.Sum256(code)
-	style, _ := files.ReadFile("assets/page.css") // embedded
-	d := &document{
-		Failure: analysis.OneLine(p.Failure), Served: p.served,
-		Style: template.CSS(style), Script: template.JS(code), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
-	}
-	_, d.ByClock = align(p.GPUs)
-	if len(p.GPUs) > 0 {
-		d.Title = term.Shorten(p.GPUs[0].File, 100)
-	}
-	if p.Simulated {
-		d.Simulated = report.Simulated
-	}
-	if p.Report != nil {
-		d.addReport(p, b.rows)
-	}
-	encoded, err := json.Marshal(m)
-	d.Data.Model = deflate(encoded)
-	return d, err
-}
-
-func (d *document) addReport(p *Page, rows int) {
-	r := p.Report
-	d.Title = term.Shorten(r.Captures[0].Name, 100)
-	d.Heading, d.Verdict = report.Heading(r), report.Verdict(r)
-	d.Quality, d.Leading = report.Quality(r), report.Leading(r)
-	d.Overview = report.Overview(r)
-	if r.Baseline != nil {
-		d.Compared, d.Leading = d.Leading, nil
-	}
-	// The section on the straggler leads, since it is a verdict too.
-	if len(r.GPUs) > 1 {
-		d.Leading, d.Overview = slices.Concat(d.Overview[:1], d.Leading), d.Overview[1:]
-	}
-	d.Omitted = max(len(r.GPUs)-len(p.GPUs), 0)
-	for kind := range analysis.Kinds {
-		if s := float64(r.TimeShare[kind]); s >= 0.001 {
-			d.Shares = append(d.Shares, share{kind, float64(int(1000*s+0.5)) / 10})
-		}
-	}
-	d.Details = make([][]report.Section, len(p.GPUs))
-	for i, g := range p.GPUs {
-		if g.Analysis != nil {
-			d.Details[i] = report.Details(r, g.Analysis, rows)
-		}
-	}
-	shown := slices.Concat(d.Compared, d.Leading, d.Overview)
-	if len(d.Details) == 1 { // Of several GPUs, the page shows the tables of only one at a time.
-		shown = append(shown, d.Details[0]...)
-	}
-	d.Remarks = report.Remarks(r, rows, shown)
-}
-
-// moduleSyntax is what tells the modules of the script apart.
-var moduleSyntax = regexp.MustCompile(`(?m)^(import [^;]*;\n|export )`)
-
-// script joins the modules into one, which a page can hold. So no two may declare the same name, and
-// only main.js, which comes last, may use another as it loads.
-var script = sync.OnceValue(func() []byte {
-	const main = "assets/main.js"
-	names, _ := fs.Glob(files, "assets/*.js") // embedded
-	var code []byte
-	for _, name := range append(slices.DeleteFunc(names, func(name string) bool { return name == main }), main) {
-		module, _ := files.ReadFile(name)
-		code = append(code, moduleSyntax.ReplaceAll(module, nil)...)
-	}
-	return code
-})
-
-var pageTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page.html").Funcs(template.FuncMap{
-		"line": text.Line, "among": slices.Contains[[]int], "number": func(k analysis.Kind) int { return int(k) },
-	}).ParseFS(files, "assets/page.html"))
-})

@@ -118,7 +118,7 @@ func TestPageInChromium(t *testing.T) {
 	t.Run("several GPUs", func(t *testing.T) { testGPUs(b, t) })
 	t.Run("no samples", func(t *testing.T) {
 		var page bytes.Buffer
-		check(t, html.Write(&page, made.Recording{}.Report(t), 0, 0))
+		check(t, html.Write(&page, made.Recording{}.Report(t), html.Options{}))
 		path := filepath.Join(t.TempDir(), "empty.html")
 		check(t, os.WriteFile(path, page.Bytes(), 0o600))
 		b.open(t, "file://"+path, 1400)
@@ -237,7 +237,7 @@ func TestPageSpendsItsSizeOnDetail(t *testing.T) {
 	report := report.New(made.Analyse(t, h, records, analysis.Options{}))
 	for _, limit := range []int{200e3, 700e3} {
 		var page bytes.Buffer
-		check(t, html.Write(&page, report, 0, int64(limit)))
+		check(t, html.Write(&page, report, html.Options{Limit: int64(limit)}))
 		if page.Len() > limit || page.Len() < limit/2 {
 			t.Errorf("a page that may have %d bytes has %d", limit, page.Len())
 		}

@@ -1,7 +1,6 @@
 package html
 
 import (
-	"encoding/json"
 	"math"
 	"slices"
 
@@ -28,18 +27,26 @@ type levelBuilder struct {
 	joinable map[string]bool
 }
 
-// newLevels returns the finest levels that fit in so many bytes, the finest first.
-func newLevels(g *GPU, lines, heat []string, room int) []level {
-	l := levelBuilder{GPU: g, query: zoom.Query{GPU: g.Index, XCC: -1, Lines: lines, Heat: heat}}
-	l.findJoinable()
-	begin, end, cell := g.Overview.Cells()
-	for step := cell; ; {
-		levels, need := l.levels(step, room)
-		if need <= room || end-begin <= step {
-			return levels
-		}
-		step = max(step/cell*int64(need)/int64(max(room, 1)), step/cell+1) * cell
+// newLevels returns the finest levels that fit in so many bytes, the finest first, for each of the GPUs of one
+// capture. They all have the same steps, so that a selection covers the same time on each.
+func newLevels(gpus []*GPU, models []gpuModel, room int) [][]level {
+	builders := make([]levelBuilder, len(gpus))
+	for i, g := range gpus {
+		query := zoom.Query{GPU: g.Index, XCC: -1, Lines: lineNames(models[i].Charts), Heat: models[i].Heat}
+		builders[i] = levelBuilder{GPU: g, query: query}
+		builders[i].findJoinable()
 	}
+	begin, end, cell := gpus[0].Overview.Cells()
+	all, each := make([][]level, len(gpus)), room/len(gpus)
+	for step, i := cell, 0; i < len(gpus); {
+		levels, need := builders[i].levels(step, each)
+		if need <= each || end-begin <= step {
+			all[i], i = levels, i+1
+		} else {
+			step, i = max(step/cell*int64(need)/int64(max(each, 1)), step/cell+1)*cell, 0
+		}
+	}
+	return all
 }
 
 // levels also returns the bytes that they need. It stops, and guesses those, as soon as they are too many.
@@ -51,8 +58,7 @@ func (l *levelBuilder) levels(step int64, room int) (all []level, need int) {
 		first := l.FromNs + int64(math.Floor(float64(begin-l.FromNs)/float64(length)))*length
 		for from := first; from < end; from += length {
 			tile := l.tile(from, from+length)
-			encoded, _ := json.Marshal(tile) // it has no floats
-			need += len(encoded)
+			need += jsonSize(tile)
 			next.Tiles = append(next.Tiles, tile)
 			if need > room && from+length < end && all == nil {
 				return nil, int(float64(need) * float64(end-first) / float64(from+length-first))

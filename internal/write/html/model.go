@@ -5,39 +5,48 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/term"
-	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/write/report"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
 // model is all that the script knows before it asks for a frame. assets/types.js describes it.
 type model struct {
-	Served  bool            `json:"served"`
-	Pending bool            `json:"pending"`
-	Command string          `json:"command"`
-	Kinds   []analysis.Kind `json:"kinds"`
-	GPUs    []gpuModel      `json:"gpus"`
-	Lanes   []lanes         `json:"lanes"`
-	Scope   *scope          `json:"scope"`
+	Served   bool            `json:"served"`
+	Pending  bool            `json:"pending"`
+	Command  string          `json:"command"`
+	By       string          `json:"by"`
+	Sort     string          `json:"sort"`
+	Filtered bool            `json:"filtered"`
+	Steps    []stepKind      `json:"steps"`
+	Meetings *meetings       `json:"meetings"`
+	Kinds    []analysis.Kind `json:"kinds"`
+	GPUs     []gpuModel      `json:"gpus"`
+	Lanes    []lanes         `json:"lanes"`
+	Scope    *scope          `json:"scope"`
+
+	// cards has what the template shows of each of Steps.
+	cards  []stepCard
+	groups *Groups
 }
 
 // gpuModel's times count from its capture's start, which lies at Offset on the page's axis.
 type gpuModel struct {
-	Label  string   `json:"label"`
-	File   string   `json:"file"`
-	Index  int      `json:"index"`
-	XCCs   int      `json:"xccs"`
-	PIDs   []int    `json:"pids"`
-	Lanes  int      `json:"lanes"`
-	Cut    bool     `json:"cut"`
-	Offset int64    `json:"offset"`
-	Begin  int64    `json:"begin"`
-	End    int64    `json:"end"`
-	Phases []int64  `json:"phases"`
-	Charts []chart  `json:"charts"`
-	Others []chart  `json:"others"`
-	Heat   []string `json:"heat"`
-	Scope  *scope   `json:"scope"`
+	Label   string   `json:"label"`
+	Report  string   `json:"report"`
+	Index   int      `json:"index"`
+	XCCs    int      `json:"xccs"`
+	PIDs    []int    `json:"pids"`
+	Lanes   int      `json:"lanes"`
+	Reduced bool     `json:"reduced"`
+	Cut     bool     `json:"cut"`
+	Offset  int64    `json:"offset"`
+	Begin   int64    `json:"begin"`
+	End     int64    `json:"end"`
+	Phases  []int64  `json:"phases"`
+	Charts  []chart  `json:"charts"`
+	Others  []chart  `json:"others"`
+	Heat    []string `json:"heat"`
+	Scope   *scope   `json:"scope"`
 }
 
 func newModel(p *Page, b budget) *model {
@@ -45,14 +54,13 @@ func newModel(p *Page, b budget) *model {
 	for kind := range analysis.Kinds {
 		m.Kinds = append(m.Kinds, kind)
 	}
+	m.By, m.Sort, m.Steps = ledger.ByName, "-time", []stepKind{}
 	offsets, _ := align(p.GPUs)
+	m.groups = NewGroups(p.Report)
 	for i, g := range p.GPUs {
 		to := gpuModel{
 			Label: term.Shorten(g.Label, 60), Index: g.Index, XCCs: g.XCCs, PIDs: []int{}, Lanes: -1, Cut: g.Cut,
 			Offset: offsets[i], Begin: g.BeginNs, End: g.EndNs, Phases: []int64{},
-		}
-		if g.File != "" {
-			to.File = text.Command([]string{g.File})
 		}
 		charts, others := newCharts(g)
 		to.Charts, to.Others = append([]chart{}, charts...), []chart{}
@@ -64,19 +72,23 @@ func newModel(p *Page, b budget) *model {
 		}
 		if a := g.Analysis; a != nil {
 			if i == 0 || p.GPUs[i-1].Overview != g.Overview {
-				m.Lanes = append(m.Lanes, newLanes(a.Capture.Events.Lanes, g.StartNs, b.join))
+				m.Lanes = append(m.Lanes, m.groups.lanes(a.Capture.Events.Lanes, g.StartNs, b.join))
 			}
 			to.Lanes = len(m.Lanes) - 1
+			to.Report, to.Reduced = p.Flags.report(p.Report, a.Capture), a.Capture.Header.Reduced()
 			to.PIDs = append(to.PIDs, a.PIDs...)
 			to.Phases = phases(g, b.join)
 			if len(p.Report.GPUs) > 1 {
-				to.Scope = newScope(p.Report.OfGPU(a), a.Label, b)
+				to.Scope = m.groups.scope(a, b)
 			}
 		}
 		m.GPUs = append(m.GPUs, to)
 	}
 	if p.Report != nil {
-		m.Scope, m.Command = wholeScope(p.Report, b), viewCommand(p.Report)
+		m.Scope, m.Command = m.groups.scope(nil, b), p.Flags.view(p.Report)
+		m.By, m.Sort = cmp.Or(p.Report.Filter.By, m.By), sortOf(p.Report)
+		m.Meetings, m.Filtered = newMeetings(p, offsets, b), p.Report.Filter.Narrows()
+		m.addSteps(p, offsets, b)
 	}
 	return m
 }
@@ -118,14 +130,13 @@ func align(gpus []*GPU) (offsets []int64, byClock bool) {
 
 func (g *GPU) wallNs() int64 { return g.StartNs + g.WallOffsetNs }
 
-// viewCommand returns the command that shows single samples, or "" if no capture was kept.
-func viewCommand(r *report.Report) string {
-	words := []string{"rocspm", "view"}
-	for _, c := range r.Captures {
-		if len(c.Files) == 0 {
-			return ""
-		}
-		words = append(words, c.Files...)
-	}
-	return text.Command(words)
+// Offsets returns where the start of each GPU's capture lies on the page's axis.
+func (p *Page) Offsets() []int64 {
+	offsets, _ := align(p.GPUs)
+	return offsets
+}
+
+// position returns that among the page's GPUs of an analysis, or -1.
+func (p *Page) position(a *analysis.GPU) int {
+	return slices.IndexFunc(p.GPUs, func(g *GPU) bool { return g.Analysis == a })
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
@@ -16,10 +17,12 @@ import (
 
 // scope is the kernels and ranges of one GPU, or of all.
 type scope struct {
-	Whose    string    `json:"whose"`
-	Kernels  table     `json:"kernels"`
-	Ranges   table     `json:"ranges"`
-	Roofline *roofline `json:"roofline"`
+	Whose   string `json:"whose"`
+	Kernels table  `json:"kernels"`
+	Ranges  table  `json:"ranges"`
+	// Groups has the kernels under each grouping but that by name.
+	Groups   map[string]table `json:"groups"`
+	Roofline *roofline        `json:"roofline"`
 }
 
 type table struct {
@@ -35,15 +38,24 @@ type heading struct {
 
 	// cell returns nil for an entry that has no value.
 	cell func(*job.Entry) any
+	// figure is nil for a column that is no job.Figure.
+	figure *job.Figure
 }
 
+// row is something that the user can choose: kernels, ranges, an action or a part of a step's budget.
 type row struct {
-	ID    string   `json:"id"`
+	ID string `json:"id"`
+	// Span is the ID whose colour it has, and Of lists those that its calls have one of.
 	Span  string   `json:"span"`
+	Of    []string `json:"of"`
 	Name  string   `json:"name"`
 	Cells []any    `json:"cells"`
-	Card  []string `json:"card"`
-	Fold  *fold    `json:"fold"`
+	// Doubts has, by their positions, the text of the cells that are shown with an uncertainty.
+	Doubts  map[int]string `json:"doubts,omitempty"`
+	Card    []string       `json:"card"`
+	Fold    *fold          `json:"fold"`
+	Spread  *histogram     `json:"spread,omitempty"`
+	Members *members       `json:"members,omitempty"`
 }
 
 type fold struct {
@@ -52,49 +64,78 @@ type fold struct {
 	Spread  map[string]ledger.Series `json:"spread"`
 }
 
-func wholeScope(r *report.Report, b budget) *scope {
-	whose := "all " + text.Plural(len(r.GPUs), "GPU") + " together"
-	if len(r.GPUs) == 1 {
-		whose = r.GPUs[0].Label
+// scope returns that of one GPU, or of all if that is nil.
+func (g *Groups) scope(gpu *analysis.GPU, b budget) *scope {
+	s := &scope{Whose: "all " + text.Plural(len(g.whole.GPUs), "GPU") + " together", Groups: map[string]table{}}
+	if gpu != nil || len(g.whole.GPUs) == 1 {
+		s.Whose = term.Shorten(cmp.Or(gpu, g.whole.GPUs[0]).Label, 60)
 	}
-	return newScope(r, whose, b)
+	for by, r := range g.reports {
+		if gpu != nil {
+			r = r.OfGPU(gpu)
+			r.Columns = g.whole.Columns
+		}
+		if by == ledger.ByName {
+			s.Kernels, s.Ranges = newTable(r, by, r.Kernels, b), newTable(r, byRanges, r.Ranges, b)
+			s.Roofline = newRoofline(r)
+		} else {
+			s.Groups[by] = newTable(r, by, r.Kernels, b)
+		}
+	}
+	return s
 }
 
-func newScope(r *report.Report, whose string, b budget) *scope {
-	return &scope{
-		Whose:   term.Shorten(whose, 60),
-		Kernels: newTable(r, job.KernelEvent, r.Kernels, b), Ranges: newTable(r, job.RangeEvent, r.Ranges, b),
-		Roofline: newRoofline(r),
-	}
-}
-
-func rowID(kernel bool, e *job.Entry) string { return NameID(kernel, e.Name+e.Grid) }
-
-func newTable(r *report.Report, kind string, entries []job.Entry, b budget) table {
-	kernel := kind == job.KernelEvent
+// newTable takes entries that are grouped by one of ledger.Groupings, or byRanges.
+func newTable(r *report.Report, by string, entries []job.Entry, b budget) table {
 	t := table{Rows: []row{}, Omitted: max(len(entries)-b.entries, 0)}
 	entries = entries[:len(entries)-t.Omitted]
-	t.Columns = slices.DeleteFunc(headings(r, kind), func(h heading) bool {
+	t.Columns = slices.DeleteFunc(headings(r, by), func(h heading) bool {
 		return !slices.ContainsFunc(entries, func(e job.Entry) bool { return h.cell(&e) != nil })
 	})
 	for i := range entries {
 		e := &entries[i]
-		next := row{ID: rowID(kernel, e), Span: NameID(kernel, e.Name), Name: text.Line(e.Name), Card: []string{}}
-		for _, h := range t.Columns {
+		next := newRow(by, e)
+		for at, h := range t.Columns {
 			next.Cells = append(next.Cells, h.cell(e))
+			if h.figure == nil || next.Cells[at] == nil {
+				continue
+			}
+			if words := report.Doubtful(r, h.figure, e); words != "" {
+				next.Doubts[at] = words
+			}
 		}
-		if i >= b.detailed {
-			next.Name = term.Shorten(e.Name, 200)
-		} else if kernel {
-			card := report.KernelCard(r, e)
-			next.Card = append([]string{card.Title}, card.Lines...)
-			next.Fold = newFold(e.Fold)
-		} else if len(e.Caveats) > 0 {
-			next.Card = append([]string{"Caution"}, report.Cautions(e)...)
+		if i < b.detailed {
+			next.addDetails(r, by, e)
 		}
 		t.Rows = append(t.Rows, next)
 	}
 	return t
+}
+
+func newRow(by string, e *job.Entry) row {
+	id := rowID(by, &e.Entry)
+	r := row{ID: id, Span: id, Of: []string{id}, Name: term.Shorten(e.Name, 200), Card: []string{}}
+	r.Doubts = map[int]string{}
+	switch {
+	case by == ledger.ByGrid:
+		r.Span = NameID(true, e.Name)
+	case !slices.Contains(switchable, by): // These are named after ranges.
+		r.Of = []string{NameID(false, e.Name)}
+	}
+	return r
+}
+
+func (to *row) addDetails(r *report.Report, by string, e *job.Entry) {
+	to.Name, to.Spread = text.Line(e.Name), newHistogram(e)
+	if by != byRanges {
+		card := report.KernelCard(r, e)
+		to.Card, to.Fold = append([]string{card.Title}, card.Lines...), newFold(e.Fold)
+	} else if len(e.Caveats) > 0 {
+		to.Card = append([]string{"Caution"}, report.Cautions(e)...)
+	}
+	if by != byRanges && by != ledger.ByName && by != ledger.ByGrid {
+		to.Members, to.Fold = groupMembers(r, e), nil
+	}
 }
 
 func number(v float64) any {
@@ -111,26 +152,46 @@ func word(s string) any {
 	return term.Shorten(s, 120)
 }
 
-func headings(r *report.Report, kind string) []heading {
+func headings(r *report.Report, by string) []heading {
 	figures := r.Figures()
-	named := func(name string) heading {
-		return newHeading(figures[slices.IndexFunc(figures, func(f job.Figure) bool { return f.Name == name })])
+	for i := range r.Series {
+		figures = append(figures, job.SeriesFigure(&r.Series[i]))
 	}
+	first := cmp.Or(map[string]string{
+		ledger.ByName: job.KernelEvent, ledger.ByGrid: job.KernelEvent, byRanges: job.RangeEvent,
+	}[by], by)
 	all := []heading{
-		{kind, "text", func(e *job.Entry) any { return term.Shorten(cmp.Or(e.ShortName, e.Name), 120) }},
-		{"grid", "text", func(e *job.Entry) any { return word(e.Grid) }},
+		{first, "text", func(e *job.Entry) any { return term.Shorten(cmp.Or(e.ShortName, e.Name), 120) }, nil},
+		{"grid", "text", func(e *job.Entry) any { return word(e.Grid) }, nil},
 	}
-	for _, name := range []string{"verdict", "change", "calls", "time", "share", "p50", "p99", "headroom"} {
-		all = append(all, named(name))
-	}
+	names := slices.Concat(strings.Fields("verdict change calls time share p50 p99 headroom"), r.Columns)
 	for _, d := range tableSeries(r) {
-		all = append(all, newHeading(job.SeriesFigure(&d)))
+		names = append(names, d.Name)
 	}
-	return append(all, named("class"), heading{"counts are", "text", caveatCell})
+	names = append(names, r.SortedBy, "class")
+	for i, name := range names {
+		at := slices.IndexFunc(figures, func(f job.Figure) bool { return f.Name == name })
+		if at >= 0 && name != first && !slices.Contains(names[:i], name) {
+			all = append(all, newHeading(figures[at]))
+		}
+	}
+	// The caveats stand beside the verdict, where they are in sight however wide the table is.
+	return slices.Insert(all, 3, heading{"counts are", "text", caveatCell, nil})
+}
+
+// sortOf returns the title of the column that a report is sorted by, after a minus if the greatest come first.
+func sortOf(r *report.Report) string {
+	name := cmp.Or(r.SortedBy, "time")
+	for _, h := range headings(r, ledger.ByName) {
+		if h.figure != nil && h.figure.Name == name && h.Unit != "text" {
+			return "-" + h.Title
+		}
+	}
+	return name
 }
 
 func newHeading(f job.Figure) heading {
-	h := heading{f.Name, f.Unit, func(e *job.Entry) any { return number(f.Value(e)) }}
+	h := heading{f.Name, f.Unit, func(e *job.Entry) any { return number(f.Value(e)) }, &f}
 	switch d := f.Series; {
 	case f.Word != nil:
 		h.Unit, h.cell = "text", func(e *job.Entry) any { return word(f.Word(e)) }

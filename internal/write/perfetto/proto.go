@@ -5,9 +5,9 @@ import (
 	"io"
 	"math"
 
-	"github.com/klauspost/compress/zlib"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/base/spill"
 )
 
@@ -94,13 +94,11 @@ func (m message) string(field protowire.Number, v string) message {
 
 // Stream writes Perfetto's own format. Captures are added one after another, and it needs no ending.
 type Stream struct {
-	out     io.Writer
-	written int64
-	err     error
-	// chunk holds the packets that are yet to be compressed.
-	chunk  message
-	packed bytes.Buffer
-	packer *zlib.Writer
+	out io.Writer
+	err error
+	// chunk holds the packets that are yet to be compressed. packing is nil while no chunk is.
+	chunk   message
+	packing *ordered.Pipe[*packedChunk]
 
 	// ids counts those that have been given to tracks, names and flows.
 	ids       uint64
@@ -122,7 +120,6 @@ type internKey struct {
 // NewStream writes nothing yet.
 func NewStream(w io.Writer) *Stream {
 	s := &Stream{out: w}
-	s.packer, _ = zlib.NewWriterLevel(&s.packed, zlib.BestSpeed) // the level is sound
 	s.packet(message{}.uint(packetFlags, stateCleared))
 	return s
 }
@@ -135,21 +132,8 @@ func (s *Stream) newID() uint64 {
 func (s *Stream) packet(m message) {
 	s.chunk = s.chunk.bytes(tracePacket, m.uint(packetSequence, 1))
 	if len(s.chunk) >= chunkSize {
-		s.flush()
+		s.pack()
 	}
-}
-
-func (s *Stream) flush() {
-	if s.err == nil && len(s.chunk) > 0 {
-		s.packed.Reset()
-		s.packer.Reset(&s.packed)
-		_, _ = s.packer.Write(s.chunk) // to memory
-		_ = s.packer.Close()
-		s.chunk = s.chunk[:0].bytes(tracePacket, message{}.bytes(packetCompressed, s.packed.Bytes()))
-		s.written += int64(len(s.chunk))
-		_, s.err = s.out.Write(s.chunk)
-	}
-	s.chunk = s.chunk[:0]
 }
 
 func (s *Stream) describe(track message) (uuid uint64) {
@@ -236,6 +220,17 @@ func (s *Stream) slice(track uint64, begin, end int64) {
 }
 
 func (s *Stream) point(track uint64, ns int64, value float64) {
-	s.fields = s.fields.fixed(eventValue, math.Float64bits(value))
-	s.event(counterPoint, track, ns)
+	// Most of a trace is points, so they are put together in place. Each of their lengths fits in one byte.
+	c := protowire.AppendTag(s.chunk, tracePacket, protowire.BytesType)
+	packetAt := len(c)
+	c = protowire.AppendTag(append(c, 0), packetEvent, protowire.BytesType)
+	eventAt := len(c)
+	m := message(append(c, 0)).fixed(eventValue, math.Float64bits(value))
+	m = m.uint(eventType, counterPoint).uint(eventTrack, track)
+	m[eventAt] = byte(len(m) - eventAt - 1)
+	m = m.uint(packetTime, uint64(max(ns, 0))).uint(packetSequence, 1)
+	m[packetAt] = byte(len(m) - packetAt - 1)
+	if s.chunk = m; len(m) >= chunkSize {
+		s.pack()
+	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/live"
 )
 
@@ -47,7 +48,7 @@ type Source struct {
 	Snapshot  func() *live.Snapshot
 }
 
-// Server answers scrapes of /metrics until it is closed.
+// Server answers /metrics and /healthz until it is closed.
 type Server struct {
 	URL  string
 	http *http.Server
@@ -66,20 +67,43 @@ func Serve(address string, source Source) (*Server, error) {
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 32}))
+	// One series that cannot be made costs only itself, and is counted in promhttp_metric_handler_errors_total.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		ErrorHandling: promhttp.ContinueOnError, Registry: registry,
+	}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { serveHealth(w, source.Snapshot()) })
 	mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
 	s := &Server{
 		URL: "http://" + listener.Addr().String() + "/metrics",
 		http: &http.Server{
 			Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+			MaxHeaderBytes: 64 << 10, ConnState: new(connections).follow,
 			ErrorLog: log.New(io.Discard, "", 0), // stderr is the application's, and may be blocked
 		},
 	}
 	go func() {
 		defer crash.Guard()
-		_ = s.http.Serve(listener) // it ends when it is closed
+		_ = s.http.Serve(persistent{listener}) // it ends when it is closed
 	}()
 	return s, nil
+}
+
+// serveHealth answers 503 while there is a fault, and otherwise 200. The body lists the findings.
+func serveHealth(w http.ResponseWriter, s *live.Snapshot) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	lines := []string{"ok"}
+	if !s.Healthy() {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		lines[0] = "unhealthy"
+	}
+	for _, f := range s.Findings {
+		lines = append(lines, text.Line(f.Code+": "+f.String()))
+	}
+	for _, g := range s.GPUs {
+		lines = append(lines, fmt.Sprintf("GPU %d: %s", g.Index, g.Health))
+	}
+	_, _ = io.WriteString(w, strings.Join(lines, "\n")+"\n") // a client that has left needs no answer
 }
 
 // Close stops at once, whatever scrapes are under way.

@@ -2,6 +2,7 @@ package prom
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,6 +31,11 @@ var (
 	vectorOps    = family{"vector_operations_total", "Floating-point operations of the vector units."}
 	user         = family{"process_info", "A process that has a queue on the GPU, with its Slurm job and its pod."}
 	hardwarePeak = family{"hardware_bandwidth_bytes_per_second", "The product's nominal memory bandwidth."}
+
+	healthy = family{"gpu_healthy", "1 unless the GPU has failed, or its figures are in doubt."}
+	health  = family{"gpu_health", "1 for the GPU's state of health, and 0 for the others."}
+	finding = family{"finding", "A reason for doubt: a fault that holds now, or a warning once given. See /healthz."}
+	running = family{"kernel_running_seconds", "How long the oldest unfinished kernel has been running, at least."}
 )
 
 // totals are the metrics whose integrals over time mean something.
@@ -66,17 +72,57 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	s := c.Snapshot()
-	for i := range s.GPUs {
-		g := &s.GPUs[i]
-		labels := prometheus.Labels{
-			"gpu": strconv.Itoa(g.Index), "gpu_uuid": g.Device.UUID, "pci_bus_id": g.Device.PCI,
-			"card_model": g.Model, "hostname": text.Line(c.Host), "job_id": text.Line(c.Job),
-		}
+	labelled := func(labels prometheus.Labels) emitter {
+		labels["hostname"], labels["job_id"] = text.Line(c.Host), text.Line(c.Job)
 		if s.Simulated {
 			labels["simulated"] = "true"
 		}
 		maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
-		emitter{out, labels}.gpu(g)
+		return emitter{out, labels}
+	}
+	whole := labelled(prometheus.Labels{})
+	whole.findings(s, func(f live.Finding) bool { return len(f.GPUs) == 0 })
+	whole.running(s, func(r live.Running) bool { return r.GPU == nil })
+	for i := range s.GPUs {
+		g := &s.GPUs[i]
+		e := labelled(prometheus.Labels{
+			"gpu": strconv.Itoa(g.Index), "gpu_uuid": g.Device.UUID, "pci_bus_id": g.Device.PCI, "card_model": g.Model,
+		})
+		e.gpu(g)
+		e.health(g.Health)
+		e.findings(s, func(f live.Finding) bool { return slices.Contains(f.GPUs, g.Index) })
+		e.running(s, func(r live.Running) bool { return r.On(g.Index) })
+	}
+}
+
+func (e emitter) health(is live.Health) {
+	number := map[bool]float64{true: 1}
+	e.emit(healthy, number[is.Sound()])
+	for _, state := range live.Healths {
+		e.emit(health, number[state == is], "state", string(state))
+	}
+}
+
+// findings sends one series for each code among the findings that are chosen.
+func (e emitter) findings(s *live.Snapshot, chosen func(live.Finding) bool) {
+	sent := map[string]bool{}
+	for _, f := range s.Findings {
+		if !chosen(f) || sent[f.Code] {
+			continue
+		}
+		sent[f.Code] = true
+		kind := "warning"
+		if f.Fault {
+			kind = "fault"
+		}
+		e.emit(finding, 1, "code", f.Code, "kind", kind)
+	}
+}
+
+// running sends the oldest of the running kernels that are chosen.
+func (e emitter) running(s *live.Snapshot, chosen func(live.Running) bool) {
+	if i := slices.IndexFunc(s.Running, chosen); i >= 0 {
+		e.emit(running, float64(s.Running[i].Ns)/1e9, "kernel", s.Running[i].Name)
 	}
 }
 

@@ -106,7 +106,7 @@ func kernelLabels(r *Report, names ...string) (labels []string) {
 // timeByVerdict says how much of the kernels' time each verdict has. It is empty if there are no two to tell apart.
 func timeByVerdict(r *Report) string {
 	shares := map[ledger.Verdict]float64{}
-	for _, e := range r.Kernels {
+	for _, e := range r.KernelsOnce() {
 		shares[diagnosis(&e).Verdict] += float64(e.DurationNs) / float64(max(r.KernelNs, 1))
 	}
 	verdicts := slices.SortedFunc(maps.Keys(shares), func(a, b ledger.Verdict) int {

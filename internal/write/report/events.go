@@ -22,7 +22,7 @@ func label(e *job.Entry) string {
 
 // rowWord says what a row of the table of kernels is.
 func rowWord(r *Report) string {
-	if r.Filter.By == ledger.ByClass || r.Filter.By == ledger.ByOperator {
+	if ledger.JoinsNames(r.Filter.By) {
 		return r.Filter.By
 	}
 	return job.KernelEvent
@@ -41,7 +41,7 @@ func filtered(r *Report) string {
 		return ""
 	}
 	var ns int64
-	for _, e := range r.Kernels {
+	for _, e := range r.KernelsOnce() {
 		ns += e.DurationNs
 	}
 	return fmt.Sprintf("Filtered: only kernels %s, with %s of all kernels' time.",
@@ -52,6 +52,9 @@ func kernelSection(r *Report, rows int) Section {
 	s := entrySection(r, job.KernelEvent, r.Kernels, rows)
 	if r.Filter.By != "" {
 		s.Title += " by " + r.Filter.By
+	}
+	if r.Filter.By == ledger.ByRange {
+		s.notef("Calls and times are those of the kernels launched in the range, or in a range inside it.")
 	}
 	s.Lead = filtered(r)
 	return s

@@ -94,7 +94,7 @@ func TestAnyRecordingCanBeShownInEveryForm(t *testing.T) {
 		var out strings.Builder
 		for _, err := range []error{
 			report.Print(&out, r, report.Options{Rows: 5, EachGPU: true}), report.Summarize(&out, r),
-			json.NewEncoder(io.Discard).Encode(r), html.Write(io.Discard, r, 0, 0),
+			json.NewEncoder(io.Discard).Encode(r), html.Write(io.Discard, r, html.Options{}),
 			perfetto.WriteJSON(io.Discard, r, 0),
 		} {
 			if err != nil {

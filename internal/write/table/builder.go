@@ -1,10 +1,12 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
@@ -100,4 +102,12 @@ func (b *builder) close() error {
 		return err
 	}
 	return b.writer.Flush()
+}
+
+// finish commits the last rows and closes the file. cause is why the rows ended early, or nil.
+func (b *builder) finish(file columnar.Format, metadata capture.Metadata, cause error) error {
+	flushErr := b.close()
+	metadata.Truncated = cause != nil || flushErr != nil
+	fileErr := file.Close(metadata) // says what became of the file
+	return cmp.Or(fileErr, cause, flushErr)
 }

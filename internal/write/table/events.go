@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -115,10 +114,8 @@ func WriteEvents(ctx context.Context, out Output, kind EventKind, listing *Event
 	case Steps:
 		err = b.addSteps(ctx, listing, out.Whole)
 	}
-	flushErr := b.close()
-	metadata.Truncated = err != nil || flushErr != nil
-	fileErr := file.Close(metadata) // says what became of the file
-	return b.rows, cmp.Or(fileErr, err, flushErr)
+	err = b.finish(file, metadata, err)
+	return b.rows, err
 }
 
 func fieldsOfKernels(listing *credit.Listing) []columnar.Field {

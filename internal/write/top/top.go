@@ -6,13 +6,14 @@ package top
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
-	"math"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/live"
 )
@@ -20,21 +21,52 @@ import (
 // Frame is one moment of some recordings.
 type Frame struct {
 	// Source says where the figures come from, as in "recorder 4242".
-	Source    string
-	Simulated bool
-	GPUs      []live.GPU
-	Warnings  []string
+	Source    string         `json:"source"`
+	Simulated bool           `json:"simulated"`
+	Findings  []live.Finding `json:"findings"`
+	GPUs      []live.GPU     `json:"gpus"`
+	Running   []live.Running `json:"running"`
 }
 
-// Add takes in a recording's snapshot.
+// NewFrame returns a frame of no recordings.
+func NewFrame(source string) *Frame {
+	return &Frame{Source: source, Findings: []live.Finding{}, GPUs: []live.GPU{}, Running: []live.Running{}}
+}
+
+// Add takes in a recording's snapshot. A GPU that one recorder has lent to another is shown as the borrower sees it.
 func (f *Frame) Add(s *live.Snapshot) {
 	f.Simulated = f.Simulated || s.Simulated
-	f.GPUs = append(f.GPUs, s.GPUs...)
-	for _, warning := range s.Warnings {
-		if !slices.Contains(f.Warnings, warning) {
-			f.Warnings = append(f.Warnings, warning)
+	for _, g := range s.GPUs {
+		i := slices.IndexFunc(f.GPUs, func(old live.GPU) bool {
+			return old.Index == g.Index && (old.Health == live.Lent || g.Health == live.Lent)
+		})
+		if i < 0 {
+			f.GPUs = append(f.GPUs, g)
+		} else if g.Health != live.Lent {
+			f.GPUs[i] = g
 		}
 	}
+	f.Running = append(f.Running, s.Running...)
+	slices.SortStableFunc(f.Running, func(a, b live.Running) int { return cmp.Compare(b.Ns, a.Ns) })
+	for _, finding := range s.Findings {
+		f.Findings = live.AddFinding(f.Findings, finding)
+	}
+	for i := 0; s.Findings == nil && i < len(s.Warnings); i++ { // The recorder is of an earlier release.
+		f.Findings = live.AddFinding(f.Findings, live.Finding{Code: "warning", Text: s.Warnings[i]})
+	}
+}
+
+// WriteJSON writes the frame as one reading, for a script.
+func (f *Frame) WriteJSON(w io.Writer) error {
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	return enc.Encode(struct {
+		Schema  int       `json:"schema"`
+		Time    time.Time `json:"time"`
+		Healthy bool      `json:"healthy"`
+		*Frame
+	}{1, time.Now(), (&live.Snapshot{Findings: f.Findings}).Healthy(), f})
 }
 
 func (f *Frame) title() string {
@@ -50,12 +82,27 @@ func (f *Frame) title() string {
 	return strings.Join(append(models, f.Source), ", ")
 }
 
-// notes lists the warnings, and how the figures that are shown depart from the exact ones.
-func (f *Frame) notes() (notes []string) {
-	for _, warning := range f.Warnings {
-		notes = append(notes, "Warning: "+warning)
+// longRunning is the time from which a kernel is pointed out as still running.
+const longRunning = int64(time.Second)
+
+// warnings lists the findings, the faults first.
+func (f *Frame) warnings() (warnings []string) {
+	for _, faults := range []bool{true, false} {
+		for _, finding := range f.Findings {
+			if finding.Fault == faults {
+				warnings = append(warnings, "Warning: "+finding.String())
+			}
+		}
 	}
+	return warnings
+}
+
+// notes says who has the GPUs that are lent, and how the figures that are shown depart from the exact ones.
+func (f *Frame) notes() (notes []string) {
 	for _, g := range f.GPUs {
+		if g.Absence != "" {
+			notes = append(notes, "Note: "+g.Absence)
+		}
 		for _, name := range []string{"gpu_busy", bandwidthOf(&g), "mfma_util", "shader_clock"} {
 			note := fmt.Sprintf("Note: %s is approximate: %s", name, g.Approximate[name])
 			if g.Approximate[name] != "" && !slices.Contains(notes, note) {
@@ -87,15 +134,19 @@ func row(g *live.GPU) string {
 		}
 		return "-"
 	}
+	state := g.State
+	if g.Health == live.Failed || g.Health == live.Untrusted && state != live.NotCounting {
+		state = string(g.Health)
+	}
 	bandwidth := bandwidthOf(g)
 	direction := map[string]string{"read_bandwidth": "R ", "write_bandwidth": "W "}[bandwidth]
-	return fmt.Sprintf(columns, g.Index, text.Line(g.State), cell("gpu_busy", text.TenthsPercent),
+	return fmt.Sprintf(columns, g.Index, text.Line(state), cell("gpu_busy", text.TenthsPercent),
 		cell(bandwidth, func(v float64) string { return direction + text.SI(v, "B/s") }),
 		cell("mfma_util", text.TenthsPercent), cell("shader_clock", func(v float64) string { return text.SI(v, "Hz") }),
 		text.WholePercent(g.LostShare))
 }
 
-// Table returns a header, and a line for each GPU.
+// Table returns a header, a line for each GPU, and one for each long kernel whose GPU is unknown.
 func (f *Frame) Table() []string {
 	lines := []string{header + "  BUSIEST KERNEL"}
 	for _, g := range f.GPUs {
@@ -103,14 +154,31 @@ func (f *Frame) Table() []string {
 		if len(g.Kernels) > 0 {
 			busiest = text.Line(g.Kernels[0].Name)
 		}
+		if i := slices.IndexFunc(f.Running, func(r live.Running) bool { return r.On(g.Index) }); i >= 0 &&
+			f.Running[i].Ns >= longRunning {
+			busiest = text.Line(f.Running[i].Name) + ", running for " + text.Duration(f.Running[i].Ns)
+		}
 		lines = append(lines, row(&g)+"  "+busiest)
+	}
+	for _, r := range f.Running {
+		if r.GPU == nil && r.Ns >= longRunning {
+			lines = append(lines, describe(r))
+		}
 	}
 	return lines
 }
 
+func describe(r live.Running) string {
+	where := fmt.Sprintf("in process %d", r.PID)
+	if r.GPU != nil {
+		where = fmt.Sprintf("on GPU %d", *r.GPU)
+	}
+	return fmt.Sprintf("Running for %s %s: %s", text.Duration(r.Ns), where, text.Line(r.Name))
+}
+
 // Heading returns the lines that a reader of Table needs first.
 func (f *Frame) Heading() []string {
-	lines := append([]string{f.title()}, f.notes()...)
+	lines := slices.Concat([]string{f.title()}, f.warnings(), f.notes())
 	for i, line := range lines {
 		lines[i] = text.Line(line)
 	}
@@ -141,72 +209,4 @@ func (f *Frame) kernels() []string {
 			text.Count(k.Calls), text.Duration(k.Ns/max(k.Calls, 1)), name))
 	}
 	return lines
-}
-
-// history is a GPU's shares of two peaks in past frames, oldest first. NaN stands for no value.
-type history struct{ memory, matrix []float64 }
-
-const longestHistory = 120
-
-// page lays frames out for a screen. It remembers each row's past.
-type page struct{ past []history }
-
-func (p *page) add(f *Frame) {
-	if len(p.past) != len(f.GPUs) {
-		p.past = make([]history, len(f.GPUs))
-	}
-	for i, g := range f.GPUs {
-		push := func(past []float64, name string, peak float64) []float64 {
-			v, ok := g.Metrics[name]
-			if !ok || peak == 0 {
-				v = math.NaN()
-			}
-			return append(past[max(len(past)-longestHistory+1, 0):], v/peak)
-		}
-		h := &p.past[i]
-		h.memory = push(h.memory, bandwidthOf(&g), g.PeakBandwidth)
-		h.matrix = push(h.matrix, "mfma_util", 1)
-	}
-}
-
-// lines fits the frame that was last added to a size. The kernels get the rows that are left.
-func (p *page) lines(f *Frame, width, height int) []string {
-	const shortest = len("MEMORY")
-	each := min(max((width-len(header))/2-2, shortest), longestHistory)
-	pictures := func(memory, matrix string) string {
-		if width < len(header)+2*(2+shortest) {
-			return ""
-		}
-		return fmt.Sprintf("  %-*s  %s", each, memory, matrix)
-	}
-	lines := []string{f.title() + "; q quits", "", header + pictures("MEMORY", "MATRIX")}
-	for i, g := range f.GPUs {
-		lines = append(lines, row(&g)+pictures(bars(p.past[i].memory, each), bars(p.past[i].matrix, each)))
-	}
-	for _, note := range f.notes() {
-		lines = append(lines, term.Wrap(note, width)...)
-	}
-	if hidden := 3 + len(f.GPUs) - height; hidden > 0 && height > 3 {
-		lines = append(lines[:height-1], fmt.Sprintf("and %d more GPUs", hidden+1))
-	}
-	lines = append(append(lines, ""), f.kernels()...)
-	lines = lines[:min(len(lines), height)]
-	for i, line := range lines {
-		lines[i] = term.Shorten(line, width)
-	}
-	return lines
-}
-
-// bars draws the last so many shares of a peak.
-func bars(shares []float64, most int) string {
-	levels := []rune("▁▂▃▄▅▆▇█")
-	var line []rune
-	for _, share := range shares[max(len(shares)-most, 0):] {
-		if math.IsNaN(share) {
-			line = append(line, ' ')
-		} else {
-			line = append(line, levels[int(min(max(share*8, 0), 7))])
-		}
-	}
-	return string(line)
 }

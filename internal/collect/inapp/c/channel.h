@@ -21,7 +21,9 @@ typedef uint32_t u32;
 typedef uint64_t u64;
 
 #define EXPORT __attribute__((visibility("default")))
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+// The initial-exec model would be quicker. But when the library is loaded by dlopen, that takes most of the static TLS
+// that glibc keeps in reserve, and the application's own libraries may then fail to load.
+#define THREAD_LOCAL __thread
 #define LOAD(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
 #define STORE(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
 #define ADD(p, n) __atomic_add_fetch(p, n, __ATOMIC_RELAXED)
@@ -44,7 +46,7 @@ enum control_kind {
     UNKNOWN_TABLE, // The runtime's API table is of a version that we do not know.
     QUEUE_PROBLEM, // The id is an enum queue_problem.
     KERNELS_DONE,  // The kernels that were launched before the pause have finished.
-    OLDEST_KERNEL, // The text names the unfinished kernel that was launched first.
+    OLDEST_KERNEL, // The text names the unfinished kernel that was launched first, and the id is its gpu_id.
 };
 
 // Why some of a queue's kernels are missing. control.go has the words for each.
@@ -124,6 +126,8 @@ struct channel {
 
 // connection.c
 struct channel *channel_get(void); // Connects on first use. Returns NULL if nobody is recording.
+struct channel *channel_open(const char *address); // Replaces any other channel. Returns NULL if it fails.
+void channel_close(void);
 void channel_ring(struct channel *c);
 void channel_await_settings(struct channel *c);
 u32 recorded_gpu(const struct channel *c, u32 gpu_id); // Returns the GPU's entry in the header, or 0.

@@ -23,6 +23,8 @@ static pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
 static struct channel *current;
 static bool no_recorder; // There is no recorder, or it has hung up.
 static THREAD_LOCAL u32 tid;
+// The address that channel_open was given, which takes the place of ROCSPM_CHANNEL.
+static char given[sizeof(struct sockaddr_un)];
 
 u32 thread_id(void) {
     if (!tid) tid = syscall(SYS_gettid);
@@ -38,7 +40,7 @@ u64 boot_ns(void) {
 // The address is an abstract socket, written with @ for its leading zero. Anyone may take such a
 // name once the recorder has gone, hence the check of its owner.
 static int dial(void) {
-    const char *name = getenv("ROCSPM_CHANNEL");
+    const char *name = *given ? given : getenv("ROCSPM_CHANNEL");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = name ? strlen(name) : 0;
     if (length < 2 || length > sizeof address.sun_path) return -1;
@@ -127,6 +129,37 @@ struct channel *channel_get(void) {
     struct channel *c = LOAD(&current);
     if (c && !LOAD(&c->header->closed)) return c;
     return LOAD(&no_recorder) ? NULL : replace(c);
+}
+
+// Frees the socket and most of the memory of a channel that was closed some time ago.
+static void retire(struct channel *c) {
+    enum { KEPT = 1 << 16 }; // The header must still say that it is closed. This is a whole number of pages.
+    STORE(&c->header->closed, 1);
+    if (has_socket(c)) close(c->socket);
+    madvise((char *)c->header + KEPT, BUFFER_SIZE - KEPT, MADV_REMOVE);
+}
+
+// No other thread sees the channel before it has the recorder's settings.
+struct channel *channel_open(const char *address) {
+    if (strlen(address) >= sizeof given) return NULL;
+    pthread_mutex_lock(&connecting);
+    strcpy(given, address);
+    struct channel *old = current, *c = open_channel();
+    if (c) {
+        channel_await_settings(c);
+        STORE(&current, c);
+        if (old) retire(old);
+    }
+    STORE(&no_recorder, !c);
+    pthread_mutex_unlock(&connecting);
+    return c;
+}
+
+void channel_close(void) {
+    pthread_mutex_lock(&connecting);
+    STORE(&no_recorder, true);
+    if (current) STORE(&current->header->closed, 1);
+    pthread_mutex_unlock(&connecting);
 }
 
 void channel_ring(struct channel *c) {

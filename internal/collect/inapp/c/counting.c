@@ -4,6 +4,8 @@
 // are 0, and some programs count from there without asking. So the packet waits until the application
 // first adds to the write index, and then takes a slot as another producer would. A program that picks
 // its slots in any other way keeps them all, and the recorder learns that its queue is not counted.
+//
+// In a process that may be recorded later, the packet waits for the first recording that needs it.
 #include "runtime.h"
 
 #include <string.h>
@@ -62,22 +64,41 @@ static u64 commands_for(u64 agent) {
 
 static u32 *counting_slot(const struct queue *q) { return (u32 *)&q->hsa->ring[q->counting_index % q->hsa->slots]; }
 
-bool counting_prepare(struct queue *q) {
+bool counts_by_lock(const struct channel *c, const struct queue *q) {
+    return c && recorded_gpu(c, q->gpu_id) & GPU_LOCKED;
+}
+
+void counting_prepare(struct queue *q) {
     q->counting_commands = commands_for(q->agent);
-    if (!q->counting_commands) return false;
+    if (!q->counting_commands) return;
     q->counting_index = write_index(q->hsa);
     STORE(&q->counting, COUNTING_OWED);
-    return true;
+}
+
+static bool is_needed_now(const struct queue *q) {
+    struct channel *c = channel_get();
+    return c && recorded_gpu(c, q->gpu_id) && !counts_by_lock(c, q);
+}
+
+// Returns whether the packet may take the slot at counting_index. A deferred one takes the next that the ring has
+// room for, and so never waits for the GPU.
+static bool is_due(struct queue *q) {
+    if (q->counting == COUNTING_OWED && recorder_may_come()) STORE(&q->counting, COUNTING_DEFERRED);
+    if (q->counting != COUNTING_DEFERRED) return q->counting == COUNTING_OWED;
+    q->counting_index = write_index(q->hsa);
+    return is_needed_now(q) && q->counting_index < read_index(q->hsa) + q->hsa->slots;
 }
 
 // The packet is not rung: the application's first ring takes it along. The fences are for a ring in
 // device memory, where writes may pass each other.
 void counting_insert(struct queue *q) {
-    if (LOAD(&q->counting) != COUNTING_OWED) return;
+    enum counting_step step = LOAD(&q->counting);
+    if (step != COUNTING_OWED && (step != COUNTING_DEFERRED || !is_needed_now(q))) return;
     pthread_mutex_lock(&lock);
+    bool due = is_due(q);
     u32 *slot = counting_slot(q);
     u64 index = q->counting_index, address = q->counting_commands;
-    bool unused = q->counting == COUNTING_OWED && (LOAD(slot) & AQL_TYPE) == AQL_INVALID;
+    bool unused = due && (LOAD(slot) & AQL_TYPE) == AQL_INVALID;
     if (unused && write_index_swap(q->hsa, index, index + 1) == index) {
         u32 body[15] = {0xC0023F00, address, address >> 32, 0x10800000 | sizeof commands / 4, 10};
         memcpy(slot + 1, body, sizeof body);
@@ -101,13 +122,15 @@ static bool give_back_if_overwritten(struct queue *q) {
 }
 
 void counting_settle(struct queue *q) {
-    if (LOAD(&q->counting) == COUNTING_SETTLED) return;
+    enum counting_step step = LOAD(&q->counting);
+    if (step == COUNTING_SETTLED || step == COUNTING_DEFERRED) return;
     pthread_mutex_lock(&lock);
     bool missed = q->counting == COUNTING_OWED || (q->counting == COUNTING_WRITTEN && give_back_if_overwritten(q));
-    STORE(&q->counting, COUNTING_SETTLED);
+    if (q->counting != COUNTING_DEFERRED) STORE(&q->counting, COUNTING_SETTLED);
+    if (missed) STORE(&q->counting_commands, 0);
     pthread_mutex_unlock(&lock);
     struct channel *c = missed ? channel_get() : NULL;
-    if (c) ADD(&c->header->counting_queues, -1);
+    if (c && !counts_by_lock(c, q)) ADD(&c->header->counting_queues, -1);
 }
 
 void counting_forget(void) { memset(copies, 0, sizeof copies); }

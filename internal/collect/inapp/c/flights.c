@@ -127,7 +127,8 @@ struct backlog flights_backlog(void) {
     struct backlog backlog = {.launched = launched, .oldest = launched};
     for (u32 i = 0; i < LOAD(&queue_count); i++) {
         const struct flight *f = queues[i].flights;
-        if (f && f->number < backlog.oldest) backlog = (struct backlog){launched, f->number, f->timed.kernel.symbol};
+        if (f && f->number < backlog.oldest)
+            backlog = (struct backlog){launched, f->number, f->timed.kernel.symbol, f->timed.dispatch.gpu_id};
     }
     pthread_mutex_unlock(&lock);
     return backlog;

@@ -89,7 +89,8 @@ EARLY static lookup *find_dlsym(void) {
     static lookup *found;
     lookup *next = LOAD(&found);
     if (next) return next;
-    next = dlvsym ? (lookup *)dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION) : load_dlsym();
+    next = dlvsym ? (lookup *)dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION) : NULL;
+    if (!next) next = load_dlsym(); // After dlopen, only libc follows us, and before glibc 2.34 that has no dlsym.
     STORE(&found, next);
     return next;
 }

@@ -33,9 +33,11 @@ struct queue *queue_find(const struct hsa_queue *hsa) {
     return NULL;
 }
 
+// The problems that have been reported, as a bit for each.
+static u32 told;
+
 // Each kind of problem is reported once.
 void report_problem(enum queue_problem problem) {
-    static u32 told;
     if (LOAD(&told) >> problem & 1) return;
     __atomic_fetch_or(&told, 1 << problem, __ATOMIC_RELAXED);
     control_send(QUEUE_PROBLEM, problem);
@@ -60,16 +62,33 @@ static void trace(struct queue *q, enum kind kind) {
     else if (q->doorbell->kind != SIGNAL_DOORBELL) report_problem(WRAPPED);
 }
 
+// A queue for which there was no entry is NULL.
+static void count_queue(struct channel *c, const struct queue *q) {
+    ADD(&c->header->queues, 1);
+    if (q && (counts_by_lock(c, q) || LOAD(&q->counting_commands))) ADD(&c->header->counting_queues, 1);
+}
+
+// Kernels that were queued too early concern one recording. The other problems last.
+void queues_announce(struct channel *c) {
+    pthread_mutex_lock(&lock);
+    for (struct queue *q = queues; q < queues + queue_count; q++)
+        if (q->hsa && q->is_compute) count_queue(c, q);
+    pthread_mutex_unlock(&lock);
+    u32 lasting = __atomic_and_fetch(&told, ~(1u << QUEUED_EARLY), __ATOMIC_RELAXED);
+    for (u32 problem = 0; lasting >> problem; problem++)
+        if (lasting >> problem & 1) control_send(QUEUE_PROBLEM, problem);
+}
+
 // The firmware may latch the queue's profiling bit at its first packet, which may be ours. So the bit
 // is set now, even when we only count: the application may set it later, and expect times.
 static void set_up(struct queue *q, enum kind kind) {
     struct channel *c = channel_get();
     if (q) q->is_compute = true;
-    bool locked = q && c && recorded_gpu(c, q->gpu_id) & GPU_LOCKED;
+    bool locked = q && counts_by_lock(c, q);
     if (q && (tracing || !locked)) CALL(amd, hsa_amd_profiling_set_profiler_enabled, void *, int)(q->hsa, 1);
-    bool counting = locked || (q && counting_prepare(q));
-    if (c) ADD(&c->header->queues, 1);
-    if (c && counting) ADD(&c->header->counting_queues, 1);
+    if (q) q->counting_commands = 0;
+    if (q && (!locked || recorder_may_come())) counting_prepare(q);
+    if (c) count_queue(c, q);
     if (tracing) trace(q, kind);
 }
 
@@ -112,7 +131,8 @@ static u32 create_wrapped(u64 agent, u32 slots, u32 type, void *on_error, void *
 // learn how to write its packets.
 static void place_in_host_memory(struct descriptor *d) {
     bool only_placement = !(d->flags & ~(RING_IN_DEVICE_MEMORY | INDEXES_IN_DEVICE_MEMORY));
-    if (tracing && d->engine == ENGINE_COMPUTE && only_placement && channel_get()) d->flags = 0;
+    if (tracing && d->engine == ENGINE_COMPUTE && only_placement && (recorder_may_come() || channel_get()))
+        d->flags = 0;
 }
 
 // Some queues may be made though the call fails. Descriptors of another version are left alone, and

@@ -116,12 +116,12 @@ static bool poll_once(void) {
     queues_poll();
     end_pause_if_queues_are_done();
     report_finished();
-    struct symbol *oldest = flights_backlog().symbol;
+    struct backlog backlog = flights_backlog();
     if (c && asked != c->header->reports_done) {
-        if (oldest) message_send(c, SERVICE_CONTROL, OLDEST_KERNEL, 0, oldest->name);
+        if (backlog.symbol) message_send(c, SERVICE_CONTROL, OLDEST_KERNEL, backlog.gpu_id, backlog.symbol->name);
         STORE(&c->header->reports_done, asked);
     }
-    return oldest;
+    return backlog.symbol;
 }
 
 static void *run(void *unused) {

@@ -113,7 +113,7 @@ struct launch {
 };
 
 // How far a queue is with the packet that switches counting on.
-enum counting_step { COUNTING_SETTLED, COUNTING_OWED, COUNTING_WRITTEN };
+enum counting_step { COUNTING_SETTLED, COUNTING_OWED, COUNTING_DEFERRED, COUNTING_WRITTEN };
 
 // One of the application's queues.
 struct queue {
@@ -147,14 +147,20 @@ extern struct queue queues[MAX_QUEUES];
 extern u32 queue_count; // No entry from this one on was ever used.
 void queues_hook(void **core_table, void **amd_table, bool tracing);
 struct queue *queue_find(const struct hsa_queue *hsa);
+void queues_announce(struct channel *c); // Tells a new recorder of the queues that there are already.
 void queues_poll(void);
 bool queues_note_pending(void); // Remembers each queue's write index, and returns queues_pending.
 bool queues_pending(void);      // Reports whether the GPU has yet to reach one of the remembered indexes.
 void queues_forget(void);
 void report_problem(enum queue_problem problem);
 
+// attach.c and tool.c
+bool recorder_may_come(void); // The process may be recorded later, whether or not it is now.
+bool tool_loaded(void);       // A runtime has loaded the library as a tool.
+
 // counting.c
-bool counting_prepare(struct queue *q); // Returns false if counting cannot be switched on in this queue.
+bool counts_by_lock(const struct channel *c, const struct queue *q); // The channel may be NULL.
+void counting_prepare(struct queue *q); // Leaves counting_commands 0 if counting cannot be switched on in this queue.
 void counting_insert(struct queue *q);  // The application is about to add to the write index.
 void counting_settle(struct queue *q);  // The application has submitted packets.
 void counting_forget(void);
@@ -183,6 +189,7 @@ struct backlog {
     u64 launched;          // The number of flights so far.
     u64 oldest;            // The number of the first that has not been collected, or launched if there is none.
     struct symbol *symbol; // The name of that kernel, or NULL.
+    u32 gpu_id;            // The GPU of that kernel.
 };
 bool flight_begin(struct queue *q, const struct timed *timed, struct aql *packet); // False if it cannot be timed.
 void signal_will_change(struct signal *signal);

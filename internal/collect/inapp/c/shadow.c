@@ -145,6 +145,7 @@ static void watch_wait(struct queue *q, u64 read, u64 now) {
 // When the recorder knows that moment in advance, timing begins early enough for the kernels that will
 // still be queued then. If some were missed all the same, the recorder is told.
 static bool is_timed(const struct channel *c, struct queue *q, u64 read) {
+    if (LOAD(&c->header->no_kernels)) return false;
     u64 from = LOAD(&c->header->timed_from_ns);
     if (!from && read < q->untimed_end) report_problem(QUEUED_EARLY);
     if (!from) return true;
@@ -153,6 +154,7 @@ static bool is_timed(const struct channel *c, struct queue *q, u64 read) {
     return now + 2 * q->wait_ns + LEAST_LEAD_NS >= from;
 }
 
+// The channel is NULL only if the packet is not timed.
 static void trace(struct channel *c, struct queue *q, struct aql *packet, u64 index, bool timed_now) {
     u8 type = packet->header & AQL_TYPE;
     if (packet->signal) signal_will_change(packet->signal);
@@ -177,7 +179,7 @@ static bool publish(struct queue *q) {
     for (; index < q->reserved && index < read + hsa->slots; index++) {
         struct aql *packet = &hsa->ring[index & (hsa->slots - 1)];
         if ((LOAD(&packet->header) & AQL_TYPE) == AQL_INVALID) break;
-        if (c) trace(c, q, packet, index, timed_now);
+        trace(c, q, packet, index, timed_now);
     }
     if (index == q->published) return false;
     __sync_synchronize(); // HSA_ALLOCATE_QUEUE_DEV_MEM puts the ring where writes are not ordered.

@@ -5,6 +5,10 @@
 
 void *core[CORE_ENTRIES], *amd[AMD_ENTRIES];
 
+static bool loaded;
+
+bool tool_loaded(void) { return LOAD(&loaded); }
+
 // ApiTableVersion, with which each table begins.
 struct table {
     u32 major, size, step, reserved;
@@ -43,8 +47,8 @@ EXPORT bool OnLoad(struct tables *t, u64 version, u64 failed_count, const char *
     if (c) ADD(&c->header->runtimes, 1);
     if (c) channel_await_settings(c);
     void **table = (void **)t->core;
-    bool wanted = c && !LOAD(&c->header->no_kernels);
-    bool tracing = c && reporter_start(wanted) && wanted;
+    bool wanted = recorder_may_come() || (c && !LOAD(&c->header->no_kernels));
+    bool tracing = (c || wanted) && reporter_start(wanted) && wanted;
     queues_hook(table, (void **)t->amd, tracing);
     shadow_hook(table);
     signals_hook(table, tracing);
@@ -52,6 +56,7 @@ EXPORT bool OnLoad(struct tables *t, u64 version, u64 failed_count, const char *
         symbols_hook(table);
         table[hsa_shut_down] = shut_down;
     }
+    STORE(&loaded, true);
     return true;
 }
 

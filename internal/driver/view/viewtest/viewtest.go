@@ -9,16 +9,23 @@ import (
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/driver/view"
 )
 
 // Serve serves some captures until the test ends, and returns the address that view printed.
 func Serve(t *testing.T, captures ...string) string {
 	t.Helper()
+	return ServeReport(t.Context(), t, replay.Report{Inputs: captures})
+}
+
+// ServeReport is Serve with flags, and until ctx ends. That must be no later than the test.
+func ServeReport(ctx context.Context, t *testing.T, r replay.Report) string {
+	t.Helper()
 	printed, stdout := io.Pipe()
-	v := view.View{NoBrowser: true}
-	v.Inputs, v.Stdout, v.Stderr = captures, stdout, io.Discard
-	v.UntilSignal = func() (context.Context, func()) { return t.Context(), func() {} }
+	v := view.View{Report: r, NoBrowser: true}
+	v.Stdout, v.Stderr = stdout, io.Discard
+	v.UntilSignal = func() (context.Context, func()) { return ctx, func() {} }
 	done := make(chan error, 1)
 	go func() {
 		defer crash.Guard()

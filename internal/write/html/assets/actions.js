@@ -1,10 +1,15 @@
 // The actions that the pointer, the keys and the buttons share.
 
-import { $ } from "./dom.js";
-import { getCall, model } from "./source.js";
-import { chosenRow, extent, visibleTime, shownGPUs, shownScope, state, update, viewOf } from "./state.js";
+import { findCall, holdsEveryCall } from "./calls.js";
+import { revealTimeline, whileBusy } from "./dom.js";
+import { isMarked, shownTable } from "./rows.js";
+import { getWholeLanes, model } from "./source.js";
+import { visibleTime, state, update, viewOf } from "./state.js";
 import { cursor } from "./timeline.js";
-/** @import {Span} from "./types.js" */
+/** @import {GPU, Span} from "./types.js" */
+
+/** The settings under which no call, gap or step is explained. */
+export const NO_SPOT = { call: [], gap: [], step: [], on: 0 };
 
 /** Zooms about the cursor, or else the middle. @param {number} factor by which the visible stretch grows */
 export function zoomBy(factor) {
@@ -19,13 +24,15 @@ export function panBy(share) {
   update(viewOf(from + share * (to - from), to + share * (to - from)), true);
 }
 
-/** @param {number[]} call */
-const around = ([begin, end]) => viewOf(begin - (end - begin), end + (end - begin));
+/** Returns the setting that shows a stretch with as much again on either side. @param {number[]} stretch */
+export const around = ([begin, end]) => viewOf(begin - (end - begin), end + (end - begin));
 
-/** Zooms to the selected stretch, or else to the call that was stepped to. */
+/** Zooms to the selected stretch, or else to the call, gap or step that is explained. */
 export function focusSelection() {
+  const spot = [state.call, state.gap, state.step].find(({ length }) => length);
   if (state.select.length) update(viewOf(state.select[0], state.select[1]));
-  else if (state.call.length) update(around(state.call));
+  else if (spot) update(around(spot));
+  revealTimeline();
 }
 
 /** @param {string} id of a row */
@@ -33,44 +40,30 @@ export function chooseRow(id) {
   update({ chosen: id, call: [] });
 }
 
-/** @param {Span} span */
-export function chooseSpan({ name, begin, end }) {
-  const scope = shownScope() ?? model.scope;
-  const row = [...(scope?.kernels.rows ?? []), ...(scope?.ranges.rows ?? [])].find(({ span }) => span === name.id);
-  update({ chosen: row?.id ?? name.id, call: [begin, end], select: [] });
+/**
+ * Chooses a call or a range. A span that joins several is no call, so it is zoomed into instead.
+ * @param {GPU} gpu @param {Span} span
+ */
+export function chooseSpan(gpu, { name, begin, end, count }) {
+  if (count > 1) return update(around([begin, end]));
+  const row = shownTable()?.rows.find(({ id }) => name.groups?.includes(id));
+  const chosen = isMarked(name) ? state.chosen : (row?.id ?? name.id);
+  update({ ...NO_SPOT, chosen, call: [begin, end], on: model.gpus.indexOf(gpu) });
+}
+
+/** Chooses the gap between kernels that holds a time, if there is one. @param {GPU} gpu @param {number} ns */
+export async function chooseGap(gpu, ns) {
+  const next = await whileBusy(findCall(gpu, { ids: [], way: "next", at: ns }));
+  let gap = next ? [next.begin - next.gap, next.begin] : [];
+  if (!holdsEveryCall(gpu) && !model.filtered) {
+    const spans = getWholeLanes(gpu).flatMap((lane) => (lane.kernel ? lane.spans : []));
+    const begin = spans.reduce((last, s) => (s.begin <= ns ? Math.max(last, s.end) : last), -Infinity);
+    gap = [begin, spans.reduce((first, s) => (s.begin > ns ? Math.min(first, s.begin) : first), Infinity)];
+  }
+  if (!(gap[0] <= ns && gap.every(Number.isFinite))) return clearChoice();
+  update({ ...NO_SPOT, chosen: "", gap, on: model.gpus.indexOf(gpu) });
 }
 
 export function clearChoice() {
-  update({ chosen: "", call: [], select: [] });
-}
-
-let stepping = Promise.resolve();
-
-/** Steps to the next call of the chosen kernel, and from the last to the first. @param {boolean} back */
-export function stepCall(back) {
-  const step = () => stepOnce(back);
-  stepping = stepping.then(step, step); // Steps wait for each other, so that no press of a key is lost.
-}
-
-/** @param {boolean} back */
-async function stepOnce(back) {
-  if (!state.chosen) return;
-  const id = chosenRow()?.row.span ?? state.chosen;
-  const [first, last] = extent();
-  const find = async (/** @type {number} */ at) => {
-    const calls = await Promise.all(shownGPUs().map((gpu) => getCall(gpu, id, at, back)));
-    const onAxis = calls.flatMap((call) => (call && call.end >= first && call.begin <= last ? call : []));
-    return onAxis.sort((a, b) => a.begin - b.begin).at(back ? -1 : 0);
-  };
-  const [from, to] = visibleTime();
-  const found = (await find(state.call[0] ?? (back ? to : from - 1))) ?? (await find(back ? last + 1 : first - 1));
-  if (!found) return;
-  const call = [found.begin, found.end];
-  const length = found.end - found.begin;
-  const margin = (to - from - length) / 2;
-  if (length < (to - from) / 100 || margin < 0) update({ call, ...around(call) });
-  else if (found.begin < from || found.end > to) update({ call, ...viewOf(call[0] - margin, call[1] + margin) });
-  else update({ call });
-  const { top } = $("#tracks").getBoundingClientRect();
-  if (top < 0 || top > innerHeight / 3) $("#timeline").scrollIntoView();
+  update({ ...NO_SPOT, chosen: "", select: [] });
 }

@@ -1,40 +1,66 @@
-// The panel of the chosen kernel or range.
+// The panel of what is chosen: a kernel, a group of kernels, a range, an action or a part of a budget.
 
-import { stepCall } from "./actions.js";
+import { chooseRow } from "./actions.js";
+import { holdsEveryCall } from "./calls.js";
 import { drawChart, lineColour, valueRange } from "./chart.js";
-import { $, button, element, rebuild, swatch } from "./dom.js";
-import { duration, moment } from "./format.js";
-import { nameColour } from "./lanes.js";
+import { $, button, element, panelHead, rebuild, smallRow, smallTable, swatch } from "./dom.js";
+import { duration } from "./format.js";
 import { newCanvas, paper } from "./paint.js";
-import { chosenRow, shownGPUs, state, update } from "./state.js";
+import { chosenIDs, chosenRow } from "./rows.js";
+import { nameColour } from "./spans.js";
+import { drawSpread } from "./spread.js";
+import { shownGPUs, state, update } from "./state.js";
+import { goToCall } from "./stepping.js";
 import { cellText } from "./table.js";
 /** @import {Row, Strip} from "./types.js" */
 
 export function drawChosen() {
-  const panel = $("#chosen");
   const chosen = chosenRow();
-  panel.hidden = !state.chosen;
-  rebuild(panel, () => {
-    const bar = element(panel, "div", "bar");
-    const title = element(bar, "h2");
-    swatch(title, nameColour(chosen?.row.span ?? state.chosen));
-    title.append(chosen ? `${chosen.row.cells[0]}, on ${chosen.scope.whose}` : "Not in the table");
-    button(bar, "Previous call (,)", () => stepCall(true));
-    button(bar, "Next call (.)", () => stepCall(false));
-    const [begin, end] = state.call;
-    const call = state.call.length ? `This one: ${duration(end - begin)} from ${moment(begin, 1000)}` : "";
-    element(bar, "span", "note", call);
-    button(bar, "Close", () => update({ chosen: "", call: [] }));
+  const [head, body] = [$("#chosen .head"), $("#chosen .body")];
+  rebuild(head, () => {
+    const title = panelHead(head, () => update({ chosen: "", call: [] }));
+    if (chosen?.table) swatch(title, nameColour(chosen.row.span));
+    title.append(chosen ? chosen.row.cells[0] + (chosen.whose && ", on " + chosen.whose) : "Not in the table");
+    if (chosenIDs().length) drawStepping(head);
+  });
+  rebuild(body, () => {
     if (!chosen) return;
     const { table, row } = chosen;
-    const halves = element(panel, "div", "halves");
-    const words = element(halves, "div");
-    const cells = table.columns.map(({ title, unit }, i) => `${title} ${cellText(row.cells[i], unit)}`);
-    element(words, "p", "note", cells.filter((_, i) => i > 0 && row.cells[i] !== null).join(" · "));
-    row.card.forEach((line, i) => element(words, i === 0 ? "h3" : "p", "", line));
-    element(element(words, "p"), "code", "name", row.name);
-    if (row.fold) drawFold(element(halves, "div", "fold"), row.fold);
+    if (row.spread) drawSpread(element(body, "div", "spread"), row.spread);
+    const cells = table?.columns.flatMap(({ title }, i) =>
+      i > 0 && row.cells[i] !== null ? `${title} ${cellText(table, row, i)}` : [],
+    );
+    row.card.forEach((line, i) => line && element(body, i === 0 ? "h3" : "p", "", line));
+    if (cells) element(body, "p", "note", cells.join(" · "));
+    if (row.members?.rows.length) drawMembers(body, row.members);
+    if (row.name) element(element(body, "p"), "code", "name", row.name);
+    if (row.fold) drawFold(element(body, "div", "fold"), row.fold);
   });
+}
+
+/** @param {HTMLElement} parent */
+function drawStepping(parent) {
+  const ofKernels = !chosenIDs()[0].startsWith("r");
+  if (shownGPUs().every((gpu) => gpu.reduced)) {
+    element(parent, "p", "note", "A reduced capture has no single calls to step through.");
+    return;
+  }
+  const bar = element(parent, "div", "bar");
+  button(bar, "Slowest call (X)", () => goToCall("slowest"));
+  button(bar, "Previous (,)", () => goToCall("previous"));
+  button(bar, "Next (.)", () => goToCall("next"));
+  if (ofKernels && !shownGPUs().every(holdsEveryCall)) {
+    const words = "This file has room for only the slowest few calls of each kernel. rocspm view has them all.";
+    element(parent, "p", "note", words);
+  }
+  Object.assign(element(parent, "p", "note"), { id: "unfound", role: "status" });
+}
+
+/** @param {HTMLElement} parent @param {NonNullable<Row["members"]>} members */
+function drawMembers(parent, { header, rows, omitted }) {
+  const table = smallTable(parent, header);
+  for (const [id, name, ...cells] of rows) button(smallRow(table, "", cells)[0], name, () => chooseRow(id), "link");
+  if (omitted) element(parent, "p", "note", `${omitted} more have less time.`);
 }
 
 /** @param {HTMLElement} parent @param {NonNullable<Row["fold"]>} fold */
@@ -43,7 +69,7 @@ function drawFold(parent, { offsets, mean, spread }) {
   const edges = [...offsets.map((offset) => offset - step / 2), offsets[offsets.length - 1] + step / 2];
   const stretch = [edges[0], edges[edges.length - 1]];
   /** @type {Strip} */
-  const strip = { edges, step, singles: false, sampled: offsets.map(() => 1), lines: {} };
+  const strip = { edges, known: stretch, step, singles: false, sampled: offsets.map(() => 1), lines: {} };
   for (const [name, values] of Object.entries(mean)) {
     const shifted = (/** @type {number} */ by) => values.map((v, i) => (v ?? NaN) + by * (spread[name]?.[i] ?? 0));
     const min = shifted(-1).map((v) => Math.max(v, 0));

@@ -40,6 +40,9 @@ export function moment(ns, step, largest = ns) {
   return `${(ns / size).toFixed(decimals)} ${unit}`;
 }
 
+/** Says how long a stretch is, and where it lies. @param {number} begin @param {number} end */
+export const stretchWords = (begin, end) => `${duration(end - begin)} from ${moment(begin, (end - begin + 1) / 1000)}`;
+
 /** Returns the first of 1, 2, 5, 10, 20 and so on that is not under a size. @param {number} size */
 export function roundUp(size) {
   const power = 10 ** Math.floor(Math.log10(size));

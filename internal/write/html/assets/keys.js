@@ -1,9 +1,10 @@
 // The keyboard. Perfetto's keys do what they do there; page.html lists them all.
 
-import { chooseSpan, clearChoice, focusSelection, panBy, stepCall, zoomBy } from "./actions.js";
+import { clearChoice, focusSelection, panBy, zoomBy } from "./actions.js";
 import { $, showTip } from "./dom.js";
 import { GUTTER } from "./paint.js";
 import { visibleTime, state, update } from "./state.js";
+import { goToCall } from "./stepping.js";
 import { cursor, setCursor, shareOf, tracks } from "./timeline.js";
 
 /** The position of the track that the arrow keys act on. */
@@ -23,10 +24,11 @@ const NAMED_KEYS = new Map([
   ["f", () => focusSelection()],
   ["m", () => update({ select: state.call.length ? state.call : visibleTime() })],
   ["0", () => update({ view: [] })],
-  [".", () => stepCall(false)],
-  [",", () => stepCall(true)],
-  ["]", () => stepCall(false)],
-  ["[", () => stepCall(true)],
+  [".", () => goToCall("next")],
+  [",", () => goToCall("previous")],
+  ["]", () => goToCall("next")],
+  ["[", () => goToCall("previous")],
+  ["x", () => goToCall("slowest")],
   ["/", () => $("#filter").focus()],
   ["?", () => showKeys()],
   ["escape", () => clearChoice()],
@@ -38,7 +40,7 @@ const CURSOR_KEYS = new Map([
   ["ArrowRight", (shift) => moveCursor(1, 0, shift)],
   ["ArrowUp", () => moveCursor(0, -1, false)],
   ["ArrowDown", () => moveCursor(0, 1, false)],
-  ["Enter", () => chooseAtCursor()],
+  ["Enter", (shift) => visibleTracks().at(keyTrack)?.choose?.(cursor, -1, shift)],
 ]);
 
 export function showKeys() {
@@ -63,16 +65,12 @@ function moveCursor(right, down, selects) {
   showTip(track.describe(ns, -1), box.left + GUTTER + shareOf(ns) * (box.width - GUTTER), box.top + box.height / 2);
 }
 
-function chooseAtCursor() {
-  const span = visibleTracks().at(keyTrack)?.spanAt?.(cursor, -1);
-  if (span) chooseSpan(span);
-}
-
 /** @param {KeyboardEvent} event */
 export function keyDown(event) {
   const { target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (target === $("#filter")) return;
+  if (event.key === "Enter" && Number.isNaN(cursor)) return;
   const onTimeline = target === $("#plots") ? CURSOR_KEYS.get(event.key) : undefined;
   const action = onTimeline ?? NAMED_KEYS.get(event.key.toLowerCase()) ?? PLACED_KEYS.get(event.code);
   if (!action) return;

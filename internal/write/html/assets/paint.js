@@ -65,20 +65,28 @@ export function hatching(pen) {
 }
 
 /**
- * Hatches the time that a strip lacks, and as much of each step's height as was not sampled.
+ * Hatches the time that a strip lacks, and as much of each step's height as was not sampled. What has not been
+ * loaded stays blank.
  * @param {Paper} p @param {Strip | undefined} strip @param {(step: number) => number} sampled
  */
 export function hatchUnsampled(p, strip, sampled, top = 0, height = p.height) {
   p.pen.fillStyle = hatching(p.pen);
-  const edges = strip?.edges ?? [p.to];
-  if (edges[0] > p.from) fillStretch(p, p.from, edges[0], top, height);
-  if (edges[edges.length - 1] < p.to) fillStretch(p, edges[edges.length - 1], p.to, top, height);
-  const [first, last] = strip ? stepsIn(strip, p.from, p.to) : [0, 0];
+  if (!strip) return;
+  const { edges, known } = strip;
+  const [from, to] = [Math.max(known[0], p.from), Math.min(known[1], p.to)];
+  const [begin, end] = edges.length > 1 ? [edges[0], edges[edges.length - 1]] : [to, to];
+  if (from < Math.min(begin, to)) fillStretch(p, from, Math.min(begin, to), top, height);
+  if (Math.max(end, from) < to) fillStretch(p, Math.max(end, from), to, top, height);
+  const [first, last] = known[0] < known[1] ? stepsIn(strip, p.from, p.to) : [0, 0];
   for (let i = first; i < last; i++) {
     const missing = 1 - sampled(i);
     if (missing > 0.005) fillStretch(p, edges[i], edges[i + 1], top, Math.max(missing * height, 3));
   }
 }
+
+/** Says why a time has no step. @param {Strip | undefined} strip @param {number} ns */
+export const absentWords = (strip, ns) =>
+  strip && strip.known[0] <= ns && ns <= strip.known[1] ? "Not sampled" : "Not loaded";
 
 /** Says how much of a step was sampled, unless all was. @param {number} share */
 export function sampledWords(share) {

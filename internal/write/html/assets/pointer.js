@@ -1,6 +1,6 @@
 // The mouse and the finger on the timeline.
 
-import { chooseSpan, clearChoice, panBy, zoomBy } from "./actions.js";
+import { panBy, zoomBy } from "./actions.js";
 import { $, showTip } from "./dom.js";
 import { GUTTER } from "./paint.js";
 import { visibleTime, update, viewOf } from "./state.js";
@@ -8,6 +8,9 @@ import { setCursor, tracks } from "./timeline.js";
 
 /** @type {{x: number, ns: number, pans: boolean, moved: boolean} | undefined} */
 let drag;
+
+/** The panel waits for the end of a drag, since opening it would move the axis under the pointer. */
+export const dragging = () => Boolean(drag?.moved && !drag.pans);
 
 /** Returns the time at a pixel of the window. @param {number} x */
 function timeAt(x) {
@@ -54,12 +57,9 @@ function pointerMove(event) {
 function pointerUp(event) {
   const clicked = drag && !drag.moved;
   drag = undefined;
-  if (!clicked) return;
   const { track, y } = pointed(event);
-  if (!track?.spanAt) return;
-  const span = track.spanAt(timeAt(event.clientX), Math.max(y, 0));
-  if (span) chooseSpan(span);
-  else clearChoice();
+  if (clicked) track?.choose?.(timeAt(event.clientX), Math.max(y, 0), false);
+  else update({}, true);
 }
 
 /** @param {WheelEvent} event */
@@ -80,7 +80,10 @@ export function followPointer() {
   area.onpointerdown = pointerDown;
   area.onpointermove = pointerMove;
   area.onpointerup = pointerUp;
-  area.onpointercancel = () => (drag = undefined);
+  area.onpointercancel = () => {
+    drag = undefined;
+    update({}, true);
+  };
   area.onpointerleave = (event) => event.pointerType === "touch" || setCursor(NaN);
   area.addEventListener("wheel", wheel, { passive: false });
 }

@@ -3,9 +3,10 @@
 import { chooseRow } from "./actions.js";
 import { $, button, element, rebuild, showTip, swatch } from "./dom.js";
 import { duration, figure } from "./format.js";
-import { nameColour } from "./lanes.js";
+import { shownScope } from "./rows.js";
 import { model } from "./source.js";
-import { shownScope, state } from "./state.js";
+import { nameColour } from "./spans.js";
+import { state } from "./state.js";
 /** @import {Roofline, Scope} from "./types.js" */
 
 /** @param {Element} parent @param {string} tag @param {Record<string, string | number>} attributes */
@@ -71,23 +72,33 @@ function drawRoofs(svg, roof) {
 /** @param {HTMLElement} card @param {Scope} scope @param {Roofline} roof */
 function fillRoofline(card, scope, roof) {
   element(card, "h2", "", "Roofline of " + scope.whose);
+  if (roof.moments.length + roof.kernels.length === 0) {
+    element(card, "p", "note", roof.missing);
+    return;
+  }
   const svg = shape(card, "svg", { viewBox: "0 0 520 384", role: "img", "aria-label": "Roofline" });
   const { x, y } = drawRoofs(svg, roof);
   const keys = element(card, "div", "legend");
   for (const { flops, bytes, kind } of roof.moments) {
     shape(svg, "circle", { cx: x(flops / bytes), cy: y(flops), r: 3, fill: `var(--kind${kind})`, opacity: 0.35 });
   }
+  const [leaders, discs] = [shape(svg, "g", {}), shape(svg, "g", {})];
+  /** @type {number[][]} */
+  const taken = [];
   roof.kernels.forEach(({ flops, bytes, id, ns }, i) => {
     const row = scope.kernels.rows.find((row) => row.id === id);
     if (!row) return;
-    const [cx, cy, r] = [x(flops / bytes), y(flops), 7 + 4 * Math.sqrt(ns / (roof.kernels[0].ns || 1))];
+    const [x1, y1, r] = [x(flops / bytes), y(flops), 7 + 4 * Math.sqrt(ns / (roof.kernels[0].ns || 1))];
+    const [cx, cy] = freePlace(taken, x1, y1, r);
+    shape(leaders, "line", { x1, y1, x2: cx, y2: cy, stroke: "var(--ink)" });
     const chosen = String(id === state.chosen);
     const fill = nameColour(row.span);
-    const dot = shape(svg, "circle", { class: "kernel", cx, cy, r, fill, "aria-current": chosen });
+    const dot = shape(discs, "circle", { class: "kernel", cx, cy, r, fill, "aria-current": chosen });
     const words = `${row.cells[0]}\n${figure(flops, "FLOP/s")} and ${figure(bytes, "B/s")}, for ${duration(ns)}`;
     dot.onpointermove = (event) => showTip(words, event.clientX, event.clientY);
     dot.onpointerleave = () => showTip();
     dot.onclick = () => chooseRow(id);
+    if (cx !== x1 || cy !== y1) shape(svg, "circle", { class: "number", cx: x1, cy: y1, r: 2 });
     shape(svg, "text", { class: "number", x: cx, y: cy + 4, "text-anchor": "middle" }, String(i + 1));
     button(keys, `${i + 1}. ${row.cells[0]}`, () => chooseRow(id)).ariaCurrent = chosen;
   });
@@ -97,5 +108,22 @@ function fillRoofline(card, scope, roof) {
     key.append(`${model.kinds[kind]} steps of ${duration(roof.step)}`);
   }
   const counted = roof.ceilings.map((c) => c.title).join(", ");
-  element(card, "p", "note", `Kernels are sized by their time. The arithmetic that was counted: ${counted}.`);
+  const moved = "One that would cover another is moved aside, with a line to its place.";
+  element(card, "p", "note", `Kernels are sized by their time. ${moved} The arithmetic that was counted: ${counted}.`);
+  if (roof.missing) element(card, "p", "note", roof.missing);
+}
+
+/**
+ * Returns the nearest place to a point where a disc covers none of those taken, and takes it.
+ * @param {number[][]} taken @param {number} x @param {number} y @param {number} r
+ */
+function freePlace(taken, x, y, r) {
+  for (let n = 0; ; n++) {
+    const [distance, angle] = [n && 20 + n, 0.8 + n * 2.4];
+    const [cx, cy] = [x + distance * Math.cos(angle), y + distance * Math.sin(angle)];
+    const inside = n === 0 || (cy > r && cy < 360 && cx > 80 && cx < 520 - r);
+    if (!inside || taken.some(([ox, oy, or]) => Math.hypot(ox - cx, oy - cy) < or + r + 1)) continue;
+    taken.push([cx, cy, r]);
+    return [cx, cy];
+  }
 }

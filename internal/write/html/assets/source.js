@@ -1,12 +1,16 @@
 // Where figures come from: a server if there is one, or else what the page holds.
 
-import { inflate, joinStrips, spansIn, stepsIn, unpackFrame, unpackLanes } from "./unpack.js";
-/** @import {Frame, GPU, Lane, Level, Model, PackedFrame, Span} from "./types.js" */
+import { $ } from "./dom.js";
+import { inflate, joinStrips, spansIn, unpackFrame, unpackLanes } from "./unpack.js";
+/** @import {Frame, GPU, Held, Lane, Model, PackedFrame, Strip} from "./types.js" */
 
 /** @type {Model} */
 export let model;
-/** @type {Level[][]} by GPU, the finest first */
-let levels;
+/** @type {Held[]} */
+let held;
+/** The server has read all the samples, so that time without any was not sampled. */
+let filled = false;
+export const setFilled = () => (filled = true);
 /** @type {Map<string, Lane[]>} */
 const wholeLanes = new Map();
 /** @type {Map<PackedFrame, Promise<Frame>>} the latest last */
@@ -16,22 +20,33 @@ const tiles = new Map();
 export async function loadModel(page) {
   const data = JSON.parse(page.getElementById("data")?.textContent ?? "");
   model = await inflate(data.model).json();
-  levels = data.levels;
+  held = data.held;
   wholeLanes.clear();
 }
 
-/** @param {string} path @param {Record<string, string | number | boolean>} query */
-export async function ask(path, query = {}) {
+/** Returns what an offline page holds of a GPU. @param {GPU} gpu */
+export const heldOf = (gpu) => held[model.gpus.indexOf(gpu)];
+
+/**
+ * The path is relative, so that it keeps the token and any proxy's prefix.
+ * @param {string} path @param {Record<string, string | number | boolean>} query @param {AbortSignal} [signal]
+ */
+export async function ask(path, query = {}, signal) {
   const parameters = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));
-  const response = await fetch(`${path}?${parameters}`).catch(() => {
-    throw new Error("rocspm view does not answer. Start it again, and open the address that it prints.");
+  const gone = "rocspm view does not answer, so what is blank could not be loaded. " +
+    "Start it again, and open the address that it prints.";
+  const response = await fetch(`${path}?${parameters}`, { signal }).catch(() => {
+    throw new Error(gone);
   });
-  if (!response.ok) throw new Error(await response.text());
+  // A proxy answers in the server's place once that has gone, with a page of its own.
+  const plain = response.headers.get("Content-Type")?.startsWith("text/plain");
+  if (!response.ok) throw new Error(plain ? await response.text() : gone);
+  if (path === "frame") $("#problem").hidden = true;
   return response;
 }
 
 /** @param {GPU} gpu @param {number} from @param {number} to */
-const stretchOf = (gpu, from, to) => ({
+export const stretchOf = (gpu, from, to) => ({
   gpu: model.gpus.indexOf(gpu),
   from: Math.round(from - gpu.offset),
   to: Math.round(to - gpu.offset),
@@ -39,24 +54,36 @@ const stretchOf = (gpu, from, to) => ({
 
 /** @typedef {{from: number, to: number, points: number, xcc: number, lines: string[], heat: string}} Query */
 
-/** @param {GPU} gpu @param {Query} query @returns {Promise<Frame | undefined>} */
+/** @param {GPU} gpu @param {Query} query @returns {Promise<Frame>} */
 export async function getFrame(gpu, { from, to, points, xcc, lines, heat }) {
   if (model.served) {
+    const known = filled ? [from, to] : [from, from];
     const answer = await ask("frame", { ...stretchOf(gpu, from, to), points, xcc, heat, lines: lines.join(",") });
-    return unpackFrame(await answer.json(), gpu.offset);
+    const frame = await unpackFrame(await answer.json(), gpu.offset);
+    for (const strip of [frame.main, ...frame.xccs]) strip.known = known;
+    return frame;
   }
-  const own = levels[model.gpus.indexOf(gpu)];
-  const level = own.find(({ step }) => (to - from) / step <= 2 * points) ?? own[own.length - 1];
+  const level = levelFor(gpu, to - from, points);
   const visibleTiles = level.tiles.filter(({ main }) => {
     const begin = gpu.offset + main.begin;
     return begin < to && begin + main.points * main.step > from;
   });
   const frames = await Promise.all(visibleTiles.map((packed) => getTile(gpu, packed)));
-  if (frames.length === 0) return undefined;
+  if (frames.length === 0) {
+    /** @type {Strip} */
+    const main = { edges: [from], known: [from, to], step: level.step, singles: false, sampled: [], lines: {} };
+    return { main, xccs: Array(gpu.xccs).fill(main) };
+  }
   return {
     main: joinStrips(frames.map((f) => f.main)),
     xccs: frames[0].xccs.map((_, i) => joinStrips(frames.map((f) => f.xccs[i]))),
   };
+}
+
+/** @param {GPU} gpu @param {number} length @param {number} points about the most that are wanted */
+export function levelFor(gpu, length, points) {
+  const { levels } = heldOf(gpu);
+  return levels.find(({ step }) => length / step <= 2 * points) ?? levels[levels.length - 1];
 }
 
 /** @param {GPU} gpu @param {PackedFrame} packed */
@@ -70,31 +97,7 @@ function getTile(gpu, packed) {
 
 /** Returns the finest step that the page holds, if finer data exists. @param {GPU} gpu */
 export function coarseStep(gpu) {
-  return model.served ? undefined : levels[model.gpus.indexOf(gpu)][0].step;
-}
-
-/**
- * Returns the series of a stretch as a whole, and the time that they are of. A server works them out.
- * Offline, the stored steps are averaged under the weights that Go stored with them, which gives the same figures.
- * @param {GPU} gpu @param {number} from @param {number} to @param {number} xcc @param {string[]} lines
- */
-export async function getStretch(gpu, from, to, xcc, lines) {
-  const frame = await getFrame(gpu, { from, to, points: model.served ? 1 : 4096, xcc, lines, heat: "" });
-  const [first, last] = frame ? stepsIn(frame.main, from, to) : [0, 0];
-  if (!frame || first >= last) return undefined;
-  const { edges, sampled } = frame.main;
-  /** @param {number[]} values @param {number[]} [weights] */
-  const join = (values, weights) => {
-    let [sum, total] = [0, 0];
-    for (let i = first; i < last && weights; i++) {
-      if (Number.isNaN(values[i] * weights[i])) continue;
-      sum += values[i] * weights[i];
-      total += weights[i];
-    }
-    return last - first === 1 ? values[first] : sum / total;
-  };
-  const values = new Map(Object.entries(frame.main.lines).map(([name, l]) => [name, join(l.mean, l.weight)]));
-  return { from: edges[first], to: edges[last], values, sampled: join(sampled, sampled.map(() => 1)) };
+  return model.served ? undefined : heldOf(gpu).levels[0].step;
 }
 
 /**
@@ -123,27 +126,14 @@ export function getWholeLanes(gpu) {
  */
 export async function getLanes(gpu, from, to) {
   const whole = getWholeLanes(gpu);
-  // Steps are found in the whole capture, so no stretch of it has finer ones.
-  const steps = whole.filter((lane) => !lane.kernel && lane.gpu >= 0);
   const joined = (/** @type {Lane} */ lane) => spansIn(lane, from, to).some((span) => span.count > 1);
-  const exact = gpu.lanes >= 0 && !whole.some((lane) => !steps.includes(lane) && joined(lane));
+  const exact = gpu.lanes >= 0 && !whole.some((lane) => !isStepLane(lane) && joined(lane));
   if (exact || !model.served) return whole;
-  const packed = await (await ask("lanes", stretchOf(gpu, from, to))).json();
-  return packed ? [...steps, ...ownLanes(gpu, unpackLanes(packed, gpu.offset))] : whole;
+  const finer = await (await ask("lanes", stretchOf(gpu, from, to))).json();
+  // Steps are found in the whole capture, so no stretch of it has finer ones.
+  const kept = whole.filter((lane) => isStepLane(lane) || !(lane.kernel ? finer.kernels : finer.ranges));
+  return [...kept, ...ownLanes(gpu, unpackLanes(finer.lanes, gpu.offset))];
 }
 
-/**
- * Returns the call of a name that begins first after a time or, if back, last before it.
- * @param {GPU} gpu @param {string} id @param {number} at @param {boolean} back
- * @returns {Promise<{begin: number, end: number} | undefined>}
- */
-export async function getCall(gpu, id, at, back) {
-  const lanes = getWholeLanes(gpu);
-  if (model.served && id.startsWith("k") && lanes.some((l) => l.kernel && l.spans.some((span) => span.count > 1))) {
-    const call = await (await ask("call", { ...stretchOf(gpu, at, at + 1), id, back })).json();
-    if (call) return { begin: gpu.offset + call.begin, end: gpu.offset + call.end };
-  }
-  const wanted = (/** @type {Span} */ span) => span.name.id === id && (back ? span.begin < at : span.begin > at);
-  const found = lanes.flatMap(({ spans }) => (back ? spans.findLast(wanted) : spans.find(wanted)) ?? []);
-  return found.sort((a, b) => a.begin - b.begin).at(back ? -1 : 0);
-}
+/** @param {Lane} lane */
+export const isStepLane = (lane) => !lane.kernel && lane.gpu >= 0;

@@ -9,19 +9,28 @@ const DEFAULTS = {
   select: [],
   /** @type {number[]} the call of the chosen kernel that was stepped to */
   call: [],
+  /** @type {number[]} the gap between kernels that is explained */
+  gap: [],
+  /** @type {number[]} the step that is explained */
+  step: [],
+  /** the position in Model.gpus of the GPU that has that call, gap or step */
+  on: 0,
+  /** a position in Model.steps */
+  kind: 0,
   /** a position in Model.gpus, or -1 for all */
   gpu: -1,
   xcc: -1,
-  /** the id of a row in the table of kernels or of ranges */
+  /** the id of a row: a kernel, a group, a range, an action or a part of a budget */
   chosen: "",
   heat: "",
   /** the names of lines, between commas */
   hide: "",
   counters: false,
-  ranges: false,
+  /** a grouping, "ranges", or empty for the model's */
+  by: "",
   filter: "",
-  /** the title of a column, after a minus if the greatest come first */
-  sort: "-time",
+  /** the title of a column, after a minus if the greatest come first; empty for the model's */
+  sort: "",
 };
 
 /** @typedef {typeof DEFAULTS} State */
@@ -73,7 +82,13 @@ function writeAddress() {
     .filter(([key, value]) => String(value) !== String(DEFAULTS[/** @type {keyof State} */ (key)]))
     .map(([key, value]) => `${key}=${encodeURIComponent(String(value)).replaceAll("%2C", ",")}`);
   const hash = settings.join("&");
-  if (hash !== location.hash.slice(1)) history.pushState(null, "", "#" + hash);
+  if (hash === location.hash.slice(1)) return;
+  try {
+    // A frame shares its history with the notebook around it, whose Back it must leave alone.
+    history[window === parent ? "pushState" : "replaceState"](null, "", "#" + hash);
+  } catch {
+    // A frame that has no address of its own cannot keep the view in one.
+  }
 }
 
 /** @param {Partial<State>} change @param {boolean} gesture more of the same may follow at once */
@@ -92,17 +107,6 @@ export const shownGPUs = () => (model.gpus[state.gpu] ? [model.gpus[state.gpu]] 
 export function shownXCC() {
   const gpus = shownGPUs();
   return model.served && gpus.length === 1 && state.xcc < gpus[0].xccs ? Math.max(state.xcc, -1) : -1;
-}
-
-export const shownScope = () => model.gpus[state.gpu]?.scope ?? model.scope;
-
-export function chosenRow() {
-  for (const scope of [shownScope(), model.scope]) {
-    const table = state.chosen.startsWith("r") ? scope?.ranges : scope?.kernels;
-    const row = table?.rows.find(({ id }) => id === state.chosen);
-    if (scope && table && row) return { scope, table, row };
-  }
-  return undefined;
 }
 
 /** Returns the time of all GPUs, whichever are shown, so that they keep one axis. */

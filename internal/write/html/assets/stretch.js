@@ -1,90 +1,88 @@
 // The panel of the selected stretch.
 
-import { chooseSpan, focusSelection } from "./actions.js";
-import { $, button, element, rebuild } from "./dom.js";
-import { duration, figure, moment } from "./format.js";
-import { getLanes, getStretch } from "./source.js";
+import { chooseRow, focusSelection } from "./actions.js";
+import { $, button, element, panelHead, rebuild, smallRow, smallTable } from "./dom.js";
+import { duration, figure, stretchWords } from "./format.js";
+import { dragging } from "./pointer.js";
 import { shownGPUs, shownXCC, state, update } from "./state.js";
-import { spansIn } from "./unpack.js";
-/** @import {GPU, Span} from "./types.js" */
+import { getSums, stretchSeries } from "./sums.js";
+/** @import {Sums} from "./sums.js" */
 
-/** @param {GPU} gpu */
-const stretchSeries = (gpu) => (state.counters ? [...gpu.charts, ...gpu.others] : gpu.charts).flatMap((c) => c.lines);
+const STRETCH_KERNELS = 200;
+let stretchRequest = new AbortController();
 
-export async function drawStretch() {
-  const [from, to] = state.select;
-  if (from < to) await fillStretchPanel(from, to);
-  $("#stretch").hidden = !(from < to);
-}
-
-/** @param {number} from @param {number} to */
-async function fillStretchPanel(from, to) {
-  const [gpus, xcc] = [shownGPUs(), shownXCC()];
-  const [stretches, lanes] = await Promise.all([
-    Promise.all(gpus.map((gpu) => getStretch(gpu, from, to, xcc, stretchSeries(gpu).map(({ name }) => name)))),
-    Promise.all(gpus.map((gpu) => getLanes(gpu, from, to))),
-  ]);
-  const panel = $("#stretch");
+/** Takes away the figures of the last selection at once, since those of the next may take a while. */
+export function clearStretch() {
+  stretchRequest.abort();
+  stretchRequest = new AbortController();
+  const [panel, [from, to]] = [$("#stretch"), state.select];
   rebuild(panel, () => {
-    const bar = element(panel, "div", "bar");
-    element(bar, "h2", "", `${duration(to - from)} from ${moment(from, (to - from) / 1000)}`);
-    button(bar, "Zoom to it (F)", focusSelection);
-    element(bar, "span", "note");
-    button(bar, "Close", () => update({ select: [] }));
-    const halves = element(panel, "div", "halves");
-
-    const series = new Map(gpus.flatMap(stretchSeries).map((s) => [s.name, s]));
-    const header = ["metric", ...gpus.map(({ label }) => (xcc < 0 ? label : `${label}, XCC ${xcc}`))];
-    const metrics = smallTable(halves, header);
-    smallRow(metrics, "Time covered, in whole steps", stretches.map((s) => figure(s && s.to - s.from, "ns")));
-    smallRow(metrics, "Sampled", stretches.map((s) => figure(s?.sampled ?? 0, "%")));
-    for (const { name, title, unit } of series.values()) {
-      smallRow(metrics, title, stretches.map((s) => figure(s?.values.get(name), unit)));
-    }
-
-    const spans = lanes.flat().flatMap((lane) => (lane.kernel ? spansIn(lane, from + 1, to - 1) : []));
-    const [gpu] = gpus;
-    const columns = [`kernels of ${gpus.length > 1 ? "all GPUs" : gpu.label}`, "calls", "time here"];
-    if (spans.length) drawStretchKernels(smallTable(halves, columns), spans, from, to);
-    if (!gpu.file || gpus.some(({ file }) => file !== gpu.file)) return;
-    const [begin, end] = [from, to].map((ns) => Math.max(ns - gpu.offset, 0) / 1000);
-    const note = element(panel, "p", "note", "For its verdicts and each kernel's metrics: ");
-    element(note, "code", "", `rocspm report ${gpu.file} --from ${begin}us --to ${end}us`);
+    if (!state.select.length) return;
+    panelHead(panel, () => update({ select: [] }), stretchWords(from, to));
+    button(element(panel, "div", "bar"), "Zoom to it (F)", focusSelection);
+    element(element(panel, "div", "figures"), "p", "note", "Working out its figures…");
   });
 }
 
-/** @param {HTMLElement} table @param {Span[]} spans @param {number} from @param {number} to */
-function drawStretchKernels(table, spans, from, to) {
-  /** @type {Map<string, {first: Span, calls: number, ns: number, joined: boolean}>} */
-  const totals = new Map();
-  for (const span of spans) {
-    const key = span.mixed ? "" : span.name.id;
-    const total = totals.get(key) ?? { first: span, calls: 0, ns: 0, joined: false };
-    total.calls += span.count;
-    total.ns += Math.min(span.end, to) - Math.max(span.begin, from);
-    total.joined ||= span.count > 1;
-    totals.set(key, total);
-  }
-  for (const { first, calls, ns, joined } of [...totals.values()].sort((a, b) => b.ns - a.ns).slice(0, 100)) {
-    const about = joined ? "about " : "";
-    const name = smallRow(table, "", [about + figure(calls, "count"), about + duration(ns)]);
-    if (first.mixed) name.append("(too close together to tell apart here)");
-    else button(name, first.name.text, () => chooseSpan(first));
+export async function drawStretch() {
+  const [[from, to], { signal }] = [state.select, stretchRequest];
+  if (!(from < to) || dragging()) return;
+  const sums = await getSums(from, to, signal).catch((error) => {
+    if (signal.aborted) return undefined;
+    $("#stretch .figures").replaceChildren("Its figures could not be loaded.");
+    throw error;
+  });
+  if (!sums || signal.aborted) return;
+  const panel = $("#stretch .figures");
+  panel.replaceChildren();
+  drawMetrics(panel, sums, sums.gpus.some((g) => g.from !== from || g.to !== to));
+  if (sums.kernels.length) drawTotals(panel, sums);
+  for (const note of sums.notes) element(panel, "p", "caution", note);
+  drawCommands(panel, sums);
+}
+
+/** @param {HTMLElement} panel @param {Sums} sums @param {boolean} moved the edges are not those of the selection */
+function drawMetrics(panel, sums, moved) {
+  const [gpus, xcc] = [shownGPUs(), shownXCC()];
+  const table = smallTable(panel, ["metric", ...gpus.map(({ label }) => (xcc < 0 ? label : `${label}, XCC ${xcc}`))]);
+  if (moved) smallRow(table, "Time, in whole steps", sums.gpus.map((g) => duration(g.to - g.from)));
+  smallRow(table, "Sampled", sums.gpus.map((g) => figure(g.sampled, "%", 2)));
+  for (const { name, title, unit, approximate } of new Map(gpus.flatMap(stretchSeries).map((s) => [s.name, s])).values()) {
+    const cells = smallRow(table, title + (approximate && " ~"), sums.gpus.map((g) => figure(g.values[name]?.[0], unit)));
+    sums.gpus.forEach(({ sampled, values }, i) => {
+      // Under multiplexing, each metric has only its own turns.
+      const own = values[name]?.[1] ?? sampled;
+      if (Math.abs(own - sampled) > 0.02) element(cells[i + 1], "small", "", `${figure(own, "%", 2)} sampled`);
+    });
   }
 }
 
-/** @param {Element} parent @param {string[]} header */
-function smallTable(parent, header) {
-  const table = element(element(parent, "div", "scroll"), "table");
-  const row = element(table, "tr");
-  header.forEach((title, i) => element(row, "th", i ? "n" : "", title));
-  return table;
+/** @param {HTMLElement} panel @param {Sums} sums */
+function drawTotals(panel, { kernels }) {
+  const gpus = shownGPUs();
+  const table = smallTable(panel, [`kernels of ${gpus.length > 1 ? "all GPUs" : gpus[0].label}`, "calls", "time here"]);
+  for (const { id, text, calls, ns, remark } of kernels.slice(0, STRETCH_KERNELS)) {
+    const [name] = smallRow(table, "", [figure(calls, "count"), duration(ns)]);
+    button(name, text, () => chooseRow(id), "link");
+    if (remark) element(name, "small", "", remark);
+  }
+  const more = kernels.length - STRETCH_KERNELS;
+  if (more > 0) element(panel, "p", "note", `${more} more rows have less time.`);
 }
 
-/** Returns the first cell. @param {Element} table @param {string} name @param {string[]} values */
-function smallRow(table, name, values) {
-  const row = element(table, "tr");
-  const first = element(row, "td", "", name);
-  for (const value of values) element(row, "td", "n", value);
-  return first;
+/** Each capture counts from its own start, and so has a command of its own. @param {HTMLElement} panel @param {Sums} sums */
+function drawCommands(panel, sums) {
+  const most = 4;
+  /** @type {Map<string, string>} the first GPU of each command */
+  const commands = new Map();
+  shownGPUs().forEach((gpu, i) => {
+    const [begin, end] = [sums.gpus[i].from, sums.gpus[i].to].map((ns) => Math.max(ns - gpu.offset, 0) / 1e6);
+    const command = `${gpu.report} --from ${begin}ms --to ${end}ms`;
+    const sampled = sums.gpus[i].sampled > 0;
+    if (gpu.report && sampled && !commands.has(command) && commands.size < most) commands.set(command, gpu.label);
+  });
+  for (const [command, label] of commands) {
+    const note = element(panel, "p", "note", `For the whole report${commands.size > 1 ? " on " + label : ""}: `);
+    element(note, "code", "", command);
+  }
 }

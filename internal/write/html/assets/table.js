@@ -1,27 +1,35 @@
 // The table of every kernel, or of every range.
 
 import { chooseRow } from "./actions.js";
-import { $, button, element, field, rebuild, swatch } from "./dom.js";
+import { $, button, element, field, rebuild, setOptions, swatch } from "./dom.js";
 import { figure } from "./format.js";
-import { nameColour } from "./lanes.js";
-import { shownScope, state, update } from "./state.js";
+import { chosenRow, shownGrouping, shownScope, tablesOf } from "./rows.js";
+import { model } from "./source.js";
+import { nameColour } from "./spans.js";
+import { state, update } from "./state.js";
 /** @import {Row, Table} from "./types.js" */
 
 /** So many rows are laid out at a time, and more as the table is scrolled. */
 const ROWS_AT_ONCE = 200;
 
-/** @param {string | number | null} value @param {string} unit */
-export const cellText = (value, unit) => (typeof value === "string" ? value : figure(value, unit));
+/** @param {Table} table @param {Row} row @param {number} column */
+export function cellText(table, row, column) {
+  const value = row.cells[column];
+  return row.doubts?.[column] ?? (typeof value === "string" ? value : figure(value, table.columns[column].unit));
+}
+
+const sortedBy = () => state.sort || model.sort;
 
 /** @param {Table} table */
-function listedRows(table) {
+export function listedRows(table) {
   const words = state.filter.toLowerCase().split(/\s+/);
   const rows = table.rows.filter((row) => {
     const text = [row.name, ...row.cells.filter((cell) => typeof cell === "string")].join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   });
-  const sign = state.sort.startsWith("-") ? -1 : 1;
-  const column = table.columns.findIndex(({ title }) => title === state.sort.replace(/^-/, ""));
+  const sign = sortedBy().startsWith("-") ? -1 : 1;
+  const title = sortedBy().replace(/^-/, "");
+  const column = title === "name" ? 0 : table.columns.findIndex((column) => column.title === title);
   return rows.sort((a, b) => {
     const [x, y] = [a.cells[column], b.cells[column]];
     if (x == null || y == null) return Number(x == null) - Number(y == null);
@@ -31,15 +39,16 @@ function listedRows(table) {
 
 export function drawTable() {
   const scope = shownScope();
-  const [kernels, ranges] = [scope?.kernels.rows.length ?? 0, scope?.ranges.rows.length ?? 0];
-  $("#events").hidden = kernels + ranges === 0;
-  if (!scope) return;
-  const showsRanges = ranges > 0 && (state.ranges || kernels === 0);
-  const table = showsRanges ? scope.ranges : scope.kernels;
+  const tables = tablesOf(scope);
+  $("#events").hidden = tables.size === 0;
+  const by = shownGrouping();
+  const table = tables.get(by);
+  $("#events h2").textContent = scope ? `${by === "ranges" ? "Ranges" : "Kernels"} of ${scope.whose}` : "";
+  if (!table) return;
   const rows = listedRows(table);
-  $("#events h2").textContent = `${showsRanges ? "Ranges" : "Kernels"} of ${scope.whose}`;
-  $("#kind").hidden = kernels === 0 || ranges === 0;
-  $("#kind").textContent = showsRanges ? "Show kernels" : "Show ranges";
+  setOptions($("#by"), [...tables.keys()].map((by) => [by, by === "ranges" ? "Ranges" : "Kernels by " + by]));
+  field("#by").value = by;
+  $("#by").hidden = tables.size < 2;
   if (field("#filter").value !== state.filter) field("#filter").value = state.filter;
   const omitted = table.omitted ? `. ${table.omitted} more did not fit in this file` : "";
   $("#listed").textContent = `${rows.length} of ${table.rows.length}${omitted}`;
@@ -61,9 +70,9 @@ function drawHeader(table) {
   for (const { title, unit } of table.columns) {
     const cell = element(header, "th", unit === "text" ? "" : "n");
     const [usual, reversed] = unit === "text" ? [title, "-" + title] : ["-" + title, title];
-    button(cell, title, () => update({ sort: state.sort === usual ? reversed : usual }));
-    if (state.sort === title) cell.ariaSort = "ascending";
-    if (state.sort === "-" + title) cell.ariaSort = "descending";
+    button(cell, title, () => update({ sort: sortedBy() === usual ? reversed : usual }));
+    if (sortedBy() === title) cell.ariaSort = "ascending";
+    if (sortedBy() === "-" + title) cell.ariaSort = "descending";
   }
 }
 
@@ -76,13 +85,15 @@ function drawRow(body, table, row) {
   swatch(name, nameColour(row.span));
   name.append(String(row.cells[0]));
   table.columns.slice(1).forEach(({ unit }, i) => {
-    element(line, "td", unit === "text" ? "" : "n", cellText(row.cells[i + 1], unit));
+    element(line, "td", unit === "text" ? "" : "n", cellText(table, row, i + 1));
   });
 }
 
+/** Marks the chosen row, or the kernels of a chosen action. */
 export function markChosenRow() {
+  const ids = new Set([state.chosen, ...(chosenRow()?.row.of ?? [])]);
   for (const line of /** @type {HTMLTableSectionElement} */ ($("#events tbody")).rows) {
-    line.ariaCurrent = String(line.dataset.id === state.chosen);
+    line.ariaCurrent = String(ids.has(line.dataset.id ?? ""));
   }
 }
 
@@ -90,12 +101,16 @@ export function followFilter() {
   const filter = field("#filter");
   filter.oninput = () => update({ filter: filter.value }, true);
   filter.onkeydown = (event) => {
-    if (event.key === "Escape") filter.blur();
+    if (event.key === "Escape") {
+      event.preventDefault();
+      update({ filter: "" });
+      filter.blur();
+    }
     if (event.key !== "Enter") return;
     event.preventDefault();
     const first = /** @type {HTMLElement | null} */ (document.querySelector("#events tbody button"));
     first?.focus();
     first?.click();
   };
-  $("#kind").onclick = () => update({ ranges: !state.ranges });
+  $("#by").onchange = () => update({ by: field("#by").value });
 }

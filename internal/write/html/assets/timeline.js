@@ -2,9 +2,11 @@
 
 import { $, element, field, setOptions, showTip, theme } from "./dom.js";
 import { duration, moment, roundUp } from "./format.js";
-import { drawLegend, laneTrack, phaseTrack } from "./lanes.js";
+import { laneTrack, phaseTrack } from "./lanes.js";
+import { meetingTracks } from "./meetings.js";
 import { GUTTER, paper } from "./paint.js";
 import { coarseStep, getFrame, getLanes, getWholeLanes, model } from "./source.js";
+import { drawLegend } from "./spans.js";
 import { visibleTime, shownGPUs, shownXCC, state } from "./state.js";
 import { chartTrack, heatName, heatTrack } from "./tracks.js";
 /** @import {Fetched, Track} from "./tracks.js" */
@@ -17,9 +19,9 @@ let allFetched = [];
 /** The time that is pointed at, or NaN. */
 export let cursor = NaN;
 
-/** When several GPUs are shown, each has room for only its first charts. @param {GPU} gpu */
+/** When several GPUs are shown, each has room for only its first charts, and its power. @param {GPU} gpu */
 export function shownCharts(gpu) {
-  if (shownGPUs().length > 1) return gpu.charts.slice(0, 2);
+  if (shownGPUs().length > 1) return gpu.charts.filter((chart, i) => i < 2 || chart.title === "Power");
   return state.counters ? [...gpu.charts, ...gpu.others] : gpu.charts;
 }
 
@@ -32,19 +34,23 @@ export function buildTimeline() {
     const frame = allFetched.find((old) => old.gpu.label === gpu.label)?.frame; // It shows until the next comes.
     return { gpu, frame, lanes: getWholeLanes(gpu) };
   });
+  const meetings = meetingTracks(parent);
   tracks = allFetched.flatMap((fetched) => {
     const group = element(parent, "div", "gpu");
+    group.dataset.gpu = String(model.gpus.indexOf(fetched.gpu));
     const charts = shownCharts(fetched.gpu);
     const chartTracks = (/** @type {number} */ from, to = Infinity) =>
       charts.slice(from, to).map((chart) => chartTrack(group, fetched, chart, allFetched));
+    const leading = charts.findIndex(({ title }) => title === "Activity") + 1 || 3;
     return [
       phaseTrack(group, fetched, model.gpus.length > 1 ? fetched.gpu.label : "Phases"),
       laneTrack(group, fetched),
-      ...chartTracks(0, 3),
+      ...chartTracks(0, leading),
       ...(several || fetched.gpu.heat.length === 0 ? [] : [heatTrack(group, fetched)]),
-      ...chartTracks(3),
+      ...chartTracks(leading),
     ];
   });
+  tracks.unshift(...meetings);
   const xccs = Array.from({ length: gpus[0]?.xccs ?? 0 }, (_, i) => "XCC " + i);
   setOptions($("#gpu"), ["All GPUs", ...model.gpus.map(({ label }) => label)].map((text, i) => [i - 1, text]));
   setOptions($("#xcc"), ["All XCCs", ...xccs].map((text, i) => [i - 1, text]));
@@ -67,7 +73,8 @@ export function drawTimeline() {
   $("#shown").textContent = duration(to - from) + detail;
   field("#reset").disabled = state.view.length === 0;
   drawFiner(to - from);
-  const [left, right] = state.select.length ? state.select.map(shareOf) : [0, 0];
+  const shaded = [state.select, state.gap, state.step].find(({ length }) => length);
+  const [left, right] = shaded?.map(shareOf) ?? [0, 0];
   $("#timeline").style.setProperty("--left", String(left));
   $("#timeline").style.setProperty("--right", String(right));
   $("#timeline").classList.toggle("selecting", right > left);
@@ -145,5 +152,11 @@ async function fetchVisible(fetched) {
     lines: shownCharts(gpu).flatMap((chart) => chart.lines.map(({ name }) => name)),
     heat: allFetched.length > 1 ? "" : heatName(gpu),
   };
-  [fetched.frame, fetched.lanes] = await Promise.all([getFrame(gpu, query), getLanes(gpu, from, to)]);
+  try {
+    [fetched.frame, fetched.lanes] = await Promise.all([getFrame(gpu, query), getLanes(gpu, from, to)]);
+  } catch (error) {
+    fetched.lanes = getWholeLanes(gpu); // Finer ones would be of another time.
+    drawTimeline();
+    throw error;
+  }
 }

@@ -3,12 +3,12 @@
 import { drawChart, lineColour, unitIn, valueRange } from "./chart.js";
 import { button, element, setOptions, swatch, theme } from "./dom.js";
 import { duration, figure, moment } from "./format.js";
-import { markCalls } from "./lanes.js";
-import { fillStretch, hatchUnsampled, newCanvas, paper, sampledWords, scaleLabel } from "./paint.js";
+import { markCalls } from "./spans.js";
+import { absentWords, fillStretch, hatchUnsampled, newCanvas, paper, sampledWords, scaleLabel } from "./paint.js";
 import { model } from "./source.js";
 import { visibleTime, shownXCC, state, update } from "./state.js";
 import { stepAt, stepsIn } from "./unpack.js";
-/** @import {Chart, Frame, GPU, Lane, Series, Span, Strip} from "./types.js" */
+/** @import {Chart, Frame, GPU, Lane, Series, Strip} from "./types.js" */
 
 /** What has been fetched of a GPU. @typedef {{gpu: GPU, frame?: Frame, lanes: Lane[]}} Fetched */
 
@@ -17,11 +17,12 @@ import { stepAt, stepsIn } from "./unpack.js";
  * @property {HTMLCanvasElement} canvas
  * @property {() => void} draw
  * @property {(ns: number, y: number) => string} describe says what lies at a time, and a height in pixels
- * @property {(ns: number, y: number) => Span | undefined} [spanAt]
+ * @property {(ns: number, y: number, range: boolean) => void} [choose] what lies there. Where y is negative, that is a
+ *   kernel unless range is set.
  */
 
 /** The number of digits that can be trusted in a band and in the map. The offline page keeps fewer. */
-const roughDigits = () => (model.served ? 3 : 2);
+export const roughDigits = () => (model.served ? 3 : 2);
 
 /** @param {Element} parent @param {string} title */
 export function trackRow(parent, title) {
@@ -84,7 +85,7 @@ export function chartTrack(parent, fetched, chart, all) {
         const band = min === max ? "" : `, from ${min} to ${max}`;
         words.push(`${series.title}: ${output.textContent}${band}${sampledWords(line.sampled[step])}`);
       }
-      return strip && step >= 0 ? [stepWords(strip, step), ...words].join("\n") : "Not sampled";
+      return strip && step >= 0 ? [stepWords(strip, step), ...words].join("\n") : absentWords(strip, ns);
     },
   };
 }
@@ -139,7 +140,8 @@ export function heatTrack(parent, fetched) {
       const words = xccs.map((xcc) => {
         const strip = fetched.frame?.xccs[xcc];
         const [step, line] = [stepAt(strip, ns), strip?.lines[series.name]];
-        if (!strip || !line || step < 0 || line.sampled[step] === 0) return `XCC ${xcc}: not sampled`;
+        if (!strip || !line || step < 0) return `XCC ${xcc}: ${absentWords(strip, ns).toLowerCase()}`;
+        if (line.sampled[step] === 0) return `XCC ${xcc}: not sampled`;
         const value = figure(line.mean[step], unitIn(series, strip), roughDigits());
         return `XCC ${xcc}: ${value}${sampledWords(line.sampled[step])}, ${stepWords(strip, step)}`;
       });

@@ -11,7 +11,7 @@ export function inflate(base64) {
 }
 
 /** @param {Uint8Array} data @param {Column} column @param {number} points */
-function unpackColumn(data, [offset, planes], points) {
+export function unpackColumn(data, [offset, planes], points) {
   const words = new Uint32Array(points);
   for (let plane = 0; plane < planes; plane++) {
     for (let i = 0; i < points; i++) words[i] |= data[offset + plane * points + i] << (24 - 8 * plane);
@@ -25,6 +25,7 @@ function unpackStrip(data, { begin, step, points, edges, sampled, lines }, offse
     /** @type {Line} */ (mapValues(columns, (column) => unpackColumn(data, column, points)));
   return {
     edges: Array.from({ length: points + 1 }, (_, i) => offset + begin + (edges ? edges[i] : i * step)),
+    known: [-Infinity, Infinity],
     step,
     singles: Boolean(edges),
     sampled: unpackColumn(data, sampled, points),
@@ -57,11 +58,11 @@ export function joinStrips(strips) {
 export function unpackLanes({ lanes, names }, offset) {
   return lanes.map((lane) => {
     const spans = [];
-    for (let i = 0, end = offset; i < lane.spans.length; i += 4) {
-      const [gap, length, name, count] = lane.spans.slice(i, i + 4);
+    for (let i = 0, end = offset; i < lane.spans.length; i += 5) {
+      const [gap, length, name, count, idle] = lane.spans.slice(i, i + 5);
       const begin = end + gap;
       end = begin + length;
-      spans.push({ begin, end, name: names[name], count: Math.abs(count), mixed: count < 0 });
+      spans.push({ begin, end, name: names[name], count: Math.abs(count), mixed: count < 0, idle });
     }
     return { ...lane, spans };
   });

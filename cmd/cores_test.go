@@ -1,0 +1,56 @@
+package cmd
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// The outputs are compared with those of one core, which reads every GPU with a single worker.
+func TestEveryOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
+	dir := t.TempDir()
+	whole, damaged := filepath.Join(dir, "run.spm"), filepath.Join(dir, "damaged.spm")
+	mustRun(t, "record", "--simulate", "mi300x-cpx:3", "--sim-workload", "decode", "--duration", "60ms", "-o", whole)
+	data, err := os.ReadFile(whole)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, at := range []int{len(data) / 2, len(data) * 3 / 4} {
+		data[at] ^= 0xFF
+	}
+	if err := os.WriteFile(damaged, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	first := map[string][]byte{}
+	for _, cores := range []int{1, 2, 7} {
+		runtime.GOMAXPROCS(cores)
+		got := map[string][]byte{}
+		for _, args := range [][]string{
+			{whole}, {whole, "--from", "20ms", "--to", "45ms", "--kernel", "norm"}, {damaged},
+		} {
+			r := run(append([]string{"report", "--format", "json", "--gaps", "--fold"}, args...)...)
+			if len(r.stdout) < 1000 || (r.status != 0) != (args[0] == damaged) {
+				t.Fatalf("report %q: status %d\n%s", args, r.status, r.stderr)
+			}
+			got[fmt.Sprint(args)] = []byte(r.stdout + r.stderr)
+		}
+		out := filepath.Join(dir, "out")
+		mustRun(t, "convert", whole, "--force", "-o", out+".parquet", "-o", out+".html", "-o", out+".pftrace")
+		for _, end := range []string{".parquet", ".kernels.parquet", ".steps.parquet", ".html", ".pftrace"} {
+			if got[end], err = os.ReadFile(out + end); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for name, data := range got {
+			if cores == 1 {
+				first[name] = data
+			} else if !bytes.Equal(data, first[name]) {
+				t.Errorf("%s differs between one core and %d", name, cores)
+			}
+		}
+	}
+}

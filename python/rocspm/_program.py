@@ -1,0 +1,191 @@
+"""Finding and running the rocspm program, and turning what it says into exceptions and warnings."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import functools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+StrPath = str | os.PathLike[str]
+Option = StrPath | float | Sequence[StrPath | float] | None
+"""The value of a flag. None leaves the flag out, and a list repeats it."""
+
+_PACKAGE = Path(__file__).parent
+
+
+class Error(Exception):
+    """The program has failed. The text is its own message, and status is its exit status, if it ran."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class DataQualityWarning(UserWarning):
+    """The figures may be wrong or incomplete, for the reason that the text gives."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the package the cause was found."""
+    frame, level = sys._getframe(), 1
+    internal = (f"{_PACKAGE}{os.sep}", contextlib.__file__, functools.__file__)
+    while frame.f_back and frame.f_code.co_filename.startswith(internal):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataQualityWarning, stacklevel=level)
+
+
+def program() -> str:
+    """Return $ROCSPM_PROGRAM, or else the program that was installed with this package, or else that on PATH."""
+    if named := os.environ.get("ROCSPM_PROGRAM"):
+        return named
+    # A notebook's kernel often lacks its own environment on PATH.
+    for prefix in _PACKAGE.parents[:4]:
+        if (prefix / "bin/rocspm").is_file() and (prefix / "lib/rocspm").is_dir():
+            return str(prefix / "bin/rocspm")
+    if found := shutil.which("rocspm"):
+        return found
+    raise Error("cannot find the rocspm program: install the wheel, put it on PATH, or name it in ROCSPM_PROGRAM")
+
+
+def flags(**options: Option) -> list[str]:
+    """Turn keywords into flags, as kernel_trace="a" into --kernel-trace=a."""
+    words = []
+    for name, given in options.items():
+        values = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        for value in values:
+            if value is not None:
+                words.append(f"--{name.replace('_', '-')}={_word(value)}")
+    return words
+
+
+def _word(value: StrPath | float) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.9f}"
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+class Said(NamedTuple):
+    """What the program wrote to its standard error."""
+
+    warnings: list[str]
+    error: str
+
+
+class Process:
+    """One run of the program. Its standard error goes to a file, so it never waits for us, even if we have died."""
+
+    def __init__(self, args: Iterable[str], *, lasting: bool = False) -> None:
+        """A lasting process gets none of our signals, and runs until it is told to finish."""
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._child = subprocess.Popen(
+                [program(), *args],
+                stdin=subprocess.PIPE if lasting else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=self._stderr,
+                start_new_session=lasting,
+            )
+        except BaseException as error:
+            self._stderr.close()
+            if isinstance(error, OSError):
+                raise Error(f"cannot run the rocspm program: {error}") from None
+            raise
+        assert self._child.stdout
+        self.stdout: IO[bytes] = self._child.stdout
+
+    def running(self) -> bool:
+        return self._child.poll() is None
+
+    def interrupt(self) -> None:
+        self._child.terminate()
+
+    def finish(self) -> tuple[int, Said]:
+        """Wait for the process, and return its status and what it said."""
+        with self._stderr:
+            if self._child.stdin:
+                # A forked child may hold the pipe open, so closing it is not enough.
+                with contextlib.suppress(BrokenPipeError), self._child.stdin as stdin:
+                    stdin.write(b"\n")
+            self.stdout.close()
+            status = self._child.wait()
+            self._stderr.seek(0)
+            return status, _parse(self._stderr.read().decode(errors="replace"), status)
+
+
+def _parse(text: str, status: int) -> Said:
+    found, others = [], []
+    for message in re.split(r"^(?=rocspm: |Warning: |Note: )", text, flags=re.MULTILINE):
+        if warning := re.match(r"(?:rocspm: warning|Warning): (.*)", message):
+            found.append(warning[1])
+        elif message.startswith("rocspm: "):
+            others.append(re.sub(r"^rocspm: |\nRun '.*' for usage\.$", "", message.rstrip()))
+    if status == 0:
+        return Said(found, "")
+    if status < 0 or not others:
+        return Said(found, f"rocspm ended with status {status}\n{text[-2000:]}".strip())
+    return Said(found, others[-1])
+
+
+def call(args: Iterable[str], read: Callable[[IO[bytes]], Any], tell: Callable[[str], None] = warn) -> Any:
+    """Run the program, and return what read makes of its output. That is None if there is no whole result."""
+    process = Process(args)
+    try:
+        result = read(process.stdout)
+    except BaseException:
+        process.interrupt()
+        process.finish()
+        raise
+    status, said = process.finish()
+    # The program gives what it can of a damaged capture, and then fails.
+    salvaged = status == 1 and "the capture is damaged" in said.error
+    if result is None or status != 0 and not salvaged:
+        raise Error(said.error or "rocspm gave no result: is it older than this package?", status)
+    for warning in said.warnings + [said.error] * salvaged:
+        tell(warning)
+    return result
+
+
+def read_text(output: IO[bytes]) -> str | None:
+    return output.read().decode(errors="replace") or None
+
+
+def read_json(output: IO[bytes]) -> Any:
+    try:
+        return json.load(output)
+    except ValueError:
+        return None
+
+
+def read_table(output: IO[bytes]) -> pa.Table | None:
+    with contextlib.suppress(OSError):  # A larger pipe only saves time.
+        fcntl.fcntl(output, fcntl.F_SETPIPE_SZ, 1 << 20)
+    import pyarrow as pa  # This is slow, and a process that only records never needs it.
+
+    try:
+        table = pa.ipc.open_stream(output).read_all()
+    except (pa.ArrowInvalid, OSError):
+        table = None
+    output.read()
+    return table
+
+
+def metadata(table: pa.Table) -> dict[str, Any]:
+    """Return the description of the recording that a table carries."""
+    described: dict[str, Any] = json.loads(table.schema.metadata[b"rocspm"])
+    return described
