@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
+
+	"github.com/rocspm/rocspm/internal/ingest"
 )
 
 // The outputs are compared with those of one core, which reads every GPU with a single worker.
@@ -24,13 +27,18 @@ func TestEveryOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
 	if err := os.WriteFile(damaged, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
+	summary, err := ingest.Summarize(whole)
+	if err != nil {
+		t.Fatal(err)
+	}
+	late := time.Duration(summary.LastNs-summary.Describe().StartNs) - 25*time.Millisecond
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	first := map[string][]byte{}
 	for _, cores := range []int{1, 2, 7} {
 		runtime.GOMAXPROCS(cores)
 		got := map[string][]byte{}
 		for _, args := range [][]string{
-			{whole}, {whole, "--from", "20ms", "--to", "45ms", "--kernel", "norm"}, {damaged},
+			{whole}, {whole, "--from", late.String(), "--kernel", "norm"}, {damaged},
 		} {
 			r := run(append([]string{"report", "--format", "json", "--gaps", "--fold"}, args...)...)
 			if len(r.stdout) < 1000 || (r.status != 0) != (args[0] == damaged) {

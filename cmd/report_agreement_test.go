@@ -1,13 +1,9 @@
 package cmd
 
 import (
-	"bytes"
-	"compress/flate"
 	"encoding/json"
 	"fmt"
 	"html"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -15,9 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/rocspm/rocspm/internal/driver/view/viewtest"
 	"github.com/rocspm/rocspm/internal/testenv"
 )
 
@@ -106,36 +100,11 @@ var (
 
 func readShownPage(t *testing.T, page []byte) shownPage {
 	t.Helper()
-	data := decodeInto[struct{ Model []byte }](t, pageData.FindSubmatch(page)[1])
-	model, err := io.ReadAll(flate.NewReader(bytes.NewReader(data.Model)))
-	if err != nil {
-		t.Fatal(err)
-	}
 	tables := decodeInto[struct {
 		Scope any
 		GPUs  []struct{ Scope, Phases any }
-	}](t, model)
+	}](t, modelOf(t, page))
 	return shownPage{singleSpaced(html.UnescapeString(string(pageMarkup.ReplaceAll(page, []byte(" "))))), tables}
-}
-
-// viewedPage returns the page that view serves once it has analysed a capture.
-func viewedPage(t *testing.T, path string) []byte {
-	t.Helper()
-	address := viewtest.Serve(t, path)
-	get := func(question string) []byte {
-		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, address+question, nil)
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer response.Body.Close()
-		body, _ := io.ReadAll(response.Body)
-		return body
-	}
-	for !bytes.Contains(get("status"), []byte(`"pending":false`)) {
-		time.Sleep(10 * time.Millisecond)
-	}
-	return get("")
 }
 
 func TestEveryOutputShowsTheSameCaveats(t *testing.T) {
@@ -157,7 +126,7 @@ func TestEveryOutputShowsTheSameCaveats(t *testing.T) {
 			}](t, []byte(printed))
 			page := readShownPage(t, contentOf(t, pagePath))
 			terminal := singleSpaced(mustRun(t, "report", input, "--full").stdout)
-			if served := readShownPage(t, viewedPage(t, input)); !reflect.DeepEqual(served, page) {
+			if served := readShownPage(t, viewOf(t, input).get(t, "")); !reflect.DeepEqual(served, page) {
 				t.Errorf("view serves\n%v\nand report writes\n%v", served, page)
 			}
 

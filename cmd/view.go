@@ -22,7 +22,8 @@ samples, for each die of a GPU (XCC) and each counter. It takes the flags with w
 and groups data.
 
 The address is the first line of standard output. It is on the loopback, and holds a random token
-without which nothing is served. The ssh command for a remote user follows. Ctrl-C stops.`,
+without which nothing is served. The ssh command for a remote user follows, and the address behind
+the proxy of JupyterHub or VS Code if there is one. Ctrl-C stops.`,
 		Example: `  rocspm view run.spm
   rocspm view job/*.spm --listen 8080 --no-browser
   rocspm view run.spm --kernel-trace trace.json --by operator

@@ -23,10 +23,12 @@ type Needs struct {
 	MaxSpans int
 	// Page asks for what only a page shows: an overview to zoom into, and the folds of the kernels.
 	Page bool
+	// Calls asks for each dispatch with its own counts, in analysis.Capture.Listing.
+	Calls bool
 }
 
 // PageNeeds are the Needs of a page.
-var PageNeeds = Needs{MaxSpans: html.MaxSpans, Page: true}
+var PageNeeds = Needs{MaxSpans: html.MaxSpans, Page: true, Calls: true}
 
 // Subject is what a drawing shows.
 type Subject struct {
@@ -69,14 +71,13 @@ func (f *File) Draw(ctx context.Context, s Subject) error {
 // closed.
 func (s *Subject) Calls(ctx context.Context) (lists calls.Lists, _ error) {
 	metrics := html.CallMetrics(s.Report)
-	for _, o := range s.Recordings {
-		o.Events.Window = capture.Window{From: o.Capture.From, To: o.Capture.To}
+	for _, c := range s.Report.Captures {
 		list := &calls.List{}
 		lists = append(lists, list)
-		if len(o.Capture.Events.Kernels) == 0 || o.Capture.Header.Reduced() {
+		if c.Listing == nil {
 			continue
 		}
-		if err := list.Read(ctx, o.Capture.Header, o.Events, metrics); err != nil {
+		if err := list.Read(ctx, c.Listing, metrics); err != nil {
 			lists.Close()
 			return nil, err
 		}

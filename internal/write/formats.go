@@ -44,7 +44,7 @@ var formats = []format{
 	{extension: ".arrow", kind: tableKind, encode: columnar.NewArrowFile},
 	{extension: ".csv", kind: tableKind, encode: columnar.NewCSV, grows: true},
 	{extension: ".json", kind: drawingKind, draw: drawJSONTrace, needs: Needs{MaxSpans: perfetto.MaxSpans}},
-	{extension: traceExtension, kind: drawingKind, draw: drawTrace},
+	{extension: traceExtension, kind: drawingKind, draw: drawTrace, needs: Needs{Calls: true}},
 	{extension: ".html", kind: drawingKind, draw: drawPage, needs: PageNeeds},
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/reduce/calls"
 	words "github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -40,17 +40,25 @@ func (h *Held) Position(input string) int {
 	return slices.IndexFunc(h.rendering.Run, func(r *Recording) bool { return slices.Contains(r.partNames(), input) })
 }
 
-// Whole returns the report that Report.Run does, and its error, as the subject of a drawing. The subject is nil if
-// there is no report.
-func (h *Held) Whole(ctx context.Context) (*write.Subject, error) {
+// Whole returns the report and the error that Report.Run does, and the calls that Needs.Calls asks for. Those must be
+// closed.
+func (h *Held) Whole(ctx context.Context) (*words.Report, calls.Lists, error) {
 	out, err := h.rendering.Render(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	} else if out.Report != nil {
+		defer closeListings(out.Captures)
 	}
-	if err = errors.Join(out.Damage, out.Emptiness); out.Empty() {
-		return nil, err
+	flaws := errors.Join(out.Damage, out.Emptiness)
+	if out.Empty() {
+		return nil, nil, flaws
 	}
-	return new(h.rendering.subject(out.Report)), err
+	subject := h.rendering.subject(out.Report)
+	lists, err := subject.Calls(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return out.Report, lists, flaws
 }
 
 // Stretch is a window of one of the report's captures.

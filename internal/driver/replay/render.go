@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/usage"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -18,6 +19,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write"
+	"github.com/rocspm/rocspm/internal/write/html"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
 	words "github.com/rocspm/rocspm/internal/write/report"
 	"github.com/rocspm/rocspm/internal/write/table"
@@ -47,6 +49,8 @@ type Rendering struct {
 	Columns []string
 	// Rows is the least that the tables of a page have room for.
 	Rows int
+	// Flags are the user's words for all this, which the commands that a page suggests repeat.
+	Flags html.Flags
 	// Every is the time between the points of a .pftrace, or 0 for the sampling interval.
 	Every time.Duration
 	// Needs is for a caller that draws the report itself.
@@ -73,24 +77,37 @@ func allEmpty(captures []*analysis.Capture) bool {
 // Render analyses a run, and draws the pages and traces among some files. It is the only way to either, so they are
 // the same whether record, convert or report asks for them. A drawing has an analysis that keeps just what it
 // needs, and so does not depend on which others are asked for. The figures are the same in all.
+// With Needs.Calls and no drawings, the caller must close the listings of the report's captures.
 func (r *Rendering) Render(ctx context.Context, drawings ...*write.File) (first *Rendered, err error) {
-	// A drawing that needs nothing special can be made from any analysis, so it comes last.
+	// A drawing that needs no timeline can be made from any analysis, so it comes last.
 	drawings = slices.Clone(drawings)
 	slices.SortStableFunc(drawings, func(a, b *write.File) int { return b.Needs().MaxSpans - a.Needs().MaxSpans })
+	calls := slices.ContainsFunc(drawings, func(f *write.File) bool { return f.Needs().Calls })
+	needsOf := func(f *write.File) write.Needs {
+		needs := f.Needs()
+		needs.Calls = calls
+		return needs
+	}
 	needs := r.Needs
 	if len(drawings) > 0 {
-		needs = drawings[0].Needs()
+		needs = needsOf(drawings[0])
 	}
 	if first, err = r.analyse(ctx, needs); err != nil || first.Report == nil {
 		return first, err
 	}
 	rendered := first
+	if len(drawings) > 0 {
+		defer func() { closeListings(rendered.Captures) }()
+	}
 	for _, f := range drawings {
-		if f.Needs() != needs && f.Needs() != (write.Needs{}) {
-			needs = f.Needs()
-			if rendered, err = r.analyse(ctx, needs); err != nil {
+		if needsOf(f) != needs && f.Needs().MaxSpans > 0 {
+			closeListings(rendered.Captures)
+			needs = needsOf(f)
+			again, err := r.analyse(ctx, needs)
+			if err != nil {
 				return nil, err
 			}
+			rendered = again
 		}
 		if err := f.Draw(ctx, r.subject(rendered.Report)); err != nil {
 			return nil, err
@@ -102,8 +119,18 @@ func (r *Rendering) Render(ctx context.Context, drawings ...*write.File) (first 
 	return first, nil
 }
 
+// closeListings frees what Needs.Calls has kept. Any of the captures may be nil.
+func closeListings(captures []*analysis.Capture) {
+	for _, c := range captures {
+		if c != nil && c.Listing != nil {
+			c.Listing.Close()
+			c.Listing = nil
+		}
+	}
+}
+
 func (r *Rendering) subject(report *words.Report) write.Subject {
-	s := write.Subject{Report: report, Rows: r.Rows}
+	s := write.Subject{Report: report, Rows: r.Rows, Flags: r.Flags}
 	for i, recording := range r.Run {
 		o := perfetto.Options{Every: r.Every, Report: report, Capture: report.Captures[i]}
 		o.Events = recording.request(r.Events)
@@ -115,16 +142,21 @@ func (r *Rendering) subject(report *words.Report) write.Subject {
 }
 
 // analyse gives no report if there is a baseline and it has no samples.
-func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (*Rendered, error) {
-	out := &Rendered{}
+func (r *Rendering) analyse(ctx context.Context, needs write.Needs) (out *Rendered, _ error) {
+	out = &Rendered{}
 	events := r.Events
 	events.MaxSpans = needs.MaxSpans / len(r.Run)
-	events.Fold = events.Fold || needs.Page
+	events.Fold, events.List = events.Fold || needs.Page, needs.Calls
 	options := analysis.Options{Events: events, Window: r.Window, Overview: needs.Page}
 	captures, err := r.readRun(ctx, out, r.Run, options)
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		if out == nil || out.Report == nil {
+			closeListings(captures)
+		}
+	}()
 	report := words.New(captures...)
 	report.Filter = r.Filter
 	if len(r.Baselines) > 0 && !allEmpty(captures) {
@@ -158,7 +190,7 @@ func (r *Rendering) groupByRange(ctx context.Context, run *job.Run, o analysis.O
 			"see the report's ranges, which have metrics but no verdict, or give a full capture")
 	}
 	o.Events.SplitByRange = true
-	o.Events.MaxSpans, o.Overview = 0, false
+	o.Events.MaxSpans, o.Events.List, o.Events.Fold, o.Overview = 0, false, r.Events.Fold, false
 	captures, err := r.readRun(ctx, &Rendered{}, r.Run, o) // The first analysis has found any flaws.
 	if err == nil {
 		run.GroupByRange(job.Combine(captures...))
@@ -169,20 +201,30 @@ func (r *Rendering) groupByRange(ctx context.Context, run *job.Run, o analysis.O
 // readRun analyses each recording, and adds their flaws to out. It fails if one cannot be read at all.
 func (r *Rendering) readRun(
 	ctx context.Context, out *Rendered, run Recordings, o analysis.Options,
-) (captures []*analysis.Capture, _ error) {
+) ([]*analysis.Capture, error) {
 	o.Step, o.Captures, o.Uncompared = r.Step, len(r.Run), len(r.Baselines) == 0
 	for _, s := range slices.Concat(r.Repeats, r.Baselines) {
 		o.Captures += len(s.Recordings)
 	}
+	atOnce := ordered.Workers(0)
+	if !o.Events.Imported.Empty() || slices.ContainsFunc(run, func(one *Recording) bool { return one.imported != nil }) {
+		atOnce = 1 // A trace can take much memory, and may be a pipe.
+	}
+	progress := &runProgress{line: r.Progress, done: make([]int64, len(run)), total: make([]int64, len(run))}
+	defer progress.clear()
+	captures, damages := make([]*analysis.Capture, len(run)), make([]error, len(run))
+	err := ordered.Each(len(run), atOnce, func(i int) error {
+		if captures[i], damages[i] = r.read(ctx, run[i], progress.of(i), o); captures[i] == nil {
+			return damages[i]
+		}
+		return nil
+	})
+	if err != nil {
+		closeListings(captures)
+		return nil, err
+	}
 	for i, recording := range run {
-		label := "Reading"
-		if len(run) > 1 {
-			label = fmt.Sprintf("Reading %d of %d", i+1, len(run))
-		}
-		c, damage := r.read(ctx, recording, label, o)
-		if c == nil {
-			return nil, damage
-		}
+		c, damage := captures[i], damages[i]
 		out.Damage = errors.Join(out.Damage, damage)
 		if damage == nil && c.Empty() {
 			out.Emptiness = errors.Join(out.Emptiness, emptyError(c))
@@ -192,14 +234,13 @@ func (r *Rendering) readRun(
 			c.Note("joined", joining)
 		}
 		c.Files = recording.files()
-		captures = append(captures, c)
 	}
 	return captures, nil
 }
 
 // read returns what analysis.Read does.
 func (r *Rendering) read(
-	ctx context.Context, recording *Recording, label string, o analysis.Options,
+	ctx context.Context, recording *Recording, progress func(done, total int64), o analysis.Options,
 ) (*analysis.Capture, error) {
 	src, err := recording.open()
 	if err != nil {
@@ -209,14 +250,10 @@ func (r *Rendering) read(
 	if recording.header == nil {
 		recording.header = src.Header()
 	}
-	in := analysis.Input{Name: recording.name(), Source: src, Reopen: recording.open}
+	in := analysis.Input{Name: recording.name(), Source: src, Reopen: recording.open, Progress: progress}
 	// A baseline may lack the counters of a metric.
 	if in.Metrics, err = table.Definitions(src.Header(), r.Metrics); err != nil && slices.Contains(r.Run, recording) {
 		return nil, fmt.Errorf("%s: %w", in.Name, err)
-	}
-	if r.Progress != nil {
-		in.Progress = func(done, total int64) { r.Progress.Bytes(label, done, total) }
-		defer r.Progress.Clear()
 	}
 	o.Events = recording.request(o.Events)
 	return analysis.Read(ctx, in, o)

@@ -52,3 +52,9 @@ func (r *Report) Flags() (f html.Flags) {
 	}
 	return f
 }
+
+// flags is Report.Flags, for the page of a conversion.
+func (c *Convert) flags() html.Flags {
+	r := Report{Events: c.Events, Window: c.Write.Shape.Window, Metrics: c.Write.Shape.Metrics}
+	return r.Flags()
+}

@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -92,13 +93,13 @@ func (s *session) call(q *question) (any, error) {
 		return nil, q.err
 	}
 	select {
-	case <-s.listed:
+	case <-s.analysed:
 	case <-q.ctx.Done():
 		return nil, context.Cause(q.ctx)
 	}
 	list, groups := s.listOf(q)
 	if list == nil {
-		return nil, s.unlisted
+		return nil, errors.New("there are no calls to find, since the captures could not be analysed")
 	}
 	ids := strings.Fields(q.values.Get("ids"))
 	named := func(id string) bool { return slices.Contains(ids, id) }

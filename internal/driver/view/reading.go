@@ -10,15 +10,14 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/reduce/calls"
 	"github.com/rocspm/rocspm/internal/write/html"
 )
 
 // This file has the work that goes on in the background, while the page is already served.
 
-// read fills the overviews and makes the report, side by side. Then it lists the calls.
+// read fills the overviews and makes the report, side by side.
 func (s *session) read(ctx context.Context) {
-	defer close(s.listed)
+	defer close(s.analysed)
 	var work sync.WaitGroup
 	var unread error
 	work.Go(func() {
@@ -28,24 +27,17 @@ func (s *session) read(ctx context.Context) {
 			unread = errors.Join(unread, s.fill(ctx, f))
 		}
 	})
-	subject, err := s.held.Whole(ctx)
+	whole, lists, err := s.held.Whole(ctx)
+	groups := html.NewGroups(whole)
 	work.Wait()
 	err = errors.Join(err, unread)
 	s.warn(ctx, err)
 	s.change(func() {
-		if s.pending = false; subject == nil || unread != nil {
+		if s.pending = false; whole == nil || unread != nil {
 			s.failure = err
 		}
-		if subject != nil {
-			s.report, s.groups = subject.Report, html.NewGroups(subject.Report)
-		}
+		s.report, s.lists, s.groups = whole, lists, groups
 	})
-	var lists calls.Lists
-	if subject != nil {
-		lists, err = subject.Calls(ctx)
-		s.warn(ctx, err)
-	}
-	s.change(func() { s.lists, s.unlisted = lists, err })
 }
 
 func (s *session) change(set func()) {
@@ -91,16 +83,14 @@ type status struct {
 	// Filled says that the overviews hold all the samples.
 	Filled bool `json:"filled"`
 	// Pending says that the page has no analysis yet.
-	Pending bool `json:"pending"`
-	// Listed says that single calls can be found, and so that all the reading is done.
-	Listed bool   `json:"listed"`
-	Text   string `json:"text"`
+	Pending bool   `json:"pending"`
+	Text    string `json:"text"`
 }
 
 func (s *session) status() status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	st := status{Filled: s.finished.Load(), Pending: s.pending, Listed: s.lists != nil || s.unlisted != nil}
+	st := status{Filled: s.finished.Load(), Pending: s.pending}
 	var samples int64
 	for _, f := range s.drawn() {
 		samples += f.index.Summary.Samples
@@ -109,16 +99,14 @@ func (s *session) status() status {
 		}
 	}
 	switch {
-	case st.Listed:
+	case !st.Pending:
 	case s.faulty:
 		st.Text = "rocspm view met a fault of its own, and may get no further. It has printed the details."
 	case !st.Filled:
 		share := text.WholePercent(float64(s.filled.Load()) / float64(samples))
 		st.Text = "Reading: " + share + ". What is still to come is blank, but can be zoomed into."
-	case st.Pending:
-		st.Text = "Working out the verdicts and the kernels…"
 	default:
-		st.Text = "Listing each call…"
+		st.Text = "Working out the verdicts and the kernels…"
 	}
 	return st
 }

@@ -38,10 +38,9 @@ type session struct {
 	mu     sync.Mutex
 	report *report.Report
 	groups *html.Groups
-	// lists is set, or unlisted says why not, before listed is closed.
-	lists    calls.Lists
-	unlisted error
-	listed   chan struct{}
+	lists  calls.Lists
+	// analysed is closed once the three above are final.
+	analysed chan struct{}
 	// faulty is set after a panic.
 	faulty bool
 	// failure is the error that ended the analysis or the filling of an overview.
@@ -72,7 +71,7 @@ func (g servedGPU) in(c *analysis.Capture) *analysis.GPU {
 }
 
 func openSession(ctx context.Context, options replay.Report) (*session, error) {
-	s := &session{options: options, pending: true, groups: html.NewGroups(nil), listed: make(chan struct{})}
+	s := &session{options: options, pending: true, groups: html.NewGroups(nil), analysed: make(chan struct{})}
 	if err := s.openAll(ctx); err != nil {
 		s.close()
 		return nil, err
@@ -89,7 +88,7 @@ func (s *session) openAll(ctx context.Context) (err error) {
 		s.files = append(s.files, f)
 	}
 	r, files := s.options, slices.Clone(s.files)
-	r.Needs, r.Fold = write.Needs{MaxSpans: html.MaxSpans}, true
+	r.Needs, r.Fold = write.Needs{MaxSpans: html.MaxSpans, Calls: true}, true
 	r.Open = func(path string) (capture.Source, error) {
 		if i := slices.Index(r.Inputs, path); i >= 0 {
 			return files[i].index.All(), nil
@@ -112,7 +111,9 @@ func (s *session) openAll(ctx context.Context) (err error) {
 	}
 	if !slices.ContainsFunc(s.gpus, func(g servedGPU) bool { return g.beginNs < g.endNs }) {
 		// The analysis fails with an error that says why there are no samples.
-		_, err = s.held.Whole(ctx)
+		var lists calls.Lists
+		_, lists, err = s.held.Whole(ctx)
+		lists.Close()
 	}
 	return err
 }

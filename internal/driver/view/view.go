@@ -1,7 +1,7 @@
 // Package view runs the command that serves the page of some captures, and reads their detail on demand.
 //
 // It indexes each capture and starts serving at once. In the background it fills a zoom.Overview for the
-// timeline, makes the same report that the command report does, and then lists every call. The page polls for
+// timeline, and makes the same report that the command report does, with a list of every call. The page polls for
 // those. When the user zooms in past the overview's cells, the server reads that stretch from the capture again,
 // and for a selection it makes the report on that stretch. It listens only on the loopback, and answers only under
 // a random token.
@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -69,7 +70,7 @@ func (v View) Run() error {
 	if _, err := fmt.Fprintln(v.Stdout, url); err != nil {
 		return err
 	}
-	v.tellWay(listener.Addr().(*net.TCPAddr))
+	v.tellWay(listener.Addr().(*net.TCPAddr), token)
 	if !v.NoBrowser {
 		forget, err := openBrowser(url)
 		defer forget()
@@ -137,7 +138,7 @@ func loopback(listen string) (string, error) {
 }
 
 // tellWay says how a remote user reaches the address.
-func (v *View) tellWay(address *net.TCPAddr) {
+func (v *View) tellWay(address *net.TCPAddr, token string) {
 	host, err := os.Hostname()
 	if err != nil {
 		host = "HOST"
@@ -146,7 +147,16 @@ func (v *View) tellWay(address *net.TCPAddr) {
 		host = user + "@" + host
 	}
 	forward := fmt.Sprintf("%d:%s", address.Port, address)
-	fmt.Fprintf(v.Stderr, "Open that address in a browser. From another machine, first run there:\n  %s\n"+
-		"Whoever has the address can read these captures. Ctrl-C stops.\n",
+	fmt.Fprintf(v.Stderr, "Open that address in a browser. From another machine, first run there:\n  %s\n",
 		text.Command([]string{"ssh", "-N", "-L", forward, host}))
+	port := strconv.Itoa(address.Port)
+	if prefix := os.Getenv("JUPYTERHUB_SERVICE_PREFIX"); prefix != "" {
+		fmt.Fprintf(v.Stderr, "With jupyter-server-proxy, open this path on your JupyterHub:\n  %s/\n",
+			text.Line(path.Join(prefix, "proxy", port, token)))
+	}
+	if proxy := os.Getenv("VSCODE_PROXY_URI"); proxy != "" {
+		fmt.Fprintf(v.Stderr, "Through VS Code's proxy, open:\n  %s/%s/\n",
+			text.Line(strings.TrimSuffix(strings.ReplaceAll(proxy, "{{port}}", port), "/")), token)
+	}
+	fmt.Fprintln(v.Stderr, "Whoever has the address can read these captures. Ctrl-C stops.")
 }

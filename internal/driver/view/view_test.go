@@ -72,7 +72,8 @@ func TestServesOnlyItsPage(t *testing.T) {
 	if !strings.HasPrefix(url, "http://127.0.0.1:") || len(url)-len(root) < 26 {
 		t.Fatalf("the address is %s", url)
 	}
-	call := url + "call?gpu=0&from=3000000&to=3000001&id=" + html.NameID(true, "step")
+	call := url + "call?gpu=0&from=3000000&to=3000001&least=0&most=1000&ids=" + html.NameID(true, "step")
+	analysed(t, url)
 	for _, c := range []struct {
 		method, url, host string
 		status            int
@@ -83,11 +84,14 @@ func TestServesOnlyItsPage(t *testing.T) {
 		{"GET", url, "localhost:9999", 200, "SIMULATED"},
 		{"GET", url, "[::1]:9999", 200, "SIMULATED"},
 		{"GET", url + frame, "", 200, "read_bandwidth"},
-		{"GET", url + "lanes?gpu=0&from=2900000&to=3100000", "", 200, `"spans":[3000000,500,0,1]`},
-		{"GET", call, "", 200, `{"begin":4000000,"end":4000500}`},
-		{"GET", call + "&back=true", "", 200, `{"begin":2000000,"end":2000500}`},
+		{"GET", url + "lanes?gpu=0&from=2900000&to=3100000", "", 200, `"spans":[3000000,500,0,1,0]`},
+		{"GET", call, "", 200, `"begin":[4000000],"length":[500]`},
+		{"GET", call + "&way=previous", "", 200, `"begin":[2000000],"length":[500]`},
 		{"GET", call + "x", "", 200, "null"},
-		{"GET", url, "localhost.example", 403, "only as localhost"},
+		{"GET", url, "hub.example", 200, "SIMULATED"},
+		{"GET", root + "user/me/proxy/absolute/8080/" + url[len(root):] + frame, "hub.example", 200, "read_bandwidth"},
+		{"GET", root + "user/me/proxy/8080/", "hub.example", 403, "whole address"},
+		{"GET", root + "status?" + url[len(root):], "", 403, "whole address"},
 		{"GET", root, "", 403, "whole address"},
 		{"GET", root + frame, "", 403, "whole address"},
 		{"GET", url[:len(url)-2] + "/", "", 403, "whole address"},
@@ -170,3 +174,29 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestTellsTheAddressBehindAProxy(t *testing.T) {
+	t.Setenv("JUPYTERHUB_SERVICE_PREFIX", "/user/me/")
+	t.Setenv("VSCODE_PROXY_URI", "https://code.example/proxy/{{port}}/")
+	path, _ := save(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var stdout, stderr strings.Builder
+	v := view.View{NoBrowser: true}
+	v.Inputs, v.Stderr = []string{path}, &stderr
+	v.Stdout = writerFunc(func(b []byte) (int, error) {
+		stop()
+		return stdout.Write(b)
+	})
+	v.UntilSignal = func() (context.Context, func()) { return ctx, stop }
+	check(t, v.Run())
+	rest := strings.TrimPrefix(stdout.String(), "http://127.0.0.1:")
+	for _, want := range []string{"  /user/me/proxy/" + rest, "  https://code.example/proxy/" + rest} {
+		if !strings.Contains(stderr.String(), want) {
+			t.Errorf("%q is missing from:\n%s", want, &stderr)
+		}
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(b []byte) (int, error) { return f(b) }

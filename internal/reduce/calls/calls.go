@@ -14,7 +14,6 @@ import (
 	"unsafe"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
-	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
@@ -89,18 +88,12 @@ func (all Lists) Close() {
 	}
 }
 
-// Read fills an empty list with the dispatches that a request shows, and keeps the first MaxMetrics of some metrics.
-// The recording must not be reduced.
-func (l *List) Read(ctx context.Context, h *capture.Header, r credit.Request, metrics []string) error {
-	listing := credit.NewListing(h, r)
-	defer listing.Close()
+// Read fills an empty list with the dispatches of a measured listing, and keeps the first MaxMetrics of some metrics.
+func (l *List) Read(ctx context.Context, listing *credit.Listing, metrics []string) error {
 	l.Metrics, l.slowest = metrics[:min(len(metrics), MaxMetrics)], map[events.ID][]Call{}
-	var columns []int
+	columns := l.columnsIn(listing)
 	pending := make([]Call, 0, blockCalls)
 	table, err := listing.Replay(ctx, func(d credit.Dispatched) {
-		if columns == nil {
-			columns = l.columnsIn(listing)
-		}
 		if pending = append(pending, l.newCall(d, columns)); len(pending) == blockCalls {
 			l.addBlock(pending)
 			pending = pending[:0]

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
-	"github.com/rocspm/rocspm/internal/reduce/audit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
@@ -39,60 +38,43 @@ type Dispatched struct {
 	Range string
 }
 
-// Replay reads the events and the samples of a new Listing's recording, which takes a Request.Reopen. It passes
-// each dispatch that is not hidden to yield, in order, and returns the table that their IDs refer to.
+// Replay passes to yield, in order, each dispatch of a measured Listing that is not hidden. It returns the table
+// that their IDs refer to.
 func (l *Listing) Replay(ctx context.Context, yield func(Dispatched)) (*events.Table, error) {
-	if _, _, err := readEvents(ctx, &l.request, l.Builder, nil); err != nil {
-		return nil, err
+	gaps := newGapFinder(l.table, nil)
+	for at := 0; at < len(gaps.gpus) && l.measurement.audit.Found(); at++ {
+		gaps.gpus[at].untraced = l.measurement.audit.Untraced(at)
 	}
-	waits := &waitList{ctx: ctx, listing: l}
+	// A hidden dispatch ends a gap too, but Each leaves it out. So under a filter the gaps take a pass of their own.
+	next := gaps.measure
+	var waits spill.List[Wait]
 	defer waits.Close()
-	if _, err := l.Measure(ctx); err != nil {
-		return nil, err
-	}
-	return l.table, waits.each(yield)
-}
-
-// waitList has the Wait of each dispatch that a Listing shows, on a recorded GPU.
-type waitList struct {
-	spill.List[Wait]
-	ctx     context.Context
-	listing *Listing
-	found   bool
-}
-
-// find fills the list. untraced is nil unless the samples show work that the trace lacks.
-func (w *waitList) find(untraced *audit.Audit) error {
-	w.found = true
-	gaps := newGapFinder(w.listing.table, nil)
-	for at := 0; at < len(gaps.gpus) && untraced != nil; at++ {
-		gaps.gpus[at].untraced = untraced.Untraced(at)
-	}
-	return w.listing.table.Dispatches(w.ctx, func(d *events.Dispatch) error {
-		if d.Device == events.NoDevice {
+	if o := &l.table.Options; o.Filter != nil || o.Range != nil {
+		err := l.table.Dispatches(ctx, func(d *events.Dispatch) error {
+			if d.Device == events.NoDevice {
+				return nil
+			}
+			if wait := gaps.measure(d); !d.Hidden {
+				waits.Append(wait)
+			}
 			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
-		if wait := gaps.measure(d); !d.Hidden {
-			w.Append(wait)
-		}
-		return nil
-	})
-}
-
-func (w *waitList) each(yield func(Dispatched)) error {
-	if !w.found {
-		if err := w.find(nil); err != nil {
-			return err
+		reader, wait := waits.Read(), make([]Wait, 1)
+		next = func(*events.Dispatch) Wait {
+			reader.Fill(wait)
+			return wait[0]
 		}
 	}
 	var row events.KernelRow
-	waits, wait := w.Read(), make([]Wait, 1)
-	err := w.listing.calls.Each(w.ctx, func(d *events.Dispatch, call *Call) error {
-		if d.Device != events.NoDevice && waits.Fill(wait) {
-			w.listing.table.Describe(&row, d)
-			yield(Dispatched{d, call, wait[0], row.Range})
+	err := l.calls.Each(ctx, func(d *events.Dispatch, call *Call) error {
+		if d.Device != events.NoDevice {
+			l.table.Describe(&row, d)
+			yield(Dispatched{d, call, next(d), row.Range})
 		}
 		return nil
 	})
-	return cmp.Or(err, w.Err())
+	return l.table, cmp.Or(err, waits.Err())
 }

@@ -34,7 +34,8 @@ func memoryCaveats(e *Entry) (all []Caveat) {
 		return nil
 	}
 	peak, writes := e.Device.Bandwidth, e.Metrics.Get("write_bandwidth")
-	if each := writes * float64(e.BusyNs) / 1e9 / float64(max(e.Calls, 1)); writes >= noticeableWrites*peak &&
+	callSeconds := float64(e.BusyNs+e.OutsideNs) / 1e9 / float64(max(e.Calls, 1))
+	if each := writes * callSeconds; writes >= noticeableWrites*peak &&
 		each < lateWritesBelow {
 		all = append(all, Caveat{
 			Code: LateWrites, Metrics: []string{"write_bytes", "write_bandwidth", "memory_bandwidth"},

@@ -63,7 +63,7 @@ func SeriesFigure(d *analysis.Description) Figure {
 }
 
 // MeanNs returns the time of an average call.
-func (e *Entry) MeanNs() float64 { return float64(e.DurationNs) / float64(e.Calls) }
+func (e *Entry) MeanNs() float64 { return float64(e.DurationNs+e.OutsideNs) / float64(e.Calls) }
 
 // Headroom returns the nanoseconds that all its calls would save at the limit, or NaN if that is unknown.
 func (e *Entry) Headroom() float64 {

@@ -29,6 +29,10 @@ type Totals struct {
 	Kernels    int64     `json:"kernels,omitempty"`
 	Overlapped int64     `json:"overlapped,omitempty"`
 	Short      int64     `json:"short,omitempty"`
+	// OutsideNs is the part of Durations that lies beyond the edges of a window, and OverlappedOutsideNs that of
+	// OverlappedNs. A stored ledger has no window.
+	OutsideNs           int64 `json:"-"`
+	OverlappedOutsideNs int64 `json:"-"`
 	// These are only for kernels. BesideCollective counts the calls that overlapped a collective, and
 	// BesideCollectiveNs is their duration.
 	OverlappedNs       int64 `json:"overlapped_ns,omitempty"`
@@ -79,6 +83,8 @@ func (t *Totals) add(other *Totals) {
 	t.Kernels += other.Kernels
 	t.Overlapped += other.Overlapped
 	t.Short += other.Short
+	t.OutsideNs += other.OutsideNs
+	t.OverlappedOutsideNs += other.OverlappedOutsideNs
 	t.OverlappedNs += other.OverlappedNs
 	t.Mixed += other.Mixed
 	t.BesideCollective += other.BesideCollective

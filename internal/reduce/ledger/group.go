@@ -140,10 +140,10 @@ func sumUp(accounts []*Account, titleOf func(*Account) title) []Entry {
 		t, sum := titleOf(same[0]), totalsOf(same)
 		d := &sum.Durations
 		entries = append(entries, Entry{
-			Name: t.name, Grid: t.grid, Calls: d.Count, DurationNs: d.SumNs,
+			Name: t.name, Grid: t.grid, Calls: d.Count, DurationNs: d.SumNs - sum.OutsideNs, OutsideNs: sum.OutsideNs,
 			P50Ns: d.Quantile(0.5), P99Ns: d.Quantile(0.99), StdNs: d.std(),
 			BusyNs: sum.BusyNs, Kernels: sum.Kernels, Overlapped: sum.Overlapped, Short: sum.Short, accounts: same,
-			OverlappedNs: sum.OverlappedNs, Mixed: sum.Mixed,
+			OverlappedNs: sum.OverlappedNs - sum.OverlappedOutsideNs, Mixed: sum.Mixed,
 		})
 	}
 	slices.SortFunc(entries, func(a, b Entry) int {
@@ -177,7 +177,7 @@ func (e *Entry) describeKernel() {
 	for _, same := range partition(e.accounts, func(a *Account) events.Shape { return a.Shape }) {
 		shape, d := &same[0].Shape, &totalsOf(same).Durations
 		s := Shape{
-			Grid: shape.GridText(), Calls: d.Count, DurationNs: d.SumNs, StdNs: d.std(),
+			Grid: shape.GridText(), Calls: d.Count, DurationNs: durationOf(same), StdNs: d.std(),
 			Resources: capture.Resources(shape.Resources),
 		}
 		s.Workgroups, s.WorkgroupSize = shape.Workgroups()
@@ -191,7 +191,7 @@ func (e *Entry) describeKernel() {
 
 func durationOf(accounts []*Account) (ns int64) {
 	for _, a := range accounts {
-		ns += a.Durations.SumNs
+		ns += a.Durations.SumNs - a.OutsideNs
 	}
 	return ns
 }

@@ -35,12 +35,14 @@ type Entry struct {
 	// Grid is set only when grouping ByGrid. It is as in a Shape.
 	Grid  string `json:"grid,omitempty"`
 	Calls int64  `json:"calls"`
-	// DurationNs is summed over calls: on the GPU for kernels, on the host for ranges. The next three
-	// are of one call, and the percentiles are right to 0.4%.
+	// DurationNs is summed over calls: on the GPU for kernels, on the host for ranges. It leaves out OutsideNs.
+	// The next three are of one whole call, and the percentiles are right to 0.4%.
 	DurationNs int64   `json:"duration_ns"`
 	P50Ns      int64   `json:"p50_ns"`
 	P99Ns      int64   `json:"p99_ns"`
 	StdNs      float64 `json:"std_ns"`
+	// OutsideNs is the time by which calls reach beyond --from and --to.
+	OutsideNs int64 `json:"-"`
 	// BusyNs is the time in which any of its kernels ran, summed over GPUs.
 	// SampledNs is the part of that for which there are samples, which Metrics and Counters cover.
 	BusyNs    int64  `json:"busy_ns"`

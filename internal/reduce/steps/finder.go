@@ -92,6 +92,7 @@ func (f *Finder) Add(ctx context.Context, t *events.Table) error {
 	}
 	copies := t.Copies.Sorted()
 	nextCopy := copies.Next()
+	inside := t.Options.Window.Bounds(t.Header)
 	err := t.Dispatches(ctx, func(d *events.Dispatch) error {
 		if d.Device == events.NoDevice {
 			return nil
@@ -106,7 +107,8 @@ func (f *Finder) Add(ctx context.Context, t *events.Table) error {
 			known[d.ID] = 1 + f.log.nameOf(t.Keys[d.ID].Name)
 		}
 		l := f.laneOf(d.Device, t.Header.Devices[d.Device].Index, int(d.PID))
-		f.addKernel(d.Device, l, kernel{d.BeginNs, d.EndNs, d.LaunchNs, known[d.ID] - 1})
+		beginNs := max(d.BeginNs, inside.FromNs)
+		f.addKernel(d.Device, l, kernel{beginNs, min(d.EndNs, inside.ToNs), d.LaunchNs, known[d.ID] - 1})
 		return nil
 	})
 	if err != nil {

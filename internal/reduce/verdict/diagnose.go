@@ -149,7 +149,7 @@ func positive(v float64) float64 {
 	return v
 }
 
-func (k *kernelFacts) meanNs() int64 { return k.DurationNs / max(k.Calls, 1) }
+func (k *kernelFacts) meanNs() int64 { return (k.DurationNs + k.OutsideNs) / max(k.Calls, 1) }
 
 func (k *kernelFacts) overlaps() bool { return !k.RanAlone() }
 

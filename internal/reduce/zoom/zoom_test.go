@@ -5,10 +5,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 	"github.com/rocspm/rocspm/internal/write"
@@ -155,5 +157,30 @@ func TestSpikeSurvivesAnyZoom(t *testing.T) {
 		Main.Lines["read_bandwidth"]
 	if least, most := line.Min[0]/xccPeak, line.Max[0]/xccPeak; math.Abs(least-0.1)+math.Abs(most-0.9) > 0.003 {
 		t.Errorf("the band is from %v to %v of the peak, want 0.1 to 0.9", least, most)
+	}
+}
+
+func TestLateSamplesRaiseNoBandOfAnotherTime(t *testing.T) {
+	// The GPU reads only in its first 10 ms. The samples of XCC 1 reach the capture after all those of XCC 0.
+	h, records := made.Recording{XCCs: 2, Length: 300 * time.Millisecond, Load: func(p made.Place) made.Load {
+		if p.At < 10*time.Millisecond {
+			return made.Load{Read: 0.9}
+		}
+		return made.Load{}
+	}}.Make()
+	samples := records[:len(records)-2]
+	slices.SortStableFunc(samples, func(a, b capture.Record) int {
+		return a.(*capture.Samples).XCC - b.(*capture.Samples).XCC
+	})
+	filled, err := zoom.New(h, zoom.Options{})
+	check(t, err)
+	check(t, filled.Fill(t.Context(), indexOf(t, made.Save(t, "run.spm", h, records)).All(), nil))
+	for _, overview := range []*zoom.Overview{filled, made.Analyse(t, h, records, analysis.Options{}).Overview} {
+		q := zoom.Query{XCC: -1, ToNs: 300e6, Points: 30, Lines: []string{"read_bandwidth"}}
+		strip := overview.Frame(q).Main
+		line := strip.Lines["read_bandwidth"]
+		if idle := slices.Max(line.Max[2:]); idle != 0 || line.Mean[0] < 0.8*2*xccPeak || strip.Sampled[0] < 0.99 {
+			t.Errorf("the busy time has %v, and the band of the idle time reaches %v", line.Mean[0], idle)
+		}
 	}
 }

@@ -75,9 +75,14 @@ func (b *browser) note(event any) {
 // open loads a page afresh, in a window so wide, and waits until it has all that there is to show.
 func (b *browser) open(t *testing.T, url string, width int64) {
 	t.Helper()
+	b.openIn(t, url, width, 1200)
+}
+
+func (b *browser) openIn(t *testing.T, url string, width, height int64) {
+	t.Helper()
 	check(t, chromedp.Do(b.ctx, chromedp.Navigate("about:blank")))
 	_, err := chromedp.Call(b.ctx, emulation.SetDeviceMetricsOverride,
-		emulation.SetDeviceMetricsOverrideParams{Width: width, Height: 1200, DeviceScaleFactor: 1})
+		emulation.SetDeviceMetricsOverrideParams{Width: width, Height: height, DeviceScaleFactor: 1})
 	check(t, err)
 	check(t, chromedp.Do(b.ctx, chromedp.Navigate(url)))
 	b.until(t, `$("#events h2").textContent && !$("#reading").textContent.includes("ing")`)
@@ -194,5 +199,14 @@ func (b *browser) wantQuiet(t *testing.T, place string) {
 	if len(b.problems)+len(elsewhere) > 0 {
 		t.Errorf("the console has %q, and the page asked for %q", b.problems, elsewhere)
 	}
+	b.requests, b.problems = nil, nil
+}
+
+// forget leaves the page, and drops what it has logged and asked for.
+func (b *browser) forget(t *testing.T) {
+	t.Helper()
+	check(t, chromedp.Do(b.ctx, chromedp.Navigate("about:blank")))
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.requests, b.problems = nil, nil
 }

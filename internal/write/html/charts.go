@@ -101,7 +101,7 @@ func (g *GPU) informative(s *bins.Figure) bool {
 		return true
 	}
 	statistic := g.Analysis.Statistic(s.Name)
-	return statistic == nil || !statistic.Unused(statistic.Mean)
+	return statistic == nil || !statistic.Unused(statistic.Mean) && !(statistic.Sensor && statistic.Peak == 0)
 }
 
 func newChart(title string, members ...bins.Figure) chart {

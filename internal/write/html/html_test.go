@@ -29,7 +29,12 @@ const (
 // offline writes the page as report does, and returns its address.
 func offline(t *testing.T, inputs, baselines []string) string {
 	t.Helper()
-	r := replay.Report{Inputs: inputs, Baselines: baselines, Outputs: []string{filepath.Join(t.TempDir(), "run.html")}}
+	return offlineReport(t, replay.Report{Inputs: inputs, Baselines: baselines})
+}
+
+func offlineReport(t *testing.T, r replay.Report) string {
+	t.Helper()
+	r.Outputs = []string{filepath.Join(t.TempDir(), "run.html")}
 	r.Stdout, r.Stderr = io.Discard, io.Discard
 	r.UntilSignal = func() (context.Context, func()) { return t.Context(), func() {} }
 	_, err := r.Run()
@@ -76,8 +81,8 @@ func TestPageInChromium(t *testing.T) {
 	for name, url := range map[string]string{"offline": saved, "served": served} {
 		t.Run(name, func(t *testing.T) {
 			b.open(t, url, 1400)
-			b.wantText(t, "body", "SIMULATED", "Data quality", "compute-bound", "Kernels that matter", "Advice",
-				"Timeline", "Each XCC", "Kernels of GPU 0", "Roofline", "Metrics", "Phases")
+			b.wantText(t, "body", "SIMULATED", "Data quality", "To gain most", "Timeline", "Each XCC",
+				"Kernels of GPU 0", "compute-bound", "Kernels that matter", "Advice", "Roofline", "Metrics", "Phases")
 			testValues(b, t)
 			testStretch(b, t)
 			testKernels(b, t)
@@ -87,7 +92,7 @@ func TestPageInChromium(t *testing.T) {
 	}
 	t.Run("the file names the command for more", func(t *testing.T) {
 		b.open(t, saved+"#view=20000000,20010000", 1400)
-		b.wantText(t, "#finer.reached", "steps down to 4 µs", "rocspm view '", "<b>&.spm'")
+		b.wantText(t, "#finer.reached", "points down to 4 µs", "rocspm view '", "<b>&.spm'")
 		b.wantQuiet(t, saved)
 	})
 	t.Run("single samples", func(t *testing.T) {
@@ -111,11 +116,15 @@ func TestPageInChromium(t *testing.T) {
 	t.Run("a regression comes first", func(t *testing.T) {
 		url := offline(t, []string{eventful(t, 1500*time.Microsecond)}, []string{path})
 		b.open(t, url, 1400)
-		b.wantText(t, "#answer", "gemv", "+50", "The GPU was")
-		b.wantText(t, "#events", "change", "gemv", "+50.0%")
+		b.wantText(t, "#answer", "gemv", "+50", "To gain most")
+		b.wantText(t, "#events", "change", "gemv", "+50.0% ±")
 		b.wantQuiet(t, url)
 	})
 	t.Run("several GPUs", func(t *testing.T) { testGPUs(b, t) })
+	t.Run("from the step to a call", func(t *testing.T) { testJobs(b, t) })
+	t.Run("ranks", func(t *testing.T) { testRanks(b, t) })
+	t.Run("joined calls", func(t *testing.T) { testJoinedCalls(b, t) })
+	t.Run("behind a proxy", func(t *testing.T) { testProxy(b, t, path) })
 	t.Run("no samples", func(t *testing.T) {
 		var page bytes.Buffer
 		check(t, html.Write(&page, made.Recording{}.Report(t), html.Options{}))
@@ -156,16 +165,16 @@ func testValues(b *browser, t *testing.T) {
 func testStretch(b *browser, t *testing.T) {
 	b.mouse(t, plot("Memory"), 0.7, 0.5, press)
 	b.mouse(t, plot("Memory"), 0.899, 0.5, release)
-	b.wantText(t, "#stretch", "19.9 ms from 70", "Read bandwidth 66", "L2 hit rate 38.", "gemv 5 5 ms", "--from")
+	b.wantText(t, "#stretch", "19.9 ms from 70", "Read bandwidth ~ 66", "L2 hit rate 38.", "gemv", "5 5 ms", "--from")
 	b.keys(t, "f")
-	b.wantText(t, "#shown", "19.9 ms in steps of")
+	b.wantText(t, "#shown", "19.9 ms, at")
 	b.keys(t, "Escape", "0")
 	b.until(t, `$("#stretch").hidden && $("#reset").disabled`)
 }
 
 func testKernels(b *browser, t *testing.T) {
 	b.click(t, `#events th button[data-key="calls"]`)
-	b.wantText(t, "#events tbody", "gemv bandwidth 10 10 ms", "script")
+	b.wantText(t, "#events tbody", "gemv bandwidth", "10 10 ms", "script")
 	b.keys(t, "/", "g", "e", "m", "v", "Enter")
 	b.wantText(t, "#listed", "1 of 2")
 	b.wantText(t, "#chosen", "gemv, on GPU 0", "limited by memory bandwidth", "Advice", "gemv(float const*, int)",

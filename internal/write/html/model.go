@@ -39,6 +39,7 @@ type gpuModel struct {
 	Lanes   int      `json:"lanes"`
 	Reduced bool     `json:"reduced"`
 	Cut     bool     `json:"cut"`
+	Sample  int64    `json:"sample"`
 	Offset  int64    `json:"offset"`
 	Begin   int64    `json:"begin"`
 	End     int64    `json:"end"`
@@ -76,6 +77,7 @@ func newModel(p *Page, b budget) *model {
 			}
 			to.Lanes = len(m.Lanes) - 1
 			to.Report, to.Reduced = p.Flags.report(p.Report, a.Capture), a.Capture.Header.Reduced()
+			to.Sample = a.SampledNs * int64(a.XCCs) / max(a.Samples, 1)
 			to.PIDs = append(to.PIDs, a.PIDs...)
 			to.Phases = phases(g, b.join)
 			if len(p.Report.GPUs) > 1 {

@@ -32,6 +32,9 @@ func Stretch(r *report.Report, gpus []*analysis.GPU, lengthNs int64, by string) 
 	for _, section := range report.Quality(r) {
 		s.Notes = append(s.Notes, section.Items...)
 	}
+	if withinSample(r) {
+		s.Notes = []string{"No sample ends in it, so it has the rates of the sample that it lies in."}
+	}
 	if !slices.Contains(switchable, by) {
 		by = ledger.ByName
 	}
@@ -40,6 +43,12 @@ func Stretch(r *report.Report, gpus []*analysis.GPU, lengthNs int64, by string) 
 	}
 	s.Kernels = newTable(r, by, r.Kernels, budget{entries: maxMembers})
 	return s
+}
+
+// withinSample reports whether a stretch was sampled, though it is too short to hold the end of any sample.
+func withinSample(r *report.Report) bool {
+	return !slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.Samples > 0 }) &&
+		slices.ContainsFunc(r.GPUs, func(g *analysis.GPU) bool { return g.SampledNs > 0 })
 }
 
 func newStretchGPU(g *analysis.GPU, lengthNs int64) stretchGPU {

@@ -44,7 +44,7 @@ func PartTitle(p steps.Part) string { return partTitle(p) }
 
 // SlowCause says why one step was slow.
 func SlowCause(r *Report, s *steps.Slow) string {
-	return capital(causeWords(r, &steps.Cause{Part: s.Cause, Kernel: s.Kernel})) + "."
+	return "Cause: " + causeWords(r, &steps.Cause{Part: s.Cause, Kernel: s.Kernel}) + "."
 }
 
 // GapCause names the cause of a gap and explains it. It returns "" for no cause.

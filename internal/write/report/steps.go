@@ -104,7 +104,7 @@ func budgetSection(r *Report, k *job.StepKind, rows int) Section {
 	}
 	t.dropEmpty()
 	s := Section{Title: kindTitle(r, k), Tables: []Table{t}}
-	sentences := slices.Concat(energyWords(k), warmupWords(k), spreadWords(r, k), outsideWords(r))
+	sentences := slices.Concat(spreadWords(r, k), energyWords(k), warmupWords(k), outsideWords(r))
 	if sentences != nil {
 		s.Notes = []string{strings.Join(sentences, " ")}
 	}

@@ -73,14 +73,14 @@ export async function findCall(gpu, search) {
 }
 
 /**
- * Finds a single range in the lanes. A server is asked for the ranges that some of the joined spans on the way hold.
- * @param {GPU} gpu @param {Search} search
+ * Finds a single range or kernel in the lanes. A server is asked for what some of the joined spans on the way hold.
+ * @param {GPU} gpu @param {Search} search @param {boolean} kernel
  */
-export async function findRange(gpu, search) {
+export async function findSpan(gpu, search, kernel) {
   const mostOpened = 20;
   const { way, at, least = 0 } = search;
   const wanted = havingOneOf(search.ids);
-  const spansOf = (/** @type {Lane[]} */ lanes) => lanes.flatMap((l) => (l.kernel || isStepLane(l) ? [] : l.spans));
+  const spansOf = (/** @type {Lane[]} */ lanes) => lanes.flatMap((l) => (l.kernel !== kernel || isStepLane(l) ? [] : l.spans));
   const single = (/** @type {Span} */ span) => span.count === 1 && wanted(span.name);
   const spans = spansOf(getWholeLanes(gpu));
   let best = pick(spans.filter(single), search);

@@ -9,7 +9,7 @@ import { newCanvas, paper } from "./paint.js";
 import { chosenIDs, chosenRow } from "./rows.js";
 import { nameColour } from "./spans.js";
 import { drawSpread } from "./spread.js";
-import { shownGPUs, state, update } from "./state.js";
+import { shownGPUs, update } from "./state.js";
 import { goToCall } from "./stepping.js";
 import { cellText } from "./table.js";
 /** @import {Row, Strip} from "./types.js" */
@@ -50,7 +50,8 @@ function drawStepping(parent) {
   button(bar, "Previous (,)", () => goToCall("previous"));
   button(bar, "Next (.)", () => goToCall("next"));
   if (ofKernels && !shownGPUs().every(holdsEveryCall)) {
-    const words = "This file has room for only the slowest few calls of each kernel. rocspm view has them all.";
+    const words = "This file has the details of only the slowest calls, and skips those that it draws joined. " +
+      "rocspm view has them all.";
     element(parent, "p", "note", words);
   }
   Object.assign(element(parent, "p", "note"), { id: "unfound", role: "status" });

@@ -112,9 +112,9 @@ async function followReading() {
     $("#reading").textContent = status.text;
     if (status.filled) setFilled();
     if (!status.pending && model.pending) await whileBusy(takeAnalysis());
-    if (!filled || status.listed) await renderAgain(fetchTimeline);
+    if (!filled || !status.pending) await renderAgain(fetchTimeline);
     filled = status.filled;
-    if (status.listed) return;
+    if (!status.pending) return;
   }
 }
 
@@ -152,5 +152,5 @@ addEventListener("wheel", () => showTip());
 addEventListener("resize", () => render());
 matchMedia("(prefers-color-scheme: dark)").onchange = () => renderAgain();
 followAddress(render);
-if (state.view.length) revealTimeline();
+if (state.view.length || state.select.length) revealTimeline();
 if (model.served) followReading();

@@ -62,13 +62,12 @@ export function meetingTracks(parent) {
         const waits = visible.flatMap((s) => (s.wait && s.begin + s.wait > p.from ? { ...s, end: s.begin + s.wait } : []));
         const bottom = (row + 1) * SEAT_HEIGHT - 1;
         for (const [colour, spans] of /** @type {const} */ ([["#4fb39b", visible], ["#f09a3e", waits]])) {
-          const { filled, leading } = pixelsOf(p, spans);
           p.pen.fillStyle = colour;
-          leading.forEach((_, x) => p.pen.fillRect(x, bottom, 1, -Math.max(filled[x] * height, 1)));
+          pixelsOf(p, spans).forEach((filled, x) => p.pen.fillRect(x, bottom, 1, -Math.max(filled * height, 1)));
         }
         p.pen.fillStyle = theme("alert");
-        const { leading } = pixelsOf(p, visible.filter(({ last }) => last === whose));
-        leading.forEach((_, x) => p.pen.fillRect(x, bottom - height - 2, 1, 2));
+        const latest = visible.filter(({ last }) => last === whose);
+        pixelsOf(p, latest).forEach((_, x) => p.pen.fillRect(x, bottom - height - 2, 1, 2));
       });
     },
     describe: (ns, y) =>

@@ -105,7 +105,7 @@ function fillRoofline(card, scope, roof) {
   for (const kind of new Set(roof.moments.map((moment) => moment.kind))) {
     const key = element(keys, "span");
     swatch(key, `var(--kind${kind})`);
-    key.append(`${model.kinds[kind]} steps of ${duration(roof.step)}`);
+    key.append(`${model.kinds[kind]}, ${duration(roof.step)} each`);
   }
   const counted = roof.ceilings.map((c) => c.title).join(", ");
   const moved = "One that would cover another is moved aside, with a line to its place.";

@@ -1,7 +1,7 @@
 // Draws the spans of a lane, in their colours.
 
 import { element, swatch, theme } from "./dom.js";
-import { figure } from "./format.js";
+import { duration, figure } from "./format.js";
 import { chosenIDs, havingOneOf } from "./rows.js";
 import { isStepLane, model } from "./source.js";
 import { state } from "./state.js";
@@ -43,24 +43,22 @@ export function drawLegend(parent) {
 }
 
 /**
- * Returns, for each column of pixels, the share of its time that some spans fill, and the span that fills most.
- * @template {{begin: number, end: number, idle?: number}} S
- * @param {Paper} p @param {S[]} spans
+ * Returns, for each column of pixels, the share of its time that some spans fill. The list has a hole for a column
+ * that none of them touches.
+ * @param {Paper} p @param {{begin: number, end: number, idle?: number}[]} spans
  */
 export function pixelsOf(p, spans) {
-  const [filled, most] = [new Float32Array(p.width + 1), new Float32Array(p.width + 1)];
-  /** @type {(S | undefined)[]} */
-  const leading = Array(p.width + 1);
+  /** @type {number[]} */
+  const filled = Array(p.width + 1);
   for (const span of spans) {
     const [left, right] = [p.x(span.begin), p.x(span.end)];
     const density = span.idle ? Math.max(1 - span.idle / (span.end - span.begin), 0) : 1;
     for (let x = Math.floor(left); x === Math.floor(left) || x < right; x++) {
       const share = density * (Math.min(right, x + 1) - Math.max(left, x));
-      filled[x] = Math.min(filled[x] + share, 1);
-      if (share >= most[x]) [most[x], leading[x]] = [share, span];
+      filled[x] = Math.min((filled[x] ?? 0) + share, 1);
     }
   }
-  return { filled, leading };
+  return filled;
 }
 
 /** Returns a test of whether a span is all of chosen calls. */
@@ -74,10 +72,9 @@ export function markCalls(p, lanes) {
   if (!state.chosen) return;
   const marked = markedSpans();
   const spans = lanes.flatMap((lane) => (isStepLane(lane) ? [] : spansIn(lane, p.from, p.to).filter(marked)));
-  const { filled, leading } = pixelsOf(p, spans);
   p.pen.fillStyle = theme("mark");
-  leading.forEach((_, x) => {
-    p.pen.globalAlpha = 0.3 + 0.7 * filled[x];
+  pixelsOf(p, spans).forEach((filled, x) => {
+    p.pen.globalAlpha = 0.3 + 0.7 * filled;
     p.pen.fillRect(x, 0, 1, p.height);
   });
   p.pen.globalAlpha = 1;
@@ -89,24 +86,36 @@ export function spanTitle({ name, count, mixed }) {
   return `${figure(count, "count")} joined: ${mixed ? "several, such as " : ""}${name.text}`;
 }
 
+/** A step shows its length, so that a slow one can be compared with its neighbour. @param {Span} span */
+const stepTitle = (span) => spanTitle(span) + (span.count === 1 ? ", " + duration(span.end - span.begin) : "");
+
 /**
- * Draws each wide event as a box. The others fill each column of pixels as far as they fill its time.
+ * Draws each wide event as a box. The others are stacked in each column of pixels, as high as they fill its time.
  * @param {Paper} p @param {Span[]} spans @param {number} top
  * @param {(span: Span) => string} colour @param {(span: Span) => string} ink
  */
-export function drawSpans(p, spans, top, colour, ink) {
+export function drawSpans(p, spans, top, colour, ink, title = spanTitle) {
   const { pen } = p;
   const height = LANE_HEIGHT - 2;
   const width = (/** @type {Span} */ span) => p.x(span.end) - p.x(span.begin);
-  const { filled, leading } = pixelsOf(p, spans);
-  leading.forEach((span, x) => {
-    const solid = filled[x] * height;
-    pen.fillStyle = span ? colour(span) : "";
-    pen.fillRect(x, top + 1 + height - solid, 1, solid);
-    pen.globalAlpha = 0.4;
-    pen.fillRect(x, top + 1, 1, height - solid);
-    pen.globalAlpha = 1;
-  });
+  /** @type {Map<string, Span[]>} */
+  const byColour = new Map();
+  for (const span of spans) {
+    const own = colour(span);
+    if (!byColour.get(own)?.push(span)) byColour.set(own, [span]);
+  }
+  // The faint column shows an event that is far too short to fill any of its height.
+  pen.fillStyle = theme("rule");
+  pixelsOf(p, spans).forEach((filled, x) => pen.fillRect(x, top + 1, 1, height * (1 - filled)));
+  const stacked = new Float32Array(p.width + 1);
+  for (const own of [...byColour.keys()].sort()) {
+    pen.fillStyle = own;
+    pixelsOf(p, byColour.get(own) ?? []).forEach((filled, x) => {
+      const share = Math.min(filled, 1 - stacked[x]);
+      stacked[x] += share;
+      pen.fillRect(x, top + 1 + height * (1 - stacked[x]), 1, height * share);
+    });
+  }
   for (const span of spans.filter((span) => width(span) >= BOX_WIDTH)) {
     // An edge is darker than the box, so that it cannot be taken for a gap.
     pen.fillStyle = "#0004";
@@ -117,7 +126,7 @@ export function drawSpans(p, spans, top, colour, ink) {
     pen.rect(p.x(span.begin), top, width(span) - 3, LANE_HEIGHT);
     pen.clip();
     pen.fillStyle = ink(span);
-    pen.fillText(spanTitle(span), p.x(span.begin) + 4, top + LANE_HEIGHT / 2 + 1);
+    pen.fillText(title(span), p.x(span.begin) + 4, top + LANE_HEIGHT / 2 + 1);
     pen.restore();
   }
 }
@@ -128,16 +137,20 @@ export function drawSpans(p, spans, top, colour, ink) {
  */
 export function drawLane(p, lane, top, gpu) {
   const { pen } = p;
-  const colour = (/** @type {Span} */ span) => (span.mixed && lane.kernel ? OTHER_COLOUR : nameColour(span.name.id));
+  const colours = new Map(colouredRows().map(({ span }) => [span, nameColour(span)]));
+  const colour = (/** @type {Span} */ { mixed, name }) =>
+    lane.kernel ? (!mixed && colours.get(name.id)) || OTHER_COLOUR : RANGE_COLOUR;
   const spans = spansIn(lane, p.from, p.to);
   const dims = !isStepLane(lane) && chosenIDs().some((id) => id.startsWith("r") !== lane.kernel);
-  const ink = dims ? theme("faint") : SPAN_INK;
-  drawSpans(p, spans, top, (span) => colour(span) + (dims ? "50" : ""), () => ink);
+  const ink = theme("faint");
+  const isMarked = markedSpans();
+  const dimmed = (/** @type {Span} */ span) => dims && !isMarked(span);
+  drawSpans(p, spans, top, (span) => colour(span) + (dimmed(span) ? "50" : ""), (span) => (dimmed(span) ? ink : SPAN_INK),
+    isStepLane(lane) ? stepTitle : spanTitle);
   if (!dims) return;
-  const marked = spans.filter(markedSpans());
-  drawSpans(p, marked, top, colour, () => SPAN_INK);
+  const marked = spans.filter(isMarked);
   pen.fillStyle = pen.strokeStyle = theme("ink");
-  pixelsOf(p, marked).leading.forEach((_, x) => pen.fillRect(x, top + LANE_HEIGHT - 3, 1, 2));
+  pixelsOf(p, marked).forEach((_, x) => pen.fillRect(x, top + LANE_HEIGHT - 3, 1, 2));
   const call = gpu === model.gpus[state.on] && marked.find((s) => s.begin === state.call[0] && s.count === 1);
   pen.lineWidth = 2;
   if (call) pen.strokeRect(p.x(call.begin), top + 1, p.x(call.end) - p.x(call.begin), LANE_HEIGHT - 2);

@@ -1,7 +1,7 @@
 // Goes from one of the chosen calls to another.
 
 import { NO_SPOT, around } from "./actions.js";
-import { findCall, findRange, pick } from "./calls.js";
+import { findCall, findSpan, holdsEveryCall, pick } from "./calls.js";
 import { revealTimeline, whileBusy } from "./dom.js";
 import { chosenIDs, chosenRow } from "./rows.js";
 import { model } from "./source.js";
@@ -30,8 +30,10 @@ async function searchGPUs(search, from) {
     shownGPUs().map(async (gpu) => {
       const on = model.gpus.indexOf(gpu);
       const tie = !ofRanges && (back ? on < from : on > from) ? (back ? 1 : -1) : 0;
-      const call = await (ofRanges ? findRange : findCall)(gpu, { ...search, at: search.at + tie });
-      return call ? [{ begin: call.begin, end: call.end, on }] : [];
+      const own = { ...search, at: search.at + tie };
+      const call = ofRanges ? undefined : await findCall(gpu, own);
+      const span = ofRanges || !holdsEveryCall(gpu) ? await findSpan(gpu, own, !ofRanges) : undefined;
+      return [call, span].flatMap((c) => (c ? { begin: c.begin, end: c.end, on } : []));
     }),
   );
   return pick(back ? found.flat().reverse() : found.flat(), { ...search, at: back ? Infinity : -Infinity });

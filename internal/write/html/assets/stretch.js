@@ -7,8 +7,11 @@ import { dragging } from "./pointer.js";
 import { shownGPUs, shownXCC, state, update } from "./state.js";
 import { getSums, stretchSeries } from "./sums.js";
 /** @import {Sums} from "./sums.js" */
+/** @import {Series} from "./types.js" */
 
 const STRETCH_KERNELS = 200;
+/** So many metrics come before the kernels, which must stay in sight. */
+const LEADING_METRICS = 8;
 let stretchRequest = new AbortController();
 
 /** Takes away the figures of the last selection at once, since those of the next may take a while. */
@@ -35,19 +38,28 @@ export async function drawStretch() {
   if (!sums || signal.aborted) return;
   const panel = $("#stretch .figures");
   panel.replaceChildren();
-  drawMetrics(panel, sums, sums.gpus.some((g) => g.from !== from || g.to !== to));
+  const series = [...new Map(shownGPUs().flatMap(stretchSeries).map((s) => [s.name, s])).values()];
+  const table = metricsTable(panel, "metric");
+  if (sums.gpus.some((g) => g.from !== from || g.to !== to)) {
+    smallRow(table, "Time, in whole points", sums.gpus.map((g) => duration(g.to - g.from)));
+  }
+  smallRow(table, "Sampled", sums.gpus.map((g) => figure(g.sampled, "%", 2)));
+  addMetrics(table, sums, series.slice(0, LEADING_METRICS));
   if (sums.kernels.length) drawTotals(panel, sums);
   for (const note of sums.notes) element(panel, "p", "caution", note);
+  if (series.length > LEADING_METRICS) addMetrics(metricsTable(panel, "other metrics"), sums, series.slice(LEADING_METRICS));
   drawCommands(panel, sums);
 }
 
-/** @param {HTMLElement} panel @param {Sums} sums @param {boolean} moved the edges are not those of the selection */
-function drawMetrics(panel, sums, moved) {
-  const [gpus, xcc] = [shownGPUs(), shownXCC()];
-  const table = smallTable(panel, ["metric", ...gpus.map(({ label }) => (xcc < 0 ? label : `${label}, XCC ${xcc}`))]);
-  if (moved) smallRow(table, "Time, in whole steps", sums.gpus.map((g) => duration(g.to - g.from)));
-  smallRow(table, "Sampled", sums.gpus.map((g) => figure(g.sampled, "%", 2)));
-  for (const { name, title, unit, approximate } of new Map(gpus.flatMap(stretchSeries).map((s) => [s.name, s])).values()) {
+/** @param {HTMLElement} panel @param {string} title */
+function metricsTable(panel, title) {
+  const xcc = shownXCC();
+  return smallTable(panel, [title, ...shownGPUs().map(({ label }) => (xcc < 0 ? label : `${label}, XCC ${xcc}`))]);
+}
+
+/** @param {HTMLElement} table @param {Sums} sums @param {Series[]} series */
+function addMetrics(table, sums, series) {
+  for (const { name, title, unit, approximate } of series) {
     const cells = smallRow(table, title + (approximate && " ~"), sums.gpus.map((g) => figure(g.values[name]?.[0], unit)));
     sums.gpus.forEach(({ sampled, values }, i) => {
       // Under multiplexing, each metric has only its own turns.
@@ -78,7 +90,8 @@ function drawCommands(panel, sums) {
   shownGPUs().forEach((gpu, i) => {
     const [begin, end] = [sums.gpus[i].from, sums.gpus[i].to].map((ns) => Math.max(ns - gpu.offset, 0) / 1e6);
     const command = `${gpu.report} --from ${begin}ms --to ${end}ms`;
-    const sampled = sums.gpus[i].sampled > 0;
+    // report refuses a stretch in which no sample ends.
+    const sampled = sums.gpus[i].sampled * (sums.gpus[i].to - sums.gpus[i].from) > 4 * gpu.sample;
     if (gpu.report && sampled && !commands.has(command) && commands.size < most) commands.set(command, gpu.label);
   });
   for (const [command, label] of commands) {

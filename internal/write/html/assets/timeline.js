@@ -19,9 +19,9 @@ let allFetched = [];
 /** The time that is pointed at, or NaN. */
 export let cursor = NaN;
 
-/** When several GPUs are shown, each has room for only its first charts, and its power. @param {GPU} gpu */
+/** Of several GPUs, each has room for only its first charts, its power and any throttling. @param {GPU} gpu */
 export function shownCharts(gpu) {
-  if (shownGPUs().length > 1) return gpu.charts.filter((chart, i) => i < 2 || chart.title === "Power");
+  if (shownGPUs().length > 1) return gpu.charts.filter((chart, i) => i < 2 || /^(Power|Throttling)$/.test(chart.title));
   return state.counters ? [...gpu.charts, ...gpu.others] : gpu.charts;
 }
 
@@ -68,7 +68,7 @@ export function drawTimeline() {
   const [from, to] = visibleTime();
   const strips = allFetched.flatMap(({ frame }) => (frame ? [frame.main, ...frame.xccs] : []));
   const step = Math.max(...strips.map((strip) => strip.step));
-  let detail = strips.length ? ` in steps of ${duration(step)}` : "";
+  let detail = strips.length ? `, at ${duration(step)} a point` : "";
   if (strips.some((strip) => strip.singles)) detail += strips[0].singles ? ": single samples" : ", each XCC by sample";
   $("#shown").textContent = duration(to - from) + detail;
   field("#reset").disabled = state.view.length === 0;
@@ -90,7 +90,7 @@ function drawFiner(length) {
   const note = $("#finer");
   note.hidden = model.served;
   note.classList.toggle("reached", length / step < 200);
-  note.textContent = `This file holds steps down to ${duration(step)}. For single samples, each XCC and every counter`;
+  note.textContent = `This file holds points down to ${duration(step)}. For single samples, each XCC and every counter`;
   if (!model.command) {
     note.append(", record a .spm capture and give it to rocspm view.");
     return;

@@ -58,8 +58,8 @@ export function drawStepTimes(parent, all) {
     if (step.begin === state.step[0] && step.gpu === model.gpus[state.on]) p.pen.strokeRect(x - 6, top - 6, 12, 12);
   }
   const ends = element(parent, "div", "ends");
-  const key = "Click one to zoom to it. Red is slow, and grey is warm-up.";
-  for (const text of ["step 1", key, figure(count, "count")]) element(ends, "span", "", text);
+  for (const text of ["step 1", figure(count, "count")]) element(ends, "span", "", text);
+  element(parent, "p", "note", "Click a step to zoom to it. Red is slow, and grey is warm-up.");
 
   const nearest = (/** @type {MouseEvent} */ { offsetX, offsetY }) => {
     const far = (/** @type {Step} */ s) =>

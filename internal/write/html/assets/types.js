@@ -27,6 +27,7 @@
  * @property {number} lanes position in Model.lanes, or -1
  * @property {boolean} reduced its capture has no single calls
  * @property {boolean} cut
+ * @property {number} sample the mean length of one
  * @property {number} offset
  * @property {number} begin
  * @property {number} end
