@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 	"testing"
 	"time"
@@ -59,12 +60,20 @@ func gateOf(t *testing.T, rules []string, args ...string) (r gateReport) {
 	return r
 }
 
-// tracedRun saves a capture of some length, with kernels whose times count from its start. edit may be nil.
+// tracedRun saves a capture of some length, with kernels that run one after the other and whose times count from its
+// start. The counters show the GPU reading while a kernel runs. edit may be nil.
 func tracedRun(
 	t *testing.T, name string, kernels []capture.Kernel, length time.Duration, edit func(*capture.Header, *capture.End),
 ) string {
 	t.Helper()
-	r := made.Recording{XCCs: 1, Length: length, Load: made.Steady(made.Load{Read: 0.5, VALU: 0.1})}
+	r := made.Recording{XCCs: 1, Length: length, Load: func(p made.Place) made.Load {
+		now := int64(p.At + made.Period/2)
+		i := sort.Search(len(kernels), func(i int) bool { return kernels[i].EndNs > now })
+		if i == len(kernels) || kernels[i].BeginNs > now {
+			return made.Load{}
+		}
+		return made.Load{Read: 0.5, VALU: 0.1}
+	}}
 	for _, k := range kernels {
 		k.LaunchNs, k.BeginNs, k.EndNs = k.LaunchNs+made.StartNs, k.BeginNs+made.StartNs, k.EndNs+made.StartNs
 		r.Trace.Kernels = append(r.Trace.Kernels, k)
@@ -79,14 +88,14 @@ func tracedRun(
 // loop is a program whose step is four kernels of 100 us, the last of which the host launches late.
 type loop struct {
 	steps int
-	// names, if set, replaces the usual ones.
+	// names, if set, replaces the usual ones. A name that ends in / stands for the same kernel at a smaller grid.
 	names []string
 	// us returns the time of a kernel of a step, if it is set. waitUs is the wait for the host.
 	us     func(step, kernel int) int64
 	waitUs int64
-	// leadUs is the time of a kernel that runs once, before the steps.
-	leadUs int64
-	edit   func(*capture.Header, *capture.End)
+	// leadUs and lastUs are the times of kernels that run once, before the steps and after them.
+	leadUs, lastUs int64
+	edit           func(*capture.Header, *capture.End)
 }
 
 func (l loop) save(t *testing.T) string {
@@ -94,7 +103,11 @@ func (l loop) save(t *testing.T) string {
 	var kernels []capture.Kernel
 	now := int64(10_000)
 	launch := func(name string, us, waitUs int64) {
-		k := capture.Kernel{Name: name, PID: 1, TID: 1, LaunchNs: now - 1000 + 1000*waitUs, BeginNs: now + 1000*waitUs}
+		k := capture.Kernel{PID: 1, TID: 1, LaunchNs: now - 1000 + 1000*waitUs, BeginNs: now + 1000*waitUs}
+		k.Name, k.Grid, k.Workgroup = strings.TrimSuffix(name, "/"), [3]uint32{4096, 1, 1}, [3]uint32{64, 1, 1}
+		if k.Name != name {
+			k.Grid[0] = 1024
+		}
 		now = k.BeginNs + 1000*us + int64(len(kernels)%3)*100
 		k.EndNs = now
 		kernels = append(kernels, k)
@@ -117,6 +130,9 @@ func (l loop) save(t *testing.T) string {
 			launch(name, us, waitUs)
 		}
 	}
+	if l.lastUs > 0 {
+		launch("checkpoint", l.lastUs, 0)
+	}
 	return tracedRun(t, "run", kernels, time.Duration(now).Truncate(made.Period)+2*made.Period,
 		func(h *capture.Header, end *capture.End) {
 			if h.BootID = t.TempDir(); l.edit != nil { // Each is a recording of its own.
@@ -135,21 +151,29 @@ func slowIn(from, to int, us int64) func(int, int) int64 {
 	}
 }
 
+// exiting returns a loop.edit with which the application ends with some status.
+func exiting(status int) func(*capture.Header, *capture.End) {
+	return func(h *capture.Header, end *capture.End) { h.Application, end.Status = []string{"./app"}, &status }
+}
+
 func perKernel(us ...int64) func(int, int) int64 { return func(_, i int) int64 { return us[i] } }
 
 func TestStatusesOfTheGate(t *testing.T) {
 	header := func(edit func(*capture.Header)) string {
 		return loop{steps: 30, edit: func(h *capture.Header, _ *capture.End) { edit(h) }}.save(t)
 	}
-	ending := func(status int) string {
-		return loop{steps: 30, edit: func(_ *capture.Header, end *capture.End) { end.Status = &status }}.save(t)
-	}
+	ending := func(status int) string { return loop{steps: 30, edit: exiting(status)}.save(t) }
 	usual, waiting := loop{steps: 30}.save(t), loop{steps: 30, waitUs: 100}.save(t)
 	slower, cold := loop{steps: 30, us: slowIn(0, 30, 110)}.save(t), loop{steps: 30, us: slowIn(0, 4, 300)}.save(t)
 	later := loop{steps: 60, us: slowIn(30, 60, 120)}.save(t)
 	// The names and the times both suggest the wrong pairs, so only their places tell.
 	lopsided := loop{steps: 30, names: []string{"a", "gemm_one", "b", "other_two"}, us: perKernel(100, 50, 100, 150)}
 	swapped := loop{steps: 30, names: []string{"a", "other_three", "b", "gemm_four"}, us: perKernel(100, 150, 100, 50)}
+	named := func(names string, us ...int64) string {
+		return loop{steps: 30, names: strings.Fields(names), us: perKernel(us...)}.save(t)
+	}
+	once, twice := named("a gemm b", 20, 200, 20), named("a gemm gemm b", 20, 200, 200, 20)
+	inThirds := named("a gemm/ gemm/ gemm/ b", 20, 100, 100, 100, 20)
 	for _, c := range []struct {
 		run, baseline, flags string
 		status               int
@@ -167,10 +191,17 @@ func TestStatusesOfTheGate(t *testing.T) {
 		{loop{steps: 30, waitUs: 300}.save(t), waiting, "step:time>+3%", 3, "+200 us"},
 		{loop{steps: 30, waitUs: 60, us: slowIn(0, 30, 110)}.save(t), waiting, "step:time>+3%", 2, "makes up for it"},
 		{loop{steps: 20, us: slowIn(0, 20, 150)}.save(t), usual, "read_bytes>+10%", 3, "for the same work"},
-		{loop{steps: 20}.save(t), usual, "read_bytes>+10%", 0, "for the same work"},
+		{loop{steps: 20, edit: exiting(0)}.save(t), usual, "read_bytes>+10%", 0, "for the same work"},
 		{usual, usual, "step:decode:time>+3%", 2, "matches no step"},
 		{loop{steps: 1}.save(t), "", "step:time>1s", 2, "nothing repeats"},
-		{swapped.save(t), lopsided.save(t), "kernel:gemm_one:time>+5%", 3, "other_three, in place of gemm_one"},
+		{
+			swapped.save(t), lopsided.save(t), "kernel:gemm_one:time>+5%", 3,
+			"other_three at 4096x1x1/64x1x1, in place of gemm_one",
+		},
+		{inThirds, once, "kernel:gemm:time>+5%", 3, "time is 100 us, and was 66.7 us"},
+		{once, inThirds, "time>+5%", 0, "200 us -33."},
+		{once, twice, "step:time>+3%", 0, "-200 us"},
+		{twice, once, "read_bytes>+10%", 3, "for the same work"},
 
 		{cold, usual, "time>+5%", 0, "Left out as warm-up: 4 steps (4.80 ms) of this side"},
 		{cold, usual, "step:time>+3%", 0, "passed"},
@@ -179,7 +210,7 @@ func TestStatusesOfTheGate(t *testing.T) {
 		{cold, "", "step:p99>1ms --keep-warmup", 3, "FAILED"},
 		{
 			loop{steps: 30, leadUs: 4000, us: slowIn(0, 2, 300)}.save(t), loop{steps: 30, leadUs: 2000}.save(t),
-			"time>+5%", 3, "prefill: time is 4.00 ms",
+			"time>+5%", 3, "64x1x1: time is 4.00 ms",
 		},
 
 		{later, "", "time>+5% --from 13ms --baseline-to 11ms", 3, "and the baseline from 0s to 11ms"},
@@ -188,6 +219,12 @@ func TestStatusesOfTheGate(t *testing.T) {
 		{later, usual, "time>+5% --to 11ms", 0, "passed"},
 
 		{loop{steps: 3}.save(t), usual, "time>+5%", 2, "may have stopped early"},
+		{loop{steps: 3, edit: exiting(0)}.save(t), usual, "time>+5%", 2, "may have stopped early"},
+		{loop{steps: 20}.save(t), usual, "time>+5%", 2, "only 66.7% as many calls"},
+		{loop{steps: 20, us: slowIn(0, 20, 110)}.save(t), usual, "time>+5%", 3, "may have stopped early"},
+		{usual, loop{steps: 30, lastUs: 4000}.save(t), "time>+5%", 2, "lacks kernels that took 25.0%"},
+		{ending(0), loop{steps: 30, lastUs: 4000}.save(t), "time>+5%", 0, "Vanished: checkpoint"},
+		{loop{steps: 30, names: []string{"embed", "qkv", "mlp"}}.save(t), usual, "time>+5%", 0, "Vanished: attend"},
 		{ending(134), usual, "time>+5%", 2, "status 134"},
 		{usual, ending(1), "time>+5%", 2, "status 1,"},
 		{ending(143), usual, "time>+5%", 2, "status 143"},
@@ -244,33 +281,116 @@ func TestRepeatsAndRanksAreToldApart(t *testing.T) {
 	}
 }
 
-func TestARuleNeedsOnlyItsOwnEvidenceToBeSound(t *testing.T) {
-	record := func(flags string) string {
-		path := filepath.Join(t.TempDir(), "run.spm")
-		recordVirtually(t, strings.Fields("--simulate mi300x-cpx --duration 200ms -o "+path+" "+flags)...)
-		return path
+// outcomesOf returns the outcomes of some rules, which are between spaces.
+func outcomesOf(t *testing.T, rules string, args ...string) string {
+	t.Helper()
+	var all []string
+	for _, check := range gateOf(t, strings.Fields(rules), args...).Checks {
+		all = append(all, check.Outcome)
 	}
+	return strings.Join(all, " ")
+}
+
+func recordedWith(t *testing.T, flags string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "run.spm")
+	recordVirtually(t, append(strings.Fields("--no-summary --duration 200ms --interval 32768 "+flags), "-o", path)...)
+	return path
+}
+
+func TestARuleNeedsOnlyItsOwnEvidenceToBeSound(t *testing.T) {
+	record := func(flags string) string { return recordedWith(t, "--simulate mi300x-cpx "+flags) }
 	whole := record("")
 	content, err := os.ReadFile(whole)
 	cut := filepath.Join(t.TempDir(), "cut.spm")
 	if err != nil || os.WriteFile(cut, content[:len(content)*2/3], 0o600) != nil {
 		t.Fatal("cannot cut the capture: ", err)
 	}
-	// Nothing comes near the first two limits, and even a part of the run is past the third.
-	rules := []string{"read_bytes>1PB", "kernel:.:read_bytes>1PB", "read_bytes>1MB", "time>1s"}
+	// Even a part of the run is past the third limit. Nothing comes near the others, and no call is long enough for
+	// a sensor.
+	const rules = "read_bytes>1PB kernel:.:read_bytes>1PB read_bytes>1MB time>1s energy>1kJ kernel:.:power>2kW"
 	for name, c := range map[string]struct{ path, want string }{
-		"whole":       {whole, "passed passed failed passed"},
-		"cut":         {cut, "undecided undecided failed passed"},
-		"lossy":       {record("--sim-fault drop"), "undecided undecided failed passed"},
-		"multiplexed": {record("--multiplex --preset memory,compute,cache"), "undecided undecided failed passed"},
+		"whole":   {whole, "passed passed failed passed passed undecided"},
+		"reduced": {record("--resolution 10ms"), "passed passed failed passed passed undecided"},
+		"cut":     {cut, "undecided undecided failed passed undecided undecided"},
+		"lossy":   {record("--sim-fault drop"), "undecided undecided failed passed passed undecided"},
+		"corrupt": {record("--sim-fault high-half"), "undecided undecided undecided passed passed undecided"},
+		"multiplexed": {
+			record("--multiplex --preset memory,compute,cache"), "undecided undecided failed passed passed undecided",
+		},
 	} {
-		var got []string
-		r := gateOf(t, rules, c.path)
-		for _, check := range r.Checks {
-			got = append(got, check.Outcome)
+		if got := outcomesOf(t, rules, c.path); got != c.want {
+			t.Errorf("%s: want %s, got %s", name, c.want, got)
 		}
-		if strings.Join(got, " ") != c.want {
-			t.Errorf("%s: want %s, got %+v", name, c.want, r.Checks)
+	}
+}
+
+func TestTheGateOnSeveralGPUs(t *testing.T) {
+	const job, rules = "--simulate mi300x-cpx:4 --sim-workload train ", "time>+5% step:time>+3% energy>+5%"
+	baseline := recordedWith(t, job)
+	for flags, want := range map[string]string{
+		"": "passed passed passed", "--resolution 10ms": "passed passed passed",
+		"--sim-fault slow:2": "failed failed failed",
+	} {
+		if got := outcomesOf(t, rules, recordedWith(t, job+flags), "--baseline", baseline); got != want {
+			t.Errorf("with %q: want %s, got %s", flags, want, got)
+		}
+	}
+}
+
+// A step of the simulated GEMM draws 687 W for 5 ms. Throttled, it draws 750 W for half as long again.
+func TestTheEnergyOfAStepInTheGate(t *testing.T) {
+	const gemm = "--simulate mi210 --sim-workload gemm "
+	const rules = "step:energy>3.3J step:energy>3.6J step:energy>+55% step:energy>+70%"
+	baseline := recordedWith(t, gemm)
+	for run, want := range map[string]string{
+		recordedWith(t, gemm):                        "failed passed passed passed",
+		recordedWith(t, gemm+"--sim-fault throttle"): "failed failed failed passed",
+	} {
+		if got := outcomesOf(t, rules, run, "--baseline", baseline); got != want {
+			t.Errorf("want %s, got %s", want, got)
+		}
+	}
+	if got := outcomesOf(t, "step:energy>1J", loop{steps: 30}.save(t)); got != "undecided" {
+		t.Errorf("without readings, the rule is %s", got)
+	}
+}
+
+func TestJoinedStepsHaveNoPercentiles(t *testing.T) {
+	// One step in ten takes 160 us, and the others 80.
+	full := loop{steps: 200, us: func(step, _ int) int64 { return int64(20 + step%10/9*20) }}.save(t)
+	reduced := filepath.Join(t.TempDir(), "reduced.spm")
+	mustRun(t, "convert", full, "--resolution", "10ms", "-o", reduced)
+	for path, want := range map[string]string{full: "failed passed", reduced: "undecided passed"} {
+		if got := outcomesOf(t, "step:p99>150us step:time>150us", path); got != want {
+			t.Errorf("%s: want %s, got %s", path, want, got)
+		}
+	}
+}
+
+func TestTotalsOfRunsThatCannotBeComparedCallForCall(t *testing.T) {
+	const ms = time.Millisecond
+	// save returns a run of the application that reads at some share of the peak, in so many kernels.
+	save := func(length time.Duration, read float64, kernels int64, lossy bool) string {
+		r := made.Recording{XCCs: 1, Length: length, Load: made.Steady(made.Load{Read: read})}
+		for i := range kernels {
+			begin, ns := made.StartNs+i*int64(length)/kernels, int64(length)/kernels
+			r.Trace.Kernels = append(r.Trace.Kernels, capture.Kernel{Name: "copy", BeginNs: begin, EndNs: begin + ns})
+		}
+		h, records := r.Make()
+		if exiting(0)(h, records[len(records)-1].(*capture.End)); lossy {
+			records = made.Lose(records, 0, 2*ms, 4*ms)
+		}
+		return made.Save(t, "run.spm", h, records)
+	}
+	for name, c := range map[string]struct{ run, baseline, want string }{
+		"no kernels, twice the bytes": {save(20*ms, 0.4, 0, false), save(10*ms, 0.4, 0, false), "failed"},
+		"no kernels, twice as fast":   {save(10*ms, 0.8, 0, false), save(20*ms, 0.4, 0, false), "passed"},
+		"lossy, twice the bytes":      {save(20*ms, 0.8, 50, true), save(20*ms, 0.4, 50, false), "failed"},
+		"lossy, twice as fast":        {save(10*ms, 0.8, 50, true), save(20*ms, 0.4, 50, false), "undecided"},
+	} {
+		if got := outcomesOf(t, "read_bytes>+5%", c.run, "--baseline", c.baseline); got != c.want {
+			t.Errorf("%s: want %s, got %s", name, c.want, got)
 		}
 	}
 }

@@ -1,12 +1,19 @@
 package cmd
 
 import (
+	"bytes"
+	"encoding/csv"
 	"math"
 	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/testenv"
 )
 
 // The simulated GEMM draws 688 W for 499 of every 500 us, and the idle GPU 140 W. Throttled, it draws the cap.
@@ -98,6 +105,60 @@ func TestPowerIsTheSameInEveryOutput(t *testing.T) {
 	}
 }
 
+func TestPerfettoReadsTheTrackOfPower(t *testing.T) {
+	t.Chdir(t.TempDir())
+	recordSensors(t, "mi210", "gemm", "--duration", "200ms", "--sim-fault", "throttle", "-o", "run.pftrace")
+	const most = "SELECT 10 * CAST(MAX(value) / 10 + 0.5 AS INT) AS answer " +
+		"FROM counter JOIN counter_track t ON track_id = t.id WHERE t.name LIKE "
+	got := testenv.Perfetto(t, "run.pftrace", most+"'power'", most+"'power_throttled%'")
+	if !slices.Equal(got, []string{"750", "100"}) {
+		t.Errorf("%q", got)
+	}
+}
+
+// In each round of 250 ms, the workload llm is idle for 42.
+func TestIdleTimeDoesNotWaterThrottlingDown(t *testing.T) {
+	t.Chdir(t.TempDir())
+	recordSensors(t, "mi210", "llm", "--duration", "1060ms", "--sim-fault", "throttle")
+	for _, path := range []string{"run.spm", reduce(t, "run.spm", "200ms")} {
+		if printed := singleSpaced(mustRun(t, "report", path).stdout); !regexp.MustCompile(
+			`The GPU was throttled by the power cap for (9[89]|100)[.\d]*% of its time at work`).MatchString(printed) {
+			t.Error(printed)
+		}
+	}
+	// A throttled round is 312 ms at the cap and 42 ms idle.
+	mustRun(t, "convert", "run.spm", "--table", "steps", "-o", "steps.csv")
+	table, _ := os.ReadFile("steps.csv")
+	rows, _ := csv.NewReader(bytes.NewReader(table)).ReadAll()
+	joules, _ := strconv.ParseFloat(rows[2][slices.Index(rows[0], "energy")], 64)
+	wantAbout(t, "the second step's energy", &joules, 0.31*capWatts+0.042*idleWatts)
+}
+
+func TestAPartOfARecordingHasItsPowerAndItsUsers(t *testing.T) {
+	t.Chdir(t.TempDir())
+	recordSensors(t, "mi210", "gemm", "--duration", "900ms", "--sim-fault", "neighbour", "--rotate", "300ms")
+	pieces, _ := filepath.Glob("run.0*.spm")
+	wantAbout(t, "the energy of all the pieces", powerIn(t, pieces...).Metrics["energy"], 0.9*gemmWatts)
+	recordSensors(t, "mi210", "gemm", "--duration", "900ms", "--sim-fault", "neighbour", "--ring", "200ms")
+	for _, path := range []string{pieces[1], "run.spm"} {
+		g := powerIn(t, path).GPUs[0]
+		wantAbout(t, path+": power", g.Metrics["power"], gemmWatts)
+		if len(g.Users) != 2 || !g.Users[1].Other {
+			t.Errorf("%s has the users %+v", path, g.Users)
+		}
+	}
+}
+
+// The file stands for users' captures, and must never be rewritten. It is of a throttled GEMM beside a neighbour.
+func TestAReducedCaptureWithReadingsOpens(t *testing.T) {
+	r := powerIn(t, filepath.Join(testenv.Root(), "internal/capture/testdata/v2-readings.spm"))
+	wantAbout(t, "power", r.Metrics["power"], capWatts)
+	wantAbout(t, "a step's energy", r.Steps[0].Energy, capWatts*0.00749)
+	if users := r.GPUs[0].Users; len(users) != 2 || users[1].SlurmJob != "77" {
+		t.Errorf("%+v", users)
+	}
+}
+
 func TestPartitionsDoNotCountTheirBoardsEnergyTwice(t *testing.T) {
 	t.Chdir(t.TempDir())
 	recordSensors(t, "mi300x-qpx:4", "idle", "--duration", "200ms")
@@ -121,14 +182,16 @@ func TestThrottlingIsNamedFromItsEvidence(t *testing.T) {
 			}
 			continue
 		}
-		wantText(t, printed, "GPU 1 was throttled by "+cause+" for 9", "it is throttled by "+cause, "against 0% on")
+		wantText(t, singleSpaced(mustRun(t, "report", "run.spm", "--kernel", "gemm_tile_backward").stdout),
+			"1 of the 3 GPUs was throttled by "+cause)
+		wantText(t, printed, "GPU 1 was throttled by "+cause, "it is throttled by "+cause, "against 0% on")
 	}
 	t.Chdir(t.TempDir())
 	recordSensors(t, "mi210", "gemm", "--duration", "200ms", "--sim-fault", "throttle")
 	r := powerIn(t, "run.spm")
 	wantAbout(t, "power", r.Metrics["power"], capWatts)
 	wantAbout(t, "power_throttled", r.Metrics["power_throttled"], 1)
-	wantText(t, strings.Join(r.Kernels[0].Evidence, " "), "57% of its peak: the GPU was throttled by the power cap")
+	wantText(t, strings.Join(r.Kernels[0].Evidence, " "), "of its peak: the GPU was throttled by the power cap")
 }
 
 func TestSomeoneElsesProcessIsNamed(t *testing.T) {

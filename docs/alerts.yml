@@ -56,3 +56,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "GPU {{ $labels.gpu }} of {{ $labels.hostname }} is busy, but does almost nothing. A job may hang."
+
+      - alert: RocspmGPUOverheating
+        # The power cap holds most large kernels down, and so is no cause for an alert. Heat should not.
+        expr: rate(rocspm_thermal_throttled_seconds_total[5m]) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Heat is slowing GPU {{ $labels.gpu }} of {{ $labels.hostname }} down. Check its cooling."

@@ -26,12 +26,15 @@ const (
 // SensorSet has bit n set for Sensor n.
 type SensorSet uint32
 
+// AllSensors is the set of them all.
+const AllSensors SensorSet = 1<<Sensors - 1
+
 // Has reports whether a sensor is in the set.
 func (s SensorSet) Has(sensor Sensor) bool { return s&(1<<sensor) != 0 }
 
 // Board describes the physical GPU that a device is, or is a partition of. Its readings are of all of it.
 type Board struct {
-	// Sensors are those that answered when the recording began.
+	// Sensors are those that answered when the recording began, or all if the board could not be asked then.
 	Sensors SensorSet `json:"sensors"`
 	// Partitions is the number of devices that the board is cut into, recorded or not.
 	Partitions int `json:"partitions"`

@@ -2,11 +2,12 @@ package capture
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // Users lists the processes that had a queue on a GPU at one moment, and so could give it work. A recording has one
-// whenever the list changes, and repeats it every few seconds unless it is empty.
+// whenever the list changes. While the GPU is not sampled, the list is empty.
 type Users struct {
 	GPU       int       `json:"gpu"` // Device.Index
 	Ns        int64     `json:"ns"`
@@ -14,6 +15,31 @@ type Users struct {
 }
 
 func (*Users) record() {}
+
+// CurrentUsers has the latest list of each GPU that has users, for one who begins a capture in the middle of a
+// recording. A value is never changed, so it can be kept.
+type CurrentUsers struct{ lists []*Users }
+
+// With returns the users after any record.
+func (c CurrentUsers) With(record Record) CurrentUsers {
+	u, is := record.(*Users)
+	if !is {
+		return c
+	}
+	lists := slices.DeleteFunc(slices.Clone(c.lists), func(old *Users) bool { return old.GPU == u.GPU })
+	if len(u.Processes) > 0 {
+		lists = append(lists, &Users{u.GPU, u.Ns, slices.Clone(u.Processes)})
+	}
+	return CurrentUsers{lists}
+}
+
+// Records returns the lists, which the caller must not change.
+func (c CurrentUsers) Records() (records []Record) {
+	for _, u := range c.lists {
+		records = append(records, u)
+	}
+	return records
+}
 
 // Process is one user of a GPU. What could not be found out is empty.
 type Process struct {

@@ -56,6 +56,8 @@ type Options struct {
 	Live bool
 	// KeepOldIfEmpty keeps Force from replacing a file with a Live one that has no samples.
 	KeepOldIfEmpty bool
+	// Watched has a Live file fail soon after another program has removed or emptied it, and not only at its end.
+	Watched bool
 	// Late says that Live records will come only much later, so no empty file is left waiting for them.
 	Late bool
 
@@ -88,6 +90,7 @@ func (o *Options) EventOptions() credit.Request {
 func (o *Options) file() outfile.Options {
 	return outfile.Options{
 		Force: o.Force, Stdout: o.Stdout, Inputs: o.Inputs, Live: o.Live, Provisional: o.KeepOldIfEmpty, Batch: o.batch,
+		Watched: o.Watched,
 	}
 }
 

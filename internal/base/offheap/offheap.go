@@ -20,3 +20,11 @@ func Map(size int, purpose, flag string) ([]byte, error) {
 
 // Unmap frees what Map has returned.
 func Unmap(memory []byte) error { return unix.Munmap(memory) }
+
+// Discard gives back to the system the whole pages of a mapping from an offset on. They may be used again.
+func Discard(memory []byte, from int) {
+	page := unix.Getpagesize()
+	if from = (from + page - 1) / page * page; from < len(memory) {
+		_ = unix.Madvise(memory[from:len(memory)/page*page], unix.MADV_DONTNEED) // at worst they stay resident
+	}
+}

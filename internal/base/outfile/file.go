@@ -7,6 +7,7 @@
 package outfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -35,6 +36,8 @@ type Options struct {
 	MaxSize int64
 	// Live says that the bytes cannot be had again. A file that runs out of room can then be cut back and finished.
 	Live bool
+	// Watched has a write fail soon after another program has destroyed a Live file. Otherwise only Close does.
+	Watched bool
 	// Naming says when a Live file gets its name.
 	Naming Naming
 	// Provisional keeps an existing file in place until Confirm is called.
@@ -86,6 +89,7 @@ type File struct {
 	writingSince atomic.Pointer[time.Time]
 	vectors      [][]byte
 	evictor      evictor
+	watcher      watcher
 	// ballast is the nameless file with which HoldRoom keeps space.
 	ballast *os.File
 }
@@ -254,6 +258,10 @@ func (f *File) write(pieces [][]byte) error {
 		return ErrTooLarge
 	}
 	if f.regular {
+		if err := f.checkWhenDue(); err != nil {
+			return err
+		}
+		f.watcher.keepHead(pieces)
 		f.allocate(size)
 		return f.writeVectors(pieces)
 	}
@@ -306,6 +314,7 @@ func (f *File) Truncate(size int64) error {
 	if err == nil {
 		f.failed, f.truncated = false, true
 		f.size.Store(size)
+		f.watcher.head = f.watcher.head[:min(int64(len(f.watcher.head)), size)]
 	}
 	return f.explain(err)
 }
@@ -325,7 +334,7 @@ func (f *File) Close() error {
 	f.FreeRoom()
 	if f.draft == "" {
 		f.unwanted = ""
-		return f.explain(f.release())
+		return f.explain(cmp.Or(f.check(), f.release()))
 	}
 	if err := flush(f.file); err != nil {
 		f.Abort()

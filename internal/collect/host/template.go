@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rocspm/rocspm/internal/base/secret"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
 )
 
 // key matches %name%, %env{NAME}%, a short form that no letter follows, and %% for a percent sign.
@@ -38,6 +39,15 @@ func (n Names) Default() string {
 		return "rocspm-%hostname%-%launch_time%-rank%rank%-%pid%"
 	}
 	return "rocspm-%hostname%-%launch_time%-%pid%"
+}
+
+// Lasting is Default for a recording that is to go on after a restart. In a pod it names the node, since the pod's
+// own name changes.
+func (n Names) Lasting() string {
+	if n.Job.Launched {
+		return n.Default()
+	}
+	return "rocspm-" + words(sys.NodeName()) + ".spm"
 }
 
 // Expand fills in a template.
@@ -93,7 +103,7 @@ func (n Names) value(name string) (string, bool) {
 	case "size", "s":
 		return strconv.Itoa(n.Job.Size), true
 	case "nid": // the rank if there are several, else the process
-		if n.Job.Size > 1 {
+		if n.Job.Size > 1 && !n.Job.Unranked {
 			return n.value("rank")
 		}
 		return n.value("pid")
@@ -126,9 +136,13 @@ func words(parts ...string) string {
 }
 
 // NamesRank reports whether a template gives each rank a name of its own.
-func NamesRank(template string) bool {
+func (n Names) NamesRank(template string) bool {
+	own := []string{"nid", "pid", "p"}
+	if !n.Job.Unranked {
+		own = append(own, "rank", "r")
+	}
 	return slices.ContainsFunc(key.FindAllStringSubmatch(template, -1), func(groups []string) bool {
-		return slices.Contains([]string{"rank", "r", "nid", "pid", "p"}, groups[2]+groups[3])
+		return slices.Contains(own, groups[2]+groups[3])
 	})
 }
 

@@ -52,11 +52,10 @@ func startPoller(open func() *board.Board, now func() int64, done <-chan struct{
 
 func (p *poller) probe(b *board.Board) {
 	defer close(p.probed)
-	state, err := b.Read()
-	lasting := func() bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, board.ErrRevision) }
-	for tries := 1; err != nil && !lasting() && tries < 3; tries++ { // The firmware may have been busy.
+	state, err := b.Probe()
+	for tries := 1; board.Passing(err) && tries < 3; tries++ {
 		time.Sleep(5 * time.Millisecond)
-		state, err = b.Read()
+		state, err = b.Probe()
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		p.trouble = err
@@ -86,9 +85,10 @@ func (p *poller) run(b *board.Board, done <-chan struct{}) {
 		before := p.now()
 		state, _ := b.Read() // what failed is absent from the state
 		after := p.now()
-		// After a read that hung, nobody knows when the values were taken.
-		for i := 0; i < len(taps) && after-before < int64(longestPeriod); i++ {
-			taps[i].add(&moment{before + (after-before)/2, state}, before)
+		if ns, known := timeOf(&state, before, after); known {
+			for _, t := range taps {
+				t.add(moment{ns: ns, State: state}, before)
+			}
 		}
 		costs[reads%len(costs)] = after - before
 		reads++
@@ -98,9 +98,20 @@ func (p *poller) run(b *board.Board, done <-chan struct{}) {
 	}
 }
 
-// attach needs a poller that has been probed, and a tap that has not been used.
-func (p *poller) attach(t *Tap) {
-	t.poller = p
+// timeOf returns when a state was taken, given the times around its read. On a busy host those can lie far apart, which
+// would move energy from one reading to the next, so the driver's own stamp comes first. That is of no use in a time
+// namespace, where it is of another clock.
+func timeOf(s *board.State, before, after int64) (ns int64, known bool) {
+	const cachedNs = 20e6 // for which the driver may give the same table again
+	if ns := int64(s.Stamp.Value); s.Stamp.Known && ns >= before-cachedNs && ns <= after {
+		return ns, true
+	}
+	return before + (after-before)/2, after-before < int64(longestPeriod)
+}
+
+// attach takes a tap that has not been used. The tap tells if some sensors, which it expects, stop answering.
+func (p *poller) attach(t *Tap, expected capture.SensorSet) {
+	t.poller, t.expected = p, expected
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.taps = append(p.taps, t)

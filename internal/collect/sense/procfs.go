@@ -1,6 +1,7 @@
 package sense
 
 import (
+	"iter"
 	"os"
 	osuser "os/user"
 	"path/filepath"
@@ -27,6 +28,7 @@ type process struct {
 var (
 	slurmGroup = regexp.MustCompile(`slurm[^/\n]*/(?:[^/\n]+/)*?job_(\d+)\b`)
 	podGroup   = regexp.MustCompile(`[-/]pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12})\b`)
+	stepTitle  = regexp.MustCompile(`^slurmstepd: \[(\d{1,20})\.`)
 	jobNumber  = regexp.MustCompile(`^\d{1,20}$`)
 )
 
@@ -56,7 +58,10 @@ func (p procfs) describe(pid int) (d process, found bool) {
 		d.User = account.Username
 	}
 	d.SlurmJob, d.Pod = ownersOf(p.read(pid, "cgroup"))
-	// Only the process's own user can read this. It tells of a job where Slurm's control groups do not.
+	if d.SlurmJob == "" {
+		d.SlurmJob = p.jobOfStep(pid)
+	}
+	// Only the process's own user can read this. It tells of a job where nothing else does.
 	environ := p.read(pid, "environ")
 	if job := valueOf(environ, "\x00", "SLURM_JOB_ID="); d.SlurmJob == "" && jobNumber.MatchString(job) {
 		d.SlurmJob = job
@@ -76,13 +81,28 @@ func ownersOf(cgroups string) (job, pod string) {
 	return job, pod
 }
 
-// descends reports whether a process is a child of another, at any depth.
-func (p procfs) descends(pid, ancestor int) bool {
-	const deepest = 256 // in case numbers are reused while they are followed
-	for depth := 0; pid > 0 && depth < deepest; depth++ {
-		if pid, _ = strconv.Atoi(valueOf(p.read(pid, "status"), "\n", "PPid:")); pid == ancestor && pid > 0 {
-			return true
+// jobOfStep returns the job in the title of the Slurm daemon that started a process, or "". That serves where Slurm
+// uses no control groups, or does not name them by the job's number.
+func (p procfs) jobOfStep(pid int) string {
+	for ancestor := range p.ancestors(pid) {
+		if !strings.HasPrefix(p.read(ancestor, "comm"), "slurmstepd") {
+			continue
+		}
+		if match := stepTitle.FindStringSubmatch(p.read(ancestor, "cmdline")); match != nil {
+			return match[1]
 		}
 	}
-	return false
+	return ""
+}
+
+// ancestors yields the parent of a process, then the parent of that, and so on.
+func (p procfs) ancestors(pid int) iter.Seq[int] {
+	const deepest = 256 // in case numbers are reused while they are followed
+	return func(yield func(int) bool) {
+		for range deepest {
+			if pid, _ = strconv.Atoi(valueOf(p.read(pid, "status"), "\n", "PPid:")); pid <= 0 || !yield(pid) {
+				return
+			}
+		}
+	}
 }

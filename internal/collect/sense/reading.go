@@ -11,6 +11,9 @@ import (
 type moment struct {
 	ns int64
 	board.State
+	// behind says that its counts had stood still for so long that a reading was made without them. When they move
+	// again they include that reading's time.
+	behind bool
 }
 
 const (
@@ -54,7 +57,7 @@ func stale(from, to *moment) bool {
 func between(gpu int, from, to *moment) *capture.Reading {
 	r := &capture.Reading{GPU: gpu, BeginNs: from.ns, EndNs: to.ns}
 	// A reset of the GPU starts every count again.
-	counted := to.Energy.Value >= from.Energy.Value && to.ns-from.ns >= shortestRateNs
+	counted := to.Energy.Value >= from.Energy.Value && !from.behind && to.ns-from.ns >= shortestRateNs
 	rate := func(from, to board.Count, unit, most float64) float64 {
 		v := float64(to.Value-from.Value) * unit / (float64(r.EndNs-r.BeginNs) / 1e9)
 		if !counted || !from.Known || !to.Known || v > most {

@@ -7,6 +7,7 @@
 package sense
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,7 +16,6 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/gpu/board"
 	"github.com/rocspm/rocspm/internal/gpu/sim"
-	"github.com/rocspm/rocspm/spm"
 )
 
 // usersPeriod is the time between two looks at the driver's list of processes.
@@ -47,7 +47,7 @@ type watched struct {
 	*Tap
 	id uint32
 	// simulated is nil for a real GPU.
-	simulated *sim.Device
+	simulated func() *sim.Device
 }
 
 // New must be called before the GPUs are opened. It notes who uses them already.
@@ -59,38 +59,41 @@ func New(gpus []host.GPU, o Options) *Node {
 	return n
 }
 
-// Add returns the tap of a GPU that has been opened, and sets the Board of its description. The notes say which
-// sensors cannot be read, and why.
-func (n *Node) Add(gpu host.GPU, device spm.Device, description *capture.Device) (t *Tap, notes []capture.Note) {
-	simulated, _ := device.(*sim.Device)
-	t = &Tap{gpu: gpu.Index, now: n.options.Now, write: n.options.Write}
+// Add returns the tap of a GPU, and sets the Board of its description. The notes say which sensors cannot be read, and
+// why. simulated is nil for a real GPU. Otherwise any goroutine may ask it for the device, or nil if there is none yet.
+func (n *Node) Add(gpu host.GPU, simulated func() *sim.Device, description *capture.Device) (*Tap, []capture.Note) {
+	t := &Tap{gpu: gpu.Index, now: n.options.Now, write: n.options.Write}
 	n.gpus = append(n.gpus, watched{t, gpu.ID, simulated})
 
 	p, first := n.pollerOf(gpu, simulated)
-	tell := func(why any, lost string) []capture.Note {
-		if !first {
-			return nil
-		}
-		return []capture.Note{{GPU: gpu.Index, Code: capture.NoteSensors, Text: fmt.Sprintf(
-			"%v: %v; %s, and the counters are not affected", gpu, why, lost)}}
-	}
 	patience := probePatience
 	if !first {
 		patience = time.Millisecond
 	}
-	if !closedWithin(p.probed, patience) {
-		return t, tell("its sensors do not answer", "there are no figures of power, temperature or throttling")
+	var found capture.Board
+	trouble := errSilent
+	if closedWithin(p.probed, patience) {
+		found, trouble = p.description, p.trouble
 	}
-	if p.description.Sensors != 0 {
-		description.Board = p.description
-		description.Board.Partitions = gpu.Partitions()
-		p.attach(t)
+	expected, lost := found.Sensors, "there are no figures of throttling or xGMI"
+	if errors.Is(trouble, errSilent) || board.Passing(trouble) {
+		// The description cannot change later, so it must have room for whatever the board gives once it is back.
+		found.Sensors, found.NoEnergyCounter = capture.AllSensors, false
+		lost = "figures of power, temperature and throttling are missing for as long as that lasts"
 	}
-	if p.trouble != nil {
-		notes = tell(p.trouble, "there are no figures of throttling or xGMI")
+	if found.Sensors != 0 {
+		found.Partitions = gpu.Partitions()
+		description.Board = found
+		p.attach(t, expected)
 	}
-	return t, notes
+	if trouble == nil || !first {
+		return t, nil
+	}
+	return t, []capture.Note{{GPU: gpu.Index, Code: capture.NoteSensors, Text: fmt.Sprintf(
+		"%v: %v; %s, and the counters are not affected", gpu, trouble, lost)}}
 }
+
+var errSilent = errors.New("its sensors do not answer")
 
 func closedWithin(c <-chan struct{}, patience time.Duration) bool {
 	select {
@@ -106,8 +109,8 @@ func closedWithin(c <-chan struct{}, patience time.Duration) bool {
 }
 
 // pollerOf returns that of a GPU's board, and whether it is new.
-func (n *Node) pollerOf(gpu host.GPU, simulated *sim.Device) (_ *poller, first bool) {
-	key, open := gpu.String(), func() *board.Board { return board.New(simulated.ReadFile, "hwmon0") }
+func (n *Node) pollerOf(gpu host.GPU, simulated func() *sim.Device) (_ *poller, first bool) {
+	key, open := gpu.String(), func() *board.Board { return simulatedBoard(simulated) }
 	if simulated == nil {
 		folders := gpu.BoardFolders()
 		key, open = folders[len(folders)-1], func() *board.Board { return board.Open(folders...) }
@@ -123,9 +126,13 @@ func (n *Node) Watch() {
 	if n.watcher != nil {
 		n.watcher.findSelf()
 	}
-	n.listUsers()
+	// A process that is stuck in the kernel can hold up one who reads about it.
+	looked := make(chan struct{})
+	defer closedWithin(looked, probePatience)
 	go func() {
 		defer crash.Guard()
+		n.listUsers()
+		close(looked)
 		// An application's first moments decide whether a short run is seen at all.
 		for wait := usersPeriod / 8; ; wait = min(2*wait, usersPeriod) {
 			select {
@@ -145,19 +152,11 @@ func (n *Node) listUsers() {
 	}
 	for _, g := range n.gpus {
 		if g.simulated != nil {
-			g.setUsers(simulatedUsers(g.simulated))
+			g.setUsers(simulatedUsers(g.simulated()))
 		} else {
 			g.setUsers(users[g.id])
 		}
 	}
-}
-
-func simulatedUsers(d *sim.Device) []capture.Process {
-	users := []capture.Process{{PID: d.PID(), Name: "simulated"}}
-	if d.HasNeighbour() {
-		users = append(users, capture.Process{PID: 4242, Name: "neighbour", User: "guest", SlurmJob: "77", Other: true})
-	}
-	return users
 }
 
 // Close ends the goroutines, without waiting for one whose read hangs.

@@ -28,6 +28,7 @@ var busy = mockkfd.Board{
 type recorded struct {
 	readings []*capture.Reading
 	notes    []string
+	users    [][]capture.Process
 }
 
 func (r *recorded) write(records ...capture.Record) {
@@ -37,6 +38,8 @@ func (r *recorded) write(records ...capture.Record) {
 			r.readings = append(r.readings, record)
 		case *capture.Note:
 			r.notes = append(r.notes, record.Text)
+		case *capture.Users:
+			r.users = append(r.users, record.Processes)
 		}
 	}
 }
@@ -66,7 +69,7 @@ func tapped(t *testing.T, table func(time.Duration) []byte, use func(*Tap)) (r r
 		}, now, done)
 		<-p.probed
 		tap := &Tap{now: now, write: r.write}
-		p.attach(tap)
+		p.attach(tap, p.description.Sensors)
 		use(tap)
 		close(done)
 		time.Sleep(time.Hour) // for a read that hangs
@@ -117,6 +120,12 @@ func TestEnergyIsRightWhateverTheFirmwareDoes(t *testing.T) {
 	for name, table := range map[string]func(time.Duration) []byte{
 		"it answers seldom": func(d time.Duration) []byte { return busy.Table(d.Truncate(200 * time.Millisecond)) },
 		"it stands still":   func(time.Duration) []byte { return busy.Table(time.Hour) },
+		"it stalls, and catches up": func(d time.Duration) []byte {
+			if d > 500*time.Millisecond && d < 1250*time.Millisecond {
+				d = 500 * time.Millisecond
+			}
+			return busy.Table(d)
+		},
 		"it is reset": func(d time.Duration) []byte {
 			if d < time.Second {
 				d += time.Hour
@@ -137,6 +146,38 @@ func TestEnergyIsRightWhateverTheFirmwareDoes(t *testing.T) {
 		if sum, seconds := r.integral(capture.PowerThrottled); seconds > 0 {
 			wantNear(t, "if "+name+", the share throttled", sum/seconds, 0.5)
 		}
+	}
+}
+
+func TestAReaderThatWaitsForACoreSeesNoFalsePeak(t *testing.T) {
+	stamped := busy
+	stamped.BootNs = int64(time.Hour)
+	r := tapped(t, func(d time.Duration) []byte {
+		if d%(200*time.Millisecond) == 100*time.Millisecond {
+			defer time.Sleep(40 * time.Millisecond)
+		}
+		return stamped.Table(d)
+	}, func(tap *Tap) { sample(tap, time.Second) })
+	for _, reading := range r.readings {
+		wantNear(t, "the power", reading.Values[capture.Power], 700)
+	}
+	_, seconds := r.integral(capture.Power)
+	wantNear(t, "the time", seconds, 1)
+}
+
+func TestUsersAreRecordedOnlyWhileSampling(t *testing.T) {
+	ann, bob := []capture.Process{{PID: 1}}, []capture.Process{{PID: 2}}
+	r := tapped(t, busy.Table, func(tap *Tap) {
+		tap.setUsers(ann)
+		sample(tap, time.Second)
+		if tap.setUsers(bob); !reflect.DeepEqual(tap.Users(), bob) {
+			t.Errorf("in a pause, the users are %v", tap.Users())
+		}
+		tap.setUsers(nil)
+		sample(tap, time.Second)
+	})
+	if want := [][]capture.Process{ann, {}}; !reflect.DeepEqual(r.users, want) {
+		t.Errorf("%v, want %v", r.users, want)
 	}
 }
 
@@ -222,6 +263,38 @@ func TestPartitionsHaveTheirBoardsSensors(t *testing.T) {
 	}
 	if len(n.pollers) != 3 || len(notes) != 1 || notes[0].GPU != 8 || !strings.Contains(notes[0].Text, "revision 1.42") {
 		t.Errorf("%d boards are read, with notes %+v", len(n.pollers), notes)
+	}
+}
+
+func TestABoardThatIsAwayAtFirstIsReadOnceItIsBack(t *testing.T) {
+	root := mockkfd.Sysfs(t, mockkfd.Config{})
+	folder := mockkfd.BoardFolder(root, 0)
+	if err := os.WriteFile(filepath.Join(folder, "power/runtime_status"), []byte("suspended\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	var r recorded
+	_, taps, devices, notes := onMock(t, root, Options{Write: r.write})
+	if devices[0].Board.Sensors != 0xff || len(notes) != 1 || !strings.Contains(notes[0].Text, "powered down") {
+		t.Fatalf("%+v, with notes %+v", devices[0].Board, notes)
+	}
+	busy.Write(t, folder)
+	for tries := 0; r.readings == nil && tries < 500; tries++ {
+		sample(taps[0], Period)
+	}
+	joules, seconds := r.integral(capture.Power)
+	wantNear(t, "the power", joules/seconds, 700)
+}
+
+func TestAJobIsFoundWithoutItsControlGroup(t *testing.T) {
+	root, proc := mockkfd.Sysfs(t, mockkfd.Config{}), t.TempDir()
+	addProcess(t, root, proc, 10, 1, 0, "slurmstepd", "/")
+	addProcess(t, root, proc, 11, 10, 7, "bash", "/")
+	addProcess(t, root, proc, 12, 11, 7, "python", "/")
+	if err := os.WriteFile(filepath.Join(proc, "10/cmdline"), []byte("slurmstepd: [812.batch]\x00"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if p, _ := (procfs{proc}).describe(12); p.SlurmJob != "812" {
+		t.Errorf("%+v", p)
 	}
 }
 

@@ -25,6 +25,8 @@ type Tap struct {
 	flushing sync.Mutex
 	// poller is nil if the board has no sensor.
 	poller *poller
+	// expected is the sensors that answered at first.
+	expected capture.SensorSet
 
 	mu   sync.Mutex
 	open bool
@@ -38,9 +40,8 @@ type Tap struct {
 	closingNs int64
 	waiting   []capture.Record
 
-	// users is the latest list of the GPU's processes. listedNs is when it was last recorded, or 0 if it has not been.
-	users    []capture.Process
-	listedNs int64
+	// users is the latest list of the GPU's processes, and listed is the last that was recorded.
+	users, listed []capture.Process
 }
 
 // Open begins the readings. Call it once sampling has begun.
@@ -48,9 +49,7 @@ func (t *Tap) Open() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.open, t.from, t.heardNs = true, nil, t.now()
-	if len(t.users) > 0 {
-		t.list()
-	}
+	t.list(t.users)
 	if t.poller != nil {
 		t.poller.poke()
 	}
@@ -76,6 +75,7 @@ func (t *Tap) Around(stop func() error) error {
 	}
 	t.mu.Lock()
 	t.open, t.closing = false, nil
+	t.list(nil)
 	t.mu.Unlock()
 	t.Flush()
 	return err
@@ -93,7 +93,7 @@ func (t *Tap) Flush() {
 func (t *Tap) take() []capture.Record {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.open && t.poller != nil && !t.told && t.now()-t.heardNs > capture.LongestReadingNs {
+	if t.open && t.expected != 0 && !t.told && t.now()-t.heardNs > capture.LongestReadingNs {
 		t.told = true
 		t.keep(&capture.Note{GPU: t.gpu, Code: capture.NoteSensors, Text: fmt.Sprintf("some sensors of GPU %d "+
 			"stopped answering, so their figures leave out that time; the counters are not affected", t.gpu)})
@@ -116,7 +116,7 @@ func (t *Tap) isOpen() bool {
 }
 
 // add takes the result of a read that began at some time.
-func (t *Tap) add(to *moment, beganNs int64) {
+func (t *Tap) add(to moment, beganNs int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.open {
@@ -127,37 +127,44 @@ func (t *Tap) add(to *moment, beganNs int64) {
 		close(t.closing)
 		t.open, t.closing = false, nil
 	}
-	if all := t.poller.description.Sensors; sensorsOf(&to.State)&all == all {
+	if sensorsOf(&to.State)&t.expected == t.expected {
 		t.heardNs = to.ns
 	}
 	if t.from == nil || to.ns-t.from.ns > capture.LongestReadingNs {
-		t.from = to
+		t.from = &to
 		return
 	}
 	// Another partition may have asked for this read, just after the last.
 	length := time.Duration(to.ns - t.from.ns)
-	if length <= 0 || !last && (length < Period/2 || stale(t.from, to) && length < longestPeriod) {
+	to.behind = stale(t.from, &to)
+	if length <= 0 || !last && (length < Period/2 || to.behind && length < longestPeriod) {
 		return
 	}
-	if r := between(t.gpu, t.from, to); r.Present() != 0 {
+	if r := between(t.gpu, t.from, &to); r.Present() != 0 {
 		t.keep(r)
 	}
-	t.from = to
+	t.from = &to
 }
 
-// setUsers takes the GPU's processes. They are recorded when they change, and again now and then, so that a part of
-// a recording has them too.
-func (t *Tap) setUsers(users []capture.Process) {
-	const againNs = 2e9
+// Users returns the processes that use the GPU now, whether or not it is sampled. The caller must not change them.
+func (t *Tap) Users() []capture.Process {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	due := !slices.Equal(users, t.users) || len(users) > 0 && t.now()-t.listedNs >= againNs
-	if t.users = users; due && t.open {
-		t.list()
+	return t.users
+}
+
+func (t *Tap) setUsers(users []capture.Process) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.users = users; t.open {
+		t.list(users)
 	}
 }
 
-func (t *Tap) list() {
-	t.listedNs = t.now()
-	t.keep(&capture.Users{GPU: t.gpu, Ns: t.listedNs, Processes: append([]capture.Process{}, t.users...)})
+// list records some processes as the GPU's, if that is a change.
+func (t *Tap) list(users []capture.Process) {
+	if !slices.Equal(users, t.listed) {
+		t.listed = users
+		t.keep(&capture.Users{GPU: t.gpu, Ns: t.now(), Processes: append([]capture.Process{}, users...)})
+	}
 }

@@ -3,6 +3,7 @@ package sense
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/rocspm/rocspm/internal/capture"
@@ -128,7 +129,7 @@ func (w *watcher) identify(pid int, afresh bool) user {
 // isOurs reports whether a process is part of the application. One that descends from this process is. So is one of
 // the same user and job that may be another rank, or that began under rocspm since this recording did, as a daemon.
 func (w *watcher) isOurs(p process) bool {
-	if w.procfs.descends(p.PID, w.self) {
+	if slices.Contains(slices.Collect(w.procfs.ancestors(p.PID)), w.self) {
 		return true
 	}
 	if w.earlier[p.PID] && !w.Ranks {

@@ -168,7 +168,7 @@ func (r *recorder) analysisConsumer() (_ *consumer, err error) {
 		if err != nil {
 			return nil, err
 		}
-		monitor.Status = r.status
+		monitor.Status, monitor.Endless = r.status, !r.summarizes()
 		monitor.Tick(r.Clock())
 	}
 	c := r.consumerOf(r.outputs.reduced)

@@ -28,6 +28,9 @@ const (
 // These are the bytes of whole samples that may wait for a consumer, unless three of a GPU's buffers are more.
 const sumBudget, skipBudget = 128 << 20, 32 << 20
 
+// trimPeriod is how long a queue keeps memory that it no longer needs.
+const trimPeriod = 5 * time.Second
+
 // backOff is how long a consumer skips samples after a GPU's buffers have filled.
 const backOff = 250 * time.Millisecond
 
@@ -165,6 +168,15 @@ func (f *fanOut) flush() {
 	for _, c := range f.consumers {
 		if c.queue != nil {
 			c.queue.Flush()
+		}
+	}
+}
+
+// trim frees the memory that the queues have not needed since its last call.
+func (f *fanOut) trim() {
+	for _, c := range f.consumers {
+		if c.queue != nil {
+			c.queue.Trim()
 		}
 	}
 }

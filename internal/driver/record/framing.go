@@ -22,6 +22,7 @@ type framing struct {
 	open map[int]*openSpan
 	// standing has the notes that hold for whatever comes next.
 	standing []capture.Note
+	users    capture.CurrentUsers
 }
 
 type openSpan struct {
@@ -33,6 +34,7 @@ type openSpan struct {
 // add takes records that were made by nowNs.
 func (f *framing) add(records []capture.Record, nowNs int64) {
 	for _, record := range records {
+		f.users = f.users.With(record)
 		switch r := record.(type) {
 		case *capture.Span:
 			f.addSpan(r)
@@ -65,6 +67,7 @@ func (f *framing) beginning(nowNs int64) (records []capture.Record, fromNs int64
 	for _, note := range f.standing {
 		records = append(records, &note)
 	}
+	records = append(records, f.users.Records()...)
 	fromNs = nowNs
 	for _, stream := range slices.Sorted(maps.Keys(f.open)) {
 		reach := f.open[stream].reach

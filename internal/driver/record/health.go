@@ -24,8 +24,9 @@ func (r *recorder) status() live.Status {
 	s := live.Status{GPUs: map[int]live.DeviceStatus{}}
 	for _, u := range r.units {
 		s.GPUs[u.gpu.Index] = u.status()
-		if k := u.running.Load(); k != nil && u.sampling.Load() && !r.NoKernels {
-			s.Running = append(s.Running, live.Dispatch{GPU: u.gpu.Index, Name: k.Name, SinceNs: k.BeginNs})
+		if k := u.running(); k != nil {
+			s.Running = append(s.Running,
+				live.Dispatch{GPU: u.gpu.Index, PID: u.simulated.Load().PID(), Name: k.Name, SinceNs: k.BeginNs})
 		}
 	}
 	if running := r.unfinished.Load(); running != nil {
@@ -57,17 +58,24 @@ func (r *recorder) watchHealth() {
 	if !r.isService() {
 		return
 	}
-	lastSeen := map[string]time.Time{}
+	type doubt struct {
+		code string
+		gpu  int
+	}
+	lastSeen := map[doubt]time.Time{}
 	r.every(live.Present/2, func() {
 		for _, f := range r.present().Findings {
-			key := fmt.Sprint(f.Code, f.GPUs)
-			if f.Told {
-				continue
+			gpus, news := f.GPUs, false
+			if len(gpus) == 0 {
+				gpus = []int{-1}
 			}
-			if at, seen := lastSeen[key]; !seen || time.Since(at) > repeatPeriod {
+			for _, gpu := range gpus {
+				news = news || time.Since(lastSeen[doubt{f.Code, gpu}]) > repeatPeriod
+				lastSeen[doubt{f.Code, gpu}] = time.Now()
+			}
+			if news && !f.Told {
 				r.console.Warnf("%v", f)
 			}
-			lastSeen[key] = time.Now()
 		}
 	})
 }
@@ -76,14 +84,15 @@ func (r *recorder) watchHealth() {
 func (r *recorder) findRunning() {
 	var running []live.Dispatch
 	for _, k := range r.server.Running() {
-		running = append(running, live.Dispatch{GPU: max(k.GPU, -1), PID: k.PID, Name: k.Name, SinceNs: k.SinceNs})
+		running = append(running, live.Dispatch{GPU: k.GPU, PID: k.PID, Name: k.Name, SinceNs: k.SinceNs})
 	}
 	r.unfinished.Store(&running)
 }
 
-// noteRunning keeps the kernel that a simulated GPU is running, if it tells.
-func (u *unit) noteRunning() {
-	if device, ok := u.device.(interface{ Running() *sim.Dispatch }); ok {
-		u.running.Store(device.Running())
+// running returns the kernel of a simulated GPU, which has no application to ask, or nil.
+func (u *unit) running() *sim.Dispatch {
+	if device := u.simulated.Load(); device != nil && !u.recorder.NoKernels && !u.recorder.NoTrace {
+		return device.Running()
 	}
+	return nil
 }

@@ -170,3 +170,41 @@ func TestRotationOutlastsItsFolderAndARestart(t *testing.T) {
 		t.Errorf("the pieces of two runs read as %d recordings, with %d samples more", len(report.Captures), report.Samples)
 	}
 }
+
+func TestAPieceThatIsDestroyedIsFollowedByTheNext(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	exporter := serve(t, dir, nil, append(slowly[:len(slowly):len(slowly)], "--rotate", "1h", "-o", "day.spm")...)
+	for i, destroy := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, 0) }} {
+		piece := filepath.Join(dir, fmt.Sprintf("day.%06d.spm", i+1))
+		sampling(t, piece)
+		if err := destroy(piece); err != nil {
+			t.Fatal(err)
+		}
+	}
+	sampling(t, dir, "day.000003.spm")
+	exporter.stop(143, "day.000001.spm: another program has removed it", "day.000002.spm: another program has emptied")
+	if s := summary(dir, "day.000003.spm"); !s.Complete() || !strings.Contains(fmt.Sprint(s.Notes), "were not kept") {
+		t.Errorf("the last piece has %+v", s)
+	}
+}
+
+func TestACaptureThatIsRemovedIsNotSaidToBeWritten(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	exporter := serve(t, dir, nil, append(slowly[:len(slowly):len(slowly)], "-o", "day.spm")...)
+	sampling(t, dir, "day.spm")
+	_ = os.Remove(filepath.Join(dir, "day.spm"))
+	exporter.says("unhealthy\noutput_failed: the exporter goes on, but its files do not: cannot write day.spm")
+	exporter.samples()
+	exporter.stop(125)
+
+	p := record(t, dir, nil, "-o", "run.spm", "-o", "kept.spm", "--", "sh", "-c", "rm run.spm; "+untilGo)
+	sampling(t, dir, "kept.spm")
+	until(t, "the removal", func() bool { return len(glob(dir, "run.spm")) == 0 })
+	write(t, dir, "go")
+	p.exits(125, "run.spm: another program has removed it", "wrote kept.spm")
+	if strings.Contains(exporter.output(), "wrote") || strings.Contains(p.output(), "wrote run.spm") {
+		t.Errorf("%s%s", exporter.output(), p.output())
+	}
+}

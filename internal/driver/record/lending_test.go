@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,6 +42,18 @@ func (s service) samples() {
 	until(s.t, "more samples", func() bool { return s.total("rocspm_sampled_seconds_total") > before })
 }
 
+// files counts the descriptors that are neither sockets nor files that are read for a moment.
+func (s service) files() (n int) {
+	for _, fd := range glob("/proc", fmt.Sprint(s.Process.Pid), "fd", "*") {
+		to, err := os.Readlink(fd)
+		if err == nil && !strings.HasPrefix(to, "socket:") && !strings.HasPrefix(to, os.TempDir()) &&
+			!strings.HasPrefix(to, "/proc/") {
+			n++
+		}
+	}
+	return n
+}
+
 func (s service) stop(status int, parts ...string) {
 	s.t.Helper()
 	s.signal(syscall.SIGTERM)
@@ -55,22 +68,29 @@ func ownMachine(dir string) []string {
 // On AMD's runtime, the driver must see whole recordings, one after another.
 func TestAHandOverKeepsTheOrderOfPackets(t *testing.T) {
 	t.Parallel()
-	m, dir := mockkfd.New(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300XCPX}, NoLoss: true}), t.TempDir()
+	m, dir := mockkfd.New(t, mockkfd.Config{NoLoss: true}), t.TempDir()
 	flags := []string{"record", "-e", "TCC_HIT", "--interval", "60000"}
 	exporter := serve(t, dir, m.Env, flags...)
 	exporter.samples()
-	start(t, dir, m.Env, testenv.Binary(t), append(flags, "--duration", "30ms", "-o", "run.spm")...).exits(0)
-	exporter.await(`(is back)`)
-	exporter.samples()
+	var open []int
+	for round := 1; round <= 3; round++ {
+		start(t, dir, m.Env, testenv.Binary(t), append(flags, "--duration", "30ms", "--no-summary")...).exits(0)
+		until(t, "the GPU to be back", func() bool { return strings.Count(exporter.output(), "is back") == round })
+		exporter.samples()
+		open = append(open, exporter.files())
+	}
 	exporter.stop(143)
-	if got, want := m.Order(0), strings.Join(slices.Repeat([]string{mockkfd.FullOrder}, 3), " "); got != want {
+	if got, want := m.Order(0), strings.Join(slices.Repeat([]string{mockkfd.FullOrder}, 7), " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if open[2] > open[0] {
+		t.Errorf("after each hand-over, the exporter has %v files open", open)
 	}
 }
 
 func TestAFailedGPUIsReleasedBeforeItIsTriedAgain(t *testing.T) {
 	t.Parallel()
-	m := mockkfd.New(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300XCPX}, NoLoss: true, FailSwap: 5})
+	m := mockkfd.New(t, mockkfd.Config{NoLoss: true, FailSwap: 5})
 	exporter := serve(t, t.TempDir(), m.Env, "record", "-e", "TCC_HIT", "--interval", "60000")
 	exporter.await(`(?s)failed, and is not sampled until it works again.*(is back)`)
 	exporter.says("GPU 0: ok")
@@ -156,4 +176,43 @@ func TestRaysWorkersElectARecorder(t *testing.T) {
 			t.Errorf("captures %v", captures)
 		}
 	}
+}
+
+func TestRaysWorkersAreToldHowToNameTheirFiles(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	env := append(ownMachine(dir), "RAY_JOB_ID=01000000")
+	write(t, dir, "run.0.spm")
+	record(t, dir, env, "-o", "run.%rank%.spm", "--", "true").exits(125, "give each its own with %pid%")
+}
+
+// The mock's tree of sysfs is changed as the driver would change it.
+func TestSensorsAndUsersOutlastAHandOver(t *testing.T) {
+	t.Parallel()
+	m, dir := mockkfd.New(t, mockkfd.Config{NoLoss: true}), t.TempDir()
+	sysfs := regexp.MustCompile(`ROCSPM_SYSFS=(\S+)`).FindStringSubmatch(strings.Join(m.Needs(), " "))[1]
+	flags := []string{"record", "-e", "TCC_HIT", "--interval", "60000"}
+	exporter := serve(t, dir, m.Env, flags...)
+	has := func(pattern string, want bool) {
+		t.Helper()
+		re := regexp.MustCompile(pattern)
+		until(t, fmt.Sprint(pattern, " to be ", want), func() bool {
+			return re.MatchString(get(exporter.address, "/metrics")) == want
+		})
+	}
+	user, heat := fmt.Sprintf(`rocspm_process_info\{.*pid="%d"`, os.Getpid()), `rocspm_metric\{.*"temperature"`
+	has(heat, true)
+	borrower := start(t, dir, m.Env, testenv.Binary(t), append(flags, "--no-summary")...)
+	has(heat, false)
+	if err := mockkfd.AddQueue(sysfs, os.Getpid(), 0, 0); err != nil {
+		t.Fatal(err)
+	}
+	has(user, true)
+	for _, folder := range glob(sysfs, "class/kfd/kfd/proc", fmt.Sprint(os.Getpid())) {
+		_ = os.RemoveAll(folder)
+	}
+	has(user, false)
+	borrower.signal(syscall.SIGTERM)
+	has(heat, true)
+	exporter.stop(143)
 }

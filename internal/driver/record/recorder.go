@@ -20,6 +20,7 @@ import (
 	"github.com/rocspm/rocspm/internal/collect/sense"
 	"github.com/rocspm/rocspm/internal/driver/app"
 	"github.com/rocspm/rocspm/internal/driver/record/flight"
+	"github.com/rocspm/rocspm/internal/gpu/sim"
 	"github.com/rocspm/rocspm/internal/gpu/sys"
 	"github.com/rocspm/rocspm/internal/reduce/live"
 	"github.com/rocspm/rocspm/internal/write"
@@ -126,13 +127,13 @@ func Run(config Config) (int, error) {
 	defer r.signals.release()
 	defer r.closeConsole()
 	r.Export.Shape.Warn = func(warning string) { r.console.Tell(true, warning) }
-	// Go lets a busy goroutine keep its thread for 10 ms, which is much of what a ring can hold.
-	// With threads to spare beside the encoders, the kernel runs a producer as soon as it wakes.
-	r.Export.MaxSize = r.MaxSize
+	r.Export.MaxSize, r.Export.Watched = r.MaxSize, r.isService()
 	if r.SPM.BufferSize == 0 {
 		r.slice = sliceFor(r.GPUs)
 	}
 	r.Export.Workers = ordered.Workers(r.Export.Workers)
+	// Go lets a busy goroutine keep its thread for 10 ms, which is much of what a ring can hold.
+	// With threads to spare beside the encoders, the kernel runs a producer as soon as it wakes.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareThreads))
 	r.askStop = sync.OnceFunc(func() { close(r.stopAsked) })
 	r.records = newFanOut(r.console, r.Clock)
@@ -274,7 +275,11 @@ func (r *recorder) openUnits() error {
 			hz = u.device.TickHz()
 		}
 		u.describer = feed.AddDevice(r.header, u.gpu.GPU, hz, u.layouts...)
-		tap, notes := r.sensors.Add(u.gpu, u.device, r.header.Device(u.gpu.Index))
+		var simulated func() *sim.Device
+		if u.gpu.Simulated {
+			simulated = u.simulated.Load
+		}
+		tap, notes := r.sensors.Add(u.gpu, simulated, r.header.Device(u.gpu.Index))
 		u.tap, r.Notes = tap, append(r.Notes, notes...)
 	}
 	return nil
@@ -359,6 +364,7 @@ func (r *recorder) record() error {
 		})
 	}()
 	r.every(RefreshPeriod, r.records.flush)
+	r.every(trimPeriod, r.records.trim)
 	r.every(diskPeriod, r.watchDisks)
 	if r.toAnalysis != nil && r.server != nil {
 		r.every(RefreshPeriod, r.tellOpenRanges)

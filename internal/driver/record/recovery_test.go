@@ -74,7 +74,7 @@ func TestARecoveryCaptureIsRemovedAtTheEndAndReplacesNoOther(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "run.partial.spm")
 	record(t, dir, nil, "-o", "run.csv", "-o", "run.html", "--force", "--duration", "50ms").exits(0)
-	want := []string{"run.csv", "run.html", "run.kernels.csv", "run.partial.spm", "run.ranges.csv"}
+	want := []string{"run.csv", "run.html", "run.kernels.csv", "run.partial.spm", "run.ranges.csv", "run.steps.csv"}
 	if names := visible(t, dir); !slices.Equal(names, want) || read(dir, "run.partial.spm") != "x" {
 		t.Errorf("%v, want %v", names, want)
 	}
@@ -115,7 +115,7 @@ func TestARecordingNeedsNoTemporaryFolder(t *testing.T) {
 		env := []string{"TMPDIR=" + filepath.Join(dir, "missing")}
 		// So many kernels cannot be sorted in memory.
 		record(t, dir, env, strings.Fields("--sim-workload decode --duration 1500ms "+flags)...).
-			exits(0, "Kernels that matter most")
+			exits(0, "steps (decode)")
 		if s := summary(dir, "run.spm"); strings.HasSuffix(flags, ".spm") && (!s.Complete() || s.Kernels < 40_000) {
 			t.Errorf("%s: %+v", flags, s)
 		}

@@ -285,14 +285,20 @@ func (s *rotation) close(last []capture.Record) {
 	s.piece = nil
 	s.writing.Store(nil)
 	held := p.to.summary.Samples+p.to.summary.Kernels+p.to.summary.Markers > 0
-	if _, err := os.Lstat(path); err == nil && held {
-		s.shelf.own, s.written = append(s.shelf.own, p.number), s.written+1
-	} else if held {
-		s.r.console.Warnf("%s was moved or removed while it was being written", text.Line(path))
+	err := p.files.failure()
+	if errors.Is(err, outfile.ErrDestroyed) {
+		s.fail(capture.NoteOutputFailed, err, 0) // The disk works, so the next piece need not wait.
+		return
+	}
+	if held {
+		s.written++
+		if _, err := os.Lstat(path); err == nil { // Otherwise someone has moved it away.
+			s.shelf.own = append(s.shelf.own, p.number)
+		}
 	} else if s.shelf.names.ownHeader(p.number, s.shelf.host) != nil && os.Remove(path) == nil {
 		s.shelf.last--
 	}
-	if err := p.files.failure(); err != nil {
+	if err != nil {
 		s.fail(capture.NoteOutputFailed, err, min(max(s.r.Rotate, recreateTime), longestRewrite))
 	}
 }

@@ -138,8 +138,9 @@ func (s *Setup) plan() ([]*plan.Plan, error) {
 	if s.Prometheus != "" {
 		s.Request.Fallback = metrics.OverviewPreset // dashboards plot its series of matrix operations
 	}
-	if s.fileless() {
-		s.Request.MaxRate = 1 // a viewer needs no more than the longest safe interval
+	// A viewer needs no more than the longest safe interval, nor does an exporter whose pieces have only coarse sums.
+	if s.fileless() || s.role() == host.Exporting && s.Rotate > 0 && s.Export.Resolution >= time.Millisecond {
+		s.Request.MaxRate = 1
 	}
 	if s.Ring > 0 {
 		size := cmp.Or(float64(s.RingSize)/float64(len(gpus)), flight.DefaultSize)
@@ -194,8 +195,8 @@ func (s *Setup) name(names host.Names) error {
 	}
 	if len(s.Templates) == 0 {
 		s.Templates = []string{names.Default()}
-		if s.Rotate > 0 && !names.Job.Launched {
-			s.Templates = []string{"rocspm-%hostname%"} // the same after a restart, so that --keep goes on
+		if s.Rotate > 0 {
+			s.Templates = []string{names.Lasting()}
 		}
 	}
 	directory, err := names.Expand(s.Directory)
@@ -233,7 +234,7 @@ func (s *Setup) name(names host.Names) error {
 			s.Folders = append(s.Folders, filepath.Dir(path))
 		}
 		s.Outputs = append(s.Outputs, path)
-		if (names.Job.Size > 1 || names.Job.Unranked) && !host.NamesRank(s.Directory+"/"+template) {
+		if (names.Job.Size > 1 || names.Job.Unranked) && !names.NamesRank(s.Directory+"/"+template) {
 			s.SharedNames = append(s.SharedNames, path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/write/report"
@@ -20,7 +21,8 @@ const mostReread = 300e6
 // summarizes reports whether the recording ends with a summary. One that may last for weeks does not, since the steps
 // and kernels that a summary needs would grow without bound.
 func (c *Config) summarizes() bool {
-	return !c.NoSummary && c.Rotate == 0 && !c.OnlyLive
+	endless := c.role() != host.Recording && c.Schedule.sampled() == never && len(c.Outputs) == 0
+	return !c.NoSummary && c.Rotate == 0 && !endless
 }
 
 // printSummary tells where the time of a step goes, and what to change. rendered is the analysis

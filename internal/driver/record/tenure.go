@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/gpu/sim"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/live"
 )
@@ -91,7 +90,7 @@ func (u *unit) awaitTurn(ctx context.Context, due <-chan time.Time) bool {
 // takeUp opens and acquires the GPU anew, and starts to sample if that is wanted. If it fails, nothing is held.
 func (u *unit) takeUp(ctx context.Context) error {
 	// A simulated GPU's clock and workload live in its device, so only a failure gets it another.
-	if _, simulated := u.device.(*sim.Device); !simulated || u.failed.Load() {
+	if !u.gpu.Simulated || u.failed.Load() {
 		if err := u.open(); err != nil {
 			return err
 		}
@@ -127,19 +126,20 @@ func (u *unit) tellFailure(err error, consequence string) {
 	}
 }
 
-// status says why the GPU's samples are missing or of no use, as far as the unit knows. Any goroutine may call it.
+// status says what the records do not show of the GPU. Any goroutine may call it.
 func (u *unit) status() live.DeviceStatus {
-	absence, unlocked := u.absence.Load(), u.unlocked.Load()
-	switch {
-	case absence != nil && absence.Code == noteLent:
-		return live.DeviceStatus{Health: live.Lent, Why: absence.Text}
-	case absence != nil:
-		return live.DeviceStatus{Health: live.Failed, Why: analysis.OneLine(absence.Text)}
-	case !u.recorder.wanted():
-		return live.DeviceStatus{Health: live.Paused}
-	case unlocked != nil && u.recorder.library == "":
-		return live.DeviceStatus{Health: live.Untrusted, Why: fmt.Sprintf("Its figures are left out, because "+
-			"without the profiler lock a busy GPU reads as idle: %v", *unlocked)}
+	s := live.DeviceStatus{Users: u.tap.Users()}
+	if why := u.unlocked.Load(); why != nil && u.recorder.library == "" {
+		s.CountingOff = fmt.Sprintf("Its figures are left out, because without the profiler lock a busy GPU reads "+
+			"as idle: %v", *why)
 	}
-	return live.DeviceStatus{}
+	switch absence := u.absence.Load(); {
+	case absence != nil && absence.Code == noteLent:
+		s.Health, s.Why = live.Lent, absence.Text
+	case absence != nil:
+		s.Health, s.Why = live.Failed, analysis.OneLine(absence.Text)
+	case !u.recorder.wanted():
+		s.Health = live.Paused
+	}
+	return s
 }

@@ -56,8 +56,8 @@ type unit struct {
 	unlocked atomic.Pointer[error]
 	// sampledUntil is 0 before any sampling, the end of time during it, and else when it stopped.
 	sampledUntil atomic.Int64
-	// running is the kernel that a simulated GPU was last seen to run, or nil.
-	running atomic.Pointer[sim.Dispatch]
+	// simulated is device, for any goroutine, if that is simulated.
+	simulated atomic.Pointer[sim.Device]
 
 	// These are the consumer's.
 	describer *feed.Device
@@ -79,6 +79,7 @@ func (u *unit) open() error {
 	}
 	if simulated, ok := device.(*sim.Device); ok {
 		simulated.SetClock(u.recorder.Clock)
+		u.simulated.Store(simulated)
 	}
 	u.device, u.closing = device, nil
 	return nil
@@ -149,7 +150,6 @@ func (u *unit) deliver(d *spm.Delivery) error {
 	records := u.describer.Records(d)
 	if simulated, ok := u.device.(*sim.Device); ok && !u.recorder.NoTrace {
 		records = append(records, u.recorder.withoutUnwantedKernels(feed.Simulated(simulated.Trace())))
-		u.noteRunning()
 	}
 	if !u.recorder.packs() {
 		u.recorder.records.write(records...)

@@ -155,8 +155,9 @@ func groupRuns(all Recordings, mayRepeat, repeats bool) (runs []Recordings, _ er
 	case even && mayRepeat || runs == nil:
 		return runs, nil
 	case repeats:
+		first, last := runs[0], runs[len(runs)-1]
 		return nil, usage.Errorf("--repeats needs as many captures of each rank: %s is of a run with %d, "+
-			"and %s of one with %d", runs[0][0].name(), len(runs[0]), runs[len(runs)-1][0].name(), len(runs[len(runs)-1]))
+			"and %s of one with %d", first[0].name(), len(first), last[0].name(), len(last))
 	}
 	return []Recordings{all}, nil
 }
@@ -171,6 +172,9 @@ func (r *Rendering) compare(ctx context.Context, out *Rendered, run *job.Run) (*
 			return nil, err
 		}
 		runs = append(runs, compare.Run{Whole: r.combine(captures)})
+	}
+	for i := range runs {
+		runs[i].Imported = sources[i].Events.Imported.Kernels
 	}
 	if !r.KeepWarmUp && warmsUp(runs) {
 		for i := range runs {

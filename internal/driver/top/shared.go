@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/reduce/live"
 	screen "github.com/rocspm/rocspm/internal/write/top"
@@ -47,6 +48,7 @@ func (s *sharedFigures) read() (*screen.Frame, error) {
 		if err != nil {
 			snapshot = live.Snapshot{Simulated: gpu.Simulated, GPUs: []live.GPU{{
 				Index: gpu.Index, Model: gpu.Product.Name, Now: live.NewNow(), Health: live.Lent,
+				Approximate: map[string]string{}, Users: []capture.Process{},
 				Absence: fmt.Sprintf("%v is not shown, because %v", gpu, err),
 			}}}
 		} else {

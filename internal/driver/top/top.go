@@ -192,7 +192,7 @@ func (t *Top) draw(ctx context.Context, display screen.Display, read source) err
 // printReading waits a little longer for a GPU that is sampled and has no figures yet, nor a reason for that.
 func (t *Top) printReading(ctx context.Context, read source, wait time.Duration) error {
 	const tries = 30
-	undecided := func(g live.GPU) bool { return g.Health == live.OK && len(g.Metrics) == 0 }
+	undecided := func(g live.GPU) bool { return g.Health == live.OK && g.State == live.NotSampled }
 	for try := 1; sleep(ctx, wait); try, wait = try+1, record.RefreshPeriod {
 		frame, err := read()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -33,6 +34,8 @@ type State struct {
 	// These are in watts, degrees Celsius and bytes, and NaN if they are absent.
 	Power, Temperature, MemoryTemperature, MemoryUsed float64
 
+	// Stamp is the host's CLOCK_BOOTTIME at which the driver took the counts below.
+	Stamp  Count
 	Energy Count
 	// XGMIRead and XGMIWrite are summed over the links.
 	XGMIRead, XGMIWrite Count
@@ -135,14 +138,31 @@ func (b *Board) fill(value *float64, name string, divisor float64) {
 // ErrAsleep says that the GPU is powered down. Older drivers would wake it to answer, so nothing was read.
 var ErrAsleep = errors.New("the GPU is powered down, and is not woken for its sensors")
 
+// Passing reports whether an error of Read may not last, as when the GPU is being reset or its firmware is busy.
+func Passing(err error) bool {
+	return slices.ContainsFunc([]error{
+		ErrAsleep, syscall.EPERM, syscall.EBUSY, syscall.EAGAIN, syscall.ETIME, syscall.ETIMEDOUT, syscall.EIO,
+		syscall.ENODEV,
+	}, func(passing error) bool { return errors.Is(err, passing) })
+}
+
+func noState() State {
+	nan := math.NaN()
+	return State{Power: nan, Temperature: nan, MemoryTemperature: nan, MemoryUsed: nan}
+}
+
+// Probe is Read for a GPU that may be powered down, as one that no process holds may be.
+func (b *Board) Probe() (State, error) {
+	if b.asleep() {
+		return noState(), ErrAsleep
+	}
+	return b.Read()
+}
+
 // Read returns all that the board shows, even with an error, which says why gpu_metrics gave nothing.
 // It wraps fs.ErrNotExist if there is no such file.
 func (b *Board) Read() (State, error) {
-	nan := math.NaN()
-	s := State{Power: nan, Temperature: nan, MemoryTemperature: nan, MemoryUsed: nan}
-	if b.asleep() {
-		return s, ErrAsleep
-	}
+	s := noState()
 	n, err := b.files("gpu_metrics", b.buf[:])
 	if err == nil {
 		err = s.setFromTable(b.buf[:n])

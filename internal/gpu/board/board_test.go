@@ -33,12 +33,13 @@ func withTable(table []byte) *board.Board {
 func TestEveryRevision(t *testing.T) {
 	for revision := byte(3); revision <= 9; revision++ {
 		b := busy
-		b.Revision = revision
+		b.Revision, b.BootNs = revision, 5e9
 		got, err := withTable(b.Table(10 * time.Second)).Read()
 		want := board.State{Power: 700, Temperature: 83, MemoryTemperature: 66}
 		known := func(v uint64) board.Count { return board.Count{Value: v, Known: true} }
+		want.Stamp, want.Energy = known(15e9), known(7000<<16)
 		if revision >= 4 {
-			want.Energy, want.XGMIRead, want.XGMIWrite = known(7000<<16), known(70_000), known(210_000)
+			want.XGMIRead, want.XGMIWrite = known(70_000), known(210_000)
 		}
 		if revision >= 6 {
 			want.Ticks, want.PowerTicks = known(10_000), known(5000)
@@ -48,6 +49,13 @@ func TestEveryRevision(t *testing.T) {
 		if got.MemoryUsed = 0; err != nil || got != want || !absent {
 			t.Errorf("revision 1.%d: %v\n got %+v\nwant %+v", revision, err, got, want)
 		}
+	}
+}
+
+func TestTheSecondDieOfAnMI250HasNoPower(t *testing.T) {
+	got, err := withTable(mockkfd.Board{Revision: 3, Celsius: 70}.Table(time.Hour)).Read()
+	if err != nil || !math.IsNaN(got.Power) || got.Energy.Known || got.Temperature != 70 {
+		t.Errorf("%v: %+v", err, got)
 	}
 }
 
@@ -98,7 +106,7 @@ func TestASleepingGPUIsNotWoken(t *testing.T) {
 		}
 		return 0, fs.ErrNotExist
 	}, "hwmon0")
-	if _, err := b.Read(); !errors.Is(err, board.ErrAsleep) || b.PowerCap() != 0 {
+	if _, err := b.Probe(); !errors.Is(err, board.ErrAsleep) || b.PowerCap() != 0 {
 		t.Error(err)
 	}
 }

@@ -16,7 +16,7 @@ type field struct{ offset, width, count int }
 
 // layout is the fields of one revision that are used.
 type layout struct {
-	temperature, memoryTemperature, power, energy field
+	temperature, memoryTemperature, power, energy, stamp field
 	// ticks counts the firmware's rounds. The others count those in which a limit held the clock down.
 	ticks, powerTicks field
 	// heatTicks are for the processor's hot signal, the socket, the voltage regulators and the memory.
@@ -30,7 +30,7 @@ const xgmiLinks = 8
 func fixedLayout(energy, ticks, xgmi int) layout {
 	l := layout{
 		temperature: field{4, 2, 1}, memoryTemperature: field{6, 2, 1}, power: field{10, 2, 1},
-		energy:   field{energy, 8, 1},
+		energy: field{energy, 8, 1}, stamp: field{energy + 8, 8, 1},
 		xgmiRead: field{xgmi, 8, xgmiLinks}, xgmiWrite: field{xgmi + 8*xgmiLinks, 8, xgmiLinks},
 	}
 	if ticks != 0 {
@@ -40,10 +40,12 @@ func fixedLayout(energy, ticks, xgmi int) layout {
 	return l
 }
 
-// layouts has the revisions of format 1 that do not describe themselves. Revision 3, of the MI200 series, also has a
-// count of energy, but the kernel does not state its unit.
+// layouts has the revisions of format 1 that do not describe themselves. Revision 3 is that of the MI200 series.
 var layouts = map[byte]layout{
-	3: {temperature: field{6, 2, 1}, memoryTemperature: field{8, 2, 1}, power: field{22, 2, 1}},
+	3: {
+		temperature: field{6, 2, 1}, memoryTemperature: field{8, 2, 1}, power: field{22, 2, 1},
+		energy: field{24, 8, 1}, stamp: field{32, 8, 1},
+	},
 	4: fixedLayout(24, 0, 104),
 	5: fixedLayout(88, 0, 176),
 	6: fixedLayout(16, 32, 128),
@@ -54,19 +56,15 @@ var layouts = map[byte]layout{
 // describedRevision is the one that lists its own fields.
 const describedRevision = 9
 
-var (
-	// ErrRevision is wrapped by the error for a table of a layout that is not known. Nothing is guessed from it.
-	ErrRevision = errors.New("this rocspm knows only 1.3 to 1.9")
-	errShort    = errors.New("it is cut short")
-)
+var errShort = errors.New("it is cut short")
 
 // describedLayout reads the fields of revision 9. After their number, each is a 64-bit tag and then its values, with no
 // padding. A tag has the number of values in bits 0 to 9, an amdgpu_metrics_attr_id in 10 to 19, and a type in 20 to
 // 23. The types are unsigned and signed integers by turns, from 8 bits up.
 func describedLayout(table []byte) (l layout, _ error) {
 	byID := map[uint64]*field{
-		0: &l.temperature, 1: &l.memoryTemperature, 3: &l.power, 7: &l.energy, 9: &l.ticks, 10: &l.heatTicks[0],
-		11: &l.powerTicks, 12: &l.heatTicks[1], 13: &l.heatTicks[2], 14: &l.heatTicks[3],
+		0: &l.temperature, 1: &l.memoryTemperature, 3: &l.power, 7: &l.energy, 8: &l.stamp, 9: &l.ticks,
+		10: &l.heatTicks[0], 11: &l.powerTicks, 12: &l.heatTicks[1], 13: &l.heatTicks[2], 14: &l.heatTicks[3],
 		29: &l.xgmiRead, 30: &l.xgmiWrite,
 	}
 	at := 8
@@ -101,8 +99,9 @@ func layoutOf(table []byte) (layout, error) {
 	case format == 1 && revision == describedRevision:
 		return describedLayout(table)
 	case format != 1 || !fixed:
-		return l, fmt.Errorf("it is of revision %d.%d, and %w", format, revision, ErrRevision)
-	case len(table) < max(l.power.offset+2, l.xgmiWrite.offset+8*l.xgmiWrite.count):
+		return l, fmt.Errorf("it is of revision %d.%d, and this rocspm knows only 1.3 to 1.9 (a newer one may know it)",
+			format, revision)
+	case len(table) < max(l.stamp.offset+8, l.xgmiWrite.offset+8*l.xgmiWrite.count):
 		return l, errShort
 	}
 	return l, nil
@@ -135,7 +134,10 @@ func (s *State) setFromTable(table []byte) error {
 		return err
 	}
 	s.Temperature, s.MemoryTemperature = l.temperature.level(table), l.memoryTemperature.level(table)
-	s.Power, s.Energy = l.power.level(table), l.energy.sum(table)
+	s.Power, s.Energy, s.Stamp = l.power.level(table), l.energy.sum(table), l.stamp.sum(table)
+	if math.IsNaN(s.Power) && s.Energy.Value == 0 { // as on the second die of an MI250
+		s.Energy = Count{}
+	}
 	s.Ticks, s.PowerTicks = l.ticks.sum(table), l.powerTicks.sum(table)
 	for i, f := range l.heatTicks {
 		s.HeatTicks[i] = f.sum(table)

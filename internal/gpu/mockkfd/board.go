@@ -7,8 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/rocspm/rocspm/internal/base/crash"
 )
 
 // Board is what the sensors of a physical GPU show. Its rates are steady.
@@ -21,6 +24,8 @@ type Board struct {
 	// XGMIRead and XGMIWrite are in KiB a second, on each of seven links.
 	XGMIRead, XGMIWrite uint64
 	MemoryUsed          uint64
+	// BootNs is the CLOCK_BOOTTIME at which it began to run. If it is 0, its tables do not tell their time.
+	BootNs int64
 }
 
 // UsualBoard is that of every GPU in a new tree.
@@ -36,19 +41,19 @@ var structures = func() map[byte]string {
 		xgmi       = "read:8*8 write:8*8 :8"
 	)
 	return map[byte]string{
-		3: ":2 hotspot:2 mem:2 :2*3 :2*3 power:2 energy:8 :8",
-		4: start + ":2*4 energy:8 :8 :4 " + links + xgmi,
-		5: start + ":2*4 :2*32 energy:8 :8 :4 " + links + ":4*2 " + xgmi,
-		6: start + "energy:8 :8 " + residences + links + ":4*2 " + xgmi,
-		7: start + ":8 energy:8 :8 " + residences + links + ":4*2 " + xgmi,
-		8: start + ":8 energy:8 :8 " + residences + links + ":4*2 " + xgmi,
+		3: ":2 hotspot:2 mem:2 :2*3 :2*3 power:2 energy:8 stamp:8",
+		4: start + ":2*4 energy:8 stamp:8 :4 " + links + xgmi,
+		5: start + ":2*4 :2*32 energy:8 stamp:8 :4 " + links + ":4*2 " + xgmi,
+		6: start + "energy:8 stamp:8 " + residences + links + ":4*2 " + xgmi,
+		7: start + ":8 energy:8 stamp:8 " + residences + links + ":4*2 " + xgmi,
+		8: start + ":8 energy:8 stamp:8 " + residences + links + ":4*2 " + xgmi,
 	}
 }()
 
 // attributes has the amdgpu_metrics_attr_id of each member, for revision 9. The others get one that is not assigned.
 var attributes = map[string]uint64{
-	"hotspot": 0, "mem": 1, "power": 3, "energy": 7, "ticks": 9, "prochot": 10, "ppt": 11, "socket": 12, "vr": 13,
-	"hbm": 14, "read": 29, "write": 30, "": 1000,
+	"hotspot": 0, "mem": 1, "power": 3, "energy": 7, "stamp": 8, "ticks": 9, "prochot": 10, "ppt": 11, "socket": 12,
+	"vr": 13, "hbm": 14, "read": 29, "write": 30, "": 1000,
 }
 
 // Table returns gpu_metrics as it is when the board has run for some time. A revision that the kernel does not have
@@ -59,6 +64,9 @@ func (b Board) Table(age time.Duration) []byte {
 		"hotspot": b.Celsius, "mem": b.MemoryCelsius, "power": b.Watts, "energy": uint64(float64(b.Watts<<16) * s),
 		"ticks": uint64(ticks), "prochot": 0, "ppt": uint64(b.Capped * ticks), "socket": 0, "vr": 0,
 		"hbm": uint64(b.Hot * ticks), "read": uint64(float64(b.XGMIRead) * s), "write": uint64(float64(b.XGMIWrite) * s),
+	}
+	if values["stamp"] = 1<<64 - 1; b.BootNs != 0 {
+		values["stamp"] = uint64(b.BootNs + int64(age))
 	}
 	members, known := structures[b.Revision]
 	if !known {
@@ -125,4 +133,21 @@ func (b Board) Advance(folder string, since time.Duration) error {
 		return err
 	}
 	return os.Rename(path+".new", path)
+}
+
+// Play writes a folder, and keeps its counts moving until the test ends.
+func (b Board) Play(t testing.TB, folder string) {
+	t.Helper()
+	b.Write(t, folder)
+	var playing sync.WaitGroup
+	t.Cleanup(playing.Wait)
+	playing.Go(func() {
+		defer crash.Guard()
+		for began := time.Now(); t.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
+			if err := b.Advance(folder, time.Since(began)); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
 }

@@ -79,6 +79,8 @@ type Mock struct {
 	// Env is a whole environment: this process's, with the mock preloaded and the runtime on the
 	// library path. Later entries override earlier ones, as in os/exec.
 	Env []string
+	// Sysfs is the root of its tree of sysfs.
+	Sysfs string
 
 	t     testing.TB
 	log   string
@@ -106,7 +108,7 @@ func New(t testing.TB, c Config) *Mock {
 	testenv.Program(t, "cc")
 	name := fmt.Sprint("libmockkfd.so ", c.CompileFlags)
 	path := testenv.Once(t, name, func(path string) error { return build(path, c.CompileFlags) })
-	m := &Mock{t: t, log: filepath.Join(t.TempDir(), "driver.log")}
+	m := &Mock{Sysfs: Sysfs(t, c), t: t, log: filepath.Join(t.TempDir(), "driver.log")}
 	if c.ROCm7 {
 		rocm7 := testenv.ROCm7(t)
 		m.loader = []string{filepath.Join(rocm7, "ld.so"), "--library-path", filepath.Join(rocm7, "lib")}
@@ -114,8 +116,7 @@ func New(t testing.TB, c Config) *Mock {
 	m.Env = slices.DeleteFunc(os.Environ(), func(e string) bool { return strings.Contains(e, "_VISIBLE_DEVICES=") })
 	inherited := len(m.Env)
 	m.Env = append(m.Env, "LD_PRELOAD="+path, "LD_LIBRARY_PATH="+filepath.Join(rocm, "lib"),
-		"ROCSPM_SYSFS="+Sysfs(t, c),
-		"ROCSPM_SCOPE="+rand.Text(), "MOCKKFD_LOG="+m.log)
+		"ROCSPM_SYSFS="+m.Sysfs, "ROCSPM_SCOPE="+rand.Text(), "MOCKKFD_LOG="+m.log)
 	m.Env = append(m.Env, c.settings()...)
 	if c.Activities != nil {
 		m.Env = append(m.Env, "MOCKKFD_ACTIVITY="+filepath.Join(t.TempDir(), "activity"), rates(t, c.Activities))

@@ -24,7 +24,7 @@ type meters struct {
 	// untilNs is how far they have come, since the first start packet.
 	untilNs                           int64
 	joules, cappedNs, hotNs, xgmiSent float64
-	// watts is the power at untilNs.
+	// watts is the mean power since the read before.
 	watts float64
 }
 
@@ -40,24 +40,27 @@ func (k *kernel) watts() float64 {
 func (m *meters) advance(c *Config, t *timeline, nowNs int64) {
 	const longestNs = 3e9
 	hotFrom := c.onset("overheat")
-	for ns := max(m.untilNs, nowNs-longestNs); ns < nowNs; {
+	fromNs, before := max(m.untilNs, nowNs-longestNs), m.joules
+	for ns := fromNs; ns < nowNs; {
 		n := t.at(ns)
 		slot, until := t.slot(n), min(t.begin(n+1), nowNs)
 		length := float64(until - ns)
-		m.watts = slot.load.watts()
+		watts := slot.load.watts()
 		switch {
 		case t.throttled(n) && ns >= hotFrom:
-			m.watts, m.hotNs = m.watts*0.8, m.hotNs+length
+			watts, m.hotNs = watts*0.8, m.hotNs+length
 		case t.throttled(n):
-			m.watts, m.cappedNs = PowerCap, m.cappedNs+length
+			watts, m.cappedNs = PowerCap, m.cappedNs+length
 		}
 		if slot.floor == slot.stage.collective {
 			m.xgmiSent += xgmiRate * length / 1e9
 		}
-		m.joules += m.watts * length / 1e9
+		m.joules += watts * length / 1e9
 		ns = until
 	}
-	m.untilNs = max(m.untilNs, nowNs)
+	if nowNs > fromNs {
+		m.untilNs, m.watts = nowNs, (m.joules-before)*1e9/float64(nowNs-fromNs)
+	}
 }
 
 // ReadFile gives the files that amdgpu keeps for a GPU in sysfs. It is a board.Files.
@@ -77,9 +80,9 @@ func (d *Device) ReadFile(name string, buf []byte) (int, error) {
 func (d *Device) metricsTable() []byte {
 	d.progress.Lock()
 	defer d.progress.Unlock()
-	m := &d.meters
+	m, now := &d.meters, d.now()
 	if d.origin != 0 {
-		m.advance(&d.config, d.timeline, d.now()-d.origin)
+		m.advance(&d.config, d.timeline, now-d.origin)
 	}
 	watts := max(m.watts, idleWatts)
 	celsius := 38 + watts/20
@@ -93,6 +96,7 @@ func (d *Device) metricsTable() []byte {
 	le.PutUint16(table[6:], uint16(celsius-12))
 	le.PutUint16(table[10:], uint16(watts))
 	le.PutUint64(table[24:], uint64(m.joules*(1<<16)))
+	le.PutUint64(table[32:], uint64(now))
 	for i, ns := range []float64{float64(m.untilNs), 0, m.cappedNs, m.hotNs, 0, 0} {
 		le.PutUint32(table[40+4*i:], uint32(int64(ns/tickNs)))
 	}

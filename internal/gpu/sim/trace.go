@@ -68,6 +68,19 @@ func (d *Device) Trace() Trace {
 	return t
 }
 
+// Running returns the kernel that the GPU is running, or nil if it is idle or is not being sampled.
+func (d *Device) Running() *Dispatch {
+	d.progress.Lock()
+	defer d.progress.Unlock()
+	if d.sampler == nil {
+		return nil
+	}
+	if n := d.timeline.at(d.now() - d.origin); d.timeline.slot(n).name != "" {
+		return new(d.dispatch(n))
+	}
+	return nil
+}
+
 func (d *Device) beginNs(slot int) int64 { return d.origin + d.timeline.begin(slot) }
 
 // collective returns the collective that ends with a slot.

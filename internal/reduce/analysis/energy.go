@@ -10,7 +10,27 @@ import (
 // Either is nil if the readings cannot tell those steps from the time around them.
 type StepEnergy struct{ All, Steady *float64 }
 
+// meanEnergy averages some steps.
+type meanEnergy struct {
+	time  *readings.Share
+	steps int64
+}
+
+func (m *meanEnergy) add(row *steps.Row) {
+	m.time.Add(row.BeginNs, row.EndNs)
+	m.steps += row.Steps
+}
+
+func (m *meanEnergy) joules(board *capture.Board) *float64 {
+	sums, _ := m.time.Sums()
+	if sums == nil {
+		return nil
+	}
+	return new(sums[capture.Power].Integral * board.Share() / float64(m.steps))
+}
+
 // FindStepEnergies returns one for each of Steps whose GPU has a sensor of power, given the log that they came from.
+// A step that lacks readings, as one across a pause does, is left out.
 func (c *Capture) FindStepEnergies(log *steps.Log) (map[*steps.Pattern]StepEnergy, error) {
 	type key struct {
 		gpu, pid int
@@ -18,15 +38,16 @@ func (c *Capture) FindStepEnergies(log *steps.Log) (map[*steps.Pattern]StepEnerg
 	}
 	type sums struct {
 		pattern     *steps.Pattern
-		all, steady *readings.Share
-		share       float64
+		gpu         *GPU
+		all, steady meanEnergy
 	}
-	patterns := map[key]sums{}
+	patterns := map[key]*sums{}
 	for _, g := range c.GPUs {
-		board, read := g.Device.Board, g.Readings()
 		for _, p := range c.Steps {
-			if p.GPU == g.Index && board.Sensors.Has(capture.Power) {
-				patterns[key{p.GPU, p.PID, p.Name}] = sums{p, read.NewShare(), read.NewShare(), board.Share()}
+			if read := g.Readings(); p.GPU == g.Index && g.Device.Board.Sensors.Has(capture.Power) {
+				patterns[key{p.GPU, p.PID, p.Name}] = &sums{
+					p, g, meanEnergy{time: read.NewShare()}, meanEnergy{time: read.NewShare()},
+				}
 			}
 		}
 	}
@@ -34,24 +55,16 @@ func (c *Capture) FindStepEnergies(log *steps.Log) (map[*steps.Pattern]StepEnerg
 		return nil, nil
 	}
 	err := log.Rows(steps.Judging{}, func(row *steps.Row) error {
-		if s, found := patterns[key{row.GPU, row.PID, row.Name}]; found {
-			s.all.Add(row.BeginNs, row.EndNs)
-			if row.Number >= s.pattern.Warmup {
-				s.steady.Add(row.BeginNs, row.EndNs)
+		if s := patterns[key{row.GPU, row.PID, row.Name}]; s != nil && s.gpu.Readings().Covers(row.BeginNs, row.EndNs) {
+			if s.all.add(row); row.Number >= s.pattern.Warmup {
+				s.steady.add(row)
 			}
 		}
 		return nil
 	})
 	energies := map[*steps.Pattern]StepEnergy{}
 	for _, s := range patterns {
-		joules := func(of *readings.Share, ns int64) *float64 {
-			read, _ := of.Sums()
-			if read == nil {
-				return nil
-			}
-			return new(read[capture.Power].Mean() * s.share * float64(ns) / 1e9)
-		}
-		energies[s.pattern] = StepEnergy{joules(s.all, s.pattern.MeanNs), joules(s.steady, s.pattern.Steady.MeanNs)}
+		energies[s.pattern] = StepEnergy{s.all.joules(&s.gpu.Device.Board), s.steady.joules(&s.gpu.Device.Board)}
 	}
 	return energies, err
 }

@@ -56,19 +56,43 @@ func (s *sensors) describe(g *GPU) {
 		stat.Coverage = Value(min(sum.Seconds*1e9/float64(g.AnalysedNs), 1))
 		g.Statistics, g.Metrics[f.Name] = append(g.Statistics, stat), stat.Mean
 	}
-	// Idle time would water the shares down. Without phases, all the time is taken.
-	var atWork readings.Sums
-	for _, p := range g.Phases {
-		if p.Kind != Idle {
-			atWork.Add(new(s.log.Over(p.BeginNs, p.EndNs)), 1)
+	power, heat := total[capture.PowerThrottled], total[capture.ThermalThrottled]
+	if power.Seconds > 0 || heat.Seconds > 0 {
+		work := shareAtWork(g)
+		g.Throttling = &ledger.Throttling{
+			Power: ofWork(power, work), Heat: ofWork(heat, work), WorkNs: work * max(power.Seconds, heat.Seconds) * 1e9,
 		}
 	}
-	if len(g.Phases) == 0 {
-		atWork = *total
+}
+
+// shareAtWork returns the share of a GPU's time in which its board had work, or 1 if that is unknown. A partition
+// does not see the work of the others.
+func shareAtWork(g *GPU) float64 {
+	work := 1.0
+	for _, t := range g.Time {
+		if t.Kind == Idle {
+			work -= float64(t.Share)
+		}
 	}
-	power, heat := atWork[capture.PowerThrottled].Mean(), atWork[capture.ThermalThrottled].Mean()
-	if !math.IsNaN(power + heat) {
-		g.Throttling = &ledger.Throttling{Power: power, Heat: heat}
+	if busy := float64(g.Metrics["gpu_busy"]); busy > 0 {
+		work = min(work, busy)
+	}
+	if !(work > 0) || g.NotCounting || g.Device.Board.Partitions > 1 {
+		return 1
+	}
+	return work
+}
+
+// ofWork returns the share of the time at work that was throttled. Only work is held back, so idle time is left out,
+// unless the GPU was clearly throttled in that too.
+func ofWork(throttled readings.Sum, work float64) float64 {
+	switch share := throttled.Mean(); {
+	case throttled.Seconds == 0:
+		return 0
+	case share > 1.1*work:
+		return share
+	default:
+		return min(share/work, 1)
 	}
 }
 

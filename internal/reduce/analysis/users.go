@@ -13,16 +13,13 @@ const maxUsers = 64
 
 // userLog is the processes that used one GPU.
 type userLog struct {
-	// latest is the last list, whatever its time.
-	latest []capture.Process
 	// before is the last list before the window, and inside has the processes of the lists in it.
 	before, inside []capture.Process
 }
 
 func (l *userLog) add(u *capture.Users, window capture.Bounds) {
-	l.latest = slices.Clone(u.Processes)
 	if u.Ns <= window.FromNs {
-		l.before = l.latest
+		l.before = slices.Clone(u.Processes)
 	} else if u.Ns <= window.ToNs {
 		l.inside = includeUsers(l.inside, u.Processes)
 	}
@@ -40,9 +37,6 @@ func includeUsers(all, more []capture.Process) []capture.Process {
 	}
 	return all
 }
-
-// Users returns the processes that last had a queue on a GPU. The caller must not change them.
-func (a *Analyser) Users(gpu int) []capture.Process { return a.gpus[gpu].users.latest }
 
 // findOthers sets a GPU's Users, and tells of those that are not the application's. A queue does not prove that work
 // was done, but the counters cannot tell one process from another.

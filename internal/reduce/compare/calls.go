@@ -8,6 +8,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/symbol"
 )
 
 // Calls is those of one kernel at one grid, or of one range, in the average run of one side.
@@ -84,6 +85,8 @@ func (c *Comparison) Changes(kind string, f job.Figure) *Changes {
 			for _, c := range []*Change{&change.Change, change.Steady} {
 				allowForHost(c, p.hostShare(hostShare)*float64(max(c.Baseline, c.Value)))
 			}
+		} else if p.now[0].class == symbol.ClassCollective {
+			allowForPeers(&change.Change, old, now)
 		}
 		all.Pairs = append(all.Pairs, change)
 	}
@@ -97,9 +100,10 @@ func (c *Comparison) Changes(kind string, f job.Figure) *Changes {
 	return all
 }
 
-// regridded reports whether a pair is all of one name.
+// regridded reports whether a pair is all of one name, and compares call for call.
 func (p *pair) regridded() bool {
-	return !slices.ContainsFunc(slices.Concat(p.old, p.now), func(w *work) bool { return w.Name != p.now[0].Name })
+	other := func(w *work) bool { return w.Name != p.now[0].Name }
+	return !p.recut && !slices.ContainsFunc(slices.Concat(p.old, p.now), other)
 }
 
 // describe returns a CallChange that lacks only its figures.
@@ -122,8 +126,8 @@ func (p *pair) describe() CallChange {
 	return c
 }
 
-// times returns the samples of the two sides. The grids of one kernel are pooled. Where different kernels share
-// some work, each call of the run's longest one stands for a whole piece of that work.
+// times returns the samples of the two sides. The grids of one kernel are pooled. Where different kernels or
+// numbers of calls do some work, each call of the run's longest one stands for a whole piece of that work.
 func (p *pair) times(ratio float64) (old, now samples) {
 	whole := !p.regridded() && (len(p.old)+len(p.now) > 2 || !nearly(p.old[0].count*ratio, p.now[0].count))
 	side := func(all []*work, pieces float64) (times samples) {
@@ -192,7 +196,10 @@ func metricOf(f job.Figure, all []*work, run int) (value, variance float64) {
 		}
 		share := w.ns / timeOf(all)
 		if f.Series.Amount {
-			share = w.count / all[0].count / (float64(e.Calls) * float64(e.SampledNs) / float64(e.BusyNs))
+			share = w.count / all[0].count / float64(e.Calls)
+		}
+		if f.Series.Amount && !f.Series.Sensor {
+			share *= float64(e.BusyNs) / float64(e.SampledNs)
 		}
 		value, variance = value+share*f.Value(e), variance+square(share*e.Errors[f.Series.Name])
 	}

@@ -29,10 +29,12 @@ type Change struct {
 	PerSecond bool `json:"per_second,omitempty"`
 	// Margin is Uncertainty in the unit of what was compared. It has a value even if the baseline is 0.
 	Margin analysis.Value `json:"-"`
-	// Steady is the change in a part of the figure that is less noisy than the whole, or nil. For the time of a
-	// call it is the change in the typical call. For a step it is all but the wait for the host. For the part of a
-	// step that has one verdict, it is the time of the kernels that have that verdict in any run. For a metric of the
-	// run, package gate sets it to that of the kernels.
+	// Steady is the change in a part of the figure that is less noisy than the whole, or nil:
+	//   - for the time of a call, the typical call or, of a collective, the quickest calls;
+	//   - for a step, all but the wait for the host;
+	//   - for its gaps of dispatch, those that it would have if no launch were late;
+	//   - for its part with one verdict, the time of the kernels that have that verdict in any run;
+	//   - for a metric of the run, that of the kernels, which package gate sets.
 	Steady *Change `json:"steady,omitempty"`
 
 	// Change is difference over size.

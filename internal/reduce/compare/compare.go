@@ -12,7 +12,7 @@
 // known to be there but cannot be measured, such as that of a kernel which ran once or of the host (host.go), is
 // assumed and never taken to be 0.
 //
-// What makes two sides unfit for a comparison is listed too (unlike.go). Package gate decides on all that.
+// What makes two sides unfit for a comparison is listed too (unlike.go, progress.go). Package gate decides on it all.
 package compare
 
 import (
@@ -65,6 +65,12 @@ type Comparison struct {
 	// Caveats has the baseline's warnings, and the ways in which the two sides are unlike.
 	Caveats []job.Caveat `json:"-"`
 
+	// Unfinished is a sentence if a run may have stopped early, although it made enough calls to compare.
+	Unfinished string `json:"-"`
+	// Untraced is the time of the work that only the counters saw, for as many calls on both sides. It is a share of
+	// the time of the baseline's kernels, and has no value if some run has such work outside its steps alone.
+	Untraced Change `json:"-"`
+
 	// matchings has that of the kernels and that of the ranges, by grid.
 	matchings map[string]*matching
 }
@@ -89,6 +95,8 @@ type Run struct {
 	Steady *job.Run
 	// Lead is what ran before the first step, such as a prefill, or nil. It is set only with Steady.
 	Lead *job.Run
+	// Imported says that its kernels come from another tool's trace, which does not say why it ends.
+	Imported bool
 }
 
 // LeftOut is what a comparison ignores of one side, summed over its runs.
@@ -176,6 +184,7 @@ func Sides(before, after Side) *Comparison {
 	c.compareSeries()
 	c.compareCalls()
 	c.compareSteps()
+	c.compareUntraced()
 	c.findUnlike()
 	return c
 }

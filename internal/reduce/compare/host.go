@@ -19,6 +19,40 @@ func allowForHost(c *Change, amount float64) {
 	c.settle()
 }
 
+// allowForPeers allows for the time that a collective waits for the other GPUs, and so for their hosts. Its quickest
+// calls are those that arrived last, so they show the transfer alone, and all beyond that is taken for waiting.
+func allowForPeers(c *Change, old, now samples) {
+	const quickest, nextQuickest, leastCalls = 0.05, 0.15, 10
+	if min(old.count(), now.count()) < leastCalls { // They may all have waited.
+		allowForHost(c.Steady, float64(max(c.Baseline, c.Value)))
+		allowForHost(c, float64(max(c.Baseline, c.Value)))
+		return
+	}
+	transfer := func(s *sample) float64 { return s.quantile(quickest) }
+	n := noise{before: old.each(transfer), after: now.each(transfer)}
+	oldNs, nowNs := mean(n.before), mean(n.after)
+	for _, side := range []samples{old, now} {
+		// If the next calls are much slower, even the quickest may have waited.
+		all := pool(side...)
+		n.measure(square(all.quantile(nextQuickest)-transfer(&all))/float64(len(side)), math.Inf(1))
+	}
+	c.Steady = new(newChange(oldNs, nowNs, n))
+	allowForHost(c, max(float64(c.Baseline)-oldNs, float64(c.Value)-nowNs))
+}
+
+// allowForLateLaunches allows for the gaps of dispatch that a slow host turns into waits for it. Steady counts such a
+// gap before every kernel, as if no launch were late.
+func allowForLateLaunches(c *Change, old, now stepSide) {
+	allQueued := func(p *steps.Pattern, m steps.Mean) float64 {
+		kernels := float64(p.Kernels)
+		return float64(m.Budget[steps.DispatchGap]) * kernels / max(kernels-p.LateLaunches, 1)
+	}
+	n := noise{before: old.each(allQueued), after: now.each(allQueued)}
+	n.add(&c.noise, (mean(n.before)+mean(n.after))/float64(c.Baseline+c.Value))
+	c.Steady = new(newChange(mean(n.before), mean(n.after), n))
+	allowForHost(c, float64(max(c.Steady.Baseline-c.Baseline, c.Steady.Value-c.Value)))
+}
+
 // hostNs returns the time of some parts of the mean step that depends on the host. That is every wait but the short
 // gaps of dispatch, and the time in which collectives may wait for the hosts of the other GPUs.
 func (s stepSide) hostNs(wanted func(steps.Part) bool) float64 {

@@ -8,7 +8,11 @@ import (
 
 // pair is the same work on the two sides. Mostly it is one kernel, but several may have replaced one, or one several.
 // Each list has the longest first.
-type pair struct{ old, now []*work }
+type pair struct {
+	old, now []*work
+	// recut says that one kernel does the same work in several times as many calls, or as few, at another grid.
+	recut bool
+}
 
 // matching says which kernels, or ranges, of the two sides do the same work.
 type matching struct {
@@ -26,7 +30,7 @@ func match(before, after works, oldSteps, nowSteps []stepSide) *matching {
 	m := &matching{before: before, after: after, ratio: workRatio(before, after)}
 	for _, w := range after.sorted() {
 		if old := before[w.key()]; old != nil {
-			m.pairs = append(m.pairs, pair{[]*work{old}, []*work{w}})
+			m.pairs = append(m.pairs, pair{old: []*work{old}, now: []*work{w}})
 		} else {
 			m.added = append(m.added, w)
 		}
@@ -34,7 +38,7 @@ func match(before, after works, oldSteps, nowSteps []stepSide) *matching {
 	m.vanished = slices.DeleteFunc(before.sorted(), func(w *work) bool { return after[w.key()] != nil })
 	kept := slices.Clone(m.pairs)
 	m.take(m.byPlace(oldSteps, nowSteps))
-	m.take(byName(m.vanished, m.added))
+	m.take(m.byGrid(kept))
 	m.take(m.byCount())
 	m.take(m.byShift(kept))
 	return m
@@ -52,6 +56,26 @@ func (m *matching) take(pairs []pair) {
 	m.pairs = append(m.pairs, pairs...)
 	m.vanished = slices.DeleteFunc(m.vanished, func(w *work) bool { return taken[w] })
 	m.added = slices.DeleteFunc(m.added, func(w *work) bool { return taken[w] })
+}
+
+// byGrid pairs the grids that a kernel has lost with those that it has gained. kept has the pairs with one key.
+func (m *matching) byGrid(kept []pair) []pair {
+	const leastCalls = 5 // Fewer may be a multiple by chance.
+	// Calls that merely move among a kernel's grids, as a context grows, change the counts of its other grids too.
+	shifting := map[string]bool{}
+	for _, p := range kept {
+		if !m.asOften(p.old[0].count, p.now[0].count) {
+			shifting[p.now[0].Name] = true
+		}
+	}
+	pairs := byName(m.vanished, m.added)
+	for i, p := range pairs {
+		old, now := m.ratio*countOf(p.old), countOf(p.now)
+		times := max(old, now) / min(old, now)
+		pairs[i].recut = len(p.old)+len(p.now) == 2 && !shifting[p.now[0].Name] && min(old, now) >= leastCalls &&
+			math.Round(times) >= 2 && nearly(times, math.Round(times))
+	}
+	return pairs
 }
 
 // byName pairs the grids of each name that both lists have.
@@ -138,7 +162,7 @@ func oneToOne(p pair) (pairs []pair) {
 		}
 		old := slices.MaxFunc(p.old, func(a, b *work) int { return cmp.Compare(likeness(a), likeness(b)) })
 		p.old = slices.DeleteFunc(p.old, func(w *work) bool { return w == old })
-		pairs = append(pairs, pair{[]*work{old}, []*work{now}})
+		pairs = append(pairs, pair{old: []*work{old}, now: []*work{now}})
 	}
 	return pairs
 }
@@ -167,7 +191,7 @@ func (m *matching) byShift(kept []pair) (pairs []pair) {
 			return m.asOften(old.count, now.count) && !mixed
 		})
 		if len(found) == 1 {
-			pairs, losers = append(pairs, pair{found, []*work{now}}), others
+			pairs, losers = append(pairs, pair{old: found, now: []*work{now}}), others
 		}
 	}
 	return pairs
@@ -182,17 +206,30 @@ func (w *work) part(count float64) *work {
 }
 
 // otherInputs reports whether both sides spend a fair share of their time in several kernels or grids that the other
-// has no counterpart for, or none that is called as often. Other code replaces kernels call for call. Other inputs,
-// such as prompts of other lengths, do not.
+// has no clear counterpart for. Other code replaces kernels call for call, or in every step. Other inputs, such as
+// prompts of other lengths, do not.
 func (m *matching) otherInputs() bool {
 	const fairShare, several = 0.05, 3
 	old, now := slices.Clone(m.vanished), slices.Clone(m.added)
 	for _, p := range m.pairs {
-		if !m.asOften(countOf(p.old), countOf(p.now)) && !m.asOften(p.old[0].count, p.now[0].count) &&
-			p.old[0].key() != p.now[0].key() {
+		if m.unclear(p) {
 			old, now = append(old, p.old...), append(now, p.now...)
 		}
 	}
 	return min(len(old), len(now)) >= several &&
 		timeOf(old) >= fairShare*timeOf(m.before.sorted()) && timeOf(now) >= fairShare*timeOf(m.after.sorted())
+}
+
+// unclear reports whether a pair may be of different work. Its sides are not called as often, or each has several
+// kernels or grids that only some steps use.
+func (m *matching) unclear(p pair) bool {
+	if p.recut || p.old[0].key() == p.now[0].key() {
+		return false
+	}
+	severalOccasional := func(all []*work) bool {
+		occasional := func(w *work) bool { return w.perStep < 1 && !nearly(w.perStep, 1) }
+		return len(all) > 1 && slices.ContainsFunc(all, occasional)
+	}
+	return !m.asOften(countOf(p.old), countOf(p.now)) && !m.asOften(p.old[0].count, p.now[0].count) ||
+		severalOccasional(p.old) && severalOccasional(p.now)
 }

@@ -193,8 +193,12 @@ func (c *Comparison) compareSeries() {
 // Throughout is the least coverage of a run that counts as sampled from beginning to end.
 const Throughout = 0.99
 
-// sameCalls reports whether some runs are complete, and called the kernels that they share equally often.
+// sameCalls reports whether some runs are complete, and called the kernels that they share equally often. Runs
+// without kernels are taken to have done so if they are all of the same command.
 func sameCalls(runs []*job.Run) bool {
+	if !slices.ContainsFunc(runs, func(r *job.Run) bool { return r.KernelNs > 0 }) {
+		return sameCommand(runs)
+	}
 	first := callCounts(runs[0].Kernels)
 	for _, r := range runs {
 		if r.Filter.Narrows() || len(r.Kernels) == 0 || !r.Complete {
@@ -212,6 +216,20 @@ func sameCalls(runs []*job.Run) bool {
 		}
 		if shared == 0 && calls != 0 { // With no kernel in common, only the number of all calls tells.
 			return false
+		}
+	}
+	return true
+}
+
+// sameCommand reports whether some runs are of one command, each from its start to its successful end.
+func sameCommand(runs []*job.Run) bool {
+	for _, r := range runs {
+		for _, c := range r.Captures {
+			whole := c.Complete && c.From == 0 && c.To == 0 && !c.Header.Flight
+			if !whole || c.ExitStatus == nil || *c.ExitStatus != 0 ||
+				!slices.Equal(c.Application, runs[0].Captures[0].Application) {
+				return false
+			}
 		}
 	}
 	return true

@@ -11,7 +11,8 @@ import (
 // GPUTime names the part of a step in which its kernels or copies run. It leaves out the waits.
 const GPUTime = "gpu_time"
 
-// StepFigures lists what can be compared of a step: its mean time, two percentiles, GPUTime and each of steps.Parts.
+// StepFigures lists the times of a step that can be compared: its mean, two percentiles, GPUTime and each of
+// steps.Parts.
 func StepFigures() []string {
 	all := []string{"time", "p50", "p99", GPUTime}
 	for _, part := range steps.Parts {
@@ -33,7 +34,7 @@ type StepChange struct {
 	BaselineCount int64 `json:"baseline_count"`
 	// Change is that of the nanoseconds of the mean step.
 	Change
-	// Figures has those of StepFigures that are not 0 on both sides.
+	// Figures has those of StepFigures that are not 0 on both sides, and Energy if both sides have it.
 	Figures map[string]Change `json:"figures"`
 	// AddedNs is how much longer the mean step has become. Causes add up to it, the largest first.
 	AddedNs int64   `json:"added_ns"`
@@ -74,18 +75,22 @@ func Sum(b steps.Budget, wanted func(steps.Part) bool) (ns int64) {
 	return ns
 }
 
-// average returns the mean, over the runs, of the mean of a figure over their steps.
-func (s stepSide) average(figure func(*steps.Pattern, steps.Mean) int64) float64 {
-	var values []float64
+// each returns, for each run, the mean of a figure over its steps.
+func (s stepSide) each(figure func(*steps.Pattern, steps.Mean) float64) (values []float64) {
 	for _, k := range s.kinds {
 		var sum, count float64
 		for _, p := range k.Patterns {
 			m, n := MeanStep(p, s.keepWarmUp)
-			sum, count = sum+float64(figure(p, m))*float64(n), count+float64(n)
+			sum, count = sum+figure(p, m)*float64(n), count+float64(n)
 		}
 		values = append(values, sum/count)
 	}
-	return mean(values)
+	return values
+}
+
+// average returns the mean of each over the runs.
+func (s stepSide) average(figure func(*steps.Pattern, steps.Mean) int64) float64 {
+	return mean(s.each(func(p *steps.Pattern, m steps.Mean) float64 { return float64(figure(p, m)) }))
 }
 
 func (s stepSide) budget(wanted func(steps.Part) bool) float64 {
@@ -156,6 +161,9 @@ func compareStep(old, now stepSide, figure string) Change {
 	c.noise.between += square(leastBetween * c.size)
 	allowForVerdicts(&c, old, now, wanted)
 	allowForHost(&c, hostNs)
+	if figure == string(steps.DispatchGap) {
+		allowForLateLaunches(&c, old, now)
+	}
 	return c
 }
 
@@ -223,6 +231,9 @@ func (c *Comparison) compareSteps() {
 			}
 		}
 		s.Change = s.Figures["time"]
+		if energy := c.compareEnergy(before[i], now, &s.Change); energy.Change.Known() {
+			s.Figures[Energy] = energy
+		}
 		s.AddedNs = int64(math.Round(float64(s.Value))) - int64(math.Round(float64(s.Baseline)))
 		s.Causes = c.causes(before[i], now, &s)
 		c.Steps = append(c.Steps, s)

@@ -10,6 +10,10 @@ import (
 // A call that was made only once is taken to scatter by this share of its time, and by this much besides.
 const loneScatter, loneScatterNs = 0.1, 1000
 
+// tailJitterNs is the least by which a high percentile differs between runs, as a standard deviation. The slowest
+// calls of a very short kernel are those that were disturbed, and disturbances come and go.
+const tailJitterNs = 100
+
 // meanNoise returns the noise of the difference between the means of two sides.
 func meanNoise(old, now samples) noise {
 	n := noise{before: old.each((*sample).mean), after: now.each((*sample).mean)}
@@ -88,6 +92,9 @@ func compareTimes(old, now samples, q float64) Change {
 		quantile := func(s *sample) float64 { return s.quantile(q) }
 		n = typical.noise
 		n.before, n.after = old.each(quantile), now.each(quantile)
+		if q > quantiles["p50"] {
+			n.between = square(tailJitterNs)
+		}
 		higher, lower := pool(now...), pool(old...)
 		if mean(n.after) < mean(n.before) {
 			higher, lower = lower, higher

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/job"
 )
 
@@ -106,43 +104,18 @@ func (c *Comparison) findOtherWork() {
 	vanishedNs, found := timeOf(m.vanished), len(c.NotComparable)
 	switch {
 	case run.Filter.Narrows(): // The kernels that are listed may be few, and their replacements hidden.
-	case vanishedNs > mostVanished*beforeNs && timeOf(m.added) < m.ratio*vanishedNs/10:
-		c.refuse("The kernels that took %s of the baseline's time did not run, and nothing took their place, so "+
-			"the run may have stopped early. If they are meant to be gone, record a new baseline.",
-			text.Percent(vanishedNs/beforeNs))
 	case sharedBeforeNs < leastShared*beforeNs && sharedAfterNs < leastShared*afterNs &&
 		min(len(m.before), len(m.after)) > 2:
 		c.refuse("The runs have few kernels in common (%s of the baseline's time), so they seem to be of different "+
 			"programs.", text.Percent(sharedBeforeNs/beforeNs))
+	case vanishedNs > mostVanished*beforeNs && timeOf(m.added) < m.ratio*vanishedNs/10:
+		c.refuse("The kernels that took %s of the baseline's time did not run, and nothing took their place, so "+
+			"the run may have stopped early. If they are meant to be gone, record a new baseline.",
+			text.Percent(vanishedNs/beforeNs))
 	}
 	if found == len(c.NotComparable) {
 		c.findShortRuns()
 	}
-}
-
-// findShortRuns looks for a run that did far less than the baseline. The warm-up counts here, since the question is
-// how far it got.
-func (c *Comparison) findShortRuns() {
-	// A run may be shorter than its baseline by design. One whose capture or trace was cut off probably is not.
-	const leastWork, leastWorkIfCut = 1.0 / 3, 0.9
-	before, from := kernelsOf(c.Before.Runs[0].Whole), c.Captures[0].From
-	for _, r := range c.After.whole() {
-		// The user has said how long it is to be, unless it ends before that.
-		first := r.Captures[0]
-		chosen := first.To != 0 && first.LengthNs >= int64(first.To) || first.From != from
-		ratio := workRatio(before, kernelsOf(r))
-		cut := !r.Complete || workedOutsideTrace(r) && !workedOutsideTrace(c.Before.Runs[0].Whole)
-		if !chosen && (ratio < leastWork || ratio < leastWorkIfCut && cut) {
-			c.refuse("%s made only %s as many calls as the baseline, so it may have stopped early. If it is meant "+
-				"to be shorter, compare a like stretch of the baseline, with --baseline-to.",
-				first.Name, text.Percent(ratio))
-		}
-	}
-}
-
-// workedOutsideTrace reports whether the counters saw much work before the first traced kernel or after the last.
-func workedOutsideTrace(r *job.Run) bool {
-	return slices.ContainsFunc(r.Notes, func(f analysis.Finding) bool { return f.Code == capture.NoteOutsideTrace })
 }
 
 func (c *Comparison) findLesserDifferences() {

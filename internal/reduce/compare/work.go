@@ -20,6 +20,8 @@ type work struct {
 	entries []*job.Entry
 	// count and ns are the number and the time of the calls in the side's average run.
 	count, ns float64
+	// perStep is count over the number of steps of the main kind, or 0 if the kernel is no part of those.
+	perStep float64
 }
 
 // works is all the kernels, or all the ranges, of one side.
@@ -64,11 +66,33 @@ func (s *Side) gather(kind string, byGrid bool) (works, LeftOut) {
 			}
 		}
 	}
+	steps, inSteps := s.mainSteps()
 	for _, w := range all {
 		w.count, w.ns = w.times.count(), mean(w.times.each(func(s *sample) float64 { return s.sum }))
 		w.Count, w.DurationNs = max(int64(w.count+0.5), 1), int64(w.ns+0.5)
+		if inSteps[w.Name] {
+			w.perStep = w.count / steps
+		}
 	}
 	return all, cold
+}
+
+// mainSteps returns how many steps of its main kind the side's average run has, and the names of their kernels.
+func (s *Side) mainSteps() (count float64, names map[string]bool) {
+	names = map[string]bool{}
+	for _, r := range s.steady() {
+		kinds := repeating(r)
+		if len(kinds) == 0 {
+			return 0, nil
+		}
+		for _, p := range kinds[0].Patterns {
+			count += float64(p.Count) / float64(len(s.Runs))
+		}
+		for _, u := range kinds[0].Uses {
+			names[u.Name] = true
+		}
+	}
+	return count, names
 }
 
 // kernelsOf returns all the calls of one run's kernels, by name.
@@ -101,9 +125,17 @@ func countOf(all []*work) (count float64) {
 	return count
 }
 
+func perStepOf(all []*work) (count float64) {
+	for _, w := range all {
+		count += w.perStep
+	}
+	return count
+}
+
 // workRatio returns how many times as much work one side did as the other. Each name that they share has a ratio
-// between its calls. The ratio of all calls is taken if a fair share of the time bears it out, and otherwise the
-// median by time. With next to nothing in common, it goes by the longest kernel of each side.
+// between its calls. The best is that of a kernel which a step calls equally often on both sides. Failing that, the
+// ratio of all calls is taken if a fair share of the time bears it out, and otherwise the median by time. With next to
+// nothing in common, it goes by the longest kernel of each side.
 func workRatio(before, after works) float64 {
 	const leastShared, fairShare = 0.02, 0.1
 	old, now := before.sorted(), after.sorted()
@@ -117,6 +149,9 @@ func workRatio(before, after works) float64 {
 	all := countOf(now) / countOf(old)
 	for _, p := range byName(old, now) {
 		n := name{countOf(p.now) / countOf(p.old), timeOf(p.old)}
+		if perStep := perStepOf(p.old); perStep > 0 && nearly(perStepOf(p.now), perStep) {
+			return n.ratio
+		}
 		shared, sharedNs = append(shared, n), sharedNs+n.ns
 		if nearly(n.ratio, all) {
 			if agreeingNs += n.ns; n.ns > agreeing.ns {

@@ -31,7 +31,7 @@ func (t *trial) changeCases() ([]Case, error) {
 	if reasons := t.comparison.NotComparable; len(reasons) > 0 {
 		return nil, errors.New(NotComparable + ". " + strings.TrimSuffix(strings.Join(reasons, " "), "."))
 	}
-	if err := t.falseCounts(); err != nil {
+	if err := t.flaw(t.falseCounts); err != nil {
 		return nil, err
 	}
 	if t.kind == stepKind {
@@ -48,6 +48,11 @@ func (t *trial) changeCases() ([]Case, error) {
 		c.Steady = &kernels
 	}
 	t.judge(&c, compare.Chance)
+	// A run that does the same work in less time has more of a total in each second.
+	if c.Holds && c.PerSecond && c.Steady != nil && !t.Holds(float64(c.Steady.Change)) {
+		c.Holds, c.Inconclusive = false, true
+		c.Doubt = "the total can be compared only for each second, and that of the kernels' calls is within the limit"
+	}
 	return []Case{c}, nil
 }
 
@@ -218,17 +223,21 @@ func (t *trial) ruledOut(c *compare.Change) bool {
 func (t *trial) mayHide(whole *compare.Change) bool {
 	const strong = 0.005
 	if !t.ofCalls() {
-		return t.Holds(whole.Bound(t.sign(), strong, !t.comparison.Repeated()))
+		return t.Holds(whole.Bound(t.sign(), strong, t.hasLoneRun()))
 	}
 	return t.Excess(whole.Bound(t.sign(), chanceOfMiss, false)) > t.tolerance()/2
 }
 
+// hasLoneRun reports whether a side has only one run, whose host may have been unusually quick or slow.
+func (t *trial) hasLoneRun() bool {
+	return min(t.comparison.Before.Count, t.comparison.After.Count) == 1
+}
+
 // paced reports whether a figure of a step or a run has stayed just the same, as it does if the host sets the pace.
-// With one run a side, that may be a coincidence.
+// With one run on a side, that may be a coincidence.
 func (t *trial) paced(whole *compare.Change) bool {
 	within := func(sign float64) bool { return math.Abs(whole.Bound(sign, compare.Chance, false)) < t.tolerance()/2 }
-	return !t.ofCalls() && !t.isVerdict() && !t.comparison.Repeated() && within(1) && within(-1) &&
-		t.mayHide(whole)
+	return !t.ofCalls() && !t.isVerdict() && t.hasLoneRun() && within(1) && within(-1) && t.mayHide(whole)
 }
 
 // slight reports whether a noisy change needs no explanation, given that the typical call has not changed. A single

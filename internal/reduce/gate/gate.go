@@ -17,6 +17,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/compare"
 	"github.com/rocspm/rocspm/internal/reduce/job"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
 // Outcome is what became of a rule.
@@ -107,11 +108,13 @@ func (r *Rule) Try(run *job.Run, comparison *compare.Comparison) (Check, error) 
 func (r *Rule) steadyWords() string {
 	switch {
 	case r.ofCalls():
-		return "the typical call has changed by"
+		return "a call without stalls or waits has changed by"
 	case r.kind == "":
 		return "that of its kernels has changed by"
 	case r.callFigure() != nil:
 		return "its time on the GPU alone changes the step by"
+	case r.Figure == string(steps.DispatchGap):
+		return "if no launch were late, it would have changed by"
 	}
 	return "the kernels that count under it in any run have changed by"
 }
@@ -153,7 +156,7 @@ func (t *trial) try(check *Check) error {
 	case first.Doubt != "":
 		return errors.New(first.Doubt)
 	}
-	return t.flaw(t.missingSamples, t.unjudged)
+	return cmp.Or(t.unfinished(), t.flaw(t.missingSamples, t.unjudged))
 }
 
 // restsOnEveryKernel reports whether kernels that are missing from a run could make a case hold.
@@ -189,7 +192,9 @@ func (t *trial) sort(cases []Case) {
 
 func (t *trial) findFigure() error {
 	if t.kind == stepKind { // ParseRule has checked the figure and its limit.
-		t.figure.Unit = job.UnitNanoseconds
+		if t.figure.Unit = job.UnitNanoseconds; t.isStepEnergy() {
+			t.figure.Unit = joules
+		}
 		return nil
 	}
 	all := slices.Clone(job.Figures)
@@ -226,6 +231,11 @@ func (t *trial) matches(name, short string) bool {
 }
 
 func (t *trial) noMatch() error {
+	c := t.runs[0].Captures[0]
+	if c.Header.Reduced() && (c.From != 0 || c.To != 0) && len(t.runs[0].Entries(t.kind)) == 0 {
+		return fmt.Errorf("%s is reduced, so it has its %ss only for the whole recording: "+
+			"test its steps, or leave out --from and --to", c.Name, t.kind)
+	}
 	return fmt.Errorf("it matches no %s of the %d in this report", t.kind, len(t.runs[0].Entries(t.kind)))
 }
 

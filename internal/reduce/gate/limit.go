@@ -14,7 +14,7 @@ import (
 // limitCases returns the judged cases of a rule whose limit is a value. There is at least one, unless it fails.
 // Each run is taken whole, with its warm-up.
 func (t *trial) limitCases() (cases []Case, _ error) {
-	if err := t.falseCounts(); err != nil {
+	if err := t.flaw(t.falseCounts); err != nil {
 		return nil, err
 	}
 	if t.kind == stepKind {

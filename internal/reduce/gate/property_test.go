@@ -36,6 +36,11 @@ func (k timed) at(grid uint32) timed { return timed{k.name, grid, k.us} }
 
 func (k timed) with(us ...float64) timed { return timed{k.name, k.grid, slices.Concat(k.us, us)} }
 
+// waiting returns the calls of a collective on four GPUs. The last to arrive takes only the time of the transfer.
+func waiting(transferUs, waitUs float64) timed {
+	return calls("ncclDevKernel_Generic", 25, transferUs).with(calls("", 75, transferUs+waitUs).us...)
+}
+
 // runOf returns a run that has only the times of its kernels.
 func runOf(t *testing.T, kernels ...timed) *job.Run {
 	t.Helper()
@@ -44,7 +49,7 @@ func runOf(t *testing.T, kernels ...timed) *job.Run {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &job.Run{Complete: true, Captures: []*analysis.Capture{{Name: "run.spm", Header: h}}}
+	r := &job.Run{Complete: true, Captures: []*analysis.Capture{{Name: "run.spm", Header: h, ExitStatus: new(0)}}}
 	var accounts []*ledger.Account
 	for _, k := range kernels {
 		a := &ledger.Account{Key: events.Key{Kind: events.Kernel, Name: k.name}}
@@ -271,6 +276,14 @@ func TestWhatFailsPassesAndCannotBeJudged(t *testing.T) {
 			anyTime, failed,
 		},
 		{"a slow tail", list{gemm}, list{calls(gemm.name, 85, 100).with(calls("", 15, 200).us...)}, "p99>+5%", failed},
+		{
+			"a jittery tail", list{calls("a", 3000, 2)}, list{calls("a", 2900, 2).with(calls("", 100, 2.15).us...)},
+			"p99>+5%", passed,
+		},
+		{
+			"a context grows", list{gemm, calls("cat", 50, 20), calls("cat", 150, 20).at(128)},
+			list{gemm, calls("cat", 50, 20).at(128), calls("cat", 150, 20).at(192)}, anyTime, passed,
+		},
 		{"a few huge calls", list{gemm}, list{calls(gemm.name, 97, 100).with(1e4, 1e4, 1e4)}, anyTime, undecided},
 		{"stopped early", list{calls("a", 105, 100)}, list{calls("a", 5, 100)}, anyTime, undecided},
 		{"stopped after set-up", list{calls("a", 5, 100), gemm}, list{calls("a", 5, 100)}, anyTime, undecided},
@@ -287,6 +300,10 @@ func TestWhatFailsPassesAndCannotBeJudged(t *testing.T) {
 			"work moves out of sight", list{gemm, calls("Cijk_b", 30, 100), norm}, list{gemm, calls("x", 7, 900), norm},
 			"kernel:Cijk:time>+5%", undecided,
 		},
+		{"a collective waits longer", list{gemm, waiting(50, 100)}, list{gemm, waiting(50, 140)}, anyTime, undecided},
+		{"it waits far longer", list{gemm, waiting(50, 100)}, list{gemm, waiting(50, 400)}, anyTime, failed},
+		{"its transfer is slower", list{gemm, waiting(50, 100)}, list{gemm, waiting(55, 105)}, anyTime, failed},
+		{"it waits as long", list{gemm, waiting(50, 100)}, list{gemm, waiting(50, 101)}, anyTime, passed},
 		{"not faster as demanded", list{gemm}, list{gemm}, "time>-5%", failed},
 		{"faster as demanded", list{gemm}, list{calls(gemm.name, 100, 90)}, "time>-5%", passed},
 		{"suspiciously fast", list{gemm}, list{calls(gemm.name, 100, 50)}, "time<-20%", failed},

@@ -1,20 +1,28 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/text"
+	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/compare"
 	"github.com/rocspm/rocspm/internal/reduce/job"
 	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
+// joules is the unit of a step's energy.
+const joules = "J"
+
+func (r *Rule) isStepEnergy() bool { return r.kind == stepKind && r.Figure == compare.Energy }
+
 // checkStep refuses a figure that no step has, and a limit that does not suit the figure.
 func (r *Rule) checkStep() error {
-	known := compare.StepFigures()
+	known := append(compare.StepFigures(), compare.Energy)
 	switch whole := r.callFigure() != nil; {
 	case !slices.Contains(known, r.Figure):
 		hint := ""
@@ -22,6 +30,8 @@ func (r *Rule) checkStep() error {
 			hint = fmt.Sprintf(" (did you mean %s?)", near)
 		}
 		return fmt.Errorf("a step has no figure %q%s; it has %s", r.Figure, hint, text.List(known))
+	case r.isStepEnergy():
+		return r.Check(&metrics.Metric{Name: r.Figure, Unit: joules})
 	case r.Unit == job.UnitNanoseconds || r.Relative || r.Unit == job.UnitShare && !whole:
 		return nil
 	case whole:
@@ -35,6 +45,9 @@ func (r *Rule) isVerdict() bool {
 	at := slices.Index(steps.Parts, steps.Part(r.Figure))
 	return r.kind == stepKind && at >= 0 && at < slices.Index(steps.Parts, steps.Unjudged)
 }
+
+// isPercentile reports whether the rule is about a percentile of the time of a call or a step.
+func (r *Rule) isPercentile() bool { return r.callFigure() != nil && r.Figure != "time" }
 
 // patterns returns those of a run that the rule covers. It fails if there are none, or they cannot bear the rule.
 func (t *trial) patterns(run *job.Run) (matched []*steps.Pattern, _ error) {
@@ -59,6 +72,22 @@ func (t *trial) patterns(run *job.Run) (matched []*steps.Pattern, _ error) {
 	return matched, nil
 }
 
+// lackingSteps returns an error if the steps of a run do not have the rule's figure.
+func (t *trial) lackingSteps(run *job.Run) error {
+	matched, _ := t.patterns(run)
+	for _, p := range matched {
+		switch {
+		case t.isPercentile() && p.Joined:
+			return fmt.Errorf("%s is reduced, and has only the means of several steps, which give no %s: "+
+				"test step:time, or keep the full capture", p.Capture, t.Figure)
+		case t.isStepEnergy() && math.IsNaN(t.stepValue(p, t.Figure)):
+			return fmt.Errorf("the energy of %q in %s is not known: that needs readings of power, which "+
+				"steps of this kind fill", p.Name, p.Capture)
+		}
+	}
+	return nil
+}
+
 // unjudged returns an error if kernels without a verdict take so much of a step that they might belong to the part.
 func (t *trial) unjudged(run *job.Run) error {
 	if !t.isVerdict() {
@@ -75,6 +104,9 @@ func (t *trial) unjudged(run *job.Run) error {
 
 // stepValues returns a case for each pattern of each run, for a rule whose limit is a value.
 func (t *trial) stepValues() (cases []Case, _ error) {
+	if err := t.flaw(t.lackingSteps); err != nil {
+		return nil, err
+	}
 	for _, run := range t.runs {
 		matched, err := t.patterns(run)
 		if err != nil {
@@ -99,6 +131,8 @@ func (t *trial) stepValues() (cases []Case, _ error) {
 func (t *trial) stepValue(p *steps.Pattern, figure string) float64 {
 	mean, _ := compare.MeanStep(p, t.KeepWarmUp)
 	switch ns := float64(compare.Sum(mean.Budget, compare.Parts(figure))); {
+	case figure == compare.Energy:
+		return compare.Joules(mean)
 	case figure == "p50":
 		return float64(p.P50Ns)
 	case figure == "p99" && t.KeepWarmUp:
@@ -114,7 +148,8 @@ func (t *trial) stepValue(p *steps.Pattern, figure string) float64 {
 
 // stepChanges returns a case for each kind of step, for a relative rule.
 func (t *trial) stepChanges() (cases []Case, _ error) {
-	if _, err := t.patterns(t.runs[0]); err != nil {
+	_, err := t.patterns(t.runs[0])
+	if err = cmp.Or(err, t.flaw(t.lackingSteps)); err != nil {
 		return nil, err
 	}
 	var covered float64

@@ -210,7 +210,17 @@ func TestAFlawedTraceDoesNotPass(t *testing.T) {
 		},
 		{
 			"most are missing on both sides", without(func(i int) bool { return i%4 != 1 }), true,
-			times + limits + metrics, "not sound", "read_bytes>1TB",
+			limits + metrics, "not sound", "read_bytes>1TB kernel:_b:time>1s " + times,
+		},
+		{
+			"the clock is far off", func(all kernels) kernels {
+				for i := range all {
+					const offNs = 3e9
+					k := &all[i]
+					k.LaunchNs, k.BeginNs, k.EndNs = k.LaunchNs+offNs, k.BeginNs+offNs, k.EndNs+offNs
+				}
+				return all
+			}, true, metrics, "", times + limits,
 		},
 		{
 			"the second half is missing", without(func(i int) bool { return i >= 60 }), false,
@@ -221,7 +231,8 @@ func TestAFlawedTraceDoesNotPass(t *testing.T) {
 			"the times are of another run", func(all kernels) kernels {
 				for i := range all {
 					k := &all[i]
-					k.BeginNs, k.EndNs = made.StartNs+(k.BeginNs-made.StartNs)*7/10, made.StartNs+(k.EndNs-made.StartNs)*7/10
+					k.BeginNs = made.StartNs + (k.BeginNs-made.StartNs)*7/10
+					k.EndNs = made.StartNs + (k.EndNs-made.StartNs)*7/10
 				}
 				return all
 			}, false, times + limits + metrics, "not sound", "",
@@ -250,6 +261,31 @@ func TestAFlawedTraceDoesNotPass(t *testing.T) {
 		for rule := range strings.FieldsSeq(c.passed) {
 			if got := try(t, run, comparison, rule); got.Outcome != gate.Passed {
 				t.Errorf("%s: %s is %s. %s", c.name, rule, got.Outcome, got.Reason)
+			}
+		}
+	}
+}
+
+func TestAWarningStopsOnlyTheRulesThatItBearsOn(t *testing.T) {
+	const times, ofKernels, ofRun = "time>+5% step:gpu_time>+5% time>1s ", "kernel:.:read_bytes>1TB ", "read_bytes>1TB "
+	p := newStepped(2)
+	baseline, sound := p.run(t), p.run(t)
+	for codes, undecided := range map[string]string{
+		capture.NoteMisaligned:                    ofKernels,
+		capture.NoteTraceAbsent:                   times + ofKernels,
+		"saturated":                               ofKernels + ofRun,
+		"other_users":                             "",
+		"other_users " + capture.NoteUntracedWork: times + ofKernels + ofRun,
+	} {
+		run := *sound
+		for code := range strings.FieldsSeq(codes) {
+			run.Quality = append(slices.Clone(run.Quality), analysis.Finding{Code: code, Warning: true})
+		}
+		comparison := compare.Runs(baseline, &run)
+		for rule := range strings.FieldsSeq(times + ofKernels + ofRun) {
+			got := try(t, &run, comparison, rule)
+			if (got.Outcome == gate.Passed) == slices.Contains(strings.Fields(undecided), rule) {
+				t.Errorf("with %s, %s is %s. %s", codes, rule, got.Outcome, got.Reason)
 			}
 		}
 	}

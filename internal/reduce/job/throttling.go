@@ -13,17 +13,15 @@ import (
 // Throttled is the code of the caveat that power or heat held the clock of some GPUs down.
 const Throttled = "throttled"
 
-func throttledShare(g *analysis.GPU) float64 { return max(g.Throttling.Power, g.Throttling.Heat) }
-
 // throttled tells of the GPU that was throttled most, and names the others that were.
 func (r *Run) throttled() []Caveat {
 	var gpus []*analysis.GPU
 	var worst *analysis.GPU
 	for _, g := range r.GPUs {
-		if g.Throttling == nil || throttledShare(g) < verdict.ThrottledFrom {
+		if g.Throttling == nil || g.Throttling.Share() < verdict.ThrottledFrom {
 			continue
 		}
-		if gpus = append(gpus, g); worst == nil || throttledShare(g) > throttledShare(worst) {
+		if gpus = append(gpus, g); worst == nil || g.Throttling.Share() > worst.Throttling.Share() {
 			worst = g
 		}
 	}
@@ -38,12 +36,14 @@ func (r *Run) throttled() []Caveat {
 	words := fmt.Sprintf("%s was throttled %s of its time at work", subject, by)
 	if others := slices.DeleteFunc(slices.Clone(gpus), func(g *analysis.GPU) bool { return g == worst }); len(others) > 0 {
 		words += fmt.Sprintf(", and %s for %s or more", text.Plural(len(others), "other GPU"),
-			text.WholePercent(throttledShare(slices.MinFunc(others, lessThrottled))))
+			text.WholePercent(slices.MinFunc(others, lessThrottled).Throttling.Share()))
 	}
 	return []Caveat{{Code: Throttled, Text: words + ".", GPUs: gpus}}
 }
 
-func lessThrottled(a, b *analysis.GPU) int { return cmp.Compare(throttledShare(a), throttledShare(b)) }
+func lessThrottled(a, b *analysis.GPU) int {
+	return cmp.Compare(a.Throttling.Share(), b.Throttling.Share())
+}
 
 // throttlingEvidence tells of a straggler that was throttled clearly more than the others. It never names one by
 // itself, since GPUs that keep pace with each other differ in that too.

@@ -153,6 +153,7 @@ func (g *gpuMonitor) tick(nowNs int64, soFar progress, status DeviceStatus) (GPU
 	}
 	gpu := GPU{
 		Index: g.device.Index, Model: g.device.Product, PeakBandwidth: g.device.Bandwidth,
+		PowerCap: g.device.Board.PowerCap, Users: append([]capture.Process{}, status.Users...),
 		Device: g.device, Approximate: g.approximate,
 		Now: g.now(soFar), Totals: g.totals(soFar), Peaks: g.tickPeaks(nowNs),
 	}
@@ -163,7 +164,7 @@ func (g *gpuMonitor) tick(nowNs int64, soFar progress, status DeviceStatus) (GPU
 	case Lent:
 		gpu.Absence, gpu.Now = status.Why, NewNow()
 	case Untrusted, Failed:
-		gpu.withhold(status.Health == Untrusted || g.check.has(flawNotCounting))
+		gpu.withhold(status.CountingOff != "" || g.check.has(flawNotCounting))
 	}
 	return gpu, findings
 }

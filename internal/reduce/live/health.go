@@ -56,17 +56,22 @@ func (f Finding) String() string {
 	if len(f.GPUs) == 0 || f.Code == capture.NoteDeviceFailed { // whose text names the GPU
 		return f.Text
 	}
+	return NameGPUs(f.GPUs) + ": " + f.Text
+}
+
+// NameGPUs writes some indices, which are in order, as in "GPU 0-3, 6".
+func NameGPUs(gpus []int) string {
 	var runs []string
-	for i := 0; i < len(f.GPUs); i++ {
+	for i := 0; i < len(gpus); i++ {
 		first := i
-		for i+1 < len(f.GPUs) && f.GPUs[i+1] == f.GPUs[i]+1 {
+		for i+1 < len(gpus) && gpus[i+1] == gpus[i]+1 {
 			i++
 		}
-		if runs = append(runs, strconv.Itoa(f.GPUs[first])); i > first {
-			runs[len(runs)-1] += "-" + strconv.Itoa(f.GPUs[i])
+		if runs = append(runs, strconv.Itoa(gpus[first])); i > first {
+			runs[len(runs)-1] += "-" + strconv.Itoa(gpus[i])
 		}
 	}
-	return "GPU " + strings.Join(runs, ", ") + ": " + f.Text
+	return "GPU " + strings.Join(runs, ", ")
 }
 
 // AddFinding adds one to a list, in which a finding that several GPUs have comes once.
@@ -88,11 +93,16 @@ type Status struct {
 	Running []Dispatch
 }
 
-// DeviceStatus is the recorder's word on a GPU. The zero value leaves its health to the samples. Untrusted stands
-// for counters that are not switched on.
+// DeviceStatus is the recorder's word on a GPU. The zero value leaves its health to the samples.
 type DeviceStatus struct {
+	// Health is Paused, Lent, Failed or empty, and Why is a sentence about it.
 	Health Health
 	Why    string
+	// CountingOff, unless it is empty, says why the counters miss the work of other processes. It is apart from
+	// Health because samples also arrive just after a pause has begun or ended.
+	CountingOff string
+	// Users lists the processes that have a queue on the GPU.
+	Users []capture.Process
 }
 
 // Dispatch is a kernel that has yet to end.
@@ -186,7 +196,7 @@ func (c *checker) has(f flaw) bool { return c.seenNs[f] != 0 && c.nowNs-c.seenNs
 
 // withholds reports whether samples are to be left out of the figures.
 func (c *checker) withholds() bool {
-	return c.status.Health == Untrusted || c.has(flawTimes) || c.has(flawDoubtful)
+	return c.status.CountingOff != "" || c.has(flawTimes) || c.has(flawDoubtful)
 }
 
 func (c *checker) addClock(ns int64) { c.earlierHostNs, c.hostNs = c.hostNs, max(c.hostNs, ns) }
@@ -284,9 +294,10 @@ func (c *checker) judge(gpu int) (health Health, findings []Finding) {
 		return health, findings
 	case Paused, Lent:
 		return health, nil
-	case Untrusted:
-		add(capture.NoteCountingOff, c.status.Why, true)
-		return health, findings
+	}
+	if c.status.CountingOff != "" {
+		add(capture.NoteCountingOff, c.status.CountingOff, true)
+		return Untrusted, findings
 	}
 	health = OK
 	for f, about := range flaws {

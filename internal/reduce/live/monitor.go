@@ -32,6 +32,8 @@ type Monitor struct {
 	*analysis.Analyser
 	// Status, if it is set before the first record, is called at each Tick.
 	Status func() Status
+	// Endless says that nobody will ask for the Result, so the readings of the past need not be kept.
+	Endless bool
 
 	header  *capture.Header
 	summary *capture.Summary
@@ -81,7 +83,7 @@ func (m *Monitor) Write(records ...capture.Record) error {
 		case *capture.Clock:
 			m.gpus[r.GPU].check.addClock(r.Ns)
 		case *capture.Span:
-			m.gpus[m.header.Streams[r.Stream].GPU].check.addSpan(r)
+			m.addSpan(r)
 		}
 		if m.trigger != nil {
 			if err := m.trigger.binner.Record(record); err != nil {
@@ -90,6 +92,15 @@ func (m *Monitor) Write(records ...capture.Record) error {
 		}
 	}
 	return nil
+}
+
+func (m *Monitor) addSpan(s *capture.Span) {
+	gpu := m.header.Streams[s.Stream].GPU
+	check := &m.gpus[gpu].check
+	// A GPU that has just been taken up again may have lost its profiler lock. Its samples come before the next tick.
+	if check.addSpan(s); s.Begin && check.status.Health != "" {
+		check.status.CountingOff = m.Status().GPUs[gpu].CountingOff
+	}
 }
 
 func (m *Monitor) addKernels(kernels []capture.Kernel) {
@@ -134,7 +145,6 @@ func (m *Monitor) Tick(nowNs int64) {
 		}
 		gpu, own := m.gpus[device.Index].tick(nowNs, soFar, status.GPUs[device.Index])
 		m.addSensed(&gpu, nowNs)
-		gpu.Users = append([]capture.Process{}, m.Users(device.Index)...)
 		s.GPUs, findings = append(s.GPUs, gpu), append(findings, own...)
 	}
 	s.setFindings(findings)
@@ -184,7 +194,7 @@ func (m *Monitor) Snapshot(nowNs int64) *Snapshot {
 	stale := *s
 	stale.GPUs, stale.Running = nil, []Running{}
 	for _, g := range s.GPUs {
-		if g.Now = NewNow(); g.Health == OK || g.Health == Degraded {
+		if g.Now, g.Users = NewNow(), []capture.Process{}; g.Health == OK || g.Health == Degraded {
 			g.Health = Untrusted
 		}
 		stale.GPUs = append(stale.GPUs, g)

@@ -13,6 +13,9 @@ func (m *Monitor) addSensed(g *GPU, nowNs int64) {
 	log := m.Readings(g.Index)
 	g.Approximate = maps.Clone(g.Approximate) // Earlier snapshots share it.
 	present, total := log.Over(nowNs-int64(Present), nowNs), log.Total()
+	if m.Endless {
+		log.Forget(nowNs - int64(Present))
+	}
 	for _, s := range metrics.SensedOn(g.Device, m.header.Metrics) {
 		if v := present.Value(&s); !s.Total && !math.IsNaN(v) {
 			g.Metrics[s.Name] = v

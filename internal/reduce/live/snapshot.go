@@ -82,7 +82,9 @@ type GPU struct {
 	Model string `json:"model"`
 	// PeakBandwidth is the product's, or 0 if that is unknown.
 	PeakBandwidth float64 `json:"peak_bandwidth"`
-	Health        Health  `json:"health"`
+	// PowerCap is the board's, in watts, when the recording began. It is 0 if that is unknown.
+	PowerCap float64 `json:"power_cap,omitempty"`
+	Health   Health  `json:"health"`
 	// Absence says who has a GPU that is Lent.
 	Absence string `json:"absence,omitempty"`
 	Now

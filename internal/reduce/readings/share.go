@@ -23,6 +23,26 @@ type Share struct {
 	own float64
 }
 
+// nearlyAll is the share of some time that readings must have to stand for all of it.
+const nearlyAll = 0.9
+
+// Covers reports whether nearly all of a stretch has readings of power.
+func (l *Log) Covers(beginNs, endNs int64) bool {
+	var seconds float64
+	l.overlaps(beginNs, endNs, func(e *entry, share float64) { seconds += share * e.Sums[capture.Power].Seconds })
+	return seconds*1e9 >= nearlyAll*float64(endNs-beginNs)
+}
+
+// Joules returns the board's energy in one stretch, or NaN if the readings cannot tell it from the time around it.
+func (l *Log) Joules(beginNs, endNs int64) float64 {
+	s := l.NewShare()
+	s.Add(beginNs, endNs)
+	if sums, _ := s.Sums(); sums != nil {
+		return sums[capture.Power].Integral
+	}
+	return math.NaN()
+}
+
 // NewShare returns the share of no time. The log must not change while it is used.
 func (l *Log) NewShare() *Share { return &Share{log: l, endNs: math.MinInt64} }
 
@@ -58,7 +78,7 @@ func (s *Share) settle() {
 func (s *Share) Sums() (_ *Sums, seconds float64) {
 	s.settle()
 	read := s.sums[capture.Power].Seconds
-	if read == 0 || read < 0.9*s.seconds || s.own < 0.9*read {
+	if read == 0 || read < nearlyAll*s.seconds || s.own < nearlyAll*read {
 		return nil, s.seconds
 	}
 	whole := &Sums{}

@@ -31,31 +31,61 @@ func Throttled(t *ledger.Throttling) (by, cure string) {
 	return "", ""
 }
 
-// clockCause says why the clock is low, and what to do. It guesses only if the GPU has not told of its throttling.
-func (k *kernelFacts) clockCause() (cause, cure string) {
-	const settings = "see with amd-smi whether a low performance level or a clock limit holds it down"
-	t := k.Throttling()
-	by, cure := Throttled(t)
+// throttledGPUs words which of a kernel's GPUs were throttled, and how. It returns the time for which they were.
+func throttledGPUs(all []*ledger.Throttling) (words, cure string, ns float64) {
+	some := slices.DeleteFunc(slices.Clone(all), func(t *ledger.Throttling) bool { return t.Share() < ThrottledFrom })
+	var mean ledger.Throttling
+	for _, t := range some {
+		mean.Power += t.Power / float64(len(some))
+		mean.Heat += t.Heat / float64(len(some))
+		ns += t.Share() * t.WorkNs
+	}
+	by, cure := Throttled(&mean)
 	switch {
-	case by != "":
-		return "the GPU was throttled " + by + " of its time at work", cure
-	case t != nil && t.Power+t.Heat == 0:
-		return "the GPU reported no throttling", settings
-	case t != nil:
-		return fmt.Sprintf("the GPU was throttled for only %s of its time at work",
-			text.Percent(max(t.Power, t.Heat))), settings
-	case k.clock < stuckClockBelow:
+	case by == "":
+		return "", "", 0
+	case len(all) == 1:
+		return "the GPU was throttled " + by + " of its time at work", cure, ns
+	case len(some) == 1:
+		return fmt.Sprintf("1 of the %d GPUs was throttled %s of its time at work", len(all), by), cure, ns
+	case len(some) == len(all):
+		return "the GPUs were throttled " + by + " of their time at work", cure, ns
+	}
+	return fmt.Sprintf("%d of the %d GPUs were throttled %s of their time at work", len(some), len(all), by), cure, ns
+}
+
+// clockCause says why the clock of a kernel that ran for some time is at a low share of its peak, what to do, and
+// whether throttling is known to be the cause. It guesses only if the GPUs have not told of their throttling.
+func clockCause(gpus []*ledger.Throttling, clock float64, busyNs int64) (cause, cure string, throttled bool) {
+	const settings = "see with amd-smi whether a low performance level or a clock limit holds it down"
+	var workNs, most float64
+	for _, t := range gpus {
+		workNs, most = workNs+t.WorkNs, max(most, t.Share())
+	}
+	words, cure, throttledNs := throttledGPUs(gpus)
+	// Even a clock that stopped whenever it was throttled would lose only that time. Half allows for error.
+	lostNs := (1 - clock) * min(float64(busyNs), workNs)
+	switch {
+	case words != "" && throttledNs >= lostNs/2:
+		return words, cure, true
+	case words != "":
+		return words + ", which is too little to explain it", settings, false
+	case most > 0:
+		return "throttling took at most " + text.Percent(most) + " of the time at work", settings, false
+	case gpus != nil:
+		return "the driver reported no throttling", settings, false
+	case clock < stuckClockBelow:
 		return "that is less than a power cap usually leaves",
-			"see with amd-smi whether a low performance level, a clock limit or overheating holds it down"
+			"see with amd-smi whether a low performance level, a clock limit or overheating holds it down", false
 	}
 	return "the power cap is the likely cause",
-		"see with amd-smi whether power or temperature holds it down, and raise the cap or cool the GPU"
+		"see with amd-smi whether power or temperature holds it down, and raise the cap or cool the GPU", false
 }
 
 // remarkClock tells of a low clock. Its advice comes first if the clock is very low, if tuning has little to gain,
 // or if throttling is known to cost more than tuning can gain.
 func (k *kernelFacts) remarkClock() {
-	cause, cure := k.clockCause()
+	cause, cure, throttled := clockCause(k.Throttling(), k.clock, k.BusyNs)
 	k.notef("The clock is %s, %s of its peak: %s.",
 		text.SI(k.clock*k.Device.ClockHz, "Hz"), text.WholePercent(k.clock), cause)
 	if k.Verdict == ledger.VerdictBandwidth || k.Verdict == "" {
@@ -63,9 +93,8 @@ func (k *kernelFacts) remarkClock() {
 	}
 	loss := 1 - max(k.clock, orZero(k.signals[SignalBandwidth]))
 	at := len(k.Advice)
-	by, _ := Throttled(k.Throttling())
 	if busiest := k.signals.Busiest(); busiest >= nearPeakFrom || k.clock < stuckClockBelow ||
-		by != "" && loss > 1-busiest {
+		throttled && loss > 1-busiest {
 		at = 0
 	}
 	k.Advice = slices.Insert(k.Advice, at,

@@ -31,6 +31,7 @@ var (
 	vectorOps    = family{"vector_operations_total", "Floating-point operations of the vector units."}
 	user         = family{"process_info", "A process that has a queue on the GPU, with its Slurm job and its pod."}
 	hardwarePeak = family{"hardware_bandwidth_bytes_per_second", "The product's nominal memory bandwidth."}
+	powerCap     = family{"power_cap_watts", "The board's power cap, when the recording began."}
 
 	healthy = family{"gpu_healthy", "1 unless the GPU has failed, or its figures are in doubt."}
 	health  = family{"gpu_health", "1 for the GPU's state of health, and 0 for the others."}
@@ -157,6 +158,9 @@ func (e emitter) gpu(g *live.GPU) {
 	e.emit(lost, float64(t.LostSamples))
 	if g.PeakBandwidth > 0 {
 		e.emit(hardwarePeak, g.PeakBandwidth)
+	}
+	if g.PowerCap > 0 {
+		e.emit(powerCap, g.PowerCap)
 	}
 	for kind, seconds := range t.KindSeconds {
 		e.emit(limit, seconds, "limit", kind)

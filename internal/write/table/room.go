@@ -2,8 +2,10 @@ package table
 
 import (
 	"cmp"
+	"math"
 	"sync/atomic"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
@@ -66,7 +68,8 @@ func (w *Writer) account(limit int64) (free, waiting, each float64) {
 	owed, rowsPerSample := float64(w.summary.Samples), 1.0
 	if binned, ok := w.rows.(*binWriter); ok {
 		rowsPerSample = t.binsPerSample()
-		owed = float64(binned.rows+t.series()) + float64(w.summary.Samples-binned.samples)*rowsPerSample
+		held := min(float64(w.summary.Samples-binned.samples)*rowsPerSample, binned.mostHeld(w.summary))
+		owed = float64(binned.rows+t.series()) + held
 	}
 	waiting = max(0, owed-float64(w.file.rows.Load())) * rowCost
 	used := (w.file.groups.Load()+t.series())*int64(group) + w.out.Size() // read last, as it grows first
@@ -74,6 +77,19 @@ func (w *Writer) account(limit int64) (free, waiting, each float64) {
 		used += deviceMetadata * int64(len(t.header.Devices))
 	}
 	return float64(limit-used) - waiting, waiting, rowCost * rowsPerSample
+}
+
+// mostHeld bounds the rows that the binner still holds by the time that they can cover. Those of whole GPUs wait for
+// the next reading, and are so many that a bound from their samples alone would take all the room.
+func (w *binWriter) mostHeld(s *capture.Summary) (rows float64) {
+	o := &w.table.options
+	if o.Detail != bins.GPU {
+		return math.Inf(1)
+	}
+	for _, d := range w.table.header.Devices {
+		rows += float64(max(s.LastNs-max(w.passedNs[d.Index], s.FirstNs), 0))/float64(o.Width()) + 1
+	}
+	return rows
 }
 
 // series returns how many GPUs or XCCs have rows of their own, each in time order.

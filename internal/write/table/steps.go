@@ -3,11 +3,13 @@ package table
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
+	"github.com/rocspm/rocspm/internal/reduce/readings"
 	"github.com/rocspm/rocspm/internal/reduce/steps"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
@@ -20,13 +22,22 @@ type Events struct {
 	window capture.Window
 	// restorer sums the kernels of a reduced capture, whose verdicts its steps need. It is nil until there are any.
 	restorer *ledger.Restorer
+	// readings has those of each GPU, by its index.
+	readings map[int]*readings.Log
 }
 
 // NewEvents prepares for a recording with a valid header.
 func NewEvents(h *capture.Header, r credit.Request) *Events {
 	finder := steps.NewFinder(nil)
 	finder.Serve(&r)
-	return &Events{Listing: credit.NewListing(h, r), header: h, finder: finder, window: r.Window.Snap(h)}
+	e := &Events{
+		Listing: credit.NewListing(h, r), header: h, finder: finder, window: r.Window.Snap(h),
+		readings: map[int]*readings.Log{},
+	}
+	for _, d := range h.Devices {
+		e.readings[d.Index] = readings.NewLog(e.window.Bounds(h), len(h.Devices))
+	}
+	return e
 }
 
 // AddRecord takes the events of any record of the recording.
@@ -34,6 +45,8 @@ func (e *Events) AddRecord(record capture.Record) error {
 	switch record := record.(type) {
 	case *capture.Trace:
 		return e.Add(record)
+	case *capture.Reading:
+		e.readings[record.GPU].Add(record)
 	case *capture.Results:
 		if e.restorer == nil {
 			layout, err := ledger.NewLayout(e.header)
@@ -77,7 +90,16 @@ func stepFields() []columnar.Field {
 	for _, part := range steps.Parts {
 		fields = append(fields, columnar.Field{Name: string(part) + "_ns", Type: columnar.Int64})
 	}
-	return fields
+	return append(fields, columnar.Field{Name: "energy", Type: columnar.Float64, Nullable: true})
+}
+
+// energy returns the joules of a step, or NaN.
+func (e *Events) energy(s *steps.Row) float64 {
+	d := e.header.Device(s.GPU)
+	if d == nil { // in a malformed reduced capture
+		return math.NaN()
+	}
+	return e.readings[s.GPU].Joules(s.BeginNs, s.EndNs) * d.Board.Share()
 }
 
 // addSteps writes a row for each step. Without a second reading of the samples, no kernel has a verdict.
@@ -110,6 +132,7 @@ func (b *builder) addSteps(ctx context.Context, e *Events, whole *capture.Summar
 		for _, ns := range s.Budget {
 			b.int64(ns)
 		}
+		b.float64(e.energy(s))
 		return b.endRow()
 	})
 }

@@ -22,6 +22,8 @@ type binWriter struct {
 
 	// rows and samples count those that the binner has passed on.
 	rows, samples int64
+	// passedNs has the time at which each GPU's latest row ended.
+	passedNs map[int]int64
 }
 
 // binJob is some samples of one record, and a piece for each stretch between their gaps.
@@ -31,7 +33,7 @@ type binJob struct {
 }
 
 func newBinWriter(t *Table, file columnar.Format, workers int) *binWriter {
-	w := &binWriter{table: t, framer: t.NewFramer(), out: columnar.NewWriter(file, t.wide)}
+	w := &binWriter{table: t, framer: t.NewFramer(), out: columnar.NewWriter(file, t.wide), passedNs: map[int]int64{}}
 	w.binner = bins.New(t.header, t.binning(), w.take)
 	var jobs []*binJob
 	for range ordered.Workers(workers) {
@@ -93,6 +95,7 @@ func (w *binWriter) add(j *binJob) error {
 
 func (w *binWriter) take(b *bins.Block) error {
 	w.rows += int64(b.Rows)
+	w.passedNs[b.GPU] = b.Time[b.Rows-1]
 	for i := range b.Streams {
 		for _, n := range b.Streams[i].Samples {
 			w.samples += int64(n)

@@ -63,6 +63,9 @@ func (p *page) lines(width, height int, moves ...move) []string {
 	}
 	lines := []string{p.frame.title() + "; q quits", position}[:min(spare, 1)+min(spare/3, 1)]
 	lines = append(lines, alerts...)
+	if p.row >= len(p.frame.GPUs) {
+		head = ""
+	}
 	if spare >= 2 {
 		shown = append([]string{head}, shown...)
 	}
@@ -116,7 +119,7 @@ func (p *page) alerts(width, most int) (lines []string, whole bool) {
 		return lines, true
 	}
 	if len(all) > most && most > 0 {
-		all[most-1] = fmt.Sprintf("(and %d more at the end) %s", len(all)-most, all[most-1])
+		all[most-1] = fmt.Sprintf("(and %d more below) %s", len(all)-most, all[most-1])
 	}
 	return all[:min(len(all), most)], false
 }
@@ -126,16 +129,20 @@ func (p *page) below(width int, withWarnings bool) (lines []string) {
 	for _, note := range p.frame.notes() {
 		lines = append(lines, term.Wrap(note, width)...)
 	}
-	lines = slices.Concat(lines, []string{""}, p.frame.kernels())
-	if len(p.frame.Running) > 0 {
-		lines = append(lines, "")
-	}
+	var running []string
 	for _, r := range p.frame.Running {
-		lines = append(lines, describe(r))
+		running = append(running, describe(r))
 	}
+	// Running comes last because its length changes from frame to frame.
+	sections := [][]string{p.frame.users(), p.frame.kernels(), p.frame.boards()}
 	for _, warning := range p.frame.warnings() {
 		if withWarnings {
-			lines = slices.Concat(lines, []string{""}, term.Wrap(warning, width))
+			sections = append(sections, term.Wrap(warning, width))
+		}
+	}
+	for _, section := range append(sections, running) {
+		if len(section) > 0 {
+			lines = slices.Concat(lines, []string{""}, section)
 		}
 	}
 	return lines

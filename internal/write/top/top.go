@@ -46,6 +46,7 @@ func (f *Frame) Add(s *live.Snapshot) {
 			f.GPUs[i] = g
 		}
 	}
+	slices.SortStableFunc(f.GPUs, func(a, b live.GPU) int { return cmp.Compare(a.Index, b.Index) })
 	f.Running = append(f.Running, s.Running...)
 	slices.SortStableFunc(f.Running, func(a, b live.Running) int { return cmp.Compare(b.Ns, a.Ns) })
 	for _, finding := range s.Findings {
@@ -90,7 +91,7 @@ func (f *Frame) warnings() (warnings []string) {
 	for _, faults := range []bool{true, false} {
 		for _, finding := range f.Findings {
 			if finding.Fault == faults {
-				warnings = append(warnings, "Warning: "+finding.String())
+				warnings = append(warnings, "Warning: "+text.Line(finding.String()))
 			}
 		}
 	}
@@ -101,10 +102,14 @@ func (f *Frame) warnings() (warnings []string) {
 func (f *Frame) notes() (notes []string) {
 	for _, g := range f.GPUs {
 		if g.Absence != "" {
-			notes = append(notes, "Note: "+g.Absence)
+			notes = append(notes, "Note: "+text.Line(g.Absence))
 		}
-		for _, name := range []string{"gpu_busy", bandwidthOf(&g), "mfma_util", "shader_clock"} {
-			note := fmt.Sprintf("Note: %s is approximate: %s", name, g.Approximate[name])
+		for _, name := range []string{"gpu_busy", bandwidthOf(&g), "mfma_util", "shader_clock", "power"} {
+			note := fmt.Sprintf("Note: %s is approximate: it %s.", name, text.Line(g.Approximate[name]))
+			if name == "power" { // All the sensors have the same remark.
+				note = fmt.Sprintf("Note: Each figure of power, heat, throttling, memory in use and xGMI %s.",
+					text.Line(g.Approximate[name]))
+			}
 			if g.Approximate[name] != "" && !slices.Contains(notes, note) {
 				notes = append(notes, note)
 			}
@@ -113,37 +118,24 @@ func (f *Frame) notes() (notes []string) {
 	return notes
 }
 
-const columns = "%3v  %-13s %6s %11s  %6s  %8s %5s"
-
-var header = fmt.Sprintf(columns, "GPU", "STATE", "BUSY", "MEMORY", "MATRIX", "CLOCK", "LOST")
-
-// bandwidthOf names the metric that says most of a GPU's traffic.
-func bandwidthOf(g *live.GPU) string {
-	for _, name := range []string{"memory_bandwidth", "read_bandwidth", "write_bandwidth"} {
-		if _, ok := g.Metrics[name]; ok {
-			return name
+// users returns a line for each process that has a queue on any of the GPUs.
+func (f *Frame) users() (lines []string) {
+	var processes []string
+	gpusOf := map[string][]int{}
+	for _, g := range f.GPUs {
+		for _, p := range g.Users {
+			name := text.Line(p.String())
+			if gpusOf[name] == nil {
+				processes = append(processes, name)
+			}
+			gpusOf[name] = append(gpusOf[name], g.Index)
 		}
 	}
-	return ""
-}
-
-func row(g *live.GPU) string {
-	cell := func(name string, format func(float64) string) string {
-		if v, ok := g.Metrics[name]; ok {
-			return format(v)
-		}
-		return "-"
+	for _, name := range processes {
+		gpus := slices.Compact(slices.Sorted(slices.Values(gpusOf[name])))
+		lines = append(lines, fmt.Sprintf("Using %s: %s", live.NameGPUs(gpus), name))
 	}
-	state := g.State
-	if g.Health == live.Failed || g.Health == live.Untrusted && state != live.NotCounting {
-		state = string(g.Health)
-	}
-	bandwidth := bandwidthOf(g)
-	direction := map[string]string{"read_bandwidth": "R ", "write_bandwidth": "W "}[bandwidth]
-	return fmt.Sprintf(columns, g.Index, text.Line(state), cell("gpu_busy", text.TenthsPercent),
-		cell(bandwidth, func(v float64) string { return direction + text.SI(v, "B/s") }),
-		cell("mfma_util", text.TenthsPercent), cell("shader_clock", func(v float64) string { return text.SI(v, "Hz") }),
-		text.WholePercent(g.LostShare))
+	return lines
 }
 
 // Table returns a header, a line for each GPU, and one for each long kernel whose GPU is unknown.
@@ -178,7 +170,7 @@ func describe(r live.Running) string {
 
 // Heading returns the lines that a reader of Table needs first.
 func (f *Frame) Heading() []string {
-	lines := slices.Concat([]string{f.title()}, f.warnings(), f.notes())
+	lines := slices.Concat([]string{f.title()}, f.warnings(), f.notes(), f.users())
 	for i, line := range lines {
 		lines[i] = text.Line(line)
 	}
@@ -206,7 +198,7 @@ func (f *Frame) kernels() []string {
 	for _, name := range names {
 		k := all[name]
 		lines = append(lines, fmt.Sprintf(columns, text.TenthsPercent(float64(k.Ns)/float64(ns)),
-			text.Count(k.Calls), text.Duration(k.Ns/max(k.Calls, 1)), name))
+			text.Count(k.Calls), text.Duration(k.Ns/max(k.Calls, 1)), text.Line(name)))
 	}
 	return lines
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/rocspm/rocspm/internal/base/offheap"
+	"github.com/rocspm/rocspm/internal/capture"
 )
 
 const pageSize = 256 << 10
@@ -37,6 +38,8 @@ type mark struct {
 	ns int64
 	// open is the streams that were sampling then, and how far the samples of each had come.
 	open map[int]int64
+	// users is those of each GPU then.
+	users capture.CurrentUsers
 }
 
 func newLog(size int64) (*log, error) {

@@ -42,6 +42,7 @@ type Ring struct {
 	writer *capture.Writer
 	// open is the streams that are sampling, and how far the samples of each have come.
 	open    map[int]int64
+	users   capture.CurrentUsers
 	summary *capture.Summary
 
 	snapshotting sync.Mutex
@@ -69,11 +70,12 @@ func (r *Ring) Write(records ...capture.Record) error {
 	defer r.mu.Unlock()
 	if slices.ContainsFunc(records, isSampling) { // so a pause freezes the ring
 		now := r.now()
-		r.log.mark(mark{ns: now, open: maps.Clone(r.open)}, now-int64(r.window))
+		r.log.mark(mark{ns: now, open: maps.Clone(r.open), users: r.users}, now-int64(r.window))
 	}
 	r.summary.Add(records...)
 	reached := map[int]int64{} // by stream, how far its slowest XCC has come
 	for _, record := range records {
+		r.users = r.users.With(record)
 		switch record := record.(type) {
 		case *capture.Samples:
 			ns := r.header.Timeline(record).Ns(record.LastTicks())
@@ -184,7 +186,7 @@ func (o rangesOnce) repeats(m capture.Marker) bool {
 
 // opening returns what a snapshot needs from before its first mark.
 func (r *Ring) opening(from mark, h *capture.Header) []capture.Record {
-	var records []capture.Record
+	records := from.users.Records()
 	start := cmp.Or(from.ns, r.now())
 	for _, stream := range slices.Sorted(maps.Keys(from.open)) {
 		records = append(records, &capture.Span{Stream: stream, Begin: true, Ns: from.open[stream]})

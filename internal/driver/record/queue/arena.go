@@ -2,6 +2,8 @@ package queue
 
 import (
 	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/offheap"
 )
 
 // arena lends parts of some memory, each from the lowest place that has room, which is likeliest to be
@@ -10,6 +12,8 @@ type arena struct {
 	memory []byte
 	// lent is the parts that are in use, in order of address.
 	lent []extent
+	// resident is how far the memory has been used since it was last discarded, and recent how far since the last trim.
+	resident, recent int
 }
 
 type extent struct{ from, to int }
@@ -26,10 +30,23 @@ func (a *arena) take(size int) extent {
 		return extent{}
 	}
 	a.lent = slices.Insert(a.lent, at, extent{from, from + size})
+	a.resident, a.recent = max(a.resident, from+size), max(a.recent, from+size)
 	return a.lent[at]
 }
 
 func (a *arena) give(e extent) {
 	at := slices.Index(a.lent, e)
 	a.lent = slices.Delete(a.lent, at, at+1)
+}
+
+// trim discards the memory that has not been used since its last call. Otherwise a service would keep, for weeks,
+// all that it needed in its worst moment.
+func (a *arena) trim() {
+	if a.recent < a.resident {
+		offheap.Discard(a.memory, a.recent)
+	}
+	a.resident, a.recent = a.recent, 0
+	if n := len(a.lent); n > 0 {
+		a.recent = a.lent[n-1].to
+	}
 }

@@ -306,6 +306,13 @@ func (q *Queue) release(entries []entry) {
 // Flush has the consumer's Flush called, without waiting for that.
 func (q *Queue) Flush() { q.set(&q.flushDue) }
 
+// Trim gives back the memory that no samples have waited in since its last call.
+func (q *Queue) Trim() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.samples.trim()
+}
+
 // Sync waits until the consumer has taken about as many records as have been added so far, or the queue is closed.
 func (q *Queue) Sync() {
 	q.mu.Lock()
