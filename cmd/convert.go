@@ -30,7 +30,8 @@ Kernels and ranges go beside the output, as in run.kernels.parquet and run.range
 --table writes one of those tables alone, also as a stream.
 
 Several captures, or an output that ends in /, make a Parquet dataset: a folder that is
-partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force replaces it.`,
+partitioned as host=NAME/gpu=N. Captures are added to one that exists; --force replaces it.
+The pieces of one 'record --rotate' count as one capture.`,
 		Example: `  rocspm convert run.spm -o run.parquet
   rocspm convert run.spm -o run.csv --detail gpu --every 1ms --columns '*_bandwidth,l2_hit_rate'
   rocspm convert run.spm -o part.parquet --from 1.5s --to 2s

@@ -33,7 +33,7 @@ var headings = []heading{
 	{"Kernels and ranges", "kernel range step by sort gaps fold kernel-trace marker-trace baseline-trace agent " +
 		"no-trace no-kernels"},
 	{"Comparisons and checks", "fail-if repeats baseline-from baseline-to keep-warmup"},
-	{"Output", "output-directory resolution max-size raw prometheus rows each-gpu no-summary"},
+	{"Output", "output-directory resolution max-size rotate keep raw prometheus rows each-gpu no-summary"},
 	{"Tables", "table detail every columns layout int64 times-only"},
 	{"GPUs and ranks", "device ranks allow-unsupported"},
 	{"Performance", "workers buffer-size"},

@@ -17,7 +17,7 @@ func runPython(t *testing.T, python string, args ...string) string {
 	dir := t.TempDir()
 	c := exec.CommandContext(t.Context(), python, args...)
 	c.Dir, c.Env = dir, slices.Concat(os.Environ(), testenv.PythonPackage(t), []string{
-		"TMPDIR=" + dir, "IPYTHONDIR=" + dir, "JUPYTER_DATA_DIR=" + dir,
+		"TMPDIR=" + dir, "IPYTHONDIR=" + dir, "JUPYTER_DATA_DIR=" + dir, "MPLBACKEND=",
 		"PATH=" + filepath.Dir(python) + ":" + os.Getenv("PATH"),
 	})
 	out, err := c.CombinedOutput()

@@ -36,11 +36,11 @@ func newDescribe() *cobra.Command {
 	c := &cobra.Command{
 		Use: "describe CAPTURE...", Short: "Print what the headers of captures say", Args: cobra.MinimumNArgs(1),
 		RunE: func(c *cobra.Command, paths []string) error {
-			captures, err := python.Describe(paths, window)
+			recordings, err := python.Describe(paths, window)
 			if err != nil {
 				return err
 			}
-			return printJSON(c.OutOrStdout(), captures)
+			return printJSON(c.OutOrStdout(), recordings)
 		},
 	}
 	windowFlags(c, &window)

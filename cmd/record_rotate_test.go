@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -70,7 +71,11 @@ func TestPiecesReadAloneAndAsTheRecordingThatWasNotRotated(t *testing.T) {
 			}
 		}
 		slices.Reverse(pieces)
-		joined := reportOfPieces(t, append(pieces, pieces[1])...)
+		content, _ := os.ReadFile(pieces[1])
+		if err := os.WriteFile(dir+"/copy.spm", content, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		joined := reportOfPieces(t, append(pieces, dir+"/copy.spm")...)
 		for _, got := range []rotatedReport{alone, joined} {
 			if got.Samples != want.Samples || !reflect.DeepEqual(got.Counters, want.Counters) || want.Samples == 0 {
 				t.Errorf("%s: the pieces have %+v, and the whole has %+v", flags, got, want)
@@ -158,6 +163,31 @@ func TestRotationThatMakesNoSenseIsRefused(t *testing.T) {
 		_, err := virtualRecording{}.run(t, strings.Fields(slowPartition+"--duration 1s "+flags)...)
 		if left, _ := filepath.Glob("*"); err == nil || !strings.Contains(err.Error(), why) || len(left) > 0 {
 			t.Errorf("%s: got %v, and the files %v", flags, err, left)
+		}
+	}
+}
+
+func TestPiecesConvertAsTheRecordingThatWasNotRotated(t *testing.T) {
+	for _, flags := range []string{"--duration 500ms", "--duration 500ms --resolution 10ms"} {
+		t.Chdir(t.TempDir())
+		recordVirtually(t, strings.Fields(slowPartition+flags+" -o whole.spm")...)
+		recordVirtually(t, strings.Fields(slowPartition+flags+" --rotate 200ms -o day.spm")...)
+		pieces := piecesIn(".")
+		slices.Reverse(pieces)
+		table := strings.Fields("--detail gpu --every 20ms --columns TCC_HIT,SQ_CYCLES -o")
+		mustRun(t, slices.Concat([]string{"convert", "whole.spm"}, table, []string{"whole.csv"})...)
+		mustRun(t, slices.Concat([]string{"convert"}, pieces, table, []string{"joined.csv"})...)
+		whole, _ := os.ReadFile("whole.csv")
+		joined, _ := os.ReadFile("joined.csv")
+		// Where two reduced pieces meet, a sample may be divided between two bins a nanosecond otherwise.
+		exact := !strings.Contains(flags, "--resolution")
+		if rows := bytes.Count(joined, []byte("\n")); rows != 1+26 || exact && !bytes.Equal(joined, whole) {
+			t.Errorf("%s: the pieces give\n%s\nand the whole gives\n%s", flags, joined, whole)
+		}
+		mustRun(t, slices.Concat([]string{"convert", "-o", "joined.spm", "-o", "joined.pftrace"}, pieces)...)
+		got, want := reportOfPieces(t, "joined.spm"), reportOfPieces(t, "whole.spm")
+		if !reflect.DeepEqual(got.Counters, want.Counters) || got.calls() != want.calls() || len(got.Quality) > 0 {
+			t.Errorf("%s: joined, they have %+v, and the whole has %+v", flags, got, want)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package cmd
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,11 +20,21 @@ func TestReportsKeepToTheSchema(t *testing.T) {
 	turns := recordSimulated(t, "--multiplex", "--preset", "cache", "--preset", "memory", "--duration", "100ms")
 	reduced := filepath.Join(dir, "reduced.spm")
 	mustRun(t, "convert", train, "--resolution", "1ms", "-o", reduced)
+	var times struct {
+		Captures []struct {
+			StartNs int64 `json:"start_ns"`
+		}
+		GPUs []struct {
+			EndNs int64 `json:"end_ns"`
+		}
+	}
+	must(0, json.Unmarshal([]byte(mustRun(t, "report", train, "--format", "json").stdout), &times))
+	half := fmt.Sprint(times.GPUs[0].EndNs-times.Captures[0].StartNs-70e6, "ns")
 	files := []string{filepath.Join("testdata", "check_schema.py"), filepath.Join(testenv.Root(), "docs", "report.schema.json")}
 	for i, args := range [][]string{
 		{train}, {train, "--brief"}, {train, "--by", "range", "--gaps"}, {train, "--by", "grid", "--kernel", "gemm", "--fold"},
 		{train, "--baseline", turns, "--fail-if", "kernel:gemm:time>+5%", "--fail-if", "gpu_busy<1%"},
-		{train, "--baseline-to", "70ms", "--from", "70ms"}, {train, "--brief", "--fail-if", "step:time>1ms"},
+		{train, "--baseline-to", half, "--from", half}, {train, "--brief", "--fail-if", "step:time>1ms"},
 		{turns}, {reduced}, {recordSimulated(t, "--no-kernels", "-e", "SQ_WAVES", "--duration", "20ms")},
 	} {
 		r := run(append([]string{"report", "--format", "json"}, args...)...)

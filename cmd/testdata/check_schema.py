@@ -24,7 +24,8 @@ def main() -> None:
         report = json.loads(Path(path).read_text())
         errors = [f"{path}: {error.json_path}: {error.message[:200]}" for error in validator.iter_errors(report)]
         assert not errors, "\n".join(errors[:20])
-    for change in ({"samples": "many"}, {"schema": 2}, {"kernels": [{}]}, {"unheard_of": 1}):
+    changes: list[dict[str, Any]] = [{"samples": "many"}, {"schema": 2}, {"kernels": [{}]}, {"unheard_of": 1}]
+    for change in changes:
         assert not validator.is_valid(report | change), f"the schema allows {change}"
 
 

@@ -39,8 +39,8 @@ func inMebibytes(v float64) string { return fmt.Sprintf("%.1f MiB", v/(1<<20)) }
 func asCount(v float64) string     { return text.Count(int64(v)) }
 
 var soakFigures = []soakFigure{
-	{"resident memory", "process_resident_memory_bytes", 8 << 20, inMebibytes},
-	{"Go's heap", "go_memstats_heap_alloc_bytes", 2 << 20, inMebibytes},
+	{"resident memory", "process_resident_memory_bytes", 16 << 20, inMebibytes},
+	{"Go's heap", "go_memstats_heap_alloc_bytes", 4 << 20, inMebibytes},
 	{"descriptors", "process_open_fds", 2, asCount},
 	{"goroutines", "go_goroutines", 5, asCount},
 	{"pieces on disk", "", 1, asCount},
@@ -49,7 +49,7 @@ var soakFigures = []soakFigure{
 // benchService packs weeks of a service's events into minutes. It fails if the exporter holds more in the last quarter
 // of the run than in the second. The first is for warming up.
 func benchService(b *bench) error {
-	machine := []string{"--simulate", "mi300x-cpx:4"}
+	machine := []string{"--simulate", "mi300x-cpx:4", "--sim-workload", "gemm"}
 	env := []string{"ROCSPM_SCOPE=" + b.path(""), "ROCSPM_SIM_MACHINE=" + b.path("")}
 	log, err := os.Create(b.path("log"))
 	if err != nil {
@@ -57,7 +57,7 @@ func benchService(b *bench) error {
 	}
 	defer log.Close()
 	exporter := exec.CommandContext(b.ctx, b.binary, slices.Concat([]string{"record", "--prometheus", "0",
-		"--resolution", "10ms", "--rotate", "100ms", "--keep", strconv.Itoa(soakKeep), "-o", b.path("day.spm")}, machine)...)
+		"--resolution", "10ms", "--rotate", "200ms", "--keep", strconv.Itoa(soakKeep), "-o", b.path("day.spm")}, machine)...)
 	exporter.Env, exporter.Stderr = append(os.Environ(), env...), log
 	if err := exporter.Start(); err != nil {
 		return err

@@ -47,7 +47,7 @@ type Board struct {
 // Share returns a device's part of what the board's partitions use together, such as energy. It is an even one.
 func (b *Board) Share() float64 { return 1 / float64(max(b.Partitions, 1)) }
 
-// ReadingNs is the usual length of a Reading.
+// ReadingNs is the length of a Reading, unless the boards are many or their driver is slow.
 const ReadingNs = 50e6
 
 // LongestReadingNs is the most time that a recorder lets one Reading cover, and so about the most by which a

@@ -12,10 +12,14 @@ Import it before the first use of the GPU, or a recording cannot name kernels.
 
 from . import _library
 from ._program import DataQualityWarning, Error
-from ._record import range, record
-from ._run import Run, open
+from ._record import range as range
+from ._record import record
+from ._run import Run
+from ._run import open as open
 from ._view import View
 
-__all__ = ["DataQualityWarning", "Error", "Run", "View", "open", "range", "record"]
+__version__ = "0.0.0"  # A wheel has the version of its program.
+# open and range are left out, so that a star import does not hide the built-in ones.
+__all__ = ["DataQualityWarning", "Error", "Run", "View", "record"]
 
 _library.load_if_there_is_a_gpu()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ._program import Error, Option, metadata
+from ._program import Error, Option, flags, metadata
 
 if TYPE_CHECKING:
-    from ._run import Run
+    from ._run import Recording, Run
 
 Span = tuple[int, int]
 """A beginning and an end, in nanoseconds on CLOCK_BOOTTIME."""
@@ -22,27 +22,35 @@ _MOST_PARTS = 16
 
 
 def samples_during(
-    run: Run, capture: int, kernel: str | None, range: str | None, shape: dict[str, Option], window: dict[str, Any]
+    run: Run,
+    recording: Recording,
+    kernel: str | None,
+    range: str | None,
+    shape: dict[str, Option],
+    window: dict[str, Any],
 ) -> pa.Table:
     if kernel is not None and range is not None:
         raise ValueError("choose samples by kernel or by range, not by both")
     if kernel is not None:
-        listed = run._convert(capture, table="kernels", times_only=True, kernel=kernel, **window)
+        listed = run._convert(recording, *flags(table="kernels", times_only=True, kernel=kernel, **window))
         spans = _spans_by_gpu(listed.filter(pc.is_valid(listed["gpu"])), "begin_ns", "end_ns")
     else:
-        listed = run._convert(capture, table="ranges", times_only=True, **window)
+        listed = run._convert(recording, *flags(table="ranges", times_only=True, **window))
         spans = _spans_of_ranges(listed, range or "")
     if not spans:
         what = f"kernel matches {kernel!r}" if kernel is not None else f"range matches {range!r}"
-        raise Error(f"{run.paths[capture]}: no {what} in the chosen time")
+        raise Error(f"{recording.paths[0]}: no {what} in the chosen time")
+
+    def keep(rows: pa.Table) -> pa.Table:
+        return pa.concat_tables(_inside(rows.filter(pc.equal(rows["gpu"], gpu)), spans[gpu]) for gpu in spans)
 
     start_ns, parts = metadata(listed)["start_ns"], []
     limits = run._limits(window["from"], window["to"])
     for begin, end in _parts(_union([span for some in spans.values() for span in some])):
         begin = max(begin - start_ns, limits[0])
         end = max(min(end - start_ns, limits[1]), begin + 1)
-        table = run._convert(capture, **shape, **{"from": f"{begin}ns", "to": f"{end}ns"})
-        parts += [_inside(table.filter(pc.equal(table["gpu"], gpu)), spans[gpu]) for gpu in sorted(spans)]
+        part = flags(**shape, **{"from": f"{begin}ns", "to": f"{end}ns"})
+        parts.append(run._convert(recording, *part, keep=keep))
     rows = pa.concat_tables(parts)
     if len(rows) == 0:
         run._warn(f"no row lies wholly inside {kernel or range!r}: give a shorter 'every', or plot the kernel's fold")
@@ -97,7 +105,8 @@ def _inside(table: pa.Table, spans: list[Span]) -> pa.Table:
     table = table.sort_by("time_ns").combine_chunks()
     ends, pieces = _numbers(table["time_ns"]), []
     lengths = _numbers(table["duration_ns"]) if "duration_ns" in table.column_names else None
-    for begin, end in spans:
+    near = slice(max(bisect.bisect(spans, (ends[0],)) - 1, 0), bisect.bisect(spans, (ends[-1],)))
+    for begin, end in spans[near]:
         first, last = bisect.bisect_right(ends, begin), bisect.bisect_right(ends, end)
         while lengths is not None and first < last and ends[first] - lengths[first] < begin:
             first += 1

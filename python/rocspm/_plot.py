@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
@@ -42,13 +43,14 @@ def samples(run: Run, choice: Choice) -> Axes:
     counters = [name for name in metadata(table)["events"] if name in table.column_names]
     names = _choose(choice.metrics, [name for name in units if name in table.column_names] + counters)
     panels = _panels(run, len(names), choice.range or run.path.name)
-    for path, header in zip(run.paths, run._headers):
-        rows = table.filter(pc.equal(table["capture"], str(path))) if len(run.paths) > 1 else table
+    for recording in run._recordings:
+        path, several = recording.paths[0], len(run._recordings) > 1
+        rows = table.filter(pc.equal(table["capture"], path)) if several else table
         for gpu in sorted(pc.unique(rows["gpu"]).to_pylist()):
             own = rows.filter(pc.equal(rows["gpu"], gpu))
-            label = f"{path.name} GPU {gpu}" if len(run.paths) > 1 else f"GPU {gpu}"
+            label = f"{os.path.basename(path)} GPU {gpu}" if several else f"GPU {gpu}"
             for panel, name in zip(panels, names):
-                panel.plot(*_staircase(own, name, header["start_ns"]), linewidth=1, label=_plain(label))
+                panel.plot(*_staircase(own, name, recording.start_ns), linewidth=1, label=_plain(label))
     for panel, name in zip(panels, names):
         _label(panel, name, units.get(name, "count"))
     panels[-1].set_xlabel("time from the start of the recording (ms)")
@@ -61,10 +63,10 @@ def _fitting_bin(run: Run, choice: Choice) -> str:
     """Return a length of bin that gives about _POINTS points."""
     first, last = run._limits(choice.start, choice.stop)
     if choice.stop is None:
-        about = metadata(run._convert(0, table="steps", times_only=True, to="1ns"))
+        about = metadata(run._convert(run._recordings[0], "--table=steps", "--times-only", "--to=1ns"))
         last = about["last_ns"] - about["start_ns"]
     # A reduced capture has only multiples of its resolution.
-    unit = math.lcm(*(header["resolution_ns"] or 10_000 for header in run._headers))
+    unit = math.lcm(*(recording.resolution_ns or 10_000 for recording in run._recordings))
     return f"{max(math.ceil((last - first) / _POINTS / unit), 1) * unit}ns"
 
 
@@ -112,7 +114,9 @@ def fold(run: Run, choice: Choice) -> Axes:
 
 def sweep(run: Run, choice: Choice) -> Axes:
     table = run.ranges(kernel=choice.kernel, start=choice.start, stop=choice.stop)
-    rows = [r for r in table.to_pylist() if r["calls"] and r["range_calls"] and re.search(choice.range or "", r["name"])]
+    rows = [
+        r for r in table.to_pylist() if r["calls"] and r["range_calls"] and re.search(choice.range or "", r["name"])
+    ]
     if not rows:
         raise Error("no range has kernels: launch them inside 'with rocspm.range(name):'")
     title = f"The {_BARS} longest of {len(rows)} ranges" if len(rows) > _BARS else "Kernels by range"
@@ -159,14 +163,15 @@ def _panels(run: Run, count: int, title: str) -> list[Axes]:
     if count == 0:
         raise Error("this recording has no metric to plot")
     figure, grid = plt.subplots(count, sharex=True, squeeze=False, figsize=(9, 1 + 1.7 * count), layout="constrained")
-    simulated = any(header["simulated"] for header in run._headers)
+    simulated = any(recording.simulated for recording in run._recordings)
     figure.suptitle(_plain(title) + (" (simulated, not measured)" if simulated else ""))
     return list(grid[:, 0])
 
 
 def _label(panel: Axes, name: str, unit: str) -> None:
     panel.set_ylabel(_plain(name))
-    panel.set_ylim(bottom=0)
+    top = panel.dataLim.ymax
+    panel.set_ylim(min(panel.dataLim.ymin, 0), 1.08 * top if top > 0 else None)
     if unit:
         panel.yaxis.set_major_formatter(PercentFormatter(1) if unit == "%" else EngFormatter(unit))
     panel.spines[["top", "right"]].set_visible(False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import fcntl
 import functools
 import json
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 StrPath = str | os.PathLike[str]
-Option = StrPath | float | Sequence[StrPath | float] | None
+Value = StrPath | float | datetime.timedelta
+Option = Value | Sequence[Value] | None
 """The value of a flag. None leaves the flag out, and a list repeats it."""
 
 _PACKAGE = Path(__file__).parent
@@ -52,13 +54,21 @@ def program() -> str:
     """Return $ROCSPM_PROGRAM, or else the program that was installed with this package, or else that on PATH."""
     if named := os.environ.get("ROCSPM_PROGRAM"):
         return named
-    # A notebook's kernel often lacks its own environment on PATH.
-    for prefix in _PACKAGE.parents[:4]:
-        if (prefix / "bin/rocspm").is_file() and (prefix / "lib/rocspm").is_dir():
-            return str(prefix / "bin/rocspm")
-    if found := shutil.which("rocspm"):
+    if found := _installed() or shutil.which("rocspm"):
         return found
     raise Error("cannot find the rocspm program: install the wheel, put it on PATH, or name it in ROCSPM_PROGRAM")
+
+
+@functools.cache
+def _installed() -> str | None:
+    """Find the wheel's program by its list of files, since a notebook often lacks its own environment on PATH."""
+    site = _PACKAGE.parent
+    for record in site.glob("rocspm-*.dist-info/RECORD"):
+        for listed in re.findall(r"^(.*/rocspm),", record.read_text(), flags=re.MULTILINE):
+            for path in (site / "bin/rocspm", site / listed):  # After 'pip install --target', the list is wrong.
+                if path.is_file():
+                    return str(path.resolve())
+    return None
 
 
 def flags(**options: Option) -> list[str]:
@@ -72,7 +82,9 @@ def flags(**options: Option) -> list[str]:
     return words
 
 
-def _word(value: StrPath | float) -> str:
+def _word(value: Value) -> str:
+    if isinstance(value, datetime.timedelta):
+        return f"{value // datetime.timedelta(microseconds=1)}us"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -85,6 +97,8 @@ class Said(NamedTuple):
 
     warnings: list[str]
     error: str
+    captures: list[str]
+    """The captures that it says it has written."""
 
 
 class Process:
@@ -135,11 +149,12 @@ def _parse(text: str, status: int) -> Said:
             found.append(warning[1])
         elif message.startswith("rocspm: "):
             others.append(re.sub(r"^rocspm: |\nRun '.*' for usage\.$", "", message.rstrip()))
+    captures = re.findall(r"^rocspm: wrote (.*\.spm) \(", text, flags=re.MULTILINE | re.IGNORECASE)
     if status == 0:
-        return Said(found, "")
+        return Said(found, "", captures)
     if status < 0 or not others:
-        return Said(found, f"rocspm ended with status {status}\n{text[-2000:]}".strip())
-    return Said(found, others[-1])
+        return Said(found, f"rocspm ended with status {status}\n{text[-2000:]}".strip(), captures)
+    return Said(found, others[-1], captures)
 
 
 def call(args: Iterable[str], read: Callable[[IO[bytes]], Any], tell: Callable[[str], None] = warn) -> Any:
@@ -172,13 +187,18 @@ def read_json(output: IO[bytes]) -> Any:
         return None
 
 
-def read_table(output: IO[bytes]) -> pa.Table | None:
+def read_table(output: IO[bytes], keep: Callable[[pa.Table], pa.Table] | None = None) -> pa.Table | None:
+    """Read an Arrow stream. keep chooses rows from each batch as it comes, so that the others take no memory."""
     with contextlib.suppress(OSError):  # A larger pipe only saves time.
         fcntl.fcntl(output, fcntl.F_SETPIPE_SZ, 1 << 20)
     import pyarrow as pa  # This is slow, and a process that only records never needs it.
 
     try:
-        table = pa.ipc.open_stream(output).read_all()
+        stream = pa.ipc.open_stream(output)
+        if keep is None:
+            table = stream.read_all()
+        else:
+            table = pa.concat_tables([stream.schema.empty_table(), *(keep(pa.table(batch)) for batch in stream)])
     except (pa.ArrowInvalid, OSError):
         table = None
     output.read()

@@ -8,9 +8,10 @@ import json
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from . import _library
-from ._program import Error, Option, Process, StrPath, flags, program, warn
+from ._program import Error, Option, Process, Said, StrPath, flags, program, warn
 from ._run import Run
 
 # At the end of a block, kernels that are still queued are waited for this long. After an exception it is briefer.
@@ -30,6 +31,7 @@ _recording = threading.Lock()
 def record(
     path: StrPath | None = None,
     *,
+    output: StrPath | None = None,
     events: str | Sequence[str] | None = None,
     preset: str | Sequence[str] | None = None,
     device: int | str | Sequence[int | str] | None = None,
@@ -39,14 +41,20 @@ def record(
 ) -> Iterator[Run]:
     """Record the GPUs while a block runs, and give the Run, which can be read once the block has ended.
 
-    The capture is saved at path, or else under a new name in the current folder. Any keyword is the flag of
-    'rocspm record' of that name, such as interval="10us". However the block ends, the GPUs are released and the
+    The capture is saved at path (or output), or else under a new name in the current folder. Any keyword is the flag
+    of 'rocspm record' of that name, such as interval="10us". However the block ends, the GPUs are released and the
     capture is kept.
     """
     if _library.preloaded():
         raise Error("'rocspm record' is recording this process already: leave out either that or rocspm.record()")
-    if path is not None and not os.fspath(path).lower().endswith(".spm"):
-        raise Error(f"{os.fspath(path)} cannot be read as a capture: end its name with .spm")
+    if path is not None and output is not None:
+        raise TypeError("path and output both name the capture: give one of them")
+    if (path := path or output) is not None:
+        path = os.path.expanduser(path)
+        if not path.lower().endswith(".spm"):
+            raise Error(f"{path} cannot be read as a capture: end its name with .spm")
+    if options.get("rotate"):
+        raise Error("a block is recorded into one capture: to rotate files, run 'rocspm record --rotate'")
     words = flags(
         output=path, events=events, preset=preset, device=device, simulate=simulate, force=force or None, **options
     )
@@ -75,7 +83,8 @@ def _library_for(*, real: bool) -> ctypes.CDLL | None:
 @contextlib.contextmanager
 def _recorder(words: list[str], library: ctypes.CDLL | None) -> Iterator[Run]:
     """Run a recorder, whose command is a stand-in that ends when we ask it to, or when we die."""
-    pid, run, failed = os.getpid(), Run(), True
+    pid, folder, run, failed = os.getpid(), Path.cwd(), Run(), True
+    run._recording = True
     recorder = Process(
         ["record", "--no-summary", *words, "--", program(), "python", "stand-in", str(pid)], lasting=True
     )
@@ -84,8 +93,8 @@ def _recorder(words: list[str], library: ctypes.CDLL | None) -> Iterator[Run]:
         line = recorder.stdout.readline()  # The stand-in is started once the GPUs are being sampled.
         if line.startswith(b"{"):
             started = json.loads(line)
-            run._await([file for file in started["files"] if file.lower().endswith(".spm")][:1])
-            if library and started["channel"] and not library.rocspm_attach(started["channel"].encode()):
+            run.paths = [folder / file for file in started["files"] if file.lower().endswith(".spm")][:1]
+            if library and started["channel"] and not library.rocspm_attach(started["channel"].encode()) and run.paths:
                 warn("kernels and ranges will be missing: the in-app library cannot reach the recorder")
             yield run
         failed = False
@@ -95,22 +104,24 @@ def _recorder(words: list[str], library: ctypes.CDLL | None) -> Iterator[Run]:
                 if library:
                     _library.await_kernels(library, _HASTE_SECONDS if failed else _PATIENCE_SECONDS, recorder.running)
             finally:
-                _finish(recorder, library, run, started=started is not None, failed=failed)
+                status, said = _finish(recorder, library, run)
+            # A recorder with a short duration may have finished before the stand-in could ask it for its files.
+            run.paths = run.paths or [folder / file for file in said.captures[:1]]
+    # This is not reached after the user's own exception, which must not be hidden. The capture keeps the warnings.
+    if os.getpid() == pid:
+        if status != 0 or not started:
+            raise Error(said.error or "the recorder ended without recording", status)
+        for warning in said.warnings:
+            run._warn(warning)
 
 
-def _finish(recorder: Process, library: ctypes.CDLL | None, run: Run, *, started: bool, failed: bool) -> None:
+def _finish(recorder: Process, library: ctypes.CDLL | None, run: Run) -> tuple[int, Said]:
     try:
-        status, said = recorder.finish()
+        return recorder.finish()
     finally:
-        run._recorded()
+        run._recording = False
         if library:
             library.rocspm_detach()
-    if failed:
-        return  # The user's own exception must not be hidden. The capture keeps the warnings.
-    if status != 0 or not started:
-        raise Error(said.error or "the recorder ended without recording", status)
-    for warning in said.warnings:
-        run._warn(warning)
 
 
 @contextlib.contextmanager

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import html
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ._program import Error, Option, StrPath, call, flags, read_json, read_table, read_text, warn
 from ._view import View
@@ -16,10 +17,19 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from matplotlib.axes import Axes
 
-Paths = StrPath | Sequence[StrPath]
+Paths = StrPath | Iterable[StrPath]
 Names = str | Sequence[str]
-Time = str | float
+Time = str | float | datetime.timedelta
 """A time as the program takes it, such as "250us", or a number of seconds."""
+
+
+class Recording(NamedTuple):
+    """The captures of one recorder. There are several if they are its snapshots or pieces."""
+
+    paths: list[str]
+    start_ns: int
+    resolution_ns: int
+    simulated: bool
 
 
 def open(
@@ -30,7 +40,7 @@ def open(
     agent: Names | None = None,
     metric: Names | None = None,
     step: str | None = None,
-    baseline: Paths | None = None,
+    baseline: Paths | Run | None = None,
 ) -> Run:
     """Open a capture, or those of one job's ranks. Only their headers are read now.
 
@@ -38,16 +48,20 @@ def open(
     """
     run = Run()
     run.paths = [Path(p) for p in _absolute(path) + _absolute(more)]
+    if not run.paths:
+        raise Error("there is no capture to open: the list of paths is empty")
     run._sources = flags(
         kernel_trace=_absolute(kernel_trace), marker_trace=_absolute(marker_trace), agent=agent, metric=metric
     )
     run._step, run._baseline = flags(step=step), flags(baseline=_absolute(baseline))
-    _ = run._headers
+    _ = run._recordings
     return run
 
 
-def _absolute(paths: Paths | None) -> list[str]:
+def _absolute(paths: Paths | Run | None) -> list[str]:
     """Return paths that a change of folder does not break, and that cannot be taken for flags."""
+    if isinstance(paths, Run):
+        return paths._inputs()
     listed = [paths] if isinstance(paths, (str, os.PathLike)) else paths or []
     return [str(Path(path).expanduser().absolute()) for path in listed]
 
@@ -98,11 +112,11 @@ class Run:
 
     def calls(self, *, kernel: str | None = None, start: Time | None = None, stop: Time | None = None) -> pa.Table:
         """Return a row for each call of a kernel, with its times, launch size, range and metrics."""
-        return self._each(lambda i: self._convert(i, table="kernels", kernel=kernel, **_window(start, stop)))
+        return self._each(lambda r: self._convert(r, *flags(table="kernels", kernel=kernel, **_window(start, stop))))
 
     def steps(self, *, start: Time | None = None, stop: Time | None = None) -> pa.Table:
         """Return a row for each step, with a column for each part of its budget."""
-        return self._each(lambda i: self._convert(i, *self._step, table="steps", **_window(start, stop)))
+        return self._each(lambda r: self._convert(r, *self._step, *flags(table="steps", **_window(start, stop))))
 
     def samples(
         self,
@@ -123,12 +137,12 @@ class Run:
         """
         shape: dict[str, Option] = {"detail": detail, "every": every, "columns": columns}
         if kernel is None and range is None:
-            return self._each(lambda i: self._convert(i, **shape, **_window(start, stop)))
+            return self._each(lambda r: self._convert(r, *flags(**shape, **_window(start, stop))))
         from ._during import samples_during
 
         if every is None and detail == "gpu":
             shape["every"] = "10us"
-        return self._each(lambda i: samples_during(self, i, kernel, range, shape, _window(start, stop)))
+        return self._each(lambda r: samples_during(self, r, kernel, range, shape, _window(start, stop)))
 
     def plot(
         self,
@@ -155,9 +169,13 @@ class Run:
         names = metrics.split(",") if isinstance(metrics, str) else list(metrics or [])
         return kinds[kind](self, _plot.Choice(names, kernel, range, every, start, stop))
 
-    def view(self, *, height: int = 900, **options: Option) -> View:
-        """Serve the page of 'rocspm view', which a notebook shows in the cell. Other keywords are its flags."""
-        return View([*self._sources, *self._step, *self._baseline, *flags(**options), *self._inputs()], height)
+    def view(self, *, height: int = 900, proxy: str | None = None, **options: Option) -> View:
+        """Serve the page of 'rocspm view', which a notebook shows in the cell. Other keywords are its flags.
+
+        proxy is the address under which the browser reaches this host's ports, such as "/proxy/{port}/". That of
+        JupyterHub or VS Code is found without it.
+        """
+        return View([*self._sources, *self._step, *self._baseline, *flags(**options), *self._inputs()], height, proxy)
 
     def __repr__(self) -> str:
         return f"<rocspm.Run {', '.join(map(str, self.paths))}>"
@@ -177,26 +195,23 @@ class Run:
         return text
 
     @functools.cached_property
-    def _headers(self) -> list[dict[str, Any]]:
-        headers: list[dict[str, Any]] = call(["python", "describe", *self._inputs()], read_json)
-        return headers
+    def _recordings(self) -> list[Recording]:
+        paths = self._inputs()
+        return [
+            Recording([paths[i] for i in r["files"]], r["start_ns"], r["resolution_ns"], r["simulated"])
+            for r in call(["python", "describe", *paths], read_json)
+        ]
 
     def _limits(self, start: Time | None, stop: Time | None) -> tuple[int, int]:
         """Return two times in nanoseconds, as the program reads them."""
         window = call(["python", "describe", *flags(**_window(start, stop)), self._inputs()[0]], read_json)[0]["window"]
         return window["From"], window["To"] or 1 << 62
 
-    def _await(self, paths: list[str]) -> None:
-        self.paths, self._recording = [Path(path) for path in paths], True
-
-    def _recorded(self) -> None:
-        self._recording = False
-
     def _inputs(self) -> list[str]:
         if self._recording:
             raise Error("the recording has not ended: read it after the with block")
         if not self.paths:
-            raise Error("there is no capture to read: none was named, or another rank of this job has recorded it")
+            raise Error("there is no capture to read: another rank of this job has recorded the GPUs")
         return [str(path) for path in self.paths]
 
     def _warn(self, message: str) -> None:
@@ -217,20 +232,23 @@ class Run:
                 self._warn(caveat["text"])
         return report
 
-    def _convert(self, capture: int, *words: str, **options: Option) -> pa.Table:
+    def _convert(
+        self, recording: Recording, *words: str, keep: Callable[[pa.Table], pa.Table] | None = None
+    ) -> pa.Table:
         # The table of samples has no use for traces.
-        sources = [word for word in self._sources if "table" in options or word.startswith("--metric=")]
-        args = ["convert", "--output=-", *sources, *words, *flags(**options), self._inputs()[capture]]
-        return call(args, read_table, self._warn)
+        of_events = any(word.startswith("--table=") for word in words)
+        sources = [word for word in self._sources if of_events or word.startswith("--metric=")]
+        args = ["convert", "--output=-", *sources, *words, *recording.paths]
+        return call(args, functools.partial(read_table, keep=keep), self._warn)
 
-    def _each(self, table_of: Callable[[int], pa.Table]) -> pa.Table:
-        """Join the tables of all the captures. If there are several, the column capture tells them apart."""
-        tables = [table_of(i) for i, _ in enumerate(self._inputs())]
+    def _each(self, table_of: Callable[[Recording], pa.Table]) -> pa.Table:
+        """Join the tables of all the recordings. If there are several, the column capture tells them apart."""
+        tables = [table_of(recording) for recording in self._recordings]
         if len(tables) == 1:
             return tables[0]
         import pyarrow as pa
 
-        named = [t.add_column(0, "capture", pa.repeat(str(p), len(t))) for t, p in zip(tables, self.paths)]
+        named = [t.add_column(0, "capture", pa.repeat(r.paths[0], len(t))) for t, r in zip(tables, self._recordings)]
         return pa.concat_tables(named, promote_options="permissive")
 
 

@@ -15,8 +15,8 @@ _serving: set[View] = set()
 class View:
     """A running 'rocspm view'. It serves url until it is closed, or this process ends."""
 
-    def __init__(self, words: list[str], height: int) -> None:
-        self._height = int(height)
+    def __init__(self, words: list[str], height: int, proxy: str | None) -> None:
+        self._height, self._proxy = int(height), proxy
         self._server = Process(["python", "view", str(os.getpid()), "--no-browser", *words], lasting=True)
         _serving.add(self)
         try:
@@ -45,12 +45,17 @@ class View:
 
     def _repr_html_(self) -> str:
         address = self.url
-        if prefix := os.environ.get("JUPYTERHUB_SERVICE_PREFIX"):  # The browser is on another host.
+        if proxy := self._proxy or _known_proxy():  # The browser is on another host.
             parts = urlsplit(self.url)
-            proxied = parts._replace(scheme="", netloc="", path=f"{prefix.rstrip('/')}/proxy/{parts.port}{parts.path}")
-            address = proxied.geturl()
+            address = proxy.replace("{port}", str(parts.port)).rstrip("/") + parts.path
         address = html.escape(address)
         return (
             f'<iframe src="{address}" title="rocspm" width="100%" height="{self._height}" style="border: 0"></iframe>'
             f'<a href="{address}" target="_blank" rel="noreferrer">Open in a new tab</a>'
         )
+
+
+def _known_proxy() -> str:
+    if prefix := os.environ.get("JUPYTERHUB_SERVICE_PREFIX"):
+        return prefix.rstrip("/") + "/proxy/{port}"
+    return os.environ.get("VSCODE_PROXY_URI", "").replace("{{port}}", "{port}")

@@ -55,10 +55,10 @@ class Recording(unittest.TestCase):
 
     def test_an_exception_keeps_the_capture_and_frees_the_gpu(self) -> None:
         for error in (KeyboardInterrupt, ZeroDivisionError):
-            with self.assertRaises(error), rocspm.record("kept.spm", force=True, **SIMULATED) as run:
-                with rocspm.range("unfinished"):
-                    time.sleep(0.02)
-                    raise error
+            recording = rocspm.record("kept.spm", force=True, **SIMULATED)
+            with self.assertRaises(error), recording as run, rocspm.range("unfinished"):
+                time.sleep(0.02)
+                raise error
             self.assertEqual(recorders(), [])
             self.assertTrue(run.report["complete"])
             self.assertIn("unfinished", [entry["name"] for entry in run.report["ranges"]])
@@ -69,12 +69,18 @@ class Recording(unittest.TestCase):
             "taken.spm.*--force": {"path": "taken.spm"},
             "SQ_WAVE": {"events": "SQ_WAVEZ"},
             "unknown flag: --speed": {"speed": 1},
-            "end its name with .spm": {"path": "run.csv"},
+            "end its name with .spm": {"output": "run.csv"},
+            "one capture": {"rotate": "1m"},
         }
         for message, options in refusals.items():
             with self.assertRaisesRegex(rocspm.Error, message), rocspm.record(**options, **SIMULATED):
                 self.fail("the block ran")
         self.assertEqual((os.listdir(), Path("taken.spm").read_text()), (["taken.spm"], "mine"))
+
+    def test_a_recording_that_ends_before_the_block_can_be_read(self) -> None:
+        with rocspm.record(duration="5ms", **SIMULATED) as run:
+            os.chdir("/")
+        self.assertGreater(len(run.samples()), 0)
 
     def test_a_failed_gpu_is_an_error(self) -> None:
         options = {"sim_fault": "swap-fails@10ms", **SIMULATED}
@@ -126,7 +132,7 @@ import rocspm
 with rocspm.range("nobody listens"):
     assert state() == before and "pyarrow" not in sys.modules
 """
-        environment = {**os.environ, "ROCSPM_PROGRAM": "/nonexistent"}
-        for more in ({}, {"ROCSPM_SYSFS": "/"}):  # The second has a GPU, but no program to ask for the library.
-            done = subprocess.run([sys.executable, "-c", script], env=environment | more, capture_output=True, check=False)
+        plain = {**os.environ, "ROCSPM_PROGRAM": "/nonexistent"}
+        for env in (plain, {**plain, "ROCSPM_SYSFS": "/"}):  # The second has a GPU, but no program to give the library.
+            done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, check=False)
             self.assertEqual((done.returncode, done.stdout, done.stderr), (0, b"", b""))

@@ -1,7 +1,9 @@
 """Reading captures. The expected values come from the commands' files, and from what the simulator was told to run."""
 
+import datetime
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -103,6 +105,28 @@ class Tables(unittest.TestCase):
         table = rocspm.open(CAPTURE, other).samples(every="10ms")
         self.assertEqual(set(table["capture"].to_pylist()), {str(CAPTURE), str(other)})
 
+    def test_a_window_is_that_of_the_file(self) -> None:
+        lossy = simulate(FOLDER / "window.spm", "--duration=120ms", "--sim-fault=drop", "--simulate=mi300x-cpx:2")
+        command("convert", lossy, "-o", FOLDER / "whole.parquet", "--detail=gpu", "--every=1ms")
+        whole = pyarrow.parquet.read_table(FOLDER / "whole.parquet")
+        start_ns, order = metadata(whole)["start_ns"], [("gpu", "ascending"), ("time_ns", "ascending")]
+        end = datetime.timedelta(microseconds=(pc.max(whole["time_ns"]).as_py() - start_ns) // 10**6 * 1000 - 10_000)
+        window = f"--from={(end.total_seconds() - 0.09):.3f}", f"--to={end.total_seconds():.3f}"
+        command("convert", lossy, "-o", FOLDER / "part.parquet", "--detail=gpu", "--every=1ms", *window)
+        written = pyarrow.parquet.read_table(FOLDER / "part.parquet")
+        with self.assertWarnsRegex(rocspm.DataQualityWarning, "lost"):
+            table = rocspm.open(lossy).samples(every="1ms", start=end - datetime.timedelta(milliseconds=90), stop=end)
+        self.assertEqual(table.sort_by(order).to_pylist(), written.sort_by(order).to_pylist())
+        for key in ("samples", "lost_samples", "first_ns", "last_ns", "complete"):
+            self.assertEqual(metadata(table)[key], metadata(whole)[key], key)
+        with self.assertWarnsRegex(rocspm.DataQualityWarning, "no sample lies in the time range. The samples run from"):
+            self.assertEqual(len(self.opened.samples(start="1h")), 0)
+
+    def test_the_files_of_one_recording_count_once(self) -> None:
+        both = rocspm.open(CAPTURE, shutil.copy(CAPTURE, FOLDER / "copy.spm"))
+        self.assertEqual(len(both.calls()), len(self.opened.calls()))
+        self.assertEqual(both.samples(every="10ms").to_pylist(), self.opened.samples(every="10ms").to_pylist())
+
     def test_a_cell_shows_the_budget_and_actions(self) -> None:
         for words in ("SIMULATED", "time goes to", "exposed communication", "To gain most"):
             self.assertIn(words, self.opened._repr_html_())
@@ -130,6 +154,8 @@ class Tables(unittest.TestCase):
             self.assertIn(f'<iframe src="{view.url}"', view._repr_html_())
             with mock.patch.dict(os.environ, JUPYTERHUB_SERVICE_PREFIX="/user/ada/"):
                 self.assertRegex(view._repr_html_(), r'<iframe src="/user/ada/proxy/\d+/\w+/"')
+            with mock.patch.dict(os.environ, VSCODE_PROXY_URI="https://code.example/proxy/{{port}}/"):
+                self.assertRegex(view._repr_html_(), r'<iframe src="https://code.example/proxy/\d+/\w+/"')
         self.assertFalse(view._server.running())
         with self.assertRaisesRegex(rocspm.Error, "unknown flag: --colour"):
             self.opened.view(colour="red")
@@ -142,7 +168,10 @@ class Trouble(unittest.TestCase):
         with self.assertRaisesRegex(rocspm.Error, r"^--kernel: error parsing regexp.*'$") as raised:
             rocspm.open(CAPTURE).kernels(kernel="(")
         self.assertEqual(raised.exception.status, 2)
-        with mock.patch.dict(os.environ, ROCSPM_PROGRAM="/dev/null"), self.assertRaisesRegex(rocspm.Error, "cannot run"):
+        with (
+            mock.patch.dict(os.environ, ROCSPM_PROGRAM="/dev/null"),
+            self.assertRaisesRegex(rocspm.Error, "cannot run"),
+        ):
             rocspm.open(CAPTURE)
 
     def test_loss_is_a_warning_at_the_users_line_and_only_once(self) -> None:

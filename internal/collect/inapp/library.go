@@ -2,6 +2,7 @@ package inapp
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"debug/elf"
 	"embed"
@@ -25,14 +26,15 @@ const (
 //go:embed c
 var sources embed.FS
 
-// Library returns the path of the in-app library: the one installed with the program, in
-// ../lib/rocspm, or else one that is compiled into the user's cache on first use.
+// Library returns the path of the in-app library: the one installed with the program, or else one that is compiled
+// into the user's cache on first use. An installed one is copied there if LD_PRELOAD cannot hold its path.
 func Library() (string, error) {
-	if program, err := os.Executable(); err == nil {
-		path := filepath.Join(filepath.Dir(program), "../lib/rocspm", libraryName)
-		if isLibrary(path) && preloadable(path) {
-			return path, nil
+	build := func(path string) error { return compile(path) }
+	if installed := installedLibrary(); installed != "" {
+		if preloadable(installed) {
+			return installed, nil
 		}
+		build = func(path string) error { return copyLibrary(path, installed) }
 	}
 	dir, err := cacheDir()
 	if err != nil {
@@ -44,11 +46,36 @@ func Library() (string, error) {
 	}
 	defer lockForBuild(dir)()
 	if !isLibrary(path) {
-		if err := compile(path); err != nil {
+		if err := build(path); err != nil {
 			return "", err
 		}
 	}
 	return path, nil
+}
+
+// installedLibrary returns the library that came with the program, or "". A wheel puts it under libexec.
+func installedLibrary() string {
+	program, err := os.Executable()
+	for _, folder := range []string{"../lib/rocspm", "../libexec/rocspm"} {
+		if path := filepath.Join(filepath.Dir(program), folder, libraryName); err == nil && isLibrary(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// copyLibrary makes a copy that appears whole, or not at all.
+func copyLibrary(to, from string) error {
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	draft := to + "." + rand.Text()
+	defer os.Remove(draft)
+	if err := os.WriteFile(draft, data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, to)
 }
 
 // isLibrary reports whether a file is a shared library. One that was cut short is not, since

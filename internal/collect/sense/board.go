@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
@@ -13,13 +14,15 @@ import (
 )
 
 const (
-	// Period is the time between two reads of a board, unless its driver is slow.
+	// Period is the least time between two reads of a board.
 	Period = time.Duration(capture.ReadingNs)
+	// boardsInPeriod is how many boards are read in each Period. Waking for one costs more than its read.
+	boardsInPeriod = 4
 	// longestPeriod bounds that of a slow driver, and the wait for firmware that has nothing new.
 	longestPeriod = 500 * time.Millisecond
-	// restFactor is the time between reads over the time of one. The driver spins while it waits for the firmware,
-	// so this keeps eight boards under 1% of a core.
-	restFactor = 1000
+	// restFactor is the time between reads over the time that all the boards' reads take. The driver spins while it
+	// waits for the firmware, so this keeps them to 0.4% of a core.
+	restFactor = 250
 	// probePatience is how long the start of a recording waits for a board's first answer.
 	probePatience = 500 * time.Millisecond
 )
@@ -27,6 +30,8 @@ const (
 // poller reads one board, on a goroutine of its own, for the taps of its partitions.
 type poller struct {
 	now func() int64
+	// boards counts those that the process reads.
+	boards *atomic.Int64
 	// wake asks for a read at once.
 	wake chan struct{}
 	// probed is closed once description and trouble are set.
@@ -39,8 +44,9 @@ type poller struct {
 	taps []*Tap
 }
 
-func startPoller(open func() *board.Board, now func() int64, done <-chan struct{}) *poller {
-	p := &poller{now: now, wake: make(chan struct{}, 1), probed: make(chan struct{})}
+func startPoller(open func() *board.Board, now func() int64, boards *atomic.Int64, done <-chan struct{}) *poller {
+	boards.Add(1)
+	p := &poller{now: now, boards: boards, wake: make(chan struct{}, 1), probed: make(chan struct{})}
 	go func() {
 		defer crash.Guard()
 		b := open()
@@ -92,10 +98,16 @@ func (p *poller) run(b *board.Board, done <-chan struct{}) {
 		}
 		costs[reads%len(costs)] = after - before
 		reads++
-		period := min(max(time.Duration(slices.Min(costs[:]))*restFactor, Period), longestPeriod)
-		// All boards are read at multiples of the period, so that the process wakes once for them all.
-		timer.Reset(period - time.Duration(after%int64(Period)))
+		// Boards are read at multiples of their period, so that the process wakes once for them all.
+		period := periodFor(p.boards.Load(), time.Duration(slices.Min(costs[:])))
+		timer.Reset(period - time.Duration(after)%period)
 	}
+}
+
+// periodFor returns the multiple of Period at which to read each of some boards, given the time of one read.
+func periodFor(boards int64, cost time.Duration) time.Duration {
+	least := time.Duration(boards) * max(Period/boardsInPeriod, cost*restFactor)
+	return min((least+Period-1)/Period*Period, longestPeriod)
 }
 
 // timeOf returns when a state was taken, given the times around its read. On a busy host those can lie far apart, which

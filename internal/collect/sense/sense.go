@@ -9,6 +9,7 @@ package sense
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
@@ -37,6 +38,7 @@ type Node struct {
 	done    chan struct{}
 	// pollers has one for each board.
 	pollers map[string]*poller
+	boards  atomic.Int64
 	// watcher is nil if all the GPUs are simulated.
 	watcher *watcher
 	gpus    []watched
@@ -116,7 +118,7 @@ func (n *Node) pollerOf(gpu host.GPU, simulated func() *sim.Device) (_ *poller, 
 		key, open = folders[len(folders)-1], func() *board.Board { return board.Open(folders...) }
 	}
 	if first = n.pollers[key] == nil; first {
-		n.pollers[key] = startPoller(open, n.options.Now, n.done)
+		n.pollers[key] = startPoller(open, n.options.Now, &n.boards, n.done)
 	}
 	return n.pollers[key], first
 }

@@ -66,7 +66,7 @@ func tapped(t *testing.T, table func(time.Duration) []byte, use func(*Tap)) (r r
 				}
 				return copy(buf, table(time.Since(start))), nil
 			})
-		}, now, done)
+		}, now, new(atomic.Int64), done)
 		<-p.probed
 		tap := &Tap{now: now, write: r.write}
 		p.attach(tap, p.description.Sensors)
@@ -216,14 +216,19 @@ func TestASlowDriverIsAskedLessOften(t *testing.T) {
 		return busy.Table(d)
 	}
 	r := tapped(t, table, func(tap *Tap) { sample(tap, 100*time.Second) })
-	// Eight boards may take 1% of 100 s, which is 312 reads of each.
-	if _, seconds := r.integral(capture.Power); len(r.readings) > 312 || seconds < 99.9 {
+	// The reads may take half of the 1% that is allowed, which in 100 s is 1250 of them.
+	if period := periodFor(8, 250*time.Microsecond); period < 400*time.Millisecond {
+		t.Errorf("eight boards are read every %v", period)
+	}
+	if _, seconds := r.integral(capture.Power); len(r.readings) > 1250 || seconds < 99.9 {
 		t.Errorf("%d readings of %v s", len(r.readings), seconds)
 	}
 }
 
 // onMock returns a node of the GPUs of a tree of sysfs, with their taps, descriptions and notes.
-func onMock(t *testing.T, root string, o Options) (n *Node, taps []*Tap, devices []capture.Device, notes []capture.Note) {
+func onMock(t *testing.T, root string, o Options) (
+	n *Node, taps []*Tap, devices []capture.Device, notes []capture.Note,
+) {
 	t.Setenv("ROCSPM_SYSFS", root)
 	gpus, err := host.Options{}.List()
 	if err != nil {
@@ -252,16 +257,18 @@ func TestPartitionsHaveTheirBoardsSensors(t *testing.T) {
 		1<<capture.MemoryUsed
 	for i, d := range devices {
 		want := capture.Board{Sensors: all, Partitions: 8, PowerCap: 750}
-		if i == 8 {
+		switch i {
+		case 8:
 			want = capture.Board{Sensors: ofHwmon, Partitions: 1, PowerCap: 750, NoEnergyCounter: true}
-		} else if i == 9 {
+		case 9:
 			want = capture.Board{}
 		}
 		if d.Board != want {
 			t.Errorf("GPU %d: %+v, want %+v", i, d.Board, want)
 		}
 	}
-	if len(n.pollers) != 3 || len(notes) != 1 || notes[0].GPU != 8 || !strings.Contains(notes[0].Text, "revision 1.42") {
+	if len(n.pollers) != 3 || len(notes) != 1 || notes[0].GPU != 8 ||
+		!strings.Contains(notes[0].Text, "revision 1.42") {
 		t.Errorf("%d boards are read, with notes %+v", len(n.pollers), notes)
 	}
 }
@@ -290,7 +297,8 @@ func TestAJobIsFoundWithoutItsControlGroup(t *testing.T) {
 	addProcess(t, root, proc, 10, 1, 0, "slurmstepd", "/")
 	addProcess(t, root, proc, 11, 10, 7, "bash", "/")
 	addProcess(t, root, proc, 12, 11, 7, "python", "/")
-	if err := os.WriteFile(filepath.Join(proc, "10/cmdline"), []byte("slurmstepd: [812.batch]\x00"), 0o644); err != nil {
+	title := []byte("slurmstepd: [812.batch]\x00")
+	if err := os.WriteFile(filepath.Join(proc, "10/cmdline"), title, 0o644); err != nil {
 		t.Fatal(err)
 	}
 	if p, _ := (procfs{proc}).describe(12); p.SlurmJob != "812" {
@@ -334,7 +342,8 @@ func addProcess(t *testing.T, sysfs, proc string, pid, parent, uid int, name, cg
 func TestWhoseWorkItIs(t *testing.T) {
 	const ours, theirs = "/slurm/uid_7/job_1/step_0", "/slurm/uid_8/job_2/step_0"
 	for _, ranks := range []bool{false, true} {
-		root, proc := mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI300X}}), t.TempDir()
+		root := mockkfd.Sysfs(t, mockkfd.Config{GPUs: []mockkfd.Model{mockkfd.MI300X, mockkfd.MI300X}})
+		proc := t.TempDir()
 		t.Setenv("ROCSPM_PROCFS", proc)
 		addProcess(t, root, proc, 10, 1, 8, "train\x1b[2J", theirs)
 		addProcess(t, root, proc, 11, 1, 0, "rocspm", "/system.slice/rocspm.service")

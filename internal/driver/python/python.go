@@ -6,14 +6,14 @@
 package python
 
 import (
+	"fmt"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/collect/host"
 	"github.com/rocspm/rocspm/internal/collect/inapp"
-	"github.com/rocspm/rocspm/internal/ingest"
 )
 
 // Recorder is what a process needs to know of the recorder that it has started.
@@ -53,25 +53,8 @@ func AwaitEnd(pid int) {
 	}
 }
 
-// Capture is what the start of a capture says of it.
-type Capture struct {
-	StartNs      int64 `json:"start_ns"`
-	ResolutionNs int64 `json:"resolution_ns"`
-	Simulated    bool  `json:"simulated"`
-	// Window is the one that was asked about, so that the package need not parse times.
-	Window capture.Window `json:"window"`
-}
-
-// Describe reads the header of each capture, and no more.
-func Describe(paths []string, window capture.Window) (all []Capture, _ error) {
-	for _, path := range paths {
-		src, err := ingest.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		h := src.Header()
-		all = append(all, Capture{h.StartNs, int64(h.Resolution), h.Simulated, window})
-		_ = src.Close() // It was only read.
-	}
-	return all, nil
+// CommandLine returns that of a running process.
+func CommandLine(pid int) ([]string, error) {
+	words, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return strings.Split(strings.TrimRight(string(words), "\x00"), "\x00"), err
 }

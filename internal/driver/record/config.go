@@ -27,9 +27,11 @@ type Config struct {
 	Job host.Job
 	// CommandLine is rocspm's own, and Command the application's. Without a Command, whatever runs is recorded.
 	CommandLine, Command []string
-	Stdin                io.Reader
-	Stdout, Stderr       io.Writer
-	NoSummary            bool
+	// OnBehalfOf, if Command only stands in for a process that is running already, is the command line of that.
+	OnBehalfOf     []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	NoSummary      bool
 	// NoTrace leaves the in-app library out.
 	NoTrace bool
 	// NoKernels keeps the library for counting and markers, but times no kernels.

@@ -127,11 +127,9 @@ func (r *recorder) limit(d *destination) {
 		case d.empty():
 		case why == nil:
 			r.goOnWithoutFiles(capture.NoteOutputFailed, analysis.OneLine((*d.failure.Load()).Error()))
-		case why.Code == capture.NoteDiskLow:
-			r.goOnWithoutFiles(why.Code, "they were closed "+strings.TrimPrefix(why.Text, endsHere)+
-				"; --rotate and --keep bound their size")
 		default:
-			r.stopFor(why)
+			r.goOnWithoutFiles(why.Code, "they were closed "+strings.TrimPrefix(why.Text, endsHere)+
+				"; --rotate and --keep would keep the latest samples instead")
 		}
 	}
 }

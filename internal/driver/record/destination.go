@@ -19,7 +19,7 @@ type destination struct {
 	quota *quota
 	// stop asks for the recording to end. why is nil if a file has failed.
 	stop func(why *capture.Note)
-	// outlasted says that the recording goes on when the disk has no more room for these files. They are then closed,
+	// outlasted says that the recording goes on when these files have no more room. They are then closed,
 	// and ended is set.
 	outlasted, ended bool
 
@@ -52,7 +52,7 @@ func (d *destination) Write(records ...capture.Record) {
 
 // isLeftBehind reports whether the files are due to be closed while the recording goes on.
 func (d *destination) isLeftBehind() bool {
-	return d.outlasted && !d.ended && d.full() && d.quota.why.Code == capture.NoteDiskLow
+	return d.outlasted && !d.ended && d.full()
 }
 
 func (d *destination) endEarly() {

@@ -185,7 +185,7 @@ func (r *recorder) finishOutputs(ctx context.Context) (*capture.Summary, error) 
 	if r.rotation != nil {
 		err = errors.Join(err, r.rotation.finish())
 	}
-	if why := r.filesEnded.Load(); why != nil && err == nil {
+	if why := r.filesEnded.Load(); why != nil && why.Code != capture.NoteMaxSize && err == nil {
 		err = fmt.Errorf("the files ended before the exporter did: %s", why.Text)
 	}
 	if r.summarizes() && r.filesEnded.Load() == nil && summary.Samples > 0 {

@@ -208,3 +208,15 @@ func TestACaptureThatIsRemovedIsNotSaidToBeWritten(t *testing.T) {
 		t.Errorf("%s%s", exporter.output(), p.output())
 	}
 }
+
+func TestMaxSizeEndsAnExportersFileAndNotItsSeries(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	exporter := serve(t, dir, nil, slices.Concat(slowly, strings.Fields("-o day.spm --raw --max-size 500kB"))...)
+	exporter.says("max_size: the exporter goes on, but its files do not")
+	exporter.samples()
+	exporter.stop(143, "wrote day.spm")
+	if size := len(read(dir, "day.spm")); size > 500e3 || !summary(dir, "day.spm").Complete() {
+		t.Errorf("the capture has %d bytes, and %+v", size, summary(dir, "day.spm"))
+	}
+}

@@ -213,6 +213,9 @@ func (r *recorder) launch(channel string) (err error) {
 func (r *recorder) prepare() error {
 	r.header = feed.Header()
 	r.header.SetCommands(r.CommandLine, r.Command)
+	if r.OnBehalfOf != nil {
+		r.header.SetCommands(r.CommandLine, r.OnBehalfOf)
+	}
 	r.header.Rank, r.header.Metrics, r.header.Flight = r.Job.Rank, r.Metrics, r.Ring > 0 || r.Rotate > 0
 	if err := r.openUnits(); err != nil {
 		return err

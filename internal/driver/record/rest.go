@@ -48,6 +48,7 @@ type continuation struct {
 	first *destination
 	// begun holds the beginning of each stream's open span.
 	begun []capture.Span
+	users capture.CurrentUsers
 	// rest is nil until the first files have been closed.
 	rest *liveAnalysis
 }
@@ -58,6 +59,7 @@ func (c *continuation) Write(records ...capture.Record) {
 		return
 	}
 	for _, record := range records {
+		c.users = c.users.With(record)
 		if span, ok := record.(*capture.Span); ok {
 			c.begun = slices.DeleteFunc(c.begun, func(s capture.Span) bool { return s.Stream == span.Stream })
 			if span.Begin {
@@ -118,7 +120,7 @@ func (c *continuation) handOver() {
 			"%s has the rest, as sums over %s",
 		text.Duration(endNs-r.header.StartNs), r.growing().capture.Path(), text.Duration(int64(restResolution)))}
 	r.console.notes(note)
-	c.rest.Write(&note)
+	c.rest.Write(append(c.users.Records(), &note)...)
 	last := []capture.Record{&note}
 	for _, span := range c.begun {
 		last = append(last, &capture.Span{Stream: span.Stream, Ns: max(endNs, span.Ns)})

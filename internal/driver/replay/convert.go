@@ -41,7 +41,11 @@ func (c Convert) Run() error {
 	c.Write.Inputs = slices.Concat(c.Inputs, c.Events.paths())
 	c.Write.Stdout = c.Stdout
 	defer write.SpillBeside(c.Outputs)()
-	if len(c.Inputs) > 1 || slices.ContainsFunc(c.Outputs, namesDataset) {
+	pieces := piecesInOrder(c.Inputs)
+	if pieces != nil {
+		c.Inputs = pieces
+	}
+	if len(c.Inputs) > 1 && pieces == nil && !c.onlyStreams() || slices.ContainsFunc(c.Outputs, namesDataset) {
 		if c.Write.Only != "" || c.Write.TimesOnly {
 			return usage.Errorf("--table and --times-only take one capture and write files, not a dataset")
 		}
@@ -109,7 +113,8 @@ func (c *Convert) checkOnly() error {
 	return nil
 }
 
-// toFiles converts one capture to every output. All that can be refused is, before a pipe is read past its header.
+// toFiles converts one capture, or the pieces of which it is the first, to every output. All that can be refused is,
+// before a pipe is read past its header.
 func (c *Convert) toFiles(input string) error {
 	src, err := ingest.Open(input)
 	if err != nil {
@@ -149,8 +154,17 @@ func (c *Convert) toFiles(input string) error {
 	ctx, stop := c.UntilSignal()
 	defer stop()
 	if events.Reopen != nil {
-		if err := recordings.add(ctx, input, src, ingest.Open); err != nil {
+		if len(c.Inputs) > 1 {
+			recordings, err = OpenRecordings(ctx, c.Inputs, nil)
+		} else {
+			err = recordings.add(ctx, input, src, ingest.Open)
+		}
+		if err != nil {
 			return files.GiveUp(err)
+		}
+		if len(recordings) > 1 {
+			files.Abort()
+			return usage.Errorf("-o - takes one recording: convert each by itself, or name a Parquet dataset")
 		}
 		if src, err = events.Reopen(); err != nil {
 			return files.GiveUp(err)
@@ -158,11 +172,14 @@ func (c *Convert) toFiles(input string) error {
 		defer src.Close()
 	}
 	// Trace files are read before any sample, so that a bad one leaves every output as it was.
-	if err := c.firstPass(ctx, files); err != nil {
+	if src, err = c.firstPass(ctx, files, src); err != nil {
 		files.Abort()
 		return err
 	}
 	summary, cause := c.fill(ctx, files, src, recordings)
+	if _, partial := src.(*excerpt); partial {
+		summary = c.Write.Whole
+	}
 	if err := files.Finish(ctx, cause); err != nil {
 		return err
 	}
@@ -184,30 +201,40 @@ func (c *Convert) rereads(input string) bool {
 	needsTwoPasses := func(path string) bool {
 		return write.IsDrawing(path) || write.IsTable(path) && !write.IsStream(path)
 	}
-	return !ingest.IsStream(input) || slices.ContainsFunc(c.Outputs, needsTwoPasses) ||
+	return len(c.Inputs) > 1 || !ingest.IsStream(input) || slices.ContainsFunc(c.Outputs, needsTwoPasses) ||
 		c.Write.Resolution != 0 || !c.Write.Events.Imported.Empty() || c.Write.Only != ""
 }
 
 // firstPass sums up the capture, if that is needed before its rows: for a stream's metadata, and to
-// tell whether trace files belong to it. It then reads those.
-func (c *Convert) firstPass(ctx context.Context, files *write.Files) error {
+// tell whether trace files belong to it. It then reads those. It returns the source of the rows, which is src or an
+// excerpt of it.
+func (c *Convert) firstPass(ctx context.Context, files *write.Files, src capture.Source) (capture.Source, error) {
 	if c.Write.Whole == nil {
-		return nil
+		return src, nil
 	}
-	src, err := c.Write.Events.Reopen()
+	window := c.Write.Shape.Window
+	if c.onlyStreams() && c.Write.Only == "" && len(c.Inputs) == 1 && !window.Whole() && !src.Header().Reduced() {
+		rows, whole, err := newExcerpt(ctx, src, window)
+		*c.Write.Whole = *whole
+		return rows, err
+	}
+	again, err := c.Write.Events.Reopen()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer src.Close()
-	whole, err := capture.Copy(ctx, capture.Discard, src, nil)
+	defer again.Close()
+	whole, err := capture.Copy(ctx, capture.Discard, again, nil)
 	if unlessDamage(err) != nil {
-		return err
+		return nil, err
 	}
 	*c.Write.Whole = *whole
 	notes, err := files.Import(ctx, whole)
 	c.tell(notes)
-	return err
+	return src, err
 }
+
+// onlyStreams reports whether standard output is the only output.
+func (c *Convert) onlyStreams() bool { return slices.Equal(c.Outputs, []string{write.Stdout}) }
 
 // fill gives the records to the captures and tables, and then draws the pages and traces.
 func (c *Convert) fill(
@@ -225,7 +252,7 @@ func (c *Convert) fill(
 	shape := &c.Write.Shape
 	rendering := Rendering{
 		Run: recordings, Events: c.Write.Events, Filter: job.Filter{Kernel: c.Events.Filter},
-		Window: shape.Window, Metrics: shape.Metrics, Every: shape.Every, Progress: line,
+		Window: shape.Window, Metrics: shape.Metrics, Every: shape.Every, Progress: line, Flags: c.flags(),
 	}
 	rendered, renderErr := rendering.Render(ctx, files.Drawings()...)
 	if renderErr != nil {

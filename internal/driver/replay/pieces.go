@@ -10,6 +10,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
@@ -52,6 +53,31 @@ func pieceIn(p *part) int {
 	defer src.Close()
 	number, _ := ReadPieceNote(src)
 	return number
+}
+
+// piecesInOrder sorts some paths by time, if they name several pieces of one rotated capture. Otherwise it returns nil.
+func piecesInOrder(paths []string) []string {
+	if len(paths) < 2 || slices.ContainsFunc(paths, ingest.IsStream) {
+		return nil
+	}
+	var first *capture.Header
+	starts := map[string]int64{}
+	for _, path := range paths {
+		src, err := ingest.Open(path)
+		if err != nil {
+			return nil // the error will be met again
+		}
+		h, number := src.Header(), 0
+		if first = cmp.Or(first, h); h.Flight && capture.SameRecording(first, h) {
+			number, _ = ReadPieceNote(src)
+		}
+		_ = src.Close() // it was only read
+		if number == 0 {
+			return nil
+		}
+		starts[path] = h.StartNs
+	}
+	return slices.SortedStableFunc(slices.Values(paths), func(a, b string) int { return cmp.Compare(starts[a], starts[b]) })
 }
 
 func (r *Recording) inPieces() bool {

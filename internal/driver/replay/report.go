@@ -139,8 +139,8 @@ func (r *Report) parse() (_ *Rendering, err error) {
 	}
 	rendering := &Rendering{
 		Window: r.Window, Metrics: r.Metrics, Sort: r.Sort, Columns: r.Columns, Rows: r.Rows, Needs: r.Needs,
-		KeepWarmUp: r.KeepWarmUp,
-		Filter:     job.Filter{Kernel: r.Events.Filter, Range: r.Range},
+		KeepWarmUp: r.KeepWarmUp, Flags: r.Flags(),
+		Filter: job.Filter{Kernel: r.Events.Filter, Range: r.Range},
 	}
 	if r.By != ledger.ByName {
 		rendering.Filter.By = r.By

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/gpu/sys"
 )
 
 // Board is what the sensors of a physical GPU show. Its rates are steady.
@@ -63,7 +64,8 @@ func (b Board) Table(age time.Duration) []byte {
 	values := map[string]uint64{
 		"hotspot": b.Celsius, "mem": b.MemoryCelsius, "power": b.Watts, "energy": uint64(float64(b.Watts<<16) * s),
 		"ticks": uint64(ticks), "prochot": 0, "ppt": uint64(b.Capped * ticks), "socket": 0, "vr": 0,
-		"hbm": uint64(b.Hot * ticks), "read": uint64(float64(b.XGMIRead) * s), "write": uint64(float64(b.XGMIWrite) * s),
+		"hbm":  uint64(b.Hot * ticks),
+		"read": uint64(float64(b.XGMIRead) * s), "write": uint64(float64(b.XGMIWrite) * s),
 	}
 	if values["stamp"] = 1<<64 - 1; b.BootNs != 0 {
 		values["stamp"] = uint64(b.BootNs + int64(age))
@@ -81,7 +83,8 @@ func (b Board) Table(age time.Duration) []byte {
 		size, count := 0, 1
 		_, _ = fmt.Sscanf(shape, "%d*%d", &size, &count) // there may be no count
 		if b.Revision == 9 {
-			table = le.AppendUint64(table, map[int]uint64{2: 2, 4: 4, 8: 6}[size]<<20|attributes[name]<<10|uint64(count))
+			unsigned := map[int]uint64{2: 2, 4: 4, 8: 6}[size]
+			table = le.AppendUint64(table, unsigned<<20|attributes[name]<<10|uint64(count))
 		} else {
 			table = append(table, bytes.Repeat([]byte{0xff}, -len(table)&(size-1))...)
 		}
@@ -138,13 +141,15 @@ func (b Board) Advance(folder string, since time.Duration) error {
 // Play writes a folder, and keeps its counts moving until the test ends.
 func (b Board) Play(t testing.TB, folder string) {
 	t.Helper()
+	began := sys.BootNs()
+	b.BootNs = began - int64(time.Hour)
 	b.Write(t, folder)
 	var playing sync.WaitGroup
 	t.Cleanup(playing.Wait)
 	playing.Go(func() {
 		defer crash.Guard()
-		for began := time.Now(); t.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
-			if err := b.Advance(folder, time.Since(began)); err != nil {
+		for ; t.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
+			if err := b.Advance(folder, time.Duration(sys.BootNs()-began)); err != nil {
 				t.Error(err)
 				return
 			}

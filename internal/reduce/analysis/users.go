@@ -46,7 +46,8 @@ func (l *userLog) findOthers(g *GPU, findings *findingList) {
 	var others []string
 	for i := range g.Users {
 		p := &g.Users[i]
-		if p.Other = p.Other && !(launched && slices.Contains(g.PIDs, p.PID)); p.Other {
+		traced := launched && slices.Contains(g.PIDs, p.PID)
+		if p.Other = p.Other && !traced; p.Other {
 			others = append(others, text.Line(text.CutMiddle(p.String(), 160)))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/fit"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
@@ -26,6 +27,8 @@ type piece struct {
 type plan struct {
 	table *events.Table
 	gpus  []*gpu
+	// window is that of the table. The time beyond it counts only in how long each call took.
+	window capture.Bounds
 	// accounts is indexed by ID.
 	accounts []*ledger.Account
 	labels   setLabels
@@ -45,7 +48,7 @@ type coverage struct {
 
 func newPlan(t *events.Table, gpus []*gpu) *plan {
 	p := &plan{
-		table: t, gpus: gpus, collective: map[events.ID]bool{},
+		table: t, gpus: gpus, collective: map[events.ID]bool{}, window: t.Options.Window.Bounds(t.Header),
 		labels: setLabels{table: t, known: map[events.RangeSet]label{}},
 	}
 	for _, key := range t.Keys {
@@ -57,7 +60,10 @@ func newPlan(t *events.Table, gpus []*gpu) *plan {
 // run counts every event, and fills each GPU's pieces and segments. It shows the observers each dispatch of
 // a recorded GPU.
 func (p *plan) run(ctx context.Context, observers []func(*events.Dispatch)) error {
-	err := p.table.Markers(ctx, func(m *events.Marker) { p.accounts[m.ID].Durations.Observe(m.EndNs - m.BeginNs) })
+	err := p.table.Markers(ctx, func(m *events.Marker) {
+		p.accounts[m.ID].Durations.Observe(m.EndNs - m.BeginNs)
+		p.accounts[m.ID].OutsideNs += p.outsideNs(m.BeginNs, m.EndNs)
+	})
 	if err != nil {
 		return err
 	}
@@ -78,8 +84,10 @@ func (p *plan) add(d *events.Dispatch, covered *coverage) {
 	kernel, g := p.accounts[d.ID], p.gpus[d.Device]
 	ranges, setLabel := p.labels.find(d.Ranges)
 	kernel.Durations.Observe(d.EndNs - d.BeginNs)
+	kernel.OutsideNs += p.outsideNs(d.BeginNs, d.EndNs)
 	count(kernel, d)
 	if d.Overlapped {
+		kernel.OverlappedOutsideNs += p.outsideNs(d.BeginNs, d.EndNs)
 		kernel.OverlappedNs += d.EndNs - d.BeginNs
 		covered.company.add(p, d)
 	}
@@ -100,6 +108,11 @@ func (p *plan) add(d *events.Dispatch, covered *coverage) {
 	p.cut(d, covered, ranges, setLabel)
 }
 
+// outsideNs returns how much of some time lies beyond the window.
+func (p *plan) outsideNs(beginNs, endNs int64) int64 {
+	return endNs - beginNs - max(min(endNs, p.window.ToNs)-max(beginNs, p.window.FromNs), 0)
+}
+
 func count(a *ledger.Account, d *events.Dispatch) {
 	a.Kernels++
 	if d.Short {
@@ -117,7 +130,7 @@ func (p *plan) cut(d *events.Dispatch, covered *coverage, ranges events.IDs, set
 	claim := func(id events.ID) int64 {
 		end := &covered.nameEndNs[p.table.NameIDs[id]]
 		from := min(max(d.OwnFromNs, *end), d.EndNs)
-		p.accounts[id].BusyNs += d.EndNs - from
+		p.accounts[id].BusyNs += d.EndNs - from - p.outsideNs(from, d.EndNs)
 		*end = max(*end, d.EndNs)
 		return from
 	}

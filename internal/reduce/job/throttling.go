@@ -34,7 +34,8 @@ func (r *Run) throttled() []Caveat {
 	}
 	by, _ := verdict.Throttled(worst.Throttling)
 	words := fmt.Sprintf("%s was throttled %s of its time at work", subject, by)
-	if others := slices.DeleteFunc(slices.Clone(gpus), func(g *analysis.GPU) bool { return g == worst }); len(others) > 0 {
+	others := slices.DeleteFunc(slices.Clone(gpus), func(g *analysis.GPU) bool { return g == worst })
+	if len(others) > 0 {
 		words += fmt.Sprintf(", and %s for %s or more", text.Plural(len(others), "other GPU"),
 			text.WholePercent(slices.MinFunc(others, lessThrottled).Throttling.Share()))
 	}

@@ -72,7 +72,7 @@ func metricSection(r *Report, g *analysis.GPU) []Section {
 	var amounts []string
 	for i := range g.Statistics {
 		switch s := &g.Statistics[i]; {
-		case s.Counter || s.Unused(s.Mean):
+		case s.Counter || s.Unused(s.Mean) || s.Sensor && s.Amount && s.Coverage == 0:
 		case s.Amount:
 			amount := marked(&s.Description) + " " + figure(&s.Description, s.Mean)
 			if s.Coverage < fullCoverage {

@@ -14,13 +14,16 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-static bool ours[65536]; // by descriptor
+// The process that has opened each descriptor of a device. A child of vfork, such as Python's subprocess makes, shares
+// this memory while it closes its own descriptors.
+enum { MAX_DESCRIPTORS = 65536 };
+static pid_t ours[MAX_DESCRIPTORS];
 
-static bool is_ours(int fd) { return fd >= 0 && (size_t)fd < sizeof ours && LOAD(&ours[fd]); }
+static bool is_ours(int fd) { return fd >= 0 && fd < MAX_DESCRIPTORS && LOAD(&ours[fd]) && LOAD(&ours[fd]) == getpid(); }
 
 static int open_device(void) {
     int fd = memfd_create("mockkfd", MFD_CLOEXEC);
-    if (fd >= 0 && (size_t)fd < sizeof ours) STORE(&ours[fd], true);
+    if (fd >= 0 && fd < MAX_DESCRIPTORS) STORE(&ours[fd], getpid());
     return fd;
 }
 
@@ -37,7 +40,7 @@ EXPORT int open(const char *path, int flags, ...) {
 }
 
 EXPORT int close(int fd) {
-    if (is_ours(fd)) STORE(&ours[fd], false);
+    if (is_ours(fd)) STORE(&ours[fd], 0);
     return syscall(SYS_close, fd);
 }
 
