@@ -11,6 +11,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/reduce/compare"
 	"github.com/rocspm/rocspm/internal/reduce/job"
+	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
 // Noise may fail a rule in 5% of builds at most. A rule on one thing takes compare.Chance of that. A rule on many
@@ -212,9 +213,10 @@ func (t *trial) judge(c *Case, chance float64) {
 const chanceOfMiss = 0.05
 
 // ruledOut reports whether a change is surely under twice the limit. For one that is past the limit, that must hold
-// in spite of the noise that could not be measured.
+// in spite of the noise that could not be measured. So it must for the wait for the host, which is all such noise.
 func (t *trial) ruledOut(c *compare.Change) bool {
-	return t.Excess(c.Bound(t.sign(), chanceOfMiss, t.Holds(float64(c.Change)))) < t.tolerance()
+	assumed := t.Holds(float64(c.Change)) || t.kind == stepKind && t.Figure == string(steps.HostWait)
+	return t.Excess(c.Bound(t.sign(), chanceOfMiss, assumed)) < t.tolerance()
 }
 
 // mayHide reports whether noise may be all that keeps a figure within the limit, given that its steady part is surely
