@@ -57,13 +57,14 @@ func benchService(b *bench) error {
 	}
 	defer log.Close()
 	exporter := exec.CommandContext(b.ctx, b.binary, slices.Concat([]string{"record", "--prometheus", "0",
-		"--resolution", "10ms", "--rotate", "200ms", "--keep", strconv.Itoa(soakKeep), "-o", b.path("day.spm")}, machine)...)
+		"--resolution", "10ms", "--rotate", "200ms", "--keep", strconv.Itoa(soakKeep),
+		"-o", b.path("day.spm")}, machine)...)
 	exporter.Env, exporter.Stderr = append(os.Environ(), env...), log
 	if err := exporter.Start(); err != nil {
 		return err
 	}
-	borrower := b.rocspm(slices.Concat([]string{"record", "--duration", "50ms", "--no-summary", "-o", b.path("run.spm")},
-		machine)...)
+	borrower := b.rocspm(slices.Concat([]string{"record", "--duration", "50ms", "--no-summary",
+		"-o", b.path("run.spm")}, machine)...)
 	borrower.env = env
 	length, _ := time.ParseDuration(b.seconds(240))
 	quarters, handOvers, err := b.soak(log.Name(), borrower, length)

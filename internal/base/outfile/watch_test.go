@@ -32,7 +32,8 @@ func TestAFileThatAnotherProgramDestroysFails(t *testing.T) {
 				}
 				time.Sleep(time.Second)
 				inWrite, atClose := f.WriteAll([]byte("more")), f.Close()
-				if watched && !errors.Is(inWrite, c.want) || !watched && (inWrite != nil || !errors.Is(atClose, c.want)) {
+				if watched && !errors.Is(inWrite, c.want) ||
+					!watched && (inWrite != nil || !errors.Is(atClose, c.want)) {
 					t.Errorf("%s, watched %v: the write gives %v, and Close %v", name, watched, inWrite, atClose)
 				}
 			})

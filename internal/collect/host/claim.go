@@ -206,7 +206,8 @@ func (h *Hold) answer(conn *peer) {
 	}
 	if !c.sameJob(conn, caller.introduction) {
 		job := Job{Launched: c.mine.Job.Launched, Rank: c.mine.Job.Rank}
-		if conn.Send(introduction{Job: job, Role: c.mine.Role, Since: c.mine.Since}) == nil && c.mine.Role != Recording {
+		err := conn.Send(introduction{Job: job, Role: c.mine.Role, Since: c.mine.Since})
+		if err == nil && c.mine.Role != Recording {
 			h.serveRequest(caller)
 		}
 		return

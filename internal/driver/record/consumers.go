@@ -68,7 +68,8 @@ func (r *recorder) explainCollision(err error) error {
 	if r.Job.Unranked {
 		key = "%pid%"
 	}
-	cure := "give each its own with " + key + ", as in -o " + strings.TrimSuffix(name, extension) + "." + key + extension
+	cure := "give each its own with " + key + ", as in -o " +
+		strings.TrimSuffix(name, extension) + "." + key + extension
 	for _, path := range r.SharedNames {
 		if _, statErr := os.Stat(path); statErr == nil && errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%s already exists, and every rank that records has that name: %s", path, cure)

@@ -188,7 +188,9 @@ func (r *recorder) warnOfDisk(d *disk, growth float64, when string) {
 		cure = "a coarser --resolution"
 	}
 	if r.Rotate > 0 && r.Keep == 0 {
-		cure = "--keep, " + cure
+		cure = "--keep"
+	} else if r.Rotate > 0 {
+		cure = "a lower --keep, or a coarser --resolution"
 	}
 	r.console.Warnf("at about %s an hour, %s %s, %s; for a longer one, use %s",
 		text.SI(3600*growth, "B"), r.atDiskLimit("will"), when, d.whyLow(), cure)

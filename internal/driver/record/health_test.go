@@ -62,7 +62,8 @@ func TestDoubtsAreServedAndFalseFiguresAreNot(t *testing.T) {
 	if total(scrape, "rocspm_sampled_seconds_total") == 0 || exporter.status() != http.StatusServiceUnavailable {
 		t.Errorf("the sound GPU has no figures, or /healthz is content:\n%s", scrape)
 	}
-	for _, name := range regexp.MustCompile(`rocspm_\w+`).FindAllString(read(testenv.Root(), "docs", "alerts.yml"), -1) {
+	rules := read(testenv.Root(), "docs", "alerts.yml")
+	for _, name := range regexp.MustCompile(`rocspm_\w+`).FindAllString(rules, -1) {
 		if !strings.Contains(scrape, name+"{") && name != "rocspm_kernel_running_seconds" {
 			t.Errorf("the alert rules use %s, which is not served", name)
 		}
@@ -112,7 +113,8 @@ func TestAnExporterOutlastsItsDisk(t *testing.T) {
 	t.Parallel()
 	for _, flags := range []string{"--raw --max-size 1GB", "--resolution 10us"} {
 		dir := t.TempDir()
-		exporter := serving(withSmallDisk(t, dir, slices.Concat([]string{"env", "ROCSPM_SCOPE=" + dir, testenv.Binary(t)},
+		scoped := []string{"env", "ROCSPM_SCOPE=" + dir, testenv.Binary(t)}
+		exporter := serving(withSmallDisk(t, dir, slices.Concat(scoped,
 			slowly, strings.Fields("-o disk/day.spm --prometheus 0 -e SQ_WAVES,SQ_INSTS --interval 8000 "+flags))...))
 		exporter.says("unhealthy\ndisk_low: the exporter goes on, but its files do not")
 		exporter.samples()
@@ -167,7 +169,8 @@ func TestRotationOutlastsItsFolderAndARestart(t *testing.T) {
 		report.Samples -= summary(piece).Samples
 	}
 	if len(report.Captures) != 1 || report.Samples != 0 {
-		t.Errorf("the pieces of two runs read as %d recordings, with %d samples more", len(report.Captures), report.Samples)
+		t.Errorf("the pieces of two runs read as %d recordings, with %d samples more",
+			len(report.Captures), report.Samples)
 	}
 }
 

@@ -111,7 +111,8 @@ func TestAnExporterLendsOneGPUAndTakesItBackFromTheKilled(t *testing.T) {
 	borrower := record(t, dir, env, append(two, "--device", "1", "--", "sh", "-c", "touch ran; "+untilGo)...)
 	exporter.says("ok\nGPU 0: ok\nGPU 1: lent\n")
 	exporter.samples()
-	if scrape := get(exporter.address, "/metrics"); regexp.MustCompile(`_metric\{.*gpu="1".*clock`).MatchString(scrape) {
+	scrape := get(exporter.address, "/metrics")
+	if regexp.MustCompile(`_metric\{.*gpu="1".*clock`).MatchString(scrape) {
 		t.Errorf("a GPU that is lent has figures:\n%s", scrape)
 	}
 	until(t, "the application", func() bool { return len(glob(dir, "ran")) == 1 })

@@ -124,7 +124,8 @@ func TestExportedTotalsAreThoseOfTheCapture(t *testing.T) {
 func TestARealPrometheusAnswersTheDashboard(t *testing.T) {
 	t.Parallel()
 	server, promtool, dir := testenv.Program(t, "prometheus"), testenv.Program(t, "promtool"), t.TempDir()
-	p, address := exporting(t, dir)
+	// The default workload is idle four times a second, and every scrape could then find no kernel running.
+	p, address := exporting(t, dir, "--sim-workload", "gemm")
 
 	home := t.TempDir()
 	config := fmt.Sprintf("{scrape_configs: [{job_name: rocspm, scrape_interval: 1s, "+

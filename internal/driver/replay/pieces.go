@@ -21,7 +21,8 @@ import (
 
 const (
 	notePiece   = "piece"
-	pieceFormat = "This is piece %d of a rotated capture, and was written as %q. Give several pieces to read them as one."
+	pieceFormat = "This is piece %d of a rotated capture, and was written as %q. " +
+		"Give several pieces to read them as one."
 )
 
 // PieceNote returns the note that begins a piece. name is that of its file, without the folder.
@@ -77,7 +78,8 @@ func piecesInOrder(paths []string) []string {
 		}
 		starts[path] = h.StartNs
 	}
-	return slices.SortedStableFunc(slices.Values(paths), func(a, b string) int { return cmp.Compare(starts[a], starts[b]) })
+	byStart := func(a, b string) int { return cmp.Compare(starts[a], starts[b]) }
+	return slices.SortedStableFunc(slices.Values(paths), byStart)
 }
 
 func (r *Recording) inPieces() bool {

@@ -25,7 +25,7 @@ const (
 	// Paused and Lent say that it is not sampled, by design.
 	Paused Health = "paused"
 	Lent   Health = "lent"
-	// Degraded says that its figures are given, but may be too low.
+	// Degraded says that its figures are given, but may be too low or out of date.
 	Degraded Health = "degraded"
 	// Untrusted says that its figures would be false or are missing. That time counts as not sampled.
 	Untrusted Health = "untrusted"
@@ -124,6 +124,7 @@ const (
 	flawSilentXCC
 	flawSaturated
 	flawLoss
+	flawBehind
 	flawCount
 )
 
@@ -147,6 +148,7 @@ var flaws = [flawCount]struct {
 		"Record with a shorter --interval."},
 	flawLoss: {"loss", Degraded, "Over " + text.WholePercent(mostLoss) + " of its samples are being lost, so totals " +
 		"are too low. Record with a longer --interval, fewer counters or a larger --buffer-size."},
+	flawBehind: {"behind", Degraded, "Its figures are some seconds old, because the recorder is short of CPU time."},
 }
 
 const (
@@ -259,6 +261,9 @@ func (c *checker) tick(nowNs int64, status DeviceStatus) (spoiled bool) {
 		c.see(flawSilent)
 	} else if c.seenNs[flawSilent] = 0; newest-oldest > int64(xccSilence) {
 		c.see(flawSilentXCC)
+	}
+	if c.sampling && !c.has(flawSilent) && nowNs-c.hostNs > int64(clockSlack+Present) {
+		c.see(flawBehind)
 	}
 	if c.stopped && !c.counted {
 		c.see(flawNotCounting)

@@ -102,7 +102,7 @@ func (p *callPacker) finish(bits int) *packedCalls {
 	p.Names, p.Metrics, p.Values = p.names.list, []series{}, []column{}
 	for _, d := range p.names.groups.whole.Series {
 		if at := slices.Index(p.list.Metrics, d.Name); at >= 0 {
-			shown := series{d.Name, term.Shorten(d.Title, 64), unit(d.Unit, d.Ratio), d.Approximate, false}
+			shown := series{d.Name, term.Shorten(d.Title, 64), unit(d.Unit, d.Ratio), d.Approximate, false, 0}
 			p.Metrics, p.Values = append(p.Metrics, shown), append(p.Values, columns.add(p.values[at], bits))
 		}
 	}

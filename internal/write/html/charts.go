@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/term"
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
@@ -26,6 +27,8 @@ type series struct {
 	Unit        string `json:"unit"`
 	Approximate string `json:"approximate"`
 	Counter     bool   `json:"counter"`
+	// Reading is the usual length of a sensor's reading, and 0 for any other series.
+	Reading int64 `json:"reading,omitempty"`
 }
 
 // chartGroups are the built-in metrics that share a chart, by patterns for their names.
@@ -110,7 +113,10 @@ func newChart(title string, members ...bins.Figure) chart {
 		if s.Peak != c.Peak {
 			c.Peak = 0
 		}
-		l := series{s.Name, term.Shorten(s.Title, 64), unit(s.Unit, s.Ratio), s.Approximate, s.Column != nil}
+		l := series{s.Name, term.Shorten(s.Title, 64), unit(s.Unit, s.Ratio), s.Approximate, s.Column != nil, 0}
+		if s.Sensed != nil {
+			l.Reading = capture.ReadingNs
+		}
 		c.Lines = append(c.Lines, l)
 	}
 	return c

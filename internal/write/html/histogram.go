@@ -1,6 +1,7 @@
 package html
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -16,7 +17,7 @@ type histogram struct {
 
 // newHistogram returns nil for fewer than two calls.
 func newHistogram(e *job.Entry) *histogram {
-	// A bar is several times as wide as the ledger's buckets, or some would get more of those than others.
+	// A bar is several times as wide as the ledger's buckets.
 	const mostBars, leastRatio = 40, 1.02
 	least, most := int64(math.MaxInt64), int64(0)
 	for account := range e.Histograms() {
@@ -31,15 +32,30 @@ func newHistogram(e *job.Entry) *histogram {
 	width := math.Log(max(float64(most), low) / low)
 	bars := min(int(width/math.Log(leastRatio))+1, mostBars)
 	h := &histogram{Edges: []int64{least}, Counts: make([]int64, bars)}
-	for i := 1; i < bars; i++ {
-		h.Edges = append(h.Edges, int64(low*math.Exp(width*float64(i)/float64(bars))))
-	}
+	counts := map[int64]int64{}
 	for _, times := range e.Histograms() {
 		for ns, count := range times {
-			after, _ := slices.BinarySearch(h.Edges, ns+1)
-			h.Counts[max(after-1, 0)] += count
+			counts[ns] += count
 		}
+	}
+	buckets := slices.Sorted(maps.Keys(counts))
+	for i := 1; i < bars; i++ {
+		h.Edges = append(h.Edges, betweenBuckets(buckets, int64(low*math.Exp(width*float64(i)/float64(bars)))))
+	}
+	for ns, count := range counts {
+		after, _ := slices.BinarySearch(h.Edges, ns+1)
+		h.Counts[max(after-1, 0)] += count
 	}
 	h.Edges = append(h.Edges, most)
 	return h
+}
+
+// betweenBuckets moves an edge to the middle between the buckets around it, if those are neighbours. A bar is then
+// as wide as the buckets that it counts.
+func betweenBuckets(buckets []int64, edgeNs int64) int64 {
+	at, _ := slices.BinarySearch(buckets, edgeNs)
+	if at == 0 || at == len(buckets) || buckets[at]-buckets[at-1] > edgeNs/100 {
+		return edgeNs
+	}
+	return (buckets[at-1] + buckets[at] + 1) / 2
 }

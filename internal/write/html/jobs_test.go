@@ -97,6 +97,13 @@ func testJobs(b *browser, t *testing.T) {
 			b.wantQuiet(t, url)
 		})
 	}
+	r.Window.From = 2100 * us
+	url := offlineReport(t, r)
+	b.open(t, url+"#view=2100000,2500000", 1400)
+	b.mouse(t, plot("Kernels and ranges"), 0.5, 0.25, press, release)
+	b.wantText(t, "#tip", "gemm at least 300 µs")
+	b.wantText(t, "#call", "This one: 400 µs from 2.000")
+	b.wantQuiet(t, url)
 }
 
 // press clicks the first button within an element whose text has some words.

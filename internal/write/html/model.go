@@ -43,6 +43,7 @@ type gpuModel struct {
 	Offset  int64    `json:"offset"`
 	Begin   int64    `json:"begin"`
 	End     int64    `json:"end"`
+	Window  [2]int64 `json:"window"`
 	Phases  []int64  `json:"phases"`
 	Charts  []chart  `json:"charts"`
 	Others  []chart  `json:"others"`
@@ -77,6 +78,7 @@ func newModel(p *Page, b budget) *model {
 			}
 			to.Lanes = len(m.Lanes) - 1
 			to.Report, to.Reduced = p.Flags.report(p.Report, a.Capture), a.Capture.Header.Reduced()
+			to.Window = [2]int64{int64(a.Capture.From), int64(a.Capture.To)}
 			to.Sample = a.SampledNs * int64(a.XCCs) / max(a.Samples, 1)
 			to.PIDs = append(to.PIDs, a.PIDs...)
 			to.Phases = phases(g, b.join)

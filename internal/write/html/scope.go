@@ -119,14 +119,18 @@ func newRow(by string, e *job.Entry) row {
 	switch {
 	case by == ledger.ByGrid:
 		r.Span = NameID(true, e.Name)
-	case !slices.Contains(switchable, by): // These are named after ranges.
+	case by == ledger.ByRange && e.Name == ledger.NoRange:
+		r.Of = []string{}
+	case !slices.Contains(switchable, by): // These are named after ranges, and step through those.
 		r.Of = []string{NameID(false, e.Name)}
 	}
 	return r
 }
 
 func (to *row) addDetails(r *report.Report, by string, e *job.Entry) {
-	to.Name, to.Spread = text.Line(e.Name), newHistogram(e)
+	if to.Name = text.Line(e.Name); by != ledger.ByRange {
+		to.Spread = newHistogram(e)
+	}
 	if by != byRanges {
 		card := report.KernelCard(r, e)
 		to.Card, to.Fold = append([]string{card.Title}, card.Lines...), newFold(e.Fold)

@@ -50,8 +50,8 @@ var totals = map[string]family{
 	"shader_clock": {"shader_cycles_total", "Cycles of the shader clock."},
 
 	"energy":               {"energy_joules_total", "Energy of the board. A partition has an even part."},
-	"power_throttled":      {"power_throttled_seconds_total", "Time in which the power cap held the board's clock down."},
-	"thermal_throttled":    {"thermal_throttled_seconds_total", "Time in which heat held the board's clock down."},
+	"power_throttled":      {"power_throttled_seconds_total", "Time in which the power cap held the clock down."},
+	"thermal_throttled":    {"thermal_throttled_seconds_total", "Time in which heat held the clock down."},
 	"xgmi_read_bandwidth":  {"xgmi_read_bytes_total", "Bytes read over xGMI. A partition has an even part."},
 	"xgmi_write_bandwidth": {"xgmi_write_bytes_total", "Bytes written over xGMI. A partition has an even part."},
 }

@@ -137,16 +137,17 @@ func warmupWords(k *job.StepKind) []string {
 
 // energyWords gives the energy of a step, if it is known on every GPU.
 func energyWords(k *job.StepKind) []string {
-	var joules float64
+	var joules, count float64
 	for _, p := range k.Patterns {
 		if p.Steady.Energy == nil {
 			return nil
 		}
-		joules += *p.Steady.Energy / float64(len(k.Patterns))
+		steady := float64(p.Count - p.Warmup)
+		joules, count = joules+*p.Steady.Energy*steady, count+steady
 	}
-	words := fmt.Sprintf("It takes %s", text.SI(joules, "J"))
+	words := fmt.Sprintf("It takes %s", text.SI(joules/count, "J"))
 	if len(k.Patterns) > 1 {
-		words += " on the average GPU"
+		words += " on each GPU, on average"
 	}
 	return []string{words + "."}
 }

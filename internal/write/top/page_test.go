@@ -1,7 +1,6 @@
 package top
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -75,7 +74,8 @@ func TestTheWidestRowFitsEightyColumns(t *testing.T) {
 			t.Errorf("missing %q in\n%s", want, screen)
 		}
 	}
-	if narrow := strings.Join(p.lines(30, 40, toRight, toRight, toRight, toRight), "\n"); !strings.Contains(narrow, "cap 100%") {
+	narrow := strings.Join(p.lines(30, 40, toRight, toRight, toRight, toRight), "\n")
+	if !strings.Contains(narrow, "cap 100%") {
 		t.Errorf("the last column cannot be reached:\n%s", narrow)
 	}
 }
@@ -129,6 +129,6 @@ func FuzzKeysDoNotDependOnReads(f *testing.F) {
 func TestKeys(t *testing.T) {
 	got, rest := parseKeys("j\x1b[A\x1bOB\x1b[6~\x1b[15~xG\x1b[")
 	if want := []move{lineDown, lineUp, lineDown, pageDown, toBottom}; !slices.Equal(got, want) || rest != "\x1b[" {
-		t.Error(fmt.Sprint(got), rest)
+		t.Errorf("got %v, and the rest %q", got, rest)
 	}
 }

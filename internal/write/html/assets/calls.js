@@ -47,7 +47,7 @@ export function heldCalls(gpu) {
 
 /**
  * Returns the one that a search asks for, of some that all have the right ids.
- * @template {{begin: number, end: number}} C
+ * @template {{begin: number, end: number, cut?: boolean}} C
  * @param {C[]} candidates @param {Search} search
  */
 export function pick(candidates, { way, at, least = 0, most = Infinity }) {
@@ -56,7 +56,8 @@ export function pick(candidates, { way, at, least = 0, most = Infinity }) {
   const rank = (/** @type {C} */ c) => ({ next: -c.begin, previous: c.begin, slowest: c.end - c.begin })[way];
   for (const c of candidates) {
     const beyond = way === "slowest" || (way === "next" ? c.begin > at : c.begin < at);
-    if (beyond && c.end - c.begin >= least && c.end - c.begin <= most && (!best || rank(c) > rank(best))) best = c;
+    const fits = (c.end - c.begin >= least || (c.cut && way === "slowest")) && c.end - c.begin <= most;
+    if (beyond && fits && (!best || rank(c) > rank(best))) best = c;
   }
   return best;
 }
@@ -80,7 +81,8 @@ export async function findSpan(gpu, search, kernel) {
   const mostOpened = 20;
   const { way, at, least = 0 } = search;
   const wanted = havingOneOf(search.ids);
-  const spansOf = (/** @type {Lane[]} */ lanes) => lanes.flatMap((l) => (l.kernel !== kernel || isStepLane(l) ? [] : l.spans));
+  const spansOf = (/** @type {Lane[]} */ lanes) =>
+    lanes.flatMap((l) => (l.kernel !== kernel || isStepLane(l) ? [] : l.spans));
   const single = (/** @type {Span} */ span) => span.count === 1 && wanted(span.name);
   const spans = spansOf(getWholeLanes(gpu));
   let best = pick(spans.filter(single), search);

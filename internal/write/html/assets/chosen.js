@@ -46,7 +46,7 @@ function drawStepping(parent) {
     return;
   }
   const bar = element(parent, "div", "bar");
-  button(bar, "Slowest call (X)", () => goToCall("slowest"));
+  button(bar, `Slowest ${ofKernels ? "call" : "range"} (X)`, () => goToCall("slowest"));
   button(bar, "Previous (,)", () => goToCall("previous"));
   button(bar, "Next (.)", () => goToCall("next"));
   if (ofKernels && !shownGPUs().every(holdsEveryCall)) {

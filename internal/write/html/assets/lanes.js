@@ -16,7 +16,7 @@ import { spansIn, stepAt } from "./unpack.js";
 /** @param {Span} span */
 function spanWords(span) {
   const length = span.end - span.begin;
-  const when = `${duration(length)} from ${moment(span.begin, (length + 1) / 100)}`;
+  const when = `${span.cut ? "at least " : ""}${duration(length)} from ${moment(span.begin, (length + 1) / 100)}`;
   if (span.count === 1) return `${spanTitle(span)}\n${when}`;
   return `${spanTitle(span)}\nTogether they fill ${figure(1 - span.idle / length, "%")} of ${when}`;
 }

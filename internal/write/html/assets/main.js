@@ -33,7 +33,8 @@ const PARTS = [
   [["gpu", "kind", "chosen", "step", "width"], drawSteps],
   [["step", "on"], drawStepPanel],
   [["gpu", "xcc", "counters", "by", "select", "dragging"], clearStretch],
-  [["gpu", "xcc", "counters", "view", "heat", "hide", "chosen", "call", "gap", "step", "select", "width"], drawTimeline],
+  [["gpu", "xcc", "counters", "view", "heat", "hide", "chosen", "call", "gap", "step", "select", "width"],
+    drawTimeline],
 ];
 
 /** These parts wait for figures. Each is drawn once at a time, and none waits for another. @type {Part[]} */

@@ -36,9 +36,10 @@ export function meetingTracks(parent) {
     Object.assign(element(label, "div", "lane", words), { title: words }).style.lineHeight = SEAT_HEIGHT + "px";
     return { whose, seats: unpackSeats(meetings, calls) };
   });
-  const omitted = meetings.omitted ? ` The ${figure(meetings.omitted, "count")} with the shortest waits are left out.` : "";
-  const key = "Collectives, lined up: orange is waiting for the last GPU, green is the transfer, and a red line is on top " +
-    "for the GPU that arrived last.";
+  const omitted =
+    meetings.omitted ? ` The ${figure(meetings.omitted, "count")} with the shortest waits are left out.` : "";
+  const key = "Collectives, lined up: orange is waiting for the last GPU, green is the transfer, and a red line " +
+    "is on top for the GPU that arrived last.";
   group.prepend(element(group, "p", "note", key + omitted));
   /** @param {number} ns @param {number} y */
   const seatsAt = (ns, y) => {
@@ -59,7 +60,8 @@ export function meetingTracks(parent) {
       const height = SEAT_HEIGHT - 4;
       rows.forEach(({ whose, seats }, row) => {
         const visible = seats.filter((s) => s.end >= p.from && s.begin <= p.to);
-        const waits = visible.flatMap((s) => (s.wait && s.begin + s.wait > p.from ? { ...s, end: s.begin + s.wait } : []));
+        const waiting = visible.filter((s) => s.wait && s.begin + s.wait > p.from);
+        const waits = waiting.map(({ begin, wait }) => ({ begin, end: begin + wait }));
         const bottom = (row + 1) * SEAT_HEIGHT - 1;
         for (const [colour, spans] of /** @type {const} */ ([["#4fb39b", visible], ["#f09a3e", waits]])) {
           p.pen.fillStyle = colour;

@@ -115,10 +115,18 @@ function ownLanes(gpu, lanes) {
 export function getWholeLanes(gpu) {
   if (gpu.lanes < 0) return [];
   const key = `${gpu.lanes} ${gpu.offset}`;
-  const lanes = wholeLanes.get(key) ?? unpackLanes(model.lanes[gpu.lanes], gpu.offset);
-  wholeLanes.set(key, lanes);
+  let lanes = wholeLanes.get(key);
+  if (!lanes) {
+    wholeLanes.set(key, (lanes = unpackLanes(model.lanes[gpu.lanes], gpu.offset)));
+    for (const span of lanes.flatMap(({ spans }) => [...spans.slice(0, 1), ...spans.slice(-1)])) {
+      span.cut = isCut(gpu, [span.begin, span.end]);
+    }
+  }
   return ownLanes(gpu, lanes);
 }
+
+/** Reports whether a stretch begins at --from or ends at --to. @param {GPU} gpu @param {number[]} stretch */
+export const isCut = ({ window, offset }, stretch) => window.some((edge, i) => edge && stretch[i] === offset + edge);
 
 /**
  * Returns the lanes of a stretch, in as much detail as is available.

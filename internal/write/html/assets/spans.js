@@ -87,7 +87,8 @@ export function spanTitle({ name, count, mixed }) {
 }
 
 /** A step shows its length, so that a slow one can be compared with its neighbour. @param {Span} span */
-const stepTitle = (span) => spanTitle(span) + (span.count === 1 ? ", " + duration(span.end - span.begin) : "");
+const stepTitle = (span) =>
+  spanTitle(span) + (span.count === 1 && !span.cut ? ", " + duration(span.end - span.begin) : "");
 
 /**
  * Draws each wide event as a box. The others are stacked in each column of pixels, as high as they fill its time.
@@ -145,13 +146,17 @@ export function drawLane(p, lane, top, gpu) {
   const ink = theme("faint");
   const isMarked = markedSpans();
   const dimmed = (/** @type {Span} */ span) => dims && !isMarked(span);
-  drawSpans(p, spans, top, (span) => colour(span) + (dimmed(span) ? "50" : ""), (span) => (dimmed(span) ? ink : SPAN_INK),
-    isStepLane(lane) ? stepTitle : spanTitle);
+  drawSpans(p, spans, top, (span) => colour(span) + (dimmed(span) ? "50" : ""),
+    (span) => (dimmed(span) ? ink : SPAN_INK), isStepLane(lane) ? stepTitle : spanTitle);
   if (!dims) return;
   const marked = spans.filter(isMarked);
   pen.fillStyle = pen.strokeStyle = theme("ink");
   pixelsOf(p, marked).forEach((_, x) => pen.fillRect(x, top + LANE_HEIGHT - 3, 1, 2));
-  const call = gpu === model.gpus[state.on] && marked.find((s) => s.begin === state.call[0] && s.count === 1);
+  const [begin, end] = state.call;
+  const holdsCall = (/** @type {Span} */ s) =>
+    s.count > 1 ? s.begin <= begin && end <= s.end : s.begin === begin && isMarked(s);
   pen.lineWidth = 2;
-  if (call) pen.strokeRect(p.x(call.begin), top + 1, p.x(call.end) - p.x(call.begin), LANE_HEIGHT - 2);
+  if (gpu === model.gpus[state.on] && spans.some(holdsCall)) {
+    pen.strokeRect(p.x(begin), top + 1, p.x(end) - p.x(begin), LANE_HEIGHT - 2);
+  }
 }

@@ -5,7 +5,7 @@ import { findCall, holdsEveryCall } from "./calls.js";
 import { $, button, element, panelHead, rebuild, smallRow, smallTable, whileBusy } from "./dom.js";
 import { duration, figure, stretchWords } from "./format.js";
 import { chosenIDs } from "./rows.js";
-import { model } from "./source.js";
+import { isCut, model } from "./source.js";
 import { state, update, visibleTime } from "./state.js";
 import { roughDigits } from "./tracks.js";
 /** @import {Call, GPU, Name} from "./types.js" */
@@ -32,9 +32,10 @@ export async function drawCall() {
     throw error;
   }));
   const [begin, end] = call ? [call.begin, call.end] : stretch;
+  const atLeast = !call && isCut(gpu, stretch) ? "at least " : "";
   rebuild(panel, () => {
     if (!call && !ofRange && holdsEveryCall(gpu)) return;
-    element(panel, "h3", "", `This one: ${stretchWords(begin, end)}${ofRange ? "" : onWords(gpu)}`);
+    element(panel, "h3", "", `This one: ${atLeast}${stretchWords(begin, end)}${ofRange ? "" : onWords(gpu)}`);
     if (call) fillCall(panel, call);
     else if (!ofRange) element(panel, "p", "note", NOT_HELD);
   });
@@ -63,7 +64,8 @@ function fillCall(panel, call) {
 }
 
 /** @param {number} ns from the launch to the beginning */
-const launchWords = (ns) => (ns < 0 ? `${duration(-ns)} after it began, by the trace` : `${duration(ns)} before it began`);
+const launchWords = (ns) =>
+  ns < 0 ? `${duration(-ns)} after it began, by the trace` : `${duration(ns)} before it began`;
 
 /** Adds a link to the kernel that ran before a call. @param {Element} parent @param {Call} call @param {Name} after */
 function linkBefore(parent, { gpu, begin, gap }, after) {

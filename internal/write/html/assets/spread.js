@@ -11,20 +11,25 @@ export function drawSpread(parent, { edges, counts }) {
   element(parent, "h3", "", "Time of each call");
   const canvas = newCanvas(parent, "Time of each call");
   const p = paper(canvas, 64, [0, counts.length]);
-  const most = Math.max(...counts);
-  scaleLabel(p, figure(most, "count"), 0);
+  // The bars differ a little in the times that they span, which must not show as a difference in height.
+  const densities = counts.map((count, i) => count / Math.log((edges[i + 1] + 1) / Math.max(edges[i], 0.5)));
+  const most = Math.max(...densities);
+  scaleLabel(p, figure(counts[densities.indexOf(most)], "count"), 0);
   scaleLabel(p, "0 calls", p.height);
   p.pen.fillStyle = theme("rule");
   p.pen.fillRect(GUTTER, p.height - 1, p.width, 1);
   p.pen.fillStyle = theme("kind1");
   counts.forEach((count, i) => {
-    const height = count && Math.max((count / most) * p.height, 4); // A single slow call must show.
+    const height = count && Math.max((densities[i] / most) * p.height, 4); // A single slow call must show.
     p.pen.fillRect(p.x(i), p.height - height, p.x(i + 1) - p.x(i) - 1, height);
   });
   const ends = element(parent, "div", "ends");
-  for (const text of [duration(edges[0]), "logarithmic", duration(edges[counts.length])]) element(ends, "span", "", text);
+  for (const text of [duration(edges[0]), "logarithmic", duration(edges[counts.length])]) {
+    element(ends, "span", "", text);
+  }
 
-  const barAt = (/** @type {MouseEvent} */ e) => Math.floor(((e.offsetX - GUTTER) / (p.width - GUTTER)) * counts.length);
+  const barAt = (/** @type {MouseEvent} */ e) =>
+    Math.floor(((e.offsetX - GUTTER) / (p.width - GUTTER)) * counts.length);
   canvas.onpointermove = (event) => {
     const i = barAt(event);
     const words = counts[i] && `${figure(counts[i], "count")} from ${duration(edges[i])} to ${duration(edges[i + 1])}`;

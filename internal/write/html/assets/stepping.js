@@ -3,7 +3,7 @@
 import { NO_SPOT, around } from "./actions.js";
 import { findCall, findSpan, holdsEveryCall, pick } from "./calls.js";
 import { revealTimeline, whileBusy } from "./dom.js";
-import { chosenIDs, chosenRow } from "./rows.js";
+import { chosenIDs, shownScope } from "./rows.js";
 import { model } from "./source.js";
 import { extent, shownGPUs, state, update, viewOf, visibleTime } from "./state.js";
 /** @import {Search} from "./calls.js" */
@@ -36,7 +36,8 @@ async function searchGPUs(search, from) {
       return [call, span].flatMap((c) => (c ? { begin: c.begin, end: c.end, on } : []));
     }),
   );
-  return pick(back ? found.flat().reverse() : found.flat(), { ...search, at: back ? Infinity : -Infinity });
+  const candidates = back ? found.flat().reverse() : found.flat();
+  return pick(candidates, { ids: [], way: search.way, at: back ? Infinity : -Infinity });
 }
 
 /** @param {Search["way"]} way @param {{least?: number, most?: number}} lengths */
@@ -49,7 +50,8 @@ async function goOnce(way, lengths) {
   const inSight = state.call[1] >= from && state.call[0] <= to;
   const at = inSight ? state.call[0] : back ? to : from - 1;
   // Ranges may be joined in the lanes, and the longest that is left single need not be the slowest.
-  if (way === "slowest" && ids[0].startsWith("r")) lengths = { least: chosenRow()?.row.spread?.edges.at(-1) };
+  const range = shownScope()?.ranges.rows.find(({ id }) => id === ids[0]);
+  if (way === "slowest" && range) lengths = { least: range.spread?.edges.at(-1) };
   const search = { ids, way, at, ...lengths };
   const again = { ...search, at: back ? 2 ** 52 : -(2 ** 52) };
   const found = (await searchGPUs(search, inSight ? state.on : NaN)) ?? (await searchGPUs(again, NaN));

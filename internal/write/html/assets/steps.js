@@ -6,14 +6,14 @@ import { smallRow, smallTable } from "./dom.js";
 import { duration, figure, stretchWords } from "./format.js";
 import { model } from "./source.js";
 import { onWords } from "./spot.js";
-import { state, update, viewOf } from "./state.js";
+import { state, update, viewOf, visibleTime } from "./state.js";
 import { drawStepTimes } from "./times.js";
 /** @import {GPU} from "./types.js" */
 
 /** The server's analysis replaces the card, so its events are taken above it. */
 export function followSteps() {
   $("#answer").onclick = ({ target }) => {
-    const id = /** @type {HTMLElement | null} */ (/** @type {Element} */ (target).closest("[data-choose]"))?.dataset.choose;
+    const id = /** @type {Element} */ (target).closest("[data-choose]")?.getAttribute("data-choose");
     if (id) chooseRow(id);
   };
   $("#answer").onchange = () => update({ kind: Number(field("#kind").value) });
@@ -51,6 +51,13 @@ export function chooseStep(gpu, step) {
   revealTimeline(on);
 }
 
+/** Returns the setting that pans to a step, unless it is in sight. The scale stays. @param {number[]} step */
+function reaching([begin, end]) {
+  const [from, to] = visibleTime();
+  const margin = (to - from - (end - begin)) / 2;
+  return from <= begin && end <= to ? {} : viewOf(begin - margin, end + margin);
+}
+
 export function drawStepPanel() {
   const [panel, gpu, [begin, end]] = [$("#step"), model.gpus[state.on], state.step];
   rebuild(panel, () => {
@@ -60,10 +67,10 @@ export function drawStepPanel() {
     const what = found ? `${warming ? "Warm-up" : "Slow"} step ${figure(found.slow.number + 1, "count")}` : "A step";
     panelHead(panel, () => update({ step: [] }), `${what}: ${stretchWords(begin, end)}${gpu ? onWords(gpu) : ""}`);
     const bar = element(panel, "div", "bar");
-    button(bar, "Select it", () => update({ select: [begin, end] }));
+    button(bar, "Select it", () => update({ select: [begin, end], ...reaching([begin, end]) }));
     if (!found) return;
     const { usual, cause, kernel, excess } = found.slow;
-    if (usual.length) button(bar, "Select the usual one", () => update({ select: usual }));
+    if (usual.length) button(bar, "Select the usual one", () => update({ select: usual, ...reaching(usual) }));
     if (kernel) button(bar, "Choose the kernel", () => chooseRow(kernel));
     element(panel, "p", "", `${cause} The median step takes ${duration(found.series.median)}.`);
     if (usual.length) element(panel, "p", "", `The nearest usual step: ${stretchWords(usual[0], usual[1])}.`);

@@ -39,6 +39,10 @@ export async function drawStretch() {
   const panel = $("#stretch .figures");
   panel.replaceChildren();
   const series = [...new Map(shownGPUs().flatMap(stretchSeries).map((s) => [s.name, s])).values()];
+  const reading = series.find(({ reading = 0 }) => reading > to - from)?.reading;
+  if (reading) {
+    sums.notes.push(`Power and the other sensors are means over ${duration(reading)}, which is longer than this.`);
+  }
   const table = metricsTable(panel, "metric");
   if (sums.gpus.some((g) => g.from !== from || g.to !== to)) {
     smallRow(table, "Time, in whole points", sums.gpus.map((g) => duration(g.to - g.from)));
@@ -47,7 +51,8 @@ export async function drawStretch() {
   addMetrics(table, sums, series.slice(0, LEADING_METRICS));
   if (sums.kernels.length) drawTotals(panel, sums);
   for (const note of sums.notes) element(panel, "p", "caution", note);
-  if (series.length > LEADING_METRICS) addMetrics(metricsTable(panel, "other metrics"), sums, series.slice(LEADING_METRICS));
+  const others = series.slice(LEADING_METRICS);
+  if (others.length) addMetrics(metricsTable(panel, "other metrics"), sums, others);
   drawCommands(panel, sums);
 }
 
@@ -60,7 +65,8 @@ function metricsTable(panel, title) {
 /** @param {HTMLElement} table @param {Sums} sums @param {Series[]} series */
 function addMetrics(table, sums, series) {
   for (const { name, title, unit, approximate } of series) {
-    const cells = smallRow(table, title + (approximate && " ~"), sums.gpus.map((g) => figure(g.values[name]?.[0], unit)));
+    const values = sums.gpus.map((g) => figure(g.values[name]?.[0], unit));
+    const cells = smallRow(table, title + (approximate && " ~"), values);
     sums.gpus.forEach(({ sampled, values }, i) => {
       // Under multiplexing, each metric has only its own turns.
       const own = values[name]?.[1] ?? sampled;
@@ -82,7 +88,10 @@ function drawTotals(panel, { kernels }) {
   if (more > 0) element(panel, "p", "note", `${more} more rows have less time.`);
 }
 
-/** Each capture counts from its own start, and so has a command of its own. @param {HTMLElement} panel @param {Sums} sums */
+/**
+ * Each capture counts from its own start, and so has a command of its own.
+ * @param {HTMLElement} panel @param {Sums} sums
+ */
 function drawCommands(panel, sums) {
   const most = 4;
   /** @type {Map<string, string>} the first GPU of each command */

@@ -124,6 +124,8 @@ async function addUp(from, to) {
   const lacking = (/** @type {GPU} */ gpu) => gpu.reduced || !(heldOf(gpu).whole || heldOf(gpu).tallies);
   const dashed = gpus.some((g) => Object.values(g.values).some(([value, sampled]) => sampled && Number.isNaN(value)));
   const notes = dashed ? ["A metric has no figure here if it is no ratio of sums, or had nothing to divide by."] : [];
-  if (shownGPUs().some(lacking)) return { gpus, kernels: [], notes: [...notes, "This file cannot count the kernels of a stretch."] };
+  if (shownGPUs().some(lacking)) {
+    return { gpus, kernels: [], notes: [...notes, "This file cannot count the kernels of a stretch."] };
+  }
   return { gpus, kernels: [...totals.values()].sort((a, b) => b.ns - a.ns), notes };
 }

@@ -31,6 +31,7 @@
  * @property {number} offset
  * @property {number} begin
  * @property {number} end
+ * @property {number[]} window --from and --to, or 0 for either that was not given
  * @property {number[]} phases the beginning, end and kind of each
  * @property {Chart[]} charts
  * @property {Chart[]} others of every other counter and metric
@@ -39,7 +40,10 @@
  */
 
 /** @typedef {{title: string, peak: number, lines: Series[]}} Chart */
-/** @typedef {{name: string, title: string, unit: string, approximate: string, counter: boolean}} Series */
+/**
+ * @typedef {{name: string, title: string, unit: string, approximate: string, counter: boolean,
+ *   reading?: number}} Series
+ */
 
 /**
  * @typedef {object} Scope
@@ -148,5 +152,8 @@
  * @property {Record<string, Line>} lines
  */
 /** @typedef {{mean: number[], sampled: number[], min?: number[], max?: number[], weight?: number[]}} Line */
-/** @typedef {{begin: number, end: number, name: Name, count: number, mixed: boolean, idle: number}} Span */
+/**
+ * A span that is cut reaches beyond --from or --to, and so is longer than it seems.
+ * @typedef {{begin: number, end: number, name: Name, count: number, mixed: boolean, idle: number, cut?: boolean}} Span
+ */
 /** @typedef {{title: string, kernel: boolean, gpu: number, pid: number, spans: Span[]}} Lane */
