@@ -203,3 +203,26 @@ func TestUnlikeStepsOfGPUsAreNotPooled(t *testing.T) {
 		"--interval", "32768", "-o", filepath.Join(t.TempDir(), "run.spm")).stderr
 	wantBrief(t, said, "32 steps of", "between 2.50 ms on GPU 0 and 3.75 ms on GPU 1", "Other steps")
 }
+
+// The workload's steps take 3.4 ms, of which 0.2 ms are a wait for the host. Its kernels are not traced in a pause.
+func TestAPauseIsNoWaitForTheHost(t *testing.T) {
+	t.Chdir(t.TempDir())
+	flags := []string{"--simulate", "mi300x-cpx", "--sim-workload", "decode", "-P", "0:40ms:1", "1500ms:40ms:1"}
+	recordVirtually(t, append(flags, "-o", "full.spm")...)
+	recordVirtually(t, append(flags, "--resolution", "10ms", "-o", "reduced.spm")...)
+	for _, path := range []string{"full.spm", "reduced.spm"} {
+		r := stepsIn(t, path)
+		if len(r.Steps) != 1 || r.Steps[0].MeanNs > 3.5e6 || r.Steps[0].Budget["host_wait"] > 0.25e6 {
+			t.Errorf("%s: %+v", path, r.Steps)
+		}
+		type gaps struct {
+			Gaps []struct {
+				DurationNs int64 `json:"duration_ns"`
+			}
+		}
+		listed := decodeInto[gaps](t, []byte(mustRun(t, "report", path, "--gaps", "--format", "json").stdout)).Gaps
+		if len(listed) == 0 || listed[0].DurationNs == 0 || listed[0].DurationNs > 100e6 {
+			t.Errorf("%s has the gaps %+v", path, listed)
+		}
+	}
+}

@@ -90,6 +90,11 @@ func (a *liveAnalysis) analyse(records ...capture.Record) {
 		switch record := record.(type) {
 		case *capture.Samples:
 			_ = a.decoder.Decode(record, a.addBatch) // samples in memory cannot fail
+		case *capture.Span:
+			if a.follower != nil {
+				a.follower.Span(record)
+				a.steps.Span(record)
+			}
 		case *capture.Trace:
 			a.follow(func(f *follow.Follower) error { return cmp.Or(f.Trace(record), a.steps.Trace(record)) })
 		}

@@ -141,6 +141,9 @@ func (j *joinedPieces) whole() capture.Source { return capture.Join(j.all...) }
 // Defer implements capture.Defer.
 func (j *joinedPieces) Defer() bool { return capture.Defer(j.whole()) }
 
+// SkipEvents implements capture.SkipEvents.
+func (j *joinedPieces) SkipEvents() { capture.SkipEvents(j.whole()) }
+
 // Progress implements capture.Progress.
 func (j *joinedPieces) Progress() (done, total int64) {
 	for _, p := range j.pieces {

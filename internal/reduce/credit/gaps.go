@@ -68,7 +68,7 @@ func (f *gapFinder) measure(d *events.Dispatch) Wait {
 		return wait
 	}
 	g := &f.gpus[d.Device]
-	if !g.started && (!g.busy || g.sinceNs > d.BeginNs) {
+	if !g.started && (!g.busy || g.sinceNs > d.BeginNs) || f.table.Paused(d.Device, g.sinceNs, d.BeginNs) {
 		g.sinceNs = d.BeginNs
 	} else {
 		wait.After, wait.Ns = g.last.id, d.BeginNs-g.sinceNs

@@ -178,8 +178,11 @@ func readEvents(
 	r.route.Learn(src)
 	var refused error
 	whole, damage = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
-		if trace, ok := record.(*capture.Trace); ok {
-			refused = b.Add(trace)
+		switch record := record.(type) {
+		case *capture.Trace:
+			refused = b.Add(record)
+		case *capture.Span:
+			b.AddSpan(record)
 		}
 		if see != nil && refused == nil {
 			refused = see(record)

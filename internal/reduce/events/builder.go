@@ -61,6 +61,9 @@ func (b *Builder) Add(trace *capture.Trace) error {
 	return b.add(&own)
 }
 
+// AddSpan takes the capture's spans, which show when it was paused.
+func (b *Builder) AddSpan(s *capture.Span) { b.table.Options.Pauses.Add(b.table.Header, s) }
+
 // AddOpen takes ranges that are counted in another table, but may have launched dispatches of this one.
 func (b *Builder) AddOpen(ranges []capture.Marker) {
 	for i := range ranges {

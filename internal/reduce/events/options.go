@@ -13,6 +13,8 @@ type Options struct {
 	// another, and whether it passes Range.
 	Window   capture.Window
 	Imported Imported
+	// Pauses are those that are known beforehand. Builder.AddSpan adds to them.
+	Pauses Pauses
 	// Filter, if set, hides the kernels whose demangled name it does not match. Range, if set, hides those
 	// that were not launched in a range whose name it matches. Hidden kernels still count for ranges and
 	// overlaps.

@@ -19,6 +19,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
@@ -64,6 +65,7 @@ type Follower struct {
 	working chan outcome
 	// lastSize is the bytes of the last records.
 	lastSize int64
+	pauses   events.Pauses
 }
 
 // epoch is the events of a stretch of time, and the samples around them.
@@ -71,6 +73,7 @@ type epoch struct {
 	fromNs, toNs int64
 	// events.Open has all the ranges that end later.
 	events capture.Trace
+	pauses events.Pauses
 	held   []*heldBatch
 	// last says that a pause or the end of the recording follows.
 	last bool
@@ -137,6 +140,9 @@ func (f *Follower) makeRoom() error {
 	return f.closeEpoch(math.MaxInt64, false)
 }
 
+// Span takes the recording's spans.
+func (f *Follower) Span(s *capture.Span) { f.pauses.Add(f.layout.Header, s) }
+
 // Tick outputs the results that are ready. Call it about ten times a second.
 func (f *Follower) Tick() error {
 	f.idleTicks++
@@ -166,7 +172,7 @@ func (f *Follower) closeEpoch(cutNs int64, last bool) error {
 		return err
 	}
 	e, next := f.next, epoch{fromNs: min(cutNs, f.newestNs)}
-	e.toNs, e.last = next.fromNs, last
+	e.toNs, e.last, e.pauses = next.fromNs, last, f.pauses.Latest()
 	e.events.Kernels, next.events.Kernels = divide(e.events.Kernels, func(k *capture.Kernel) bool {
 		return k.EndNs <= cutNs
 	})

@@ -78,7 +78,7 @@ func (w *worker) process(e *epoch) (done outcome) {
 
 // measure runs the stages on one epoch.
 func (w *worker) measure(ctx context.Context, e *epoch) (*ledger.Ledger, error) {
-	builder := events.NewBuilder(w.layout.Header, events.Options{})
+	builder := events.NewBuilder(w.layout.Header, events.Options{Pauses: e.pauses})
 	defer builder.Close()
 	if err := builder.Add(&e.events); err != nil {
 		return nil, err

@@ -42,6 +42,8 @@ type lane struct {
 	templates []*template
 	gaps      gapFiller
 	running   running
+	// ranUntilNs is the latest end of a kernel.
+	ranUntilNs int64
 }
 
 // kernel is a dispatch. Its name is a position in Log.names, and its launchNs is 0 if that was not measured.
@@ -108,6 +110,11 @@ func (f *Finder) Add(ctx context.Context, t *events.Table) error {
 		}
 		l := f.laneOf(d.Device, t.Header.Devices[d.Device].Index, int(d.PID))
 		beginNs := max(d.BeginNs, inside.FromNs)
+		if len(l.kernels) > 0 && t.Paused(d.Device, l.ranUntilNs, d.BeginNs) {
+			f.flush(l, true) // No step reaches across a pause.
+			l.gaps, l.running = gapFiller{}, running{}
+		}
+		l.ranUntilNs = max(l.ranUntilNs, d.EndNs)
 		f.addKernel(d.Device, l, kernel{beginNs, min(d.EndNs, inside.ToNs), d.LaunchNs, known[d.ID] - 1})
 		return nil
 	})

@@ -15,6 +15,7 @@ type Follower struct {
 	*Finder
 	header *capture.Header
 	held   capture.Trace
+	pauses events.Pauses
 	// passedNs is the time up to which events have been passed on, and newestNs is the latest end of a kernel.
 	passedNs, newestNs int64
 }
@@ -39,10 +40,13 @@ func (f *Follower) Trace(t *capture.Trace) error {
 	return nil
 }
 
+// Span takes the recording's spans.
+func (f *Follower) Span(s *capture.Span) { f.pauses.Add(f.header, s) }
+
 // pass gives the Finder the kernels that began by a time, and all the ranges.
 func (f *Follower) pass(untilNs int64) error {
 	due := func(k capture.Kernel) bool { return k.BeginNs <= untilNs }
-	builder := events.NewBuilder(f.header, events.Options{})
+	builder := events.NewBuilder(f.header, events.Options{Pauses: f.pauses})
 	defer builder.Close()
 	err := builder.Add(&capture.Trace{Markers: f.held.Markers})
 	for i := 0; err == nil && i < len(f.held.Kernels); i++ {

@@ -18,9 +18,10 @@ type Options struct {
 	Every time.Duration
 	// Metrics is all of the user's, as name=expression.
 	Metrics []string
-	// Events has the window too. Its Reopen gives the kernels their metrics.
+	// Events has the window, and any imported events.
 	Events credit.Request
 	// Report is the finished report on all the captures of the stream, and Capture is this one's part of it.
+	// The kernels are those of its Listing.
 	Report  *report.Report
 	Capture *analysis.Capture
 }
@@ -42,7 +43,6 @@ type Sink struct {
 	// host is the track of the host's process, or 0 until there is one.
 	host uint64
 
-	kernels *credit.Listing
 	// judgements has what the report says of each kernel's name.
 	judgements map[string]judgement
 	others     otherEvents
@@ -74,7 +74,6 @@ func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
 	}
 	k.binner = bins.New(h, bins.Options{Every: o.Every, Detail: bins.GPU, Window: o.Events.Window}, k.addBlock)
 	k.decode = capture.Batches(h, k.binner.Batch)
-	k.kernels = credit.NewListing(h, k.eventOptions())
 	k.judgements = judgements(o.Report)
 	k.others.spans.Tie = outerFirst
 	return k, nil
@@ -102,7 +101,6 @@ func (k *Sink) Write(records ...capture.Record) error {
 			err = k.decode(r)
 		case *capture.Trace:
 			k.addOthers(r, !k.options.Events.Imported.Markers)
-			err = k.kernels.Add(r)
 		case *capture.Reading:
 			k.addReading(r)
 		default:
@@ -120,7 +118,6 @@ func (k *Sink) Close() error { return k.CloseContext(context.Background()) }
 
 // CloseContext is Close with a context that can cut the events short.
 func (k *Sink) CloseContext(ctx context.Context) error {
-	defer k.kernels.Close()
 	defer k.others.close()
 	err := k.binner.Close()
 	for _, d := range k.header.Devices {

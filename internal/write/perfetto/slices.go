@@ -45,21 +45,6 @@ func (o *otherEvents) close() {
 	o.names.Close()
 }
 
-// eventOptions has the imported events pass through addOthers on their way.
-func (k *Sink) eventOptions() credit.Request {
-	o := k.options.Events
-	read := o.Imported.Read
-	o.Imported.Read = func(
-		ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
-	) ([]string, error) {
-		return read(ctx, h, whole, func(t *capture.Trace) error {
-			k.addOthers(t, true)
-			return yield(t)
-		})
-	}
-	return o
-}
-
 func (k *Sink) addOthers(t *capture.Trace, markers bool) {
 	window := k.options.Events.Window.Bounds(k.header)
 	add := func(name string, begin, end int64, s span) {
@@ -89,22 +74,26 @@ func (k *Sink) addOthers(t *capture.Trace, markers bool) {
 
 func (k *Sink) writeEvents(ctx context.Context) error {
 	// The caller has read the imported events too, and has told the user their notes.
-	if _, err := k.kernels.Import(ctx, k.summary); err != nil {
-		return err
+	if imported := &k.options.Events.Imported; !imported.Empty() {
+		_, err := imported.Read(ctx, k.header, k.summary, func(t *capture.Trace) error {
+			k.addOthers(t, true)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 	all := k.others.spans.Sorted()
 	for item := all.Next(); item != nil && k.err == nil; item = all.Next() {
 		k.writeSpan(item.Key, &item.Value)
 	}
-	if err := errors.Join(k.others.spans.Err(), k.others.names.Err()); err != nil || k.kernels.Empty() {
+	kernels, window := k.options.Capture.Listing, k.options.Events.Window.Bounds(k.header)
+	if err := errors.Join(k.others.spans.Err(), k.others.names.Err()); err != nil || kernels == nil {
 		return err
 	}
-	if _, err := k.kernels.Measure(ctx); err != nil {
-		return err
-	}
-	metrics, _ := k.kernels.Metrics()
-	return k.kernels.Kernels(ctx, func(row *credit.KernelRow) error {
-		if row.GPU >= 0 {
+	metrics, _ := kernels.Metrics()
+	return kernels.Kernels(ctx, func(row *credit.KernelRow) error {
+		if row.GPU >= 0 && window.Touches(row.BeginNs, row.EndNs) {
 			k.writeKernel(row, metrics)
 		}
 		if k.err != nil {

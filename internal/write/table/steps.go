@@ -47,6 +47,8 @@ func (e *Events) AddRecord(record capture.Record) error {
 		return e.Add(record)
 	case *capture.Reading:
 		e.readings[record.GPU].Add(record)
+	case *capture.Span:
+		e.AddSpan(record)
 	case *capture.Results:
 		if e.restorer == nil {
 			layout, err := ledger.NewLayout(e.header)
