@@ -191,3 +191,18 @@ func TestPiecesConvertAsTheRecordingThatWasNotRotated(t *testing.T) {
 		}
 	}
 }
+
+func TestTheStepsOfReducedPiecesAreJoined(t *testing.T) {
+	t.Chdir(t.TempDir())
+	flags := strings.Fields("--simulate mi300x-cpx --sim-workload decode --duration 450ms --resolution 10ms")
+	recordVirtually(t, append(flags, "-o", "whole.spm")...)
+	recordVirtually(t, append(flags, "--rotate", "200ms", "-o", "day.spm")...)
+	pieces := piecesIn(".")
+	want, got := stepsIn(t, "whole.spm").Steps, stepsIn(t, pieces...).Steps
+	// Each cut may cost the step that it falls in, and the one beside it.
+	if len(pieces) < 2 || len(got) != 1 || got[0].Count < want[0].Count-2*len(pieces) ||
+		got[0].Count > want[0].Count || got[0].Kernels != want[0].Kernels ||
+		max(got[0].MeanNs-want[0].MeanNs, want[0].MeanNs-got[0].MeanNs) > want[0].MeanNs/100 {
+		t.Errorf("%d pieces have the steps %+v, and the whole recording %+v", len(pieces), got, want)
+	}
+}

@@ -207,7 +207,7 @@ func TestUnlikeStepsOfGPUsAreNotPooled(t *testing.T) {
 // The workload's steps take 3.4 ms, of which 0.2 ms are a wait for the host. Its kernels are not traced in a pause.
 func TestAPauseIsNoWaitForTheHost(t *testing.T) {
 	t.Chdir(t.TempDir())
-	flags := []string{"--simulate", "mi300x-cpx", "--sim-workload", "decode", "-P", "0:40ms:1", "1500ms:40ms:1"}
+	flags := []string{"--simulate", "mi300x-cpx", "--sim-workload", "decode", "-P", "0:40ms:1", "-P", "1500ms:40ms:1"}
 	recordVirtually(t, append(flags, "-o", "full.spm")...)
 	recordVirtually(t, append(flags, "--resolution", "10ms", "-o", "reduced.spm")...)
 	for _, path := range []string{"full.spm", "reduced.spm"} {

@@ -11,7 +11,6 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
-	"github.com/rocspm/rocspm/internal/reduce/steps"
 )
 
 // 'record --rotate' writes a recording as pieces. Each is a whole capture, with a start of its own, and with spans
@@ -111,7 +110,6 @@ type joinedPieces struct {
 	// end is that of the current piece, once it has been read.
 	end        *capture.End
 	incomplete bool
-	toldSteps  bool
 	damage     error
 }
 
@@ -204,13 +202,6 @@ func (j *joinedPieces) take(record capture.Record) {
 		shift := (j.pieces[j.at].Header().StartNs - h.StartNs + int64(h.Resolution)/2) / int64(h.Resolution)
 		if earlier := j.bins.swap(r, shift); earlier != nil {
 			j.give(earlier)
-		}
-	case *capture.Results:
-		if !steps.IsStored(r) {
-			j.give(r)
-		} else if !j.toldSteps { // Each piece numbers its own names and patterns.
-			j.toldSteps = true
-			j.note(false, "The steps of reduced pieces are not joined. Give one piece to see its steps.")
 		}
 	default:
 		j.give(record)

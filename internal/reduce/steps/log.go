@@ -25,8 +25,9 @@ type Log struct {
 	spent   []int64
 	touched []int64
 	// store is nil unless the steps are wanted as records. open is scratch space for it.
-	store *store
-	open  []item
+	store    *store
+	open     []item
+	restored restored
 }
 
 // loggedPattern is what the steps of a pattern have in common. Reduced captures store it, so no key may change.

@@ -6,9 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"slices"
 
 	"github.com/rocspm/rocspm/internal/capture"
 )
@@ -18,6 +15,8 @@ import (
 
 // storedLog continues those of the records before it. Released captures hold it, so no key may change.
 type storedLog struct {
+	// First begins the numbers of names and patterns again, as each piece of a rotated capture does.
+	First bool `json:"step_first,omitempty"`
 	// Names and Patterns are the new ones.
 	Names    []string        `json:"step_names,omitempty"`
 	Patterns []loggedPattern `json:"step_patterns,omitempty"`
@@ -98,7 +97,7 @@ func (l *Log) Records() (records []*capture.Results, _ error) {
 	}
 	s.encodeOpen()
 	for len(s.chunks) > 0 {
-		var next storedLog
+		next := storedLog{First: s.names == 0}
 		size := 0
 		for ; s.names < len(l.names) && size < storedSize; s.names++ {
 			next.Names, size = append(next.Names, l.names[s.names].text), size+len(l.names[s.names].text)
@@ -130,80 +129,3 @@ func (l *Log) Records() (records []*capture.Results, _ error) {
 
 // IsStored reports whether a record is one of steps.
 func IsStored(r *capture.Results) bool { return r.FromNs == maxStoredNs && r.ToNs == -maxStoredNs }
-
-// Restore adds the steps of the next record of a reduced capture, if it has any, that lie within some bounds. The error
-// for a malformed record wraps capture.ErrDamaged.
-func (l *Log) Restore(record *capture.Results, within capture.Bounds) error {
-	if !IsStored(record) {
-		return nil
-	}
-	var s storedLog
-	err := json.NewDecoder(io.LimitReader(flate.NewReader(bytes.NewReader(record.Data)), maxStoredSize)).Decode(&s)
-	if err == nil {
-		err = l.restore(&s, within)
-	}
-	if err != nil {
-		return fmt.Errorf("%w: the steps are malformed: %w", capture.ErrDamaged, err)
-	}
-	return nil
-}
-
-func (l *Log) restore(s *storedLog, within capture.Bounds) error {
-	for _, text := range s.Names {
-		if want := len(l.names); int(l.nameOf(text)) != want {
-			return errors.New("a name comes twice, or there are too many")
-		}
-	}
-	unknown := func(name int32) bool { return name < 0 || int(name) >= len(l.names) }
-	if slices.ContainsFunc(s.InGraph, unknown) ||
-		slices.ContainsFunc(s.Patterns, func(p loggedPattern) bool { return slices.ContainsFunc(p.Order, unknown) }) {
-		return errors.New("a kernel has no name")
-	}
-	l.patterns = append(l.patterns, s.Patterns...)
-	for i := range min(len(s.Labels), len(l.patterns)) {
-		l.patterns[i].Label = s.Labels[i]
-	}
-	for _, n := range l.names {
-		n.calls, n.graphCalls = 1, 0
-	}
-	for _, name := range s.InGraph {
-		l.names[name].graphCalls = 1
-	}
-	return l.restoreSteps(s.Steps, within)
-}
-
-func (l *Log) restoreSteps(data []byte, within capture.Bounds) error {
-	sound := true
-	next := func(least, most int64) int64 {
-		v, n := binary.Varint(data)
-		if sound = sound && n > 0 && least <= v && v <= most; !sound {
-			return 0
-		}
-		data = data[n:]
-		return v
-	}
-	const mostCount = 1 << 32
-	var items []item
-	for lastNs := int64(0); len(data) > 0; {
-		h := header{
-			Pattern: next(0, int64(len(l.patterns))-1), BeginNs: lastNs + next(-2*maxStoredNs, 2*maxStoredNs),
-			Steps: next(1, mostCount), Kernels: next(0, mostCount), Late: next(0, mostCount),
-			Untimed: next(0, mostCount),
-		}
-		h.EndNs, items = h.BeginNs, items[:0]
-		for n := next(0, int64(len(data))); n > 0 && sound; n-- {
-			i := item{next(0, slotOf(0, int32(len(l.names)))-1), next(0, maxStoredNs-h.EndNs)}
-			items, h.EndNs = append(items, i), h.EndNs+i.ns
-		}
-		if !sound || h.BeginNs < -maxStoredNs || h.EndNs > maxStoredNs {
-			return errors.New("a step is cut short, or out of range")
-		}
-		if lastNs = h.EndNs; h.BeginNs >= within.FromNs && h.EndNs <= within.ToNs {
-			for _, i := range items {
-				l.spend(i.use(), i.name(), i.ns)
-			}
-			l.add(h)
-		}
-	}
-	return nil
-}

@@ -52,9 +52,6 @@ func (f *Frame) Add(s *live.Snapshot) {
 	for _, finding := range s.Findings {
 		f.Findings = live.AddFinding(f.Findings, finding)
 	}
-	for i := 0; s.Findings == nil && i < len(s.Warnings); i++ { // The recorder is of an earlier release.
-		f.Findings = live.AddFinding(f.Findings, live.Finding{Code: "warning", Text: s.Warnings[i]})
-	}
 }
 
 // WriteJSON writes the frame as one reading, for a script.
