@@ -21,12 +21,13 @@ SOURCE = Path(__file__).parent.parent / "python"
 
 
 def python_version(version: str) -> str:
-    """Spell a version as Python's packages do: 1.2.0-rc.1+git5 becomes 1.2.0rc1+git5."""
-    parts = re.fullmatch(r"(\d+(?:\.\d+)*)(?:[-~.]?(alpha|beta|a|b|rc)\.?(\d*))?(\+[a-z0-9.]+)?", version)
+    """Spell a version as Python's packages do: 1.2.0-rc.1+git5 becomes 1.2.0rc1+git5, and 1.2-mine 1.2+mine."""
+    parts = re.fullmatch(r"(\d+(?:\.\d+)*)(?:[-~.]?(alpha|beta|a|b|rc)\.?(\d+))?(.*)", version)
     if not parts:
         sys.exit(f"a wheel cannot have the version {version!r}: use one such as 1.2.0 or 1.2.0-rc.1")
-    release, stage, number, local = parts.groups("")
-    return release + ((stage if stage == "rc" else stage[0]) + (number or "0") if stage else "") + local
+    release, stage, number, rest = parts.groups("")
+    local = ".".join(re.findall(r"[a-z0-9]+", rest.lower()))
+    return release + (stage if stage == "rc" else stage[:1]) + number + (local and f"+{local}")
 
 
 def metadata(version: str) -> str:

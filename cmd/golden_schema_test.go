@@ -20,7 +20,7 @@ func TestGoldenSchemaFollowsTheTypes(t *testing.T) {
 	made := string(must(json.MarshalIndent(schema{
 		"$schema":     "https://json-schema.org/draft/2020-12/schema",
 		"title":       "rocspm report --format json",
-		"description": "Made from the Go types by 'make golden'. report.md explains the keys. Later releases may add more.",
+		"description": "Written by 'make golden'. report.md explains the keys. Later releases may add more.",
 		"allOf":       []schema{{"properties": schema{"schema": schema{"const": report.New().Schema}}}},
 		"if":          schema{"required": []string{"brief"}},
 		"then":        defs.of(reflect.TypeFor[report.Brief]()),

@@ -37,13 +37,13 @@ func newManPages() *cobra.Command {
 	}
 }
 
-var markdown = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "`", "\\`", "[", `\[`)
+var escapeMarkdown = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "`", "\\`", "[", `\[`)
 
 // toMarkdown keeps help texts as they are when the generator reads them as Markdown.
 func toMarkdown(c *cobra.Command) {
 	lines := strings.Split(c.Long, "\n")
 	for i, line := range lines {
-		lines[i] = markdown.Replace(line)
+		lines[i] = escapeMarkdown.Replace(line)
 		if strings.HasPrefix(line, "  ") || strings.HasPrefix(line, "\t") {
 			lines[i] = "    " + line // a table or an example, kept as it is laid out
 		}
@@ -54,7 +54,7 @@ func toMarkdown(c *cobra.Command) {
 		if values := f.Value.Type(); strings.Contains(values, "|") {
 			usage += ": " + strings.ReplaceAll(values, "|", ", ")
 		}
-		f.Usage = markdown.Replace(usage)
+		f.Usage = escapeMarkdown.Replace(usage)
 	})
 	for _, sub := range c.Commands() {
 		toMarkdown(sub)

@@ -26,7 +26,8 @@ func newPython() *cobra.Command {
 			}
 			return printJSON(c.OutOrStdout(), path)
 		},
-	}, newDescribe(), forProcess("stand-in PID", "Be a recorder's command on behalf of a running process", standIn),
+	}, newDescribe(), forProcess("record PID FLAG...", "Record on behalf of a running process", recordProcess),
+		forProcess("stand-in PID", "Be a recorder's command on behalf of a running process", standIn),
 		forProcess("view PID ARGUMENT...", "Run view until a process ends", viewUntilEnd))
 	return c
 }
@@ -61,6 +62,18 @@ func forProcess(use, short string, run func(c *cobra.Command, pid int, rest []st
 	}
 }
 
+func recordProcess(c *cobra.Command, pid int, flags []string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	f := new(recordFlags)
+	if f.OnBehalfOf, err = python.CommandLine(pid); err != nil {
+		return err
+	}
+	return runInside(c, f.command(), append(flags, "--", self, "python", "stand-in", strconv.Itoa(pid)))
+}
+
 func standIn(c *cobra.Command, pid int, _ []string) error {
 	return python.StandIn(pid, func(r python.Recorder) error { return json.NewEncoder(c.OutOrStdout()).Encode(r) })
 }
@@ -71,10 +84,15 @@ func viewUntilEnd(c *cobra.Command, pid int, args []string) error {
 		python.AwaitEnd(pid)
 		_ = syscall.Kill(os.Getpid(), syscall.SIGTERM) // A process may always signal itself.
 	}()
-	view := newView()
-	view.SilenceErrors, view.SilenceUsage = true, true
-	view.SetArgs(args)
-	view.SetOut(c.OutOrStdout())
-	view.SetErr(c.ErrOrStderr())
-	return view.ExecuteContext(c.Context())
+	return runInside(c, newView(), args)
+}
+
+// runInside runs a command with the streams of another.
+func runInside(outer, c *cobra.Command, args []string) error {
+	c.SilenceErrors, c.SilenceUsage = true, true
+	c.SetArgs(args)
+	c.SetIn(outer.InOrStdin())
+	c.SetOut(outer.OutOrStdout())
+	c.SetErr(outer.ErrOrStderr())
+	return c.ExecuteContext(outer.Context())
 }

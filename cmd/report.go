@@ -42,7 +42,7 @@ With --baseline, say how a step has changed, and which kernels and waits explain
 left out. Repeated runs (--repeats) show how much runs differ by chance.
 
 A RULE is [kernel:REGEX:|range:REGEX:|step:[REGEX:]]FIGURE, < or >, and a value. FIGURE is a metric,
-or the time, p50 or p99 of one call or step. A step also has gpu_time and each part of its budget,
+or the time, p50 or p99 of one call or step. A step also has gpu_time, energy and each part of its budget,
 such as host_wait. A signed percentage is a change from --baseline. The status is 3 if a rule surely
 holds, 2 if one cannot be judged, and 0 if all pass.
 

@@ -30,9 +30,11 @@ func TestReportsKeepToTheSchema(t *testing.T) {
 	}
 	must(0, json.Unmarshal([]byte(mustRun(t, "report", train, "--format", "json").stdout), &times))
 	half := fmt.Sprint(times.GPUs[0].EndNs-times.Captures[0].StartNs-70e6, "ns")
-	files := []string{filepath.Join("testdata", "check_schema.py"), filepath.Join(testenv.Root(), "docs", "report.schema.json")}
+	schema := filepath.Join(testenv.Root(), "docs", "report.schema.json")
+	files := []string{filepath.Join("testdata", "check_schema.py"), schema}
 	for i, args := range [][]string{
-		{train}, {train, "--brief"}, {train, "--by", "range", "--gaps"}, {train, "--by", "grid", "--kernel", "gemm", "--fold"},
+		{train}, {train, "--brief"}, {train, "--by", "range", "--gaps"},
+		{train, "--by", "grid", "--kernel", "gemm", "--fold"},
 		{train, "--baseline", turns, "--fail-if", "kernel:gemm:time>+5%", "--fail-if", "gpu_busy<1%"},
 		{train, "--baseline-to", half, "--from", half}, {train, "--brief", "--fail-if", "step:time>1ms"},
 		{turns}, {reduced}, {recordSimulated(t, "--no-kernels", "-e", "SQ_WAVES", "--duration", "20ms")},

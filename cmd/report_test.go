@@ -246,7 +246,7 @@ func TestReportRefuses(t *testing.T) {
 		status int
 		text   string
 	}{
-		{[]string{"-o", "run.parquet"}, 2, ".html"},
+		{[]string{"-o", "other.spm"}, 2, ".html"},
 		{[]string{"--from", "2s", "--to", "1s"}, 2, "later than --from"},
 		{[]string{"--metric", "x=TCC_BUBBEL/2"}, 2, "column 1"},
 		{[]string{"--metric", "x=(1+"}, 2, "column"},

@@ -3,6 +3,7 @@ package main
 import (
 	_ "embed"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -101,11 +102,16 @@ func (p pythonBench) windows() error {
 	if err := repeatCapture(p.bench, long, short, 25); err != nil {
 		return err
 	}
-	if _, err := p.noisyCapture(packed, defaultSet, 2e9, false); err != nil {
-		return err
-	}
 	var columns [][]figure
 	for _, path := range []string{long, packed} {
+		if path == packed { // There need not be room for both.
+			if err := os.Remove(long); err != nil {
+				return err
+			}
+			if _, err := p.noisyCapture(packed, defaultSet, 20e9, false); err != nil {
+				return err
+			}
+		}
 		whole, err := ingest.Summarize(path)
 		if err != nil {
 			return err

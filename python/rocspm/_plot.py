@@ -42,7 +42,7 @@ def samples(run: Run, choice: Choice) -> Axes:
     units = {m["name"]: _unit(m) for m in metadata(table)["table"]["metrics"]}
     counters = [name for name in metadata(table)["events"] if name in table.column_names]
     names = _choose(choice.metrics, [name for name in units if name in table.column_names] + counters)
-    panels = _panels(run, len(names), choice.range or run.path.name)
+    panels = _panels(run, len(names), choice.range or _name(run))
     for recording in run._recordings:
         path, several = recording.paths[0], len(run._recordings) > 1
         rows = table.filter(pc.equal(table["capture"], path)) if several else table
@@ -57,6 +57,10 @@ def samples(run: Run, choice: Choice) -> Axes:
     if len(panels[0].lines) > 1:
         panels[0].legend(fontsize="small", ncols=4)
     return panels[0]
+
+
+def _name(run: Run) -> str:
+    return run.path.name + (f" and {len(run.paths) - 1} more" if len(run.paths) > 1 else "")
 
 
 def _fitting_bin(run: Run, choice: Choice) -> str:
@@ -128,6 +132,8 @@ def sweep(run: Run, choice: Choice) -> Axes:
     panels = _panels(run, len(names), title)
     for panel, name in zip(panels, names):
         values = _floats(row[name] if name else row["duration_ns"] / row["range_calls"] for row in rows)
+        for x in (x for x, value in enumerate(values) if math.isnan(value)):
+            panel.text(x, 0, " no value", rotation=90, ha="center", va="bottom", color="grey")
         if name in units:
             panel.bar(range(len(rows)), values, yerr=_floats(row.get(f"{name}_error") for row in rows))
             _label(panel, name, units[name])

@@ -198,7 +198,8 @@ def read_table(output: IO[bytes], keep: Callable[[pa.Table], pa.Table] | None = 
         if keep is None:
             table = stream.read_all()
         else:
-            table = pa.concat_tables([stream.schema.empty_table(), *(keep(pa.table(batch)) for batch in stream)])
+            kept = [keep(pa.Table.from_batches([batch])) for batch in stream]
+            table = pa.concat_tables([stream.schema.empty_table(), *kept])
     except (pa.ArrowInvalid, OSError):
         table = None
     output.read()

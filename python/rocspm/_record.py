@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import _library
-from ._program import Error, Option, Process, Said, StrPath, flags, program, warn
+from ._program import Error, Option, Process, Said, StrPath, flags, warn
 from ._run import Run
 
 # At the end of a block, kernels that are still queued are waited for this long. After an exception it is briefer.
@@ -85,9 +85,7 @@ def _recorder(words: list[str], library: ctypes.CDLL | None) -> Iterator[Run]:
     """Run a recorder, whose command is a stand-in that ends when we ask it to, or when we die."""
     pid, folder, run, failed = os.getpid(), Path.cwd(), Run(), True
     run._recording = True
-    recorder = Process(
-        ["record", "--no-summary", *words, "--", program(), "python", "stand-in", str(pid)], lasting=True
-    )
+    recorder = Process(["python", "record", str(pid), "--no-summary", *words], lasting=True)
     started = None
     try:
         line = recorder.stdout.readline()  # The stand-in is started once the GPUs are being sampled.

@@ -3,10 +3,13 @@
 Usage: on_hip.py SCENARIO HIP-LIBRARY CODE-OBJECT
 """
 
+import contextlib
 import ctypes
 import os
+import signal
 import subprocess
 import sys
+import time
 import warnings
 from pathlib import Path
 
@@ -58,6 +61,24 @@ def first_use() -> None:
     with rocspm.record() as run:
         GPU().launch(20)
     assert run.kernels()["calls"].to_pylist() == [20]
+
+
+def interrupted() -> None:
+    """Interrupt a block as Jupyter does, by a signal to the process group. The next block needs the GPU to be free."""
+    import rocspm
+
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gpu = GPU()
+    with contextlib.suppress(KeyboardInterrupt), rocspm.record() as run, rocspm.range("unfinished"):
+        gpu.launch(10)
+        assert gpu.hip.hipDeviceSynchronize() == 0
+        os.killpg(0, signal.SIGINT)
+        time.sleep(60)
+    with rocspm.record():
+        pass
+    assert run.report["complete"]
+    assert [(row["name"], row["calls"]) for row in run.ranges().to_pylist()] == [("unfinished", 10)]
 
 
 def only_import() -> None:

@@ -48,6 +48,7 @@ class Recording(unittest.TestCase):
                 self.assertEqual(len(recorders()), 1)
             runs.append(run)
         self.assertEqual((recorders(), dict(os.environ)), ([], environment))
+        self.assertEqual(runs[0].report["captures"][0]["application"], sys.orig_argv)
         for run, name in zip(runs, ("first", "zweite\ufffd größe")):
             rows = run.ranges().to_pylist()
             self.assertEqual({row["name"]: row["range_calls"] for row in rows}, {name: 1, "decorated": 2})

@@ -100,6 +100,19 @@ class Tables(unittest.TestCase):
         with self.assertRaisesRegex(rocspm.Error, "no range matches 'nothing'"):
             self.opened.samples(range="nothing")
 
+    def test_kernels_from_a_trace(self) -> None:
+        calls = [call for call in self.opened.calls(kernel="adam").to_pylist() if call["gpu"] == 1]
+        lines = ["Kind,Agent_Id,Queue_Id,Kernel_Name,Start_Timestamp,End_Timestamp"]
+        lines += [f"KERNEL_DISPATCH,7,1,renamed,{call['begin_ns']},{call['end_ns']}" for call in calls]
+        (FOLDER / "trace.csv").write_text("\n".join(lines) + "\n")
+        run = rocspm.open(CAPTURE, kernel_trace=FOLDER / "trace.csv", agent="7=1")
+        with self.assertWarns(rocspm.DataQualityWarning):  # The trace lacks the other kernels.
+            self.assertEqual(
+                run.kernels().select(["name", "calls"]).to_pylist(), [{"name": "renamed", "calls": len(calls)}]
+            )
+            self.assertEqual(run.calls()["begin_ns"].to_pylist(), [call["begin_ns"] for call in calls])
+            self.assertEqual(set(run.samples(kernel="renamed")["gpu"].to_pylist()), {1})
+
     def test_several_captures(self) -> None:
         other = simulate(FOLDER / "other.spm", "--duration=20ms", "-e", "SQ_WAVES")
         table = rocspm.open(CAPTURE, other).samples(every="10ms")

@@ -57,8 +57,7 @@ func TestRecordWithNoFlags(t *testing.T) {
 				t.Fatalf("the captures are %v\n%s", captures, summary)
 			}
 			checkEveryKernelIsNamed(t, m, captures[0])
-			verdicts := regexp.MustCompile(`(?s)gemm_tile\S*: limited by the matrix units.*` +
-				`copy_rows\S*: limited by memory bandwidth`)
+			verdicts := regexp.MustCompile(`(?s)matrix-bound [^\n]* gemm_tile\n.*memory-bound [^\n]* copy_rows\n`)
 			if !verdicts.MatchString(summary) || strings.Contains(summary, "missing") {
 				t.Error(summary)
 			}

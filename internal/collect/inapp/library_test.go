@@ -114,7 +114,7 @@ func TestExportsAndNeeds(t *testing.T) {
 	must(t, err)
 	for _, s := range symbols {
 		meant := slices.Contains([]string{"", "HSA_AMD_TOOL_PRIORITY", "OnLoad", "OnUnload", "dlsym"}, s.Name) ||
-			strings.HasPrefix(s.Name, "roctx")
+			strings.HasPrefix(s.Name, "roctx") || strings.HasPrefix(s.Name, "rocspm_")
 		if s.Section != elf.SHN_UNDEF && elf.ST_TYPE(s.Info) != elf.STT_NOTYPE && !meant {
 			t.Errorf("%s is exported", s.Name)
 		}

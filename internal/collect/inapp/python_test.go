@@ -19,9 +19,10 @@ func TestPythonRecordsItsOwnProcess(t *testing.T) {
 		// timed is how many kernels must have been given a signal, and packets how many must have switched counting on.
 		timed, packets int
 	}{
-		{name: "sweep", scenario: "sweep", timed: 80, packets: 1},
+		{name: "sweep", scenario: "sweep", timed: 80, packets: 2},
 		{name: "sweep with the lock on ROCm 7", scenario: "sweep", rocm7: true, locked: true, timed: 80},
 		{name: "first use", scenario: "first_use", timed: 20, packets: 1},
+		{name: "interrupted", scenario: "interrupted", timed: 10, packets: 1},
 		{name: "only import", scenario: "only_import"},
 		{name: "late", scenario: "late"},
 	} {

@@ -108,7 +108,8 @@ func (c *Convert) checkOnly() error {
 	case slices.ContainsFunc(c.Outputs, func(path string) bool { return !write.IsTable(path) }):
 		return usage.Errorf("--table %s writes a table: name an output that ends in .parquet, .arrow or .csv", only)
 	case !shape.Lossless():
-		return usage.Errorf("--detail, --every, --columns and --layout shape the table of samples, not that of %s", only)
+		return usage.Errorf(
+			"--detail, --every, --columns and --layout shape the table of samples, not that of %s", only)
 	}
 	return nil
 }
@@ -130,7 +131,8 @@ func (c *Convert) toFiles(input string) error {
 			"'rocspm report' lists those", input, only)
 	}
 	if h.Reduced() && c.Step != "" {
-		return fmt.Errorf("%s: --step needs each dispatch, and a reduced capture has only the steps that were found", input)
+		return fmt.Errorf(
+			"%s: --step needs each dispatch, and a reduced capture has only the steps that were found", input)
 	}
 	var recordings Recordings
 	defer func() { recordings.Close() }()
@@ -213,7 +215,8 @@ func (c *Convert) firstPass(ctx context.Context, files *write.Files, src capture
 		return src, nil
 	}
 	window := c.Write.Shape.Window
-	if c.onlyStreams() && c.Write.Only == "" && len(c.Inputs) == 1 && !window.Whole() && !src.Header().Reduced() {
+	oneFullCapture := len(c.Inputs) == 1 && !src.Header().Reduced() && capture.Defer(src)
+	if oneFullCapture && c.onlyStreams() && c.Write.Only == "" && !window.Whole() {
 		rows, whole, err := newExcerpt(ctx, src, window)
 		*c.Write.Whole = *whole
 		return rows, err

@@ -35,8 +35,8 @@ func newExcerpt(ctx context.Context, src capture.Source, window capture.Window) 
 				kept = &first
 			}
 			kept.Set(r)
-		case *capture.Clock, *capture.Span, *capture.Note, *capture.Reading, *capture.End: // A Reader reuses none of these.
-			e.records = append(e.records, record)
+		case *capture.Clock, *capture.Span, *capture.Note, *capture.Reading, *capture.End:
+			e.records = append(e.records, record) // A Reader reuses none of these.
 		}
 		return nil
 	}), src, nil)

@@ -162,7 +162,8 @@ func (l briefLimits) caveat(c job.Caveat) job.Caveat {
 
 func (l briefLimits) step(p *steps.Pattern) briefStep {
 	longer := func(a, b steps.Slow) int { return cmp.Compare(b.DurationNs, a.DurationNs) }
-	slowest := cutList(slices.SortedStableFunc(slices.Values(p.Slow), longer), l.items/2, func(s steps.Slow) steps.Slow {
+	sorted := slices.SortedStableFunc(slices.Values(p.Slow), longer)
+	slowest := cutList(sorted, l.items/2, func(s steps.Slow) steps.Slow {
 		s.Kernel = l.name(s.Kernel)
 		return s
 	})

@@ -5,7 +5,7 @@
 // first adds to the write index, and then takes a slot as another producer would. A program that picks
 // its slots in any other way keeps them all, and the recorder learns that its queue is not counted.
 //
-// In a process that may be recorded later, the packet waits for the first recording that needs it.
+// In a process that may be recorded later, each recording that needs the packet gets one.
 #include "runtime.h"
 
 #include <string.h>
@@ -73,6 +73,13 @@ void counting_prepare(struct queue *q) {
     if (!q->counting_commands) return;
     q->counting_index = write_index(q->hsa);
     STORE(&q->counting, COUNTING_OWED);
+}
+
+// Another profiler may have switched counting off since the last recording.
+void counting_renew(struct queue *q) {
+    pthread_mutex_lock(&lock);
+    if (q->counting == COUNTING_SETTLED && q->counting_commands) STORE(&q->counting, COUNTING_DEFERRED);
+    pthread_mutex_unlock(&lock);
 }
 
 static bool is_needed_now(const struct queue *q) {

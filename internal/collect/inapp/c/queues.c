@@ -71,8 +71,11 @@ static void count_queue(struct channel *c, const struct queue *q) {
 // Kernels that were queued too early concern one recording. The other problems last.
 void queues_announce(struct channel *c) {
     pthread_mutex_lock(&lock);
-    for (struct queue *q = queues; q < queues + queue_count; q++)
-        if (q->hsa && q->is_compute) count_queue(c, q);
+    for (struct queue *q = queues; q < queues + queue_count; q++) {
+        if (!q->hsa || !q->is_compute) continue;
+        counting_renew(q);
+        count_queue(c, q);
+    }
     pthread_mutex_unlock(&lock);
     u32 lasting = __atomic_and_fetch(&told, ~(1u << QUEUED_EARLY), __ATOMIC_RELAXED);
     for (u32 problem = 0; lasting >> problem; problem++)

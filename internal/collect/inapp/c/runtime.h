@@ -161,6 +161,7 @@ bool tool_loaded(void);       // A runtime has loaded the library as a tool.
 // counting.c
 bool counts_by_lock(const struct channel *c, const struct queue *q); // The channel may be NULL.
 void counting_prepare(struct queue *q); // Leaves counting_commands 0 if counting cannot be switched on in this queue.
+void counting_renew(struct queue *q);   // A new recorder has come.
 void counting_insert(struct queue *q);  // The application is about to add to the write index.
 void counting_settle(struct queue *q);  // The application has submitted packets.
 void counting_forget(void);
