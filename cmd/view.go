@@ -1,19 +1,14 @@
 package cmd
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
-	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/view"
-	"github.com/rocspm/rocspm/internal/reduce/ledger"
-	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 func newView() *cobra.Command {
 	var v view.View
-	var stretch capture.Window
+	var finish func() error
 	c := &cobra.Command{
 		Use:   "view CAPTURE...",
 		Short: "Explore captures in a browser, from their whole length down to single samples",
@@ -33,14 +28,8 @@ the proxy of JupyterHub or VS Code if there is one. Ctrl-C stops.`,
 		RunE: func(c *cobra.Command, inputs []string) error {
 			v.Console = replayConsole(c)
 			v.Inputs = inputs
-			switch changed := c.Flags().Changed; {
-			case changed("to") && v.Window.To <= v.Window.From:
-				return usagef("--to must be later than --from: both count from the start of the recording")
-			case changed("baseline-to") && stretch.To <= stretch.From:
-				return usagef("--baseline-to must be later than --baseline-from: " +
-					"both count from the start of the recording")
-			case changed("baseline-from") || changed("baseline-to"):
-				v.BaselineWindow = &stretch
+			if err := finish(); err != nil {
+				return err
 			}
 			return asUsage(v.Run())
 		},
@@ -49,25 +38,6 @@ the proxy of JupyterHub or VS Code if there is one. Ctrl-C stops.`,
 	flags.StringVar(&v.Listen, "listen", "",
 		"serve on this port or loopback `ADDRESS` (default: a free port of 127.0.0.1)")
 	flags.BoolVar(&v.NoBrowser, "no-browser", false, "only print the address")
-	flags.StringArrayVar(&v.Baselines, "baseline", nil, "compare with this `CAPTURE`; give it for each rank or run")
-	flags.StringArrayVar(&v.BaselineTraces, "baseline-trace", nil, "as --kernel-trace, but a `FILE` of the baseline's")
-	flags.Var((*timeValue)(&stretch.From), "baseline-from", "as --from, for the baseline; without --baseline, "+
-		"compare with that stretch of the same capture")
-	flags.Var((*timeValue)(&stretch.To), "baseline-to", "as --to, for the baseline")
-	flags.BoolVar(&v.Repeats, "repeats", false,
-		"take the captures of one rank on either side as repeated runs, even if they are from different GPUs")
-	flags.BoolVar(&v.KeepWarmUp, "keep-warmup", false, "compare the slow first steps and the cold calls too")
-	flags.StringArrayVar(&v.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
-	windowFlags(c, &v.Window)
-	eventFlags(c, &v.Events)
-	stepFlag(c, &v.Step)
-	flags.StringVar(&v.Range, "range", "", "show only the kernels that were launched in a range that matches `REGEX`")
-	choiceFlag(c, &v.By, "by", "what the kernels of a row have in common, at first", ledger.Groupings...)
-	flags.StringVar(&v.Sort, "sort", "", "order kernels and ranges by a `FIGURE` of --columns, at first (default time)")
-	flags.StringSliceVar(&v.Columns, "columns", nil,
-		"add this `LIST` to the table of kernels: any metrics, and "+strings.Join(report.FigureNames, ", "))
-	complete(c, "sort", report.FigureNames...)
-	complete(c, "columns", report.FigureNames...)
-	flags.BoolVar(&v.Gaps, "gaps", false, "add the table of where the GPU waited between kernels, and why")
+	finish = dataFlags(c, &v.Report)
 	return c
 }

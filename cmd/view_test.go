@@ -18,8 +18,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/view/viewtest"
 	"github.com/rocspm/rocspm/internal/gpu/sim"
+	made "github.com/rocspm/rocspm/internal/reduce/analysis/analysistest"
 )
 
 // viewed is the address of a view.
@@ -39,7 +41,8 @@ func viewOf(t *testing.T, path string) viewed {
 func (v viewed) get(t *testing.T, format string, args ...any) []byte {
 	t.Helper()
 	question := fmt.Sprintf(format, args...)
-	response, err := http.DefaultClient.Do(sure(http.NewRequestWithContext(t.Context(), "GET", string(v)+question, nil)))
+	request := sure(http.NewRequestWithContext(t.Context(), "GET", string(v)+question, nil))
+	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
@@ -181,7 +184,8 @@ func TestAPagesCommandsRepeatItsFlags(t *testing.T) {
 	recordVirtually(t, "--simulate", "mi300x-cpx", "--interval", "60000", "--duration", "50ms", "-o", "old.spm")
 	h, _ := recorded(t, "it's.spm")
 	must(t, os.WriteFile("my trace.json", fmt.Appendf(nil, `{"schemaVersion":1,"baseTimeNanoseconds":%d,"traceEvents":[
-		{"ph":"X","cat":"kernel","name":"traced","pid":0,"tid":0,"ts":20000,"dur":900,"args":{"device":0,"stream":0}}]}`,
+		{"ph":"X","cat":"kernel","name":"traced","pid":0,"tid":0,"ts":20000,"dur":900,
+		"args":{"device":0,"stream":0}}]}`,
 		h.StartNs+h.WallOffsetNs), 0o600))
 	chosen := []string{"--metric", "half=SQ_CYCLES / 2", "--kernel", "tr|gemm", "--kernel-trace", "my trace.json"}
 	for verb, more := range map[string][]string{"convert": nil, "report": {"--baseline", "old.spm", "--by", "class"}} {
@@ -198,4 +202,19 @@ func TestAPagesCommandsRepeatItsFlags(t *testing.T) {
 		wantText(t, mustRun(t, append(report, "--from", "10ms", "--to", "40ms", "--format", "json")...).stdout,
 			`"traced"`, `"half"`)
 	}
+}
+
+func TestAWindowClipsTheKernelsAtItsEdges(t *testing.T) {
+	r := made.Recording{XCCs: 1, Length: 10 * time.Millisecond, Load: made.Steady(made.Load{Read: 0.7})}
+	r.Trace.Kernels = []capture.Kernel{{Name: "long", BeginNs: made.StartNs + 1e6, EndNs: made.StartNs + 9e6}}
+	h, records := r.Make()
+	args := []string{"report", made.Save(t, "run.spm", h, records), "--from", "2ms", "--to", "5ms"}
+	k := decodeInto[struct{ Kernels []map[string]any }](t,
+		[]byte(mustRun(t, append(args, "--format", "json")...).stdout)).Kernels[0]
+	for key, want := range map[string]float64{"duration_ns": 3e6, "busy_ns": 3e6, "sampled_ns": 3e6, "p50_ns": 8e6} {
+		if k[key] != want {
+			t.Errorf("%s is %v, want %v", key, k[key], want)
+		}
+	}
+	wantText(t, singleSpaced(mustRun(t, args...).stdout), "whole run: 3.00 ms")
 }

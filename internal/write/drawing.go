@@ -91,7 +91,8 @@ func drawPage(ctx context.Context, f *File, s Subject) error {
 		return err
 	}
 	defer lists.Close()
-	return html.Write(f.out, s.Report, html.Options{Rows: s.Rows, Limit: f.options.MaxSize, Flags: s.Flags, Calls: lists})
+	o := html.Options{Rows: s.Rows, Limit: f.options.MaxSize, Flags: s.Flags, Calls: lists}
+	return html.Write(f.out, s.Report, o)
 }
 
 func drawJSONTrace(_ context.Context, f *File, s Subject) error {

@@ -207,7 +207,8 @@ func (r *Rendering) readRun(
 		o.Captures += len(s.Recordings)
 	}
 	atOnce := ordered.Workers(0)
-	if !o.Events.Imported.Empty() || slices.ContainsFunc(run, func(one *Recording) bool { return one.imported != nil }) {
+	paired := func(one *Recording) bool { return one.imported != nil }
+	if !o.Events.Imported.Empty() || slices.ContainsFunc(run, paired) {
 		atOnce = 1 // A trace can take much memory, and may be a pipe.
 	}
 	progress := &runProgress{line: r.Progress, done: make([]int64, len(run)), total: make([]int64, len(run))}

@@ -185,6 +185,16 @@ func (g *Grid[T]) Steps(layer int, axis Axis) [][]T {
 	return steps
 }
 
+// Coarser returns a grid in which one layer has been joined to a multiple of the cells' width, and the others are
+// empty. It shares memory with g, so it is only to be read, and only until g changes.
+func (g *Grid[T]) Coarser(only int, widthNs int64) *Grid[T] {
+	first := bins.FloorDiv(g.axis.BeginNs, widthNs)
+	axis := Axis{first * widthNs, widthNs, int(bins.CeilDiv(g.axis.EndNs(), widthNs) - first)}
+	c := &Grid[T]{axis: axis, limit: g.limit, layers: make([]layer[T], len(g.layers))}
+	c.layers[only] = layer[T]{g.layers[only].Shape, g.Steps(only, axis)}
+	return c
+}
+
 // Total returns the sum of all the cells of a layer.
 func (g *Grid[T]) Total(layer int) []T {
 	l := &g.layers[layer]

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/grid"
 )
@@ -55,8 +54,8 @@ type Line struct {
 
 // Frame answers a query from the cells. Its steps are whole cells, so they may reach a little further.
 func (v *Overview) Frame(q Query) *Frame {
-	v.mu.Lock()
-	defer v.mu.Unlock()
+	v.mu.RLock()
+	defer v.mu.RUnlock()
 	g, axis := v.gpus[q.GPU], v.axisFor(q)
 	strip := Strip{BeginNs: int64(v.options.From) + axis.BeginNs, StepNs: axis.StepNs, Points: axis.Points}
 	f := &Frame{Main: strip}
@@ -65,13 +64,14 @@ func (v *Overview) Frame(q Query) *Frame {
 	}
 	steps, durations := v.grid.Steps(g.position, axis), v.durations(axis)
 	if q.XCC < 0 {
-		f.Main.fill(g.whole, g.load(g.whole.sheet, steps, 0, g.xccs), durations, q.Lines)
+		f.Main.fill(g.load(g.evaluator(g.whole, q.Lines), steps, 0, g.xccs), durations)
 		f.Main.addExtremes(g, steps)
 	} else {
-		f.Main.fill(g.oneXCC, g.load(g.oneXCC.sheet, steps, q.XCC, q.XCC+1), durations, q.Lines)
+		f.Main.fill(g.load(g.evaluator(g.oneXCC, q.Lines), steps, q.XCC, q.XCC+1), durations)
 	}
+	heat := g.evaluator(g.oneXCC, q.Heat)
 	for xcc := range f.XCCs {
-		f.XCCs[xcc].fill(g.oneXCC, g.load(g.oneXCC.sheet, steps, xcc, xcc+1), durations, q.Heat)
+		f.XCCs[xcc].fill(g.load(heat, steps, xcc, xcc+1), durations)
 	}
 	v.fillSensed(f, q)
 	return f
@@ -108,10 +108,10 @@ func (v *Overview) durations(s grid.Axis) []float64 {
 	return durations
 }
 
-// load gives a sheet a line for each step, with the sum of the XCCs from fromXCC up to toXCC. It returns
-// the sheet.
-func (g *gpuLayer) load(sheet *metrics.Sheet, steps [][]float32, fromXCC, toXCC int) *metrics.Sheet {
-	sheet.Reset(len(steps))
+// load gives an evaluator's sheet a line for each step, with the sum of the XCCs from fromXCC up to toXCC. It returns
+// the evaluator.
+func (g *gpuLayer) load(e rowEvaluator, steps [][]float32, fromXCC, toXCC int) rowEvaluator {
+	e.sheet.Reset(len(steps))
 	row := make([]float64, g.oneXCC.layout.Width)
 	for line, step := range steps {
 		if step == nil {
@@ -123,14 +123,14 @@ func (g *gpuLayer) load(sheet *metrics.Sheet, steps [][]float32, fromXCC, toXCC 
 				row[i] += float64(sum)
 			}
 		}
-		sheet.Add(line, row)
+		e.sheet.Add(line, row)
 	}
-	return sheet
+	return e
 }
 
-// fill works out the named series. Where a name is both a metric's and a counter's, the metric has it.
-func (s *Strip) fill(e rowEvaluator, sheet *metrics.Sheet, durations []float64, names []string) {
-	e.Eval(s.Points, sheet.Counts)
+// fill works out an evaluator's series. Where a name is both a metric's and a counter's, the metric has it.
+func (s *Strip) fill(e rowEvaluator, durations []float64) {
+	e.Eval(s.Points, e.sheet.Counts)
 	values, seconds := e.Values, e.Seconds
 	shares := func(columns ...[]float64) []float64 {
 		shares := make([]float64, s.Points)
@@ -143,13 +143,13 @@ func (s *Strip) fill(e rowEvaluator, sheet *metrics.Sheet, durations []float64, 
 	}
 	var all [][]float64
 	for slot := range e.layout.Streams {
-		all = append(all, sheet.Counts(slot).Seconds)
+		all = append(all, e.sheet.Counts(slot).Seconds)
 	}
 	s.Sampled = shares(all...)
 	s.Lines = map[string]Line{}
-	for _, name := range names {
-		i := slices.IndexFunc(e.Figures, func(f bins.Figure) bool { return f.Name == name })
-		if i < 0 {
+	for i := range e.Figures {
+		name := e.Figures[i].Name
+		if _, taken := s.Lines[name]; taken {
 			continue
 		}
 		line := Line{Mean: slices.Clone(values[i]), Sampled: shares(seconds[i]), Weight: e.Weights(i)}

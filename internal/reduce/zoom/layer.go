@@ -22,24 +22,32 @@ type gpuLayer struct {
 
 	// ofBins evaluates the series over the finest bins, for the extremes.
 	ofBins *bins.Evaluator[uint64]
-	// whole and oneXCC evaluate them over rows of the whole GPU and of a single XCC.
-	whole, oneXCC rowEvaluator
+	// whole and oneXCC describe the rows of the whole GPU and of a single XCC.
+	whole, oneXCC rowKind
 
 	// sensed is the series of its sensors, which come from readings and not from the cells.
 	sensed   []bins.Figure
 	readings *readings.Log
 }
 
-// rowEvaluator evaluates series over rows of one layout.
+// rowKind is the layout of some rows of sums, and the metrics that they give.
+type rowKind struct {
+	layout *metrics.Layout
+	set    *metrics.Set
+}
+
+// rowEvaluator evaluates some series over the rows in its sheet.
 type rowEvaluator struct {
 	*bins.Evaluator[float64]
 	layout *metrics.Layout
-	// sheet is kept from one frame to the next, for its memory.
-	sheet *metrics.Sheet
+	sheet  *metrics.Sheet
 }
 
-func newRowEvaluator(series []bins.Figure, set *metrics.Set, layout *metrics.Layout) rowEvaluator {
-	return rowEvaluator{bins.NewEvaluator[float64](series, set), layout, metrics.NewSheet(0, layout)}
+// evaluator works out only the series that are named. Each frame has its own, so that several can be made at once.
+func (g *gpuLayer) evaluator(kind rowKind, names []string) rowEvaluator {
+	unnamed := func(f bins.Figure) bool { return !slices.Contains(names, f.Name) }
+	named := slices.DeleteFunc(slices.Clone(g.series), unnamed)
+	return rowEvaluator{bins.NewEvaluator[float64](named, kind.set), kind.layout, metrics.NewSheet(0, kind.layout)}
 }
 
 func newLayer(h *capture.Header, d *capture.Device, position int) (*gpuLayer, error) {
@@ -54,8 +62,8 @@ func newLayer(h *capture.Header, d *capture.Device, position int) (*gpuLayer, er
 	g := &gpuLayer{position: position, xccs: d.XCCs}
 	g.series = slices.DeleteFunc(bins.Figures(h, d.Index, whole), func(f bins.Figure) bool { return f.Total })
 	g.ofBins = bins.NewEvaluator[uint64](g.series, whole)
-	g.whole = newRowEvaluator(g.series, whole, bins.NewLayout(h, d.Index, bins.GPU))
-	g.oneXCC = newRowEvaluator(g.series, oneXCC, bins.NewLayout(h, d.Index, bins.XCC))
+	g.whole = rowKind{bins.NewLayout(h, d.Index, bins.GPU), whole}
+	g.oneXCC = rowKind{bins.NewLayout(h, d.Index, bins.XCC), oneXCC}
 	g.shape = grid.Shape{Sums: g.xccs * g.oneXCC.layout.Width, Maxima: 2 * len(g.series)}
 	return g, nil
 }

@@ -49,7 +49,7 @@ type Overview struct {
 	gpus   map[int]*gpuLayer
 	shapes []grid.Shape
 
-	mu   sync.Mutex
+	mu   sync.RWMutex
 	grid *grid.Grid[float32]
 	// xccBinner sums each XCC over bins of xccBinNs, which follows the width of the cells.
 	xccBinner *bins.Binner
@@ -78,7 +78,8 @@ func New(h *capture.Header, o Options) (*Overview, error) {
 
 func newOverview(h *capture.Header, o Options, only int) (*Overview, error) {
 	o.Bin = cmp.Or(o.Bin, h.Resolution, sampleTime(h))
-	v := &Overview{header: h, options: o, only: only, gpus: map[int]*gpuLayer{}, begin: math.MaxInt64, end: math.MinInt64}
+	v := &Overview{header: h, options: o, only: only, gpus: map[int]*gpuLayer{}}
+	v.begin, v.end = math.MaxInt64, math.MinInt64
 	for i := range h.Devices {
 		d := &h.Devices[i]
 		if only != allGPUs && d.Index != only {
@@ -163,6 +164,15 @@ func (v *Overview) Cells() (beginNs, endNs, widthNs int64) {
 	defer v.mu.Unlock()
 	cells, offset := v.grid.Axis(), int64(v.options.From)
 	return offset + cells.BeginNs, offset + cells.EndNs(), cells.StepNs
+}
+
+// Coarser returns the overview of one GPU of a closed one, in cells of a multiple of their width. Its frames of such
+// steps are the same, and cost less.
+func (v *Overview) Coarser(gpu int, widthNs int64) *Overview {
+	return &Overview{
+		header: v.header, options: v.options, only: v.only, gpus: v.gpus, begin: v.begin, end: v.end,
+		grid: v.grid.Coarser(v.gpus[gpu].position, widthNs),
+	}
 }
 
 // Series lists what a frame of a GPU can hold.

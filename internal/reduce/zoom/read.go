@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
@@ -129,15 +128,16 @@ func (g *gpuLayer) samplesStrip(samples []sample, usualNs int64, names []string)
 		}
 		add(next.end, next.sums)
 	}
-	sheet := metrics.NewSheet(s.Points, g.oneXCC.layout)
+	e := g.evaluator(g.oneXCC, names)
+	e.sheet.Reset(s.Points)
 	for line, sums := range rows {
 		if sums != nil {
-			sheet.Add(line, sums)
+			e.sheet.Add(line, sums)
 		}
 	}
 	for slot := range g.oneXCC.layout.Streams {
-		sheet.Counts(slot).Timed = nil // The clock is steady within a sample.
+		e.sheet.Counts(slot).Timed = nil // The clock is steady within a sample.
 	}
-	s.fill(g.oneXCC, sheet, durations, names)
+	s.fill(e, durations)
 	return s
 }

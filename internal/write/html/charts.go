@@ -6,6 +6,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
 
@@ -54,7 +55,7 @@ var redundant = []string{"waves_per_cu", "matrix_flops", "matrix_intensity"}
 var headline = []string{"memory_bandwidth", "mfma_util", "valu_util", "occupancy"}
 
 // newCharts returns those that a page opens with, and one for each series that they leave out.
-func newCharts(g *GPU) (charts, others []chart) {
+func (p *Page) newCharts(g *GPU) (charts, others []chart) {
 	if a := g.Analysis; a != nil && a.NeverCounted() {
 		return nil, nil
 	}
@@ -74,7 +75,7 @@ func newCharts(g *GPU) (charts, others []chart) {
 		for _, pattern := range group.patterns {
 			members = append(members, take(func(s *bins.Figure) bool {
 				matches, _ := path.Match(pattern, s.Name) // the patterns are valid
-				return matches && !s.User && s.Column == nil && g.informative(s)
+				return matches && !s.User && s.Column == nil && p.informative(g, s)
 			})...)
 		}
 		if members != nil {
@@ -82,7 +83,7 @@ func newCharts(g *GPU) (charts, others []chart) {
 		}
 	}
 	for _, s := range append(take(func(s *bins.Figure) bool { return s.User }), all...) {
-		if g.informative(&s) && len(charts) < maxCharts {
+		if p.informative(g, &s) && len(charts) < maxCharts {
 			charts = append(charts, newChart("", s))
 		} else {
 			others = append(others, newChart("", s))
@@ -92,7 +93,7 @@ func newCharts(g *GPU) (charts, others []chart) {
 }
 
 // informative reports whether a series adds to what the others show.
-func (g *GPU) informative(s *bins.Figure) bool {
+func (p *Page) informative(g *GPU, s *bins.Figure) bool {
 	switch {
 	case s.User:
 		return true
@@ -102,9 +103,14 @@ func (g *GPU) informative(s *bins.Figure) bool {
 		return false
 	case g.Analysis == nil:
 		return true
+	case s.Sensed != nil: // It is drawn for all GPUs or for none, so that they can be compared.
+		return slices.ContainsFunc(p.Report.GPUs, func(a *analysis.GPU) bool {
+			statistic := a.Statistic(s.Name)
+			return statistic != nil && statistic.Peak > 0
+		})
 	}
 	statistic := g.Analysis.Statistic(s.Name)
-	return statistic == nil || !statistic.Unused(statistic.Mean) && !(statistic.Sensor && statistic.Peak == 0)
+	return statistic == nil || !statistic.Unused(statistic.Mean)
 }
 
 func newChart(title string, members ...bins.Figure) chart {

@@ -2,10 +2,12 @@ package html
 
 import (
 	"bytes"
-	"compress/flate"
 	"maps"
 	"math"
 	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
 
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
@@ -104,10 +106,18 @@ func newFrame(from *zoom.Frame, mean, rest int) *frame {
 // Frame returns what a served page takes, as JSON, in answer to a query.
 func Frame(f *zoom.Frame) any { return newFrame(f, exactBits, exactBits) }
 
+// deflaters keeps the writers, each of which has large tables.
+var deflaters = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, 3) // Level 1 leaves the calls a fifth larger, and higher ones gain little.
+	return w
+}}
+
 func deflate(data []byte) []byte {
 	var out bytes.Buffer
-	w, _ := flate.NewWriter(&out, flate.BestSpeed) // the level is valid, and a Buffer never fails
-	_, _ = w.Write(data)
+	w := deflaters.Get().(*flate.Writer)
+	defer deflaters.Put(w)
+	w.Reset(&out)
+	_, _ = w.Write(data) // a Buffer never fails
 	_ = w.Close()
 	return out.Bytes()
 }

@@ -43,7 +43,9 @@ func NewGroups(r *report.Report) *Groups {
 	g.reports[own] = r
 	for _, by := range switchable {
 		grouped := regroup(r, by)
-		telling := func(e job.Entry) bool { return e.Name != ledger.NoOperator && (by != ledger.ByGrid || e.Grid != "") }
+		telling := func(e job.Entry) bool {
+			return e.Name != ledger.NoOperator && (by != ledger.ByGrid || e.Grid != "")
+		}
 		if by != own && by != ledger.ByName && !slices.ContainsFunc(grouped.Kernels, telling) {
 			continue
 		}

@@ -86,7 +86,8 @@ func stepped(t *testing.T) replay.Report {
 
 func testJobs(b *browser, t *testing.T) {
 	r := stepped(t)
-	for name, url := range map[string]string{"offline": offlineReport(t, r), "served": viewtest.ServeReport(t.Context(), t, r)} {
+	saved, served := offlineReport(t, r), viewtest.ServeReport(t.Context(), t, r)
+	for name, url := range map[string]string{"offline": saved, "served": served} {
 		t.Run(name, func(t *testing.T) {
 			for _, job := range []func(*browser, *testing.T){
 				testSteps, testCalls, testGap, testGroups, testClipping, testControls,
@@ -161,7 +162,8 @@ func testGap(b *browser, t *testing.T) {
 	eval[any](b, t, `location.hash = "view=5000000,7000000"`)
 	b.until(t, `$("#shown").textContent.startsWith("2 ms")`)
 	b.mouse(t, plot("Kernels and ranges"), 0.46, 0.25, press, release)
-	b.wantText(t, "#gap", "A gap of 160 µs from 5.840", "Late launch", "After norm", "Before gemm", "8 µs before")
+	b.wantText(t, "#gap", "A gap of 160 µs from 5.840", "Late launch", "After norm", "Before gemm",
+		"152 µs into the gap", "8 µs before")
 }
 
 func testGroups(b *browser, t *testing.T) {

@@ -36,7 +36,8 @@ func (g *Groups) lanes(all []events.Lane, startNs int64, join int) lanes {
 			if s.Mixed {
 				s.Count = -s.Count
 			}
-			l.Spans = append(l.Spans, s.BeginNs-end, s.EndNs-s.BeginNs, names.of(l.Kernel, s.Name, s.Key), s.Count, s.IdleNs)
+			name := names.of(l.Kernel, s.Name, s.Key)
+			l.Spans = append(l.Spans, s.BeginNs-end, s.EndNs-s.BeginNs, name, s.Count, s.IdleNs)
 			end = s.EndNs
 		}
 		out.Lanes = append(out.Lanes, l)

@@ -64,7 +64,7 @@ func newModel(p *Page, b budget) *model {
 			Label: term.Shorten(g.Label, 60), Index: g.Index, XCCs: g.XCCs, PIDs: []int{}, Lanes: -1, Cut: g.Cut,
 			Offset: offsets[i], Begin: g.BeginNs, End: g.EndNs, Phases: []int64{},
 		}
-		charts, others := newCharts(g)
+		charts, others := p.newCharts(g)
 		to.Charts, to.Others = append([]chart{}, charts...), []chart{}
 		to.Heat = pickLeading(lineNames(charts), len(headline))
 		if p.served {

@@ -179,7 +179,8 @@ func usualBeside(p *steps.Pattern, number int64) *steps.Point {
 				continue
 			}
 			s := &p.Series[i]
-			if s.Number >= p.Warmup && s.Number != number && 20*max(s.DurationNs-p.P50Ns, p.P50Ns-s.DurationNs) <= p.P50Ns {
+			usual := 20*max(s.DurationNs-p.P50Ns, p.P50Ns-s.DurationNs) <= p.P50Ns
+			if usual && s.Number >= p.Warmup && s.Number != number {
 				return s
 			}
 		}

@@ -32,8 +32,10 @@ export function meetingTracks(parent) {
   const { label, canvas } = trackRow(group, "Collectives");
   const rows = meetings.rows.map(({ gpu, last, matched, calls }) => {
     const whose = model.gpus[gpu].label;
-    const words = `${whose}: last at ${figure(last, "count")} of ${figure(matched, "count")}`;
-    Object.assign(element(label, "div", "lane", words), { title: words }).style.lineHeight = SEAT_HEIGHT + "px";
+    const line = Object.assign(element(label, "div", "seat"), { title: whose });
+    line.style.lineHeight = SEAT_HEIGHT + "px";
+    element(line, "span", "", whose + ":");
+    line.append(`last at ${figure(last, "count")} of ${figure(matched, "count")}`);
     return { whose, seats: unpackSeats(meetings, calls) };
   });
   const omitted =

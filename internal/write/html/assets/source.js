@@ -91,7 +91,7 @@ function getTile(gpu, packed) {
   const tile = tiles.get(packed) ?? unpackFrame(packed, gpu.offset);
   tiles.delete(packed);
   tiles.set(packed, tile);
-  if (tiles.size > 8 + 2 * model.gpus.length) tiles.delete([...tiles.keys()][0]);
+  if (tiles.size > 16 + 5 * model.gpus.length) tiles.delete([...tiles.keys()][0]);
   return tile;
 }
 

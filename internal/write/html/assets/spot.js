@@ -99,5 +99,7 @@ export async function drawGap() {
   const facts = smallTable(panel, []);
   linkBefore(smallRow(facts, "After", [""], "words")[1], next, next.after);
   button(smallRow(facts, "Before", [""], "words")[1], next.name.text, () => showCall(next), "link");
-  if (!Number.isNaN(next.launch)) smallRow(facts, "That was launched", [launchWords(end - next.launch)], "words");
+  if (Number.isNaN(next.launch)) return;
+  const into = next.launch > begin ? `${duration(next.launch - begin)} into the gap, and ` : "";
+  smallRow(facts, "That was launched", [into + launchWords(end - next.launch)], "words");
 }
