@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import datetime
 import fcntl
 import functools
@@ -27,6 +28,7 @@ Option = Value | Sequence[Value] | None
 """The value of a flag. None leaves the flag out, and a list repeats it."""
 
 _PACKAGE = Path(__file__).parent
+_MFD_CLOEXEC = 1
 
 
 class Error(Exception):
@@ -104,14 +106,17 @@ class Said(NamedTuple):
 class Process:
     """One run of the program. Its standard error goes to a file, so it never waits for us, even if we have died."""
 
-    def __init__(self, args: Iterable[str], *, lasting: bool = False) -> None:
-        """A lasting process gets none of our signals, and runs until it is told to finish."""
+    def __init__(self, args: Iterable[str], *, lasting: bool = False, output: IO[bytes] | None = None) -> None:
+        """A lasting process gets none of our signals, and runs until it is told to finish.
+
+        Its standard output is a pipe, or else the file output.
+        """
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._child = subprocess.Popen(
                 [program(), *args],
                 stdin=subprocess.PIPE if lasting else subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
+                stdout=output or subprocess.PIPE,
                 stderr=self._stderr,
                 start_new_session=lasting,
             )
@@ -120,8 +125,12 @@ class Process:
             if isinstance(error, OSError):
                 raise Error(f"cannot run the rocspm program: {error}") from None
             raise
-        assert self._child.stdout
-        self.stdout: IO[bytes] = self._child.stdout
+        stdout = output or self._child.stdout
+        assert stdout
+        self.stdout: IO[bytes] = stdout
+
+    def wait(self) -> None:
+        self._child.wait()
 
     def running(self) -> bool:
         return self._child.poll() is None
@@ -157,10 +166,20 @@ def _parse(text: str, status: int) -> Said:
     return Said(found, others[-1], captures)
 
 
-def call(args: Iterable[str], read: Callable[[IO[bytes]], Any], tell: Callable[[str], None] = warn) -> Any:
-    """Run the program, and return what read makes of its output. That is None if there is no whole result."""
-    process = Process(args)
+def call(
+    args: Iterable[str],
+    read: Callable[[IO[bytes]], Any],
+    tell: Callable[[str], None] = warn,
+    output: IO[bytes] | None = None,
+) -> Any:
+    """Run the program, and return what read makes of its output. That is None if there is no whole result.
+
+    The output is read as it comes or, if it goes to the file output, once the program has ended.
+    """
+    process = Process(args, output=output)
     try:
+        if output:
+            process.wait()
         result = read(process.stdout)
     except BaseException:
         process.interrupt()
@@ -204,6 +223,24 @@ def read_table(output: IO[bytes], keep: Callable[[pa.Table], pa.Table] | None = 
         table = None
     output.read()
     return table
+
+
+def call_for_large_table(args: Iterable[str], tell: Callable[[str], None]) -> pa.Table:
+    """Have the program write a table into memory that is then mapped, which saves the two copies of a pipe."""
+    import pyarrow as pa
+
+    def read(output: IO[bytes]) -> pa.Table | None:
+        with contextlib.suppress(pa.ArrowInvalid, OSError), pa.memory_map(f"/proc/self/fd/{output.fileno()}") as mapped:
+            return pa.ipc.open_stream(mapped).read_all()
+        return None
+
+    # Some builds of Python lack os.memfd_create, and glibc has it only from 2.27.
+    create = getattr(ctypes.CDLL(None), "memfd_create", None)
+    descriptor = create(b"rocspm", _MFD_CLOEXEC) if create else -1
+    if descriptor < 0:
+        return call(args, read_table, tell)
+    with open(descriptor, "rb") as memory:
+        return call(args, read, tell, memory)
 
 
 def metadata(table: pa.Table) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ._program import Error, Option, StrPath, call, flags, read_json, read_table, read_text, warn
+from ._program import Error, Option, StrPath, call, call_for_large_table, flags, read_json, read_table, read_text, warn
 from ._view import View
 
 if TYPE_CHECKING:
@@ -239,6 +239,8 @@ class Run:
         of_events = any(word.startswith("--table=") for word in words)
         sources = [word for word in self._sources if of_events or word.startswith("--metric=")]
         args = ["convert", "--output=-", *sources, *words, *recording.paths]
+        if keep is None:
+            return call_for_large_table(args, self._warn)
         return call(args, functools.partial(read_table, keep=keep), self._warn)
 
     def _each(self, table_of: Callable[[Recording], pa.Table]) -> pa.Table:

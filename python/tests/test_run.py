@@ -78,6 +78,13 @@ class Tables(unittest.TestCase):
             self.assertGreater(len(table), 20)
             self.assertEqual(table.sort_by(order).to_pylist(), written.sort_by(order).to_pylist(), suffix)
 
+    def test_a_table_holds_no_descriptor(self) -> None:
+        self.opened.samples()
+        before = len(os.listdir("/proc/self/fd"))
+        tables = [self.opened.samples(every="10ms") for _ in range(3)]
+        self.assertEqual(len(os.listdir("/proc/self/fd")), before)
+        self.assertEqual(tables[0].to_pylist(), tables[2].to_pylist())
+
     def test_steps_can_be_named(self) -> None:
         named = rocspm.open(CAPTURE, step="forward")
         self.assertEqual(set(named.steps()["name"].to_pylist()), {"forward"})
