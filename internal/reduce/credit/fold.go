@@ -16,6 +16,8 @@ const (
 	// A step is leastStepNs times a power of two, so that folds with different steps can be joined.
 	leastStepNs = 250
 	foldSteps   = ledger.FoldSteps
+	// The folds share foldedCalls calls, and each has at least leastFoldedCalls. More would not change their shapes.
+	foldedCalls, leastFoldedCalls = 4096, 256
 )
 
 // startFolds gives the longest kernels a fold, and each GPU a meter that measures every step of their calls.
@@ -27,23 +29,39 @@ func startFolds(accounts []*ledger.Account, gpus []*gpu) {
 	slices.SortStableFunc(longest, func(a, b *ledger.Account) int {
 		return cmp.Compare(b.Durations.SumNs, a.Durations.SumNs)
 	})
+	longest = longest[:min(len(longest), maxFolds)]
+	samples := make([]callSample, len(accounts))
+	for id, a := range accounts {
+		calls := max(foldedCalls/max(len(longest), 1), leastFoldedCalls)
+		samples[id].share = min(float64(calls)/float64(a.Durations.Count), 1)
+	}
 	for _, g := range gpus {
-		for _, a := range longest[:min(len(longest), maxFolds)] {
+		for _, a := range longest {
 			if a.GPU == g.Device.Index {
 				a.Folds = []*ledger.Folding{{StepNs: stepFor(a, g.intervalNs)}}
 			}
 		}
-		f := &folder{accounts: accounts, batch: newRowBatch(g.GPU)}
+		f := &folder{accounts: accounts, samples: samples, batch: newRowBatch(g.GPU)}
 		m := g.addMeter(len(gpus), f.add)
 		m.flush = f.flush
 		segments := g.segments.Read()
 		for s := segments.Peek(); s != nil; s = segments.Peek() {
-			if id := s.Kernel / 2; s.Kernel == fitID(id, false) && accounts[id].Folds != nil {
+			if id := s.Kernel / 2; s.Kernel == fitID(id, false) && accounts[id].Folds != nil && samples[id].takesNext() {
 				listSteps(m, s, id, accounts[id].Folds[0].StepNs)
 			}
 			segments.Skip()
 		}
 	}
+}
+
+// callSample chooses a share of a kernel's calls, evenly over the run.
+type callSample struct{ share, phase float64 }
+
+// takesNext reports whether the next call is in the sample. Every nth call would always be the same layer of a model.
+// The multiples of the golden ratio have no such period.
+func (s *callSample) takesNext() bool {
+	_, s.phase = math.Modf(s.phase + math.Phi)
+	return s.phase < s.share
 }
 
 // stepFor returns a step with which a fold covers 99% of a kernel's calls. It is at least an eighth of a
@@ -67,6 +85,7 @@ func listSteps(m *meter, s *fit.Segment, id events.ID, stepNs int64) {
 // folder adds the steps that a meter has measured to their folds.
 type folder struct {
 	accounts []*ledger.Account
+	samples  []callSample
 	batch    *rowBatch
 	// tags has that of each row in the batch.
 	tags []int32
@@ -106,7 +125,8 @@ func (f *folder) addMetric(name string, values, seconds []float64) {
 			metric = f.accounts[last].Folds[0].Metric(name)
 		}
 		if !math.IsNaN(values[row]) {
-			metric.Observe(int(tag%foldSteps), values[row], seconds[row])
+			// A call stands for those that were left out, so that folds with different shares can be joined.
+			metric.Observe(int(tag%foldSteps), values[row], seconds[row]/f.samples[last].share)
 		}
 	}
 }

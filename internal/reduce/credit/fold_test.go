@@ -57,3 +57,33 @@ func TestFoldsWithDifferentStepsAreJoined(t *testing.T) {
 		t.Errorf("%v", fold.OffsetNs)
 	}
 }
+
+// Of one grid's many calls, every fourth writes at twice the rate of the others. Another grid has few calls, at a
+// higher rate still. A sample must neither fall in with that period, nor let the few calls weigh more than they do.
+func TestAFoldOfASampleOfCallsIsThatOfAll(t *testing.T) {
+	const many, few = 8192, 1024
+	r := &kt.Rig{Rates: func(k *capture.Kernel, _ int64) [3]float64 {
+		return [3]float64{float64(k.Queue), float64(k.Queue), 0}
+	}}
+	total := 0.0
+	for i := range many + few {
+		k := r.Run("gemv", 1000, 64_000)
+		k.Queue = 1
+		if i >= many {
+			k.Queue, k.Grid[0] = 4, 2
+		} else if i%4 == 0 {
+			k.Queue = 2
+		}
+		total += float64(k.Queue)
+	}
+	r.Record(1)
+	fold := r.Result(t, credit.Request{Fold: true}).Kernels[0].Fold
+	middle := len(fold.OffsetNs) / 2
+	if calls := fold.Calls[middle]; calls < 2048+few-20 || calls > 2048+few+20 {
+		t.Errorf("%d calls, want half of the 4,096 that two folds share, and all the few", calls)
+	}
+	want := 64 * kt.RigXCCs * 1e9 * total / (many + few)
+	if got := fold.Metrics["write_bandwidth"][middle]; !(math.Abs(got/want-1) < 0.01) {
+		t.Errorf("%g B/s, want %g", got, want)
+	}
+}
