@@ -11,10 +11,8 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/driver/replay"
 	"github.com/rocspm/rocspm/internal/reduce/gate"
-	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/markdown"
 	"github.com/rocspm/rocspm/internal/write/report"
@@ -24,8 +22,8 @@ type reportFlags struct {
 	replay.Report
 	format               string
 	eachGPU, full, brief bool
-	// stretch is that of the baseline.
-	stretch capture.Window
+	// finish completes the flags that choose data.
+	finish func() error
 }
 
 func newReport() *cobra.Command {
@@ -75,29 +73,10 @@ writes a trace for Perfetto, and -o FILE.json a coarser one. For the report itse
 			"to this `FILE`, and print less (repeatable)")
 	flags.BoolVar(&f.brief, "brief", false, "print JSON of under 8 kB: the quality, steps, actions and leading kernels")
 	flags.BoolVar(&f.Force, "force", false, "replace an existing output")
-	flags.StringArrayVar(&f.Baselines, "baseline", nil, "compare with this `CAPTURE`; give it for each rank or run")
-	flags.Var((*timeValue)(&f.stretch.From), "baseline-from", "as --from, for the baseline; without --baseline, "+
-		"compare with that stretch of the same capture")
-	flags.Var((*timeValue)(&f.stretch.To), "baseline-to", "as --to, for the baseline")
-	flags.BoolVar(&f.Repeats, "repeats", false,
-		"take the captures of one rank on either side as repeated runs, even if they are from different GPUs")
-	flags.BoolVar(&f.KeepWarmUp, "keep-warmup", false, "compare and test the slow first steps and the cold calls too")
-	flags.StringArrayVar(&f.BaselineTraces, "baseline-trace", nil, "as --kernel-trace, but a `FILE` of the baseline's")
-	flags.StringArrayVar(&f.Metrics, "metric", nil, "add a metric, as `name=expression`; may be repeated")
-	windowFlags(c, &f.Window)
+	f.finish = dataFlags(c, &f.Report)
 	flags.BoolVar(&f.full, "full", false, "print every table: metrics, phases, kernels and ranges")
-	stepFlag(c, &f.Step)
 	flags.IntVar(&f.Rows, "rows", report.DefaultRows, "list up to `N` phases, kernels and ranges")
 	flags.BoolVar(&f.eachGPU, "each-gpu", false, "print the metrics and phases of every GPU, even of more than two")
-	eventFlags(c, &f.Events)
-	flags.StringVar(&f.Range, "range", "", "list only the kernels that were launched in a range that matches `REGEX`")
-	choiceFlag(c, &f.By, "by", "what the kernels of a row have in common", ledger.Groupings...)
-	flags.StringVar(&f.Sort, "sort", "", "order kernels and ranges by a `FIGURE` of --columns (default time)")
-	flags.StringSliceVar(&f.Columns, "columns", nil,
-		"show this `LIST` for kernels and ranges: any metrics, and "+strings.Join(report.FigureNames, ", "))
-	complete(c, "sort", report.FigureNames...)
-	complete(c, "columns", report.FigureNames...)
-	flags.BoolVar(&f.Gaps, "gaps", false, "say where the GPU waited between kernels, and why")
 	flags.BoolVar(&f.Fold, "fold", false, "lay the calls of each --kernel over each other, to show its ramp and tail")
 	flags.StringArrayVar(&f.Rules, "fail-if", nil, "exit with status 3 if this `RULE` holds; may be repeated")
 	return c
@@ -108,6 +87,9 @@ func stepFlag(c *cobra.Command, step *string) {
 }
 
 func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
+	if err := f.finish(); err != nil {
+		return err
+	}
 	switch {
 	case f.streams() && (c.Flags().Changed("format") || f.brief || f.full):
 		return usagef("-o - takes standard output for its table, so no report can be printed: name a file")
@@ -115,10 +97,6 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 		return usagef("--brief cuts the report's JSON, so it goes with neither --full nor another --format")
 	case f.brief && f.Baselines != nil && f.Rules == nil:
 		return usagef("--brief has only the outcomes of --fail-if, and no comparison: use --format json")
-	case c.Flags().Changed("to") && f.Window.To <= f.Window.From:
-		return usagef("--to must be later than --from: both count from the start of the recording")
-	case c.Flags().Changed("baseline-to") && f.stretch.To <= f.stretch.From:
-		return usagef("--baseline-to must be later than --baseline-from: both count from the start of the recording")
 	case f.Rows < 1:
 		return usagef("--rows must be 1 or more")
 	}
@@ -130,9 +108,6 @@ func (f *reportFlags) run(c *cobra.Command, inputs []string) error {
 	f.Console = replayConsole(c)
 	f.Inputs = inputs
 	changed := c.Flags().Changed
-	if changed("baseline-from") || changed("baseline-to") {
-		f.BaselineWindow = &f.stretch
-	}
 	show := report.Options{
 		Rows: f.Rows, EachGPU: f.eachGPU, Plots: f.Fold, Entries: changed("by") || changed("sort") ||
 			changed("columns"),
