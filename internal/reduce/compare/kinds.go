@@ -56,12 +56,13 @@ func counterpart(kind *job.StepKind, siblings, candidates []*job.StepKind) int {
 }
 
 // likeness is the share of their kernel time that two kinds spend in the same kernels, and a little more if they have
-// the same name. It is negative if they are the same kernels, cut into steps of another length.
+// the same name. It is negative if they are cut into steps of another length: if one has many times the kernels of the
+// other, as a request has of one of its tokens, or if it has more and the two runs have as many in all.
 func likeness(a, b *job.StepKind) (shared float64) {
-	const sameName, otherLength = 0.25, 1.5
+	const sameName, otherLength, otherLevel = 0.25, 1.5, 8
 	p, q := a.Patterns[0], b.Patterns[0]
-	if float64(max(p.Kernels, q.Kernels)) > otherLength*float64(min(p.Kernels, q.Kernels)) &&
-		nearly(float64(p.Kernels*p.Count), float64(q.Kernels*q.Count)) {
+	ratio := float64(max(p.Kernels, q.Kernels)) / float64(min(p.Kernels, q.Kernels))
+	if ratio > otherLevel || ratio > otherLength && nearly(float64(p.Kernels*p.Count), float64(q.Kernels*q.Count)) {
 		return -1
 	}
 	shares := func(k *job.StepKind) map[string]float64 {
