@@ -288,7 +288,7 @@ func TestRecordReducesTablesAsConvertDoes(t *testing.T) {
 	mustRun(t, append([]string{"convert", in("run.spm"), "-o", in("later.csv")}, reduce...)...)
 	live, err := os.ReadFile(in("live.csv"))
 	later, _ := os.ReadFile(in("later.csv"))
-	wantText(t, string(live), ",own,simulated\n0,")
+	wantText(t, string(live), ",own,", ",simulated\n0,")
 	if err != nil || !bytes.Equal(live, later) {
 		t.Errorf("the tables differ (%v)", err)
 	}

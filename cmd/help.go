@@ -21,7 +21,7 @@ var common = map[string]string{
 	"doctor":  "verify self-test output force replay format",
 	"latency": "iterations timeout format",
 	"devices": "format",
-	"top":     "pid refresh duration device",
+	"top":     "pid refresh duration device format",
 }
 
 // headings follow, with the flags that are left.

@@ -169,7 +169,7 @@ func TestReportOfCutDamagedAndEmptyCaptures(t *testing.T) {
 	whole[len(whole)*3/4] ^= 0xFF
 	write(whole)
 	r := run("report", path)
-	if r.status != 1 || !strings.Contains(r.stdout, "before the damage") ||
+	if r.status != 1 || !strings.Contains(r.stdout, "Only the sound part") ||
 		!strings.Contains(r.stdout, "read_bandwidth") {
 		t.Errorf("a damaged file gives %+v", r)
 	}

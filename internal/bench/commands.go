@@ -69,7 +69,8 @@ func measureCommands(b *bench, path string) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	theirs, err := b.once(command{cores: 2, args: []string{b.python, "-c", commandsScript, parquet, strconv.Itoa(b.runs)}})
+	script := []string{b.python, "-c", commandsScript, parquet, strconv.Itoa(b.runs)}
+	theirs, err := b.once(command{cores: 2, args: script})
 	var peer struct{ Sharing, Writing float64 }
 	if err == nil {
 		err = json.Unmarshal([]byte(theirs.stdout), &peer)

@@ -35,7 +35,8 @@ func apportionGo(shares []float64, slots []Slot, length float64, rates, counts, 
 		total := 0.0
 		for at := range slots {
 			r, t := rates[slots[at].Rates+i:], &slots[at].Times
-			weight := float64(t[0]*r[0]) + float64(t[1]*r[width]) + (float64(t[2]*r[2*width]) + float64(t[3]*r[3*width]))
+			weight := float64(t[0]*r[0]) + float64(t[1]*r[width]) +
+				(float64(t[2]*r[2*width]) + float64(t[3]*r[3*width]))
 			shares[at*width+i] = weight
 			total += weight
 		}

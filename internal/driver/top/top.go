@@ -148,7 +148,9 @@ func (t *Top) watch(ctx context.Context, read source, warmUp time.Duration) erro
 	show := func() error { return t.printReading(ctx, read, max(warmUp, t.Duration)) }
 	if !t.JSON {
 		if t.Duration > 0 {
-			defer time.AfterFunc(t.Duration, func() { cancel(errDone) }).Stop()
+			var stop func()
+			ctx, stop = context.WithTimeoutCause(ctx, t.Duration, errDone)
+			defer stop()
 		}
 		display := screen.Open(t.Stdin, t.Stdout, func() { cancel(errDone) })
 		defer display.Close()

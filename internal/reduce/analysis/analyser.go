@@ -146,7 +146,7 @@ func (a *Analyser) Write(records ...capture.Record) error {
 		if err := a.addToGPU(record); err != nil {
 			return err
 		}
-		a.recordLog.add(record)
+		a.add(record)
 	}
 	return nil
 }

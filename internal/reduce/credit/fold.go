@@ -46,7 +46,8 @@ func startFolds(accounts []*ledger.Account, gpus []*gpu) {
 		m.flush = f.flush
 		segments := g.segments.Read()
 		for s := segments.Peek(); s != nil; s = segments.Peek() {
-			if id := s.Kernel / 2; s.Kernel == fitID(id, false) && accounts[id].Folds != nil && samples[id].takesNext() {
+			id := s.Kernel / 2
+			if s.Kernel == fitID(id, false) && accounts[id].Folds != nil && samples[id].takesNext() {
 				listSteps(m, s, id, accounts[id].Folds[0].StepNs)
 			}
 			segments.Skip()

@@ -41,7 +41,8 @@ func (p *Pauses) Add(h *capture.Header, s *capture.Span) {
 	last := len(all) - 1
 	switch open := last >= 0 && all[last].ToNs == math.MaxInt64; {
 	case !s.Begin && !open:
-		all = append(all[max(len(all)-maxPauses, 0):], pause{capture.Bounds{FromNs: s.Ns, ToNs: math.MaxInt64}, s.Stream})
+		all = all[max(len(all)-maxPauses, 0):]
+		all = append(all, pause{capture.Bounds{FromNs: s.Ns, ToNs: math.MaxInt64}, s.Stream})
 	case !s.Begin || !open:
 	case s.Stream != all[last].stream && s.Ns-all[last].FromNs < turnNs:
 		all = all[:last]

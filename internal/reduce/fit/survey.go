@@ -32,7 +32,8 @@ func NewSurvey(m *Model, counters *Counters, xccs int, segments func() Segments)
 
 // Add takes later samples of an XCC, on the kernels' clock.
 func (s *Survey) Add(xcc int, samples *prefix.Sums) {
-	s.moved = prefix.Sums{Edges: append(s.moved.Edges[:0], samples.Edges...), Values: samples.Values, Width: samples.Width}
+	edges := append(s.moved.Edges[:0], samples.Edges...)
+	s.moved = prefix.Sums{Edges: edges, Values: samples.Values, Width: samples.Width}
 	s.moved.Shift(-offsetErrorNs)
 	fits, own := [...]*equations{s.exact, s.shifted}, [...]*prefix.Sums{samples, &s.moved}
 	_ = ordered.Each(len(fits), s.Cores, func(i int) error { // which cannot fail

@@ -290,3 +290,15 @@ func TestAWarningStopsOnlyTheRulesThatItBearsOn(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepIsNotComparedWithOneOfManyTimesItsKernels(t *testing.T) {
+	request := newStepped(3)
+	request.us, request.waitUs = slices.Repeat([]float64{40, 60}, 13), 60
+	token := request
+	token.us = request.us[:3]
+	after := token.side(t, 1)
+	comparison := compare.Sides(request.side(t, 1), after)
+	if got := try(t, after.Runs[0].Whole, comparison, "step:time>+5%"); got.Outcome != gate.Undecided {
+		t.Errorf("the rule is %s. %s", got.Outcome, got.Reason)
+	}
+}

@@ -24,7 +24,8 @@ const ms = time.Millisecond
 // bothTraces reports on a recording, and returns the report and the paths of its traces in both formats.
 func bothTraces(t *testing.T, h *capture.Header, records []capture.Record) (*report.Report, []string) {
 	t.Helper()
-	r := report.New(made.Analyse(t, h, records, analysis.Options{}))
+	r := report.New(made.Analyse(t, h, records, analysis.Options{Events: credit.Request{List: true}}))
+	defer r.Captures[0].Listing.Close()
 	saved := made.Save(t, "run.spm", h, records)
 	reopen := func() (capture.Source, error) { return ingest.Open(saved) }
 	var stream, whole bytes.Buffer
