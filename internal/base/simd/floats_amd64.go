@@ -26,6 +26,17 @@ func addSpan(dst, a0, a1, b0, b1 []float64, x, y float64) {
 	}
 }
 
+func blend(dst []uint16, rows []Weighted, shifts []uint32) {
+	if useAVX2 {
+		blendAVX2(dst, rows, shifts)
+	} else {
+		blendGo(dst, rows, shifts)
+	}
+}
+
+//go:noescape
+func blendAVX2(dst []uint16, rows []Weighted, shifts []uint32)
+
 //go:noescape
 func apportionAVX2(shares []float64, slots []Slot, length float64, rates, counts, peaks []float64)
 

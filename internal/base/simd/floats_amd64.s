@@ -3,8 +3,8 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// These follow the portable kernels of floats.go operation for operation, with no fused multiply-add, so that the
-// results are the same to the last bit.
+// These follow the portable kernels of floats.go and blend.go operation for operation, with no fused multiply-add,
+// so that the results are the same to the last bit.
 
 #define GREATER $0x1e
 
@@ -222,5 +222,49 @@ item:
 	JMP  item
 
 done:
+	VZEROUPPER
+	RET
+
+// func blendAVX2(dst []uint16, rows []Weighted, shifts []uint32)
+TEXT ·blendAVX2(SB), NOSPLIT, $0-72
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         shifts_base+48(FP), R8
+	MOVL         $0x3F000000, AX // one half, which makes the truncation round
+	VMOVD        AX, X5
+	VPBROADCASTD X5, Y5
+	VPCMPEQD     Y6, Y6, Y6
+	VPSRLD       $16, Y6, Y6
+	XORQ         CX, CX
+
+vector:
+	MOVQ    rows_base+24(FP), SI
+	MOVQ    rows_len+32(FP), BX
+	VMOVAPS Y5, Y0
+	VMOVAPS Y5, Y1
+
+row:
+	MOVQ         Weighted_Row(SI), AX
+	VBROADCASTSS Weighted_Weight(SI), Y2
+	VMULPS       (AX)(CX*4), Y2, Y3
+	VMULPS       32(AX)(CX*4), Y2, Y4
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	ADDQ         $Weighted__size, SI
+	DECQ         BX
+	JNZ          row
+
+	VCVTTPS2DQ Y0, Y0
+	VCVTTPS2DQ Y1, Y1
+	VPSRLVD    (R8)(CX*4), Y0, Y0
+	VPSRLVD    32(R8)(CX*4), Y1, Y1
+	VPAND      Y6, Y0, Y0
+	VPAND      Y6, Y1, Y1
+	VPACKUSDW  Y1, Y0, Y0
+	VPERMQ     $0xD8, Y0, Y0
+	VMOVDQU    Y0, (DI)(CX*2)
+	ADDQ       $16, CX
+	CMPQ       CX, DX
+	JB         vector
 	VZEROUPPER
 	RET

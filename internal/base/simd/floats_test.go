@@ -64,3 +64,29 @@ func TestAllVariantsOfTheFloatKernelsAgreeToTheBit(t *testing.T) {
 		})
 	}
 }
+
+func TestBlendRoundsAndSplitsSums(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		n := blendLanes * (1 + random.IntN(4))
+		rows, shifts, quarters := make([]Weighted, 1+random.IntN(6)), make([]uint32, n), make([]uint32, n)
+		for at := range rows {
+			weight := random.Uint32N(5)
+			rows[at].Weight = float32(weight) / 4
+			for i := range n {
+				count := random.Uint32N(1 << 19)
+				rows[at].Row, shifts[i] = append(rows[at].Row, float32(count)), 16*random.Uint32N(2)
+				quarters[i] += weight * count
+			}
+		}
+		eachVariant(func(name string) {
+			got := make([]uint16, n)
+			Blend(got, rows, shifts)
+			for i := range got {
+				if want := uint16((quarters[i] + 2) / 4 >> shifts[i]); got[i] != want {
+					t.Fatalf("%s: item %d is %d, want %d", name, i, got[i], want)
+				}
+			}
+		})
+	}
+}

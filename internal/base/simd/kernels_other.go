@@ -60,3 +60,5 @@ func interpolate(dst, before, after, shares []float64, of []int32, width, rows i
 }
 
 func addSpan(dst, a0, a1, b0, b1 []float64, x, y float64) { addSpanGo(dst, a0, a1, b0, b1, x, y) }
+
+func blend(dst []uint16, rows []Weighted, shifts []uint32) { blendGo(dst, rows, shifts) }

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -199,9 +198,8 @@ func (d *Device) start() error {
 	for i := range d.streams {
 		// The XCCs start a moment apart, and so sample out of phase.
 		d.streams[i].xccPosition = xccPosition{
-			last:    i == len(d.streams)-1,
-			ns:      float64(now-d.origin) + 130*float64(i),
-			samples: d.streams[i].samples,
+			last: i == len(d.streams)-1,
+			ns:   float64(now-d.origin) + 130*float64(i),
 		}
 	}
 	return nil
@@ -217,12 +215,12 @@ func (d *Device) samplerFor(prog program) *sampler {
 	s := &sampler{
 		program: prog, product: d.config.Product, timeline: d.timeline,
 		random: rand.NewPCG(uint64(d.config.Index), 1),
-		pools:  map[poolKey][]byte{}, shared: cmp.Or(d.config.Shared, &sync.Map{}),
+		pools:  map[poolKey]*pool{}, shared: cmp.Or(d.config.Shared, &sync.Map{}),
 		imbalance: float64(d.config.onset("imbalance")), ghosts: float64(d.config.onset("ghost-cu")),
 		corrupt: float64(d.config.onset("high-half")),
 		counts:  make([]float64, len(prog.lanes)), prepared: make([]prepared, len(d.timeline.slots)),
 	}
-	s.split = slices.DeleteFunc(slices.Clone(prog.lanes), func(l lane) bool { return l.high == 0 })
+	s.shifts = prog.halfShifts()
 	for _, slot := range d.timeline.slots {
 		s.pool(poolKey{slot.load, s.flawsAt(0, false)})
 		s.pool(poolKey{slot.floor, s.flawsAt(0, false)})

@@ -20,6 +20,8 @@ const (
 // Samples are made when someone asks for them, as if they had arrived on time.
 type xccStream struct {
 	xccPosition
+	// samples counts from the first start packet, so that faults also strike short spans.
+	samples int
 	// out is the payload of the XCC's slice. Its capacity is the room that the slice has.
 	out []byte
 	// ring holds the bytes that the slice had no room for.
@@ -195,12 +197,12 @@ func (d *Device) produce(s *xccStream, now float64) {
 // and before any fault, and that fit straight into the slice.
 func (d *Device) produceUsual(s *xccStream, now, firstFault float64) {
 	const ahead = 4096 // bytes of the slice that are fetched before they are written
-	segment, random := d.sampler.segment, d.sampler.random
+	segment := d.sampler.segment
 	ns, out, end := s.ns, s.out, min(now-4*s.period, s.until, s.ramp.drain, firstFault-s.period)
 	for ns >= s.ramp.full && len(s.ring) == 0 && ns+s.period < end && cap(out)-len(out) >= segment {
 		ns += s.period
 		simd.Prefetch(out[:min(len(out)+ahead, cap(out))], segment)
-		out = append(out, s.pool[int(random.Uint64()%poolRows)*segment:][:segment]...)
+		out = append(out, d.sampler.row(s.pool)...)
 		binary.LittleEndian.PutUint64(out[len(out)-segment:], d.ticks(d.origin, ns))
 	}
 	made := (len(out) - len(s.out)) / segment

@@ -1,17 +1,41 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
-// part is a prepared sample, and how many windows of it a new sample holds.
+// part is a pool, and how many windows of it a sample holds.
 type part struct {
-	row   []byte
+	pool  *pool
 	share float64
+}
+
+// findParts moves an XCC over some windows, and returns what ran in them.
+func (s *sampler) findParts(x *xccPosition, windows float64) []part {
+	s.parts = s.parts[:0]
+	s.cross(x, windows, func(share float64) {
+		lost := min(x.ramp.lost(x.ns, x.ns+share*x.period)/x.period, share)
+		s.include(x.pool, share-lost)
+		s.include(x.floor, lost)
+	})
+	return s.parts
+}
+
+func (s *sampler) include(p *pool, share float64) {
+	if share <= 0 {
+		return
+	}
+	for i := range s.parts {
+		if s.parts[i].pool == p {
+			s.parts[i].share += share
+			return
+		}
+	}
+	s.parts = append(s.parts, part{p, share})
 }
 
 // store writes a count as the hardware would: clamped, and split into halves.
@@ -30,58 +54,58 @@ func (l *lane) store(segment []byte, count float64, corrupt bool) {
 	}
 }
 
-// mix returns the lane's count in a sample of some parts.
-func (l *lane) mix(parts []part) (count float64) {
+// load returns the lane's count in a segment.
+func (l *lane) load(segment []byte) float64 {
+	value := uint32(binary.LittleEndian.Uint16(segment[l.low:]))
+	if l.high != 0 {
+		value |= uint32(binary.LittleEndian.Uint16(segment[l.high:])) << 16
+	}
+	return float64(value)
+}
+
+// mix makes a segment of some parts. Each gives one of its samples.
+func (s *sampler) mix(segment []byte, parts []part, corrupt bool) {
+	clear(s.counts)
 	for _, p := range parts {
-		value := int64(binary.LittleEndian.Uint16(p.row[l.low:]))
+		row := s.row(p.pool)
+		for i := range s.lanes {
+			s.counts[i] += p.share * s.lanes[i].load(row)
+		}
+	}
+	clear(segment)
+	for i := range s.lanes {
+		s.lanes[i].store(segment, s.counts[i], corrupt)
+	}
+}
+
+// blend is a faster mix, for parts that come to one window, so that no count can pass its limit.
+func (s *sampler) blend(segment []byte, parts []part) {
+	s.rows = s.rows[:0]
+	for _, p := range parts {
+		row := int(s.random.Uint64() % mixRows)
+		s.rows = append(s.rows, simd.Weighted{Row: p.pool.counts[row*len(s.shifts):], Weight: float32(p.share)})
+	}
+	simd.Blend(simd.Cast[uint16](segment), s.rows, s.shifts)
+}
+
+// halfShifts returns, for each 16 bits of a segment, their position in the count of their lane.
+func (p *program) halfShifts() []uint32 {
+	shifts := make([]uint32, p.segment/2)
+	for _, l := range p.lanes {
 		if l.high != 0 {
-			value |= int64(binary.LittleEndian.Uint16(p.row[l.high:])) << 16
+			shifts[l.high/2] = 16
 		}
-		count += p.share * float64(value)
 	}
-	return count
+	return shifts
 }
 
-// These constants give the fixed-point format, and the masks and rounding for two values in one word.
-const (
-	one  = 1 << 16
-	even = 0x0000_FFFF_0000_FFFF
-	half = 0x0000_8000_0000_8000
-)
-
-// average is mix and store for every lane at once, when the shares come to one window. Among short
-// kernels every sample is a mixture, so it multiplies two values in each word, in fixed point.
-func (s *sampler) average(segment []byte, corrupt bool) {
-	out := simd.Cast[uint64](segment)
-	s.sums = append(s.sums[:0], make([][2]uint64, len(out))...)
-	shares, given := 0.0, uint64(0)
-	for pair := range slices.Chunk(s.parts, 2) {
-		var weights [2]uint64
-		for i, p := range pair {
-			shares += p.share
-			weights[i] = uint64(shares*one+0.5) - given
-			given += weights[i]
-		}
-		first, last := simd.Cast[uint64](pair[0].row), simd.Cast[uint64](pair[len(pair)-1].row)
-		addWeighted(s.sums, first, last, weights[0], weights[1])
-	}
-	for i, sum := range s.sums[:len(out)] {
-		out[i] = (sum[0]+half)>>16&even | (sum[1]+half)&^even
-	}
-	sumAt := func(offset int) int64 { return int64(uint32(s.sums[offset>>3][offset>>1&1] >> (offset & 4 * 8))) }
-	for i := range s.split {
-		l := &s.split[i]
-		l.store(segment, float64(sumAt(l.low))/one+float64(sumAt(l.high)), corrupt)
-	}
-}
-
-// addWeighted adds two rows at once, which halves the passes over the sums.
-func addWeighted(sums [][2]uint64, a, b []uint64, weightA, weightB uint64) {
-	sums, b = sums[:len(a)], b[:len(a)]
-	for i, x := range a {
-		if y := b[i]; x|y != 0 {
-			sums[i][0] += x&even*weightA + y&even*weightB
-			sums[i][1] += x>>16&even*weightA + y>>16&even*weightB
+func (p *program) newPool(segments []byte) *pool {
+	counts := make([]float32, mixRows*p.segment/2)
+	for first := 0; first < mixRows*p.segment; first += p.segment {
+		for _, l := range p.lanes {
+			count := float32(l.load(segments[first:]))
+			counts[(first+l.low)/2], counts[(first+cmp.Or(l.high, l.low))/2] = count, count
 		}
 	}
+	return &pool{segments, counts}
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -12,27 +11,28 @@ import (
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 )
 
-func TestAverageAgreesWithMix(t *testing.T) {
+func TestABlendIsTheWeightedSumOfItsParts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
+	s := &sampler{random: rand.NewPCG(3, 4)}
+	s.program = program{segment: 32, lanes: []lane{{low: 8}, {low: 30}, {low: 26, high: 12, wide: true}}}
+	s.shifts = s.halfShifts()
 	for range 100 {
-		s, left := &sampler{split: []lane{{low: 26, high: 28, wide: true}}}, 1.0
-		for left > 0 {
-			p := part{make([]byte, 32), min(left, random.Float64())}
-			for at := 0; at < 32; at += 2 {
-				binary.LittleEndian.PutUint16(p.row[at:], uint16(min(random.IntN(90_000), math.MaxUint16)))
+		var parts []part
+		want := make([]float64, len(s.lanes))
+		for left := 1.0; left > 0; left -= parts[len(parts)-1].share {
+			share, row := min(left, random.Float64()), make([]byte, s.segment)
+			for i, most := range []int{math.MaxUint16, math.MaxUint16, 1 << 21} {
+				count := float64(min(random.IntN(most*3/2), most))
+				s.lanes[i].store(row, count, false)
+				want[i] += share * count
 			}
-			s.parts, left = append(s.parts, p), left-p.share
+			parts = append(parts, part{s.newPool(slices.Repeat(row, mixRows)), share})
 		}
-		got := make([]byte, 32)
-		s.average(got, false)
-		wide := &s.split[0]
-		if v, want := wide.mix([]part{{got, 1}}), wide.mix(s.parts); math.Abs(v-want) > float64(len(s.parts)<<16) {
-			t.Fatalf("%v in 32 bits, want %v", v, want)
-		}
-		for at := 0; at < wide.low; at += 2 {
-			want := (&lane{low: at}).mix(s.parts)
-			if v := float64(binary.LittleEndian.Uint16(got[at:])); math.Abs(v-want) > float64(len(s.parts)) {
-				t.Fatalf("%v at byte %d, want %v", v, at, want)
+		got := make([]byte, s.segment)
+		s.blend(got, parts)
+		for i, l := range s.lanes {
+			if math.Abs(l.load(got)-want[i]) > 0.5+want[i]*1e-6 {
+				t.Fatalf("lane %d has %v, want %v", i, l.load(got), want[i])
 			}
 		}
 	}

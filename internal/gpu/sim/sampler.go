@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/rocspm/rocspm/counters"
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // poolRows is how many noisy samples are prepared for each kernel. Copying one at random is what
@@ -37,27 +38,36 @@ type program struct {
 // sampler makes the segments of a program.
 type sampler struct {
 	program
-	split    []lane // the lanes that have a high half
 	product  counters.Product
 	timeline *timeline
 	random   *rand.PCG
-	pools    map[poolKey][]byte
+	pools    map[poolKey]*pool
 	prepared []prepared // for each slot of a round
 	// shared holds the pools that GPUs of the same model have made, keyed by all that a pool depends on.
-	shared  *sync.Map
-	counts  []float64   // scratch, one for each lane
-	parts   []part      // scratch
-	sources []*byte     // scratch: the pool of each part
-	sums    [][2]uint64 // scratch, for average
+	shared *sync.Map
+	counts []float64       // scratch, one for each lane
+	parts  []part          // scratch
+	rows   []simd.Weighted // scratch
+	// shifts is the program's halfShifts.
+	shifts []uint32
+	// entered has the latest slots, each at its number modulo the length. What one XCC has worked out serves the rest.
+	entered [4096]stretch
 
 	// These are the times at which each of the flaws begins.
 	imbalance, ghosts, corrupt float64
 }
 
+// pool is the prepared samples of one kernel.
+type pool struct {
+	segments []byte
+	// counts has the first mixRows of them again. Both halves of a lane hold its whole count there.
+	counts []float32
+}
+
 // prepared is the pools that a slot used last, which saves looking them up for each call.
 type prepared struct {
 	flaws       flaws
-	load, floor []byte
+	load, floor *pool
 }
 
 type poolKey struct {
@@ -88,28 +98,28 @@ func (f flaws) load(block string, instance int) float64 {
 }
 
 // pool returns the prepared samples of a kernel.
-func (s *sampler) pool(key poolKey) []byte {
+func (s *sampler) pool(key poolKey) *pool {
 	if s.pools[key] == nil {
 		name := fmt.Sprint(s.product, s.program, *key.kernel, key.flaws)
-		build, _ := s.shared.LoadOrStore(name, sync.OnceValue(func() []byte {
-			pool := make([]byte, poolRows*s.segment)
+		build, _ := s.shared.LoadOrStore(name, sync.OnceValue(func() *pool {
+			segments := make([]byte, poolRows*s.segment)
 			for row := range poolRows {
 				clear(s.counts)
 				s.add(key, float64(s.interval))
 				for i := range s.lanes {
-					s.lanes[i].store(pool[row*s.segment:], s.counts[i], key.corrupt)
+					s.lanes[i].store(segments[row*s.segment:], s.counts[i], key.corrupt)
 				}
 			}
-			return pool
+			return s.newPool(segments)
 		}))
-		s.pools[key] = build.(func() []byte)()
+		s.pools[key] = build.(func() *pool)()
 	}
 	return s.pools[key]
 }
 
-// row picks one of the first samples of a pool.
-func (s *sampler) row(pool []byte, rows uint64) []byte {
-	return pool[int(s.random.Uint64()%rows)*s.segment:][:s.segment]
+// row picks one of the samples of a pool.
+func (s *sampler) row(p *pool) []byte {
+	return p.segments[int(s.random.Uint64()%poolRows)*s.segment:][:s.segment]
 }
 
 // add counts some cycles of a kernel.
@@ -145,24 +155,41 @@ func noise(seed uint64, l lane) float64 {
 // xccPosition is one XCC's place in the workload.
 type xccPosition struct {
 	// last says that this is the GPU's last XCC.
-	last    bool
-	ns      float64 // since the workload began, at the end of the last sample
-	samples int     // since the first start packet, so that faults also strike short spans
+	last bool
+	ns   float64 // since the workload began, at the end of the last sample
+	stretch
+}
 
-	// What runs at ns, until when, and the length of its interval.
+// stretch is what runs in a slot, until when, and the length of an interval there.
+type stretch struct {
 	slot          int
-	pool, floor   []byte
+	pool, floor   *pool
 	ramp          ramp
 	until, period float64
 }
 
-// enter looks up what runs at x.ns.
+// enter moves an XCC into what runs at x.ns.
 func (s *sampler) enter(x *xccPosition) {
-	begin := int64(x.ns)
-	if x.slot++; x.pool == nil || x.ns != x.ramp.end {
-		x.slot = s.timeline.at(begin)
-		begin = s.timeline.begin(x.slot)
+	if x.pool == nil || x.ns != x.ramp.end {
+		x.slot = s.timeline.at(int64(x.ns))
+		s.lookUp(x, s.timeline.begin(x.slot))
+		return
 	}
+	x.slot++
+	known := &s.entered[uint(x.slot)%uint(len(s.entered))]
+	switch {
+	case x.last && x.ns >= s.imbalance:
+		s.lookUp(x, int64(x.ns))
+	case known.slot == x.slot:
+		x.stretch = *known
+	default:
+		s.lookUp(x, int64(x.ns))
+		*known = x.stretch
+	}
+}
+
+// lookUp sets the stretch of an XCC from the number of its slot, and that slot's beginning.
+func (s *sampler) lookUp(x *xccPosition, begin int64) {
 	place := x.slot % len(s.prepared)
 	slot, ready := &s.timeline.slots[place], &s.prepared[place]
 	x.ramp = slot.slopes.over(begin, s.timeline.begin(x.slot+1))
@@ -202,40 +229,17 @@ func (s *sampler) end(x xccPosition, windows float64) float64 {
 	return x.ns
 }
 
-// include adds some windows of a pool to the sample that is being mixed. Each pool gives one row.
-func (s *sampler) include(pool []byte, share float64) {
-	if share <= 0 {
-		return
-	}
-	for i, first := range s.sources[:len(s.parts)] {
-		if first == &pool[0] {
-			s.parts[i].share += share
-			return
-		}
-	}
-	s.sources = append(s.sources[:len(s.parts)], &pool[0])
-	s.parts = append(s.parts, part{s.row(pool, mixRows), share})
-}
-
 // sample writes the next segment, but for its timestamp. It covers the given number of windows.
 func (s *sampler) sample(x *xccPosition, windows float64, segment []byte) {
 	if windows == 1 && x.ns+x.period <= x.until && x.ramp.steady(x.ns, x.ns+x.period) {
 		x.ns += x.period
-		copy(segment, s.row(x.pool, poolRows))
+		copy(segment, s.row(x.pool))
 		return
 	}
-	s.parts = s.parts[:0]
-	s.cross(x, windows, func(share float64) {
-		lost := min(x.ramp.lost(x.ns, x.ns+share*x.period)/x.period, share)
-		s.include(x.pool, share-lost)
-		s.include(x.floor, lost)
-	})
-	if windows == 1 {
-		s.average(segment, x.ns >= s.corrupt)
-		return
-	}
-	clear(segment)
-	for i := range s.lanes {
-		s.lanes[i].store(segment, s.lanes[i].mix(s.parts), x.ns >= s.corrupt)
+	parts := s.findParts(x, windows)
+	if corrupt := x.ns >= s.corrupt; corrupt || windows != 1 {
+		s.mix(segment, parts, corrupt)
+	} else {
+		s.blend(segment, parts)
 	}
 }
