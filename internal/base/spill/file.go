@@ -18,7 +18,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
+	"sync/atomic"
 )
 
 // tailSize is how many bytes a File keeps in memory before it writes them out.
@@ -36,7 +36,8 @@ type File struct {
 	tail    []byte
 	// diskFailed is set when a write has failed under Hold. All later bytes stay in tail.
 	diskFailed bool
-	err        error
+	// failure holds the first error. Readers on several goroutines may set it.
+	failure atomic.Value
 }
 
 // Size returns the number of bytes appended.
@@ -48,7 +49,7 @@ func (f *File) Append(b []byte) {
 	if len(f.tail) < tailSize || f.diskFailed {
 		return
 	}
-	if f.err == nil {
+	if f.Err() == nil {
 		err := f.writeTail()
 		if err != nil && f.Hold {
 			f.diskFailed = true
@@ -116,7 +117,7 @@ func (f *File) ReadAt(b []byte, offset int64) (n int, err error) {
 // Write is Append as an io.Writer.
 func (f *File) Write(b []byte) (int, error) {
 	f.Append(b)
-	return len(b), f.err
+	return len(b), f.Err()
 }
 
 // Reader returns a reader of the bytes so far, which is valid until the next Append. Check Err first.
@@ -136,26 +137,20 @@ func (f *File) read(b []byte, offset int64) bool {
 	return err == nil
 }
 
-// failing guards the errors of all files while they are read, so that a File can still be moved by value.
-var failing sync.RWMutex
-
 func (f *File) fail(err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	failing.Lock()
-	defer failing.Unlock()
-	if err != nil && f.err == nil {
-		f.err = fmt.Errorf("cannot keep temporary data in %s: %w: set TMPDIR to a folder with free space",
-			os.TempDir(), err)
+	if err != nil {
+		f.failure.CompareAndSwap(nil, fmt.Errorf(
+			"cannot keep temporary data in %s: %w: set TMPDIR to a folder with free space", os.TempDir(), err))
 	}
 }
 
 // Err returns the first failure to write or read.
 func (f *File) Err() error {
-	failing.RLock()
-	defer failing.RUnlock()
-	return f.err
+	err, _ := f.failure.Load().(error)
+	return err
 }
 
 // Close frees the memory and the disk space. Err still works.
@@ -163,5 +158,5 @@ func (f *File) Close() {
 	if f.disk != nil {
 		_ = f.disk.Close() // nobody will read it again
 	}
-	*f = File{err: f.err}
+	*f = File{failure: f.failure}
 }

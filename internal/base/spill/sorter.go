@@ -189,7 +189,9 @@ func (s *Sorter[T]) Seal() {
 			}
 			ends = append(ends, longer.flush())
 		}
-		longer.file.err = cmp.Or(s.runs.file.err, longer.file.err)
+		if err := s.runs.Err(); err != nil {
+			longer.file.failure.Store(err)
+		}
 		s.runs.Close()
 		s.runs, s.ends = longer, ends
 	}
