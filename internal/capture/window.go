@@ -2,7 +2,6 @@ package capture
 
 import (
 	"math"
-	"slices"
 	"time"
 )
 
@@ -38,23 +37,4 @@ func (b Bounds) Touches(begin, end int64) bool { return end >= b.FromNs && begin
 func (b Bounds) Rows(batch *Batch) (from, to int) {
 	from = batch.RowsUntil(b.FromNs)
 	return from, max(from, batch.RowsUntil(b.ToNs))
-}
-
-// Events returns the events of t that touch the window. That may be t itself.
-func (w Window) Events(h *Header, t *Trace) *Trace {
-	if w.Whole() {
-		return t
-	}
-	b := w.Bounds(h)
-	outside := func(m Marker) bool { return !b.Touches(m.BeginNs, m.EndNs) }
-	return &Trace{
-		Kernels: slices.DeleteFunc(slices.Clone(t.Kernels), func(k Kernel) bool {
-			return !b.Touches(k.BeginNs, k.EndNs)
-		}),
-		Markers:   slices.DeleteFunc(slices.Clone(t.Markers), outside),
-		Operators: slices.DeleteFunc(slices.Clone(t.Operators), outside),
-		Copies: slices.DeleteFunc(slices.Clone(t.Copies), func(c MemoryCopy) bool {
-			return !b.Touches(c.BeginNs, c.EndNs)
-		}),
-	}
 }

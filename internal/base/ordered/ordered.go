@@ -4,7 +4,9 @@
 package ordered
 
 import (
+	"cmp"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
@@ -28,10 +30,11 @@ func Workers(n int) int {
 // The worker that finishes the oldest job commits it, and any that are ready behind it. That keeps
 // the data in its cache, and needs no goroutine that must be woken for each job.
 //
+// There may be several commits. Each takes all the jobs in order, and they run beside each other.
+//
 // The first error, in the order of Put, ends the run: later jobs are neither begun nor committed.
 type Pipe[T any] struct {
 	work   func(worker int, slot T) error
-	commit func(slot T) error
 	slots  []T
 	queue  chan int
 	exited sync.WaitGroup
@@ -40,11 +43,19 @@ type Pipe[T any] struct {
 	freed sync.Cond
 	// results has the outcome of the job in each slot, until that is committed.
 	results []result
-	// put and done count the jobs that have been submitted and committed. Job n uses slot n % len(slots).
+	// put counts the jobs that have been submitted, and done those that all commits have taken. Job n uses slot
+	// n % len(slots).
 	put, done int
-	// committing is true while a worker runs commit, which it does without holding mu.
-	committing bool
-	err        error
+	commits   []committer[T]
+	err       error
+}
+
+type committer[T any] struct {
+	commit func(slot T) error
+	// done counts the jobs that it has taken.
+	done int
+	// busy is true while a worker runs commit, which it does without holding mu.
+	busy bool
 }
 
 type result struct {
@@ -53,10 +64,13 @@ type result struct {
 }
 
 // New starts the workers, which are numbered from 0. Close ends them.
-func New[T any](workers int, slots []T, work func(worker int, slot T) error, commit func(slot T) error) *Pipe[T] {
+func New[T any](workers int, slots []T, work func(worker int, slot T) error, commits ...func(slot T) error) *Pipe[T] {
 	p := &Pipe[T]{
-		work: work, commit: commit, slots: slots,
+		work: work, slots: slots,
 		queue: make(chan int, len(slots)), results: make([]result, len(slots)),
+	}
+	for _, commit := range commits {
+		p.commits = append(p.commits, committer[T]{commit: commit})
 	}
 	p.freed.L = &p.mu
 	for worker := range workers {
@@ -117,20 +131,35 @@ func (p *Pipe[T]) finish(slot int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.results[slot] = result{true, err}
-	for !p.committing && p.results[p.done%len(p.slots)].ready {
-		oldest := p.done % len(p.slots)
+	for c := p.due(); c != nil; c = p.due() {
+		oldest := c.done % len(p.slots)
 		if p.err == nil {
 			p.err = p.results[oldest].err
 		}
 		if p.err == nil {
-			p.committing = true
+			c.busy = true
 			p.mu.Unlock()
-			err := p.commit(p.slots[oldest])
+			err := c.commit(p.slots[oldest])
 			p.mu.Lock()
-			p.committing, p.err = false, err
+			c.busy, p.err = false, cmp.Or(p.err, err)
 		}
-		p.results[oldest] = result{}
-		p.done++
-		p.freed.Signal()
+		c.done++
+		if !slices.ContainsFunc(p.commits, func(other committer[T]) bool { return other.done == p.done }) {
+			p.results[oldest] = result{}
+			p.done++
+			p.freed.Signal()
+		}
 	}
+}
+
+// due returns the commit that is furthest behind among those that can take a job now, or nil.
+func (p *Pipe[T]) due() (due *committer[T]) {
+	for i := range p.commits {
+		c := &p.commits[i]
+		ready := c.done < p.done+len(p.slots) && p.results[c.done%len(p.slots)].ready
+		if ready && !c.busy && (due == nil || c.done < due.done) {
+			due = c
+		}
+	}
+	return due
 }

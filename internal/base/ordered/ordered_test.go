@@ -61,3 +61,32 @@ func TestOrderAndFirstError(t *testing.T) {
 		}
 	}
 }
+
+func TestSeveralCommitsEachTakeEveryJobInOrder(t *testing.T) {
+	const jobs = 500
+	var got [3][]int
+	var commits []func(*int) error
+	for i := range got {
+		commits = append(commits, func(slot *int) error {
+			if *slot%(3+i) == 0 {
+				runtime.Gosched()
+			}
+			got[i] = append(got[i], *slot)
+			return nil
+		})
+	}
+	slots := []*int{new(int), new(int), new(int), new(int), new(int)}
+	p := New(4, slots, func(_ int, slot *int) error { *slot *= 7; return nil }, commits...)
+	var want []int
+	for job := range jobs {
+		slot, _ := p.Next()
+		*slot, want = job, append(want, 7*job)
+		p.Put()
+	}
+	err := p.Close()
+	for i := range got {
+		if err != nil || !slices.Equal(got[i], want) {
+			t.Errorf("commit %d took %v (%v)", i, got[i], err)
+		}
+	}
+}

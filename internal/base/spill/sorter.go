@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // A Sorter sorts runs of runLength items in memory, and merges at most fanIn runs at a time.
@@ -45,7 +47,7 @@ type sortKey struct {
 
 // Add adds a value.
 func (s *Sorter[T]) Add(key int64, value T) {
-	s.pending = append(s.pending, Item[T]{key, value})
+	s.pending = simd.Append(s.pending, Item[T]{key, value})
 	if len(s.pending) >= cmp.Or(s.runLength, runLength) {
 		s.flush()
 	}
@@ -90,7 +92,7 @@ func (s *Sorter[T]) sortPending() []Item[T] {
 	if rising == len(s.pending) {
 		return s.pending
 	}
-	s.order, s.sorted = s.order[:0], s.sorted[:0]
+	s.order, s.sorted = slices.Grow(s.order[:0], len(s.pending)), slices.Grow(s.sorted[:0], len(s.pending))
 	for i := range s.pending {
 		s.order = append(s.order, sortKey{s.pending[i].Key, i})
 	}

@@ -48,6 +48,8 @@ type Options struct {
 
 	// samples is how many the recording holds, if that is known: see binWidth.
 	samples int64
+	// length is the time from its first sample in the window to its last, if that is known.
+	length time.Duration
 }
 
 // Analyser takes every record of a recording through Write, and its samples, once they are decoded, through Add.
@@ -98,7 +100,9 @@ func newAnalyser(log *recordLog, o Options) (*Analyser, error) {
 		return a, nil
 	}
 	var err error
-	a.overview, err = zoom.New(h, zoom.Options{Window: o.Window, Bin: binning.Every, Captures: o.Captures})
+	a.overview, err = zoom.New(h, zoom.Options{
+		Window: o.Window, Bin: binning.Every, Length: o.length, Captures: o.Captures,
+	})
 	return a, err
 }
 

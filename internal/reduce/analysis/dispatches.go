@@ -22,18 +22,29 @@ type dispatchLog struct {
 	}
 }
 
-func (l dispatchLogs) of(gpu int) *dispatchLog {
+// of returns the log of a GPU, and notes that some processes ran kernels there.
+func (l dispatchLogs) of(gpu int, pids ...int) *dispatchLog {
 	if l[gpu] == nil {
 		l[gpu] = &dispatchLog{pids: map[int]bool{}}
+	}
+	for _, pid := range pids {
+		l[gpu].pids[pid] = true
 	}
 	return l[gpu]
 }
 
-func (l dispatchLogs) add(kernels []capture.Kernel) {
+func (l dispatchLogs) add(kernels []capture.Kernel, inside capture.Bounds) {
+	var log *dispatchLog
+	var last *capture.Kernel
 	for i := range kernels {
-		if k := &kernels[i]; k.GPU >= 0 {
-			l.of(k.GPU).add(k.PID, k.BeginNs, k.BeginNs+(k.EndNs-k.BeginNs)/2)
+		k := &kernels[i]
+		if k.GPU < 0 || !inside.Touches(k.BeginNs, k.EndNs) {
+			continue
 		}
+		if last == nil || k.GPU != last.GPU || k.PID != last.PID {
+			log, last = l.of(k.GPU, k.PID), k
+		}
+		log.add(k.BeginNs, k.BeginNs+(k.EndNs-k.BeginNs)/2)
 	}
 }
 
@@ -41,14 +52,13 @@ func (l dispatchLogs) add(kernels []capture.Kernel) {
 func (l dispatchLogs) addStored(all []capture.Witness, inside capture.Bounds) {
 	for _, w := range all {
 		if inside.Touches(w.Ns, w.Ns) {
-			l.of(w.GPU).add(w.PID, w.Ns, w.Ns)
+			l.of(w.GPU, w.PID).add(w.Ns, w.Ns)
 		}
 	}
 }
 
-func (l *dispatchLog) add(pid int, beginNs, middleNs int64) {
+func (l *dispatchLog) add(beginNs, middleNs int64) {
 	const goldenRatio = 0x9E3779B97F4A7C15
-	l.pids[pid] = true
 	hash := uint64(beginNs)*goldenRatio | 1
 	if m := &l.moments[hash>>58]; hash > m.hash {
 		m.hash, m.ns = hash, middleNs

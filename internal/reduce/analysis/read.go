@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
@@ -66,6 +67,10 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	}
 	defer loaded.Close()
 	o.samples = loaded.Summary.Samples
+	if whole, inside := loaded.Summary, o.Bounds(&h); whole.End != nil { // The host's times bound those of a wrong clock.
+		first, last := max(whole.FirstNs, inside.FromNs, h.StartNs), min(whole.LastNs, inside.ToNs, whole.End.Ns)
+		o.length = time.Duration(max(capture.ClampNs(last)-capture.ClampNs(first), 0))
+	}
 	a, err := newAnalyser(log, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.Name, err)
@@ -124,9 +129,8 @@ func (a *Analyser) readSamples(ctx context.Context, in Input, loaded *credit.Loa
 			pieces.Prepare(&p.piece, b)
 			loaded.Prepare(&p.share, b, &p.piece)
 		},
-		Commit: func(b *capture.Batch, p *prepared) error {
-			return cmp.Or(a.Add(b, &p.piece), loaded.Commit(&p.share))
-		},
+		Commit: func(b *capture.Batch, p *prepared) error { return a.Add(b, &p.piece) },
+		Beside: func(p *prepared) error { return loaded.Commit(&p.share) },
 		Record: a.addToGPU, Together: a.overview != nil,
 	})
 }
@@ -151,7 +155,7 @@ func logImported(r *credit.Request) dispatchLogs {
 		ctx context.Context, h *capture.Header, whole *capture.Summary, yield func(*capture.Trace) error,
 	) ([]string, error) {
 		return read(ctx, h, whole, func(t *capture.Trace) error {
-			logs.add(r.Window.Events(h, t).Kernels)
+			logs.add(t.Kernels, r.Window.Bounds(h))
 			return yield(t)
 		})
 	}

@@ -23,7 +23,7 @@ func newRecordLog(h *capture.Header, window capture.Window) *recordLog {
 func (l *recordLog) add(record capture.Record) {
 	switch r := record.(type) {
 	case *capture.Trace:
-		l.dispatches.add(l.window.Events(l.header, r).Kernels)
+		l.dispatches.add(r.Kernels, l.window.Bounds(l.header))
 	case *capture.Results:
 		l.dispatches.addStored(r.Witnesses, l.window.Bounds(l.header))
 	}

@@ -1,8 +1,6 @@
 package credit
 
 import (
-	"slices"
-
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
@@ -21,11 +19,11 @@ type meter struct {
 	count   int32
 	cursors []cursor
 
-	// ring has the rows of up to slots stretches, from the one that oldest is at. An XCC that is further behind
-	// than that adds nothing, which shows in the time that was sampled.
-	ring   []float64
-	slots  int
-	oldest *spill.Reader[piece]
+	// rows has, from head on, those of up to slots stretches, from the one that oldest is at. An XCC that is further
+	// behind than that adds nothing, which shows in the time that was sampled.
+	rows        []float64
+	head, slots int
+	oldest      *spill.Reader[piece]
 	// emitted counts the stretches before the oldest.
 	emitted int
 
@@ -59,20 +57,39 @@ func (m *meter) add(samples *prefix.Sums, slot, xcc int) {
 			m.emitOldest()
 		}
 		if ahead >= 0 {
-			samples.AddTo(stream.Of(m.row(m.emitted+ahead)), row, from, to)
+			samples.AddTo(stream.Of(m.row(ahead)), row, from, to)
 		}
 	})
+	finished := m.count - int32(m.emitted)
+	for i := range m.cursors {
+		finished = min(finished, m.cursors[i].firstUnfinished()-int32(m.emitted))
+	}
+	for range finished {
+		m.emitOldest()
+	}
 }
 
-// row returns the row of the stretch at a position in the list. The ring grows as it is used.
-func (m *meter) row(position int) []float64 {
+// row returns the row of a stretch, which is so many after the oldest.
+func (m *meter) row(ahead int) []float64 {
 	width := m.layout.Width
-	end := (position%m.slots + 1) * width
-	if end > len(m.ring) {
-		m.ring = slices.Grow(m.ring, min(2*end, m.slots*width)-len(m.ring))
-		m.ring = m.ring[:cap(m.ring)]
+	if size := (ahead + 1) * width; m.head+size > len(m.rows) {
+		old := m.rows[m.head:]
+		if 2*size > len(m.rows) && len(m.rows) < m.slots*width*5/4 {
+			m.rows = make([]float64, min(4*size, m.slots*width*5/4))
+		}
+		clear(m.rows[copy(m.rows, old):])
+		m.head = 0
 	}
-	return m.ring[end-width : end]
+	return m.rows[m.head+ahead*width:][:width]
+}
+
+// firstUnfinished returns the position of the first stretch of a meter that an XCC may still add to. Like a label, it
+// may wrap around.
+func (c *cursor) firstUnfinished() int32 {
+	if len(c.open) > 0 {
+		return c.open[0].label
+	}
+	return c.taken
 }
 
 // emitOldest reports whether there was a stretch left to emit.
@@ -84,9 +101,8 @@ func (m *meter) emitOldest() bool {
 	if p == nil {
 		return false
 	}
-	row := m.row(m.emitted)
-	m.emit(p.also, row)
-	clear(row)
+	m.emit(p.also, m.row(0))
+	m.head += m.layout.Width
 	m.oldest.Skip()
 	m.emitted++
 	return true
@@ -96,7 +112,7 @@ func (m *meter) finish() {
 	for more := true; more; {
 		more = m.emitOldest()
 	}
-	m.ring = nil
+	m.rows, m.head = nil, 0
 	if m.flush != nil {
 		m.flush()
 	}

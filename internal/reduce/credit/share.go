@@ -187,6 +187,8 @@ type cursor struct {
 	reader *spill.Reader[piece]
 	// open has the pieces that reach past the last batch.
 	open []piece
+	// taken counts the pieces that have been read, and may wrap around.
+	taken int32
 }
 
 // pass calls visit with the part of each piece that lies in a batch, and with a row that is not after that part.
@@ -212,5 +214,6 @@ func (c *cursor) pass(pieces *spill.List[piece], samples *prefix.Sums, visit fun
 		row = samples.Seek(row, p.dueNs)
 		take(p)
 		c.reader.Skip()
+		c.taken++
 	}
 }

@@ -3,6 +3,7 @@ package events
 import (
 	"cmp"
 	"context"
+	"unsafe"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -18,6 +19,9 @@ type Builder struct {
 	// positions maps a Device.Index to its position in the header.
 	positions  map[int]int16
 	signatures spill.Cache[signature, identity]
+	// recent spares most dispatches the hashing of their long names. It is indexed by the address of a name, which the
+	// dispatches of one record share.
+	recent *[recentSize]recentIdentity
 	// any says that a kernel or a marker has been added.
 	any bool
 }
@@ -35,13 +39,21 @@ type identity struct {
 	flags     flags
 }
 
+const recentSize = 251
+
+type recentIdentity struct {
+	of signature
+	identity
+	set bool
+}
+
 // NewBuilder prepares for the events of a recording with a valid header.
 func NewBuilder(h *capture.Header, o Options) *Builder {
 	t := &Table{Header: h, Options: o, window: o.Window.Bounds(h), gpus: make([]gpuState, len(h.Devices))}
 	// Of two ranges that begin together, the outer one comes first.
 	t.markers.Tie = func(a, b *marker) int { return cmp.Compare(b.endNs, a.endNs) }
 	t.rangeRows.Tie = compareRangeRows
-	b := &Builder{table: t, catalog: NewCatalog(), positions: map[int]int16{}}
+	b := &Builder{table: t, catalog: NewCatalog(), positions: map[int]int16{}, recent: new([recentSize]recentIdentity)}
 	for i, d := range h.Devices {
 		b.positions[d.Index] = int16(i)
 		t.gpus[i] = gpuState{intervalNs: IntervalNs(h, d.Index), before: emptyFrontier, after: emptyFrontier}
@@ -148,13 +160,21 @@ func (b *Builder) addKernel(k *capture.Kernel) {
 func (b *Builder) identify(k *capture.Kernel, recorded bool) identity {
 	s := signature{name: k.Name}
 	s.launchDetails = launchDetails{k.Operator, k.GPU, Shape{k.Grid, k.Workgroup, Resources(k.Resources)}}
+	r := &b.recent[(uintptr(unsafe.Pointer(unsafe.StringData(k.Name)))+uintptr(k.Grid[0]))%recentSize]
+	if !r.set || r.of != s {
+		*r = recentIdentity{s, b.lookUp(s, recorded), true}
+	}
+	return r.identity
+}
+
+func (b *Builder) lookUp(s signature, recorded bool) identity {
 	known, cached := b.signatures.Get(s)
 	if cached {
 		return known
 	}
-	name, size := b.table.kernelName(k.Name)
+	name, size := b.table.kernelName(s.name)
 	s.name = name.mangled
-	key := Key{Kind: Kernel, Name: name.demangled, GPU: k.GPU, Shape: s.shape, Operator: k.Operator}
+	key := Key{Kind: Kernel, Name: name.demangled, GPU: s.gpu, Shape: s.shape, Operator: s.operator}
 	known.id = NoID
 	if name.hidden {
 		key.Hidden, known.flags = ByFilter, hidden
@@ -169,7 +189,7 @@ func (b *Builder) identify(k *capture.Kernel, recorded bool) identity {
 		}
 		known.signature = stored.store(&b.table.texts)
 	}
-	b.signatures.Set(s, known, size+len(k.Operator))
+	b.signatures.Set(s, known, size+len(s.operator))
 	return known
 }
 

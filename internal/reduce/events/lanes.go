@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 // LaneKind says what a lane shows.
@@ -150,7 +152,7 @@ func (t *timeline) add(key laneKey, name, id ID, begin, end int64) {
 	if n := len(*row); n > 0 && t.join(&(*row)[n-1], &s) {
 		return
 	}
-	*row = append(*row, s)
+	*row = simd.Append(*row, s)
 	t.spans++
 	if t.spans > t.limit {
 		t.coarsen()
@@ -234,6 +236,7 @@ func (t *timeline) finish(keys []Key) (lanes []Lane) {
 			lane := Lane{
 				Kind: key.kind, GPU: int(key.gpu), PID: int(key.pid), TID: int(key.tid), Row: i, Title: key.title(i),
 			}
+			lane.Spans = slices.Grow(lane.Spans, len(row))
 			for _, s := range row {
 				to := Span{keys[s.name].Name, s.begin, s.end, s.count, s.mixed, s.idle, nil}
 				if s.key != NoID {

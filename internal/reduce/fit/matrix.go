@@ -50,11 +50,19 @@ func (m *matrix) unknowns(rates []float64) (count float64) {
 	return count
 }
 
-func dot(items []item, x []float64) (sum float64) {
-	for _, it := range items {
-		sum += it.value * x[it.column]
+// dot keeps four sums, so that no addition waits for the one before it.
+func dot(items []item, x []float64) float64 {
+	var a, b, c, d float64
+	for ; len(items) >= 4; items = items[4:] {
+		a += items[0].value * x[items[0].column]
+		b += items[1].value * x[items[1].column]
+		c += items[2].value * x[items[2].column]
+		d += items[3].value * x[items[3].column]
 	}
-	return sum
+	for _, it := range items {
+		a += it.value * x[it.column]
+	}
+	return (a + b) + (c + d)
 }
 
 // descend returns the change to some rates that best explains a residual b, and leaves no rate negative. A ridge

@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 )
@@ -191,7 +192,14 @@ func (g *Grid[T]) Coarser(only int, widthNs int64) *Grid[T] {
 	first := bins.FloorDiv(g.axis.BeginNs, widthNs)
 	axis := Axis{first * widthNs, widthNs, int(bins.CeilDiv(g.axis.EndNs(), widthNs) - first)}
 	c := &Grid[T]{axis: axis, limit: g.limit, layers: make([]layer[T], len(g.layers))}
-	c.layers[only] = layer[T]{g.layers[only].Shape, g.Steps(only, axis)}
+	cells := make([][]T, axis.Points)
+	const stretch = 512
+	_ = ordered.Each((len(cells)+stretch-1)/stretch, ordered.Cores(), func(i int) error { // No job fails.
+		part := Axis{axis.BeginNs + int64(i*stretch)*widthNs, widthNs, min(stretch, len(cells)-i*stretch)}
+		copy(cells[i*stretch:], g.Steps(only, part))
+		return nil
+	})
+	c.layers[only] = layer[T]{g.layers[only].Shape, cells}
 	return c
 }
 

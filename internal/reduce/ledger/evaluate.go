@@ -98,24 +98,36 @@ func (ev *evaluator) eval(term int) {
 // findErrors sets the standard errors of the entries that have them. The variance of a metric is the sum
 // of the squares of the distances that the terms of the error move it.
 func (ev *evaluator) findErrors(hasErrors []bool) {
+	var values, variances [][]float64
+	for i := range ev.pool.List {
+		values = append(values, slices.Clone(ev.pool.Values(i)))
+		variances = append(variances, make([]float64, len(ev.entries)))
+	}
 	for term := range fit.Terms {
 		ev.eval(term)
-		for line := range ev.entries {
-			for i := 0; hasErrors[line] && i < len(ev.pool.List); i++ {
-				e, name := &ev.entries[line], ev.pool.List[i].Name
-				e.Errors[name] = math.Hypot(e.Errors[name], (ev.pool.Values(i)[line]-e.Metrics[name])/step)
+		for i, variance := range variances {
+			for line, moved := range ev.pool.Values(i)[:len(variance)] {
+				distance := (moved - values[i][line]) / step
+				variance[line] += distance * distance
 			}
 		}
 	}
-	// The fit knows nothing of limits, so its error can carry a ratio past its peak. A ratio that is
-	// within three standard errors above the peak is reported as the peak.
-	for _, m := range ev.pool.List {
-		for line := range ev.entries {
-			e := &ev.entries[line]
-			if over := e.Metrics[m.Name] - m.Peak; m.Ratio && m.Peak > 0 && over > 0 && over < 3*e.Errors[m.Name] {
-				e.Metrics[m.Name] = m.Peak
+	for line := range ev.entries {
+		if e := &ev.entries[line]; hasErrors[line] {
+			e.Errors = make(Values, len(variances))
+			for i := range variances {
+				e.setError(&ev.pool.List[i], math.Sqrt(variances[i][line]))
 			}
 		}
+	}
+}
+
+// setError sets the standard error of a metric. The fit knows nothing of limits, so its error can carry a ratio past
+// its peak. A ratio that is within three standard errors above the peak is reported as the peak.
+func (e *Entry) setError(m *metrics.Metric, standard float64) {
+	e.Errors[m.Name] = standard
+	if over := e.Metrics[m.Name] - m.Peak; m.Ratio && m.Peak > 0 && over > 0 && over < 3*standard {
+		e.Metrics[m.Name] = m.Peak
 	}
 }
 

@@ -74,6 +74,11 @@ func (l *Ledger) explain(r *Result, accounts []*Account) (notes []string) {
 // Merge evaluates the sum of the ledgers of several captures. Its notes are those of the results, since
 // each speaks of its own capture. Lanes belong to one capture too, and are left out.
 func Merge(results ...*Result) *Result {
+	if len(results) == 1 && results[0].Ledger != nil {
+		own := *results[0]
+		own.Kernels, own.Ranges, own.Lanes = slices.Clone(own.Kernels), slices.Clone(own.Ranges), nil
+		return &own
+	}
 	var sum Ledger
 	var told events.Quality
 	for _, r := range results {

@@ -33,6 +33,8 @@ type Work[T any] struct {
 	Prepare func(*capture.Batch, *T)
 	// Commit gets the batches of each GPU in order. It runs for several GPUs at once.
 	Commit func(*capture.Batch, *T) error
+	// Beside, if it is not nil, is a second Commit. The two run at the same time.
+	Beside func(*T) error
 	// Record, if it is not nil, gets each GPU's spans, bins, readings and users, in their order among its batches.
 	Record func(capture.Record) error
 	// Together makes one group of all the GPUs, for a Commit that cannot keep them apart.

@@ -40,7 +40,7 @@ func (r *reader[T]) run(ctx context.Context) error {
 	for i := range jobs {
 		jobs[i] = &job[T]{decoder: capture.NewDecoder(r.Header)}
 	}
-	r.pipe = ordered.New(workers, jobs, r.prepare, r.commit)
+	r.pipe = ordered.New(workers, jobs, r.prepare, r.commit, r.commitBeside)
 	_, err = capture.Copy(ctx, capture.Visitor(r.take), src, func(*capture.Summary) {
 		if r.Progress != nil && r.group.number == 0 {
 			r.Progress(capture.Progress(src))
@@ -140,4 +140,11 @@ func (r *reader[T]) commit(j *job[T]) error {
 		}
 	}
 	return nil
+}
+
+func (r *reader[T]) commitBeside(j *job[T]) (err error) {
+	for i := 0; r.Beside != nil && j.record == nil && err == nil && i < j.used; i++ {
+		err = r.Beside(&j.batches[i].made)
+	}
+	return err
 }

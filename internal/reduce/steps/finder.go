@@ -5,6 +5,7 @@ import (
 	"iter"
 	"regexp"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 )
 
@@ -155,7 +156,7 @@ func (f *Finder) addKernel(device int, l *lane, k kernel) {
 			other.gaps.cover(sharing, k.beginNs, k.endNs)
 		}
 	}
-	l.kernels = append(l.kernels, k)
+	l.kernels = simd.Append(l.kernels, k)
 	switch f.held++; {
 	case len(l.kernels) >= windowKernels:
 		f.flush(l, false)

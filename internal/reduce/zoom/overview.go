@@ -33,7 +33,7 @@ type Options struct {
 	capture.Window
 	// Bin is the width of the bins whose extremes are kept. Zero asks for the length of a sample.
 	Bin time.Duration
-	// Length is that of the recording, if it is known, so that no cell is wasted.
+	// Length is that of the recording, if it is known, so that the cells begin as wide as they would end.
 	Length time.Duration
 	// Captures is how many overviews share the budget of memory.
 	Captures int
@@ -71,8 +71,11 @@ func New(h *capture.Header, o Options) (*Overview, error) {
 		size += 4 * shape.Size()
 	}
 	limit := min(max(budget/max(o.Captures, 1)/max(size, 1), leastCells), mostCells)
-	bin := int64(v.options.Bin)
-	v.start(max(bins.CeilDiv(int64(o.Length)/int64(limit-2), bin), 1)*bin, limit)
+	width := v.options.Bin
+	for o.Length/width > time.Duration(limit-2) {
+		width *= 2
+	}
+	v.start(int64(width), limit)
 	return v, nil
 }
 

@@ -35,10 +35,11 @@ func (s *Strip) fillSensed(g *gpuLayer, startNs int64, names []string, withExtre
 		if !slices.Contains(names, f.Name) {
 			continue
 		}
+		steps = slices.Grow(steps, s.Points-len(steps))
 		for i := len(steps); i < s.Points; i++ {
 			steps = append(steps, g.readings.Over(edge(i), edge(i+1)))
 		}
-		var line Line
+		line := Line{Weight: make([]float64, 0, len(steps)), Sampled: make([]float64, 0, len(steps))}
 		if line.Mean, line.Min, line.Max = readings.Line(steps, f.Sensed.Sensor); !withExtremes {
 			line.Min, line.Max = nil, nil
 		}
