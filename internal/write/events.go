@@ -1,13 +1,16 @@
 package write
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -80,6 +83,48 @@ type eventTables struct {
 	events  *table.Events
 	summary *capture.Summary
 	err     error
+
+	// apart is nil unless the tables are made from a reading of their own.
+	apart *background
+}
+
+// background is work on another goroutine.
+type background struct {
+	cancel func()
+	ended  chan struct{}
+	err    error
+}
+
+// ReadEventsApart has the tables of events made on other cores, from a source of their own, while Write is given the
+// same records for the other files. It is not for files that are Live.
+func (files *Files) ReadEventsApart(ctx context.Context, open func() (capture.Source, error)) {
+	t := &files.beside
+	if len(t.planned) == 0 || len(files.sinks) == 0 {
+		return
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	t.apart = &background{cancel: cancel, ended: make(chan struct{})}
+	go func() {
+		defer crash.Guard()
+		defer close(t.apart.ended)
+		t.read(ctx, open)
+		t.apart.err = t.writeAll(ctx)
+	}()
+}
+
+// read leaves damage for the caller's own reading to report.
+func (t *eventTables) read(ctx context.Context, open func() (capture.Source, error)) {
+	src, err := open()
+	if err == nil {
+		defer src.Close()
+		_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
+			t.add(record)
+			return nil
+		}), src, nil)
+	}
+	if !errors.Is(err, capture.ErrDamaged) {
+		t.err = cmp.Or(t.err, err)
+	}
 }
 
 // reserve opens the tables that are in the way. With Force they are replaced even if there are no
@@ -129,7 +174,7 @@ func (t *eventTables) plan(path string, kind table.EventKind) error {
 	return nil
 }
 
-func (t *eventTables) add(records []capture.Record) {
+func (t *eventTables) add(records ...capture.Record) {
 	for _, record := range records {
 		if len(t.planned) == 0 || t.err != nil {
 			return
@@ -143,8 +188,17 @@ func (t *eventTables) add(records []capture.Record) {
 }
 
 func (t *eventTables) close(ctx context.Context) error {
+	if t.apart == nil {
+		return t.writeAll(ctx)
+	}
+	<-t.apart.ended
+	t.apart.cancel()
+	return t.apart.err
+}
+
+func (t *eventTables) writeAll(ctx context.Context) error {
 	if t.events == nil || t.options.Provisional && t.summary.Samples == 0 {
-		t.abort()
+		t.drop()
 		return nil
 	}
 	for _, planned := range t.planned {
@@ -190,6 +244,14 @@ func (t *eventTables) write(ctx context.Context, e EventTable) (err error) {
 
 // abort leaves every file as it was.
 func (t *eventTables) abort() {
+	if t.apart != nil {
+		t.apart.cancel()
+		<-t.apart.ended // What it has written is in the batch, which has not been published.
+	}
+	t.drop()
+}
+
+func (t *eventTables) drop() {
 	for _, planned := range t.planned {
 		if planned.out != nil {
 			planned.out.Abort()

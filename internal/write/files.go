@@ -60,7 +60,9 @@ func CreateAll(paths []string, h *capture.Header, o Options) (*Files, error) {
 // and it fails only when all have.
 func (files *Files) Write(records ...capture.Record) error {
 	files.used = true
-	files.beside.add(records)
+	if files.beside.apart == nil {
+		files.beside.add(records...)
+	}
 	return files.each(func(f *File) error { return f.Write(records...) })
 }
 

@@ -178,6 +178,9 @@ func (c *Convert) toFiles(input string) error {
 		files.Abort()
 		return err
 	}
+	if events.Reopen != nil {
+		files.ReadEventsApart(ctx, events.Reopen)
+	}
 	summary, cause := c.fill(ctx, files, src, recordings)
 	if _, partial := src.(*excerpt); partial {
 		summary = c.Write.Whole

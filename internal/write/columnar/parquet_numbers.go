@@ -158,7 +158,9 @@ func (e *floatEncoder) append(c *chunk, v *Vector, rows int) {
 		e.any = true
 	}
 	for _, x := range values {
-		e.least, e.most = min(e.least, x), max(e.most, x) // a NaN stays
+		if !(x >= e.least && x <= e.most) { // The test is much cheaper than min and max, and seldom passes.
+			e.least, e.most = min(e.least, x), max(e.most, x) // a NaN stays
+		}
 	}
 	c.waiting = append(c.waiting, simd.Cast[byte](values)...)
 }
