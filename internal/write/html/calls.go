@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/base/term"
 	"github.com/rocspm/rocspm/internal/reduce/calls"
 	"github.com/rocspm/rocspm/internal/reduce/events"
+	"github.com/rocspm/rocspm/internal/reduce/ledger"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -53,6 +55,9 @@ type callPacker struct {
 	names  *names
 	texts  map[string]int64
 	values [][]float64
+	// These remember positions in Names and Texts, which are slow to find by their long texts.
+	keys, afters map[events.ID]int64
+	causes       map[ledger.Cause]int64
 	// endNs and launchNs are of the last call, and intervalNs is the length of a sample.
 	endNs, launchNs, intervalNs int64
 }
@@ -62,35 +67,50 @@ func (g *Groups) newCallPacker(gpu *GPU, list *calls.List) *callPacker {
 		packedCalls: packedCalls{Texts: []string{""}}, list: list, names: g.newNames(), texts: map[string]int64{"": 0},
 		values: make([][]float64, len(list.Metrics)), endNs: gpu.StartNs, launchNs: gpu.StartNs,
 		intervalNs: int64(events.IntervalNs(gpu.Analysis.Capture.Header, gpu.Index)),
+		keys:       map[events.ID]int64{}, afters: map[events.ID]int64{}, causes: map[ledger.Cause]int64{},
 	}
 }
 
 func (p *callPacker) text(s string) int64 {
-	if _, known := p.texts[s]; !known {
-		p.texts[s], p.Texts = int64(len(p.Texts)), append(p.Texts, term.Shorten(s, 300))
-	}
-	return p.texts[s]
+	return remembered(p.texts, s, func() int64 {
+		p.Texts = append(p.Texts, term.Shorten(s, 300))
+		return int64(len(p.Texts) - 1)
+	})
 }
 
 func (p *callPacker) add(c *calls.Call) {
 	key, after, timed, launchNs := &p.list.Keys[c.ID], int64(-1), int64(0), p.launchNs
-	if c.Wait.After != events.NoID {
-		after = p.names.of(true, p.list.Keys[c.Wait.After].Name, nil)
+	if id := c.Wait.After; id != events.NoID {
+		after = remembered(p.afters, id, func() int64 { return p.names.of(true, p.list.Keys[id].Name, nil) })
 	}
 	if c.LaunchNs != 0 {
 		timed, launchNs = 1, c.LaunchNs
 	}
-	p.Begin, p.Length = append(p.Begin, c.BeginNs-p.endNs), append(p.Length, c.Ns())
-	p.Launch, p.Timed = append(p.Launch, launchNs-p.launchNs), append(p.Timed, timed)
-	p.Gap, p.After = append(p.Gap, c.Wait.Ns-(c.BeginNs-p.endNs)), append(p.After, after)
-	p.Name = append(p.Name, p.names.of(true, key.Name, key))
-	p.Cause = append(p.Cause, p.text(report.GapCause(c.Wait.Cause())))
-	caution := report.CallCaution(c.Ns(), c.SampledNs, p.intervalNs, c.Overlapped, c.Fitted)
-	p.Caution, p.Range = append(p.Caution, p.text(caution)), append(p.Range, p.text(p.list.Range(c)))
+	push := func(to *[]int64, value int64) { *to = simd.Append(*to, value) }
+	push(&p.Begin, c.BeginNs-p.endNs)
+	push(&p.Length, c.Ns())
+	push(&p.Launch, launchNs-p.launchNs)
+	push(&p.Timed, timed)
+	push(&p.Gap, c.Wait.Ns-(c.BeginNs-p.endNs))
+	push(&p.After, after)
+	push(&p.Name, remembered(p.keys, c.ID, func() int64 { return p.names.of(true, key.Name, key) }))
+	cause := c.Wait.Cause()
+	push(&p.Cause, remembered(p.causes, cause, func() int64 { return p.text(report.GapCause(cause)) }))
+	push(&p.Caution, p.text(report.CallCaution(c.Ns(), c.SampledNs, p.intervalNs, c.Overlapped, c.Fitted)))
+	push(&p.Range, p.text(p.list.Range(c)))
 	for i := range p.values {
-		p.values[i] = append(p.values[i], float64(c.Metrics[i]))
+		p.values[i] = simd.Append(p.values[i], float64(c.Metrics[i]))
 	}
 	p.endNs, p.launchNs = c.EndNs, launchNs
+}
+
+func remembered[K comparable](known map[K]int64, key K, find func() int64) int64 {
+	position, ok := known[key]
+	if !ok {
+		position = find()
+		known[key] = position
+	}
+	return position
 }
 
 // finish keeps so many bits of each value. It returns nil if there is no call.

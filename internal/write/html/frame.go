@@ -9,6 +9,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/reduce/zoom"
 )
 
@@ -54,6 +55,7 @@ const (
 type packer struct {
 	data    []byte
 	offsets map[string]int
+	scratch []byte
 }
 
 func (p *packer) add(values []float64, bits int) column {
@@ -61,16 +63,18 @@ func (p *packer) add(values []float64, bits int) column {
 		return column{}
 	}
 	planes, dropped := (9+bits+7)/8, exactBits-bits
-	packed := make([]byte, planes*len(values))
+	p.scratch = simd.Resize(p.scratch, 4*len(values))
+	n := len(values)
+	first, second, third, fourth := p.scratch[:n], p.scratch[n:][:n], p.scratch[2*n:][:n], p.scratch[3*n:][:n]
+	half, kept := uint32(1)<<dropped>>1, ^uint32(0)<<dropped
 	for i, v := range values {
 		word := math.Float32bits(float32(math.NaN()))
 		if math.Abs(v) < math.MaxFloat32/2 {
-			word = (math.Float32bits(float32(v)) + 1<<dropped>>1) >> dropped << dropped
+			word = (math.Float32bits(float32(v)) + half) & kept
 		}
-		for plane := range planes {
-			packed[plane*len(values)+i] = byte(word >> (24 - 8*plane))
-		}
+		first[i], second[i], third[i], fourth[i] = byte(word>>24), byte(word>>16), byte(word>>8), byte(word)
 	}
+	packed := p.scratch[:planes*n]
 	offset, known := p.offsets[string(packed)]
 	if !known {
 		offset = len(p.data)

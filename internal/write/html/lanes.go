@@ -29,7 +29,8 @@ func (g *Groups) Lanes(all []events.Lane, startNs int64) any { return g.lanes(al
 func (g *Groups) lanes(all []events.Lane, startNs int64, join int) lanes {
 	out, names := lanes{Lanes: []lane{}}, g.newNames()
 	for _, from := range all {
-		l := lane{from.Title, from.Kind == events.KernelLane, from.GPU, from.PID, []int64{}}
+		l := lane{from.Title, from.Kind == events.KernelLane, from.GPU, from.PID, nil}
+		l.Spans = make([]int64, 0, 5*(len(from.Spans)/join+1))
 		end := startNs
 		for spans := range slices.Chunk(from.Spans, join) {
 			s := events.JoinSpans(spans)

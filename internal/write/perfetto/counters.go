@@ -34,8 +34,9 @@ type counterTrack struct {
 	name, unit string
 	scale      float64
 	// track is 0 until it has appeared.
-	track uint64
-	last  float64
+	track  uint64
+	last   float64
+	points pointEncoder
 }
 
 // sensedTrack is the track of a sensor.
@@ -141,15 +142,14 @@ func (s *counterTrack) add(out *Stream, g *gpuTracks, ns int64, v float64) {
 	if absent {
 		v = 0
 	}
-	unused := v == 0 && s.unit == "FLOP/s"
-	if s.track == 0 && (absent || unused) || s.track != 0 && v == s.last {
+	if s.track == 0 && (absent || v == 0 && s.unit == "FLOP/s") || s.track != 0 && v == s.last {
 		return
 	}
 	if s.track == 0 {
 		s.track = out.counterTrack(g.process, s.name, s.unit)
 	}
 	s.last = v
-	out.point(s.track, ns, v)
+	out.point(&s.points, s.track, ns, v)
 }
 
 // end drops every track to zero after the last sample, or they would seem to run on.

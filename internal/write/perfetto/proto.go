@@ -1,9 +1,10 @@
 package perfetto
 
 import (
-	"bytes"
+	"encoding/binary"
 	"io"
 	"math"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -89,7 +90,8 @@ func (m message) bytes(field protowire.Number, v []byte) message {
 // string mends bad UTF-8, which protobuf forbids, and cuts what would not fit in a chunk.
 func (m message) string(field protowire.Number, v string) message {
 	const longest = 16 << 10
-	return m.bytes(field, bytes.ToValidUTF8([]byte(v[:min(len(v), longest)]), []byte("?")))
+	v = strings.ToValidUTF8(v[:min(len(v), longest)], "?")
+	return protowire.AppendString(protowire.AppendTag(m, field, protowire.BytesType), v)
 }
 
 // Stream writes Perfetto's own format. Captures are added one after another, and it needs no ending.
@@ -108,8 +110,19 @@ type Stream struct {
 	wallOffset int64
 	begun      bool
 
+	// moment is the time of the last point.
+	moment moment
+
 	// The event that is being made.
 	fields, names, scratch message
+	arguments              int
+	// usual has the last argument in each position.
+	usual []usualArgument
+}
+
+type usualArgument struct {
+	name string
+	id   uint64
 }
 
 type internKey struct {
@@ -194,7 +207,15 @@ func (s *Stream) argument(name string, value any) {
 		}
 		a = a.string(annotationString, v)
 	}
-	s.scratch = a.uint(annotationName, s.intern(internedAnnotation, name))
+	// Most events have the same arguments as the one before, in the same order.
+	if s.arguments == len(s.usual) {
+		s.usual = append(s.usual, usualArgument{})
+	}
+	usual := &s.usual[s.arguments]
+	if s.arguments++; usual.name != name {
+		*usual = usualArgument{name, s.intern(internedAnnotation, name)}
+	}
+	s.scratch = a.uint(annotationName, usual.id)
 	s.fields = s.fields.bytes(eventAnnotation, s.scratch)
 }
 
@@ -210,7 +231,7 @@ func (s *Stream) event(kind, track uint64, ns int64) {
 	}
 	s.scratch = p.uint(packetTime, uint64(max(ns, 0)))
 	s.packet(s.scratch)
-	s.fields, s.names = s.fields[:0], s.names[:0]
+	s.fields, s.names, s.arguments = s.fields[:0], s.names[:0], 0
 }
 
 // slice writes both ends at once. Perfetto sorts by time, and keeps the order of equal times.
@@ -219,18 +240,37 @@ func (s *Stream) slice(track uint64, begin, end int64) {
 	s.event(sliceEnd, track, end)
 }
 
-func (s *Stream) point(track uint64, ns int64, value float64) {
-	// Most of a trace is points, so they are put together in place. Each of their lengths fits in one byte.
-	c := protowire.AppendTag(s.chunk, tracePacket, protowire.BytesType)
-	packetAt := len(c)
-	c = protowire.AppendTag(append(c, 0), packetEvent, protowire.BytesType)
-	eventAt := len(c)
-	m := message(append(c, 0)).fixed(eventValue, math.Float64bits(value))
-	m = m.uint(eventType, counterPoint).uint(eventTrack, track)
-	m[eventAt] = byte(len(m) - eventAt - 1)
-	m = m.uint(packetTime, uint64(max(ns, 0))).uint(packetSequence, 1)
-	m[packetAt] = byte(len(m) - packetAt - 1)
-	if s.chunk = m; len(m) >= chunkSize {
+// pointEncoder makes the points of one counter track, which are most of a trace. Only their values and times differ.
+type pointEncoder struct {
+	// packet is a whole one, with its value at valueAt, and its time in timeSize bytes at timeAt.
+	packet                    message
+	valueAt, timeAt, timeSize int
+}
+
+// moment is a time, encoded once for all the points that have it.
+type moment struct {
+	ns      int64
+	encoded message
+}
+
+func (s *Stream) point(e *pointEncoder, track uint64, ns int64, value float64) {
+	if ns != s.moment.ns || s.moment.encoded == nil {
+		s.moment = moment{ns, protowire.AppendVarint(s.moment.encoded[:0], uint64(max(ns, 0)))}
+	}
+	time := s.moment.encoded
+	if len(time) != e.timeSize {
+		about := message{}.uint(eventType, counterPoint).uint(eventTrack, track)
+		sequence := message{}.uint(packetSequence, 1)
+		rest := append(message{}.uint(packetTime, uint64(max(ns, 0))), sequence...)
+		event := message{}.bytes(packetEvent, append(message{}.fixed(eventValue, 0), about...))
+		e.packet, e.timeSize = message{}.bytes(tracePacket, append(event, rest...)), len(time)
+		e.valueAt, e.timeAt = len(e.packet)-len(rest)-len(about)-8, len(e.packet)-len(sequence)-len(time)
+	}
+	at := len(s.chunk)
+	s.chunk = append(s.chunk, e.packet...)
+	copy(s.chunk[at+e.timeAt:], time)
+	binary.LittleEndian.PutUint64(s.chunk[at+e.valueAt:], math.Float64bits(value))
+	if len(s.chunk) >= chunkSize {
 		s.pack()
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -171,5 +171,5 @@ func size(s [3]uint32) string {
 	if s[0] == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%dx%dx%d", s[0], s[1], s[2])
+	return strconv.Itoa(int(s[0])) + "x" + strconv.Itoa(int(s[1])) + "x" + strconv.Itoa(int(s[2]))
 }
