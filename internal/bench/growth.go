@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+)
+
+func init() {
+	register("growth", "Time and memory on an input ten times the size", benchGrowth)
+}
+
+func benchGrowth(b *bench) error {
+	var rows [][]string
+	for _, in := range []struct {
+		name string
+		make func(path string, times int) error
+	}{
+		{"decode, 2 s and 20 s", func(path string, times int) error {
+			return b.recordDecode(path, 2*float64(times), "--preset", "overview")
+		}},
+		{"1,500 and 15,000 names", func(path string, times int) error {
+			return b.withKernels(path, 100_000, 1500*int64(times), 0)
+		}},
+		{"200 names of 90 and 900 kB", func(path string, times int) error {
+			return b.withKernels(path, 200, 200, 90_000*times)
+		}},
+	} {
+		var costs [2][]usage
+		for i, times := range []int{1, 10} {
+			path := b.path("run.spm")
+			err := in.make(path, times)
+			if err == nil {
+				costs[i], err = b.bestOfEach(b.rocspm("report", path),
+					b.rocspm("convert", path, "-o", b.path("run.parquet")),
+					b.rocspm("report", path, "-o", b.path("run.html")))
+			}
+			if err = errors.Join(err, os.RemoveAll(b.path("")), os.Mkdir(b.path(""), 0o700)); err != nil {
+				return fmt.Errorf("%s: %w", in.name, err)
+			}
+		}
+		row := []string{in.name}
+		for i, small := range costs[0] {
+			large := costs[1][i]
+			row = append(row, times(large.Wall.Seconds()/small.Wall.Seconds())+", "+
+				times(float64(large.Memory)/float64(small.Memory)))
+		}
+		rows = append(rows, row)
+	}
+	b.table([]string{"growth of time, and of memory", "`report`", "`convert`", "a page"}, rows)
+	return nil
+}
