@@ -2,7 +2,6 @@ package events
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 )
@@ -69,19 +68,19 @@ func (n *Names) fills(times int) bool {
 
 // pattern replaces each number in a name with "#".
 func pattern(name string) string {
-	var b strings.Builder
-	b.Grow(len(name))
-	inNumber := false
+	joined, n, inNumber := make([]byte, len(name)), 0, false
 	for i := range len(name) {
-		digit := '0' <= name[i] && name[i] <= '9'
-		if !digit {
-			b.WriteByte(name[i])
-		} else if !inNumber {
-			b.WriteByte('#')
+		c := name[i]
+		digit := c-'0' <= 9
+		if digit {
+			c = '#'
+		}
+		if joined[n] = c; !digit || !inNumber {
+			n++
 		}
 		inNumber = digit
 	}
-	return b.String()
+	return string(joined[:n])
 }
 
 // final returns the name to show for one that Admit returned. A name that came before the set was full

@@ -6,7 +6,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
@@ -70,7 +69,9 @@ func (r *Rates) Useful() bool {
 // Solve returns the rates that explain all the samples that were added.
 func (survey *Survey) Solve() *Rates {
 	e := survey.exact
-	s, shifted, columns := e.solver(), survey.shifted.solver(), len(e.units)*parts
+	var solvers [2]*solver
+	survey.each(len(solvers), func(i int) { solvers[i] = [...]*equations{e, survey.shifted}[i].solver() })
+	s, shifted, columns := solvers[0], solvers[1], len(e.units)*parts
 	width := (e.width/simd.FloatLanes + 1) * simd.FloatLanes
 	r := &Rates{
 		model: e.Model, counters: e.counters, weights: slices.Repeat([]float64{1}, columns*width),
@@ -78,7 +79,7 @@ func (survey *Survey) Solve() *Rates {
 		estimates: make([]Estimate, len(e.units)),
 	}
 	solutions := make([]*solution, e.width)
-	_ = ordered.Each(e.width, survey.Cores, func(i int) error { // which cannot fail
+	survey.each(e.width, func(i int) {
 		c := e.counters.list[i]
 		solutions[i] = s.solve(i)
 		moved := shifted.solveShaped(shifted.solveFlat(i))
@@ -92,9 +93,8 @@ func (survey *Survey) Solve() *Rates {
 			c.peak = max(c.peak, e.highest[i])
 		}
 		r.peaks[i] = c.peak
-		return nil
 	})
-	noise := s.noise(solutions)
+	noise := s.noise(solutions, survey.each)
 	for u := range e.rest() {
 		r.estimates[u] = s.estimate(u, solutions, noise)
 	}
@@ -102,7 +102,7 @@ func (survey *Survey) Solve() *Rates {
 }
 
 // noise returns, for each counter and group, how far the group's residuals move the rates.
-func (s *solver) noise(solutions []*solution) [][groups][]float64 {
+func (s *solver) noise(solutions []*solution, each func(n int, job func(int))) [][groups][]float64 {
 	shifts, rates := make([][groups][]float64, s.width), make([]float64, len(s.edges.counts))
 	for i, r := range solutions {
 		for column, rate := range r.shaped {
@@ -111,17 +111,17 @@ func (s *solver) noise(solutions []*solution) [][groups][]float64 {
 	}
 	var left [groups][]float64
 	mean := make([]float64, len(rates))
+	each(groups, func(g int) { left[g] = s.residuals(g, rates) })
 	for g := range groups {
-		left[g] = s.residuals(g, rates)
 		floats.AddScaled(mean, 1.0/groups, left[g])
 	}
-	for g := range groups {
+	each(groups, func(g int) {
 		// What all groups leave is the pull of the bounds and of the ridge, and is no noise.
 		floats.Sub(left[g], mean)
 		for i, r := range solutions {
 			shifts[i][g] = s.respond(r, s.column(left[g], i))
 		}
-	}
+	})
 	return shifts
 }
 

@@ -73,17 +73,21 @@ func dot(items []item, x []float64) float64 {
 func (m *matrix) descend(b, rates []float64, ridge float64, pinned func(column int) bool, sweeps int) []float64 {
 	const relaxation, tolerance = 1.6, 1e-7
 	change := make([]float64, len(b))
-	var free []int
+	type unknown struct {
+		column       int
+		own, inverse float64
+	}
+	free := make([]unknown, 0, len(b))
 	for column, own := range m.diagonal {
 		if own > 0 && !pinned(column) {
-			free = append(free, column)
+			free = append(free, unknown{column, own + ridge, 1 / (own + ridge)})
 		}
 	}
 	for gained := 0.0; sweeps > 0; sweeps-- {
 		gain := 0.0
-		for _, column := range free {
-			own, old := m.diagonal[column]+ridge, change[column]
-			next := old + relaxation*((b[column]-dot(m.others[column], change))/own-old)
+		for _, u := range free {
+			column, own, old := u.column, u.own, change[u.column]
+			next := old + relaxation*((b[column]-dot(m.others[column], change))*u.inverse-old)
 			if next < -rates[column] {
 				next = -rates[column]
 			}

@@ -2,7 +2,6 @@ package columnar
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
@@ -58,7 +57,7 @@ func (c *arrowColumn) appendStrings(v *Vector, rows int) {
 	}
 	for row := range rows {
 		if !v.isNull(row) {
-			c.text = append(c.text, strings.ToValidUTF8(v.Str[row], "\uFFFD")...)
+			c.text = append(c.text, validText(v.Str[row])...)
 		}
 		c.values = le.AppendUint32(c.values, uint32(len(c.text)))
 	}

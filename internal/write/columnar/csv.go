@@ -148,7 +148,7 @@ func appendFloat(dst []byte, v float64) []byte {
 // appendText appends s as one cell. Text that a spreadsheet would run as a formula gets an
 // apostrophe in front. Semicolons and tabs are quoted too, as some spreadsheets split at them.
 func appendText(dst []byte, s string) []byte {
-	s = strings.ToValidUTF8(s, "\uFFFD")
+	s = validText(s)
 	if rest := strings.TrimLeft(s, " \t\r\n"); rest != "" && strings.IndexByte("=+-@", rest[0]) >= 0 {
 		s = "'" + s
 	}

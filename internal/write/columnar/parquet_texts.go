@@ -3,6 +3,7 @@ package columnar
 import (
 	"math/bits"
 	"strings"
+	"unicode/utf8"
 
 	pq "github.com/apache/arrow/go/v15/parquet"
 )
@@ -39,7 +40,7 @@ func (e *texts) position(s string) uint32 {
 	s = strings.Clone(s)
 	position = uint32(len(e.positions))
 	e.positions[s] = position
-	s = strings.ToValidUTF8(s, "\uFFFD")
+	s = validText(s)
 	if position == 0 {
 		e.dictionary = e.dictionary[:0]
 		e.least, e.most = s, s
@@ -106,4 +107,12 @@ func appendPacked(dst []byte, indices []uint32, width int) []byte {
 		}
 	}
 	return dst
+}
+
+// validText mends bad UTF-8. The test is many times faster than the mending, which is seldom needed.
+func validText(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
 }
