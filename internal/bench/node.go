@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 
 	"github.com/rocspm/rocspm/internal/base/text"
 )
@@ -11,10 +12,10 @@ func init() {
 		benchNode)
 }
 
-// benchNode also leaves out the summary, which takes whatever CPU time the recording has to spare.
+// benchNode also leaves out the summary, to show what the recording itself costs.
 func benchNode(b *bench) error {
 	var rows [][]string
-	output := b.path("node.spm")
+	output := filepath.Join(b.disk, "node.spm")
 	for _, flags := range [][]string{nil, {"--no-summary"}} {
 		for range b.runs {
 			c := b.record(shape{flags: flags}, model+":8", b.seconds(5), output, "--sim-workload", "decode")

@@ -181,7 +181,9 @@ func (r *recorder) analysisConsumer() (_ *consumer, err error) {
 		return nil, nil
 	}
 	r.analysis, err = r.newLiveAnalysis(r.header, monitor, r.outputs.reduced)
-	c.sink = r.analysis
+	if c.sink = r.analysis; c.whenLagging == skipSamples {
+		r.analysis.ration = newRation(r.Export.Workers, r.records.skipSamplesUntil)
+	}
 	return c, err
 }
 

@@ -161,7 +161,10 @@ func (f *fanOut) sendDirectly(records []capture.Record) bool {
 }
 
 // hardPressed is told that a GPU's buffers are filling, because the recorder is short of CPU time.
-func (f *fanOut) hardPressed() { f.skipUntil.Store(f.now() + int64(backOff)) }
+func (f *fanOut) hardPressed() { f.skipSamplesUntil(f.now() + int64(backOff)) }
+
+// skipSamplesUntil gives the consumers with skipSamples none until a time, or a later one that has been asked for.
+func (f *fanOut) skipSamplesUntil(ns int64) { f.skipUntil.Store(max(ns, f.skipUntil.Load())) }
 
 // flush has each consumer publish what has come of the records so far. It waits for none.
 func (f *fanOut) flush() {

@@ -60,9 +60,13 @@ func (r *recorder) printLiveSummary() error {
 	if analysed < 1 {
 		how += ", from the " + text.Percent(analysed) + " of the samples that there was CPU time for"
 	}
+	partial := analysed < 1
+	if ration := r.analysis.ration; ration != nil && ration.kernels > 0 {
+		how, partial = how+", and its counts and totals leave out about "+text.Plural(int(ration.kernels), "kernel"), true
+	}
 	if o := r.growing(); o.capture != nil && !o.temporary && r.Export.Resolution == 0 {
 		r.console.Notef("%s; 'rocspm report %s' has the exact figures", how, text.Command([]string{o.capture.Path()}))
-	} else if analysed < 1 {
+	} else if partial {
 		r.console.Notef("%s", how)
 	}
 	return nil

@@ -23,6 +23,8 @@ const (
 type Pauses struct {
 	// byGPU is keyed by Device.Index. The last pause of a GPU lasts for ever, until sampling is resumed.
 	byGPU map[int][]pause
+	// omitted has the times whose kernels were left out, on all GPUs.
+	omitted []pause
 }
 
 type pause struct {
@@ -52,10 +54,25 @@ func (p *Pauses) Add(h *capture.Header, s *capture.Span) {
 	p.byGPU[gpu] = all
 }
 
+// Omit adds a time whose kernels are left out. It must not end before the last such time begins.
+func (p *Pauses) Omit(b capture.Bounds) {
+	for last := len(p.omitted) - 1; last >= 0 && b.FromNs <= p.omitted[last].ToNs; last-- {
+		b = capture.Bounds{FromNs: min(b.FromNs, p.omitted[last].FromNs), ToNs: max(b.ToNs, p.omitted[last].ToNs)}
+		p.omitted = p.omitted[:last]
+	}
+	p.omitted = append(p.omitted[max(len(p.omitted)-maxPauses, 0):], pause{Bounds: b})
+}
+
+// Omits reports whether an event lies wholly in a time that is left out.
+func (p *Pauses) Omits(beginNs, endNs int64) bool {
+	at := firstAfter(p.omitted, beginNs)
+	return at < len(p.omitted) && p.omitted[at].FromNs <= beginNs && endNs <= p.omitted[at].ToNs
+}
+
 // Latest returns a copy of each GPU's last few, for another goroutine.
 func (p *Pauses) Latest() Pauses {
 	const few = 1024
-	latest := Pauses{map[int][]pause{}}
+	latest := Pauses{map[int][]pause{}, slices.Clone(p.omitted[max(len(p.omitted)-few, 0):])}
 	for gpu, all := range p.byGPU {
 		latest.byGPU[gpu] = slices.Clone(all[max(len(all)-few, 0):])
 	}
@@ -68,13 +85,23 @@ func (t *Table) Paused(device int, fromNs, toNs int64) bool {
 	if toNs-fromNs < leastPauseNs || t.Options.Imported.Kernels {
 		return false
 	}
-	all := t.Options.Pauses.byGPU[t.Header.Devices[device].Index]
-	var ns int64
-	for _, p := range all[sort.Search(len(all), func(i int) bool { return all[i].ToNs > fromNs }):] {
+	p := &t.Options.Pauses
+	sampling := p.byGPU[t.Header.Devices[device].Index]
+	return max(timeIn(sampling, fromNs, toNs), timeIn(p.omitted, fromNs, toNs)) >= leastPauseNs
+}
+
+// timeIn returns how much of some pauses lies between two times.
+func timeIn(all []pause, fromNs, toNs int64) (ns int64) {
+	for _, p := range all[firstAfter(all, fromNs):] {
 		if p.FromNs >= toNs {
 			break
 		}
 		ns += min(p.ToNs, toNs) - max(p.FromNs, fromNs)
 	}
-	return ns >= leastPauseNs
+	return ns
+}
+
+// firstAfter returns the position of the first pause that ends after a time.
+func firstAfter(all []pause, ns int64) int {
+	return sort.Search(len(all), func(i int) bool { return all[i].ToNs > ns })
 }

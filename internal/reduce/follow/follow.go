@@ -61,6 +61,8 @@ type Follower struct {
 	idleTicks int
 
 	worker *worker
+	// spare is the memory of the kernels that the worker has, or had last.
+	spare []capture.Kernel
 	// working is nil unless the worker has an epoch.
 	working chan outcome
 	// lastSize is the bytes of the last records.
@@ -143,6 +145,9 @@ func (f *Follower) makeRoom() error {
 // Span takes the recording's spans.
 func (f *Follower) Span(s *capture.Span) { f.pauses.Add(f.layout.Header, s) }
 
+// Omit takes a time whose kernels it will not be given, as events.Pauses.Omit does.
+func (f *Follower) Omit(b capture.Bounds) { f.pauses.Omit(b) }
+
 // Tick outputs the results that are ready. Call it about ten times a second.
 func (f *Follower) Tick() error {
 	f.idleTicks++
@@ -173,10 +178,11 @@ func (f *Follower) closeEpoch(cutNs int64, last bool) error {
 	}
 	e, next := f.next, epoch{fromNs: min(cutNs, f.newestNs)}
 	e.toNs, e.last, e.pauses = next.fromNs, last, f.pauses.Latest()
-	e.events.Kernels, next.events.Kernels = divide(e.events.Kernels, func(k *capture.Kernel) bool {
+	e.events.Kernels, next.events.Kernels = divide(e.events.Kernels, f.spare, func(k *capture.Kernel) bool {
 		return k.EndNs <= cutNs
 	})
-	e.events.Markers, next.events.Markers = divide(e.events.Markers, func(m *capture.Marker) bool {
+	f.spare = e.events.Kernels
+	e.events.Markers, next.events.Markers = divide(e.events.Markers, nil, func(m *capture.Marker) bool {
 		return m.EndNs <= cutNs
 	})
 	next.events.Open = e.events.Open
@@ -203,9 +209,9 @@ func (f *Follower) closeEpoch(cutNs int64, last bool) error {
 	return nil
 }
 
-// divide splits a list in two. The early items reuse its memory.
-func divide[T any](all []T, isEarly func(*T) bool) (early, late []T) {
-	early, late = all[:0], make([]T, 0, len(all))
+// divide splits a list in two. The early items reuse its memory, and the late ones that of spare.
+func divide[T any](all, spare []T, isEarly func(*T) bool) (early, late []T) {
+	early, late = all[:0], slices.Grow(spare[:0], len(all))
 	for i := range all {
 		if isEarly(&all[i]) {
 			early = append(early, all[i])

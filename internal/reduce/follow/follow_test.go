@@ -23,8 +23,8 @@ func play(t *testing.T, r *kt.Rig, delayNs int64, output Output) {
 	left.Kernels, left.Markers = slices.Clone(left.Kernels), slices.Clone(left.Markers)
 	deliver := func(now int64) error {
 		due := capture.Trace{Open: []capture.Marker{}}
-		due.Kernels, left.Kernels = divide(left.Kernels, func(k *capture.Kernel) bool { return k.EndNs <= now })
-		due.Markers, left.Markers = divide(left.Markers, func(m *capture.Marker) bool { return m.EndNs <= now })
+		due.Kernels, left.Kernels = divide(left.Kernels, nil, func(k *capture.Kernel) bool { return k.EndNs <= now })
+		due.Markers, left.Markers = divide(left.Markers, nil, func(m *capture.Marker) bool { return m.EndNs <= now })
 		for _, m := range left.Markers {
 			if m.BeginNs <= now {
 				m.EndNs = now

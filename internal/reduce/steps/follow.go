@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,7 +15,11 @@ import (
 type Follower struct {
 	*Finder
 	header *capture.Header
-	held   capture.Trace
+	// kernels has those that wait, as they came. One list would be moved, whole, each time that its oldest left.
+	kernels [][]capture.Kernel
+	markers []capture.Marker
+	// held counts both.
+	held   int
 	pauses events.Pauses
 	// passedNs is the time up to which events have been passed on, and newestNs is the latest end of a kernel.
 	passedNs, newestNs int64
@@ -27,12 +32,16 @@ func NewFollower(h *capture.Header) *Follower { return &Follower{Finder: NewFind
 func (f *Follower) Trace(t *capture.Trace) error {
 	// Kernels are held for lagNs, and passed on every batchNs or when maxEvents wait.
 	const lagNs, batchNs, maxEvents = int64(500 * time.Millisecond), int64(100 * time.Millisecond), 1 << 18
-	f.held.Kernels, f.held.Markers = append(f.held.Kernels, t.Kernels...), append(f.held.Markers, t.Markers...)
+	if len(t.Kernels) > 0 {
+		f.kernels = append(f.kernels, slices.Clone(t.Kernels))
+	}
+	f.markers = append(f.markers, t.Markers...)
+	f.held += len(t.Kernels) + len(t.Markers)
 	for i := range t.Kernels {
 		f.newestNs = max(f.newestNs, t.Kernels[i].EndNs)
 	}
 	switch {
-	case len(f.held.Kernels)+len(f.held.Markers) >= maxEvents:
+	case f.held >= maxEvents:
 		return f.pass(f.newestNs)
 	case f.newestNs-lagNs >= f.passedNs+batchNs:
 		return f.pass(f.newestNs - lagNs)
@@ -43,18 +52,30 @@ func (f *Follower) Trace(t *capture.Trace) error {
 // Span takes the recording's spans.
 func (f *Follower) Span(s *capture.Span) { f.pauses.Add(f.header, s) }
 
+// Omit takes a time whose kernels it will not be given, as events.Pauses.Omit does.
+func (f *Follower) Omit(b capture.Bounds) { f.pauses.Omit(b) }
+
 // pass gives the Finder the kernels that began by a time, and all the ranges.
 func (f *Follower) pass(untilNs int64) error {
-	due := func(k capture.Kernel) bool { return k.BeginNs <= untilNs }
 	builder := events.NewBuilder(f.header, events.Options{Pauses: f.pauses})
 	defer builder.Close()
-	err := builder.Add(&capture.Trace{Markers: f.held.Markers})
-	for i := 0; err == nil && i < len(f.held.Kernels); i++ {
-		if due(f.held.Kernels[i]) {
-			err = builder.Add(&capture.Trace{Kernels: f.held.Kernels[i : i+1]})
+	err := builder.Add(&capture.Trace{Markers: f.markers})
+	f.markers, f.held, f.passedNs = f.markers[:0], 0, untilNs
+	var due capture.Trace
+	for at, kernels := range f.kernels {
+		due.Kernels = due.Kernels[:0]
+		for i := range kernels {
+			if kernels[i].BeginNs <= untilNs {
+				due.Kernels = append(due.Kernels, kernels[i])
+			}
 		}
+		if len(due.Kernels) > 0 {
+			err = cmp.Or(err, builder.Add(&due))
+			f.kernels[at] = slices.DeleteFunc(kernels, func(k capture.Kernel) bool { return k.BeginNs <= untilNs })
+		}
+		f.held += len(f.kernels[at])
 	}
-	f.held.Kernels, f.held.Markers, f.passedNs = slices.DeleteFunc(f.held.Kernels, due), f.held.Markers[:0], untilNs
+	f.kernels = slices.DeleteFunc(f.kernels, func(kernels []capture.Kernel) bool { return len(kernels) == 0 })
 	if err != nil {
 		return err
 	}
