@@ -39,7 +39,8 @@ type identity struct {
 	flags     flags
 }
 
-const recentSize = 251
+// recentSize and longestRecent bound the memory that Builder.recent keeps in use.
+const recentSize, longestRecent = 251, 16 << 10
 
 type recentIdentity struct {
 	of signature
@@ -160,6 +161,9 @@ func (b *Builder) addKernel(k *capture.Kernel) {
 func (b *Builder) identify(k *capture.Kernel, recorded bool) identity {
 	s := signature{name: k.Name}
 	s.launchDetails = launchDetails{k.Operator, k.GPU, Shape{k.Grid, k.Workgroup, Resources(k.Resources)}}
+	if len(k.Name)+len(k.Operator) > longestRecent {
+		return b.lookUp(s, recorded)
+	}
 	r := &b.recent[(uintptr(unsafe.Pointer(unsafe.StringData(k.Name)))+uintptr(k.Grid[0]))%recentSize]
 	if !r.set || r.of != s {
 		*r = recentIdentity{s, b.lookUp(s, recorded), true}
