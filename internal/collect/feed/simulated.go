@@ -7,7 +7,7 @@ import (
 
 // Simulated returns the record of what a simulated GPU has run.
 func Simulated(t sim.Trace) *capture.Trace {
-	record := &capture.Trace{}
+	record := &capture.Trace{Kernels: make([]capture.Kernel, 0, len(t.Dispatches))}
 	for _, d := range t.Dispatches {
 		record.Kernels = append(record.Kernels, capture.Kernel{
 			Name: d.Name, GPU: t.GPU, PID: t.PID, TID: t.PID, Queue: 1 + d.Stream,

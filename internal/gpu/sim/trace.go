@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -53,7 +54,9 @@ func (d *Device) Trace() Trace {
 	if d.sampler == nil {
 		d.traced = min(d.traced, d.timeline.begin(d.timeline.at(d.stopped)+1))
 	}
-	for n := d.timeline.at(from); d.timeline.begin(n+1) <= d.traced; n++ {
+	first := d.timeline.at(from)
+	t.Dispatches = slices.Grow(t.Dispatches, max(d.timeline.at(d.traced)-first+1, 0)/2) // Every other slot is a gap.
+	for n := first; d.timeline.begin(n+1) <= d.traced; n++ {
 		s := d.timeline.slot(n)
 		if s.name != "" {
 			t.Dispatches = append(t.Dispatches, d.dispatch(n))
