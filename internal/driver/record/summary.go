@@ -62,7 +62,8 @@ func (r *recorder) printLiveSummary() error {
 	}
 	partial := analysed < 1
 	if ration := r.analysis.ration; ration != nil && ration.kernels > 0 {
-		how, partial = how+", and its counts and totals leave out about "+text.Plural(int(ration.kernels), "kernel"), true
+		how += ", and its counts and totals leave out about " + text.Plural(int(ration.kernels), "kernel")
+		partial = true
 	}
 	if o := r.growing(); o.capture != nil && !o.temporary && r.Export.Resolution == 0 {
 		r.console.Notef("%s; 'rocspm report %s' has the exact figures", how, text.Command([]string{o.capture.Path()}))

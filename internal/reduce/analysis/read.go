@@ -67,7 +67,8 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 	}
 	defer loaded.Close()
 	o.samples = loaded.Summary.Samples
-	if whole, inside := loaded.Summary, o.Bounds(&h); whole.End != nil { // The host's times bound those of a wrong clock.
+	if whole, inside := loaded.Summary, o.Bounds(&h); whole.End != nil {
+		// The host's times bound those of a wrong clock.
 		first, last := max(whole.FirstNs, inside.FromNs, h.StartNs), min(whole.LastNs, inside.ToNs, whole.End.Ns)
 		o.length = time.Duration(max(capture.ClampNs(last)-capture.ClampNs(first), 0))
 	}
