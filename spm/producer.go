@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/aqlprofile"
-	"github.com/rocspm/rocspm/internal/gpu/sys"
 )
 
 const (
@@ -36,8 +35,8 @@ type producer struct {
 	// unreturned holds the buffers that were offered in a swap that failed. The driver may still write to them.
 	unreturned []*buffer
 
-	// safeUntilNs is the CLOCK_BOOTTIME before which no ring can have stalled. Any goroutine may read it.
-	safeUntilNs atomic.Int64
+	// safeUntil is the time before which no ring can have stalled. Any goroutine may read it.
+	safeUntil atomic.Pointer[time.Time]
 }
 
 // swapPeriod is how often to swap so that neither a ring nor a slice gets more than a third full.
@@ -105,14 +104,14 @@ func (p *producer) run(layout *aqlprofile.Layout, stop <-chan struct{}) error {
 
 // caughtUp notes that the rings have just been emptied.
 func (p *producer) caughtUp(layout *aqlprofile.Layout) {
-	p.safeUntilNs.Store(sys.BootNs() + int64(timeToFill(layout, ringSize+p.size/p.xccs)))
+	p.safeUntil.Store(new(time.Now().Add(timeToFill(layout, ringSize+p.size/p.xccs))))
 }
 
 // awaitCatchUp gives the rings a moment to flow again if they may have stalled, as while the process
 // was suspended. The samples that then follow the gap measure it, and carry its flag.
 func (p *producer) awaitCatchUp(ended <-chan struct{}) {
 	deadline := time.After(longestCatchUp)
-	for sys.BootNs() > p.safeUntilNs.Load() {
+	for safe := p.safeUntil.Load(); safe == nil || time.Now().After(*safe); safe = p.safeUntil.Load() {
 		select {
 		case <-time.After(time.Millisecond):
 		case <-deadline:
