@@ -71,7 +71,7 @@ func measureCommands(b *bench, path string) ([]figure, error) {
 	}
 	script := []string{b.python, "-c", commandsScript, parquet, strconv.Itoa(b.runs)}
 	theirs, err := b.once(command{cores: 2, args: script})
-	var peer struct{ Sharing, Writing float64 }
+	var peer struct{ Sharing, Writing, Size float64 }
 	if err == nil {
 		err = json.Unmarshal([]byte(theirs.stdout), &peer)
 	}
@@ -90,6 +90,7 @@ func measureCommands(b *bench, path string) ([]figure, error) {
 		{"`convert` to Parquet, and its memory", text.Duration(int64(u[2].Wall)) + ", " + mebibytes(u[2].Memory)},
 		{"**against the fastest peer writing the same tables**", times(peer.Writing / convert)},
 		{"its floor, on one core", least.against(peer.Writing)},
+		{"its table of samples against the size of Polars'", times(float64(fileSize(parquet)) / peer.Size)},
 		{"`report` of 10 ms", text.Duration(int64(u[3].Wall))},
 		{"JSON, in plain reports", inReports(u[4].Wall)},
 		{"a table of answers", inReports(u[5].Wall)},

@@ -57,11 +57,12 @@ def write_all(tables: list[Any], write: Callable[[Any, str], object], folder: st
         write(table, os.path.join(folder, f"peer{number}.parquet"))
 
 
-def fastest_writer(paths: list[str], runs: int) -> float:
-    """Write tables that are in memory already."""
+def fastest_writer(paths: list[str], runs: int) -> tuple[float, int]:
+    """Write tables that are in memory already. Return the seconds, and the size of the first as Polars writes it."""
     folder = os.path.dirname(paths[0])
     frames = [pl.read_parquet(path) for path in paths]
     by_polars = least_seconds(partial(write_all, frames, pl.DataFrame.write_parquet, folder), runs)
+    size = os.path.getsize(os.path.join(folder, "peer0.parquet"))
     tables = [frame.to_arrow() for frame in frames]
 
     def with_deltas(table: Any, path: str) -> None:
@@ -69,15 +70,15 @@ def fastest_writer(paths: list[str], runs: int) -> float:
         others = [name for name in table.column_names if name not in integers]
         pq.write_table(table, path, use_dictionary=others, column_encoding=integers, compression="none")
 
-    return min(by_polars, least_seconds(partial(write_all, tables, with_deltas, folder), 1))
+    return min(by_polars, least_seconds(partial(write_all, tables, with_deltas, folder), 1)), size
 
 
 def main() -> None:
     samples, runs = sys.argv[1], int(sys.argv[2])
     kernels, ranges, steps = (samples.replace(".parquet", f".{kind}.parquet") for kind in ("kernels", "ranges", "steps"))
     sharing = least_seconds(partial(share_by_time, samples, kernels), runs)
-    writing = fastest_writer([path for path in (samples, kernels, ranges, steps) if os.path.exists(path)], runs)
-    json.dump({"sharing": sharing, "writing": writing}, sys.stdout)
+    writing, size = fastest_writer([path for path in (samples, kernels, ranges, steps) if os.path.exists(path)], runs)
+    json.dump({"sharing": sharing, "writing": writing, "size": size}, sys.stdout)
 
 
 if __name__ == "__main__":
