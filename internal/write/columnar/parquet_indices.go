@@ -15,10 +15,10 @@ const (
 	maxGrowth = 2
 )
 
-// addRangeDictionary adds offset + values[i] to the chunk as a rangeDictionary, with entries of size
-// bytes, if that is small enough. deltaSize is what they take as deltas, or 0 if that is not known.
+// addDictionaryOf adds offset + values[i] to the chunk as a rangeDictionary or a sparseDictionary, with entries of size
+// bytes, if either is small enough. deltaSize is what they take as deltas, or 0 if that is not known.
 // Each page has a width of its own, so a stretch of low counts takes few bits.
-func addRangeDictionary[T simd.Count](c *chunk, values []T, offset uint64, size, deltaSize int) bool {
+func addDictionaryOf[T simd.Count](c *chunk, values []T, offset uint64, size, deltaSize int) bool {
 	d := &c.scratch.dictionary
 	d.blocks = simd.AppendRanges(d.blocks[:0], values)
 	if deltaSize == 0 {
@@ -26,7 +26,17 @@ func addRangeDictionary[T simd.Count](c *chunk, values []T, offset uint64, size,
 	}
 	entries := findLevels(d, values)
 	room := maxGrowth*deltaSize - (entries-1)*size
-	if entries > math.MaxUint16+1 || room < 0 || d.findRuns()*min(simd.RangeBlock, len(values))/8 > room {
+	fits, otherwise := entries <= math.MaxUint16+1 && room >= 0, deltaSize
+	if fits {
+		indices := d.findRuns() * min(simd.RangeBlock, len(values)) / 8
+		if fits = indices <= room; fits {
+			otherwise = indices + entries*size
+		}
+	}
+	if looksSparse(&c.scratch.sparse, values, entries) && addSparseDictionary(c, values, offset, size, otherwise) {
+		return true
+	}
+	if !fits {
 		return false
 	}
 	c.scratch.page = simd.Resize(c.scratch.page, entries*size)

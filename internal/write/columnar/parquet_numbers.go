@@ -73,7 +73,7 @@ func (e *narrowEncoder[T]) finish(c *chunk) {
 	}
 	c.setBounds(uint64(e.all.least^e.sign), most, size, e.widen || e.sign != 0)
 	values := e.take(c)
-	if addRangeDictionary(c, values, 0, size, 0) {
+	if addDictionaryOf(c, values, 0, size, 0) {
 		return
 	}
 	var delta simd.Delta[T]
@@ -115,7 +115,7 @@ func (e *longEncoder) finish(c *chunk) {
 	c.waiting, readable = e.delta.Finish(c.waiting)
 	// Indices take at least as much room as deltas do, which leaves the entries no more.
 	mayFit := span <= math.MaxUint16 && int(span)*8 <= len(c.waiting)
-	if mayFit && addRangeDictionary(c, e.offsets(c), least, 8, len(c.waiting)) {
+	if mayFit && addDictionaryOf(c, e.offsets(c), least, 8, len(c.waiting)) {
 		return
 	}
 	if readable {

@@ -23,6 +23,7 @@ type scratch struct {
 	values     []byte // of a whole chunk
 	narrow     []uint16
 	dictionary rangeDictionary
+	sparse     sparseDictionary
 	page       []byte
 }
 
