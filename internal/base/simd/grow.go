@@ -2,8 +2,8 @@ package simd
 
 import "slices"
 
-// Append is append for a list that may grow long. It doubles the capacity where append adds a quarter, which leaves
-// a third as much memory to be copied and faulted in.
+// Append is append for a list that may grow long. It at least doubles the capacity, where append adds only a quarter,
+// so much less memory is copied and touched for the first time.
 func Append[T any](list []T, item T) []T {
 	if len(list) == cap(list) {
 		list = slices.Grow(list, len(list))

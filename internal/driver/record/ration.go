@@ -9,16 +9,16 @@ import (
 )
 
 const (
-	// The summary may follow kernelsPerCore kernels a second for each core, counting from two up to rationedCores.
-	// It could not follow more than that in any case, since it works on two goroutines.
+	// The summary may analyse kernelsPerCore kernels a second for each core. One core counts as two. Cores beyond
+	// rationedCores do not count, since the summary works on only two goroutines.
 	kernelsPerCore, rationedCores = 50_000, 8
-	// restNs is how long the summary rests once it has used its ration up.
+	// restNs is how long the summary leaves all kernels out, once it has analysed as many as it may.
 	restNs = int64(time.Second)
 )
 
 // ration keeps the closing summary from taking the CPU time and memory that the recording and the application need.
-// When kernels come too fast, the summary follows them in turns, and is told of the times between as pauses, so that
-// it sees no gap or slow step there.
+// It limits the kernels that the summary analyses in a second. When they come faster, whole stretches of time are left
+// out. The summary is told that those were pauses, so that it sees no gap or slow step there.
 type ration struct {
 	// rate is kernels a second, and left is how many may still be taken. It holds one second's worth at most.
 	rate, left float64

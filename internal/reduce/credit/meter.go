@@ -69,7 +69,8 @@ func (m *meter) add(samples *prefix.Sums, slot, xcc int) {
 	}
 }
 
-// row returns the row of a stretch, which is so many after the oldest.
+// row returns the row of a stretch, which is so many after the oldest. When that lies beyond the memory, the rows in
+// use move to its front. The memory grows to a quarter more than slots rows, so that they never move for each row.
 func (m *meter) row(ahead int) []float64 {
 	width := m.layout.Width
 	if size := (ahead + 1) * width; m.head+size > len(m.rows) {

@@ -142,6 +142,7 @@ func (s *counterTrack) add(out *Stream, g *gpuTracks, ns int64, v float64) {
 	if absent {
 		v = 0
 	}
+	// A track does not appear without a value, or for a kind of arithmetic that is not used.
 	if s.track == 0 && (absent || v == 0 && s.unit == "FLOP/s") || s.track != 0 && v == s.last {
 		return
 	}

@@ -115,9 +115,9 @@ type Stream struct {
 
 	// The event that is being made.
 	fields, names, scratch message
-	arguments              int
-	// usual has the last argument in each position.
-	usual []usualArgument
+	// arguments counts those of that event, and usual has the name that each position among them had last.
+	arguments int
+	usual     []usualArgument
 }
 
 type usualArgument struct {

@@ -76,7 +76,7 @@ function drawFold(parent, { offsets, mean, spread }) {
     const min = shifted(-1).map((v) => Math.max(v, 0));
     strip.lines[name] = { mean: shifted(0), min, max: shifted(1), sampled: strip.sampled };
   }
-  element(parent, "p", "note", "Folded profile: the mean of calls from all of the run, and one standard deviation about it");
+  element(parent, "p", "note", "Folded profile: the mean over its calls, or over an even sample of them, and one standard deviation about it");
   for (const chart of shownGPUs()[0].charts) {
     const lines = chart.lines.filter(({ name }) => Object.hasOwn(mean, name));
     if (lines.length === 0) continue;
