@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -103,4 +104,9 @@ func fileSize(path string) int64 {
 		return 0
 	}
 	return info.Size()
+}
+
+// removeFiles removes all the files of the current case, to make room for its next input.
+func (b *bench) removeFiles() error {
+	return errors.Join(os.RemoveAll(b.path("")), os.Mkdir(b.path(""), 0o700))
 }

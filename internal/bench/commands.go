@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"strconv"
 	"time"
 
@@ -34,7 +33,7 @@ func benchCommands(b *bench) error {
 		if err == nil {
 			figures, err = measureCommands(b, path)
 		}
-		if err = errors.Join(err, os.RemoveAll(b.path("")), os.Mkdir(b.path(""), 0o700)); err != nil {
+		if err = errors.Join(err, b.removeFiles()); err != nil {
 			return fmt.Errorf("%s: %w", in.name, err)
 		}
 		columns = append(columns, append([]figure{{"elapsed time on two cores", in.name}}, figures...))

@@ -40,3 +40,11 @@ func Each(n, limit int, job func(i int) error) error {
 func All(jobs ...func() error) error {
 	return Each(len(jobs), len(jobs), func(i int) error { return jobs[i]() })
 }
+
+// Do is Each for jobs that cannot fail.
+func Do(n, limit int, job func(i int)) {
+	_ = Each(n, limit, func(i int) error {
+		job(i)
+		return nil
+	})
+}

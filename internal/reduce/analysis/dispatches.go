@@ -22,15 +22,18 @@ type dispatchLog struct {
 	}
 }
 
-// of returns the log of a GPU, and notes that some processes ran kernels there.
-func (l dispatchLogs) of(gpu int, pids ...int) *dispatchLog {
+func (l dispatchLogs) of(gpu int) *dispatchLog {
 	if l[gpu] == nil {
 		l[gpu] = &dispatchLog{pids: map[int]bool{}}
 	}
-	for _, pid := range pids {
-		l[gpu].pids[pid] = true
-	}
 	return l[gpu]
+}
+
+// usedBy notes that a process ran kernels on a GPU, and returns that GPU's log.
+func (l dispatchLogs) usedBy(gpu, pid int) *dispatchLog {
+	log := l.of(gpu)
+	log.pids[pid] = true
+	return log
 }
 
 func (l dispatchLogs) add(kernels []capture.Kernel, inside capture.Bounds) {
@@ -42,7 +45,7 @@ func (l dispatchLogs) add(kernels []capture.Kernel, inside capture.Bounds) {
 			continue
 		}
 		if last == nil || k.GPU != last.GPU || k.PID != last.PID {
-			log, last = l.of(k.GPU, k.PID), k
+			log, last = l.usedBy(k.GPU, k.PID), k
 		}
 		log.add(k.BeginNs, k.BeginNs+(k.EndNs-k.BeginNs)/2)
 	}
@@ -52,7 +55,7 @@ func (l dispatchLogs) add(kernels []capture.Kernel, inside capture.Bounds) {
 func (l dispatchLogs) addStored(all []capture.Witness, inside capture.Bounds) {
 	for _, w := range all {
 		if inside.Touches(w.Ns, w.Ns) {
-			l.of(w.GPU, w.PID).add(w.Ns, w.Ns)
+			l.usedBy(w.GPU, w.PID).add(w.Ns, w.Ns)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package events
 import (
 	"cmp"
 	"context"
-	"unsafe"
 
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
@@ -19,9 +18,6 @@ type Builder struct {
 	// positions maps a Device.Index to its position in the header.
 	positions  map[int]int16
 	signatures spill.Cache[signature, identity]
-	// recent spares most dispatches the hashing of their long names. It is indexed by the address of a name, which the
-	// dispatches of one record share.
-	recent *[recentSize]recentIdentity
 	// any says that a kernel or a marker has been added.
 	any bool
 }
@@ -39,22 +35,13 @@ type identity struct {
 	flags     flags
 }
 
-// recentSize and longestRecent bound the memory that Builder.recent keeps in use.
-const recentSize, longestRecent = 251, 16 << 10
-
-type recentIdentity struct {
-	of signature
-	identity
-	set bool
-}
-
 // NewBuilder prepares for the events of a recording with a valid header.
 func NewBuilder(h *capture.Header, o Options) *Builder {
 	t := &Table{Header: h, Options: o, window: o.Window.Bounds(h), gpus: make([]gpuState, len(h.Devices))}
 	// Of two ranges that begin together, the outer one comes first.
 	t.markers.Tie = func(a, b *marker) int { return cmp.Compare(b.endNs, a.endNs) }
 	t.rangeRows.Tie = compareRangeRows
-	b := &Builder{table: t, catalog: NewCatalog(), positions: map[int]int16{}, recent: new([recentSize]recentIdentity)}
+	b := &Builder{table: t, catalog: NewCatalog(), positions: map[int]int16{}}
 	for i, d := range h.Devices {
 		b.positions[d.Index] = int16(i)
 		t.gpus[i] = gpuState{intervalNs: IntervalNs(h, d.Index), before: emptyFrontier, after: emptyFrontier}
@@ -161,24 +148,13 @@ func (b *Builder) addKernel(k *capture.Kernel) {
 func (b *Builder) identify(k *capture.Kernel, recorded bool) identity {
 	s := signature{name: k.Name}
 	s.launchDetails = launchDetails{k.Operator, k.GPU, Shape{k.Grid, k.Workgroup, Resources(k.Resources)}}
-	if len(k.Name)+len(k.Operator) > longestRecent {
-		return b.lookUp(s, recorded)
-	}
-	r := &b.recent[(uintptr(unsafe.Pointer(unsafe.StringData(k.Name)))+uintptr(k.Grid[0]))%recentSize]
-	if !r.set || r.of != s {
-		*r = recentIdentity{s, b.lookUp(s, recorded), true}
-	}
-	return r.identity
-}
-
-func (b *Builder) lookUp(s signature, recorded bool) identity {
 	known, cached := b.signatures.Get(s)
 	if cached {
 		return known
 	}
-	name, size := b.table.kernelName(s.name)
+	name, size := b.table.kernelName(k.Name)
 	s.name = name.mangled
-	key := Key{Kind: Kernel, Name: name.demangled, GPU: s.gpu, Shape: s.shape, Operator: s.operator}
+	key := Key{Kind: Kernel, Name: name.demangled, GPU: k.GPU, Shape: s.shape, Operator: k.Operator}
 	known.id = NoID
 	if name.hidden {
 		key.Hidden, known.flags = ByFilter, hidden
@@ -193,7 +169,7 @@ func (b *Builder) lookUp(s signature, recorded bool) identity {
 		}
 		known.signature = stored.store(&b.table.texts)
 	}
-	b.signatures.Set(s, known, size+len(s.operator))
+	b.signatures.Set(s, known, size+len(k.Operator))
 	return known
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
@@ -70,7 +71,8 @@ func (r *Rates) Useful() bool {
 func (survey *Survey) Solve() *Rates {
 	e := survey.exact
 	var solvers [2]*solver
-	survey.each(len(solvers), func(i int) { solvers[i] = [...]*equations{e, survey.shifted}[i].solver() })
+	fits := [...]*equations{e, survey.shifted}
+	ordered.Do(len(fits), survey.Cores, func(i int) { solvers[i] = fits[i].solver() })
 	s, shifted, columns := solvers[0], solvers[1], len(e.units)*parts
 	width := (e.width/simd.FloatLanes + 1) * simd.FloatLanes
 	r := &Rates{
@@ -79,7 +81,7 @@ func (survey *Survey) Solve() *Rates {
 		estimates: make([]Estimate, len(e.units)),
 	}
 	solutions := make([]*solution, e.width)
-	survey.each(e.width, func(i int) {
+	ordered.Do(e.width, survey.Cores, func(i int) {
 		c := e.counters.list[i]
 		solutions[i] = s.solve(i)
 		moved := shifted.solveShaped(shifted.solveFlat(i))
@@ -94,7 +96,7 @@ func (survey *Survey) Solve() *Rates {
 		}
 		r.peaks[i] = c.peak
 	})
-	noise := s.noise(solutions, survey.each)
+	noise := s.noise(solutions, survey.Cores)
 	for u := range e.rest() {
 		r.estimates[u] = s.estimate(u, solutions, noise)
 	}
@@ -102,7 +104,7 @@ func (survey *Survey) Solve() *Rates {
 }
 
 // noise returns, for each counter and group, how far the group's residuals move the rates.
-func (s *solver) noise(solutions []*solution, each func(n int, job func(int))) [][groups][]float64 {
+func (s *solver) noise(solutions []*solution, cores int) [][groups][]float64 {
 	shifts, rates := make([][groups][]float64, s.width), make([]float64, len(s.edges.counts))
 	for i, r := range solutions {
 		for column, rate := range r.shaped {
@@ -111,11 +113,11 @@ func (s *solver) noise(solutions []*solution, each func(n int, job func(int))) [
 	}
 	var left [groups][]float64
 	mean := make([]float64, len(rates))
-	each(groups, func(g int) { left[g] = s.residuals(g, rates) })
+	ordered.Do(groups, cores, func(g int) { left[g] = s.residuals(g, rates) })
 	for g := range groups {
 		floats.AddScaled(mean, 1.0/groups, left[g])
 	}
-	each(groups, func(g int) {
+	ordered.Do(groups, cores, func(g int) {
 		// What all groups leave is the pull of the bounds and of the ridge, and is no noise.
 		floats.Sub(left[g], mean)
 		for i, r := range solutions {

@@ -36,13 +36,5 @@ func (s *Survey) Add(xcc int, samples *prefix.Sums) {
 	s.moved = prefix.Sums{Edges: edges, Values: samples.Values, Width: samples.Width}
 	s.moved.Shift(-offsetErrorNs)
 	fits, own := [...]*equations{s.exact, s.shifted}, [...]*prefix.Sums{samples, &s.moved}
-	s.each(len(fits), func(i int) { fits[i].add(own[i], s.cursors[xcc][i]) })
-}
-
-// each runs so many jobs on the survey's cores.
-func (s *Survey) each(n int, job func(i int)) {
-	_ = ordered.Each(n, s.Cores, func(i int) error { // which cannot fail
-		job(i)
-		return nil
-	})
+	ordered.Do(len(fits), s.Cores, func(i int) { fits[i].add(own[i], s.cursors[xcc][i]) })
 }

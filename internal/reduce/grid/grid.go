@@ -193,11 +193,11 @@ func (g *Grid[T]) Coarser(only int, widthNs int64) *Grid[T] {
 	axis := Axis{first * widthNs, widthNs, int(bins.CeilDiv(g.axis.EndNs(), widthNs) - first)}
 	c := &Grid[T]{axis: axis, limit: g.limit, layers: make([]layer[T], len(g.layers))}
 	cells := make([][]T, axis.Points)
-	const stretch = 512
-	_ = ordered.Each((len(cells)+stretch-1)/stretch, ordered.Cores(), func(i int) error { // No job fails.
-		part := Axis{axis.BeginNs + int64(i*stretch)*widthNs, widthNs, min(stretch, len(cells)-i*stretch)}
-		copy(cells[i*stretch:], g.Steps(only, part))
-		return nil
+	const cellsPerJob = 512
+	ordered.Do((len(cells)+cellsPerJob-1)/cellsPerJob, ordered.Cores(), func(job int) {
+		from := job * cellsPerJob
+		part := Axis{axis.BeginNs + int64(from)*widthNs, widthNs, min(cellsPerJob, len(cells)-from)}
+		copy(cells[from:], g.Steps(only, part))
 	})
 	c.layers[only] = layer[T]{g.layers[only].Shape, cells}
 	return c

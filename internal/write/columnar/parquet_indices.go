@@ -26,14 +26,15 @@ func addDictionaryOf[T simd.Count](c *chunk, values []T, offset uint64, size, de
 	}
 	entries := findLevels(d, values)
 	room := maxGrowth*deltaSize - (entries-1)*size
-	fits, otherwise := entries <= math.MaxUint16+1 && room >= 0, deltaSize
+	// A sparse dictionary must be smaller than the encoding that would be used without it.
+	fits, sizeToBeat := entries <= math.MaxUint16+1 && room >= 0, deltaSize
 	if fits {
 		indices := d.findRuns() * min(simd.RangeBlock, len(values)) / 8
 		if fits = indices <= room; fits {
-			otherwise = indices + entries*size
+			sizeToBeat = indices + entries*size
 		}
 	}
-	if looksSparse(&c.scratch.sparse, values, entries) && addSparseDictionary(c, values, offset, size, otherwise) {
+	if looksSparse(&c.scratch.sparse, values, entries) && addSparseDictionary(c, values, offset, size, sizeToBeat) {
 		return true
 	}
 	if !fits {

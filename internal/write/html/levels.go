@@ -69,11 +69,10 @@ func (l *levelBuilder) levels(step int64, room int) (all []level, need int) {
 		next.Tiles = make([]*frame, bins.CeilDiv(end-first, length))
 		build := func(positions []int) (size int) {
 			sizes := make([]int, len(positions))
-			_ = ordered.Each(len(positions), ordered.Workers(0), func(i int) error { // No job fails.
+			ordered.Do(len(positions), ordered.Workers(0), func(i int) {
 				from := first + int64(positions[i])*length
 				next.Tiles[positions[i]] = l.tile(fine, from, from+length)
 				sizes[i] = jsonSize(next.Tiles[positions[i]])
-				return nil
 			})
 			for _, n := range sizes {
 				size += n
