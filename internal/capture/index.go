@@ -35,11 +35,6 @@ type chunk struct {
 	eventCount      int64
 }
 
-func (b *Bounds) include(begin, end int64) {
-	b.FromNs = min(b.FromNs, begin, end)
-	b.ToNs = max(b.ToNs, begin, end)
-}
-
 // NewIndex reads the records of a Reader that has given none yet. progress may be nil.
 func NewIndex(ctx context.Context, r *Reader, progress func(done, total int64)) (*Index, error) {
 	if !r.Defer() {
@@ -80,19 +75,19 @@ func (x *Index) add(record Record, offset, end int64) {
 	switch r := record.(type) {
 	case *Samples:
 		line := x.header.Timeline(r)
-		c.samples.include(line.Ns(r.StartTicks), line.Ns(r.LastTicks()))
+		c.samples.Include(line.Ns(r.StartTicks), line.Ns(r.LastTicks()))
 	case *Bins:
 		for _, s := range r.Streams {
 			if n := len(s.Numbers); n > 0 {
-				c.samples.include(x.header.Bin(s.Numbers[0]).FromNs, x.header.Bin(s.Numbers[n-1]).ToNs)
+				c.samples.Include(x.header.Bin(s.Numbers[0]).FromNs, x.header.Bin(s.Numbers[n-1]).ToNs)
 			}
 		}
 	case *Trace:
 		for i := range r.Kernels {
-			c.events.include(r.Kernels[i].BeginNs, r.Kernels[i].EndNs)
+			c.events.Include(r.Kernels[i].BeginNs, r.Kernels[i].EndNs)
 		}
 		for i := range r.Markers {
-			c.events.include(r.Markers[i].BeginNs, r.Markers[i].EndNs)
+			c.events.Include(r.Markers[i].BeginNs, r.Markers[i].EndNs)
 		}
 		c.eventCount += int64(len(r.Kernels) + len(r.Markers))
 	}

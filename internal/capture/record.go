@@ -89,6 +89,9 @@ type Trace struct {
 	// Open, unless it is nil, holds every range that has not ended yet, with the present time as its end. A
 	// capture does not store these.
 	Open []Marker
+	// Omitted, unless it is zero, is a time whose kernels are left out on the way to a live analysis. A capture does
+	// not store it.
+	Omitted Bounds
 
 	// Collectives describes some kernels of an imported trace. The kernels may come in a later Trace.
 	Collectives []Collective

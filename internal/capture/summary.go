@@ -130,7 +130,7 @@ func (s *Summary) addRows(stream *Stream, samples int64, flags uint8, time Bound
 	s.RawBytes += samples * int64(stream.SegmentSize)
 	if flags&FlagSummed != 0 {
 		s.Summed = cmp.Or(s.Summed, time)
-		s.Summed.include(time.FromNs, time.ToNs)
+		s.Summed.Include(time.FromNs, time.ToNs)
 	}
 }
 

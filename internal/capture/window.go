@@ -33,6 +33,12 @@ func ClampNs(ns int64) int64 { return min(max(ns, -1<<60), 1<<60) }
 // Touches reports whether any of the time from begin to end lies inside, or on an edge.
 func (b Bounds) Touches(begin, end int64) bool { return end >= b.FromNs && begin <= b.ToNs }
 
+// Include widens the bounds to two times.
+func (b *Bounds) Include(begin, end int64) {
+	b.FromNs = min(b.FromNs, begin, end)
+	b.ToNs = max(b.ToNs, begin, end)
+}
+
 // Rows returns the rows of a batch that lie inside: those from up to to.
 func (b Bounds) Rows(batch *Batch) (from, to int) {
 	from = batch.RowsUntil(b.FromNs)

@@ -30,8 +30,6 @@ type liveAnalysis struct {
 	steps *steps.Follower
 	// reduced is the reduced captures, of which there may be none.
 	reduced *destination
-	// ration is nil unless the analysis is only for the summary.
-	ration *ration
 }
 
 // newLiveAnalysis needs a header that is final. monitor may be nil.
@@ -98,12 +96,7 @@ func (a *liveAnalysis) analyse(records ...capture.Record) {
 				a.steps.Span(record)
 			}
 		case *capture.Trace:
-			a.follow(func(f *follow.Follower) error {
-				if a.ration != nil {
-					record = a.ration.apply(*record, a.now(), f.Omit, a.steps.Omit)
-				}
-				return cmp.Or(f.Trace(record), a.steps.Trace(record))
-			})
+			a.follow(func(f *follow.Follower) error { return cmp.Or(f.Trace(record), a.steps.Trace(record)) })
 		}
 	}
 }

@@ -176,14 +176,12 @@ func (r *recorder) analysisConsumer() (_ *consumer, err error) {
 	case watched:
 		c = &consumer{whenLagging: sumSamples}
 	case monitor != nil:
-		c = &consumer{whenLagging: skipSamples}
+		c = &consumer{whenLagging: skipSamples, ration: newRation(r.Export.Workers, r.records.skipSamplesUntil)}
 	default:
 		return nil, nil
 	}
 	r.analysis, err = r.newLiveAnalysis(r.header, monitor, r.outputs.reduced)
-	if c.sink = r.analysis; c.whenLagging == skipSamples {
-		r.analysis.ration = newRation(r.Export.Workers, r.records.skipSamplesUntil)
-	}
+	c.sink = r.analysis
 	return c, err
 }
 

@@ -45,6 +45,8 @@ type sink interface {
 type consumer struct {
 	sink
 	whenLagging lagPolicy
+	// ration is nil unless the consumer may also do without some kernels.
+	ration *ration
 	// onOverflow, if it is not nil, is called the first time that samples are summed or skipped. The record that it
 	// returns goes to this consumer alone.
 	onOverflow func() capture.Record
@@ -132,15 +134,29 @@ func (f *fanOut) send(records ...capture.Record) {
 		if c.queue == nil || closed(c.abandoned) {
 			continue
 		}
-		offered := records
-		if c.whenLagging == skipSamples && f.now() < f.skipUntil.Load() {
-			offered = slices.DeleteFunc(slices.Clone(records), isSamples)
-		}
+		offered := f.offer(c, records)
 		overflowed := c.queue.Add(offered) || len(offered) < len(records)
 		if overflowed && !c.overflowed.Swap(true) && c.onOverflow != nil {
 			c.queue.Add([]capture.Record{c.onOverflow()})
 		}
 	}
+}
+
+// offer returns what a consumer is to have of some records.
+func (f *fanOut) offer(c *consumer, records []capture.Record) []capture.Record {
+	if c.whenLagging != skipSamples {
+		return records
+	}
+	now, offered := f.now(), slices.Clone(records)
+	for i, record := range offered {
+		if t, ok := record.(*capture.Trace); ok && c.ration != nil {
+			offered[i] = c.ration.apply(*t, now)
+		}
+	}
+	if now < f.skipUntil.Load() {
+		return slices.DeleteFunc(offered, isSamples)
+	}
+	return offered
 }
 
 func isSamples(record capture.Record) bool {

@@ -14,14 +14,12 @@ import (
 func TestARationedSummaryFollowsKernelsInTurnsAndSeesNoSlowStep(t *testing.T) {
 	const perStep, recordNs, seconds = 40, int64(20 * time.Millisecond), 4
 	for _, c := range []struct {
-		kernelNs  int64
-		dropEvery int64
+		kernelNs int64
 		// least and most bound the share of the kernels that are followed.
 		least, most float64
 	}{
 		{kernelNs: 20_000, least: 1, most: 1},
-		{kernelNs: 4000, least: 0.35, most: 0.55}, // 100,000 of 250,000 a second, and a second's worth in advance
-		{kernelNs: 20_000, dropEvery: 70, least: 0.98, most: 0.995},
+		{kernelNs: 4000, least: 0.2, most: 0.3}, // It takes 0.67 s to use up a second's worth, and then it rests for 3 s.
 	} {
 		h := capturetest.Header(1, 1, 1, 1)
 		follower, skipped := steps.NewFollower(h), false
@@ -35,10 +33,7 @@ func TestARationedSummaryFollowsKernelsInTurnsAndSeesNoSlowStep(t *testing.T) {
 					Name: string(rune('A' + made%perStep)), PID: 1, BeginNs: begin, EndNs: begin + c.kernelNs - 100,
 				})
 			}
-			if c.dropEvery > 0 && record%c.dropEvery == 0 {
-				trace = capture.Trace{Dropped: int64(len(trace.Kernels))}
-			}
-			kept := r.apply(trace, h.StartNs+record*recordNs, follower.Omit)
+			kept := r.apply(trace, h.StartNs+record*recordNs)
 			followed += int64(len(kept.Kernels))
 			if err := follower.Trace(kept); err != nil {
 				t.Fatal(err)
@@ -54,8 +49,8 @@ func TestARationedSummaryFollowsKernelsInTurnsAndSeesNoSlowStep(t *testing.T) {
 		})
 		follower.Close()
 		share := float64(followed) / float64(made)
-		if share < c.least || share > c.most || followed+r.kernels != made || skipped != (c.most < 0.9) {
-			t.Errorf("%+v: %d of %d kernels were followed, and %d left out", c, followed, made, r.kernels)
+		if share < c.least || share > c.most || followed+r.leftOut() != made || skipped != (c.most < 0.9) {
+			t.Errorf("%+v: %d of %d kernels were followed, and %d left out", c, followed, made, r.leftOut())
 		}
 		if err != nil || longest > 2*perStep*c.kernelNs || math.Abs(float64(count*perStep)/float64(followed)-1) > 0.01 {
 			t.Errorf("%+v: %d steps in %d kernels, the longest of %d ns (%v)", c, count, followed, longest, err)

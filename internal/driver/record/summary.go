@@ -61,8 +61,8 @@ func (r *recorder) printLiveSummary() error {
 		how += ", from the " + text.Percent(analysed) + " of the samples that there was CPU time for"
 	}
 	partial := analysed < 1
-	if ration := r.analysis.ration; ration != nil && ration.kernels > 0 {
-		how += ", and its counts and totals leave out about " + text.Plural(int(ration.kernels), "kernel")
+	if leftOut := r.toAnalysis.ration.leftOut(); leftOut > 0 {
+		how += ", and its counts and totals leave out about " + text.Plural(int(leftOut), "kernel")
 		partial = true
 	}
 	if o := r.growing(); o.capture != nil && !o.temporary && r.Export.Resolution == 0 {

@@ -54,13 +54,18 @@ func (p *Pauses) Add(h *capture.Header, s *capture.Span) {
 	p.byGPU[gpu] = all
 }
 
-// Omit adds a time whose kernels are left out. It must not end before the last such time begins.
+// Omit adds a time whose kernels are left out, unless that is zero.
 func (p *Pauses) Omit(b capture.Bounds) {
-	for last := len(p.omitted) - 1; last >= 0 && b.FromNs <= p.omitted[last].ToNs; last-- {
-		b = capture.Bounds{FromNs: min(b.FromNs, p.omitted[last].FromNs), ToNs: max(b.ToNs, p.omitted[last].ToNs)}
-		p.omitted = p.omitted[:last]
+	if b == (capture.Bounds{}) {
+		return
 	}
-	p.omitted = append(p.omitted[max(len(p.omitted)-maxPauses, 0):], pause{Bounds: b})
+	from := firstAfter(p.omitted, b.FromNs-1)
+	to := from
+	for ; to < len(p.omitted) && p.omitted[to].FromNs <= b.ToNs; to++ {
+		b.Include(p.omitted[to].FromNs, p.omitted[to].ToNs)
+	}
+	p.omitted = slices.Replace(p.omitted, from, to, pause{Bounds: b})
+	p.omitted = p.omitted[max(len(p.omitted)-maxPauses, 0):]
 }
 
 // Omits reports whether an event lies wholly in a time that is left out.

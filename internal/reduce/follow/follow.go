@@ -121,6 +121,7 @@ func (f *Follower) Trace(t *capture.Trace) error {
 	e.Kernels = append(e.Kernels, t.Kernels...)
 	e.Markers = append(e.Markers, t.Markers...)
 	e.Dropped += t.Dropped
+	f.pauses.Omit(t.Omitted)
 	if t.Open != nil {
 		e.Open = slices.Clone(t.Open)
 	}
@@ -144,9 +145,6 @@ func (f *Follower) makeRoom() error {
 
 // Span takes the recording's spans.
 func (f *Follower) Span(s *capture.Span) { f.pauses.Add(f.layout.Header, s) }
-
-// Omit takes a time whose kernels it will not be given, as events.Pauses.Omit does.
-func (f *Follower) Omit(b capture.Bounds) { f.pauses.Omit(b) }
 
 // Tick outputs the results that are ready. Call it about ten times a second.
 func (f *Follower) Tick() error {

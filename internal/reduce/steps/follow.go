@@ -36,6 +36,7 @@ func (f *Follower) Trace(t *capture.Trace) error {
 		f.kernels = append(f.kernels, slices.Clone(t.Kernels))
 	}
 	f.markers = append(f.markers, t.Markers...)
+	f.pauses.Omit(t.Omitted)
 	f.held += len(t.Kernels) + len(t.Markers)
 	for i := range t.Kernels {
 		f.newestNs = max(f.newestNs, t.Kernels[i].EndNs)
@@ -51,9 +52,6 @@ func (f *Follower) Trace(t *capture.Trace) error {
 
 // Span takes the recording's spans.
 func (f *Follower) Span(s *capture.Span) { f.pauses.Add(f.header, s) }
-
-// Omit takes a time whose kernels it will not be given, as events.Pauses.Omit does.
-func (f *Follower) Omit(b capture.Bounds) { f.pauses.Omit(b) }
 
 // pass gives the Finder the kernels that began by a time, and all the ranges.
 func (f *Follower) pass(untilNs int64) error {

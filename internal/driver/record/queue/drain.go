@@ -17,6 +17,7 @@ type drain struct {
 	abandoned map[[2]int]int64
 	// spread is the memory of the samples that are made from sums.
 	spread []byte
+	packer capture.TracePacker
 }
 
 // Start begins to hand the records to a consumer.
@@ -46,9 +47,13 @@ func (d *drain) run() {
 		if !more {
 			return
 		}
-		if len(entries) > 0 && entries[0].sum != nil {
+		switch {
+		case len(entries) == 0:
+		case entries[0].sum != nil:
 			d.writeSums(entries)
-		} else if len(entries) > 0 {
+		case entries[0].events != nil:
+			d.writeEvents(entries[0].events)
+		default:
 			d.writeRecords(entries)
 		}
 		d.release(entries)

@@ -19,14 +19,14 @@ import (
 const (
 	// sumsBudget is for sums and small records. Past it, sums are joined.
 	sumsBudget = 64 << 20
-	// eventsBudget is for kernels and markers. Past it, they are dropped and counted.
+	// eventsBudget is for kernels and markers, which wait packed. Past it, they are dropped and counted.
 	eventsBudget = 64 << 20
 )
 
 const (
 	// shortestSum and longestSum bound the number of samples in a sum.
 	shortestSum, longestSum = 256, 1 << 28
-	// smallSize is about the bytes that an event or a small record takes.
+	// smallSize is about the bytes that an open range or a small record takes.
 	smallSize = 256
 )
 
@@ -52,7 +52,8 @@ const (
 type Queue struct {
 	header   *capture.Header
 	overflow Overflow
-	decoders sync.Pool
+	// decoders and packers are for those who add records.
+	decoders, packers sync.Pool
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -76,9 +77,10 @@ type Queue struct {
 	done chan struct{}
 }
 
-// entry is a record that has its own memory, or a sum.
+// entry is a record that has its own memory, a sum, or events.
 type entry struct {
 	record capture.Record
+	events *events
 	sum    *capture.Sum
 	// memory is the part of Queue.samples that holds the data of this record, and of some before it.
 	memory extent
@@ -92,6 +94,7 @@ func New(h *capture.Header, memory []byte, overflow Overflow) *Queue {
 	}
 	q.changed.L = &q.mu
 	q.decoders.New = func() any { return capture.NewDecoder(h) }
+	q.packers.New = func() any { return &capture.TracePacker{} }
 	return q
 }
 
@@ -103,7 +106,9 @@ func (q *Queue) Add(records []capture.Record) (overflowed bool) {
 	free, last := q.samples.memory[memory.from:memory.to], 0
 	for _, record := range records {
 		s, sampled := record.(*capture.Samples)
-		switch {
+		switch t, traced := record.(*capture.Trace); {
+		case traced:
+			entries = append(entries, entry{events: q.pack(t)})
 		case !sampled:
 			entries = append(entries, entry{record: clone(record)})
 		case memory == extent{}:
@@ -152,10 +157,6 @@ func (q *Queue) appendSums(entries []entry, s *capture.Samples, sumLength int) [
 
 func clone(record capture.Record) capture.Record {
 	switch r := record.(type) {
-	case *capture.Trace:
-		own := *r
-		own.Kernels, own.Markers = slices.Clone(r.Kernels), slices.Clone(r.Markers)
-		return &own
 	case *capture.Span:
 		own := *r
 		own.Missing = slices.Clone(r.Missing)
@@ -168,11 +169,11 @@ func clone(record capture.Record) capture.Record {
 
 // sizes returns what an entry takes of the budgets for sums and for events.
 func (e *entry) sizes() (sums, events int) {
-	switch r := e.record.(type) {
-	case nil:
+	switch {
+	case e.sum != nil:
 		return e.sum.Size(), 0
-	case *capture.Trace:
-		return smallSize, smallSize * (len(r.Kernels) + len(r.Markers) + len(r.Open))
+	case e.events != nil:
+		return smallSize, e.events.size()
 	}
 	return smallSize, 0
 }
@@ -187,8 +188,8 @@ func (q *Queue) push(entries []entry) {
 		q.changed.Wait()
 	}
 	for _, e := range entries {
-		if t, ok := e.record.(*capture.Trace); ok && q.eventRoom < 0 {
-			e.record = &capture.Trace{Dropped: t.Dropped + int64(len(t.Kernels)+len(t.Markers))}
+		if e.events != nil && q.eventRoom < 0 {
+			e.events.drop()
 		}
 		sums, events := e.sizes()
 		q.sumRoom -= sums
@@ -207,16 +208,16 @@ func (q *Queue) coarsen() {
 	}
 }
 
-// join makes neighbouring sums as long as sumLength allows, and one record of all events.
+// join makes neighbouring sums as long as sumLength allows, and one entry of all events.
 func (q *Queue) join() {
 	previous := map[[2]int]*entry{} // by stream and XCC
-	var trace *capture.Trace
+	var first *events
 	for i := range q.entries {
 		e := &q.entries[i]
-		if t, ok := e.record.(*capture.Trace); ok && trace == nil {
-			trace = t
-		} else if ok {
-			q.joinEvents(trace, e)
+		if e.events != nil && first == nil {
+			first = e.events
+		} else if e.events != nil {
+			q.joinEvents(first, e)
 		}
 		if e.sum == nil {
 			continue
@@ -233,18 +234,13 @@ func (q *Queue) join() {
 	q.released += int64(before - len(q.entries))
 }
 
-// joinEvents moves the events of an entry to an earlier record. Coming early does them no harm.
-func (q *Queue) joinEvents(into *capture.Trace, e *entry) {
-	t := e.record.(*capture.Trace)
-	into.Kernels = append(into.Kernels, t.Kernels...)
-	into.Markers = append(into.Markers, t.Markers...)
-	into.Dropped += t.Dropped
-	if t.Open != nil {
-		q.eventRoom += smallSize * len(into.Open)
-		into.Open = t.Open
-	}
+// joinEvents moves the events of an entry to an earlier one.
+func (q *Queue) joinEvents(into *events, e *entry) {
+	q.eventRoom += into.size() + e.events.size()
+	into.join(e.events)
+	q.eventRoom -= into.size()
 	q.sumRoom += smallSize
-	e.record = nil
+	e.events = nil
 }
 
 func (q *Queue) waitingSize() (size int) {
@@ -284,7 +280,7 @@ func follows(a, b *entry) bool {
 		return b.sum != nil && a.sum.Stream == b.sum.Stream
 	}
 	_, sampled := a.record.(*capture.Samples)
-	return sampled && a.memory == extent{}
+	return sampled && a.memory == extent{} && b.record != nil
 }
 
 // release gives back the room of entries that have been written.

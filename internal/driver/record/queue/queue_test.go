@@ -142,7 +142,7 @@ func TestAQueueThatSkipsKeepsWholeSamplesAndEveryEvent(t *testing.T) {
 func TestWhatIsGivenUpCountsAsLost(t *testing.T) {
 	h := capturetest.Header(2, 2, 5, 2)
 	want, got, q := newAdder(t, h), newAdder(t, h), New(h, make([]byte, 1<<20), Sum)
-	q.eventRoom = 30*smallSize - 1
+	q.eventRoom = 10*len(new(capture.TracePacker).Pack(&capture.Trace{Kernels: make([]capture.Kernel, 3)})) - 1
 	deliveries(h, 100, 2, want.Write, func(records ...capture.Record) { q.Add(records) })
 	q.Hurry()
 	q.Start(got)
