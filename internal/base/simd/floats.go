@@ -1,7 +1,7 @@
 package simd
 
-// FloatLanes is how many floats a vector holds.
-const FloatLanes = 4
+// FloatLanes is how many floats the widest vector holds.
+const FloatLanes = 8
 
 // Slot is a part of a sample, in which several counters each count at a mixture of four rates.
 type Slot struct {
@@ -12,24 +12,53 @@ type Slot struct {
 	Length float64
 }
 
-// Apportion divides the counts of a sample among its slots, in proportion to what their rates predict. It sets row i
-// of shares to the part of each count that falls in the slots up to and including slot i.
+// Cut is a sample that is divided into slots.
+type Cut struct {
+	// Slots is their number, which must be positive, and Length is the sum of their lengths.
+	Slots  int
+	Length float64
+	// From is the position of the row of running totals before the sample, which that after it follows. To is the
+	// position of the first row that Interpolate makes.
+	From, To int
+}
+
+// Apportion divides the counts of some samples among their slots, in proportion to what the rates predict. counts has
+// a row for each cut, and shares gets one for each slot: the part of each count that falls in the sample's slots up to
+// and including that one.
 //
 // No slot gets a rate above the counter's peak: its excess goes to the others. If the whole sample is above the
-// peak, all slots get the same rate. The rates must be positive, and a peak may be infinite. length is the sum of
-// the slots' lengths. The number of counts must be a multiple of FloatLanes.
-func Apportion(shares []float64, slots []Slot, length float64, rates, counts, peaks []float64) {
-	width := len(counts)
-	if len(slots) == 0 || width == 0 || width%FloatLanes != 0 {
-		panic("simd: nothing to apportion, or a part of a vector")
+// peak, all slots get the same rate. The rates must be positive, and a peak may be infinite. The number of peaks,
+// which is that of the items in a row, must be a multiple of FloatLanes.
+func Apportion(shares []float64, cuts []Cut, slots []Slot, rates, counts, peaks []float64) {
+	width := len(peaks)
+	if len(cuts) == 0 || width == 0 || width%FloatLanes != 0 || countSlots(cuts) != len(slots) {
+		panic("simd: nothing to apportion, a part of a vector, or slots that are not those of the cuts")
 	}
 	for i := range slots {
 		_ = rates[slots[i].Rates:][4*width-1]
 	}
-	apportion(shares[:len(slots)*width], slots, length, rates, counts, peaks[:width])
+	apportion(shares[:len(slots)*width], cuts, slots, rates, counts[:len(cuts)*width], peaks)
 }
 
-func apportionGo(shares []float64, slots []Slot, length float64, rates, counts, peaks []float64) {
+func countSlots(cuts []Cut) (slots int) {
+	for i := range cuts {
+		if cuts[i].Slots < 1 {
+			panic("simd: a cut has no slot")
+		}
+		slots += cuts[i].Slots
+	}
+	return slots
+}
+
+func apportionGo(shares []float64, cuts []Cut, slots []Slot, rates, counts, peaks []float64) {
+	width := len(peaks)
+	for i, c := range cuts {
+		apportionSample(shares, slots[:c.Slots], c.Length, rates, counts[i*width:][:width], peaks)
+		shares, slots = shares[c.Slots*width:], slots[c.Slots:]
+	}
+}
+
+func apportionSample(shares []float64, slots []Slot, length float64, rates, counts, peaks []float64) {
 	width := len(counts)
 	for i, count := range counts {
 		total := 0.0
@@ -92,26 +121,59 @@ func NewColumns(of []int, width int) Columns {
 	return c
 }
 
-// Interpolate fills dst with a row for each row of shares. Item i of a row lies between before[i] and after[i], at
-// the share that columns names for it, and never above after[i]. dst must not overlap the others.
-func Interpolate(dst, before, after, shares []float64, columns Columns) {
-	n, rows := len(columns.of), len(shares)/columns.width
-	dst, before, after = dst[:rows*n], before[:n], after[:n]
-	if n < FloatLanes || rows == 0 {
-		interpolateGo(dst, before, after, shares, columns.of, columns.width, rows)
-	} else {
-		interpolate(dst, before, after, shares, columns.of, columns.width, rows)
+// Interpolate writes a row of running totals to dst for each slot of some cuts, given the shares that Apportion has
+// found. Item i of a row lies between those before and after the sample, at the share that columns names for it, and
+// never above the latter. The last row of a cut is that after the sample. dst must not overlap the others.
+func Interpolate(dst, totals []float64, cuts []Cut, shares []float64, columns Columns) {
+	n := len(columns.of)
+	_ = shares[countSlots(cuts)*columns.width-1]
+	for i := range cuts {
+		_, _ = totals[cuts[i].From:][2*n-1], dst[cuts[i].To:][cuts[i].Slots*n-1]
+	}
+	interpolate(dst, totals, cuts, shares, columns.of, columns.width)
+}
+
+func interpolateGo(dst, totals []float64, cuts []Cut, shares []float64, of []int32, width int) {
+	n := len(of)
+	for _, c := range cuts {
+		before, after := totals[c.From:][:n], totals[c.From+n:][:n]
+		for row := range c.Slots - 1 {
+			out, own := dst[c.To+row*n:][:n], shares[row*width:]
+			for i, column := range of {
+				if out[i] = before[i] + float64(own[column]*(after[i]-before[i])); out[i] > after[i] {
+					out[i] = after[i]
+				}
+			}
+		}
+		copy(dst[c.To+(c.Slots-1)*n:], after)
+		shares = shares[c.Slots*width:]
 	}
 }
 
-func interpolateGo(dst, before, after, shares []float64, of []int32, width, rows int) {
-	for row := range rows {
-		out, own := dst[row*len(of):][:len(of)], shares[row*width:]
-		for i, column := range of {
-			if out[i] = before[i] + float64(own[column]*(after[i]-before[i])); out[i] > after[i] {
-				out[i] = after[i]
-			}
+// Totals sets some columns of rows, which are width items apart in dst, from as many columns of integers, which are
+// pitch items apart in src. The integers must be below 2^63, and must not fall from one row to the next.
+func Totals(dst []float64, width int, src []uint64, pitch, columns, rows int) {
+	if rows > 0 && columns > 0 {
+		totals(dst[:(rows-1)*width+columns], width, src[:(columns-1)*pitch+rows], pitch, columns, rows)
+	}
+}
+
+func totalsGo(dst []float64, width int, src []uint64, pitch, columns, rows int) {
+	for column := range columns {
+		at := column
+		for _, total := range src[column*pitch:][:rows] {
+			dst[at] = float64(int64(total))
+			at += width
 		}
+	}
+}
+
+// AddDifference adds b-a to dst, item by item.
+func AddDifference(dst, a, b []float64) { addDifference(dst, a[:len(dst)], b[:len(dst)]) }
+
+func addDifferenceGo(dst, a, b []float64) {
+	for i := range dst {
+		dst[i] += b[i] - a[i]
 	}
 }
 

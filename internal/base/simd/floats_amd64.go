@@ -2,19 +2,45 @@
 
 package simd
 
-func apportion(shares []float64, slots []Slot, length float64, rates, counts, peaks []float64) {
-	if useAVX2 {
-		apportionAVX2(shares, slots, length, rates, counts, peaks)
-	} else {
-		apportionGo(shares, slots, length, rates, counts, peaks)
+// avx2Lanes is how many floats a vector of AVX2 holds.
+const avx2Lanes = 4
+
+func apportion(shares []float64, cuts []Cut, slots []Slot, rates, counts, peaks []float64) {
+	switch {
+	case useAVX512:
+		apportionAVX512(shares, cuts, slots, rates, counts, peaks)
+	case useAVX2:
+		apportionAVX2(shares, cuts, slots, rates, counts, peaks)
+	default:
+		apportionGo(shares, cuts, slots, rates, counts, peaks)
 	}
 }
 
-func interpolate(dst, before, after, shares []float64, of []int32, width, rows int) {
-	if useAVX2 {
-		interpolateAVX2(dst, before, after, shares, of, width, rows)
+func interpolate(dst, totals []float64, cuts []Cut, shares []float64, of []int32, width int) {
+	if useAVX2 && len(of) >= avx2Lanes {
+		interpolateAVX2(dst, totals, cuts, shares, of, width)
 	} else {
-		interpolateGo(dst, before, after, shares, of, width, rows)
+		interpolateGo(dst, totals, cuts, shares, of, width)
+	}
+}
+
+func totals(dst []float64, width int, src []uint64, pitch, columns, rows int) {
+	fits := useAVX2 && columns >= avx2Lanes && rows >= avx2Lanes
+	for last := rows - 1; fits && last < len(src); last += pitch {
+		fits = src[last] < 1<<52
+	}
+	if fits {
+		totalsAVX2(dst, width, src, pitch, columns, rows)
+	} else {
+		totalsGo(dst, width, src, pitch, columns, rows)
+	}
+}
+
+func addDifference(dst, a, b []float64) {
+	if useAVX2 {
+		addDifferenceAVX2(dst, a, b)
+	} else {
+		addDifferenceGo(dst, a, b)
 	}
 }
 
@@ -38,12 +64,23 @@ func blend(dst []uint16, rows []Weighted, shifts []uint32) {
 func blendAVX2(dst []uint16, rows []Weighted, shifts []uint32)
 
 //go:noescape
-func apportionAVX2(shares []float64, slots []Slot, length float64, rates, counts, peaks []float64)
+func apportionAVX2(shares []float64, cuts []Cut, slots []Slot, rates, counts, peaks []float64)
 
-// interpolateAVX2 needs at least a vector of columns, and at least one row.
+//go:noescape
+func apportionAVX512(shares []float64, cuts []Cut, slots []Slot, rates, counts, peaks []float64)
+
+// interpolateAVX2 needs at least a vector of columns.
 //
 //go:noescape
-func interpolateAVX2(dst, before, after, shares []float64, of []int32, width, rows int)
+func interpolateAVX2(dst, totals []float64, cuts []Cut, shares []float64, of []int32, width int)
+
+// totalsAVX2 needs at least a vector of columns and of rows, and integers below 2^52.
+//
+//go:noescape
+func totalsAVX2(dst []float64, width int, src []uint64, pitch, columns, rows int)
+
+//go:noescape
+func addDifferenceAVX2(dst, a, b []float64)
 
 //go:noescape
 func addSpanAVX2(dst, a0, a1, b0, b1 []float64, x, y float64)

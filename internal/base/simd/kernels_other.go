@@ -51,13 +51,19 @@ func checksumPrefix(sum uint32, _ []byte) (newSum uint32, done int) { return sum
 // Prefetch asks for the first n bytes of b's spare capacity to be brought into the cache.
 func Prefetch(b []byte, n int) {}
 
-func apportion(shares []float64, slots []Slot, length float64, rates, counts, peaks []float64) {
-	apportionGo(shares, slots, length, rates, counts, peaks)
+func apportion(shares []float64, cuts []Cut, slots []Slot, rates, counts, peaks []float64) {
+	apportionGo(shares, cuts, slots, rates, counts, peaks)
 }
 
-func interpolate(dst, before, after, shares []float64, of []int32, width, rows int) {
-	interpolateGo(dst, before, after, shares, of, width, rows)
+func interpolate(dst, totals []float64, cuts []Cut, shares []float64, of []int32, width int) {
+	interpolateGo(dst, totals, cuts, shares, of, width)
 }
+
+func totals(dst []float64, width int, src []uint64, pitch, columns, rows int) {
+	totalsGo(dst, width, src, pitch, columns, rows)
+}
+
+func addDifference(dst, a, b []float64) { addDifferenceGo(dst, a, b) }
 
 func addSpan(dst, a0, a1, b0, b1 []float64, x, y float64) { addSpanGo(dst, a0, a1, b0, b1, x, y) }
 

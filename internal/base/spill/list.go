@@ -3,8 +3,6 @@ package spill
 import (
 	"encoding/binary"
 	"math/bits"
-	"sort"
-	"sync"
 	"unsafe"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
@@ -27,12 +25,16 @@ var le = binary.LittleEndian
 type List[T any] struct {
 	// Seekable lets readers Seek, at the cost of a value in memory for each block. Set it before the first Append.
 	Seekable bool
+	// Shared is for a list whose readers keep close to each other. They then unpack each block only once.
+	Shared bool
 
 	file    File
 	pending []T
 	block   []byte
 	// starts has the first value and the offset of each block, if Seekable is set.
 	starts []blockStart[T]
+	// recent is nil unless Shared is set.
+	recent *recentBlocks[T]
 }
 
 type blockStart[T any] struct {
@@ -84,6 +86,9 @@ func (l *List[T]) store(values []T) {
 	if l.Seekable {
 		l.starts = append(l.starts, blockStart[T]{values[0], l.file.Size()})
 	}
+	if l.Shared && l.recent == nil {
+		l.recent = &recentBlocks[T]{}
+	}
 	words := wordsOf(values)
 	l.block = simd.Resize(l.block, headerSize+len(words)*(1+wordSize))
 	size := pack(l.block[headerSize:], words, wordsPerValue[T]())
@@ -127,7 +132,7 @@ func (l *List[T]) Err() error { return l.file.Err() }
 // Close frees the memory and the disk space. Err still works.
 func (l *List[T]) Close() {
 	l.file.Close()
-	l.pending, l.block, l.starts = nil, nil, nil
+	l.pending, l.block, l.starts, l.recent = nil, nil, nil, nil
 }
 
 // Seal stores the values that are pending. From then until the next Append, any number of goroutines may read.
@@ -138,76 +143,4 @@ func (l *List[T]) Read() *Reader[T] { return l.slice(0, l.flush()) }
 
 func (l *List[T]) slice(from, to int64) *Reader[T] {
 	return &Reader[T]{list: l, next: from, end: to}
-}
-
-// Reader is a position in a List.
-type Reader[T any] struct {
-	list *List[T]
-	// buf holds the values of the current block, and at is the position among them.
-	buf []T
-	at  int
-	// next and end are the file offsets of the blocks that have not been fetched yet.
-	next, end int64
-}
-
-// Seek moves to the last value for which before is true, or else to the first. The list must be Seekable, and no
-// such value may follow one for which before is false.
-func (r *Reader[T]) Seek(before func(*T) bool) {
-	starts := r.list.starts
-	if len(starts) == 0 {
-		return
-	}
-	block := max(sort.Search(len(starts), func(i int) bool { return !before(&starts[i].value) })-1, 0)
-	end := r.end
-	if block+1 < len(starts) {
-		end = starts[block+1].offset
-	}
-	if r.next != end || len(r.buf) == 0 {
-		r.next, r.buf = starts[block].offset, r.buf[:0]
-		r.fetch()
-	}
-	r.at = max(sort.Search(len(r.buf), func(i int) bool { return !before(&r.buf[i]) })-1, 0)
-}
-
-// packedBlocks has the memory in which readers hold a block while they unpack it.
-var packedBlocks = sync.Pool{New: func() any { return new([]byte) }}
-
-// Peek returns the value at the current position, or nil at the end. The pointer is valid until the next Peek.
-func (r *Reader[T]) Peek() *T {
-	if r.at < len(r.buf) {
-		return &r.buf[r.at]
-	}
-	return r.fetch()
-}
-
-// Skip moves past the value that Peek returned.
-func (r *Reader[T]) Skip() { r.at++ }
-
-// Fill reads the next values into dst, and reports whether there were enough.
-func (r *Reader[T]) Fill(dst []T) bool {
-	for len(dst) > 0 && r.Peek() != nil {
-		n := copy(dst, r.buf[r.at:])
-		dst, r.at = dst[n:], r.at+n
-	}
-	return len(dst) == 0
-}
-
-func (r *Reader[T]) fetch() *T {
-	var header [headerSize]byte
-	l := r.list
-	if r.next == r.end || !l.file.read(header[:], r.next) {
-		return nil
-	}
-	words, size := int(le.Uint32(header[:])), int(le.Uint32(header[4:]))
-	block, _ := packedBlocks.Get().(*[]byte)
-	defer packedBlocks.Put(block)
-	*block = simd.Resize(*block, size+wordSize)
-	if !l.file.read((*block)[:size], r.next+headerSize) {
-		return nil
-	}
-	r.buf = simd.Resize(r.buf, words/wordsPerValue[T]())
-	r.at = 0
-	r.next = r.next + headerSize + int64(size)
-	unpack(wordsOf(r.buf), *block, wordsPerValue[T]())
-	return &r.buf[0]
 }

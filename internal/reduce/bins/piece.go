@@ -67,6 +67,9 @@ func (p *Piece) Unaltered() bool { return p.unaltered }
 // the last. It is for a piece of XCC or GPU detail.
 func (p *Piece) Totals(sum int) []uint64 { return p.total(sum)[:len(p.time)+1] }
 
+// AllTotals returns the Totals of every sum, each pitch items after the one before.
+func (p *Piece) AllTotals() (totals []uint64, pitch int) { return p.totals, len(p.time) + 2 }
+
 func (p *Piece) total(sum int) []uint64 {
 	size := len(p.time) + 2
 	return p.totals[sum*size:][:size]

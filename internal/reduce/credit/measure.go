@@ -78,7 +78,7 @@ func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Op
 	m := &Measurement{table: table, layout: layout, window: table.Options.Window.Bounds(table.Header)}
 	for _, g := range layout.GPUs {
 		own := &gpu{GPU: g, intervalNs: events.IntervalNs(table.Header, g.Device.Index)}
-		own.segments.Seekable = true
+		own.segments.Seekable, own.segments.Shared, own.pieces.Shared = true, true, true
 		m.gpus = append(m.gpus, own)
 	}
 	var observers []func(*events.Dispatch)

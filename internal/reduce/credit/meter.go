@@ -39,6 +39,7 @@ func (g *gpu) addMeter(gpus int, emit func(tag int32, row []float64)) *meter {
 		layout: g.Layout, cursors: make([]cursor, g.Device.XCCs), emit: emit,
 		slots: max(1024, meterBytes/8/gpus/max(g.Width, 1)),
 	}
+	m.pieces.Shared = true
 	g.meters = append(g.meters, m)
 	return m
 }
@@ -51,13 +52,13 @@ func (m *meter) list(dueNs, beginNs, endNs int64, tag int32) {
 
 func (m *meter) add(samples *prefix.Sums, slot, xcc int) {
 	stream := &m.layout.Streams[slot]
-	m.cursors[xcc].pass(&m.pieces, samples, func(p *piece, row int, from, to int64) {
+	m.cursors[xcc].pass(&m.pieces, samples, func(p *piece, part *prefix.Span) {
 		ahead := int(p.label - int32(m.emitted))
 		for ; ahead >= m.slots; ahead-- {
 			m.emitOldest()
 		}
 		if ahead >= 0 {
-			samples.AddTo(stream.Of(m.row(ahead)), row, from, to)
+			part.AddTo(stream.Of(m.row(ahead)))
 		}
 	})
 	finished := m.count - int32(m.emitted)

@@ -64,7 +64,7 @@ func (m *Measurement) fit(ctx context.Context, samples Samples, group pass.Group
 	err := samples(ctx, wanted, func(stream, xcc int, sums *prefix.Sums) error {
 		s, g := surveys[stream], m.gpuOf(stream)
 		if s.Survey == nil {
-			segments := func() fit.Segments { return g.segments.Read() }
+			segments := func() fit.Segments { return g.segments.Read().Take }
 			s.Survey = fit.NewSurvey(g.model, m.streamOf(stream).counters, g.Device.XCCs, segments)
 			s.Cores = cores
 		}

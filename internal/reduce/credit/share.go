@@ -113,7 +113,7 @@ func (g *gpu) divide(share *Share, slot, xcc int, samples *prefix.Sums) {
 			share.segments, share.segmentsOf = g.segments.Read(), g
 		}
 		share.segments.Seek(func(s *fit.Segment) bool { return s.EndNs <= samples.BeginNs() })
-		share.divided = share.divider.Divide(s.rates, samples, fit.NewCursor(g.model, share.segments))
+		share.divided = share.divider.Divide(s.rates, samples, fit.NewCursor(g.model, share.segments.Take))
 	}
 }
 
@@ -124,9 +124,7 @@ func (g *gpu) add(share *Share) {
 	if g.audit != nil {
 		g.audit.Add(g.position, xcc, &g.Streams[slot], share.whole)
 	}
-	g.cursors[xcc].pass(&g.pieces, samples, func(p *piece, row int, from, to int64) {
-		s.credit(p, samples, row, from, to)
-	})
+	g.cursors[xcc].pass(&g.pieces, samples, s.credit)
 	for _, m := range g.meters {
 		m.add(samples, slot, xcc)
 	}
@@ -137,10 +135,9 @@ func (g *gpu) addHistory(slot int, samples *prefix.Sums) {
 	const leastRows = 8
 	s := g.stream(slot)
 	samples = g.onKernelClock(&prefix.Sums{}, samples)
-	new(cursor).pass(&g.pieces, samples, func(p *piece, row int, from, to int64) {
-		row = samples.Seek(row, from)
-		if p.endNs-p.beginNs >= leastRows*(samples.Edges[row+1]-samples.Edges[row]) {
-			s.credit(p, samples, row, from, to)
+	new(cursor).pass(&g.pieces, samples, func(p *piece, part *prefix.Span) {
+		if p.endNs-p.beginNs >= leastRows*(samples.Edges[part.First+1]-samples.Edges[part.First]) {
+			s.credit(p, part)
 		}
 	})
 }
@@ -169,51 +166,17 @@ func (s *streamSums) of(l label) []float64 {
 	return s.byLabel[l]
 }
 
-func (s *streamSums) credit(p *piece, samples *prefix.Sums, row int, from, to int64) {
-	for _, l := range [...]label{p.label, p.also} {
-		if l == noLabel {
-			continue
-		}
+func (s *streamSums) credit(p *piece, part *prefix.Span) {
+	fittedNs := 0.0
+	if s.fitted(p.kernel) {
+		fittedNs = float64(part.ToNs - part.FromNs)
+	}
+	add := func(l label) {
 		sums := s.of(l)
-		samples.AddTo(sums[:samples.Width], row, from, to)
-		if s.fitted(p.kernel) {
-			sums[samples.Width] += float64(to - from)
-		}
+		part.AddTo(sums[:len(sums)-1])
+		sums[len(sums)-1] += fittedNs
 	}
-}
-
-// cursor is how far the samples of one XCC have come through a list of pieces.
-type cursor struct {
-	reader *spill.Reader[piece]
-	// open has the pieces that reach past the last batch.
-	open []piece
-	// taken counts the pieces that have been read, and may wrap around.
-	taken int32
-}
-
-// pass calls visit with the part of each piece that lies in a batch, and with a row that is not after that part.
-func (c *cursor) pass(pieces *spill.List[piece], samples *prefix.Sums, visit func(p *piece, row int, from, to int64)) {
-	if c.reader == nil {
-		c.reader = pieces.Read()
-	}
-	row, open, begin, end := 0, c.open, samples.BeginNs(), samples.EndNs()
-	c.open = c.open[:0]
-	take := func(p *piece) {
-		from, to := max(p.beginNs, begin), min(p.endNs, end)
-		if from < to {
-			visit(p, row, from, to)
-		}
-		if to < p.endNs {
-			c.open = append(c.open, *p)
-		}
-	}
-	for i := range open {
-		take(&open[i])
-	}
-	for p := c.reader.Peek(); p != nil && p.dueNs < end; p = c.reader.Peek() {
-		row = samples.Seek(row, p.dueNs)
-		take(p)
-		c.reader.Skip()
-		c.taken++
+	if add(p.label); p.also != noLabel {
+		add(p.also)
 	}
 }

@@ -7,12 +7,16 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
+// cutsAtOnce is how many samples are divided together. Their slots and shares stay in the fastest cache.
+const cutsAtOnce = 32
+
 // Divider hands samples out. It holds only scratch space, so the zero value is ready, and any Divider gives the same
 // result. It is for one goroutine.
 type Divider struct {
 	out prefix.Sums
-	// A sample is cut into slots, one for each interval in it. shares has, for each slot, the part of each of the
-	// sample's counts that has been handed out by its end.
+	// cuts has the samples that wait to be divided. Each is cut into slots, one for each interval in it. shares has,
+	// for each slot, the part of each of the sample's counts that has been handed out by its end.
+	cuts           []simd.Cut
 	slots          []simd.Slot
 	counts, shares []float64
 }
@@ -21,62 +25,70 @@ type Divider struct {
 // proportion to the rates, so the sums at the samples' own edges stay as they are. The samples must be on the
 // kernels' clock, and c must not have passed their beginning. The result is valid until the next call.
 func (d *Divider) Divide(r *Rates, samples *prefix.Sums, c *Cursor) *prefix.Sums {
-	out, copied := &d.out, 0
-	out.Width, out.Edges, out.Values = samples.Width, out.Edges[:0], out.Values[:0]
-	d.counts = simd.Resize(d.counts, len(r.peaks))
+	out, edges, width, copied := &d.out, samples.Edges, samples.Width, 0
+	out.Width, out.Edges, out.Values = width, out.Edges[:0], out.Values[:0]
+	d.counts = simd.Resize(d.counts, cutsAtOnce*len(r.peaks))
 	clear(d.counts)
-	copyTo := func(edge int) {
-		out.Edges = append(out.Edges, samples.Edges[copied:edge]...)
-		out.Values = append(out.Values, samples.Values[copied*out.Width:edge*out.Width]...)
-		copied = edge
-	}
 	for row, rows := 0, samples.Rows(); row < rows; row++ {
-		endNs := c.at(samples.Edges[row]).endNs()
-		if endNs >= samples.EndNs() {
+		endNs := c.at(edges[row]).endNs()
+		if endNs >= edges[rows] {
 			break
 		}
-		if row = samples.Seek(row, endNs); samples.Edges[row] >= endNs {
+		if row = samples.Seek(row, endNs); edges[row] >= endNs {
 			row-- // The interval ends at an edge, so the next one begins this row.
 			continue
 		}
-		copyTo(row + 1)
-		d.findSlots(r, c, samples.Edges[row], samples.Edges[row+1])
-		d.cut(r, samples.At(row), samples.At(row+1), float64(samples.Edges[row+1]-samples.Edges[row]))
+		if copied <= row {
+			out.Edges = append(out.Edges, edges[copied:row+1]...)
+			out.Values = append(out.Values, samples.Values[copied*width:(row+1)*width]...)
+		}
+		slots := d.findSlots(r, c, edges[row], edges[row+1])
+		d.cuts = append(d.cuts, simd.Cut{})
+		cut := &d.cuts[len(d.cuts)-1]
+		cut.Slots, cut.Length, cut.From, cut.To = slots, float64(edges[row+1]-edges[row]), row*width, len(out.Values)
+		out.Values, copied = slices.Grow(out.Values, slots*width)[:len(out.Edges)*width], row+2
+		if len(d.cuts) == cutsAtOnce {
+			d.cut(r, samples)
+		}
 	}
 	if copied == 0 {
 		return samples
 	}
-	copyTo(len(samples.Edges))
+	d.cut(r, samples)
+	out.Edges, out.Values = append(out.Edges, edges[copied:]...), append(out.Values, samples.Values[copied*width:]...)
 	return out
 }
 
-// findSlots sets those of a sample, and adds an edge after each but the last.
-func (d *Divider) findSlots(r *Rates, c *Cursor, beginNs, endNs int64) {
-	d.slots = d.slots[:0]
-	for now := beginNs; ; {
+// findSlots adds those of a sample, with an edge at the end of each, and returns their number.
+func (d *Divider) findSlots(r *Rates, c *Cursor, now, endNs int64) (count int) {
+	for unitSize := parts * len(r.peaks); now < endNs; count++ {
 		in := c.at(now)
 		until := min(in.endNs(), endNs)
-		d.slots = append(d.slots, simd.Slot{})
+		headEnd := max(min(in.cuts[body], until), now)
+		bodyEnd := max(min(in.cuts[tail], until), headEnd)
+		tailEnd := max(min(in.cuts[drain], until), bodyEnd)
+		d.slots = slices.Grow(d.slots, 1)[:len(d.slots)+1]
 		s := &d.slots[len(d.slots)-1]
-		s.Rates, s.Length = int(in.unit)*parts*len(r.peaks), float64(until-now)
-		for part := range parts {
-			reached := max(min(in.cuts[part+1], until), now)
-			s.Times[part], now = float64(reached-now), reached
-		}
-		if until == endNs {
-			return
-		}
-		d.out.Edges = append(d.out.Edges, until)
+		s.Rates, s.Length = int(in.unit)*unitSize, float64(until-now)
+		s.Times[head], s.Times[body] = float64(headEnd-now), float64(bodyEnd-headEnd)
+		s.Times[tail], s.Times[drain] = float64(tailEnd-bodyEnd), float64(until-tailEnd)
+		d.out.Edges, now = append(d.out.Edges, until), until
 	}
+	return count
 }
 
-// cut adds the sums at the edges between the slots. before and after are those at the sample's own edges.
-func (d *Divider) cut(r *Rates, before, after []float64, ns float64) {
-	width, edges, out := len(d.counts), len(d.slots)-1, &d.out
-	r.counters.read(d.counts, before, after)
+// cut sets the sums at the ends of the slots that wait.
+func (d *Divider) cut(r *Rates, samples *prefix.Sums) {
+	if len(d.cuts) == 0 {
+		return
+	}
+	width := len(r.peaks)
+	for i := range d.cuts {
+		before := samples.Values[d.cuts[i].From:]
+		r.counters.read(d.counts[i*width:], before, before[samples.Width:])
+	}
 	d.shares = simd.Resize(d.shares, len(d.slots)*width)
-	simd.Apportion(d.shares, d.slots, ns, r.weights, d.counts, r.peaks)
-	used := len(out.Values)
-	out.Values = slices.Grow(out.Values, edges*len(before))[:used+edges*len(before)]
-	simd.Interpolate(out.Values[used:], before, after, d.shares[:edges*width], r.columns)
+	simd.Apportion(d.shares, d.cuts, d.slots, r.weights, d.counts, r.peaks)
+	simd.Interpolate(d.out.Values, samples.Values, d.cuts, d.shares, r.columns)
+	d.cuts, d.slots = d.cuts[:0], d.slots[:0]
 }

@@ -41,11 +41,9 @@ type Segment struct {
 	Kernel int32
 }
 
-// Segments reads segments in order. Peek returns nil at the end.
-type Segments interface {
-	Peek() *Segment
-	Skip()
-}
+// Segments returns the next few segments each time that it is called, and none at the end. They need last only until
+// the next call.
+type Segments func() []Segment
 
 // Kernel is a set of calls that are taken to work alike.
 type Kernel struct {
@@ -154,6 +152,8 @@ func (m *Model) Repeats() bool { return m.units[0].calls >= leastGroups }
 type Cursor struct {
 	model    *Model
 	segments Segments
+	// ahead has the segments that have been read and not passed.
+	ahead []Segment
 	// now is the interval that was found last.
 	now interval
 	// lastEndNs is the end of the segment before the next, or math.MinInt64.
@@ -202,16 +202,22 @@ func (c *Cursor) at(ns int64) *interval {
 }
 
 func (c *Cursor) advance(ns int64) {
-	s := c.segments.Peek()
-	for ; s != nil && s.EndNs <= ns; s = c.segments.Peek() {
-		c.lastEndNs = s.EndNs
-		c.segments.Skip()
+	var s *Segment
+	for s == nil {
+		if len(c.ahead) == 0 {
+			if c.ahead = c.segments(); len(c.ahead) == 0 {
+				break
+			}
+		}
+		if s = &c.ahead[0]; s.EndNs <= ns {
+			c.lastEndNs, c.ahead, s = s.EndNs, c.ahead[1:], nil
+		}
 	}
 	if s != nil && s.BeginNs <= ns {
 		begin, end := s.BeginNs, s.EndNs
-		scale := min(end-begin, fullNs)
-		c.now.set(c.model.unitOf[s.Kernel], false,
-			begin, begin+headNs*scale/fullNs, end-tailNs*scale/fullNs, end-drainNs*scale/fullNs, end)
+		scale := uint32(min(end-begin, fullNs))
+		c.now.set(c.model.unitOf[s.Kernel], false, begin, begin+int64(headNs*scale/fullNs),
+			end-int64(tailNs*scale/fullNs), end-int64(drainNs*scale/fullNs), end)
 		for _, cut := range c.model.units[c.now.unit].cutsNs {
 			if end-begin > cut {
 				c.now.unit++

@@ -62,22 +62,10 @@ func (p *probe) prepare(kernels []Kernel, near []Segment) {
 }
 
 // segmentsAt returns those that an offset brings into the probe, and one more at each end.
-func (p *probe) segmentsAt(offsetNs int64) segmentSlice {
+func (p *probe) segmentsAt(offsetNs int64) []Segment {
 	from := sort.Search(len(p.near), func(i int) bool { return p.near[i].EndNs > p.beginNs()+offsetNs })
 	to := sort.Search(len(p.near), func(i int) bool { return p.near[i].BeginNs >= p.endNs()+offsetNs })
 	return p.near[max(from-1, 0):min(max(from, to)+1, len(p.near))]
-}
-
-// segmentSlice implements Segments.
-type segmentSlice []Segment
-
-func (s *segmentSlice) Skip() { *s = (*s)[1:] }
-
-func (s *segmentSlice) Peek() *Segment {
-	if len(*s) == 0 {
-		return nil
-	}
-	return &(*s)[0]
 }
 
 // trial is how well the kernels explain a probe at one offset.
@@ -90,9 +78,10 @@ type trial struct {
 
 // try scores an offset on every sample, so that the scores of different offsets can be compared.
 func (p *probe) try(offsetNs int64, shaped bool) trial {
-	e, segments := newEquations(p.model, p.counters), p.segmentsAt(offsetNs)
+	e := newEquations(p.model, p.counters)
 	e.everyRow = true
-	cursor := NewCursor(p.model, &segments)
+	cursor := NewCursor(p.model, func() []Segment { return nil })
+	cursor.ahead = p.segmentsAt(offsetNs)
 	for _, batch := range p.batches {
 		batch.Shift(offsetNs)
 		e.add(batch, cursor)

@@ -7,6 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
 const (
@@ -166,7 +168,7 @@ func (p *probe) resample(originNs int64, points int) []float64 {
 	width := len(p.varied) + 1
 	totals, sums := make([]float64, points*width), make([]float64, p.batches[0].Width)
 	for _, batch := range p.batches {
-		row := 0
+		span := prefix.Span{Sums: batch}
 		for point := max(int((batch.BeginNs()-originNs)/p.stepNs), 0) + 1; point < points; point++ {
 			endNs := originNs + int64(point)*p.stepNs
 			from, to := max(endNs-p.stepNs, batch.BeginNs()), min(endNs, batch.EndNs())
@@ -174,8 +176,8 @@ func (p *probe) resample(originNs int64, points int) []float64 {
 				break
 			}
 			clear(sums)
-			row = batch.Seek(row, from)
-			batch.AddTo(sums, row, from, to)
+			span.MoveTo(from, to)
+			span.AddTo(sums)
 			for c, v := range p.varied {
 				totals[point*width+c] += sums[v.counter.sum] - v.mean*float64(to-from)
 			}

@@ -56,22 +56,11 @@ func (s *Sums) Load(b *capture.Batch, piece *bins.Piece, layout *metrics.StreamL
 	}
 }
 
-// loadPiece turns the columns of a piece into rows, as many at a time as stay in the fastest cache.
+// loadPiece turns the columns of a piece into rows.
 func (s *Sums) loadPiece(piece *bins.Piece, width int) {
-	const blockEdges = 64
-	s.Width, s.Values = width, simd.Resize(s.Values, len(s.Edges)*width)
-	for from := 0; from < len(s.Edges); from += blockEdges {
-		to := min(from+blockEdges, len(s.Edges))
-		s.setTimes(from, to)
-		block := s.Values[from*width : to*width]
-		for sum := metrics.SumCounters; sum < width; sum++ {
-			at := sum
-			for _, total := range piece.Totals(sum - metrics.SumCounters)[from:to] {
-				block[at] = float64(int64(total))
-				at += width
-			}
-		}
-	}
+	s.Reset(width)
+	totals, pitch := piece.AllTotals()
+	simd.Totals(s.Values[metrics.SumCounters:], width, totals, pitch, width-metrics.SumCounters, len(s.Edges))
 }
 
 // Reset makes room for the sums of Edges, and sets those of time and samples. The caller sets the others.
@@ -144,28 +133,4 @@ func (s *Sums) Seek(row int, ns int64) int {
 		row++
 	}
 	return row
-}
-
-// fraction returns how much of a row lies before a time.
-func (s *Sums) fraction(row int, ns int64) float64 {
-	if ns >= s.Edges[row+1] {
-		return 1
-	}
-	if ns == s.Edges[row] { // This is usual in samples that have been cut at the kernels' edges.
-		return 0
-	}
-	return float64(ns-s.Edges[row]) / float64(s.Edges[row+1]-s.Edges[row])
-}
-
-// AddTo adds to dst what was counted between two times, which must lie within the samples.
-// The search for them begins at row, as in Seek.
-func (s *Sums) AddTo(dst []float64, row int, fromNs, toNs int64) {
-	first := s.Seek(row, fromNs)
-	last := s.Seek(first, toNs)
-	head, tail := s.fraction(first, fromNs), s.fraction(last, toNs)
-	if end := s.At(first + 1); first == last {
-		simd.AddSpan(dst, s.At(first), end, end, end, tail-head, 0)
-	} else {
-		simd.AddSpan(dst, s.At(first), end, s.At(last), s.At(last+1), 1-head, tail)
-	}
 }

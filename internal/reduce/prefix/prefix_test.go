@@ -21,7 +21,9 @@ func TestStraddlingRowsAreDividedByTime(t *testing.T) {
 		{0, 300}: {300, 3, 1110, 4}, {50, 225}: {175, 1.75, 355, 4}, {125, 150}: {25, 0.25, 25, 1},
 	} {
 		got := make([]float64, sums.Width)
-		sums.AddTo(got, 0, kt.Origin+times[0], kt.Origin+times[1])
+		span := prefix.Span{Sums: &sums}
+		span.MoveTo(kt.Origin+times[0], kt.Origin+times[1])
+		span.AddTo(got)
 		if !slices.Equal(got, want) {
 			t.Errorf("%v: %v, want %v", times, got, want)
 		}
