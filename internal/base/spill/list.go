@@ -136,11 +136,13 @@ func (l *List[T]) Close() {
 }
 
 // Seal stores the values that are pending. From then until the next Append, any number of goroutines may read.
-func (l *List[T]) Seal() { l.flush() }
+// It returns the position after them, for Between.
+func (l *List[T]) Seal() int64 { return l.flush() }
 
 // Read returns a reader of the values that the list has now. Several readers may be in use at once.
-func (l *List[T]) Read() *Reader[T] { return l.slice(0, l.flush()) }
+func (l *List[T]) Read() *Reader[T] { return l.Between(0, l.flush()) }
 
-func (l *List[T]) slice(from, to int64) *Reader[T] {
+// Between returns a reader of the values between two positions.
+func (l *List[T]) Between(from, to int64) *Reader[T] {
 	return &Reader[T]{list: l, next: from, end: to}
 }

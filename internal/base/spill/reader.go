@@ -57,20 +57,12 @@ func (r *Reader[T]) Fill(dst []T) bool {
 	return len(dst) == 0
 }
 
-// Ahead returns some of the values from the current position on, or none at the end. It is Peek for a loop that
-// cannot afford a call for each value.
-func (r *Reader[T]) Ahead() []T {
-	r.Peek()
-	return r.buf[r.at:]
-}
-
-// Pass moves past some of the values that Ahead returned.
-func (r *Reader[T]) Pass(n int) { r.at += n }
-
-// Take returns what Ahead does, and moves past it.
+// Take moves past some values and returns them, or none at the end. They are valid for as long as that of a Peek.
+// It is for a loop that cannot afford a call for each.
 func (r *Reader[T]) Take() []T {
-	values := r.Ahead()
-	r.Pass(len(values))
+	r.Peek()
+	values := r.buf[r.at:]
+	r.at = len(r.buf)
 	return values
 }
 

@@ -224,7 +224,7 @@ func (s *Sorter[T]) merge(first, end int) *Merger[T] {
 		if run > 0 {
 			from = s.ends[run-1]
 		}
-		if r := s.runs.slice(from, s.ends[run]); r.Peek() != nil {
+		if r := s.runs.Between(from, s.ends[run]); r.Peek() != nil {
 			m.heap = append(m.heap, runHead[T]{r.Peek(), r, run})
 		}
 	}

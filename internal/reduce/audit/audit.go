@@ -70,7 +70,7 @@ type gpu struct {
 func New(ctx context.Context, t *events.Table) (*Audit, error) {
 	a := &Audit{header: t.Header}
 	for _, d := range t.Header.Devices {
-		a.gpus = append(a.gpus, &gpu{coveredNs: never, xccs: make([]xcc, d.XCCs)})
+		a.gpus = append(a.gpus, &gpu{holes: spill.List[hole]{Shared: true}, coveredNs: never, xccs: make([]xcc, d.XCCs)})
 	}
 	// The runtime carries out many copies with kernels of its own, so a copy explains waves too.
 	copies := t.Copies.Sorted()

@@ -34,7 +34,9 @@ func check(t *testing.T, r *silicon.Recording, trace *capture.Trace) (warnings [
 	var sums prefix.Sums
 	must(capture.Batches(h, func(b *capture.Batch) error {
 		sums.Load(b, nil, layout)
-		a.Add(0, 0, layout, &sums)
+		var signals Signals
+		signals.Load(layout, &sums)
+		a.Add(0, 0, &signals)
 		return nil
 	}).Write(r.Samples()...))
 	findings, err := a.Finish()

@@ -109,8 +109,9 @@ func (e *Ends) Wants(device int, fromNs, toNs int64) bool {
 
 // Add takes a batch of one XCC of the GPU at a position in the header.
 func (e *Ends) Add(device, xcc int, layout *metrics.StreamLayout, samples *prefix.Sums) {
-	signals, usable := newSignals(layout, samples)
-	for i := 0; usable && i < len(e.suspects); i++ {
+	var signals Signals
+	signals.Load(layout, samples)
+	for i := 0; signals.usable && i < len(e.suspects); i++ {
 		s := &e.suspects[i]
 		fromNs := s.BeginNs + 2*s.usualNs + marginNs
 		for row := samples.Seek(0, s.BeginNs); s.device == device && row < samples.Rows(); row++ {

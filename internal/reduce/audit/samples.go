@@ -1,13 +1,6 @@
 package audit
 
-import (
-	"slices"
-
-	"github.com/rocspm/rocspm/internal/base/spill"
-	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/capture/metrics"
-	"github.com/rocspm/rocspm/internal/reduce/prefix"
-)
+import "github.com/rocspm/rocspm/internal/base/spill"
 
 const (
 	// marginNs is how far a sample must lie from every traced event, to allow for the error of their times.
@@ -18,10 +11,6 @@ const (
 	// suspectNs is how long after proof of untraced work the holes that hold no whole sample are suspected too.
 	suspectNs = 2_000_000
 )
-
-// waveCounters lists those that move for as long as a wave is resident, the best first. The busy time of the
-// command processor is no proof of work, because it includes waits.
-var waveCounters = []string{"SQ_BUSY_CU_CYCLES", "SQ_WAVE_CYCLES", "SQ_BUSY_CYCLES", "SQ_ACTIVE_INST_VALU"}
 
 // xcc is what the samples of one XCC have shown.
 type xcc struct {
@@ -50,63 +39,10 @@ type seen struct {
 	suspected bool
 }
 
-// signals reads what the audit needs from a batch.
-type signals struct {
-	*prefix.Sums
-	// waves, busy and clock are positions in the sums. The last two are -1 unless the stream has both.
-	waves, busy, clock int
-	// clocks is the number of instances that the clock's counter is summed over, for each of the busy counter's.
-	clocks float64
-}
-
-func newSignals(layout *metrics.StreamLayout, samples *prefix.Sums) (s signals, usable bool) {
-	find := func(name string) int {
-		return slices.IndexFunc(layout.Counters, func(c capture.Counter) bool { return c.Name == name })
-	}
-	s = signals{Sums: samples, busy: -1, clock: -1}
-	if busy, clock := find(metrics.BusyCounter), find(metrics.ClockCounter); busy >= 0 && clock >= 0 {
-		b, c := layout.Counters[busy], layout.Counters[clock]
-		s.busy, s.clock = metrics.SumCounters+busy, metrics.SumCounters+clock
-		s.clocks = float64(c.To-c.From) / float64(b.To-b.From)
-	}
-	for _, name := range waveCounters {
-		if at := find(name); at >= 0 {
-			s.waves = metrics.SumCounters + at
-			return s, true
-		}
-	}
-	return s, false
-}
-
-// count returns what the counter at a position counted between two edges.
-func (s *signals) count(at, from, to int) float64 {
-	return s.Values[to*s.Width+at] - s.Values[from*s.Width+at]
-}
-
-func (s *signals) ns(from, to int) float64 { return float64(s.Edges[to] - s.Edges[from]) }
-
-// busyShare returns the share of the time between two edges in which the command processor was busy, or 1 if
-// that is unknown.
-func (s *signals) busyShare(from, to int) float64 {
-	if s.busy < 0 {
-		return 1
-	}
-	return min(s.count(s.busy, from, to)*s.clocks/max(s.count(s.clock, from, to), 1), 1)
-}
-
-// workShare returns the share of a row in which the GPU was at work.
-func (s *signals) workShare(row int) float64 {
-	if s.count(s.waves, row, row+1) <= leastWaves*s.ns(row, row+1) {
-		return 0
-	}
-	return s.busyShare(row, row+1)
-}
-
 // Add takes the next samples of one XCC of the GPU at a position in the header. Their times must be on the
-// clock of the kernels. A stream with no counter of waves shows nothing.
-func (a *Audit) Add(device, xcc int, layout *metrics.StreamLayout, samples *prefix.Sums) {
-	s, usable := newSignals(layout, samples)
-	if !usable {
+// clock of the kernels.
+func (a *Audit) Add(device, xcc int, s *Signals) {
+	if !s.usable {
 		return
 	}
 	g := a.gpus[device]
@@ -125,7 +61,7 @@ func (a *Audit) Add(device, xcc int, layout *metrics.StreamLayout, samples *pref
 			x.tracedNs -= to - from
 			if h.beginNs+shortNs < h.endNs || x.suspects(h) {
 				row = s.Seek(row, from)
-				x.look(h, &s, row, from, to)
+				x.look(h, s, row, from, to)
 			}
 		}
 		if h.endNs > endNs {
@@ -139,7 +75,7 @@ func (a *Audit) Add(device, xcc int, layout *metrics.StreamLayout, samples *pref
 func (x *xcc) suspects(h *hole) bool { return x.suspectUntilNs != 0 && h.beginNs < x.suspectUntilNs }
 
 // look adds the part of a hole that lies in a batch. That part begins in the given row.
-func (x *xcc) look(h *hole, s *signals, row int, fromNs, toNs int64) {
+func (x *xcc) look(h *hole, s *Signals, row int, fromNs, toNs int64) {
 	o := &x.open
 	o.hole = *h
 	end := s.Seek(row, toNs-1) + 1
@@ -152,7 +88,7 @@ func (x *xcc) look(h *hole, s *signals, row int, fromNs, toNs int64) {
 	}
 	if first == last {
 		o.tailNs += float64(toNs - fromNs)
-		if s.busy >= 0 && x.suspects(h) {
+		if s.clocks > 0 && x.suspects(h) {
 			o.idleNs, o.suspected = o.idleNs+(1-s.busyShare(row, end))*s.ns(row, end), true
 		}
 		return
@@ -162,7 +98,7 @@ func (x *xcc) look(h *hole, s *signals, row int, fromNs, toNs int64) {
 	}
 	o.innerNs += s.ns(first, last)
 	o.tailNs, o.last = float64(toNs-s.Edges[last]), s.workShare(last-1)
-	if s.count(s.waves, first, last) == 0 {
+	if s.count(waves, first, last) == 0 {
 		return
 	}
 	for r := first; r < last; r++ {

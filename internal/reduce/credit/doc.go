@@ -9,8 +9,8 @@
 //     is credited with a moment twice (plan.go).
 //  2. A few samples are read to align the kernels' clock with the samples' (align.go).
 //  3. An evenly spread part of the samples is read to fit the rate of each kernel (rates.go).
-//  4. Each XCC's samples are handed out in proportion to those rates, and pass over the pieces of their
-//     GPU (share.go).
+//  4. Each XCC's samples are handed out in proportion to those rates, and credited to the pieces that they
+//     touch (share.go and pieces.go). That needs no order, so only the adding up is done in one.
 //
 // A caller that decodes the samples anyway drives the last step itself. Gaps, folds and
 // the counts of single calls observe these steps and change nothing in them, so no figure depends on

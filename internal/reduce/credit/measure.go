@@ -3,6 +3,7 @@ package credit
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/audit"
@@ -69,16 +70,20 @@ type Measurement struct {
 	gpus  []*gpu
 	notes []string
 
-	// share is for AddSums.
-	share Share
+	// workspaces is for Prepare. A pool tends to give a core the same one again, which is still in its cache.
+	workspaces sync.Pool
+	// share and workspace are for AddSums and AddHistory.
+	share     Share
+	workspace workspace
 }
 
 // Start counts the events of a table, and prepares for the samples.
 func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Options) (*Measurement, error) {
 	m := &Measurement{table: table, layout: layout, window: table.Options.Window.Bounds(table.Header)}
+	m.workspaces.New = func() any { return &workspace{} }
 	for _, g := range layout.GPUs {
 		own := &gpu{GPU: g, intervalNs: events.IntervalNs(table.Header, g.Device.Index)}
-		own.segments.Seekable, own.segments.Shared, own.pieces.Shared = true, true, true
+		own.segments.Seekable, own.segments.Shared = true, true
 		m.gpus = append(m.gpus, own)
 	}
 	var observers []func(*events.Dispatch)
@@ -106,6 +111,11 @@ func Start(ctx context.Context, table *events.Table, layout *ledger.Layout, o Op
 	if o.Fold {
 		startFolds(m.plan.accounts, m.gpus)
 	}
+	for _, g := range m.gpus {
+		for _, meter := range g.meters {
+			meter.pieces.seal()
+		}
+	}
 	return m, nil
 }
 
@@ -121,12 +131,14 @@ func (m *Measurement) Wants(stream int) bool {
 	return m.gpuOf(stream).ran && !m.gpuOf(stream).misaligned
 }
 
-// Prepare sets a share from the samples of a batch that lie in the table's window. It is most of the work of
+// Prepare sets a share from the samples of a batch that lie in the table's window. It is nearly all the work of
 // crediting them, and any number of goroutines may call it at once. If the caller has made a bins.Piece of the batch,
 // giving it saves summing the samples again. piece may be nil.
 func (m *Measurement) Prepare(s *Share, b *capture.Batch, piece *bins.Piece) {
-	if s.gpu = nil; m.Wants(b.Stream) && load(&s.sums, m.layout, m.window, b, piece, &s.slice) {
-		m.gpuOf(b.Stream).divide(s, m.layout.Streams[b.Stream].Slot, b.XCC, &s.sums)
+	w := m.workspaces.Get().(*workspace)
+	defer m.workspaces.Put(w)
+	if s.gpu = nil; m.Wants(b.Stream) && load(&w.sums, m.layout, m.window, b, piece, &w.slice) {
+		w.prepare(s, m.gpuOf(b.Stream), m.layout.Streams[b.Stream].Slot, b.XCC, &w.sums)
 	}
 }
 
@@ -136,13 +148,13 @@ func (m *Measurement) Commit(s *Share) error {
 		return nil
 	}
 	s.gpu.add(s)
-	return s.gpu.pieces.Err()
+	return s.gpu.pieces.stored.Err()
 }
 
 // AddSums is Prepare and Commit for samples that are already prefix sums. They must lie in the window, and be of a
 // stream that the measurement Wants.
 func (m *Measurement) AddSums(stream, xcc int, samples *prefix.Sums) error {
-	m.gpuOf(stream).divide(&m.share, m.layout.Streams[stream].Slot, xcc, samples)
+	m.workspace.prepare(&m.share, m.gpuOf(stream), m.layout.Streams[stream].Slot, xcc, samples)
 	return m.Commit(&m.share)
 }
 
@@ -150,7 +162,7 @@ func (m *Measurement) AddSums(stream, xcc int, samples *prefix.Sums) error {
 // are long enough for their rows, and are not fitted.
 func (m *Measurement) AddHistory(stream int, samples *prefix.Sums) {
 	if m.Wants(stream) {
-		m.gpuOf(stream).addHistory(m.layout.Streams[stream].Slot, samples)
+		m.workspace.addHistory(m.gpuOf(stream), m.layout.Streams[stream].Slot, samples)
 	}
 }
 

@@ -1,6 +1,8 @@
 package credit
 
 import (
+	"math"
+
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
@@ -15,9 +17,8 @@ const meterBytes = 48 << 20
 type meter struct {
 	layout *metrics.Layout
 	// In pieces, label counts the stretches and may wrap around, and also is the caller's tag.
-	pieces  spill.List[piece]
-	count   int32
-	cursors []cursor
+	pieces pieceList
+	count  int32
 
 	// rows has, from head on, those of up to slots stretches, from the one that oldest is at. An XCC that is further
 	// behind than that adds nothing, which shows in the time that was sampled.
@@ -36,37 +37,36 @@ type meter struct {
 // addMeter gives the GPU a new meter. gpus is how many share the memory.
 func (g *gpu) addMeter(gpus int, emit func(tag int32, row []float64)) *meter {
 	m := &meter{
-		layout: g.Layout, cursors: make([]cursor, g.Device.XCCs), emit: emit,
+		layout: g.Layout, emit: emit,
 		slots: max(1024, meterBytes/8/gpus/max(g.Width, 1)),
 	}
-	m.pieces.Shared = true
 	g.meters = append(g.meters, m)
 	return m
 }
 
 // list adds a stretch. They must come in order of dueNs, which is not after beginNs, and before any sample.
 func (m *meter) list(dueNs, beginNs, endNs int64, tag int32) {
-	m.pieces.Append(piece{dueNs, beginNs, endNs, m.count, tag, 0})
+	m.pieces.add(piece{dueNs, beginNs, endNs, m.count, tag, 0})
 	m.count++
 }
 
-func (m *meter) add(samples *prefix.Sums, slot, xcc int) {
+// measure sets what some samples add to the stretches. It changes nothing in the meter.
+func (m *meter) measure(to *additions, samples *prefix.Sums) {
+	to.reset(samples.Width)
+	m.pieces.visit(samples, func(p *piece, part *prefix.Span) { part.AddTo(to.row(to.push(p.label))) })
+}
+
+// add takes what measure has found in the samples of the stream in a slot.
+func (m *meter) add(more *additions, slot int) {
 	stream := &m.layout.Streams[slot]
-	m.cursors[xcc].pass(&m.pieces, samples, func(p *piece, part *prefix.Span) {
-		ahead := int(p.label - int32(m.emitted))
+	for at, stretch := range more.labels {
+		ahead := int(stretch - int32(m.emitted))
 		for ; ahead >= m.slots; ahead-- {
 			m.emitOldest()
 		}
 		if ahead >= 0 {
-			part.AddTo(stream.Of(m.row(ahead)))
+			metrics.Add(stream.Of(m.row(ahead)), more.row(at), 1)
 		}
-	})
-	finished := m.count - int32(m.emitted)
-	for i := range m.cursors {
-		finished = min(finished, m.cursors[i].firstUnfinished()-int32(m.emitted))
-	}
-	for range finished {
-		m.emitOldest()
 	}
 }
 
@@ -85,35 +85,35 @@ func (m *meter) row(ahead int) []float64 {
 	return m.rows[m.head+ahead*width:][:width]
 }
 
-// firstUnfinished returns the position of the first stretch of a meter that an XCC may still add to. Like a label, it
-// may wrap around.
-func (c *cursor) firstUnfinished() int32 {
-	if len(c.open) > 0 {
-		return c.open[0].label
-	}
-	return c.taken
-}
-
-// emitOldest reports whether there was a stretch left to emit.
-func (m *meter) emitOldest() bool {
+// peekOldest returns the first stretch that has not been emitted, or nil.
+func (m *meter) peekOldest() *piece {
 	if m.oldest == nil {
-		m.oldest = m.pieces.Read()
+		m.oldest = m.pieces.stored.Read()
 	}
 	p := m.oldest.Peek()
-	if p == nil {
-		return false
+	for ; p != nil && p.label != int32(m.emitted); p = m.oldest.Peek() {
+		m.oldest.Skip() // It has been emitted, but reaches into another chunk.
 	}
-	m.emit(p.also, m.row(0))
-	m.head += m.layout.Width
-	m.oldest.Skip()
-	m.emitted++
-	return true
+	return p
+}
+
+func (m *meter) emitOldest() {
+	if p := m.peekOldest(); p != nil {
+		m.emit(p.also, m.row(0))
+		m.head += m.layout.Width
+		m.emitted++
+	}
+}
+
+// emitUntil emits the stretches before the first that ends after a time.
+func (m *meter) emitUntil(ns int64) {
+	for p := m.peekOldest(); p != nil && p.endNs <= ns; p = m.peekOldest() {
+		m.emitOldest()
+	}
 }
 
 func (m *meter) finish() {
-	for more := true; more; {
-		more = m.emitOldest()
-	}
+	m.emitUntil(math.MaxInt64)
 	m.rows, m.head = nil, 0
 	if m.flush != nil {
 		m.flush()

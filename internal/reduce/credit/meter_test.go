@@ -24,11 +24,14 @@ func TestAMeterWaitsForEveryXCCThatItHasRoomFor(t *testing.T) {
 	for i := range int64(5) {
 		m.list(100*i, 100*i, 100*i+100, 0)
 	}
-	for xcc, values := range [][]uint32{{1, 2, 3, 4}, {10, 20, 30, 40}} {
+	m.pieces.seal()
+	for _, values := range [][]uint32{{1, 2, 3, 4}, {10, 20, 30, 40}} {
 		var sums prefix.Sums
 		b := &capture.Batch{Rows: 4, Time: []int64{100, 200, 300, 400}, Values: []capture.Values{{U32: values}}}
 		sums.Load(b, nil, &g.Streams[0])
-		m.add(&sums, 0, xcc)
+		var more additions
+		m.measure(&more, &sums)
+		m.add(&more, 0)
 	}
 	m.finish()
 	if !slices.Equal(hits, []float64{1, 2, 33, 44, 0}) {

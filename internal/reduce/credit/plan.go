@@ -11,18 +11,6 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
 )
 
-// piece is a stretch of one GPU's time that is credited to one label or two.
-type piece struct {
-	// dueNs is when the piece's dispatch began, which is before beginNs if the piece was cut.
-	// Lists of pieces are in order of dueNs.
-	dueNs          int64
-	beginNs, endNs int64
-	// also may be noLabel.
-	label, also label
-	// kernel is the fitID of the dispatch.
-	kernel int32
-}
-
 // plan is what is known before any sample: the accounts with their totals, and who gets each moment.
 type plan struct {
 	table *events.Table
@@ -136,7 +124,7 @@ func (p *plan) cut(d *events.Dispatch, covered *coverage, ranges events.IDs, set
 	}
 	add := func(from int64, first, also label) {
 		if from < d.EndNs {
-			p.gpus[d.Device].pieces.Append(piece{d.BeginNs, from, d.EndNs, first, also, fitID(d.ID, d.Overlapped)})
+			p.gpus[d.Device].pieces.add(piece{d.BeginNs, from, d.EndNs, first, also, fitID(d.ID, d.Overlapped)})
 		}
 	}
 	together := setLabel != noLabel && covered.equalAfter(ranges, d.OwnFromNs)
