@@ -168,6 +168,15 @@ func totalsGo(dst []float64, width int, src []uint64, pitch, columns, rows int) 
 	}
 }
 
+// AddScaled adds a multiple of src to dst, item by item.
+func AddScaled(dst, src []float64, factor float64) { addScaled(dst[:len(src)], src, factor) }
+
+func addScaledGo(dst, src []float64, factor float64) {
+	for i, v := range src {
+		dst[i] += float64(factor * v)
+	}
+}
+
 // AddDifference adds b-a to dst, item by item.
 func AddDifference(dst, a, b []float64) { addDifference(dst, a[:len(dst)], b[:len(dst)]) }
 

@@ -36,6 +36,14 @@ func totals(dst []float64, width int, src []uint64, pitch, columns, rows int) {
 	}
 }
 
+func addScaled(dst, src []float64, factor float64) {
+	if useAVX2 {
+		addScaledAVX2(dst, src, factor)
+	} else {
+		addScaledGo(dst, src, factor)
+	}
+}
+
 func addDifference(dst, a, b []float64) {
 	if useAVX2 {
 		addDifferenceAVX2(dst, a, b)
@@ -78,6 +86,9 @@ func interpolateAVX2(dst, totals []float64, cuts []Cut, shares []float64, of []i
 //
 //go:noescape
 func totalsAVX2(dst []float64, width int, src []uint64, pitch, columns, rows int)
+
+//go:noescape
+func addScaledAVX2(dst, src []float64, factor float64)
 
 //go:noescape
 func addDifferenceAVX2(dst, a, b []float64)

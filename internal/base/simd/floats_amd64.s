@@ -169,6 +169,19 @@ items:                                                   \
 done:                                                    \
 	VZEROUPPER
 
+#define SCALED(MOV, SUB, MUL, ADD, X, Y, A, B, C) \
+	MUL (R8)(CX*8), X, A; \
+	ADD (DI)(CX*8), A, A; \
+	MOV A, (DI)(CX*8)
+
+TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         src_base+24(FP), R8
+	VBROADCASTSD factor+48(FP), Y0
+	EACH_ITEM(SCALED)
+	RET
+
 #define DIFFERENCE(MOV, SUB, MUL, ADD, X, Y, A, B, C) \
 	MOV (R9)(CX*8), A;    \
 	SUB (R8)(CX*8), A, A; \

@@ -61,6 +61,7 @@ func TestAllVariantsOfTheFloatKernelsAgreeToTheBit(t *testing.T) {
 			}
 			AddSpan(rows[:sums], before, after, after, slices.Repeat([]float64{20}, sums), 0.3, 0.6)
 			AddDifference(rows[:sums], before, after)
+			AddScaled(rows, before, 0.7)
 			if all := append(shares, rows...); first == nil {
 				first = all
 			} else if !slices.Equal(all, first) {

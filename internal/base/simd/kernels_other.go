@@ -63,6 +63,8 @@ func totals(dst []float64, width int, src []uint64, pitch, columns, rows int) {
 	totalsGo(dst, width, src, pitch, columns, rows)
 }
 
+func addScaled(dst, src []float64, factor float64) { addScaledGo(dst, src, factor) }
+
 func addDifference(dst, a, b []float64) { addDifferenceGo(dst, a, b) }
 
 func addSpan(dst, a0, a1, b0, b1 []float64, x, y float64) { addSpanGo(dst, a0, a1, b0, b1, x, y) }

@@ -86,14 +86,6 @@ func (s *StreamLayout) Cycles(sums []float64) float64 {
 	return s.Clock.Cycles(counted, sums[SumSamples]*float64(s.Clock.interval)) / float64(s.XCCs)
 }
 
-// Add adds a multiple of src to dst. They are rows, or the sums of one stream.
-func Add(dst, src []float64, factor float64) {
-	dst = dst[:len(src)]
-	for i, v := range src {
-		dst[i] += factor * v
-	}
-}
-
 // AddWindows adds to a row what one of its streams counted in the windows from from up to to.
 // Time and cycles are turned back into whole numbers, so that the result does not depend on how the
 // windows were grouped into calls.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
 )
 
@@ -61,7 +62,7 @@ func TestSheetEvaluatesTheSumOfItsRows(t *testing.T) {
 	sheet.AddStream(0, 1, []float64{1000, 1, 500, 500}, 1) // Reset must forget this.
 	sheet.Reset(3)
 	row := make([]float64, l.Width)
-	Add(l.Streams[1].Of(row), []float64{500, 1, 3, 1}, 2)
+	simd.AddScaled(l.Streams[1].Of(row), []float64{500, 1, 3, 1}, 2)
 	sheet.Add(0, row)
 	sheet.Add(1, row)
 	sheet.AddStream(1, 3, []float64{1000, 1, 0, 4}, 3) // on the second GPU

@@ -78,6 +78,15 @@ func (g *gpu) stream(slot int) *streamSums {
 	return s
 }
 
+// seekSegments returns a function, for one goroutine, that gives the segments from the last that ends by a time.
+func (g *gpu) seekSegments() func(ns int64) fit.Segments {
+	reader := g.segments.Read()
+	return func(ns int64) fit.Segments {
+		reader.Seek(func(s *fit.Segment) bool { return s.EndNs <= ns })
+		return reader.Take
+	}
+}
+
 // onKernelClock returns samples with their edges moved by the clock's offset. It may use the memory of moved.
 func (g *gpu) onKernelClock(moved, samples *prefix.Sums) *prefix.Sums {
 	if g.clock == nil {

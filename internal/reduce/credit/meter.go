@@ -3,6 +3,7 @@ package credit
 import (
 	"math"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/ledger"
@@ -65,7 +66,7 @@ func (m *meter) add(more *additions, slot int) {
 			m.emitOldest()
 		}
 		if ahead >= 0 {
-			metrics.Add(stream.Of(m.row(ahead)), more.row(at), 1)
+			simd.AddScaled(stream.Of(m.row(ahead)), more.row(at), 1)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/fit"
@@ -34,7 +35,7 @@ type survey struct {
 }
 
 // Fit solves for the rates by which Add hands samples out. It decodes an evenly spread part of the samples.
-// It uses one core, and must come after the clocks have been aligned. Without it, samples are divided by time.
+// It uses about one core, and must come after the clocks have been aligned. Without it, samples are divided by time.
 func (m *Measurement) Fit(ctx context.Context, samples Samples) error {
 	return m.fit(ctx, samples, pass.Group{}, 1)
 }
@@ -61,18 +62,16 @@ func (m *Measurement) fit(ctx context.Context, samples Samples, group pass.Group
 		return (s.batches[xcc]-1+xcc*s.stride/len(s.batches))%s.stride == 0
 	}
 	var moved prefix.Sums
-	err := samples(ctx, wanted, func(stream, xcc int, sums *prefix.Sums) error {
+	err := samples(ctx, wanted, func(stream, _ int, sums *prefix.Sums) error {
 		s, g := surveys[stream], m.gpuOf(stream)
 		if s.Survey == nil {
-			segments := func() fit.Segments { return g.segments.Read().Take }
-			s.Survey = fit.NewSurvey(g.model, m.streamOf(stream).counters, g.Device.XCCs, segments)
-			s.Cores = cores
+			s.Survey = fit.NewSurvey(g.model, m.streamOf(stream).counters, cores, g.seekSegments)
 		}
-		s.Add(xcc, g.onKernelClock(&moved, sums))
+		s.Add(g.onKernelClock(&moved, sums))
 		return nil
 	})
 	for stream, s := range surveys {
-		if err == nil && s != nil && s.Survey != nil {
+		if s != nil && s.Survey != nil {
 			own := m.streamOf(stream)
 			own.rates, surveys[stream] = s.Solve(), nil
 			own.handsOut = own.rates.Useful()
@@ -92,7 +91,7 @@ func (s *streamSums) finish(p *plan) {
 	ids, width := len(p.accounts), s.layout.Width()
 	for i, ranges := range p.labels.sets {
 		for r := 0; r < ranges.Len() && s.byLabel[ids+i] != nil; r++ {
-			metrics.Add(s.of(ranges.At(r)), s.byLabel[ids+i], 1)
+			simd.AddScaled(s.of(ranges.At(r)), s.byLabel[ids+i], 1)
 		}
 	}
 	for id, a := range p.accounts {

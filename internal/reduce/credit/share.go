@@ -4,9 +4,7 @@ import (
 	"slices"
 
 	"github.com/rocspm/rocspm/internal/base/simd"
-	"github.com/rocspm/rocspm/internal/base/spill"
 	"github.com/rocspm/rocspm/internal/capture"
-	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/audit"
 	"github.com/rocspm/rocspm/internal/reduce/fit"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
@@ -50,7 +48,7 @@ type workspace struct {
 	sums, moved prefix.Sums
 	divider     fit.Divider
 	// segments reads those of segmentsOf.
-	segments   *spill.Reader[fit.Segment]
+	segments   func(ns int64) fit.Segments
 	segmentsOf *gpu
 	// rowOf has, for each label that is in the share, the position of its row. The other items mean nothing.
 	rowOf []int32
@@ -65,10 +63,9 @@ func (w *workspace) prepare(share *Share, g *gpu, slot, xcc int, samples *prefix
 	}
 	if s := g.streams[slot]; s.handsOut {
 		if w.segmentsOf != g {
-			w.segments, w.segmentsOf = g.segments.Read(), g
+			w.segments, w.segmentsOf = g.seekSegments(), g
 		}
-		w.segments.Seek(func(s *fit.Segment) bool { return s.EndNs <= share.beginNs })
-		samples = w.divider.Divide(s.rates, samples, fit.NewCursor(g.model, w.segments.Take))
+		samples = w.divider.Divide(s.rates, samples, fit.NewCursor(g.model, w.segments(share.beginNs)))
 	}
 	g.pieces.visit(samples, w.beginCredits(&share.credits, g, slot))
 	share.metered = simd.Resize(share.metered, len(g.meters))
@@ -121,7 +118,7 @@ func (g *gpu) add(share *Share) {
 
 func (s *streamSums) add(credits *additions) {
 	for at, l := range credits.labels {
-		metrics.Add(s.of(l), credits.row(at), 1)
+		simd.AddScaled(s.of(l), credits.row(at), 1)
 	}
 }
 

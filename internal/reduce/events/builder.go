@@ -17,7 +17,9 @@ type Builder struct {
 	launches spill.Sorter[launch]
 	// positions maps a Device.Index to its position in the header.
 	positions  map[int]int16
-	signatures spill.Cache[signature, identity]
+	signatures spill.Cache[signature, *identity]
+	// last is the identity that was looked up last.
+	last *identity
 	// any says that a kernel or a marker has been added.
 	any bool
 }
@@ -30,9 +32,12 @@ type launch struct {
 
 // identity is what follows from a signature. It is worked out once for all the dispatches that have it.
 type identity struct {
+	of        signature
 	signature spill.Text
 	id        ID
 	flags     flags
+	// next is the one that followed it last time. Programs repeat themselves, so that spares most lookups.
+	next *identity
 }
 
 // NewBuilder prepares for the events of a recording with a valid header.
@@ -41,7 +46,7 @@ func NewBuilder(h *capture.Header, o Options) *Builder {
 	// Of two ranges that begin together, the outer one comes first.
 	t.markers.Tie = func(a, b *marker) int { return cmp.Compare(b.endNs, a.endNs) }
 	t.rangeRows.Tie = compareRangeRows
-	b := &Builder{table: t, catalog: NewCatalog(), positions: map[int]int16{}}
+	b := &Builder{table: t, catalog: NewCatalog(), last: &identity{}, positions: map[int]int16{}}
 	for i, d := range h.Devices {
 		b.positions[d.Index] = int16(i)
 		t.gpus[i] = gpuState{intervalNs: IntervalNs(h, d.Index), before: emptyFrontier, after: emptyFrontier}
@@ -145,16 +150,25 @@ func (b *Builder) addKernel(k *capture.Kernel) {
 	b.launches.Add(cmp.Or(k.LaunchNs, l.beginNs), l)
 }
 
-func (b *Builder) identify(k *capture.Kernel, recorded bool) identity {
+func (b *Builder) identify(k *capture.Kernel, recorded bool) *identity {
 	s := signature{name: k.Name}
 	s.launchDetails = launchDetails{k.Operator, k.GPU, Shape{k.Grid, k.Workgroup, Resources(k.Resources)}}
-	known, cached := b.signatures.Get(s)
-	if cached {
-		return known
+	known := b.last.next
+	if known == nil || known.of != s {
+		if known, _ = b.signatures.Get(s); known == nil {
+			known = b.newIdentity(s, recorded)
+		}
 	}
-	name, size := b.table.kernelName(k.Name)
+	b.last.next, b.last = known, known
+	return known
+}
+
+func (b *Builder) newIdentity(s signature, recorded bool) *identity {
+	const identitySize = 128
+	name, size := b.table.kernelName(s.name)
 	s.name = name.mangled
-	key := Key{Kind: Kernel, Name: name.demangled, GPU: k.GPU, Shape: s.shape, Operator: k.Operator}
+	known := &identity{of: s}
+	key := Key{Kind: Kernel, Name: name.demangled, GPU: s.gpu, Shape: s.shape, Operator: s.operator}
 	known.id = NoID
 	if name.hidden {
 		key.Hidden, known.flags = ByFilter, hidden
@@ -169,7 +183,7 @@ func (b *Builder) identify(k *capture.Kernel, recorded bool) identity {
 		}
 		known.signature = stored.store(&b.table.texts)
 	}
-	b.signatures.Set(s, known, size+len(k.Operator))
+	b.signatures.Set(s, known, size+len(s.operator)+identitySize)
 	return known
 }
 

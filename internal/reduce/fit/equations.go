@@ -1,7 +1,7 @@
 package fit
 
 import (
-	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
@@ -90,8 +90,8 @@ func (e *equations) of(all []float64, at int32) []float64 { return all[int(at)*e
 
 // add takes later samples of an XCC, on the kernels' clock, with that XCC's cursor.
 func (e *equations) add(samples *prefix.Sums, c *Cursor) {
-	metrics.Add(e.all, samples.At(samples.Rows()), 1)
-	metrics.Add(e.all, samples.At(0), -1)
+	simd.AddScaled(e.all, samples.At(samples.Rows()), 1)
+	simd.AddScaled(e.all, samples.At(0), -1)
 	for row := 0; row < samples.Rows(); row++ {
 		begin, end := samples.Edges[row], samples.Edges[row+1]
 		in, margin := c.at(begin), edgeRows*(end-begin)
@@ -116,7 +116,7 @@ func (e *equations) addInner(samples *prefix.Sums, row int, in *interval, untilN
 		t, ns := &e.inner[groupAt(in.beginNs())], float64(samples.Edges[next]-samples.Edges[row])
 		e.counters.read(e.row, samples.At(row), samples.At(next))
 		t.ns[in.unit] += ns
-		metrics.Add(e.of(t.counts, in.unit), e.row, 1)
+		simd.AddScaled(e.of(t.counts, in.unit), e.row, 1)
 		for i, count := range e.row {
 			e.highest[i] = max(e.highest[i], count/max(ns, 1))
 		}
@@ -169,7 +169,7 @@ func (e *equations) addRow(group int, ns float64) {
 		for part, own := range a.ns {
 			if column := a.unit*parts + int32(part); own > 0 {
 				t.ns[column] += own
-				metrics.Add(e.of(t.counts, column), e.row, own*perNs)
+				simd.AddScaled(e.of(t.counts, column), e.row, own*perNs)
 			}
 		}
 		for j := range i + 1 {
@@ -203,8 +203,8 @@ func (e *equations) pair(high, low int32) *pair {
 func sumOver(all *[groups]totals) totals {
 	sum := totals{make([]float64, len(all[0].ns)), make([]float64, len(all[0].counts))}
 	for _, t := range all {
-		metrics.Add(sum.ns, t.ns, 1)
-		metrics.Add(sum.counts, t.counts, 1)
+		simd.AddScaled(sum.ns, t.ns, 1)
+		simd.AddScaled(sum.counts, t.counts, 1)
 	}
 	return sum
 }

@@ -69,10 +69,11 @@ func (r *Rates) Useful() bool {
 
 // Solve returns the rates that explain all the samples that were added.
 func (survey *Survey) Solve() *Rates {
+	_ = survey.pipe.Close() // No job can fail.
 	e := survey.exact
 	var solvers [2]*solver
 	fits := [...]*equations{e, survey.shifted}
-	ordered.Do(len(fits), survey.Cores, func(i int) { solvers[i] = fits[i].solver() })
+	ordered.Do(len(fits), survey.cores, func(i int) { solvers[i] = fits[i].solver() })
 	s, shifted, columns := solvers[0], solvers[1], len(e.units)*parts
 	width := (e.width/simd.FloatLanes + 1) * simd.FloatLanes
 	r := &Rates{
@@ -81,7 +82,7 @@ func (survey *Survey) Solve() *Rates {
 		estimates: make([]Estimate, len(e.units)),
 	}
 	solutions := make([]*solution, e.width)
-	ordered.Do(e.width, survey.Cores, func(i int) {
+	ordered.Do(e.width, survey.cores, func(i int) {
 		c := e.counters.list[i]
 		solutions[i] = s.solve(i)
 		moved := shifted.solveShaped(shifted.solveFlat(i))
@@ -96,7 +97,7 @@ func (survey *Survey) Solve() *Rates {
 		}
 		r.peaks[i] = c.peak
 	})
-	noise := s.noise(solutions, survey.Cores)
+	noise := s.noise(solutions, survey.cores)
 	for u := range e.rest() {
 		r.estimates[u] = s.estimate(u, solutions, noise)
 	}

@@ -12,29 +12,39 @@ const offsetErrorNs = 500
 // does not depend on their number. It fits them twice, the second time with the clocks a little apart, to learn how
 // much the rates depend on the kernels' exact times.
 type Survey struct {
-	// Cores is how many it may use, if that is more than one.
-	Cores int
-
+	cores          int
 	exact, shifted *equations
-	moved          prefix.Sums
-	// cursors has those of the two fits for each XCC.
-	cursors [][2]*Cursor
+	// pipe has the two fits take each batch at the same time, while the caller reads the next.
+	pipe *ordered.Pipe[*surveyed]
 }
 
-// NewSurvey returns one with no samples yet. segments returns a new reader of the GPU's segments.
-func NewSurvey(m *Model, counters *Counters, xccs int, segments func() Segments) *Survey {
-	s := &Survey{exact: newEquations(m, counters), shifted: newEquations(m, counters)}
-	for range xccs {
-		s.cursors = append(s.cursors, [2]*Cursor{NewCursor(m, segments()), NewCursor(m, segments())})
+// surveyed is a copy of a batch, on each fit's clock.
+type surveyed struct{ exact, shifted prefix.Sums }
+
+// NewSurvey returns one with no samples yet, which may use some cores. It must be solved. Each fit calls segments for a
+// function of its own, which gives the GPU's segments from the last that ends by a time.
+func NewSurvey(m *Model, counters *Counters, cores int, segments func() func(ns int64) Segments) *Survey {
+	s := &Survey{cores: cores, exact: newEquations(m, counters), shifted: newEquations(m, counters)}
+	adder := func(e *equations, own func(*surveyed) *prefix.Sums) func(*surveyed) error {
+		from := segments()
+		return func(b *surveyed) error {
+			e.add(own(b), NewCursor(m, from(own(b).BeginNs())))
+			return nil
+		}
 	}
+	s.pipe = ordered.New(min(cores, 2), []*surveyed{{}, {}, {}}, func(int, *surveyed) error { return nil },
+		adder(s.exact, func(b *surveyed) *prefix.Sums { return &b.exact }),
+		adder(s.shifted, func(b *surveyed) *prefix.Sums { return &b.shifted }))
 	return s
 }
 
-// Add takes later samples of an XCC, on the kernels' clock.
-func (s *Survey) Add(xcc int, samples *prefix.Sums) {
-	edges := append(s.moved.Edges[:0], samples.Edges...)
-	s.moved = prefix.Sums{Edges: edges, Values: samples.Values, Width: samples.Width}
-	s.moved.Shift(-offsetErrorNs)
-	fits, own := [...]*equations{s.exact, s.shifted}, [...]*prefix.Sums{samples, &s.moved}
-	ordered.Do(len(fits), s.Cores, func(i int) { fits[i].add(own[i], s.cursors[xcc][i]) })
+// Add takes samples of any XCC, on the kernels' clock.
+func (s *Survey) Add(samples *prefix.Sums) {
+	b, _ := s.pipe.Next() // No job can fail.
+	values := append(b.exact.Values[:0], samples.Values...)
+	for _, own := range [...]*prefix.Sums{&b.exact, &b.shifted} {
+		*own = prefix.Sums{Edges: append(own.Edges[:0], samples.Edges...), Values: values, Width: samples.Width}
+	}
+	b.shifted.Shift(-offsetErrorNs)
+	s.pipe.Put()
 }

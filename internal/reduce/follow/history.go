@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rocspm/rocspm/internal/capture/metrics"
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
 
@@ -32,7 +32,7 @@ func (h *history) extend(batch *prefix.Sums) {
 		if afterGap || i == batch.Rows() || ns >= h.EndNs()+finestNs {
 			h.Edges = append(h.Edges, max(ns, h.EndNs()))
 			h.Values = append(h.Values, before...)
-			metrics.Add(h.At(h.Rows()), batch.At(i), 1)
+			simd.AddScaled(h.At(h.Rows()), batch.At(i), 1)
 		}
 	}
 	if len(h.Edges) > maxEdges {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 )
@@ -93,7 +94,7 @@ func (t *Totals) add(other *Totals) {
 
 func (c *Credit) add(other *Credit) {
 	const maxNames = 6
-	metrics.Add(c.Sums, other.Sums, 1)
+	simd.AddScaled(c.Sums, other.Sums, 1)
 	if c.Influence == nil {
 		c.Influence = slices.Clone(other.Influence)
 	} else {

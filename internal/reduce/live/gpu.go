@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/capture/metrics"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
@@ -214,7 +215,7 @@ func (g *gpuMonitor) now(soFar progress) Now {
 	sums := make([]float64, g.layout.Width)
 	kernels := usages{}
 	for _, f := range g.recent {
-		metrics.Add(sums, f.sums, 1)
+		simd.AddScaled(sums, f.sums, 1)
 		for name, usage := range f.kernels {
 			kernels.add(name, usage)
 		}
