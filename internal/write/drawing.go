@@ -86,12 +86,8 @@ func (s *Subject) Calls(ctx context.Context) (lists calls.Lists, _ error) {
 }
 
 func drawPage(ctx context.Context, f *File, s Subject) error {
-	lists, err := s.Calls(ctx)
-	if err != nil {
-		return err
-	}
-	defer lists.Close()
-	o := html.Options{Rows: s.Rows, Limit: f.options.MaxSize, Flags: s.Flags, Calls: lists}
+	o := html.Options{Rows: s.Rows, Limit: f.options.MaxSize, Flags: s.Flags}
+	o.Calls = func() (calls.Lists, error) { return s.Calls(ctx) }
 	return html.Write(f.out, s.Report, o)
 }
 

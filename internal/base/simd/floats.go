@@ -177,6 +177,21 @@ func addScaledGo(dst, src []float64, factor float64) {
 	}
 }
 
+// MergeNarrow adds the first sums items of src to those of dst, and takes the greater for each of the others.
+func MergeNarrow(dst []float64, src []float32, sums int) {
+	mergeNarrow(dst[:len(src)], src, len(src[:sums]))
+}
+
+func mergeNarrowGo(dst []float64, src []float32, sums int) {
+	for i, v := range src {
+		if i < sums {
+			dst[i] += float64(v)
+		} else if float64(v) > dst[i] {
+			dst[i] = float64(v)
+		}
+	}
+}
+
 // AddDifference adds b-a to dst, item by item.
 func AddDifference(dst, a, b []float64) { addDifference(dst, a[:len(dst)], b[:len(dst)]) }
 

@@ -44,6 +44,15 @@ func addScaled(dst, src []float64, factor float64) {
 	}
 }
 
+func mergeNarrow(dst []float64, src []float32, sums int) {
+	if useAVX2 {
+		addNarrowAVX2(dst[:sums], src)
+		maxNarrowAVX2(dst[sums:], src[sums:])
+	} else {
+		mergeNarrowGo(dst, src, sums)
+	}
+}
+
 func addDifference(dst, a, b []float64) {
 	if useAVX2 {
 		addDifferenceAVX2(dst, a, b)
@@ -89,6 +98,12 @@ func totalsAVX2(dst []float64, width int, src []uint64, pitch, columns, rows int
 
 //go:noescape
 func addScaledAVX2(dst, src []float64, factor float64)
+
+//go:noescape
+func addNarrowAVX2(dst []float64, src []float32)
+
+//go:noescape
+func maxNarrowAVX2(dst []float64, src []float32)
 
 //go:noescape
 func addDifferenceAVX2(dst, a, b []float64)

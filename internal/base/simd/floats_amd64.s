@@ -149,6 +149,9 @@ done:
 	VZEROUPPER
 	RET
 
+#define WIDEN4(from, to) VCVTPS2PD from, to
+#define WIDEN1(from, to) VCVTSS2SD from, X0, to
+
 // EACH_ITEM does a macro for each vector of the DX items, and then for each that is left. CX is their position.
 #define EACH_ITEM(DO) \
 	XORQ CX, CX;                                         \
@@ -156,20 +159,20 @@ done:
 	ANDQ $~3, BX;                                        \
 	JZ   items;                                          \
 vector:                                                  \
-	DO(VMOVUPD, VSUBPD, VMULPD, VADDPD, Y0, Y1, Y2, Y3, Y4); \
+	DO(VMOVUPD, VSUBPD, VMULPD, VADDPD, VMAXPD, WIDEN4, Y0, Y1, Y2, Y3, Y4); \
 	ADDQ $4, CX;                                         \
 	CMPQ CX, BX;                                         \
 	JB   vector;                                         \
 items:                                                   \
 	CMPQ CX, DX;                                         \
 	JAE  done;                                           \
-	DO(VMOVSD, VSUBSD, VMULSD, VADDSD, X0, X1, X2, X3, X4); \
+	DO(VMOVSD, VSUBSD, VMULSD, VADDSD, VMAXSD, WIDEN1, X0, X1, X2, X3, X4); \
 	INCQ CX;                                             \
 	JMP  items;                                          \
 done:                                                    \
 	VZEROUPPER
 
-#define SCALED(MOV, SUB, MUL, ADD, X, Y, A, B, C) \
+#define SCALED(MOV, SUB, MUL, ADD, MAX, WIDEN, X, Y, A, B, C) \
 	MUL (R8)(CX*8), X, A; \
 	ADD (DI)(CX*8), A, A; \
 	MOV A, (DI)(CX*8)
@@ -182,7 +185,31 @@ TEXT ·addScaledAVX2(SB), NOSPLIT, $0-56
 	EACH_ITEM(SCALED)
 	RET
 
-#define DIFFERENCE(MOV, SUB, MUL, ADD, X, Y, A, B, C) \
+#define ADD_NARROW(MOV, SUB, MUL, ADD, MAX, WIDEN, X, Y, A, B, C) \
+	WIDEN((R8)(CX*4), A); \
+	ADD (DI)(CX*8), A, A; \
+	MOV A, (DI)(CX*8)
+
+TEXT ·addNarrowAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), DI
+	MOVQ dst_len+8(FP), DX
+	MOVQ src_base+24(FP), R8
+	EACH_ITEM(ADD_NARROW)
+	RET
+
+#define MAX_NARROW(MOV, SUB, MUL, ADD, MAX, WIDEN, X, Y, A, B, C) \
+	WIDEN((R8)(CX*4), A); \
+	MAX (DI)(CX*8), A, A; \
+	MOV A, (DI)(CX*8)
+
+TEXT ·maxNarrowAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), DI
+	MOVQ dst_len+8(FP), DX
+	MOVQ src_base+24(FP), R8
+	EACH_ITEM(MAX_NARROW)
+	RET
+
+#define DIFFERENCE(MOV, SUB, MUL, ADD, MAX, WIDEN, X, Y, A, B, C) \
 	MOV (R9)(CX*8), A;    \
 	SUB (R8)(CX*8), A, A; \
 	ADD (DI)(CX*8), A, A; \
@@ -197,7 +224,7 @@ TEXT ·addDifferenceAVX2(SB), NOSPLIT, $0-72
 	RET
 
 // SPAN does the item, or the vector of items, at CX. X and Y hold the two parts.
-#define SPAN(MOV, SUB, MUL, ADD, X, Y, A, B, C) \
+#define SPAN(MOV, SUB, MUL, ADD, MAX, WIDEN, X, Y, A, B, C) \
 	MOV (R9)(CX*8), A;     \
 	MOV (R10)(CX*8), B;    \
 	MOV (R11)(CX*8), C;    \

@@ -62,6 +62,11 @@ func TestAllVariantsOfTheFloatKernelsAgreeToTheBit(t *testing.T) {
 			AddSpan(rows[:sums], before, after, after, slices.Repeat([]float64{20}, sums), 0.3, 0.6)
 			AddDifference(rows[:sums], before, after)
 			AddScaled(rows, before, 0.7)
+			narrow := make([]float32, sums)
+			for i := range narrow {
+				narrow[i] = float32(2 * after[sums-1-i])
+			}
+			MergeNarrow(rows, narrow, sums/3)
 			if all := append(shares, rows...); first == nil {
 				first = all
 			} else if !slices.Equal(all, first) {

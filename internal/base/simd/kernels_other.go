@@ -65,6 +65,8 @@ func totals(dst []float64, width int, src []uint64, pitch, columns, rows int) {
 
 func addScaled(dst, src []float64, factor float64) { addScaledGo(dst, src, factor) }
 
+func mergeNarrow(dst []float64, src []float32, sums int) { mergeNarrowGo(dst, src, sums) }
+
 func addDifference(dst, a, b []float64) { addDifferenceGo(dst, a, b) }
 
 func addSpan(dst, a0, a1, b0, b1 []float64, x, y float64) { addSpanGo(dst, a0, a1, b0, b1, x, y) }

@@ -162,6 +162,7 @@ func (g *Grid[T]) Steps(layer int, axis Axis) [][]T {
 	}
 	// The sum is taken in float64, because float32 would lose the small cells among many.
 	sum := make([]float64, l.Size())
+	var memory []T
 	for i := range steps {
 		cells := l.cells[position(i):position(i+1)]
 		first := slices.IndexFunc(cells, func(cell []T) bool { return cell != nil })
@@ -174,11 +175,16 @@ func (g *Grid[T]) Steps(layer int, axis Axis) [][]T {
 		}
 		empty(sum, l.Sums)
 		for _, cell := range cells[first:] {
-			if cell != nil {
+			if narrow, ok := any(cell).([]float32); ok && cell != nil {
+				simd.MergeNarrow(sum, narrow, l.Sums)
+			} else if cell != nil {
 				merge(sum, cell, l.Sums)
 			}
 		}
-		steps[i] = make([]T, len(sum))
+		if memory == nil {
+			memory = make([]T, (len(steps)-i)*len(sum))
+		}
+		steps[i], memory = memory[:len(sum):len(sum)], memory[len(sum):]
 		for n, v := range sum {
 			steps[i][n] = T(v)
 		}

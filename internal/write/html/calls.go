@@ -71,6 +71,18 @@ func (g *Groups) newCallPacker(gpu *GPU, list *calls.List) *callPacker {
 	}
 }
 
+// reserve makes room for so many calls.
+func (p *callPacker) reserve(calls int) {
+	for _, column := range []*[]int64{
+		&p.Begin, &p.Length, &p.Launch, &p.Timed, &p.Gap, &p.Name, &p.After, &p.Cause, &p.Caution, &p.Range,
+	} {
+		*column = slices.Grow(*column, calls)
+	}
+	for i := range p.values {
+		p.values[i] = slices.Grow(p.values[i], calls)
+	}
+}
+
 func (p *callPacker) text(s string) int64 {
 	return remembered(p.texts, s, func() int64 {
 		p.Texts = append(p.Texts, term.Shorten(s, 300))
@@ -115,10 +127,10 @@ func remembered[K comparable](known map[K]int64, key K, find func() int64) int64
 
 // finish keeps so many bits of each value. It returns nil if there is no call.
 func (p *callPacker) finish(bits int) *packedCalls {
-	if p.Begin == nil {
+	if len(p.Begin) == 0 {
 		return nil
 	}
-	columns := packer{offsets: map[string]int{}}
+	columns := newPacker()
 	p.Names, p.Metrics, p.Values = p.names.list, []series{}, []column{}
 	for _, d := range p.names.groups.whole.Series {
 		if at := slices.Index(p.list.Metrics, d.Name); at >= 0 {
@@ -126,7 +138,7 @@ func (p *callPacker) finish(bits int) *packedCalls {
 			p.Metrics, p.Values = append(p.Metrics, shown), append(p.Values, columns.add(p.values[at], bits))
 		}
 	}
-	p.Data = deflate(columns.data)
+	p.Data = columns.finish()
 	return &p.packedCalls
 }
 

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
-	"encoding/json"
 	"html/template"
 	"io/fs"
 	"regexp"
@@ -36,14 +35,8 @@ type document struct {
 	Details           [][]report.Section
 	Overview, Remarks []report.Section
 	// Omitted counts the GPUs that are not drawn.
-	Omitted int
-	ByClock bool
-	Data    struct {
-		// Model is the model as deflated JSON.
-		Model []byte `json:"model"`
-		// Held has what an offline page holds of each GPU.
-		Held []held `json:"held"`
-	}
+	Omitted    int
+	ByClock    bool
 	Style      template.CSS
 	Script     template.JS
 	ScriptHash string
@@ -55,7 +48,7 @@ type share struct {
 	Percent float64
 }
 
-func newDocument(p *Page, m *model, b budget) (*document, error) {
+func newDocument(p *Page, m *model, b budget) *document {
 	code := script()
 	hash := sha256.Sum256(code)
 	style, _ := files.ReadFile("assets/page.css") // embedded
@@ -74,9 +67,7 @@ func newDocument(p *Page, m *model, b budget) (*document, error) {
 		d.addReport(p, b.rows)
 		d.Steps = m.cards
 	}
-	encoded, err := json.Marshal(m)
-	d.Data.Model = deflate(encoded)
-	return d, err
+	return d
 }
 
 func (d *document) addReport(p *Page, rows int) {

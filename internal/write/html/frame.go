@@ -2,6 +2,7 @@ package html
 
 import (
 	"bytes"
+	"hash/maphash"
 	"maps"
 	"math"
 	"slices"
@@ -53,9 +54,26 @@ const (
 
 // packer gathers the columns of a frame. Equal ones are kept once.
 type packer struct {
-	data    []byte
-	offsets map[string]int
+	data []byte
+	// offsets is keyed by the hashes of the columns.
+	offsets map[uint64]int
 	scratch []byte
+}
+
+var columnSeed = maphash.MakeSeed()
+
+// packers keeps the memory of those that are done with.
+var packers = sync.Pool{New: func() any { return &packer{offsets: map[uint64]int{}} }}
+
+func newPacker() *packer { return packers.Get().(*packer) }
+
+// finish returns the columns, deflated. The packer must not be used again.
+func (p *packer) finish() []byte {
+	defer packers.Put(p)
+	data := p.data
+	p.data = data[:0]
+	clear(p.offsets)
+	return deflate(data)
 }
 
 func (p *packer) add(values []float64, bits int) column {
@@ -75,10 +93,11 @@ func (p *packer) add(values []float64, bits int) column {
 		first[i], second[i], third[i], fourth[i] = byte(word>>24), byte(word>>16), byte(word>>8), byte(word)
 	}
 	packed := p.scratch[:planes*n]
-	offset, known := p.offsets[string(packed)]
-	if !known {
+	hash := maphash.Bytes(columnSeed, packed)
+	offset, known := p.offsets[hash]
+	if !known || !bytes.HasPrefix(p.data[offset:], packed) {
 		offset = len(p.data)
-		p.offsets[string(packed)] = offset
+		p.offsets[hash] = offset
 		p.data = append(p.data, packed...)
 	}
 	return column{offset, planes}
@@ -98,12 +117,12 @@ func (p *packer) strip(from *zoom.Strip, mean, rest int) strip {
 
 // newFrame keeps so many bits of the main strip's means, and of everything else.
 func newFrame(from *zoom.Frame, mean, rest int) *frame {
-	p := packer{offsets: map[string]int{}}
+	p := newPacker()
 	f := &frame{Main: p.strip(&from.Main, mean, rest), XCCs: []strip{}}
 	for i := range from.XCCs {
 		f.XCCs = append(f.XCCs, p.strip(&from.XCCs[i], rest, rest))
 	}
-	f.Data = deflate(p.data)
+	f.Data = p.finish()
 	return f
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/reduce/calls"
 )
 
@@ -65,16 +66,31 @@ func hold(p *Page, m *model, lists calls.Lists, room int) ([]held, error) {
 }
 
 func (h *holder) fill(models []gpuModel, room int) error {
-	whole, err := h.addEveryCall(room / 2)
-	if err != nil {
-		return err
+	var whole bool
+	var all [][]level
+	var need int
+	// The levels are begun beside the calls, in the hope that those will be small.
+	if h.list.Count*callBytes <= room/2 || h.list.Count == 0 {
+		err := ordered.All(func() (err error) {
+			whole, err = h.addEveryCall(room / 2)
+			return err
+		}, func() error {
+			all, need = newLevels(h.gpus, models, room-h.list.Count*callBytes/2)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 	forTallies := 0
 	if !whole {
 		h.addSlowestCalls(room / 8)
 		forTallies = room / 5
 	}
-	for i, levels := range newLevels(h.gpus, models, room-jsonSize(h.held)-forTallies) {
+	if left := room - jsonSize(h.held) - forTallies; all == nil || need > left {
+		all, _ = newLevels(h.gpus, models, left)
+	}
+	for i, levels := range all {
 		h.held[i].Levels, h.held[i].Origin = levels, h.gpus[i].FromNs
 	}
 	if whole {
@@ -85,11 +101,9 @@ func (h *holder) fill(models []gpuModel, room int) error {
 
 // addEveryCall reports whether they fit.
 func (h *holder) addEveryCall(room int) (bool, error) {
-	if h.list.Count*callBytes > room && h.list.Count > 0 {
-		return false, nil
-	}
 	for i, g := range h.gpus {
 		p := h.groups.newCallPacker(g, h.list)
+		p.reserve(h.list.Count / len(h.gpus))
 		if err := h.list.Each(g.Index, g.bounds(), p.add); err != nil {
 			return false, err
 		}

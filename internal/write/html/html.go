@@ -10,11 +10,11 @@
 package html
 
 import (
-	"bytes"
 	"cmp"
 	"io"
 	"runtime"
 
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/calls"
@@ -101,8 +101,8 @@ type Options struct {
 	// Limit is the most bytes, if it is less than 10 MB and not 0.
 	Limit int64
 	Flags Flags
-	// Calls has the list of each of the report's captures. Without it, the page has no single calls.
-	Calls calls.Lists
+	// Calls reads the list of each of the report's captures. Without it, the page has no single calls.
+	Calls func() (calls.Lists, error)
 }
 
 // Write writes the offline page, which spends its size on detail. The analyses need Options.Overview.
@@ -111,28 +111,38 @@ func Write(w io.Writer, r *report.Report, o Options) error {
 	// size with the garbage of the tiles.
 	runtime.GC()
 	size := int(min(cmp.Or(o.Limit, maxSize), maxSize))
+	var d *draft
+	var lists calls.Lists
+	err := ordered.All(func() (err error) {
+		d, err = draftWithin(size*2/3, r, o)
+		return err
+	}, func() (err error) {
+		if o.Calls != nil {
+			lists, err = o.Calls()
+		}
+		return err
+	})
+	defer lists.Close()
+	if err != nil {
+		return err
+	}
+	// Each GPU needs some bytes for the lists around its tiles.
+	if d.data.Held, err = hold(d.page, d.model, lists, size-d.size()-300*len(d.page.GPUs)); err != nil {
+		return err
+	}
+	return d.write(w)
+}
+
+// draftWithin returns the fullest draft that has at most so many bytes, or else the least of all.
+func draftWithin(size int, r *report.Report, o Options) (*draft, error) {
 	for b := wholeBudget(o.Rows); ; b = b.half() {
 		p := &Page{Report: r, Simulated: r.Simulated, Flags: o.Flags}
 		for _, g := range report.Prominent(r, b.gpus) {
 			p.GPUs = append(p.GPUs, newGPU(g))
 		}
-		m := newModel(p, b)
-		d, err := newDocument(p, m, b)
-		var bare bytes.Buffer
-		if err == nil {
-			err = pageTemplate().Execute(&bare, d)
+		if d, err := newDraft(p, b); err != nil || d.size() <= size || b.entries == 0 {
+			return d, err
 		}
-		if err != nil {
-			return err
-		}
-		if bare.Len() > size*2/3 && b.entries > 0 {
-			continue
-		}
-		// Each GPU needs some bytes for the lists around its tiles.
-		if d.Data.Held, err = hold(p, m, o.Calls, size-bare.Len()-300*len(p.GPUs)); err != nil {
-			return err
-		}
-		return pageTemplate().Execute(w, d)
 	}
 }
 
@@ -155,10 +165,9 @@ func newGPU(g *analysis.GPU) *GPU {
 // Serve writes the page for a server. Its script asks for what package view answers.
 func (p Page) Serve(w io.Writer) error {
 	p.served = true
-	b := wholeBudget(0)
-	d, err := newDocument(&p, newModel(&p, b), b)
+	d, err := newDraft(&p, wholeBudget(0))
 	if err != nil {
 		return err
 	}
-	return pageTemplate().Execute(w, d)
+	return d.write(w)
 }

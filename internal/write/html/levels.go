@@ -31,8 +31,9 @@ type levelBuilder struct {
 }
 
 // newLevels returns the finest levels that fit in so many bytes, the finest first, for each of the GPUs of one
-// capture. They all have the same steps, so that a selection covers the same time on each.
-func newLevels(gpus []*GPU, models []gpuModel, room int) [][]level {
+// capture. They all have the same steps, so that a selection covers the same time on each. It also returns the bytes
+// that they need.
+func newLevels(gpus []*GPU, models []gpuModel, room int) (all [][]level, total int) {
 	builders := make([]levelBuilder, len(gpus))
 	for i, g := range gpus {
 		query := zoom.Query{GPU: g.Index, XCC: -1, Lines: lineNames(models[i].Charts), Heat: models[i].Heat}
@@ -43,12 +44,12 @@ func newLevels(gpus []*GPU, models []gpuModel, room int) [][]level {
 	for step, i := cell, 0; i < len(gpus); {
 		levels, need := builders[i].levels(step, each)
 		if need <= each || end-begin <= step {
-			all[i], i = levels, i+1
+			all[i], i, total = levels, i+1, total+need
 		} else {
-			step, i = max(step/cell*int64(need)/int64(max(each, 1)), step/cell+1)*cell, 0
+			step, i, total = max(step/cell*int64(need)/int64(max(each, 1)), step/cell+1)*cell, 0, 0
 		}
 	}
-	return all
+	return all, total
 }
 
 // levels also returns the bytes that they need. It stops, and guesses those, if a sample shows that
