@@ -22,6 +22,11 @@ type cursor struct {
 }
 
 func (c *cursor) int64() int64 {
+	if len(c.rest) > 0 && c.rest[0] < 0x80 { // Most fields of an event take one byte.
+		v := int64(c.rest[0])
+		c.rest = c.rest[1:]
+		return v>>1 ^ -(v & 1)
+	}
 	v, n := binary.Varint(c.rest)
 	if n <= 0 {
 		c.short = true

@@ -115,11 +115,11 @@ func (d *traceDecoder) parse(t *Trace, fields []byte) error {
 	d.cursor, d.names, d.slow, d.begin = cursor{rest: fields}, d.names[:0], slowFields{}, 0
 	*t = Trace{Dropped: d.int64(), Kernels: t.Kernels[:0], Markers: t.Markers[:0]}
 	for n := d.length(); n > 0 && !d.short; n-- {
-		var k Kernel
+		t.Kernels = append(t.Kernels, Kernel{})
+		k := &t.Kernels[len(t.Kernels)-1]
 		k.Name, k.BeginNs, k.EndNs = d.event()
 		k.LaunchNs = k.BeginNs - d.int64()
 		k.setSlow(&d.slow)
-		t.Kernels = append(t.Kernels, k)
 	}
 	for n := d.length(); n > 0 && !d.short; n-- {
 		var m Marker

@@ -53,6 +53,14 @@ func mergeNarrow(dst []float64, src []float32, sums int) {
 	}
 }
 
+func sweep(x []Lanes, unknowns []Unknown, active, gain *Lanes) {
+	if useAVX2 {
+		sweepAVX2(x, unknowns, active, gain)
+	} else {
+		sweepGo(x, unknowns, active, gain)
+	}
+}
+
 func addDifference(dst, a, b []float64) {
 	if useAVX2 {
 		addDifferenceAVX2(dst, a, b)
@@ -104,6 +112,9 @@ func addNarrowAVX2(dst []float64, src []float32)
 
 //go:noescape
 func maxNarrowAVX2(dst []float64, src []float32)
+
+//go:noescape
+func sweepAVX2(x []Lanes, unknowns []Unknown, active, gain *Lanes)
 
 //go:noescape
 func addDifferenceAVX2(dst, a, b []float64)

@@ -67,6 +67,8 @@ func addScaled(dst, src []float64, factor float64) { addScaledGo(dst, src, facto
 
 func mergeNarrow(dst []float64, src []float32, sums int) { mergeNarrowGo(dst, src, sums) }
 
+func sweep(x []Lanes, unknowns []Unknown, active, gain *Lanes) { sweepGo(x, unknowns, active, gain) }
+
 func addDifference(dst, a, b []float64) { addDifferenceGo(dst, a, b) }
 
 func addSpan(dst, a0, a1, b0, b1 []float64, x, y float64) { addSpanGo(dst, a0, a1, b0, b1, x, y) }

@@ -42,17 +42,30 @@ func measure(ctx context.Context, table *events.Table, r pass.Recording, o Optio
 		return nil, err
 	}
 	if err = m.alignAndFit(ctx, r); err == nil {
-		err = unlessDamage(pass.Run(ctx, r, pass.Work[Share]{
-			Wants:   m.Wants,
-			Prepare: func(b *capture.Batch, s *Share) { m.Prepare(s, b, nil) },
-			Commit:  func(_ *capture.Batch, s *Share) error { return m.Commit(s) },
-		}))
+		err = unlessDamage(m.read(ctx, r))
 	}
 	if err != nil {
 		m.Close()
 		return nil, err
 	}
 	return m, nil
+}
+
+// read prepares and commits all the samples.
+func (m *Measurement) read(ctx context.Context, r pass.Recording) error {
+	type prepared struct {
+		piece bins.Piece
+		share Share
+	}
+	pieces := bins.NewPreparer(r.Header, m.table.Options.Window)
+	return pass.Run(ctx, r, pass.Work[prepared]{
+		Wants: m.Wants,
+		Prepare: func(b *capture.Batch, p *prepared) {
+			pieces.Prepare(&p.piece, b)
+			m.Prepare(&p.share, b, &p.piece)
+		},
+		Commit: func(_ *capture.Batch, p *prepared) error { return m.Commit(&p.share) },
+	})
 }
 
 // Measurement credits events in steps: Start, FindOffsets, Fit, Prepare and Commit for every batch, and Finish.

@@ -74,21 +74,15 @@ func (survey *Survey) Solve() *Rates {
 	var solvers [2]*solver
 	fits := [...]*equations{e, survey.shifted}
 	ordered.Do(len(fits), survey.cores, func(i int) { solvers[i] = fits[i].solver() })
-	s, shifted, columns := solvers[0], solvers[1], len(e.units)*parts
+	s, columns := solvers[0], len(e.units)*parts
 	width := (e.width/simd.FloatLanes + 1) * simd.FloatLanes
 	r := &Rates{
 		model: e.Model, counters: e.counters, weights: slices.Repeat([]float64{1}, columns*width),
 		peaks: slices.Repeat([]float64{math.Inf(1)}, width), columns: simd.NewColumns(e.counters.of, width),
 		estimates: make([]Estimate, len(e.units)),
 	}
-	solutions := make([]*solution, e.width)
-	ordered.Do(e.width, survey.cores, func(i int) {
-		c := e.counters.list[i]
-		solutions[i] = s.solve(i)
-		moved := shifted.solveShaped(shifted.solveFlat(i))
-		for u := range e.rest() {
-			solutions[i].shifted = append(solutions[i].shifted, shifted.meanRate(u, i, moved))
-		}
+	solutions := survey.solveAll(solvers)
+	for i, c := range e.counters.list {
 		for column, rate := range solutions[i].shaped {
 			r.weights[column*width+i] = rate + floorShare*solutions[i].mean + 1e-30
 		}
@@ -96,12 +90,35 @@ func (survey *Survey) Solve() *Rates {
 			c.peak = max(c.peak, e.highest[i])
 		}
 		r.peaks[i] = c.peak
-	})
+	}
 	noise := s.noise(solutions, survey.cores)
 	for u := range e.rest() {
 		r.estimates[u] = s.estimate(u, solutions, noise)
 	}
 	return r
+}
+
+// solveAll returns a solution for each counter, given the solvers of the exact fit and of the shifted one.
+func (survey *Survey) solveAll(solvers [2]*solver) []*solution {
+	width := survey.exact.width
+	solutions, shifted := make([]*solution, width), make([][]float64, width)
+	ordered.Do(2*((width+simd.FloatLanes-1)/simd.FloatLanes), survey.cores, func(job int) {
+		s, from := solvers[job%2], job/2*simd.FloatLanes
+		for _, r := range s.solveShaped(s.solveFlat(from, min(from+simd.FloatLanes, width))) {
+			if s.equations == survey.exact {
+				s.chooseModel(r)
+				solutions[r.counter] = r
+				continue
+			}
+			for u := range s.rest() {
+				shifted[r.counter] = append(shifted[r.counter], s.meanRate(u, r.counter, r))
+			}
+		}
+	})
+	for i, r := range solutions {
+		r.shifted = shifted[i]
+	}
+	return solutions
 }
 
 // noise returns, for each counter and group, how far the group's residuals move the rates.
@@ -118,13 +135,11 @@ func (s *solver) noise(solutions []*solution, cores int) [][groups][]float64 {
 	for g := range groups {
 		floats.AddScaled(mean, 1.0/groups, left[g])
 	}
-	ordered.Do(groups, cores, func(g int) {
+	for g := range groups {
 		// What all groups leave is the pull of the bounds and of the ridge, and is no noise.
 		floats.Sub(left[g], mean)
-		for i, r := range solutions {
-			shifts[i][g] = s.respond(r, s.column(left[g], i))
-		}
-	})
+	}
+	ordered.Do(s.width, cores, func(i int) { shifts[i] = s.respond(solutions[i], &left) })
 	return shifts
 }
 
@@ -137,9 +152,9 @@ func (s *solver) residuals(group int, rates []float64) []float64 {
 			if value == 0 {
 				continue
 			}
-			floats.AddScaled(s.of(left, high), -value, s.of(rates, low))
+			simd.AddScaled(s.of(left, high), s.of(rates, low), -value)
 			if p.high != p.low {
-				floats.AddScaled(s.of(left, low), -value, s.of(rates, high))
+				simd.AddScaled(s.of(left, low), s.of(rates, high), -value)
 			}
 		}
 	}
@@ -259,13 +274,13 @@ const noUnit = -1
 func (s *solver) closest(u int32) (closest int32, evidence float64) {
 	own, products := u*parts+body, map[int32]float64{}
 	for _, it := range s.flat.others[own] {
-		products[it.column] += it.value
+		products[it.Column] += it.Value
 	}
 	closest, evidence = noUnit, s.flat.diagonal[own]
 	for _, it := range s.flat.others[own] {
-		left := s.flat.diagonal[own] - products[it.column]*products[it.column]/s.flat.diagonal[it.column]
-		if it.column/parts < s.shortGap() && left < evidence {
-			closest, evidence = it.column/parts, left
+		left := s.flat.diagonal[own] - products[it.Column]*products[it.Column]/s.flat.diagonal[it.Column]
+		if it.Column/parts < s.shortGap() && left < evidence {
+			closest, evidence = it.Column/parts, left
 		}
 	}
 	return closest, evidence

@@ -1,21 +1,18 @@
 package fit
 
+import "github.com/rocspm/rocspm/internal/base/simd"
+
 // matrix is a sparse, symmetric normal matrix. Its vectors have a value for each column.
 type matrix struct {
 	diagonal []float64
 	// others has, for each row, the items off the diagonal that are not zero.
-	others [][]item
+	others [][]simd.Item
 	// items counts those.
 	items int
 }
 
-type item struct {
-	column int32
-	value  float64
-}
-
 func newMatrix(columns int) *matrix {
-	return &matrix{diagonal: make([]float64, columns), others: make([][]item, columns)}
+	return &matrix{diagonal: make([]float64, columns), others: make([][]simd.Item, columns)}
 }
 
 // add adds to one item of a row.
@@ -25,10 +22,10 @@ func (m *matrix) add(row, column int32, value float64) {
 	case value == 0:
 	case row == column:
 		m.diagonal[row] += value
-	case last >= 0 && others[last].column == column:
-		others[last].value += value
+	case last >= 0 && others[last].Column == column:
+		others[last].Value += value
 	default:
-		m.others[row] = append(others, item{column, value})
+		m.others[row] = append(others, simd.Item{Column: column, Value: value})
 		m.items++
 	}
 }
@@ -51,51 +48,61 @@ func (m *matrix) unknowns(rates []float64) (count float64) {
 }
 
 // dot keeps four sums, so that no addition waits for the one before it.
-func dot(items []item, x []float64) float64 {
+func dot(items []simd.Item, x []float64) float64 {
 	var a, b, c, d float64
 	for ; len(items) >= 4; items = items[4:] {
-		a += items[0].value * x[items[0].column]
-		b += items[1].value * x[items[1].column]
-		c += items[2].value * x[items[2].column]
-		d += items[3].value * x[items[3].column]
+		a += items[0].Value * x[items[0].Column]
+		b += items[1].Value * x[items[1].Column]
+		c += items[2].Value * x[items[2].Column]
+		d += items[3].Value * x[items[3].Column]
 	}
 	for _, it := range items {
-		a += it.value * x[it.column]
+		a += it.Value * x[it.Column]
 	}
 	return (a + b) + (c + d)
 }
 
-// descend returns the change to some rates that best explains a residual b, and leaves no rate negative. A ridge
-// holds the change back where the samples say little, and the columns that are pinned do not change.
+// problem asks for the change to some rates that best explains a residual, and leaves no rate negative.
+type problem struct {
+	residual, rates []float64
+	// pinned reports the columns that must not change.
+	pinned func(column int) bool
+}
+
+// descend returns the change for each of up to simd.FloatLanes problems. A ridge holds it back where the samples say
+// little. A problem is left alone once it has converged, and all are after so many sweeps.
 //
-// It is projected successive over-relaxation, which stops when it has converged or has made so many sweeps.
 // Gonum has no least squares with bounds, and a dense factorisation for each counter would take seconds.
-func (m *matrix) descend(b, rates []float64, ridge float64, pinned func(column int) bool, sweeps int) []float64 {
+func (m *matrix) descend(problems []problem, ridge float64, sweeps int) (changes [][]float64) {
 	const relaxation, tolerance = 1.6, 1e-7
-	change := make([]float64, len(b))
-	type unknown struct {
-		column       int
-		own, inverse float64
+	if len(problems) == 0 {
+		return nil
 	}
-	free := make([]unknown, 0, len(b))
+	unknowns := make([]simd.Unknown, 0, int(m.unknowns(m.diagonal)))
 	for column, own := range m.diagonal {
-		if own > 0 && !pinned(column) {
-			free = append(free, unknown{column, own + ridge, 1 / (own + ridge)})
+		if !(own > 0) {
+			continue
 		}
-	}
-	for gained := 0.0; sweeps > 0; sweeps-- {
-		gain := 0.0
-		for _, u := range free {
-			column, own, old := u.column, u.own, change[u.column]
-			next := old + relaxation*((b[column]-dot(m.others[column], change))*u.inverse-old)
-			if next < -rates[column] {
-				next = -rates[column]
+		unknowns = append(unknowns, simd.Unknown{Column: column, Diagonal: own + ridge, Others: m.others[column]})
+		u := &unknowns[len(unknowns)-1]
+		for lane, p := range problems {
+			if !p.pinned(column) {
+				u.Target[lane], u.Least[lane], u.Relaxation[lane] = p.residual[column], -p.rates[column], relaxation
 			}
-			change[column], gain = next, gain+(next-old)*(next-old)*own
-		}
-		if gained += gain; gain <= tolerance*gained {
-			break
 		}
 	}
-	return change
+	r := simd.NewRelaxer(len(m.diagonal), unknowns)
+	var active, gained simd.Lanes
+	simd.Fill(active[:len(problems)], 1)
+	for ; sweeps > 0 && active != (simd.Lanes{}); sweeps-- {
+		for lane, gain := range r.Sweep(active) {
+			if gained[lane] += gain; gain <= tolerance*gained[lane] {
+				active[lane] = 0
+			}
+		}
+	}
+	for lane := range problems {
+		changes = append(changes, r.Solution(lane))
+	}
+	return changes
 }

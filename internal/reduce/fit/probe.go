@@ -88,15 +88,17 @@ func (p *probe) try(offsetNs int64, shaped bool) trial {
 		batch.Shift(-offsetNs)
 	}
 	s, t := e.solver(), trial{offsetNs: offsetNs, left: 1}
-	for i := range e.width {
-		r := s.solveFlat(i)
+	solutions := s.solveFlat(0, e.width)
+	if shaped {
+		s.solveShaped(solutions)
+	}
+	for i, r := range solutions {
 		rates, m := r.flat, s.flat
 		if shaped {
-			s.solveShaped(r)
 			rates, m = r.shaped, s.shaped
 		}
 		// Each rate that is fitted takes up the noise of one sample.
-		left := s.unexplained(i, r, rates) / max(s.variance(i), 1e-300) / max(1-m.unknowns(rates)/e.rows, 0.1)
+		left := s.unexplained(r, rates) / max(s.variance(i), 1e-300) / max(1-m.unknowns(rates)/e.rows, 0.1)
 		// The floor keeps a counter that is explained exactly from deciding alone.
 		t.misfit += math.Log(left+1e-4) / float64(e.width)
 		t.left = min(t.left, left)

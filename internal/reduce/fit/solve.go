@@ -31,6 +31,7 @@ type solver struct {
 
 // solution is the rates of one counter, with a value for each column.
 type solution struct {
+	counter      int
 	flat, shaped []float64
 	// shifted has the mean rate of each kernel when the clocks are offsetErrorNs apart, at its first unit.
 	shifted []float64
@@ -106,65 +107,102 @@ func (s *solver) column(all []float64, counter int) []float64 {
 	return values
 }
 
-// solveFlat fits the flat model for a counter, beginning at the rates that dividing by time gives.
-func (s *solver) solveFlat(counter int) *solution {
-	r := &solution{sums: s.column(s.edges.counts, counter)}
-	columns, margin := len(r.sums), s.flatColumn(s.shortGap()*parts)
+// solveFlat fits the flat model for the counters from one up to another, of which there may be simd.FloatLanes.
+func (s *solver) solveFlat(from, to int) []*solution {
+	margin := s.flatColumn(s.shortGap() * parts)
+	quiet := func(r *solution) bool {
+		return !s.counters.list[r.counter].busy && s.variance(r.counter) > steadyShare*s.squares[r.counter]
+	}
+	var all, again []*solution
+	for counter := from; counter < to; counter++ {
+		r := s.dividedByTime(counter)
+		if all = append(all, r); quiet(r) {
+			r.flat[margin] = 0
+		}
+	}
+	s.improveFlat(all)
+	for _, r := range all {
+		if r.silent = quiet(r) && r.flat[margin] < quietShare*r.mean; r.silent && r.flat[margin] > 0 {
+			r.flat[margin], again = 0, append(again, r)
+		}
+	}
+	s.improveFlat(again)
+	for _, r := range all {
+		s.spread(r.flat)
+	}
+	return all
+}
+
+// dividedByTime returns a solution whose flat rates are those that dividing by time gives.
+func (s *solver) dividedByTime(counter int) *solution {
+	r := &solution{counter: counter, sums: s.column(s.edges.counts, counter)}
+	margin := s.flatColumn(s.shortGap() * parts)
 	sums, ns := s.gather(r.sums), s.gather(s.edges.ns)
 	r.mean = floats.Sum(sums[:margin]) / max(floats.Sum(ns[:margin]), 1)
-	r.flat = slices.Repeat([]float64{r.mean}, columns)
+	r.flat = slices.Repeat([]float64{r.mean}, len(r.sums))
 	for column := range r.flat {
 		if ns[column] > 0 {
 			r.flat[column] = sums[column] / ns[column]
 		}
 	}
-	improve := func() {
-		left := slices.Clone(sums)
-		s.flat.subtract(left, r.flat)
-		floats.Add(r.flat, s.flat.descend(left, r.flat, s.ridge, s.pinned(r), s.sweeps(s.flat)))
-	}
-	quiet := !s.counters.list[counter].busy && s.variance(counter) > steadyShare*s.squares[counter]
-	if quiet {
-		r.flat[margin] = 0
-	}
-	improve()
-	if r.silent = quiet && r.flat[margin] < quietShare*r.mean; r.silent && r.flat[margin] > 0 {
-		r.flat[margin] = 0
-		improve()
-	}
-	s.spread(r.flat)
 	return r
 }
 
-// solveShaped adds the shaped model's rates to a solution. They begin at the flat one's.
-func (s *solver) solveShaped(r *solution) *solution {
-	left := slices.Clone(r.sums)
-	s.shaped.subtract(left, r.flat)
-	r.shaped = s.shaped.descend(left, r.flat, s.ridge, s.pinned(r), s.sweeps(s.shaped))
-	floats.Add(r.shaped, r.flat)
-	return r
+func (s *solver) improveFlat(all []*solution) {
+	for i, rates := range s.improve(s.flat, all, s.gather) {
+		all[i].flat = rates
+	}
 }
 
-// solve fits both models for a counter. It keeps the flat one's rates unless the shaped one explains more than its
-// further unknowns would by chance.
-func (s *solver) solve(counter int) *solution {
+// solveShaped adds the shaped model's rates to some solutions. They begin at the flat one's.
+func (s *solver) solveShaped(all []*solution) []*solution {
+	for i, rates := range s.improve(s.shaped, all, slices.Clone) {
+		all[i].shaped = rates
+	}
+	return all
+}
+
+// improve returns the best rates under a matrix for each of some solutions, from their flat ones. copySums returns a
+// solution's sums in the matrix's columns.
+func (s *solver) improve(m *matrix, all []*solution, copySums func([]float64) []float64) [][]float64 {
+	var problems []problem
+	for _, r := range all {
+		left := copySums(r.sums)
+		m.subtract(left, r.flat)
+		problems = append(problems, problem{left, r.flat, s.pinned(r)})
+	}
+	rates := m.descend(problems, s.ridge, s.sweeps(m))
+	for i, r := range all {
+		floats.Add(rates[i], r.flat)
+	}
+	return rates
+}
+
+// chooseModel keeps the flat model's rates unless the shaped one explains more than its further unknowns would by
+// chance.
+func (s *solver) chooseModel(r *solution) {
 	// Samples that are close in time or of one call share their noise, so the F statistic must be well above 1.
 	const leastF = 4
-	r := s.solveShaped(s.solveFlat(counter))
-	left, unknowns := s.unexplained(counter, r, r.shaped), s.shaped.unknowns(r.shaped)
+	left, unknowns := s.unexplained(r, r.shaped), s.shaped.unknowns(r.shaped)
 	chance := left / max(s.rows-unknowns, 1) * max(unknowns-s.flat.unknowns(r.flat), 1)
-	if r.sharp = s.unexplained(counter, r, r.flat)-left <= leastF*chance; r.sharp {
+	if r.sharp = s.unexplained(r, r.flat)-left <= leastF*chance; r.sharp {
 		r.shaped = r.flat
 	}
-	return r
 }
 
-// respond returns how far a residual moves the rates of a solution.
-func (s *solver) respond(r *solution, left []float64) []float64 {
-	if r.sharp {
-		return s.spread(s.flat.descend(s.gather(left), r.flat, s.ridge, s.pinned(r), s.sweeps(s.flat)/8))
+// respond returns how far the residuals of each group move the rates of a solution. They are of all the counters.
+func (s *solver) respond(r *solution, residuals *[groups][]float64) [groups][]float64 {
+	m, problems := s.shaped, make([]problem, groups)
+	for g, all := range residuals {
+		if problems[g] = (problem{s.column(all, r.counter), r.shaped, s.pinned(r)}); r.sharp {
+			m, problems[g].residual = s.flat, s.gather(problems[g].residual)
+		}
 	}
-	return s.shaped.descend(left, r.shaped, s.ridge, s.pinned(r), s.sweeps(s.shaped)/8)
+	shifts := m.descend(problems, s.ridge, s.sweeps(m)/8)
+	for g := 0; r.sharp && g < groups; g++ {
+		s.spread(shifts[g])
+	}
+	return [groups][]float64(shifts)
 }
 
 // gather returns, for each column of the flat model, the sum of the values of those that it stands for.
@@ -189,8 +227,8 @@ func (s *solver) pinned(r *solution) func(column int) bool {
 }
 
 // unexplained returns the weighted sum of the squares that some rates of a solution leave in a counter's samples.
-func (s *solver) unexplained(counter int, r *solution, rates []float64) float64 {
+func (s *solver) unexplained(r *solution, rates []float64) float64 {
 	left := slices.Clone(r.sums)
 	s.shaped.subtract(left, rates)
-	return max(s.squares[counter]-floats.Dot(rates, r.sums)-floats.Dot(rates, left), 0)
+	return max(s.squares[r.counter]-floats.Dot(rates, r.sums)-floats.Dot(rates, left), 0)
 }
