@@ -10,3 +10,11 @@ func Append[T any](list []T, item T) []T {
 	}
 	return append(list, item)
 }
+
+// Zeros is make for memory that is read before it is written, as sums are. Reading a fresh page maps the system's page
+// of zeros, and the first write must then replace that on every core. Writing first costs a third as much.
+func Zeros[T any](n int) []T {
+	zeros := make([]T, n)
+	clear(zeros)
+	return zeros
+}

@@ -29,7 +29,7 @@ type Relaxer struct {
 
 // NewRelaxer keeps the unknowns, which must not change. The columns that have none stay at zero.
 func NewRelaxer(columns int, unknowns []Unknown) *Relaxer {
-	r := &Relaxer{make([]Lanes, columns), unknowns}
+	r := &Relaxer{Zeros[Lanes](columns), unknowns}
 	for i := range unknowns {
 		_ = r.x[unknowns[i].Column]
 		for _, it := range unknowns[i].Others {

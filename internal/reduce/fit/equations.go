@@ -1,6 +1,8 @@
 package fit
 
 import (
+	"slices"
+
 	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
@@ -46,7 +48,9 @@ type equations struct {
 // totals has a time for each column or unit, and for each of those a count of each counter.
 type totals struct{ ns, counts []float64 }
 
-func newTotals(n, width int) totals { return totals{make([]float64, n), make([]float64, n*width)} }
+func newTotals(n, width int) totals {
+	return totals{simd.Zeros[float64](n), simd.Zeros[float64](n * width)}
+}
 
 // pair is the items of the normal matrix for the columns of two units. Each is the sum, over samples, of the product
 // of two columns' times in the sample, divided by the sample's length.
@@ -193,7 +197,8 @@ func (e *equations) addRow(group int, ns float64) {
 func (e *equations) pair(high, low int32) *pair {
 	at := &e.pairAt[triangle(high)+low]
 	if *at == 0 {
-		e.pairs = append(e.pairs, &pair{high: high, low: low})
+		p := &simd.Zeros[pair](1)[0]
+		p.high, p.low, e.pairs = high, low, append(e.pairs, p)
 		*at = int32(len(e.pairs))
 	}
 	return e.pairs[*at-1]
@@ -201,8 +206,8 @@ func (e *equations) pair(high, low int32) *pair {
 
 // sumOver adds up the totals of the groups.
 func sumOver(all *[groups]totals) totals {
-	sum := totals{make([]float64, len(all[0].ns)), make([]float64, len(all[0].counts))}
-	for _, t := range all {
+	sum := totals{slices.Clone(all[0].ns), slices.Clone(all[0].counts)}
+	for _, t := range all[1:] {
 		simd.AddScaled(sum.ns, t.ns, 1)
 		simd.AddScaled(sum.counts, t.counts, 1)
 	}

@@ -78,7 +78,7 @@ func (m *matrix) descend(problems []problem, ridge float64, sweeps int) (changes
 	if len(problems) == 0 {
 		return nil
 	}
-	unknowns := make([]simd.Unknown, 0, int(m.unknowns(m.diagonal)))
+	unknowns := simd.Zeros[simd.Unknown](int(m.unknowns(m.diagonal)))[:0]
 	for column, own := range m.diagonal {
 		if !(own > 0) {
 			continue

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/rocspm/rocspm/internal/base/simd"
 )
 
 const (
@@ -207,7 +209,7 @@ func (s *solver) respond(r *solution, residuals *[groups][]float64) [groups][]fl
 
 // gather returns, for each column of the flat model, the sum of the values of those that it stands for.
 func (m *Model) gather(values []float64) []float64 {
-	sums := make([]float64, len(values))
+	sums := simd.Zeros[float64](len(values))
 	for column, value := range values {
 		sums[m.flatColumn(int32(column))] += value
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/events"
 	"github.com/rocspm/rocspm/internal/reduce/symbol"
@@ -105,10 +106,10 @@ func groupKernels(accounts []*Account, by string) []Entry {
 	}
 	entries := sumUp(accounts, func(a *Account) title { return titleOf(&a.Key, by, &a.layout.classes) })
 	names := make([]string, len(entries))
-	for i := range entries {
+	ordered.Do(len(entries), ordered.Workers(0), func(i int) {
 		entries[i].describeKernel()
 		names[i] = entries[i].Name
-	}
+	})
 	if !JoinsNames(by) {
 		names = symbol.ShortNames(names)
 	}

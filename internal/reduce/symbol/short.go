@@ -89,9 +89,9 @@ func withoutBrackets(name string) string {
 	depth := 0
 	for _, r := range name {
 		switch {
-		case strings.ContainsRune("<({", r):
+		case r == '<' || r == '(' || r == '{':
 			depth++
-		case strings.ContainsRune(">)}", r) && depth > 0:
+		case (r == '>' || r == ')' || r == '}') && depth > 0:
 			depth--
 		case depth == 0:
 			b.WriteRune(r)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/grid"
 )
@@ -133,9 +134,9 @@ func (s *Strip) fill(e rowEvaluator, durations []float64) {
 	e.Eval(s.Points, e.sheet.Counts)
 	values, seconds := e.Values, e.Seconds
 	shares := func(columns ...[]float64) []float64 {
-		shares := make([]float64, s.Points)
-		for row := range shares {
-			for _, column := range columns {
+		shares := simd.Zeros[float64](s.Points)
+		for _, column := range columns {
+			for row := range shares {
 				shares[row] = min(shares[row]+column[row]/durations[row], 1)
 			}
 		}

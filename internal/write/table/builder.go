@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
@@ -20,15 +21,20 @@ const (
 type builder struct {
 	ctx    context.Context
 	writer *columnar.Writer
+	// pipe has a full frame encoded while the next is made.
+	pipe   *ordered.Pipe[*columnar.Frame]
 	frame  columnar.Frame
 	column int
 	bytes  int
 	rows   int64
 }
 
+// newBuilder returns one that must be closed or finished.
 func newBuilder(ctx context.Context, file columnar.Format, fields []columnar.Field) *builder {
-	columns := make([]columnar.Vector, len(fields))
-	return &builder{ctx: ctx, writer: columnar.NewWriter(file, fields), frame: columnar.Frame{Columns: columns}}
+	newFrame := func() *columnar.Frame { return &columnar.Frame{Columns: make([]columnar.Vector, len(fields))} }
+	b := &builder{ctx: ctx, writer: columnar.NewWriter(file, fields), frame: *newFrame()}
+	b.pipe = ordered.New(1, []*columnar.Frame{newFrame(), newFrame()}, b.write, func(*columnar.Frame) error { return nil })
+	return b
 }
 
 func (b *builder) cell() *columnar.Vector {
@@ -78,27 +84,39 @@ func (b *builder) endRow() error {
 	return context.Cause(b.ctx)
 }
 
-// flush writes the frame, and keeps its memory for the next.
+// flush has the frame written, and takes the memory of an earlier one for the next.
 func (b *builder) flush() error {
-	full := columnar.Frame{Rows: b.frame.Rows, Columns: slices.Clone(b.frame.Columns)}
-	for i, v := range full.Columns {
-		if !slices.Contains(v.Null, true) {
-			full.Columns[i].Null = nil
-		}
+	earlier, err := b.pipe.Next()
+	if err != nil {
+		return err
+	}
+	b.rows, b.bytes = b.rows+int64(b.frame.Rows), 0
+	b.frame, *earlier = columnar.Frame{Columns: earlier.Columns}, b.frame
+	b.pipe.Put()
+	for i, v := range b.frame.Columns {
 		b.frame.Columns[i] = columnar.Vector{
 			U8: v.U8[:0], U32: v.U32[:0], U64: v.U64[:0], I32: v.I32[:0], I64: v.I64[:0],
 			F64: v.F64[:0], Str: v.Str[:0], Null: v.Null[:0],
 		}
 	}
-	b.rows += int64(full.Rows)
-	b.frame.Rows = 0
-	b.bytes = 0
+	return nil
+}
+
+// write leaves out the lists of nulls that have none, which are quicker to encode so.
+func (b *builder) write(_ int, f *columnar.Frame) error {
+	full := columnar.Frame{Rows: f.Rows, Columns: slices.Clone(f.Columns)}
+	for i, v := range full.Columns {
+		if !slices.Contains(v.Null, true) {
+			full.Columns[i].Null = nil
+		}
+	}
 	return b.writer.Write(&full)
 }
 
 // close commits the last rows.
 func (b *builder) close() error {
-	if err := b.flush(); err != nil {
+	_ = b.flush() // The pipe repeats its error.
+	if err := b.pipe.Close(); err != nil {
 		return err
 	}
 	return b.writer.Flush()
