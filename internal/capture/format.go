@@ -56,6 +56,14 @@ var (
 	errShort    = errors.New("a record lacks some of its fields")
 )
 
+// UnlessDamage returns an error, or nil if it is ErrDamaged. It is for a reader that can do with the sound records.
+func UnlessDamage(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		return nil
+	}
+	return err
+}
+
 func damaged(file string, offset int64, cause error) error {
 	return fmt.Errorf("%s: %w at byte %d: %w", file, ErrDamaged, offset, cause)
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/calls"
 	"github.com/rocspm/rocspm/internal/write/html"
 	"github.com/rocspm/rocspm/internal/write/perfetto"
@@ -121,30 +120,11 @@ func writeTrace(ctx context.Context, w io.Writer, s Subject, to time.Duration) e
 	stream := perfetto.NewStream(w)
 	for _, o := range s.Recordings {
 		o.Events.Window.To = cmp.Or(to, o.Events.Window.To)
-		if err := addToTrace(ctx, stream, o); err != nil {
+		if err := stream.Add(ctx, o); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// addToTrace passes over damage to the recording, which its analysis has reported.
-func addToTrace(ctx context.Context, stream *perfetto.Stream, o perfetto.Options) error {
-	src, err := o.Events.Reopen()
-	if err != nil {
-		return err
-	}
-	defer src.Close()
-	sink, err := stream.Add(src.Header(), o)
-	if err != nil {
-		return err
-	}
-	_, err = capture.Copy(ctx, sink, src, nil)
-	closeErr := sink.CloseContext(ctx)
-	if err == nil || errors.Is(err, capture.ErrDamaged) {
-		return closeErr
-	}
-	return err
 }
 
 // sizeCheck is a writer that keeps nothing, and fails once it has been given more than its room.

@@ -132,14 +132,6 @@ type dataset struct {
 	damage error
 }
 
-// unlessDamage drops the error of a damaged capture, whose whole records are converted all the same.
-func unlessDamage(err error) error {
-	if errors.Is(err, capture.ErrDamaged) {
-		return nil
-	}
-	return err
-}
-
 // write makes the new parts appear together, at the end. After an error the dataset is as it was.
 func (d *dataset) write(ctx context.Context) (err error) {
 	var headers []*capture.Header
@@ -165,7 +157,7 @@ func (d *dataset) write(ctx context.Context) (err error) {
 			err = fmt.Errorf("%w\nThe dataset holds only a part of %s, marked as incomplete", err, m.Name)
 			d.damage = errors.Join(d.damage, err)
 		}
-		if unlessDamage(err) == nil {
+		if capture.UnlessDamage(err) == nil {
 			err = d.beside(m)
 		}
 		if err != nil {
@@ -189,7 +181,7 @@ func (d *dataset) convert(ctx context.Context, m *member) (damage error) {
 	defer split.Close()
 	for position := range m.header.Devices {
 		err := d.convertPart(ctx, m, split.GPU(position))
-		if unlessDamage(err) != nil {
+		if capture.UnlessDamage(err) != nil {
 			return err
 		}
 		damage = cmp.Or(damage, err)

@@ -107,7 +107,7 @@ func (c *Conversion) loadEvents(ctx context.Context, m *member) error {
 	events := options.NewEvents(m.header)
 	_, err = capture.Copy(ctx, capture.Visitor(events.AddRecord), src, nil)
 	var notes []string
-	if unlessDamage(err) == nil {
+	if capture.UnlessDamage(err) == nil {
 		notes, err = events.Import(ctx, m.summary)
 	}
 	if err != nil {

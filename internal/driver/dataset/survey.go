@@ -69,5 +69,5 @@ func readMember(ctx context.Context, r Input) (*member, error) {
 		return nil
 	}), src, nil)
 	m.file = fileName(m.header, first)
-	return m, unlessDamage(err)
+	return m, capture.UnlessDamage(err)
 }

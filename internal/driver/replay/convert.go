@@ -230,7 +230,7 @@ func (c *Convert) firstPass(ctx context.Context, files *write.Files, src capture
 	}
 	defer again.Close()
 	whole, err := capture.Copy(ctx, capture.Discard, again, nil)
-	if unlessDamage(err) != nil {
+	if capture.UnlessDamage(err) != nil {
 		return nil, err
 	}
 	*c.Write.Whole = *whole
@@ -252,7 +252,7 @@ func (c *Convert) fill(
 		line.Bytes("Converting", done, total)
 	})
 	line.Clear()
-	if len(files.Drawings()) == 0 || unlessDamage(err) != nil {
+	if len(files.Drawings()) == 0 || capture.UnlessDamage(err) != nil {
 		return summary, err
 	}
 	shape := &c.Write.Shape

@@ -46,7 +46,7 @@ func newExcerpt(ctx context.Context, src capture.Source, window capture.Window) 
 		}
 	}
 	e.damage = err
-	return e, whole, unlessDamage(err)
+	return e, whole, capture.UnlessDamage(err)
 }
 
 func (e *excerpt) Next() (capture.Record, error) {

@@ -98,7 +98,7 @@ func newSuitor(ctx context.Context, r *Recording, e *Events) (*suitor, error) {
 	s := &suitor{Recording: r, traces: ingest.Traces{Agents: map[trace.Agent]int{}}}
 	s.agents, _ = parseAgents(e.Agents) // Events.options has accepted them
 	s.whole, err = capture.Copy(ctx, capture.Discard, src, nil)
-	return s, unlessDamage(err)
+	return s, capture.UnlessDamage(err)
 }
 
 // importing returns the events of some traces.

@@ -9,7 +9,6 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"github.com/rocspm/rocspm/internal/base/term"
@@ -62,12 +61,4 @@ func countSamples(n int64, simulated bool) string {
 		return text.Count(n) + " simulated samples"
 	}
 	return text.Count(n) + " samples"
-}
-
-// unlessDamage drops the error of a first pass that the pass which converts will meet and report.
-func unlessDamage(err error) error {
-	if errors.Is(err, capture.ErrDamaged) {
-		return nil
-	}
-	return err
 }

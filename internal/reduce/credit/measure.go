@@ -42,7 +42,7 @@ func measure(ctx context.Context, table *events.Table, r pass.Recording, o Optio
 		return nil, err
 	}
 	if err = m.alignAndFit(ctx, r); err == nil {
-		err = unlessDamage(m.read(ctx, r))
+		err = capture.UnlessDamage(m.read(ctx, r))
 	}
 	if err != nil {
 		m.Close()

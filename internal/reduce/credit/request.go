@@ -189,7 +189,7 @@ func readEvents(
 		}
 		return refused
 	}), src, nil)
-	if err = cmp.Or(refused, unlessDamage(damage)); err != nil {
+	if err = cmp.Or(refused, capture.UnlessDamage(damage)); err != nil {
 		return nil, nil, err
 	}
 	_, err = b.Import(ctx, whole)

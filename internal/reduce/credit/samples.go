@@ -2,7 +2,6 @@ package credit
 
 import (
 	"context"
-	"errors"
 
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
@@ -62,17 +61,10 @@ func readSamples(layout *ledger.Layout, r pass.Recording) Samples {
 			if !bounds.Touches(begin, end) || !wanted(s.Stream, s.XCC, end) {
 				return nil
 			}
-			return unlessDamage(decode(s))
+			return capture.UnlessDamage(decode(s))
 		}), src, nil)
-		return unlessDamage(err)
+		return capture.UnlessDamage(err)
 	}
-}
-
-func unlessDamage(err error) error {
-	if errors.Is(err, capture.ErrDamaged) {
-		return nil
-	}
-	return err
 }
 
 // load sets sums from the rows of a batch that lie in a window, and reports whether there is anything to

@@ -45,7 +45,7 @@ type sensedTrack struct {
 	sensor capture.Sensor
 }
 
-func (k *Sink) addGPU(d *capture.Device) error {
+func (k *sink) addGPU(d *capture.Device) error {
 	set, err := bins.NewSet(k.header, d.Index, bins.GPU, k.options.Metrics)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func newCounterTrack(f *bins.Figure) counterTrack {
 }
 
 // addBlock gives each bin a point at its beginning, since a track holds a value until the next.
-func (k *Sink) addBlock(b *bins.Block) error {
+func (k *sink) addBlock(b *bins.Block) error {
 	g := k.gpus[b.GPU]
 	if g.neverCounted {
 		return nil
@@ -113,7 +113,7 @@ func (k *Sink) addBlock(b *bins.Block) error {
 }
 
 // addReading gives a reading's points the time at which it began, within the window.
-func (k *Sink) addReading(r *capture.Reading) {
+func (k *sink) addReading(r *capture.Reading) {
 	g, window := k.gpus[r.GPU], k.options.Events.Window.Bounds(k.header)
 	begin, end := max(r.BeginNs, window.FromNs)+k.shift, min(r.EndNs, window.ToNs)+k.shift
 	if begin >= end {

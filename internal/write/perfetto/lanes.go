@@ -45,7 +45,7 @@ type row struct {
 	open []int64
 }
 
-func (k *Sink) lane(key laneKey) *lane {
+func (k *sink) lane(key laneKey) *lane {
 	title := [...]string{"Other threads", "Other queues", "Memory copies", "Caveats", "Steps"}[key.kind]
 	switch {
 	case k.lanes[key] != nil:
@@ -64,7 +64,7 @@ func (k *Sink) lane(key laneKey) *lane {
 	return k.lanes[key]
 }
 
-func (k *Sink) parent(key laneKey) uint64 {
+func (k *sink) parent(key laneKey) uint64 {
 	if key.gpu != onHost {
 		return k.gpus[int(key.gpu)].process
 	}
@@ -76,7 +76,7 @@ func (k *Sink) parent(key laneKey) uint64 {
 
 // place returns the track for a slice, and its end. The slices of a lane come in order of their beginnings,
 // and only those of a thread nest.
-func (k *Sink) place(key laneKey, begin, end int64) (uint64, int64) {
+func (k *sink) place(key laneKey, begin, end int64) (uint64, int64) {
 	l := k.lane(key)
 	for i := 0; ; i++ {
 		if i == len(l.rows) {

@@ -29,14 +29,10 @@ func bothTraces(t *testing.T, h *capture.Header, records []capture.Record) (*rep
 	saved := made.Save(t, "run.spm", h, records)
 	reopen := func() (capture.Source, error) { return ingest.Open(saved) }
 	var stream, whole bytes.Buffer
-	sink, err := NewStream(&stream).Add(h,
-		Options{Events: credit.Request{Reopen: reopen}, Report: r, Capture: r.Captures[0]})
-	if err != nil {
-		t.Fatal(err)
-	}
+	o := Options{Events: credit.Request{Reopen: reopen}, Report: r, Capture: r.Captures[0]}
 	paths := []string{saved + ".pftrace", saved + ".json"}
 	for _, err := range []error{
-		sink.Write(records...), sink.Close(), WriteJSON(&whole, r, 0),
+		NewStream(&stream).Add(t.Context(), o), WriteJSON(&whole, r, 0),
 		os.WriteFile(paths[0], stream.Bytes(), 0o600), os.WriteFile(paths[1], whole.Bytes(), 0o600),
 	} {
 		if err != nil {

@@ -1,6 +1,7 @@
 package perfetto
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/credit"
+	"github.com/rocspm/rocspm/internal/reduce/pass"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
@@ -26,9 +28,8 @@ type Options struct {
 	Capture *analysis.Capture
 }
 
-// Sink is the capture.Sink that adds one capture to a Stream. Counters are written as they come, and
-// events at the end.
-type Sink struct {
+// sink adds one capture to a Stream: first its counters, and then its events.
+type sink struct {
 	*Stream
 	header  *capture.Header
 	options Options
@@ -37,7 +38,6 @@ type Sink struct {
 	summary *capture.Summary
 
 	binner *bins.Binner
-	decode capture.Visitor
 	// gpus has the tracks of each Device.Index.
 	gpus map[int]*gpuTracks
 	// host is the track of the host's process, or 0 until there is one.
@@ -49,8 +49,31 @@ type Sink struct {
 	lanes      map[laneKey]*lane
 }
 
-// Add begins a capture with a valid header. The one before must have been closed.
-func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
+// Add writes the capture that o.Events.Reopen gives. It passes over damage, which the analysis has reported.
+func (s *Stream) Add(ctx context.Context, o Options) error {
+	src, err := o.Events.Reopen()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	k, err := s.newSink(src.Header(), o)
+	if err != nil {
+		return err
+	}
+	defer k.others.close()
+	if err = k.readEvents(ctx, src); err == nil {
+		err = k.writeCounters(ctx)
+	}
+	if err == nil {
+		k.writeCaveats()
+		k.writeSteps()
+		err = k.writeEvents(ctx)
+	}
+	k.flush()
+	return cmp.Or(err, k.err)
+}
+
+func (s *Stream) newSink(h *capture.Header, o Options) (*sink, error) {
 	if !s.begun {
 		s.wallOffset, s.begun = h.WallOffsetNs, true
 	}
@@ -63,8 +86,8 @@ func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
 		o.Every = max(o.Every.Truncate(h.Resolution), h.Resolution)
 		o.Events.Window = o.Events.Window.Snap(h)
 	}
-	k := &Sink{
-		Stream: s, header: h, options: o, shift: h.WallOffsetNs - s.wallOffset, summary: capture.NewSummary(h),
+	k := &sink{
+		Stream: s, header: h, options: o, shift: h.WallOffsetNs - s.wallOffset,
 		gpus: map[int]*gpuTracks{}, lanes: map[laneKey]*lane{},
 	}
 	for i := range h.Devices {
@@ -73,7 +96,6 @@ func (s *Stream) Add(h *capture.Header, o Options) (*Sink, error) {
 		}
 	}
 	k.binner = bins.New(h, bins.Options{Every: o.Every, Detail: bins.GPU, Window: o.Events.Window}, k.addBlock)
-	k.decode = capture.Batches(h, k.binner.Batch)
 	k.judgements = judgements(o.Report)
 	k.others.spans.Tie = outerFirst
 	return k, nil
@@ -84,59 +106,48 @@ func interval(h *capture.Header) time.Duration {
 	return max(time.Duration(min(h.ShortestNs(), 1e9)), bins.MinEvery)
 }
 
-func (k *Sink) group(name string) uint64 {
+func (k *sink) group(name string) uint64 {
 	if k.header.Simulated {
 		name = "SIMULATED " + name
 	}
 	return k.process(strings.TrimSpace(name))
 }
 
-// Write takes records in order.
-func (k *Sink) Write(records ...capture.Record) error {
-	for _, record := range records {
-		k.summary.Add(record)
-		var err error
-		switch r := record.(type) {
-		case *capture.Samples:
-			err = k.decode(r)
-		case *capture.Trace:
-			k.addOthers(r, !k.options.Events.Imported.Markers)
-		case *capture.Reading:
-			k.addReading(r)
-		default:
-			err = k.binner.Record(r)
+// readEvents keeps those that are not kernels. It reads no samples.
+func (k *sink) readEvents(ctx context.Context, src capture.Source) (err error) {
+	k.summary, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
+		if t, ok := record.(*capture.Trace); ok {
+			k.addOthers(t, !k.options.Events.Imported.Markers)
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return k.err
+		return nil
+	}), src, nil)
+	return capture.UnlessDamage(err)
 }
 
-// Close writes the rest of the counters, and the events.
-func (k *Sink) Close() error { return k.CloseContext(context.Background()) }
-
-// CloseContext is Close with a context that can cut the events short.
-func (k *Sink) CloseContext(ctx context.Context) error {
-	defer k.others.close()
-	err := k.binner.Close()
+func (k *sink) writeCounters(ctx context.Context) error {
+	request := &k.options.Events
+	recording := pass.Recording{Header: k.header, Open: request.Reopen, Bounds: request.Window.Bounds(k.header)}
+	err := pass.Run(ctx, recording, pass.Work[bins.Piece]{
+		Prepare: func(b *capture.Batch, p *bins.Piece) { k.binner.Prepare(p, b) },
+		Commit:  func(_ *capture.Batch, p *bins.Piece) error { return k.binner.Add(p) },
+		Record: func(record capture.Record) error {
+			if r, ok := record.(*capture.Reading); ok {
+				k.addReading(r)
+				return k.err
+			}
+			return k.binner.Record(record)
+		},
+		Together: true,
+	})
+	err = cmp.Or(capture.UnlessDamage(err), k.binner.Close())
 	for _, d := range k.header.Devices {
 		k.gpus[d.Index].end(k.Stream)
 	}
-	k.writeCaveats()
-	k.writeSteps()
-	if err == nil {
-		err = k.writeEvents(ctx)
-	}
-	k.flush()
-	if err != nil {
-		return err
-	}
-	return k.err
+	return err
 }
 
 // writeCaveats writes those of the report, with the first capture.
-func (k *Sink) writeCaveats() {
+func (k *sink) writeCaveats() {
 	r := k.options.Report
 	if k.options.Capture != r.Captures[0] {
 		return

@@ -45,7 +45,7 @@ func (o *otherEvents) close() {
 	o.names.Close()
 }
 
-func (k *Sink) addOthers(t *capture.Trace, markers bool) {
+func (k *sink) addOthers(t *capture.Trace, markers bool) {
 	window := k.options.Events.Window.Bounds(k.header)
 	add := func(name string, begin, end int64, s span) {
 		if window.Touches(begin, end) {
@@ -72,7 +72,7 @@ func (k *Sink) addOthers(t *capture.Trace, markers bool) {
 	}
 }
 
-func (k *Sink) writeEvents(ctx context.Context) error {
+func (k *sink) writeEvents(ctx context.Context) error {
 	// The caller has read the imported events too, and has told the user their notes.
 	if imported := &k.options.Events.Imported; !imported.Empty() {
 		_, err := imported.Read(ctx, k.header, k.summary, func(t *capture.Trace) error {
@@ -104,7 +104,7 @@ func (k *Sink) writeEvents(ctx context.Context) error {
 }
 
 // writeSteps takes them from the report, so a reduced capture has them too.
-func (k *Sink) writeSteps() {
+func (k *sink) writeSteps() {
 	for i, lane := range k.options.Capture.StepLanes(math.MaxInt) {
 		for _, s := range lane.Spans {
 			track, end := k.place(laneKey{gpu: int32(lane.GPU), kind: stepLane, id: uint64(i)}, s.BeginNs, s.EndNs)
@@ -117,7 +117,7 @@ func (k *Sink) writeSteps() {
 	}
 }
 
-func (k *Sink) writeSpan(begin int64, s *span) {
+func (k *sink) writeSpan(begin int64, s *span) {
 	track, end := k.place(s.lane, begin, s.end)
 	k.label(categories[s.category], k.others.names.Get(s.name))
 	if s.bytes > 0 {
@@ -130,7 +130,7 @@ func (k *Sink) writeSpan(begin int64, s *span) {
 	}
 }
 
-func (k *Sink) writeKernel(row *credit.KernelRow, metrics []string) {
+func (k *sink) writeKernel(row *credit.KernelRow, metrics []string) {
 	key := laneKey{gpu: int32(row.GPU), kind: queueLane, pid: int32(row.PID), id: row.Queue}
 	track, end := k.place(key, row.BeginNs, row.EndNs)
 	// A flow cannot run backwards.
