@@ -50,10 +50,12 @@ type Options struct {
 	samples int64
 	// length is the time from its first sample in the window to its last, if that is known.
 	length time.Duration
+	// timely says that length is known, and that no sample lies beyond it.
+	timely bool
 }
 
 // Analyser takes every record of a recording through Write, and its samples, once they are decoded, through Add.
-// Its Result is ready after Close. Without an overview, the samples of different GPUs may be added at the same time.
+// Its Result is ready after Close. The samples of different GPUs may be added at the same time.
 type Analyser struct {
 	*recordLog
 	options Options

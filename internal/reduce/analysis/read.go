@@ -71,6 +71,7 @@ func Read(ctx context.Context, in Input, o Options) (*Capture, error) {
 		// The host's times bound those of a wrong clock.
 		first, last := max(whole.FirstNs, inside.FromNs, h.StartNs), min(whole.LastNs, inside.ToNs, whole.End.Ns)
 		o.length = time.Duration(max(capture.ClampNs(last)-capture.ClampNs(first), 0))
+		o.timely = whole.FirstNs >= h.StartNs && whole.LastNs <= whole.End.Ns
 	}
 	a, err := newAnalyser(log, o)
 	if err != nil {
@@ -132,7 +133,9 @@ func (a *Analyser) readSamples(ctx context.Context, in Input, loaded *credit.Loa
 		},
 		Commit: func(b *capture.Batch, p *prepared) error { return a.Add(b, &p.piece) },
 		Beside: func(p *prepared) error { return loaded.Commit(&p.share) },
-		Record: a.addToGPU, Together: a.overview != nil,
+		Record: a.addToGPU,
+		// If the cells of an overview have to double, its sums depend on the order in which the GPUs come.
+		Together: a.overview != nil && !a.options.timely,
 	})
 }
 

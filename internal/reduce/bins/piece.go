@@ -60,6 +60,9 @@ func (p *Piece) setTimedTotals(dst, totals []uint64) {
 	dst[0], dst[rows+1] = 0, dst[rows]
 }
 
+// Stream returns the position in the header of the batch's stream.
+func (p *Piece) Stream() int { return p.stream }
+
 // Unaltered reports whether no timestamp had to be repaired.
 func (p *Piece) Unaltered() bool { return p.unaltered }
 

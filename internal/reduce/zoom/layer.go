@@ -13,13 +13,16 @@ import (
 // gpuLayer describes the cells of one GPU. A cell has a row of sums for each XCC, and then the greatest
 // bin and the negated least bin of each series.
 type gpuLayer struct {
-	// position is that of the layer in the grid.
-	position int
-	shape    grid.Shape
-	xccs     int
+	// position is that of the layer in the grid, and device that of its GPU in the header.
+	position, device int
+	shape            grid.Shape
+	xccs             int
 	// series is the figures that do not grow with time.
 	series []bins.Figure
 
+	// xccBinner sums each XCC over bins of xccBinNs, which follows the width of the cells.
+	xccBinner *bins.Binner
+	xccBinNs  int64
 	// ofBins evaluates the series over the finest bins, for the extremes.
 	ofBins *bins.Evaluator[uint64]
 	// whole and oneXCC describe the rows of the whole GPU and of a single XCC.
@@ -74,12 +77,11 @@ func (g *gpuLayer) rowOf(cell []float32, xcc int) []float32 {
 	return cell[xcc*width:][:width]
 }
 
-// addSums takes the bins of one XCC, each of which lies within a cell. The caller holds the lock.
+// addSums takes the bins of one XCC, each of which lies within a cell.
 func (v *Overview) addSums(b *bins.Block) error {
 	g, origin := v.gpus[b.GPU], v.origin()
-	if g == nil {
-		return nil
-	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	for row := range b.Rows {
 		for slot := range b.Streams {
 			if c := b.Counts(slot); c.Sampled(row) {
@@ -93,8 +95,6 @@ func (v *Overview) addSums(b *bins.Block) error {
 
 // AddBlock takes bins of a whole GPU that are as wide as Options.Bin, and keeps their extremes.
 func (v *Overview) AddBlock(b *bins.Block) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	g, origin := v.gpus[b.GPU], v.origin()
 	if g == nil { // A GPU that is not held still has a bin where its samples were lost.
 		return
@@ -102,6 +102,8 @@ func (v *Overview) AddBlock(b *bins.Block) {
 	g.ofBins.Eval(b.Rows, b.Counts)
 	values, seconds := g.ofBins.Values, g.ofBins.Seconds
 	least := bins.LeastSeconds(int64(v.options.Bin), g.xccs)
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	for from := 0; from < b.Rows; {
 		if b.Coverage(from) == 0 {
 			from++

@@ -40,6 +40,7 @@ type Options struct {
 }
 
 // Overview is the cells of one recording. Frame, Read and Series may be called while it is being fed.
+// Different GPUs may be fed at the same time. That has no bearing on the result, unless the samples outlast Length.
 type Overview struct {
 	header  *capture.Header
 	options Options
@@ -49,12 +50,9 @@ type Overview struct {
 	gpus   map[int]*gpuLayer
 	shapes []grid.Shape
 
-	mu   sync.RWMutex
-	grid *grid.Grid[float32]
-	// xccBinner sums each XCC over bins of xccBinNs, which follows the width of the cells.
-	xccBinner *bins.Binner
-	xccBinNs  int64
-	damage    error
+	mu     sync.RWMutex
+	grid   *grid.Grid[float32]
+	damage error
 	// begin and end enclose the sampled bins of all GPUs, in the time of the grid.
 	begin, end int64
 }
@@ -92,6 +90,7 @@ func newOverview(h *capture.Header, o Options, only int) (*Overview, error) {
 		if err != nil {
 			return nil, err
 		}
+		g.device = i
 		g.addSensed(h, d, &o)
 		v.gpus[d.Index] = g
 		v.shapes = append(v.shapes, g.shape)
@@ -107,13 +106,14 @@ func sampleTime(h *capture.Header) time.Duration {
 
 func (v *Overview) start(widthNs int64, limit int) {
 	v.grid = grid.New[float32](widthNs, limit, v.shapes...)
-	v.startXCCBinner()
+	for _, g := range v.gpus {
+		v.startXCCBinner(g, widthNs)
+	}
 }
 
-func (v *Overview) startXCCBinner() {
-	v.xccBinNs = v.grid.Axis().StepNs
-	o := bins.Options{Every: time.Duration(v.xccBinNs), Detail: bins.XCC, Window: v.options.Window}
-	v.xccBinner = bins.New(v.header, o, v.addSums)
+func (v *Overview) startXCCBinner(g *gpuLayer, widthNs int64) {
+	o := bins.Options{Every: time.Duration(widthNs), Detail: bins.XCC, Window: v.options.Window}
+	g.xccBinner, g.xccBinNs = bins.NewOfGPU(v.header, g.device, o, v.addSums), widthNs
 }
 
 // origin is the CLOCK_BOOTTIME from which the grid counts.
@@ -121,36 +121,49 @@ func (v *Overview) origin() int64 { return capture.ClampNs(v.header.StartNs) + i
 
 // Record takes a record other than samples, as a Binner does.
 func (v *Overview) Record(record capture.Record) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if r, ok := record.(*capture.Reading); ok && v.only == allGPUs {
-		v.gpus[r.GPU].readings.Add(r)
+	var g *gpuLayer
+	switch r := record.(type) {
+	case *capture.Span:
+		g = v.gpus[v.header.Streams[r.Stream].GPU]
+	case *capture.Bins:
+		g = v.gpus[r.GPU]
+	case *capture.Reading:
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if v.only == allGPUs {
+			v.gpus[r.GPU].readings.Add(r)
+		}
 	}
-	return errors.Join(v.xccBinner.Record(record), v.followCells())
-}
-
-// Add takes samples that a Binner with the same Window and a detail of XCCs or GPUs has prepared.
-func (v *Overview) Add(piece *bins.Piece) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return errors.Join(v.xccBinner.Add(piece), v.followCells())
-}
-
-// followCells widens the bins of the XCCs once the cells have doubled, because fewer bins cost less.
-func (v *Overview) followCells() error {
-	if v.xccBinNs == v.grid.Axis().StepNs {
+	if g == nil {
 		return nil
 	}
-	defer v.startXCCBinner()
-	return v.xccBinner.Close()
+	return errors.Join(g.xccBinner.Record(record), v.followCells(g))
+}
+
+// Add takes samples of a GPU that is held, which a Binner with the same Window and a detail of XCCs or GPUs has
+// prepared.
+func (v *Overview) Add(piece *bins.Piece) error {
+	g := v.gpus[v.header.Streams[piece.Stream()].GPU]
+	return errors.Join(g.xccBinner.Add(piece), v.followCells(g))
+}
+
+// followCells widens the bins of a GPU's XCCs once the cells have doubled, because fewer bins cost less.
+func (v *Overview) followCells(g *gpuLayer) error {
+	_, _, widthNs := v.Cells()
+	if g.xccBinNs == widthNs {
+		return nil
+	}
+	defer v.startXCCBinner(g, widthNs)
+	return g.xccBinner.Close()
 }
 
 // Close takes in the bins that were still waiting.
-func (v *Overview) Close() error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	err := v.xccBinner.Close()
-	v.xccBinner = nil
+func (v *Overview) Close() (err error) {
+	for _, d := range v.header.Devices {
+		if g := v.gpus[d.Index]; g != nil {
+			err, g.xccBinner = errors.Join(err, g.xccBinner.Close()), nil
+		}
+	}
 	return err
 }
 
