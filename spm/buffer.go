@@ -39,8 +39,8 @@ func newBuffer(size, xccs int) (*buffer, error) {
 	return &buffer{memory: memory, xccs: xccs}, nil
 }
 
-// populate makes the whole buffer resident. At a high rate, the page faults of its first use would
-// delay the swaps enough to lose samples. Kernels before 5.14 refuse, and fault as they go.
+// populate makes the whole buffer resident. Otherwise a late swap meets the page faults of its first use,
+// which make the next one later still. Kernels before 5.14 refuse, and fault as they go.
 func (b *buffer) populate() {
 	_ = unix.Madvise(b.memory, unix.MADV_HUGEPAGE) // every pass over the samples then misses the TLB less
 	_ = unix.Madvise(b.memory, unix.MADV_POPULATE_WRITE)

@@ -15,6 +15,8 @@ const (
 	longestPeriod = 20 * time.Millisecond
 	// maxSpares is enough for a drain through slices of 1 MiB.
 	maxSpares = 6
+	// hiccup is a delay that a busy host can cause. Buffers that fill within it are made resident in advance.
+	hiccup = 200 * time.Millisecond
 	// longestCatchUp is how long a stop waits for a producer that has fallen behind.
 	longestCatchUp = 200 * time.Millisecond
 )

@@ -128,19 +128,22 @@ func (r *Recording) err() error {
 	return errors.Join(r.errs...)
 }
 
-// Start begins sampling with a layout that was planned for the device's product. It first waits,
-// as long as ctx allows, until the handler has had the samples from before the last Stop.
-func (r *Recording) Start(ctx context.Context, layout *aqlprofile.Layout) error {
+// Prepare makes the buffers, which the first Start would otherwise do. At a high rate that takes tens of milliseconds.
+func (r *Recording) Prepare(layout *aqlprofile.Layout) error {
 	if r.closed || r.running != nil {
 		return errors.New("the recording is closed or already sampling")
 	}
-	if err := errors.Join(r.err(), r.options.Check(layout)); err != nil {
+	if err := errors.Join(r.err(), r.options.Check(layout)); err != nil || r.producer != nil {
 		return err
 	}
-	if r.producer == nil {
-		if err := r.launch(layout); err != nil {
-			return err
-		}
+	return r.launch(layout)
+}
+
+// Start begins sampling with a layout that was planned for the device's product. It first waits,
+// as long as ctx allows, until the handler has had the samples from before the last Stop.
+func (r *Recording) Start(ctx context.Context, layout *aqlprofile.Layout) error {
+	if err := r.Prepare(layout); err != nil {
+		return err
 	}
 	idle := make(chan struct{})
 	r.producer.handoffs <- handoff{idle: idle}
@@ -170,7 +173,7 @@ func (r *Recording) launch(layout *aqlprofile.Layout) error {
 			}
 			return err
 		}
-		if swapPeriod(layout, p.size) < longestPeriod {
+		if timeToFill(layout, p.size/xccs) < hiccup {
 			b.populate()
 		}
 		p.free <- b

@@ -4,11 +4,11 @@ import "slices"
 
 // Append is append for a list that may grow long. It at least doubles the capacity, where append adds only a quarter,
 // so much less memory is copied and touched for the first time.
-func Append[T any](list []T, item T) []T {
-	if len(list) == cap(list) {
-		list = slices.Grow(list, len(list))
+func Append[T any](list []T, items ...T) []T {
+	if len(list)+len(items) > cap(list) {
+		list = slices.Grow(list, max(len(list), len(items)))
 	}
-	return append(list, item)
+	return append(list, items...)
 }
 
 // Zeros is make for memory that is read before it is written, as sums are. Reading a fresh page maps the system's page

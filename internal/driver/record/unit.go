@@ -112,7 +112,7 @@ func (u *unit) acquire() (err error) {
 		u.unlocked.Store(nil)
 	}
 	u.announce()
-	return nil
+	return u.recording.Prepare(u.layouts[u.turn]) // so that a delayed start is prompt
 }
 
 // releasing is a device that tells when it has been released.

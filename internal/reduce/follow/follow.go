@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rocspm/rocspm/internal/base/crash"
+	"github.com/rocspm/rocspm/internal/base/simd"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
 	"github.com/rocspm/rocspm/internal/reduce/events"
@@ -118,7 +119,7 @@ func (f *Follower) Batch(b *capture.Batch, piece *bins.Piece) error {
 // Trace takes events, which should come within lagNs of the samples at their ends.
 func (f *Follower) Trace(t *capture.Trace) error {
 	e := &f.next.events
-	e.Kernels = append(e.Kernels, t.Kernels...)
+	e.Kernels = simd.Append(e.Kernels, t.Kernels...)
 	e.Markers = append(e.Markers, t.Markers...)
 	e.Dropped += t.Dropped
 	f.pauses.Omit(t.Omitted)
