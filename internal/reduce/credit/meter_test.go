@@ -38,3 +38,36 @@ func TestAMeterWaitsForEveryXCCThatItHasRoomFor(t *testing.T) {
 		t.Errorf("%v", hits)
 	}
 }
+
+func TestAMeterEmitsAStretchOnceHoweverManyChunksItReaches(t *testing.T) {
+	layout, err := ledger.NewLayout(capturetest.Header(1, 1, 0, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := &gpu{GPU: layout.GPUs[0]}
+	defer g.close()
+	const stretches = 3 * chunkPieces
+	var got, want []float64
+	m := g.addMeter(1, func(_ int32, row []float64) { got = append(got, row[metrics.SumNs]) })
+	for i := range int64(stretches) {
+		length := int64(5)
+		if i%500 == 0 {
+			length = 10 * (stretches - i)
+		}
+		m.list(10*i, 10*i, 10*i+length, 0)
+		want = append(want, float64(length))
+	}
+	m.pieces.seal()
+	for ns := int64(0); ns < 10*stretches; ns += 1024 {
+		var sums prefix.Sums
+		var more additions
+		b := &capture.Batch{Rows: 1, StartNs: ns, Time: []int64{ns + 1024}, Values: []capture.Values{{U32: []uint32{1}}}}
+		sums.Load(b, nil, &g.Streams[0])
+		m.measure(&more, &sums)
+		m.add(&more, 0)
+		m.emitUntil(ns + 1024)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("%d stretches were emitted, of %d, or their times are wrong", len(got), len(want))
+	}
+}
