@@ -42,7 +42,8 @@ func TestAllVariantsOfTheFloatKernelsAgreeToTheBit(t *testing.T) {
 			for range c.Slots {
 				times := draw(4, 10)
 				length := times[0] + times[1] + times[2] + times[3]
-				slots, c.Length = append(slots, Slot{4 * width * len(slots), [4]float64(times), length}), c.Length+length
+				slots = append(slots, Slot{4 * width * len(slots), [4]float64(times), length})
+				c.Length += length
 			}
 			for i, count := range draw(sums, 9) {
 				totals, of[i] = append(totals, totals[c.From+i]+count), random.IntN(width)

@@ -19,7 +19,7 @@ func TestARationedSummaryFollowsKernelsInTurnsAndSeesNoSlowStep(t *testing.T) {
 		least, most float64
 	}{
 		{kernelNs: 20_000, least: 1, most: 1},
-		{kernelNs: 4000, least: 0.2, most: 0.3}, // It takes 0.67 s to use up a second's worth, and then it rests for 3 s.
+		{kernelNs: 4000, least: 0.2, most: 0.3}, // A second's worth lasts 0.67 s, and then it rests for 3 s.
 	} {
 		h := capturetest.Header(1, 1, 1, 1)
 		follower, skipped := steps.NewFollower(h), false

@@ -70,7 +70,8 @@ type gpu struct {
 func New(ctx context.Context, t *events.Table) (*Audit, error) {
 	a := &Audit{header: t.Header}
 	for _, d := range t.Header.Devices {
-		a.gpus = append(a.gpus, &gpu{holes: spill.List[hole]{Shared: true}, coveredNs: never, xccs: make([]xcc, d.XCCs)})
+		g := &gpu{coveredNs: never, xccs: make([]xcc, d.XCCs)}
+		g.holes.Shared, a.gpus = true, append(a.gpus, g)
 	}
 	// The runtime carries out many copies with kernels of its own, so a copy explains waves too.
 	copies := t.Copies.Sorted()

@@ -61,8 +61,8 @@ func TestAMeterEmitsAStretchOnceHoweverManyChunksItReaches(t *testing.T) {
 	for ns := int64(0); ns < 10*stretches; ns += 1024 {
 		var sums prefix.Sums
 		var more additions
-		b := &capture.Batch{Rows: 1, StartNs: ns, Time: []int64{ns + 1024}, Values: []capture.Values{{U32: []uint32{1}}}}
-		sums.Load(b, nil, &g.Streams[0])
+		values := []capture.Values{{U32: []uint32{1}}}
+		sums.Load(&capture.Batch{Rows: 1, StartNs: ns, Time: []int64{ns + 1024}, Values: values}, nil, &g.Streams[0])
 		m.measure(&more, &sums)
 		m.add(&more, 0)
 		m.emitUntil(ns + 1024)

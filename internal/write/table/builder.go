@@ -33,7 +33,8 @@ type builder struct {
 func newBuilder(ctx context.Context, file columnar.Format, fields []columnar.Field) *builder {
 	newFrame := func() *columnar.Frame { return &columnar.Frame{Columns: make([]columnar.Vector, len(fields))} }
 	b := &builder{ctx: ctx, writer: columnar.NewWriter(file, fields), frame: *newFrame()}
-	b.pipe = ordered.New(1, []*columnar.Frame{newFrame(), newFrame()}, b.write, func(*columnar.Frame) error { return nil })
+	nothing := func(*columnar.Frame) error { return nil }
+	b.pipe = ordered.New(1, []*columnar.Frame{newFrame(), newFrame()}, b.write, nothing)
 	return b
 }
 
