@@ -2,7 +2,6 @@ package capture
 
 import (
 	"errors"
-	"unique"
 )
 
 // A trace record is the number of dropped events, the kernels and the markers. A list is its
@@ -109,6 +108,22 @@ type traceDecoder struct {
 	names []string
 	slow  slowFields
 	begin int64
+	// known has the names of recent records, so that equal ones share their memory. knownSize is their bytes.
+	known     map[string]string
+	knownSize int
+}
+
+func (d *traceDecoder) intern(text []byte) string {
+	const mostSize, entrySize = 4 << 20, 64
+	name, known := d.known[string(text)]
+	if !known {
+		if d.known == nil || d.knownSize > mostSize {
+			d.known, d.knownSize = map[string]string{}, 0
+		}
+		name = string(text)
+		d.known[name], d.knownSize = name, d.knownSize+len(name)+entrySize
+	}
+	return name
 }
 
 func (d *traceDecoder) parse(t *Trace, fields []byte) error {
@@ -148,7 +163,7 @@ func (d *traceDecoder) event() (name string, begin, end int64) {
 	switch position := d.int(); {
 	case position == len(d.names):
 		size := d.count(1)
-		name = unique.Make(string(d.rest[:size])).Value() // no allocation for a name that is known
+		name = d.intern(d.rest[:size])
 		d.rest = d.rest[size:]
 		d.names = append(d.names, name)
 	case position >= 0 && position < len(d.names):
