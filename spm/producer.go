@@ -15,8 +15,6 @@ const (
 	longestPeriod = 20 * time.Millisecond
 	// maxSpares is enough for a drain through slices of 1 MiB.
 	maxSpares = 6
-	// hiccup is a delay that a busy host can cause. Buffers that fill within it are made resident in advance.
-	hiccup = 200 * time.Millisecond
 	// longestCatchUp is how long a stop waits for a producer that has fallen behind.
 	longestCatchUp = 200 * time.Millisecond
 )
@@ -45,6 +43,15 @@ type producer struct {
 func swapPeriod(layout *aqlprofile.Layout, size int) time.Duration {
 	room := min(ringSize, size/layout.Product.XCCs) / 3
 	return min(max(timeToFill(layout, room), 500*time.Microsecond), longestPeriod)
+}
+
+// isTight reports whether the buffers leave no time for page faults. That is so at a high rate. It is also so if a
+// slice holds less than a ring, and fills within a delay that a busy host can cause: every swap is then a full one
+// until the producer has caught up.
+func (p *producer) isTight(layout *aqlprofile.Layout) bool {
+	const delay = 200 * time.Millisecond
+	slice := p.size / p.xccs
+	return swapPeriod(layout, p.size) < longestPeriod || slice < ringSize && timeToFill(layout, slice) < delay
 }
 
 // timeToFill is the least time in which one XCC makes so many bytes.

@@ -173,7 +173,7 @@ func (r *Recording) launch(layout *aqlprofile.Layout) error {
 			}
 			return err
 		}
-		if timeToFill(layout, p.size/xccs) < hiccup {
+		if p.isTight(layout) {
 			b.populate()
 		}
 		p.free <- b
