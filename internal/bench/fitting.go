@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/rocspm/rocspm/internal/base/text"
-	"github.com/rocspm/rocspm/internal/write"
 )
 
 func init() {
@@ -23,7 +22,7 @@ func benchFitting(b *bench) error {
 			return err
 		}
 		app := newApplication(whole.FirstNs, 100_000, 500)
-		if err := addEvents(b.ctx, traced, samples, app, write.Options{}); err != nil {
+		if err := addEvents(b.ctx, traced, samples, app); err != nil {
 			return err
 		}
 		u, err := b.bestOfEach(b.rocspm("report", traced, "--format", "json"),

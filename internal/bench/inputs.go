@@ -66,7 +66,7 @@ func (b *bench) withKernels(path string, rate, names int64, length int) error {
 		arguments := strings.Repeat("Li128E", int(float64(length)*b.scale)/len("Li128E"))
 		app.named = append(app.named, fmt.Sprintf("_Z9gemm_tileILi%dE%sEvPKDF16_", i, arguments))
 	}
-	return errors.Join(addEvents(b.ctx, path, samples, app, write.Options{}), os.Remove(samples))
+	return errors.Join(addEvents(b.ctx, path, samples, app), os.Remove(samples))
 }
 
 // copyToGPUs writes a capture in which several GPUs each do what the only one of another did. Recording that many

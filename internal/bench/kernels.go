@@ -27,7 +27,7 @@ func benchKernels(b *bench) error {
 	var rows [][]string
 	for _, rate := range []int64{5_000, 100_000, 1_000_000} {
 		app := newApplication(whole.FirstNs, rate, kernelsPerLayer)
-		if err := addEvents(b.ctx, traced, samples, app, write.Options{}); err != nil {
+		if err := addEvents(b.ctx, traced, samples, app); err != nil {
 			return err
 		}
 		u, err := b.bestOfEach(b.rocspm("report", traced, "--format", "json"),
@@ -70,9 +70,7 @@ func checkCalls(report string, want int64) error {
 // uniquely named range for each step.
 type application struct {
 	now, period, count, names int64
-	// gpus is the number of GPUs, which take the layers in turn.
-	gpus   int64
-	random *rand.Rand
+	random                    *rand.Rand
 	// named has the kernels' names. If it is nil, they are made up.
 	named []string
 }
@@ -83,7 +81,7 @@ const (
 )
 
 func newApplication(startNs, rate, names int64) *application {
-	return &application{now: startNs, period: 1e9 / rate, names: names, gpus: 1, random: rand.New(rand.NewPCG(1, 1))}
+	return &application{now: startNs, period: 1e9 / rate, names: names, random: rand.New(rand.NewPCG(1, 1))}
 }
 
 // until returns the events up to a time. They are grouped by queue, as the tracer delivers them.
@@ -93,8 +91,8 @@ func (a *application) until(ns int64) *capture.Trace {
 	for ; a.now < ns; a.now += a.period {
 		k := capture.Kernel{
 			Name: a.named[a.count%a.names], PID: 1, TID: 1, Grid: [3]uint32{1 << (10 + a.count%8), 1, 1},
-			Workgroup: [3]uint32{256, 1, 1}, GPU: int(a.count / kernelsPerLayer % a.gpus),
-			LaunchNs: a.now - 100*a.period, BeginNs: a.now, EndNs: a.now + a.period/2 + a.random.Int64N(a.period/2),
+			Workgroup: [3]uint32{256, 1, 1},
+			LaunchNs:  a.now - 100*a.period, BeginNs: a.now, EndNs: a.now + a.period/2 + a.random.Int64N(a.period/2),
 		}
 		if a.random.IntN(16) == 0 {
 			k.Queue = 1
@@ -120,26 +118,20 @@ func (a *application) until(ns int64) *capture.Trace {
 }
 
 // addEvents copies a capture, with the application's events among its samples.
-func addEvents(ctx context.Context, to, from string, app *application, o write.Options) error {
+func addEvents(ctx context.Context, to, from string, app *application) error {
 	src, err := ingest.Open(from)
 	if err != nil {
 		return err
 	}
 	defer src.Close()
-	o.Force, o.Live = true, true
-	sink, err := write.CreateAll([]string{to}, src.Header(), o)
+	sink, err := write.CreateAll([]string{to}, src.Header(), write.Options{Force: true, Live: true})
 	if err != nil {
 		return err
 	}
 	for i := int64(len(app.named)); i < app.names; i++ {
 		app.named = append(app.named, fmt.Sprintf("_Z9gemm_tileILi%dELi128EEvPKDF16_S1_PDF16_iii", i))
 	}
-	flushed := app.now
 	_, err = capture.Copy(ctx, capture.Visitor(func(record capture.Record) error {
-		if app.now-flushed > 100e6 { // as often as a recorder does
-			flushed += 100e6
-			_ = sink.Flush() // Close repeats its error
-		}
 		if s, ok := record.(*capture.Samples); ok && s.XCC == 0 {
 			return sink.Write(s, app.until(src.Header().Timeline(s).Ns(s.LastTicks())))
 		}

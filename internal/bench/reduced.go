@@ -19,13 +19,12 @@ import (
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/ingest"
 	"github.com/rocspm/rocspm/internal/reduce/analysis"
-	"github.com/rocspm/rocspm/internal/write"
 	"github.com/rocspm/rocspm/internal/write/report"
 )
 
 func init() {
 	register("reduced", "Eight GPUs with `--resolution 10ms` and `--prometheus`, scraped every second", benchReduced)
-	register("reduced-size", "A reduced capture of eight GPUs with 100,000 dispatches a second", benchReducedSize)
+	register("reduced-size", "A reduced capture of eight GPUs that run short kernels", benchReducedSize)
 	register("soak", "The recording of case `reduced`, for twenty minutes", benchSoak)
 	register("stall", "A recording of 4 s, whose output takes nothing for 3 s", benchStall)
 }
@@ -89,18 +88,16 @@ func hourly(path string, s *capture.Summary) string {
 func benchReducedSize(b *bench) error {
 	full, small := filepath.Join(b.disk, "full.spm"), b.path("small.spm")
 	defer os.Remove(full)
-	_, err := b.once(b.rocspm("record", "--simulate", model+":8", "--no-trace", "--no-summary",
-		"--duration", b.seconds(45), "-o", full))
+	_, err := b.once(b.rocspm("record", "--simulate", model+":8", "--sim-workload", "decode", "--no-summary",
+		"--duration", b.seconds(20), "-o", full))
+	if err == nil {
+		_, err = b.once(b.rocspm("convert", full, "--resolution", "10ms", "-o", small))
+	}
 	if err != nil {
 		return err
 	}
 	whole, err := ingest.Summarize(full)
 	if err != nil {
-		return err
-	}
-	app := newApplication(whole.FirstNs, 100_000, kernelsPerLayer)
-	app.gpus = 8
-	if err := addEvents(b.ctx, small, full, app, write.Options{Resolution: 10 * time.Millisecond}); err != nil {
 		return err
 	}
 	var reports [2]*report.Report
@@ -116,10 +113,10 @@ func benchReducedSize(b *bench) error {
 	}
 	u, err := b.best(b.rocspm("report", small, "--format", "json"))
 	if err == nil {
-		err = checkCalls(u.stdout, app.count)
+		err = checkCalls(u.stdout, whole.Kernels)
 	}
-	b.table([]string{"dispatches", "totals", "an hour, full and without them", "reduced", "`report`, CPU"}, [][]string{{
-		text.Count(app.count), "equal", hourly(full, whole), hourly(small, whole), text.Duration(int64(u.CPU)),
+	b.table([]string{"dispatches", "totals", "an hour, full", "reduced", "`report`, CPU"}, [][]string{{
+		text.Count(whole.Kernels), "equal", hourly(full, whole), hourly(small, whole), text.Duration(int64(u.CPU)),
 	}})
 	return err
 }

@@ -27,8 +27,7 @@ func benchSteps(b *bench) error {
 	var columns [][]figure
 	var first time.Duration
 	for _, rate := range []int64{50_000, 500_000} {
-		if err := addEvents(b.ctx, traced, samples, newApplication(whole.FirstNs, rate, kernelsPerLayer),
-			write.Options{}); err != nil {
+		if err := addEvents(b.ctx, traced, samples, newApplication(whole.FirstNs, rate, kernelsPerLayer)); err != nil {
 			return err
 		}
 		u, err := b.best(b.rocspm("report", traced))
