@@ -14,6 +14,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
@@ -96,17 +97,25 @@ type background struct {
 }
 
 // ReadEventsApart has the tables of events made on other cores, from a source of their own, while Write is given the
-// same records for the other files. It is not for files that are Live.
+// same records for the other files. If one of those is a table of every sample, that source is read only for the events
+// and for the few samples that the fit needs. It is for before the first Write, and not for files that are Live.
 func (files *Files) ReadEventsApart(ctx context.Context, open func() (capture.Source, error)) {
 	t := &files.beside
 	if len(t.planned) == 0 || len(files.sinks) == 0 {
 		return
+	}
+	// The reader of a pipe may leave before the end.
+	hasEverySample := func(f *File) bool { return f.table != nil && f.options.Shape.Lossless() && f.out.Regular() }
+	if at := slices.IndexFunc(files.sinks, hasEverySample); at >= 0 && !t.header.Reduced() {
+		t.events.Relay = credit.NewRelay(t.header)
+		files.sinks[at].relay = t.events.Relay
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	t.apart = &background{cancel: cancel, ended: make(chan struct{})}
 	go func() {
 		defer crash.Guard()
 		defer close(t.apart.ended)
+		defer t.events.Relay.Close()
 		t.read(ctx, open)
 		t.apart.err = t.writeAll(ctx)
 	}()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/outfile"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/write/table"
 )
 
@@ -29,6 +30,8 @@ type File struct {
 	table *table.Table
 	// body encodes the records. It is made by begin.
 	body capture.Sink
+	// relay is nil unless the tables of events are measured by the samples that this table decodes.
+	relay *credit.Relay
 
 	closed bool
 	err    error
@@ -117,7 +120,8 @@ func (f *File) begin() {
 func (f *File) newBody() (capture.Sink, error) {
 	switch o := &f.options; {
 	case f.format.kind == tableKind:
-		return f.table.NewWriter(table.Output{To: f.out, Format: f.format.encode, Whole: o.Whole}, o.Workers)
+		out := table.Output{To: f.out, Format: f.format.encode, Whole: o.Whole, Relay: f.relay}
+		return f.table.NewWriter(out, o.Workers)
 	case o.Resolution != 0:
 		return newReducer(f)
 	default:
@@ -171,6 +175,7 @@ func (f *File) close(ctx context.Context) error {
 		return f.err
 	}
 	f.closed = true
+	defer func() { f.relay.End(capture.UnlessDamage(f.err)) }()
 	if f.format.kind == drawingKind { // which was never drawn
 		f.out.Abort()
 		return nil

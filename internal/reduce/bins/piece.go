@@ -141,27 +141,9 @@ func (p *Piece) setTotals(dst []uint64, columns []capture.Values) {
 		simd.Add32(sums, p.narrow)
 	}
 	if wide {
-		runningTotal(sums, sums)
+		simd.RunningTotal(sums, sums)
 	} else {
-		runningTotal(sums, p.narrow)
+		simd.RunningTotal(sums, p.narrow)
 	}
 	dst[0], dst[rows+1] = 0, dst[rows]
-}
-
-func runningTotal[T uint32 | uint64](dst []uint64, values []T) {
-	total := uint64(0)
-	for ; len(values) >= 4 && len(dst) >= 4; dst, values = dst[4:], values[4:] {
-		a := total + uint64(values[0])
-		b := a + uint64(values[1])
-		c := b + uint64(values[2])
-		total = c + uint64(values[3])
-		dst[0] = a
-		dst[1] = b
-		dst[2] = c
-		dst[3] = total
-	}
-	for i, v := range values {
-		total += uint64(v)
-		dst[i] = total
-	}
 }

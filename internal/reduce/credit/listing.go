@@ -15,6 +15,8 @@ import (
 // has been called. It must be closed.
 type Listing struct {
 	*events.Builder
+	// Relay, if it is set, gives Measure the samples. The request must then have no window.
+	Relay   *Relay
 	request Request
 
 	// table is built when it is first needed.
@@ -60,7 +62,7 @@ func (l *Listing) Measure(ctx context.Context) (*ledger.Result, error) {
 	if err := l.build(ctx); err != nil {
 		return nil, err
 	}
-	options := Options{Calls: &l.calls, Audit: true, Audited: l.request.Audited}
+	options := Options{Calls: &l.calls, Audit: true, Audited: l.request.Audited, relay: l.Relay}
 	var err error
 	if l.measurement, err = measure(ctx, l.table, l.request.recording(l.table.Header), options); err != nil {
 		return nil, err

@@ -29,6 +29,9 @@ type Options struct {
 	Fold bool
 	// Calls, if set, is filled with the counts of each dispatch. It must be new.
 	Calls *Calls
+
+	// relay, if it is not nil, gives measure all the samples. It then reads only those that align and fit.
+	relay *Relay
 }
 
 // measure credits the events of a table with the samples of their recording. It leaves only Finish to be done.
@@ -41,7 +44,9 @@ func measure(ctx context.Context, table *events.Table, r pass.Recording, o Optio
 	if err != nil {
 		return nil, err
 	}
-	if err = m.alignAndFit(ctx, r); err == nil {
+	if err = m.alignAndFit(ctx, r); err == nil && o.relay != nil {
+		err = m.receive(ctx, o.relay)
+	} else if err == nil {
 		err = capture.UnlessDamage(m.read(ctx, r))
 	}
 	if err != nil {

@@ -50,7 +50,8 @@ type Output struct {
 type Follower struct {
 	layout *ledger.Layout
 	output Output
-	packer packer
+	packer prefix.Packer
+	packed []byte
 
 	// next is the epoch that is being collected, and heldBytes is the size of its samples.
 	next      epoch
@@ -106,9 +107,7 @@ func New(h *capture.Header, output Output) (*Follower, error) {
 func (f *Follower) Batch(b *capture.Batch, piece *bins.Piece) error {
 	f.newestNs, f.idleTicks = capture.ClampNs(b.Time[b.Rows-1]), 0
 	if first := f.next.fromNs == f.layout.Header.StartNs; (f.traced || first) && prefix.Usable(b) {
-		h := f.packer.pack(b, piece, f.layout.Streams[b.Stream].Width())
-		f.next.held = append(f.next.held, h)
-		f.heldBytes += h.size()
+		f.hold(b, piece)
 	}
 	if length := f.newestNs - lagNs - f.next.fromNs; max(length, -length) >= epochNs {
 		return f.closeEpoch(f.newestNs-lagNs, false)

@@ -27,7 +27,7 @@ const (
 // worker measures one epoch after another, and keeps what each needs of those before.
 type worker struct {
 	layout *ledger.Layout
-	packer packer
+	packer prefix.Packer
 	sums   prefix.Sums
 
 	// histories is keyed by stream and XCC.
@@ -155,7 +155,9 @@ func (w *worker) samples(e *epoch) credit.Samples {
 
 // unpack sets sums from a batch, and reports whether its counters were running.
 func (w *worker) unpack(h *heldBatch) bool {
-	return w.packer.unpack(&w.sums, h, w.layout.Streams[h.stream].StreamLayout)
+	layout := w.layout.Streams[h.stream].StreamLayout
+	w.packer.Unpack(&w.sums, h.data, layout.Width())
+	return w.sums.Counting(layout)
 }
 
 // addHeld credits a batch to an epoch that ends at toNs, and adds it to the history if it expires.

@@ -24,8 +24,7 @@ type Sums struct {
 	Values []float64
 	Width  int
 
-	column  []uint64
-	periods []float64
+	columns columns
 }
 
 // Usable reports whether a batch has real samples. One that was spread evenly from a sum cannot tell
@@ -44,14 +43,25 @@ func (s *Sums) Load(b *capture.Batch, piece *bins.Piece, layout *metrics.StreamL
 		return
 	}
 	s.Reset(layout.Width())
+	s.columns.each(b, layout, s.accumulate)
+}
+
+// columns is the memory in which the sums of a batch are worked out.
+type columns struct {
+	column  []uint64
+	periods []float64
+}
+
+// each lends yield what each row adds to each sum from metrics.SumCounters on, with the position of that sum.
+func (c *columns) each(b *capture.Batch, layout *metrics.StreamLayout, yield func(at int, column []uint64)) {
 	if len(layout.Clock.Timed) > 0 {
-		s.periods = layout.Clock.Periods(s.periods, b, b.StartNs, b.Time)
+		c.periods = layout.Clock.Periods(c.periods, b, b.StartNs, b.Time)
 	}
 	for i, counter := range layout.Counters {
-		s.column = b.Sum(s.column, counter)
-		Accumulate(s, metrics.SumCounters+i, s.column)
+		c.column = b.Sum(c.column, counter)
+		yield(metrics.SumCounters+i, c.column)
 		if timed := slices.Index(layout.Clock.Timed, i); timed >= 0 {
-			Accumulate(s, layout.FirstTimed()+timed, metrics.InTime(s.column, s.column, s.periods))
+			yield(layout.FirstTimed()+timed, metrics.InTime(c.column, c.column, c.periods))
 		}
 	}
 }
@@ -79,8 +89,8 @@ func (s *Sums) setTimes(from, to int) {
 	}
 }
 
-// Accumulate sets the sum at a position from its value in each row.
-func Accumulate[T uint32 | uint64](s *Sums, at int, column []T) {
+// accumulate sets the sum at a position from its value in each row.
+func (s *Sums) accumulate(at int, column []uint64) {
 	values, width, total := s.Values, s.Width, int64(0)
 	for _, value := range column {
 		at += width

@@ -107,13 +107,16 @@ func (k *sampleKeeper) newChunk() []byte {
 type backlog struct {
 	keeper  *sampleKeeper
 	records []capture.Samples
+	// numbers has the position of each record among those of all XCCs.
+	numbers []int64
 	// before is the lastStored record of the XCC's previous backlog.
 	before capture.Samples
 	chunks [][]byte
 	size   int
 }
 
-func (b *backlog) add(s *capture.Samples) {
+func (b *backlog) add(s *capture.Samples, number int64) {
+	b.numbers = append(b.numbers, number)
 	b.records = slices.Grow(b.records, 1)[:len(b.records)+1]
 	kept := &b.records[len(b.records)-1]
 	kept.Set(s)
@@ -154,6 +157,6 @@ func (b *backlog) ReadAt(p []byte, offset int64) (n int, err error) {
 
 func (b *backlog) release() {
 	b.keeper.chunks.put(b.chunks...)
-	*b = backlog{keeper: b.keeper, records: b.records[:0], chunks: b.chunks[:0]}
+	*b = backlog{keeper: b.keeper, records: b.records[:0], numbers: b.numbers[:0], chunks: b.chunks[:0]}
 	b.keeper.backlogs.put(b)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/capture"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
@@ -35,6 +36,8 @@ type sampleWriter struct {
 	waiting map[int]int
 	// groupRows is the number of rows with one groupKey at which they are written as a group.
 	groupRows int
+	// records counts those that have been added.
+	records int64
 	// rows counts those in all the backlogs.
 	rows int
 	// maxRows is the value of rows at which the largest group is written early.
@@ -53,6 +56,7 @@ type groupJob struct {
 type groupWorker struct {
 	decoder *capture.Decoder
 	framer  *Framer
+	sender  *credit.Sender
 	loaded  []byte
 }
 
@@ -68,7 +72,7 @@ const (
 	wideGroups = 3
 )
 
-func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWriter {
+func newSampleWriter(t *Table, format columnar.Format, workers int, relay *credit.Relay) *sampleWriter {
 	h := t.header
 	w := &sampleWriter{header: h, format: format, backlogs: map[int]*backlog{}, waiting: map[int]int{}}
 	w.ends = map[int]capture.Samples{}
@@ -92,7 +96,8 @@ func newSampleWriter(t *Table, format columnar.Format, workers int) *sampleWrite
 
 	jobs := []*groupJob{{}}
 	for range workers {
-		w.workers = append(w.workers, groupWorker{decoder: capture.NewDecoder(h), framer: t.NewFramer()})
+		worker := groupWorker{decoder: capture.NewDecoder(h), framer: t.NewFramer(), sender: relay.NewSender()}
+		w.workers = append(w.workers, worker)
 		jobs = append(jobs, &groupJob{})
 	}
 	w.pipe = ordered.New(workers, jobs, w.encode, w.commit)
@@ -110,7 +115,8 @@ func (w *sampleWriter) add(s *capture.Samples) error {
 		b = w.keeper.newBacklog()
 		w.backlogs[key] = b
 	}
-	b.add(s)
+	b.add(s, w.records)
+	w.records++
 	group := w.groupKey(key)
 	w.waiting[group] += s.Count
 	w.rows += s.Count
@@ -188,6 +194,7 @@ func (w *groupWorker) encode(job *groupJob, from *backlog) error {
 		gap = capture.FlagGap
 	}
 	encode := func(b *capture.Batch) error {
+		w.sender.Add(b)
 		b.Flags[0] |= gap
 		job.group.Append(w.framer.Samples(b))
 		job.empty = false
@@ -196,6 +203,7 @@ func (w *groupWorker) encode(job *groupJob, from *backlog) error {
 	}
 	for i := range from.records {
 		err := w.decoder.Decode(&from.records[i], encode)
+		w.sender.Send(from.numbers[i])
 		if errors.Is(err, capture.ErrDamaged) {
 			job.damage = cmp.Or(job.damage, err)
 			gap = capture.FlagGap

@@ -8,6 +8,7 @@ import (
 	"github.com/rocspm/rocspm/internal/base/text"
 	"github.com/rocspm/rocspm/internal/capture"
 	"github.com/rocspm/rocspm/internal/reduce/bins"
+	"github.com/rocspm/rocspm/internal/reduce/credit"
 	"github.com/rocspm/rocspm/internal/write/columnar"
 )
 
@@ -20,6 +21,8 @@ type Output struct {
 	Whole *capture.Summary
 	// Int64 is Options.Int64 for a table of events, which has no other options.
 	Int64 bool
+	// Relay, if it is not nil, is sent the samples of a Lossless table as they are decoded.
+	Relay *credit.Relay
 }
 
 // rowSink commits rows to a Format, and leaves it open.
@@ -64,7 +67,7 @@ func (t *Table) NewWriter(out Output, workers int) (capture.Sink, error) {
 	case t.options.Detail == bins.XCC:
 		w.rows = newSumWriter(t, w.file)
 	default:
-		w.rows = newSampleWriter(t, w.file, workers)
+		w.rows = newSampleWriter(t, w.file, workers, out.Relay)
 	}
 	return w, nil
 }
