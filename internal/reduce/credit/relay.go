@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// relayMemory is the bytes that may wait in memory. Any more wait in a temporary file.
-	relayMemory = 16 << 20
+	// relayMemory is the bytes that may wait in memory. Any more wait in temporary files of about relayFileSize.
+	relayMemory, relayFileSize = 16 << 20, 32 << 20
 	// relayHeadStart is the bytes that may come while the kernels are still being read and fitted.
 	relayHeadStart = 1 << 30
 )
@@ -26,15 +26,16 @@ const (
 type Relay struct {
 	// streams has the layout of each of the header's.
 	streams []*metrics.StreamLayout
-	// memory and headStart are relayMemory and relayHeadStart, except in tests.
-	memory, headStart int
+	// These are the limits above, except in tests.
+	memory, headStart, fileSize int
 
 	mu      sync.Mutex
 	changed sync.Cond
 	waiting map[int64]relayed
-	// size is the bytes that wait, and inMemory those of them that are not in file.
+	// size is the bytes that wait, and inMemory those of them that are in no file.
 	size, inMemory int
-	file           spill.File
+	// file is the one that is being filled, or nil.
+	file *relayFile
 	// spare is the memory of records that have been credited.
 	spare [][]byte
 	// next is the number of the record that is credited next.
@@ -47,15 +48,23 @@ type Relay struct {
 // relayed is the batches of one record, as a prefix.Packer has packed them.
 type relayed struct {
 	stream, xcc int
-	// data is nil while its size bytes are at an offset in the file.
+	// data is nil while its size bytes are at an offset in a file.
 	data   []byte
+	file   *relayFile
 	offset int64
 	size   int
 }
 
+// relayFile is freed as soon as no record waits in it, so that the files do not grow with the recording.
+type relayFile struct {
+	spill.File
+	waiting int
+}
+
 // NewRelay prepares for a recording with a valid header.
 func NewRelay(h *capture.Header) *Relay {
-	r := &Relay{memory: relayMemory, headStart: relayHeadStart, waiting: map[int64]relayed{}}
+	r := &Relay{memory: relayMemory, headStart: relayHeadStart, fileSize: relayFileSize}
+	r.waiting = map[int64]relayed{}
 	r.changed.L, r.streams = &r.mu, make([]*metrics.StreamLayout, len(h.Streams))
 	for _, d := range h.Devices {
 		for _, s := range metrics.NewLayout(h, d).Streams {
@@ -106,7 +115,11 @@ func (s *Sender) Send(number int64) {
 	}
 	record.size, s.record = len(record.data), relayed{}
 	if r.inMemory+record.size > r.memory {
-		record.offset = r.file.Size()
+		if r.file == nil || r.file.Size() >= int64(r.fileSize) {
+			r.file = &relayFile{}
+		}
+		record.file, record.offset = r.file, r.file.Size()
+		r.file.waiting++
 		r.file.Append(record.data)
 		s.record.data, record.data = record.data[:0], nil
 	} else {
@@ -151,8 +164,12 @@ func (r *Relay) Close() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for _, record := range r.waiting {
+		if record.file != nil {
+			record.file.Close()
+		}
+	}
 	r.closed, r.waiting, r.spare = true, nil, nil
-	r.file.Close()
 	r.changed.Broadcast()
 }
 
@@ -161,7 +178,7 @@ func (r *Relay) receive(into *relayed) (bool, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.changed.Broadcast()
-	if !r.receiving {
+	if !r.receiving { // The senders may be waiting at the end of their head start.
 		r.receiving = true
 		r.changed.Broadcast()
 	}
@@ -169,17 +186,30 @@ func (r *Relay) receive(into *relayed) (bool, error) {
 	for ; !found && !r.ended; record, found = r.waiting[r.next] {
 		r.changed.Wait()
 	}
-	if err := cmp.Or(r.err, r.file.Err()); !found || err != nil {
-		return false, err
+	if !found || r.err != nil {
+		return false, r.err
 	}
 	delete(r.waiting, r.next)
 	r.next, r.size = r.next+1, r.size-record.size
-	if record.data != nil || record.size == 0 {
+	if record.file == nil {
 		r.inMemory, r.spare, *into = r.inMemory-record.size, append(r.spare, into.data), record
 		return true, nil
 	}
 	record.data = simd.Resize(into.data, record.size)
 	*into = record
-	_, err := r.file.ReadAt(record.data, record.offset)
-	return true, err
+	return true, r.readBack(into)
+}
+
+func (r *Relay) readBack(record *relayed) error {
+	f := record.file
+	err := f.Err()
+	if err == nil {
+		_, err = f.ReadAt(record.data, record.offset)
+	}
+	if f.waiting--; f.waiting == 0 {
+		if f.Close(); f == r.file {
+			r.file = nil
+		}
+	}
+	return err
 }

@@ -25,7 +25,8 @@ func TestARelayGivesRecordsInOrderWhereverTheyWaited(t *testing.T) {
 	const senders, each = 3, 2000
 	r := NewRelay(capturetest.Header(1, 1, 0, 1))
 	defer r.Close()
-	r.memory, r.headStart = 2000, 10_000
+	r.memory, r.headStart, r.fileSize = 2000, 10_000, 300_000
+	files := map[*relayFile]bool{}
 	var sending sync.WaitGroup
 	for n := range senders {
 		sending.Go(func() {
@@ -49,6 +50,7 @@ func TestARelayGivesRecordsInOrderWhereverTheyWaited(t *testing.T) {
 		} else if !more {
 			break
 		}
+		files[record.file] = true
 		total := 0.0
 		for data := record.data; len(data) > 0; total += sums.At(1)[metrics.SumCounters] {
 			data = packer.Unpack(&sums, data, r.streams[0].Width())
@@ -57,8 +59,13 @@ func TestARelayGivesRecordsInOrderWhereverTheyWaited(t *testing.T) {
 			t.Fatalf("record %d has counted %v", number, total)
 		}
 	}
-	if r.size != 0 || r.inMemory != 0 || r.file.Size() == 0 {
-		t.Errorf("%d bytes are left, %d of them in memory, and the file took %d", r.size, r.inMemory, r.file.Size())
+	if delete(files, nil); r.size != 0 || r.inMemory != 0 || len(files) < 2 {
+		t.Errorf("%d bytes are left, %d of them in memory, and %d files were used", r.size, r.inMemory, len(files))
+	}
+	for f := range files {
+		if f.Size() != 0 {
+			t.Errorf("a file still has %d bytes", f.Size())
+		}
 	}
 }
 

@@ -38,6 +38,8 @@ type sampleWriter struct {
 	groupRows int
 	// records counts those that have been added.
 	records int64
+	// staleRecords is how many later records a backlog may wait for, or 0 for any number.
+	staleRecords int64
 	// rows counts those in all the backlogs.
 	rows int
 	// maxRows is the value of rows at which the largest group is written early.
@@ -76,6 +78,9 @@ func newSampleWriter(t *Table, format columnar.Format, workers int, relay *credi
 	h := t.header
 	w := &sampleWriter{header: h, format: format, backlogs: map[int]*backlog{}, waiting: map[int]int{}}
 	w.ends = map[int]capture.Samples{}
+	if relay != nil { // It holds everything that follows a record which is still here, as the last of a failed GPU is.
+		w.staleRecords = 1 << 15
+	}
 	bytes, rows := format.GroupSize()
 	series, backlogs := int(t.series()), maxBacklogs
 	w.byGPU = format.HasDictionaries() && t.RowSize() >= wideRow
@@ -125,6 +130,19 @@ func (w *sampleWriter) add(s *capture.Samples) error {
 		return w.submit(group)
 	case w.rows >= w.maxRows:
 		return w.submit(w.longest())
+	case w.staleRecords > 0 && w.records%(w.staleRecords/8) == 0:
+		return w.submitStale()
+	}
+	return nil
+}
+
+func (w *sampleWriter) submitStale() error {
+	for _, series := range slices.Sorted(maps.Keys(w.backlogs)) {
+		if b := w.backlogs[series]; b != nil && w.records-b.numbers[0] > w.staleRecords {
+			if err := w.submit(w.groupKey(series)); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
