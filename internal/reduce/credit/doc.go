@@ -10,11 +10,12 @@
 //  2. A few samples are read to align the kernels' clock with the samples' (align.go).
 //  3. An evenly spread part of the samples is read to fit the rate of each kernel (rates.go).
 //  4. Each XCC's samples are handed out in proportion to those rates, and credited to the pieces that they
-//     touch (share.go and pieces.go). That needs no order, so only the adding up is done in one.
+//     touch (share.go and pieces.go). Any core may do that. Only the results are added up in order.
 //
-// A caller that decodes the samples anyway drives the last step itself. Gaps, folds and
-// the counts of single calls observe these steps and change nothing in them, so no figure depends on
-// which of them were asked for. After step 1 each GPU has its own state, so they are worked on at the same time.
+// A caller that decodes the samples anyway drives the last step itself, or sends them through a Relay if it has
+// them in another order. Gaps, folds and the counts of single calls observe these steps and change nothing in them,
+// so no figure depends on which of them were asked for. After step 1 each GPU has its own state, so they are worked
+// on at the same time.
 //
 // Request and Listing connect the steps to a recording that can be opened more than once.
 package credit

@@ -4,7 +4,7 @@
 // is bounded. While there is room, samples wait whole. When there is none, the queue gives up resolution before it
 // gives up counts: it adds up runs of samples, joins those sums into ever longer ones, and later hands each sum over
 // as so many equal samples, which are flagged. Only when nothing more can be joined does it make its callers wait.
-// A queue for a consumer that can do without some samples skips them instead.
+// A queue for a consumer that can do without some samples skips them instead. Kernels and markers wait packed.
 package queue
 
 import (
