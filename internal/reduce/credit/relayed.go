@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/rocspm/rocspm/internal/base/crash"
 	"github.com/rocspm/rocspm/internal/base/ordered"
 	"github.com/rocspm/rocspm/internal/reduce/prefix"
 )
@@ -18,7 +19,10 @@ type relayJob struct {
 
 // receive prepares and commits all the samples of a relay.
 func (m *Measurement) receive(ctx context.Context, r *Relay) error {
-	defer context.AfterFunc(ctx, func() { r.End(context.Cause(ctx)) })()
+	defer context.AfterFunc(ctx, func() {
+		defer crash.Guard()
+		r.End(context.Cause(ctx))
+	})()
 	workers := ordered.Workers(0)
 	packers, jobs := make([]prefix.Packer, workers), make([]*relayJob, 2*workers)
 	for i := range jobs {
