@@ -14,19 +14,7 @@ import (
 
 // The outputs are compared with those of one core, which reads every GPU with a single worker.
 func TestEveryOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
-	dir := t.TempDir()
-	whole, damaged := filepath.Join(dir, "run.spm"), filepath.Join(dir, "damaged.spm")
-	mustRun(t, "record", "--simulate", "mi300x-cpx:3", "--sim-workload", "decode", "--duration", "60ms", "-o", whole)
-	data, err := os.ReadFile(whole)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, at := range []int{len(data) / 2, len(data) * 3 / 4} {
-		data[at] ^= 0xFF
-	}
-	if err := os.WriteFile(damaged, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	whole, damaged := recordWithDamagedCopy(t, "mi300x-cpx:3", 0.5, 0.75)
 	summary, err := ingest.Summarize(whole)
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +34,7 @@ func TestEveryOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
 			}
 			got[fmt.Sprint(args)] = []byte(r.stdout + r.stderr)
 		}
-		out := filepath.Join(dir, "out")
+		out := filepath.Join(filepath.Dir(whole), "out")
 		mustRun(t, "convert", whole, "--force", "-o", out+".parquet", "-o", out+".html", "-o", out+".pftrace")
 		for _, end := range []string{".parquet", ".kernels.parquet", ".steps.parquet", ".html", ".pftrace"} {
 			if got[end], err = os.ReadFile(out + end); err != nil {
@@ -61,4 +49,24 @@ func TestEveryOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
 			}
 		}
 	}
+}
+
+// recordWithDamagedCopy records some simulated GPUs that run short kernels. In a copy of the capture, it inverts a
+// byte at each of some shares of the file's length.
+func recordWithDamagedCopy(t *testing.T, gpus string, shares ...float64) (whole, damaged string) {
+	t.Helper()
+	dir := t.TempDir()
+	whole, damaged = filepath.Join(dir, "run.spm"), filepath.Join(dir, "damaged.spm")
+	mustRun(t, "record", "--simulate", gpus, "--sim-workload", "decode", "--duration", "60ms", "-o", whole)
+	data, err := os.ReadFile(whole)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, share := range shares {
+		data[int(share*float64(len(data)))] ^= 0xFF
+	}
+	if err := os.WriteFile(damaged, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return whole, damaged
 }

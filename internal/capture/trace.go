@@ -2,6 +2,8 @@ package capture
 
 import (
 	"errors"
+
+	"github.com/rocspm/rocspm/internal/base/spill"
 )
 
 // A trace record is the number of dropped events, the kernels and the markers. A list is its
@@ -108,21 +110,15 @@ type traceDecoder struct {
 	names []string
 	slow  slowFields
 	begin int64
-	// known has the names of recent records, so that equal ones share their memory. knownSize is their bytes.
-	known     map[string]string
-	knownSize int
+	// known has the names of recent records, so that equal ones share their memory.
+	known spill.Cache[string, string]
 }
 
-func (d *traceDecoder) intern(text []byte) string {
-	const mostSize, entrySize = 4 << 20, 64
-	name, known := d.known[string(text)]
-	if !known {
-		if d.known == nil || d.knownSize > mostSize {
-			d.known, d.knownSize = map[string]string{}, 0
-		}
-		name = string(text)
-		d.known[name], d.knownSize = name, d.knownSize+len(name)+entrySize
+func (d *traceDecoder) intern(name string) string {
+	if shared, known := d.known.Get(name); known {
+		return shared
 	}
+	d.known.Set(name, name, len(name))
 	return name
 }
 
@@ -163,7 +159,7 @@ func (d *traceDecoder) event() (name string, begin, end int64) {
 	switch position := d.int(); {
 	case position == len(d.names):
 		size := d.count(1)
-		name = d.intern(d.rest[:size])
+		name = d.intern(string(d.rest[:size]))
 		d.rest = d.rest[size:]
 		d.names = append(d.names, name)
 	case position >= 0 && position < len(d.names):

@@ -3,7 +3,6 @@ package write
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -131,9 +130,7 @@ func (t *eventTables) read(ctx context.Context, open func() (capture.Source, err
 			return nil
 		}), src, nil)
 	}
-	if !errors.Is(err, capture.ErrDamaged) {
-		t.err = cmp.Or(t.err, err)
-	}
+	t.err = cmp.Or(t.err, capture.UnlessDamage(err))
 }
 
 // reserve opens the tables that are in the way. With Force they are replaced even if there are no

@@ -17,8 +17,8 @@ type Cut struct {
 	// Slots is their number, which must be positive, and Length is the sum of their lengths.
 	Slots  int
 	Length float64
-	// From is the position of the row of running totals before the sample, which that after it follows. To is the
-	// position of the first row that Interpolate makes.
+	// From is the position of the row that has the running totals at the sample's beginning. The next row has those at
+	// its end. To is the position of the first row that Interpolate writes for the sample.
 	From, To int
 }
 

@@ -12,7 +12,7 @@ func Append[T any](list []T, items ...T) []T {
 }
 
 // Zeros is make for memory that is read before it is written, as sums are. Reading a fresh page maps the system's page
-// of zeros, and the first write must then replace that on every core. Writing first costs a third as much.
+// of zeros, and the first write must then replace that on every core. Writing first avoids that.
 func Zeros[T any](n int) []T {
 	zeros := make([]T, n)
 	clear(zeros)

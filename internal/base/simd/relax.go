@@ -3,13 +3,14 @@ package simd
 // Lanes is one number for each of several problems that are solved side by side.
 type Lanes [FloatLanes]float64
 
-// Item is one in a row of a sparse matrix.
+// Item is a value in a row of a sparse matrix, with its column.
 type Item struct {
 	Column int32
 	Value  float64
 }
 
-// Unknown is one of several linear systems that have the same matrix.
+// Unknown is one variable, with its equation, in several linear systems that have the same matrix. Each system has a
+// lane.
 type Unknown struct {
 	// Target is the right-hand side, and Least the lower bound. Relaxation is the factor of each step, or 0 to hold
 	// the unknown where it is.

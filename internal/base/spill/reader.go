@@ -57,8 +57,8 @@ func (r *Reader[T]) Fill(dst []T) bool {
 	return len(dst) == 0
 }
 
-// Take moves past some values and returns them, or none at the end. They are valid for as long as that of a Peek.
-// It is for a loop that cannot afford a call for each.
+// Take moves past some values and returns them, or none at the end. They are valid until the next Peek or Take.
+// It is for a loop that cannot afford a call for each value.
 func (r *Reader[T]) Take() []T {
 	r.Peek()
 	values := r.buf[r.at:]

@@ -78,8 +78,8 @@ func (g *gpu) stream(slot int) *streamSums {
 	return s
 }
 
-// seekSegments returns a function, for one goroutine, that gives the segments from the last that ends by a time.
-func (g *gpu) seekSegments() func(ns int64) fit.Segments {
+// newSeeker returns a new reader of the segments.
+func (g *gpu) newSeeker() fit.Seeker {
 	reader := g.segments.Read()
 	return func(ns int64) fit.Segments {
 		reader.Seek(func(s *fit.Segment) bool { return s.EndNs <= ns })

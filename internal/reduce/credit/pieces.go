@@ -31,7 +31,8 @@ const chunkPieces = 768
 type pieceList struct {
 	stored spill.List[piece]
 	chunks []chunk
-	// filling has the pieces of the chunk after those. The first carried of them are also in the one before.
+	// filling has the pieces of the chunk that is being made. It begins with those that reach into it from the chunk
+	// before, and carried is their number.
 	filling []piece
 	carried int
 }

@@ -65,11 +65,12 @@ func (m *Measurement) fit(ctx context.Context, samples Samples, group pass.Group
 	err := samples(ctx, wanted, func(stream, _ int, sums *prefix.Sums) error {
 		s, g := surveys[stream], m.gpuOf(stream)
 		if s.Survey == nil {
-			s.Survey = fit.NewSurvey(g.model, m.streamOf(stream).counters, cores, g.seekSegments)
+			s.Survey = fit.NewSurvey(g.model, m.streamOf(stream).counters, cores, g.newSeeker)
 		}
 		s.Add(g.onKernelClock(&moved, sums))
 		return nil
 	})
+	// The surveys are solved even after an error, because that ends their goroutines.
 	for stream, s := range surveys {
 		if s != nil && s.Survey != nil {
 			own := m.streamOf(stream)

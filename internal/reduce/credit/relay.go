@@ -24,7 +24,7 @@ const (
 //
 // The reader must call End, and whoever measures must call Close.
 type Relay struct {
-	// streams has the layout of each of the header's.
+	// streams has the layout of each stream in the header.
 	streams []*metrics.StreamLayout
 	// These are the limits above, except in tests.
 	memory, headStart, fileSize int

@@ -48,7 +48,7 @@ type workspace struct {
 	sums, moved prefix.Sums
 	divider     fit.Divider
 	// segments reads those of segmentsOf.
-	segments   func(ns int64) fit.Segments
+	segments   fit.Seeker
 	segmentsOf *gpu
 	// rowOf has, for each label that is in the share, the position of its row. The other items mean nothing.
 	rowOf []int32
@@ -63,7 +63,7 @@ func (w *workspace) prepare(share *Share, g *gpu, slot, xcc int, samples *prefix
 	}
 	if s := g.streams[slot]; s.handsOut {
 		if w.segmentsOf != g {
-			w.segments, w.segmentsOf = g.seekSegments(), g
+			w.segments, w.segmentsOf = g.newSeeker(), g
 		}
 		samples = w.divider.Divide(s.rates, samples, fit.NewCursor(g.model, w.segments(share.beginNs)))
 	}

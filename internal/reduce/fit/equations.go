@@ -92,7 +92,7 @@ func groupAt(ns int64) int {
 // of returns the items of one column or unit, in a list that has one for each counter.
 func (e *equations) of(all []float64, at int32) []float64 { return all[int(at)*e.width:][:e.width] }
 
-// add takes later samples of an XCC, on the kernels' clock, with that XCC's cursor.
+// add takes samples on the kernels' clock, with a cursor that has not passed their beginning.
 func (e *equations) add(samples *prefix.Sums, c *Cursor) {
 	simd.AddScaled(e.all, samples.At(samples.Rows()), 1)
 	simd.AddScaled(e.all, samples.At(0), -1)

@@ -45,6 +45,9 @@ type Segment struct {
 // the next call.
 type Segments func() []Segment
 
+// Seeker returns a GPU's segments, beginning with the last one that has ended by a time. It serves one goroutine.
+type Seeker func(ns int64) Segments
+
 // Kernel is a set of calls that are taken to work alike.
 type Kernel struct {
 	// ID is a small number that the caller chooses.

@@ -21,12 +21,12 @@ type Survey struct {
 // surveyed is a copy of a batch, on each fit's clock.
 type surveyed struct{ exact, shifted prefix.Sums }
 
-// NewSurvey returns one with no samples yet, which may use some cores. It must be solved. Each fit calls segments for a
-// function of its own, which gives the GPU's segments from the last that ends by a time.
-func NewSurvey(m *Model, counters *Counters, cores int, segments func() func(ns int64) Segments) *Survey {
+// NewSurvey returns a survey with no samples yet, which may use so many cores. Its goroutines run until Solve is
+// called. Each of the two fits calls newSeeker once.
+func NewSurvey(m *Model, counters *Counters, cores int, newSeeker func() Seeker) *Survey {
 	s := &Survey{cores: cores, exact: newEquations(m, counters), shifted: newEquations(m, counters)}
 	adder := func(e *equations, own func(*surveyed) *prefix.Sums) func(*surveyed) error {
-		from := segments()
+		from := newSeeker()
 		return func(b *surveyed) error {
 			e.add(own(b), NewCursor(m, from(own(b).BeginNs())))
 			return nil

@@ -75,7 +75,7 @@ func (p *Packer) Unpack(s *Sums, packed []byte, width int) (rest []byte) {
 	for i, ns := range p.totals[metrics.SumNs*(rows+1):][:rows+1] {
 		s.Edges[i] = beginNs + int64(ns)
 	}
-	s.Reset(width)
+	s.reset(width)
 	counters := p.totals[metrics.SumCounters*(rows+1):]
 	simd.Totals(s.Values[metrics.SumCounters:], width, counters, rows+1, width-metrics.SumCounters, rows+1)
 	return packed[simd.FramePadding:]

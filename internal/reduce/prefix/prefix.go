@@ -42,7 +42,7 @@ func (s *Sums) Load(b *capture.Batch, piece *bins.Piece, layout *metrics.StreamL
 		s.loadPiece(piece, layout.Width())
 		return
 	}
-	s.Reset(layout.Width())
+	s.reset(layout.Width())
 	s.columns.each(b, layout, s.accumulate)
 }
 
@@ -68,22 +68,17 @@ func (c *columns) each(b *capture.Batch, layout *metrics.StreamLayout, yield fun
 
 // loadPiece turns the columns of a piece into rows.
 func (s *Sums) loadPiece(piece *bins.Piece, width int) {
-	s.Reset(width)
+	s.reset(width)
 	totals, pitch := piece.AllTotals()
 	simd.Totals(s.Values[metrics.SumCounters:], width, totals, pitch, width-metrics.SumCounters, len(s.Edges))
 }
 
-// Reset makes room for the sums of Edges, and sets those of time and samples. The caller sets the others.
-func (s *Sums) Reset(width int) {
+// reset makes room for the sums of Edges, and sets those of time and samples. The caller sets the others.
+func (s *Sums) reset(width int) {
 	s.Width = width
 	s.Values = simd.Resize(s.Values, len(s.Edges)*width)
 	clear(s.Values[:width])
-	s.setTimes(0, len(s.Edges))
-}
-
-// setTimes sets the sums of time and samples at some edges.
-func (s *Sums) setTimes(from, to int) {
-	for i := from; i < to; i++ {
+	for i := range s.Edges {
 		sums := s.Values[i*s.Width:]
 		sums[metrics.SumNs], sums[metrics.SumSamples] = float64(s.Edges[i]-s.Edges[0]), float64(i)
 	}

@@ -3,7 +3,6 @@ package zoom
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -84,10 +83,7 @@ func (v *Overview) addSamples(ctx context.Context, f *Frame, src capture.Source,
 		if s, ok := record.(*capture.Samples); !ok || !touches(v.header, s, q.GPU, b) {
 			return nil
 		}
-		if err := decode(record); !errors.Is(err, capture.ErrDamaged) {
-			return err
-		}
-		return nil
+		return capture.UnlessDamage(decode(record))
 	}), src, nil)
 	for xcc := range f.XCCs {
 		f.XCCs[xcc] = g.samplesStrip(xccs[xcc], int64(v.options.Bin), q.Heat)

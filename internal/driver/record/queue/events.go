@@ -66,15 +66,17 @@ func union(a, b capture.Bounds) capture.Bounds {
 	return a
 }
 
-// writeEvents hands them over a record at a time. The first has the fields that were not packed.
+// writeEvents gives the consumer the events a record at a time. The first record also has the fields that were not
+// packed, so there is one even if nothing was packed.
 func (d *drain) writeEvents(e *events) {
-	t, packed := e.rest, e.packed
-	for first := true; first || len(packed) > 0; first, t = false, (capture.Trace{}) {
-		if len(packed) > 0 {
-			var lent *capture.Trace
-			lent, packed = d.packer.Unpack(packed)
-			t.Kernels, t.Markers = lent.Kernels, lent.Markers
-		}
+	if len(e.packed) == 0 {
+		d.to.Write(new(e.rest))
+	}
+	t := e.rest
+	for packed := e.packed; len(packed) > 0; t = (capture.Trace{}) {
+		var lent *capture.Trace
+		lent, packed = d.packer.Unpack(packed)
+		t.Kernels, t.Markers = lent.Kernels, lent.Markers
 		d.to.Write(new(t))
 	}
 }
